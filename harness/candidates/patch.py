@@ -1,0 +1,107 @@
+"""Apply a patch to a released wheel. Patches are written against a repository, so paths are matched by their ends."""
+
+import base64
+import hashlib
+import io
+import re
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from unidiff import Hunk, PatchedFile, PatchSet, UnidiffParseError
+
+from ..errors import InputError
+from ..recipe.document import Fault, decode
+
+_COMPILED = (".c", ".cc", ".cpp", ".cu", ".cuh", ".f", ".f90", ".h", ".hpp", ".pxd", ".pyx", ".rs")
+_BESIDE_THE_PACKAGE = {"benchmarks", "doc", "docs", "examples", "test", "testing", "tests"}
+
+
+def read_patch(label: str, data: bytes) -> PatchSet:
+    try:
+        patch = PatchSet(decode(data).replace("\r\n", "\n"))
+    except (UnidiffParseError, Fault) as error:
+        raise InputError(f"{label} is not a readable patch: {error}") from None
+    if not patch:
+        raise InputError(f"{label} is not a patch, a wheel or a folder: it holds no unified diff")
+    return patch
+
+
+def _in_wheel(path: str, files: dict[str, bytes]) -> str | None:
+    """The file's name in the wheel, whether or not it exists yet; None if it lies outside the package."""
+    parts = path.strip('"').split("/")
+    tops = {name.partition("/")[0] for name in files}
+    places = [place for place, part in enumerate(parts) if part in tops and not _BESIDE_THE_PACKAGE & set(parts[:place])]
+    names = ["/".join(parts[place:]) for place in places if ".." not in parts]
+    return next((name for name in names if name in files), names[-1] if names else None)
+
+
+def _locate(lines: list[str], wanted: list[str], near: int, earliest: int) -> int | None:
+    bare = [line.rstrip("\r\n") for line in lines]
+    places = [place for place in range(earliest, len(lines) - len(wanted) + 1) if bare[place : place + len(wanted)] == wanted]
+    return min(places, key=lambda place: abs(place - near), default=None)
+
+
+def _apply_hunks(text: str, hunks: list[Hunk], refuse: Callable[[str], InputError]) -> str:
+    lines, shift, earliest = re.findall(r"[^\n]*\n|[^\n]+", text), 0, 0
+    for number, hunk in enumerate(hunks, 1):
+        old = [line.value.rstrip("\n") for line in hunk.source_lines()]
+        new = [line.value.rstrip("\n") for line in hunk.target_lines()]
+        stated = hunk.source_start - bool(old)
+        place = _locate(lines, old, stated + shift, earliest)
+        if place is None:
+            header = f"@@ -{hunk.source_start},{hunk.source_length} +{hunk.target_start},{hunk.target_length} @@"
+            applied = new and _locate(lines, new, stated, 0) is not None
+            raise refuse(f"hunk {number} ({header}) " + ("is already applied" if applied else "does not apply"))
+        lines[place : place + len(old)] = [line + "\n" for line in new]
+        shift, earliest = place - stated + len(new) - len(old), place + len(new)
+    return "".join(lines)
+
+
+def _apply_file(change: PatchedFile, files: dict[str, bytes], where: str) -> bool:
+    """Whether the change concerned the wheel."""
+
+    def refuse(cause: str) -> InputError:
+        return InputError(f"{where}: {change.path}: {cause}")
+
+    source, target = _in_wheel(change.source_file, files), _in_wheel(change.target_file, files)
+    beside = _BESIDE_THE_PACKAGE & set(change.path.split("/"))
+    # Leaving such a change out would report that a fix does not work when it was never tried.
+    if change.path.endswith(_COMPILED) and not beside:
+        raise refuse("it must be compiled; build a wheel, and give that as the candidate")
+    if not (source or target) or (beside and source not in files):
+        return False
+    if change.is_binary_file:
+        raise refuse("a binary change cannot be applied; give a checkout or a wheel")
+    if change.source_file != "/dev/null" and source not in files and any(hunk.source_length for hunk in change):
+        raise refuse("the release has no such file")
+    text = files.pop(source or "", b"").decode(errors="surrogateescape")
+    patched = _apply_hunks(text, list(change), refuse)
+    if target:
+        files[target] = patched.encode(errors="surrogateescape")
+    return True
+
+
+def _record_line(name: str, content: bytes) -> str:
+    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
+    quoted = name.replace('"', '""')
+    return f'"{quoted}",sha256={digest},{len(content)}\n'
+
+
+def patched_wheel(wheel: Path, patch: PatchSet, where: str) -> tuple[bytes, list[str]]:
+    """The new wheel, and the patch's files that are no part of a wheel, such as tests."""
+    with zipfile.ZipFile(wheel) as archive:
+        modes = {member.filename: member.external_attr for member in archive.infolist()}
+        files = {name: archive.read(name) for name in modes if not name.endswith("/")}
+    skipped = [change.path for change in patch if not _apply_file(change, files, where)]
+    if len(skipped) == len(patch):
+        raise InputError(f"{where}: none of the patch's files ({', '.join(skipped[:3])}) is in the release's wheel")
+    record = next(name for name in files if re.fullmatch(r"[^/]+\.dist-info/RECORD", name))
+    files[record] = "".join([*(_record_line(name, files[name]) for name in files if name != record), record + ",,\n"]).encode()
+    result = io.BytesIO()
+    with zipfile.ZipFile(result, "w") as archive:
+        for name, content in files.items():
+            member = zipfile.ZipInfo(name)
+            member.external_attr, member.create_system = modes.get(name, 0o644 << 16), 3
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+    return result.getvalue(), skipped

@@ -1,0 +1,1 @@
+"""The jobs of the harness. They raise and return; only the command line prints and exits."""

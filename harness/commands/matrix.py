@@ -1,0 +1,130 @@
+"""Run every cell of a recipe, then its workarounds and any candidates."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import plan
+from ..candidates import Candidate
+from ..cell import Cell
+from ..counts import MOST_CONFIRMING_RUNS
+from ..errors import HarnessError, Untestable
+from ..findings import by_series, clean_runs_needed
+from ..pipeline import Order, Pipeline
+from ..recipe import Recipe, load_recipe
+from ..record import Entry, Record
+from ..session import Options, Session
+from ..study import Study
+from ..verdict import AFFECTED, Verdict
+
+
+@dataclass(frozen=True)
+class MatrixResult:
+    record: Record
+    entries: tuple[Entry, ...]
+    """What this invocation found for each cell of the matrix, the workarounds and the candidates."""
+    troubles: tuple[HarnessError, ...] = ()
+    """What left cells without a verdict."""
+
+
+@dataclass(frozen=True)
+class DryRun:
+    cells: tuple[tuple[Cell, str | None], ...]
+    """Each cell and, if it cannot exist here, why."""
+    containers: int
+    download: int
+
+
+@contextmanager
+def working_on(session: Session, recipe: Recipe) -> Iterator[Pipeline]:
+    """However the work ends, the record and the table show what was finished."""
+    study = Study(session, recipe)
+    study.open()
+    try:
+        yield Pipeline(study)
+    except BaseException:
+        with suppress(HarnessError):
+            study.close()
+        raise
+
+
+def newest_affected(entries: Iterable[Entry]) -> list[Entry]:
+    """In each series, the newest cell that reproduces or, failing that, the newest flaky one."""
+    columns = by_series(entry for entry in entries if entry.verdict in AFFECTED and not entry.stale).values()
+    return [max(column, key=lambda entry: (entry.verdict == Verdict.REPRODUCED, entry.order)) for column in columns]
+
+
+def remedies(study: Study, parents: Iterable[Entry], resume: bool, candidates: Sequence[Candidate] = ()) -> list[Order]:
+    orders = []
+    for parent in parents:
+        needed = clean_runs_needed(parent)
+        runs = max(study.runs, min(needed, MOST_CONFIRMING_RUNS))
+        orders += [Order(parent.but(workaround=name), runs, resume, None, needed) for name in study.recipe.spec.workarounds]
+        orders += [Order(parent.but(candidate=one.label), runs, resume, one, needed) for one in candidates]
+    return orders
+
+
+def run_matrix(session: Session, recipe: Recipe, resume: bool = False, given: Sequence[str] = ()) -> MatrixResult:
+    candidates = [Candidate.read(str(one), session.sources) for one in given]
+    with working_on(session, recipe) as pipeline:
+        study = pipeline.study
+        _try_candidates_early(study, candidates)
+        entries = pipeline.run([Order(cell, study.runs, resume) for cell in study.planned])
+        parents = newest_affected(entries)
+        if candidates and not parents:
+            session.progress.notice("No cell reproduces, so there is nothing for a candidate to fix.")
+        entries += pipeline.run(remedies(study, parents, resume, candidates))
+    for entry in entries:
+        if entry.was_run and (kept := study.ledger.get(entry)) and kept.verdict != entry.verdict:
+            session.progress.notice(
+                f"{entry.describe()} was {entry.verdict} in {entry.total} runs, but the table keeps the {kept.verdict} "
+                f"of {kept.total} earlier runs. To replace that, use --runs {kept.total}."
+            )
+    record = study.close(entry.version for entry in entries if entry.verdict)
+    return MatrixResult(record, tuple(entries), tuple(pipeline.troubles))
+
+
+def _try_candidates_early(study: Study, candidates: Sequence[Candidate]) -> None:
+    """Where the record already says which release a candidate goes onto, a bad one is refused before any run."""
+    planned = {cell.key for cell in study.planned}
+    known = [study.ledger.get(cell) for cell in study.planned]
+    if candidates and all(entry and entry.verdict and not entry.stale for entry in known):
+        for parent in newest_affected(entry for entry in study.ledger.record.cells if entry.key in planned)[:1]:
+            for candidate in candidates:
+                with suppress(Untestable):
+                    candidate.applied(study, parent, plan.trial(study.recipe, parent))
+
+
+def matrix(
+    recipe: str | Path, options: Options | None = None, *, resume: bool = False, candidates: Sequence[str] = ()
+) -> MatrixResult:
+    """Run a recipe, given by name or path, and write its results."""
+    loaded = load_recipe(recipe)
+    with Session(options or Options()) as session:
+        return run_matrix(session, loaded, resume, candidates)
+
+
+def dry_run(recipe: str | Path, options: Options | None = None) -> DryRun:
+    """Resolve the cells, and write nothing to the results."""
+    loaded = load_recipe(recipe)
+    with Session(options or Options()) as session:
+        study, locks, containers = Study(session, loaded), [], 0
+        cells: list[tuple[Cell, str | None]] = []
+        study.check_pins()
+        study.prefer_saved_bases()
+        for cell in study.planned:
+            try:
+                if cell.variant == "cuda" and (why := session.executor.lacks_gpus(plan.trial(loaded, cell).ranks)):
+                    raise Untestable("no-gpu", why)
+                locks.append(study.lock(cell))
+                cells.append((cell, None))
+                containers += study.runs + len(loaded.spec.controls)
+            except Untestable as cause:
+                cells.append((cell, f"{cause.reason}: {cause.detail}"))
+        if session.options.scheduler:
+            # A worker's cache is its own; this is what one with none would fetch.
+            download = sum({wheel.sha256: wheel.size or 0 for lock in locks for wheel in lock.wheels}.values())
+        else:
+            download = session.local.needs(locks)[0]
+        return DryRun(tuple(cells), containers, download)

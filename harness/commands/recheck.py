@@ -1,0 +1,202 @@
+"""Run what is new since the last check, and say what changed."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from packaging.version import Version
+
+from .. import search
+from ..candidates import Candidate
+from ..cell import Cell
+from ..errors import HarnessError, InputError, SourceError
+from ..findings import by_series, findings
+from ..ledger import RECORD_FILE, Ledger
+from ..pipeline import Order, Pipeline
+from ..recipe import load_recipe, recipes_in
+from ..record import Entry, Record
+from ..reports.sentences import column_names
+from ..session import Options, Session
+from ..text import count
+from ..verdict import AFFECTED, Verdict
+from .blame import record_blame
+from .boundaries import Line, telling_runs
+from .matrix import newest_affected, remedies, working_on
+
+
+@dataclass(frozen=True)
+class RecheckResult:
+    recipe: str
+    record: Record | None = None
+    ran: tuple[Entry, ...] = ()
+    news: tuple[str, ...] = ()
+    """A sentence for each verdict that is unlike the cell's last one or, for a new release, its predecessor's."""
+    error: HarnessError | None = None
+
+
+def _first_orders(pipeline: Pipeline, fresh: Sequence[str]) -> list[Order]:
+    study = pipeline.study
+    record, arch = study.ledger.record, study.session.executor.arch
+    columns = by_series(record.cells)
+    wanted = {cell.key: cell for cell in study.planned if cell.series not in columns}
+    for cell in {cell.series: cell for cell in study.planned}.values():
+        wanted |= {(new := cell.at(version)).key: new for version in fresh}
+    for entry in record.cells:
+        # Resolving again tells whether a `latest` cell's packages moved, or an untestable one can exist now.
+        if entry.is_plain and entry.arch == arch and (entry.stale or not entry.was_run or entry.as_of == "latest"):
+            wanted[entry.key] = entry.but()
+    return [Order(cell, study.runs, resume=True) for cell in wanted.values()]
+
+
+def _newest_installable(pipeline: Pipeline) -> None:
+    study = pipeline.study
+    standing = [version for version in reversed(study.final_releases) if not study.releases[Version(version)].yanked]
+    remaining = list({cell.series: cell for cell in study.planned}.values())
+    for version in standing:
+        known = [study.ledger.get(cell.at(version)) for cell in remaining]
+        missing = [cell.at(version) for cell, entry in zip(remaining, known, strict=True) if not entry]
+        pipeline.run_all([Order(cell, study.runs, resume=True) for cell in missing])
+        entries = [study.ledger.get(cell.at(version)) for cell in remaining]
+        remaining = [entry.but() for entry in entries if entry and entry.reason in ("no-wheel", "conflict")]
+        if not remaining:
+            return
+
+
+def _column(pipeline: Pipeline, series: Hashable) -> list[Entry]:
+    current = (entry for entry in pipeline.study.ledger.record.cells if entry.series == series and not entry.stale)
+    return by_series(entry for entry in current if entry.was_run).get(series, [])
+
+
+def _settle(pipeline: Pipeline, older: Entry, newer: Entry) -> None:
+    """Close the gap between two different verdicts, and confirm a boundary before anything is said of it."""
+    between = [version for version in pipeline.study.final_releases if older.order < Version(version) < newer.order]
+    cells = [older.at(version) for version in (older.version, *between, newer.version)]
+    bad = next((entry for entry in (older, newer) if entry.verdict in AFFECTED), None)
+    line = Line(pipeline, cells)
+    if bad and Verdict.NOT_REPRODUCED in (older.verdict, newer.verdict):
+        line.clean_runs = telling_runs(bad)
+        ends = line.confirmed(0, [1]) if bad is older else line.confirmed(len(cells) - 1, [-1])
+        if ends and ends[0].good is not None:
+            record_blame(pipeline, line.entry(ends[0].good), line.entry(ends[0].bad))
+        return
+
+    # Neither side is the bug's boundary: look for where the older verdict stops.
+    def side(place: int) -> search.Mark | None:
+        if line.marks[place] in (None, search.Mark.ABSENT):
+            return line.marks[place]
+        return search.Mark.BAD if line.entry(place).verdict == older.verdict else search.Mark.GOOD
+
+    while (place := search.next_place([side(place) for place in range(len(cells))], 0, 1)) is not None:
+        line.test([place])
+
+
+def _changes(pipeline: Pipeline, series: Hashable, touched: set[Hashable]) -> list[tuple[Entry, Entry]]:
+    pairs = pairwise(_column(pipeline, series))
+    return [(old, new) for old, new in pairs if old.verdict != new.verdict and {old.key, new.key} & touched]
+
+
+def _state(entry: Entry) -> str:
+    if entry.verdict == Verdict.NOT_REPRODUCED:
+        return f"not reproduced in {count(entry.total, 'run')}"
+    if entry.verdict in AFFECTED:
+        return f"reproduced in {entry.reproduced} of {count(entry.total, 'run')}"
+    return f"{entry.verdict} ({entry.detail})"
+
+
+def _release_news(record: Record, column: list[Entry], older: Entry, newer: Entry) -> str:
+    said = f"{newer.subject} {newer.version}: {_state(newer)}; {older.version} "
+    (finding,) = findings(column, record.releases)
+    if older.verdict in AFFECTED and newer.verdict == Verdict.NOT_REPRODUCED:
+        said += "still is."
+        if finding.fix and finding.fix.good.key == newer.key:
+            exact = finding.fix.exact
+            said += f" Fixed in {newer.version}." if exact else f" Fixed after {older.version}, by {newer.version}."
+    elif older.verdict == Verdict.NOT_REPRODUCED and newer.verdict in AFFECTED:
+        said += "is not. " + ("The bug is back." if finding.affected[0].key != newer.key else "The bug is new here.")
+    else:
+        said += f"is {older.verdict}."
+    for blame in record.blames:
+        if blame.changed and blame.series.series == newer.series and {blame.good, blame.bad} == {older.version, newer.version}:
+            said += " " + blame.detail
+    return said
+
+
+def _news(pipeline: Pipeline, before: dict[Hashable, Entry], new: set[Hashable]) -> list[str]:
+    record = pipeline.study.ledger.record
+    columns = {series: _column(pipeline, series) for series in by_series(record.cells)}
+    names = column_names([column[0] for column in columns.values() if column])
+    news = []
+    for series, column in columns.items():
+        where = f"[{names[series]}] " if column and len(names) > 1 else ""
+        # In a series that was never run, there is nothing to differ from.
+        if any(entry.key in before for entry in column):
+            pairs = [(old, entry) for old, entry in pairwise(column) if entry.key in new and old.verdict != entry.verdict]
+            news += [where + _release_news(record, column, *pair) for pair in pairs]
+    for entry in record.cells:
+        if (last := before.get(entry.key)) and entry.was_run and last.verdict != entry.verdict:
+            news.append(f"{entry.describe()}: now {_state(entry)}; it was {last.verdict}.")
+    return news
+
+
+def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> RecheckResult:
+    recipe = load_recipe(name)
+    candidates = [Candidate.read(str(one), session.sources) for one in given]
+    session.sources.index.releases(recipe.subject)
+    if offline := session.sources.index.offline:
+        raise SourceError(f"the package index {offline}, so there is no telling what is new")
+    with working_on(session, recipe) as pipeline:
+        study, start = pipeline.study, pipeline.study.ledger.record
+        fresh = [version for version in study.final_releases if version not in start.seen_releases]
+        # A new release that an interrupted check had already run is still news.
+        before = {entry.key: entry for entry in start.cells if entry.was_run and entry.version not in fresh}
+        pipeline.run(_first_orders(pipeline, fresh))
+        if pipeline.troubles:
+            raise pipeline.troubles[0]
+        _newest_installable(pipeline)
+
+        def unlike_before() -> set[Hashable]:
+            ran = (entry for entry in study.ledger.record.cells if entry.was_run)
+            return {entry.key for entry in ran if entry.key not in before or before[entry.key].verdict != entry.verdict}
+
+        known, settled = {entry.series for entry in before.values()}, set[Hashable]()
+        for series in {cell.series: None for cell in study.planned if cell.series in known}:
+            while pairs := [p for p in _changes(pipeline, series, unlike_before()) if (p[0].key, p[1].key) not in settled]:
+                _settle(pipeline, *pairs[0])
+                settled.add((pairs[0][0].key, pairs[0][1].key))
+        here = {cell.series for cell in study.planned}
+        parents = newest_affected(entry for entry in study.ledger.record.cells if entry.series in here)
+        orders = remedies(study, parents, True, candidates)
+        pipeline.run_all([order for order in orders if order.candidate or not _is_current(study.ledger, order.cell)])
+        news = _news(pipeline, before, unlike_before() - before.keys())
+    return RecheckResult(recipe.name, study.close(study.final_releases), tuple(pipeline.ran), tuple(news))
+
+
+def _is_current(ledger: Ledger, cell: Cell) -> bool:
+    entry = ledger.get(cell)
+    return bool(entry and entry.was_run and not entry.stale and entry.as_of != "latest")
+
+
+def _recorded_recipe(folder: Path) -> str:
+    path = Ledger(folder).record.about.path
+    return path if path and Path(path).is_file() else folder.name
+
+
+def recheck(
+    recipes: Sequence[str | Path] = (), options: Options | None = None, *, candidates: Sequence[str] = ()
+) -> list[RecheckResult]:
+    """Recheck these recipes, or all that have a record or lie in ./recipes. One's error does not stop the others."""
+    options = options or Options()
+    recorded = {path.parent.name: path.parent for path in sorted(Path(options.results).glob(f"*/{RECORD_FILE}"))}
+    names = list(recipes) or sorted({*recorded, *(path.stem for path in recipes_in(Path("recipes")))})
+    if not names:
+        raise InputError(f"there is no record in {options.results} and no recipe in ./recipes; run `repro matrix` first")
+    results = []
+    with Session(options) as session:
+        for name in names:
+            try:
+                found = _recorded_recipe(recorded[str(name)]) if str(name) in recorded else name
+                results.append(_recheck(session, found, candidates))
+            except HarnessError as error:
+                results.append(RecheckResult(Path(name).stem if Path(name).is_file() else str(name), error=error))
+    return results

@@ -1,0 +1,183 @@
+"""bubblewrap, for machines without a container engine. An image is a folder of hard links into the cache."""
+
+import os
+import platform
+import re
+import selectors
+import shutil
+import subprocess
+import sys
+import tarfile
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+import psutil
+
+from ..cache import File
+from ..errors import EngineUnavailable, MachineError, SourceError, Untestable
+from ..images.rootfs import HOSTNAME, USER
+from ..sources import Sources
+from ..text import one_line, size
+from ..values import digest
+from .protocol import MOST_OUTPUT, PATH, Finished, Image, Machine, Sandbox
+
+# The first release that can size a tmpfs and forbid nested user namespaces.
+_OLDEST = (0, 8)
+_CONFINE = (
+    *("--unshare-all", "--unshare-user", "--disable-userns", "--uid", str(USER), "--gid", str(USER)),
+    *("--cap-drop", "ALL", "--die-with-parent", "--hostname", HOSTNAME),
+)
+NO_NAMESPACES = (
+    "this system forbids user namespaces, which bubblewrap needs. An administrator can allow them: "
+    "`sysctl kernel.apparmor_restrict_unprivileged_userns=0` on Ubuntu, or elsewhere "
+    "`sysctl user.max_user_namespaces=15000 kernel.unprivileged_userns_clone=1`. Or use Docker or Podman"
+)
+
+
+def _version(program: str | None) -> tuple[int, ...]:
+    with suppress(OSError):
+        said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout if program else ""
+        return tuple(map(int, re.findall(r"\d+", said)))
+    return ()
+
+
+def _fetch(sources: Sources, arch: str) -> str:
+    prefix = sources.cache.folder / "tools/bubblewrap/files"
+
+    def fill(root: Path) -> None:
+        packages = sources.conda.packages(sources.conda.solve(["bubblewrap >=0.8"], arch))
+        download = size(sum(package.size for package in packages))
+        sources.progress.notice(f"Downloading bubblewrap from conda-forge ({download}), since the system has none.")
+        sources.conda.install(packages, arch, root, str(prefix))
+
+    try:
+        return str(sources.cache.tree("tools", "bubblewrap", fill).root / "bin/bwrap")
+    except (SourceError, Untestable) as error:
+        raise EngineUnavailable(f"bubblewrap 0.8 or later is not installed, nor to be had ({error.args[-1]})") from None
+
+
+def _place(root: Path, file: File) -> None:
+    target = f"{root}/{file.name}"
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    # Never written through: the name may already be a link to a file in the cache.
+    with suppress(FileNotFoundError):
+        os.unlink(target)
+    with suppress(OSError):
+        if isinstance(file.source, str) and (not file.executable or os.access(file.source, os.X_OK)):
+            return os.link(file.source, target)
+    Path(target).write_bytes(file.read())
+    return os.chmod(target, 0o755 if file.executable else 0o644)
+
+
+def _extract(archive: Path, root: Path) -> None:
+    """Files only. Folders and links are made in each image, links last, so that nothing is written through one."""
+    with tarfile.open(archive) as members:
+        for member in members:
+            if member.isreg() and (content := members.extractfile(member)):
+                _place(root, File(member.name, content.read(), member.size, bool(member.mode & 0o100)))
+
+
+class Bubblewrap:
+    def __init__(self, sources: Sources) -> None:
+        if sys.platform != "linux":
+            raise EngineUnavailable("bubblewrap runs only on Linux")
+        self._cache, self._stop = sources.cache, sources.stop
+        self._roots: dict[str, Path] = {}
+        system = shutil.which("bwrap")
+        self._program = system if system and _version(system) >= _OLDEST else _fetch(sources, platform.machine())
+        trial = [self._program, *_CONFINE, "--ro-bind", "/", "/", "--proc", "/proc", self._program, "--version"]
+        done = subprocess.run(trial, capture_output=True, text=True)
+        if done.returncode:
+            raise EngineUnavailable(f"{NO_NAMESPACES} ({one_line(done.stderr)})")
+        self.machine = Machine(
+            engine="bubblewrap",
+            version=".".join(map(str, _version(self._program))),
+            arch=platform.machine(),
+            kernel=platform.release(),
+            cpus=len(os.sched_getaffinity(0)),
+            memory=psutil.virtual_memory().total,
+            unenforced=("memory", "cpus", "pids"),
+        )
+
+    def free_space(self) -> int | None:
+        return None
+
+    def has(self, name: str) -> bool:
+        return self._cache.has("roots", name.partition(":")[2])
+
+    def _assemble(self, image: Image, root: Path) -> None:
+        chain = [image]
+        while chain[0].parent:
+            chain.insert(0, chain[0].parent)
+        assert chain[0].archive
+        archive = chain[0].archive()
+        base = self._cache.tree("roots", "files-" + archive.parent.parent.name, lambda folder: _extract(archive, folder))
+        for files in (base.files(), *(layer.files() for layer in chain)):
+            for file in files:
+                _place(root, file)
+        with tarfile.open(archive) as members:
+            for member in members:
+                if member.isdir():
+                    (root / member.name).mkdir(parents=True, exist_ok=True)
+            links = {PurePosixPath(member.name): member.linkname for member in members if member.issym()}
+        for name, target in links.items():
+            if not any(parent in links for parent in name.parents) and not os.path.lexists(root / name):
+                (root / name).symlink_to(target)
+
+    def ensure(self, image: Image) -> str:
+        if image.name not in self._roots or not self.has(image.name):
+            tag = image.name.partition(":")[2]
+            self._roots[image.name] = self._cache.tree("roots", tag, lambda root: self._assemble(image, root)).root
+        return "sha256:" + digest(image.name)
+
+    def _command(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> list[str]:
+        self.ensure(image)
+        words = [self._program, *_CONFINE, "--new-session", "--ro-bind", str(self._roots[image.name]), "/"]
+        words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/sys"]
+        # torch and numpy read the processor's layout there.
+        words += ["--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu"]
+        for folder, limit in {**sandbox.tmpfs, "/dev/shm": sandbox.shm}.items():
+            words += ["--perms", "1777", "--size", str(limit), "--tmpfs", folder]
+        return [*words, "--remount-ro", "/dev", "--remount-ro", "/sys", "--chdir", "/", "--", *command]
+
+    def execute(self, image: Image, sandbox: Sandbox, command: Sequence[str], stdin: bytes, seconds: float) -> Finished:
+        pipe, deadline = subprocess.PIPE, time.monotonic() + seconds
+        words, env = self._command(image, sandbox, command), {"PATH": PATH, "LANG": "C.UTF-8"}
+        # In a session of its own, so that Ctrl-C reaches us first and never looks like the probe's end.
+        process = subprocess.Popen(words, 0, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True)
+        assert process.stdin and process.stdout and process.stderr
+        stdout, stderr, unsent = bytearray(), bytearray(), memoryview(stdin)
+        with process, selectors.DefaultSelector() as selector:
+            selector.register(process.stdout, selectors.EVENT_READ, stdout)
+            selector.register(process.stderr, selectors.EVENT_READ, stderr)
+            try:
+                with self._stop.calls(process.kill):
+                    with suppress(BrokenPipeError):
+                        while unsent:
+                            unsent = unsent[process.stdin.write(unsent) :]
+                    while selector.get_map():
+                        if time.monotonic() > deadline or len(stdout) > MOST_OUTPUT:
+                            raise MachineError(f"a sandbox gave no answer in {seconds:.0f} s, or printed without end")
+                        for key, _ in selector.select(1):
+                            key.data.extend(chunk := os.read(key.fd, 1 << 18))
+                            if not chunk:
+                                selector.unregister(key.fileobj)
+                        del stderr[:-2000]
+            finally:
+                process.kill()
+        self._stop.check()
+        return Finished(bytes(stdout), stderr.decode(errors="replace"), self.ensure(image))
+
+    def interact(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> int:
+        return subprocess.run(self._command(image, sandbox, command), env={"PATH": PATH}).returncode
+
+    def stored(self, everything: bool) -> dict[str, int]:
+        return {}
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Its images lie in the cache folder, and go with that."""
+
+    def close(self) -> None:
+        """Each sandbox was killed by the stop, and dies with this process in any case."""

@@ -1,0 +1,88 @@
+"""What every engine does."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from ..cache import File
+from ..inside.events import HOME, STATE, WORK
+from ..values import value
+
+PATH = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
+# More than any envelope, batch of bytecode or built wheel: a container that prints more is cut off.
+MOST_OUTPUT = 128 << 20
+ISOLATION = ("no network", "read-only root", "user 65532", "no capabilities", "no new privileges")
+
+
+@value
+class Machine:
+    engine: str
+    version: str
+    arch: str
+    kernel: str
+    cpus: int
+    memory: int
+    gpus: tuple[str, ...] = ()
+    unenforced: tuple[str, ...] = ()
+    """The limits that this engine cannot enforce here."""
+
+
+@value
+class Sandbox:
+    memory: int
+    cpus: float
+    pids: int
+    tmp: int
+    shm: int
+    gpus: tuple[str, ...] = ()
+
+    @property
+    def tmpfs(self) -> dict[str, int]:
+        """The writable folders and their sizes. Ours is apart, so that a probe that fills its own is still heard."""
+        return {"/tmp": self.tmp, WORK: self.tmp + (40 << 20), HOME: self.tmp, STATE: 64 << 20}
+
+
+@dataclass(frozen=True)
+class Image:
+    """How to make an image. Its parts are functions, which an engine calls only for what it lacks."""
+
+    name: str
+    files: Callable[[], Iterable[File]]
+    archive: Callable[[], Path] | None = None
+    """The tar under the files, for an image that has no parent."""
+    parent: "Image | None" = None
+    dockerfile: str = ""
+
+
+@dataclass(frozen=True)
+class Finished:
+    stdout: bytes
+    stderr: str
+    image_id: str
+
+
+class Engine(Protocol):
+    machine: Machine
+
+    def free_space(self) -> int | None:
+        """Bytes left for copies of our files; None if the engine makes none, or if we cannot tell."""
+
+    def has(self, name: str) -> bool: ...
+
+    def ensure(self, image: Image) -> str:
+        """Build the image unless it is there, and return its id."""
+
+    def execute(self, image: Image, sandbox: Sandbox, command: Sequence[str], stdin: bytes, seconds: float) -> Finished:
+        """Run a command in a fresh container. Its stdin stays open for as long as we live."""
+
+    def interact(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> int:
+        """Run a command on the user's terminal, and return its exit status."""
+
+    def stored(self, everything: bool) -> dict[str, int]:
+        """Images outside the cache folder, with the bytes that each adds: this cache's, or any that a harness made."""
+
+    def remove(self, names: Iterable[str]) -> None: ...
+
+    def close(self) -> None:
+        """Leave nothing running."""

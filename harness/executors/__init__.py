@@ -1,0 +1,27 @@
+"""Executors take jobs to engines: this machine's, or those of a Dask cluster."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Protocol
+
+from ..job import Job, Result
+from ..packages.lock import Lock
+
+
+class Executor(Protocol):
+    @property
+    def arch(self) -> str: ...
+
+    @property
+    def capacity(self) -> int:
+        """About how many jobs it works on at once."""
+
+    def lacks_gpus(self, wanted: int) -> str | None:
+        """Why no machine can give a run this many GPUs; None if one can."""
+
+    def announce(self, locks: Sequence[Lock]) -> None:
+        """Say what these locks will download, and raise if there is no room for it."""
+
+    def submit(self, job: Job) -> Future[Result]: ...
+
+    def close(self) -> None: ...

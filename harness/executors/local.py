@@ -1,0 +1,108 @@
+"""Prepare and run jobs on this machine's engine. A cluster's workers each hold one of these too."""
+
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+from ..engines import Finished, Image, open_engine
+from ..errors import MachineError, as_machine_error
+from ..images.builder import Builder
+from ..inside.events import PROGRAMS
+from ..job import Job, Result, Step, encode
+from ..packages.lock import Lock
+from ..sources import Sources
+from ..text import count, listed, one_line, size
+from .slots import Slots
+
+# Wheels grow by up to this much when they are unpacked and compiled.
+_GROWTH = 2
+_LARGE = 100 << 20
+
+
+class Local:
+    def __init__(self, sources: Sources, engine: str, jobs: int | None) -> None:
+        self._sources = sources
+        self.engine = open_engine(engine, sources)
+        machine = self.engine.machine
+        self.builder = Builder(self.engine, sources.bases, sources.store, sources.cache, sources.progress)
+        self.arch, self.capacity = machine.arch, jobs or machine.cpus
+        self._slots = Slots(machine, jobs, sources.cache, sources.stop)
+        # More jobs than runs are under way, so that the next image is ready when a slot is.
+        self._jobs = ThreadPoolExecutor(self.capacity + 2, "job")
+        self._steps = ThreadPoolExecutor(jobs or 2 * machine.cpus, "run")
+        self._announced: set[str] = set()
+
+    def lacks_gpus(self, wanted: int) -> str | None:
+        machine = self.engine.machine
+        if wanted <= len(machine.gpus):
+            return None
+        return f"it needs {count(wanted, 'GPU')}, and {machine.engine} offers {len(machine.gpus) or 'none'} here"
+
+    def needs(self, locks: Sequence[Lock]) -> tuple[int, str, int]:
+        """Bytes to download, what they are, and bytes to put into images, beyond what was announced before."""
+        store, bases = self._sources.store, self._sources.bases
+        unbuilt = {lock.id: (lock, wheels) for lock in locks if (wheels := self.builder.missing(lock))}.values()
+        wheels = {wheel.sha256: wheel for _, some in unbuilt for wheel in some if wheel.sha256 not in self._announced}
+        fresh = {lock.base.digest: lock.base for lock, _ in unbuilt if lock.base.digest not in self._announced}
+        self._announced.update(wheels, fresh)
+        sizes = [store.size(wheel) for wheel in wheels.values() if not store.has(wheel)]
+        absent = [base for base in fresh.values() if not bases.has(base) and not self.builder.has_base(base)]
+        what = listed([count(len(items), noun) for items, noun in ((sizes, "wheel"), (absent, "base")) if items])
+        return sum(sizes) + sum(base.size for base in absent), what, sum(wheel.size or 0 for wheel in wheels.values())
+
+    def announce(self, locks: Sequence[Lock]) -> None:
+        download, what, building = self.needs(locks)
+        cache_free, engine_free = shutil.disk_usage(self._sources.cache.folder).free, self.engine.free_space()
+        demands = [("the cache", download * _GROWTH, cache_free)]
+        if engine_free is not None:
+            same_disk = abs(engine_free - cache_free) < _LARGE
+            demands.append(("the images", (building + download * same_disk) * _GROWTH, engine_free))
+        for name, needed, free in demands:
+            if needed > max(free, _LARGE):
+                advice = "Free some space (`repro prune` helps), then add --resume"
+                raise MachineError(f"this needs about {size(needed)} of disk for {name}, and {size(free)} is free. {advice}")
+        if what:
+            self._sources.progress.notice(f"Downloading {size(download)}: {what}.")
+
+    def submit(self, job: Job) -> Future[Result]:
+        return self._jobs.submit(self.run, job)
+
+    def run(self, job: Job) -> Result:
+        with as_machine_error():
+            for wheel in job.wheels:
+                self._sources.store.attach(wheel)
+            images = {}
+            for lock in {step.lock.id: step.lock for step in job.steps}.values():
+                self._sources.stop.check()
+                images[lock.id] = self.builder.image(lock)
+                self.builder.prefetch(lock)
+                self.engine.ensure(images[lock.id])
+            running = [self._steps.submit(self._run_step, job, step, images[step.lock.id]) for step in job.steps]
+            try:
+                finished = [step.result() for step in running]
+            finally:
+                for step in running:
+                    step.cancel()
+        return Result(
+            machine=self.engine.machine,
+            images=tuple(one.image_id for one in finished),
+            answers=tuple(one.stdout for one in finished),
+        )
+
+    def _run_step(self, job: Job, step: Step, image: Image) -> Finished:
+        # The supervisor needs no site-packages; it starts faster without, and no package can disturb it.
+        command = ["python3", *["-S"] * (step.program == "supervisor"), f"{PROGRAMS}/{step.program}.py"]
+        with self._slots.take(step.sandbox, step.gpus) as gpus:
+            stdin = encode(step, job.files, self.engine.machine)
+            finished = self.engine.execute(image, replace(step.sandbox, gpus=gpus), command, stdin, step.seconds)
+        if not finished.stdout.endswith((b"}", b"}\n")):
+            said = one_line(finished.stderr[-300:]) or "it was killed, or its engine was"
+            raise MachineError(f"a container ended without a report: {said}")
+        return finished
+
+    def close(self) -> None:
+        for pool in (self._jobs, self._steps):
+            pool.shutdown(wait=False, cancel_futures=True)
+        self.builder.close()
+        self.engine.close()

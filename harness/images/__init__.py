@@ -1,0 +1,1 @@
+"""Images: the base, the layers on it, and their Dockerfiles."""

@@ -1,0 +1,158 @@
+"""Turn a lock into an image on an engine, fetching and compiling only what that engine lacks."""
+
+import io
+import posixpath
+import threading
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from ..cache import Cache, File, Tree
+from ..engines import Engine, Image, Sandbox
+from ..errors import MachineError
+from ..inside import bytecode
+from ..packages.lock import Base, Lock, Wheel
+from ..packages.store import WheelStore, placed
+from ..progress import Progress
+from ..text import listed, one_line
+from ..threads import in_background
+from .bases import Bases, base_key
+from .layout import Layer, bottom_layer, image_name, layout, programs, programs_key, render
+
+# Sources per compiling container, which bounds our memory.
+_BATCH_BYTES = 12 << 20
+_COMPILING = Sandbox(memory=2 << 30, cpus=1, pids=64, tmp=64 << 20, shm=1 << 20)
+
+
+def _worth_compiling(file: File) -> bool:
+    return file.name.endswith(".py") and file.size < _BATCH_BYTES and "/tests/" not in file.name
+
+
+def _batches(files: Iterable[File]) -> Iterator[list[File]]:
+    batch: list[File] = []
+    size = 0
+    for file in filter(_worth_compiling, files):
+        if batch and size + file.size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(file)
+        size += file.size
+    if batch:
+        yield batch
+
+
+class Builder:
+    def __init__(self, engine: Engine, bases: Bases, store: WheelStore, cache: Cache, progress: Progress) -> None:
+        self._engine, self._bases, self._store, self._cache, self._progress = engine, bases, store, cache, progress
+        self._fetching = ThreadPoolExecutor(4, "fetch")
+        self._compiling = threading.Semaphore(engine.machine.cpus)
+
+    def close(self) -> None:
+        self._fetching.shutdown(wait=False, cancel_futures=True)
+
+    def missing(self, lock: Lock) -> list[Wheel]:
+        """The wheels that must still go into the engine for this lock."""
+        plan, wheels = layout(lock), list[Wheel]()
+        for layer in (plan.cell, *reversed(plan.bulky), plan.bottom):
+            if self._engine.has(layer.name):
+                break
+            wheels += layer.wheels
+        return wheels
+
+    def has_base(self, base: Base) -> bool:
+        return self._engine.has(self._base(base).name)
+
+    def image(self, lock: Lock) -> Image:
+        plan, base = layout(lock), lock.base
+        image = self._heavy(base, plan.bottom) if plan.bottom.wheels else self._base(base)
+        for layer in plan.bulky:
+            image = self._on(image, layer.name, self._contents(base, layer.wheels))
+        contents = self._contents(base, plan.cell.wheels)
+
+        def files() -> Iterator[File]:
+            key = "programs-" + programs_key(base.minor)
+            yield from self._compiled(base, key, lambda: programs(base.minor)).files()
+            yield from programs(base.minor)
+            yield from contents()
+
+        return Image(plan.cell.name, files, parent=image, dockerfile=plan.dockerfile)
+
+    def prefetch(self, lock: Lock) -> None:
+        """Start on the upper layers' downloads while the lower ones are built."""
+        for wheel in self.missing(lock):
+            if not self._store.has(wheel):
+                self._fetching.submit(self._store.unpacked, wheel)
+
+    @staticmethod
+    def _on(parent: Image, name: str, files: Callable[[], Iterable[File]]) -> Image:
+        return Image(name, files, parent=parent, dockerfile=render("layer", parent=parent.name))
+
+    def _raw(self, base: Base) -> Image:
+        return Image(image_name("raw", base_key(base)), tuple, archive=lambda: self._bases.archive(base))
+
+    def _finishing(self, base: Base) -> Iterator[File]:
+        """What only the base's own programs can make: its standard library's bytecode, and the loader's cache."""
+
+        def fill(root: Path) -> None:
+            with self._progress.activity(f"Preparing the base, {base.name}"):
+                self._compile(self._raw(base), [], root, "base", base.minor)
+
+        for file in self._cache.tree("bytecode", "base-" + base_key(base), fill).files():
+            yield File(file.name, file.source, file.size, file.name.endswith("/bin/python"))
+
+    def _base(self, base: Base) -> Image:
+        return self._on(self._raw(base), bottom_layer(base, ()).name, lambda: self._finishing(base))
+
+    def _heavy(self, base: Base, layer: Layer) -> Image:
+        """Base and gigabytes as one streamed import, which engines take in far faster than a layer."""
+
+        def files() -> Iterator[File]:
+            largest = max(layer.wheels, key=lambda wheel: (wheel.name == "torch", wheel.size or 0))
+            named = [f"{largest.name} {largest.version}", *(["its libraries"] if len(layer.wheels) > 1 else [])]
+            with self._progress.activity(f"Storing {listed(named)}, once for every cell"):
+                yield from self._contents(base, layer.wheels)()
+                yield from self._finishing(base)
+
+        return Image(layer.name, files, archive=lambda: self._bases.archive(base))
+
+    def _contents(self, base: Base, wheels: Sequence[Wheel]) -> Callable[[], Iterator[File]]:
+        def compiled(wheel: Wheel, unpacked: Future[Tree]) -> Future[Tree]:
+            key = f"{base.minor}-{wheel.sha256}"
+            return in_background(lambda: self._compiled(base, key, lambda: placed(unpacked.result(), base.minor)))
+
+        def files() -> Iterator[File]:
+            # Downloading, compiling and the engine's reading of these files all overlap.
+            trees = [self._fetching.submit(self._store.unpacked, wheel) for wheel in wheels]
+            bytecodes = list(map(compiled, wheels, trees))
+            for tree in trees:
+                yield from placed(tree.result(), base.minor)
+            for tree in bytecodes:
+                yield from tree.result().files()
+
+        return files
+
+    def _compiled(self, base: Base, key: str, sources: Callable[[], Iterable[File]]) -> Tree:
+        def fill(root: Path) -> None:
+            for batch in _batches(sources()):
+                self._compile(self._base(base), batch, root)
+
+        return self._cache.tree("bytecode", key, fill)
+
+    def _compile(self, image: Image, sources: list[File], root: Path, *arguments: str) -> None:
+        self._engine.ensure(image)
+        with self._compiling:
+            packed = io.BytesIO()
+            with zipfile.ZipFile(packed, "w") as archive:
+                for file in sources:
+                    archive.writestr(file.name, file.read())
+            command = ["python3", "-I", "-S", "-c", Path(bytecode.__file__).read_text("utf-8"), *arguments]
+            done = self._engine.execute(image, _COMPILING, command, b"%d\n" % packed.tell() + packed.getvalue(), 1800)
+        try:
+            with zipfile.ZipFile(io.BytesIO(done.stdout)) as answer:
+                for name in answer.namelist():
+                    target = root / posixpath.normpath("/" + name).lstrip("/")
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    target.write_bytes(answer.read(name))
+        except zipfile.BadZipFile:
+            raise MachineError(f"the base's Python did not run: {one_line(done.stderr) or 'it said nothing'}") from None

@@ -1,0 +1,106 @@
+"""What goes into which layer, what each image is called, and its Dockerfile. All of it follows from the lock alone."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from .. import inside
+from ..cache import File, literal
+from ..inside.events import PROGRAMS, RANK_VARIABLE
+from ..packages.lock import Base, Lock, Wheel, is_gpu_runtime
+from ..packages.store import site_packages
+from ..settings import shipped
+from ..values import digest
+from .bases import base_key
+from .rootfs import USER
+
+REPOSITORY = "repro-harness"
+_HEAVY_BYTES = 64 << 20
+_BULKY_BYTES = 3 << 20
+_MOST_BULKY = 8
+_ENTRY = f"""\
+import sys
+sys.path.append("{PROGRAMS}")
+from _repro.{{}} import main
+sys.path.pop()
+main()
+"""
+_HOOK = (
+    f'import os, sys; "{RANK_VARIABLE}" in os.environ and '
+    f'(sys.path.append("{PROGRAMS}"), __import__("_repro.watch").watch.install(), sys.path.pop())\n'
+)
+
+
+@cache
+def _templates() -> Environment:
+    loader = FileSystemLoader(shipped("dockerfiles"))
+    return Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(f"{template}.Dockerfile.j2").render(user=USER, **values)
+
+
+@cache
+def programs(minor: str) -> tuple[File, ...]:
+    """Our own files in every cell's image."""
+    folder, home = Path(inside.__file__).parent, PROGRAMS[1:]
+    return (
+        *(literal(f"{home}/_repro/{path.name}", path.read_text("utf-8")) for path in sorted(folder.glob("*.py"))),
+        *(literal(f"{home}/{name}.py", _ENTRY.format(name)) for name in ("supervisor", "shim", "probe", "build", "shell")),
+        literal(f"{site_packages(minor)}/_repro.pth", _HOOK),
+    )
+
+
+@cache
+def programs_key(minor: str) -> str:
+    return digest([(file.name, file.read().decode()) for file in programs(minor)], minor)[:16]
+
+
+def image_name(kind: str, *content: object) -> str:
+    return f"{REPOSITORY}:{kind}-{digest(*content)[:16]}"
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    wheels: tuple[Wheel, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """From the bottom up: the base with the heavy packages, a layer for each bulky one, and the cell's thin layer."""
+
+    bottom: Layer
+    bulky: tuple[Layer, ...]
+    cell: Layer
+    dockerfile: str
+
+
+def _is_heavy(wheel: Wheel) -> bool:
+    return wheel.name == "torch" or is_gpu_runtime(wheel.name) or (wheel.size or 0) >= _HEAVY_BYTES
+
+
+def _hashes(wheels: tuple[Wheel, ...]) -> list[str]:
+    return [wheel.sha256 for wheel in wheels]
+
+
+def bottom_layer(base: Base, heavy: tuple[Wheel, ...]) -> Layer:
+    return Layer(image_name("heavy" if heavy else "base", base_key(base), _hashes(heavy)), heavy)
+
+
+def layout(lock: Lock) -> Layout:
+    heavy = tuple(filter(_is_heavy, lock.wheels))
+    layers = [bottom_layer(lock.base, heavy)]
+    bulky = [wheel for wheel in lock.wheels if wheel not in heavy and (wheel.size or 0) >= _BULKY_BYTES]
+    # A layer is shared only if all below it are, and large pure-Python packages, such as sympy, change least.
+    bulky = sorted(bulky, key=lambda wheel: (not wheel.filename.endswith("-any.whl"), -(wheel.size or 0)))[:_MOST_BULKY]
+    for wheel in bulky:
+        layers.append(Layer(image_name("layer", layers[-1].name, wheel.sha256), (wheel,)))
+    thin = tuple(wheel for wheel in lock.wheels if wheel not in heavy and wheel not in bulky)
+    dockerfile = render(lock.variant, base=lock.base, parent=layers[-1].name, below=[*heavy, *bulky], wheels=thin)
+    cell = Layer(image_name("cell", dockerfile, _hashes(thin), programs_key(lock.base.minor)), thin)
+    return Layout(layers[0], tuple(layers[1:]), cell, dockerfile)

@@ -1,0 +1,65 @@
+"""Compile sources with the image's own Python. It stands alone: its text is passed to `python -c`.
+
+It reads a length and a zip of sources named by their paths in the image, and writes a zip of files to add to the
+image. With the argument "base" it also finishes a fresh base.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import io
+import marshal
+import os
+import site
+import subprocess
+import sys
+import sysconfig
+import warnings
+import zipfile
+
+
+def add_bytecode(result: zipfile.ZipFile, name: str, source: bytes) -> None:
+    try:
+        code = compile(source, "/" + name, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        # Templates and files for other Pythons. An import reports the error, if there ever is one.
+        return
+    # An unchecked hash-based .pyc: the image is read-only, and its files' times mean nothing.
+    header = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + importlib.util.source_hash(source)
+    result.writestr(importlib.util.cache_from_source(name), header + marshal.dumps(code))
+
+
+def finish_base(result: zipfile.ZipFile, minor: str) -> None:
+    if not sys.version.startswith(minor + "."):
+        sys.exit(f"the base holds Python {sys.version.split()[0]}, not {minor}")
+    for folder, folders, names in os.walk(sysconfig.get_path("stdlib")):
+        folders[:] = [name for name in folders if name not in ("site-packages", "test", "tests", "idlelib", "lib2to3")]
+        for name in names:
+            if name.endswith(".py") and os.path.isfile(f"{folder}/{name}"):
+                with open(f"{folder}/{name}", "rb") as file:
+                    add_bytecode(result, f"{folder}/{name}"[1:], file.read())
+    # A mirror's image may hold a distribution's Python, which looks for packages elsewhere.
+    packages = f"/usr/local/lib/python{minor}/site-packages"
+    if packages not in site.getsitepackages():
+        result.writestr(site.getsitepackages()[0][1:] + "/_repro.pth", f"import site; site.addsitedir({packages!r})\n")
+    if not os.path.exists("/usr/local/bin/python"):
+        result.writestr("usr/local/bin/python", f'#!/bin/sh\nexec {sys.executable} "$@"\n')
+    if not os.path.exists("/etc/ld.so.cache"):
+        subprocess.run(["/sbin/ldconfig", "-X", "-C", "/tmp/ld.so.cache"], stderr=subprocess.DEVNULL, check=True)
+        result.write("/tmp/ld.so.cache", "etc/ld.so.cache")
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    size = int(sys.stdin.buffer.readline())
+    answer = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(sys.stdin.buffer.read(size))) as sources, zipfile.ZipFile(answer, "w") as result:
+        for name in sources.namelist():
+            add_bytecode(result, name, sources.read(name))
+        if sys.argv[1:2] == ["base"]:
+            finish_base(result, sys.argv[2])
+    sys.stdout.buffer.write(answer.getvalue())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""A clock that stands still while a busy machine keeps the run waiting for a processor."""
+
+from __future__ import annotations
+
+import os
+import time
+
+_SAMPLE_SECONDS = 0.2
+# The supervisor ticks many times a second. A longer silence means that the whole container stood still.
+_LONGEST_TICK = 1.0
+
+
+def read(path: str) -> str:
+    """A file of /proc or /sys; empty if it, or its process, is gone."""
+    try:
+        with open(path, errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def threads() -> list[str]:
+    """The /proc folder of every thread in the container."""
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            found += [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
+        except OSError:
+            continue
+    return found
+
+
+class FairClock:
+    def __init__(self, cpus: float) -> None:
+        self._cpus = cpus
+        self._last_tick = self._last_sample = time.monotonic()
+        self._counters: dict[str, tuple[float, float]] = {}
+        self.now = 0.0
+
+    def tick(self) -> None:
+        moment = time.monotonic()
+        self.now += min(moment - self._last_tick, _LONGEST_TICK)
+        self._last_tick = moment
+        span = moment - self._last_sample
+        if span >= _SAMPLE_SECONDS:
+            self._last_sample = moment
+            self.now -= min(self._lost(span), _LONGEST_TICK)
+
+    def _lost(self, span: float) -> float:
+        """Seconds that an idle machine would have saved. Waiting behind the run's own threads is not lost time."""
+        ran = waited = 0.0
+        counters = {}
+        for thread in threads():
+            fields = read(thread + "/schedstat").split()
+            if len(fields) >= 2:
+                counters[thread] = int(fields[0]) / 1e9, int(fields[1]) / 1e9
+                before = self._counters.get(thread, (0.0, 0.0))
+                ran += counters[thread][0] - before[0]
+                waited += counters[thread][1] - before[1]
+        self._counters = counters
+        deserved = min(ran + waited, span * self._cpus)
+        return max(0.0, deserved - ran) / max(deserved / span, min(1.0, self._cpus))

@@ -1,0 +1,72 @@
+"""How a rank's processes report to the supervisor: an append-only file per rank, on a tmpfs of our own."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+STATE = "/run/repro"
+WORK = "/work"
+HOME = "/home/probe"
+PROGRAMS = "/opt/repro"
+# Names the rank's folder under STATE. Children inherit it, which is how their stacks and warnings find their rank.
+RANK_VARIABLE = "REPRO_RANK_FOLDER"
+# Written into both output pipes as the probe is called: what an import printed before it must not match a symptom.
+START_MARK = b"\0repro: the probe starts here\0"
+RELEASE = STATE + "/release"
+
+
+def read_request() -> dict[str, Any]:
+    with open(STATE + "/request", "rb") as file:
+        request: dict[str, Any] = marshal.loads(file.read())
+    return request
+
+
+class Writer:
+    """Opens its file early, since a probe may use up its descriptors, and again if the probe closed it."""
+
+    def __init__(self, folder: str) -> None:
+        self._path = folder + "/events"
+        self._open()
+
+    def _open(self) -> None:
+        self._descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        self._identity = os.fstat(self._descriptor)
+
+    # The defaults hold the real functions, whatever the probe patches later.
+    def send(self, kind: str, value: Any = None, _now: Any = time.monotonic, _write: Any = os.write) -> None:
+        try:
+            intact = os.path.samestat(os.fstat(self._descriptor), self._identity)
+        except OSError:
+            intact = False
+        if not intact:
+            self._open()
+        body = marshal.dumps((kind, _now(), value))
+        _write(self._descriptor, len(body).to_bytes(4, "big") + body)
+
+
+class Reader:
+    def __init__(self, folder: str) -> None:
+        self._descriptor = os.open(folder + "/events", os.O_RDONLY | os.O_CREAT, 0o600)
+        self._pending = b""
+
+    def receive(self) -> list[tuple[str, float, Any]]:
+        while chunk := os.read(self._descriptor, 1 << 16):
+            self._pending += chunk
+        events = []
+        while len(self._pending) >= (end := 4 + int.from_bytes(self._pending[:4], "big")):
+            events.append(marshal.loads(self._pending[4:end]))
+            self._pending = self._pending[end:]
+        return events
+
+
+def shorten(text: str, limit: int) -> str:
+    """The head and tail of a text, as valid Unicode."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}\n[... {len(text) - limit} characters left out ...]\n{text[-limit // 2 :]}"
+    return text.encode("utf-8", "backslashreplace").decode()

@@ -1,0 +1,55 @@
+"""Read a pipe of any length: keep its head and tail, and search all of it."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+
+from .events import START_MARK
+
+KEPT = 4096
+_PIPE_SIZE = 1 << 20
+_F_SETPIPE_SZ = 1031
+
+
+class Output:
+    def __init__(self, path: str, needles: list[str]) -> None:
+        os.mkfifo(path)
+        # Opened for writing too, so that it never reads as ended, whoever opens or closes it.
+        self.descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        try:  # noqa: SIM105
+            fcntl.fcntl(self.descriptor, _F_SETPIPE_SZ, _PIPE_SIZE)
+        except OSError:
+            pass
+        self.found: set[str] = set()
+        self._needles = {needle: needle.encode() for needle in needles}
+        self._overlap = max(map(len, self._needles.values()), default=0)
+        self._head = self._tail = self._recent = b""
+        self._size = 0
+        self._started = False
+
+    def read(self) -> None:
+        try:
+            # One read takes all that the pipe holds, so the mark, which is written atomically, is never split.
+            chunk = os.read(self.descriptor, _PIPE_SIZE)
+        except BlockingIOError:
+            return
+        if not self._started:
+            before, mark, chunk = chunk.partition(START_MARK)
+            self._keep(before)
+            self._started = bool(mark)
+        self._keep(chunk)
+        window = self._recent + chunk
+        self.found.update(text for text, needle in self._needles.items() if text not in self.found and needle in window)
+        self._recent = window[-self._overlap :] if self._overlap else b""
+
+    def _keep(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        room = KEPT - len(self._head)
+        self._head += chunk[:room]
+        self._tail = (self._tail + chunk[max(room, len(chunk) - KEPT) :])[-KEPT:]
+
+    def text(self) -> str:
+        missing = self._size - len(self._head) - len(self._tail)
+        gap = b"\n[... %d bytes left out ...]\n" % missing if missing else b""
+        return (self._head + gap + self._tail).decode("utf-8", "replace")

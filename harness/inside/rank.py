@@ -1,0 +1,120 @@
+"""The supervisor's view of one rank."""
+
+from __future__ import annotations
+
+import os
+
+from . import clues, stacks
+from .events import STATE, Reader
+from .limits import NO_SPACE
+from .output import Output
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_ENDINGS = ("raised", "exited", "skipped", "returned", "ended")
+
+
+def _signal_name(number: int) -> str:
+    import signal
+
+    return {member.value: member.name for member in signal.Signals}.get(number, f"SIG{number}")
+
+
+class Rank:
+    def __init__(self, number: int, request: dict[str, Any]) -> None:
+        self.number = number
+        self.folder = f"{STATE}/{number}"
+        self._request = request
+        self._script = request["probe"]["kind"] == "script"
+        os.makedirs(self.folder + "/stacks")
+        needles = clues.texts(request["clues"], "output") + NO_SPACE
+        self.outputs = [Output(f"{self.folder}/{name}", needles) for name in ("stdout", "stderr")]
+        self._reader = Reader(self.folder)
+        self.seen: dict[str, Any] = {}
+        self._when: dict[str, float] = {}
+        self._warnings: dict[str, Any] = {}
+        self.import_seconds = 0.0
+        self._stacks: list[dict[str, Any]] = []
+
+    def update(self) -> None:
+        for kind, moment, value in self._reader.receive():
+            if kind == "imported":
+                self.import_seconds += value
+            elif kind == "warning":
+                if "started" in self.seen:
+                    self._warnings.setdefault(repr((value["type"], value["found"])), value)
+            else:
+                self.seen[kind], self._when[kind] = value, moment
+
+    @property
+    def code(self) -> int | None:
+        """The exit status, or minus the signal, once the process has ended."""
+        return self.seen["ended"][0] if "ended" in self.seen else None
+
+    @property
+    def outcome(self) -> str | None:
+        """How the probe ended; None while it has not."""
+        for kind in ("raised", "exited", "skipped"):
+            if kind in self.seen:
+                return kind
+        code = self.code
+        if "returned" in self.seen:
+            if not self._script:
+                return "returned"
+            # A script lasts until its process ends: it may hang on the way out, or set a status there.
+            if code is not None and code <= 0:
+                return "returned"
+        if code is None:
+            return None
+        if code < 0:
+            return "signalled"
+        return "returned" if self._script and code == 0 and "started" in self.seen else "exited"
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome not in (None, "returned")
+
+    def take_stacks(self) -> None:
+        if "pid" in self.seen:
+            self._stacks = stacks.live(self.folder, self.seen["pid"], clues.texts(self._request["clues"], "at"))
+
+    def out_of_space(self) -> bool:
+        messages = [error["message"] for error in self.seen.get("explained", {}).get("exceptions", [])]
+        printed = self.outputs[0].found | self.outputs[1].found
+        return any(text in printed or any(text in message for message in messages) for text in NO_SPACE)
+
+    def observed(self, unfinished: str, began: float) -> dict[str, Any]:
+        """`unfinished` is the outcome of a rank whose probe has not ended."""
+        outcome, code, note = self.outcome or unfinished, self.code, self.seen.get("skipped")
+        if outcome == "signalled":
+            self._stacks = stacks.at_crash(self.folder, self.seen["pid"])
+        elif self.outcome and code is None:
+            note = "still shutting down after the probe had ended"
+        elif code and code < 0:
+            note = f"{_signal_name(-code)} while the interpreter shut down, after the probe had ended"
+        elif code and outcome == "returned":
+            note = f"exit status {code} after the probe had returned"
+        status = {"returned": 0, "raised": 1}.get(outcome, code if code is not None and code >= 0 else None)
+        ended = [self._when[kind] for kind in _ENDINGS if kind in self._when]
+        printed = self.outputs[0].found | self.outputs[1].found
+        return {
+            "rank": self.number,
+            "outcome": outcome,
+            "started": "started" in self.seen,
+            "status": status,
+            "signal": _signal_name(-code) if code and outcome == "signalled" else None,
+            "ended_at": round(min(ended) - began, 4) if self.outcome else None,
+            "value": self.seen.get("value"),
+            "warnings": sorted(self._warnings.values(), key=lambda seen: -len(seen["found"]))[:50],
+            "stacks": self._stacks,
+            "stdout": self.outputs[0].text(),
+            "stderr": self.outputs[1].text(),
+            "found": ["output:" + text for text in clues.texts(self._request["clues"], "output") if text in printed],
+            "hash_seed": self._request["env"].get("PYTHONHASHSEED", self._request["seeds"][self.number]),
+            "backend": self.seen.get("backend"),
+            "used_gpu": self.seen.get("used_gpu"),
+            "note": note,
+            **self.seen.get("explained", {}),
+        }

@@ -1,0 +1,23 @@
+"""Open a shell, or run a command, in the folder and environment of a run."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from . import workspace
+from .events import PROGRAMS
+
+
+def main() -> None:
+    with open(PROGRAMS + "/shell.json") as file:
+        request = json.load(file)
+    workspace.enter(request)
+    wanted = {**os.environ, "TERM": "xterm", **request["env"]}
+    command = sys.argv[1:] or ["bash"]
+    try:
+        os.execvpe(command[0], command, {name: value for name, value in wanted.items() if value is not None})
+    except OSError as error:
+        print(f"{command[0]}: {error.strerror}", file=sys.stderr)
+        sys.exit(127)

@@ -1,0 +1,183 @@
+"""Own one run: read a request on stdin, start the launcher, keep the deadline, and write one envelope to stdout."""
+
+from __future__ import annotations
+
+import json
+import marshal
+import os
+import resource
+import select
+import sys
+import time
+
+from . import shim, workspace
+from .clock import FairClock
+from .events import PROGRAMS, RELEASE, STATE
+from .limits import Limits
+from .output import Output
+from .rank import Rank
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Seconds on the fair clock: for the other ranks once one has failed, and for interpreters to shut down.
+GRACE = 5.0
+# A launcher starts its ranks together, so one that is this late is not coming.
+CHECK_IN = 20.0
+_SIGBUS = 7
+
+
+class Run:
+    def __init__(self, request: dict[str, Any]) -> None:
+        self.request = request
+        self.ranks = [Rank(number, request) for number in range(request["ranks"])]
+        self.log = Output(STATE + "/launcher", [])
+        self.limits = Limits(request)
+        self.clock = FairClock(request["limits"]["cpus"])
+        self.began = time.monotonic()
+        self.launcher_status: int | None = None
+        self._marks: dict[str, float] = {}
+
+    def launch(self) -> None:
+        # The launcher holds the other end of this pipe, so its exit wakes the loop at once.
+        self._exit_pipe, held = os.pipe()
+        self._launcher = os.fork()
+        if self._launcher:
+            os.close(held)
+            return
+        try:
+            os.setsid()
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            log = os.open(STATE + "/launcher", os.O_WRONLY)
+            os.dup2(log, 1)
+            os.dup2(log, 2)
+            if command := self.request["launcher"]:
+                os.set_inheritable(held, True)
+                os.execvp(command[0], [*command, PROGRAMS + "/shim.py"])
+            shim.main()
+            os._exit(0)
+        except BaseException as error:
+            os.write(2, f"could not start the launcher: {error}\n".encode())
+        finally:
+            os._exit(127)
+
+    def watch(self) -> str:
+        """Follow the run until it is over, and say what ended it."""
+        outputs = {output.descriptor: output for rank in self.ranks for output in rank.outputs}
+        outputs[self.log.descriptor] = self.log
+        watched = [0, self._exit_pipe, *outputs]
+        inspected = self.began
+        while True:
+            for descriptor in select.select(watched, [], [], 0.025)[0]:
+                if descriptor in outputs:
+                    outputs[descriptor].read()
+                elif descriptor == self._exit_pipe:
+                    watched.remove(descriptor)
+                elif not os.read(0, 4096):
+                    # The harness keeps stdin open for as long as it lives. Nobody is left to report to.
+                    sys.exit(1)
+            if self.launcher_status is None:
+                pid, status = os.waitpid(self._launcher, os.WNOHANG)
+                if pid:
+                    self.launcher_status = os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)
+            for rank in self.ranks:
+                rank.update()
+            self.clock.tick()
+            self.limits.glance()
+            if time.monotonic() - inspected > 0.1:
+                inspected = time.monotonic()
+                self.limits.inspect()
+            if ending := self._ending():
+                return ending
+
+    def _since(self, mark: str) -> float:
+        """Fair seconds since this was first asked."""
+        return self.clock.now - self._marks.setdefault(mark, self.clock.now)
+
+    def _ending(self) -> str | None:
+        request, ranks = self.request, self.ranks
+        present = [rank for rank in ranks if "checked_in" in rank.seen]
+        if self.limits.hit:
+            return "limit"
+        if os.path.exists(shim.SURPLUS):
+            return "surplus"
+        if all(rank.code is not None for rank in ranks):
+            return "finished"
+        if self.launcher_status is not None:
+            return "launcher"
+        if time.monotonic() - self.began > request["wall_seconds"]:
+            return "starved"
+        if present and len(present) < len(ranks):
+            if all(rank.code is not None for rank in present):
+                os.makedirs(shim.DISMISS, exist_ok=True)
+            return "launcher" if self._since(f"{len(present)} present") > CHECK_IN else None
+        if all(rank.outcome for rank in ranks):
+            os.makedirs(RELEASE, exist_ok=True)
+            return "finished" if self._since("settled") > GRACE else None
+        ready = all("started" in rank.seen or rank.outcome for rank in ranks)
+        failed = [rank for rank in ranks if rank.failed]
+        # A rank that is still importing gets its chance to show the symptom, unless the run is lost already.
+        if failed and (ready or any("started" not in rank.seen for rank in failed)):
+            return "failed" if self._since("failed") > GRACE else None
+        if not ready:
+            return "startup" if self.clock.now > request["startup_timeout"] else None
+        refund = min(max(rank.import_seconds for rank in ranks), request["startup_timeout"])
+        return "deadline" if self._since("started") - refund > request["timeout"] else None
+
+    def envelope(self, ending: str) -> dict[str, Any]:
+        seconds = time.monotonic() - self.began
+        present = [rank for rank in self.ranks if "checked_in" in rank.seen]
+        # Events are read no further: the signal that asks for a stack may wake a rank, and must not change its outcome.
+        for rank in present:
+            if not rank.outcome and ending != "limit":
+                rank.take_stacks()
+        for output in [self.log, *(output for rank in present for output in rank.outputs)]:
+            output.read()
+        peak = self.limits.conclude(
+            largest_rank=max((rank.seen["ended"][1] for rank in present if "ended" in rank.seen), default=0),
+            bus_error=any(rank.code == -_SIGBUS for rank in present),
+            no_space=any(rank.out_of_space() for rank in present),
+        )
+        return {
+            "ending": ending,
+            "seconds": round(seconds, 3),
+            "peak_memory": peak,
+            "limit": self.limits.hit,
+            "expected_ranks": len(self.ranks),
+            "launcher_status": self.launcher_status if ending == "launcher" else None,
+            "launcher_output": self.log.text(),
+            "gpu": _describe_gpus() if self.request["variant"] == "cuda" else None,
+            "ranks": [rank.observed("running" if ending == "deadline" else "stopped", self.began) for rank in present],
+        }
+
+
+def _describe_gpus() -> dict[str, Any] | None:
+    import subprocess
+
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    try:
+        rows = [line.rpartition(", ") for line in subprocess.check_output(query, text=True, timeout=20).splitlines()]
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return {"names": [row[0] for row in rows], "driver": rows[0][2]} if rows else None
+
+
+def main() -> None:
+    request = json.loads(sys.stdin.buffer.readline())
+    workspace.enter(request)
+    with open(STATE + "/request", "wb") as file:
+        marshal.dump(request, file)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # A backstop against a fork bomb. Before Linux 5.14 it would count the user's processes outside the sandbox too.
+    kernel = [int(part) for part in os.uname().release.split("-")[0].split(".")[:2] if part.isdigit()]
+    if "pids" in request["unenforced"] and kernel >= [5, 14]:
+        hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+        most = request["limits"]["pids"] * 4
+        resource.setrlimit(resource.RLIMIT_NPROC, (most if hard < 0 else min(most, hard),) * 2)
+    run = Run(request)
+    run.launch()
+    sys.stdout.write(json.dumps(run.envelope(run.watch())) + "\n")
+    sys.stdout.flush()
+    # The container ends with this process, and takes whatever the probe left running with it.
+    os._exit(0)

@@ -1,0 +1,38 @@
+"""The folder and the environment that a run starts in."""
+
+from __future__ import annotations
+
+import binascii
+import os
+
+from .events import HOME, WORK
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS")
+
+
+def enter(request: dict[str, Any]) -> None:
+    os.chdir(WORK)
+    for name, content in request.pop("files").items():
+        os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+        with open(name, "wb") as file:
+            data = binascii.a2b_base64(content)
+            file.write(data)
+        if data.startswith((b"#!", b"\x7fELF")):
+            os.chmod(name, 0o755)
+    # Engines add variables of their own, such as the host's proxy. Only those of the GPU runtime stay.
+    kept = {name: value for name, value in os.environ.items() if name.startswith(("NVIDIA_", "LD_LIBRARY_PATH"))}
+    os.environ.clear()
+    os.environ.update(kept)
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(max(1, int(request["limits"]["cpus"])))))
+    os.environ.update(
+        PATH="/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin",
+        HOME=HOME,
+        LANG="C.UTF-8",
+        # So that what a rank printed survives its crash.
+        PYTHONUNBUFFERED="1",
+        REPRO_VARIANT=request["variant"],
+    )

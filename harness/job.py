@@ -1,0 +1,94 @@
+"""The unit of work: everything that a machine needs to run a cell, and what comes back. Both are plain data."""
+
+import base64
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import asdict, field
+from typing import Any
+
+from . import symptoms
+from .engines.protocol import Machine, Sandbox
+from .inside.watch import WARNINGS_VARIABLE
+from .packages.lock import Lock
+from .plan import Trial
+from .recipe import Symptom
+from .values import value
+
+
+@value
+class Step:
+    """One fresh container."""
+
+    program: str = "supervisor"
+    lock: Lock
+    sandbox: Sandbox
+    gpus: int = 0
+    request: dict[str, Any]
+    seconds: float
+    """When to give up on a program that has not answered."""
+
+
+@value
+class Job:
+    steps: tuple[Step, ...]
+    files: dict[str, bytes]
+    wheels: tuple[bytes, ...] = ()
+    """Wheels that the locks name and no index has."""
+
+    @property
+    def gpus(self) -> int:
+        return max(step.gpus for step in self.steps)
+
+
+@value
+class Result:
+    machine: Machine
+    images: tuple[str, ...]
+    answers: tuple[bytes, ...] = field(repr=False)
+
+
+def launch_command(what: Trial) -> list[str]:
+    """The launcher's words before the script; none for plain Python. Every release accepts options with underscores."""
+    tool, _, ranks = what.launcher.partition(":")
+    if tool == "python":
+        return []
+    if tool == "torchrun":
+        return ["torchrun", "--nnodes=1", f"--nproc_per_node={ranks}", *what.launcher_args]
+    # With --cpu, accelerate silently starts one process. With --multi_gpu it starts N, GPUs or not.
+    several = ["--multi_gpu"] if what.ranks > 1 else []
+    return ["accelerate", "launch", *several, f"--num_processes={ranks}", "--num_machines=1", *what.launcher_args]
+
+
+def rank_environment(what: Trial, variant: str) -> dict[str, str | None]:
+    # Without it, ranks that find no GPU each work alone, and a bug between them stays hidden.
+    joined = what.launcher.startswith("accelerate") and variant == "cpu"
+    return {**({"ACCELERATE_USE_CPU": "true"} if joined else {}), **what.env}
+
+
+def run_step(what: Trial, wanted: tuple[Symptom, ...], lock: Lock, sandbox: Sandbox) -> Step:
+    watching = {WARNINGS_VARIABLE: "1"} if any(symptom.warns for symptom in wanted) else {}
+    request = {
+        "probe": asdict(what.probe),
+        "args": what.args,
+        "launcher": launch_command(what),
+        "ranks": what.ranks,
+        "env": {**rank_environment(what, lock.variant), **watching},
+        "seeds": [str(1 + secrets.randbelow(2**32 - 1)) for _ in range(what.ranks)],
+        "clues": symptoms.clues(wanted),
+        "hangs": any(symptom.hangs for symptom in wanted),
+        "timeout": what.timeout,
+        "startup_timeout": what.startup_timeout,
+        # However busy the machine is, the run ends by then.
+        "wall_seconds": (wall := 2 * what.startup_timeout + 10 * what.timeout + 100),
+    }
+    gpus = what.ranks if lock.variant == "cuda" else 0
+    return Step(lock=lock, sandbox=sandbox, gpus=gpus, request=request, seconds=wall + 120 + 10 * what.ranks)
+
+
+def encode(step: Step, files: Mapping[str, bytes], machine: Machine) -> bytes:
+    """The line that a program of inside/ reads on stdin."""
+    limits = asdict(step.sandbox) | {"cpus": min(step.sandbox.cpus, machine.cpus)}
+    encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
+    shared = {"files": encoded, "limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant}
+    return json.dumps(step.request | shared).encode() + b"\n"

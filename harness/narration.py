@@ -1,0 +1,89 @@
+"""A run in a sentence."""
+
+import re
+from collections import defaultdict
+
+from . import symptoms
+from .observation import Rank, Run, Seen
+from .recipe import Symptom
+from .text import listed, one_line
+
+
+def _main_thread(rank: Rank) -> str:
+    """faulthandler lists the main thread last, and marks the one that crashed as current."""
+    own = next((stack.text for stack in rank.stacks if not stack.child), "")
+    threads = re.split(r"\n\n+", own)
+    crashed = [thread for thread in threads if rank.signal and thread.startswith("Current thread")]
+    return (crashed or threads)[-1].partition("\n")[2]
+
+
+def innermost(rank: Rank) -> str | None:
+    frame = re.search(r'^  File ".*", line \S+ in (.+)$', _main_thread(rank), re.M)
+    return frame[1] if frame else None
+
+
+def names(ranks: list[Rank]) -> str:
+    return ("rank " if len(ranks) == 1 else "ranks ") + listed(str(rank.rank) for rank in ranks)
+
+
+def by_stack(run: Run) -> list[list[Rank]]:
+    """The ranks that have a stack, those with the same one together."""
+    groups = defaultdict(list)
+    for rank in run.ranks:
+        if rank.stacks:
+            groups[rank.outcome, _main_thread(rank)].append(rank)
+    return list(groups.values())
+
+
+def hang(run: Run) -> str:
+    parts: list[str] = []
+    for ranks in (group for group in by_stack(run) if group[0].outcome in ("running", "stopped")):
+        verb = "" if parts else " waits" if len(ranks) == 1 else " wait"
+        place = innermost(ranks[0])
+        parts.append(f"{names(ranks)}{verb} " + (f"in `{place}`" if place else "on the way out of Python"))
+    if unseen := [rank for rank in run.ranks if rank.outcome == "running" and not rank.stacks]:
+        parts.append(f"{names(unseen)} still running, with no Python stack")
+    if returned := [rank for rank in run.ranks if rank.outcome == "returned"]:
+        parts.append(f"{names(returned)} had returned")
+    return ", ".join(parts)
+
+
+def error(seen: Seen) -> str:
+    return one_line(f"{seen.type}: {seen.message}" if seen.message else seen.type)
+
+
+def ending(rank: Rank) -> str:
+    if rank.outcome == "raised":
+        return error(rank.exceptions[0]) if rank.exceptions else "an exception that could not be described"
+    if rank.outcome == "signalled":
+        return f"{rank.signal} in `{place}`" if (place := innermost(rank)) else str(rank.signal)
+    if rank.outcome == "exited":
+        return f"exited with status {rank.status}" + (" without returning" if rank.status == 0 else "")
+    if rank.outcome == "returned":
+        return f"returned {one_line(rank.value, 200)}" if rank.value else "returned"
+    return (rank.note or "skipped") if rank.outcome == "skipped" else rank.outcome
+
+
+def failure(run: Run, rank: Rank, text: str | None = None) -> str:
+    """What happened to a rank and, if it had company, who went first."""
+    text = text or ending(rank)
+    if len(run.ranks) == 1:
+        return text
+    if all(ending(other) == ending(rank) for other in run.ranks):
+        return f"{text} (on every rank)"
+    first = run.failures[0] if run.failures else rank
+    if first is not rank:
+        return f"rank {rank.rank}: {text}; rank {first.rank} went first: {ending(first)}"
+    return f"rank {rank.rank}{' went first' if rank.failed else ''}: {text}"
+
+
+def symptom(shown: Symptom, rank: Rank, run: Run) -> str:
+    if shown.hangs:
+        return "hangs: " + hang(run)
+    if seen := symptoms.exception(shown, rank) or symptoms.warning(shown, rank):
+        return failure(run, rank, error(seen))
+    if shown.signal or shown.exit is not None:
+        return failure(run, rank, None if shown.signal else f"exited with status {rank.status}")
+    lines = f"{rank.stdout}\n{rank.stderr}".splitlines()
+    line = next((line for line in lines if str(shown.output) in line), shown.output)
+    return failure(run, rank, f"printed: {one_line(str(line))}")

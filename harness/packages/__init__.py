@@ -1,0 +1,1 @@
+"""Packages: the index, resolving, locks and the store of unpacked wheels."""

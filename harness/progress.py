@@ -1,0 +1,26 @@
+"""How the library tells its caller what is going on. This one says nothing; the command line's prints."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .record import Entry
+
+
+class Progress:
+    """Methods are called from several threads."""
+
+    def notice(self, text: str) -> None:
+        """Something that the user should know: a fallback, or a download to come."""
+
+    def planned(self, cells: int) -> None:
+        """This many more cells are about to be run."""
+
+    def finished(self, entry: "Entry | None") -> None:
+        """A cell has a new result; None if it needed none, or met trouble."""
+
+    @contextmanager
+    def activity(self, text: str) -> Iterator[None]:
+        """A slow step that is not a run."""
+        yield
