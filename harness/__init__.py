@@ -1,0 +1,54 @@
+"""Find on which versions of a Python package a bug happens. docs/api.md describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .version import __version__
+
+if TYPE_CHECKING:
+    from .commands.bisect import bisect
+    from .commands.matrix import matrix
+    from .commands.publish import publish, read_record
+    from .commands.recheck import recheck
+    from .errors import HarnessError, InputError, MachineError
+    from .progress import Progress
+    from .record import Entry, Record
+    from .session import Options
+    from .verdict import Verdict
+
+__all__ = [
+    "Entry",
+    "HarnessError",
+    "InputError",
+    "MachineError",
+    "Options",
+    "Progress",
+    "Record",
+    "Verdict",
+    "__version__",
+    "bisect",
+    "matrix",
+    "publish",
+    "read_record",
+    "recheck",
+]
+
+# Each is imported when first used, so that `repro --help` pays for none.
+_HOMES = {
+    "commands.bisect": ("bisect",),
+    "commands.matrix": ("matrix",),
+    "commands.publish": ("publish", "read_record"),
+    "commands.recheck": ("recheck",),
+    "errors": ("HarnessError", "InputError", "MachineError"),
+    "progress": ("Progress",),
+    "record": ("Entry", "Record"),
+    "session": ("Options",),
+    "verdict": ("Verdict",),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,48 @@
+"""The command line: the only part that prints and exits."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from ..errors import INTERRUPTED, HarnessError, as_machine_error
+from ..text import plain
+from .parser import parse
+
+
+def _interrupt(number: int, frame: object) -> NoReturn:
+    # A second signal ends the process at once; the next invocation then clears up.
+    for name in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(name, lambda *_: os._exit(INTERRUPTED))
+    raise KeyboardInterrupt
+
+
+def run(words: list[str]) -> int:
+    arguments = parse(words)
+    try:
+        with as_machine_error():
+            from . import actions
+
+            status: int = getattr(actions, arguments.action)(arguments)
+            return status
+    except HarnessError as error:
+        print(f"repro: {plain(str(error))}", file=sys.stderr)
+        return error.status
+    except KeyboardInterrupt:
+        advice = "; --resume runs the rest" if arguments.action == "matrix" else ""
+        print(f"repro: interrupted. Finished cells are kept{advice}.", file=sys.stderr)
+        return INTERRUPTED
+
+
+def main() -> NoReturn:
+    for name in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(name, _interrupt)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = run(sys.argv[1:])
+    with suppress(OSError):
+        sys.stdout.flush()
+    # Everything of ours has been cleared up. A thread that waits on a stalled connection must not hold the exit back.
+    os._exit(status)

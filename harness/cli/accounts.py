@@ -1,0 +1,86 @@
+"""What a command did, in lines for people."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from tabulate import tabulate
+
+from ..record import Entry, Record
+from ..reports import sentences, table
+from ..reports.grid import column_names, grid, label
+from ..text import count, one_line, size
+
+if TYPE_CHECKING:
+    from ..commands.bisect import BisectResult, Range
+    from ..commands.matrix import DryRun
+    from ..commands.recheck import RecheckResult
+    from ..commands.try_script import TryResult
+
+
+def dry_run(plan: "DryRun") -> Iterator[str]:
+    for cell, why in plan.cells:
+        yield one_line(cell.describe() + (f": untestable ({why})" if why else ""), 1000)
+    download = f"{size(plan.download)} to download" if plan.download else "nothing to download"
+    yield f"{count(len(plan.cells), 'cell')} in {count(plan.containers, 'container')}, before any workaround; {download}."
+
+
+def recheck(result: "RecheckResult") -> Iterator[str]:
+    yield from (one_line(f"{result.recipe}: {news}", 2000) for news in result.news)
+    if result.record and not result.news:
+        did = (
+            f"ran {count(len({entry.key for entry in result.ran}), 'cell')}, and no verdict changed"
+            if result.ran
+            else "nothing new"
+        )
+        yield one_line(f"{result.recipe}: {did}. {sentences.finding(result.record)}", 2000)
+
+
+def _ends(record: Record, found: "Range") -> Iterator[str]:
+    subject = record.subject
+    if found.introduced_in:
+        yield f"Introduced in {subject} {found.introduced_in}; {found.good_before} is clean."
+    elif found.good_before:
+        yield f"Introduced after {subject} {found.good_before}, by {found.first_bad}."
+    else:
+        yield f"The oldest release seen to reproduce is {subject} {found.first_bad}; no clean one was found before it."
+    if found.fixed_in:
+        yield f"Fixed in {subject} {found.fixed_in}; {found.last_bad} is the last affected."
+    elif found.good_after:
+        yield f"Affected up to {subject} {found.last_bad}, and clean in {found.good_after}; no single release is named as the fix."
+    else:
+        yield f"No fix was found: {subject} {found.last_bad} is the newest release that gave an answer, and it reproduces."
+    if found.undecided:
+        yield f"Could not tell: {sentences.spans(record, found.undecided)}."
+    if found.not_run:
+        yield f"Not run ({len(found.not_run)} of {len(record.releases)} releases): {sentences.spans(record, found.not_run)}."
+
+
+def bisect(result: "BisectResult") -> Iterator[str]:
+    names = column_names(entry for entry in result.record.cells if entry.is_plain)
+    for found in result.ranges:
+        where = f"[{names[found.series.series]}] " if len(names) > 1 else ""
+        yield from (one_line(where + line, 2000) for line in _ends(result.record, found))
+    yield from (one_line(line, 2000) for line in (*map(sentences.blame, result.blames), *result.notes))
+
+
+def endings(result: "TryResult", width: int) -> Iterator[str]:
+    def short(entry: Entry | None) -> str:
+        mine = [(group, group.runs[entry.key]) for group in result.groups if entry and entry.key in group.runs]
+        return ", ".join(f"{group.name} {runs}/{entry and entry.total}" for group, runs in mine) or label(entry)
+
+    yield table.draw(grid(result.record), width, lambda entry: one_line(short(entry)))
+    yield ""
+    places, by_key = sentences.Places(result.record), {entry.key: entry for entry in result.record.cells}
+    for group in result.groups:
+        where = places([by_key[key] for key in group.runs])
+        yield one_line(
+            f"- {group.name} on {result.record.subject} {where}" + (f": {group.said}" if group.said else ""), 2000
+        )
+    untestable = (remark for remark in sentences.obstacles(result.record) if remark.lead.startswith("Untestable"))
+    yield from (one_line(f"- {remark}", 2000) for remark in untestable)
+
+
+def overview(records: Sequence[Record]) -> str:
+    rows = [(one.recipe, one.subject, sentences.state(one), *sentences.overall(one)) for one in records]
+    headers = ("recipe", "subject", "state", "affected", "fix")
+    return tabulate([[one_line(text) for text in row] for row in rows], headers, disable_numparse=True)

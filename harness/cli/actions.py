@@ -1,0 +1,192 @@
+"""One function for each command: call the library, print, and return the exit status. Each imports only its own."""
+
+import json
+import shlex
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from tabulate import tabulate
+
+from ..errors import NEWS
+from ..findings import by_series
+from ..record import Entry
+from ..reports import sentences
+from ..session import Options
+from ..text import count, size
+from ..verdict import Verdict
+from . import accounts, output
+from .display import Lines, showing_progress
+
+
+@contextmanager
+def _options(arguments: Namespace) -> Iterator[Options]:
+    names = ("results", "runs", "jobs", "engine", "scheduler", "relock")
+    given = {name: found for name in names if (found := getattr(arguments, name, None)) is not None}
+    with showing_progress() as progress:
+        yield Options(**given, progress=progress)
+
+
+def _expectation(entries: Sequence[Entry], wanted: str | None) -> int:
+    counted = [entry for entry in entries if entry.verdict != Verdict.UNTESTABLE or wanted == Verdict.UNTESTABLE]
+    others = [entry for entry in counted if entry.verdict != wanted]
+    if not wanted or (counted and not others):
+        return 0
+    found = f"{others[0].describe()} is {others[0].verdict or 'unfinished'}" if others else "no cell could be run"
+    output.say(f"Expected {wanted}, but {found}.", aside=True)
+    return NEWS
+
+
+def matrix(arguments: Namespace) -> int:
+    from ..commands import matrix
+
+    if arguments.dry_run:
+        with _options(arguments) as options:
+            plan = matrix.dry_run(arguments.recipe, options)
+        if arguments.format == "json":
+            cells = [asdict(cell) | {"untestable": why} for cell, why in plan.cells]
+            output.say(json.dumps({"cells": cells, "containers": plan.containers, "download": plan.download}, indent=1))
+        else:
+            output.say(*accounts.dry_run(plan))
+        return 0
+    with _options(arguments) as options:
+        result = matrix.matrix(arguments.recipe, options, resume=arguments.resume, candidates=arguments.candidate)
+    output.show([result.record], arguments.format)
+    judged = [entry for entry in result.entries if (entry.candidate if arguments.candidate else entry.is_plain)]
+    return output.complain(result.troubles) or _expectation(judged, arguments.expect)
+
+
+def recheck(arguments: Namespace) -> int:
+    from ..commands.recheck import recheck
+
+    with _options(arguments) as options:
+        results = recheck(arguments.recipes, options, candidates=arguments.candidate)
+    records, aside = [result.record for result in results if result.record], arguments.format != "table"
+    if aside:
+        output.show(records, arguments.format, several=len(arguments.recipes) != 1)
+    for result in results:
+        if result.record and result.ran and not aside:
+            output.show([result.record], "table")
+            output.say("")
+    output.say(*(line for result in results for line in accounts.recheck(result)), aside=aside)
+    columns = (by_series(entry for entry in sentences.current(record) if entry.was_run) for record in records)
+    newest = [column[-1] for series in columns for column in series.values()]
+    news = _expectation(newest, arguments.expect) if arguments.expect else NEWS * any(result.news for result in results)
+    return max(output.complain(result.error for result in results if result.error), news)
+
+
+def bisect(arguments: Namespace) -> int:
+    from ..commands.bisect import bisect
+
+    with _options(arguments) as options:
+        result = bisect(arguments.recipe, options, start=arguments.start, dates=arguments.dates)
+    output.show([result.record], arguments.format)
+    output.say("", *accounts.bisect(result), aside=arguments.format != "table")
+    return 0
+
+
+def try_script(arguments: Namespace) -> int:
+    from ..commands.try_script import try_script
+    from ..triage import Wishes
+
+    wishes = Wishes(
+        packages=arguments.packages,
+        pins=arguments.pin,
+        freeze=arguments.freeze,
+        pick=arguments.pick,
+        python=arguments.python,
+        launcher=arguments.launcher,
+        env=arguments.env,
+        args=arguments.arg,
+        files=arguments.file,
+        as_of=arguments.as_of,
+        timeout=arguments.timeout,
+        symptom={key: text for key in ("raises", "warns", "message", "output") if (text := getattr(arguments, key))},
+    )
+    aside = arguments.format != "table"
+    with _options(arguments) as options:
+        keep = arguments.results is not None
+        result = try_script(arguments.script, wishes, options, save=arguments.save, judge=aside or keep, keep=keep)
+    if result.groups and not aside:
+        output.say(*accounts.endings(result, output.width()))
+    else:
+        output.show([result.record], arguments.format)
+    output.say("", *result.notes, aside=aside)
+    if result.draft:
+        output.say(f"Saved a draft recipe. Next: repro matrix {shlex.quote(str(result.draft))}", aside=aside)
+    return output.complain(result.troubles)
+
+
+def publish(arguments: Namespace) -> int:
+    from ..commands.publish import publish
+    from ..recipe.load import SITE_FOLDER
+
+    records, folder = publish(arguments.results), Path(arguments.results)
+    if arguments.format == "table":
+        output.say(accounts.overview(records), "")
+    else:
+        output.show(records, arguments.format, several=True)
+    said = f"Wrote {folder / 'README.md'}, {count(len(records), 'evidence note')} and {folder / SITE_FOLDER / 'index.html'}."
+    output.say(said, aside=True)
+    return 0
+
+
+def export(arguments: Namespace) -> int:
+    from ..commands.export import export
+    from ..commands.one_cell import Pick
+
+    pick = Pick(arguments.version, arguments.where, arguments.workaround)
+    with _options(arguments) as options:
+        folder, bundle = export(arguments.recipe, pick, options, to=arguments.to, wheels=not arguments.no_wheels)
+    output.say(f"Wrote {folder}: {bundle.cell.describe()}. Its run.sh holds these commands.", aside=True)
+    output.say(f"cd {shlex.quote(str(folder))}", bundle.commands.rstrip())
+    return 0
+
+
+def shell(arguments: Namespace) -> int:
+    from ..commands.one_cell import Pick
+    from ..commands.shell import shell
+
+    options = Options(results=arguments.results, engine=arguments.engine, progress=Lines())
+    return shell(
+        arguments.recipe, Pick(arguments.version, arguments.where, arguments.workaround), options, arguments.command
+    )
+
+
+def doctor(arguments: Namespace) -> int:
+    from ..commands.doctor import doctor
+
+    checks = doctor(arguments.engine)
+    output.say(*(f"{check.state:<5} {check.name:<14} {check.detail}" for check in checks))
+    return 3 * any(check.state == "FAIL" for check in checks)
+
+
+def prune(arguments: Namespace) -> int:
+    from ..commands.prune import prune
+
+    stored = prune(dry_run=arguments.dry_run, everything=arguments.all, progress=Lines())
+    if stored:
+        output.say(tabulate([(name, size(used)) for name, used in stored.items()], ("what", "size")))
+    total = size(sum(stored.values()))
+    output.say(
+        f"`repro prune` would free {total}." if arguments.dry_run else f"Freed {total}. Results are not touched."
+    )
+    return 0
+
+
+def schema(arguments: Namespace) -> int:
+    from ..recipe.schema import json_schema
+
+    output.write(json_schema())
+    return 0
+
+
+def completion(arguments: Namespace) -> int:
+    import shtab
+
+    from .parser import build
+
+    output.write(shtab.complete(build(), arguments.shell) + "\n")
+    return 0

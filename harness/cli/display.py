@@ -1,0 +1,107 @@
+"""Progress on stderr: live on a terminal, plain lines in a log."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO
+
+from ..progress import Progress
+from ..record import Entry
+from ..reports.grid import label
+from ..text import one_line
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return is_terminal(stream) and not os.environ.get("NO_COLOR")
+
+
+class Lines(Progress):
+    def __init__(self) -> None:
+        self._guard = threading.RLock()
+        self._said: set[str] = set()
+        self.total = self.done = 0
+
+    def write(self, line: str) -> None:
+        # A closed pipe or a full disk under the log must not cost a result.
+        with suppress(OSError):
+            print(line, file=sys.stderr, flush=True)
+
+    def notice(self, text: str) -> None:
+        with self._guard:
+            if text not in self._said:
+                self._said.add(text)
+                self.write(one_line(text, 1000))
+
+    def planned(self, cells: int) -> None:
+        with self._guard:
+            self.total += cells
+
+    def finished(self, entry: Entry | None) -> None:
+        with self._guard:
+            self.done += 1
+            if entry:
+                self.write(one_line(f"[{self.done}/{self.total}] {entry.describe()}: {label(entry)}", 1000))
+
+    @contextmanager
+    def activity(self, text: str) -> Iterator[None]:
+        self.notice(text + ".")
+        yield
+
+
+class Live(Lines):
+    def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        super().__init__()
+        self.bars = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TimeElapsedColumn(),
+            console=Console(stderr=True, color_system="auto" if wants_colour(sys.stderr) else None),
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+        )
+        self._cells = self.bars.add_task("Reading the index", total=None)
+
+    def write(self, line: str) -> None:
+        self.bars.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def _count(self) -> None:
+        # One short of full, since a search adds cells as it goes and a full bar would stop its clock.
+        said = f"{self.done} of {self.total} cells"
+        self.bars.update(self._cells, description=said, total=self.total + 0.01, completed=self.done)
+
+    def planned(self, cells: int) -> None:
+        super().planned(cells)
+        self._count()
+
+    def finished(self, entry: Entry | None) -> None:
+        super().finished(entry)
+        self._count()
+
+    @contextmanager
+    def activity(self, text: str) -> Iterator[None]:
+        task = self.bars.add_task(one_line(text), total=None)
+        try:
+            yield
+        finally:
+            self.bars.remove_task(task)
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    if not is_terminal(sys.stderr):
+        yield Lines()
+        return
+    live = Live()
+    with live.bars:
+        yield live

@@ -1,0 +1,185 @@
+"""Commands, flags and their help. It imports little, so that --help is quick."""
+
+import argparse
+import sys
+from typing import Any
+
+from ..version import __version__
+
+_VERDICTS = ("reproduced", "not-reproduced", "flaky", "other-failure", "untestable")
+_EPILOG = """\
+examples:
+  repro try bug.py --with 'click>=8.2'    a script from a bug report, across releases
+  repro matrix int64_mean                 every cell of a recipe
+  repro recheck                           whatever is new, for every recipe
+
+exit status: 0 done, whatever the verdicts; 1 news; 2 bad input; 3 trouble with the machine; 130 interrupted
+settings:    REPRO_CACHE, REPRO_REGISTRY, REPRO_TORCH_INDEX, REPRO_CONDA_CHANNEL, REPRO_GPUS, REPRO_TIMEOUT, NO_COLOR
+"""
+_FILE = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
+
+
+class _Command:
+    def __init__(self, commands: Any, name: str, summary: str, *examples: str, action: str | None = None) -> None:
+        self.parser: argparse.ArgumentParser = commands.add_parser(
+            name,
+            help=summary,
+            description=summary[0].upper() + summary[1:] + ".",
+            epilog="examples:\n" + "\n".join(f"  repro {name} {example}".rstrip() for example in examples),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        self.parser.set_defaults(action=action or name)
+
+    def add(self, name: str, metavar: str | None, text: str, *, file: bool = False, **settings: Any) -> None:
+        action = self.parser.add_argument(name, metavar=metavar, help=text, **settings)
+        if file:
+            action.complete = _FILE  # type: ignore[attr-defined]
+
+    def flag(self, name: str, text: str) -> None:
+        self.parser.add_argument(name, action="store_true", help=text)
+
+    def many(self, name: str, metavar: str, text: str, **settings: Any) -> None:
+        self.add(name, metavar, text + "; may be repeated", action="append", default=[], **settings)
+
+    def recipe(self) -> None:
+        self.add("recipe", "RECIPE", "a name (in ./recipes, or shipped with the harness) or a path", file=True)
+
+    def results(self, default: str | None = "results") -> None:
+        self.add(
+            "--results", "DIR", f"where records are kept (default: {default or 'nowhere'})", default=default, file=True
+        )
+
+    def engine(self) -> None:
+        text = "auto is Docker or Podman, else bubblewrap"
+        self.add("--engine", None, text, choices=("auto", "docker", "bubblewrap"), default="auto")
+
+    def format(self) -> None:
+        choices = ("table", "markdown", "json", "csv", "junit")
+        self.add("--format", None, "what to print; json is the record", choices=choices, default="table")
+
+    def running(self, results: str | None = "results") -> None:
+        self.results(results)
+        self.format()
+        self.add("--runs", "N", "runs per cell (default: the recipe's, or 3)", type=int)
+        self.add("--jobs", "N", "runs at once (default: as cores and memory allow)", type=int)
+        self.engine()
+        self.add("--scheduler", "ADDRESS", "run on the workers of this Dask scheduler")
+        self.flag("--relock", "resolve again instead of using the saved locks")
+
+    def candidates(self) -> None:
+        self.many("--candidate", "FIX", "a patch, checkout, wheel, git URL@REF or pull request's URL to try", file=True)
+
+    def cell(self) -> None:
+        self.recipe()
+        self.add("version", "VERSION", "a release of the subject, or latest")
+        self.many("--where", "AXIS=VALUE", "pick a series: python=3.11, launcher=torchrun:2, a package or a variable")
+        self.add("--workaround", "NAME", "with this workaround applied")
+        self.results()
+
+
+def _add_try(commands: Any) -> None:
+    command = _Command(
+        commands,
+        "try",
+        "run a bug report's script across releases, and draft a recipe",
+        "bug.py --with 'click>=8.2'",
+        "test_bug.py --with flask --freeze reporter.txt",
+        "hang.py --with 'accelerate>=1.14' --pin torch==2.15.0 --launcher torchrun:2 --timeout 20",
+        action="try_script",
+    )
+    command.add("script", "SCRIPT", "a script, a pytest file or a notebook", file=True)
+    command.many(
+        "--with", "PACKAGE", "the releases to try, as in 'click>=8.2'; the first is the subject", dest="packages"
+    )
+    command.many("--pin", "PACKAGE", "a package that is the same in every cell")
+    command.add("--freeze", "FILE", "the reporter's `pip freeze`", file=True)
+    command.add("--pick", "HOW", "all, minors, majors or a number (default: all of a range, 10 without one)")
+    command.many("--python", "X.Y", "the Python")
+    command.many("--launcher", "LAUNCHER", "python, torchrun:N or accelerate:N")
+    command.many("--env", "NAME=VALUE", "an environment variable")
+    command.many("--arg", "WORD", "an argument for the script, as in --arg=--verbose")
+    command.many("--file", "PATH", "a file or folder beside the script that it needs", file=True)
+    command.add("--as-of", "DAY", "whose dependencies: release, latest or a date")
+    command.add("--timeout", "SECONDS", "after which a run counts as a hang (default: 60)")
+    for name, metavar in (("raises", "NAME"), ("warns", "NAME"), ("message", "TEXT"), ("output", "TEXT")):
+        command.add(f"--{name}", metavar, "the symptom, if you know it; as in a recipe")
+    command.add("--save", "FILE", "where the draft goes (default: recipes/SCRIPT.yaml)", file=True)
+    command.running(results=None)
+
+
+def build() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="repro",
+        description="Find on which versions of a Python package a bug happens, with evidence that a stranger can rerun.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"repro-harness {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    _add_try(commands)
+
+    examples = ("int64_mean", "bugs/flag.yaml --runs 10 --expect not-reproduced", "int64_mean --candidate fix.patch")
+    command = _Command(commands, "matrix", "run every cell of a recipe, and print the table", *examples)
+    command.recipe()
+    command.flag("--resume", "run only the cells that have no current verdict")
+    command.flag("--dry-run", "list the cells and the download, and run nothing")
+    text = "exit 1 unless every cell that can be run (with --candidate, every candidate) has this verdict"
+    command.add("--expect", "VERDICT", text, choices=_VERDICTS)
+    command.candidates()
+    command.running()
+
+    command = _Command(commands, "recheck", "run what is new, and exit 1 if a verdict changed", "", "int64_mean")
+    command.add("recipes", "RECIPE", "default: all that have a record or lie in ./recipes", nargs="*", file=True)
+    text = "exit 1 unless the newest release that can be run has this verdict, whether or not that is news"
+    command.add("--expect", "VERDICT", text, choices=_VERDICTS)
+    command.candidates()
+    command.running()
+
+    examples = ("int64_mean", "flag.yaml --from 8.3.0", "flask.yaml --dates 2023-06-01 2023-12-01")
+    command = _Command(commands, "bisect", "find both ends of the affected range, and whose fault they are", *examples)
+    command.recipe()
+    command.add("--from", "VERSION", "a release that reproduces (default: from the record or the matrix)", dest="start")
+    command.parser.add_argument("--dates", nargs=2, metavar=("GOOD", "BAD"), help="hold the subject, and move as_of")
+    command.running()
+
+    summary = "draw tables, evidence notes and a static site from the records"
+    command = _Command(commands, "publish", summary, "", "--format csv > results.csv")
+    command.results()
+    command.format()
+
+    summary = "write a folder that reproduces one cell with Docker alone"
+    command = _Command(commands, "export", summary, "int64_mean 1.16.0", "int64_mean latest --where launcher=python")
+    command.cell()
+    command.add("--to", "DIR", "a new or empty folder (default: RECIPE-VERSION)", file=True)
+    command.flag("--no-wheels", "leave the wheels out; the build then downloads them")
+    command.engine()
+
+    examples = ("int64_mean 1.16.0", "int64_mean 1.16.0 -- python -c 'import torch'")
+    command = _Command(commands, "shell", "open a shell in a cell's container, or run the command after --", *examples)
+    command.cell()
+    command.engine()
+
+    _Command(commands, "doctor", "say what this machine can do, and how to mend what it cannot", "").engine()
+
+    command = _Command(
+        commands, "prune", "show and free the cache and the images that the harness stored", "--dry-run", ""
+    )
+    command.flag("--dry-run", "only show")
+    command.flag("--all", "also the images that were made under another REPRO_CACHE")
+
+    _Command(commands, "schema", "print the JSON Schema of recipes, for editors", "> recipe.schema.json")
+    summary = "print a script for shell completion"
+    command = _Command(commands, "completion", summary, "bash > ~/.local/share/bash-completion/completions/repro")
+    command.add("shell", None, "the shell", choices=("bash", "zsh", "fish", "tcsh"))
+    return parser
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    parser = build()
+    if not words:
+        parser.print_help(sys.stderr)
+        parser.exit(2)
+    cut = words.index("--") if "--" in words and words[0] == "shell" else len(words)
+    return parser.parse_args(words[:cut], argparse.Namespace(command=words[cut + 1 :]))

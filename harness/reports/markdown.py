@@ -1,0 +1,61 @@
+"""Put a stranger's text into Markdown so that it stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from tabulate import tabulate
+
+from ..text import one_line, plain
+
+# GitHub turns these into links and notifications however they are escaped, except in code.
+_LINKED = re.compile(r"@\w|#\d|://|www\.|GH-\d|:[a-z_]+:", re.I)
+_MARKUP = re.compile(r"[\\`*\[\]<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
+_LINK = re.compile(r"https?://[\w./%#?=&~:+-]+", re.A)
+
+
+def _fence(content: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", content))])
+
+
+def code(content: str, limit: int = 700) -> str:
+    """Not for a table's cell, where a bar would end it."""
+    line = one_line(content, limit) or " "
+    fence, space = _fence(line, 1), " " * ("`" in line)
+    return f"{fence}{space}{line}{space}{fence}"
+
+
+def text(content: str, limit: int = 2000) -> str:
+    def word(found: re.Match[str]) -> str:
+        if _LINKED.search(found[0]):
+            return "&#124;".join(part and code(part) for part in found[0].split("|"))
+        return _MARKUP.sub(r"\\\g<0>", found[0]).replace("|", "&#124;")
+
+    # At the start of a line, these would open a list or a rule.
+    return re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))", r"\1\\", re.sub(r"\S+", word, one_line(content, limit)))
+
+
+def is_link(address: str) -> bool:
+    return bool(_LINK.fullmatch(address))
+
+
+def link(address: str) -> str:
+    return f"<{address}>" if is_link(address) else text(address)
+
+
+def block(content: str, language: str = "text") -> str:
+    lines = plain(content).rstrip("\n")
+    fence = _fence(lines, 3)
+    return f"{fence}{language}\n{lines}\n{fence}"
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """The cells are Markdown already."""
+    return tabulate(rows, headers, "github", disable_numparse=True)
+
+
+def document(*parts: str | None) -> str:
+    return "\n\n".join(filter(None, parts)) + "\n"

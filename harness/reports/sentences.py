@@ -1,0 +1,246 @@
+"""What a record says, in words that every format shares."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from packaging.version import Version
+
+from .. import counts
+from ..findings import Finding, findings
+from ..record import Blame, Entry, Record
+from ..text import count, listed
+from ..verdict import AFFECTED, Verdict
+from .grid import column_names, label, shared_traits
+
+_MOST_REMARKS = 12
+
+
+@dataclass(frozen=True)
+class Remark:
+    lead: str
+    quoted: str = ""
+    """Words that came out of a run."""
+
+    def __str__(self) -> str:
+        return f"{self.lead}: {self.quoted}" if self.quoted else self.lead
+
+
+def current(record: Record) -> list[Entry]:
+    """The cells that support claims."""
+    return [entry for entry in record.cells if entry.is_plain and entry.verdict and not entry.stale]
+
+
+def series_findings(record: Record) -> list[Finding]:
+    return findings(record.cells, record.releases)
+
+
+def spans(record: Record, versions: Iterable[str]) -> str:
+    """Versions in words. "A to B" is said only if every release between the two is among them."""
+    chosen = {Version(version): version for version in versions}
+    line = sorted({*map(Version, record.releases), *chosen})
+    parts: list[str] = []
+    for among, run in groupby(line, lambda version: version in chosen):
+        if among:
+            names = [chosen[version] for version in run]
+            parts += [f"{names[0]} to {names[-1]}"] if len(names) > 2 else names
+    return listed(parts)
+
+
+def affected_range(record: Record, found: Finding) -> str:
+    first, last = found.affected[0], found.affected[-1]
+    within = [entry for entry in found.entries if first.order <= entry.order <= last.order]
+    releases = sum(first.order <= Version(release) <= last.order for release in record.releases)
+    if len(within) == len(found.affected) > 3 and releases > len(within):
+        return f"{first.version} to {last.version} ({len(within)} of those {releases} releases were run)"
+    return spans(record, (entry.version for entry in found.affected))
+
+
+def is_open(record: Record, found: Finding) -> bool:
+    return bool(found.affected and record.releases) and found.affected[-1].order >= Version(record.releases[-1])
+
+
+def fix_in_words(record: Record, found: Finding) -> str:
+    if found.fixed_in:
+        return f"fixed in {found.fixed_in}"
+    if found.fix:
+        return f"fixed after {found.fix.bad.version}, by {found.fix.good.version}"
+    return "not fixed in the latest release" if is_open(record, found) else "no fix seen"
+
+
+def _clause(record: Record, found: Finding) -> str:
+    if found.affected:
+        verdicts = {entry.verdict for entry in found.affected}
+        how = "reproduced in some runs" if verdicts == {Verdict.FLAKY} else "reproduced"
+        parts = [f"{how} on {record.subject} {affected_range(record, found)}"]
+        if start := found.start:
+            exact = f"introduced in {start.bad.version}"
+            parts.append(exact if start.exact else f"introduced after {start.good.version}, by {start.bad.version}")
+        return ", ".join([*parts, fix_in_words(record, found)])
+    if clean := [entry.version for entry in found.entries if entry.verdict == Verdict.NOT_REPRODUCED]:
+        return f"not reproduced on {record.subject} {spans(record, clean)}"
+    return "could not tell" if any(entry.was_run for entry in found.entries) else "could not be tested"
+
+
+def _series_in_words(names: Sequence[str]) -> str:
+    shown = [f"[{name}]" if "," in name else name for name in names]
+    return listed(shown if len(shown) <= 4 else [*shown[:3], f"{len(shown) - 3} more series"])
+
+
+def finding(record: Record) -> str:
+    found = series_findings(record)
+    names = column_names(entry for entry in record.cells if entry.is_plain)
+    groups = defaultdict(list)
+    for one in sorted(found, key=lambda one: (not one.affected, not any(entry.was_run for entry in one.entries))):
+        groups[_clause(record, one)].append(names[one.entries[0].series])
+    if len(groups) == 1 and len(found) == len(names):
+        sentence = next(iter(groups))
+    else:
+        sentence = "; ".join(f"with {_series_in_words(series)}: {clause}" for clause, series in groups.items())
+    return (sentence[:1].upper() + sentence[1:] or "No cell has a current verdict") + "."
+
+
+def state(record: Record) -> str:
+    """One of: open, affected, fixed, not reproduced, undecided."""
+    affected = [one for one in series_findings(record) if one.affected]
+    if not affected:
+        return (
+            "not reproduced"
+            if any(entry.verdict == Verdict.NOT_REPRODUCED for entry in current(record))
+            else "undecided"
+        )
+    if all(one.fix for one in affected):
+        return "fixed"
+    return "open" if any(is_open(record, one) for one in affected) else "affected"
+
+
+def overall(record: Record) -> tuple[str, str]:
+    """The affected range and the fix, over all series."""
+    affected = [one for one in series_findings(record) if one.affected]
+    if not affected:
+        return "none seen", "-"
+    widest = max(affected, key=lambda one: (len(one.affected), one.affected[-1].order))
+    same = len({(one.affected[0].order, one.affected[-1].order) for one in affected}) == 1
+    fixes = {fix_in_words(record, one) for one in affected}
+    fix = record.fixed_in or (fixes.pop() if len(fixes) == 1 else "differs between series")
+    return affected_range(record, widest) + ("" if same else ", in the widest series"), fix
+
+
+class Places:
+    """Names groups of a record's cells."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._names = column_names(entry for entry in record.cells if entry.is_plain)
+
+    def __call__(self, entries: Sequence[Entry]) -> str:
+        by_name = defaultdict(list)
+        for entry in entries:
+            by_name[self._names.get(entry.series)].append(entry.version)
+        groups = defaultdict(list)
+        for name, versions in by_name.items():
+            groups[spans(self._record, versions)] += [name] if name and len(self._names) > 1 else []
+        words = [span + (f" with {_series_in_words(names)}" if names else "") for span, names in groups.items()]
+        return "; ".join(words if len(words) <= 3 else [*words[:2], "and more"])
+
+
+def _grouped(record: Record, entries: Iterable[Entry], lead: str) -> list[Remark]:
+    groups, places = defaultdict(list), Places(record)
+    for entry in sorted(entries, key=lambda entry: entry.order, reverse=True):
+        groups[entry.detail or ""].append(entry)
+    remarks = [Remark(f"{lead} on {places(group)}", detail) for detail, group in list(groups.items())[:_MOST_REMARKS]]
+    more = len(groups) - len(remarks)
+    return remarks + ([Remark(f"{lead} in {count(more, 'more way')}; the record has them")] if more else [])
+
+
+def seen(record: Record) -> list[Remark]:
+    return _grouped(record, (entry for entry in current(record) if entry.verdict in AFFECTED), "Seen")
+
+
+def obstacles(record: Record) -> list[Remark]:
+    cells = current(record)
+    return [
+        *_grouped(record, (entry for entry in cells if entry.verdict == Verdict.OTHER_FAILURE), "Failed otherwise"),
+        *_grouped(record, (entry for entry in cells if entry.verdict == Verdict.UNTESTABLE), "Untestable"),
+    ]
+
+
+def tried_remedies(record: Record) -> list[Entry]:
+    """For each workaround or candidate and each series, the newest release that it was tried on."""
+    tried = (entry for entry in record.cells if entry.workaround is not None or entry.candidate is not None)
+    newest = {
+        (entry.workaround, entry.candidate, entry.series): entry for entry in sorted(tried, key=lambda e: e.order)
+    }
+    order = {name: place for place, name in enumerate(record.about.workarounds)}
+    return sorted(newest.values(), key=lambda entry: order.get(entry.workaround or "", len(order)))
+
+
+def remedies(record: Record) -> list[Remark]:
+    groups, places = defaultdict(list), Places(record)
+    for entry in tried_remedies(record):
+        said = entry.detail if entry.effect in ("changes-failure", "inconclusive") and entry.reason else None
+        groups[entry.workaround, entry.candidate, entry.effect, label(entry), said].append(entry)
+    remarks = []
+    for (workaround, candidate, effect, result, said), entries in groups.items():
+        name = f'Workaround "{workaround}"' if candidate is None else f"Candidate {candidate}"
+        effects = {
+            "works": "works" if candidate is None else "fixes it",
+            "no-effect": "has no effect" if candidate is None else "does not fix it",
+            "changes-failure": "changes the failure",
+        }
+        lead = f"{name} {effects.get(effect or '', 'is inconclusive')}: {result} on {places(entries)}"
+        remarks.append(Remark(lead, said or ""))
+    return remarks
+
+
+def blame(one: Blame) -> str:
+    by_date = one.series.as_of in (one.good, one.bad)
+    sides = f"{one.good} (clean) and {one.bad} (affected)"
+    return f"Between {'the dependencies of' if by_date else one.series.subject} {sides}: {one.detail}"
+
+
+def blames(record: Record) -> list[Remark]:
+    fresh = {entry.recipe_part for entry in current(record)}
+    return list(dict.fromkeys(Remark(blame(one)) for one in record.blames if one.fingerprint in fresh))
+
+
+def caveats(record: Record) -> list[Remark]:
+    cells, lines = current(record), []
+    if clean := [entry.total for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED]:
+        lines.append(counts.clean_sentence(min(clean)))
+    if clean and not any(entry.reproduced or entry.as_of == "latest" for entry in cells):
+        lines.append("Nothing reproduced. Newer dependencies may bring the bug out: try `as_of: latest`")
+    if stale := sum(entry.stale for entry in record.cells):
+        lines.append(
+            f"Stale, since the recipe or the lock changed: {count(stale, 'cell')}; `repro recheck` renews them"
+        )
+    if unfinished := sum(entry.verdict is None for entry in record.cells):
+        lines.append(f"Unfinished: {count(unfinished, 'cell')}; `repro matrix --resume` finishes them")
+    notes = dict.fromkeys(note for entry in cells if entry.evidence for note in entry.evidence.notes)
+    return [Remark(line.rstrip(".") + ".") for line in [*lines, *list(notes)[:_MOST_REMARKS]]]
+
+
+def remarks(record: Record) -> list[Remark]:
+    return [*seen(record), *remedies(record), *blames(record), *obstacles(record), *caveats(record)]
+
+
+def setting(record: Record) -> str:
+    """Where and how the cells ran."""
+    proofs = [entry.evidence for entry in record.cells if entry.evidence and not entry.stale]
+    if not proofs:
+        return ""
+    engines = dict.fromkeys(
+        f"{one.engine} {one.engine_version}"
+        + (f" (limits not enforced: {', '.join(one.unenforced)})" * bool(one.unenforced))
+        for one in proofs
+    )
+    shared = shared_traits(entry for entry in record.cells if entry.is_plain)
+    torch = dict.fromkeys(one.torch for one in proofs if one.torch)
+    parts = [
+        "k/n: the symptom showed in k of n runs",
+        "Every cell: " + ", ".join("plain python" if word == "python" else word for word in shared) if shared else "",
+        f"Run by {listed(engines)} on {listed(dict.fromkeys(one.base for one in proofs))}",
+        f"torch is {listed(torch, 'or')}" if torch else "",
+    ]
+    return ". ".join(filter(None, parts)) + "."

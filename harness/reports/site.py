@@ -1,0 +1,98 @@
+"""The static site: an index, a grid for each recipe, and a page for each cell. No script, and no outside asset."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from .. import narration
+from ..findings import by_series
+from ..packages.lock import Lock, LockFolder, differences
+from ..record import Entry
+from ..text import plain, size
+from ..values import digest
+from . import sentences
+from .grid import grid, label
+from .markdown import is_link
+from .overview import Line
+from .runs import sections
+
+_TEMPLATES = Path(__file__).with_name("templates")
+# So that a verdict can be told without its colour.
+_SIGNS = {"reproduced": "✗", "not-reproduced": "✓", "flaky": "≈", "other-failure": "!", "untestable": "∅"}
+_BADGE_COLOURS = {"open": "#b42318", "affected": "#b54708", "fixed": "#1a7f37", "not reproduced": "#1a7f37"}
+
+
+def page_name(entry: Entry) -> str:
+    return f"{re.sub(r'[^0-9a-z.]', '_', entry.version)}-{digest(entry.axes())[:8]}.html"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda item: plain(item) if isinstance(item, str) and not isinstance(item, Markup) else item,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(label=label, page=page_name, size=size, sections=sections, ending=narration.ending)
+    environment.tests["link"] = is_link
+    environment.globals["signs"] = _SIGNS
+    return environment
+
+
+def _render(template: str, **values: Any) -> bytes:
+    return _environment().get_template(template + ".j2").render(**values).encode()
+
+
+def _badge(line: Line) -> bytes:
+    left, right = line.record.recipe[:40], f"fixed in {line.record.fixed_in}" if line.record.fixed_in else line.state
+    widths = [7 * len(words) + 12 for words in (left, right)]
+    return _render("badge.svg", left=left, right=right, widths=widths, colour=_BADGE_COLOURS.get(line.state, "#57606a"))
+
+
+def index_files(lines: Sequence[Line]) -> Iterator[tuple[str, bytes]]:
+    yield "index.html", _render("index.html", lines=lines, top="")
+    yield "style.css", (_TEMPLATES / "style.css").read_bytes()
+
+
+def recipe_files(line: Line, locks: LockFolder) -> Iterator[tuple[str, bytes]]:
+    record = line.record
+
+    def lock_of(entry: Entry | None) -> Lock | None:
+        return locks.read(entry.evidence.lock) if entry and entry.evidence and locks.has(entry.evidence.lock) else None
+
+    yield "badge.svg", _badge(line)
+    yield (
+        "index.html",
+        _render(
+            "recipe.html",
+            top="../",
+            line=line,
+            record=record,
+            grid=grid(record),
+            others=[entry for entry in record.cells if not entry.is_plain],
+            finding=sentences.finding(record),
+            remarks=sentences.remarks(record),
+            setting=sentences.setting(record),
+        ),
+    )
+    columns = by_series(entry for entry in record.cells if entry.evidence).values()
+    neighbours = {newer.key: older for column in columns for older, newer in pairwise(column)}
+    neighbours |= {column[0].key: column[1] for column in columns if len(column) > 1}
+    by_key = {entry.key: entry for entry in record.cells}
+    for entry in record.cells:
+        parent = entry.but(workaround=None, candidate=None, held=None)
+        neighbour = neighbours.get(entry.key) if entry.is_plain else by_key.get(parent.key)
+        lock, other = lock_of(entry), lock_of(neighbour)
+        changes = differences(other, lock, ignoring=record.subject) if lock and other else None
+        values = {"record": record, "entry": entry, "lock": lock, "neighbour": neighbour, "changes": changes}
+        yield page_name(entry), _render("cell.html", top="../", **values)
