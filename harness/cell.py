@@ -75,5 +75,7 @@ class Cell:
     def describe(self) -> str:
         usual = ("python", "cpu", "as of release", self.arch)
         words = [f"{self.subject} {self.version}", *(trait for trait in self.traits().values() if trait not in usual)]
-        words += [f"{kind} {name}" for kind, name in (("workaround", self.workaround), ("candidate", self.candidate)) if name]
+        words += [
+            f"{kind} {name}" for kind, name in (("workaround", self.workaround), ("candidate", self.candidate)) if name
+        ]
         return ", ".join(words + ["dependencies held"] * (self.held is not None))

@@ -68,7 +68,11 @@ def _parse(text: bytes) -> Record:
 
 def _subject_first(entry: Entry, subject: str) -> Entry:
     """Tools that sort a file's keys must not change which package a cell is about."""
-    return entry if entry.subject == subject else replace(entry, versions={subject: entry.versions[subject], **entry.versions})
+    return (
+        entry
+        if entry.subject == subject
+        else replace(entry, versions={subject: entry.versions[subject], **entry.versions})
+    )
 
 
 def _load(path: Path) -> Record:

@@ -153,7 +153,9 @@ class Pipeline:
         controls: list[tuple[str, str | None]] = []
         for name, control in plan.controls(recipe, cell):
             try:
-                steps.append(run_step(control, recipe.spec.symptom, locked(control), plan.sandbox(recipe, cell, control)))
+                steps.append(
+                    run_step(control, recipe.spec.symptom, locked(control), plan.sandbox(recipe, cell, control))
+                )
                 controls.append((name, None))
             except Untestable as cause:
                 controls.append((name, cause.detail))

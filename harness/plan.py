@@ -46,7 +46,9 @@ def newest(releases: Mapping[Version, Release]) -> Version:
 
 def _picked(versions: list[Version], pick: str) -> list[Version]:
     if pick in ("minors", "majors"):
-        return list({(version.major, version.minor if pick == "minors" else 0): version for version in versions}.values())
+        return list(
+            {(version.major, version.minor if pick == "minors" else 0): version for version in versions}.values()
+        )
     if pick == "all" or int(pick) >= len(versions):
         return versions
     last, steps = len(versions) - 1, int(pick) - 1
@@ -81,7 +83,9 @@ def matrix(recipe: Recipe, releases: Releases, arch: str) -> list[Cell]:
     varied = {name: values for name, values in spec.env.items() if isinstance(values, tuple)}
     axes = [*chosen.values(), spec.python, spec.variant, spec.launcher, *varied.values(), spec.as_of]
     if (cells := math.prod(map(len, axes))) > MOST_CELLS:
-        raise recipe.error(("matrix",), f"this makes {cells} cells, and the limit is {MOST_CELLS}; narrow it, or use pick")
+        raise recipe.error(
+            ("matrix",), f"this makes {cells} cells, and the limit is {MOST_CELLS}; narrow it, or use pick"
+        )
     return [
         Cell(
             versions=dict(zip(chosen, versions, strict=True)),

@@ -1,10 +1,10 @@
 """What an invocation fetches with and keeps things in, wired together once."""
 
 from .cache import Cache
+from .errors import InputError
 from .images.bases import Bases
 from .images.conda import Conda
 from .packages.config import IndexConfig, is_http
-from .errors import InputError
 from .packages.index import Index
 from .packages.resolve import Resolver
 from .packages.store import WheelStore

@@ -47,7 +47,9 @@ def about(recipe: Recipe) -> About:
         workarounds=tuple(spec.workarounds),
         launchers=spec.launcher,
         # Below the root or the home folder's parent, a relative path would still give away the user's name.
-        path=path.relative_to(here).as_posix() if path.is_relative_to(here) and here not in Path.home().parents else None,
+        path=path.relative_to(here).as_posix()
+        if path.is_relative_to(here) and here not in Path.home().parents
+        else None,
         files={name: _quotable(content) if small or name in probes else None for name, content in recipe.files.items()},
     )
 
@@ -97,7 +99,9 @@ class Study:
     def prefer_saved_bases(self) -> None:
         """New locks then share the base of the saved ones, and with it the image that holds torch."""
         ran = [entry for entry in self.ledger.record.cells if entry.evidence and not self.session.options.relock]
-        for entry in {(entry.python, entry.arch): entry for entry in sorted(ran, key=lambda entry: entry.when)}.values():
+        for entry in {
+            (entry.python, entry.arch): entry for entry in sorted(ran, key=lambda entry: entry.when)
+        }.values():
             if entry.evidence and self.locks.has(entry.evidence.lock):
                 self.session.sources.bases.prefer(self.locks.read(entry.evidence.lock).base)
 

@@ -52,7 +52,9 @@ def _before_the_probe(run: Run) -> Judged | None:
     if run.ending == "launcher" and 0 < len(run.ranks) < run.expected_ranks and not run.launcher_status:
         return Judged("failed", "rank-count", f"the launcher started {len(run.ranks)} of {run.expected_ranks} ranks")
     if run.ending == "launcher":
-        return Judged("failed", "launcher", f"the launcher ended with status {run.launcher_status}: {said}".rstrip(": "))
+        return Judged(
+            "failed", "launcher", f"the launcher ended with status {run.launcher_status}: {said}".rstrip(": ")
+        )
     for rank in run.failures:
         if not rank.started:
             reason = "import" if rank.outcome == "raised" else _REASONS[rank.outcome]

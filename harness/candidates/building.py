@@ -43,7 +43,11 @@ def _build_system(label: str, files: dict[str, bytes]) -> dict[str, Any]:
         declared = dict(tomllib.loads(files.get("pyproject.toml", b"").decode()).get("build-system", {}))
     except (ValueError, TypeError) as error:
         raise InputError(f"{label}: pyproject.toml cannot be read: {error}") from None
-    return {"requires": ["setuptools"], "build-backend": "setuptools.build_meta:__legacy__", "backend-path": []} | declared
+    return {
+        "requires": ["setuptools"],
+        "build-backend": "setuptools.build_meta:__legacy__",
+        "backend-path": [],
+    } | declared
 
 
 def build_wheel(study: Study, label: str, files: dict[str, bytes], cell: Cell) -> tuple[str, bytes]:
@@ -54,7 +58,9 @@ def build_wheel(study: Study, label: str, files: dict[str, bytes], cell: Cell) -
     def call(hook: str, requirements: list[str]) -> dict[str, Any]:
         lines = tuple(requirements or ["packaging"])
         try:
-            lock = study.locker.lock(Request(requirements=lines, python=cell.python, arch=cell.arch, variant="cpu", as_of="latest"))
+            lock = study.locker.lock(
+                Request(requirements=lines, python=cell.python, arch=cell.arch, variant="cpu", as_of="latest")
+            )
         except Untestable as cause:
             raise InputError(f"{label}: what its build requires cannot be installed: {cause.detail}") from None
         request = {

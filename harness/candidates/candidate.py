@@ -37,7 +37,10 @@ def _requirements(label: str, wheel: bytes) -> list[str]:
     try:
         with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
             name = next(name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
-            return [" ".join(line.split()) for line in BytesHeaderParser().parsebytes(archive.read(name)).get_all("Requires-Dist", [])]
+            return [
+                " ".join(line.split())
+                for line in BytesHeaderParser().parsebytes(archive.read(name)).get_all("Requires-Dist", [])
+            ]
     except (zipfile.BadZipFile, StopIteration):
         raise InputError(f"{label} is not a wheel: it is no zip file with a METADATA") from None
 
@@ -53,7 +56,9 @@ def _patching(name: str, data: bytes) -> Maker:
             where = f"{name} on {release.name} {release.version}"
             content, skipped = patched_wheel(sources.store.fetch(release, scratch), patch, where)
         if skipped:
-            sources.progress.notice(f"{name}: left out {count(len(skipped), 'file')} outside the wheel, such as {skipped[0]}.")
+            sources.progress.notice(
+                f"{name}: left out {count(len(skipped), 'file')} outside the wheel, such as {skipped[0]}."
+            )
         return release.filename, content
 
     return make
@@ -98,7 +103,9 @@ class Candidate:
         if tags.fit(filename, cell.python, cell.arch) is None:
             raise Untestable("no-wheel", f"{filename} does not fit Python {cell.python} on {cell.arch}")
         sha256 = hashlib.sha256(content).hexdigest()
-        ours = Wheel(name=name, version=str(version), filename=filename, sha256=sha256, size=len(content), source="candidate")
+        ours = Wheel(
+            name=name, version=str(version), filename=filename, sha256=sha256, size=len(content), source="candidate"
+        )
         lock = self._with_requirements(study, cell, what, parent, content)
         wheels = sorted([ours, *(wheel for wheel in lock.wheels if wheel.name != name)], key=lambda wheel: wheel.name)
         return replace(lock, inputs=digest(parent.inputs, sha256)[:12], wheels=tuple(wheels)), content

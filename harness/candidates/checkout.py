@@ -13,7 +13,9 @@ from ..sources import Sources
 from ..text import one_line
 
 MOST_BYTES = 200 << 20
-_NOT_SOURCES = re.compile(r"(^|/)(\.git|\.hg|\.venv|\.tox|\.nox|__pycache__|node_modules|[^/]*\.egg-info)/|^(build|dist|venv)/")
+_NOT_SOURCES = re.compile(
+    r"(^|/)(\.git|\.hg|\.venv|\.tox|\.nox|__pycache__|node_modules|[^/]*\.egg-info)/|^(build|dist|venv)/"
+)
 
 
 def split_git_url(text: str) -> tuple[str, str] | None:
@@ -70,7 +72,11 @@ def from_git(sources: Sources, url: str, ref: str) -> tuple[str, dict[str, bytes
         names = {member.name for member in archive if member.isreg()}
         files = {}
         for member in archive:
-            target = posixpath.normpath(posixpath.join(member.name, "..", member.linkname)) if member.issym() else member.name
+            target = (
+                posixpath.normpath(posixpath.join(member.name, "..", member.linkname))
+                if member.issym()
+                else member.name
+            )
             if target in names and (content := archive.extractfile(target)):
                 files[member.name] = content.read()
     repository = posixpath.basename(without_credentials(url).rstrip("/")).removesuffix(".git")
@@ -84,6 +90,8 @@ def from_folder(sources: Sources, folder: Path) -> dict[str, bytes]:
         names = listing.decode(errors="replace").split("\0")
     else:
         names = [name for name, _ in walk(folder) if not _NOT_SOURCES.search(name)]
-    paths = {name: path for name in names if (path := (folder / name).resolve()).is_file() and path.is_relative_to(folder)}
+    paths = {
+        name: path for name in names if (path := (folder / name).resolve()).is_file() and path.is_relative_to(folder)
+    }
     _check_size(sum(path.stat().st_size for path in paths.values()), folder.name)
     return {name: path.read_bytes() for name, path in paths.items()}

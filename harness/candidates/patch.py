@@ -31,14 +31,18 @@ def _in_wheel(path: str, files: dict[str, bytes]) -> str | None:
     """The file's name in the wheel, whether or not it exists yet; None if it lies outside the package."""
     parts = path.strip('"').split("/")
     tops = {name.partition("/")[0] for name in files}
-    places = [place for place, part in enumerate(parts) if part in tops and not _BESIDE_THE_PACKAGE & set(parts[:place])]
+    places = [
+        place for place, part in enumerate(parts) if part in tops and not _BESIDE_THE_PACKAGE & set(parts[:place])
+    ]
     names = ["/".join(parts[place:]) for place in places if ".." not in parts]
     return next((name for name in names if name in files), names[-1] if names else None)
 
 
 def _locate(lines: list[str], wanted: list[str], near: int, earliest: int) -> int | None:
     bare = [line.rstrip("\r\n") for line in lines]
-    places = [place for place in range(earliest, len(lines) - len(wanted) + 1) if bare[place : place + len(wanted)] == wanted]
+    places = [
+        place for place in range(earliest, len(lines) - len(wanted) + 1) if bare[place : place + len(wanted)] == wanted
+    ]
     return min(places, key=lambda place: abs(place - near), default=None)
 
 
@@ -97,7 +101,9 @@ def patched_wheel(wheel: Path, patch: PatchSet, where: str) -> tuple[bytes, list
     if len(skipped) == len(patch):
         raise InputError(f"{where}: none of the patch's files ({', '.join(skipped[:3])}) is in the release's wheel")
     record = next(name for name in files if re.fullmatch(r"[^/]+\.dist-info/RECORD", name))
-    files[record] = "".join([*(_record_line(name, files[name]) for name in files if name != record), record + ",,\n"]).encode()
+    files[record] = "".join(
+        [*(_record_line(name, files[name]) for name in files if name != record), record + ",,\n"]
+    ).encode()
     result = io.BytesIO()
     with zipfile.ZipFile(result, "w") as archive:
         for name, content in files.items():

@@ -104,7 +104,11 @@ def _releases(pipeline: Pipeline, given: str | None) -> tuple[list[Range], list[
     ranges, notes, hints = [], [], set[str]()
     starts = _starts(pipeline, given)
     if not starts:
-        tried = f"{pipeline.study.recipe.subject} {given} does not reproduce" if given else "No cell of the matrix reproduces"
+        tried = (
+            f"{pipeline.study.recipe.subject} {given} does not reproduce"
+            if given
+            else "No cell of the matrix reproduces"
+        )
         notes.append(f"{tried}, so there is nowhere to search from. Name a release that does with --from.")
     for start in starts:
         if found := _range(pipeline, start, hints):
@@ -170,7 +174,9 @@ def bisect(
         if not days:
             ranges, notes = _releases(pipeline, start)
             here = {cell.series for cell in study.planned}
-            pipeline.run_all(remedies(study, newest_affected(e for e in study.ledger.record.cells if e.series in here), True))
+            pipeline.run_all(
+                remedies(study, newest_affected(e for e in study.ledger.record.cells if e.series in here), True)
+            )
             return BisectResult(study.close(), ranges=tuple(ranges), notes=tuple(notes))
         version = _release(pipeline, start) if start else study.planned[-1].version
         cells = {(one := cell.at(version).but(as_of="release")).key: one for cell in _series(pipeline)}

@@ -94,7 +94,12 @@ class Inquiry:
 
     def _narrow(self, cell: Cell, changed: Changes) -> tuple[str | None, str | None, str | None, str]:
         """With the subject still, move the dependencies over one by one, then the culprit release by release."""
-        unsure = None, None, None, f"The verdict follows the dependencies, not {cell.subject}, but no single one of them."
+        unsure = (
+            None,
+            None,
+            None,
+            f"The verdict follows the dependencies, not {cell.subject}, but no single one of them.",
+        )
         moves = {name: new for name, (old, new) in changed.items() if old and new}
         start, names = self._bad_lock.versions | self._good_lock.versions, list(moves)
         stages = [start | {name: moves[name] for name in names[:moved]} for moved in range(len(names) + 1)]
@@ -110,14 +115,20 @@ class Inquiry:
     def _releases(self, cell: Cell, rest: Lock, name: str, old: str, new: str) -> list[Cell]:
         low, high = sorted(Version(Version(version).public) for version in (old, new))
         known = self._study.session.sources.index.releases(name)
-        versions = [known[one].version for one in known if one in (low, high) or (low < one < high and not one.is_prerelease)]
+        versions = [
+            known[one].version for one in known if one in (low, high) or (low < one < high and not one.is_prerelease)
+        ]
         ordered = versions if Version(old) < Version(new) else versions[::-1]
         return [self._holding(cell, rest.versions, **{name: version}) for version in ordered]
 
     def _accuse(self, name: str, good: Entry, bad: Entry) -> tuple[str | None, str | None, str | None, str]:
         before, after = good.versions[name], bad.versions[name]
         low, high = sorted((Version(before), Version(after)))
-        skipped = [one for one in self._study.session.sources.index.releases(name) if low < one < high and not one.is_prerelease]
+        skipped = [
+            one
+            for one in self._study.session.sources.index.releases(name)
+            if low < one < high and not one.is_prerelease
+        ]
         detail = f"The verdict follows {name}, not {bad.subject}: {name} {after} reproduces and {before} does not"
         detail += f" (those between, from {skipped[0]}, could not be judged)" if skipped else ""
         if dragged := differences(self._lock(good), self._lock(bad), ignoring=name):

@@ -50,7 +50,9 @@ class Line:
     def test(self, places: Sequence[int]) -> None:
         for place in places:
             self.marks[place] = self.shortcut(place)
-        self._run({place: max(self.pipeline.study.runs, self.clean_runs) for place in places if not self.marks[place]}, True)
+        self._run(
+            {place: max(self.pipeline.study.runs, self.clean_runs) for place in places if not self.marks[place]}, True
+        )
 
     def _run(self, runs: dict[int, int], resume: bool) -> None:
         entries = self.pipeline.run_all([Order(self.cells[place], runs[place], resume) for place in runs])
@@ -59,7 +61,9 @@ class Line:
 
     def search(self, start: int, directions: Sequence[int]) -> list[search.End]:
         """The sides advance together, so that their cells run side by side."""
-        while places := [place for way in directions if (place := search.next_place(self.marks, start, way)) is not None]:
+        while places := [
+            place for way in directions if (place := search.next_place(self.marks, start, way)) is not None
+        ]:
             self.test(places)
         return [search.end(self.marks, start, way) for way in directions]
 

@@ -60,7 +60,9 @@ def remedies(study: Study, parents: Iterable[Entry], resume: bool, candidates: S
     for parent in parents:
         needed = clean_runs_needed(parent)
         runs = max(study.runs, min(needed, MOST_CONFIRMING_RUNS))
-        orders += [Order(parent.but(workaround=name), runs, resume, None, needed) for name in study.recipe.spec.workarounds]
+        orders += [
+            Order(parent.but(workaround=name), runs, resume, None, needed) for name in study.recipe.spec.workarounds
+        ]
         orders += [Order(parent.but(candidate=one.label), runs, resume, one, needed) for one in candidates]
     return orders
 

@@ -16,7 +16,7 @@ from ..ledger import RECORD_FILE, Ledger
 from ..pipeline import Order, Pipeline
 from ..recipe import load_recipe, recipes_in
 from ..record import Entry, Record
-from ..reports.sentences import column_names
+from ..reports.grid import column_names
 from ..session import Options, Session
 from ..text import count
 from ..verdict import AFFECTED, Verdict
@@ -117,7 +117,11 @@ def _release_news(record: Record, column: list[Entry], older: Entry, newer: Entr
     else:
         said += f"is {older.verdict}."
     for blame in record.blames:
-        if blame.changed and blame.series.series == newer.series and {blame.good, blame.bad} == {older.version, newer.version}:
+        if (
+            blame.changed
+            and blame.series.series == newer.series
+            and {blame.good, blame.bad} == {older.version, newer.version}
+        ):
             said += " " + blame.detail
     return said
 
@@ -131,7 +135,9 @@ def _news(pipeline: Pipeline, before: dict[Hashable, Entry], new: set[Hashable])
         where = f"[{names[series]}] " if column and len(names) > 1 else ""
         # In a series that was never run, there is nothing to differ from.
         if any(entry.key in before for entry in column):
-            pairs = [(old, entry) for old, entry in pairwise(column) if entry.key in new and old.verdict != entry.verdict]
+            pairs = [
+                (old, entry) for old, entry in pairwise(column) if entry.key in new and old.verdict != entry.verdict
+            ]
             news += [where + _release_news(record, column, *pair) for pair in pairs]
     for entry in record.cells:
         if (last := before.get(entry.key)) and entry.was_run and last.verdict != entry.verdict:
@@ -161,7 +167,9 @@ def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> Rechec
 
         known, settled = {entry.series for entry in before.values()}, set[Hashable]()
         for series in {cell.series: None for cell in study.planned if cell.series in known}:
-            while pairs := [p for p in _changes(pipeline, series, unlike_before()) if (p[0].key, p[1].key) not in settled]:
+            while pairs := [
+                p for p in _changes(pipeline, series, unlike_before()) if (p[0].key, p[1].key) not in settled
+            ]:
                 _settle(pipeline, *pairs[0])
                 settled.add((pairs[0][0].key, pairs[0][1].key))
         here = {cell.series for cell in study.planned}
@@ -190,7 +198,9 @@ def recheck(
     recorded = {path.parent.name: path.parent for path in sorted(Path(options.results).glob(f"*/{RECORD_FILE}"))}
     names = list(recipes) or sorted({*recorded, *(path.stem for path in recipes_in(Path("recipes")))})
     if not names:
-        raise InputError(f"there is no record in {options.results} and no recipe in ./recipes; run `repro matrix` first")
+        raise InputError(
+            f"there is no record in {options.results} and no recipe in ./recipes; run `repro matrix` first"
+        )
     results = []
     with Session(options) as session:
         for name in names:

@@ -113,7 +113,9 @@ class Bubblewrap:
             chain.insert(0, chain[0].parent)
         assert chain[0].archive
         archive = chain[0].archive()
-        base = self._cache.tree("roots", "files-" + archive.parent.parent.name, lambda folder: _extract(archive, folder))
+        base = self._cache.tree(
+            "roots", "files-" + archive.parent.parent.name, lambda folder: _extract(archive, folder)
+        )
         for files in (base.files(), *(layer.files() for layer in chain)):
             for file in files:
                 _place(root, file)

@@ -27,5 +27,7 @@ def open_engine(name: str, sources: Sources) -> Engine:
     except EngineUnavailable as error:
         raise EngineUnavailable(f"{no_docker}, and {error}" if no_docker else str(error)) from None
     if no_docker:
-        sources.progress.notice(f"{no_docker}. Using bubblewrap, which watches memory and processes but cannot cap them.")
+        sources.progress.notice(
+            f"{no_docker}. Using bubblewrap, which watches memory and processes but cannot cap them."
+        )
     return engine

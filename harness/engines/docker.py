@@ -35,7 +35,9 @@ _IMAGE_LABEL = "repro-harness.image"
 _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 _CONNECTION = (requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
 # Podman copies these from its own environment unless they are set.
-_NO_PROXIES = [f"{case(name + '_proxy')}=" for name in ("http", "https", "ftp", "no") for case in (str.lower, str.upper)]
+_NO_PROXIES = [
+    f"{case(name + '_proxy')}=" for name in ("http", "https", "ftp", "no") for case in (str.lower, str.upper)
+]
 
 
 def _refusal(message: object) -> MachineError:
@@ -81,7 +83,9 @@ class Docker:
         self._swap_limit = info.get("SwapLimit", True)
         if podman:
             # It reports no CPU quota whatever it can do; it lacks limits only when rootless on cgroup v1.
-            limited = not (info.get("Rootless") and info.get("CgroupVersion", "1") == "1" and not info.get("MemoryLimit"))
+            limited = not (
+                info.get("Rootless") and info.get("CgroupVersion", "1") == "1" and not info.get("MemoryLimit")
+            )
             able = dict.fromkeys(("memory", "cpus", "pids"), limited)
         else:
             able = {"memory": info.get("MemoryLimit"), "cpus": info.get("CpuCfsQuota"), "pids": info.get("PidsLimit")}
@@ -189,7 +193,12 @@ class Docker:
             extra_hosts={HOSTNAME: "127.0.0.1"},
             log_config=LogConfig(type="none"),
             device_requests=[gpus] if sandbox.gpus else None,
-            **{key: item for name in limits if name not in self.machine.unenforced for key, item in limits[name].items()},
+            **{
+                key: item
+                for name in limits
+                if name not in self.machine.unenforced
+                for key, item in limits[name].items()
+            },
         )
         return config
 
@@ -241,7 +250,9 @@ class Docker:
             return self._execute(image, sandbox, command, stdin, seconds)
         return self._execute(image, sandbox, command, stdin, seconds)
 
-    def _execute(self, image: Image, sandbox: Sandbox, command: Sequence[str], stdin: bytes, seconds: float) -> Finished:
+    def _execute(
+        self, image: Image, sandbox: Sandbox, command: Sequence[str], stdin: bytes, seconds: float
+    ) -> Finished:
         image_id = self.ensure(image)
         with self._container(image, sandbox, command) as (name, attachment):
             stdout, stderr = attachment.exchange(stdin, seconds)

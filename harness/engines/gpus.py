@@ -9,7 +9,9 @@ from typing import Any
 
 def find_gpus(info: dict[str, Any], local: bool) -> tuple[str, ...]:
     """From the engine's own list where it has one; else from the driver, if the engine is local and has the toolkit."""
-    devices = (re.fullmatch(r"nvidia\.com/gpu=(\d+)", device.get("ID", "")) for device in info.get("DiscoveredDevices") or [])
+    devices = (
+        re.fullmatch(r"nvidia\.com/gpu=(\d+)", device.get("ID", "")) for device in info.get("DiscoveredDevices") or []
+    )
     gpus = [device[1] for device in devices if device]
     toolkit = "nvidia" in (info.get("Runtimes") or {}) or shutil.which("nvidia-container-runtime-hook")
     if not gpus and local and toolkit:

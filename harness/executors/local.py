@@ -61,7 +61,9 @@ class Local:
         for name, needed, free in demands:
             if needed > max(free, _LARGE):
                 advice = "Free some space (`repro prune` helps), then add --resume"
-                raise MachineError(f"this needs about {size(needed)} of disk for {name}, and {size(free)} is free. {advice}")
+                raise MachineError(
+                    f"this needs about {size(needed)} of disk for {name}, and {size(free)} is free. {advice}"
+                )
         if what:
             self._sources.progress.notice(f"Downloading {size(download)}: {what}.")
 

@@ -34,7 +34,9 @@ class Slots:
             for gpu in self._machine.gpus:
                 if len(taken) < wanted:
                     with suppress(Timeout):
-                        attempt.enter_context(self._cache.file_lock("gpu-" + gpu.replace("/", "-")).acquire(blocking=False))
+                        attempt.enter_context(
+                            self._cache.file_lock("gpu-" + gpu.replace("/", "-")).acquire(blocking=False)
+                        )
                         taken.append(gpu)
             if len(taken) < wanted:
                 return None

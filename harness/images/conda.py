@@ -44,10 +44,16 @@ class Conda:
         answer = json.loads(done.stdout or json.dumps({"error": done.stderr.decode(errors="replace")[-300:]}))
         if "error" in answer:
             message = one_line(re.sub(r"https?://[^\s)]+", lambda url: host(url[0]), answer["error"]))
-            raise Untestable("no-release", message) if answer.get("unsolvable") else SourceError(f"conda-forge: {message}")
+            raise (
+                Untestable("no-release", message)
+                if answer.get("unsolvable")
+                else SourceError(f"conda-forge: {message}")
+            )
         return answer["result"]
 
-    def solve(self, specs: list[str], arch: str, optional: Sequence[str] = (), glibc: str = "2.17") -> list[dict[str, Any]]:
+    def solve(
+        self, specs: list[str], arch: str, optional: Sequence[str] = (), glibc: str = "2.17"
+    ) -> list[dict[str, Any]]:
         # Asking first gives a prompt and plain message when the channel is out of reach.
         self._web.request(f"{self.url}/noarch/repodata.json.zst", method="HEAD", allow=(403, 404, 405))
         records: list[dict[str, Any]] = self._child(
@@ -71,7 +77,14 @@ class Conda:
 
     def current(self, minor: str, arch: str) -> Base:
         glibc = f"2.{GLIBC_MINOR}"
-        specs = [f"python {minor}.*", f"sysroot_{_SUBDIRS.get(arch)} {glibc}.*", "libstdcxx", "libgomp", "libzlib", "tzdata"]
+        specs = [
+            f"python {minor}.*",
+            f"sysroot_{_SUBDIRS.get(arch)} {glibc}.*",
+            "libstdcxx",
+            "libgomp",
+            "libzlib",
+            "tzdata",
+        ]
         try:
             records = self.solve(specs, arch, _CONVENIENCES, glibc)
         except Untestable as error:
@@ -93,7 +106,11 @@ class Conda:
     def check(self, packages: Iterable[CondaPackage]) -> None:
         """Raise SourceError unless the channel still has them all."""
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(lambda package: self._web.request(self._address(package), method="HEAD", allow=(405,)), packages))
+            list(
+                pool.map(
+                    lambda package: self._web.request(self._address(package), method="HEAD", allow=(405,)), packages
+                )
+            )
 
     def install(self, packages: Sequence[CondaPackage], arch: str, target: Path, prefix: str) -> None:
         """Link packages into `target`, as if that were `prefix`. Their install scripts are not run."""

@@ -50,7 +50,10 @@ def programs(minor: str) -> tuple[File, ...]:
     folder, home = Path(inside.__file__).parent, PROGRAMS[1:]
     return (
         *(literal(f"{home}/_repro/{path.name}", path.read_text("utf-8")) for path in sorted(folder.glob("*.py"))),
-        *(literal(f"{home}/{name}.py", _ENTRY.format(name)) for name in ("supervisor", "shim", "probe", "build", "shell")),
+        *(
+            literal(f"{home}/{name}.py", _ENTRY.format(name))
+            for name in ("supervisor", "shim", "probe", "build", "shell")
+        ),
         literal(f"{site_packages(minor)}/_repro.pth", _HOOK),
     )
 

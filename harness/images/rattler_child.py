@@ -38,7 +38,7 @@ async def link(request: dict[str, Any]) -> Any:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             (extract if path.suffix == ".conda" else extract_tar_bz2)(path, Path(folder))
             record = rattler.PackageRecord.from_index_json(Path(folder, "info/index.json"))
-        records.append(rattler.RepoDataRecord(record, path.name, path.as_uri(), "local"))
+        records.append(rattler.RepoDataRecord(record, path.name, path.as_uri(), path.parent.as_uri()))
     await rattler.install(
         records,
         request["target"],

@@ -15,7 +15,9 @@ from ..inside.events import HOME, STATE, WORK
 
 USER = 65532
 HOSTNAME = "repro"
-_MOUNT_POINTS = ("dev", "proc", "sys", "tmp", "run", "home", HOME[1:], STATE[1:], WORK[1:])
+# runc gives a tmpfs the mode of the folder under it.
+_WRITABLE = ("tmp", HOME[1:], STATE[1:], WORK[1:])
+_MOUNT_POINTS = ("dev", "proc", "sys", "run", "home", *_WRITABLE)
 _ACCOUNTS = {
     "etc/passwd": ("root:x:0:0:root:/root:/bin/sh\n", f"probe:x:{USER}:{USER}:probe:{HOME}:/bin/sh\n"),
     "etc/group": ("root:x:0:\n", f"probe:x:{USER}:\n"),
@@ -45,7 +47,7 @@ class _Writer:
 
     def folder(self, name: str) -> None:
         if name not in self.names:
-            self.archive.addfile(self._header(name, tarfile.DIRTYPE, 0o1777 if name == "tmp" else 0o755))
+            self.archive.addfile(self._header(name, tarfile.DIRTYPE, 0o1777 if name in _WRITABLE else 0o755))
 
     def link(self, name: str, target: str) -> None:
         header = self._header(name, tarfile.SYMTYPE, 0o777)
@@ -98,7 +100,9 @@ def from_layers(layers: list[Path], target: Path) -> None:
                         out.file(name, content.read(), bool(member.mode & stat.S_IXUSR))
             out.finish(accounts)
         except (tarfile.TarError, EOFError, KeyError) as error:
-            raise SourceError(f"a layer of the registry's base cannot be read ({error}); set REPRO_REGISTRY=none") from None
+            raise SourceError(
+                f"a layer of the registry's base cannot be read ({error}); set REPRO_REGISTRY=none"
+            ) from None
 
 
 def from_conda(prefix: Path, target: Path) -> None:
@@ -125,5 +129,7 @@ def from_conda(prefix: Path, target: Path) -> None:
         out.link("lib", "lib64")
         out.link("usr/share/zoneinfo", "../local/share/zoneinfo")
         out.file("etc/ld.so.conf", b"/usr/local/lib\n")
-        out.file("etc/os-release", b'NAME="conda-forge"\nID=conda-forge\nPRETTY_NAME="repro-harness base from conda-forge"\n')
+        out.file(
+            "etc/os-release", b'NAME="conda-forge"\nID=conda-forge\nPRETTY_NAME="repro-harness base from conda-forge"\n'
+        )
         out.finish({})

@@ -62,7 +62,9 @@ def _wheels(found: dict[str, Resolved]) -> tuple[Wheel, ...]:
 
 
 def _first_wheel(release: Release) -> datetime | None:
-    return min((file.uploaded for file in release.files if file.uploaded and file.filename.endswith(".whl")), default=None)
+    return min(
+        (file.uploaded for file in release.files if file.uploaded and file.filename.endswith(".whl")), default=None
+    )
 
 
 class Resolver:
@@ -111,7 +113,9 @@ class Resolver:
             needed[name] = min(filter(None, dates)) if all(dates) else None
         return needed
 
-    def _side_result(self, request: Request, requirements: Iterable[str], cutoff: datetime | None) -> dict[str, Resolved]:
+    def _side_result(
+        self, request: Request, requirements: Iterable[str], cutoff: datetime | None
+    ) -> dict[str, Resolved]:
         """A resolution that only informs another: by a cutoff or, without one, the lowest versions."""
         lines = tuple(requirements)
 
@@ -132,7 +136,9 @@ class Resolver:
             needed = {name: one.uploaded for name, one in self._side_result(request, others, None).items()} | needed
         now = datetime.now(UTC)
         for cutoff in [wanted, *(step for days in _STEPS if (step := wanted + days * _DAY) < now), now]:
-            later = {name: date and date + _SECOND for name, date in needed.items() if not date or date + _SECOND > cutoff}
+            later = {
+                name: date and date + _SECOND for name, date in needed.items() if not date or date + _SECOND > cutoff
+            }
             try:
                 resolution = self._finish(request, cutoff, later)
             except Unresolvable:
@@ -145,7 +151,9 @@ class Resolver:
         resolution = self._finish(request, None, {})
         return replace(resolution, notes=(NO_DATES, *resolution.notes))
 
-    def _holding(self, request: Request, cutoff: datetime | None, later: Later, held: dict[str, str]) -> dict[str, Resolved]:
+    def _holding(
+        self, request: Request, cutoff: datetime | None, later: Later, held: dict[str, str]
+    ) -> dict[str, Resolved]:
         """Resolve with as many of the held versions as the requirements allow."""
         named = [_name(line) for line in request.requirements]
         while True:
@@ -170,7 +178,9 @@ class Resolver:
         held = {name: Version(version).public for name, version in request.held.items() if name not in named}
         found = self._holding(request, cutoff, later, held)
         if "torch" in found and (cutoff or request.variant == "cpu"):
-            runtime = {name: version for name, version in self._gpu_runtime(request, found).items() if name not in named}
+            runtime = {
+                name: version for name, version in self._gpu_runtime(request, found).items() if name not in named
+            }
             if any(name in found and found[name].wheel.version != version for name, version in runtime.items()):
                 found = self._holding(request, cutoff, later, runtime | held)
         moved = [name for name in held if name in found and found[name].wheel.version != held[name]]
@@ -193,7 +203,9 @@ class Resolver:
         builds = {}
         for wheel in (wheel for wheel in wheels if wheel.name in TORCH_FAMILY):
             offered = self._index.cpu_builds(wheel.name)
-            release = offered.get(Version(Version(wheel.version).public + "+cpu")) or offered.get(Version(wheel.version))
+            release = offered.get(Version(Version(wheel.version).public + "+cpu")) or offered.get(
+                Version(wheel.version)
+            )
             if not release or not (fitting := release.wheels(request.python, request.arch)):
                 return None
             builds[wheel.name] = fitting[0]

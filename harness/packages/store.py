@@ -34,11 +34,19 @@ def placed(tree: Tree, minor: str) -> Iterator[File]:
         if file.name.startswith(_ANY_SITE):
             yield replace(file, name=site_packages(minor) + file.name.removeprefix(_ANY_SITE))
         else:
-            yield replace(file, name="usr/local/" + file.name, executable=file.executable or file.name.startswith("bin/"))
+            yield replace(
+                file, name="usr/local/" + file.name, executable=file.executable or file.name.startswith("bin/")
+            )
 
 
 def _unpack(wheel: Wheel, path: Path, root: Path) -> None:
-    folders = {"purelib": _ANY_SITE, "platlib": _ANY_SITE, "scripts": "bin", "data": "", "headers": f"include/{wheel.name}"}
+    folders = {
+        "purelib": _ANY_SITE,
+        "platlib": _ANY_SITE,
+        "scripts": "bin",
+        "data": "",
+        "headers": f"include/{wheel.name}",
+    }
     destination = SchemeDictionaryDestination(
         {scheme: str(root / folder) for scheme, folder in folders.items()},
         interpreter="/usr/local/bin/python",
@@ -67,7 +75,9 @@ class WheelStore:
         return wheel.sha256 in self._attached or self._cache.has("wheels", wheel.sha256)
 
     def _locate(self, wheel: Wheel) -> Download | None:
-        offered = self._index.cpu_builds(wheel.name) if wheel.source == "cpu-index" else self._index.releases(wheel.name)
+        offered = (
+            self._index.cpu_builds(wheel.name) if wheel.source == "cpu-index" else self._index.releases(wheel.name)
+        )
         release = offered.get(Version(wheel.version))
         named = [file for file in release.files if file.filename == wheel.filename] if release else []
         return max(named, key=lambda file: file.sha256 == wheel.sha256, default=None)

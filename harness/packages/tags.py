@@ -16,7 +16,10 @@ def _ranks(python: str, arch: str) -> dict[tags.Tag, int]:
     names = (name for minor in range(GLIBC_MINOR, 4, -1) for name in (f"manylinux_2_{minor}", _OLD_NAMES.get(minor)))
     platforms = [f"{name}_{arch}" for name in (*filter(None, names), "linux")]
     interpreter = f"cp3{version[1]}"
-    ordered = [*tags.cpython_tags(version, [interpreter], platforms), *tags.compatible_tags(version, interpreter, platforms)]
+    ordered = [
+        *tags.cpython_tags(version, [interpreter], platforms),
+        *tags.compatible_tags(version, interpreter, platforms),
+    ]
     return {tag: rank for rank, tag in enumerate(ordered)}
 
 

@@ -56,7 +56,10 @@ class Uv:
         command = [find_uv_bin(), "pip", "compile", "-", "--format=pylock.toml", "--quiet", "--color=never"]
         command += ["--no-config", "--no-python-downloads", "--no-header", "--no-sources", "--only-binary=:all:"]
         command += [f"--python={sys.executable}", f"--python-version={python}"]
-        command += [f"--python-platform={arch}-manylinux_2_{tags.GLIBC_MINOR}", f"--cache-dir={self._cache.folder / 'uv'}"]
+        command += [
+            f"--python-platform={arch}-manylinux_2_{tags.GLIBC_MINOR}",
+            f"--cache-dir={self._cache.folder / 'uv'}",
+        ]
         command += [f"--index-strategy={'first-index' if config.first_index_wins else 'unsafe-best-match'}"]
         command += ["--resolution=lowest"] if lowest else []
         if cutoff:
@@ -88,7 +91,9 @@ class Uv:
             return MachineError("the disk of the cache is full. Free some space, then add --resume")
         if refused := re.search(r"\b(401 Unauthorized|403 Forbidden)|valid authentication credentials", text):
             return SourceError(f"the package index refused us ({refused[0]}); check pip's or uv's credentials for it")
-        if self._index.offline and re.search(r"not found in the cache|network (was|connectivity is) disabled", text, re.I):
+        if self._index.offline and re.search(
+            r"not found in the cache|network (was|connectivity is) disabled", text, re.I
+        ):
             return SourceError(f"the package index {self._index.offline}, and the cache lacks what this cell needs")
         if "No solution found" in text and not re.search(r"Failed to (fetch|download)|could not be queried", text):
             return Unresolvable(re.sub(r"^.*?cause: ", "", text.partition("\nhint:")[0], flags=re.S))

@@ -128,7 +128,9 @@ class Document:
                 merged |= self._read(item, location, depth)
                 continue
             if key.value in own:
-                raise Fault(line, f'the key "{key.value}" is repeated; it is also on line {self.line((*location, key.value))}')
+                raise Fault(
+                    line, f'the key "{key.value}" is repeated; it is also on line {self.line((*location, key.value))}'
+                )
             self._lines[(*location, key.value)] = line
             own[key.value] = self._read(item, (*location, key.value), depth)
         return merged | own

@@ -91,7 +91,9 @@ def _explain(error: ValidationError, document: Document) -> Fault:
         close = difflib.get_close_matches(key.strip().lower(), keys, 1)
         hint = f'Did you mean "{close[0]}"?' if close else f"The keys here are {', '.join(keys)}."
         return Fault(line, f'unknown key "{key}". {hint}')
-    message = _EXPECTED.get(first["type"], first["msg"].removeprefix("Value error, ").replace("Input should", "it must"))
+    message = _EXPECTED.get(
+        first["type"], first["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    )
     names = [part for part in location if isinstance(part, str) and part != "range"]
     return Fault(line, f"{'.'.join(names)}: {message}")
 
@@ -109,7 +111,9 @@ def _check_packages(recipe: Recipe) -> None:
     if both := set(map(bare, spec.matrix)) & set(map(bare, spec.pins)):
         raise recipe.error(("pins",), f'"{min(both)}" is in both matrix and pins')
     if spec.launcher_args and spec.launcher == ("python",):
-        raise recipe.error(("launcher_args",), "launcher_args are for torchrun or accelerate, and the launcher is python")
+        raise recipe.error(
+            ("launcher_args",), "launcher_args are for torchrun or accelerate, and the launcher is python"
+        )
 
 
 def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None) -> Recipe:

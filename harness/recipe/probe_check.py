@@ -31,7 +31,11 @@ def parse(name: str, source: bytes, pythons: tuple[str, ...]) -> ast.Module | No
             return ast.parse(source)
     except SyntaxError as error:
         newer = any(int(python.split(".")[1]) > sys.version_info.minor for python in pythons)
-        if newer and re.search("invalid syntax|f-string|expected|parenthesized", error.msg) and _newer_python_accepts(source):
+        if (
+            newer
+            and re.search("invalid syntax|f-string|expected|parenthesized", error.msg)
+            and _newer_python_accepts(source)
+        ):
             return None
         raise ValueError(f"{name}:{error.lineno or 1}: syntax error: {error.msg}") from None
     except (RecursionError, MemoryError, ValueError):
@@ -68,7 +72,9 @@ def only_defines(module: ast.Module) -> bool:
     # The bug may lie in an import, or in building a class on a library's base or decorator.
     classes = [statement for statement in module.body if isinstance(statement, ast.ClassDef)]
     if classes:
-        return all(one.name.startswith("Test") or not (one.bases or one.decorator_list or one.keywords) for one in classes)
+        return all(
+            one.name.startswith("Test") or not (one.bases or one.decorator_list or one.keywords) for one in classes
+        )
     return not any(isinstance(statement, ast.Import | ast.ImportFrom) for statement in module.body)
 
 
@@ -83,7 +89,9 @@ def check(probe: Probe, source: bytes, pythons: tuple[str, ...]) -> None:
     functions = [key for key, node in bound.items() if isinstance(node, _FUNCTIONS)]
     if probe.kind == "script":
         if only_defines(module):
-            hint = f"name one, as in {probe.file}:{functions[0]}, or call it" if functions else "add the code that fails"
+            hint = (
+                f"name one, as in {probe.file}:{functions[0]}, or call it" if functions else "add the code that fails"
+            )
             raise ValueError(f"{probe.file} only defines things, so running it would try nothing; {hint}")
         return
     if name != "*" and name not in bound and "*" not in bound:

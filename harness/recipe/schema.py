@@ -198,7 +198,11 @@ _Setting = Text | None
 
 
 def _env_value(item: Any) -> Any:
-    if isinstance(item, dict) or item == [] or (isinstance(item, list) and any(isinstance(one, list | dict) for one in item)):
+    if (
+        isinstance(item, dict)
+        or item == []
+        or (isinstance(item, list) and any(isinstance(one, list | dict) for one in item))
+    ):
         raise ValueError("expected a value, or a list of values")
     return tuple(dict.fromkeys(item)) if isinstance(item, list) else item
 

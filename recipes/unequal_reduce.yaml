@@ -1,0 +1,21 @@
+# yaml-language-server: $schema=recipe.schema.json
+title: reduce() of tensors with unequal lengths returns on one rank and fails on the other
+source: https://huggingface.co/docs/accelerate/basic_tutorials/troubleshooting
+notes:
+  - accelerate's troubleshooting guide describes this as a hang. This recipe runs on gloo, with a program that ends after the call.
+probe: unequal_shapes.py:reduce
+matrix:
+  accelerate: ">=1.14"
+pins:
+  torch: 2.15.0
+launcher: torchrun:2
+timeout: 20
+symptom:
+  raises: RuntimeError
+  message: Connection closed by peer
+controls: [reduce_equal]
+workarounds:
+  debug mode:
+    env: {ACCELERATE_DEBUG_MODE: 1}
+  pad_across_processes first:
+    probe: reduce_padded
