@@ -14,8 +14,11 @@ export RECIPE
 matrix bisect: setup
 	@$(BIN)/repro $@ "$${RECIPE:?name a recipe, as in: make $@ RECIPE=int64_mean}" $(ARGS)
 
-recheck publish: setup
-	@$(BIN)/repro $@ $${RECIPE:+"$$RECIPE"} $(ARGS)
+recheck: setup
+	@$(BIN)/repro recheck $${RECIPE:+"$$RECIPE"} $(ARGS)
+
+publish: setup
+	@$(BIN)/repro publish $(ARGS)
 
 test: .venv/dev
 	$(BIN)/pytest -n 2 $(ARGS)

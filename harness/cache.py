@@ -5,8 +5,8 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,6 +87,27 @@ class Cache:
             yield Path(folder)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keeps `repro prune` away: files that vanish under a running probe would look like its own failure."""
+        with ExitStack() as stack:
+            with as_machine_error(), self.lock("prune"):
+                stack.enter_context(self.scratch())
+            yield
+
+    @contextmanager
+    def alone(self) -> Iterator[bool]:
+        """Whether no other invocation is at work. None starts meanwhile."""
+        with self.lock("prune"):
+            yield not any((self.folder / "scratch").iterdir())
+
+    def clear(self, sections: Iterable[str]) -> None:
+        with as_machine_error(), self.scratch() as scratch:
+            # Moved away first, so that an interrupt leaves no half of an entry.
+            for section in sections:
+                if section != "scratch" and (self.folder / section).is_dir():
+                    (self.folder / section).rename(scratch / section)
 
     def has(self, section: str, key: str) -> bool:
         return (self.folder / section / key / "manifest.json").exists()

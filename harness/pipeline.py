@@ -56,7 +56,7 @@ class Pipeline:
         # Recording has a thread of its own, so that an interrupt never lands between a result and its write.
         recorder = in_background(lambda: self._record(orders, done, room))
         feeder = in_background(lambda: self._feed(orders, done, room))
-        feeder.add_done_callback(lambda feeder: feeder.exception() and done.put(None))
+        feeder.add_done_callback(lambda feeder: done.put(None) if feeder.exception() else None)
         try:
             entries = recorder.result()
         except BaseException:
@@ -94,7 +94,8 @@ class Pipeline:
         done.put((place, lambda: judged_entry(self.study.recipe, prepared, result.result())))
 
     def _record(self, orders: Sequence[Order], done: _Queue, room: threading.Semaphore) -> list[Entry]:
-        ledger, progress, entries = self.study.ledger, self.study.session.progress, {}
+        ledger, progress = self.study.ledger, self.study.session.progress
+        entries: dict[int, Entry] = {}
         while len(entries) < len(orders) and (item := done.get()):
             place, outcome = item
             room.release()

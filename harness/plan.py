@@ -116,7 +116,8 @@ def belongs(recipe: Recipe, cell: Cell) -> bool:
 
 def trial(recipe: Recipe, cell: Cell, control: Override | None = None) -> Trial:
     spec = recipe.spec
-    probe, args, launcher, launcher_args, pins = spec.probe, spec.args, cell.launcher, spec.launcher_args, {}
+    probe, args, launcher, launcher_args = spec.probe, spec.args, cell.launcher, spec.launcher_args
+    pins: dict[str, str] = {}
     env = {name: text for name, text in spec.env.items() if not isinstance(text, tuple)} | cell.env
     for override in filter(None, (spec.workarounds.get(cell.workaround or ""), control)):
         probe = recipe.probe_of(override) if override.probe else probe
@@ -144,7 +145,11 @@ def controls(recipe: Recipe, cell: Cell) -> list[tuple[str, Trial]]:
         return []
     named = []
     for control in recipe.spec.controls:
-        words = [control.probe and (control.probe.name or control.probe.file), control.launcher, *(control.args or ())]
+        words = [
+            (control.probe.name or control.probe.file) if control.probe else None,
+            control.launcher,
+            *(control.args or ()),
+        ]
         words += [f"{name}={text}" for name, text in (control.env | control.pins).items()]
         named.append((" ".join(filter(None, words)) or "without arguments", trial(recipe, cell, control)))
     return named

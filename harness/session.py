@@ -52,7 +52,8 @@ class Session:
             from .executors.cluster import Cluster
         except ImportError:
             raise InputError("--scheduler needs Dask; install it with: pip install 'repro-harness[dask]'") from None
-        return Cluster(self.options.scheduler, self.options.engine, self.options.jobs, self.progress)
+        options = self.options
+        return Cluster(self.options.scheduler, options.engine, options.jobs, self.progress, self.sources.web.timeout)
 
     def __enter__(self) -> Self:
         return self

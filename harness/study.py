@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from . import plan, symptoms
 from .cell import Cell
+from .errors import InputError
 from .ledger import Ledger
 from .packages.index import Release
 from .packages.lock import Lock, LockFolder
@@ -67,6 +68,13 @@ class Study:
     def releases(self) -> dict[Version, Release]:
         return self.session.sources.index.releases(self.recipe.subject)
 
+    def release(self, wanted: str) -> str:
+        """A release of the subject that the user typed, spelled as the index does."""
+        with suppress(InvalidVersion, KeyError, ValueError):
+            version = plan.newest(self.releases) if wanted == "latest" else Version(wanted.removeprefix("=="))
+            return self.releases[version].version
+        raise InputError(f"the package index has no release {wanted} of {self.recipe.subject}")
+
     @cached_property
     def final_releases(self) -> list[str]:
         return [release.version for version, release in self.releases.items() if not version.is_prerelease]
@@ -80,7 +88,7 @@ class Study:
 
     def check_pins(self) -> None:
         spec = self.recipe.spec
-        named = [(("pins", name), name) for name in spec.pins]
+        named: list[tuple[tuple[str, ...], str]] = [(("pins", name), name) for name in spec.pins]
         named += [(("controls",), name) for control in spec.controls for name in control.pins]
         named += [(("workarounds", title), name) for title, change in spec.workarounds.items() for name in change.pins]
         for location, name in named:

@@ -1,4 +1,4 @@
-"""Build a wheel from sources, in a container without a network. Only the build's requirements are fetched on the host."""
+"""Build a wheel from sources, in a container without a network. The host fetches only the build's requirements."""
 
 import base64
 import json

@@ -57,7 +57,7 @@ def _patching(name: str, data: bytes) -> Maker:
             content, skipped = patched_wheel(sources.store.fetch(release, scratch), patch, where)
         if skipped:
             sources.progress.notice(
-                f"{name}: left out {count(len(skipped), 'file')} outside the wheel, such as {skipped[0]}."
+                f"{name}: left out {count(len(skipped), 'file')} outside the wheel, as {skipped[0]} is."
             )
         return release.filename, content
 

@@ -21,7 +21,8 @@ def dry_run(plan: "DryRun") -> Iterator[str]:
     for cell, why in plan.cells:
         yield one_line(cell.describe() + (f": untestable ({why})" if why else ""), 1000)
     download = f"{size(plan.download)} to download" if plan.download else "nothing to download"
-    yield f"{count(len(plan.cells), 'cell')} in {count(plan.containers, 'container')}, before any workaround; {download}."
+    work = f"{count(len(plan.cells), 'cell')} in {count(plan.containers, 'container')}"
+    yield f"{work}, before any workaround; {download}."
 
 
 def recheck(result: "RecheckResult") -> Iterator[str]:
@@ -46,13 +47,14 @@ def _ends(record: Record, found: "Range") -> Iterator[str]:
     if found.fixed_in:
         yield f"Fixed in {subject} {found.fixed_in}; {found.last_bad} is the last affected."
     elif found.good_after:
-        yield f"Affected up to {subject} {found.last_bad}, and clean in {found.good_after}; no single release is named as the fix."
+        yield f"Affected up to {subject} {found.last_bad}; {found.good_after} is clean. No one release is the fix."
     else:
-        yield f"No fix was found: {subject} {found.last_bad} is the newest release that gave an answer, and it reproduces."
+        yield f"No fix was found: {subject} {found.last_bad} reproduces, and no later release was seen to be clean."
     if found.undecided:
         yield f"Could not tell: {sentences.spans(record, found.undecided)}."
     if found.not_run:
-        yield f"Not run ({len(found.not_run)} of {len(record.releases)} releases): {sentences.spans(record, found.not_run)}."
+        share = f"{len(found.not_run)} of {len(record.releases)} releases"
+        yield f"Not run ({share}): {sentences.spans(record, found.not_run)}."
 
 
 def bisect(result: "BisectResult") -> Iterator[str]:

@@ -128,8 +128,8 @@ def publish(arguments: Namespace) -> int:
         output.say(accounts.overview(records), "")
     else:
         output.show(records, arguments.format, several=True)
-    said = f"Wrote {folder / 'README.md'}, {count(len(records), 'evidence note')} and {folder / SITE_FOLDER / 'index.html'}."
-    output.say(said, aside=True)
+    notes, site = count(len(records), "evidence note"), folder / SITE_FOLDER / "index.html"
+    output.say(f"Wrote {folder / 'README.md'}, {notes} and {site}.", aside=True)
     return 0
 
 

@@ -111,7 +111,7 @@ def _add_try(commands: Any) -> None:
 def build() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="repro",
-        description="Find on which versions of a Python package a bug happens, with evidence that a stranger can rerun.",
+        description="Find on which versions of a Python package a bug happens, with evidence that anyone can rerun.",
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -120,7 +120,11 @@ def build() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _add_try(commands)
 
-    examples = ("int64_mean", "bugs/flag.yaml --runs 10 --expect not-reproduced", "int64_mean --candidate fix.patch")
+    examples: tuple[str, ...] = (
+        "int64_mean",
+        "bugs/flag.yaml --runs 10 --expect not-reproduced",
+        "int64_mean --candidate fix.patch",
+    )
     command = _Command(commands, "matrix", "run every cell of a recipe, and print the table", *examples)
     command.recipe()
     command.flag("--resume", "run only the cells that have no current verdict")

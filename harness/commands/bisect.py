@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from ..cell import Cell
 from ..errors import InputError, Untestable
@@ -50,17 +50,10 @@ def _series(pipeline: Pipeline) -> list[Cell]:
     return list({cell.series: cell for cell in pipeline.study.planned}.values())
 
 
-def _release(pipeline: Pipeline, wanted: str) -> str:
-    try:
-        return pipeline.study.releases[Version(wanted)].version
-    except (InvalidVersion, KeyError):
-        raise InputError(f"--from {wanted}: {pipeline.study.recipe.subject} has no such release") from None
-
-
 def _starts(pipeline: Pipeline, given: str | None) -> list[Entry]:
     study = pipeline.study
     if given:
-        cells = [cell.at(_release(pipeline, given)) for cell in _series(pipeline)]
+        cells = [cell.at(study.release(given)) for cell in _series(pipeline)]
         return newest_affected(pipeline.run_all([Order(cell, study.runs, resume=True) for cell in cells]))
     wanted = {cell.series for cell in study.planned}
     if known := newest_affected(entry for entry in study.ledger.record.cells if entry.series in wanted):
@@ -178,7 +171,7 @@ def bisect(
                 remedies(study, newest_affected(e for e in study.ledger.record.cells if e.series in here), True)
             )
             return BisectResult(study.close(), ranges=tuple(ranges), notes=tuple(notes))
-        version = _release(pipeline, start) if start else study.planned[-1].version
+        version = study.release(start) if start else study.planned[-1].version
         cells = {(one := cell.at(version).but(as_of="release")).key: one for cell in _series(pipeline)}
         found = [_between_dates(pipeline, cell, days) for cell in cells.values()]
         blames = tuple(one for one in found if isinstance(one, Blame))

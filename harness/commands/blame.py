@@ -1,4 +1,4 @@
-"""Whose fault is a boundary? Rerun with the dependencies held equal and, if the verdict follows them, narrow it down."""
+"""Whose fault is a boundary? Rerun with the dependencies held equal and, if the verdict follows them, narrow it."""
 
 from collections.abc import Sequence
 
@@ -75,7 +75,7 @@ class Inquiry:
             detail = f"With those held equal, the verdict still follows {subject}."
         else:
             package = before = after = None
-            detail = f"Exchanging them gave {old_code.verdict} and {new_code.verdict}, which does not tell whose fault it is."
+            detail = f"Exchanging them gave {old_code.verdict} and {new_code.verdict}, so the cause is unknown."
         return package, before, after, f"{also} {detail}"
 
     def _strays(self, entry: Entry, wanted: Lock) -> list[str]:

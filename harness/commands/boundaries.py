@@ -9,7 +9,7 @@ from ..counts import CONFIRMING_RUNS, MOST_CONFIRMING_RUNS
 from ..findings import clean_runs_needed
 from ..pipeline import Order, Pipeline
 from ..record import Entry
-from ..search import Mark
+from ..search import End, Mark
 from ..verdict import AFFECTED, Verdict
 
 
@@ -59,7 +59,7 @@ class Line:
         for place, entry in zip(runs, entries, strict=True):
             self.marks[place] = mark(entry)
 
-    def search(self, start: int, directions: Sequence[int]) -> list[search.End]:
+    def search(self, start: int, directions: Sequence[int]) -> list[End]:
         """The sides advance together, so that their cells run side by side."""
         while places := [
             place for way in directions if (place := search.next_place(self.marks, start, way)) is not None
@@ -67,7 +67,7 @@ class Line:
             self.test(places)
         return [search.end(self.marks, start, way) for way in directions]
 
-    def confirmed(self, start: int, directions: Sequence[int]) -> list[search.End] | None:
+    def confirmed(self, start: int, directions: Sequence[int]) -> list[End] | None:
         """Search, then rerun each bad end as a control and give each good one more runs, until the ends stand.
 
         None if the release at `start` turns out not to reproduce any more.

@@ -12,7 +12,7 @@ from ..candidates import Candidate
 from ..cell import Cell
 from ..errors import HarnessError, InputError, SourceError
 from ..findings import by_series, findings
-from ..ledger import RECORD_FILE, Ledger
+from ..ledger import Ledger
 from ..pipeline import Order, Pipeline
 from ..recipe import load_recipe, recipes_in
 from ..record import Entry, Record
@@ -23,6 +23,7 @@ from ..verdict import AFFECTED, Verdict
 from .blame import record_blame
 from .boundaries import Line, telling_runs
 from .matrix import newest_affected, remedies, working_on
+from .publish import record_folders
 
 
 @dataclass(frozen=True)
@@ -195,7 +196,7 @@ def recheck(
 ) -> list[RecheckResult]:
     """Recheck these recipes, or all that have a record or lie in ./recipes. One's error does not stop the others."""
     options = options or Options()
-    recorded = {path.parent.name: path.parent for path in sorted(Path(options.results).glob(f"*/{RECORD_FILE}"))}
+    recorded = record_folders(options.results)
     names = list(recipes) or sorted({*recorded, *(path.stem for path in recipes_in(Path("recipes")))})
     if not names:
         raise InputError(

@@ -9,13 +9,13 @@ import subprocess
 import sys
 import tarfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import psutil
 
-from ..cache import File
+from ..cache import Cache, File
 from ..errors import EngineUnavailable, MachineError, SourceError, Untestable
 from ..images.rootfs import HOSTNAME, USER
 from ..sources import Sources
@@ -41,6 +41,10 @@ def _version(program: str | None) -> tuple[int, ...]:
         said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout if program else ""
         return tuple(map(int, re.findall(r"\d+", said)))
     return ()
+
+
+def is_at_hand(cache: Cache) -> bool:
+    return _version(shutil.which("bwrap")) >= _OLDEST or cache.has("tools", "bubblewrap")
 
 
 def _fetch(sources: Sources, arch: str) -> str:
@@ -174,12 +178,6 @@ class Bubblewrap:
 
     def interact(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> int:
         return subprocess.run(self._command(image, sandbox, command), env={"PATH": PATH}).returncode
-
-    def stored(self, everything: bool) -> dict[str, int]:
-        return {}
-
-    def remove(self, names: Iterable[str]) -> None:
-        """Its images lie in the cache folder, and go with that."""
 
     def close(self) -> None:
         """Each sandbox was killed by the stop, and dies with this process in any case."""

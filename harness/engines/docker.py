@@ -88,7 +88,8 @@ class Docker:
             )
             able = dict.fromkeys(("memory", "cpus", "pids"), limited)
         else:
-            able = {"memory": info.get("MemoryLimit"), "cpus": info.get("CpuCfsQuota"), "pids": info.get("PidsLimit")}
+            fields = {"memory": "MemoryLimit", "cpus": "CpuCfsQuota", "pids": "PidsLimit"}
+            able = {name: bool(info.get(field)) for name, field in fields.items()}
         self.machine = Machine(
             engine="podman" if podman else "docker",
             version=version["Version"],
@@ -272,6 +273,7 @@ class Docker:
             return int(self._api.wait(name)["StatusCode"])
 
     def stored(self, everything: bool) -> dict[str, int]:
+        """Our images, with the bytes that each adds: this cache's, or any that a harness made."""
         with _explained():
             images = self._api.images(all=True, filters={"label": _IMAGE_LABEL})
         by_id = {image["Id"]: image for image in images}

@@ -79,10 +79,5 @@ class Engine(Protocol):
     def interact(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> int:
         """Run a command on the user's terminal, and return its exit status."""
 
-    def stored(self, everything: bool) -> dict[str, int]:
-        """Images outside the cache folder, with the bytes that each adds: this cache's, or any that a harness made."""
-
-    def remove(self, names: Iterable[str]) -> None: ...
-
     def close(self) -> None:
         """Leave nothing running."""

@@ -1,11 +1,12 @@
 """Prepare and run jobs on this machine's engine. A cluster's workers each hold one of these too."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 
-from ..engines import Finished, Image, open_engine
+from ..engines import Finished, Image, Machine, Sandbox, open_engine
 from ..errors import MachineError, as_machine_error
 from ..images.builder import Builder
 from ..inside.events import PROGRAMS
@@ -21,13 +22,17 @@ _LARGE = 100 << 20
 
 
 class Local:
-    def __init__(self, sources: Sources, engine: str, jobs: int | None) -> None:
-        self._sources = sources
+    def __init__(
+        self, sources: Sources, engine: str, jobs: int | None, slots: Callable[[Machine], Slots] | None = None
+    ) -> None:
+        self.sources = sources
         self.engine = open_engine(engine, sources)
+        self._in_use = ExitStack()
+        self._in_use.enter_context(sources.cache.in_use())
         machine = self.engine.machine
         self.builder = Builder(self.engine, sources.bases, sources.store, sources.cache, sources.progress)
         self.arch, self.capacity = machine.arch, jobs or machine.cpus
-        self._slots = Slots(machine, jobs, sources.cache, sources.stop)
+        self._slots = slots(machine) if slots else Slots(machine, jobs, sources.cache, sources.stop)
         # More jobs than runs are under way, so that the next image is ready when a slot is.
         self._jobs = ThreadPoolExecutor(self.capacity + 2, "job")
         self._steps = ThreadPoolExecutor(jobs or 2 * machine.cpus, "run")
@@ -41,8 +46,10 @@ class Local:
 
     def needs(self, locks: Sequence[Lock]) -> tuple[int, str, int]:
         """Bytes to download, what they are, and bytes to put into images, beyond what was announced before."""
-        store, bases = self._sources.store, self._sources.bases
-        unbuilt = {lock.id: (lock, wheels) for lock in locks if (wheels := self.builder.missing(lock))}.values()
+        store, bases = self.sources.store, self.sources.bases
+        unbuilt = [
+            (lock, some) for lock in {lock.id: lock for lock in locks}.values() if (some := self.builder.missing(lock))
+        ]
         wheels = {wheel.sha256: wheel for _, some in unbuilt for wheel in some if wheel.sha256 not in self._announced}
         fresh = {lock.base.digest: lock.base for lock, _ in unbuilt if lock.base.digest not in self._announced}
         self._announced.update(wheels, fresh)
@@ -53,7 +60,7 @@ class Local:
 
     def announce(self, locks: Sequence[Lock]) -> None:
         download, what, building = self.needs(locks)
-        cache_free, engine_free = shutil.disk_usage(self._sources.cache.folder).free, self.engine.free_space()
+        cache_free, engine_free = shutil.disk_usage(self.sources.cache.folder).free, self.engine.free_space()
         demands = [("the cache", download * _GROWTH, cache_free)]
         if engine_free is not None:
             same_disk = abs(engine_free - cache_free) < _LARGE
@@ -65,7 +72,7 @@ class Local:
                     f"this needs about {size(needed)} of disk for {name}, and {size(free)} is free. {advice}"
                 )
         if what:
-            self._sources.progress.notice(f"Downloading {size(download)}: {what}.")
+            self.sources.progress.notice(f"Downloading {size(download)}: {what}.")
 
     def submit(self, job: Job) -> Future[Result]:
         return self._jobs.submit(self.run, job)
@@ -73,10 +80,10 @@ class Local:
     def run(self, job: Job) -> Result:
         with as_machine_error():
             for wheel in job.wheels:
-                self._sources.store.attach(wheel)
+                self.sources.store.attach(wheel)
             images = {}
             for lock in {step.lock.id: step.lock for step in job.steps}.values():
-                self._sources.stop.check()
+                self.sources.stop.check()
                 images[lock.id] = self.builder.image(lock)
                 self.builder.prefetch(lock)
                 self.engine.ensure(images[lock.id])
@@ -103,8 +110,13 @@ class Local:
             raise MachineError(f"a container ended without a report: {said}")
         return finished
 
+    def interact(self, image: Image, sandbox: Sandbox, gpus: int, command: Sequence[str]) -> int:
+        with self._slots.take(sandbox, gpus) as taken:
+            return self.engine.interact(image, replace(sandbox, gpus=taken), command)
+
     def close(self) -> None:
         for pool in (self._jobs, self._steps):
             pool.shutdown(wait=False, cancel_futures=True)
         self.builder.close()
         self.engine.close()
+        self._in_use.close()

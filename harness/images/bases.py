@@ -8,6 +8,7 @@ from ..disk import write_atomically
 from ..errors import SourceError, Unreachable
 from ..packages.lock import Base
 from ..progress import Progress
+from ..settings import DOCKER_HUB
 from ..threads import Once
 from ..values import digest, from_json, to_json
 from ..web import Web, promptly
@@ -25,7 +26,7 @@ def base_key(base: Base) -> str:
 
 class Bases:
     def __init__(self, registry: str | None, conda: Conda, web: Web, cache: Cache, progress: Progress) -> None:
-        self._registry = Registry(registry, web) if registry else None
+        self.registry = Registry(registry, web) if registry else None
         self._conda, self._cache, self._progress = conda, cache, progress
         self._preferred: dict[tuple[str, str], Base] = {}
         self._registry_down = False
@@ -37,6 +38,14 @@ class Bases:
 
     def has(self, base: Base) -> bool:
         return self._cache.has("bases", base_key(base))
+
+    def mirror(self, base: Base) -> str | None:
+        """What Docker calls the base's repository, if that is not on Docker Hub."""
+        if base.kind != "registry" or not self.registry or self.registry.url == DOCKER_HUB:
+            return None
+        with suppress(SourceError):
+            self.registry.layers(base)
+        return self.registry.repository
 
     def choose(self, minor: str, arch: str) -> Base:
         if preferred := self._preferred.get((minor, arch)):
@@ -65,7 +74,7 @@ class Bases:
         try:
             if base.kind != "registry":
                 self._conda.check(base.packages)
-            elif registry := self._registry:
+            elif registry := self.registry:
                 promptly(registry.url, lambda: registry.layers(base))
             else:
                 return False
@@ -87,7 +96,7 @@ class Bases:
 
     def official(self, minor: str, arch: str) -> Base | None:
         def ask() -> Base | None:
-            if not (registry := self._registry):
+            if not (registry := self.registry):
                 return None
             if (kept := self._kept("registry", minor, arch)) and self._obtainable(kept):
                 return kept
@@ -118,8 +127,8 @@ class Bases:
                 if base.kind != "registry":
                     self._conda.install(base.packages, base.arch, scratch / "prefix", "/usr/local")
                     rootfs.from_conda(scratch / "prefix", root / "base.tar")
-                elif self._registry:
-                    rootfs.from_layers(self._registry.pull(base, scratch), root / "base.tar")
+                elif self.registry:
+                    rootfs.from_layers(self.registry.pull(base, scratch), root / "base.tar")
                 else:
                     raise SourceError(f"a lock names {base.name}, and REPRO_REGISTRY is none on this machine")
 

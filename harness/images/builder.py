@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from ..cache import Cache, File, Tree
+from ..cache import Cache, File, Tree, literal
 from ..engines import Engine, Image, Sandbox
 from ..errors import MachineError
 from ..inside import bytecode
@@ -77,6 +77,10 @@ class Builder:
             yield from contents()
 
         return Image(plan.cell.name, files, parent=image, dockerfile=plan.dockerfile)
+
+    def with_file(self, lock: Lock, name: str, content: str) -> Image:
+        cell = self.image(lock)
+        return self._on(cell, image_name("shell", cell.name, name, content), lambda: [literal(name, content)])
 
     def prefetch(self, lock: Lock) -> None:
         """Start on the upper layers' downloads while the lower ones are built."""

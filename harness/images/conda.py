@@ -51,11 +51,14 @@ class Conda:
             )
         return answer["result"]
 
+    def ping(self) -> None:
+        self._web.request(f"{self.url}/noarch/repodata.json.zst", method="HEAD", allow=(403, 404, 405))
+
     def solve(
         self, specs: list[str], arch: str, optional: Sequence[str] = (), glibc: str = "2.17"
     ) -> list[dict[str, Any]]:
         # Asking first gives a prompt and plain message when the channel is out of reach.
-        self._web.request(f"{self.url}/noarch/repodata.json.zst", method="HEAD", allow=(403, 404, 405))
+        self.ping()
         records: list[dict[str, Any]] = self._child(
             arch,
             do="solve",

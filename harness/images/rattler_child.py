@@ -20,7 +20,7 @@ async def solve(request: dict[str, Any]) -> Any:
     ]
     client = rattler.Client.default_client(timeout=request["timeout"])
     gateway = rattler.Gateway(cache_dir=request["cache"], client=client)
-    platforms = [request["subdir"], "noarch"]
+    platforms = [rattler.Subdir(request["subdir"]), rattler.Subdir("noarch")]
 
     async def attempt(specs: list[str]) -> list[rattler.RepoDataRecord]:
         return await rattler.solve([request["channel"]], specs, gateway, platforms, virtual_packages=virtual)

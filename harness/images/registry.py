@@ -38,6 +38,10 @@ class Registry:
         self._repositories = [f"{parts.path}/{name}".replace("//", "/") for name in ("library/python", "python")]
         self._headers = {"Accept": _ACCEPT}
 
+    @property
+    def repository(self) -> str:
+        return host(self.url) + self._repositories[0]
+
     def _get(self, path: str) -> requests.Response:
         for repository in self._repositories:
             url = f"{self.url}/v2{repository}/{path}"

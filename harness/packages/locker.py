@@ -46,7 +46,7 @@ class Locker:
         return Lock(
             inputs=self._inputs(request),
             resolved=_now(),
-            cutoff=resolution.cutoff and timestamp(resolution.cutoff),
+            cutoff=timestamp(resolution.cutoff) if resolution.cutoff else None,
             variant="cuda" if request.variant == "cuda" else "cpu",
             notes=resolution.notes,
             wheels=self._cpu_torch(request, base, resolution.wheels) or resolution.wheels,

@@ -54,7 +54,7 @@ class _Composer(yaml.SafeLoader):
         # The scanner looks ahead of the composer, and takes quadratic time over open brackets.
         if self.flow_level > MOST_DEPTH:
             raise Fault(self.line + 1, f"values are nested more than {MOST_DEPTH} deep")
-        super().fetch_flow_collection_start(token)  # type: ignore[no-untyped-call]
+        super().fetch_flow_collection_start(token)
 
 
 def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> Fault:

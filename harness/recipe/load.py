@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ..errors import InputError
 from ..settings import shipped
@@ -20,7 +20,13 @@ from .spelling import bare
 
 SITE_FOLDER = "_site"
 _SUFFIXES = (".yaml", ".yml")
-_KEYS_UNDER = {"symptom": Symptom, "controls": Override, "workarounds": Override, "limits": Limits, "matrix": Choice}
+_KEYS_UNDER: dict[str, type[BaseModel]] = {
+    "symptom": Symptom,
+    "controls": Override,
+    "workarounds": Override,
+    "limits": Limits,
+    "matrix": Choice,
+}
 _EXPECTED = {
     "dict_type": "expected a mapping of names to values",
     "model_type": "expected a mapping of keys to values",

@@ -20,7 +20,7 @@ from ..settings import TORCH_CPU_INDEX
 DRIVER = "_run_probe.py"
 
 
-def _driver(trial: Trial, hangs: bool) -> str | None:
+def driver(trial: Trial, hangs: bool) -> str | None:
     """A script needs none, unless somebody must end its hang."""
     probe, seconds = trial.probe, math.ceil(trial.timeout)
     deadline = ["faulthandler.register(signal.SIGALRM, chain=True)", f"signal.alarm({seconds})"] if hangs else []
@@ -81,7 +81,7 @@ class Bundle:
 
     @property
     def driver(self) -> str | None:
-        return _driver(self.trial, self.hangs)
+        return driver(self.trial, self.hangs)
 
     def _environment(self) -> dict[str, str | None]:
         return {

@@ -57,4 +57,5 @@ def as_junit(records: Iterable[Record]) -> str:
             if outcome:
                 ElementTree.SubElement(case, outcome, message=one_line(label(entry))).text = plain(entry.detail or "")
     ElementTree.indent(root)
-    return ElementTree.tostring(root, "us-ascii", xml_declaration=True).decode() + "\n"
+    document: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
+    return document.decode() + "\n"

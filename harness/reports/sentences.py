@@ -138,7 +138,7 @@ class Places:
         by_name = defaultdict(list)
         for entry in entries:
             by_name[self._names.get(entry.series)].append(entry.version)
-        groups = defaultdict(list)
+        groups: defaultdict[str, list[str]] = defaultdict(list)
         for name, versions in by_name.items():
             groups[spans(self._record, versions)] += [name] if name and len(self._names) > 1 else []
         words = [span + (f" with {_series_in_words(names)}" if names else "") for span, names in groups.items()]

@@ -1,0 +1,71 @@
+"""Write a folder that reproduces one cell with Docker alone."""
+
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from .. import plan
+from ..errors import InputError
+from ..recipe import load_recipe
+from ..reports.bundle import DRIVER, Bundle
+from ..reports.note import telling_seed
+from ..session import Options, Session
+from ..sources import Sources
+from ..study import Study, about
+from ..text import count, size
+from .one_cell import Pick, one_cell
+
+
+def _write(folder: Path, bundle: Bundle, probe: dict[str, bytes], sources: Sources, wheels: bool) -> None:
+    texts = {
+        "Dockerfile": bundle.dockerfile,
+        "requirements.txt": bundle.requirements,
+        "run.sh": f'#!/bin/sh\nset -e\ncd "$(dirname "$0")"\n{bundle.commands}',
+        **({f"probe/{DRIVER}": bundle.driver} if bundle.driver else {}),
+    }
+    files = {f"probe/{name}": content for name, content in probe.items()}
+    for name, content in (files | {name: text.encode() for name, text in texts.items()}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+        # Docker copies modes, and the probe's user must be able to read these whatever our umask is.
+        (folder / name).chmod(0o755 if content.startswith((b"#!", b"\x7fELF")) else 0o644)
+        for parent in Path(name).parents:
+            (folder / parent).chmod(0o755)
+    lock = bundle.lock
+    if lock.base.kind != "registry":
+        shutil.copyfile(sources.bases.archive(lock.base), folder / "base.tar")
+    if wheels:
+        download = size(sum(map(sources.store.size, lock.wheels)))
+        sources.progress.notice(f"Downloading {download}: {count(len(lock.wheels), 'wheel')}.")
+        (folder / "wheels").mkdir()
+        with ThreadPoolExecutor(4) as pool:
+            try:
+                list(pool.map(lambda wheel: sources.store.fetch(wheel, folder / "wheels"), lock.wheels))
+            except BaseException:
+                sources.stop.set()
+                raise
+
+
+def export(
+    recipe: str | Path, pick: Pick, options: Options, *, to: str | Path | None = None, wheels: bool = True
+) -> tuple[Path, Bundle]:
+    """The folder appears whole or not at all."""
+    loaded = load_recipe(recipe)
+    with Session(options) as session:
+        study = Study(session, loaded)
+        cell, lock = one_cell(study, pick)
+        folder = Path(to or f"{loaded.name}-{cell.version}")
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} exists and is not an empty folder; name another with --to")
+        trial, facts, entry = plan.trial(loaded, cell), about(loaded), study.ledger.get(cell)
+        mirror = session.sources.bases.mirror(lock.base)
+        sandbox, seed = plan.sandbox(loaded, cell, trial), telling_seed(entry) if entry else None
+        bundle = Bundle(cell, lock, trial, sandbox, facts.hangs, facts.warns, seed, mirror)
+        folder.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".export-", dir=folder.resolve().parent) as scratch:
+            _write(Path(scratch), bundle, loaded.files, session.sources, wheels)
+            folder.mkdir(exist_ok=True)
+            for item in Path(scratch).iterdir():
+                item.rename(folder / item.name)
+    return folder, bundle

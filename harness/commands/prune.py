@@ -1,0 +1,50 @@
+"""Show and free what the harness stored, and only that."""
+
+from collections import Counter
+from contextlib import suppress
+
+from ..cache import SECTIONS, Cache
+from ..disk import usage
+from ..engines.docker import Docker
+from ..errors import EngineUnavailable, MachineError
+from ..progress import Progress
+from ..settings import Settings
+from ..threads import Stop
+
+# From the top of an image's chain down, since an engine keeps a layer for as long as another stands on it.
+_ORDER = ("shell", "cell", "layer", "heavy", "base", "raw")
+
+
+def _kind(image: str) -> str:
+    return image.partition(":")[2].partition("-")[0]
+
+
+def prune(*, dry_run: bool, everything: bool, progress: Progress) -> dict[str, int]:
+    """Bytes, by what held them. `everything` takes in the images that were made under another cache folder."""
+    cache = Cache(Settings.read().cache, Stop())
+    images: dict[str, int] = {}
+    try:
+        engine = Docker(cache, Stop(), ())
+        images = engine.stored(everything)
+    except EngineUnavailable as error:
+        engine = None
+        if (cache.folder / "images").exists():
+            progress.notice(f"{error}, so its images stay.")
+    numbers, sizes = Counter(map(_kind, images)), Counter[str]()
+    for name, used in images.items():
+        sizes[_kind(name)] += used
+    # The marks stay for as long as the images that they name.
+    sections = [name for name in SECTIONS if engine or name != "images"]
+    stored = {f"images: {numbers[kind]} {kind}": used for kind, used in sizes.items()}
+    folders = zip(sections, usage(cache.folder / name for name in sections), strict=True)
+    stored |= {f"cache: {name}": used for name, used in folders if used}
+    if not dry_run:
+        with cache.alone() as alone:
+            if not alone:
+                raise MachineError("another invocation is using the cache; prune when it has ended")
+            if engine:
+                with suppress(ValueError):
+                    images = dict(sorted(images.items(), key=lambda item: _ORDER.index(_kind(item[0]))))
+                engine.remove(images)
+            cache.clear(sections)
+    return stored

@@ -1,0 +1,27 @@
+"""Draw everything from the records. Nothing is run, and no record is changed."""
+
+from pathlib import Path
+
+from ..errors import InputError, as_machine_error
+from ..ledger import RECORD_FILE, Ledger
+from ..record import Record
+from ..reports.results_folder import write_everything
+
+
+def record_folders(results: str | Path) -> dict[str, Path]:
+    return {path.parent.name: path.parent for path in sorted(Path(results).glob(f"*/{RECORD_FILE}"))}
+
+
+def read_record(recipe: str, results: str | Path = "results") -> Record:
+    """The stored record of the recipe with that name."""
+    return Ledger(Path(results, recipe)).record
+
+
+def publish(results: str | Path = "results") -> list[Record]:
+    """Write the tables, the evidence notes, the overview and the site, and return the records."""
+    records = {name: read_record(name, results) for name in record_folders(results)}
+    if not records:
+        raise InputError(f"there is no record in {results}; run `repro matrix` first")
+    with as_machine_error():
+        write_everything(Path(results), records)
+    return list(records.values())

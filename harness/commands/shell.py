@@ -1,0 +1,44 @@
+"""Open a shell in a cell's container, confined as its runs are."""
+
+import base64
+import json
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from .. import plan
+from ..inside.events import PROGRAMS
+from ..job import launch_command, rank_environment
+from ..recipe import load_recipe
+from ..reports.bundle import DRIVER, driver
+from ..session import Options, Session
+from ..study import Study, about
+from .one_cell import Pick, one_cell
+
+
+def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[str] = ()) -> int:
+    """Returns the exit status of the shell or command."""
+    loaded = load_recipe(recipe)
+    with Session(options) as session:
+        cell, lock = one_cell(Study(session, loaded), pick)
+        local, trial = session.local, plan.trial(loaded, cell)
+        sandbox, starter = plan.sandbox(loaded, cell, trial), driver(trial, about(loaded).hangs)
+        gpus = trial.ranks if cell.variant == "cuda" else 0
+        if why := local.lacks_gpus(gpus):
+            session.progress.notice(f"This shell has no GPU: {why}.")
+            gpus = 0
+        files = loaded.files | ({DRIVER: starter.encode()} if starter else {})
+        request = {
+            "files": {name: base64.b64encode(content).decode() for name, content in files.items()},
+            "limits": {"cpus": sandbox.cpus},
+            "variant": cell.variant,
+            "env": rank_environment(trial, cell.variant),
+        }
+        local.announce([lock])
+        # The terminal takes stdin, so the request goes into a tiny layer.
+        image = local.builder.with_file(lock, f"{PROGRAMS[1:]}/shell.json", json.dumps(request))
+        local.engine.ensure(image)
+        if not command:
+            words = [*(launch_command(trial) or ["python"]), DRIVER if starter else trial.probe.file, *trial.args]
+            session.progress.notice(f"{cell.describe()}. To run the probe: {shlex.join(words)}")
+        return local.interact(image, sandbox, gpus, ["python3", f"{PROGRAMS}/shell.py", *command])

@@ -1,0 +1,158 @@
+"""Turn flags and a script into a recipe, and save it beside a copy of the script."""
+
+import itertools
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+from packaging.requirements import InvalidRequirement, Requirement
+
+from ..candidates.building import applicable
+from ..disk import write_if_changed
+from ..errors import InputError
+from ..recipe import Recipe, parse_recipe, spelling
+from ..recipe.files import Files
+from ..text import one_line
+from .freeze import providers, read_freeze
+from .script import Script
+
+_PICKED_WITHOUT_A_RANGE = "10"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wishes:
+    """The flags of `repro try`."""
+
+    packages: Sequence[str] = ()
+    pins: Sequence[str] = ()
+    freeze: str | None = None
+    pick: str | None = None
+    python: Sequence[str] = ()
+    launcher: Sequence[str] = ()
+    env: Sequence[str] = ()
+    args: Sequence[str] = ()
+    files: Sequence[str] = ()
+    as_of: str | None = None
+    timeout: str | None = None
+    symptom: Mapping[str, str] = field(default_factory=dict)
+
+
+def _packages(lines: Sequence[str]) -> dict[str, str]:
+    """Names with their extras, and what is wanted of each."""
+    wanted = {}
+    for line in lines:
+        try:
+            requirement = Requirement(line)
+        except InvalidRequirement:
+            requirement = None
+        if not requirement or requirement.url or "===" in line:
+            raise InputError(f"\"{line}\" is not a package with a range, such as 'click>=8.2'")
+        extras = f"[{','.join(requirement.extras)}]" if requirement.extras else ""
+        wanted[spelling.package(requirement.name + extras)] = spelling.versions(str(requirement.specifier) or "*")
+    return wanted
+
+
+def _environment(settings: Sequence[str]) -> dict[str, str | list[str]]:
+    values: dict[str, list[str]] = {}
+    for setting in settings:
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise InputError(f"--env {setting}: write it as NAME=VALUE")
+        values.setdefault(name, []).append(text)
+    return {name: texts if len(texts) > 1 else texts[0] for name, texts in values.items()}
+
+
+class Draft:
+    def __init__(self, script: Script, wishes: Wishes) -> None:
+        self.script = script
+        self.frozen = read_freeze(Path(wishes.freeze)) if wishes.freeze else {}
+        python = list(wishes.python) or script.python
+        declared = _packages(applicable(str(script.path), script.requirements, f"{script.python or 3.12}.0", "x86_64"))
+        named = set(map(spelling.bare, declared))
+        declared |= {name: self.frozen[name] for name in providers(script.imports, self.frozen) if name not in named}
+        matrix, pins = self._matrix(wishes, declared), _packages(wishes.pins)
+        taken = set(map(spelling.bare, (*matrix, *pins)))
+        pins |= {name: pin for name, pin in declared.items() if spelling.bare(name) not in taken}
+        self.name = re.sub(r"[^\w-]+", "_", script.path.stem).strip("_-") or "bug"
+        keys = {
+            "matrix": matrix,
+            "pins": {
+                name: self.frozen.get(spelling.bare(name), pin) if pin == "*" else pin for name, pin in pins.items()
+            },
+            "python": python,
+            "launcher": list(wishes.launcher),
+            "args": list(wishes.args),
+            "env": _environment(wishes.env),
+            "files": list(wishes.files),
+            "as_of": wishes.as_of,
+            "timeout": wishes.timeout,
+            "symptom": dict(wishes.symptom),
+        }
+        self.keys: dict[str, Any] = {key: given for key, given in keys.items() if given}
+        self.remarks: list[str] = []
+        beside = Files(script.path.parent)
+        try:
+            for name in wishes.files:
+                beside.add(spelling.path(name))
+        except ValueError as error:
+            raise InputError(f"--file: {str(error).replace('recipe', 'script')}") from None
+        self._files = beside.content
+
+    def _matrix(self, wishes: Wishes, declared: dict[str, str]) -> dict[str, Any]:
+        asked: dict[str, list[str]] = {}
+        for line in wishes.packages:
+            ((name, wanted),) = _packages([line]).items()
+            asked.setdefault(name, []).append(wanted)
+        if not asked and declared:
+            name, wanted = next(iter(declared.items()))
+            asked[name] = [wanted, "latest"] if spelling.is_exact(wanted) else [wanted]
+        if not asked:
+            example = self.script.imports[0] if self.script.imports else "click>=8.2"
+            raise InputError(f"{self.script.path}: say which package to vary, as in --with '{example}'")
+        matrix: dict[str, Any] = {}
+        for name, ranges in asked.items():
+            pick = wishes.pick
+            if ranges == ["*"]:
+                theirs = self.frozen.get(spelling.bare(name))
+                ranges, pick = [f">={theirs}" if theirs else "*"], pick or _PICKED_WITHOUT_A_RANGE
+            spelled = ranges if len(ranges) > 1 else ranges[0]
+            matrix[name] = {"range": spelled, "pick": pick} if pick else spelled
+        return matrix
+
+    def _probe_file(self, name: str) -> str:
+        # A script named after a package would be imported in that package's place.
+        packages = (spelling.bare(one).replace("-", "_") for one in (*self.keys["matrix"], *self.keys.get("pins", ())))
+        hides = name.lower() in (*map(str.lower, self.script.imports), *packages, *sys.stdlib_module_names)
+        return f"{name}_probe.py" if hides else f"{name}.py"
+
+    def text(self, name: str) -> bytes:
+        keys = {"probe": self._probe_file(name) + "::*" * self.script.is_test, **self.keys}
+        remarks = "".join(f"# {one_line(remark)}\n" for remark in self.remarks)
+        return (remarks + yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, width=120)).encode()
+
+    def recipe(self) -> Recipe:
+        files = self._files | {self._probe_file(self.name): self.script.source}
+        return parse_recipe(self.text(self.name), self.script.path.with_name(f"{self.name}.yaml"), files)
+
+    def save(self, wanted: str | Path | None) -> Path:
+        """Under the first name at which nothing else would be overwritten."""
+        first = Path(wanted or Path("recipes", self.name))
+        first = first / self.name if wanted and first.is_dir() else first
+        for number in itertools.count(1):
+            name = first.stem + f"_{number}" * (number > 1)
+            own = {self._probe_file(name): self.script.source, f"{name}.yaml": self.text(name)}
+            paths = {first.parent / file: content for file, content in (self._files | own).items()}
+            clashes = [
+                path for path in paths if path.exists() and not (path.is_file() and path.read_bytes() == paths[path])
+            ]
+            if not clashes:
+                break
+            if clashes[0].name not in own:
+                raise InputError(f"{clashes[0]} exists and differs; name another folder for the draft with --save")
+        for path, content in paths.items():
+            write_if_changed(path, content)
+        return first.parent / f"{name}.yaml"

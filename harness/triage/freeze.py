@@ -1,0 +1,45 @@
+"""The reporter's `pip freeze`. Of its packages, only those that the script needs are pinned."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from ..errors import InputError
+from ..recipe.document import Fault, decode
+from .script import read_file
+
+# Well-known packages whose name cannot be guessed from the import's.
+_DISTRIBUTIONS = {
+    "PIL": "pillow",
+    "attr": "attrs",
+    "bs4": "beautifulsoup4",
+    "cv2": "opencv-python",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+}
+
+
+def read_freeze(path: Path) -> dict[str, str]:
+    """Also reads the columns of `pip list`. Lines that name a URL or a folder are passed over."""
+    try:
+        text = decode(read_file(path))
+    except Fault as fault:
+        raise InputError(f"{path}:{fault.line}: {fault}") from None
+    frozen: dict[str, str] = {}
+    for name, version in re.findall(r"(?m)^[ \t]*([A-Za-z0-9][\w.-]*)(?:\[.*\])?(?: *== *|[ \t]+)([^\s;\\]+)", text):
+        with suppress(InvalidVersion):
+            frozen[canonicalize_name(name)] = Version(version).public
+    if not frozen:
+        raise InputError(f"{path} has no line such as click==8.2.1, so it is not the output of `pip freeze`")
+    return frozen
+
+
+def providers(imports: Iterable[str], frozen: dict[str, str]) -> list[str]:
+    """The frozen packages that a script imports."""
+    guesses = ((_DISTRIBUTIONS.get(name, name), f"py{name}", f"python-{name}") for name in imports)
+    found = (next((one for one in map(canonicalize_name, names) if one in frozen), None) for names in guesses)
+    return list(dict.fromkeys(filter(None, found)))

@@ -1,0 +1,101 @@
+"""Read a reporter's script, and what it says of its needs. It is parsed, never executed."""
+
+import ast
+import re
+import sys
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from ..errors import InputError
+from ..recipe import probe_check
+from ..recipe.files import MOST_FILE_BYTES
+from .notebook import read_notebook
+
+_HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.M)
+_PYTHONS = ("3.12", "3.13", "3.14", "3.11", "3.10", "3.9", "3.8", "3.15")
+
+
+@dataclass(frozen=True)
+class Script:
+    path: Path
+    source: bytes
+    is_test: bool
+    imports: tuple[str, ...]
+    """Top-level names outside the standard library, in the order they appear."""
+    requirements: tuple[str, ...]
+    python: str | None
+    notes: tuple[str, ...]
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MOST_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(data) > MOST_FILE_BYTES:
+        raise InputError(f"{path} is larger than {MOST_FILE_BYTES >> 20} MiB")
+    return data
+
+
+def _header(path: Path, source: bytes) -> tuple[list[str], str | None]:
+    """The dependencies and a Python from a PEP 723 block."""
+    block = _HEADER.search(source.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+    try:
+        table = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])) if block else {}
+        allowed = SpecifierSet(table.get("requires-python", ""))
+        requirements = [line.strip() for line in table.get("dependencies", [])]
+        fitting = [minor for minor in _PYTHONS if any(f"{minor}.{patch}" in allowed for patch in range(30))]
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"{path}: its `# /// script` block cannot be read: {error}") from None
+    if not fitting:
+        raise InputError(f"{path} requires Python {allowed}, and the harness runs 3.8 and later")
+    return requirements, fitting[0] if allowed else None
+
+
+def _imports(module: ast.Module) -> tuple[str, ...]:
+    names = []
+    for node in ast.walk(module):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.append(node.module)
+    tops = (name.partition(".")[0] for name in names)
+    return tuple(dict.fromkeys(top for top in tops if top not in sys.stdlib_module_names))
+
+
+def _is_test(module: ast.Module) -> bool:
+    """Whether it has tests that it never calls itself, so that running it as a script would try nothing."""
+    used = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
+    functions = (ast.FunctionDef, ast.AsyncFunctionDef)
+    for node in module.body:
+        methods = node.body if isinstance(node, ast.ClassDef) else [node]
+        tests = any(isinstance(one, functions) and one.name.startswith("test") for one in methods)
+        if isinstance(node, ast.ClassDef):
+            tests &= node.name.startswith("Test") or any("TestCase" in ast.unparse(base) for base in node.bases)
+        if tests and isinstance(node, (*functions, ast.ClassDef)) and node.name not in used:
+            return True
+    return False
+
+
+def read_script(path: Path) -> Script:
+    source, notes = read_file(path), []
+    if path.suffix.lower() == ".ipynb":
+        notebook = read_notebook(str(path), source)
+        source, requirements, python = notebook.script, notebook.installs, notebook.python
+        notes = [f"Left out of the notebook, since only IPython runs it: {line}" for line in notebook.left_out]
+    else:
+        requirements, python = _header(path, source)
+    try:
+        module = probe_check.parse(str(path), source, _PYTHONS) or ast.Module([], [])
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    is_test = _is_test(module) or (not module.body and path.name.startswith("test"))
+    if module.body and not is_test and probe_check.only_defines(module):
+        raise InputError(f"{path} only defines things, so running it would try nothing; add the call that fails")
+    if not source.strip():
+        raise InputError(f"{path} holds no code")
+    return Script(path, source, is_test, _imports(module), tuple(requirements), python, tuple(notes))
