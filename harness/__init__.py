@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .commands.matrix import matrix
     from .commands.publish import publish, read_record
     from .commands.recheck import recheck
-    from .errors import HarnessError, InputError, MachineError
+    from .errors import HarnessError, InputError, MachineError, RecordError
     from .progress import Progress
     from .record import Entry, Record
     from .session import Options
@@ -24,6 +24,7 @@ __all__ = [
     "Options",
     "Progress",
     "Record",
+    "RecordError",
     "Verdict",
     "__version__",
     "bisect",
@@ -39,7 +40,7 @@ _HOMES = {
     "commands.matrix": ("matrix",),
     "commands.publish": ("publish", "read_record"),
     "commands.recheck": ("recheck",),
-    "errors": ("HarnessError", "InputError", "MachineError"),
+    "errors": ("HarnessError", "InputError", "MachineError", "RecordError"),
     "progress": ("Progress",),
     "record": ("Entry", "Record"),
     "session": ("Options",),

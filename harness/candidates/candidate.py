@@ -56,9 +56,8 @@ def _patching(name: str, data: bytes) -> Maker:
             where = f"{name} on {release.name} {release.version}"
             content, skipped = patched_wheel(sources.store.fetch(release, scratch), patch, where)
         if skipped:
-            sources.progress.notice(
-                f"{name}: left out {count(len(skipped), 'file')} outside the wheel, as {skipped[0]} is."
-            )
+            left = f"{count(len(skipped), 'file')} outside the wheel, such as {skipped[0]}"
+            sources.progress.notice(f"{name}: left out {left}.")
         return release.filename, content
 
     return make

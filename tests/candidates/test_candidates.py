@@ -1,0 +1,93 @@
+import subprocess
+
+import pytest
+from support.index import wheel
+from support.lab import BAD, GOOD
+
+from harness import InputError
+from harness.candidates.checkout import split_git_url
+
+PATCH = """\
+--- a/src/widget/__init__.py
++++ b/src/widget/__init__.py
+@@ -1,2 +1,2 @@
+ def work():
+-    raise ValueError('the bug')
++    return 'fixed'
+--- /dev/null
++++ b/tests/test_widget.py
+@@ -0,0 +1 @@
++pass
+"""
+BACKEND = """
+import os, zipfile
+def build_wheel(folder, *_):
+    assert os.getuid() == 65532, "built outside a container"
+    with zipfile.ZipFile(folder + "/widget-1.1-py3-none-any.whl", "w") as archive:
+        archive.write("widget/__init__.py")
+        archive.writestr("widget-1.1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: widget\\nVersion: 1.1\\n")
+        archive.writestr("widget-1.1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
+        archive.writestr("widget-1.1.dist-info/RECORD", "")
+    return "widget-1.1-py3-none-any.whl"
+"""
+
+
+def effects(lab, *candidates):
+    lab.recipe()
+    result = lab.matrix(candidates=candidates)
+    assert result.entries[0].verdict == "reproduced" and result.record.fixed_in is None
+    return [entry.effect for entry in result.entries[1:]]
+
+
+def test_a_patch_runs_beside_the_release(lab):
+    useless = PATCH.replace("return 'fixed'", "raise ValueError()")
+    assert effects(lab, lab.write("fix.patch", PATCH), lab.write("no.diff", useless)) == ["works", "no-effect"]
+    assert "fixes it" in lab.stored_text() and "does not fix it" in lab.stored_text()
+
+
+def test_a_patch_that_does_not_apply_says_which_hunk(lab):
+    with pytest.raises(InputError, match=r"widget/__init__\.py: hunk 1 \(@@ -1,2 \+1,2 @@\) does not apply"):
+        effects(lab, lab.write("fix.patch", PATCH.replace("the bug", "another")))
+    assert lab.verdicts() == {"1.0": "reproduced"}
+
+
+def test_a_wheel_brings_its_new_requirements(lab):
+    lab.index.publish("dep", "1.0", GOOD, day="2025-01-01")
+    name, content = wheel("widget", "2.0.dev0", "from dep import work", requires=["dep"])
+    (lab.folder / name).write_bytes(content)
+    assert effects(lab, name) == ["works"]
+
+
+def test_a_checkout_a_ref_and_a_pull_request_are_built_in_a_container(lab, program):
+    def git(*words):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+        subprocess.run([program("git"), *identity, *words], cwd=lab.folder / "repo", check=True, capture_output=True)
+
+    lab.index.publish("tool", "1.0")
+    lab.write(
+        "repo/pyproject.toml", '[build-system]\nrequires = ["tool"]\nbuild-backend = "backend"\nbackend-path = ["."]'
+    )
+    lab.write("repo/backend.py", BACKEND)
+    git("init")
+    for code, ref in ((GOOD, "refs/heads/fix"), (BAD, "refs/pull/7/head")):
+        lab.write("repo/widget/__init__.py", code)
+        git("add", ".")
+        git("commit", "-m", "change")
+        git("update-ref", ref, "HEAD")
+    lab.write("repo/widget/__init__.py", GOOD + "# not committed")
+    url = (lab.folder / "repo").as_uri()
+    assert effects(lab, "repo", f"git+{url}@fix", f"{url}/pull/7") == ["works", "works", "no-effect"]
+    assert str(lab.folder) not in lab.stored_text()
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("https://example.invalid/o/r/pull/12/files", ("https://example.invalid/o/r", "refs/pull/12/head")),
+        ("git@example.invalid:o/r.git@a/b", ("git@example.invalid:o/r.git", "a/b")),
+        ("https://me:pw@example.invalid/r.git", ("https://me:pw@example.invalid/r.git", "HEAD")),
+        ("--upload-pack=x", None),
+    ],
+)
+def test_git_addresses(given, expected):
+    assert split_git_url(given) == expected

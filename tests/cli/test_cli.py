@@ -1,0 +1,127 @@
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+from support.lab import BAD, GOOD, ROOT
+
+import harness
+from harness.cli.parser import build
+
+COMMANDS = [
+    "try",
+    "matrix",
+    "recheck",
+    "bisect",
+    "publish",
+    "export",
+    "shell",
+    "doctor",
+    "prune",
+    "schema",
+    "completion",
+]
+
+
+def test_results_go_to_stdout_and_progress_to_stderr(lab):
+    lab.releases({"1.0": BAD, "2.0": GOOD})
+    lab.recipe()
+    done = lab.repro("matrix", "bug", "--format", "json", "--runs", "2")
+    assert done.stdout == (lab.folder / "results/bug/results.json").read_text()
+    assert [(cell["reproduced"], cell["total"]) for cell in json.loads(done.stdout)["cells"]] == [(2, 2), (0, 2)]
+    assert "widget 1.0, Python 3.12: reproduced 2/2" in done.stderr and "\x1b" not in done.stderr
+
+
+def test_expect_sets_the_exit_status(lab):
+    lab.recipe()
+    lab.repro("matrix", "bug", "--expect", "reproduced")
+    assert "is reproduced" in lab.repro("matrix", "bug", "--resume", "--expect", "not-reproduced", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("keys", "words", "message"),
+    [
+        ({}, ["matrix", "bugg"], 'no recipe named "bugg"'),
+        (
+            {"matrix": {"absent": "*"}},
+            ["matrix", "bug"],
+            'recipes/bug.yaml:3: the package index has no package "absent"',
+        ),
+        ({"pins": {"absent": "*"}}, ["matrix", "bug"], 'has no package "absent"'),
+        ({"matrix": {"widget": ">5"}}, ["matrix", "bug"], "the newest is 1.0"),
+        ({"\x1b[2J": 1}, ["matrix", "bug"], 'unknown key "\\x1b[2J"'),
+        ({}, ["matrix", "bug", "--runs", "0"], "--runs takes 1 to 1000"),
+        ({}, ["matrix", "bug", "--candidate", "nothing"], "no such patch"),
+        ({}, ["bisect", "bug", "--dates", "then", "now"], "--dates takes two days"),
+        ({}, ["publish"], "there is no record"),
+    ],
+)
+def test_bad_input_gives_one_line_and_status_2(lab, keys, words, message):
+    lab.recipe(**keys)
+    done = lab.repro(*words, status=2)
+    assert message in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
+
+
+@pytest.mark.parametrize("no_colour", ["", "1"])
+def test_a_terminal_gets_live_progress_and_colour_unless_declined(lab, no_colour):
+    lab.recipe()
+    ours, theirs = pty.openpty()
+    process = lab.start(
+        "matrix", "bug", stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm", "NO_COLOR": no_colour}
+    )
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+    assert process.wait() == 0 and b"of 1 cells" in shown
+    assert (b"\x1b[31mreproduced" in shown) != bool(no_colour)
+
+
+def test_every_command_has_examples(capsys):
+    for command in COMMANDS:
+        with pytest.raises(SystemExit):
+            build().parse_args([command, "--help"])
+        assert f"examples:\n  repro {command}" in capsys.readouterr().out
+
+
+def test_version_and_completion(lab):
+    assert lab.repro("--version").stdout == f"repro-harness {harness.__version__}\n"
+    script = lab.repro("completion", "bash").stdout
+    assert "--candidate" in script and subprocess.run(["bash", "-n"], input=script, text=True).returncode == 0
+
+
+def test_neither_dask_nor_torch_is_imported(lab):
+    lab.recipe()
+    code = "import sys; from harness.cli import run; run(['matrix', 'bug']); print(*sys.modules, file=sys.stderr)"
+    imported = set(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr.split())
+    assert "harness.pipeline" in imported and not {"dask", "distributed", "torch"} & imported
+
+
+def test_without_the_extra_scheduler_says_what_to_install(lab):
+    lab.recipe()
+    lab.write("hidden/distributed.py", "raise ImportError")
+    env = os.environ | {"PYTHONPATH": "hidden"}
+    assert "repro-harness[dask]" in lab.repro("matrix", "bug", "--scheduler", "x:1", env=env, status=2).stderr
+
+
+def test_the_built_wheel_works_far_from_the_checkout(lab):
+    code = "import sys, hatchling.build; print(hatchling.build.build_wheel(sys.argv[1]))"
+    name = subprocess.check_output([sys.executable, "-c", code, lab.folder], cwd=ROOT, text=True).strip()
+    shutil.unpack_archive(name, "installed", "zip")
+    env = os.environ | {"PYTHONPATH": str(lab.folder / "installed")}
+    assert (
+        "installed/harness/_shipped/recipes/int64_mean.yaml"
+        in lab.repro("matrix", "int64_mean", env=env, status=2).stderr
+    )
+    lab.recipe()
+    assert "reproduced 1/1" in lab.repro("matrix", "bug", env=env).stdout
+    assert "1 evidence note" in lab.repro("publish", env=env).stderr
+
+
+def test_the_public_names_resolve():
+    assert all(getattr(harness, name) for name in harness.__all__)

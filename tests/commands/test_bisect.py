@@ -1,0 +1,63 @@
+from support.lab import BAD, BROKEN, GOOD
+
+import harness
+
+THROUGH_DEP = "from dep import work"
+
+
+def test_both_ends_are_found_and_confirmed(lab):
+    lab.releases({f"1.{minor}": BAD if 6 <= minor <= 8 else GOOD for minor in range(14)})
+    lab.recipe(matrix={"widget": "1.7"})
+    said = lab.repro("bisect", "bug").stdout
+    assert "Introduced in widget 1.6" in said and "Fixed in widget 1.9" in said and "Not run (" in said
+    record = harness.read_record("bug")
+    assert (record.introduced_in, record.fixed_in) == ("1.6", "1.9")
+    assert {entry.version for entry in record.cells if entry.total == 10} == {"1.5", "1.9"}
+
+
+def test_a_release_that_tells_nothing_leaves_a_range(lab):
+    lab.releases({"1.0": GOOD, "1.1": BROKEN, "1.2": BAD})
+    lab.recipe(matrix={"widget": "1.0"})
+    assert "nowhere to search from" in harness.bisect("bug", lab.options()).notes[0]
+    result = harness.bisect("bug", lab.options(), start="1.2")
+    (found,) = result.ranges
+    assert (found.good_before, found.first_bad, found.undecided) == ("1.0", "1.2", ("1.1",))
+    assert found.introduced_in is result.record.introduced_in is None
+
+
+def publish_dependencies(lab):
+    for name in ("dep", "bystander"):
+        for version, day in {
+            "1.0": "2024-05-01",
+            "1.1": "2024-07-01",
+            "2.0": "2024-07-10",
+            "2.1": "2024-08-01",
+        }.items():
+            lab.index.publish(name, version, BAD if version >= "2" else GOOD, day=day)
+
+
+def test_a_boundary_that_follows_a_dependency_is_narrowed_to_its_release(lab):
+    publish_dependencies(lab)
+    for version, day in {"1.0": "2024-06-01", "1.1": "2024-09-01"}.items():
+        lab.index.publish("widget", version, THROUGH_DEP, requires=["dep", "bystander"], day=day)
+    lab.recipe()
+    (blame,) = harness.bisect("bug", lab.options()).record.blames
+    assert blame.changed == {"bystander": ("1.0", "2.1"), "dep": ("1.0", "2.1")}
+    assert (blame.package, blame.package_good, blame.package_bad) == ("dep", "1.1", "2.0")
+
+
+def test_the_subject_is_blamed_when_held_dependencies_change_nothing(lab):
+    publish_dependencies(lab)
+    lab.index.publish("widget", "1.0", GOOD, requires=["dep"])
+    lab.index.publish("widget", "1.1", BAD, requires=["dep"], day="2024-09-01")
+    lab.recipe()
+    (blame,) = harness.bisect("bug", lab.options()).record.blames
+    assert (blame.package, blame.package_bad) == ("widget", "1.1")
+
+
+def test_dates_name_the_dependency_that_broke_it(lab):
+    publish_dependencies(lab)
+    lab.index.publish("widget", "1.0", THROUGH_DEP, requires=["dep", "bystander"])
+    lab.recipe()
+    (blame,) = harness.bisect("bug", lab.options(), dates=("2024-06-02", "2024-12-01")).blames
+    assert (blame.good, blame.bad, blame.package, blame.package_bad) == ("2024-07-09", "2024-07-10", "dep", "2.0")

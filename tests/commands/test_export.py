@@ -1,0 +1,51 @@
+import re
+import subprocess
+
+import pytest
+from support.lab import BAD
+
+LISTING = "import importlib.metadata as m; print('has', sorted((d.name, d.version) for d in m.distributions()))\n"
+
+
+@pytest.fixture
+def exported(lab, docker, program):
+    program("docker")
+
+    def run(version, *flags):
+        commands = lab.repro("export", "bug", version, "--to", "bundle", *flags).stdout
+        try:
+            return subprocess.run(["sh", "-c", commands], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        finally:
+            subprocess.run(["docker", "rmi", re.search(r"--tag (\S+)", commands)[1]], capture_output=True)
+
+    return run
+
+
+def test_an_exported_cell_has_the_same_packages_and_symptom(lab, exported):
+    lab.index.publish("widget", "7.1", BAD, requires=["dep"])
+    lab.index.publish("dep", "1.0")
+    source = (
+        f"import os, widget\ndef probe():\n    {LISTING}    print(os.environ['TEXT'], os.getuid())\n    widget.work()"
+    )
+    ours = lab.cell(source, probe="bug.py:probe", env={"TEXT": "it's $(id) `x`"}).evidence.runs[0].ranks[0]
+    theirs = exported("7.1")
+    assert "('dep', '1.0'), ('widget', '7.1')" in ours.stdout and ours.stdout in theirs.stdout
+    assert theirs.returncode == 1 and "ValueError: the bug" in theirs.stdout
+    lab.repro("publish")
+    note = (lab.folder / "results/bug/evidence.md").read_text()
+    assert all((lab.folder / "bundle" / name).read_text() in note for name in ("Dockerfile", "requirements.txt"))
+
+
+def test_an_exported_hang_ends_with_its_stacks(lab, exported):
+    lab.publish_launcher()
+    lab.releases({"7.2": "import time\ndef work(): time.sleep(1000)"})
+    lab.recipe(symptom={"hangs": True}, timeout=2, launcher=["python", "torchrun:2"])
+    assert exported("latest").stdout.count("in work") == 2
+
+
+def test_nothing_is_overwritten_and_wrong_picks_are_explained(lab):
+    lab.recipe()
+    lab.write("taken/file", "mine")
+    assert "not an empty folder" in lab.repro("export", "bug", "1.0", "--to", "taken", status=2).stderr
+    assert "no release 5 of widget" in lab.repro("export", "bug", "5", status=2).stderr
+    assert "python is 3.12" in lab.repro("export", "bug", "1.0", "--where", "python=3.9", status=2).stderr

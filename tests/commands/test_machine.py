@@ -1,0 +1,31 @@
+"""doctor and prune."""
+
+import secrets
+
+from support.lab import BAD, closed_port, processes_named, wait_for
+
+
+def test_doctor_says_what_works_and_how_to_mend_the_rest(lab, monkeypatch):
+    said = lab.repro("doctor").stdout
+    assert "ok    package index" in said and "cuda cells are untestable" in said
+    monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{closed_port()}")
+    assert "FAIL  docker" in lab.repro("doctor", "--engine", "docker", status=3).stdout
+
+
+def test_prune_frees_ours_and_only_ours(lab, docker, request):
+    others = lab.cell().evidence.image
+    cache = request.getfixturevalue("own_cache")
+    marker = f"3.000{secrets.randbelow(10**9)}"
+    lab.releases({"2.0": f"import subprocess; subprocess.run(['sleep', '{marker}'])\n{BAD}"})
+    lab.recipe(matrix={"widget": "2.0"})
+    foreign = lab.write("cache/holiday.jpg", "not ours")
+    process = lab.start("matrix", "bug")
+    wait_for(lambda: processes_named(marker))
+    assert "another invocation" in lab.repro("prune", status=3).stderr
+    process.communicate()
+    assert lab.verdicts()["2.0"] == "reproduced"
+    (tag,) = (path.name for path in cache.glob("images/*"))
+    assert "would free" in lab.repro("prune", "--dry-run").stdout and docker.images.list(f"repro-harness:{tag}")
+    assert "images: 1 cell" in lab.repro("prune").stdout
+    assert not docker.images.list(f"repro-harness:{tag}") and docker.images.get(others)
+    assert [path for path in cache.rglob("*") if path.is_file() and path.stat().st_size] == [foreign]

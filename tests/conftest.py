@@ -1,0 +1,152 @@
+"""Tests run on real engines, with a cache of their own that is pruned at the end."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import docker as docker_api
+import pytest
+from hypothesis import HealthCheck, settings
+from support.index import Index
+from support.lab import Lab, wait_for
+from support.relay import Relay
+
+from harness.engines import open_engine
+from harness.errors import EngineUnavailable
+from harness.sources import Sources
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    os.environ.update(REPRO_REGISTRY="none", REPRO_TORCH_INDEX="none", REPRO_GPUS="none")
+    # The tests that need torch share the user's cache, and so its gigabytes.
+    if hasattr(config, "workerinput") or config.option.markexpr == "torch":
+        return
+    cache = os.environ["REPRO_CACHE"] = tempfile.mkdtemp(prefix="repro-tests-")
+    config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
+    config.add_cleanup(lambda: prune(cache))
+
+
+def prune(cache):
+    if Path(cache, "images").exists():
+        command = [sys.executable, "-m", "harness", "prune"]
+        subprocess.run(command, env=os.environ | {"REPRO_CACHE": str(cache)}, capture_output=True)
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this needs {what}")
+
+
+def need_engine(name):
+    try:
+        open_engine(name, Sources()).close()
+    except EngineUnavailable as error:
+        missing(f"an engine: {error}")
+
+
+@pytest.fixture
+def program():
+    return lambda name: shutil.which(name) or missing(name)
+
+
+@pytest.fixture
+def index():
+    server = Index()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def public_lab(tmp_path, index, monkeypatch):
+    """With the user's own package index."""
+    monkeypatch.chdir(tmp_path)
+    lab = Lab(tmp_path, index)
+    yield lab
+    for process in lab.started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def lab(public_lab, index, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("UV_", "PIP_")) and name != "PIP_CERT"]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    monkeypatch.setenv("PIP_INDEX_URL", index.url)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return public_lab
+
+
+@pytest.fixture
+def own_cache(lab, tmp_path, monkeypatch):
+    """For tests that damage or prune it. It starts with the shared cache's bases, to save their download."""
+    cache = tmp_path / "cache"
+    bases = Sources().bases
+    base = bases.choose("3.12", os.uname().machine.replace("arm64", "aarch64"))
+    bases.archive(base)
+    shutil.copytree(Path(os.environ["REPRO_CACHE"], "bases"), cache / "bases", copy_function=link_or_copy)
+    shared = Path(os.environ["REPRO_CACHE"], "images")
+    monkeypatch.setenv("REPRO_CACHE", str(cache))
+    yield cache
+    # Other tests may be using its images by now, so they go at the very end.
+    if (cache / "images").exists():
+        shutil.copytree(cache / "images", shared, dirs_exist_ok=True)
+    shutil.rmtree(cache, ignore_errors=True)
+
+
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+@pytest.fixture
+def docker(lab):
+    need_engine("docker")
+    lab.engine = "docker"
+    client = docker_api.from_env()
+    yield client
+    client.close()
+
+
+@pytest.fixture
+def relay(docker, monkeypatch):
+    path = getattr(docker.api._custom_adapter, "socket_path", None) or missing("an engine on a local socket")
+    relay = Relay(path)
+    monkeypatch.setenv("DOCKER_HOST", relay.url)
+    yield relay
+    relay.close()
+
+
+@pytest.fixture(scope="session")
+def podman():
+    """Podman's service, with storage of its own."""
+    if not shutil.which("podman") or sys.platform != "linux":
+        missing("podman")
+    folder = Path(tempfile.mkdtemp(prefix="repro-podman-"))
+    command = ["podman", f"--root={folder}/root", f"--runroot={folder}/run"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    service = subprocess.Popen([*command, "system", "service", "--time=0", f"unix://{folder}/socket"], **quiet)
+    wait_for(lambda: (folder / "socket").exists() or service.poll() is not None)
+    yield f"unix://{folder}/socket"
+    subprocess.run([*command, "rmi", "--all", "--force"], **quiet)
+    service.terminate()
+    service.wait()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def engine(request, lab, monkeypatch):
+    """The lab on the engine that the test is parametrised with."""
+    if request.param == "podman":
+        monkeypatch.setenv("DOCKER_HOST", request.getfixturevalue("podman"))
+    lab.engine = "bubblewrap" if request.param == "bubblewrap" else "docker"
+    need_engine(lab.engine)
+    return request.param

@@ -1,0 +1,68 @@
+import hashlib
+import json
+import secrets
+from dataclasses import replace
+
+import pytest
+from support.lab import BAD, closed_port
+
+from harness.engines import Sandbox, open_engine
+from harness.engines.gpus import find_gpus
+from harness.sources import Sources
+
+
+def test_a_remote_engine_needs_none_of_the_hosts_files(lab, relay):
+    lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
+    assert lab.cell().verdict == "reproduced"
+    assert any("/build" in request for request in relay.requests)
+    config = open_engine("docker", Sources()).host_config(Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096))
+    assert not {"Binds", "Mounts"} & config.keys()
+
+
+def test_the_current_context_is_used_and_the_users_proxy_stays_out(lab, relay, monkeypatch):
+    context = {"Name": "far", "Metadata": {}, "Endpoints": {"docker": {"Host": relay.url, "SkipTLSVerify": False}}}
+    lab.write(f"docker/contexts/meta/{hashlib.sha256(b'far').hexdigest()}/meta.json", json.dumps(context))
+    proxies = {"default": {"httpProxy": "http://user:hunter2@127.0.0.1:9"}}
+    lab.write("docker/config.json", json.dumps({"currentContext": "far", "proxies": proxies}))
+    monkeypatch.delenv("DOCKER_HOST")
+    monkeypatch.setenv("DOCKER_CONFIG", str(lab.folder / "docker"))
+    assert lab.cell("print(open('/proc/1/environ').read())").verdict == "not-reproduced"
+    assert any("/containers/create" in request for request in relay.requests)
+    assert "hunter2" not in lab.stored_text()
+
+
+def test_a_stopped_engine_gives_one_message(lab, monkeypatch):
+    lab.recipe()
+    monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{closed_port()}")
+    said = lab.repro("matrix", "bug", "--engine", "docker", status=3).stderr
+    assert said == "repro: Docker is not running or cannot be reached. Start it, or use --engine bubblewrap\n"
+
+
+@pytest.mark.parametrize("engine", ["bubblewrap"], indirect=True)
+def test_without_docker_bubblewrap_is_fetched_and_used(lab, engine, monkeypatch):
+    lab.recipe()
+    monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{closed_port()}")
+    monkeypatch.setenv("PATH", str(lab.folder))
+    done = lab.repro("matrix", "bug")
+    assert "Using bubblewrap" in done.stderr and "Downloading bubblewrap" in done.stderr
+    assert lab.verdicts() == {"1.0": "reproduced"}
+
+
+def test_forbidden_user_namespaces_are_explained(lab, program):
+    lab.recipe()
+    jail = [program("bwrap"), "--unshare-user", "--disable-userns", "--dev-bind", "/", "/"]
+    said = lab.repro("matrix", "bug", "--engine", "bubblewrap", prefix=jail, status=3).stderr
+    assert "forbids user namespaces" in said and "sysctl" in said
+
+
+def test_a_run_asks_for_exactly_its_gpus(docker):
+    engine, sandbox = open_engine("docker", Sources()), Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096)
+    (request,) = engine.host_config(replace(sandbox, gpus=("1", "3")))["DeviceRequests"]
+    assert (request["DeviceIDs"], request["Capabilities"]) == (["1", "3"], [["gpu"]])
+    assert "DeviceRequests" not in engine.host_config(sandbox)
+
+
+def test_gpus_are_read_from_the_engines_list(monkeypatch):
+    info = {"DiscoveredDevices": [{"ID": f"nvidia.com/gpu={name}"} for name in ("0", "1", "all")]}
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    assert (find_gpus(info, local=False), find_gpus(info, local=True)) == (("0", "1"), ("1",))

@@ -1,0 +1,111 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+ANYTHING = [{"raises": "BaseException"}, {"signal": "SIGABRT"}, {"hangs": True}]
+
+
+@pytest.mark.parametrize("probe", ["bug.py", "bug.py:probe"])
+def test_abort_at_exit_leaves_the_verdict(lab, probe):
+    entry = lab.cell("import atexit, os\natexit.register(os.abort)\ndef probe(): pass", probe=probe, symptom=ANYTHING)
+    assert entry.verdict == "not-reproduced"
+    assert "SIGABRT while the interpreter shut down" in entry.evidence.runs[0].ranks[0].note
+
+
+@pytest.mark.parametrize("probe", ["bug.py", "bug.py:probe"])
+def test_a_slow_import_is_no_hang(lab, probe):
+    lab.releases({"1.0": "import time; time.sleep(3)"})
+    entry = lab.cell("import widget\ndef probe(): pass\nprint()", probe=probe, symptom={"hangs": True}, timeout=1)
+    assert (entry.verdict, entry.reason) == (
+        ("other-failure", "timeout") if probe == "bug.py" else ("not-reproduced", None)
+    )
+
+
+def test_a_busy_machine_is_no_hang(lab):
+    # The probe needs 0.8 s of a processor, and gives way to everything else.
+    probe = "import os, time\ndef probe():\n    os.nice(19)\n    while time.process_time() < 0.8: pass"
+    lab.cell()
+    spin = [sys.executable, "-c", "import time\nwhile time.process_time() < 3: pass"]
+    busy = [subprocess.Popen(spin, start_new_session=True) for _ in range(3 * os.cpu_count())]
+    try:
+        entry = lab.cell(probe, probe="bug.py:probe", symptom={"hangs": True}, timeout=1.2)
+    finally:
+        for process in busy:
+            process.kill()
+            process.wait()
+    assert entry.verdict == "not-reproduced"
+
+
+def test_a_pool_that_lost_a_worker_to_the_memory_limit_is_no_hang(lab):
+    probe = """
+        import multiprocessing, time
+        def hog():
+            held = b"x" * (400 << 20)
+            time.sleep(5)
+        multiprocessing.Pool(1).apply(hog)
+    """
+    assert lab.cell(probe, symptom={"hangs": True}, timeout=20, limits={"memory": "128m"}).reason == "limit"
+
+
+def test_exiting_from_a_function_is_not_returning(lab):
+    entry = lab.cell("import os\ndef probe(): os._exit(0)", probe="bug.py:probe")
+    assert (entry.verdict, entry.reason) == ("other-failure", "exit")
+
+
+def test_closed_descriptors_hide_no_exception(lab):
+    probe = "import os, sys, widget\nsys.stdout.close()\nos.closerange(0, 1024)\nwidget.work()"
+    assert lab.cell(probe).verdict == "reproduced"
+
+
+def test_gigabytes_of_invalid_output_are_searched_and_capped(lab):
+    probe = """
+        import os
+        os.write(1, b"head")
+        for block in range(2048):
+            os.write(1, b"\\xff" * (1 << 20) + b"needle" * (block == 1000))
+        os.write(1, b"tail")
+    """
+    entry = lab.cell(probe, symptom={"output": "needle"}, timeout=300)
+    kept = entry.evidence.runs[0].ranks[0].stdout
+    assert entry.verdict == "reproduced"
+    assert kept.startswith("head") and kept.endswith("tail") and len(kept) < 9000
+
+
+def test_a_forged_envelope_is_only_output(lab):
+    assert lab.cell("""print('{"ending": "finished", "ranks": []}'); int('x')""").verdict == "reproduced"
+
+
+def test_children_left_running_do_not_hold_the_run(lab):
+    entry = lab.cell("import subprocess; subprocess.Popen(['sleep', '1000'])", symptom=ANYTHING)
+    assert entry.verdict == "not-reproduced"
+
+
+@pytest.mark.parametrize("probe", ["bug.py", "bug.py:probe"])
+def test_multiprocessing_works_as_outside(lab, probe):
+    source = """
+        import multiprocessing
+        def square(number): return number * number
+        def probe():
+            for method in ("fork", "spawn", "forkserver"):
+                with multiprocessing.get_context(method).Pool(2) as pool:
+                    assert pool.map(square, [2, 3]) == [4, 9]
+        if __name__ == "__main__":
+            probe()
+    """
+    assert lab.cell(source, probe=probe, symptom=ANYTHING).verdict == "not-reproduced"
+
+
+@pytest.mark.parametrize("source", ["async def probe(): int('x')", "def probe(): yield int('x')"])
+def test_a_coroutine_or_generator_is_really_run(lab, source):
+    assert lab.cell(source, probe="bug.py:probe").verdict == "reproduced"
+
+
+def test_a_childs_stack_counts_for_at(lab):
+    probe = """
+        import multiprocessing, time
+        def stuck_in_child(): time.sleep(1000)
+        multiprocessing.Process(target=stuck_in_child).start()
+    """
+    assert lab.cell(probe, symptom={"hangs": True, "at": "stuck_in_child"}, timeout=1).verdict == "reproduced"

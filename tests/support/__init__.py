@@ -1,0 +1,1 @@
+"""Servers, wheels and made-up records for the tests."""

@@ -1,0 +1,80 @@
+from hypothesis import given
+from hypothesis import strategies as st
+from support.made_up import raised, returned, run
+
+from harness import counts
+from harness.observation import Rank, Stack
+from harness.recipe import Symptom
+from harness.verdict import Judged, judge_cell, judge_run
+
+RAISES, HANGS = [Symptom(raises="ValueError")], [Symptom(hangs=True)]
+ranks = st.lists(
+    st.sampled_from(
+        [
+            returned(),
+            raised(),
+            raised("KeyError"),
+            raised(started=False),
+            Rank(rank=0, outcome="running", stacks=(Stack(text=""),)),
+            Rank(rank=0, outcome="running", stacks=(Stack(text="", importing=True),)),
+            Rank(rank=0, outcome="stopped"),
+            Rank(rank=0, outcome="skipped"),
+            Rank(rank=0, outcome="exited", status=0),
+            Rank(rank=0, outcome="signalled", signal="SIGSEGV"),
+        ]
+    ),
+    min_size=1,
+    max_size=4,
+)
+symptoms = st.sampled_from([RAISES, HANGS, RAISES + HANGS])
+judged = st.lists(st.sampled_from([Judged("symptom"), Judged("clean"), Judged("failed", "exception")]), min_size=1)
+
+
+@given(ranks, symptoms)
+def test_a_run_is_clean_only_if_every_rank_returned(ranks, wanted):
+    assert (judge_run(run(*ranks), wanted).result == "clean") == all(rank.outcome == "returned" for rank in ranks)
+
+
+@given(ranks, symptoms)
+def test_a_limit_outranks_everything(ranks, wanted):
+    assert judge_run(run(*ranks, limit="memory"), wanted).reason == "limit"
+
+
+@given(ranks, symptoms)
+def test_a_missing_rank_gives_no_answer(ranks, wanted):
+    assert judge_run(run(*ranks, expected_ranks=len(ranks) + 1), wanted).result == "failed"
+
+
+@given(ranks)
+def test_an_exception_counts_only_if_every_rank_reached_the_probe(ranks):
+    expected = raised() in ranks and all(rank.started for rank in ranks)
+    assert (judge_run(run(*ranks), RAISES).result == "symptom") == expected
+
+
+@given(ranks)
+def test_a_hang_needs_a_run_without_failures_or_imports(ranks):
+    spoiled = any(rank.failed or any(stack.importing for stack in rank.stacks) for rank in ranks)
+    expected = any(rank.outcome == "running" for rank in ranks) and not spoiled
+    assert (judge_run(run(*ranks), HANGS).result == "symptom") == expected
+
+
+@given(judged)
+def test_the_verdict_follows_from_the_kinds_of_run(runs):
+    kinds = {one.result for one in runs}
+    plain = {"symptom": "reproduced", "clean": "not-reproduced"}.get("+".join(kinds), "other-failure")
+    found = judge_cell(runs)
+    assert found.verdict == ("flaky" if {"symptom", "clean"} <= kinds else plain)
+    assert (found.reproduced, found.total) == (runs.count(Judged("symptom")), len(runs))
+    assert judge_cell(runs[::-1]) == found
+
+
+@given(judged, st.sampled_from([Judged("symptom"), Judged("failed", "exception")]))
+def test_a_failed_control_spoils_any_runs(runs, control):
+    found = judge_cell(runs, [("fine", Judged("clean")), ("other", control)])
+    assert (found.verdict, found.reason) == ("other-failure", "control")
+
+
+def test_counts_are_stated_honestly():
+    assert "64% of runs or more" in counts.clean_sentence(3)
+    assert counts.rate_sentence(2, 10) == "shown in 2 of 10 runs: 20% (95% interval 6% to 51%)"
+    assert counts.runs_to_rule_out(2, 10) == 52

@@ -1,0 +1,114 @@
+import json
+
+import pytest
+import yaml
+from support.lab import BAD, BROKEN, GOOD, PROBE
+
+from harness import InputError
+from harness.commands.try_script import try_script
+from harness.triage import Wishes
+from harness.triage.draft import Draft
+from harness.triage.script import read_script
+
+
+def tried(lab, name="bug.py", **wishes):
+    result = try_script(name, Wishes(**wishes), lab.options(runs=1))
+    return result, yaml.safe_load(result.draft.read_text())
+
+
+def test_versions_are_grouped_by_ending_and_the_draft_reproduces_only_the_bug(lab):
+    lab.releases({"0.8": BROKEN, "0.9": "def work():\n    while True: pass", "1.0": BAD, "1.1": BAD, "2.0": GOOD})
+    lab.write("bug.py", PROBE)
+    said = lab.repro("try", "bug.py", "--with", "widget>=0.8", "--runs", "1", "--timeout", "1").stdout
+    for line in (
+        "KeyError on widget 0.8",
+        "hang on widget 0.9",
+        "ValueError on widget 1.0 and 1.1",
+        "clean on widget 2.0",
+    ):
+        assert line in said
+    assert not (lab.folder / "results").exists()
+    lab.matrix(runs=1)
+    assert [version for version, verdict in lab.verdicts().items() if verdict == "reproduced"] == ["1.0", "1.1"]
+
+
+def test_todays_dependencies_are_tried_when_all_is_clean(lab):
+    lab.index.publish("widget", "1.0", "from dep import work", requires=["dep"])
+    lab.index.publish("dep", "1.0", GOOD)
+    lab.index.publish("dep", "2.0", BAD, day="2025-01-01")
+    lab.write("bug.py", PROBE)
+    _, draft = tried(lab, packages=["widget"])
+    assert draft["as_of"] == ["release", "latest"] and draft["symptom"] == {
+        "raises": "ValueError",
+        "message": "the bug",
+    }
+
+
+def test_a_freeze_pins_what_the_script_needs(lab):
+    lab.index.publish("widget", "1.0", "from dep import work", requires=["dep"])
+    lab.index.publish("dep", "1.0", GOOD)
+    lab.index.publish("dep", "2.0", BAD, day="2025-01-01")
+    lab.write("bug.py", PROBE)
+    lab.write("freeze.txt", "Dep==2.0\npywin32==306\n-e git+https://example.invalid/x#egg=x\nwidget==1.0\n")
+    result, draft = tried(lab, freeze="freeze.txt")
+    assert draft["pins"] == {"dep": "2.0"} and [group.name for group in result.groups] == ["ValueError"]
+
+
+def test_a_notebook_runs_with_what_it_installs(lab):
+    lab.releases({"1.0": BAD})
+    cells = [
+        ["%pip install -q widget==1.0\n", "%matplotlib inline"],
+        ["%%time\n", "import widget"],
+        ["%time widget.work()"],
+    ]
+    lab.write("bug.ipynb", json.dumps({"cells": [{"cell_type": "code", "source": lines} for lines in cells]}))
+    assert tried(lab, "bug.ipynb")[1]["symptom"]["raises"] == "ValueError"
+
+
+def test_json_gives_the_drafts_record(lab):
+    lab.releases({"1.0": BAD})
+    lab.write("bug.py", PROBE)
+    record = json.loads(lab.repro("try", "bug.py", "--with", "widget", "--runs", "1", "--format", "json").stdout)
+    assert record["cells"][0]["verdict"] == "reproduced"
+
+
+def draft(lab, source, name="bug.py", **wishes):
+    return Draft(read_script(lab.write(name, source)), Wishes(symptom={"raises": "KeyError"}, **wishes))
+
+
+def test_a_pep_723_header_gives_the_subject_pins_and_python(lab):
+    header = '# /// script\n# requires-python = ">=3.13"\n'
+    header += '# dependencies = ["Widget>=1", "dep==2",\n#  "w; os_name==\'nt\'"]\n# ///\n'
+    spec = draft(lab, header + PROBE).recipe().spec
+    assert (spec.matrix["widget"].range, spec.pins, spec.python) == ((">=1",), {"dep": "2"}, ("3.13",))
+
+
+def test_tests_that_the_file_never_calls_go_to_pytest(lab):
+    source = "import widget\nsetup = dict()\ndef test_it(): widget.work()\n"
+    assert draft(lab, source, packages=["widget"]).recipe().spec.probe.kind == "test"
+    assert draft(lab, source + "test_it()", packages=["widget"]).recipe().spec.probe.kind == "script"
+
+
+def test_a_script_named_after_its_package_does_not_hide_it(lab):
+    assert draft(lab, PROBE, "widget.py", packages=["widget"]).recipe().files == {"widget_probe.py": PROBE.encode()}
+
+
+def test_a_draft_overwrites_nothing(lab):
+    mine = lab.write("recipes/bug.yaml", "mine")
+    assert draft(lab, PROBE, packages=["widget"]).save(None).name == "bug_2.yaml" and mine.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("source", "wishes", "message"),
+    [
+        (PROBE, {}, "as in --with 'widget'"),
+        (PROBE, {"packages": ["widget @ file:///x"]}, "not a package with a range"),
+        (PROBE, {"packages": ["widget"], "launcher": ["mpi"]}, '^bug.py: launcher: "mpi" is not a launcher'),
+        (PROBE, {"packages": ["absent"]}, '^bug.py: the package index has no package "absent"'),
+        (">>> import widget", {"packages": ["widget"]}, "bug.py:1: syntax error"),
+    ],
+)
+def test_bad_input_is_explained(lab, source, wishes, message):
+    lab.write("bug.py", source)
+    with pytest.raises(InputError, match=message):
+        tried(lab, **wishes)
