@@ -1,0 +1,1 @@
+"""`make benchmark`. docs/speed.md gives the method and the figures."""

@@ -120,7 +120,8 @@ def trial(recipe: Recipe, cell: Cell, control: Override | None = None) -> Trial:
     pins: dict[str, str] = {}
     env = {name: text for name, text in spec.env.items() if not isinstance(text, tuple)} | cell.env
     for override in filter(None, (spec.workarounds.get(cell.workaround or ""), control)):
-        probe = recipe.probe_of(override) if override.probe else probe
+        # A control keeps a workaround's setting, but never its probe.
+        probe = recipe.probe_of(override)
         args = args if override.args is None else override.args
         launcher = override.launcher or launcher
         launcher_args = launcher_args if override.launcher_args is None else override.launcher_args
@@ -150,7 +151,8 @@ def controls(recipe: Recipe, cell: Cell) -> list[tuple[str, Trial]]:
             control.launcher,
             *(control.args or ()),
         ]
-        words += [f"{name}={text}" for name, text in (control.env | control.pins).items()]
+        changes = (control.env | control.pins).items()
+        words += [f"{name} unset" if text is None else f"{name}={text}" for name, text in changes]
         named.append((" ".join(filter(None, words)) or "without arguments", trial(recipe, cell, control)))
     return named
 

@@ -1,11 +1,14 @@
 """The harness's own settings, read from the environment."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from platformdirs import user_cache_path
+
+from .errors import InputError
 
 DOCKER_HUB = "https://registry-1.docker.io"
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
@@ -34,6 +37,13 @@ class Settings:
             conda_channel=os.environ.get("REPRO_CONDA_CHANNEL") or "conda-forge",
             gpus=None if gpus is None else tuple(gpu for gpu in gpus.replace(",", " ").split() if gpu != "none"),
         )
+
+
+def image_repository() -> str:
+    name = os.environ.get("REPRO_IMAGE_NAME") or "repro-harness"
+    if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
+        raise InputError("REPRO_IMAGE_NAME takes lower-case letters, digits and dashes")
+    return name
 
 
 def shipped(name: str) -> Path:

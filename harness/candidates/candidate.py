@@ -89,7 +89,7 @@ class Candidate:
         return cls(label, lambda study, cell, _: building.build_wheel(study, label, files, cell))
 
     def applied(self, study: Study, cell: Cell, what: plan.Trial) -> tuple[Lock, bytes]:
-        """The cell's lock with nothing changed but the subject and what it newly requires, and the candidate's wheel."""
+        """The cell's lock with only the subject and what it newly requires changed, and the candidate's wheel."""
         parent = study.lock(cell, what)
         release = next(wheel for wheel in parent.wheels if wheel.name == cell.subject)
         filename, content = self._wheels.get((release.sha256, cell.python), lambda: self._make(study, cell, release))

@@ -26,7 +26,7 @@ def dry_run(plan: "DryRun") -> Iterator[str]:
 
 
 def recheck(result: "RecheckResult") -> Iterator[str]:
-    yield from (one_line(f"{result.recipe}: {news}", 2000) for news in result.news)
+    yield from (one_line(f"NEWS {result.recipe}: {news}", 2000) for news in result.news)
     if result.record and not result.news:
         did = (
             f"ran {count(len({entry.key for entry in result.ran}), 'cell')}, and no verdict changed"

@@ -16,13 +16,13 @@ import docker
 import requests
 import urllib3
 from docker.errors import APIError, DockerException, NotFound
-from docker.types import DeviceRequest, LogConfig
+from docker.types import DeviceRequest, LogConfig, Ulimit
 
 from .. import owner
 from ..cache import Cache, literal
 from ..errors import EngineUnavailable, ImageGone, MachineError
-from ..images.layout import REPOSITORY
 from ..images.rootfs import HOSTNAME, USER
+from ..settings import image_repository
 from ..text import one_line
 from ..threads import Stop
 from . import archive
@@ -56,6 +56,18 @@ def _explained() -> Iterator[None]:
         raise EngineUnavailable("the engine stopped answering. Start it again, then add --resume") from None
 
 
+def _own_ulimits() -> list[Ulimit] | None:
+    """Podman raises these beyond its own, which fails where it runs inside a container itself."""
+    if sys.platform != "linux":
+        return None
+    import resource
+
+    files, processes = (resource.getrlimit(kind)[1] for kind in (resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC))
+    # It first lowers its own to the kernel's pid_max, which is this at the least.
+    limits = {"nofile": files, "nproc": min(processes, 32768)}
+    return [Ulimit(name=name, soft=most, hard=most) for name, most in limits.items() if most > 0]
+
+
 class Docker:
     def __init__(self, cache: Cache, stop: Stop, gpus: tuple[str, ...] | None) -> None:
         self._cache, self._stop = cache, stop
@@ -65,6 +77,7 @@ class Docker:
         self._ids: dict[str, str] = {}
         self._busy = threading.Condition()
         self._alive = 0
+        self._init = True
         try:
             ssh = os.environ.get("DOCKER_HOST", "").startswith("ssh:") and bool(shutil.which("ssh"))
             self._api: Any = docker.from_env(timeout=10, max_pool_size=256, use_ssh_client=ssh).api
@@ -186,12 +199,13 @@ class Docker:
             read_only=True,
             cap_drop=["ALL"],
             security_opt=["no-new-privileges"],
-            init=True,
+            init=self._init,
             ipc_mode="private",
             shm_size=sandbox.shm,
             tmpfs={folder: f"rw,exec,nosuid,nodev,mode=1777,size={size}" for folder, size in sandbox.tmpfs.items()},
             # Without this, torchrun stalls on looking up its own name.
             extra_hosts={HOSTNAME: "127.0.0.1"},
+            ulimits=_own_ulimits() if self.machine.engine == "podman" and self._local else None,
             log_config=LogConfig(type="none"),
             device_requests=[gpus] if sandbox.gpus else None,
             **{
@@ -202,6 +216,29 @@ class Docker:
             },
         )
         return config
+
+    def _create(self, image_id: str, name: str, sandbox: Sandbox, command: Sequence[str], terminal: bool) -> None:
+        config = self.host_config(sandbox)
+        try:
+            self._api.create_container(
+                image_id,
+                list(command),
+                name=name,
+                hostname=HOSTNAME,
+                user=f"{USER}:{USER}",
+                environment=[f"PATH={PATH}", *_NO_PROXIES * (self.machine.engine == "podman")],
+                labels={OWNER_LABEL: self._owner},
+                stdin_open=True,
+                tty=terminal,
+                host_config=config,
+                use_config_proxy=False,
+            )
+        except APIError as error:
+            if not config["Init"] or "init binary not found" not in str(error.explanation):
+                raise
+            # Podman's init is a package of its own. Without it, the supervisor reaps orphans.
+            self._init = False
+            self._create(image_id, name, sandbox, command, terminal)
 
     @contextmanager
     def _container(
@@ -214,19 +251,7 @@ class Docker:
         try:
             with _explained():
                 try:
-                    self._api.create_container(
-                        image_id,
-                        list(command),
-                        name=name,
-                        hostname=HOSTNAME,
-                        user=f"{USER}:{USER}",
-                        environment=[f"PATH={PATH}", *_NO_PROXIES * (self.machine.engine == "podman")],
-                        labels={OWNER_LABEL: self._owner},
-                        stdin_open=True,
-                        tty=terminal,
-                        host_config=self.host_config(sandbox),
-                        use_config_proxy=False,
-                    )
+                    self._create(image_id, name, sandbox, command, terminal)
                 except NotFound:
                     self._ids.clear()
                     raise ImageGone(f"the image {image.name} keeps being removed") from None
@@ -280,7 +305,7 @@ class Docker:
 
         def ours(image: dict[str, Any]) -> list[str]:
             names = [name.rpartition("/")[2] for name in image["RepoTags"] or []]
-            return [name for name in names if name.startswith(REPOSITORY + ":")]
+            return [name for name in names if name.startswith(image_repository() + ":")]
 
         sizes = {}
         for image in images:

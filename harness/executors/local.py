@@ -42,7 +42,9 @@ class Local:
         machine = self.engine.machine
         if wanted <= len(machine.gpus):
             return None
-        return f"it needs {count(wanted, 'GPU')}, and {machine.engine} offers {len(machine.gpus) or 'none'} here"
+        if not machine.gpus:
+            return f"{machine.engine} offers no GPU here"
+        return f"it needs {wanted} GPUs, and {machine.engine} offers {len(machine.gpus)} here"
 
     def needs(self, locks: Sequence[Lock]) -> tuple[int, str, int]:
         """Bytes to download, what they are, and bytes to put into images, beyond what was announced before."""

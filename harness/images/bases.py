@@ -17,7 +17,7 @@ from .conda import Conda
 from .registry import Registry
 
 # Raise this when rootfs.py or the finishing of a base changes, so that caches and engines make them anew.
-_LAYOUT = 1
+_LAYOUT = 2
 
 
 def base_key(base: Base) -> str:

@@ -12,12 +12,11 @@ from ..cache import File, literal
 from ..inside.events import PROGRAMS, RANK_VARIABLE
 from ..packages.lock import Base, Lock, Wheel, is_gpu_runtime
 from ..packages.store import site_packages
-from ..settings import shipped
+from ..settings import image_repository, shipped
 from ..values import digest
 from .bases import base_key
 from .rootfs import USER
 
-REPOSITORY = "repro-harness"
 _HEAVY_BYTES = 64 << 20
 _BULKY_BYTES = 3 << 20
 _MOST_BULKY = 8
@@ -64,7 +63,7 @@ def programs_key(minor: str) -> str:
 
 
 def image_name(kind: str, *content: object) -> str:
-    return f"{REPOSITORY}:{kind}-{digest(*content)[:16]}"
+    return f"{image_repository()}:{kind}-{digest(*content)[:16]}"
 
 
 @dataclass(frozen=True)

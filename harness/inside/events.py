@@ -10,7 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-STATE = "/run/repro"
+# Not under /run, where Podman mounts a tmpfs of its own.
+STATE = "/var/repro"
 WORK = "/work"
 HOME = "/home/probe"
 PROGRAMS = "/opt/repro"

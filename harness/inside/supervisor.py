@@ -77,10 +77,7 @@ class Run:
                 elif not os.read(0, 4096):
                     # The harness keeps stdin open for as long as it lives. Nobody is left to report to.
                     sys.exit(1)
-            if self.launcher_status is None:
-                pid, status = os.waitpid(self._launcher, os.WNOHANG)
-                if pid:
-                    self.launcher_status = os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)
+            self._reap()
             for rank in self.ranks:
                 rank.update()
             self.clock.tick()
@@ -90,6 +87,16 @@ class Run:
                 self.limits.inspect()
             if ending := self._ending():
                 return ending
+
+    def _reap(self) -> None:
+        """Where the engine has no init, orphans are our children too, and would count against the process limit."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                pid, status = ended
+                if pid == self._launcher:
+                    self.launcher_status = os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)
+        except ChildProcessError:
+            pass
 
     def _since(self, mark: str) -> float:
         """Fair seconds since this was first asked."""

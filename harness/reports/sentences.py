@@ -1,7 +1,7 @@
 """What a record says, in words that every format shares."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -83,21 +83,44 @@ def _clause(record: Record, found: Finding) -> str:
     return "could not tell" if any(entry.was_run for entry in found.entries) else "could not be tested"
 
 
-def _series_in_words(names: Sequence[str]) -> str:
-    shown = [f"[{name}]" if "," in name else name for name in names]
-    return listed(shown if len(shown) <= 4 else [*shown[:3], f"{len(shown) - 3} more series"])
+class Places:
+    """Names groups of a record's cells."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        plain = {entry.series: entry for entry in record.cells if entry.is_plain}
+        self._names = column_names(plain.values())
+        self._having = defaultdict(set)
+        for series, entry in plain.items():
+            for trait in entry.traits().values():
+                self._having[trait].add(series)
+
+    def series(self, chosen: Sequence[Hashable]) -> str:
+        """Empty if these are all; their one common trait if that tells them from the rest."""
+        if not self._names.keys() - chosen:
+            return ""
+        common = (trait for trait, having in self._having.items() if len(having) > 1 and having == set(chosen))
+        names = [self._names[one] for one in self._names if one in chosen]
+        shown = [f"[{name}]" if "," in name else name for name in names]
+        return next(common, listed(shown if len(shown) <= 4 else [*shown[:3], f"{len(shown) - 3} more series"]))
+
+    def __call__(self, entries: Sequence[Entry]) -> str:
+        versions, groups = defaultdict(list), defaultdict(list)
+        for entry in entries:
+            versions[entry.series].append(entry.version)
+        for series, some in versions.items():
+            groups[spans(self._record, some)].append(series)
+        words = [f"{span} with {names}" if (names := self.series(group)) else span for span, group in groups.items()]
+        return "; ".join(words if len(words) <= 3 else [*words[:2], "and more"])
 
 
 def finding(record: Record) -> str:
+    places, groups = Places(record), defaultdict(list)
     found = series_findings(record)
-    names = column_names(entry for entry in record.cells if entry.is_plain)
-    groups = defaultdict(list)
     for one in sorted(found, key=lambda one: (not one.affected, not any(entry.was_run for entry in one.entries))):
-        groups[_clause(record, one)].append(names[one.entries[0].series])
-    if len(groups) == 1 and len(found) == len(names):
-        sentence = next(iter(groups))
-    else:
-        sentence = "; ".join(f"with {_series_in_words(series)}: {clause}" for clause, series in groups.items())
+        groups[_clause(record, one)].append(one.entries[0].series)
+    clauses = ((places.series(group), clause) for clause, group in groups.items())
+    sentence = "; ".join(f"with {names}: {clause}" if names else clause for names, clause in clauses)
     return (sentence[:1].upper() + sentence[1:] or "No cell has a current verdict") + "."
 
 
@@ -125,24 +148,6 @@ def overall(record: Record) -> tuple[str, str]:
     fixes = {fix_in_words(record, one) for one in affected}
     fix = record.fixed_in or (fixes.pop() if len(fixes) == 1 else "differs between series")
     return affected_range(record, widest) + ("" if same else ", in the widest series"), fix
-
-
-class Places:
-    """Names groups of a record's cells."""
-
-    def __init__(self, record: Record) -> None:
-        self._record = record
-        self._names = column_names(entry for entry in record.cells if entry.is_plain)
-
-    def __call__(self, entries: Sequence[Entry]) -> str:
-        by_name = defaultdict(list)
-        for entry in entries:
-            by_name[self._names.get(entry.series)].append(entry.version)
-        groups: defaultdict[str, list[str]] = defaultdict(list)
-        for name, versions in by_name.items():
-            groups[spans(self._record, versions)] += [name] if name and len(self._names) > 1 else []
-        words = [span + (f" with {_series_in_words(names)}" if names else "") for span, names in groups.items()]
-        return "; ".join(words if len(words) <= 3 else [*words[:2], "and more"])
 
 
 def _grouped(record: Record, entries: Iterable[Entry], lead: str) -> list[Remark]:

@@ -97,7 +97,7 @@ class Lab:
 
     def matrix(self, resume=False, candidates=(), name="bug", **options):
         result = harness.matrix(name, self.options(**options), resume=resume, candidates=candidates)
-        assert not result.troubles
+        assert not result.troubles, result.troubles[0]
         return result
 
     def cell(self, source=PROBE, **keys):

@@ -1,0 +1,83 @@
+"""A scratch folder with a cache and an image name of its own, and ways to time things in it."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+ROOT = Path(__file__).parent.parent
+Words = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Timed:
+    seconds: float
+    output: str
+    memory: int = 0
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    measured: str
+    target: str = ""
+    met: bool | None = None
+
+
+def ratio(what: str, ours: float, theirs: float, most: float) -> Row:
+    return Row(what, f"{ours / theirs:.2f}", f"at most {most:g}", ours / theirs <= most)
+
+
+def timed(words: Words, cwd: Path | None = None, env: Mapping[str, str] | None = None, check: bool = True) -> Timed:
+    with tempfile.TemporaryFile() as log:
+        began = time.perf_counter()
+        process = subprocess.Popen(words, stdout=log, stderr=log, cwd=cwd, env=env)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        output = log.read().decode(errors="replace")
+    if check and status:
+        sys.exit(f"{words} failed:\n{output[-3000:]}")
+    return Timed(seconds, output, usage.ru_maxrss * 1024)
+
+
+def together(tasks: Sequence[Callable[[], Timed]], at_once: int) -> Timed:
+    began = time.perf_counter()
+    with ThreadPoolExecutor(at_once) as pool:
+        outputs = [done.output for done in pool.map(lambda task: task(), tasks)]
+    return Timed(time.perf_counter() - began, "".join(outputs))
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+class Bench:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.results = folder, folder / "results"
+
+    def recipe(self, name: str, source: str, **keys: Any) -> Path:
+        (self.folder / f"{name}.py").write_text(source)
+        path = self.folder / f"{name}.yaml"
+        path.write_text(yaml.safe_dump({"probe": f"{name}.py", **keys}))
+        return path
+
+    def repro(self, *words: str | Path) -> Timed:
+        return timed([sys.executable, "-m", "harness", *words], self.folder)
+
+    def cells(self, name: str) -> list[dict[str, Any]]:
+        cells: list[dict[str, Any]] = json.loads((self.results / name / "results.json").read_text())["cells"]
+        return cells
+
+    def matrix(self, recipe: Path, verdict: str, *flags: str) -> Timed:
+        """A time counts only with the right verdicts."""
+        return self.repro("matrix", recipe, "--expect", verdict, *flags)

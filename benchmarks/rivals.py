@@ -1,0 +1,119 @@
+"""The other ways to run the two-rank probe. Each gets the harness's Python and the packages of its locks."""
+
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Sequence
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from harness.disk import usage
+from harness.packages.lock import Lock
+from harness.sources import Sources
+
+from .bench import ROOT, Timed, Words, say, timed, together
+
+RUNS = 3
+_SCRIPT = (ROOT / "recipes/int64_mean.py").read_text() + "\nint64_mean()\n"
+_BY_HAND = """\
+FROM {base}
+RUN python -m ensurepip && python -m pip install --no-cache-dir --only-binary=:all: --no-index --find-links {url} {pins}
+COPY probe.py /probe.py
+"""
+_CONFINED = (
+    "--rm --network=none --read-only --tmpfs=/tmp:size=64m,mode=1777 --cap-drop=ALL --security-opt=no-new-privileges "
+    "--pids-limit=128 --memory=1g --cpus=1 --user=65532:65532 --hostname=box --add-host=box:127.0.0.1"
+)
+
+
+def _checked(done: Timed, launches: int) -> Timed:
+    if done.output.count("can't be cast to the desired output type Long") < launches:
+        sys.exit(f"a rival did not show the bug in each of {launches} launches:\n{done.output[-3000:]}")
+    return done
+
+
+def _pins(lock: Lock) -> list[str]:
+    return [f"{name}=={version}" for name, version in lock.versions.items()]
+
+
+def _launch(port: int) -> list[str]:
+    return ["torchrun", "--nproc_per_node=2", f"--master_port={29600 + port}", "probe.py"]
+
+
+class Tox:
+    def __init__(self, folder: Path, locks: Sequence[Lock], sources: Sources) -> None:
+        self._folder, self._count, base = folder, len(locks), locks[0].base
+        folder.mkdir()
+        (folder / "probe.py").write_text(_SCRIPT)
+        python = [package for package in base.packages if not package.filename.startswith(("sysroot", "kernel"))]
+        python = python or list(sources.conda.current(base.minor, base.arch).packages)
+        sources.conda.install(python, base.arch, folder / "python", str(folder / "python"))
+        self._env = sources.web.environment() | {
+            "UV_DEFAULT_INDEX": sources.web.config.index,
+            "UV_CACHE_DIR": str(folder / "uv"),
+            "UV_PYTHON_DOWNLOADS": "never",
+        }
+        uv, interpreter = find_uv_bin(), folder / "python/bin/python"
+        timed([uv, "venv", "--python", interpreter, "tools"], folder, self._env)
+        timed([uv, "pip", "install", "--python", "tools", "tox", "tox-uv"], folder, self._env)
+        lines = ["[tox]", "no_package = true", "env_list = " + ",".join(f"v{place}" for place in range(len(locks)))]
+        for place, lock in enumerate(locks):
+            lines += [f"[testenv:v{place}]", f"base_python = {interpreter}", "parallel_show_output = true"]
+            lines += ["deps =", *(f"  {pin}" for pin in _pins(lock))]
+            lines += ["commands =", *(f"  - {' '.join(_launch(place * RUNS + run))}" for run in range(RUNS))]
+        (folder / "tox.ini").write_text("\n".join(lines) + "\n")
+        say("Downloading tox's wheels.")
+        self._tox("run", "--notest")
+        self.environment_size = usage([folder / ".tox" / f"v{len(locks) - 1}"])[0]
+
+    def _tox(self, *words: str) -> Timed:
+        return timed([self._folder / "tools/bin/tox", *words], self._folder, self._env)
+
+    def cold_and_warm(self, command: str) -> tuple[float, float]:
+        shutil.rmtree(self._folder / ".tox")
+        os.sync()
+        cold, warm = (_checked(self._tox(command), self._count * RUNS).seconds for _ in range(2))
+        return cold, warm
+
+    def floor(self, at_once: int) -> float:
+        """The launches alone, in the environments that tox left with their bytecode."""
+        launches: list[Words] = [
+            [self._folder / f".tox/v{launch // RUNS}/bin/torchrun", *_launch(launch)[1:]]
+            for launch in range(self._count * RUNS)
+        ]
+        tasks = [partial(timed, words, self._folder, check=False) for words in launches]
+        return _checked(together(tasks, at_once), len(tasks)).seconds
+
+
+class _Quiet(SimpleHTTPRequestHandler):
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def by_hand(folder: Path, lock: Lock, sources: Sources) -> float:
+    """One version: a whole image by `pip install`, then three `docker run`s. The wheels come from loopback."""
+    base, image = f"repro-by-hand-{os.getpid()}:base", f"repro-by-hand-{os.getpid()}:cell"
+    for part in ("wheels", "context"):
+        (folder / part).mkdir(parents=True)
+    for wheel in lock.wheels:
+        sources.store.fetch(wheel, folder / "wheels")
+    path = "ENV PATH=/usr/local/bin:/usr/bin:/bin"
+    timed(["docker", "import", "--change", path, sources.bases.archive(lock.base), base])
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Quiet, directory=str(folder / "wheels"))) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/"
+        (folder / "context/Dockerfile").write_text(_BY_HAND.format(base=base, url=url, pins=" ".join(_pins(lock))))
+        (folder / "context/probe.py").write_text(_SCRIPT)
+        os.sync()
+        try:
+            build = timed(["docker", "build", "--network=host", "--tag", image, folder / "context"])
+            run = ["docker", "run", *_CONFINED.split(), image, *_launch(0)]
+            return build.seconds + _checked(together([partial(timed, run, check=False)] * RUNS, 1), RUNS).seconds
+        finally:
+            server.shutdown()
+            timed(["docker", "rmi", image, base], check=False)
+            shutil.rmtree(folder)
