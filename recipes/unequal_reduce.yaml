@@ -2,7 +2,9 @@
 title: reduce() of tensors with unequal lengths returns on one rank and fails on the other
 source: https://huggingface.co/docs/accelerate/basic_tutorials/troubleshooting
 notes:
-  - accelerate's troubleshooting guide describes this as a hang. This recipe runs on gloo, with a program that ends after the call.
+  - >-
+    accelerate's troubleshooting guide describes this as a hang. On gloo that depends on the lengths: this recipe has
+    2 and 3, in a program that ends after the call. With 1 and 2, both ranks do wait in all_reduce.
 probe: unequal_shapes.py:reduce
 matrix:
   accelerate: ">=1.14"
@@ -12,7 +14,7 @@ launcher: torchrun:2
 timeout: 20
 symptom:
   raises: RuntimeError
-  message: Connection closed by peer
+  pattern: Connection (closed|reset) by peer
 controls: [reduce_equal]
 workarounds:
   debug mode:

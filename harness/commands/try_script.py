@@ -92,6 +92,8 @@ def _explore(session: Session, draft: Draft, notes: list[str]) -> MatrixResult:
 def _settle_symptom(draft: Draft, groups: list[Group], subject: str, notes: list[str]) -> None:
     bug = likeliest_bug(groups, draft.frozen.get(subject))
     draft.keys["symptom"] = bug.symptom if bug else {"raises": "Exception"}
+    if any(group.said.startswith("still importing") for group in groups):
+        notes.append("Some runs were still importing when time was up; raise --timeout.")
     if not bug:
         notes.append(
             "No run showed a bug. If it is a wrong value, assert the right one; else see --output and --warns."

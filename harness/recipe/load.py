@@ -87,7 +87,8 @@ def find_recipe(name: str | Path) -> Path:
 
 def _explain(error: ValidationError, document: Document) -> Fault:
     # A misspelt key also makes a required one missing; the misspelling is the cause.
-    first = min(error.errors(), key=lambda one: (one["type"] == "missing", document.line(one["loc"])))
+    # Likewise, a list whose only item is wrong also counts as empty.
+    first = min(error.errors(), key=lambda one: (one["type"] in ("missing", "too_short"), document.line(one["loc"])))
     location = tuple(part for part in first["loc"] if part != "[key]")
     line, key = document.line(location), str(location[-1]) if location else ""
     if first["type"] == "missing":

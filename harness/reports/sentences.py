@@ -1,5 +1,6 @@
 """What a record says, in words that every format shares."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from ..verdict import AFFECTED, Verdict
 from .grid import column_names, label, shared_traits
 
 _MOST_REMARKS = 12
+# Addresses, ports and temporary names make no two errors different.
+_INCIDENTAL = re.compile(r"0x[0-9a-f]{6,}|(?<=127\.0\.0\.1)\]?:\d+|/tmp/\S+")
 
 
 @dataclass(frozen=True)
@@ -153,8 +156,9 @@ def overall(record: Record) -> tuple[str, str]:
 def _grouped(record: Record, entries: Iterable[Entry], lead: str) -> list[Remark]:
     groups, places = defaultdict(list), Places(record)
     for entry in sorted(entries, key=lambda entry: entry.order, reverse=True):
-        groups[entry.detail or ""].append(entry)
-    remarks = [Remark(f"{lead} on {places(group)}", detail) for detail, group in list(groups.items())[:_MOST_REMARKS]]
+        groups[_INCIDENTAL.sub("", entry.detail or "")].append(entry)
+    shown = list(groups.values())[:_MOST_REMARKS]
+    remarks = [Remark(f"{lead} on {places(group)}", group[0].detail or "") for group in shown]
     more = len(groups) - len(remarks)
     return remarks + ([Remark(f"{lead} in {count(more, 'more way')}; the record has them")] if more else [])
 

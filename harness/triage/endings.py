@@ -48,7 +48,7 @@ def _ending(run: Run) -> tuple[Hashable, Group]:
         return "hang", Group("hang", narration.hang(run), WATCHING | narrowed)
     rank = run.failures[0] if run.failures else None
     if not rank or not rank.started or judged.reason == "limit" or rank.outcome == "skipped":
-        return (judged.reason, _VOLATILE.sub("", judged.detail)), Group(f"no answer ({judged.reason})", judged.detail)
+        return (judged.reason, judged.detail.partition(":")[0]), Group(f"no answer ({judged.reason})", judged.detail)
     if rank.signal:
         return rank.signal, Group(rank.signal, judged.detail, {"signal": rank.signal})
     if rank.outcome == "exited" or not rank.exceptions:
@@ -57,7 +57,7 @@ def _ending(run: Run) -> tuple[Hashable, Group]:
     name, line = error.type.rpartition(".")[2], error.message.strip().partition("\n")[0]
     symptom = {"raises": name, "message": max(_VOLATILE.split(line), key=len).strip(" :(,")[:120]}
     own = re.findall(r'File "/work/.*\n +(\S.*)', rank.traceback or "")
-    if len(symptom["message"]) < 10 and own:
+    if len(symptom["message"]) < 4 and own:
         # Bare assertions differ only in where they stand.
         symptom["at"] = own[-1][:120]
     return (name, _VOLATILE.sub("", line), symptom.get("at")), Group(name, judged.detail, symptom)

@@ -61,7 +61,7 @@ def test_the_assembled_base_behaves_like_the_official_one(lab):
         assert ctypes.util.find_library("c") and getpass.getuser() and zoneinfo.ZoneInfo("Asia/Tokyo")
         assert time.localtime(0).tm_hour == 9 and locale.setlocale(locale.LC_ALL, "") == "C.UTF-8"
         subprocess.run("/usr/bin/env python -V | sed s/P/p/ | grep python", shell=True, check=True)
-        assert os.path.exists(os.__cached__) and os.path.exists(__import__("widget").__cached__)
+        assert os.path.exists(ssl.__cached__) and os.path.exists(__import__("widget").__cached__)
     """
     entry = lab.cell(probe, env={"TZ": "Asia/Tokyo"})
     assert entry.verdict == "not-reproduced", entry.detail

@@ -85,11 +85,11 @@ class Lab:
         path.write_text(dedent(text), "utf-8")
         return path
 
-    def recipe(self, source=PROBE, name="bug", **keys):
+    def recipe(self, code=PROBE, name="bug", **keys):
         if "widget" not in self.index.projects:
             self.releases({"1.0": BAD})
         usual = {"probe": f"{name}.py", "matrix": {"widget": "*"}, "symptom": {"raises": "ValueError"}, "runs": 1}
-        self.write(f"recipes/{name}.py", source)
+        self.write(f"recipes/{name}.py", code)
         return self.write(f"recipes/{name}.yaml", yaml.safe_dump(usual | keys, sort_keys=False))
 
     def options(self, **given):
