@@ -18,10 +18,11 @@ from .bench import ROOT, Bench, Row, ratio, say
 from .rivals import Tox, by_hand
 
 RELEASES = ["1.12.0", "1.13.0", "1.14.0", "1.15.0", "1.16.0"]
-FURTHER = ["1.10.1", "1.11.0"]
+# One day for all five, as tox and pip give every release the same dependencies.
+DAY = "2026-12-24"
 
 
-def _recipe(bench: Bench, releases: list[str]) -> Path:
+def _recipe(bench: Bench, releases: list[str], as_of: str = DAY) -> Path:
     shipped = yaml.safe_load((ROOT / "recipes/int64_mean.yaml").read_text())
     return bench.recipe(
         "heavy",
@@ -29,6 +30,7 @@ def _recipe(bench: Bench, releases: list[str]) -> Path:
         probe="heavy.py:int64_mean",
         matrix={"accelerate": releases},
         launcher="torchrun:2",
+        as_of=as_of,
         **{key: shipped[key] for key in ("pins", "symptom")},
     )
 
@@ -45,6 +47,12 @@ def _downloaded(session: Session, recipe: Path) -> list[Lock]:
 
 def _stored() -> int:
     return sum(prune(dry_run=True, everything=False, progress=Progress()).values())
+
+
+def _growth(bench: Bench, recipe: Path) -> int:
+    before = _stored()
+    bench.matrix(recipe, "reproduced", "--runs", "1")
+    return _stored() - before
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -67,8 +75,11 @@ def measure(bench: Bench) -> Iterator[Row]:
         shutil.rmtree(bench.folder / "tox")
         one = by_hand(bench.folder / "by-hand", locks[-1], session.sources)
         yield Row("by hand: one version, times five", f"{one:.1f} s, {one * len(RELEASES):.0f} s")
-    bench.matrix(_recipe(bench, FURTHER), "reproduced", "--runs", "1")
-    further = (_stored() - stored) / len(FURTHER)
+    further = _growth(bench, _recipe(bench, ["1.11.0"]))
+    own_day = _growth(bench, _recipe(bench, ["1.10.1"], "release"))
+    shutil.rmtree(bench.folder / "cache/bytecode")
+    boxed = [bench.matrix(_recipe(bench, RELEASES), "reproduced", "--engine", "bubblewrap").seconds for _ in range(2)]
+    yield Row("harness under bubblewrap, cold / warm", "{:.1f} s / {:.1f} s".format(*boxed))
     yield Row(
         "stored for five versions / one environment", f"{stored / 1e9:.2f} GB / {tox.environment_size / 1e9:.2f} GB"
     )
@@ -78,3 +89,6 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield Row("by hand / cold", f"{one * len(RELEASES) / cold:.2f}", "at least 3", one * len(RELEASES) / cold >= 3)
     yield ratio("disk / one environment", stored, tox.environment_size, 2.2)
     yield Row("each further version", f"{further / 1e6:.0f} MB", "under 100 MB", further < 100e6)
+    yield Row("  with dependencies of its own day", f"{own_day / 1e6:.0f} MB", "under 100 MB", own_day < 100e6)
+    yield ratio("under bubblewrap: warm / floor", boxed[1], floor, 1.15)
+    yield ratio("under bubblewrap: cold / tox-uv cold", boxed[0], tox_cold, 1.5)

@@ -38,6 +38,7 @@ def blank_entry(study: Study, cell: Cell) -> Entry:
         **cell.axes(),
         detail="not finished",
         yanked=bool(release and release.yanked),
+        planned=study.plans(cell),
         when=timestamp(),
         fingerprint=plan.fingerprint(study.recipe, cell),
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from .counts import runs_to_rule_out
-from .record import Entry
+from .record import Blame, Entry, Record
 from .verdict import AFFECTED, Verdict
 
 
@@ -50,6 +50,11 @@ def clean_runs_needed(bad: Entry) -> int:
     return runs_to_rule_out(bad.reproduced, bad.total) if bad.verdict == Verdict.FLAKY else 1
 
 
+def are_final(*entries: Entry) -> bool:
+    """Only final releases are listed, so a pre-release has no known neighbour."""
+    return not any(entry.order.is_prerelease for entry in entries)
+
+
 def _boundary(bad: Entry, beyond: Sequence[Entry], releases: Sequence[Version]) -> Boundary | None:
     # A symptom further out, even in a cell that failed otherwise, may be the same bug.
     if any(entry.reproduced and entry.reason != "control" for entry in beyond):
@@ -58,7 +63,7 @@ def _boundary(bad: Entry, beyond: Sequence[Entry], releases: Sequence[Version]) 
         if good.verdict == Verdict.NOT_REPRODUCED and good.total >= clean_runs_needed(bad):
             low, high = sorted((good.order, bad.order))
             between = good is not beyond[0] or any(low < release < high for release in releases)
-            return Boundary(good, bad, exact=bool(releases) and not between)
+            return Boundary(good, bad, exact=bool(releases) and not between and are_final(good, bad))
     return None
 
 
@@ -76,8 +81,22 @@ def findings(entries: Iterable[Entry], releases: Iterable[str]) -> list[Finding]
     return found
 
 
+def affected_series(found: Sequence[Finding]) -> list[Finding]:
+    """Those that speak for the recipe. A series that it no longer has gets no new releases, and so no fix."""
+    affected = [finding for finding in found if finding.affected]
+    return [finding for finding in affected if finding.affected[0].planned] or affected
+
+
 def claims(found: Sequence[Finding]) -> tuple[str | None, str | None]:
     """`introduced_in` and `fixed_in`, each where every affected series agrees."""
-    starts = {finding.introduced_in for finding in found if finding.affected}
-    fixes = {finding.fixed_in for finding in found if finding.affected}
+    starts = {finding.introduced_in for finding in affected_series(found)}
+    fixes = {finding.fixed_in for finding in affected_series(found)}
     return starts.pop() if len(starts) == 1 else None, fixes.pop() if len(fixes) == 1 else None
+
+
+def standing_blames(record: Record) -> list[Blame]:
+    """Those whose two cells are still as they were."""
+    cells = [entry for entry in record.cells if entry.is_plain and not entry.stale]
+    clean = {entry.fingerprint for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED}
+    affected = {entry.fingerprint for entry in cells if entry.verdict in AFFECTED}
+    return [blame for blame in record.blames if blame.fingerprints[0] in clean and blame.fingerprints[1] in affected]

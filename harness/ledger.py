@@ -21,6 +21,7 @@ from .disk import write_atomically
 from .errors import RecordError, as_machine_error
 from .findings import claims, findings
 from .packages.lock import check_format
+from .recipe import spelling
 from .record import FORMAT, Entry, Record
 from .values import from_json, to_json
 from .verdict import Verdict
@@ -66,13 +67,17 @@ def _parse(text: bytes) -> Record:
     return from_json(Record, text)
 
 
-def _subject_first(entry: Entry, subject: str) -> Entry:
-    """Tools that sort a file's keys must not change which package a cell is about."""
-    return (
-        entry
-        if entry.subject == subject
-        else replace(entry, versions={subject: entry.versions[subject], **entry.versions})
-    )
+def _checked(entry: Entry, subject: str) -> Entry:
+    """A record may be a stranger's, and its axes end up in paths and requirements. Raises ValueError or KeyError."""
+    for name, version in (entry.versions | (entry.held or {})).items():
+        if spelling.package(name) != name or not Version(version):
+            raise ValueError(name)
+    for axis in ("python", "launcher", "variant", "as_of"):
+        if getattr(spelling, axis)(getattr(entry, axis)) != getattr(entry, axis):
+            raise ValueError(axis)
+    # Tools that sort a file's keys must not change which package a cell is about.
+    versions = {subject: entry.versions[subject], **entry.versions}
+    return entry if entry.subject == subject else replace(entry, versions=versions)
 
 
 def _load(path: Path) -> Record:
@@ -80,12 +85,12 @@ def _load(path: Path) -> Record:
     check_format(path, text, FORMAT)
     try:
         record = _parse(text)
-        for version in (*record.releases, *(version for entry in record.cells for version in entry.versions.values())):
+        for version in (*record.releases, *record.seen_releases):
             Version(version)
-        return replace(record, cells=tuple(_subject_first(entry, record.subject) for entry in record.cells))
+        return replace(record, cells=tuple(_checked(entry, record.subject) for entry in record.cells))
     except (ValueError, KeyError, StopIteration) as error:
         first = error.errors()[0] if isinstance(error, ValidationError) else None
-        cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip() if first else "a cell's versions are wrong"
+        cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip() if first else "a cell's axes are wrong"
         raise RecordError(f"{path} is damaged ({cause}). It was left as it is; restore it or move it away") from None
 
 
@@ -123,8 +128,9 @@ class Ledger:
             for line in journal:
                 self._journal_read += len(line)
                 # A crash may have cut the last line short; that cell was never reported as finished.
-                with suppress(ValueError):
-                    self._apply(from_json(Entry, line))
+                with suppress(ValueError, KeyError):
+                    if self._head:
+                        self._apply(_checked(from_json(Entry, line), self._head.subject))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

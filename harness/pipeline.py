@@ -81,14 +81,18 @@ class Pipeline:
             for first in range(0, len(orders), _BATCH):
                 batch = [pool.submit(self._prepare, order) for order in orders[first : first + _BATCH]]
                 ready = [future.result() for future in batch if not future.exception()]
-                executor.announce([step.lock for one in ready if isinstance(one, Prepared) for step in one.job.steps])
+                locks = [step.lock for one in ready if isinstance(one, Prepared) for step in one.job.steps]
+                announced = pool.submit(executor.announce, locks)
                 for place, future in enumerate(batch, first):
                     while not room.acquire(timeout=0.5):
                         self.study.session.sources.stop.check()
-                    if not future.exception() and isinstance(prepared := future.result(), Prepared):
-                        executor.submit(prepared.job).add_done_callback(partial(self._deliver, done, place, prepared))
-                    else:
+                    if future.exception() or not isinstance(prepared := future.result(), Prepared):
                         done.put((place, cast(Callable[[], Entry], future.result)))
+                    elif announced.exception():
+                        # There is no room for this batch. Earlier ones run on.
+                        done.put((place, cast(Callable[[], Entry], announced.result)))
+                    else:
+                        executor.submit(prepared.job).add_done_callback(partial(self._deliver, done, place, prepared))
 
     def _deliver(self, done: _Queue, place: int, prepared: Prepared, result: Future[Result]) -> None:
         done.put((place, lambda: judged_entry(self.study.recipe, prepared, result.result())))
@@ -101,10 +105,8 @@ class Pipeline:
             room.release()
             try:
                 entry = outcome()
-            except (Stopped, CancelledError):
-                continue
-            except MachineError as trouble:
-                self.troubles.append(trouble)
+            except (MachineError, CancelledError) as trouble:
+                self.troubles.append(trouble if isinstance(trouble, MachineError) else Stopped("interrupted"))
                 entry = blank_entry(self.study, orders[place].cell)
             if entry.verdict and entry is not ledger.get(entry):
                 ledger.add([entry])
@@ -138,8 +140,7 @@ class Pipeline:
     def _job(self, order: Order, blank: Entry) -> Prepared:
         study, recipe, cell = self.study, self.study.recipe, order.cell
         what = plan.trial(recipe, cell)
-        if cell.variant == "cuda" and (why := study.session.executor.lacks_gpus(what.ranks)):
-            raise Untestable("no-gpu", why)
+        study.check_gpus(cell)
         wheels: set[bytes] = set()
 
         def locked(trial: plan.Trial) -> Lock:

@@ -53,6 +53,8 @@ class Entry(Cell):
     effect: Effect | None = None
     stale: bool = False
     yanked: bool = False
+    planned: bool = True
+    """False in a series that the recipe does not have, such as a day tried by a search between dates."""
     when: str
     fingerprint: str
     """The recipe's part and, after a dot, the lock's."""
@@ -82,7 +84,8 @@ class Blame:
     package_good: str | None = None
     package_bad: str | None = None
     detail: str
-    fingerprint: str
+    fingerprints: tuple[str, str]
+    """Of the good cell and the bad one."""
 
 
 @value
@@ -118,6 +121,8 @@ class Record:
     """The subject's releases when the index was last read. They tell whether two cells are neighbours."""
     seen_releases: tuple[str, ...] = ()
     """Those that are no news to `recheck`."""
+    rechecking_from: int | None = None
+    """While a recheck is unfinished, how long the history was when it began. What changed since is still news."""
     blames: tuple[Blame, ...] = ()
     cells: tuple[Entry, ...] = ()
     history: tuple[Entry, ...] = ()

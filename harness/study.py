@@ -1,16 +1,17 @@
 """A recipe at work: its record, its locks and its subject's releases, brought up to date with one another."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
 from . import plan, symptoms
 from .cell import Cell
-from .errors import InputError
+from .errors import InputError, Untestable
 from .ledger import Ledger
 from .packages.index import Release
 from .packages.lock import Lock, LockFolder
@@ -86,6 +87,14 @@ class Study:
         arch = self.session.executor.arch
         return [cell.but(arch=arch) for cell in cells]
 
+    @cached_property
+    def _planned_series(self) -> set[Hashable]:
+        return {cell.but(arch="").series for cell in self.planned}
+
+    def plans(self, cell: Cell) -> bool:
+        """Whether the recipe has this cell's series, on whatever architecture."""
+        return cell.but(arch="").series in self._planned_series
+
     def check_pins(self) -> None:
         spec = self.recipe.spec
         named: list[tuple[tuple[str, ...], str]] = [(("pins", name), name) for name in spec.pins]
@@ -94,6 +103,13 @@ class Study:
         for location, name in named:
             if not self.session.sources.index.knows(bare(name)):
                 raise self.recipe.error(location, f'the package index has no package "{bare(name)}"')
+
+    def check_gpus(self, cell: Cell) -> None:
+        """Raises Untestable unless the probe and each control can have a GPU for every rank."""
+        if cell.variant == "cuda":
+            trials = [plan.trial(self.recipe, cell), *(trial for _, trial in plan.controls(self.recipe, cell))]
+            if why := self.session.executor.lacks_gpus(max(trial.ranks for trial in trials)):
+                raise Untestable("no-gpu", why)
 
     def lock(self, cell: Cell, what: Trial | None = None) -> Lock:
         """Raises Untestable if the cell cannot exist."""
@@ -124,7 +140,12 @@ class Study:
                 return None
             if (kind := (entry.series, entry.workaround)) not in fingerprints:
                 fingerprints[kind] = plan.fingerprint(self.recipe, entry)
-            return replace(entry, stale=True) if entry.recipe_part != fingerprints[kind] and not entry.stale else entry
+            stale, planned = entry.stale or entry.recipe_part != fingerprints[kind], self.plans(entry)
+            return (
+                entry
+                if (stale, planned) == (entry.stale, entry.planned)
+                else replace(entry, stale=stale, planned=planned)
+            )
 
         before = self.ledger.record
         same_subject = before.subject == self.recipe.subject
@@ -140,9 +161,9 @@ class Study:
     def saw(self, versions: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted({*self.ledger.record.seen_releases, *versions}, key=Version))
 
-    def close(self, seen: Iterable[str] = ()) -> Record:
+    def close(self, seen: Iterable[str] = (), **head: Any) -> Record:
         """Fold in the journal, and draw the table."""
-        self.ledger.revise(checked=timestamp(), seen_releases=self.saw(seen))
+        self.ledger.revise(checked=timestamp(), seen_releases=self.saw(seen), **head)
         with self.ledger.locked():
             record = self.ledger.record
             results_folder.write_table(self.ledger.folder, record)

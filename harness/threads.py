@@ -48,16 +48,16 @@ class Stop:
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._stopped = False
+        self.is_set = False
         self._cancels: dict[object, Callable[[], Any]] = {}
 
     def check(self) -> None:
-        if self._stopped:
+        if self.is_set:
             raise Stopped("interrupted")
 
     def set(self) -> None:
         with self._guard:
-            self._stopped = True
+            self.is_set = True
             cancels = list(self._cancels.values())
         for cancel in cancels:
             with suppress(OSError):
@@ -69,7 +69,7 @@ class Stop:
         with self._guard:
             self._cancels[token] = cancel
         try:
-            if self._stopped:
+            if self.is_set:
                 cancel()
             self.check()
             yield

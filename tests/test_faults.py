@@ -9,6 +9,7 @@ from pathlib import Path
 import docker as docker_api
 import pytest
 from support.lab import BAD, GOOD, processes_named, wait_for
+from support.relay import BUILDING
 
 import harness
 
@@ -58,7 +59,7 @@ def test_a_signal_in_each_stage(lab, request, stage, sent):
     if stage in ("resolving", "downloading"):
         lab.index.faults["widget-2.0"] = "stall"
     if relay:
-        relay.stall_on = "/build"
+        relay.stall_on = BUILDING
     process = scene.start()
     wait_for(scene.running if stage == "running" else (relay or lab.index).stalled.is_set)
     process.send_signal(sent)

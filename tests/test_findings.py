@@ -33,3 +33,11 @@ def test_only_plain_current_cells_support_a_claim(change):
 def test_every_affected_series_must_agree():
     assert claimed("GBG", entry(2, "G", python="3.11")) == ("2", "3")
     assert claimed("GBG", entry(3, "B", python="3.11")) == (None, None)
+
+
+def test_a_series_that_the_recipe_does_not_have_erases_no_claim():
+    assert claimed("GBG", entry(2, "B", as_of="2024-01-01", planned=False)) == ("2", "3")
+
+
+def test_a_pre_release_has_no_known_neighbour():
+    assert claimed("G.", entry("2rc3", "B")) == (None, None)

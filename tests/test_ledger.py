@@ -76,3 +76,12 @@ def test_a_damaged_or_newer_record_is_refused_and_left_alone(lab, text, cause):
     with pytest.raises(RecordError, match=f"results.json.*{cause}"):
         lab.matrix()
     assert path.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "change", [{"variant": "../x"}, {"launcher": "torchrun:x"}, {"as_of": ""}, {"held": {"-r x": "1"}}]
+)
+def test_a_record_cannot_smuggle_anything_through_its_axes(ledger, change):
+    ledger.add([entry(1, "B", **change)])
+    with pytest.raises(RecordError, match="axes are wrong"):
+        Ledger(ledger.folder)

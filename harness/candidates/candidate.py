@@ -107,7 +107,7 @@ class Candidate:
         )
         lock = self._with_requirements(study, cell, what, parent, content)
         wheels = sorted([ours, *(wheel for wheel in lock.wheels if wheel.name != name)], key=lambda wheel: wheel.name)
-        return replace(lock, inputs=digest(parent.inputs, sha256)[:12], wheels=tuple(wheels)), content
+        return replace(lock, inputs=digest(parent.inputs, sha256)[:12], subject=name, wheels=tuple(wheels)), content
 
     def _with_requirements(self, study: Study, cell: Cell, what: plan.Trial, parent: Lock, wheel: bytes) -> Lock:
         request = plan.request(study.recipe, cell, what, study.session.sources.index.releases)

@@ -71,9 +71,11 @@ def recheck(arguments: Namespace) -> int:
             output.show([result.record], "table")
             output.say("")
     output.say(*(line for result in results for line in accounts.recheck(result)), aside=aside)
-    columns = (by_series(entry for entry in sentences.current(record) if entry.was_run) for record in records)
+    columns = (
+        by_series(entry for entry in sentences.current(record) if entry.was_run and entry.planned) for record in records
+    )
     newest = [column[-1] for series in columns for column in series.values()]
-    news = _expectation(newest, arguments.expect) if arguments.expect else NEWS * any(result.news for result in results)
+    news = _expectation(newest, arguments.expect) or NEWS * any(result.news for result in results)
     return max(output.complain(result.error for result in results if result.error), news)
 
 

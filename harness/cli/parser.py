@@ -136,7 +136,7 @@ def build() -> argparse.ArgumentParser:
 
     command = _Command(commands, "recheck", "run what is new, and exit 1 if a verdict changed", "", "int64_mean")
     command.add("recipes", "RECIPE", "default: all that have a record or lie in ./recipes", nargs="*", file=True)
-    text = "exit 1 unless the newest release that can be run has this verdict, whether or not that is news"
+    text = "also exit 1 unless the newest release that can be run has this verdict"
     command.add("--expect", "VERDICT", text, choices=_VERDICTS)
     command.candidates()
     command.running()

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from ..cell import Cell
 from ..errors import InputError, Untestable
+from ..findings import are_final, clean_runs_needed
 from ..pipeline import Order, Pipeline
 from ..recipe import load_recipe
 from ..record import Blame, Entry, Record
@@ -68,7 +69,16 @@ def _range(pipeline: Pipeline, start: Entry, hints: set[str]) -> Range | None:
     line.test([place for place, version in enumerate(versions) if version in hints and not line.marks[place]])
     if not (ends := line.confirmed(versions.index(start.version), [-1, 1])):
         return None
-    low, high = ends
+    # Even the most runs that a search makes may be too few to call a release free of a very rare bug.
+    low, high = ends = [
+        end
+        if end.good is None or line.entry(end.good).total >= clean_runs_needed(line.entry(end.bad))
+        else End(end.bad, None)
+        for end in ends
+    ]
+
+    def exact(end: End) -> bool:
+        return end.good is not None and end.exact and are_final(line.entry(end.good), line.entry(end.bad))
 
     def name(place: int | None) -> str | None:
         return None if place is None else versions[place]
@@ -78,15 +88,16 @@ def _range(pipeline: Pipeline, start: Entry, hints: set[str]) -> Range | None:
         return versions[first + 1 : last]
 
     blames = [record_blame(pipeline, line.entry(end.good), line.entry(end.bad)) for end in ends if end.good is not None]
-    came_back = Mark.BAD in line.marks[high.bad + 1 :]
+    later = (pipeline.study.ledger.get(cell) for cell in line.cells[high.bad + 1 :])
+    came_back = any(entry and entry.reproduced and not entry.stale for entry in later)
     return Range(
         series=start.but(),
         good_before=name(low.good),
         first_bad=versions[low.bad],
         last_bad=versions[high.bad],
         good_after=name(high.good),
-        introduced_in=versions[low.bad] if low.exact else None,
-        fixed_in=name(high.good) if high.exact and not came_back else None,
+        introduced_in=versions[low.bad] if exact(low) else None,
+        fixed_in=name(high.good) if exact(high) and not came_back else None,
         undecided=(*beyond(low, -1), *beyond(high, len(versions))),
         not_run=tuple(version for version, known in zip(versions, line.marks, strict=True) if not known),
         blames=tuple(blames),

@@ -48,7 +48,7 @@ class Inquiry:
             package_good=before,
             package_bad=after,
             detail=detail,
-            fingerprint=self._bad.recipe_part,
+            fingerprints=(self._good.fingerprint, self._bad.fingerprint),
         )
 
     def _decide(self, changed: Changes) -> tuple[str | None, str | None, str | None, str]:
@@ -98,7 +98,7 @@ class Inquiry:
             None,
             None,
             None,
-            f"The verdict follows the dependencies, not {cell.subject}, but no single one of them.",
+            f"The verdict follows the dependencies, not {cell.subject}; which one could not be told.",
         )
         moves = {name: new for name, (old, new) in changed.items() if old and new}
         start, names = self._bad_lock.versions | self._good_lock.versions, list(moves)

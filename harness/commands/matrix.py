@@ -117,8 +117,7 @@ def dry_run(recipe: str | Path, options: Options | None = None) -> DryRun:
         study.prefer_saved_bases()
         for cell in study.planned:
             try:
-                if cell.variant == "cuda" and (why := session.executor.lacks_gpus(plan.trial(loaded, cell).ranks)):
-                    raise Untestable("no-gpu", why)
+                study.check_gpus(cell)
                 locks.append(study.lock(cell))
                 cells.append((cell, None))
                 containers += study.runs + len(loaded.spec.controls)

@@ -1,6 +1,7 @@
 """Run what is new since the last check, and say what changed."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -10,8 +11,8 @@ from packaging.version import Version
 from .. import search
 from ..candidates import Candidate
 from ..cell import Cell
-from ..errors import HarnessError, InputError, SourceError
-from ..findings import by_series, findings
+from ..errors import HarnessError, InputError, SourceError, as_machine_error
+from ..findings import by_series, findings, standing_blames
 from ..ledger import Ledger
 from ..pipeline import Order, Pipeline
 from ..recipe import load_recipe, recipes_in
@@ -114,10 +115,15 @@ def _release_news(record: Record, column: list[Entry], older: Entry, newer: Entr
             exact = finding.fix.exact
             said += f" Fixed in {newer.version}." if exact else f" Fixed after {older.version}, by {newer.version}."
     elif older.verdict == Verdict.NOT_REPRODUCED and newer.verdict in AFFECTED:
-        said += "is not. " + ("The bug is back." if finding.affected[0].key != newer.key else "The bug is new here.")
+        said += "is not."
+        if finding.affected[0].key != newer.key:
+            said += " The bug is back."
+        elif finding.start:
+            exact, good = finding.start.exact, finding.start.good.version
+            said += f" Introduced in {newer.version}." if exact else f" Introduced after {good}, by {newer.version}."
     else:
         said += f"is {older.verdict}."
-    for blame in record.blames:
+    for blame in standing_blames(record):
         if (
             blame.changed
             and blame.series.series == newer.series
@@ -155,8 +161,11 @@ def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> Rechec
     with working_on(session, recipe) as pipeline:
         study, start = pipeline.study, pipeline.study.ledger.record
         fresh = [version for version in study.final_releases if version not in start.seen_releases]
-        # A new release that an interrupted check had already run is still news.
-        before = {entry.key: entry for entry in start.cells if entry.was_run and entry.version not in fresh}
+        # What an unfinished recheck had already run is still news.
+        since = len(start.history) if start.rechecking_from is None else start.rechecking_from
+        study.ledger.revise(rechecking_from=since)
+        earlier = (*start.cells, *reversed(start.history[since:]))
+        before = {entry.key: entry for entry in earlier if entry.was_run and entry.version not in fresh}
         pipeline.run(_first_orders(pipeline, fresh))
         if pipeline.troubles:
             raise pipeline.troubles[0]
@@ -178,7 +187,8 @@ def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> Rechec
         orders = remedies(study, parents, True, candidates)
         pipeline.run_all([order for order in orders if order.candidate or not _is_current(study.ledger, order.cell)])
         news = _news(pipeline, before, unlike_before() - before.keys())
-    return RecheckResult(recipe.name, study.close(study.final_releases), tuple(pipeline.ran), tuple(news))
+    record = study.close(study.final_releases, rechecking_from=None)
+    return RecheckResult(recipe.name, record, tuple(pipeline.ran), tuple(news))
 
 
 def _is_current(ledger: Ledger, cell: Cell) -> bool:
@@ -203,11 +213,17 @@ def recheck(
             f"there is no record in {options.results} and no recipe in ./recipes; run `repro matrix` first"
         )
     results = []
-    with Session(options) as session:
+    with ExitStack() as sessions:
+        session = sessions.enter_context(Session(options))
         for name in names:
+            if session.sources.stop.is_set:
+                # An earlier recipe's error cut its work short, and the session with it.
+                sessions.close()
+                session = sessions.enter_context(Session(options))
             try:
                 found = _recorded_recipe(recorded[str(name)]) if str(name) in recorded else name
-                results.append(_recheck(session, found, candidates))
+                with as_machine_error():
+                    results.append(_recheck(session, found, candidates))
             except HarnessError as error:
                 results.append(RecheckResult(Path(name).stem if Path(name).is_file() else str(name), error=error))
     return results

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import docker
@@ -24,8 +25,8 @@ from ..errors import EngineUnavailable, ImageGone, MachineError
 from ..images.rootfs import HOSTNAME, USER
 from ..settings import image_repository
 from ..text import one_line
-from ..threads import Stop
-from . import archive
+from ..threads import Stop, in_background
+from . import archive, loading
 from .attachment import Attachment
 from .gpus import find_gpus
 from .protocol import PATH, Finished, Image, Machine, Sandbox
@@ -40,10 +41,14 @@ _NO_PROXIES = [
 ]
 
 
+class _Refused(MachineError):
+    """The engine answered, and said no."""
+
+
 def _refusal(message: object) -> MachineError:
     if "no space left" in str(message).lower():
         return MachineError("the engine's disk is full. Free some space (`repro prune` helps), then add --resume")
-    return MachineError(f"the engine refused: {one_line(str(message))}")
+    return _Refused(f"the engine refused: {one_line(str(message))}")
 
 
 @contextmanager
@@ -93,6 +98,7 @@ class Docker:
         self._local = self._api.base_url == "http+docker://localhost"
         self._folder = info.get("DockerRootDir", "")
         podman = any("podman" in part["Name"].lower() for part in version.get("Components") or [])
+        self._loads = not podman and loading.works_on(info)
         self._swap_limit = info.get("SwapLimit", True)
         if podman:
             # It reports no CPU quota whatever it can do; it lacks limits only when rootless on cgroup v1.
@@ -168,16 +174,29 @@ class Docker:
             self._post("/images/create", query, archive.stream(image.files(), image.archive()))
             return
         assert image.parent
-        files = [replace(file, name="layer/" + file.name) for file in image.files()]
-        for last_try in (False, True):
-            self.ensure(image.parent)
-            # A missing parent must never send the engine to look for our name in a registry.
-            self._ids.pop(image.parent.name, None)
-            if self._find(image.parent.name) or last_try:
-                break
-            self._ids.clear()
+        # The parent may be gigabytes on their way, and this layer is made meanwhile.
+        below = in_background(partial(self.ensure, image.parent))
+        files = list(image.files())
+        with self._cache.scratch() as scratch:
+            layer = loading.pack(files, scratch / "layer.tar") if self._loads else None
+            below.result()
+            parent = self._inspected(image.parent)
+            if layer and (config := loading.settings(image.dockerfile, parent)):
+                with suppress(_Refused):
+                    self._post("/images/load", {"quiet": "1"}, loading.loadable(image.name, *layer, config, parent))
+                    return
         query = {"t": image.name, "rm": "1", "forcerm": "1", "networkmode": "none", "q": "1"}
-        self._post("/build", query, archive.stream([literal("Dockerfile", image.dockerfile), *files]))
+        context = [literal("Dockerfile", image.dockerfile), *(replace(one, name="layer/" + one.name) for one in files)]
+        self._post("/build", query, archive.stream(context))
+
+    def _inspected(self, image: Image) -> dict[str, Any]:
+        """Asked anew, since a missing parent must never send the engine to look for our name in a registry."""
+        for _ in range(2):
+            self.ensure(image)
+            with _explained(), suppress(NotFound):
+                return dict(self._api.inspect_image(image.name))
+            self._ids.clear()
+        raise ImageGone(f"the image {image.name} keeps being removed")
 
     def _post(self, path: str, query: dict[str, Any], body: Iterator[bytes]) -> None:
         # The library's own build() would send the user's registry logins and proxy passwords along.
@@ -300,22 +319,19 @@ class Docker:
     def stored(self, everything: bool) -> dict[str, int]:
         """Our images, with the bytes that each adds: this cache's, or any that a harness made."""
         with _explained():
-            images = self._api.images(all=True, filters={"label": _IMAGE_LABEL})
-        by_id = {image["Id"]: image for image in images}
-
-        def ours(image: dict[str, Any]) -> list[str]:
-            names = [name.rpartition("/")[2] for name in image["RepoTags"] or []]
-            return [name for name in names if name.startswith(image_repository() + ":")]
-
-        sizes = {}
-        for image in images:
-            parent = by_id.get(image["ParentId"])
-            while parent and not ours(parent):
-                parent = by_id.get(parent["ParentId"])
-            for name in ours(image):
-                if everything or (self._cache.folder / "images" / name.partition(":")[2]).exists():
-                    sizes[name] = image["Size"] - (parent["Size"] if parent else 0)
-        return sizes
+            listed = self._api.images(filters={"label": _IMAGE_LABEL})
+            names = [name.rpartition("/")[2] for image in listed for name in image["RepoTags"] or []]
+            ours = [name for name in names if name.startswith(image_repository() + ":")]
+            images = {}
+            for name in ours:
+                with suppress(NotFound):
+                    images[name] = self._api.inspect_image(name)
+        sizes = {tuple(image["RootFS"]["Layers"]): image["Size"] for image in images.values()}
+        return {
+            name: image["Size"] - sizes.get(tuple(image["RootFS"]["Layers"][:-1]), 0)
+            for name, image in images.items()
+            if everything or (self._cache.folder / "images" / name.partition(":")[2]).exists()
+        }
 
     def remove(self, names: Iterable[str]) -> None:
         self._ids.clear()

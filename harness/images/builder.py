@@ -1,52 +1,26 @@
 """Turn a lock into an image on an engine, fetching and compiling only what that engine lacks."""
 
-import io
-import posixpath
-import threading
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from ..cache import Cache, File, Tree, literal
-from ..engines import Engine, Image, Sandbox
-from ..errors import MachineError
-from ..inside import bytecode
+from ..engines import Engine, Image
 from ..packages.lock import Base, Lock, Wheel
 from ..packages.store import WheelStore, placed
 from ..progress import Progress
-from ..text import listed, one_line
+from ..text import listed
 from ..threads import in_background
 from .bases import Bases, base_key
+from .compiler import Compiler
 from .layout import Layer, bottom_layer, image_name, layout, programs, programs_key, render
-
-# Sources per compiling container, which bounds our memory.
-_BATCH_BYTES = 12 << 20
-_COMPILING = Sandbox(memory=2 << 30, cpus=1, pids=64, tmp=64 << 20, shm=1 << 20)
-
-
-def _worth_compiling(file: File) -> bool:
-    return file.name.endswith(".py") and file.size < _BATCH_BYTES and "/tests/" not in file.name
-
-
-def _batches(files: Iterable[File]) -> Iterator[list[File]]:
-    batch: list[File] = []
-    size = 0
-    for file in filter(_worth_compiling, files):
-        if batch and size + file.size > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-        batch.append(file)
-        size += file.size
-    if batch:
-        yield batch
 
 
 class Builder:
     def __init__(self, engine: Engine, bases: Bases, store: WheelStore, cache: Cache, progress: Progress) -> None:
         self._engine, self._bases, self._store, self._cache, self._progress = engine, bases, store, cache, progress
         self._fetching = ThreadPoolExecutor(4, "fetch")
-        self._compiling = threading.Semaphore(engine.machine.cpus)
+        self._compiler = Compiler(engine)
 
     def close(self) -> None:
         self._fetching.shutdown(wait=False, cancel_futures=True)
@@ -100,7 +74,7 @@ class Builder:
 
         def fill(root: Path) -> None:
             with self._progress.activity(f"Preparing the base, {base.name}"):
-                self._compile(self._raw(base), [], root, "base", base.minor)
+                self._compiler.finish_base(self._raw(base), base.minor, root)
 
         for file in self._cache.tree("bytecode", "base-" + base_key(base), fill).files():
             yield File(file.name, file.source, file.size, file.name.endswith("/bin/python"))
@@ -137,26 +111,4 @@ class Builder:
         return files
 
     def _compiled(self, base: Base, key: str, sources: Callable[[], Iterable[File]]) -> Tree:
-        def fill(root: Path) -> None:
-            for batch in _batches(sources()):
-                self._compile(self._base(base), batch, root)
-
-        return self._cache.tree("bytecode", key, fill)
-
-    def _compile(self, image: Image, sources: list[File], root: Path, *arguments: str) -> None:
-        self._engine.ensure(image)
-        with self._compiling:
-            packed = io.BytesIO()
-            with zipfile.ZipFile(packed, "w") as archive:
-                for file in sources:
-                    archive.writestr(file.name, file.read())
-            command = ["python3", "-I", "-S", "-c", Path(bytecode.__file__).read_text("utf-8"), *arguments]
-            done = self._engine.execute(image, _COMPILING, command, b"%d\n" % packed.tell() + packed.getvalue(), 1800)
-        try:
-            with zipfile.ZipFile(io.BytesIO(done.stdout)) as answer:
-                for name in answer.namelist():
-                    target = root / posixpath.normpath("/" + name).lstrip("/")
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    target.write_bytes(answer.read(name))
-        except zipfile.BadZipFile:
-            raise MachineError(f"the base's Python did not run: {one_line(done.stderr) or 'it said nothing'}") from None
+        return self._cache.tree("bytecode", key, lambda root: self._compiler.compile(self._base(base), sources(), root))

@@ -74,7 +74,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class Layout:
-    """From the bottom up: the base with the heavy packages, a layer for each bulky one, and the cell's thin layer."""
+    """From the bottom up: the base with the heavy packages, layers for the bulky ones, and the cell's thin layer."""
 
     bottom: Layer
     bulky: tuple[Layer, ...]
@@ -103,6 +103,12 @@ def layout(lock: Lock) -> Layout:
     for wheel in bulky:
         layers.append(Layer(image_name("layer", layers[-1].name, wheel.sha256), (wheel,)))
     thin = tuple(wheel for wheel in lock.wheels if wheel not in heavy and wheel not in bulky)
-    dockerfile = render(lock.variant, base=lock.base, parent=layers[-1].name, below=[*heavy, *bulky], wheels=thin)
+    rest = tuple(wheel for wheel in thin if wheel.name != lock.subject)
+    if sum(wheel.size or 0 for wheel in rest) >= _BULKY_BYTES:
+        # Releases and candidates with the same dependencies then differ by the subject alone.
+        layers.append(Layer(image_name("layer", layers[-1].name, _hashes(rest)), rest))
+        thin = tuple(wheel for wheel in thin if wheel not in rest)
+    below = [wheel for layer in layers for wheel in layer.wheels]
+    dockerfile = render(lock.variant, base=lock.base, parent=layers[-1].name, below=below, wheels=thin)
     cell = Layer(image_name("cell", dockerfile, _hashes(thin), programs_key(lock.base.minor)), thin)
     return Layout(layers[0], tuple(layers[1:]), cell, dockerfile)

@@ -1,7 +1,7 @@
 """Compile sources with the image's own Python. It stands alone: its text is passed to `python -c`.
 
-It reads a length and a zip of sources named by their paths in the image, and writes a zip of files to add to the
-image. With the argument "base" it also finishes a fresh base.
+It reads a length and a zip of sources, and writes a zip of files to add to the image. In both, a name is a request's
+number followed by a path in the image. With the argument "base" it finishes a fresh base, as request 0.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ import zipfile
 
 def add_bytecode(result: zipfile.ZipFile, name: str, source: bytes) -> None:
     try:
-        code = compile(source, "/" + name, "exec", dont_inherit=True)
+        code = compile(source, name[name.index("/") :], "exec", dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         # Templates and files for other Pythons. An import reports the error, if there ever is one.
         return
@@ -37,16 +37,16 @@ def finish_base(result: zipfile.ZipFile, minor: str) -> None:
         for name in names:
             if name.endswith(".py") and os.path.isfile(f"{folder}/{name}"):
                 with open(f"{folder}/{name}", "rb") as file:
-                    add_bytecode(result, f"{folder}/{name}"[1:], file.read())
+                    add_bytecode(result, f"0{folder}/{name}", file.read())
     # A mirror's image may hold a distribution's Python, which looks for packages elsewhere.
     packages = f"/usr/local/lib/python{minor}/site-packages"
     if packages not in site.getsitepackages():
-        result.writestr(site.getsitepackages()[0][1:] + "/_repro.pth", f"import site; site.addsitedir({packages!r})\n")
+        result.writestr(f"0{site.getsitepackages()[0]}/_repro.pth", f"import site; site.addsitedir({packages!r})\n")
     if not os.path.exists("/usr/local/bin/python"):
-        result.writestr("usr/local/bin/python", f'#!/bin/sh\nexec {sys.executable} "$@"\n')
+        result.writestr("0/usr/local/bin/python", f'#!/bin/sh\nexec {sys.executable} "$@"\n')
     if not os.path.exists("/etc/ld.so.cache"):
         subprocess.run(["/sbin/ldconfig", "-X", "-C", "/tmp/ld.so.cache"], stderr=subprocess.DEVNULL, check=True)
-        result.write("/tmp/ld.so.cache", "etc/ld.so.cache")
+        result.write("/tmp/ld.so.cache", "0/etc/ld.so.cache")
 
 
 def main() -> None:

@@ -60,6 +60,9 @@ def without_our_frames(error: BaseException) -> BaseException:
 def _shown(error: BaseException) -> list[BaseException]:
     """The exception and every other that its traceback shows."""
     shown, seen = [error], {id(error)}
+    if isinstance(error, SystemExit):
+        # It has none: whatever led to it was handled.
+        return shown
     for current in shown:
         linked = [current.__cause__ or (None if current.__suppress_context__ else current.__context__)]
         if any(parent.__name__ == "BaseExceptionGroup" for parent in type(current).__mro__):

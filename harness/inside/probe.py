@@ -145,6 +145,19 @@ def _run_function(report: Report, path: str, name: str) -> None:
     report.returned(_finish(function()))
 
 
+def _print_traceback(error: BaseException, needles: list[str]) -> None:
+    """A traceback quotes source, and a line that would have printed the symptom's text must not pass for it."""
+    import traceback
+
+    parts = traceback.format_exception(type(error), error, error.__traceback__)
+    frames = {part: part.partition("\n") for part in parts if part.lstrip(" |").startswith('File "')}
+    if not any(needle in source for _, _, source in frames.values() for needle in needles):
+        sys.excepthook(type(error), error, error.__traceback__)
+        return
+    text = "".join(frames[part][0] + "\n" if part in frames else part for part in parts)
+    os.write(2, text.encode(errors="backslashreplace"))
+
+
 def main() -> None:
     watch.install()
     report = Report(read_request())
@@ -169,5 +182,6 @@ def main() -> None:
         raise
     except BaseException as error:
         report.failed([clues.without_our_frames(error)])
-        sys.excepthook(type(error), error, error.__traceback__)
+        _print_traceback(error, clues.texts(report.request["clues"], "output"))
+        report.send("printed")
         sys.exit(1)

@@ -8,6 +8,7 @@ from . import clues, stacks
 from .events import STATE, Reader
 from .limits import NO_SPACE
 from .output import Output
+from .watch import WARNINGS_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,6 +77,12 @@ class Rank:
     def failed(self) -> bool:
         return self.outcome not in (None, "returned")
 
+    @property
+    def has_said_all(self) -> bool:
+        """After an exception, the interpreter's shutdown (a second, with torch) can only add output or warnings."""
+        listening = clues.texts(self._request["clues"], "output") or WARNINGS_VARIABLE in self._request["env"]
+        return "printed" in self.seen and not listening
+
     def take_stacks(self) -> None:
         if "pid" in self.seen:
             self._stacks = stacks.live(self.folder, self.seen["pid"], clues.texts(self._request["clues"], "at"))
@@ -90,7 +97,7 @@ class Rank:
         outcome, code, note = self.outcome or unfinished, self.code, self.seen.get("skipped")
         if outcome == "signalled":
             self._stacks = stacks.at_crash(self.folder, self.seen["pid"])
-        elif self.outcome and code is None:
+        elif self.outcome and code is None and not self.has_said_all:
             note = "still shutting down after the probe had ended"
         elif code and code < 0:
             note = f"{_signal_name(-code)} while the interpreter shut down, after the probe had ended"

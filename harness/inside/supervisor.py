@@ -109,7 +109,7 @@ class Run:
             return "limit"
         if os.path.exists(shim.SURPLUS):
             return "surplus"
-        if all(rank.code is not None for rank in ranks):
+        if all(rank.code is not None or rank.has_said_all for rank in ranks):
             return "finished"
         if self.launcher_status is not None:
             return "launcher"

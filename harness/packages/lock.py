@@ -65,6 +65,7 @@ class Base:
 class Lock:
     format: int = FORMAT
     inputs: Word
+    subject: Word
     resolved: str
     cutoff: str | None
     variant: Literal["cpu", "cuda"]

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from packaging.requirements import Requirement
+
 from ..errors import SourceError
 from ..sources import Sources
 from ..threads import Once
@@ -45,6 +47,7 @@ class Locker:
             self._progress.notice(NO_DATES)
         return Lock(
             inputs=self._inputs(request),
+            subject=Requirement(request.requirements[0]).name,
             resolved=_now(),
             cutoff=timestamp(resolution.cutoff) if resolution.cutoff else None,
             variant="cuda" if request.variant == "cuda" else "cpu",

@@ -1,5 +1,6 @@
 """Choose a cell's packages: an old release gets the dependencies of its own day, so that it still imports."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -174,8 +175,9 @@ class Resolver:
 
     def _finish(self, request: Request, cutoff: datetime | None, later: Later) -> Resolution:
         named = {_name(line) for line in request.requirements}
+        fixed = {_name(line) for line in request.requirements if re.search(r"==[^*,]*$", line)}
         # A held build from PyTorch's index is chosen by its public version, like any other.
-        held = {name: Version(version).public for name, version in request.held.items() if name not in named}
+        held = {name: Version(version).public for name, version in request.held.items() if name not in fixed}
         found = self._holding(request, cutoff, later, held)
         if "torch" in found and (cutoff or request.variant == "cpu"):
             runtime = {

@@ -6,6 +6,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from .. import narration
+from ..findings import affected_series
 from ..inside.events import shorten
 from ..packages.lock import LockFolder
 from ..record import Entry, Record
@@ -107,7 +108,7 @@ def not_confirmed(record: Record) -> list[sentences.Remark]:
 
 def _next_steps(record: Record) -> list[str]:
     name, state = shlex.quote(record.about.path or record.recipe), sentences.state(record)
-    affected = [one for one in sentences.series_findings(record) if one.affected]
+    affected = affected_series(sentences.series_findings(record))
     steps = {}
     if state != "fixed":
         steps[f"repro recheck {name}"] = "When the next release is out" if state == "open" else "For the latest release"

@@ -9,7 +9,7 @@ from itertools import groupby
 from packaging.version import Version
 
 from .. import counts
-from ..findings import Finding, findings
+from ..findings import Finding, affected_series, findings, standing_blames
 from ..record import Blame, Entry, Record
 from ..text import count, listed
 from ..verdict import AFFECTED, Verdict
@@ -129,7 +129,7 @@ def finding(record: Record) -> str:
 
 def state(record: Record) -> str:
     """One of: open, affected, fixed, not reproduced, undecided."""
-    affected = [one for one in series_findings(record) if one.affected]
+    affected = affected_series(series_findings(record))
     if not affected:
         return (
             "not reproduced"
@@ -143,7 +143,7 @@ def state(record: Record) -> str:
 
 def overall(record: Record) -> tuple[str, str]:
     """The affected range and the fix, over all series."""
-    affected = [one for one in series_findings(record) if one.affected]
+    affected = affected_series(series_findings(record))
     if not affected:
         return "none seen", "-"
     widest = max(affected, key=lambda one: (len(one.affected), one.affected[-1].order))
@@ -210,8 +210,7 @@ def blame(one: Blame) -> str:
 
 
 def blames(record: Record) -> list[Remark]:
-    fresh = {entry.recipe_part for entry in current(record)}
-    return list(dict.fromkeys(Remark(blame(one)) for one in record.blames if one.fingerprint in fresh))
+    return list(dict.fromkeys(Remark(blame(one)) for one in standing_blames(record)))
 
 
 def caveats(record: Record) -> list[Remark]:

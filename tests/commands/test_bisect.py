@@ -53,11 +53,16 @@ def test_the_subject_is_blamed_when_held_dependencies_change_nothing(lab):
     lab.recipe()
     (blame,) = harness.bisect("bug", lab.options()).record.blames
     assert (blame.package, blame.package_bad) == ("widget", "1.1")
+    table = lab.folder / "results/bug/README.md"
+    assert "still follows widget" in table.read_text()
+    lab.index.publish("dep", "1.0.1", day="2024-05-02")
+    lab.matrix(relock=True)
+    assert "still follows widget" not in table.read_text()
 
 
 def test_dates_name_the_dependency_that_broke_it(lab):
     publish_dependencies(lab)
     lab.index.publish("widget", "1.0", THROUGH_DEP, requires=["dep", "bystander"])
-    lab.recipe()
+    lab.recipe(pins={"dep": "*"})
     (blame,) = harness.bisect("bug", lab.options(), dates=("2024-06-02", "2024-12-01")).blames
     assert (blame.good, blame.bad, blame.package, blame.package_bad) == ("2024-07-09", "2024-07-10", "dep", "2.0")

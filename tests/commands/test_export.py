@@ -13,10 +13,10 @@ def exported(lab, docker, program):
 
     def run(version, *flags):
         commands = lab.repro("export", "bug", version, "--to", "bundle", *flags).stdout
-        try:
-            return subprocess.run(["sh", "-c", commands], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        finally:
-            subprocess.run(["docker", "rmi", re.search(r"--tag (\S+)", commands)[1]], capture_output=True)
+        done = subprocess.run(["sh", "-c", commands], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        stages = re.findall(r"---> (\w{12})\nStep \S+ : FROM", done.stdout)
+        subprocess.run(["docker", "rmi", re.search(r"--tag (\S+)", commands)[1], *stages[::-1]], capture_output=True)
+        return done
 
     return run
 

@@ -1,3 +1,5 @@
+import secrets
+
 from support.lab import BAD, BROKEN, GOOD
 
 import harness
@@ -71,3 +73,32 @@ def test_one_broken_recipe_does_not_stop_the_others(lab):
     lab.releases({"1.1": BROKEN})
     done = lab.repro("recheck", status=2)
     assert "a_broken.yaml:1" in done.stderr and "bug: widget 1.1" in done.stdout
+
+
+def test_an_error_in_the_middle_of_one_recipe_does_not_stop_the_next(lab):
+    lab.recipe(name="a_first", as_of="latest")
+    lock = lab.matrix(name="a_first").entries[0].evidence.lock
+    lab.cell()
+    lab.write(f"results/a_first/locks/{lock.replace(lock[-21:-5], '0' * 16)}", "damaged")
+    lab.releases({"1.1": BAD})
+    first, second = harness.recheck([], lab.options())
+    assert "damaged" in str(first.error) and [entry.version for entry in second.ran] == ["1.1"]
+
+
+def test_news_outlives_a_recheck_that_met_trouble(lab):
+    lab.cell()
+    lab.recipe("print()")
+    lab.releases({"1.1": f"# {secrets.token_hex()}"})
+    lab.index.faults["widget-1.1"] = 401
+    assert harness.recheck(["bug"], lab.options())[0].error and lab.verdicts()["1.0"] == "not-reproduced"
+    lab.index.faults.clear()
+    assert "it was reproduced" in recheck(lab).news[0]
+    assert not recheck(lab).news
+
+
+def test_a_start_across_a_gap_is_a_range(lab):
+    lab.releases({"1.0": GOOD})
+    lab.cell()
+    lab.index.publish("widget", "1.1", sdist=True)
+    lab.releases({"1.2": BAD})
+    assert "Introduced after 1.0, by 1.2." in recheck(lab).news[0]

@@ -6,15 +6,18 @@ from dataclasses import replace
 import pytest
 from support.lab import BAD, closed_port
 
-from harness.engines import Sandbox, open_engine
+from harness.engines import Sandbox, loading, open_engine
 from harness.engines.gpus import find_gpus
+from harness.recipe import load_recipe
+from harness.session import Session
 from harness.sources import Sources
+from harness.study import Study
 
 
 def test_a_remote_engine_needs_none_of_the_hosts_files(lab, relay):
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
     assert lab.cell().verdict == "reproduced"
-    assert any("/build" in request for request in relay.requests)
+    assert relay.builds
     config = open_engine("docker", Sources()).host_config(Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096))
     assert not {"Binds", "Mounts"} & config.keys()
 
@@ -66,3 +69,20 @@ def test_gpus_are_read_from_the_engines_list(monkeypatch):
     info = {"DiscoveredDevices": [{"ID": f"nvidia.com/gpu={name}"} for name in ("0", "1", "all")]}
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
     assert (find_gpus(info, local=False), find_gpus(info, local=True)) == (("0", "1"), ("1",))
+
+
+def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, monkeypatch):
+    lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
+    recipe, seen = load_recipe(lab.recipe(variant="cuda")), []
+    listing = "find /opt/repro /usr/local/lib/python3.12/site-packages -printf '%p %m %U %y\\n' | sort; env | sort"
+    for works in (loading.works_on, lambda info: False):
+        monkeypatch.setattr(loading, "works_on", works)
+        with Session(lab.options()) as session:
+            study = Study(session, recipe)
+            image = session.local.builder.image(study.lock(study.planned[0]))
+            box = Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096)
+            shown = session.local.engine.execute(image, box, ["sh", "-c", listing], b"", 60).stdout.decode()
+        seen.append((shown, docker.images.get(image.name).attrs["Config"]["User"]))
+        docker.images.remove(image.name)
+    assert seen[0] == seen[1]
+    assert "widget/__init__.py 644 0 f" in shown and "NVIDIA_DRIVER_CAPABILITIES=compute,utility" in shown

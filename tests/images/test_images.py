@@ -19,7 +19,7 @@ def test_a_second_invocation_fetches_and_builds_nothing_and_runs_everything(lab,
     del lab.index.requests[:], relay.requests[:], lab.notices.said[:]
     lab.matrix()
     assert not any("/files/" in request for request in lab.index.requests) and not lab.notices.said
-    assert not any("/build" in request or "/images/create" in request for request in relay.requests)
+    assert not relay.builds
     assert sum("/containers/create" in request for request in relay.requests) == 4
 
 

@@ -15,6 +15,8 @@ CASES = {
     "at": ("import widget; widget.work()", {"raises": "ValueError", "at": "in work"}, "reproduced"),
     "at elsewhere": ("int('x')", {"raises": "ValueError", "at": "in work"}, "other-failure"),
     "only printed": ("print('ValueError: the bug')", {"raises": "ValueError"}, "not-reproduced"),
+    "only quoted": ("print('odd' if {}[0] else 'even')", {"output": "odd"}, "other-failure"),
+    "handled": ("try: {}[0]\nexcept KeyError: raise SystemExit(2)", {"raises": "KeyError"}, "other-failure"),
     "hidden warning": ("import warnings; warnings.warn('old', ImportWarning)", {"warns": "Warning"}, "reproduced"),
     "another warning": ("import warnings; warnings.warn('x')", {"warns": "FutureWarning"}, "not-reproduced"),
     "signal": ("import ctypes; ctypes.string_at(0)", {"signal": "SIGSEGV"}, "reproduced"),

@@ -1,8 +1,11 @@
 """A loopback port in front of the engine's socket: a remote engine that can stall or vanish."""
 
+import re
 import socket
 import threading
 from contextlib import suppress
+
+BUILDING = r"POST \S*/(build|images/load|images/create)"
 
 
 class Relay:
@@ -27,11 +30,15 @@ class Relay:
             while data := source.recv(1 << 16):
                 if data.startswith((b"POST ", b"GET ")):
                     self.requests.append(data.partition(b"\r")[0].decode())
-                    if self.stall_on and self.stall_on in self.requests[-1]:
+                    if self.stall_on and re.match(self.stall_on, self.requests[-1]):
                         self.stalled.set()
                         return
                 target.sendall(data)
             target.shutdown(socket.SHUT_WR)
+
+    @property
+    def builds(self):
+        return [request for request in self.requests if re.match(BUILDING, request)]
 
     def close(self):
         for one in (self._listener, *self._sockets):
