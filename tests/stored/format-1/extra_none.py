@@ -1,0 +1,3 @@
+from packaging.markers import Marker
+
+Marker("extra == 'test'").evaluate({"extra": None})
