@@ -66,6 +66,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> Fault:
             return Fault(number + 1, f"YAML gives `>`, `!` and `*` a meaning of its own; {_QUOTE_IT}")
         if "\t" in line and "\\t" in (error.problem or ""):
             return Fault(number + 1, "YAML does not allow a tab here; use spaces")
+    if pasted := [number for number, line in enumerate(lines, 1) if re.match(r"[\s\w-]*:?\xa0", line)]:
+        return Fault(pasted[0], "this line has a no-break space, as text copied from a page may; retype its spaces")
     hint = "; quote a value that holds `: `" if "mapping values" in (error.problem or "") else ""
     opened = error.context_mark.line + 1 if error.context_mark else 1
     context = f" ({error.context}, from line {opened})" if error.context else ""

@@ -47,6 +47,7 @@ def test_a_recipe_as_people_type_it_equals_the_clean_one(typed):
     [
         (CLEAN + "launchr: python", ':7: unknown key "launchr". Did you mean "launcher"?'),
         (CLEAN.replace("[torchrun:2]", "\n- mpi"), ':6: launcher: "mpi" is not a launcher'),
+        (CLEAN.replace("probe: ", "probe:\xa0"), ":1: this line has a no-break space"),
         (CLEAN + "python: 3.12", ':7: the key "python" is repeated'),
         (CLEAN.replace('["1.2"]', ">=1.2"), ":3: YAML gives `>`"),
         (CLEAN.replace("probe: bug.py\n", ""), 'the key "probe" is missing'),
