@@ -1,6 +1,7 @@
 import csv
 import io
 import shutil
+import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -116,13 +117,19 @@ def test_a_huge_record_still_fits_a_comment(lab):
     assert len(text.encode()) <= 65_536 and "docker run" in text and "1.2999" in text
 
 
-def test_the_committed_results_are_what_publish_writes(tmp_path):
-    shutil.copytree(ROOT / "results", tmp_path / "results", ignore=shutil.ignore_patterns("*.md", "_site"))
-    harness.publish(tmp_path / "results")
-    written, committed = files(tmp_path / "results"), files(ROOT / "results")
-    assert [name for name in written | committed if written.get(name) != committed.get(name)] == [], (
-        "run `make publish`"
+def test_the_committed_results_are_what_publish_writes(tmp_path, program):
+    # From git's index, since `make matrix` changes the records in the working tree.
+    listed = subprocess.run([program("git"), "ls-files", "-z", "results"], cwd=ROOT, capture_output=True).stdout
+    if not listed:
+        pytest.skip("this is not a git checkout")
+    subprocess.run(
+        ["git", "checkout-index", "-z", "--stdin", f"--prefix={tmp_path}/"], input=listed, cwd=ROOT, check=True
     )
+    shutil.copytree(tmp_path / "results", tmp_path / "fresh", ignore=shutil.ignore_patterns("*.md", "_site"))
+    harness.publish(tmp_path / "fresh")
+    written, committed = files(tmp_path / "fresh"), files(tmp_path / "results")
+    differing = [name for name in written | committed if written.get(name) != committed.get(name)]
+    assert differing == [], "run `make publish` and `git add results`"
 
 
 def test_the_site_needs_nothing_outside_it():
