@@ -15,7 +15,7 @@ from support.lab import Lab, wait_for
 from support.relay import Relay
 
 from harness.engines import open_engine
-from harness.errors import EngineUnavailable
+from harness.errors import EngineUnavailable, Untestable
 from harness.sources import Sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -54,6 +54,28 @@ def program():
     return lambda name: shutil.which(name) or missing(name)
 
 
+ARCH = os.uname().machine.replace("arm64", "aarch64")
+
+
+@pytest.fixture
+def in_channel():
+    """A mirror may carry only part of conda-forge, above all for Arm."""
+
+    def check(spec):
+        try:
+            Sources().conda.solve([spec], ARCH)
+        except Untestable:
+            pytest.skip(f"the conda channel has no {spec} for {ARCH}")
+
+    return check
+
+
+@pytest.fixture
+def shell_tools():
+    if not Sources().bases.choose("3.12", ARCH).has_tools:
+        pytest.skip(f"the conda channel has no coreutils for {ARCH}")
+
+
 @pytest.fixture
 def index():
     server = Index()
@@ -88,7 +110,7 @@ def own_cache(lab, tmp_path, monkeypatch):
     """For tests that damage or prune it. It starts with the shared cache's bases, to save their download."""
     cache = tmp_path / "cache"
     bases = Sources().bases
-    base = bases.choose("3.12", os.uname().machine.replace("arm64", "aarch64"))
+    base = bases.choose("3.12", ARCH)
     bases.archive(base)
     shutil.copytree(Path(os.environ["REPRO_CACHE"], "bases"), cache / "bases", copy_function=link_or_copy)
     shared = Path(os.environ["REPRO_CACHE"], "images")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import docker as docker_api
 import pytest
-from support.lab import BAD, GOOD, processes_named, wait_for
+from support.lab import BAD, GOOD, lingering, wait_for
 from support.relay import BUILDING
 
 import harness
@@ -20,16 +20,14 @@ class Scene:
     """Release 1.0 has its verdict. Release 2.0 is new to every cache, and takes a while to run."""
 
     def __init__(self, lab, seconds=0):
-        self.lab, self.marker = lab, f"{seconds}.000{secrets.randbelow(10**9)}"
+        self.lab = lab
+        code, self.running = lingering(seconds)
         lab.cell()
-        lab.releases({"2.0": f"import subprocess; subprocess.run(['sleep', '{self.marker}'])\n{GOOD}"})
+        lab.releases({"2.0": code + GOOD})
         self.first = harness.read_record("bug").cells[0]
 
     def start(self):
         return self.lab.start("matrix", "bug", "--resume", "--engine", self.lab.engine)
-
-    def running(self):
-        return processes_named(self.marker)
 
     def check_and_resume(self):
         cells = harness.read_record("bug").cells

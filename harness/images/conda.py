@@ -19,7 +19,7 @@ from ..values import digest
 from ..web import Web, host
 
 _SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
-_CONVENIENCES = ["bash", "coreutils", "findutils", "grep", "gzip", "sed", "tar"]
+_CONVENIENCES = ["bash|dash", "coreutils", "findutils", "grep", "gzip", "sed", "tar"]
 
 
 class Conda:

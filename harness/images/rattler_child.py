@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import tempfile
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,12 @@ async def solve(request: dict[str, Any]) -> Any:
     async def attempt(specs: list[str]) -> list[rattler.RepoDataRecord]:
         return await rattler.solve([request["channel"]], specs, gateway, platforms, virtual_packages=virtual)
 
-    # A mirror may carry only part of the channel, so the conveniences are taken where they exist.
-    found = await gateway.query([request["channel"]], platforms, request["optional"], recursive=False)
+    # A mirror may carry only part of the channel, so conveniences are taken where they exist; of "a|b", the first.
+    choices = [names.split("|") for names in request["optional"]]
+    found = await gateway.query([request["channel"]], platforms, [*chain(*choices)], recursive=False)
     present = {record.name.normalized for records in found for record in records}
-    records = await attempt(request["specs"] + [name for name in request["optional"] if name in present])
+    taken = (next((name for name in names if name in present), None) for names in choices)
+    records = await attempt([*request["specs"], *filter(None, taken)])
     return [json.loads(record.to_json()) for record in records]
 
 

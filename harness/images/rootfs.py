@@ -123,8 +123,9 @@ def from_conda(prefix: Path, target: Path) -> None:
         for tool in sorted(name[14:] for name in out.names if re.fullmatch(r"usr/local/bin/[^/]+", name)):
             if f"usr/bin/{tool}" not in out.names:
                 out.link(f"usr/bin/{tool}", f"../local/bin/{tool}")
-        if "usr/bin/sh" not in out.names and "usr/bin/bash" in out.names:
-            out.link("usr/bin/sh", "bash")
+        for shell in ("bash", "dash"):
+            if "usr/bin/sh" not in out.names and f"usr/bin/{shell}" in out.names:
+                out.link("usr/bin/sh", shell)
         out.link("bin", "usr/bin")
         out.link("lib", "lib64")
         out.link("usr/share/zoneinfo", "../local/share/zoneinfo")

@@ -15,7 +15,7 @@ def main() -> None:
         request = json.load(file)
     workspace.enter(request)
     wanted = {**os.environ, "TERM": "xterm", **request["env"]}
-    command = sys.argv[1:] or ["bash"]
+    command = sys.argv[1:] or ["bash" if os.path.exists("/bin/bash") else "sh"]
     try:
         os.execvpe(command[0], command, {name: value for name, value in wanted.items() if value is not None})
     except OSError as error:

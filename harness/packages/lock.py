@@ -57,6 +57,11 @@ class Base:
         return self.python.rpartition(".")[0]
 
     @property
+    def has_tools(self) -> bool:
+        """A mirror of part of conda-forge may lack them."""
+        return self.kind == "registry" or any(one.filename.startswith("coreutils-") for one in self.packages)
+
+    @property
     def name(self) -> str:
         return f"python:{self.minor}-slim" if self.kind == "registry" else f"conda-forge Python {self.python}"
 

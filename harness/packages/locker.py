@@ -12,6 +12,8 @@ from ..values import digest, timestamp
 from .lock import Base, Lock, LockFolder, Wheel
 from .resolve import NO_DATES, Request
 
+_NO_TOOLS = "The base lacks ls, env and the like, since the conda channel does not have them."
+
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -51,7 +53,7 @@ class Locker:
             resolved=_now(),
             cutoff=timestamp(resolution.cutoff) if resolution.cutoff else None,
             variant="cuda" if request.variant == "cuda" else "cpu",
-            notes=resolution.notes,
+            notes=resolution.notes + (() if base.has_tools else (_NO_TOOLS,)),
             wheels=self._cpu_torch(request, base, resolution.wheels) or resolution.wheels,
             base=base,
         )

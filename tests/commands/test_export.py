@@ -8,7 +8,7 @@ LISTING = "import importlib.metadata as m; print('has', sorted((d.name, d.versio
 
 
 @pytest.fixture
-def exported(lab, docker, program):
+def exported(lab, docker, program, shell_tools):
     program("docker")
 
     def run(version, *flags):

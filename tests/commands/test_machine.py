@@ -1,8 +1,6 @@
 """doctor and prune."""
 
-import secrets
-
-from support.lab import BAD, closed_port, processes_named, wait_for
+from support.lab import BAD, closed_port, lingering, wait_for
 
 
 def test_doctor_says_what_works_and_how_to_mend_the_rest(lab, monkeypatch):
@@ -15,12 +13,12 @@ def test_doctor_says_what_works_and_how_to_mend_the_rest(lab, monkeypatch):
 def test_prune_frees_ours_and_only_ours(lab, docker, request):
     others = lab.cell().evidence.image
     cache = request.getfixturevalue("own_cache")
-    marker = f"3.000{secrets.randbelow(10**9)}"
-    lab.releases({"2.0": f"import subprocess; subprocess.run(['sleep', '{marker}'])\n{BAD}"})
+    code, running = lingering(5)
+    lab.releases({"2.0": code + BAD})
     lab.recipe(matrix={"widget": "2.0"})
     foreign = lab.write("cache/holiday.jpg", "not ours")
     process = lab.start("matrix", "bug")
-    wait_for(lambda: processes_named(marker))
+    wait_for(running)
     assert "another invocation" in lab.repro("prune", status=3).stderr
     process.communicate()
     assert lab.verdicts()["2.0"] == "reproduced"

@@ -42,7 +42,8 @@ def test_a_stopped_engine_gives_one_message(lab, monkeypatch):
 
 
 @pytest.mark.parametrize("engine", ["bubblewrap"], indirect=True)
-def test_without_docker_bubblewrap_is_fetched_and_used(lab, engine, monkeypatch):
+def test_without_docker_bubblewrap_is_fetched_and_used(lab, engine, in_channel, monkeypatch):
+    in_channel("bubblewrap")
     lab.recipe()
     monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{closed_port()}")
     monkeypatch.setenv("PATH", str(lab.folder))
@@ -71,7 +72,7 @@ def test_gpus_are_read_from_the_engines_list(monkeypatch):
     assert (find_gpus(info, local=False), find_gpus(info, local=True)) == (("0", "1"), ("1",))
 
 
-def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, monkeypatch):
+def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, shell_tools, monkeypatch):
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
     recipe, seen = load_recipe(lab.recipe(variant="cuda")), []
     listing = "find /opt/repro /usr/local/lib/python3.12/site-packages -printf '%p %m %U %y\\n' | sort; env | sort"

@@ -1,10 +1,9 @@
 """One suite, run against each engine."""
 
 import ast
-import secrets
 
 import pytest
-from support.lab import BAD, GOOD, processes_named, wait_for
+from support.lab import BAD, GOOD, lingering, wait_for
 
 pytestmark = pytest.mark.parametrize("engine", ["docker", "bubblewrap", "podman"], indirect=True)
 
@@ -70,18 +69,11 @@ def test_no_run_sees_anothers_files(lab, engine):
 
 
 def test_a_hang_is_ended_and_nothing_survives_it(lab, engine):
-    name = "99" + str(secrets.randbelow(10**6))
-    probe = f"""
-        import signal, subprocess, time
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        subprocess.Popen(["sleep", "{name}"], start_new_session=True)
-        def wait_here():
-            time.sleep(1000)
-        wait_here()
-    """
+    code, running = lingering(1000)
+    probe = "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN)\n" + code
     entry = lab.cell(probe, symptom={"hangs": True}, timeout=1)
-    assert (entry.verdict, entry.detail) == ("reproduced", "hangs: rank 0 waits in `wait_here`")
-    wait_for(lambda: not processes_named(name), 10)
+    assert (entry.verdict, entry.detail) == ("reproduced", "hangs: rank 0 waits in `_try_wait`")
+    wait_for(lambda: not running(), 10)
 
 
 LIMITS = {
@@ -112,7 +104,7 @@ def test_a_limit_is_never_a_symptom_and_never_clean(lab, engine, limit):
     assert limit in entry.detail
 
 
-def test_shell_runs_a_command_in_the_cell(lab, engine):
+def test_shell_runs_a_command_in_the_cell(lab, engine, shell_tools):
     lab.recipe(env={"COLOUR": "green"})
     script = "echo $COLOUR $(id -u); ls; python -c 'import widget'; exit 7"
     shown = lab.repro("shell", "bug", "1.0", "--engine", lab.engine, stdin=script + "\n", status=7)

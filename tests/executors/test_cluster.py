@@ -8,7 +8,7 @@ import sys
 
 import distributed
 import pytest
-from support.lab import BAD, GOOD, ROOT, accepts, closed_port, processes_named, wait_for
+from support.lab import BAD, GOOD, ROOT, accepts, closed_port, lingering, wait_for
 
 import harness
 
@@ -48,9 +48,9 @@ def cluster(lab, own_cache):
 
 
 def slow_release(lab, version):
-    marker = f"4.000{secrets.randbelow(10**9)}"
-    lab.releases({version: f"import subprocess; subprocess.run(['sleep', '{marker}'])\n{GOOD}"})
-    return lambda: processes_named(marker)
+    code, running = lingering(4)
+    lab.releases({version: code + GOOD})
+    return running
 
 
 def test_the_table_is_the_same_when_a_worker_or_the_coordinator_dies(lab, cluster):

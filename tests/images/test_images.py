@@ -52,10 +52,11 @@ def test_a_cuda_cell_without_a_gpu_downloads_nothing_but_its_image_can_be_built(
     entry = lab.cell(variant="cuda", pins={"torch": "2.0"})
     assert (entry.verdict, entry.reason) == ("untestable", "no-gpu")
     assert not any("/files/" in request for request in lab.index.requests)
-    assert lab.repro("shell", "bug", "1.0", "--", "printenv", "REPRO_VARIANT").stdout == "cuda\n"
+    code = "import os, torch; print(os.environ['REPRO_VARIANT'])"
+    assert lab.repro("shell", "bug", "1.0", "--", "python", "-c", code).stdout == "cuda\n"
 
 
-def test_the_assembled_base_behaves_like_the_official_one(lab):
+def test_the_assembled_base_behaves_like_the_official_one(lab, shell_tools):
     probe = """
         import ctypes.util, getpass, locale, os, sqlite3, ssl, subprocess, time, zoneinfo
         assert ctypes.util.find_library("c") and getpass.getuser() and zoneinfo.ZoneInfo("Asia/Tokyo")

@@ -78,7 +78,7 @@ def test_a_forged_envelope_is_only_output(lab):
 
 
 def test_children_left_running_do_not_hold_the_run(lab):
-    entry = lab.cell("import subprocess; subprocess.Popen(['sleep', '1000'])", symptom=ANYTHING)
+    entry = lab.cell("import os, time\nif not os.fork(): time.sleep(1000)", symptom=ANYTHING)
     assert entry.verdict == "not-reproduced"
 
 

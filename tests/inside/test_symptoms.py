@@ -60,7 +60,8 @@ def test_each_run_has_its_own_recorded_hash_seed(lab):
     assert all(rank.stdout == rank.hash_seed for rank in ranks) and len({rank.hash_seed for rank in ranks}) == 3
 
 
-def test_the_oldest_python_runs(lab):
+def test_the_oldest_python_runs(lab, in_channel):
+    in_channel("python 3.8.*")
     probe = "import sys, widget\nassert sys.version_info[:2] == (3, 8)\nwidget.work()"
     assert lab.cell(probe, python="3.8").verdict == "reproduced"
 

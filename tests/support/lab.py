@@ -1,6 +1,7 @@
 """A user's folder, with an index of its own."""
 
 import json
+import secrets
 import socket
 import subprocess
 import sys
@@ -49,6 +50,13 @@ def wait_for(condition, seconds=120):
 def accepts(port):
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def lingering(seconds):
+    """Code that waits for a child of its own, and a function that lists that child while it runs."""
+    marker = secrets.token_hex()
+    child = f"[sys.executable, '-c', 'import time; time.sleep({seconds})', '{marker}']"
+    return f"import subprocess, sys; subprocess.run({child}, start_new_session=True)\n", lambda: processes_named(marker)
 
 
 def processes_named(word):
