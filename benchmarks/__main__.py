@@ -9,7 +9,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 from tabulate import tabulate
 
-from .bench import Bench, say
+from .bench import Bench, say, timed
 
 PARTS = ("heavy", "light", "scale", "simulation")
 
@@ -21,7 +21,7 @@ def main() -> None:
     if unknown := set(parts).difference(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
     rows = []
-    # It needs 20 GB, which the temporary folder often lacks.
+    # It needs 30 GB, which the temporary folder often lacks.
     with tempfile.TemporaryDirectory(prefix="repro-benchmark-", dir=user_cache_path(ensure_exists=True)) as folder:
         bench = Bench(Path(folder))
         # "Cold" must not find the user's images, nor remove them. The rivals get torch from the package index.
@@ -29,6 +29,7 @@ def main() -> None:
         os.environ.update(REPRO_TORCH_INDEX="none", REPRO_REGISTRY="none")
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         machine = bench.repro("doctor", "--engine", "docker").output.splitlines()[0].split(None, 2)[2]
+        machine += ", " + timed(["docker", "info", "--format", "{{.Driver}}"]).output.strip()
         try:
             for part in parts:
                 for row in importlib.import_module(f"benchmarks.{part}").measure(bench):

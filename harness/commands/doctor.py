@@ -40,6 +40,7 @@ def _engines(sources: Sources, wanted: str) -> list[Check]:
     from ..engines.bubblewrap import is_at_hand
 
     machines: list[Machine] = []
+    remarks: list[Check] = []
 
     def describe(name: str) -> str:
         if name == "bubblewrap" and machines and not is_at_hand(sources.cache):
@@ -47,12 +48,15 @@ def _engines(sources: Sources, wanted: str) -> list[Check]:
         engine = open_engine(name, sources)
         engine.close()
         machines.append(machine := engine.machine)
+        if engine.slowness:
+            remarks.append(Check("speed", "note", engine.slowness))
         lacking = f"; it cannot cap {listed(machine.unenforced)}" * bool(machine.unenforced)
         cores = count(machine.cpus, "core")
         return f"{machine.engine} {machine.version}, {machine.arch}, {cores}, {size(machine.memory)}{lacking}"
 
     names = ("docker", "bubblewrap") if wanted == "auto" else (wanted,)
     checks = _needing_one([_attempt(name, lambda name=name: describe(name)) for name in names])  # type: ignore[misc]
+    checks += remarks
     if gpus := machines and machines[0].gpus:
         return [*checks, Check("GPUs", "ok", f"{machines[0].engine} offers {count(len(gpus), 'GPU')}")]
     advice = "They need Docker with the NVIDIA Container Toolkit; for a remote engine, list its GPUs in REPRO_GPUS"

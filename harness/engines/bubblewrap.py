@@ -84,6 +84,8 @@ def _extract(archive: Path, root: Path) -> None:
 
 
 class Bubblewrap:
+    slowness: str | None = None
+
     def __init__(self, sources: Sources) -> None:
         if sys.platform != "linux":
             raise EngineUnavailable("bubblewrap runs only on Linux")

@@ -26,7 +26,7 @@ from ..images.rootfs import HOSTNAME, USER
 from ..settings import image_repository
 from ..text import one_line
 from ..threads import Stop, in_background
-from . import archive, loading
+from . import archive, loading, storage
 from .attachment import Attachment
 from .gpus import find_gpus
 from .protocol import PATH, Finished, Image, Machine, Sandbox
@@ -98,7 +98,8 @@ class Docker:
         self._local = self._api.base_url == "http+docker://localhost"
         self._folder = info.get("DockerRootDir", "")
         podman = any("podman" in part["Name"].lower() for part in version.get("Components") or [])
-        self._loads = not podman and loading.works_on(info)
+        self._loads = not podman and storage.takes_partial_archives(info)
+        self.slowness = storage.slowness(info)
         self._swap_limit = info.get("SwapLimit", True)
         if podman:
             # It reports no CPU quota whatever it can do; it lacks limits only when rootless on cgroup v1.

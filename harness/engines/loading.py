@@ -19,11 +19,6 @@ from . import archive
 _PLAIN_LINE = re.compile(r"|#.*|FROM \S+|COPY layer/ /|USER (?P<user>[\d:]+)|ENV(?P<env>( \w+=[\w,./:-]*)+)")
 
 
-def works_on(info: dict[str, Any]) -> bool:
-    """The containerd image store wants every layer in the archive."""
-    return "containerd" not in str(info.get("DriverStatus"))
-
-
 def settings(dockerfile: str, parent: dict[str, Any]) -> dict[str, Any] | None:
     """The image's configuration; None if the Dockerfile does more than add the layer and set variables and the user."""
     config = {key: parent["Config"].get(key) for key in ("User", "Env", "Labels")}

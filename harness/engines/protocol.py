@@ -64,6 +64,8 @@ class Finished:
 
 class Engine(Protocol):
     machine: Machine
+    slowness: str | None
+    """Why large images are slow on this engine, and what to do; None if they are not."""
 
     def free_space(self) -> int | None:
         """Bytes left for copies of our files; None if the engine makes none, or if we cannot tell."""

@@ -18,7 +18,7 @@ from .slots import Slots
 
 # Wheels grow by up to this much when they are unpacked and compiled.
 _GROWTH = 2
-_LARGE = 100 << 20
+_LARGE, _HUGE = 100 << 20, 1 << 30
 
 
 class Local:
@@ -75,6 +75,8 @@ class Local:
                 )
         if what:
             self.sources.progress.notice(f"Downloading {size(download)}: {what}.")
+        if building > _HUGE and self.engine.slowness:
+            self.sources.progress.notice(f"Note: {self.engine.slowness}.")
 
     def submit(self, job: Job) -> Future[Result]:
         return self._jobs.submit(self.run, job)

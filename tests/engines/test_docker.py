@@ -4,9 +4,11 @@ import secrets
 from dataclasses import replace
 
 import pytest
+from docker import APIClient
 from support.lab import BAD, closed_port
 
-from harness.engines import Sandbox, loading, open_engine
+from harness.commands.doctor import doctor
+from harness.engines import Sandbox, open_engine, storage
 from harness.engines.gpus import find_gpus
 from harness.recipe import load_recipe
 from harness.session import Session
@@ -76,8 +78,8 @@ def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, s
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
     recipe, seen = load_recipe(lab.recipe(variant="cuda")), []
     listing = "find /opt/repro /usr/local/lib/python3.12/site-packages -printf '%p %m %U %y\\n' | sort; env | sort"
-    for works in (loading.works_on, lambda info: False):
-        monkeypatch.setattr(loading, "works_on", works)
+    for works in (storage.takes_partial_archives, lambda info: False):
+        monkeypatch.setattr(storage, "takes_partial_archives", works)
         with Session(lab.options()) as session:
             study = Study(session, recipe)
             image = session.local.builder.image(study.lock(study.planned[0]))
@@ -87,3 +89,11 @@ def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, s
         docker.images.remove(image.name)
     assert seen[0] == seen[1]
     assert "widget/__init__.py 644 0 f" in shown and "NVIDIA_DRIVER_CAPABILITIES=compute,utility" in shown
+
+
+@pytest.mark.parametrize(("driver", "slow"), [("overlay2", False), ("fuse-overlayfs", True), ("vfs", True)])
+def test_doctor_names_a_slow_storage_driver(docker, monkeypatch, driver, slow):
+    info = APIClient.info
+    monkeypatch.setattr(APIClient, "info", lambda self: info(self) | {"Driver": driver})
+    notes = [check.detail for check in doctor("docker") if check.name == "speed"]
+    assert [driver in note for note in notes] == [True] * slow
