@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 from . import symptoms
 from .observation import Rank, Run, Seen
@@ -75,6 +76,17 @@ def failure(run: Run, rank: Rank, text: str | None = None) -> str:
     if first is not rank:
         return f"rank {rank.rank}: {text}; rank {first.rank} went first: {ending(first)}"
     return f"rank {rank.rank}{' went first' if rank.failed else ''}: {text}"
+
+
+def spoiled_hang(run: Run, wanted: Sequence[Symptom]) -> str:
+    """For a failed run whose other ranks stood where the hang was expected: why that is not counted."""
+    first = run.failures[0]
+    for place in (symptom.at for symptom in wanted if symptom.hangs and symptom.at):
+        there = [rank for rank in run.ranks if any(f"at:{place}" in one.found for one in rank.exceptions + rank.stacks)]
+        if there and first not in there:
+            cause = "waiting for a failed rank is no hang"
+            return f". That left {names(there)} at `{one_line(place)}`, but {cause}; let rank {first.rank} return"
+    return ""
 
 
 def symptom(shown: Symptom, rank: Rank, run: Run) -> str:

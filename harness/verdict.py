@@ -75,7 +75,8 @@ def judge_run(run: Run, wanted: Sequence[Symptom]) -> Judged:
     if run.failures:
         first = run.failures[0]
         missing = first.exceptions and first.exceptions[0].type in ("ImportError", "ModuleNotFoundError")
-        return Judged("failed", "import" if missing else _REASONS[first.outcome], narration.failure(run, first))
+        detail = narration.failure(run, first) + narration.spoiled_hang(run, wanted)
+        return Judged("failed", "import" if missing else _REASONS[first.outcome], detail)
     if all(rank.outcome == "returned" for rank in run.ranks):
         return Judged("clean")
     if run.ending == "starved":

@@ -8,7 +8,9 @@ def all_reduce(): time.sleep(1000)
 def diverge(): (all_reduce if RANK else barrier)()
 def one_returns(): RANK and barrier()
 def one_raises(): RANK and int("x")
-def one_fails(): barrier() if RANK else {}[0]
+def one_fails():
+    if RANK: barrier()
+    {}[0]
 def crash():
     time.sleep(1 - RANK)
     ctypes.string_at(0) if RANK else int("x")
@@ -36,6 +38,15 @@ def test_waiting_for_a_failed_rank_is_no_hang(launched):
     entry = launched("one_fails", symptom={"hangs": True}, timeout=1)
     assert (entry.verdict, entry.reason) == ("other-failure", "exception")
     assert [rank.outcome for rank in entry.evidence.runs[0].ranks] == ["raised", "stopped"]
+
+
+def test_a_hang_that_a_failed_rank_spoiled_says_what_to_change(launched):
+    entry = launched("one_fails", symptom={"hangs": True, "at": "barrier"}, timeout=1)
+    assert entry.verdict == "other-failure"
+    assert entry.detail == (
+        "rank 0 went first: KeyError: 0. "
+        "That left rank 1 at `barrier`, but waiting for a failed rank is no hang; let rank 0 return"
+    )
 
 
 def test_a_crash_shows_its_stack_and_who_went_first(launched):
