@@ -60,6 +60,11 @@ class Cell:
         """The cell of this series for another release of the subject."""
         return self.but(versions={**self.versions, self.subject: version})
 
+    def choices(self) -> dict[str, str]:
+        """Its series' axes, as `--where` names them."""
+        named = {"python": self.python, "launcher": self.launcher, "variant": self.variant, "as_of": self.as_of}
+        return {name: text or "" for name, text in self.env.items()} | dict(list(self.versions.items())[1:]) | named
+
     def traits(self) -> dict[str, str]:
         """What sets its series apart from others, in words."""
         return {

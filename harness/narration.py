@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 from . import symptoms
 from .observation import Rank, Run, Seen
@@ -76,6 +77,19 @@ def failure(run: Run, rank: Rank, text: str | None = None) -> str:
     if first is not rank:
         return f"rank {rank.rank}: {text}; rank {first.rank} went first: {ending(first)}"
     return f"rank {rank.rank}{' went first' if rank.failed else ''}: {text}"
+
+
+def near_miss(rank: Rank, wanted: Sequence[Symptom]) -> str:
+    """For an exception that meets a part of a symptom: which key it does not meet."""
+    for symptom, seen in product((one for one in wanted if one.raises), rank.exceptions):
+        asked = {"raises": "class", "message": "message", "pattern": "pattern", "at": "at"}
+        texts = {key: f"{clue}:{text}" for key, clue in asked.items() if (text := getattr(symptom, key))}
+        unmet = [key for key, text in texts.items() if text not in seen.found]
+        if 0 < len(unmet) < len(texts):
+            spacing = unmet == ["message"] and "".join(str(symptom.message).split()) in "".join(seen.message.split())
+            how = ", in spaces or line breaks alone" * spacing
+            return f" (it differs from the symptom's {listed(f'`{key}`' for key in unmet)}{how})"
+    return ""
 
 
 def spoiled_hang(run: Run, wanted: Sequence[Symptom]) -> str:

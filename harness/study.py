@@ -22,6 +22,7 @@ from .recipe.spelling import bare
 from .record import About, Entry, Record
 from .reports import results_folder
 from .session import Session
+from .text import count
 from .values import timestamp
 
 _LARGEST_QUOTED = 64 << 10
@@ -156,7 +157,18 @@ class Study:
             releases=tuple(self.final_releases),
             seen_releases=(same_subject and before.seen_releases) or tuple(self.final_releases),
         )
+        self._say_what_was_displaced(before)
         self.prefer_saved_bases()
+
+    def _say_what_was_displaced(self, before: Record) -> None:
+        folder, notice = self.ledger.folder, self.session.progress.notice
+        other = before.about.path
+        with suppress(OSError, ValueError):
+            if other and not self.recipe.path.samefile(other):
+                advice = "To keep two recipes apart, rename one or use --results"
+                notice(f"{folder} held the results of {other}, and now gets those of {self.recipe.path}. {advice}.")
+        if retired := sum(entry.was_run and not self.ledger.get(entry) for entry in before.cells):
+            notice(f"The recipe no longer has {count(retired, 'cell')} of {folder}; the record's history keeps them.")
 
     def saw(self, versions: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted({*self.ledger.record.seen_releases, *versions}, key=Version))

@@ -75,7 +75,9 @@ def judge_run(run: Run, wanted: Sequence[Symptom]) -> Judged:
     if run.failures:
         first = run.failures[0]
         missing = first.exceptions and first.exceptions[0].type in ("ImportError", "ModuleNotFoundError")
-        detail = narration.failure(run, first) + narration.spoiled_hang(run, wanted)
+        detail = (
+            narration.failure(run, first) + narration.near_miss(first, wanted) + narration.spoiled_hang(run, wanted)
+        )
         return Judged("failed", "import" if missing else _REASONS[first.outcome], detail)
     if all(rank.outcome == "returned" for rank in run.ranks):
         return Judged("clean")

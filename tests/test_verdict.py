@@ -1,9 +1,10 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.made_up import raised, returned, run
 
 from harness import counts
-from harness.observation import Rank, Stack
+from harness.observation import Rank, Seen, Stack
 from harness.recipe import Symptom
 from harness.verdict import Judged, judge_cell, judge_run
 
@@ -78,3 +79,23 @@ def test_counts_are_stated_honestly():
     assert "64% of runs or more" in counts.clean_sentence(3)
     assert counts.rate_sentence(2, 10) == "shown in 2 of 10 runs: 20% (95% interval 6% to 51%)"
     assert counts.runs_to_rule_out(2, 10) == 52
+
+
+@pytest.mark.parametrize(
+    ("keys", "found", "hint"),
+    [
+        (
+            {"message": "a b"},
+            ["class:ValueError"],
+            " (it differs from the symptom's `message`, in spaces or line breaks alone)",
+        ),
+        ({"message": "c"}, ["class:ValueError"], " (it differs from the symptom's `message`)"),
+        ({"message": "a"}, ["message:a"], " (it differs from the symptom's `raises`)"),
+        ({"message": "c"}, [], ""),
+    ],
+)
+def test_a_near_miss_names_the_key_and_is_no_match(keys, found, hint):
+    rank = Rank(rank=0, outcome="raised", exceptions=(Seen(type="Error", message="a  b", found=tuple(found)),))
+    assert judge_run(run(rank), [Symptom(raises="ValueError", **keys)]) == Judged(
+        "failed", "exception", "Error: a b" + hint
+    )

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ..commands.matrix import DryRun
     from ..commands.recheck import RecheckResult
     from ..commands.try_script import TryResult
+    from ..triage.endings import Group
 
 
 def dry_run(plan: "DryRun") -> Iterator[str]:
@@ -50,8 +51,8 @@ def _ends(record: Record, found: "Range") -> Iterator[str]:
         yield f"Affected up to {subject} {found.last_bad}; {found.good_after} is clean. No one release is the fix."
     else:
         yield f"No fix was found: {subject} {found.last_bad} reproduces, and no later release was seen to be clean."
-    if found.undecided:
-        yield f"Could not tell: {sentences.spans(record, found.undecided)}."
+    if no_answer := [version for version in found.undecided if version not in found.not_run]:
+        yield f"Could not tell: {sentences.spans(record, no_answer)}."
     if found.not_run:
         share = f"{len(found.not_run)} of {len(record.releases)} releases"
         yield f"Not run ({share}): {sentences.spans(record, found.not_run)}."
@@ -65,21 +66,22 @@ def bisect(result: "BisectResult") -> Iterator[str]:
     yield from (one_line(line, 2000) for line in (*map(sentences.blame, result.blames), *result.notes))
 
 
-def endings(result: "TryResult", width: int) -> Iterator[str]:
-    def short(entry: Entry | None) -> str:
-        mine = [(group, group.runs[entry.key]) for group in result.groups if entry and entry.key in group.runs]
-        return ", ".join(f"{group.name} {runs}/{entry and entry.total}" for group, runs in mine) or label(entry)
+def ending_counts(entry: Entry | None, groups: Sequence["Group"]) -> str:
+    mine = [(group, group.runs[entry.key]) for group in groups if entry and entry.key in group.runs]
+    return one_line(", ".join(f"{group.name} {runs}/{entry and entry.total}" for group, runs in mine) or label(entry))
 
-    yield table.draw(grid(result.record), width, lambda entry: one_line(short(entry)))
+
+def endings(result: "TryResult", width: int) -> Iterator[str]:
+    record = result.record
+    yield table.draw(grid(record), width, lambda entry: ending_counts(entry, result.groups))
     yield ""
-    places, by_key = sentences.Places(result.record), {entry.key: entry for entry in result.record.cells}
+    places, by_key = sentences.Places(record), {entry.key: entry for entry in record.cells}
     for group in result.groups:
         where = places([by_key[key] for key in group.runs])
-        yield one_line(
-            f"- {group.name} on {result.record.subject} {where}" + (f": {group.said}" if group.said else ""), 2000
-        )
-    untestable = (remark for remark in sentences.obstacles(result.record) if remark.lead.startswith("Untestable"))
-    yield from (one_line(f"- {remark}", 2000) for remark in untestable)
+        where += ", though not in every run" * any(runs < by_key[key].total for key, runs in group.runs.items())
+        yield one_line(f"- {group.name} on {record.subject} {where}" + (f": {group.said}" if group.said else ""), 2000)
+    untestable = (remark for remark in sentences.obstacles(record) if remark.lead.startswith("Untestable"))
+    yield from (one_line(f"- {remark}", 2000) for remark in (*untestable, *sentences.lock_notes(record)))
 
 
 def overview(records: Sequence[Record]) -> str:

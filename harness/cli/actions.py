@@ -3,7 +3,7 @@
 import json
 import shlex
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -14,6 +14,7 @@ from ..errors import NEWS
 from ..findings import by_series
 from ..record import Entry
 from ..reports import sentences
+from ..reports.grid import label
 from ..session import Options
 from ..text import count, size
 from ..verdict import Verdict
@@ -22,10 +23,10 @@ from .display import Lines, showing_progress
 
 
 @contextmanager
-def _options(arguments: Namespace) -> Iterator[Options]:
+def _options(arguments: Namespace, result_of: Callable[[Entry], str] = label) -> Iterator[Options]:
     names = ("results", "runs", "jobs", "engine", "scheduler", "relock")
     given = {name: found for name in names if (found := getattr(arguments, name, None)) is not None}
-    with showing_progress() as progress:
+    with showing_progress(result_of) as progress:
         yield Options(**given, progress=progress)
 
 
@@ -67,7 +68,7 @@ def recheck(arguments: Namespace) -> int:
     if aside:
         output.show(records, arguments.format, several=len(arguments.recipes) != 1)
     for result in results:
-        if result.record and result.ran and not aside:
+        if result.record and (result.ran or result.candidates) and not aside:
             output.show([result.record], "table")
             output.say("")
     output.say(*(line for result in results for line in accounts.recheck(result)), aside=aside)
@@ -75,7 +76,8 @@ def recheck(arguments: Namespace) -> int:
         by_series(entry for entry in sentences.current(record) if entry.was_run and entry.planned) for record in records
     )
     newest = [column[-1] for series in columns for column in series.values()]
-    news = _expectation(newest, arguments.expect) or NEWS * any(result.news for result in results)
+    judged = [entry for result in results for entry in result.candidates] if arguments.candidate else newest
+    news = _expectation(judged, arguments.expect) or NEWS * any(result.news for result in results)
     return max(output.complain(result.error for result in results if result.error), news)
 
 
@@ -92,6 +94,7 @@ def bisect(arguments: Namespace) -> int:
 def try_script(arguments: Namespace) -> int:
     from ..commands.try_script import try_script
     from ..triage import Wishes
+    from ..triage.endings import group_endings
 
     wishes = Wishes(
         packages=arguments.packages,
@@ -108,7 +111,12 @@ def try_script(arguments: Namespace) -> int:
         symptom={key: text for key in ("raises", "warns", "message", "output") if (text := getattr(arguments, key))},
     )
     aside = arguments.format != "table"
-    with _options(arguments) as options:
+
+    def endings(entry: Entry) -> str:
+        return accounts.ending_counts(entry, group_endings([entry]))
+
+    # With no symptom given, a verdict would mean nothing.
+    with _options(arguments, label if wishes.symptom else endings) as options:
         keep = arguments.results is not None
         result = try_script(arguments.script, wishes, options, save=arguments.save, judge=aside or keep, keep=keep)
     if result.groups and not aside:

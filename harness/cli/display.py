@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
@@ -22,7 +22,8 @@ def wants_colour(stream: TextIO) -> bool:
 
 
 class Lines(Progress):
-    def __init__(self) -> None:
+    def __init__(self, result_of: Callable[[Entry], str] = label) -> None:
+        self._result_of = result_of
         self._guard = threading.RLock()
         self._said: set[str] = set()
         self.total = self.done = 0
@@ -46,7 +47,7 @@ class Lines(Progress):
         with self._guard:
             self.done += 1
             if entry:
-                self.write(one_line(f"[{self.done}/{self.total}] {entry.describe()}: {label(entry)}", 1000))
+                self.write(one_line(f"[{self.done}/{self.total}] {entry.describe()}: {self._result_of(entry)}", 1000))
 
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:
@@ -55,11 +56,11 @@ class Lines(Progress):
 
 
 class Live(Lines):
-    def __init__(self) -> None:
+    def __init__(self, result_of: Callable[[Entry], str]) -> None:
         from rich import progress
         from rich.console import Console
 
-        super().__init__()
+        super().__init__(result_of)
         self.bars = progress.Progress(
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}", markup=False),
@@ -98,10 +99,10 @@ class Live(Lines):
 
 
 @contextmanager
-def showing_progress() -> Iterator[Progress]:
+def showing_progress(result_of: Callable[[Entry], str]) -> Iterator[Progress]:
     if not is_terminal(sys.stderr):
-        yield Lines()
+        yield Lines(result_of)
         return
-    live = Live()
+    live = Live(result_of)
     with live.bars:
         yield live

@@ -1,6 +1,7 @@
 """Commands, flags and their help. It imports little, so that --help is quick."""
 
 import argparse
+import re
 import sys
 from typing import Any
 
@@ -14,7 +15,8 @@ examples:
   repro recheck                           whatever is new, for every recipe
 
 exit status: 0 done, whatever the verdicts; 1 news; 2 bad input; 3 trouble with the machine; 130 interrupted
-settings:    REPRO_CACHE, REPRO_REGISTRY, REPRO_TORCH_INDEX, REPRO_CONDA_CHANNEL, REPRO_GPUS, REPRO_TIMEOUT, NO_COLOR
+settings:    REPRO_CACHE, REPRO_REGISTRY, REPRO_TORCH_INDEX, REPRO_CONDA_CHANNEL, REPRO_GPUS, REPRO_TIMEOUT,
+             REPRO_IMAGE_NAME, NO_COLOR
 """
 _FILE = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
 
@@ -29,7 +31,7 @@ class _Command:
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-        self.parser.set_defaults(action=action or name)
+        self.parser.set_defaults(action=action or name, parser=self.parser)
 
     def add(self, name: str, metavar: str | None, text: str, *, file: bool = False, **settings: Any) -> None:
         action = self.parser.add_argument(name, metavar=metavar, help=text, **settings)
@@ -102,8 +104,10 @@ def _add_try(commands: Any) -> None:
     command.many("--file", "PATH", "a file or folder beside the script that it needs", file=True)
     command.add("--as-of", "DAY", "whose dependencies: release, latest or a date")
     command.add("--timeout", "SECONDS", "after which a run counts as a hang (default: 60)")
-    for name, metavar in (("raises", "NAME"), ("warns", "NAME"), ("message", "TEXT"), ("output", "TEXT")):
-        command.add(f"--{name}", metavar, "the symptom, if you know it; as in a recipe")
+    command.add("--raises", "NAME", "the bug is this exception (default: group the runs by how they end)")
+    command.add("--warns", "NAME", "the bug is this warning")
+    command.add("--message", "TEXT", "what that exception's or warning's message holds")
+    command.add("--output", "TEXT", "the bug is that the script prints this")
     command.add("--save", "FILE", "where the draft goes (default: recipes/SCRIPT.yaml)", file=True)
     command.running(results=None)
 
@@ -136,7 +140,7 @@ def build() -> argparse.ArgumentParser:
 
     command = _Command(commands, "recheck", "run what is new, and exit 1 if a verdict changed", "", "int64_mean")
     command.add("recipes", "RECIPE", "default: all that have a record or lie in ./recipes", nargs="*", file=True)
-    text = "also exit 1 unless the newest release that can be run has this verdict"
+    text = "also exit 1 unless the newest release that can be run (with --candidate, every candidate) has this verdict"
     command.add("--expect", "VERDICT", text, choices=_VERDICTS)
     command.candidates()
     command.running()
@@ -145,7 +149,8 @@ def build() -> argparse.ArgumentParser:
     command = _Command(commands, "bisect", "find both ends of the affected range, and whose fault they are", *examples)
     command.recipe()
     command.add("--from", "VERSION", "a release that reproduces (default: from the record or the matrix)", dest="start")
-    command.parser.add_argument("--dates", nargs=2, metavar=("GOOD", "BAD"), help="hold the subject, and move as_of")
+    text = "for one release, find which dependency broke it between a day that worked and one that did not"
+    command.parser.add_argument("--dates", nargs=2, metavar=("GOOD", "BAD"), help=text)
     command.running()
 
     summary = "draw tables, evidence notes and a static site from the records"
@@ -180,10 +185,22 @@ def build() -> argparse.ArgumentParser:
     return parser
 
 
+def _hint(arguments: argparse.Namespace, word: str) -> str:
+    from difflib import get_close_matches
+
+    flags = re.findall(r"--[\w-]+", arguments.parser.format_usage())
+    if word.startswith("-") and (close := get_close_matches(word.partition("=")[0], flags, 1)):
+        return f". Did you mean {close[0]}?"
+    return ". Put -- before the command" if arguments.action == "shell" else ""
+
+
 def parse(words: list[str]) -> argparse.Namespace:
     parser = build()
     if not words:
         parser.print_help(sys.stderr)
         parser.exit(2)
     cut = words.index("--") if "--" in words and words[0] == "shell" else len(words)
-    return parser.parse_args(words[:cut], argparse.Namespace(command=words[cut + 1 :]))
+    arguments, unknown = parser.parse_known_args(words[:cut], argparse.Namespace(command=words[cut + 1 :]))
+    if unknown:
+        arguments.parser.error(f"unrecognized arguments: {' '.join(unknown)}{_hint(arguments, unknown[0])}")
+    return arguments

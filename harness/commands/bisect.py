@@ -138,7 +138,7 @@ def _between_dates(pipeline: Pipeline, cell: Cell, days: list[str]) -> Blame | s
     study, cells = pipeline.study, [cell.but(as_of=day) for day in days]
     (bad,) = pipeline.run_all([Order(cells[-1], study.runs, resume=True)])
     if bad.verdict not in AFFECTED:
-        return f"{bad.describe()} is {bad.verdict}, so there is no change to look for."
+        return f"{bad.describe()} is {bad.verdict}, so there is no change to look for. The bad day comes second."
     (good,) = pipeline.run_all([Order(cells[0], max(study.runs, telling_runs(bad)), resume=True)])
     if good.verdict != Verdict.NOT_REPRODUCED:
         return f"{good.describe()} is {good.verdict} already; try an earlier day."

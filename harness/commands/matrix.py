@@ -18,6 +18,8 @@ from ..session import Options, Session
 from ..study import Study
 from ..verdict import AFFECTED, Verdict
 
+NOTHING_TO_FIX = "No cell reproduces, so there is nothing for a candidate to fix."
+
 
 @dataclass(frozen=True)
 class MatrixResult:
@@ -75,7 +77,7 @@ def run_matrix(session: Session, recipe: Recipe, resume: bool = False, given: Se
         entries = pipeline.run([Order(cell, study.runs, resume) for cell in study.planned])
         parents = newest_affected(entries)
         if candidates and not parents:
-            session.progress.notice("No cell reproduces, so there is nothing for a candidate to fix.")
+            session.progress.notice(NOTHING_TO_FIX)
         entries += pipeline.run(remedies(study, parents, resume, candidates))
     for entry in entries:
         if entry.was_run and (kept := study.ledger.get(entry)) and kept.verdict != entry.verdict:

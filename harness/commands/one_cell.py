@@ -22,34 +22,34 @@ class Pick:
     workaround: str | None = None
 
 
-def _axes(cell: Cell) -> dict[str, str]:
-    named = {"python": cell.python, "launcher": cell.launcher, "variant": cell.variant, "as_of": cell.as_of}
-    return {name: text or "" for name, text in cell.env.items()} | dict(list(cell.versions.items())[1:]) | named
-
-
 def _narrowed(cells: list[Cell], condition: str) -> list[Cell]:
     name, _, wanted = condition.partition("=")
-    name = name if name in _axes(cells[0]) else canonicalize_name(name)
-    if name not in _axes(cells[0]):
-        raise InputError(f"--where {condition}: the axes are {listed(_axes(cells[0]))}")
-    if not (kept := [cell for cell in cells if _axes(cell)[name] == wanted]):
-        raise InputError(f"--where {condition}: {name} is {listed(dict.fromkeys(_axes(c)[name] for c in cells), 'or')}")
+    name = name if name in cells[0].choices() else canonicalize_name(name)
+    if name not in cells[0].choices():
+        raise InputError(f"--where {condition}: the axes are {listed(cells[0].choices())}")
+    if not (kept := [cell for cell in cells if cell.choices()[name] == wanted]):
+        offered = dict.fromkeys(cell.choices()[name] for cell in cells)
+        raise InputError(f"--where {condition}: {name} is {listed(offered, 'or')}")
     return kept
 
 
 def one_cell(study: Study, pick: Pick) -> tuple[Cell, Lock]:
-    """Of several series, one that is known to reproduce, and then the one with the most ranks."""
+    """Of several series, one that is known to reproduce, one of the recipe's own, and one with the most ranks."""
     recipe, version = study.recipe, study.release(pick.version)
     if pick.workaround not in (None, *recipe.spec.workarounds):
         known = listed((f'"{name}"' for name in recipe.spec.workarounds), "and") or "none"
         raise InputError(f'{recipe.path} has no workaround "{pick.workaround}"; it has {known}')
-    cells = list({cell.series: cell.at(version) for cell in study.planned}.values())
+    # The record may have more series than the recipe, such as the days of a search between dates.
+    recorded = (one for one in study.ledger.record.cells if one.is_plain and plan.belongs(recipe, one))
+    offered = (*study.planned, *(one.but(arch=study.session.executor.arch) for one in recorded))
+    cells = list({cell.series: cell.at(version) for cell in offered}.values())
     for condition in pick.where:
         cells = _narrowed(cells, condition)
 
-    def merit(cell: Cell) -> tuple[bool, bool, int]:
+    def merit(cell: Cell) -> tuple[bool, bool, bool, int]:
         entry = study.ledger.get(cell)
-        return bool(entry and entry.verdict in AFFECTED), cell.variant == "cpu", plan.trial(recipe, cell).ranks
+        affected = bool(entry and entry.verdict in AFFECTED and not entry.stale)
+        return affected, study.plans(cell), cell.variant == "cpu", plan.trial(recipe, cell).ranks
 
     cell = max(cells, key=merit).but(workaround=pick.workaround)
     if len(cells) > 1:

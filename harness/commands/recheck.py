@@ -23,7 +23,7 @@ from ..text import count
 from ..verdict import AFFECTED, Verdict
 from .blame import record_blame
 from .boundaries import Line, telling_runs
-from .matrix import newest_affected, remedies, working_on
+from .matrix import NOTHING_TO_FIX, newest_affected, remedies, working_on
 from .publish import record_folders
 
 
@@ -35,6 +35,8 @@ class RecheckResult:
     news: tuple[str, ...] = ()
     """A sentence for each verdict that is unlike the cell's last one or, for a new release, its predecessor's."""
     error: HarnessError | None = None
+    candidates: tuple[Entry, ...] = ()
+    """The cells of the candidates that were asked for, whether they were run now or before."""
 
 
 def _first_orders(pipeline: Pipeline, fresh: Sequence[str]) -> list[Order]:
@@ -185,10 +187,13 @@ def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> Rechec
         here = {cell.series for cell in study.planned}
         parents = newest_affected(entry for entry in study.ledger.record.cells if entry.series in here)
         orders = remedies(study, parents, True, candidates)
-        pipeline.run_all([order for order in orders if order.candidate or not _is_current(study.ledger, order.cell)])
+        if candidates and not parents:
+            session.progress.notice(NOTHING_TO_FIX)
+        tried = pipeline.run_all([one for one in orders if one.candidate or not _is_current(study.ledger, one.cell)])
         news = _news(pipeline, before, unlike_before() - before.keys())
     record = study.close(study.final_releases, rechecking_from=None)
-    return RecheckResult(recipe.name, record, tuple(pipeline.ran), tuple(news))
+    fixes = tuple(entry for entry in tried if entry.candidate)
+    return RecheckResult(recipe.name, record, tuple(pipeline.ran), tuple(news), candidates=fixes)
 
 
 def _is_current(ledger: Ledger, cell: Cell) -> bool:

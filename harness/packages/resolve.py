@@ -103,7 +103,14 @@ class Resolver:
             cutoff = max(first_wheel + _DAY, python_floor(request.python))
         else:
             cutoff = datetime.fromisoformat(request.as_of).replace(tzinfo=UTC) + _DAY
-        return self._stepping(request, min(cutoff, datetime.now(UTC)), self._needed_dates(request, offered))
+        cutoff = min(cutoff, datetime.now(UTC))
+        resolution = self._stepping(request, cutoff, self._needed_dates(request, offered))
+        if cutoff == python_floor(request.python) and not request.cutoff and len(resolution.wheels) > 1:
+            minor = ".".join(request.python.split(".")[:2])
+            floor = f"Under Python {minor}, releases from before {cutoff:%Y-%m-%d} get that day's dependencies"
+            note = f"{floor}, which may break them. An older Python gets closer to their own."
+            return replace(resolution, notes=(*resolution.notes, note))
+        return resolution
 
     def _needed_dates(self, request: Request, offered: dict[str, list[Release]]) -> Later:
         """For each named package, when the oldest release that will do got its wheel."""

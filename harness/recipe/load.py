@@ -30,6 +30,8 @@ _KEYS_UNDER: dict[str, type[BaseModel]] = {
 _EXPECTED = {
     "dict_type": "expected a mapping of names to values",
     "model_type": "expected a mapping of keys to values",
+    "float_parsing": "expected a plain number",
+    "int_parsing": "expected a whole number",
     "too_short": "it is empty",
     "string_too_short": "it is empty",
 }

@@ -10,7 +10,7 @@ from ..findings import affected_series
 from ..inside.events import shorten
 from ..packages.lock import LockFolder
 from ..record import Entry, Record
-from ..text import count, listed, size
+from ..text import count, listed
 from ..verdict import AFFECTED, Verdict
 from . import markdown as md
 from . import sentences
@@ -22,7 +22,7 @@ from .table import markdown_grid, markdown_remark
 GITHUB_LIMIT = 65_536
 _STATUS = {
     "open": "open: the latest release is affected",
-    "affected": "affected; whether the latest release is, is not known",
+    "affected": "affected; there is no answer for the latest release",
     "fixed": "fixed",
     "not reproduced": "not reproduced in what was run",
     "undecided": "undecided: no cell gave a clear answer",
@@ -34,7 +34,7 @@ def exhibit(record: Record) -> Entry | None:
 
     def merit(entry: Entry) -> tuple[object, ...]:
         ranks = entry.evidence.trial.ranks if entry.evidence else 0
-        return entry.verdict == Verdict.REPRODUCED, entry.verdict in AFFECTED, entry.order, ranks
+        return entry.verdict == Verdict.REPRODUCED, entry.verdict in AFFECTED, entry.planned, entry.order, ranks
 
     return max((entry for entry in sentences.current(record) if entry.evidence), key=merit, default=None)
 
@@ -68,7 +68,7 @@ def _header(record: Record) -> str:
 def _confirmed(record: Record, shown: Entry | None) -> list[str]:
     lines = [
         markdown_remark(one)
-        for one in (*sentences.seen(record), *sentences.remedies(record), *sentences.blames(record))
+        for one in (*sentences.seen(record), *sentences.remedies(record, settled=True), *sentences.blames(record))
     ]
     if not shown or not (proof := shown.evidence) or not (run := telling_run(shown)):
         return lines
@@ -78,10 +78,13 @@ def _confirmed(record: Record, shown: Entry | None) -> list[str]:
     for control in proof.controls:
         ranks = control.run.ranks if control.run else ()
         said = "; ".join(dict.fromkeys(map(narration.ending, ranks))) if control.passed else control.detail
-        lines.append(f"Control {md.code(control.name)} {'passed' if control.passed else 'failed'}: {md.code(said)}")
-    limits = f"{size(proof.limits.memory)} of memory, {proof.limits.cpus:g} CPU and {proof.limits.pids} processes"
+        result = f"Control {md.code(control.name)} {'passed' if control.passed else 'failed'}"
+        lines.append(f"{result}." if said == "returned" else f"{result}: {md.code(said)}")
+    limits = (
+        f"{proof.limits.memory / 2**30:.3g} GiB of memory, {proof.limits.cpus:g} CPU and {proof.limits.pids} processes"
+    )
     isolation = f"Each run had a fresh container with {listed(proof.isolation)}, and a limit of {limits}."
-    return [*lines, md.text(f"{isolation} {sentences.setting(record)}")]
+    return [*lines, md.text(isolation)]
 
 
 def not_confirmed(record: Record) -> list[sentences.Remark]:
@@ -103,7 +106,7 @@ def not_confirmed(record: Record) -> list[sentences.Remark]:
     tried = {entry.workaround for entry in sentences.tried_remedies(record) if entry.was_run and not entry.stale}
     lines += [f'Not run: the workaround "{name}".' for name in record.about.workarounds if name not in tried]
     own = map(sentences.Remark, (*lines, *record.about.unconfirmed))
-    return [*own, *sentences.obstacles(record), *sentences.caveats(record)]
+    return [*own, *sentences.remedies(record, settled=False), *sentences.obstacles(record), *sentences.caveats(record)]
 
 
 def _next_steps(record: Record) -> list[str]:
@@ -123,13 +126,21 @@ def _next_steps(record: Record) -> list[str]:
     return [f"{when}: {md.code(command)}" for command, when in steps.items()]
 
 
+def export_command(record: Record, shown: Entry) -> str:
+    others = [entry.choices() for entry in record.cells if entry.is_plain]
+    words = ["repro", "export", record.about.path or record.recipe, shown.version]
+    for name, own in shown.choices().items():
+        words += ["--where", f"{name}={own}"] * any(other.get(name) != own for other in others)
+    return shlex.join(words)
+
+
 def _rerun(record: Record, shown: Entry, locks: LockFolder, room: int) -> list[str]:
     proof, about, run = shown.evidence, record.about, telling_run(shown)
     if not proof or not run or not locks.has(proof.lock):
         return []
     lock = locks.read(proof.lock)
     bundle = Bundle(shown, lock, proof.trial, proof.limits, about.hangs, about.warns, telling_seed(shown))
-    export = md.code(f"repro export {shlex.quote(about.path or record.recipe)} {shown.version}")
+    export = md.code(export_command(record, shown), 2000)
     intro = f"The cell: {md.text(shown.describe())}. {export} writes these files, with the wheels."
     if lock.base.kind != "registry":
         official = md.code(f"FROM python:{lock.base.minor}-slim AS base")
@@ -183,6 +194,7 @@ def _note(record: Record, locks: LockFolder, room: int) -> str:
         _header(record),
         *(md.text(note) for note in record.about.notes[:5]),
         table if len(table) <= room else "The table is too large for a comment; the record has it.",
+        md.text(sentences.setting(record)),
         "### Confirmed",
         fitting(_confirmed(record, shown)) or "Nothing.",
         "### Not yet confirmed",

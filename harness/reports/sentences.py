@@ -153,12 +153,18 @@ def overall(record: Record) -> tuple[str, str]:
     return affected_range(record, widest) + ("" if same else ", in the widest series"), fix
 
 
+def _detail(entry: Entry) -> str:
+    """Without the release's own name where that is all that sets it apart, as in "x 1.0 has no wheel"."""
+    own = f"{entry.subject} {entry.version} has "
+    return (entry.detail or "").replace(own, "the release has ") if entry.reason == "no-wheel" else entry.detail or ""
+
+
 def _grouped(record: Record, entries: Iterable[Entry], lead: str) -> list[Remark]:
     groups, places = defaultdict(list), Places(record)
     for entry in sorted(entries, key=lambda entry: entry.order, reverse=True):
-        groups[_INCIDENTAL.sub("", entry.detail or "")].append(entry)
+        groups[_INCIDENTAL.sub("", _detail(entry))].append(entry)
     shown = list(groups.values())[:_MOST_REMARKS]
-    remarks = [Remark(f"{lead} on {places(group)}", group[0].detail or "") for group in shown]
+    remarks = [Remark(f"{lead} on {places(group)}", _detail(group[0])) for group in shown]
     more = len(groups) - len(remarks)
     return remarks + ([Remark(f"{lead} in {count(more, 'more way')}; the record has them")] if more else [])
 
@@ -185,9 +191,12 @@ def tried_remedies(record: Record) -> list[Entry]:
     return sorted(newest.values(), key=lambda entry: order.get(entry.workaround or "", len(order)))
 
 
-def remedies(record: Record) -> list[Remark]:
+def remedies(record: Record, settled: bool | None = None) -> list[Remark]:
+    """`settled` keeps only those with a current, clear effect, or only the others."""
     groups, places = defaultdict(list), Places(record)
     for entry in tried_remedies(record):
+        if settled is (entry.stale or entry.effect in (None, "inconclusive")):
+            continue
         said = entry.detail if entry.effect in ("changes-failure", "inconclusive") and entry.reason else None
         groups[entry.workaround, entry.candidate, entry.effect, label(entry), said].append(entry)
     remarks = []
@@ -205,7 +214,8 @@ def remedies(record: Record) -> list[Remark]:
 
 def blame(one: Blame) -> str:
     by_date = one.series.as_of in (one.good, one.bad)
-    sides = f"{one.good} (clean) and {one.bad} (affected)"
+    older_first = one.good < one.bad if by_date else Version(one.good) < Version(one.bad)
+    sides = listed([f"{one.good} (clean)", f"{one.bad} (affected)"][:: 1 if older_first else -1])
     return f"Between {'the dependencies of' if by_date else one.series.subject} {sides}: {one.detail}"
 
 
@@ -213,20 +223,24 @@ def blames(record: Record) -> list[Remark]:
     return list(dict.fromkeys(Remark(blame(one)) for one in standing_blames(record)))
 
 
+def lock_notes(record: Record) -> list[Remark]:
+    notes = dict.fromkeys(note for entry in current(record) if entry.evidence for note in entry.evidence.notes)
+    return list(map(Remark, notes))[:_MOST_REMARKS]
+
+
 def caveats(record: Record) -> list[Remark]:
     cells, lines = current(record), []
     if clean := [entry.total for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED]:
-        lines.append(counts.clean_sentence(min(clean)))
+        lines.append(Remark(counts.clean_sentence(min(clean)) + "."))
     if clean and not any(entry.reproduced or entry.as_of == "latest" for entry in cells):
-        lines.append("Nothing reproduced. Newer dependencies may bring the bug out: try `as_of: latest`")
-    if stale := sum(entry.stale for entry in record.cells):
-        lines.append(
-            f"Stale, since the recipe or the lock changed: {count(stale, 'cell')}; `repro recheck` renews them"
-        )
+        lines.append(Remark("Nothing reproduced. Newer dependencies may bring the bug out; try", "as_of: latest"))
+    # Only the table's own: a remedy's line says so itself, and no command renews an old experiment.
+    if stale := sum(entry.stale for entry in record.cells if entry.is_plain):
+        lead = f"Stale, since the recipe or the lock changed: {count(stale, 'cell')}. To renew them"
+        lines.append(Remark(lead, "repro recheck"))
     if unfinished := sum(entry.verdict is None for entry in record.cells):
-        lines.append(f"Unfinished: {count(unfinished, 'cell')}; `repro matrix --resume` finishes them")
-    notes = dict.fromkeys(note for entry in cells if entry.evidence for note in entry.evidence.notes)
-    return [Remark(line.rstrip(".") + ".") for line in [*lines, *list(notes)[:_MOST_REMARKS]]]
+        lines.append(Remark(f"Unfinished: {count(unfinished, 'cell')}. To finish them", "repro matrix --resume"))
+    return [*lines, *lock_notes(record)]
 
 
 def remarks(record: Record) -> list[Remark]:
@@ -248,7 +262,7 @@ def setting(record: Record) -> str:
     parts = [
         "k/n: the symptom showed in k of n runs",
         "Every cell: " + ", ".join("plain python" if word == "python" else word for word in shared) if shared else "",
-        f"Run by {listed(engines)} on {listed(dict.fromkeys(one.base for one in proofs))}",
+        f"Engine: {listed(engines)}. Base: {listed(dict.fromkeys(one.base for one in proofs))}",
         f"torch is {listed(torch, 'or')}" if torch else "",
     ]
     return ". ".join(filter(None, parts)) + "."

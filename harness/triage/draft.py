@@ -69,6 +69,8 @@ def _environment(settings: Sequence[str]) -> dict[str, str | list[str]]:
 class Draft:
     def __init__(self, script: Script, wishes: Wishes) -> None:
         self.script = script
+        if "message" in wishes.symptom and not wishes.symptom.keys() & {"raises", "warns"}:
+            raise InputError("--message narrows --raises or --warns; for printed text, use --output")
         self.frozen = read_freeze(Path(wishes.freeze)) if wishes.freeze else {}
         python = list(wishes.python) or script.python
         declared = _packages(applicable(str(script.path), script.requirements, f"{script.python or 3.12}.0", "x86_64"))

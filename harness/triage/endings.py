@@ -55,7 +55,8 @@ def _ending(run: Run) -> tuple[Hashable, Group]:
         return rank.status, Group(f"exit {rank.status}", judged.detail, {"exit": rank.status})
     error = rank.exceptions[0]
     name, line = error.type.rpartition(".")[2], error.message.strip().partition("\n")[0]
-    symptom = {"raises": name, "message": max(_VOLATILE.split(line), key=len).strip(" :(,")[:120]}
+    steady = max(re.split(rf"""['"]?\w*(?:{_VOLATILE.pattern})\w*['"]?""", line), key=len)
+    symptom = {"raises": name, "message": steady.strip(" :(,")[:120]}
     own = re.findall(r'File "/work/.*\n +(\S.*)', rank.traceback or "")
     if len(symptom["message"]) < 4 and own:
         # Bare assertions differ only in where they stand.

@@ -83,6 +83,8 @@ def _is_test(module: ast.Module) -> bool:
 
 def read_script(path: Path) -> Script:
     source, notes = read_file(path), []
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise InputError(f"{path}: `repro try` takes a script; run a recipe with `repro matrix`")
     if path.suffix.lower() == ".ipynb":
         notebook = read_notebook(str(path), source)
         source, requirements, python = notebook.script, notebook.installs, notebook.python

@@ -91,3 +91,13 @@ def test_a_checkout_a_ref_and_a_pull_request_are_built_in_a_container(lab, progr
 )
 def test_git_addresses(given, expected):
     assert split_git_url(given) == expected
+
+
+def test_recheck_holds_the_candidate_to_expect_and_not_the_newest_release(lab):
+    lab.releases({"1.0": BAD, "1.1": GOOD})
+    lab.cell()
+    useless = lab.write("no.patch", PATCH.replace("return 'fixed'", "raise ValueError()"))
+    expect = ("--expect", "not-reproduced")
+    for _ in ("run now", "run before"):
+        assert "does not fix it" in lab.repro("recheck", "--candidate", useless, *expect, status=1).stdout
+    assert "fixes it" in lab.repro("recheck", "--candidate", lab.write("fix.patch", PATCH), *expect).stdout

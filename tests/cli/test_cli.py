@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 import pytest
-from support.lab import BAD, GOOD, ROOT
+from support.lab import BAD, GOOD, ROOT, own_lines
 
 import harness
 from harness.cli.parser import build
@@ -63,7 +63,7 @@ def test_expect_sets_the_exit_status(lab):
 def test_bad_input_gives_one_line_and_status_2(lab, keys, words, message):
     lab.recipe(**keys)
     done = lab.repro(*words, status=2)
-    assert message in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
+    assert message in done.stderr and len(own_lines(done.stderr)) == 1 and not done.stdout
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
@@ -125,3 +125,28 @@ def test_the_built_wheel_works_far_from_the_checkout(lab):
 
 def test_the_public_names_resolve():
     assert all(getattr(harness, name) for name in harness.__all__)
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [
+        (["matrix", "bug", "--resum"], "Did you mean --resume?"),
+        (["shell", "bug", "1.0", "python", "-V"], "Put -- before the command"),
+        (["try", "recipes/bug.yaml"], "run a recipe with `repro matrix`"),
+        (["try", "recipes/bug.py", "--with", "widget", "--message", "x"], "--message narrows --raises"),
+    ],
+)
+def test_a_slip_on_the_command_line_gets_a_hint(lab, words, hint):
+    lab.recipe()
+    assert hint in lab.repro(*words, status=2).stderr
+
+
+def test_another_recipe_of_the_same_name_does_not_take_a_record_silently(lab):
+    lab.recipe(env={"MODE": ["a", "b"]})
+    lab.matrix()
+    assert "held the results" not in lab.notices
+    lab.write("other/bug.py", "pass")
+    lab.write("other/bug.yaml", "{probe: bug.py, matrix: {widget: 1.0}, symptom: {exit: 1}, runs: 1}")
+    record = lab.matrix(name="other/bug.yaml").record
+    assert "held the results of recipes/bug.yaml" in lab.notices and "no longer has 2 cells" in lab.notices
+    assert [entry.verdict for entry in record.history] == ["reproduced"] * 2

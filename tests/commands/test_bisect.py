@@ -1,4 +1,7 @@
-from support.lab import BAD, BROKEN, GOOD
+import re
+import shlex
+
+from support.lab import BAD, BROKEN, GOOD, PROBE
 
 import harness
 
@@ -66,3 +69,19 @@ def test_dates_name_the_dependency_that_broke_it(lab):
     lab.recipe(pins={"dep": "*"})
     (blame,) = harness.bisect("bug", lab.options(), dates=("2024-06-02", "2024-12-01")).blames
     assert (blame.good, blame.bad, blame.package, blame.package_bad) == ("2024-07-09", "2024-07-10", "dep", "2.0")
+    lab.repro("publish")
+    note = (lab.folder / "results/bug/evidence.md").read_text()
+    command = shlex.split(re.search(r"`repro (export .*?)`", note)[1])
+    lab.repro(*command, "--to", "bundle", "--no-wheels")
+    wanted = (lab.folder / "bundle/requirements.txt").read_text()
+    assert "dep==2." in wanted and wanted in note, "the note's command exports the cell that the note shows"
+
+
+def test_recheck_leaves_nothing_that_it_calls_stale(lab):
+    publish_dependencies(lab)
+    lab.index.publish("widget", "1.0", GOOD, requires=["dep"])
+    lab.index.publish("widget", "1.1", BAD, requires=["dep"], day="2024-09-01")
+    lab.recipe()
+    assert any(entry.held for entry in harness.bisect("bug", lab.options()).record.cells)
+    lab.recipe(PROBE + "# edited")
+    assert "Stale" not in lab.repro("recheck").stdout

@@ -1,6 +1,6 @@
 import secrets
 
-from support.lab import BAD, BROKEN, GOOD
+from support.lab import BAD, BROKEN, GOOD, own_lines
 
 import harness
 
@@ -23,7 +23,7 @@ def test_a_fix_is_news_once_and_so_is_a_regression(lab):
     assert "1.0" in [entry.version for entry in record.history], "the last bad release is rerun as a control"
 
     again = lab.repro("recheck")
-    assert "nothing new" in again.stdout and not again.stderr
+    assert "nothing new" in again.stdout and not own_lines(again.stderr)
     assert harness.read_record("bug").cells == record.cells
 
     lab.releases({"1.2": BAD})

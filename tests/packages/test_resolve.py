@@ -73,3 +73,10 @@ def test_a_cell_that_cannot_exist_says_why(history, pin, reason):
     with pytest.raises(Untestable) as caught:
         resolve(pin)
     assert caught.value.reason == reason
+
+
+@pytest.mark.parametrize(("day", "said"), [("2022-01-01", True), ("2024-06-01", False)])
+def test_a_release_older_than_its_python_says_whose_dependencies_it_got(lab, day, said):
+    lab.index.publish("widget", "1.0", requires=["dep"], day=day)
+    lab.index.publish("dep", "1.0", day="2021-01-01")
+    assert any("before 2024-03-30 get that day's" in note for note in resolve().notes) == said

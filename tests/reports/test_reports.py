@@ -139,3 +139,11 @@ def test_the_site_needs_nothing_outside_it():
         page = Page(path.read_text("utf-8"))
         local = [address for address in page.addresses if not address.startswith(("https:", "data:"))]
         assert "script" not in page.tags and all((path.parent / address).is_file() for address in local)
+
+
+def test_releases_without_a_wheel_share_one_line():
+    cells = tuple(
+        made_up.entry(version, "-", reason="no-wheel", detail=f"widget {version} has no wheel") for version in (1, 2, 3)
+    )
+    (remark,) = sentences.obstacles(made_up.record("...", cells=cells))
+    assert str(remark) == "Untestable on 1 to 3: the release has no wheel"

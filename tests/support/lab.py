@@ -59,6 +59,11 @@ def lingering(seconds):
     return f"import subprocess, sys; subprocess.run({child}, start_new_session=True)\n", lambda: processes_named(marker)
 
 
+def own_lines(stderr):
+    """Without the notice that a machine with no Docker always gives."""
+    return [line for line in stderr.splitlines() if "Using bubblewrap" not in line]
+
+
 def processes_named(word):
     """A local engine's containers show among the host's processes."""
     return [one for one in psutil.process_iter(["cmdline"]) if word in (one.info["cmdline"] or [])]

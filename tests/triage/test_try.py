@@ -112,3 +112,12 @@ def test_bad_input_is_explained(lab, source, wishes, message):
     lab.write("bug.py", source)
     with pytest.raises(InputError, match=message):
         tried(lab, **wishes)
+
+
+def test_progress_shows_endings_and_the_draft_keeps_whole_words(lab):
+    lab.releases({"1.0": "def work(): raise ImportError(\"cannot import name 'Markup' from 'jinja2'\")"})
+    lab.write("bug.py", PROBE)
+    progress = lab.repro("try", "bug.py", "--with", "widget", "--runs", "1").stderr
+    assert "ImportError 1/1" in progress and "other-failure" not in progress
+    saved = yaml.safe_load((lab.folder / "recipes/bug.yaml").read_text())
+    assert saved["symptom"]["message"] == "cannot import name 'Markup' from"
