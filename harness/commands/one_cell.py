@@ -34,7 +34,7 @@ def _narrowed(cells: list[Cell], condition: str) -> list[Cell]:
 
 
 def one_cell(study: Study, pick: Pick) -> tuple[Cell, Lock]:
-    """Of several series, one that is known to reproduce, one of the recipe's own, and one with the most ranks."""
+    """Of several series, one of the recipe's own, then one that is known to reproduce, then one with the most ranks."""
     recipe, version = study.recipe, study.release(pick.version)
     if pick.workaround not in (None, *recipe.spec.workarounds):
         known = listed((f'"{name}"' for name in recipe.spec.workarounds), "and") or "none"
@@ -49,7 +49,7 @@ def one_cell(study: Study, pick: Pick) -> tuple[Cell, Lock]:
     def merit(cell: Cell) -> tuple[bool, bool, bool, int]:
         entry = study.ledger.get(cell)
         affected = bool(entry and entry.verdict in AFFECTED and not entry.stale)
-        return affected, study.plans(cell), cell.variant == "cpu", plan.trial(recipe, cell).ranks
+        return study.plans(cell), affected, cell.variant == "cpu", plan.trial(recipe, cell).ranks
 
     cell = max(cells, key=merit).but(workaround=pick.workaround)
     if len(cells) > 1:
