@@ -55,7 +55,7 @@ def test_verdicts_and_the_engines_name_reach_the_table(lab, engine):
     assert lab.matrix().record.fixed_in == "2.0"
     assert lab.verdicts() == {"1.0": "reproduced", "2.0": "not-reproduced"}
     table = (lab.folder / "results/bug/README.md").read_text()
-    assert f"Run by {engine}" in table
+    assert f"Engine: {engine}" in table
     assert engine != "bubblewrap" or "limits not enforced: memory, cpus, pids" in table
 
 
