@@ -13,7 +13,8 @@ def exported(lab, docker, program, shell_tools):
 
     def run(version, *flags):
         commands = lab.repro("export", "bug", version, "--to", "bundle", *flags).stdout
-        done = subprocess.run(["sh", "-c", commands], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        # The streams are kept apart: merged, they interleave inside a line.
+        done = subprocess.run(["sh", "-c", commands], capture_output=True, text=True)
         stages = re.findall(r"---> (\w{12})\nStep \S+ : FROM", done.stdout)
         subprocess.run(["docker", "rmi", re.search(r"--tag (\S+)", commands)[1], *stages[::-1]], capture_output=True)
         return done
@@ -30,7 +31,7 @@ def test_an_exported_cell_has_the_same_packages_and_symptom(lab, exported):
     ours = lab.cell(source, probe="bug.py:probe", env={"TEXT": "it's $(id) `x`"}).evidence.runs[0].ranks[0]
     theirs = exported("7.1")
     assert "('dep', '1.0'), ('widget', '7.1')" in ours.stdout and ours.stdout in theirs.stdout
-    assert theirs.returncode == 1 and "ValueError: the bug" in theirs.stdout
+    assert theirs.returncode == 1 and "ValueError: the bug" in theirs.stderr
     lab.repro("publish")
     note = (lab.folder / "results/bug/evidence.md").read_text()
     assert all((lab.folder / "bundle" / name).read_text() in note for name in ("Dockerfile", "requirements.txt"))
@@ -40,7 +41,9 @@ def test_an_exported_hang_ends_with_its_stacks(lab, exported):
     lab.publish_launcher()
     lab.releases({"7.2": "import time\ndef work(): time.sleep(1000)"})
     lab.recipe(symptom={"hangs": True}, timeout=2, launcher=["python", "torchrun:2"])
-    assert exported("latest").stdout.count("in work") == 2
+    # Both ranks write their stacks at once, a word at a time.
+    stacks = exported("latest").stderr
+    assert stacks.count("most recent call first") == 2 and stacks.count("widget/__init__.py") >= 1
 
 
 def test_nothing_is_overwritten_and_wrong_picks_are_explained(lab):
