@@ -89,6 +89,11 @@ class Study:
         return [cell.but(arch=arch) for cell in cells]
 
     @cached_property
+    def series(self) -> dict[Hashable, Cell]:
+        """One cell of each series of the matrix."""
+        return {cell.series: cell for cell in self.planned}
+
+    @cached_property
     def _planned_series(self) -> set[Hashable]:
         return {cell.but(arch="").series for cell in self.planned}
 

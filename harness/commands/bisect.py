@@ -18,7 +18,7 @@ from ..session import Options, Session
 from ..verdict import AFFECTED, Verdict
 from .blame import record_blame
 from .boundaries import Line, mark, telling_runs
-from .matrix import newest_affected, remedies, working_on
+from .matrix import newest_affected, recorded_affected, remedies, working_on
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,12 @@ class BisectResult:
     notes: tuple[str, ...] = ()
 
 
-def _series(pipeline: Pipeline) -> list[Cell]:
-    return list({cell.series: cell for cell in pipeline.study.planned}.values())
-
-
 def _starts(pipeline: Pipeline, given: str | None) -> list[Entry]:
     study = pipeline.study
     if given:
-        cells = [cell.at(study.release(given)) for cell in _series(pipeline)]
+        cells = [cell.at(study.release(given)) for cell in study.series.values()]
         return newest_affected(pipeline.run_all([Order(cell, study.runs, resume=True) for cell in cells]))
-    wanted = {cell.series for cell in study.planned}
-    if known := newest_affected(entry for entry in study.ledger.record.cells if entry.series in wanted):
+    if known := recorded_affected(study):
         return known
     return newest_affected(pipeline.run_all([Order(cell, study.runs, resume=True) for cell in study.planned]))
 
@@ -177,13 +172,10 @@ def bisect(
         study = pipeline.study
         if not days:
             ranges, notes = _releases(pipeline, start)
-            here = {cell.series for cell in study.planned}
-            pipeline.run_all(
-                remedies(study, newest_affected(e for e in study.ledger.record.cells if e.series in here), True)
-            )
+            pipeline.run_all(remedies(study, recorded_affected(study), True))
             return BisectResult(study.close(), ranges=tuple(ranges), notes=tuple(notes))
         version = study.release(start) if start else study.planned[-1].version
-        cells = {(one := cell.at(version).but(as_of="release")).key: one for cell in _series(pipeline)}
+        cells = {(one := cell.at(version).but(as_of="release")).key: one for cell in study.series.values()}
         found = [_between_dates(pipeline, cell, days) for cell in cells.values()]
         blames = tuple(one for one in found if isinstance(one, Blame))
         return BisectResult(study.close(), blames=blames, notes=tuple(one for one in found if isinstance(one, str)))

@@ -57,6 +57,11 @@ def newest_affected(entries: Iterable[Entry]) -> list[Entry]:
     return [max(column, key=lambda entry: (entry.verdict == Verdict.REPRODUCED, entry.order)) for column in columns]
 
 
+def recorded_affected(study: Study) -> list[Entry]:
+    """The record's newest affected cell in each series of the matrix."""
+    return newest_affected(entry for entry in study.ledger.record.cells if entry.series in study.series)
+
+
 def remedies(study: Study, parents: Iterable[Entry], resume: bool, candidates: Sequence[Candidate] = ()) -> list[Order]:
     orders = []
     for parent in parents:

@@ -23,7 +23,7 @@ from ..text import count
 from ..verdict import AFFECTED, Verdict
 from .blame import record_blame
 from .boundaries import Line, telling_runs
-from .matrix import NOTHING_TO_FIX, newest_affected, remedies, working_on
+from .matrix import NOTHING_TO_FIX, recorded_affected, remedies, working_on
 from .publish import record_folders
 
 
@@ -44,7 +44,7 @@ def _first_orders(pipeline: Pipeline, fresh: Sequence[str]) -> list[Order]:
     record, arch = study.ledger.record, study.session.executor.arch
     columns = by_series(record.cells)
     wanted = {cell.key: cell for cell in study.planned if cell.series not in columns}
-    for cell in {cell.series: cell for cell in study.planned}.values():
+    for cell in study.series.values():
         wanted |= {(new := cell.at(version)).key: new for version in fresh}
     for entry in record.cells:
         # Resolving again tells whether a `latest` cell's packages moved, or an untestable one can exist now.
@@ -56,7 +56,7 @@ def _first_orders(pipeline: Pipeline, fresh: Sequence[str]) -> list[Order]:
 def _newest_installable(pipeline: Pipeline) -> None:
     study = pipeline.study
     standing = [version for version in reversed(study.final_releases) if not study.releases[Version(version)].yanked]
-    remaining = list({cell.series: cell for cell in study.planned}.values())
+    remaining = list(study.series.values())
     for version in standing:
         known = [study.ledger.get(cell.at(version)) for cell in remaining]
         missing = [cell.at(version) for cell, entry in zip(remaining, known, strict=True) if not entry]
@@ -178,14 +178,13 @@ def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> Rechec
             return {entry.key for entry in ran if entry.key not in before or before[entry.key].verdict != entry.verdict}
 
         known, settled = {entry.series for entry in before.values()}, set[Hashable]()
-        for series in {cell.series: None for cell in study.planned if cell.series in known}:
+        for series in (one for one in study.series if one in known):
             while pairs := [
                 p for p in _changes(pipeline, series, unlike_before()) if (p[0].key, p[1].key) not in settled
             ]:
                 _settle(pipeline, *pairs[0])
                 settled.add((pairs[0][0].key, pairs[0][1].key))
-        here = {cell.series for cell in study.planned}
-        parents = newest_affected(entry for entry in study.ledger.record.cells if entry.series in here)
+        parents = recorded_affected(study)
         orders = remedies(study, parents, True, candidates)
         if candidates and not parents:
             session.progress.notice(NOTHING_TO_FIX)
