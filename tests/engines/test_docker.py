@@ -44,7 +44,7 @@ def test_a_stopped_engine_gives_one_message(lab, monkeypatch):
 
 
 @pytest.mark.parametrize("engine", ["bubblewrap"], indirect=True)
-def test_without_docker_bubblewrap_is_fetched_and_used(lab, engine, in_channel, monkeypatch):
+def test_without_docker_bubblewrap_is_fetched_and_used(lab, engine, own_cache, in_channel, monkeypatch):
     in_channel("bubblewrap")
     lab.recipe()
     monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{closed_port()}")
