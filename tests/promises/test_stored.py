@@ -1,0 +1,55 @@
+"""What earlier releases stored must open whole. The samples are never edited; a new release adds its own."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import plan
+from harness.ledger import Ledger, serialise
+from harness.packages.lock import LockFolder
+from harness.recipe import load_recipe
+from harness.values import to_json
+
+SAMPLES = sorted(Path(__file__).parents[1].glob("stored/*"))
+# Each holds a release's recipes/, and the records and locks of its results/.
+ARCHIVES = sorted(Path(__file__).with_name("released").glob("*.tar.xz"))
+
+
+@pytest.fixture(scope="module", params=SAMPLES + ARCHIVES, ids=lambda path: path.name)
+def stored(request, tmp_path_factory):
+    """Each recipe's file, with the folder of its results."""
+    if request.param.is_dir():
+        return [(recipe, request.param) for recipe in request.param.glob("*.yaml")]
+    root = tmp_path_factory.mktemp("released")
+    shutil.unpack_archive(request.param, root)
+    return [(recipe, root / "results" / recipe.stem) for recipe in root.glob("recipes/*.yaml")]
+
+
+def holds(new, old):
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], old[key]) for key in old)
+    return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
+
+
+def test_a_record_opens_whole(stored):
+    assert stored
+    for _, folder in stored:
+        opened = json.loads(b"".join(serialise(Ledger(folder).record)))
+        assert holds(opened, json.loads((folder / "results.json").read_text())), folder.name
+
+
+def test_a_lock_opens_whole_and_keeps_its_id(stored):
+    for _, folder in stored:
+        for path in (folder / "locks").iterdir():
+            lock = LockFolder(path.parent).read(path.name)
+            assert holds(json.loads(to_json(lock)), json.loads(path.read_text()))
+            assert path.stem.endswith(lock.id)
+
+
+def test_a_recipes_fingerprints_do_not_move(stored):
+    for path, folder in stored:
+        recipe = load_recipe(path)
+        for entry in Ledger(folder).record.cells:
+            assert entry.recipe_part == plan.fingerprint(recipe, entry), entry.describe()
