@@ -9,10 +9,10 @@ import yaml
 
 from harness import Options, Progress
 from harness.commands.prune import prune
-from harness.packages.lock import Lock
+from harness.model.lock import Lock
+from harness.pipeline.session import Session
+from harness.pipeline.study import Study
 from harness.recipe import load_recipe
-from harness.session import Session
-from harness.study import Study
 
 from .bench import ROOT, Bench, Row, ratio, say
 from .rivals import Tox, by_hand
@@ -37,7 +37,7 @@ def _recipe(bench: Bench, releases: list[str], as_of: str = DAY) -> Path:
 
 def _downloaded(session: Session, recipe: Path) -> list[Lock]:
     study = Study(session, load_recipe(recipe))
-    locks = [study.lock(cell) for cell in study.planned]
+    locks = [study.locks.lock(cell) for cell in study.planned]
     for lock in locks:
         session.sources.bases.archive(lock.base)
         for wheel in lock.wheels:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from harness.disk import usage
-from harness.packages.lock import Lock
-from harness.sources import Sources
+from harness.host.disk import usage
+from harness.model.lock import Lock
+from harness.sources.wiring import Sources
 
 from .bench import ROOT, Timed, Words, say, timed, together
 
@@ -50,7 +50,7 @@ class Tox:
         folder.mkdir()
         (folder / "probe.py").write_text(_SCRIPT)
         python = [package for package in base.packages if not package.filename.startswith(("sysroot", "kernel"))]
-        python = python or list(sources.conda.current(base.minor, base.arch).packages)
+        python = python or list(sources.bases.sources["conda-forge"].current(base.minor, base.arch).packages)
         sources.conda.install(python, base.arch, folder / "python", str(folder / "python"))
         self._env = sources.web.environment() | {
             "UV_DEFAULT_INDEX": sources.web.config.index,

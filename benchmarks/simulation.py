@@ -13,10 +13,10 @@ import psutil
 from harness import Options, Progress, plan
 from harness.commands.matrix import run_matrix
 from harness.executors.cluster import Cluster
-from harness.job import Job, Result, run_step
+from harness.executors.job import Job, Result, run_step
+from harness.pipeline.session import Session
+from harness.pipeline.study import Study
 from harness.recipe import load_recipe
-from harness.session import Session
-from harness.study import Study
 
 from .bench import ROOT, Bench, Row
 from .light import light_recipe
@@ -54,7 +54,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         study = Study(session, recipe)
         cell = study.planned[0]
         trial = plan.trial(recipe, cell)
-        step = run_step(trial, recipe.spec.symptom, study.lock(cell), plan.sandbox(recipe, cell, trial))
+        step = run_step(trial, recipe.spec.symptom, study.locks.lock(cell), plan.sandbox(recipe, cell, trial))
         real = session.local.run(Job(steps=(step,) * study.runs, files=recipe.files))
         session.local.close()
         scheduler = _dask(stack, "scheduler", f"--port={port}")

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from .commands.publish import publish, read_record
     from .commands.recheck import recheck
     from .errors import HarnessError, InputError, MachineError, RecordError
+    from .model.record import Entry, Record
+    from .model.verdict import Verdict
+    from .pipeline.session import Options
     from .progress import Progress
-    from .record import Entry, Record
-    from .session import Options
-    from .verdict import Verdict
 
 __all__ = [
     "Entry",
@@ -42,9 +42,9 @@ _HOMES = {
     "commands.recheck": ("recheck",),
     "errors": ("HarnessError", "InputError", "MachineError", "RecordError"),
     "progress": ("Progress",),
-    "record": ("Entry", "Record"),
-    "session": ("Options",),
-    "verdict": ("Verdict",),
+    "model.record": ("Entry", "Record"),
+    "pipeline.session": ("Options",),
+    "model.verdict": ("Verdict",),
 }
 
 

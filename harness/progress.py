@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from .record import Entry
+from .model.record import Entry
 
 
 class Progress:
@@ -17,7 +15,7 @@ class Progress:
     def planned(self, cells: int) -> None:
         """This many more cells are about to be run."""
 
-    def finished(self, entry: "Entry | None") -> None:
+    def finished(self, entry: Entry | None) -> None:
         """A cell has a new result; None if it needed none, or met trouble."""
 
     @contextmanager

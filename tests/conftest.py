@@ -16,7 +16,7 @@ from support.relay import Relay
 
 from harness.engines import open_engine
 from harness.errors import EngineUnavailable, Untestable
-from harness.sources import Sources
+from harness.sources.wiring import Sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

@@ -3,37 +3,17 @@
 import base64
 import json
 import tomllib
-from collections.abc import Iterable
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
-
-from ..cell import Cell
-from ..engines import Sandbox
 from ..errors import InputError, MachineError, Untestable
-from ..job import Job, Step
-from ..packages.resolve import Request
-from ..study import Study
+from ..executors.job import Job, Step
+from ..model.cell import Cell
+from ..model.request import Request
+from ..model.sandbox import Sandbox
+from ..recipe.requirements import applicable
+from .protocol import Change, WheelFile, Workshop
 
 _SANDBOX = Sandbox(memory=4 << 30, cpus=1, pids=512, tmp=2 << 30, shm=64 << 20)
-
-
-def applicable(label: str, lines: Iterable[object], python: str, arch: str, extras: Iterable[str] = ()) -> list[str]:
-    """The requirements that hold in a cell, without their markers. One with a URL could make the host build code."""
-    platform = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": arch}
-    versions = {"python_version": python.rpartition(".")[0], "python_full_version": python}
-    kept = []
-    for line in lines:
-        try:
-            requirement = Requirement(str(line))
-        except InvalidRequirement:
-            raise InputError(f'{label}: "{line}" is not a requirement') from None
-        marker, requirement.marker = requirement.marker, None
-        if not marker or any(marker.evaluate(platform | versions | {"extra": extra}) for extra in ("", *extras)):
-            if requirement.url or "===" in str(requirement):
-                raise InputError(f'{label} requires "{line}", and only releases of the index can be installed')
-            kept.append(str(requirement))
-    return kept
 
 
 def _build_system(label: str, files: dict[str, bytes]) -> dict[str, Any]:
@@ -50,15 +30,14 @@ def _build_system(label: str, files: dict[str, bytes]) -> dict[str, Any]:
     } | declared
 
 
-def build_wheel(study: Study, label: str, files: dict[str, bytes], cell: Cell) -> tuple[str, bytes]:
-    """The wheel's file name and content."""
-    system, executor = _build_system(label, files), study.session.executor
-    python = study.lock(cell).base.python
+def _build_wheel(workshop: Workshop, label: str, files: dict[str, bytes], cell: Cell) -> WheelFile:
+    system, executor = _build_system(label, files), workshop.executor
+    python = workshop.locks.lock(cell).base.python
 
     def call(hook: str, requirements: list[str]) -> dict[str, Any]:
         lines = tuple(requirements or ["packaging"])
         try:
-            lock = study.locker.lock(
+            lock = workshop.locks.locker.lock(
                 Request(requirements=lines, python=cell.python, arch=cell.arch, variant="cpu", as_of="latest")
             )
         except Untestable as cause:
@@ -84,8 +63,12 @@ def build_wheel(study: Study, label: str, files: dict[str, bytes], cell: Cell) -
             raise InputError(f"{label} did not build. {advice}. It said:\n{str(answer['error']).strip()}")
         return answer
 
-    with study.session.progress.activity(f"Building {label} in a container"):
+    with workshop.sources.progress.activity(f"Building {label} in a container"):
         requirements = applicable(label, system["requires"], python, cell.arch)
         requirements += applicable(label, call("requires", requirements)["requires"], python, cell.arch)
         built = call("wheel", list(dict.fromkeys(requirements)))
-    return built["filename"], base64.b64decode(built["wheel"])
+    return WheelFile(built["filename"], base64.b64decode(built["wheel"]))
+
+
+def from_sources(label: str, files: dict[str, bytes]) -> Change:
+    return Change(label, lambda workshop, cell, _: _build_wheel(workshop, label, files, cell))

@@ -12,7 +12,12 @@ from unidiff.errors import UnidiffParseError
 from unidiff.patch import Hunk, PatchedFile, PatchSet
 
 from ..errors import InputError
+from ..model.cell import Cell
+from ..model.lock import Wheel
 from ..recipe.document import Fault, decode
+from ..sources.wiring import Sources
+from ..text import count
+from .protocol import Change, WheelFile, Workshop, labelled
 
 _COMPILED = (".c", ".cc", ".cpp", ".cu", ".cuh", ".f", ".f90", ".h", ".hpp", ".pxd", ".pyx", ".rs")
 _BESIDE_THE_PACKAGE = {"benchmarks", "doc", "docs", "examples", "test", "testing", "tests"}
@@ -112,3 +117,22 @@ def patched_wheel(wheel: Path, patch: PatchSet, where: str) -> tuple[bytes, list
             member.external_attr, member.create_system = modes.get(name, 0o644 << 16), 3
             archive.writestr(member, content, zipfile.ZIP_DEFLATED)
     return result.getvalue(), skipped
+
+
+def read(given: str, sources: Sources) -> Change | None:
+    path = Path(given).expanduser()
+    if not path.is_file():
+        return None
+    data = path.read_bytes()
+    patch = read_patch(path.name, data)
+
+    def make(workshop: Workshop, cell: Cell, release: Wheel) -> WheelFile:
+        with sources.cache.scratch() as scratch:
+            where = f"{path.name} on {release.name} {release.version}"
+            content, skipped = patched_wheel(sources.store.fetch(release, scratch), patch, where)
+        if skipped:
+            left = f"{count(len(skipped), 'file')} outside the wheel, such as {skipped[0]}"
+            sources.progress.notice(f"{path.name}: left out {left}.")
+        return WheelFile(release.filename, content)
+
+    return Change(labelled(path.name, data), make)

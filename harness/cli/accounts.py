@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
-from ..record import Entry, Record
+from ..model.record import Entry, Record
 from ..reports import sentences, table
 from ..reports.grid import column_names, grid, label
 from ..text import count, one_line, size

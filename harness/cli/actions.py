@@ -11,13 +11,13 @@ from pathlib import Path
 from tabulate import tabulate
 
 from ..errors import NEWS
-from ..findings import by_series
-from ..record import Entry
+from ..judge.claims import by_series
+from ..model.record import Entry
+from ..model.verdict import Verdict
+from ..pipeline.session import Options
 from ..reports import sentences
 from ..reports.grid import label
-from ..session import Options
 from ..text import count, size
-from ..verdict import Verdict
 from . import accounts, output
 from .display import Lines, showing_progress
 
@@ -145,7 +145,7 @@ def publish(arguments: Namespace) -> int:
 
 def export(arguments: Namespace) -> int:
     from ..commands.export import export
-    from ..commands.one_cell import Pick
+    from ..pipeline.one_cell import Pick
 
     pick = Pick(arguments.version, arguments.where, arguments.workaround)
     with _options(arguments) as options:
@@ -156,8 +156,8 @@ def export(arguments: Namespace) -> int:
 
 
 def shell(arguments: Namespace) -> int:
-    from ..commands.one_cell import Pick
     from ..commands.shell import shell
+    from ..pipeline.one_cell import Pick
 
     options = Options(results=arguments.results, engine=arguments.engine, progress=Lines())
     return shell(

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
+from ..model.record import Entry
 from ..progress import Progress
-from ..record import Entry
 from ..reports.grid import label
 from ..text import one_line
 

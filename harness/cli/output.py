@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from ..errors import HarnessError, as_machine_error
-from ..ledger import serialise
-from ..record import Record
+from ..ledger.records import serialise
+from ..model.record import Record
 from ..reports import formats, table
 from ..text import plain
 from .display import wants_colour

@@ -7,18 +7,19 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ..cell import Cell
 from ..errors import InputError, Untestable
-from ..findings import are_final, clean_runs_needed
-from ..pipeline import Order, Pipeline
+from ..judge.claims import are_final, clean_runs_needed
+from ..model.cell import Cell
+from ..model.record import Blame, Entry, Record
+from ..model.verdict import AFFECTED, Verdict
+from ..pipeline.order import Order
+from ..pipeline.runner import Runner, working_on
+from ..pipeline.session import Options, Session
 from ..recipe import load_recipe
-from ..record import Blame, Entry, Record
-from ..search import End, Mark
-from ..session import Options, Session
-from ..verdict import AFFECTED, Verdict
-from .blame import record_blame
-from .boundaries import Line, mark, telling_runs
-from .matrix import newest_affected, recorded_affected, remedies, working_on
+from ..search.blame import record_blame
+from ..search.bracket import Bracket, Mark
+from ..search.walk import Walk, mark, telling_runs
+from .matrix import newest_affected, recorded_affected, remedies
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,19 @@ class BisectResult:
     notes: tuple[str, ...] = ()
 
 
-def _starts(pipeline: Pipeline, given: str | None) -> list[Entry]:
-    study = pipeline.study
+def _starts(runner: Runner, given: str | None) -> list[Entry]:
+    study = runner.study
     if given:
         cells = [cell.at(study.release(given)) for cell in study.series.values()]
-        return newest_affected(pipeline.run_all([Order(cell, study.runs, resume=True) for cell in cells]))
+        return newest_affected(runner.run_all([Order(cell, study.runs, resume=True) for cell in cells]))
     if known := recorded_affected(study):
         return known
-    return newest_affected(pipeline.run_all([Order(cell, study.runs, resume=True) for cell in study.planned]))
+    return newest_affected(runner.run_all([Order(cell, study.runs, resume=True) for cell in study.planned]))
 
 
-def _range(pipeline: Pipeline, start: Entry, hints: set[str]) -> Range | None:
-    versions = sorted({*pipeline.study.final_releases, start.version}, key=Version)
-    line = Line(pipeline, [start.at(version) for version in versions], telling_runs(start))
+def _range(runner: Runner, start: Entry, hints: set[str]) -> Range | None:
+    versions = sorted({*runner.study.final_releases, start.version}, key=Version)
+    line = Walk(runner, [start.at(version) for version in versions], telling_runs(start))
     # Series mostly share their ends, so those of the last one are the best first guesses.
     line.test([place for place, version in enumerate(versions) if version in hints and not line.marks[place]])
     if not (ends := line.confirmed(versions.index(start.version), [-1, 1])):
@@ -68,22 +69,22 @@ def _range(pipeline: Pipeline, start: Entry, hints: set[str]) -> Range | None:
     low, high = ends = [
         end
         if end.good is None or line.entry(end.good).total >= clean_runs_needed(line.entry(end.bad))
-        else End(end.bad, None)
+        else Bracket(end.bad, None)
         for end in ends
     ]
 
-    def exact(end: End) -> bool:
+    def exact(end: Bracket) -> bool:
         return end.good is not None and end.exact and are_final(line.entry(end.good), line.entry(end.bad))
 
     def name(place: int | None) -> str | None:
         return None if place is None else versions[place]
 
-    def beyond(end: End, limit: int) -> Sequence[str]:
+    def beyond(end: Bracket, limit: int) -> Sequence[str]:
         first, last = sorted((end.bad, limit if end.good is None else end.good))
         return versions[first + 1 : last]
 
-    blames = [record_blame(pipeline, line.entry(end.good), line.entry(end.bad)) for end in ends if end.good is not None]
-    later = (pipeline.study.ledger.get(cell) for cell in line.cells[high.bad + 1 :])
+    blames = [record_blame(runner, line.entry(end.good), line.entry(end.bad)) for end in ends if end.good is not None]
+    later = (runner.study.ledger.get(cell) for cell in line.cells[high.bad + 1 :])
     came_back = any(entry and entry.reproduced and not entry.stale for entry in later)
     return Range(
         series=start.but(),
@@ -99,18 +100,16 @@ def _range(pipeline: Pipeline, start: Entry, hints: set[str]) -> Range | None:
     )
 
 
-def _releases(pipeline: Pipeline, given: str | None) -> tuple[list[Range], list[str]]:
+def _releases(runner: Runner, given: str | None) -> tuple[list[Range], list[str]]:
     ranges, notes, hints = [], [], set[str]()
-    starts = _starts(pipeline, given)
+    starts = _starts(runner, given)
     if not starts:
         tried = (
-            f"{pipeline.study.recipe.subject} {given} does not reproduce"
-            if given
-            else "No cell of the matrix reproduces"
+            f"{runner.study.recipe.subject} {given} does not reproduce" if given else "No cell of the matrix reproduces"
         )
         notes.append(f"{tried}, so there is nowhere to search from. Name a release that does with --from.")
     for start in starts:
-        if found := _range(pipeline, start, hints):
+        if found := _range(runner, start, hints):
             ranges.append(found)
             hints = set(filter(None, (found.good_before, found.first_bad, found.last_bad, found.good_after)))
         else:
@@ -129,18 +128,18 @@ def _days(good: str, bad: str) -> list[str]:
     return [(first + timedelta(days)).isoformat() for days in range(0, (last - first).days + step, step)]
 
 
-def _between_dates(pipeline: Pipeline, cell: Cell, days: list[str]) -> Blame | str:
-    study, cells = pipeline.study, [cell.but(as_of=day) for day in days]
-    (bad,) = pipeline.run_all([Order(cells[-1], study.runs, resume=True)])
+def _between_dates(runner: Runner, cell: Cell, days: list[str]) -> Blame | str:
+    study, cells = runner.study, [cell.but(as_of=day) for day in days]
+    (bad,) = runner.run_all([Order(cells[-1], study.runs, resume=True)])
     if bad.verdict not in AFFECTED:
         return f"{bad.describe()} is {bad.verdict}, so there is no change to look for. The bad day comes second."
-    (good,) = pipeline.run_all([Order(cells[0], max(study.runs, telling_runs(bad)), resume=True)])
+    (good,) = runner.run_all([Order(cells[0], max(study.runs, telling_runs(bad)), resume=True)])
     if good.verdict != Verdict.NOT_REPRODUCED:
         return f"{good.describe()} is {good.verdict} already; try an earlier day."
 
     def lock_id(place: int) -> str | None:
         try:
-            return study.lock(cells[place]).id
+            return study.locks.lock(cells[place]).id
         except Untestable:
             return None
 
@@ -149,14 +148,14 @@ def _between_dates(pipeline: Pipeline, cell: Cell, days: list[str]) -> Blame | s
         ran = (other for other, known in enumerate(line.marks) if known and mark(study.ledger.get(cells[other])))
         return next((line.marks[other] for other in ran if lock_id(other) == lock_id(place)), None)
 
-    line = Line(pipeline, cells, telling_runs(bad), same_packages)
+    line = Walk(runner, cells, telling_runs(bad), same_packages)
     (end,) = line.search(len(cells) - 1, [-1])
     line.shortcut = lambda place: None
     assert end.good is not None
     line.test([end.good, end.bad])
     if (line.marks[end.good], line.marks[end.bad]) != (Mark.GOOD, Mark.BAD):
         return f"{cell.describe()}: the same packages gave different verdicts, so nothing is claimed. Try more --runs."
-    return record_blame(pipeline, line.entry(end.good), line.entry(end.bad), (days[end.good], days[end.bad]))
+    return record_blame(runner, line.entry(end.good), line.entry(end.bad), (days[end.good], days[end.bad]))
 
 
 def bisect(
@@ -168,14 +167,14 @@ def bisect(
 ) -> BisectResult:
     """Search outward from a release that reproduces or, given a good and a bad day, between those."""
     loaded, days = load_recipe(recipe), _days(*dates) if dates else []
-    with Session(options or Options()) as session, working_on(session, loaded) as pipeline:
-        study = pipeline.study
+    with Session(options or Options()) as session, working_on(session, loaded) as runner:
+        study = runner.study
         if not days:
-            ranges, notes = _releases(pipeline, start)
-            pipeline.run_all(remedies(study, recorded_affected(study), True))
+            ranges, notes = _releases(runner, start)
+            runner.run_all(remedies(study, recorded_affected(study), True))
             return BisectResult(study.close(), ranges=tuple(ranges), notes=tuple(notes))
         version = study.release(start) if start else study.planned[-1].version
         cells = {(one := cell.at(version).but(as_of="release")).key: one for cell in study.series.values()}
-        found = [_between_dates(pipeline, cell, days) for cell in cells.values()]
+        found = [_between_dates(runner, cell, days) for cell in cells.values()]
         blames = tuple(one for one in found if isinstance(one, Blame))
         return BisectResult(study.close(), blames=blames, notes=tuple(one for one in found if isinstance(one, str)))

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..engines import Machine, open_engine
+from ..engines import open_engine
 from ..errors import HarnessError, MachineError
-from ..sources import Sources
+from ..host.threads import in_background
+from ..model.sandbox import Machine
+from ..sources.web import host, promptly
+from ..sources.wiring import Sources
 from ..text import count, listed, size
-from ..threads import in_background
-from ..web import host, promptly
 
 # What one torch from the package index takes, in the cache and in an engine.
 _ROOM_FOR_TORCH = 12e9

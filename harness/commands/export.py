@@ -7,14 +7,15 @@ from pathlib import Path
 
 from .. import plan
 from ..errors import InputError
+from ..pipeline.about import about
+from ..pipeline.one_cell import Pick, one_cell
+from ..pipeline.session import Options, Session
+from ..pipeline.study import Study
 from ..recipe import load_recipe
 from ..reports.bundle import DRIVER, Bundle
 from ..reports.note import telling_seed
-from ..session import Options, Session
-from ..sources import Sources
-from ..study import Study, about
+from ..sources.wiring import Sources
 from ..text import count, size
-from .one_cell import Pick, one_cell
 
 
 def _write(folder: Path, bundle: Bundle, probe: dict[str, bytes], sources: Sources, wheels: bool) -> None:

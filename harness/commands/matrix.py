@@ -1,22 +1,24 @@
 """Run every cell of a recipe, then its workarounds and any candidates."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from .. import plan
 from ..candidates import Candidate
-from ..cell import Cell
-from ..counts import MOST_CONFIRMING_RUNS
 from ..errors import HarnessError, Untestable
-from ..findings import by_series, clean_runs_needed
-from ..pipeline import Order, Pipeline
+from ..judge.claims import by_series, clean_runs_needed
+from ..judge.counts import MOST_CONFIRMING_RUNS
+from ..model.cell import Cell
+from ..model.record import Entry, Record
+from ..model.verdict import AFFECTED, Verdict
+from ..pipeline.jobs import check_gpus
+from ..pipeline.order import Order
+from ..pipeline.runner import Runner, working_on
+from ..pipeline.session import Options, Session
+from ..pipeline.study import Study
 from ..recipe import Recipe, load_recipe
-from ..record import Entry, Record
-from ..session import Options, Session
-from ..study import Study
-from ..verdict import AFFECTED, Verdict
 
 NOTHING_TO_FIX = "No cell reproduces, so there is nothing for a candidate to fix."
 
@@ -36,19 +38,6 @@ class DryRun:
     """Each cell and, if it cannot exist here, why."""
     containers: int
     download: int
-
-
-@contextmanager
-def working_on(session: Session, recipe: Recipe) -> Iterator[Pipeline]:
-    """However the work ends, the record and the table show what was finished."""
-    study = Study(session, recipe)
-    study.open()
-    try:
-        yield Pipeline(study)
-    except BaseException:
-        with suppress(HarnessError):
-            study.close()
-        raise
 
 
 def newest_affected(entries: Iterable[Entry]) -> list[Entry]:
@@ -76,14 +65,14 @@ def remedies(study: Study, parents: Iterable[Entry], resume: bool, candidates: S
 
 def run_matrix(session: Session, recipe: Recipe, resume: bool = False, given: Sequence[str] = ()) -> MatrixResult:
     candidates = [Candidate.read(str(one), session.sources) for one in given]
-    with working_on(session, recipe) as pipeline:
-        study = pipeline.study
-        _try_candidates_early(study, candidates)
-        entries = pipeline.run([Order(cell, study.runs, resume) for cell in study.planned])
+    with working_on(session, recipe) as runner:
+        study = runner.study
+        _try_candidates_early(runner, candidates)
+        entries = runner.run([Order(cell, study.runs, resume) for cell in study.planned])
         parents = newest_affected(entries)
         if candidates and not parents:
             session.progress.notice(NOTHING_TO_FIX)
-        entries += pipeline.run(remedies(study, parents, resume, candidates))
+        entries += runner.run(remedies(study, parents, resume, candidates))
     for entry in entries:
         if entry.was_run and (kept := study.ledger.get(entry)) and kept.verdict != entry.verdict:
             session.progress.notice(
@@ -91,18 +80,19 @@ def run_matrix(session: Session, recipe: Recipe, resume: bool = False, given: Se
                 f"of {kept.total} earlier runs. To replace that, use --runs {kept.total}."
             )
     record = study.close(entry.version for entry in entries if entry.verdict)
-    return MatrixResult(record, tuple(entries), tuple(pipeline.troubles))
+    return MatrixResult(record, tuple(entries), tuple(runner.troubles))
 
 
-def _try_candidates_early(study: Study, candidates: Sequence[Candidate]) -> None:
+def _try_candidates_early(runner: Runner, candidates: Sequence[Candidate]) -> None:
     """Where the record already says which release a candidate goes onto, a bad one is refused before any run."""
+    study = runner.study
     planned = {cell.key for cell in study.planned}
     known = [study.ledger.get(cell) for cell in study.planned]
     if candidates and all(entry and entry.verdict and not entry.stale for entry in known):
         for parent in newest_affected(entry for entry in study.ledger.record.cells if entry.key in planned)[:1]:
             for candidate in candidates:
                 with suppress(Untestable):
-                    candidate.applied(study, parent, plan.trial(study.recipe, parent))
+                    candidate.applied(runner.workshop, parent, plan.trial(study.recipe, parent))
 
 
 def matrix(
@@ -120,12 +110,12 @@ def dry_run(recipe: str | Path, options: Options | None = None) -> DryRun:
     with Session(options or Options()) as session:
         study, locks, containers = Study(session, loaded), [], 0
         cells: list[tuple[Cell, str | None]] = []
-        study.check_pins()
+        study.check_recipe()
         study.prefer_saved_bases()
         for cell in study.planned:
             try:
-                study.check_gpus(cell)
-                locks.append(study.lock(cell))
+                check_gpus(loaded, cell, session.executor)
+                locks.append(study.locks.lock(cell))
                 cells.append((cell, None))
                 containers += study.runs + len(loaded.spec.controls)
             except Untestable as cause:

@@ -3,13 +3,13 @@
 from collections import Counter
 from contextlib import suppress
 
-from ..cache import SECTIONS, Cache
-from ..disk import usage
 from ..engines.docker import Docker
 from ..errors import EngineUnavailable, MachineError
+from ..host.cache import SECTIONS, Cache
+from ..host.disk import usage
+from ..host.settings import Settings
+from ..host.threads import Stop
 from ..progress import Progress
-from ..settings import Settings
-from ..threads import Stop
 
 # From the top of an image's chain down, since an engine keeps a layer for as long as another stands on it.
 _ORDER = ("shell", "cell", "layer", "heavy", "base", "raw")

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ..errors import InputError, as_machine_error
-from ..ledger import RECORD_FILE, Ledger
-from ..record import Record
+from ..ledger.records import RECORD_FILE, Ledger
+from ..model.record import Record
 from ..reports.results_folder import write_everything
 
 

@@ -8,22 +8,23 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from .. import search
 from ..candidates import Candidate
-from ..cell import Cell
 from ..errors import HarnessError, InputError, SourceError, as_machine_error
-from ..findings import by_series, findings, standing_blames
-from ..ledger import Ledger
-from ..pipeline import Order, Pipeline
+from ..judge.claims import by_series, findings, standing_blames
+from ..ledger.records import Ledger
+from ..model.cell import Cell
+from ..model.record import Entry, Record
+from ..model.verdict import AFFECTED, Verdict
+from ..pipeline.order import Order
+from ..pipeline.runner import Runner, working_on
+from ..pipeline.session import Options, Session
 from ..recipe import load_recipe, recipes_in
-from ..record import Entry, Record
 from ..reports.grid import column_names
-from ..session import Options, Session
+from ..search.blame import record_blame
+from ..search.bracket import Mark, next_place
+from ..search.walk import Walk, telling_runs
 from ..text import count
-from ..verdict import AFFECTED, Verdict
-from .blame import record_blame
-from .boundaries import Line, telling_runs
-from .matrix import NOTHING_TO_FIX, recorded_affected, remedies, working_on
+from .matrix import NOTHING_TO_FIX, recorded_affected, remedies
 from .publish import record_folders
 
 
@@ -39,8 +40,8 @@ class RecheckResult:
     """The cells of the candidates that were asked for, whether they were run now or before."""
 
 
-def _first_orders(pipeline: Pipeline, fresh: Sequence[str]) -> list[Order]:
-    study = pipeline.study
+def _first_orders(runner: Runner, fresh: Sequence[str]) -> list[Order]:
+    study = runner.study
     record, arch = study.ledger.record, study.session.executor.arch
     columns = by_series(record.cells)
     wanted = {cell.key: cell for cell in study.planned if cell.series not in columns}
@@ -53,50 +54,50 @@ def _first_orders(pipeline: Pipeline, fresh: Sequence[str]) -> list[Order]:
     return [Order(cell, study.runs, resume=True) for cell in wanted.values()]
 
 
-def _newest_installable(pipeline: Pipeline) -> None:
-    study = pipeline.study
+def _newest_installable(runner: Runner) -> None:
+    study = runner.study
     standing = [version for version in reversed(study.final_releases) if not study.releases[Version(version)].yanked]
     remaining = list(study.series.values())
     for version in standing:
         known = [study.ledger.get(cell.at(version)) for cell in remaining]
         missing = [cell.at(version) for cell, entry in zip(remaining, known, strict=True) if not entry]
-        pipeline.run_all([Order(cell, study.runs, resume=True) for cell in missing])
+        runner.run_all([Order(cell, study.runs, resume=True) for cell in missing])
         entries = [study.ledger.get(cell.at(version)) for cell in remaining]
         remaining = [entry.but() for entry in entries if entry and entry.reason in ("no-wheel", "conflict")]
         if not remaining:
             return
 
 
-def _column(pipeline: Pipeline, series: Hashable) -> list[Entry]:
-    current = (entry for entry in pipeline.study.ledger.record.cells if entry.series == series and not entry.stale)
+def _column(runner: Runner, series: Hashable) -> list[Entry]:
+    current = (entry for entry in runner.study.ledger.record.cells if entry.series == series and not entry.stale)
     return by_series(entry for entry in current if entry.was_run).get(series, [])
 
 
-def _settle(pipeline: Pipeline, older: Entry, newer: Entry) -> None:
+def _settle(runner: Runner, older: Entry, newer: Entry) -> None:
     """Close the gap between two different verdicts, and confirm a boundary before anything is said of it."""
-    between = [version for version in pipeline.study.final_releases if older.order < Version(version) < newer.order]
+    between = [version for version in runner.study.final_releases if older.order < Version(version) < newer.order]
     cells = [older.at(version) for version in (older.version, *between, newer.version)]
     bad = next((entry for entry in (older, newer) if entry.verdict in AFFECTED), None)
-    line = Line(pipeline, cells)
+    line = Walk(runner, cells)
     if bad and Verdict.NOT_REPRODUCED in (older.verdict, newer.verdict):
         line.clean_runs = telling_runs(bad)
         ends = line.confirmed(0, [1]) if bad is older else line.confirmed(len(cells) - 1, [-1])
         if ends and ends[0].good is not None:
-            record_blame(pipeline, line.entry(ends[0].good), line.entry(ends[0].bad))
+            record_blame(runner, line.entry(ends[0].good), line.entry(ends[0].bad))
         return
 
     # Neither side is the bug's boundary: look for where the older verdict stops.
-    def side(place: int) -> search.Mark | None:
-        if line.marks[place] in (None, search.Mark.ABSENT):
+    def side(place: int) -> Mark | None:
+        if line.marks[place] in (None, Mark.ABSENT):
             return line.marks[place]
-        return search.Mark.BAD if line.entry(place).verdict == older.verdict else search.Mark.GOOD
+        return Mark.BAD if line.entry(place).verdict == older.verdict else Mark.GOOD
 
-    while (place := search.next_place([side(place) for place in range(len(cells))], 0, 1)) is not None:
+    while (place := next_place([side(place) for place in range(len(cells))], 0, 1)) is not None:
         line.test([place])
 
 
-def _changes(pipeline: Pipeline, series: Hashable, touched: set[Hashable]) -> list[tuple[Entry, Entry]]:
-    pairs = pairwise(_column(pipeline, series))
+def _changes(runner: Runner, series: Hashable, touched: set[Hashable]) -> list[tuple[Entry, Entry]]:
+    pairs = pairwise(_column(runner, series))
     return [(old, new) for old, new in pairs if old.verdict != new.verdict and {old.key, new.key} & touched]
 
 
@@ -135,9 +136,9 @@ def _release_news(record: Record, column: list[Entry], older: Entry, newer: Entr
     return said
 
 
-def _news(pipeline: Pipeline, before: dict[Hashable, Entry], new: set[Hashable]) -> list[str]:
-    record = pipeline.study.ledger.record
-    columns = {series: _column(pipeline, series) for series in by_series(record.cells)}
+def _news(runner: Runner, before: dict[Hashable, Entry], new: set[Hashable]) -> list[str]:
+    record = runner.study.ledger.record
+    columns = {series: _column(runner, series) for series in by_series(record.cells)}
     names = column_names([column[0] for column in columns.values() if column])
     news = []
     for series, column in columns.items():
@@ -160,18 +161,18 @@ def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> Rechec
     session.sources.index.releases(recipe.subject)
     if offline := session.sources.index.offline:
         raise SourceError(f"the package index {offline}, so there is no telling what is new")
-    with working_on(session, recipe) as pipeline:
-        study, start = pipeline.study, pipeline.study.ledger.record
+    with working_on(session, recipe) as runner:
+        study, start = runner.study, runner.study.ledger.record
         fresh = [version for version in study.final_releases if version not in start.seen_releases]
         # What an unfinished recheck had already run is still news.
         since = len(start.history) if start.rechecking_from is None else start.rechecking_from
         study.ledger.revise(rechecking_from=since)
         earlier = (*start.cells, *reversed(start.history[since:]))
         before = {entry.key: entry for entry in earlier if entry.was_run and entry.version not in fresh}
-        pipeline.run(_first_orders(pipeline, fresh))
-        if pipeline.troubles:
-            raise pipeline.troubles[0]
-        _newest_installable(pipeline)
+        runner.run(_first_orders(runner, fresh))
+        if runner.troubles:
+            raise runner.troubles[0]
+        _newest_installable(runner)
 
         def unlike_before() -> set[Hashable]:
             ran = (entry for entry in study.ledger.record.cells if entry.was_run)
@@ -180,19 +181,19 @@ def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> Rechec
         known, settled = {entry.series for entry in before.values()}, set[Hashable]()
         for series in (one for one in study.series if one in known):
             while pairs := [
-                p for p in _changes(pipeline, series, unlike_before()) if (p[0].key, p[1].key) not in settled
+                p for p in _changes(runner, series, unlike_before()) if (p[0].key, p[1].key) not in settled
             ]:
-                _settle(pipeline, *pairs[0])
+                _settle(runner, *pairs[0])
                 settled.add((pairs[0][0].key, pairs[0][1].key))
         parents = recorded_affected(study)
         orders = remedies(study, parents, True, candidates)
         if candidates and not parents:
             session.progress.notice(NOTHING_TO_FIX)
-        tried = pipeline.run_all([one for one in orders if one.candidate or not _is_current(study.ledger, one.cell)])
-        news = _news(pipeline, before, unlike_before() - before.keys())
+        tried = runner.run_all([one for one in orders if one.candidate or not _is_current(study.ledger, one.cell)])
+        news = _news(runner, before, unlike_before() - before.keys())
     record = study.close(study.final_releases, rechecking_from=None)
     fixes = tuple(entry for entry in tried if entry.candidate)
-    return RecheckResult(recipe.name, record, tuple(pipeline.ran), tuple(news), candidates=fixes)
+    return RecheckResult(recipe.name, record, tuple(runner.ran), tuple(news), candidates=fixes)
 
 
 def _is_current(ledger: Ledger, cell: Cell) -> bool:

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from .. import plan
 from ..inside.events import PROGRAMS
-from ..job import launch_command, rank_environment
+from ..launchers import launch_command, rank_environment
+from ..pipeline.about import about
+from ..pipeline.one_cell import Pick, one_cell
+from ..pipeline.session import Options, Session
+from ..pipeline.study import Study
 from ..recipe import load_recipe
 from ..reports.bundle import DRIVER, driver
-from ..session import Options, Session
-from ..study import Study, about
-from .one_cell import Pick, one_cell
 
 
 def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[str] = ()) -> int:

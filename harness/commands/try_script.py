@@ -9,15 +9,15 @@ from pathlib import Path
 from packaging.version import Version
 
 from ..errors import HarnessError, InputError, Untestable
-from ..packages.lock import is_gpu_runtime
+from ..model.lock import is_gpu_runtime
+from ..model.record import Record
+from ..model.verdict import Verdict
+from ..pipeline.session import Options, Session
+from ..pipeline.study import Study
 from ..recipe import load_recipe
-from ..record import Record
-from ..session import Options, Session
-from ..study import Study
 from ..triage.draft import Draft, Wishes
 from ..triage.endings import WATCHING, Group, group_endings, likeliest_bug
 from ..triage.script import read_script
-from ..verdict import Verdict
 from .matrix import MatrixResult, run_matrix
 
 
@@ -49,14 +49,14 @@ def _pin_frozen(session: Session, draft: Draft) -> None:
     cell, frozen = study.planned[-1], draft.frozen
     theirs = {name: frozen.get(name, version) for name, version in cell.versions.items()}
     with suppress(Untestable):
-        needed = study.lock(cell.but(versions=theirs, as_of="latest", held=frozen)).versions
+        needed = study.locks.lock(cell.but(versions=theirs, as_of="latest", held=frozen)).versions
         pins = {name: frozen[name] for name, version in needed.items() if frozen.get(name) == Version(version).public}
         taken = {name.partition("[")[0] for name in (*cell.versions, *draft.keys.get("pins", ()))}
         pins = {name: version for name, version in pins.items() if name not in taken and not is_gpu_runtime(name)}
         # A pin that another release of the subject cannot live with would only make that release untestable.
         for version in dict.fromkeys((study.planned[0].version, cell.version)):
             with suppress(Untestable):
-                held = study.lock(cell.at(version).but(as_of="latest", held=frozen)).versions
+                held = study.locks.lock(cell.at(version).but(as_of="latest", held=frozen)).versions
                 for name in [name for name in pins if Version(held.get(name, pins[name])).public != pins[name]]:
                     session.progress.notice(
                         f"{name} is not pinned: {cell.subject} {version} cannot use {pins.pop(name)}."
@@ -81,7 +81,7 @@ def _explore(session: Session, draft: Draft, notes: list[str]) -> MatrixResult:
     study.prefer_saved_bases()
     ran = [entry for entry in result.entries if entry.was_run]
     with suppress(Untestable):
-        if all(study.lock(entry).id == study.lock(entry.but(as_of="latest")).id for entry in ran):
+        if all(study.locks.lock(entry).id == study.locks.lock(entry.but(as_of="latest")).id for entry in ran):
             del draft.keys["as_of"]
             notes.append("Every version is clean, and today's dependencies are the same as those that were used.")
             return result

@@ -1,6 +1,6 @@
 """Engines store images and run commands in them, confined. They know nothing of recipes or verdicts."""
 
 from .choice import ENGINES, open_engine
-from .protocol import Engine, Finished, Image, Machine, Sandbox
+from .protocol import Engine, Finished, Image
 
-__all__ = ["ENGINES", "Engine", "Finished", "Image", "Machine", "Sandbox", "open_engine"]
+__all__ = ["ENGINES", "Engine", "Finished", "Image", "open_engine"]

@@ -5,8 +5,8 @@ import tarfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ..cache import File
 from ..errors import MachineError, as_machine_error
+from ..host.cache import File
 
 _CHUNK = 1 << 20
 

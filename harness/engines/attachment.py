@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..errors import MachineError
-from ..threads import in_background
+from ..host.threads import in_background
 from .protocol import MOST_OUTPUT
 
 

@@ -15,13 +15,13 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-from ..cache import Cache, File
 from ..errors import EngineUnavailable, MachineError, SourceError, Untestable
-from ..images.rootfs import HOSTNAME, USER
-from ..sources import Sources
+from ..host.cache import Cache, File
+from ..model.sandbox import HOSTNAME, USER, Machine, Sandbox
+from ..model.values import digest
+from ..sources.wiring import Sources
 from ..text import one_line, size
-from ..values import digest
-from .protocol import MOST_OUTPUT, PATH, Finished, Image, Machine, Sandbox
+from .protocol import MOST_OUTPUT, PATH, Finished, Image
 
 # The first release that can size a tmpfs and forbid nested user namespaces.
 _OLDEST = (0, 8)

@@ -1,7 +1,7 @@
 """Pick the engine. A probe never runs unconfined."""
 
 from ..errors import EngineUnavailable, InputError
-from ..sources import Sources
+from ..sources.wiring import Sources
 from .protocol import Engine
 
 ENGINES = ("auto", "docker", "bubblewrap")

@@ -19,17 +19,17 @@ import urllib3
 from docker.errors import APIError, DockerException, NotFound
 from docker.types import DeviceRequest, LogConfig, Ulimit
 
-from .. import owner
-from ..cache import Cache, literal
 from ..errors import EngineUnavailable, ImageGone, MachineError
-from ..images.rootfs import HOSTNAME, USER
-from ..settings import image_repository
+from ..host import owner
+from ..host.cache import Cache, literal
+from ..host.settings import image_repository
+from ..host.threads import Stop, in_background
+from ..model.sandbox import HOSTNAME, USER, Machine, Sandbox
 from ..text import one_line
-from ..threads import Stop, in_background
 from . import archive, loading, storage
 from .attachment import Attachment
 from .gpus import find_gpus
-from .protocol import PATH, Finished, Image, Machine, Sandbox
+from .protocol import PATH, Finished, Image
 
 OWNER_LABEL = "repro-harness.owner"
 _IMAGE_LABEL = "repro-harness.image"

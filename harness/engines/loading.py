@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..cache import File, literal
 from ..errors import as_machine_error
-from ..values import timestamp
+from ..host.cache import File, literal
+from ..model.values import timestamp
 from . import archive
 
 _PLAIN_LINE = re.compile(r"|#.*|FROM \S+|COPY layer/ /|USER (?P<user>[\d:]+)|ENV(?P<env>( \w+=[\w,./:-]*)+)")

@@ -5,42 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from ..cache import File
-from ..inside.events import HOME, STATE, WORK
-from ..values import value
+from ..host.cache import File
+from ..model.sandbox import Machine, Sandbox
 
 PATH = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
 # More than any envelope, batch of bytecode or built wheel: a container that prints more is cut off.
 MOST_OUTPUT = 128 << 20
-ISOLATION = ("no network", "read-only root", "user 65532", "no capabilities", "no new privileges")
-
-
-@value
-class Machine:
-    engine: str
-    version: str
-    arch: str
-    kernel: str
-    cpus: int
-    memory: int
-    gpus: tuple[str, ...] = ()
-    unenforced: tuple[str, ...] = ()
-    """The limits that this engine cannot enforce here."""
-
-
-@value
-class Sandbox:
-    memory: int
-    cpus: float
-    pids: int
-    tmp: int
-    shm: int
-    gpus: tuple[str, ...] = ()
-
-    @property
-    def tmpfs(self) -> dict[str, int]:
-        """The writable folders and their sizes. Ours is apart, so that a probe that fills its own is still heard."""
-        return {"/tmp": self.tmp, WORK: self.tmp + (40 << 20), HOME: self.tmp, STATE: 64 << 20}
 
 
 @dataclass(frozen=True)

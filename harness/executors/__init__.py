@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Protocol
 
-from ..job import Job, Result
-from ..packages.lock import Lock
+from ..model.lock import Lock
+from .job import Job, Result
 
 
 class Executor(Protocol):

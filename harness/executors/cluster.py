@@ -13,14 +13,14 @@ from typing import Any
 
 import distributed
 
-from ..engines import Machine
 from ..errors import InputError, MachineError
-from ..job import Job, Result
-from ..packages.lock import Lock
+from ..host.threads import in_background
+from ..model.lock import Lock
+from ..model.sandbox import Machine
 from ..progress import Progress
 from ..text import count, one_line, size
-from ..threads import in_background
 from . import worker
+from .job import Job, Result
 
 GPU_RESOURCE = "GPU"
 _MOST_TRIES = 3

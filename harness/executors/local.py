@@ -6,14 +6,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 
-from ..engines import Finished, Image, Machine, Sandbox, open_engine
+from ..engines import Finished, Image, open_engine
 from ..errors import MachineError, as_machine_error
 from ..images.builder import Builder
 from ..inside.events import PROGRAMS
-from ..job import Job, Result, Step, encode
-from ..packages.lock import Lock
-from ..sources import Sources
+from ..model.lock import Lock
+from ..model.sandbox import Machine, Sandbox
+from ..sources.wiring import Sources
 from ..text import count, listed, one_line, size
+from .job import Job, Result, Step, encode
 from .slots import Slots
 
 # Wheels grow by up to this much when they are unpacked and compiled.

@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from filelock import Timeout
 
-from ..cache import Cache
-from ..engines import Machine, Sandbox
 from ..errors import MachineError
-from ..threads import Stop
+from ..host.cache import Cache
+from ..host.threads import Stop
+from ..model.sandbox import Machine, Sandbox
 
 
 class Slots:

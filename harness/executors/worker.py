@@ -9,13 +9,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..engines import Machine
 from ..errors import HarnessError
-from ..job import Job, Result
-from ..sources import Sources
-from ..threads import Stop
-from ..values import digest, value
+from ..host.threads import Stop
+from ..model.sandbox import Machine
+from ..model.values import digest, value
+from ..sources.wiring import Sources
 from ..version import __version__
+from .job import Job, Result
 from .local import Local
 from .slots import Slots
 
@@ -30,7 +30,7 @@ def harness_version() -> str:
 
 @value
 class Call:
-    """Who asks."""
+    """The invocation that a job comes from, and its settings."""
 
     session: str
     version: str

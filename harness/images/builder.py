@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from ..cache import Cache, File, Tree, literal
 from ..engines import Engine, Image
-from ..packages.lock import Base, Lock, Wheel
-from ..packages.store import WheelStore, placed
+from ..host.cache import Cache, File, Tree, literal
+from ..host.threads import in_background
+from ..model.lock import Base, Lock, Wheel
 from ..progress import Progress
+from ..sources.bases.choice import Bases, base_key
+from ..sources.store import WheelStore, placed
 from ..text import listed
-from ..threads import in_background
-from .bases import Bases, base_key
 from .compiler import Compiler
 from .layout import Layer, bottom_layer, image_name, layout, programs, programs_key, render
 

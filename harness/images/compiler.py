@@ -9,10 +9,11 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..cache import File
-from ..engines import Engine, Image, Sandbox
+from ..engines import Engine, Image
 from ..errors import MachineError
+from ..host.cache import File
 from ..inside import bytecode
+from ..model.sandbox import Sandbox
 from ..text import one_line
 
 # Sources per container, which bounds our memory.

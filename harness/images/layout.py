@@ -8,14 +8,14 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from .. import inside
-from ..cache import File, literal
+from ..host.cache import File, literal
+from ..host.settings import image_repository, shipped
 from ..inside.events import PROGRAMS, RANK_VARIABLE
-from ..packages.lock import Base, Lock, Wheel, is_gpu_runtime
-from ..packages.store import site_packages
-from ..settings import image_repository, shipped
-from ..values import digest
-from .bases import base_key
-from .rootfs import USER
+from ..model.lock import Base, Lock, Wheel, is_gpu_runtime
+from ..model.sandbox import USER
+from ..model.values import digest
+from ..sources.bases.choice import base_key
+from ..sources.store import site_packages
 
 _HEAVY_BYTES = 64 << 20
 _BULKY_BYTES = 3 << 20

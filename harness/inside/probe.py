@@ -4,96 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 
 from . import clues, watch
-from .events import RANK_VARIABLE, RELEASE, START_MARK, Writer, read_request, shorten
+from .events import read_request
+from .report import Report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
-
-
-class Report:
-    def __init__(self, request: dict[str, Any]) -> None:
-        self.request = request
-        self._folder = os.environ[RANK_VARIABLE]
-        self._writer = Writer(self._folder)
-        self._pid = os.getpid()
-        self._started = False
-
-    def send(self, kind: str, value: Any = None) -> None:
-        # A child of a bare os.fork() falls through the same code, and does not speak for the rank.
-        if os.getpid() == self._pid:
-            self._writer.send(kind, value)
-
-    def start(self) -> None:
-        if self._started:
-            return
-        self._started = True
-        for name in ("stdout", "stderr"):
-            try:  # noqa: SIM105
-                getattr(sys, name).flush()
-            except (AttributeError, OSError, ValueError):
-                pass
-            pipe = os.open(f"{self._folder}/{name}", os.O_WRONLY)
-            os.write(pipe, START_MARK)
-            os.close(pipe)
-        watch.reported_warnings.clear()
-        if self.request["hangs"]:
-            _time_imports(self)
-        self.send("started")
-
-    def failed(self, errors: list[BaseException], kind: str = "raised") -> None:
-        # Two events: if describing the error never ends, the rank has still failed and is not taken for hung.
-        self.send(kind)
-        self.send("explained", clues.explain(errors, self.request["clues"]))
-        self.note_devices()
-
-    def returned(self, value: object) -> None:
-        self.send("returned")
-        self.note_devices()
-        if value is not None:
-            try:
-                text = repr(value)
-            except Exception:
-                text = "<the value's repr() failed>"
-            self.send("value", shorten(text, 2000))
-        # If this rank left now, gloo would turn its peers' hang into "Connection closed by peer".
-        while self.request["hangs"] and os.getpid() == self._pid and not os.path.exists(RELEASE):
-            time.sleep(0.01)
-
-    def note_devices(self) -> None:
-        distributed = sys.modules.get("torch.distributed")
-        try:
-            if distributed and distributed.is_initialized():
-                self.send("backend", str(distributed.get_backend()))
-            if self.request["variant"] == "cuda":
-                with open("/proc/self/maps") as maps:
-                    self.send("used_gpu", "/dev/nvidia" in maps.read())
-        except Exception:
-            pass
-
-
-def _time_imports(report: Report) -> None:
-    """Report each finished import, so that the supervisor can give its seconds back to the probe."""
-    bootstrap: Any = sys.modules["_frozen_importlib"]
-    load, now, depth = bootstrap._find_and_load, time.monotonic, [0]
-
-    def _find_and_load(*arguments: Any, **keywords: Any) -> Any:
-        began = now()
-        depth[0] += 1
-        try:
-            return load(*arguments, **keywords)
-        finally:
-            depth[0] -= 1
-            if not depth[0] and now() - began > 0.01:
-                report.send("imported", now() - began)
-
-    # Under importlib's own file name, tracebacks and a warning's stacklevel pass over this frame.
-    _find_and_load.__code__ = _find_and_load.__code__.replace(co_filename=load.__code__.co_filename)
-    bootstrap._find_and_load = _find_and_load
 
 
 def _execute(module: ModuleType, path: str) -> None:

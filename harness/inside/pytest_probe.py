@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .probe import Report
+    from .report import Report
 
 
 def run_test(report: Report, file: str, name: str) -> None:

@@ -1,6 +1,6 @@
 """Recipes: their schema, and loading them."""
 
 from .load import Recipe, find_recipe, load_recipe, parse_recipe, recipes_in
-from .schema import Override, Probe, Spec, Symptom
+from .schema import Override, Spec, Symptom
 
-__all__ = ["Override", "Probe", "Recipe", "Spec", "Symptom", "find_recipe", "load_recipe", "parse_recipe", "recipes_in"]
+__all__ = ["Override", "Recipe", "Spec", "Symptom", "find_recipe", "load_recipe", "parse_recipe", "recipes_in"]

@@ -3,7 +3,7 @@
 import stat
 from pathlib import Path
 
-from ..disk import walk
+from ..host.disk import walk
 
 MOST_FILES = 2000
 MOST_FILE_BYTES = 32 << 20

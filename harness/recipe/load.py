@@ -10,12 +10,13 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from ..errors import InputError
-from ..settings import shipped
-from ..values import digest
+from ..host.settings import shipped
+from ..model.trial import Probe
+from ..model.values import digest
 from . import probe_check
 from .document import MOST_BYTES, Document, Fault, Location
 from .files import Files
-from .schema import Choice, Limits, Override, Probe, Spec, Symptom
+from .schema import Choice, Limits, Override, Spec, Symptom
 from .spelling import bare
 
 SITE_FOLDER = "_site"

@@ -5,7 +5,7 @@ import re
 import sys
 import warnings
 
-from .schema import Probe
+from ..model.trial import Probe
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 

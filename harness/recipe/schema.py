@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
-from ..values import value
+from ..model.trial import Probe
 from . import spelling
 
 MOST_RUNS = 1000
@@ -53,29 +53,10 @@ def _distinct_packages(item: Any) -> Any:
     return item
 
 
-@value
-class Probe:
-    file: str
-    kind: Literal["script", "function", "test"]
-    name: str | None = None
-
-    def __str__(self) -> str:
-        return self.file + {"script": "", "function": f":{self.name}", "test": f"::{self.name}"}[self.kind]
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        found = re.fullmatch(r"(.+?\.py)(?:\s*(::?)\s*(.+))?", text.strip())
-        if not found or (found[2] == ":" and not found[3].isidentifier()):
-            raise ValueError(f'"{text}" is not a probe; use file.py, file.py:function or file.py::test_name')
-        file = spelling.path(found[1])
-        if not found[2]:
-            return cls(file=file, kind="script")
-        return cls(file=file, kind="function" if found[2] == ":" else "test", name=found[3])
-
-
-def _probe(text: str) -> Probe:
+def _override_probe(text: str) -> Probe:
     """A bare name is a function of the recipe's own probe file, which the loader fills in."""
-    return Probe(file="", kind="function", name=text.strip()) if text.strip().isidentifier() else Probe.parse(text)
+    name = text.strip()
+    return Probe(file="", kind="function", name=name) if name.isidentifier() else spelling.probe(text)
 
 
 Text = Annotated[str, _text(str), WithJsonSchema(_SCALAR)]
@@ -93,7 +74,7 @@ Size = Annotated[int, _text(spelling.byte_size), WithJsonSchema(_SCALAR)]
 Seconds = Annotated[float, Field(gt=0, le=86400)]
 Words = Annotated[tuple[Text, ...], _one_or_many(Text)]
 Pins = Annotated[dict[Package, Versions], BeforeValidator(_distinct_packages)]
-AnyProbe = Annotated[Probe, _text(_probe), WithJsonSchema({"type": "string"})]
+AnyProbe = Annotated[Probe, _text(_override_probe), WithJsonSchema({"type": "string"})]
 _AXIS = (Field(min_length=1), AfterValidator(_distinct))
 
 
@@ -222,7 +203,7 @@ class Spec(_Model):
     """What a reader of the results must know, such as what the recipe only simulates."""
     unconfirmed: Words = ()
     """Open questions for the evidence note, beyond those that follow from what was not run."""
-    probe: Annotated[Probe, _text(Probe.parse), WithJsonSchema({"type": "string"})]
+    probe: Annotated[Probe, _text(spelling.probe), WithJsonSchema({"type": "string"})]
     """file.py, file.py:function or file.py::test_name, beside the recipe."""
     matrix: Annotated[dict[Package, Releases], Field(min_length=1), BeforeValidator(_distinct_packages)]
     """Packages and their versions. The first is the subject."""

@@ -9,6 +9,10 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from ..launchers import LAUNCHERS
+from ..model.trial import Probe
+from ..text import listed
+
 MOST_RANKS = 64
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 # Linux's signals, since the probe runs there whatever the host is.
@@ -59,12 +63,12 @@ def python(text: str) -> str:
 
 
 def launcher(text: str) -> str:
-    word = "".join(text.split()).lower()
-    found = re.fullmatch(r"(torchrun|accelerate):([0-9]{1,6})", word)
-    if word == "python":
-        return word
-    if not found:
-        raise ValueError(f'"{text}" is not a launcher; use python, torchrun:N or accelerate:N')
+    found = re.fullmatch(r"([a-z]+)(?::([0-9]{1,6}))?", "".join(text.split()).lower())
+    if not found or found[1] not in LAUNCHERS or bool(found[2]) != LAUNCHERS[found[1]].TAKES_RANKS:
+        known = [f"{name}:N" if one.TAKES_RANKS else name for name, one in LAUNCHERS.items()]
+        raise ValueError(f'"{text}" is not a launcher; use {listed(known, "or")}')
+    if not found[2]:
+        return found[1]
     if not 1 <= int(found[2]) <= MOST_RANKS:
         raise ValueError(f"a launcher starts 1 to {MOST_RANKS} ranks, not {found[2]}")
     return f"{found[1]}:{int(found[2])}"
@@ -128,3 +132,13 @@ def path(text: str) -> str:
     if not name.isprintable() or name.startswith("-"):
         raise ValueError(f'the file name "{text}" starts with a dash or holds a control character')
     return name
+
+
+def probe(text: str) -> Probe:
+    found = re.fullmatch(r"(.+?\.py)(?:\s*(::?)\s*(.+))?", text.strip())
+    if not found or (found[2] == ":" and not found[3].isidentifier()):
+        raise ValueError(f'"{text}" is not a probe; use file.py, file.py:function or file.py::test_name')
+    file = path(found[1])
+    if not found[2]:
+        return Probe(file=file, kind="script")
+    return Probe(file=file, kind="function" if found[2] == ":" else "test", name=found[3])

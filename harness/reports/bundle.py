@@ -6,16 +6,15 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from ..cell import Cell
-from ..engines.protocol import Sandbox
+from ..host.settings import TORCH_CPU_INDEX
 from ..images.layout import render
-from ..images.rootfs import HOSTNAME, USER
 from ..inside.events import HOME, STATE
-from ..job import launch_command, rank_environment
-from ..packages.lock import Lock
-from ..packages.store import site_packages
-from ..plan import Trial
-from ..settings import TORCH_CPU_INDEX
+from ..launchers import launch_command, rank_environment
+from ..model.cell import Cell
+from ..model.lock import Lock
+from ..model.sandbox import HOSTNAME, USER, Sandbox
+from ..model.trial import Trial
+from ..sources.store import site_packages
 
 DRIVER = "_run_probe.py"
 

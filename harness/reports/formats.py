@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterable, Mapping
 from xml.etree import ElementTree
 
-from ..record import Entry, Record
+from ..model.record import Entry, Record
+from ..model.verdict import AFFECTED, Verdict
 from ..text import one_line, plain
-from ..verdict import AFFECTED, Verdict
 from .grid import label
 
 _COLUMNS = (

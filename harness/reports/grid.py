@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from ..cell import Cell
-from ..findings import by_series
-from ..record import Entry, Record
+from ..judge.claims import by_series
+from ..model.cell import Cell
+from ..model.record import Entry, Record
 
 # A column is named by what sets it apart, and these are left unsaid where something else does.
 _USUAL = {"@variant": "cpu", "@as_of": "as of release"}

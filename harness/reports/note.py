@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from .. import narration
-from ..findings import affected_series
 from ..inside.events import shorten
-from ..packages.lock import LockFolder
-from ..record import Entry, Record
+from ..judge import narration
+from ..judge.claims import affected_series
+from ..ledger.locks import LockFolder
+from ..model.record import Entry, Record
+from ..model.verdict import AFFECTED, Verdict
 from ..text import count, listed
-from ..verdict import AFFECTED, Verdict
 from . import markdown as md
 from . import sentences
 from .bundle import DRIVER, Bundle

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import quote
 
-from ..record import Record
+from ..model.record import Record
 from . import markdown as md
 from . import sentences
 
@@ -13,7 +13,7 @@ NOTE_FILE = "evidence.md"
 
 
 @dataclass(frozen=True)
-class Line:
+class Summary:
     record: Record
     folder: str
     """As part of a URL."""
@@ -28,7 +28,7 @@ class Line:
         return cls(record, quote(folder, safe=""), sentences.state(record), affected, fix, (record.checked or "-")[:10])
 
 
-def overview(lines: Sequence[Line]) -> str:
+def overview(lines: Sequence[Summary]) -> str:
     rows = [
         [
             f"[{md.text(line.record.recipe)}]({line.folder}/README.md)",

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ..disk import walk, write_if_changed
-from ..packages.lock import LockFolder
+from ..host.disk import walk, write_if_changed
+from ..ledger.locks import LockFolder
+from ..model.record import Record
 from ..recipe.load import SITE_FOLDER
-from ..record import Record
 from . import table
 
 
@@ -18,7 +18,7 @@ def write_everything(results: Path, records: dict[str, Record]) -> None:
     """The tables, notes, overview and site of these records, each given by the name of its folder."""
     from . import note, overview, site
 
-    lines = {name: overview.Line.of(name, record) for name, record in records.items()}
+    lines = {name: overview.Summary.of(name, record) for name, record in records.items()}
     written = set()
 
     def write_page(name: str, content: bytes) -> None:

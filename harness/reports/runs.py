@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from .. import narration
-from ..observation import Run
-from ..record import Entry
+from ..judge import narration
+from ..model.observation import Run
+from ..model.record import Entry
 
 _FRAME = re.compile(r'File "[^"]*/site-packages/([^"]+)", line (\d+),? in (\S+)\n[ |]+(?!File ")(\S.*)')
 

@@ -8,11 +8,11 @@ from itertools import groupby
 
 from packaging.version import Version
 
-from .. import counts
-from ..findings import Finding, affected_series, findings, standing_blames
-from ..record import Blame, Entry, Record
+from ..judge import counts
+from ..judge.claims import Finding, affected_series, findings, standing_blames
+from ..model.record import Blame, Entry, Record
+from ..model.verdict import AFFECTED, Verdict
 from ..text import count, listed
-from ..verdict import AFFECTED, Verdict
 from .grid import column_names, label, shared_traits
 
 _MOST_REMARKS = 12

@@ -10,16 +10,17 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from .. import narration
-from ..findings import by_series
-from ..packages.lock import Lock, LockFolder, differences
-from ..record import Entry
+from ..judge import narration
+from ..judge.claims import by_series
+from ..ledger.locks import LockFolder
+from ..model.lock import Lock, differences
+from ..model.record import Entry
+from ..model.values import digest
 from ..text import plain, size
-from ..values import digest
 from . import sentences
 from .grid import grid, label
 from .markdown import is_link
-from .overview import Line
+from .overview import Summary
 from .runs import sections
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -53,18 +54,18 @@ def _render(template: str, **values: Any) -> bytes:
     return _environment().get_template(template + ".j2").render(**values).encode()
 
 
-def _badge(line: Line) -> bytes:
+def _badge(line: Summary) -> bytes:
     left, right = line.record.recipe[:40], f"fixed in {line.record.fixed_in}" if line.record.fixed_in else line.state
     widths = [7 * len(words) + 12 for words in (left, right)]
     return _render("badge.svg", left=left, right=right, widths=widths, colour=_BADGE_COLOURS.get(line.state, "#57606a"))
 
 
-def index_files(lines: Sequence[Line]) -> Iterator[tuple[str, bytes]]:
+def index_files(lines: Sequence[Summary]) -> Iterator[tuple[str, bytes]]:
     yield "index.html", _render("index.html", lines=lines, top="")
     yield "style.css", (_TEMPLATES / "style.css").read_bytes()
 
 
-def recipe_files(line: Line, locks: LockFolder) -> Iterator[tuple[str, bytes]]:
+def recipe_files(line: Summary, locks: LockFolder) -> Iterator[tuple[str, bytes]]:
     record = line.record
 
     def lock_of(entry: Entry | None) -> Lock | None:

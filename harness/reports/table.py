@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from tabulate import tabulate
 
-from ..record import Entry, Record
+from ..model.record import Entry, Record
 from ..text import one_line
 from . import markdown as md
 from . import sentences

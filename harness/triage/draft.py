@@ -11,11 +11,11 @@ from typing import Any
 import yaml
 from packaging.requirements import InvalidRequirement, Requirement
 
-from ..candidates.building import applicable
-from ..disk import write_if_changed
 from ..errors import InputError
+from ..host.disk import write_if_changed
 from ..recipe import Recipe, parse_recipe, spelling
 from ..recipe.files import Files
+from ..recipe.requirements import applicable
 from ..text import one_line
 from .freeze import providers, read_freeze
 from .script import Script

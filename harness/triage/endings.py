@@ -8,11 +8,11 @@ from typing import Any
 
 from packaging.version import Version
 
-from .. import narration
-from ..observation import Run
+from ..judge import narration
+from ..judge.verdicts import judge_run
+from ..model.observation import Run
+from ..model.record import Entry
 from ..recipe import Symptom
-from ..record import Entry
-from ..verdict import judge_run
 
 # With nothing known of the bug, runs are made under this symptom: it has the supervisor tell a hang from slowness.
 WATCHING = {"hangs": True}

@@ -5,7 +5,7 @@ from support.index import wheel
 from support.lab import BAD, GOOD
 
 from harness import InputError
-from harness.candidates.checkout import split_git_url
+from harness.sources.checkout import split_git_url
 
 PATCH = """\
 --- a/src/widget/__init__.py

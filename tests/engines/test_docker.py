@@ -8,12 +8,13 @@ from docker import APIClient
 from support.lab import BAD, closed_port
 
 from harness.commands.doctor import doctor
-from harness.engines import Sandbox, open_engine, storage
+from harness.engines import open_engine, storage
 from harness.engines.gpus import find_gpus
+from harness.model.sandbox import Sandbox
+from harness.pipeline.session import Session
+from harness.pipeline.study import Study
 from harness.recipe import load_recipe
-from harness.session import Session
-from harness.sources import Sources
-from harness.study import Study
+from harness.sources.wiring import Sources
 
 
 def test_a_remote_engine_needs_none_of_the_hosts_files(lab, relay):
@@ -82,7 +83,7 @@ def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, s
         monkeypatch.setattr(storage, "takes_partial_archives", works)
         with Session(lab.options()) as session:
             study = Study(session, recipe)
-            image = session.local.builder.image(study.lock(study.planned[0]))
+            image = session.local.builder.image(study.locks.lock(study.planned[0]))
             box = Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096)
             shown = session.local.engine.execute(image, box, ["sh", "-c", listing], b"", 60).stdout.decode()
         seen.append((shown, docker.images.get(image.name).attrs["Config"]["User"]))

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.cache import Cache
-from harness.engines import Machine, Sandbox
 from harness.executors.slots import Slots
-from harness.threads import Stop
+from harness.host.cache import Cache
+from harness.host.threads import Stop
+from harness.model.sandbox import Machine, Sandbox
 
 MACHINE = Machine(engine="none", version="", arch="", kernel="", cpus=4, memory=8, gpus=("0", "1", "2"))
 

@@ -9,7 +9,7 @@ import pytest
 import requests
 from support.lab import BAD, GOOD, accepts, closed_port, wait_for
 
-from harness.sources import Sources
+from harness.sources.wiring import Sources
 
 
 def test_a_second_invocation_fetches_and_builds_nothing_and_runs_everything(lab, relay):

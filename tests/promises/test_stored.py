@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from harness import plan
-from harness.ledger import Ledger, serialise
-from harness.packages.lock import LockFolder
+from harness.ledger.locks import LockFolder
+from harness.ledger.records import Ledger, serialise
+from harness.model.values import to_json
 from harness.recipe import load_recipe
-from harness.values import to_json
 
 SAMPLES = sorted(Path(__file__).parents[1].glob("stored/*"))
 # Each holds a release's recipes/, and the records and locks of its results/.

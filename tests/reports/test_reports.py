@@ -14,8 +14,8 @@ from support import made_up
 from support.lab import ROOT
 
 import harness
-from harness.packages.lock import LockFolder
-from harness.record import About
+from harness.ledger.locks import LockFolder
+from harness.model.record import About
 from harness.reports import formats, markdown, note, sentences, table
 
 HOSTILE = (

@@ -1,11 +1,10 @@
 """Observations and records that no run produced, for the pure parts."""
 
-from harness.engines.protocol import ISOLATION, Sandbox
-from harness.observation import Rank, Run, Seen
-from harness.plan import Trial
-from harness.recipe import Probe
-from harness.record import Entry, Evidence, Record
-from harness.verdict import Verdict
+from harness.model.observation import Rank, Run, Seen
+from harness.model.record import Entry, Evidence, Record
+from harness.model.sandbox import ISOLATION, Sandbox
+from harness.model.trial import Probe, Trial
+from harness.model.verdict import Verdict
 
 VERDICTS = {"B": "reproduced", "G": "not-reproduced", "F": "flaky", "?": "other-failure", "-": "untestable"}
 

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 import harness
 from harness.cli.parser import build
-from harness.packages.lock import Lock
+from harness.model.lock import Lock
 from harness.recipe.schema import json_schema
 
 
@@ -47,7 +47,7 @@ def _class(name, kind, seen):
     for member, found in inspect.getmembers(kind):
         if inspect.isfunction(found) and not member.startswith("_"):
             yield from _call(f"{name}.{member}", found)
-        elif not member.startswith("_") and not hasattr(Exception, member):
+        elif not member.startswith("_") and not hasattr(Exception, member) and not inspect.ismethod(found):
             yield f"attribute {name} {member}"
     if dataclasses.is_dataclass(kind):
         for field, annotation in typing.get_type_hints(kind).items():

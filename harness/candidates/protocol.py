@@ -1,0 +1,44 @@
+"""What every kind of candidate gives, and what it may use."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from ..executors import Executor
+from ..locks.cells import CellLocks
+from ..model.cell import Cell
+from ..model.lock import Wheel
+from ..model.values import digest
+from ..sources.wiring import Sources
+
+
+@dataclass(frozen=True)
+class Workshop:
+    sources: Sources
+    locks: CellLocks
+    executor: Executor
+
+
+class WheelFile(NamedTuple):
+    filename: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Change:
+    """Unreleased code, as it was read."""
+
+    label: str
+    """Names the content, and holds no path of the host."""
+    make: Callable[[Workshop, Cell, Wheel], WheelFile]
+    """Gives its wheel for a cell, in which it replaces that released one."""
+
+
+class CandidateKind(Protocol):
+    def read(self, given: str, sources: Sources) -> Change | None:
+        """None if what the user gave is not of this kind."""
+
+
+def labelled(name: str, *contents: bytes) -> str:
+    return f"{name} ({digest([hashlib.sha256(content).hexdigest() for content in contents])[:8]})"

@@ -1,0 +1,77 @@
+"""The unit of work: everything that a machine needs to run a cell, and what comes back. Both are plain data."""
+
+import base64
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import asdict, field
+from typing import Any
+
+from ..inside.watch import WARNINGS_VARIABLE
+from ..judge import symptoms
+from ..launchers import launch_command, rank_environment
+from ..model.lock import Lock
+from ..model.sandbox import Machine, Sandbox
+from ..model.trial import Trial
+from ..model.values import value
+from ..recipe import Symptom
+
+
+@value
+class Step:
+    """One fresh container."""
+
+    program: str = "supervisor"
+    lock: Lock
+    sandbox: Sandbox
+    gpus: int = 0
+    request: dict[str, Any]
+    seconds: float
+    """When to give up on a program that has not answered."""
+
+
+@value
+class Job:
+    steps: tuple[Step, ...]
+    files: dict[str, bytes]
+    wheels: tuple[bytes, ...] = ()
+    """Wheels that the locks name and no index has."""
+
+    @property
+    def gpus(self) -> int:
+        return max(step.gpus for step in self.steps)
+
+
+@value
+class Result:
+    machine: Machine
+    images: tuple[str, ...]
+    answers: tuple[bytes, ...] = field(repr=False)
+
+
+def run_step(what: Trial, wanted: tuple[Symptom, ...], lock: Lock, sandbox: Sandbox) -> Step:
+    watching = {WARNINGS_VARIABLE: "1"} if any(symptom.warns for symptom in wanted) else {}
+    request = {
+        "probe": asdict(what.probe),
+        "args": what.args,
+        "launcher": launch_command(what),
+        "ranks": what.ranks,
+        "env": {**rank_environment(what, lock.variant), **watching},
+        "seeds": [str(1 + secrets.randbelow(2**32 - 1)) for _ in range(what.ranks)],
+        "clues": symptoms.all_clues(wanted),
+        "hangs": any(symptom.hangs for symptom in wanted),
+        "timeout": what.timeout,
+        "startup_timeout": what.startup_timeout,
+        # However busy the machine is, the run ends by then.
+        "wall_seconds": (wall := 2 * what.startup_timeout + 10 * what.timeout + 100),
+    }
+    gpus = what.ranks if lock.variant == "cuda" else 0
+    return Step(lock=lock, sandbox=sandbox, gpus=gpus, request=request, seconds=wall + 120 + 10 * what.ranks)
+
+
+def encode(step: Step, files: Mapping[str, bytes], machine: Machine) -> bytes:
+    """The line that a program of inside/ reads on stdin."""
+    limits = asdict(step.sandbox) | {"cpus": min(step.sandbox.cpus, machine.cpus)}
+    encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
+    shared = {"files": encoded, "limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant}
+    return json.dumps(step.request | shared).encode() + b"\n"

@@ -1,0 +1,1 @@
+"""This machine: its cache, disk, threads and settings."""

@@ -1,0 +1,53 @@
+"""The harness's own settings, read from the environment."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from platformdirs import user_cache_path
+
+from ..errors import InputError
+
+DOCKER_HUB = "https://registry-1.docker.io"
+TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+
+
+def _source(name: str, default: str) -> str | None:
+    setting = os.environ.get(name, "").strip() or default
+    return None if setting.lower() == "none" else setting
+
+
+@dataclass(frozen=True)
+class Settings:
+    cache: Path
+    registry: str | None
+    torch_index: str | None
+    conda_channel: str
+    gpus: tuple[str, ...] | None
+
+    @classmethod
+    def read(cls) -> Self:
+        gpus = os.environ.get("REPRO_GPUS")
+        return cls(
+            cache=Path(os.environ.get("REPRO_CACHE") or user_cache_path("repro-harness")).expanduser().resolve(),
+            registry=_source("REPRO_REGISTRY", DOCKER_HUB),
+            torch_index=_source("REPRO_TORCH_INDEX", TORCH_CPU_INDEX),
+            conda_channel=os.environ.get("REPRO_CONDA_CHANNEL") or "conda-forge",
+            gpus=None if gpus is None else tuple(gpu for gpu in gpus.replace(",", " ").split() if gpu != "none"),
+        )
+
+
+def image_repository() -> str:
+    name = os.environ.get("REPRO_IMAGE_NAME") or "repro-harness"
+    if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
+        raise InputError("REPRO_IMAGE_NAME takes lower-case letters, digits and dashes")
+    return name
+
+
+def shipped(name: str) -> Path:
+    """A folder that is inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    inside = package / "_shipped" / name
+    return inside if inside.is_dir() else package.parent / name

@@ -1,0 +1,1 @@
+"""From observations to verdicts, and from verdicts to claims. Pure."""

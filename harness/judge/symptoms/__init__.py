@@ -1,0 +1,60 @@
+"""When a run shows a symptom. Each key that names a kind of symptom has a module and a line in the table."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Protocol
+
+from ...model.observation import Rank, Run
+from ...recipe.schema import Symptom
+from . import exit_status, hangs, output, raises, signalled, warns
+
+
+class Kind(Protocol):
+    def clues(self, symptom: Symptom) -> set[str]:
+        """What the container must look for; see inside/clues.py."""
+
+    def holds(self, symptom: Symptom, rank: Rank, run: Run) -> bool: ...
+
+    def describe(self, symptom: Symptom, rank: Rank, run: Run) -> str:
+        """What was seen, for a rank of which the symptom holds."""
+
+
+# Of a symptom with several keys, the first in this order describes it.
+KINDS: dict[str, Kind] = {
+    "hangs": hangs,
+    "raises": raises,
+    "warns": warns,
+    "signal": signalled,
+    "exit": exit_status,
+    "output": output,
+}
+
+
+@cache
+def kinds_of(symptom: Symptom) -> list[Kind]:
+    given = symptom.model_dump(exclude_defaults=True)
+    return [kind for key, kind in KINDS.items() if key in given]
+
+
+def all_clues(symptoms: Iterable[Symptom]) -> list[str]:
+    return sorted({clue for symptom in symptoms for kind in kinds_of(symptom) for clue in kind.clues(symptom)})
+
+
+def _holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
+    tried = rank.started and rank.outcome not in ("stopped", "skipped")
+    return tried and all(kind.holds(symptom, rank, run) for kind in kinds_of(symptom))
+
+
+def sighting(symptoms: Sequence[Symptom], run: Run) -> str | None:
+    """The first symptom that the run shows, in words; None if it shows none."""
+    for symptom in symptoms:
+        ranks = [rank for rank in run.ranks if _holds(symptom, rank, run)]
+        if ranks and (symptom.ranks == "any" or len(ranks) == run.expected_ranks):
+            first = min(ranks, key=lambda rank: rank.ended_at or 0)
+            return kinds_of(symptom)[0].describe(symptom, first, run)
+    return None
+
+
+def in_words(symptom: Symptom) -> str:
+    given = symptom.model_dump(exclude_defaults=True)
+    return ", ".join(key if wanted is True else f"{key}: {wanted}" for key, wanted in given.items())

@@ -1,0 +1,17 @@
+"""`exit`: the probe ends with a status."""
+
+from ...model.observation import Rank, Run
+from ...recipe.schema import Symptom
+from .. import narration
+
+
+def clues(symptom: Symptom) -> set[str]:
+    return set()
+
+
+def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
+    return rank.status == symptom.exit
+
+
+def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
+    return narration.failure(run, rank, f"exited with status {rank.status}")

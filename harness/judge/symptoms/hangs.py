@@ -1,0 +1,24 @@
+"""`hangs`: the probe is still running at its timeout, and no rank has failed."""
+
+from ...model.observation import Rank, Run
+from ...recipe.schema import Symptom
+from .. import narration
+from .matching import as_clues
+
+
+def clues(symptom: Symptom) -> set[str]:
+    return as_clues({"at": symptom.at})
+
+
+def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
+    if rank.outcome != "running" or run.failures:
+        return False
+    place = f"at:{symptom.at}"
+    # A process that is still importing may only be slow, and whoever waits for it with it.
+    if any(stack.importing and place not in stack.found for other in run.ranks for stack in other.stacks):
+        return False
+    return not symptom.at or any(place in stack.found for stack in rank.stacks)
+
+
+def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
+    return "hangs: " + narration.hang(run)

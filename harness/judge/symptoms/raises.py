@@ -1,0 +1,23 @@
+"""`raises`: the probe ends with an exception."""
+
+from ...model.observation import Rank, Run, Seen
+from ...recipe.schema import Symptom
+from .. import narration
+from .matching import as_clues, first_with
+
+
+def clues(symptom: Symptom) -> set[str]:
+    return as_clues({"class": symptom.raises, "message": symptom.message, "pattern": symptom.pattern, "at": symptom.at})
+
+
+def _exception(symptom: Symptom, rank: Rank) -> Seen | None:
+    return first_with(clues(symptom), rank.exceptions)
+
+
+def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
+    return _exception(symptom, rank) is not None
+
+
+def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
+    seen = _exception(symptom, rank)
+    return narration.failure(run, rank, narration.error(seen) if seen else None)

@@ -1,0 +1,24 @@
+"""`warns`: a warning is issued."""
+
+from ...model.observation import Rank, Run, Seen
+from ...recipe.schema import Symptom
+from .. import narration
+from .matching import as_clues, first_with
+
+
+def clues(symptom: Symptom) -> set[str]:
+    return as_clues({"class": symptom.warns, "message": symptom.message, "pattern": symptom.pattern})
+
+
+def _warning(symptom: Symptom, rank: Rank) -> Seen | None:
+    # A filter may have turned the warning into the exception that ended the probe.
+    return first_with(clues(symptom), (*rank.warnings, *rank.exceptions))
+
+
+def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
+    return _warning(symptom, rank) is not None
+
+
+def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
+    seen = _warning(symptom, rank)
+    return narration.failure(run, rank, narration.error(seen) if seen else None)

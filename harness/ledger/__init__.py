@@ -1,0 +1,1 @@
+"""Records and locks on disk."""

@@ -1,0 +1,1 @@
+"""Resolving: from what a cell asks for to its lock."""

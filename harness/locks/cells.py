@@ -1,0 +1,29 @@
+"""The locks of one recipe's cells."""
+
+from dataclasses import replace
+
+from .. import plan
+from ..model.cell import Cell
+from ..model.lock import Lock
+from ..model.release import ReleaseLookup
+from ..model.request import Request
+from ..model.trial import Trial
+from ..recipe.load import Recipe
+from .locker import Locker
+
+
+class CellLocks:
+    def __init__(self, recipe: Recipe, locker: Locker, releases: ReleaseLookup) -> None:
+        self._recipe, self.locker, self._releases = recipe, locker, releases
+
+    def request(self, cell: Cell, trial: Trial) -> Request:
+        return plan.request(self._recipe, cell, trial, self._releases)
+
+    def lock(self, cell: Cell, trial: Trial | None = None) -> Lock:
+        """For the cell's probe, or for another trial in it. Raises Untestable if the cell cannot exist."""
+        trial = trial or plan.trial(self._recipe, cell)
+        request = self.request(cell, trial)
+        if trial.pins:
+            # Other pins must not bring another day's dependencies with them.
+            request = replace(request, cutoff=self.lock(cell.but(workaround=None)).cutoff)
+        return self.locker.lock(request)

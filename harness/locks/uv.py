@@ -1,0 +1,116 @@
+"""One resolution by uv, for another Python and platform than the host's. Only wheels count, so nothing is built."""
+
+import re
+import sys
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from uv import find_uv_bin
+
+from ..errors import MachineError, SourceError, Untestable
+from ..model.lock import Wheel
+from ..model.values import timestamp
+from ..sources import tags
+from ..sources.web import host
+from ..sources.wiring import Sources
+from ..text import one_line
+
+
+@dataclass(frozen=True)
+class Resolved:
+    wheel: Wheel
+    uploaded: datetime | None
+
+
+class Unresolvable(Untestable):
+    def __init__(self, explanation: str) -> None:
+        lacks_wheel = re.search(r"no usable wheels|no wheels with|does not satisfy Python", explanation)
+        super().__init__("no-wheel" if lacks_wheel else "conflict", one_line(explanation, 600))
+        self.names = set(re.findall(r"[a-z0-9][a-z0-9-]*", explanation))
+
+
+class Uv:
+    def __init__(self, sources: Sources) -> None:
+        self._index, self._web, self._cache, self._stop = sources.index, sources.web, sources.cache, sources.stop
+
+    def resolve(
+        self,
+        requirements: Iterable[str],
+        python: str,
+        arch: str,
+        *,
+        cutoff: datetime | None = None,
+        later: Mapping[str, datetime | None] | None = None,
+        constraints: Mapping[str, str] | None = None,
+        lowest: bool = False,
+        fresh: Iterable[str] = (),
+    ) -> dict[str, Resolved]:
+        """`later` gives packages a cutoff of their own, or none. The pages of `fresh` are read anew; "*" is all."""
+        config = self._web.config
+        command = [find_uv_bin(), "pip", "compile", "-", "--format=pylock.toml", "--quiet", "--color=never"]
+        command += ["--no-config", "--no-python-downloads", "--no-header", "--no-sources", "--only-binary=:all:"]
+        command += [f"--python={sys.executable}", f"--python-version={python}"]
+        command += [
+            f"--python-platform={arch}-manylinux_2_{tags.GLIBC_MINOR}",
+            f"--cache-dir={self._cache.folder / 'uv'}",
+        ]
+        command += [f"--index-strategy={'first-index' if config.first_index_wins else 'unsafe-best-match'}"]
+        command += ["--resolution=lowest"] if lowest else []
+        if cutoff:
+            command.append(f"--exclude-newer={timestamp(cutoff)}")
+            for name, moment in (later or {}).items():
+                command.append(f"--exclude-newer-package={name}={timestamp(moment) if moment else 'false'}")
+        if self._index.offline:
+            command.append("--offline")
+        else:
+            command += ["--refresh" if name == "*" else f"--refresh-package={name}" for name in fresh]
+        # URLs go through the environment, where other users cannot read their passwords.
+        env = self._web.environment() | {"UV_DEFAULT_INDEX": config.index, "UV_NO_WRAP": "1"}
+        if extras := self._index.extras:
+            env["UV_INDEX"] = " ".join(extras)
+        with self._cache.scratch() as scratch:
+            if constraints:
+                (scratch / "held.txt").write_text("".join(f"{name}=={held}\n" for name, held in constraints.items()))
+                command.append("--constraints=held.txt")
+            done = self._stop.run(command, stdin="\n".join(requirements).encode(), env=env, cwd=scratch)
+        if done.returncode:
+            raise self._failure(done.stderr.decode(errors="replace"))
+        packages = tomllib.loads(done.stdout.decode()).get("packages", [])
+        return {package["name"]: self._choose(package, python, arch) for package in packages}
+
+    def _failure(self, stderr: str) -> Exception:
+        """uv exits with 1 for a conflict and for a refused password alike, so this goes by its words."""
+        text = re.sub(r"https?://[^\s`)]+", lambda url: host(url[0]), stderr)
+        if "No space left on device" in text:
+            return MachineError("the disk of the cache is full. Free some space, then add --resume")
+        if refused := re.search(r"\b(401 Unauthorized|403 Forbidden)|valid authentication credentials", text):
+            return SourceError(f"the package index refused us ({refused[0]}); check pip's or uv's credentials for it")
+        if self._index.offline and re.search(
+            r"not found in the cache|network (was|connectivity is) disabled", text, re.I
+        ):
+            return SourceError(f"the package index {self._index.offline}, and the cache lacks what this cell needs")
+        if "No solution found" in text and not re.search(r"Failed to (fetch|download)|could not be queried", text):
+            return Unresolvable(re.sub(r"^.*?cause: ", "", text.partition("\nhint:")[0], flags=re.S))
+        return SourceError(f"resolving failed: {one_line(text.removeprefix('error: '), 500)}")
+
+    def _choose(self, package: dict[str, Any], python: str, arch: str) -> Resolved:
+        files = package.get("wheels") or ([package["archive"]] if "archive" in package else [])
+        named = {file.get("name") or unquote(urlsplit(file["url"]).path.rpartition("/")[2]): file for file in files}
+        fitting = [(rank, name) for name in named if (rank := tags.fit(name, python, arch)) is not None]
+        if not fitting:
+            raise Unresolvable(f"{package['name']}=={package.get('version')} has no usable wheels")
+        # Of two builds with the same tags, the later one.
+        filename = max(fitting, key=lambda pair: (-pair[0], pair[1]))[1]
+        file = named[filename]
+        sha256 = file.get("hashes", {}).get("sha256")
+        if not sha256:
+            with self._cache.scratch() as scratch:
+                sha256 = self._web.download(file["url"], scratch / "wheel", None)
+        wheel = Wheel(
+            name=package["name"], version=package["version"], filename=filename, sha256=sha256, size=file.get("size")
+        )
+        return Resolved(wheel, file.get("upload-time"))

@@ -1,0 +1,128 @@
+"""The record of a recipe, as values. Every table and page is drawn from it; docs/record.md describes the fields."""
+
+from dataclasses import field
+
+from .cell import Cell
+from .observation import Run
+from .sandbox import Sandbox
+from .trial import Trial
+from .values import value
+from .verdict import Effect, Verdict
+
+FORMAT = 1
+
+
+@value
+class Control:
+    name: str
+    passed: bool
+    detail: str = ""
+    run: Run | None = None
+
+
+@value
+class Evidence:
+    lock: str
+    """The name of a file in the locks folder."""
+    base: str
+    base_digest: str
+    image: str
+    torch: str | None = None
+    engine: str
+    engine_version: str
+    platform: str
+    isolation: tuple[str, ...]
+    limits: Sandbox
+    unenforced: tuple[str, ...] = ()
+    harness: str
+    trial: Trial
+    notes: tuple[str, ...] = ()
+    runs: tuple[Run, ...]
+    controls: tuple[Control, ...] = ()
+
+
+@value
+class Entry(Cell):
+    """A cell and its result. The verdict is None while it is unfinished."""
+
+    verdict: Verdict | None = None
+    reproduced: int = 0
+    total: int = 0
+    reason: str | None = None
+    detail: str | None = None
+    effect: Effect | None = None
+    stale: bool = False
+    yanked: bool = False
+    planned: bool = True
+    """False in a series that the recipe does not have, such as a day tried by a search between dates."""
+    when: str
+    fingerprint: str
+    """The recipe's part and, after a dot, the lock's."""
+    evidence: Evidence | None = None
+
+    @property
+    def recipe_part(self) -> str:
+        return self.fingerprint.partition(".")[0]
+
+    @property
+    def was_run(self) -> bool:
+        return self.verdict not in (None, Verdict.UNTESTABLE)
+
+
+@value
+class Blame:
+    """Whose fault a boundary is."""
+
+    series: Cell
+    good: str
+    bad: str
+    """Releases of the subject or, between dates, days."""
+    changed: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    """The dependencies that differ, from the good side to the bad."""
+    package: str | None = None
+    """The subject, a dependency, or None where the experiments could not tell."""
+    package_good: str | None = None
+    package_bad: str | None = None
+    detail: str
+    fingerprints: tuple[str, str]
+    """Of the good cell and the bad one."""
+
+
+@value
+class About:
+    """What reports need of the recipe, so that they can be drawn without it."""
+
+    title: str | None = None
+    source: str | None = None
+    cause: str | None = None
+    notes: tuple[str, ...] = ()
+    unconfirmed: tuple[str, ...] = ()
+    symptoms: tuple[str, ...] = ()
+    hangs: bool = False
+    warns: bool = False
+    workarounds: tuple[str, ...] = ()
+    launchers: tuple[str, ...] = ()
+    path: str | None = None
+    """Where the recipe lay, if that was below the working folder."""
+    files: dict[str, str | None] = field(default_factory=dict)
+    """The text of each file; None for one that is large or binary."""
+
+
+@value
+class Record:
+    format: int = FORMAT
+    recipe: str
+    subject: str
+    introduced_in: str | None = None
+    fixed_in: str | None = None
+    checked: str | None = None
+    about: About = field(default_factory=About)
+    releases: tuple[str, ...] = ()
+    """The subject's releases when the index was last read. They tell whether two cells are neighbours."""
+    seen_releases: tuple[str, ...] = ()
+    """Those that are no news to `recheck`."""
+    rechecking_from: int | None = None
+    """While a recheck is unfinished, how long the history was when it began. What changed since is still news."""
+    blames: tuple[Blame, ...] = ()
+    cells: tuple[Entry, ...] = ()
+    history: tuple[Entry, ...] = ()

@@ -1,0 +1,40 @@
+"""The confinement of a run, and the machine that it runs on."""
+
+from ..inside.events import HOME, STATE, WORK
+from .values import value
+
+USER = 65532
+
+
+HOSTNAME = "repro"
+
+
+ISOLATION = ("no network", "read-only root", "user 65532", "no capabilities", "no new privileges")
+
+
+@value
+class Machine:
+    engine: str
+    version: str
+    arch: str
+    kernel: str
+    cpus: int
+    memory: int
+    gpus: tuple[str, ...] = ()
+    unenforced: tuple[str, ...] = ()
+    """The limits that this engine cannot enforce here."""
+
+
+@value
+class Sandbox:
+    memory: int
+    cpus: float
+    pids: int
+    tmp: int
+    shm: int
+    gpus: tuple[str, ...] = ()
+
+    @property
+    def tmpfs(self) -> dict[str, int]:
+        """The writable folders and their sizes. Ours is apart, so that a probe that fills its own is still heard."""
+        return {"/tmp": self.tmp, WORK: self.tmp + (40 << 20), HOME: self.tmp, STATE: 64 << 20}

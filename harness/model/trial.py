@@ -1,0 +1,34 @@
+"""What exactly is run in a cell."""
+
+from dataclasses import field
+from typing import Literal
+
+from .values import value
+
+
+@value
+class Probe:
+    file: str
+    kind: Literal["script", "function", "test"]
+    name: str | None = None
+
+    def __str__(self) -> str:
+        return self.file + {"script": "", "function": f":{self.name}", "test": f"::{self.name}"}[self.kind]
+
+
+@value
+class Trial:
+    """One thing to run in a cell: its probe or a control, with every override applied."""
+
+    probe: Probe
+    args: tuple[str, ...] = ()
+    launcher: str
+    launcher_args: tuple[str, ...] = ()
+    env: dict[str, str | None] = field(default_factory=dict)
+    pins: dict[str, str] = field(default_factory=dict)
+    timeout: float
+    startup_timeout: float
+
+    @property
+    def ranks(self) -> int:
+        return int(self.launcher.partition(":")[2] or 1)

@@ -1,1 +1,0 @@
-"""Packages: the index, resolving, locks and the store of unpacked wheels."""

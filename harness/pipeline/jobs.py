@@ -1,0 +1,92 @@
+"""From an order to its locks, and from those to a job."""
+
+from dataclasses import dataclass
+
+from .. import plan
+from ..candidates.protocol import Workshop
+from ..errors import Untestable
+from ..executors import Executor
+from ..executors.job import Job, Step, run_step
+from ..model.cell import Cell
+from ..model.lock import Lock
+from ..model.record import Entry
+from ..model.trial import Trial
+from ..recipe.load import Recipe
+from .order import Order
+
+
+@dataclass(frozen=True)
+class LockedControl:
+    name: str
+    trial: Trial
+    lock: Lock | None
+    obstacle: str = ""
+    """Why it has no lock."""
+
+
+@dataclass(frozen=True)
+class Locked:
+    trial: Trial
+    lock: Lock
+    controls: tuple[LockedControl, ...]
+    wheels: tuple[bytes, ...]
+    """Those that the locks name and no index has."""
+
+    @property
+    def locks(self) -> list[Lock]:
+        return [self.lock, *(control.lock for control in self.controls if control.lock)]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A cell that is ready to run. The job's steps are its runs, then the controls that have a lock."""
+
+    order: Order
+    entry: Entry
+    locked: Locked
+    job: Job
+
+
+def cell_label(cell: Cell) -> str:
+    return f"{cell.subject}-{cell.version}-py{cell.python}"
+
+
+def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
+    """Raises Untestable unless the probe and each control can have a GPU for every rank."""
+    if cell.variant == "cuda":
+        trials = [plan.trial(recipe, cell), *(trial for _, trial in plan.controls(recipe, cell))]
+        if why := executor.lacks_gpus(max(trial.ranks for trial in trials)):
+            raise Untestable("no-gpu", why)
+
+
+def lock_cell(recipe: Recipe, order: Order, workshop: Workshop) -> Locked:
+    """Raises Untestable if the cell cannot exist."""
+    cell, wheels = order.cell, set[bytes]()
+    check_gpus(recipe, cell, workshop.executor)
+
+    def lock_of(trial: Trial) -> Lock:
+        if not order.candidate:
+            return workshop.locks.lock(cell, trial)
+        lock, wheel = order.candidate.applied(workshop, cell, trial)
+        wheels.add(wheel)
+        return lock
+
+    def locked_control(name: str, trial: Trial) -> LockedControl:
+        try:
+            return LockedControl(name, trial, lock_of(trial))
+        except Untestable as cause:
+            return LockedControl(name, trial, None, cause.detail)
+
+    trial = plan.trial(recipe, cell)
+    lock = lock_of(trial)
+    controls = tuple(locked_control(*control) for control in plan.controls(recipe, cell))
+    return Locked(trial, lock, controls, tuple(wheels))
+
+
+def make_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked) -> Prepared:
+    def step(trial: Trial, lock: Lock) -> Step:
+        return run_step(trial, recipe.spec.symptom, lock, plan.sandbox(recipe, order.cell, trial))
+
+    steps = [step(locked.trial, locked.lock) for _ in range(order.runs)]
+    steps += [step(control.trial, control.lock) for control in locked.controls if control.lock]
+    return Prepared(order, entry, locked, Job(steps=tuple(steps), files=recipe.files, wheels=locked.wheels))

@@ -1,0 +1,61 @@
+"""Find the one cell that `export` or `shell` is asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
+
+from .. import plan
+from ..errors import InputError, Untestable
+from ..model.cell import Cell
+from ..model.lock import Lock
+from ..model.verdict import AFFECTED
+from ..text import listed
+from .study import Study
+
+
+@dataclass(frozen=True)
+class Pick:
+    version: str
+    where: Sequence[str] = ()
+    """Conditions such as "python=3.11"."""
+    workaround: str | None = None
+
+
+def _narrowed(cells: list[Cell], condition: str) -> list[Cell]:
+    name, _, wanted = condition.partition("=")
+    name = name if name in cells[0].choices() else canonicalize_name(name)
+    if name not in cells[0].choices():
+        raise InputError(f"--where {condition}: the axes are {listed(cells[0].choices())}")
+    if not (kept := [cell for cell in cells if cell.choices()[name] == wanted]):
+        offered = dict.fromkeys(cell.choices()[name] for cell in cells)
+        raise InputError(f"--where {condition}: {name} is {listed(offered, 'or')}")
+    return kept
+
+
+def one_cell(study: Study, pick: Pick) -> tuple[Cell, Lock]:
+    """Of several series, one of the recipe's own, then one that is known to reproduce, then one with the most ranks."""
+    recipe, version = study.recipe, study.release(pick.version)
+    if pick.workaround not in (None, *recipe.spec.workarounds):
+        known = listed((f'"{name}"' for name in recipe.spec.workarounds), "and") or "none"
+        raise InputError(f'{recipe.path} has no workaround "{pick.workaround}"; it has {known}')
+    # The record may have more series than the recipe, such as the days of a search between dates.
+    recorded = (one for one in study.ledger.record.cells if one.is_plain and plan.belongs(recipe, one))
+    offered = (*study.planned, *(one.but(arch=study.session.executor.arch) for one in recorded))
+    cells = list({cell.series: cell.at(version) for cell in offered}.values())
+    for condition in pick.where:
+        cells = _narrowed(cells, condition)
+
+    def merit(cell: Cell) -> tuple[bool, bool, bool, int]:
+        entry = study.ledger.get(cell)
+        affected = bool(entry and entry.verdict in AFFECTED and not entry.stale)
+        return study.plans(cell), affected, cell.variant == "cpu", plan.trial(recipe, cell).ranks
+
+    cell = max(cells, key=merit).but(workaround=pick.workaround)
+    if len(cells) > 1:
+        study.session.progress.notice(f"Of {len(cells)} series, taking {cell.describe()}; --where picks another.")
+    study.prefer_saved_bases()
+    try:
+        return cell, study.locks.lock(cell)
+    except Untestable as cause:
+        raise InputError(f"{cell.describe()} cannot exist: {cause.detail}") from None

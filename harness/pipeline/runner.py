@@ -1,0 +1,74 @@
+"""Runs a recipe's cells. Commands and searches differ only in the orders that they hand it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from ..candidates.protocol import Workshop
+from ..errors import HarnessError
+from ..model.cell import Cell
+from ..model.lock import Lock
+from ..model.record import Blame, Entry, Record
+from ..model.release import ReleaseMap
+from ..recipe.load import Recipe
+from .flow import Flow
+from .order import Order
+from .session import Session
+from .steps import Steps
+from .study import Study
+
+
+class Runner:
+    def __init__(self, session: Session, study: Study) -> None:
+        self.study, self.runs = study, study.runs
+        self.workshop = Workshop(session.sources, study.locks, session.executor)
+        self._steps = Steps(study, self.workshop)
+        self.troubles, self.ran = self._steps.troubles, self._steps.ran
+
+    def run(self, orders: Sequence[Order]) -> list[Entry]:
+        """The result of each order, each recorded as it comes. Trouble leaves a verdict None and goes to `troubles`."""
+        sources = self.workshop.sources
+        if fresh := [self.study.blank_entry(order.cell) for order in orders if not self.entry(order.cell)]:
+            self.study.ledger.add(fresh)
+        sources.progress.planned(len(orders))
+        return Flow(orders, self._steps, self.workshop.executor, sources.stop).run()
+
+    def run_all(self, orders: Sequence[Order]) -> list[Entry]:
+        """For searches, which cannot go on without an answer."""
+        known = len(self.troubles)
+        entries = self.run(orders)
+        if self.troubles[known:]:
+            raise self.troubles[known]
+        return entries
+
+    @property
+    def record(self) -> Record:
+        return self.study.ledger.record
+
+    def entry(self, cell: Cell) -> Entry | None:
+        return self.study.ledger.get(cell)
+
+    def lock(self, cell: Cell) -> Lock:
+        """The lock that an entry was run with, or the one that a cell would get. Raises Untestable if it has none."""
+        if isinstance(cell, Entry) and cell.evidence:
+            return self.study.saved_locks.read(cell.evidence.lock)
+        return self.study.locks.lock(cell)
+
+    def releases(self, name: str) -> ReleaseMap:
+        return self.workshop.sources.index.releases(name)
+
+    def keep_blame(self, blame: Blame) -> None:
+        others = [old for old in self.record.blames if (old.series.key, old.good) != (blame.series.key, blame.good)]
+        self.study.ledger.revise(blames=(*others, blame))
+
+
+@contextmanager
+def working_on(session: Session, recipe: Recipe) -> Iterator[Runner]:
+    """However the work ends, the record and the table show what was finished."""
+    study = Study(session, recipe)
+    study.open()
+    try:
+        yield Runner(session, study)
+    except BaseException:
+        with suppress(HarnessError):
+            study.close()
+        raise

@@ -1,0 +1,69 @@
+"""One invocation: its options, its sources and its executor, all released at the end."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from ..errors import InputError, disk_trouble
+from ..executors import Executor
+from ..executors.local import Local
+from ..locks.resolve import Resolver
+from ..locks.uv import Uv
+from ..progress import Progress
+from ..recipe.schema import MOST_RUNS
+from ..sources.wiring import Sources
+
+_MOST_JOBS = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The common flags of the command line."""
+
+    results: str | Path = "results"
+    runs: int | None = None
+    jobs: int | None = None
+    engine: str = "auto"
+    scheduler: str | None = None
+    relock: bool = False
+    progress: Progress = field(default_factory=Progress)
+
+    def __post_init__(self) -> None:
+        for name, given, most in (("runs", self.runs, MOST_RUNS), ("jobs", self.jobs, _MOST_JOBS)):
+            if given is not None and not 1 <= given <= most:
+                raise InputError(f"--{name} takes 1 to {most}, not {given}")
+        if Path(self.results).is_file():
+            raise InputError(f"{self.results} is a file; --results takes a folder")
+
+
+class Session:
+    def __init__(self, options: Options) -> None:
+        self.options, self.progress = options, options.progress
+        self.sources = Sources(options.progress)
+        self.resolver = Resolver(self.sources.index, Uv(self.sources))
+
+    @cached_property
+    def local(self) -> Local:
+        return Local(self.sources, self.options.engine, self.options.jobs)
+
+    @cached_property
+    def executor(self) -> Executor:
+        if not self.options.scheduler:
+            return self.local
+        try:
+            from ..executors.cluster import Cluster
+        except ImportError:
+            raise InputError("--scheduler needs Dask; install it with: pip install 'repro-harness[dask]'") from None
+        options = self.options
+        return Cluster(self.options.scheduler, options.engine, options.jobs, self.progress, self.sources.web.timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.sources.stop.set()
+        if executor := vars(self).get("executor") or vars(self).get("local"):
+            executor.close()
+        if isinstance(error, OSError):
+            raise disk_trouble(error) from error

@@ -1,0 +1,7 @@
+"""What a recipe asks to be run. Pure: the index's releases are handed in."""
+
+from .cells import belongs, matrix, newest
+from .identity import fingerprint
+from .trials import controls, request, sandbox, trial
+
+__all__ = ["belongs", "controls", "fingerprint", "matrix", "newest", "request", "sandbox", "trial"]

@@ -1,0 +1,95 @@
+"""From a cell to what is run in it, with which packages and limits."""
+
+import math
+
+from ..launchers import launcher_of
+from ..model.cell import Cell
+from ..model.release import ReleaseLookup
+from ..model.request import Request
+from ..model.sandbox import Sandbox
+from ..model.trial import Trial
+from ..recipe.load import Recipe
+from ..recipe.schema import Override
+from ..recipe.spelling import bare, is_exact
+from .cells import newest
+
+
+def trial(recipe: Recipe, cell: Cell, control: Override | None = None) -> Trial:
+    spec = recipe.spec
+    probe, args, launcher, launcher_args = spec.probe, spec.args, cell.launcher, spec.launcher_args
+    pins: dict[str, str] = {}
+    env = {name: text for name, text in spec.env.items() if not isinstance(text, tuple)} | cell.env
+    for override in filter(None, (spec.workarounds.get(cell.workaround or ""), control)):
+        # A control keeps a workaround's setting, but never its probe.
+        probe = recipe.probe_of(override)
+        args = args if override.args is None else override.args
+        launcher = override.launcher or launcher
+        launcher_args = launcher_args if override.launcher_args is None else override.launcher_args
+        env |= override.env
+        pins |= override.pins
+    return Trial(
+        probe=probe,
+        args=args,
+        launcher=launcher,
+        launcher_args=() if launcher == "python" else launcher_args,
+        env=env,
+        pins=pins,
+        timeout=spec.timeout,
+        startup_timeout=spec.startup_timeout,
+    )
+
+
+def controls(recipe: Recipe, cell: Cell) -> list[tuple[str, Trial]]:
+    workaround = recipe.spec.workarounds.get(cell.workaround or "")
+    if workaround and workaround.model_fields_set == {"probe"}:
+        # They would be the very runs that passed in the parent cell.
+        return []
+    named = []
+    for control in recipe.spec.controls:
+        words = [
+            (control.probe.name or control.probe.file) if control.probe else None,
+            control.launcher,
+            *(control.args or ()),
+        ]
+        changes = (control.env | control.pins).items()
+        words += [f"{name} unset" if text is None else f"{name}={text}" for name, text in changes]
+        named.append((" ".join(filter(None, words)) or "without arguments", trial(recipe, cell, control)))
+    return named
+
+
+def _requirement(name: str, wanted: str) -> str:
+    return name + ("" if wanted in ("*", "latest") else "==" + wanted if is_exact(wanted) else wanted)
+
+
+def request(recipe: Recipe, cell: Cell, what: Trial, releases: ReleaseLookup) -> Request:
+    spelled = {bare(name): name for name in recipe.spec.matrix}
+    wanted = {name: (spelled.get(name, name), version) for name, version in cell.versions.items()}
+    wanted = wanted | {bare(name): (name, pin) for name, pin in recipe.spec.pins.items() if bare(name) not in wanted}
+    for name, pin in what.pins.items():
+        wanted[bare(name)] = (name if "[" in name else wanted.get(bare(name), (name,))[0], pin)
+    for tool in filter(None, (launcher_of(what).PACKAGE, "pytest" if what.probe.kind == "test" else None)):
+        wanted.setdefault(tool, (tool, "*"))
+    lines = [
+        _requirement(name, str(newest(known)) if pin == "latest" and (known := releases(bare(name))) else pin)
+        for name, pin in wanted.values()
+    ]
+    return Request(
+        requirements=(lines[0], *sorted(lines[1:])),
+        python=cell.python,
+        arch=cell.arch,
+        variant=cell.variant,
+        as_of=cell.as_of,
+        held=cell.held or {},
+    )
+
+
+def sandbox(recipe: Recipe, cell: Cell, what: Trial) -> Sandbox:
+    """The defaults are enough for torch with that many ranks. Two runs on a core each beat one run on two."""
+    limits, ranks = recipe.spec.limits, what.ranks
+    return Sandbox(
+        memory=limits.memory or (1 + ranks * (4 if cell.variant == "cuda" else 1)) << 30,
+        cpus=limits.cpus or math.ceil(ranks / 2),
+        pids=limits.pids or 256 + 256 * ranks,
+        tmp=limits.tmp or 512 << 20,
+        shm=limits.shm or 1 << 30,
+    )

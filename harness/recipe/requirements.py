@@ -1,0 +1,25 @@
+"""Requirements that a stranger wrote, as far as they hold in a cell."""
+
+from collections.abc import Iterable
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from ..errors import InputError
+
+
+def applicable(label: str, lines: Iterable[object], python: str, arch: str, extras: Iterable[str] = ()) -> list[str]:
+    """The requirements that hold in a cell, without their markers. One with a URL could make the host build code."""
+    platform = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": arch}
+    versions = {"python_version": python.rpartition(".")[0], "python_full_version": python}
+    kept = []
+    for line in lines:
+        try:
+            requirement = Requirement(str(line))
+        except InvalidRequirement:
+            raise InputError(f'{label}: "{line}" is not a requirement') from None
+        marker, requirement.marker = requirement.marker, None
+        if not marker or any(marker.evaluate(platform | versions | {"extra": extra}) for extra in ("", *extras)):
+            if requirement.url or "===" in str(requirement):
+                raise InputError(f'{label} requires "{line}", and only releases of the index can be installed')
+            kept.append(str(requirement))
+    return kept

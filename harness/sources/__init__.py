@@ -1,0 +1,1 @@
+"""All that is fetched: the package index, wheels, conda packages, bases and git."""

@@ -1,0 +1,1 @@
+"""Bases: the Python and the system under a cell's packages."""

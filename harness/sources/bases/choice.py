@@ -1,0 +1,131 @@
+"""Which base a Python gets: the official image, resolved to a digest once and then kept, or else conda-forge's."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from ...errors import SourceError, Unreachable
+from ...host.cache import Cache
+from ...host.disk import write_atomically
+from ...host.settings import DOCKER_HUB
+from ...host.threads import Once
+from ...model.lock import Base
+from ...model.values import digest, from_json, to_json
+from ...progress import Progress
+from ..conda import Conda
+from ..registry import Registry
+from ..web import Web
+from .assembled import Assembled
+from .official import Official
+from .protocol import BaseSource
+
+# Raise this when rootfs.py or the finishing of a base changes, so that caches and engines make them anew.
+_LAYOUT = 2
+
+
+def base_key(base: Base) -> str:
+    return digest(base.digest, base.arch, base.packages, _LAYOUT)[:16]
+
+
+class Bases:
+    def __init__(self, registry: str | None, conda: Conda, web: Web, cache: Cache, progress: Progress) -> None:
+        self.registry = Registry(registry, web) if registry else None
+        self._cache, self._progress = cache, progress
+        # By `Base.kind`.
+        self.sources: dict[str, BaseSource] = {"registry": Official(self.registry), "conda-forge": Assembled(conda)}
+        self._preferred: dict[tuple[str, str], Base] = {}
+        self._registry_down = False
+        self._official: Once[Base | None] = Once()
+        self._answers: Once[Base] = Once()
+
+    def prefer(self, base: Base) -> None:
+        self._preferred.setdefault((base.minor, base.arch), base)
+
+    def has(self, base: Base) -> bool:
+        return self._cache.has("bases", base_key(base))
+
+    def mirror(self, base: Base) -> str | None:
+        """What Docker calls the base's repository, if that is not on Docker Hub."""
+        if base.kind != "registry" or not self.registry or self.registry.url == DOCKER_HUB:
+            return None
+        with suppress(SourceError):
+            self.registry.layers(base)
+        return self.registry.repository
+
+    def choose(self, minor: str, arch: str) -> Base:
+        if preferred := self._preferred.get((minor, arch)):
+            return self.refreshed(preferred)
+        return self._first_choice(minor, arch)
+
+    def refreshed(self, base: Base) -> Base:
+        """A saved lock's base, unless it was a fallback that is no longer needed, or cannot be had any more."""
+        return self._answers.get(base.digest + base.arch, lambda: self._refresh(base))
+
+    def _refresh(self, base: Base) -> Base:
+        if base.kind != "registry" and (official := self.official(base.minor, base.arch)):
+            self._progress.notice(f"The registry answers now, so locks on {base.name} move to {official.name}.")
+            return official
+        if not self._obtainable(base):
+            other = self._first_choice(base.minor, base.arch)
+            self._progress.notice(f"The saved locks' {base.name} is out of reach, so they are remade on {other.name}.")
+            return other
+        if not self._kept(base.kind, base.minor, base.arch):
+            self._keep(base)
+        return base
+
+    def _obtainable(self, base: Base) -> bool:
+        try:
+            if not self.has(base):
+                self.sources[base.kind].check(base)
+        except SourceError:
+            return False
+        return True
+
+    def _pointer(self, kind: str, minor: str, arch: str) -> Path:
+        return self._cache.folder / "bases" / f"{kind}-{minor}-{arch}.json"
+
+    def _kept(self, kind: str, minor: str, arch: str) -> Base | None:
+        with suppress(OSError, ValueError):
+            return from_json(Base, self._pointer(kind, minor, arch).read_bytes())
+        return None
+
+    def _keep(self, base: Base) -> Base:
+        write_atomically(self._pointer(base.kind, base.minor, base.arch), to_json(base))
+        return base
+
+    def official(self, minor: str, arch: str) -> Base | None:
+        def ask() -> Base | None:
+            if not self.registry:
+                return None
+            if (kept := self._kept("registry", minor, arch)) and self._obtainable(kept):
+                return kept
+            if self._registry_down:
+                return None
+            try:
+                return self._keep(self.sources["registry"].current(minor, arch))
+            except SourceError as error:
+                self._registry_down = isinstance(error, Unreachable)
+                self._progress.notice(f"The registry {error}. Using a base assembled from conda-forge.")
+                return None
+
+        return self._official.get((minor, arch), ask)
+
+    def _first_choice(self, minor: str, arch: str) -> Base:
+        def assembled() -> Base:
+            with self._cache.lock(f"solve-{minor}-{arch}"):
+                kept = self._kept("conda-forge", minor, arch)
+                return (
+                    kept
+                    if kept and self._obtainable(kept)
+                    else self._keep(self.sources["conda-forge"].current(minor, arch))
+                )
+
+        return self.official(minor, arch) or self._answers.get((minor, arch), assembled)
+
+    def archive(self, base: Base) -> Path:
+        """The base as one flat tar."""
+
+        def fill(root: Path) -> None:
+            with self._progress.activity(f"Fetching the base, {base.name}"), self._cache.scratch() as scratch:
+                self.sources[base.kind].write(base, scratch, root / "base.tar")
+
+        return self._cache.tree("bases", base_key(base), fill).root / "base.tar"

@@ -1,0 +1,17 @@
+"""What every source of bases does."""
+
+from pathlib import Path
+from typing import Protocol
+
+from ...model.lock import Base
+
+
+class BaseSource(Protocol):
+    def current(self, python: str, arch: str) -> Base:
+        """Its newest base for that Python. Raises SourceError if it does not answer."""
+
+    def check(self, base: Base) -> None:
+        """Raises SourceError unless it still has this base."""
+
+    def write(self, base: Base, scratch: Path, target: Path) -> None:
+        """Write the base as one flat tar."""

@@ -1,0 +1,124 @@
+"""What the user's package index offers."""
+
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from packaging.version import InvalidVersion, Version
+from pypi_simple import ACCEPT_JSON_PREFERRED, ProjectPage, UnsupportedContentTypeError, UnsupportedRepoVersionError
+
+from ..errors import SourceError, Unreachable
+from ..host.cache import Cache
+from ..host.disk import write_if_changed
+from ..host.threads import Once
+from ..model.release import Download, Release
+from ..model.values import digest, from_json, to_json, value
+from ..progress import Progress
+from .web import Web, host, promptly
+
+
+@value
+class _Page:
+    files: tuple[tuple[str, Download], ...]
+
+
+def _releases(pages: list[_Page]) -> dict[Version, Release]:
+    grouped: dict[Version, list[Download]] = {}
+    for page in pages:
+        for version, file in page.files:
+            with suppress(InvalidVersion):
+                grouped.setdefault(Version(version), []).append(file)
+    return {version: Release(version=str(version), files=tuple(grouped[version])) for version in sorted(grouped)}
+
+
+class Index:
+    """Each project's page is read once. When the index cannot be reached at all, the last copy of it serves."""
+
+    def __init__(self, web: Web, cache: Cache, progress: Progress, torch_index: str | None) -> None:
+        self._web, self._cache, self._progress = web, cache, progress
+        self._projects: Once[dict[Version, Release]] = Once()
+        self._skipped: set[str] = set()
+        self.torch_index = torch_index
+        self.offline: Unreachable | None = None
+        if torch_index:
+            web.remember_credentials(torch_index)
+
+    @property
+    def extras(self) -> list[str]:
+        return [url for url in self._web.config.extras if url not in self._skipped]
+
+    def releases(self, name: str) -> dict[Version, Release]:
+        """In PEP 440 order; empty for a package that the index does not know."""
+        return self._projects.get(name, lambda: self._read(name))
+
+    def knows(self, name: str) -> bool:
+        """An earlier answer will do, since some pages run to megabytes. Resolving asks again."""
+        copy = self._copy(name, self._web.config.index)
+        return (copy.is_file() and copy.stat().st_size > len(to_json(_Page(files=())))) or bool(self.releases(name))
+
+    def _copy(self, name: str, index: str) -> Path:
+        return self._cache.folder / "index" / f"{name}-{digest(index)[:12]}.json"
+
+    def cpu_builds(self, name: str) -> dict[Version, Release]:
+        """What PyTorch's CPU index has of a package. Raises SourceError if it does not answer."""
+        url = self.torch_index
+        if not url:
+            raise Unreachable("REPRO_TORCH_INDEX is none")
+        return self._projects.get((url, name), lambda: _releases([promptly(url, lambda: self._fetch(url, name))]))
+
+    def authenticated(self, url: str) -> str:
+        """A file's URL with the credentials of PyTorch's index, if that is its host."""
+        index = urlsplit(self.torch_index or "")
+        return url.replace(host(url), index.netloc, 1) if index.netloc and host(url) == host(index.geturl()) else url
+
+    def _read(self, name: str) -> dict[Version, Release]:
+        config, pages = self._web.config, []
+        for url in [*self.extras, config.index]:
+            copy = self._copy(name, url)
+            try:
+                if self.offline:
+                    raise self.offline
+                page = self._fetch(url, name)
+                write_if_changed(copy, to_json(page))
+            except Unreachable as error:
+                try:
+                    page = from_json(_Page, copy.read_bytes())
+                except (OSError, ValueError):
+                    if url == config.index:
+                        raise Unreachable(f"the package index {error}, and {name} is not in the cache") from None
+                    self._skipped.add(url)
+                    self._progress.notice(f"Skipping the extra index {host(url)}, which cannot be reached.")
+                    continue
+                self.offline = error
+                self._progress.notice(f"The package index {error}; working offline from the cache.")
+            pages.append(page)
+            if page.files and config.first_index_wins:
+                break
+        return _releases(pages)
+
+    def _fetch(self, index: str, name: str) -> _Page:
+        headers = {"Accept": ACCEPT_JSON_PREFERRED, "Cache-Control": "max-age=0"}
+        response = self._web.request(f"{index.rstrip('/')}/{name}/", headers=headers, allow=(404,))
+        if response.status_code == 404:
+            return _Page(files=())
+        try:
+            packages = ProjectPage.from_response(response, name).packages
+        except (ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError):
+            raise SourceError(f"{host(index)} answered for {name} with something that is not an index page") from None
+        files = [
+            (
+                package.version,
+                Download(
+                    filename=package.filename,
+                    url=package.url,
+                    sha256=package.digests.get("sha256"),
+                    size=package.size,
+                    uploaded=package.upload_time,
+                    requires_python=package.requires_python,
+                    yanked=package.is_yanked,
+                ),
+            )
+            for package in packages
+            if package.version and package.package_type in ("wheel", "sdist")
+        ]
+        return _Page(files=tuple(files))

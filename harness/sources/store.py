@@ -1,0 +1,117 @@
+"""Wheels, each downloaded once, checked against its lock, and unpacked for the image's layout. None of it is run."""
+
+import hashlib
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from installer import install
+from installer.destinations import SchemeDictionaryDestination
+from installer.exceptions import InstallerError
+from installer.sources import WheelFile
+from packaging.version import Version
+
+from ..errors import MachineError, SourceError
+from ..host.cache import Cache, File, Tree
+from ..model.lock import Wheel
+from ..model.release import Download
+from .index import Index
+from .web import Web
+
+# A wheel is stored once for every Python that it fits; the version goes into the path on the way into an image.
+_ANY_SITE = "lib/python/site-packages"
+
+
+def site_packages(minor: str) -> str:
+    return f"usr/local/lib/python{minor}/site-packages"
+
+
+def placed(tree: Tree, minor: str) -> Iterator[File]:
+    """A stored wheel's files under their names in an image."""
+    for file in tree.files():
+        if file.name.startswith(_ANY_SITE):
+            yield replace(file, name=site_packages(minor) + file.name.removeprefix(_ANY_SITE))
+        else:
+            yield replace(
+                file, name="usr/local/" + file.name, executable=file.executable or file.name.startswith("bin/")
+            )
+
+
+def _unpack(wheel: Wheel, path: Path, root: Path) -> None:
+    folders = {
+        "purelib": _ANY_SITE,
+        "platlib": _ANY_SITE,
+        "scripts": "bin",
+        "data": "",
+        "headers": f"include/{wheel.name}",
+    }
+    destination = SchemeDictionaryDestination(
+        {scheme: str(root / folder) for scheme, folder in folders.items()},
+        interpreter="/usr/local/bin/python",
+        script_kind="posix",
+        overwrite_existing=True,
+    )
+    # Some wheels ship __pycache__ by accident. It is left out, and the user can do nothing about it.
+    warnings.filterwarnings("ignore", "Skip installing", RuntimeWarning)
+    try:
+        with WheelFile.open(path) as source:
+            install(source, destination, {"INSTALLER": b"repro-harness\n"})
+    except (InstallerError, ValueError, KeyError, AssertionError, zipfile.BadZipFile, zlib.error) as error:
+        raise MachineError(f"{wheel.filename} cannot be unpacked: {str(error).replace(str(root), '')}") from None
+
+
+class WheelStore:
+    def __init__(self, index: Index, web: Web, cache: Cache) -> None:
+        self._index, self._web, self._cache = index, web, cache
+        self._attached: dict[str, bytes] = {}
+
+    def attach(self, content: bytes) -> None:
+        """Offer a wheel that no index has."""
+        self._attached[hashlib.sha256(content).hexdigest()] = content
+
+    def has(self, wheel: Wheel) -> bool:
+        return wheel.sha256 in self._attached or self._cache.has("wheels", wheel.sha256)
+
+    def _locate(self, wheel: Wheel) -> Download | None:
+        offered = (
+            self._index.cpu_builds(wheel.name) if wheel.source == "cpu-index" else self._index.releases(wheel.name)
+        )
+        release = offered.get(Version(wheel.version))
+        named = [file for file in release.files if file.filename == wheel.filename] if release else []
+        return max(named, key=lambda file: file.sha256 == wheel.sha256, default=None)
+
+    def obtainable(self, wheel: Wheel) -> bool:
+        try:
+            return self.has(wheel) or self._locate(wheel) is not None
+        except SourceError:
+            if wheel.source == "cpu-index":
+                return False
+            raise
+
+    def size(self, wheel: Wheel) -> int:
+        """Bytes to download. An index that does not list sizes is asked for them."""
+        if wheel.size is None and (file := self._locate(wheel)):
+            headers = self._web.request(file.url, method="HEAD", allow=(403, 404, 405, 501)).headers
+            return int(headers.get("Content-Length", 0))
+        return wheel.size or 0
+
+    def fetch(self, wheel: Wheel, folder: Path) -> Path:
+        """The wheel as a file."""
+        path = folder / wheel.filename
+        if wheel.sha256 in self._attached:
+            path.write_bytes(self._attached[wheel.sha256])
+        elif file := self._locate(wheel):
+            self._web.download(file.url, path, wheel.sha256)
+        else:
+            raise SourceError(f"the package index does not have {wheel.filename}, which a lock names")
+        return path
+
+    def unpacked(self, wheel: Wheel) -> Tree:
+        def fill(root: Path) -> None:
+            with self._cache.scratch() as scratch:
+                _unpack(wheel, self.fetch(wheel, scratch), root)
+
+        return self._cache.tree("wheels", wheel.sha256, fill)

@@ -1,0 +1,51 @@
+"""Which wheels fit an image. That depends on the engine's architecture and the cell's Python, never on the client."""
+
+from functools import cache
+
+from packaging import tags
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+from ..model.release import Download, Release
+
+# The conda-forge base has glibc 2.34, and the official images a newer one.
+GLIBC_MINOR = 34
+_OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+
+@cache
+def _ranks(python: str, arch: str) -> dict[tags.Tag, int]:
+    version = (3, int(python.split(".")[1]))
+    names = (name for minor in range(GLIBC_MINOR, 4, -1) for name in (f"manylinux_2_{minor}", _OLD_NAMES.get(minor)))
+    platforms = [f"{name}_{arch}" for name in (*filter(None, names), "linux")]
+    interpreter = f"cp3{version[1]}"
+    ordered = [
+        *tags.cpython_tags(version, [interpreter], platforms),
+        *tags.compatible_tags(version, interpreter, platforms),
+    ]
+    return {tag: rank for rank, tag in enumerate(ordered)}
+
+
+def fit(filename: str, python: str, arch: str) -> int | None:
+    """Lower is better; None if the file is no wheel for this image."""
+    try:
+        offered = parse_wheel_filename(filename)[3]
+    except InvalidWheelFilename:
+        return None
+    ranks = _ranks(python, arch)
+    return min((ranks[tag] for tag in offered if tag in ranks), default=None)
+
+
+def allows(file: Download, python: str) -> bool:
+    """Whether a file's Requires-Python admits this full version, such as 3.12.4."""
+    try:
+        return python in SpecifierSet(file.requires_python or "")
+    except InvalidSpecifier:
+        return True
+
+
+def fitting_wheels(release: Release, python: str, arch: str) -> list[Download]:
+    """Best first."""
+    ranked = [(fit(file.filename, python, arch), file) for file in release.files if allows(file, python)]
+    fitting = [(rank, file) for rank, file in ranked if rank is not None]
+    return [file for _, file in sorted(fitting, key=lambda pair: pair[0])]

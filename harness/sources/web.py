@@ -1,0 +1,153 @@
+"""Everything that we fetch goes through here: one set of certificates, credentials, timeouts and messages."""
+
+import hashlib
+import os
+import ssl
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import unquote, urlsplit
+
+import certifi
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import InsecureRequestWarning, ProtocolError
+from urllib3.util import Retry
+
+from ..errors import InputError, SourceError, Unreachable, without_credentials
+from ..host.cache import Cache
+from ..host.disk import write_if_changed
+from ..host.threads import Stop, in_background
+from .config import IndexConfig
+
+T = TypeVar("T")
+# How long an optional source (a registry, PyTorch's index) gets to answer before its fallback is taken.
+OPTIONAL_SECONDS = 4
+
+
+def host(url: str) -> str:
+    """All that a message says of a URL: its path may hold a token too."""
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def promptly(url: str, ask: Callable[[], T]) -> T:
+    """The answer of an optional source. A name look-up that stalls obeys no socket timeout, hence the thread."""
+    try:
+        return in_background(ask).result(OPTIONAL_SECONDS)
+    except TimeoutError:
+        raise Unreachable(f"{host(url)} gave no answer in {OPTIONAL_SECONDS} s") from None
+
+
+class Web:
+    def __init__(self, config: IndexConfig, cache: Cache, stop: Stop) -> None:
+        self.config, self._cache, self._stop = config, cache, stop
+        setting = os.environ.get("REPRO_TIMEOUT") or "30"
+        if not (setting.isdecimal() and int(setting)):
+            raise InputError(f'REPRO_TIMEOUT is a whole number of seconds, not "{setting}"')
+        self.timeout = int(setting)
+        self._credentials: dict[tuple[str, str], tuple[str, str]] = {}
+        for url in (*config.extras, config.index):
+            self.remember_credentials(url)
+        retry = Retry(
+            connect=0,
+            read=False,
+            other=0,
+            status=3,
+            status_forcelist=(429, 500, 502, 503, 504),
+            backoff_factor=0.4,
+            raise_on_status=False,
+            respect_retry_after_header=False,
+        )
+        self._session = requests.Session()
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(max_retries=retry, pool_maxsize=32))
+        if config.trusted_hosts:
+            warnings.simplefilter("ignore", InsecureRequestWarning)
+
+    def remember_credentials(self, url: str) -> None:
+        parts = urlsplit(url)
+        if parts.username or parts.password:
+            self._credentials[parts.scheme, host(url)] = unquote(parts.username or ""), unquote(parts.password or "")
+
+    @cached_property
+    def certificates(self) -> str:
+        """One bundle of the public, the system's and the user's, so that a private index hides no other source."""
+        paths = [certifi.where(), ssl.get_default_verify_paths().cafile or "", *self.config.certificates]
+        bundle = b"\n".join(Path(path).read_bytes() for path in dict.fromkeys(paths) if os.path.isfile(path))
+        path = self._cache.folder / "index" / f"{hashlib.sha256(bundle).hexdigest()[:16]}.pem"
+        write_if_changed(path, bundle)
+        return str(path)
+
+    def environment(self) -> dict[str, str]:
+        """For uv, git and the conda solver: the same network set-up, and nothing that would change a resolution."""
+        env = {name: text for name, text in os.environ.items() if not name.startswith(("UV_", "PIP_"))}
+        env |= {"SSL_CERT_FILE": self.certificates, "UV_HTTP_TIMEOUT": str(self.timeout), "UV_HTTP_RETRIES": "2"}
+        if self.config.proxy:
+            env |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), self.config.proxy)
+        if self.config.client_certificate:
+            env["SSL_CLIENT_CERT"] = self.config.client_certificate
+        if self.config.trusted_hosts:
+            env["UV_INSECURE_HOST"] = " ".join(self.config.trusted_hosts)
+        return env
+
+    @contextmanager
+    def _explained(self, url: str) -> Iterator[None]:
+        # The library's own messages quote whole URLs, so none is passed on.
+        try:
+            yield
+        except requests.exceptions.SSLError:
+            raise SourceError(f"{host(url)}: its certificate is not trusted; name yours in SSL_CERT_FILE") from None
+        except requests.exceptions.ProxyError:
+            raise Unreachable(f"{host(url)} cannot be reached through the proxy") from None
+        except requests.RequestException as error:
+            connected = isinstance(error.args and error.args[0], ProtocolError)
+            if isinstance(error, requests.ConnectionError) and not connected and "Read timed out" not in str(error):
+                raise Unreachable(f"{host(url)} cannot be reached") from None
+            raise SourceError(f"{host(url)} stalled for {self.timeout} s or broke off its answer") from None
+
+    def request(
+        self,
+        url: str,
+        *,
+        method: str = "GET",
+        headers: Mapping[str, str] | None = None,
+        allow: tuple[int, ...] = (),
+        stream: bool = False,
+    ) -> requests.Response:
+        """A response with status 200 or one of those allowed."""
+        self._stop.check()
+        parts, proxy = urlsplit(url), self.config.proxy
+        trusted = {host(url), parts.hostname}.intersection(self.config.trusted_hosts)
+        with self._explained(url):
+            response = self._session.request(
+                method,
+                without_credentials(url),
+                headers=headers,
+                auth=None if "Authorization" in (headers or {}) else self._credentials.get((parts.scheme, host(url))),
+                verify=parts.scheme == "http" or (not trusted and self.certificates),
+                cert=self.config.client_certificate,
+                proxies={"http": proxy, "https": proxy} if proxy else None,
+                timeout=(min(10, self.timeout), self.timeout),
+                stream=stream,
+            )
+        if response.status_code not in (200, *allow):
+            response.close()
+            refused = response.status_code in (401, 403, 407)
+            advice = "check the credentials that pip or uv has for it" if refused else "try again later"
+            raise SourceError(f"{host(url)} answered {response.status_code}; {advice}")
+        return response
+
+    def download(self, url: str, path: Path, sha256: str | None, headers: Mapping[str, str] | None = None) -> str:
+        """Save a file, check it against its hash if one is known, and return the hash."""
+        hasher = hashlib.sha256()
+        with self.request(url, headers=headers, stream=True) as response, path.open("wb") as file, self._explained(url):
+            for chunk in response.iter_content(1 << 20):
+                self._stop.check()
+                hasher.update(chunk)
+                file.write(chunk)
+        if sha256 and hasher.hexdigest() != sha256:
+            raise SourceError(f"{host(url)} served {path.name} with the wrong hash, so it was not used")
+        return hasher.hexdigest()

@@ -1,0 +1,28 @@
+"""What an invocation fetches with and keeps things in, wired together once."""
+
+from ..errors import InputError
+from ..host.cache import Cache
+from ..host.settings import Settings
+from ..host.threads import Stop
+from ..progress import Progress
+from .bases.choice import Bases
+from .conda import Conda
+from .config import IndexConfig, is_http
+from .index import Index
+from .store import WheelStore
+from .web import Web
+
+
+class Sources:
+    def __init__(self, progress: Progress | None = None) -> None:
+        self.settings = settings = Settings.read()
+        if settings.torch_index and not is_http(settings.torch_index):
+            raise InputError("REPRO_TORCH_INDEX is neither an http or https URL nor none")
+        self.progress = progress or Progress()
+        self.stop = Stop()
+        self.cache = Cache(settings.cache, self.stop)
+        self.web = Web(IndexConfig.read(), self.cache, self.stop)
+        self.index = Index(self.web, self.cache, self.progress, settings.torch_index)
+        self.store = WheelStore(self.index, self.web, self.cache)
+        self.conda = Conda(settings.conda_channel, self.web, self.cache, self.stop)
+        self.bases = Bases(settings.registry, self.conda, self.web, self.cache, self.progress)

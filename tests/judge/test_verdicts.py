@@ -1,0 +1,103 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.made_up import raised, returned, run
+
+from harness.judge import counts
+from harness.judge.verdicts import RunJudgement, judge_cell, judge_run
+from harness.model.observation import Rank, Seen, Stack
+from harness.recipe import Symptom
+
+RAISES, HANGS = [Symptom(raises="ValueError")], [Symptom(hangs=True)]
+ranks = st.lists(
+    st.sampled_from(
+        [
+            returned(),
+            raised(),
+            raised("KeyError"),
+            raised(started=False),
+            Rank(rank=0, outcome="running", stacks=(Stack(text=""),)),
+            Rank(rank=0, outcome="running", stacks=(Stack(text="", importing=True),)),
+            Rank(rank=0, outcome="stopped"),
+            Rank(rank=0, outcome="skipped"),
+            Rank(rank=0, outcome="exited", status=0),
+            Rank(rank=0, outcome="signalled", signal="SIGSEGV"),
+        ]
+    ),
+    min_size=1,
+    max_size=4,
+)
+symptoms = st.sampled_from([RAISES, HANGS, RAISES + HANGS])
+judged = st.lists(
+    st.sampled_from([RunJudgement("symptom"), RunJudgement("clean"), RunJudgement("failed", "exception")]), min_size=1
+)
+
+
+@given(ranks, symptoms)
+def test_a_run_is_clean_only_if_every_rank_returned(ranks, wanted):
+    assert (judge_run(run(*ranks), wanted).result == "clean") == all(rank.outcome == "returned" for rank in ranks)
+
+
+@given(ranks, symptoms)
+def test_a_limit_outranks_everything(ranks, wanted):
+    assert judge_run(run(*ranks, limit="memory"), wanted).reason == "limit"
+
+
+@given(ranks, symptoms)
+def test_a_missing_rank_gives_no_answer(ranks, wanted):
+    assert judge_run(run(*ranks, expected_ranks=len(ranks) + 1), wanted).result == "failed"
+
+
+@given(ranks)
+def test_an_exception_counts_only_if_every_rank_reached_the_probe(ranks):
+    expected = raised() in ranks and all(rank.started for rank in ranks)
+    assert (judge_run(run(*ranks), RAISES).result == "symptom") == expected
+
+
+@given(ranks)
+def test_a_hang_needs_a_run_without_failures_or_imports(ranks):
+    spoiled = any(rank.failed or any(stack.importing for stack in rank.stacks) for rank in ranks)
+    expected = any(rank.outcome == "running" for rank in ranks) and not spoiled
+    assert (judge_run(run(*ranks), HANGS).result == "symptom") == expected
+
+
+@given(judged)
+def test_the_verdict_follows_from_the_kinds_of_run(runs):
+    kinds = {one.result for one in runs}
+    plain = {"symptom": "reproduced", "clean": "not-reproduced"}.get("+".join(kinds), "other-failure")
+    found = judge_cell(runs)
+    assert found.verdict == ("flaky" if {"symptom", "clean"} <= kinds else plain)
+    assert (found.reproduced, found.total) == (runs.count(RunJudgement("symptom")), len(runs))
+    assert judge_cell(runs[::-1]) == found
+
+
+@given(judged, st.sampled_from([RunJudgement("symptom"), RunJudgement("failed", "exception")]))
+def test_a_failed_control_spoils_any_runs(runs, control):
+    found = judge_cell(runs, [("fine", RunJudgement("clean")), ("other", control)])
+    assert (found.verdict, found.reason) == ("other-failure", "control")
+
+
+def test_counts_are_stated_honestly():
+    assert "64% of runs or more" in counts.clean_sentence(3)
+    assert counts.rate_sentence(2, 10) == "shown in 2 of 10 runs: 20% (95% interval 6% to 51%)"
+    assert counts.runs_to_rule_out(2, 10) == 52
+
+
+@pytest.mark.parametrize(
+    ("keys", "found", "hint"),
+    [
+        (
+            {"message": "a b"},
+            ["class:ValueError"],
+            " (it differs from the symptom's `message`, in spaces or line breaks alone)",
+        ),
+        ({"message": "c"}, ["class:ValueError"], " (it differs from the symptom's `message`)"),
+        ({"message": "a"}, ["message:a"], " (it differs from the symptom's `raises`)"),
+        ({"message": "c"}, [], ""),
+    ],
+)
+def test_a_near_miss_names_the_key_and_is_no_match(keys, found, hint):
+    rank = Rank(rank=0, outcome="raised", exceptions=(Seen(type="Error", message="a  b", found=tuple(found)),))
+    assert judge_run(run(rank), [Symptom(raises="ValueError", **keys)]) == RunJudgement(
+        "failed", "exception", "Error: a b" + hint
+    )

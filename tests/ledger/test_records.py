@@ -1,0 +1,87 @@
+import json
+
+import pytest
+from support.made_up import entry, record
+
+from harness import RecordError
+from harness.ledger.records import Ledger
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return Ledger(tmp_path, record(""))
+
+
+def test_the_record_has_the_promised_fields(ledger):
+    ledger.add([entry("1.0", "B")])
+    stored = json.loads((ledger.folder / "results.json").read_text())
+    assert stored.items() >= {"format": 1, "recipe": "bug", "introduced_in": None, "fixed_in": None}.items()
+    promised = "versions python launcher variant env as_of workaround candidate verdict reproduced total reason detail"
+    assert stored["cells"][0].keys() >= {*promised.split(), "stale"}
+
+
+@pytest.mark.parametrize(
+    ("later", "kept"),
+    [
+        (entry(1, "G"), "not-reproduced"),
+        (entry(1, "G", total=1), "reproduced"),
+        (entry(1, "G", total=1, fingerprint="recipe.other"), "not-reproduced"),
+        (entry(1, "-", reason="no-gpu", fingerprint="recipe"), "reproduced"),
+        (entry(1, "-", verdict=None), "reproduced"),
+    ],
+)
+def test_what_displaces_a_verdict(ledger, later, kept):
+    ledger.add([entry(1, "B"), later])
+    stored = Ledger(ledger.folder).record
+    assert [cell.verdict for cell in stored.cells] == [kept]
+    assert len(stored.history) == later.was_run
+
+
+def test_each_architecture_keeps_its_own_entry(ledger):
+    ledger.add([entry(1, "B"), entry(1, "G", arch="aarch64")])
+    assert len(ledger.record.cells) == 2
+
+
+def test_a_large_record_survives_a_crash_in_the_middle_of_a_write(ledger):
+    ledger.add(entry(version, "B", detail="x" * 1000) for version in range(600))
+    ledger.add([entry(600, "G")])
+    with (ledger.folder / "results.journal").open("ab") as journal:
+        journal.write(b'{"versions": {"wid')
+    reopened = Ledger(ledger.folder)
+    reopened.add([entry(601, "G")])
+    assert len(Ledger(ledger.folder).record.cells) == 602
+    reopened.revise()
+    assert len(json.loads((ledger.folder / "results.json").read_text())["cells"]) == 602
+
+
+def test_a_reformatted_record_opens_whole(ledger):
+    ledger.add([entry(1, "B", versions={"widget": "1", "aardvark": "2"})])
+    path = ledger.folder / "results.json"
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True, indent=4))
+    assert Ledger(ledger.folder).record.cells[0].subject == "widget"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "damaged"),
+        ('{"format": 1, "cells": [', "damaged"),
+        ('{"format": 1}', "damaged"),
+        ('{"format": 2}', "format 2"),
+    ],
+)
+def test_a_damaged_or_newer_record_is_refused_and_left_alone(lab, text, cause):
+    lab.recipe()
+    path = lab.write("results/bug/results.json", text)
+    with pytest.raises(RecordError, match=f"results.json.*{cause}"):
+        lab.matrix()
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "change", [{"variant": "../x"}, {"launcher": "torchrun:x"}, {"as_of": ""}, {"held": {"-r x": "1"}}]
+)
+def test_a_record_cannot_smuggle_anything_through_its_axes(ledger, change):
+    ledger.add([entry(1, "B", **change)])
+    with pytest.raises(RecordError, match="axes are wrong"):
+        Ledger(ledger.folder)

@@ -1,0 +1,85 @@
+"""Which packages a cell gets. Nothing is run."""
+
+from dataclasses import replace
+
+import pytest
+
+from harness.errors import Untestable
+from harness.locks.resolve import NO_DATES
+from harness.model.request import Request
+from harness.pipeline.session import Options, Session
+
+REQUEST = Request(requirements=("widget==1.0",), python="3.12.4", arch="x86_64", variant="cpu", as_of="release")
+
+
+def resolve(*others, **changes):
+    return Session(Options()).resolver.resolve(
+        replace(REQUEST, requirements=(*REQUEST.requirements, *others), **changes)
+    )
+
+
+def versions(resolution):
+    return {wheel.name: wheel.version for wheel in resolution.wheels}
+
+
+@pytest.fixture
+def history(lab):
+    lab.index.publish("widget", "1.0", requires=["dep"], day="2024-06-01")
+    for version, day in {"1.0": "2024-05-01", "2.0": "2024-09-01", "3.0": "2025-02-01"}.items():
+        lab.index.publish("dep", version, day=day)
+    return lab.index
+
+
+@pytest.mark.parametrize(("as_of", "expected"), [("release", "1.0"), ("2024-09-01", "2.0"), ("latest", "3.0")])
+def test_dependencies_are_those_of_the_day(history, as_of, expected):
+    assert versions(resolve(as_of=as_of))["dep"] == expected
+
+
+def test_a_newer_pin_brings_nothing_newer_than_it_must(history):
+    history.publish("pinned", "5.0", requires=["dep>=2"], day="2025-06-01")
+    assert versions(resolve("pinned==5.0")) == {"widget": "1.0", "pinned": "5.0", "dep": "2.0"}
+
+
+def test_the_cutoff_is_no_earlier_than_the_python_allows(history):
+    assert versions(resolve(python="3.13.1"))["dep"] == "3.0"
+
+
+def test_the_cutoff_steps_forward_until_something_resolves(lab):
+    lab.index.publish("widget", "1.0", requires=["late"], day="2024-06-01")
+    lab.index.publish("late", "1.0", day="2024-06-20")
+    lab.index.publish("late", "2.0", day="2025-01-01")
+    resolution = resolve()
+    assert versions(resolution)["late"] == "1.0" and "cutoff moved" in resolution.notes[0]
+
+
+def test_an_index_without_dates_gives_the_latest_and_says_so(history):
+    history.dates = False
+    resolution = resolve()
+    assert versions(resolution)["dep"] == "3.0" and NO_DATES in resolution.notes
+
+
+def test_wheels_are_for_the_engines_architecture(lab):
+    for arch in ("x86_64", "aarch64"):
+        lab.index.publish("widget", "1.0", tag=f"cp312-cp312-manylinux_2_17_{arch}")
+    for arch in ("x86_64", "aarch64"):
+        assert resolve(arch=arch).wheels[0].filename.endswith(f"{arch}.whl")
+
+
+@pytest.mark.parametrize(
+    ("pin", "reason"),
+    [("dep==9", "no-release"), ("source==1", "no-wheel"), ("wrapper", "no-wheel"), ("rival", "conflict")],
+)
+def test_a_cell_that_cannot_exist_says_why(history, pin, reason):
+    history.publish("source", "1", sdist=True)
+    history.publish("wrapper", "1", requires=["source"])
+    history.publish("rival", "1", requires=["widget>1"])
+    with pytest.raises(Untestable) as caught:
+        resolve(pin)
+    assert caught.value.reason == reason
+
+
+@pytest.mark.parametrize(("day", "said"), [("2022-01-01", True), ("2024-06-01", False)])
+def test_a_release_older_than_its_python_says_whose_dependencies_it_got(lab, day, said):
+    lab.index.publish("widget", "1.0", requires=["dep"], day=day)
+    lab.index.publish("dep", "1.0", day="2021-01-01")
+    assert any("before 2024-03-30 get that day's" in note for note in resolve().notes) == said
