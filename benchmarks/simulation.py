@@ -54,7 +54,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         study = Study(session, recipe)
         cell = study.planned[0]
         trial = plan.trial(recipe, cell)
-        step = run_step(trial, recipe.spec.symptom, study.locks.lock(cell), plan.sandbox(recipe, cell, trial))
+        step = run_step(recipe, trial, study.locks.lock(cell), plan.sandbox(recipe, cell, trial))
         real = session.local.run(Job(steps=(step,) * study.runs, files=recipe.files))
         session.local.close()
         scheduler = _dask(stack, "scheduler", f"--port={port}")

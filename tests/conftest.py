@@ -32,6 +32,13 @@ def pytest_configure(config):
     config.add_cleanup(lambda: prune(cache))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "quickest_engine" in item.fixturenames:
+            item.add_marker(pytest.mark.engine)
+
+
 def prune(cache):
     if Path(cache, "images").exists():
         command = [sys.executable, "-m", "harness", "prune"]
@@ -84,8 +91,7 @@ def index():
 
 
 @pytest.fixture
-def public_lab(tmp_path, index, monkeypatch):
-    """With the user's own package index."""
+def folder(tmp_path, index, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lab = Lab(tmp_path, index)
     yield lab
@@ -95,14 +101,40 @@ def public_lab(tmp_path, index, monkeypatch):
 
 
 @pytest.fixture
-def lab(public_lab, index, monkeypatch):
+def desk(folder, index, monkeypatch):
+    """A user's folder and an index of its own, for tests that run no cell. It offers no engine."""
+    monkeypatch.setenv("REPRO_ENGINE", "none: a test that runs a cell takes the `lab` fixture")
     for name in [name for name in os.environ if name.startswith(("UV_", "PIP_")) and name != "PIP_CERT"]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("UV_NO_CONFIG", "1")
     monkeypatch.setenv("PIP_INDEX_URL", index.url)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    return public_lab
+    return folder
+
+
+@pytest.fixture(scope="session")
+def quickest_engine():
+    """Tests that are not about an engine take bubblewrap where it works, since it starts a run in half the time."""
+    try:
+        open_engine("bubblewrap", Sources()).close()
+    except EngineUnavailable:
+        need_engine("docker")
+        return "docker"
+    return "bubblewrap"
+
+
+@pytest.fixture
+def public_lab(folder, quickest_engine, monkeypatch):
+    """With the user's own package index."""
+    monkeypatch.setenv("REPRO_ENGINE", quickest_engine)
+    return folder
+
+
+@pytest.fixture
+def lab(desk, quickest_engine, monkeypatch):
+    monkeypatch.setenv("REPRO_ENGINE", quickest_engine)
+    return desk
 
 
 @pytest.fixture
@@ -130,8 +162,9 @@ def link_or_copy(source, target):
 
 
 @pytest.fixture
-def docker(lab):
+def docker(lab, monkeypatch):
     need_engine("docker")
+    monkeypatch.setenv("REPRO_ENGINE", "docker")
     lab.engine = "docker"
     client = docker_api.from_env()
     yield client
@@ -171,4 +204,5 @@ def engine(request, lab, monkeypatch):
         monkeypatch.setenv("DOCKER_HOST", request.getfixturevalue("podman"))
     lab.engine = "bubblewrap" if request.param == "bubblewrap" else "docker"
     need_engine(lab.engine)
+    monkeypatch.setenv("REPRO_ENGINE", lab.engine)
     return request.param

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from ..errors import NEWS
+from ..errors import NEWS, MachineError
 from ..judge.claims import by_series
 from ..model.record import Entry
 from ..model.verdict import Verdict
 from ..pipeline.session import Options
-from ..reports import sentences
+from ..reports import remarks
 from ..reports.grid import label
 from ..text import count, size
 from . import accounts, output
@@ -54,7 +54,7 @@ def matrix(arguments: Namespace) -> int:
         return 0
     with _options(arguments) as options:
         result = matrix.matrix(arguments.recipe, options, resume=arguments.resume, candidates=arguments.candidate)
-    output.show([result.record], arguments.format)
+    output.show([result.record], arguments)
     judged = [entry for entry in result.entries if (entry.candidate if arguments.candidate else entry.is_plain)]
     return output.complain(result.troubles) or _expectation(judged, arguments.expect)
 
@@ -66,18 +66,18 @@ def recheck(arguments: Namespace) -> int:
         results = recheck(arguments.recipes, options, candidates=arguments.candidate)
     records, aside = [result.record for result in results if result.record], arguments.format != "table"
     if aside:
-        output.show(records, arguments.format, several=len(arguments.recipes) != 1)
+        output.show(records, arguments, several=len(arguments.recipes) != 1)
     for result in results:
         if result.record and (result.ran or result.candidates) and not aside:
-            output.show([result.record], "table")
+            output.show([result.record], arguments)
             output.say("")
     output.say(*(line for result in results for line in accounts.recheck(result)), aside=aside)
     columns = (
-        by_series(entry for entry in sentences.current(record) if entry.was_run and entry.planned) for record in records
+        by_series(entry for entry in remarks.current(record) if entry.was_run and entry.planned) for record in records
     )
     newest = [column[-1] for series in columns for column in series.values()]
     judged = [entry for result in results for entry in result.candidates] if arguments.candidate else newest
-    news = _expectation(judged, arguments.expect) or NEWS * any(result.news for result in results)
+    news = _expectation(judged, arguments.expect) or (NEWS if any(result.news for result in results) else 0)
     return max(output.complain(result.error for result in results if result.error), news)
 
 
@@ -86,8 +86,8 @@ def bisect(arguments: Namespace) -> int:
 
     with _options(arguments) as options:
         result = bisect(arguments.recipe, options, start=arguments.start, dates=arguments.dates)
-    output.show([result.record], arguments.format)
-    output.say("", *accounts.bisect(result), aside=arguments.format != "table")
+    output.show([result.record], arguments)
+    output.say(*accounts.bisect(result, arguments.verbose), aside=arguments.format != "table")
     return 0
 
 
@@ -122,7 +122,7 @@ def try_script(arguments: Namespace) -> int:
     if result.groups and not aside:
         output.say(*accounts.endings(result, output.width()))
     else:
-        output.show([result.record], arguments.format)
+        output.show([result.record], arguments)
     output.say("", *result.notes, aside=aside)
     if result.draft:
         output.say(f"Saved a draft recipe. Next: repro matrix {shlex.quote(str(result.draft))}", aside=aside)
@@ -133,13 +133,13 @@ def publish(arguments: Namespace) -> int:
     from ..commands.publish import publish
     from ..recipe.load import SITE_FOLDER
 
-    records, folder = publish(arguments.results), Path(arguments.results)
+    records, folder = publish(arguments.results, progress=Lines()), Path(arguments.results)
     if arguments.format == "table":
         output.say(accounts.overview(records), "")
     else:
-        output.show(records, arguments.format, several=True)
+        output.show(records, arguments, several=True)
     notes, site = count(len(records), "evidence note"), folder / SITE_FOLDER / "index.html"
-    output.say(f"Wrote {folder / 'README.md'}, {notes} and {site}.", aside=True)
+    output.say(f"Wrote an overview and {notes} into {folder}, and {site}.", aside=True)
     return 0
 
 
@@ -170,7 +170,7 @@ def doctor(arguments: Namespace) -> int:
 
     checks = doctor(arguments.engine)
     output.say(*(f"{check.state:<5} {check.name:<14} {check.detail}" for check in checks))
-    return 3 * any(check.state == "FAIL" for check in checks)
+    return MachineError.status if any(check.state == "FAIL" for check in checks) else 0
 
 
 def prune(arguments: Namespace) -> int:

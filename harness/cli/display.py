@@ -46,7 +46,8 @@ class Lines(Progress):
     def finished(self, entry: Entry | None) -> None:
         with self._guard:
             self.done += 1
-            if entry:
+            # The answer says once that there is no GPU.
+            if entry and entry.reason != "no-gpu":
                 self.write(one_line(f"[{self.done}/{self.total}] {entry.describe()}: {self._result_of(entry)}", 1000))
 
     @contextmanager

@@ -3,10 +3,12 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from ..errors import HarnessError, as_machine_error
-from ..ledger.records import serialise
+from ..ledger.record_file import serialise
 from ..model.record import Record
 from ..reports import formats, table
 from ..text import plain
@@ -37,20 +39,32 @@ def width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else 200
 
 
-def show(records: Sequence[Record], kind: str, several: bool = False) -> None:
-    if kind == "json":
-        write("[\n" * several)
-        for place, record in enumerate(records):
-            write(",\n" * bool(place))
-            for piece in serialise(record):
-                write(piece.decode())
-        write("]\n" * several)
-    elif kind in ("csv", "junit"):
-        write(formats.as_csv(records) if kind == "csv" else formats.as_junit(records))
-    elif kind == "markdown":
+def _json(records: Sequence[Record], several: bool) -> Iterator[str]:
+    yield "[\n" if several else ""
+    for place, record in enumerate(records):
+        yield ",\n" if place else ""
+        yield from (piece.decode() for piece in serialise(record))
+    yield "]\n" if several else ""
+
+
+def _terminal(record: Record, arguments: Namespace) -> str:
+    more = str(Path(arguments.results, record.recipe, "README.md")) if arguments.results else ""
+    return table.terminal(record, width(), wants_colour(sys.stdout), verbose=arguments.verbose, more=more)
+
+
+def show(records: Sequence[Record], arguments: Namespace, several: bool = False) -> None:
+    """In the format that was asked for. `several` makes JSON a list."""
+    if arguments.format == "json":
+        for piece in _json(records, several):
+            write(piece)
+    elif arguments.format in ("csv", "junit"):
+        write(formats.as_csv(records) if arguments.format == "csv" else formats.as_junit(records))
+    elif arguments.format == "markdown":
         write("\n".join(map(table.markdown, records)))
     else:
-        write("\n".join(table.terminal(record, width(), wants_colour(sys.stdout)) for record in records))
+        if sys.stdout.isatty():
+            write("\n")
+        write("\n".join(_terminal(record, arguments) for record in records))
 
 
 def complain(errors: Iterable[HarnessError]) -> int:

@@ -16,7 +16,7 @@ examples:
 
 exit status: 0 done, whatever the verdicts; 1 news; 2 bad input; 3 trouble with the machine; 130 interrupted
 settings:    REPRO_CACHE, REPRO_REGISTRY, REPRO_TORCH_INDEX, REPRO_CONDA_CHANNEL, REPRO_GPUS, REPRO_TIMEOUT,
-             REPRO_IMAGE_NAME, NO_COLOR
+             REPRO_ENGINE, REPRO_IMAGE_NAME, NO_COLOR
 """
 _FILE = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
 
@@ -67,6 +67,7 @@ class _Command:
         self.add("--jobs", "N", "runs at once (default: as cores and memory allow)", type=int)
         self.engine()
         self.add("--scheduler", "ADDRESS", "run on the workers of this Dask scheduler")
+        self.flag("--verbose", "also print every cell and remark")
         self.flag("--relock", "resolve again instead of using the saved locks")
 
     def candidates(self) -> None:

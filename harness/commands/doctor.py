@@ -51,7 +51,7 @@ def _engines(sources: Sources, wanted: str) -> list[Check]:
         machines.append(machine := engine.machine)
         if engine.slowness:
             remarks.append(Check("speed", "note", engine.slowness))
-        lacking = f"; it cannot cap {listed(machine.unenforced)}" * bool(machine.unenforced)
+        lacking = f"; it cannot cap {listed(machine.unenforced)}" if machine.unenforced else ""
         cores = count(machine.cpus, "core")
         return f"{machine.engine} {machine.version}, {machine.arch}, {cores}, {size(machine.memory)}{lacking}"
 
@@ -69,7 +69,7 @@ def _index(sources: Sources) -> str:
     if sources.index.offline:
         raise sources.index.offline
     dates = "; it gives no upload dates, so every cell gets the latest dependencies"
-    return f"{host(sources.web.config.index)} answers" + dates * bool(files and not files[0].uploaded)
+    return f"{host(sources.web.config.index)} answers" + (dates if files and not files[0].uploaded else "")
 
 
 def _registry(sources: Sources) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import plan
 from ..candidates import Candidate
-from ..errors import HarnessError, Untestable
+from ..errors import HarnessError, MachineError, Untestable
 from ..judge.claims import by_series, clean_runs_needed
 from ..judge.counts import MOST_CONFIRMING_RUNS
 from ..model.cell import Cell
@@ -19,6 +19,8 @@ from ..pipeline.runner import Runner, working_on
 from ..pipeline.session import Options, Session
 from ..pipeline.study import Study
 from ..recipe import Recipe, load_recipe
+from ..search.blame import explain_boundaries
+from ..text import count
 
 NOTHING_TO_FIX = "No cell reproduces, so there is nothing for a candidate to fix."
 
@@ -63,27 +65,48 @@ def remedies(study: Study, parents: Iterable[Entry], resume: bool, candidates: S
     return orders
 
 
-def run_matrix(session: Session, recipe: Recipe, resume: bool = False, given: Sequence[str] = ()) -> MatrixResult:
-    candidates = [Candidate.read(str(one), session.sources) for one in given]
+def run_matrix(
+    session: Session, recipe: Recipe, resume: bool = False, given: Sequence[str] = (), *, explain: bool = True
+) -> MatrixResult:
+    candidates = [Candidate.read(one, session.sources) for one in given]
     with working_on(session, recipe) as runner:
         study = runner.study
-        _try_candidates_early(runner, candidates)
+        _refuse_bad_candidates(runner, candidates)
         entries = runner.run([Order(cell, study.runs, resume) for cell in study.planned])
         parents = newest_affected(entries)
-        if candidates and not parents:
-            session.progress.notice(NOTHING_TO_FIX)
         entries += runner.run(remedies(study, parents, resume, candidates))
-    for entry in entries:
-        if entry.was_run and (kept := study.ledger.get(entry)) and kept.verdict != entry.verdict:
-            session.progress.notice(
-                f"{entry.describe()} was {entry.verdict} in {entry.total} runs, but the table keeps the {kept.verdict} "
-                f"of {kept.total} earlier runs. To replace that, use --runs {kept.total}."
-            )
+        if explain and not runner.troubles:
+            _explain_boundaries(runner)
+    if candidates and not parents:
+        session.progress.notice(NOTHING_TO_FIX)
+    _say_what_was_kept(runner, entries)
     record = study.close(entry.version for entry in entries if entry.verdict)
     return MatrixResult(record, tuple(entries), tuple(runner.troubles))
 
 
-def _try_candidates_early(runner: Runner, candidates: Sequence[Candidate]) -> None:
+def _explain_boundaries(runner: Runner) -> None:
+    """The experiments go to the history: programs that read a matrix's cells expect one for each combination."""
+    known = {entry.key for entry in runner.record.cells}
+    try:
+        explain_boundaries(runner, runner.study.can_run)
+    except MachineError as trouble:
+        if trouble not in runner.troubles:
+            runner.troubles.append(trouble)
+    finally:
+        if any(entry.key not in known for entry in runner.record.cells):
+            runner.study.ledger.revise(lambda entry: entry if entry.key in known or entry.held is None else None)
+
+
+def _say_what_was_kept(runner: Runner, entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        if entry.was_run and (kept := runner.entry(entry)) and kept.verdict != entry.verdict:
+            runner.study.session.progress.notice(
+                f"{entry.describe()} was {entry.verdict} this time ({entry.detail}); "
+                f"the table keeps the {kept.verdict} of {count(kept.total, 'earlier run')}."
+            )
+
+
+def _refuse_bad_candidates(runner: Runner, candidates: Sequence[Candidate]) -> None:
     """Where the record already says which release a candidate goes onto, a bad one is refused before any run."""
     study = runner.study
     planned = {cell.key for cell in study.planned}

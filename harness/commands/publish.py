@@ -5,6 +5,7 @@ from pathlib import Path
 from ..errors import InputError, as_machine_error
 from ..ledger.records import RECORD_FILE, Ledger
 from ..model.record import Record
+from ..progress import Progress
 from ..reports.results_folder import write_everything
 
 
@@ -17,11 +18,11 @@ def read_record(recipe: str, results: str | Path = "results") -> Record:
     return Ledger(Path(results, recipe)).record
 
 
-def publish(results: str | Path = "results") -> list[Record]:
+def publish(results: str | Path = "results", *, progress: Progress | None = None) -> list[Record]:
     """Write the tables, the evidence notes, the overview and the site, and return the records."""
     records = {name: read_record(name, results) for name in record_folders(results)}
     if not records:
         raise InputError(f"there is no record in {results}; run `repro matrix` first")
     with as_machine_error():
-        write_everything(Path(results), records)
+        write_everything(Path(results), records, progress or Progress())
     return list(records.values())

@@ -15,8 +15,10 @@ from ..model.verdict import Verdict
 from ..pipeline.session import Options, Session
 from ..pipeline.study import Study
 from ..recipe import load_recipe
+from ..recipe.spelling import is_exact
+from ..triage.choosing import choose_bug, placeholder
 from ..triage.draft import Draft, Wishes
-from ..triage.endings import WATCHING, Group, group_endings, likeliest_bug
+from ..triage.endings import WATCHING, Group, group_endings
 from ..triage.script import read_script
 from .matrix import MatrixResult, run_matrix
 
@@ -73,7 +75,7 @@ def _all_clean(result: MatrixResult) -> bool:
 def _explore(session: Session, draft: Draft, notes: list[str]) -> MatrixResult:
     if draft.frozen:
         _pin_frozen(session, draft)
-    result = run_matrix(session, draft.recipe())
+    result = run_matrix(session, draft.recipe(), explain=draft.knows_symptom)
     if not _all_clean(result) or "as_of" in draft.keys:
         return result
     draft.keys["as_of"] = ["release", "latest"]
@@ -86,26 +88,44 @@ def _explore(session: Session, draft: Draft, notes: list[str]) -> MatrixResult:
             notes.append("Every version is clean, and today's dependencies are the same as those that were used.")
             return result
     session.progress.notice("Every version is clean with the dependencies of its day. Trying today's.")
-    return run_matrix(session, draft.recipe(), resume=True)
+    return run_matrix(session, draft.recipe(), resume=True, explain=draft.knows_symptom)
 
 
-def _settle_symptom(draft: Draft, groups: list[Group], subject: str, notes: list[str]) -> None:
-    bug = likeliest_bug(groups, draft.frozen.get(subject))
-    draft.keys["symptom"] = bug.symptom if bug else {"raises": "Exception"}
+def _named_releases(draft: Draft, record: Record) -> tuple[list[Version], Version | None]:
+    """The subject's releases that the user named one by one, and the start of a range that leaves older ones out."""
+    wanted = next(iter(draft.recipe().spec.matrix.values())).range
+    named = [Version(one) for one in (*wanted, draft.frozen.get(record.subject, "*")) if is_exact(one)]
+    first = min((entry.order for entry in record.cells), default=None)
+    narrowed = first and any(Version(release) < first for release in record.releases)
+    return named, first if narrowed else None
+
+
+def _settle_symptom(draft: Draft, groups: list[Group], record: Record, notes: list[str]) -> None:
+    chosen = choose_bug(groups, *_named_releases(draft, record))
+    draft.keys["symptom"] = chosen.bug.symptom if chosen.bug else placeholder(groups)
+    draft.remarks += [f"Another ending was seen: {one.said}" for one in groups if one.symptom and one is not chosen.bug]
     if any(group.said.startswith("still importing") for group in groups):
         notes.append("Some runs were still importing when time was up; raise --timeout.")
-    if not bug:
+    for group, objection in chosen.passed_over:
+        missing = re.search(r"No module named '(\w+)'", group.said)
+        name = (group.symptom or {}).get("raises")
+        advice = f" If it is the bug, say --raises {name}." if name and not chosen.bug else ""
+        advice += (
+            f" If the script just needs {missing[1]}, add its package with --pin." if missing and not chosen.bug else ""
+        )
+        notes.append(f"{group.name} is not taken for the bug, since {objection}.{advice}")
+    if chosen.bug:
+        notes.append(f"The draft takes {chosen.bug.name} for the bug.")
+        return
+    draft.remarks.append("No run showed a bug, so this symptom is a placeholder.")
+    if not groups:
+        notes.append("No release could be tested, so nothing is known of the bug.")
+    elif all(group.name != "clean" for group in groups):
+        notes.append("No run got through the script, so nothing is known of the bug.")
+    elif not chosen.passed_over:
         notes.append(
             "No run showed a bug. If it is a wrong value, assert the right one; else see --output and --warns."
         )
-        draft.remarks.append("No run failed, so this symptom is a guess.")
-        return
-    notes.append(f"The draft takes {bug.name} for the bug.")
-    draft.remarks += [
-        f"Another ending was seen: {group.said}" for group in groups if group.symptom and group is not bug
-    ]
-    if missing := re.search(r"No module named '(\w+)'", bug.said):
-        notes.append(f"If the script just needs {missing[1]}, add its package with --pin.")
 
 
 def try_script(
@@ -129,11 +149,11 @@ def try_script(
                 return TryResult(result.record, (), tuple(notes), None, result.troubles)
             if not wishes.symptom:
                 groups = group_endings(result.entries)
-                _settle_symptom(draft, groups, result.record.subject, notes)
+                _settle_symptom(draft, groups, result.record, notes)
             path = draft.save(save)
             if keep:
                 result, groups = run_matrix(session, load_recipe(path)), []
-            elif judge and groups:
+            elif judge and not wishes.symptom:
                 with _unrecorded(session):
                     result, groups = run_matrix(session, load_recipe(path)), []
     except InputError as error:

@@ -17,6 +17,7 @@ import psutil
 
 from ..errors import EngineUnavailable, MachineError, SourceError, Untestable
 from ..host.cache import Cache, File
+from ..inside import drop_capabilities
 from ..model.sandbox import HOSTNAME, USER, Machine, Sandbox
 from ..model.values import digest
 from ..sources.wiring import Sources
@@ -93,10 +94,11 @@ class Bubblewrap:
         self._roots: dict[str, Path] = {}
         system = shutil.which("bwrap")
         self._program = system if system and _version(system) >= _OLDEST else _fetch(sources, platform.machine())
-        trial = [self._program, *_CONFINE, "--ro-bind", "/", "/", "--proc", "/proc", self._program, "--version"]
-        done = subprocess.run(trial, capture_output=True, text=True)
+        trial = [self._program, *_CONFINE, "--ro-bind", "/", "/", "--proc", "/proc", "cat", "/proc/self/status"]
+        done = subprocess.run(trial, capture_output=True, text=True, env={"PATH": f"{os.environ.get('PATH')}:{PATH}"})
         if done.returncode:
             raise EngineUnavailable(f"{NO_NAMESPACES} ({one_line(done.stderr)})")
+        self._leaves_capabilities = not re.search(r"^CapBnd:\s*0+$", done.stdout, re.M)
         self.machine = Machine(
             engine="bubblewrap",
             version=".".join(map(str, _version(self._program))),
@@ -148,6 +150,9 @@ class Bubblewrap:
         words += ["--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu"]
         for folder, limit in {**sandbox.tmpfs, "/dev/shm": sandbox.shm}.items():
             words += ["--perms", "1777", "--size", str(limit), "--tmpfs", folder]
+        if self._leaves_capabilities:
+            words += ["--cap-add", "CAP_SETPCAP"]
+            command = ["python3", "-I", "-S", "-c", Path(drop_capabilities.__file__).read_text("utf-8"), *command]
         return [*words, "--remount-ro", "/dev", "--remount-ro", "/sys", "--chdir", "/", "--", *command]
 
     def execute(self, image: Image, sandbox: Sandbox, command: Sequence[str], stdin: bytes, seconds: float) -> Finished:

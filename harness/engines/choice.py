@@ -8,6 +8,7 @@ ENGINES = ("auto", "docker", "bubblewrap")
 
 
 def open_engine(name: str, sources: Sources) -> Engine:
+    name = sources.settings.engine if name == "auto" else name
     if name not in ENGINES:
         raise InputError(f'"{name}" is not an engine; use {", ".join(ENGINES)}')
     no_docker = None

@@ -45,6 +45,10 @@ class _Refused(MachineError):
     """The engine answered, and said no."""
 
 
+class _NoIpv6(MachineError):
+    """The next container is made without asking for it."""
+
+
 def _refusal(message: object) -> MachineError:
     if "no space left" in str(message).lower():
         return MachineError("the engine's disk is full. Free some space (`repro prune` helps), then add --resume")
@@ -82,7 +86,7 @@ class Docker:
         self._ids: dict[str, str] = {}
         self._busy = threading.Condition()
         self._alive = 0
-        self._init = True
+        self._init = self._ipv6 = True
         try:
             ssh = os.environ.get("DOCKER_HOST", "").startswith("ssh:") and bool(shutil.which("ssh"))
             self._api: Any = docker.from_env(timeout=10, max_pool_size=256, use_ssh_client=ssh).api
@@ -226,6 +230,8 @@ class Docker:
             # Without this, torchrun stalls on looking up its own name.
             extra_hosts={HOSTNAME: "127.0.0.1"},
             ulimits=_own_ulimits() if self.machine.engine == "podman" and self._local else None,
+            # Some engines leave a container without ::1, and others do not.
+            sysctls={"net.ipv6.conf.lo.disable_ipv6": "0"} if self._ipv6 else None,
             log_config=LogConfig(type="none"),
             device_requests=[gpus] if sandbox.gpus else None,
             **{
@@ -246,7 +252,7 @@ class Docker:
                 name=name,
                 hostname=HOSTNAME,
                 user=f"{USER}:{USER}",
-                environment=[f"PATH={PATH}", *_NO_PROXIES * (self.machine.engine == "podman")],
+                environment=[f"PATH={PATH}", *(_NO_PROXIES if self.machine.engine == "podman" else ())],
                 labels={OWNER_LABEL: self._owner},
                 stdin_open=True,
                 tty=terminal,
@@ -259,6 +265,15 @@ class Docker:
             # Podman's init is a package of its own. Without it, the supervisor reaps orphans.
             self._init = False
             self._create(image_id, name, sandbox, command, terminal)
+
+    def _start(self, name: str) -> None:
+        try:
+            self._api.start(name)
+        except APIError as error:
+            if "disable_ipv6" not in str(error.explanation):
+                raise
+            self._ipv6 = False
+            raise _NoIpv6("the engine's kernel has no IPv6; run the command again") from None
 
     @contextmanager
     def _container(
@@ -279,7 +294,7 @@ class Docker:
                 attachment = Attachment(self._api.attach_socket(name, streams))
                 try:
                     with self._stop.calls(attachment.cut):
-                        self._api.start(name)
+                        self._start(name)
                         yield name, attachment
                 finally:
                     attachment.close()
@@ -292,7 +307,7 @@ class Docker:
                 self._busy.notify_all()
 
     def execute(self, image: Image, sandbox: Sandbox, command: Sequence[str], stdin: bytes, seconds: float) -> Finished:
-        with suppress(ImageGone):
+        with suppress(ImageGone, _NoIpv6):
             return self._execute(image, sandbox, command, stdin, seconds)
         return self._execute(image, sandbox, command, stdin, seconds)
 

@@ -7,14 +7,13 @@ from collections.abc import Mapping
 from dataclasses import asdict, field
 from typing import Any
 
-from ..inside.watch import WARNINGS_VARIABLE
 from ..judge import symptoms
 from ..launchers import launch_command, rank_environment
 from ..model.lock import Lock
 from ..model.sandbox import Machine, Sandbox
 from ..model.trial import Trial
 from ..model.values import value
-from ..recipe import Symptom
+from ..recipe.load import Recipe
 
 
 @value
@@ -49,24 +48,27 @@ class Result:
     answers: tuple[bytes, ...] = field(repr=False)
 
 
-def run_step(what: Trial, wanted: tuple[Symptom, ...], lock: Lock, sandbox: Sandbox) -> Step:
-    watching = {WARNINGS_VARIABLE: "1"} if any(symptom.warns for symptom in wanted) else {}
+def run_step(recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox) -> Step:
+    wanted, probe = recipe.spec.symptom, trial.probe
+    # However busy the machine is, the run ends by then.
+    wall = 2 * trial.startup_timeout + 10 * trial.timeout + 100
     request = {
-        "probe": asdict(what.probe),
-        "args": what.args,
-        "launcher": launch_command(what),
-        "ranks": what.ranks,
-        "env": {**rank_environment(what, lock.variant), **watching},
-        "seeds": [str(1 + secrets.randbelow(2**32 - 1)) for _ in range(what.ranks)],
+        "probe": asdict(probe),
+        "only_defines_tests": probe.kind == "script" and probe.file in recipe.test_files,
+        "args": trial.args,
+        "launcher": launch_command(trial),
+        "ranks": trial.ranks,
+        "env": rank_environment(trial, lock.variant),
+        "seeds": [str(1 + secrets.randbelow(2**32 - 1)) for _ in range(trial.ranks)],
         "clues": symptoms.all_clues(wanted),
         "hangs": any(symptom.hangs for symptom in wanted),
-        "timeout": what.timeout,
-        "startup_timeout": what.startup_timeout,
-        # However busy the machine is, the run ends by then.
-        "wall_seconds": (wall := 2 * what.startup_timeout + 10 * what.timeout + 100),
+        "warns": any(symptom.warns for symptom in wanted),
+        "timeout": trial.timeout,
+        "startup_timeout": trial.startup_timeout,
+        "wall_seconds": wall,
     }
-    gpus = what.ranks if lock.variant == "cuda" else 0
-    return Step(lock=lock, sandbox=sandbox, gpus=gpus, request=request, seconds=wall + 120 + 10 * what.ranks)
+    gpus = trial.ranks if lock.variant == "cuda" else 0
+    return Step(lock=lock, sandbox=sandbox, gpus=gpus, request=request, seconds=wall + 120 + 10 * trial.ranks)
 
 
 def encode(step: Step, files: Mapping[str, bytes], machine: Machine) -> bytes:

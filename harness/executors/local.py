@@ -67,7 +67,7 @@ class Local:
         demands = [("the cache", download * _GROWTH, cache_free)]
         if engine_free is not None:
             same_disk = abs(engine_free - cache_free) < _LARGE
-            demands.append(("the images", (building + download * same_disk) * _GROWTH, engine_free))
+            demands.append(("the images", (building + (download if same_disk else 0)) * _GROWTH, engine_free))
         for name, needed, free in demands:
             if needed > max(free, _LARGE):
                 advice = "Free some space (`repro prune` helps), then add --resume"
@@ -106,7 +106,7 @@ class Local:
 
     def _run_step(self, job: Job, step: Step, image: Image) -> Finished:
         # The supervisor needs no site-packages; it starts faster without, and no package can disturb it.
-        command = ["python3", *["-S"] * (step.program == "supervisor"), f"{PROGRAMS}/{step.program}.py"]
+        command = ["python3", *(["-S"] if step.program == "supervisor" else []), f"{PROGRAMS}/{step.program}.py"]
         with self._slots.take(step.sandbox, step.gpus) as gpus:
             stdin = encode(step, job.files, self.engine.machine)
             finished = self.engine.execute(image, replace(step.sandbox, gpus=gpus), command, stdin, step.seconds)

@@ -25,6 +25,8 @@ class Settings:
     registry: str | None
     torch_index: str | None
     conda_channel: str
+    engine: str
+    """What `--engine auto` means."""
     gpus: tuple[str, ...] | None
 
     @classmethod
@@ -35,6 +37,7 @@ class Settings:
             registry=_source("REPRO_REGISTRY", DOCKER_HUB),
             torch_index=_source("REPRO_TORCH_INDEX", TORCH_CPU_INDEX),
             conda_channel=os.environ.get("REPRO_CONDA_CHANNEL") or "conda-forge",
+            engine=os.environ.get("REPRO_ENGINE", "").strip().lower() or "auto",
             gpus=None if gpus is None else tuple(gpu for gpu in gpus.replace(",", " ").split() if gpu != "none"),
         )
 

@@ -17,6 +17,41 @@ if TYPE_CHECKING:
 MOST_EXCEPTIONS = 20
 
 
+_modules: dict[str, Any] = {}
+
+
+def _module(name: str) -> Any:
+    """Imported late, and then kept: an error in __del__ may come when nothing can be imported any more."""
+    if name not in _modules:
+        _modules[name] = __import__(name)
+    return _modules[name]
+
+
+def prepare_for_shutdown(clues: list[str]) -> None:
+    if texts(clues, "pattern"):
+        _module("re")
+    if texts(clues, "at"):
+        _module("traceback")
+
+
+def _traceback(error: BaseException, clues: list[str]) -> str:
+    try:
+        return "".join(_module("traceback").format_exception(type(error), error, error.__traceback__))
+    except Exception:
+        if texts(clues, "at"):
+            raise
+        return ""
+
+
+def _contexts(error: BaseException | None) -> list[BaseException]:
+    """What was being handled when it was raised, whether or not its traceback shows that."""
+    chain: list[BaseException] = []
+    while error is not None and len(chain) < MOST_EXCEPTIONS:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain
+
+
 def texts(clues: list[str], kind: str) -> list[str]:
     return [clue[len(kind) + 1 :] for clue in clues if clue.startswith(kind + ":")]
 
@@ -40,10 +75,7 @@ def describe(error: BaseException, clues: list[str], traceback: str = "") -> dic
     found = ["class:" + name for name in texts(clues, "class") if _is_a(error, name)]
     found += ["message:" + text for text in texts(clues, "message") if text in whole]
     found += ["at:" + text for text in texts(clues, "at") if text in traceback]
-    if patterns := texts(clues, "pattern"):
-        import re
-
-        found += ["pattern:" + pattern for pattern in patterns if re.search(pattern, whole)]
+    found += ["pattern:" + pattern for pattern in texts(clues, "pattern") if _module("re").search(pattern, whole)]
     kind = type(error)
     local = kind.__module__ in ("builtins", "__main__")
     name = kind.__qualname__ if local else f"{kind.__module__}.{kind.__qualname__}"
@@ -76,14 +108,14 @@ def _shown(error: BaseException) -> list[BaseException]:
 
 def explain(errors: list[BaseException], clues: list[str]) -> dict[str, Any]:
     """The first error's traceback, and a description of each error and of its causes."""
-    import traceback
-
     tracebacks, exceptions = [], []
     for error in errors:
-        text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+        text = _traceback(error, clues)
         tracebacks.append(text)
         exceptions += [describe(other, clues, text) for other in _shown(error)]
     # However large a group is, one exception is kept for each distinct set of clues.
     kept = exceptions[:MOST_EXCEPTIONS]
     kept += {tuple(other["found"]): other for other in exceptions[MOST_EXCEPTIONS:]}.values()
-    return {"traceback": shorten(tracebacks[0], 16000), "exceptions": kept}
+    shown = set(map(id, _shown(errors[0])))
+    hidden = [describe(other, []) for other in _contexts(errors[0]) if id(other) not in shown]
+    return {"traceback": shorten(tracebacks[0], 16000), "exceptions": kept, "hidden_causes": hidden}

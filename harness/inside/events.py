@@ -20,6 +20,8 @@ RANK_VARIABLE = "REPRO_RANK_FOLDER"
 # Written into both output pipes as the probe is called: what an import printed before it must not match a symptom.
 START_MARK = b"\0repro: the probe starts here\0"
 RELEASE = STATE + "/release"
+# Exists if the symptom has `warns`.
+WATCH_WARNINGS = STATE + "/watch-warnings"
 
 
 def read_request() -> dict[str, Any]:
@@ -57,13 +59,14 @@ class Reader:
         self._pending = b""
 
     def receive(self) -> list[tuple[str, float, Any]]:
-        while chunk := os.read(self._descriptor, 1 << 16):
-            self._pending += chunk
-        events = []
-        while len(self._pending) >= (end := 4 + int.from_bytes(self._pending[:4], "big")):
+        self._pending += b"".join(iter(lambda: os.read(self._descriptor, 1 << 16), b""))
+        events: list[tuple[str, float, Any]] = []
+        while True:
+            end = 4 + int.from_bytes(self._pending[:4], "big")
+            if len(self._pending) < end:
+                return events
             events.append(marshal.loads(self._pending[4:end]))
             self._pending = self._pending[end:]
-        return events
 
 
 def shorten(text: str, limit: int) -> str:

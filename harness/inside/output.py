@@ -6,6 +6,7 @@ import fcntl
 import os
 
 from .events import START_MARK
+from .quoted import CONTEXT, is_quoted
 
 KEPT = 4096
 _PIPE_SIZE = 1 << 20
@@ -23,7 +24,7 @@ class Output:
             pass
         self.found: set[str] = set()
         self._needles = {needle: needle.encode() for needle in needles}
-        self._overlap = max(map(len, self._needles.values()), default=0)
+        self._overlap = max(map(len, self._needles.values()), default=0) + CONTEXT
         self._head = self._tail = self._recent = b""
         self._size = 0
         self._started = False
@@ -40,8 +41,13 @@ class Output:
             self._started = bool(mark)
         self._keep(chunk)
         window = self._recent + chunk
-        self.found.update(text for text, needle in self._needles.items() if text not in self.found and needle in window)
-        self._recent = window[-self._overlap :] if self._overlap else b""
+        for text, needle in self._needles.items():
+            position = -1 if text in self.found else window.find(needle, max(0, len(self._recent) - len(needle) + 1))
+            while position >= 0 and is_quoted(window, position):
+                position = window.find(needle, position + 1)
+            if position >= 0:
+                self.found.add(text)
+        self._recent = window[-self._overlap :]
 
     def _keep(self, chunk: bytes) -> None:
         self._size += len(chunk)

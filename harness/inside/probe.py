@@ -8,6 +8,7 @@ import sys
 from . import clues, watch
 from .events import read_request
 from .report import Report
+from .script_tests import ScriptTests
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,12 +27,16 @@ def _execute(module: ModuleType, path: str) -> None:
 def _run_script(report: Report, path: str) -> None:
     import atexit
 
+    tests = ScriptTests(report.strays)
+    tests.install()
     report.start()
     try:
         _execute(sys.modules["__main__"], path)
     except SystemExit as stop:
         if stop.code not in (None, 0):
             raise
+    if tests.none_ran(report.request["only_defines_tests"]):
+        report.send("skipped", "none of the script's tests ran: each was skipped, deselected or never called")
     report.note_devices()
     # Registered last, so it runs first: after the script's threads have ended, before anything is torn down.
     atexit.register(report.send, "returned")
@@ -64,22 +69,10 @@ def _run_function(report: Report, path: str, name: str) -> None:
     report.returned(_finish(function()))
 
 
-def _print_traceback(error: BaseException, needles: list[str]) -> None:
-    """A traceback quotes source, and a line that would have printed the symptom's text must not pass for it."""
-    import traceback
-
-    parts = traceback.format_exception(type(error), error, error.__traceback__)
-    frames = {part: part.partition("\n") for part in parts if part.lstrip(" |").startswith('File "')}
-    if not any(needle in source for _, _, source in frames.values() for needle in needles):
-        sys.excepthook(type(error), error, error.__traceback__)
-        return
-    text = "".join(frames[part][0] + "\n" if part in frames else part for part in parts)
-    os.write(2, text.encode(errors="backslashreplace"))
-
-
 def main() -> None:
-    watch.install()
-    report = Report(read_request())
+    watching = watch.install()
+    assert watching
+    report = Report(read_request(), watching)
     probe = report.request["probe"]
     path = os.path.abspath(probe["file"])
     sys.argv = [probe["file"], *report.request["args"]]
@@ -101,6 +94,8 @@ def main() -> None:
         raise
     except BaseException as error:
         report.failed([clues.without_our_frames(error)])
-        _print_traceback(error, clues.texts(report.request["clues"], "output"))
+        sys.excepthook(type(error), error, error.__traceback__)
         report.send("printed")
         sys.exit(1)
+    finally:
+        clues.prepare_for_shutdown(watching.channel.clues)

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from .report import Report
 
 
+_USAGE_ERROR, _NO_TESTS = 4, 5
+
+
 def run_test(report: Report, file: str, name: str) -> None:
+    """The probe ends as pytest says: a plugin or conftest.py may rerun a test, or change the status."""
     import pytest
 
     errors: list[BaseException] = []
@@ -21,8 +25,14 @@ def run_test(report: Report, file: str, name: str) -> None:
 
     class Observer:
         @pytest.hookimpl(tryfirst=True)
+        def pytest_runtestloop(self, session: Any) -> None:
+            if not errors:
+                report.start()
+
+        @pytest.hookimpl(tryfirst=True)
         def pytest_runtest_call(self) -> None:
-            report.start()
+            # pytest has put a hook of its own there by now.
+            report.strays.watch_unraisable()
 
         def pytest_exception_interact(self, call: Any) -> None:
             error = call.excinfo.value
@@ -40,15 +50,17 @@ def run_test(report: Report, file: str, name: str) -> None:
     folder = os.getcwd() + "/"
     target = folder + (file if name == "*" else f"{file}::{name}")
     # pytest's own faulthandler would take our stacks, and its long tracebacks quote source that `output` could match.
-    options = ["-q", "-s", "--tb=line", "-p", "no:cacheprovider", "-p", "no:faulthandler"]
+    options = ["-s", "--tb=line", "-p", "no:faulthandler"]
     status = int(pytest.main([*options, *report.request["args"], target], plugins=[Observer()]))
-    if errors:
+    if status and errors:
         report.failed(errors)
-    elif skipped or not passed:
+    elif not passed and status in (0, _USAGE_ERROR, _NO_TESTS):
         report.send("skipped", f"pytest skipped {skipped[0]}" if skipped else f"pytest ran no test (status {status})")
     elif status:
         sys.exit(status)
     else:
+        if skipped:
+            report.send("remark", f"pytest skipped {len(skipped)} of the tests, such as {skipped[0]}")
         report.returned(None)
         return
     sys.stdout.flush()

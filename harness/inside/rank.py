@@ -8,12 +8,12 @@ from . import clues, stacks
 from .events import STATE, Reader
 from .limits import NO_SPACE
 from .output import Output
-from .watch import WARNINGS_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_MOST_KEPT = 50
 _ENDINGS = ("raised", "exited", "skipped", "returned", "ended")
 
 
@@ -35,7 +35,7 @@ class Rank:
         self._reader = Reader(self.folder)
         self.seen: dict[str, Any] = {}
         self._when: dict[str, float] = {}
-        self._warnings: dict[str, Any] = {}
+        self._gathered: dict[str, dict[str, Any]] = {"warning": {}, "stray": {}, "want": {}}
         self.import_seconds = 0.0
         self._stacks: list[dict[str, Any]] = []
 
@@ -43,9 +43,11 @@ class Rank:
         for kind, moment, value in self._reader.receive():
             if kind == "imported":
                 self.import_seconds += value
-            elif kind == "warning":
+            elif kind == "want":
+                self._gathered[kind].setdefault(repr(value), value)
+            elif kind in self._gathered:
                 if "started" in self.seen:
-                    self._warnings.setdefault(repr((value["type"], value["found"])), value)
+                    self._gathered[kind].setdefault(repr((value["type"], value["found"])), value)
             else:
                 self.seen[kind], self._when[kind] = value, moment
 
@@ -80,7 +82,7 @@ class Rank:
     @property
     def has_said_all(self) -> bool:
         """After an exception, the interpreter's shutdown (a second, with torch) can only add output or warnings."""
-        listening = clues.texts(self._request["clues"], "output") or WARNINGS_VARIABLE in self._request["env"]
+        listening = clues.texts(self._request["clues"], "output") or self._request["warns"]
         return "printed" in self.seen and not listening
 
     def take_stacks(self) -> None:
@@ -92,9 +94,12 @@ class Rank:
         printed = self.outputs[0].found | self.outputs[1].found
         return any(text in printed or any(text in message for message in messages) for text in NO_SPACE)
 
+    def _most_telling(self, kind: str) -> list[dict[str, Any]]:
+        return sorted(self._gathered[kind].values(), key=lambda seen: -len(seen["found"]))[:_MOST_KEPT]
+
     def observed(self, unfinished: str, began: float) -> dict[str, Any]:
         """`unfinished` is the outcome of a rank whose probe has not ended."""
-        outcome, code, note = self.outcome or unfinished, self.code, self.seen.get("skipped")
+        outcome, code, note = self.outcome or unfinished, self.code, self.seen.get("skipped", self.seen.get("remark"))
         if outcome == "signalled":
             self._stacks = stacks.at_crash(self.folder, self.seen["pid"])
         elif self.outcome and code is None and not self.has_said_all:
@@ -114,7 +119,11 @@ class Rank:
             "signal": _signal_name(-code) if code and outcome == "signalled" else None,
             "ended_at": round(min(ended) - began, 4) if self.outcome else None,
             "value": self.seen.get("value"),
-            "warnings": sorted(self._warnings.values(), key=lambda seen: -len(seen["found"]))[:50],
+            "warnings": self._most_telling("warning"),
+            "strays": self._most_telling("stray"),
+            "undescribed": self.seen.get("undescribed"),
+            "wants": sorted(self._gathered["want"].values(), key=lambda want: want["kind"] != "network")[:_MOST_KEPT],
+            "exit_signal": _signal_name(-code) if code and code < 0 and outcome == "returned" else None,
             "stacks": self._stacks,
             "stdout": self.outputs[0].text(),
             "stderr": self.outputs[1].text(),

@@ -6,8 +6,9 @@ import os
 import sys
 import time
 
-from . import clues, watch
-from .events import RANK_VARIABLE, RELEASE, START_MARK, Writer, shorten
+from . import clues
+from .events import RANK_VARIABLE, RELEASE, START_MARK, shorten
+from .watch import Watch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,10 +16,11 @@ if TYPE_CHECKING:
 
 
 class Report:
-    def __init__(self, request: dict[str, Any]) -> None:
+    def __init__(self, request: dict[str, Any], watch: Watch) -> None:
         self.request = request
         self._folder = os.environ[RANK_VARIABLE]
-        self._writer = Writer(self._folder)
+        self._writer = watch.channel.writer
+        self._channel, self.strays = watch.channel, watch.strays
         self._pid = os.getpid()
         self._started = False
 
@@ -39,7 +41,10 @@ class Report:
             pipe = os.open(f"{self._folder}/{name}", os.O_WRONLY)
             os.write(pipe, START_MARK)
             os.close(pipe)
-        watch.reported_warnings.clear()
+        self._channel.forget()
+        if self.request["warns"]:
+            # A warning that an import gave is given again by the call, whatever the registries remember.
+            sys.modules["warnings"]._filters_mutated()
         if self.request["hangs"]:
             _time_imports(self)
         self.send("started")
@@ -47,6 +52,8 @@ class Report:
     def failed(self, errors: list[BaseException], kind: str = "raised") -> None:
         # Two events: if describing the error never ends, the rank has still failed and is not taken for hung.
         self.send(kind)
+        if os.getpid() == self._pid:
+            self.strays.fatal = errors[0]
         self.send("explained", clues.explain(errors, self.request["clues"]))
         self.note_devices()
 

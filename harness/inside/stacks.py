@@ -38,7 +38,8 @@ def _readable(dump: str) -> str:
         if frame and frame[1].startswith(PROGRAMS):
             continue
         lines.append(re.sub(r" 0x[0-9a-f]+", "", line) if not frame else line)
-        if frame and (source := linecache.getline(frame[1], int(frame[2])).strip()):
+        source = linecache.getline(frame[1], int(frame[2])).strip() if frame else ""
+        if source:
             lines.append("    " + source[:200])
     return "\n".join(lines).strip()
 

@@ -10,9 +10,9 @@ import select
 import sys
 import time
 
-from . import shim, workspace
+from . import conditions, shim, workspace
 from .clock import FairClock
-from .events import PROGRAMS, RELEASE, STATE
+from .events import PROGRAMS, RELEASE, STATE, WATCH_WARNINGS
 from .limits import Limits
 from .output import Output
 from .rank import Rank
@@ -52,7 +52,8 @@ class Run:
             log = os.open(STATE + "/launcher", os.O_WRONLY)
             os.dup2(log, 1)
             os.dup2(log, 2)
-            if command := self.request["launcher"]:
+            command = self.request["launcher"]
+            if command:
                 os.set_inheritable(held, True)
                 os.execvp(command[0], [*command, PROGRAMS + "/shim.py"])
             shim.main()
@@ -85,14 +86,14 @@ class Run:
             if time.monotonic() - inspected > 0.1:
                 inspected = time.monotonic()
                 self.limits.inspect()
-            if ending := self._ending():
+            ending = self._ending()
+            if ending:
                 return ending
 
     def _reap(self) -> None:
         """Where the engine has no init, orphans are our children too, and would count against the process limit."""
         try:
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                pid, status = ended
+            for pid, status in iter(lambda: os.waitpid(-1, os.WNOHANG), (0, 0)):
                 if pid == self._launcher:
                     self.launcher_status = os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)
         except ChildProcessError:
@@ -153,6 +154,8 @@ class Run:
             "limit": self.limits.hit,
             "expected_ranks": len(self.ranks),
             "launcher_status": self.launcher_status if ending == "launcher" else None,
+            "is_script": self.request["probe"]["kind"] == "script",
+            "conditions": conditions.observed(),
             "launcher_output": self.log.text(),
             "gpu": _describe_gpus() if self.request["variant"] == "cuda" else None,
             "ranks": [rank.observed("running" if ending == "deadline" else "stopped", self.began) for rank in present],
@@ -175,6 +178,8 @@ def main() -> None:
     workspace.enter(request)
     with open(STATE + "/request", "wb") as file:
         marshal.dump(request, file)
+    if request["warns"]:
+        os.mkdir(WATCH_WARNINGS)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # A backstop against a fork bomb. Before Linux 5.14 it would count the user's processes outside the sandbox too.
     kernel = [int(part) for part in os.uname().release.split("-")[0].split(".")[:2] if part.isdigit()]

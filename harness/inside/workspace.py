@@ -5,6 +5,7 @@ from __future__ import annotations
 import binascii
 import os
 
+from . import conditions
 from .events import HOME, WORK
 
 TYPE_CHECKING = False
@@ -15,6 +16,7 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS
 
 
 def enter(request: dict[str, Any]) -> None:
+    conditions.establish()
     os.chdir(WORK)
     for name, content in request.pop("files").items():
         os.makedirs(os.path.dirname(name) or ".", exist_ok=True)

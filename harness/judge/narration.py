@@ -1,5 +1,6 @@
 """A run in a sentence."""
 
+import difflib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -50,7 +51,8 @@ def hang(run: Run) -> str:
 
 
 def error(seen: Seen) -> str:
-    return one_line(f"{seen.type}: {seen.message}" if seen.message else seen.type)
+    said = one_line(f"{seen.type}: {seen.message}" if seen.message else seen.type)
+    return f"{said} (in {seen.where})" if seen.where else said
 
 
 def ending(rank: Rank) -> str:
@@ -78,16 +80,41 @@ def failure(run: Run, rank: Rank, text: str | None = None) -> str:
     return f"rank {rank.rank}{' went first' if rank.failed else ''}: {text}"
 
 
-def near_miss(rank: Rank, wanted: Sequence[Symptom]) -> str:
-    """For an exception that meets a part of a symptom: which key it does not meet."""
-    for symptom, seen in product((one for one in wanted if one.raises), rank.exceptions):
-        asked = {"raises": "class", "message": "message", "pattern": "pattern", "at": "at"}
-        texts = {key: f"{clue}:{text}" for key, clue in asked.items() if (text := getattr(symptom, key))}
-        unmet = [key for key, text in texts.items() if text not in seen.found]
-        if 0 < len(unmet) < len(texts):
-            spacing = unmet == ["message"] and "".join(str(symptom.message).split()) in "".join(seen.message.split())
-            how = ", in spaces or line breaks alone" if spacing else ""
-            return f" (it differs from the symptom's {listed(f'`{key}`' for key in unmet)}{how})"
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _how_it_differs(key: str, wanted: str, seen: Seen) -> str:
+    """Empty unless the two are nearly the same."""
+    if key == "raises":
+        name, asked = seen.type.rpartition(".")[2], wanted.rpartition(".")[2]
+        close = difflib.get_close_matches(asked.lower(), [name.lower()], cutoff=0.85)
+        return f"; write {name}" if close else ""
+    if key == "message" and _squeezed(wanted) in _squeezed(seen.message):
+        return ", in spaces or line breaks alone"
+    if key == "message" and _squeezed(wanted).lower() in _squeezed(seen.message).lower():
+        return ", in letter case alone"
+    if key == "message" and wanted.partition(": ")[2] and wanted.partition(": ")[2] in seen.message:
+        return f', which must not begin with "{one_line(wanted.partition(": ")[0])}: "'
+    return ""
+
+
+def is_misspelt(seen: Seen, wanted: Sequence[Symptom], key: str) -> bool:
+    """Whether a symptom names this very class in other letter case, so that it could never have matched."""
+    name = seen.type.rpartition(".")[2]
+    asked = [str(getattr(symptom, key)).rpartition(".")[2] for symptom in wanted]
+    return name not in asked and name.lower() in map(str.lower, asked)
+
+
+def near_miss(seen: Sequence[Seen], wanted: Sequence[Symptom], key: str = "raises") -> str:
+    """For an exception or a warning that all but meets a symptom: which key it does not meet."""
+    for symptom, one in product((symptom for symptom in wanted if getattr(symptom, key)), seen):
+        clues = {key: "class", "message": "message", "pattern": "pattern", "at": "at"}
+        asked = {name: text for name in clues if (text := getattr(symptom, name))}
+        unmet = [name for name, text in asked.items() if f"{clues[name]}:{text}" not in one.found]
+        how = _how_it_differs("raises" if unmet == [key] else unmet[0], asked[unmet[0]], one) if len(unmet) == 1 else ""
+        if how or 0 < len(unmet) < len(asked):
+            return f" (it differs from the symptom's {listed(f'`{name}`' for name in unmet)}{how})"
     return ""
 
 

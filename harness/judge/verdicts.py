@@ -1,7 +1,7 @@
 """From observations to verdicts. Pure, and leaning toward "could not tell"."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +9,7 @@ from ..model.observation import Run
 from ..model.verdict import AFFECTED, Effect, Verdict
 from ..recipe import Symptom
 from ..text import one_line
-from . import counts, narration, symptoms
+from . import counts, narration, symptoms, withheld
 
 _REASONS = {"raised": "exception", "signalled": "signal", "exited": "exit", "skipped": "exit"}
 
@@ -56,33 +56,74 @@ def _before_the_probe(run: Run) -> RunJudgement | None:
     return None
 
 
-def judge_run(run: Run, wanted: Sequence[Symptom]) -> RunJudgement:
-    if run.limit:
-        return RunJudgement(
-            "failed", "limit", f"hit a limit ({run.limit}); raise it under `limits` if that is not the bug"
-        )
-    if early := _before_the_probe(run):
-        return early
+def _in_the_probe(run: Run, wanted: Sequence[Symptom]) -> RunJudgement:
     if seen := symptoms.sighting(wanted, run):
         return RunJudgement("symptom", None, seen)
     if run.failures:
         first = run.failures[0]
         missing = first.exceptions and first.exceptions[0].type in ("ImportError", "ModuleNotFoundError")
-        detail = (
-            narration.failure(run, first) + narration.near_miss(first, wanted) + narration.spoiled_hang(run, wanted)
+        hints = narration.near_miss(first.exceptions, wanted) + narration.spoiled_hang(run, wanted)
+        return RunJudgement(
+            "failed", "import" if missing else _REASONS[first.outcome], narration.failure(run, first) + hints
         )
-        return RunJudgement("failed", "import" if missing else _REASONS[first.outcome], detail)
     if all(rank.outcome == "returned" for rank in run.ranks):
-        return RunJudgement("clean")
+        return _clean(run, wanted)
     if run.ending == "starved":
         return RunJudgement("failed", "timeout", "the machine was too busy to give the probe its time")
     state = "importing" if any(stack.importing for rank in run.ranks for stack in rank.stacks) else "running"
     return RunJudgement("failed", "timeout", f"still {state} at the timeout: {narration.hang(run)}")
 
 
-def judge_control(run: Run, wanted: Sequence[Symptom]) -> RunJudgement:
+def _clean(run: Run, wanted: Sequence[Symptom]) -> RunJudgement:
+    """For a run whose ranks all returned, unless something went by that may have been the symptom."""
+    for rank in run.ranks:
+        if rank.undescribed and any(symptom.raises for symptom in wanted):
+            said = f"an uncaught {one_line(rank.undescribed)} could not be compared with the symptom"
+            return RunJudgement("failed", "exception", said)
+        for key, seen in (("raises", rank.strays), ("warns", rank.warnings)):
+            for one in seen:
+                if narration.is_misspelt(one, wanted, key):
+                    return RunJudgement(
+                        "failed", "exception", narration.error(one) + narration.near_miss([one], wanted, key)
+                    )
+    return RunJudgement("clean")
+
+
+def judge_run(run: Run, wanted: Sequence[Symptom], without: Collection[str] = ()) -> RunJudgement:
+    if run.limit:
+        return RunJudgement(
+            "failed", "limit", f"hit a limit ({run.limit}); raise it under `limits` if that is not the bug"
+        )
+    judged = _before_the_probe(run) or _in_the_probe(run, wanted)
+    if judged.result != "clean" and (want := withheld.lack(run, without)):
+        return RunJudgement("failed", "sandbox", f"{withheld.in_words(want)}. Seen: {judged.detail}")
+    return judged
+
+
+def side_remarks(runs: Sequence[Run]) -> tuple[str, ...]:
+    """What clean runs saw that is not the symptom."""
+    said = []
+    for rank in (rank for run in runs if run.result == "clean" for rank in run.ranks):
+        said += [f"uncaught, and not the symptom: {narration.error(stray)}" for stray in rank.strays[:2]]
+        said += [
+            f"it wanted the network ({one_line(want.name)}), and did without"
+            for want in rank.wants
+            if want.kind == "network"
+        ][:1]
+        said += [one_line(rank.note)] if rank.note else []
+    return tuple(dict.fromkeys(said))[:5]
+
+
+def crashed_at_exit(runs: Sequence[Run], wanted: Sequence[Symptom]) -> bool:
+    signals = {symptom.signal for symptom in wanted if symptom.signal}
+    return all(run.result == "clean" and any(rank.exit_signal in signals for rank in run.ranks) for run in runs)
+
+
+def judge_control(run: Run, wanted: Sequence[Symptom], without: Collection[str] = ()) -> RunJudgement:
     """A control that shows the symptom has failed too; but every clean run ends with status 0."""
-    return judge_run(run, [symptom for symptom in wanted if symptom.exit != 0 or symptom.output or symptom.warns])
+    return judge_run(
+        run, [symptom for symptom in wanted if symptom.exit != 0 or symptom.output or symptom.warns], without
+    )
 
 
 def judge_cell(runs: Sequence[RunJudgement], controls: Sequence[tuple[str, RunJudgement]] = ()) -> CellJudgement:
@@ -97,8 +138,10 @@ def judge_cell(runs: Sequence[RunJudgement], controls: Sequence[tuple[str, RunJu
     if all(run.reason == "rank-count" for run in runs):
         return CellJudgement(Verdict.UNTESTABLE, 0, 0, "rank-count", runs[0].detail)
     broken = next(((name, control) for name, control in controls if control.result != "clean"), None)
-    # A control that fails just as the probe did, for want of an import or a launcher, says nothing more.
-    if broken and not (len(failures) == total and broken[1].reason == failures[0].reason in ("import", "launcher")):
+    # A control that fails just as the probe did, for want of an import, a launcher or a library, says nothing more.
+    if broken and not (
+        len(failures) == total and broken[1].reason == failures[0].reason in ("import", "launcher", "sandbox")
+    ):
         return judgement(Verdict.OTHER_FAILURE, "control", f"the control {broken[0]} failed: {broken[1].detail}")
     if shown == total:
         return judgement(Verdict.REPRODUCED, None, seen)

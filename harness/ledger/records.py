@@ -13,85 +13,40 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from packaging.version import Version
-from pydantic import ValidationError
 
 from ..errors import RecordError, as_machine_error
 from ..host.disk import write_atomically
-from ..judge.claims import claims, findings
+from ..judge.claims import claims
+from ..judge.pooling import can_pool, pooled
 from ..model.cell import Cell
-from ..model.record import FORMAT, Entry, Record
+from ..model.record import Entry, Record
 from ..model.values import from_json, to_json
 from ..model.verdict import Verdict
-from ..recipe import spelling
-from .formats import check_format
+from .record_file import checked_entry, load_record, serialise
 
 RECORD_FILE = "results.json"
 _JOURNAL_FILE = "results.journal"
 _SMALL = 512 << 10
-_LISTS = ("cells", "history")
 
 
 def displaces(new: Entry, old: Entry) -> bool:
-    """With the same fingerprint, fewer runs or `untestable` never displace a verdict."""
+    """With the same fingerprint, a verdict stays against `untestable` or fewer runs, and a sighting against none."""
     if new.verdict is None:
         return old.verdict is None
     if not old.was_run:
         return True
     if new.verdict == Verdict.UNTESTABLE:
         return new.reason != "no-gpu" and (old.stale or new.recipe_part != old.recipe_part)
-    return new.fingerprint != old.fingerprint or new.total >= old.total
+    if old.stale or new.fingerprint != old.fingerprint:
+        return True
+    return new.has_sighting if new.has_sighting != old.has_sighting else new.total >= old.total
 
 
-def serialise(record: Record) -> Iterator[bytes]:
-    """JSON with one line for each cell, so that a large record is never held twice."""
-    head = to_json(replace(record, cells=(), history=()), 1)
-    yield head[: head.rindex(b',\n "cells"')]
-    for name in _LISTS:
-        yield b',\n "%s": [' % name.encode()
-        for place, entry in enumerate(getattr(record, name)):
-            yield (b",\n" if place else b"\n") + to_json(entry)
-        yield b"\n ]"
-    yield b"\n}\n"
-
-
-def _parse(text: bytes) -> Record:
-    """Line by line where the file is as we wrote it, which takes a fraction of the memory."""
-    head, *parts = text.split(b',\n "cells": [\n', 1)
-    with suppress(ValueError):
-        (rest,) = parts
-        lists = (b"\n" + rest).removesuffix(b"\n ]\n}\n").split(b'\n ],\n "history": [')
-        cells, history = ([from_json(Entry, line.rstrip(b",")) for line in part.split(b"\n") if line] for part in lists)
-        if text.endswith(b"\n ]\n}\n"):
-            return replace(from_json(Record, head + b"}"), cells=tuple(cells), history=tuple(history))
-    return from_json(Record, text)
-
-
-def _checked(entry: Entry, subject: str) -> Entry:
-    """A record may be a stranger's, and its axes end up in paths and requirements. Raises ValueError or KeyError."""
-    for name, version in (entry.versions | (entry.held or {})).items():
-        if spelling.package(name) != name or not Version(version):
-            raise ValueError(name)
-    for axis in ("python", "launcher", "variant", "as_of"):
-        if getattr(spelling, axis)(getattr(entry, axis)) != getattr(entry, axis):
-            raise ValueError(axis)
-    # Tools that sort a file's keys must not change which package a cell is about.
-    versions = {subject: entry.versions[subject], **entry.versions}
-    return entry if entry.subject == subject else replace(entry, versions=versions)
-
-
-def _load(path: Path) -> Record:
-    text = path.read_bytes()
-    check_format(path, text, FORMAT)
-    try:
-        record = _parse(text)
-        for version in (*record.releases, *record.seen_releases):
-            Version(version)
-        return replace(record, cells=tuple(_checked(entry, record.subject) for entry in record.cells))
-    except (ValueError, KeyError, StopIteration) as error:
-        first = error.errors()[0] if isinstance(error, ValidationError) else None
-        cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip() if first else "a cell's axes are wrong"
-        raise RecordError(f"{path} is damaged ({cause}). It was left as it is; restore it or move it away") from None
+def _without_runs_of(new: Entry, old: Entry) -> Entry:
+    """The old entry for the history. Runs that were pooled into the new one are not stored twice."""
+    if old.evidence and new.evidence and new.evidence.runs[: len(old.evidence.runs)] == old.evidence.runs:
+        return replace(old, evidence=replace(old.evidence, runs=()))
+    return old
 
 
 class Ledger:
@@ -100,6 +55,7 @@ class Ledger:
         self.folder = folder
         self._path, self._journal = folder / RECORD_FILE, folder / _JOURNAL_FILE
         self._guard = threading.RLock()
+        self._file_lock = FileLock(folder / ".lock")
         self._signature: tuple[int, int, int] | None = None
         self._journal_read = 0
         self._adopt(blank)
@@ -109,8 +65,20 @@ class Ledger:
     def _adopt(self, record: Record | None) -> None:
         self._head = record
         self._cells: dict[Hashable, Entry] = {entry.key: entry for entry in record.cells} if record else {}
-        self._history = list(record.history) if record else []
+        self._history: list[Entry] = []
+        self._sightings: dict[Hashable, Entry] = {}
+        for entry in record.history if record else ():
+            self._retire(entry)
         self._journal_read = 0
+
+    def _retire(self, entry: Entry) -> None:
+        self._history.append(entry)
+        if entry.has_sighting and entry.evidence and entry.evidence.runs:
+            self._sightings[entry.key, entry.fingerprint] = entry
+
+    def earlier_sighting(self, entry: Entry) -> Entry | None:
+        """In the history, with this entry's fingerprint."""
+        return self._sightings.get((entry.key, entry.fingerprint))
 
     def _stat(self) -> tuple[int, int, int] | None:
         with suppress(FileNotFoundError):
@@ -121,7 +89,7 @@ class Ledger:
     def _catch_up(self) -> None:
         """Take in what another invocation wrote."""
         if (signature := self._stat()) != self._signature and signature:
-            self._adopt(_load(self._path))
+            self._adopt(load_record(self._path))
         self._signature = signature
         with suppress(FileNotFoundError), self._journal.open("rb") as journal:
             journal.seek(self._journal_read)
@@ -130,13 +98,13 @@ class Ledger:
                 # A crash may have cut the last line short; that cell was never reported as finished.
                 with suppress(ValueError, KeyError):
                     if self._head:
-                        self._apply(_checked(from_json(Entry, line), self._head.subject))
+                        self._apply(checked_entry(from_json(Entry, line), self._head.subject))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         with as_machine_error(), self._guard:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.folder / ".lock"):
+            with self._file_lock:
                 self._catch_up()
                 yield
 
@@ -149,9 +117,9 @@ class Ledger:
         with self._guard:
             if not self._head:
                 raise RecordError(f"{self._path}: there is no record yet; run `repro matrix` first")
-            introduced, fixed = claims(findings(self._cells.values(), self._head.releases))
-            cells, history = tuple(self._cells.values()), tuple(self._history)
-            return replace(self._head, introduced_in=introduced, fixed_in=fixed, cells=cells, history=history)
+            record = replace(self._head, cells=tuple(self._cells.values()), history=tuple(self._history))
+        claimed = claims(record)
+        return replace(record, introduced_in=claimed.introduced_in, fixed_in=claimed.fixed_in)
 
     def get(self, cell: Cell) -> Entry | None:
         return self._cells.get(cell.key)
@@ -163,10 +131,10 @@ class Ledger:
             return
         if old and not displaces(new, old):
             if new.was_run:
-                self._history.append(new)
+                self._retire(new)
             return
         if old and old.verdict and (old.was_run or old.detail != new.detail):
-            self._history.append(old)
+            self._retire(_without_runs_of(new, old))
         self._cells[key] = new
 
     def _write(self) -> None:
@@ -175,6 +143,17 @@ class Ledger:
         write_atomically(self._path, serialise(self.record))
         self._journal.unlink(missing_ok=True)
         self._signature, self._journal_read = self._stat(), 0
+
+    def add_runs(self, new: Entry, counts: Callable[[Entry], bool]) -> Entry:
+        """Pool a result with the earlier runs of its fingerprint that `counts`, record it, and return it."""
+        with self.locked():
+            current, earlier = self.get(new), self.earlier_sighting(new)
+            if current and counts(current) and can_pool(current, new):
+                new = pooled(current, new)
+            if earlier and counts(earlier) and not new.has_sighting and can_pool(earlier, new):
+                new = pooled(earlier, new)
+            self.add([new])
+        return new
 
     def add(self, entries: Iterable[Entry]) -> None:
         with self.locked():
@@ -203,5 +182,5 @@ class Ledger:
                     continue
                 del self._cells[key]
                 if entry.verdict:
-                    self._history.append(replace(entry, stale=True))
+                    self._retire(replace(entry, stale=True))
             self._write()

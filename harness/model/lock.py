@@ -80,6 +80,10 @@ class Lock:
         return {wheel.name: wheel.version for wheel in self.wheels}
 
     @property
+    def dependencies(self) -> str:
+        return digest({name: version for name, version in self.versions.items() if name != self.subject})[:12]
+
+    @property
     def torch_source(self) -> str | None:
         return next((wheel.source for wheel in self.wheels if wheel.name == "torch"), None)
 

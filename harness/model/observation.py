@@ -12,6 +12,26 @@ class Seen:
     type: str
     message: str
     found: tuple[str, ...] = ()
+    where: str | None = None
+    """For an error that did not end the probe: "a thread", for example."""
+
+
+@value
+class Want:
+    """Something that a probe looked for in vain."""
+
+    kind: Literal["network", "library", "program", "compiler", "port"]
+    name: str
+
+
+@value
+class Conditions:
+    """What may differ between machines, as it was in a run."""
+
+    open_files: int
+    stack: int
+    umask: str
+    loopback: tuple[str, ...]
 
 
 @value
@@ -42,6 +62,15 @@ class Rank:
     backend: str | None = None
     used_gpu: bool | None = None
     note: str | None = None
+    hidden_causes: tuple[Seen, ...] = ()
+    """Errors that were being handled when the probe's was raised, and that its traceback leaves out."""
+    strays: tuple[Seen, ...] = ()
+    """Uncaught errors that did not end the probe."""
+    undescribed: str | None = None
+    """The class of such an error, if it came too late to be compared with the symptom."""
+    wants: tuple[Want, ...] = ()
+    exit_signal: str | None = None
+    """What killed the process after its probe had returned."""
 
     @property
     def failed(self) -> bool:
@@ -66,6 +95,8 @@ class Run:
     launcher_status: int | None = None
     launcher_output: str = ""
     gpu: Gpu | None = None
+    conditions: Conditions | None = None
+    is_script: bool = False
     ranks: tuple[Rank, ...]
 
     @property

@@ -10,6 +10,8 @@ from .values import value
 from .verdict import Effect, Verdict
 
 FORMAT = 1
+# Raised when a run is watched or judged in a new way; judge/outdated.py says which older entries that affects.
+RULES = 2
 
 
 @value
@@ -39,6 +41,9 @@ class Evidence:
     notes: tuple[str, ...] = ()
     runs: tuple[Run, ...]
     controls: tuple[Control, ...] = ()
+    rules: int = 1
+    dependencies: str | None = None
+    """Equal in two cells if their packages, apart from the subject, are."""
 
 
 @value
@@ -51,6 +56,12 @@ class Entry(Cell):
     reason: str | None = None
     detail: str | None = None
     effect: Effect | None = None
+    seen: str | None = None
+    """The symptom, as a run showed it."""
+    remarks: tuple[str, ...] = ()
+    """What was seen and is not the symptom, such as an error in a thread."""
+    crashed_at_exit: bool = False
+    """Every run died of the symptom's signal after its function had returned. Such a cell shows no fix."""
     stale: bool = False
     yanked: bool = False
     planned: bool = True
@@ -63,6 +74,11 @@ class Entry(Cell):
     @property
     def recipe_part(self) -> str:
         return self.fingerprint.partition(".")[0]
+
+    @property
+    def has_sighting(self) -> bool:
+        """A symptom beside a failed control is none: the cell means nothing."""
+        return self.reproduced > 0 and self.reason != "control"
 
     @property
     def was_run(self) -> bool:
@@ -83,9 +99,12 @@ class Blame:
     """The subject, a dependency, or None where the experiments could not tell."""
     package_good: str | None = None
     package_bad: str | None = None
+    needs_subject: bool = False
+    """A dependency is to blame, but only together with the affected release of the subject."""
     detail: str
     fingerprints: tuple[str, str]
     """Of the good cell and the bad one."""
+    rules: int = 1
 
 
 @value
@@ -104,6 +123,9 @@ class About:
     launchers: tuple[str, ...] = ()
     path: str | None = None
     """Where the recipe lay, if that was below the working folder."""
+    home: str | None = None
+    """If it lay elsewhere, a hash of its path, which tells it from another recipe of the same name."""
+    pins: tuple[str, ...] = ()
     files: dict[str, str | None] = field(default_factory=dict)
     """The text of each file; None for one that is large or binary."""
 
@@ -119,6 +141,9 @@ class Record:
     about: About = field(default_factory=About)
     releases: tuple[str, ...] = ()
     """The subject's releases when the index was last read. They tell whether two cells are neighbours."""
+    published: dict[str, str] = field(default_factory=dict)
+    """When each of them came out, as far as the index says."""
+    yanked: tuple[str, ...] = ()
     seen_releases: tuple[str, ...] = ()
     """Those that are no news to `recheck`."""
     rechecking_from: int | None = None

@@ -28,6 +28,10 @@ class Release:
     def yanked(self) -> bool:
         return all(file.yanked for file in self.files)
 
+    @property
+    def published(self) -> datetime | None:
+        return min((file.uploaded for file in self.files if file.uploaded), default=None)
+
 
 ReleaseMap = Mapping[Version, Release]
 # Gives the releases of the package with that name.

@@ -16,3 +16,6 @@ AFFECTED = (Verdict.REPRODUCED, Verdict.FLAKY)
 
 
 Effect = Literal["works", "no-effect", "changes-failure", "inconclusive"]
+
+# The reasons of an untestable cell that lie in its packages, and not in the machine.
+CANNOT_BE_INSTALLED = ("no-release", "no-wheel", "conflict", "build")

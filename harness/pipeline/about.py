@@ -1,10 +1,13 @@
 """What a record keeps of its recipe."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
+from ..errors import InputError
 from ..judge import symptoms
-from ..model.record import About
+from ..model.record import About, Record
+from ..model.values import digest
 from ..recipe.load import Recipe
 
 _LARGEST_QUOTED = 64 << 10
@@ -16,10 +19,16 @@ def _quotable(content: bytes) -> str | None:
     return None
 
 
+def _home(recipe: Recipe) -> str:
+    return digest(str(recipe.path.resolve()))[:12]
+
+
 def about(recipe: Recipe) -> About:
     spec, path, here = recipe.spec, recipe.path.resolve(), Path.cwd()
     probes = {recipe.probe_of(change).file for change in (None, *spec.controls, *spec.workarounds.values())}
     small = sum(map(len, recipe.files.values())) <= _LARGEST_QUOTED
+    # Below the root or the home folder's parent, a relative path would still give away the user's name.
+    below_here = path.is_relative_to(here) and here not in Path.home().parents
     return About(
         title=spec.title,
         source=spec.source,
@@ -31,9 +40,30 @@ def about(recipe: Recipe) -> About:
         warns=any(symptom.warns for symptom in spec.symptom),
         workarounds=tuple(spec.workarounds),
         launchers=spec.launcher,
-        # Below the root or the home folder's parent, a relative path would still give away the user's name.
-        path=path.relative_to(here).as_posix()
-        if path.is_relative_to(here) and here not in Path.home().parents
-        else None,
+        path=path.relative_to(here).as_posix() if below_here else None,
+        home=None if below_here else _home(recipe),
+        pins=tuple(name if pin in ("*", "latest") else f"{name} {pin}" for name, pin in spec.pins.items()),
         files={name: _quotable(content) if small or name in probes else None for name, content in recipe.files.items()},
     )
+
+
+def _is_its_record(record: Record, recipe: Recipe) -> bool:
+    old, new = record.about, about(recipe)
+    if old.path and os.path.isfile(old.path):
+        copy = Path(old.path).read_bytes() == recipe.path.read_bytes() and old.files == new.files
+        return copy or recipe.path.samefile(old.path)
+    if old.home == _home(recipe) or (old.path and recipe.path.resolve().as_posix().endswith("/" + old.path)):
+        return True
+    # It was moved, or the record came from another machine.
+    alike = (old.files, old.symptoms) == (new.files, new.symptoms) or (old.title and old.title == new.title)
+    return record.subject == recipe.subject and bool(alike or not (old.path or old.home))
+
+
+def check_owner(record: Record, recipe: Recipe, folder: Path) -> None:
+    """Raises InputError if the record is that of another recipe with the same name."""
+    if record.cells and not _is_its_record(record, recipe):
+        whose = record.about.path or f"another recipe, about {record.subject}"
+        raise InputError(
+            f"{folder} holds the results of {whose}, and {recipe.path} has the same name. "
+            "Rename one of them, or give this one a folder of its own with --results"
+        )

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from ..errors import MachineError
 from ..executors.job import Result
-from ..judge.verdicts import RunJudgement, effect, judge_cell, judge_control, judge_run
+from ..judge.verdicts import RunJudgement, crashed_at_exit, effect, judge_cell, judge_control, judge_run, side_remarks
 from ..ledger.locks import lock_name
 from ..model.observation import Run
-from ..model.record import Control, Entry, Evidence
+from ..model.record import RULES, Control, Entry, Evidence
 from ..model.sandbox import ISOLATION
 from ..model.values import from_json, timestamp
 from ..recipe import Recipe
@@ -27,11 +27,15 @@ def _observations(result: Result) -> list[Run]:
 def judged_entry(recipe: Recipe, prepared: Prepared, result: Result) -> Entry:
     wanted, observed = recipe.spec.symptom, _observations(result)
     runs, remaining = observed[: prepared.order.runs], iter(observed[prepared.order.runs :])
-    judged = [judge_run(run, wanted) for run in runs]
+    judged = [judge_run(run, wanted, recipe.spec.without) for run in runs]
     controls, checks = [], []
     for control in prepared.locked.controls:
         run = next(remaining) if control.lock else None
-        check = judge_control(run, wanted) if run else RunJudgement("failed", "control", control.obstacle)
+        check = (
+            judge_control(run, wanted, recipe.spec.without)
+            if run
+            else RunJudgement("failed", "control", control.obstacle)
+        )
         run = run and replace(run, result=check.result)
         controls.append(Control(name=control.name, passed=check.result == "clean", detail=check.detail, run=run))
         checks.append((control.name, check))
@@ -39,6 +43,7 @@ def judged_entry(recipe: Recipe, prepared: Prepared, result: Result) -> Entry:
     step, machine, cell = prepared.job.steps[0], result.machine, prepared.entry
     used = [rank.used_gpu for run in runs for rank in run.ranks]
     idle = "; the probe never used a GPU" if False in used and True not in used else ""
+    runs = [replace(run, result=one.result) for run, one in zip(runs, judged, strict=True)]
     return replace(
         cell,
         verdict=judgement.verdict,
@@ -47,6 +52,9 @@ def judged_entry(recipe: Recipe, prepared: Prepared, result: Result) -> Entry:
         reason=judgement.reason,
         detail=judgement.detail + idle,
         effect=effect(judgement, judged, prepared.order.clean_runs_needed) if cell.is_remedy else None,
+        seen=next((one.detail for one in judged if one.result == "symptom"), None),
+        remarks=side_remarks(runs),
+        crashed_at_exit=crashed_at_exit(runs, wanted),
         when=timestamp(),
         evidence=Evidence(
             lock=lock_name(cell_label(cell), step.lock),
@@ -63,7 +71,9 @@ def judged_entry(recipe: Recipe, prepared: Prepared, result: Result) -> Entry:
             harness=__version__,
             trial=prepared.locked.trial,
             notes=step.lock.notes,
-            runs=tuple(replace(run, result=one.result) for run, one in zip(runs, judged, strict=True)),
+            runs=tuple(runs),
+            rules=RULES,
+            dependencies=step.lock.dependencies,
             controls=tuple(controls),
         ),
     )

@@ -85,7 +85,7 @@ def lock_cell(recipe: Recipe, order: Order, workshop: Workshop) -> Locked:
 
 def make_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked) -> Prepared:
     def step(trial: Trial, lock: Lock) -> Step:
-        return run_step(trial, recipe.spec.symptom, lock, plan.sandbox(recipe, order.cell, trial))
+        return run_step(recipe, trial, lock, plan.sandbox(recipe, order.cell, trial))
 
     steps = [step(locked.trial, locked.lock) for _ in range(order.runs)]
     steps += [step(control.trial, control.lock) for control in locked.controls if control.lock]

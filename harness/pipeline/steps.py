@@ -7,6 +7,7 @@ from ..errors import MachineError, Untestable, as_machine_error
 from ..executors.job import Result
 from ..host.disk import write_if_changed
 from ..images.layout import layout
+from ..judge.outdated import is_outdated
 from ..model.cell import Cell
 from ..model.record import Entry
 from ..model.verdict import Effect, Verdict
@@ -35,6 +36,10 @@ class Steps:
         current = self._current_entry(entry)
         if current and order.resume and (current.total >= order.runs or not current.was_run):
             return current
+        if current and order.resume and current.verdict != Verdict.OTHER_FAILURE:
+            # The new runs are pooled with these.
+            needed = order.clean_runs_needed - current.total
+            order = replace(order, runs=order.runs - current.total, clean_runs_needed=needed)
         return make_job(self._recipe, order, entry, locked)
 
     def judge(self, prepared: Prepared, result: Result) -> Entry:
@@ -48,7 +53,7 @@ class Steps:
         if outcome is self._ledger.get(outcome):
             self._progress.finished(None)
             return outcome
-        self._ledger.add([outcome])
+        outcome = self._ledger.add_runs(outcome, lambda earlier: not is_outdated(earlier, self._recipe))
         if outcome.was_run:
             self.ran.append(outcome)
         self._progress.finished(outcome)
@@ -77,7 +82,7 @@ class Steps:
         known = self._ledger.get(unfinished)
         if not known or not known.verdict or not known.evidence:
             return None
-        stale = known.fingerprint != unfinished.fingerprint
+        stale = known.fingerprint != unfinished.fingerprint or self._study.is_misjudged(known)
         if stale != known.stale:
             self._ledger.add([replace(known, stale=stale)])
         return None if stale else self._ledger.get(unfinished)

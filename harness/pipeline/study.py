@@ -11,6 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from .. import plan
 from ..errors import InputError
+from ..judge.outdated import is_outdated
 from ..ledger.locks import LockFolder
 from ..ledger.records import Ledger
 from ..locks.cells import CellLocks
@@ -19,11 +20,12 @@ from ..model.cell import Cell
 from ..model.record import Entry, Record
 from ..model.release import Release
 from ..model.values import timestamp
+from ..model.verdict import Verdict
 from ..recipe import Recipe
 from ..recipe.spelling import bare
 from ..reports import results_folder
 from ..text import count
-from .about import about
+from .about import about, check_owner
 from .session import Session
 
 
@@ -72,6 +74,10 @@ class Study:
         """Whether the recipe has this cell's series, on whatever architecture."""
         return cell.but(arch="").series in self._planned_series
 
+    def can_run(self, cell: Cell) -> bool:
+        """Whether the recipe has this cell's series, for this machine."""
+        return cell.series in self.series and (cell.variant == "cpu" or not self.session.executor.lacks_gpus(1))
+
     def check_recipe(self) -> None:
         """Raises InputError if it names a package or a range that the index does not have."""
         plan.matrix(self.recipe, self.session.sources.index.releases, "")
@@ -103,44 +109,50 @@ class Study:
             if entry.evidence and self.saved_locks.has(entry.evidence.lock):
                 self.session.sources.bases.prefer(self.saved_locks.read(entry.evidence.lock).base)
 
+    def is_misjudged(self, entry: Entry) -> bool:
+        """Whether an earlier release's rules gave it a verdict that today's might not."""
+        earlier = self.ledger.earlier_sighting(entry) if entry.verdict == Verdict.NOT_REPRODUCED else None
+        return is_outdated(entry, self.recipe) or bool(earlier and not is_outdated(earlier, self.recipe))
+
+    def _with_dependencies(self, entry: Entry) -> Entry:
+        """Earlier releases did not keep this in the entry."""
+        proof = entry.evidence
+        if not proof or proof.dependencies or not self.saved_locks.has(proof.lock):
+            return entry
+        return replace(entry, evidence=replace(proof, dependencies=self.saved_locks.read(proof.lock).dependencies))
+
     def open(self) -> None:
-        """Before the first run: mark what the recipe has outdated, and retire what it can no longer run."""
+        """Before the first run: mark what is outdated, and retire what the recipe can no longer run."""
         self.check_recipe()
-        fingerprints: dict[object, str] = {}
+        before, fingerprints = self.ledger.record, dict[Hashable, str]()
+        if self.ledger.exists:
+            check_owner(before, self.recipe, self.ledger.folder)
 
         def review(entry: Entry) -> Entry | None:
             if not plan.belongs(self.recipe, entry):
                 return None
             if (kind := (entry.series, entry.workaround)) not in fingerprints:
                 fingerprints[kind] = plan.fingerprint(self.recipe, entry)
-            stale, planned = entry.stale or entry.recipe_part != fingerprints[kind], self.plans(entry)
-            return (
-                entry
-                if (stale, planned) == (entry.stale, entry.planned)
-                else replace(entry, stale=stale, planned=planned)
-            )
+            stale = entry.stale or entry.recipe_part != fingerprints[kind] or self.is_misjudged(entry)
+            yanked = self.releases[entry.order].yanked if entry.order in self.releases else entry.yanked
+            return replace(self._with_dependencies(entry), stale=stale, planned=self.plans(entry), yanked=yanked)
 
-        before = self.ledger.record
-        same_subject = before.subject == self.recipe.subject
+        finals = [release for version, release in self.releases.items() if not version.is_prerelease]
+        seen = before.seen_releases if before.subject == self.recipe.subject else ()
         self.ledger.revise(
             review,
             subject=self.recipe.subject,
             about=about(self.recipe),
             releases=tuple(self.final_releases),
-            seen_releases=(same_subject and before.seen_releases) or tuple(self.final_releases),
+            published={release.version: timestamp(release.published) for release in finals if release.published},
+            yanked=tuple(release.version for release in self.releases.values() if release.yanked),
+            seen_releases=seen or tuple(self.final_releases),
         )
-        self._say_what_was_displaced(before)
-        self.prefer_saved_bases()
-
-    def _say_what_was_displaced(self, before: Record) -> None:
-        folder, notice = self.ledger.folder, self.session.progress.notice
-        other = before.about.path
-        with suppress(OSError, ValueError):
-            if other and not self.recipe.path.samefile(other):
-                advice = "To keep two recipes apart, rename one or use --results"
-                notice(f"{folder} held the results of {other}, and now gets those of {self.recipe.path}. {advice}.")
         if retired := sum(entry.was_run and not self.ledger.get(entry) for entry in before.cells):
-            notice(f"The recipe no longer has {count(retired, 'cell')} of {folder}; the record's history keeps them.")
+            self.session.progress.notice(
+                f"The recipe no longer has {count(retired, 'cell')} of {self.ledger.folder}; its history keeps them."
+            )
+        self.prefer_saved_bases()
 
     def saw(self, versions: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted({*self.ledger.record.seen_releases, *versions}, key=Version))
@@ -150,5 +162,5 @@ class Study:
         self.ledger.revise(checked=timestamp(), seen_releases=self.saw(seen), **head)
         with self.ledger.locked():
             record = self.ledger.record
-            results_folder.write_table(self.ledger.folder, record)
+            results_folder.write_table(self.ledger.folder, record, self.session.progress)
         return record

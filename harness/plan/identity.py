@@ -5,12 +5,14 @@ from ..model.values import digest
 from ..recipe.load import Recipe
 from .trials import trial
 
+_KEYS = {"symptom", "controls", "limits", "pins", "startup_timeout", "without"}
+
 
 def fingerprint(recipe: Recipe, cell: Cell) -> str:
     """Everything in the recipe that can change this cell's outcome. The lock's id covers the rest."""
     spec = recipe.spec
     # Defaults are left out, so that a key added to the schema later does not make stored cells stale.
-    parts = spec.model_dump(include={"symptom", "controls", "limits", "pins", "startup_timeout"}, exclude_defaults=True)
+    parts = spec.model_dump(include=_KEYS, exclude_defaults=True)
     what = trial(recipe, cell)
     run = str(what.probe), what.args, what.launcher, what.launcher_args, what.env, what.pins, float(what.timeout)
     return digest(parts, run, sorted(spec.matrix), recipe.files_digest)[:16]

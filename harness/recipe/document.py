@@ -79,6 +79,9 @@ class Document:
         if len(data) > MOST_BYTES:
             raise Fault(1, f"a recipe may have at most {MOST_BYTES // 1024} KiB")
         text = decode(data)
+        if fence := re.search(r"(?m)^(```|~~~)", text):
+            line = text.count("\n", 0, fence.start()) + 1
+            raise Fault(line, f"this line is a Markdown fence, which was pasted along; delete the {fence[1]} lines")
         try:
             root = yaml.compose(text, _Composer)
         except yaml.MarkedYAMLError as error:

@@ -1,7 +1,8 @@
 """Read the files that a recipe names, from its own folder and nowhere else. Faults raise ValueError."""
 
 import stat
-from pathlib import Path
+from itertools import product
+from pathlib import Path, PurePosixPath
 
 from ..host.disk import walk
 
@@ -34,6 +35,12 @@ class Files:
             raise ValueError(f"there is no {name} beside the recipe") from None
         except (OSError, RuntimeError) as error:
             raise ValueError(f"{name} cannot be read: {getattr(error, 'strerror', error)}") from None
+
+    def add_pytest_settings(self, test_file: str) -> None:
+        """What pytest would read by itself, in the test's folder and those above it."""
+        for folder, leaf in product(PurePosixPath(test_file).parents, ("conftest.py", "pytest.ini", ".pytest.ini")):
+            if (self._folder / folder / leaf).is_file():
+                self.add(str(folder / leaf))
 
     def _add_file(self, name: str) -> None:
         if name in self.content:

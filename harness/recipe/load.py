@@ -58,6 +58,13 @@ class Recipe:
     def files_digest(self) -> str:
         return digest(self.file_digests)
 
+    @cached_property
+    def test_files(self) -> set[str]:
+        """The script probes that only define tests."""
+        names = {probe.file for _, probe in _probes(self) if probe.kind == "script"}
+        modules = {name: probe_check.parse(name, self.files[name], self.spec.python) for name in names}
+        return {name for name, module in modules.items() if module and probe_check.is_test_file(module)}
+
     def error(self, location: Location, message: str) -> InputError:
         return InputError(f"{self.path}:{self.document.line(location)}: {message}")
 
@@ -150,6 +157,8 @@ def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None)
             if probe.file not in reader.content:
                 raise ValueError(f"{probe.file} is a folder")
             probe_check.check(probe, reader.content[probe.file], spec.python)
+            if probe.kind == "test":
+                reader.add_pytest_settings(probe.file)
         for index, name in enumerate(spec.files):
             location = ("files", index)
             reader.add(name)

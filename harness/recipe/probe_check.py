@@ -10,6 +10,10 @@ from ..model.trial import Probe
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
+# What a test file may call at its top.
+_PREPARATIONS = re.compile(r"^(sys\.path|os\.environ|warnings|logging|pytest\.importorskip)\b|seed$|\.(setup|use)$")
+
+
 def _newer_python_accepts(source: bytes) -> bool:
     import libcst
 
@@ -101,3 +105,27 @@ def check(probe: Probe, source: bytes, pythons: tuple[str, ...]) -> None:
         needs = node.args
         if len(needs.posonlyargs + needs.args) > len(needs.defaults) or None in needs.kw_defaults:
             raise ValueError(f"{probe.file}:{node.lineno}: {name} must be callable without arguments")
+
+
+def _is_test(node: ast.stmt) -> bool:
+    if isinstance(node, ast.ClassDef):
+        named = node.name.startswith("Test") or any("TestCase" in ast.unparse(base) for base in node.bases)
+        return named and any(map(_is_test, node.body))
+    return isinstance(node, _FUNCTIONS) and node.name.startswith("test")
+
+
+def _only_prepares(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Try):
+        return all(map(_only_prepares, node.body))
+    if isinstance(node, ast.If):
+        return all(map(_only_prepares, node.body + node.orelse))
+    if isinstance(node, ast.Expr):
+        return not isinstance(node.value, ast.Call) or bool(_PREPARATIONS.search(ast.unparse(node.value.func)))
+    return not isinstance(node, ast.For | ast.While | ast.With | ast.Assert | ast.Raise)
+
+
+def is_test_file(module: ast.Module) -> bool:
+    """Whether it has tests and does nothing beyond preparing for them, so that running it would try nothing."""
+    used = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
+    tests = [node.name for node in module.body if isinstance(node, (*_FUNCTIONS, ast.ClassDef)) and _is_test(node)]
+    return bool(tests) and not used.intersection(tests) and all(map(_only_prepares, module.body))

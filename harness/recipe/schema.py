@@ -97,13 +97,13 @@ class Choice(_Model):
 
 class Symptom(_Model):
     raises: ClassName | None = None
-    """The probe ends with this exception, a subclass, or one that it caused."""
+    """The probe leaves this exception uncaught, or a subclass, or one that it caused."""
     warns: ClassName | None = None
     """This warning is issued."""
     hangs: bool = False
     """The probe is still running at `timeout`."""
     signal: Annotated[str, _text(spelling.signal), WithJsonSchema(_SCALAR)] | None = None
-    """A rank dies of this signal before the probe has returned."""
+    """A rank dies of this signal; for a function, before it has returned."""
     output: Needle | None = None
     """stdout or stderr of a rank holds this text."""
     exit: Annotated[int, Field(ge=0, le=255)] | None = None
@@ -236,6 +236,8 @@ class Spec(_Model):
     limits: Limits = Field(default_factory=Limits)
     files: Annotated[tuple[FileName, ...], _one_or_many(FileName)] = ()
     """More files or folders beside the recipe."""
+    without: Annotated[tuple[Needle, ...], _one_or_many(Needle)] = ()
+    """What the bug is about the lack of: network, compiler, or the name of a library or program."""
 
     @model_validator(mode="before")
     @classmethod

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ..host.settings import TORCH_CPU_INDEX
 from ..images.layout import render
+from ..inside.conditions import OPEN_FILES
 from ..inside.events import HOME, STATE
 from ..launchers import launch_command, rank_environment
 from ..model.cell import Cell
@@ -115,6 +116,7 @@ class Bundle:
                 f"--cpus={box.cpus:g}",
                 f"--pids-limit={box.pids}",
                 f"--shm-size={_size(box.shm)}",
+                "--ulimit=nofile={}:{}".format(*OPEN_FILES),
             ],
             *(
                 [f"--tmpfs={folder}:exec,mode=1777,size={_size(size)}"]

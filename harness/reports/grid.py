@@ -1,16 +1,18 @@
 """A record's plain cells as a grid: versions are rows, and series are columns."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 from packaging.version import Version
 
-from ..judge.claims import by_series
+from ..judge.claims import by_series, claims
 from ..model.cell import Cell
 from ..model.record import Entry, Record
 
 # A column is named by what sets it apart, and these are left unsaid where something else does.
 _USUAL = {"@variant": "cpu", "@as_of": "as of release"}
+_FEW_ROWS = 7
 
 
 def column_names(cells: Iterable[Cell]) -> dict[Hashable, str]:
@@ -22,7 +24,7 @@ def column_names(cells: Iterable[Cell]) -> dict[Hashable, str]:
         words = [own[key] for key in varied if key in own]
         unusual = [own[key] for key in varied if key in own and _USUAL.get(key) != own[key]]
         names[series] = ", ".join(unusual or words) or own["@launcher"]
-    return names
+    return {series: "plain python" if name == "python" else name for series, name in names.items()}
 
 
 def shared_traits(cells: Iterable[Cell]) -> list[str]:
@@ -37,7 +39,7 @@ def label(entry: Entry | None) -> str:
     if entry.verdict is None:
         return "unfinished"
     words = [str(entry.verdict), f"{entry.reproduced}/{entry.total}" if entry.was_run else ""]
-    marks = ", ".join(filter(None, (entry.reason, "stale" * entry.stale)))
+    marks = ", ".join(filter(None, (entry.reason, "stale" if entry.stale else None)))
     return " ".join(filter(None, [*words, marks and f"({marks})"]))
 
 
@@ -45,6 +47,10 @@ def label(entry: Entry | None) -> str:
 class Row:
     name: str
     entries: tuple[Entry | None, ...]
+
+    @property
+    def first(self) -> Entry:
+        return next(filter(None, self.entries))
 
 
 @dataclass(frozen=True)
@@ -69,5 +75,59 @@ def grid(record: Record) -> Grid:
     for version in versions:
         entries = tuple(column.get(version) for column in by_version)
         first = next(filter(None, entries))
-        rows.append(Row(first.version + " (yanked)" * any(entry.yanked for entry in entries if entry), entries))
+        rows.append(Row(f"{first.version} (yanked)" if first.yanked else first.version, entries))
     return Grid(record.subject, tuple(names[column[0].series] for column in columns), tuple(rows))
+
+
+def _look(row: Row) -> list[object]:
+    return [entry and (entry.verdict, entry.reason, entry.stale) for entry in row.entries]
+
+
+def _merged(rows: Sequence[Row], releases: Collection[Version]) -> Row:
+    """One row for neighbours that look alike. Its counts are their sums."""
+    if len(rows) == 1:
+        return rows[0]
+    entries = tuple(
+        column[-1]
+        and replace(
+            column[-1],
+            reproduced=sum(entry.reproduced for entry in column if entry),
+            total=sum(entry.total for entry in column if entry),
+        )
+        for column in zip(*(row.entries for row in rows), strict=True)
+    )
+    first, last = rows[0].first.order, rows[-1].first.order
+    spanned = len({*(row.first.order for row in rows), *(one for one in releases if first < one < last)})
+    joiner = "and" if len(rows) == 2 else "to"
+    share = f" ({len(rows)} of {spanned})" if spanned > len(rows) > 2 else ""
+    return Row(f"{rows[0].name} {joiner} {rows[-1].name}{share}", entries)
+
+
+def short_grid(record: Record) -> tuple[Grid, int]:
+    """Few rows, with equal neighbours folded, and how many releases that leaves out. Series without a run go too."""
+    whole = grid(record)
+    ran = [
+        place
+        for place in range(len(whole.columns))
+        if any((one := row.entries[place]) and one.was_run for row in whole.rows)
+    ]
+    places = ran or range(len(whole.columns))
+    rows = [Row(row.name, tuple(row.entries[place] for place in places)) for row in whole.rows]
+    rows, columns = [row for row in rows if any(row.entries)], tuple(whole.columns[place] for place in places)
+    if len(rows) <= _FEW_ROWS:
+        return Grid(whole.subject, columns, tuple(rows)), 0
+    groups = [list(group) for _, group in groupby(rows, lambda row: (_look(row), row.first.yanked))]
+    telling = set()
+    for finding in claims(record).affected:
+        ends = [one.good for one in (finding.start, finding.fix) if one]
+        telling |= {entry.order for entry in (finding.affected[0], finding.affected[-1], *ends)}
+
+    def merit(group: list[Row]) -> tuple[bool, Version]:
+        return group is groups[-1] or any(row.first.order in telling for row in group), group[-1].first.order
+
+    best = sorted(groups, key=merit)[-_FEW_ROWS:]
+    if len(groups) > _FEW_ROWS and telling:
+        best = [group for group in best if merit(group)[0]]
+    releases = list(map(Version, record.releases))
+    kept = tuple(_merged(group, releases) for group in sorted(best, key=lambda group: group[0].first.order))
+    return Grid(whole.subject, columns, kept), len(rows) - sum(map(len, best))

@@ -20,7 +20,7 @@ def _fence(content: str, least: int) -> str:
 def code(content: str, limit: int = 700) -> str:
     """Not for a table's cell, where a bar would end it."""
     line = one_line(content, limit) or " "
-    fence, space = _fence(line, 1), " " * ("`" in line)
+    fence, space = _fence(line, 1), " " if "`" in line else ""
     return f"{fence}{space}{line}{space}{fence}"
 
 
@@ -59,3 +59,8 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 def document(*parts: str | None) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def details(summary: str, *parts: str | None) -> str:
+    """Folded away until it is clicked. The summary is our own text."""
+    return f"<details><summary>{summary}</summary>\n\n{document(*parts)}\n</details>"

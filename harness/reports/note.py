@@ -7,17 +7,21 @@ from packaging.version import Version
 
 from ..inside.events import shorten
 from ..judge import narration
-from ..judge.claims import affected_series
+from ..judge.claims import claims
 from ..ledger.locks import LockFolder
 from ..model.record import Entry, Record
 from ..model.verdict import AFFECTED, Verdict
 from ..text import count, listed
 from . import markdown as md
-from . import sentences
+from . import remarks
+from .answer import exhibit
 from .bundle import DRIVER, Bundle
+from .findings import outcome, overall, state
 from .grid import grid
+from .places import spans
+from .remarks import Remark
 from .runs import sections, source_lines, telling_run
-from .table import markdown_grid, markdown_remark
+from .table import markdown_answer, markdown_grid, markdown_remark
 
 GITHUB_LIMIT = 65_536
 _STATUS = {
@@ -29,16 +33,6 @@ _STATUS = {
 }
 
 
-def exhibit(record: Record) -> Entry | None:
-    """The cell that the note shows in full: the newest that reproduces, with the most ranks."""
-
-    def merit(entry: Entry) -> tuple[object, ...]:
-        ranks = entry.evidence.trial.ranks if entry.evidence else 0
-        return entry.verdict == Verdict.REPRODUCED, entry.verdict in AFFECTED, entry.planned, entry.order, ranks
-
-    return max((entry for entry in sentences.current(record) if entry.evidence), key=merit, default=None)
-
-
 def telling_seed(entry: Entry) -> str | None:
     run = telling_run(entry)
     return run.ranks[0].hash_seed if run and run.ranks and entry.verdict == Verdict.FLAKY else None
@@ -46,7 +40,7 @@ def telling_seed(entry: Entry) -> str | None:
 
 def _header(record: Record) -> str:
     ran = [entry for entry in record.cells if entry.was_run and not entry.stale]
-    tried = [entry for entry in sentences.tried_remedies(record) if entry.workaround is not None and not entry.stale]
+    tried = [entry for entry in remarks.tried_remedies(record) if entry.workaround is not None and not entry.stale]
     results = {name: {entry.effect for entry in tried if entry.workaround == name} for name in record.about.workarounds}
     working = [
         name + ("" if found == {"works"} else " (in some series)")
@@ -55,10 +49,10 @@ def _header(record: Record) -> str:
     ]
     fields = {
         "Evidence": f"{count(sum(entry.total for entry in ran), 'isolated run')} in {count(len(ran), 'cell')}",
-        "Outcome": sentences.finding(record),
-        "Status": _STATUS[sentences.state(record)],
+        "Outcome": outcome(record),
+        "Status": _STATUS[state(record)],
         "Cause": record.about.cause,
-        "Fixed in": sentences.overall(record)[1],
+        "Fixed in": overall(record)[1],
         "Workaround": listed(working, "or") or ("none of those tried works" if tried else "none was tried"),
         "Checked": (record.checked or "-")[:10],
     }
@@ -68,7 +62,7 @@ def _header(record: Record) -> str:
 def _confirmed(record: Record, shown: Entry | None) -> list[str]:
     lines = [
         markdown_remark(one)
-        for one in (*sentences.seen(record), *sentences.remedies(record, settled=True), *sentences.blames(record))
+        for one in (*remarks.seen(record), *remarks.remedies(record, settled=True), *remarks.blames(record))
     ]
     if not shown or not (proof := shown.evidence) or not (run := telling_run(shown)):
         return lines
@@ -87,13 +81,13 @@ def _confirmed(record: Record, shown: Entry | None) -> list[str]:
     return [*lines, md.text(isolation)]
 
 
-def not_confirmed(record: Record) -> list[sentences.Remark]:
+def not_confirmed(record: Record) -> list[Remark]:
     """What follows from the cells that were not run, and the author's own open questions."""
-    ran = [entry for entry in sentences.current(record) if entry.was_run]
+    ran = [entry for entry in remarks.current(record) if entry.was_run]
     tested = {entry.order for entry in ran}
     lines = []
     if missing := [release for release in record.releases if Version(release) not in tested]:
-        lines.append(f"Not run: {record.subject} {sentences.spans(record, missing)}.")
+        lines.append(f"Not run: {record.subject} {spans(record, missing)}.")
     if ran:
         pythons = listed(sorted({entry.python for entry in ran}, key=Version))
         lines.append(
@@ -103,22 +97,24 @@ def not_confirmed(record: Record) -> list[sentences.Remark]:
         lines.append("Not run: a GPU, and so NCCL.")
     if ran and all(entry.as_of != "latest" for entry in ran):
         lines.append("Not run: today's dependencies. Each release had those of an earlier day.")
-    tried = {entry.workaround for entry in sentences.tried_remedies(record) if entry.was_run and not entry.stale}
+    tried = {entry.workaround for entry in remarks.tried_remedies(record) if entry.was_run and not entry.stale}
     lines += [f'Not run: the workaround "{name}".' for name in record.about.workarounds if name not in tried]
-    own = map(sentences.Remark, (*lines, *record.about.unconfirmed))
-    return [*own, *sentences.remedies(record, settled=False), *sentences.obstacles(record), *sentences.caveats(record)]
+    own = map(Remark, (*lines, *record.about.unconfirmed))
+    return [*own, *remarks.remedies(record, settled=False), *remarks.obstacles(record), *remarks.caveats(record)]
 
 
 def _next_steps(record: Record) -> list[str]:
-    name, state = shlex.quote(record.about.path or record.recipe), sentences.state(record)
-    affected = affected_series(sentences.series_findings(record))
+    name, now = shlex.quote(record.about.path or record.recipe), state(record)
+    affected = claims(record).affected
     steps = {}
-    if state != "fixed":
-        steps[f"repro recheck {name}"] = "When the next release is out" if state == "open" else "For the latest release"
-    if state == "open":
+    if now != "fixed":
+        steps[f"repro recheck {name}"] = "When the next release is out" if now == "open" else "For the latest release"
+    if now == "open":
         steps[f"repro matrix {name} --candidate FIX"] = "For a proposed fix (a patch, a branch or a pull request)"
     searched = all(one.start or one.entries[0].verdict not in AFFECTED for one in affected)
-    if not searched or any(edge and not edge.exact for one in affected for edge in (one.start, one.fix)):
+    if not searched or any(
+        edge and not edge.holds and not edge.blame for one in affected for edge in (one.start, one.fix)
+    ):
         steps[f"repro bisect {name}"] = "For the ends of the affected range"
     if any(entry.reason == "no-gpu" for entry in record.cells):
         steps[f"repro matrix {name} --resume"] = "On a machine with GPUs"
@@ -130,7 +126,8 @@ def export_command(record: Record, shown: Entry) -> str:
     others = [entry.choices() for entry in record.cells if entry.is_plain]
     words = ["repro", "export", record.about.path or record.recipe, shown.version]
     for name, own in shown.choices().items():
-        words += ["--where", f"{name}={own}"] * any(other.get(name) != own for other in others)
+        if any(other.get(name) != own for other in others):
+            words += ["--where", f"{name}={own}"]
     return shlex.join(words)
 
 
@@ -159,15 +156,11 @@ def _rerun(record: Record, shown: Entry, locks: LockFolder, room: int) -> list[s
         [endings, *(f"--- {title}\n{shorten(text.rstrip(), room // 4)}" for title, text in sections(run))]
     )
     return [
-        "### Rerun it",
         intro,
-        "<details><summary>Dockerfile, requirements and probe</summary>",
         *(f"{md.code(name)}\n\n{md.block(shorten(text, room), language)}" for name, language, text in files),
-        "</details>",
         md.block(shorten(bundle.commands, max(room, 2000)), "sh"),
-        "<details><summary>Output of one run, by rank</summary>",
+        "The output of one run, by rank:",
         md.block(shorten(output, room)),
-        "</details>",
     ]
 
 
@@ -186,22 +179,23 @@ def _note(record: Record, locks: LockFolder, room: int) -> str:
         kept = list(lines)
         while sum(map(len, kept)) > room:
             kept.pop()
-        return md.bullets(kept + [f"{len(lines) - len(kept)} more are in the record."] * (kept != lines))
+        return md.bullets(kept if kept == lines else [*kept, f"{len(lines) - len(kept)} more are in the record."])
 
-    return md.document(
-        "## " + md.text(record.about.title or record.recipe, 300),
-        record.about.source and "Reported at " + md.link(record.about.source[:500]),
+    evidence = md.details(
+        "The evidence: every cell, and what is and is not confirmed",
         _header(record),
-        *(md.text(note) for note in record.about.notes[:5]),
         table if len(table) <= room else "The table is too large for a comment; the record has it.",
-        md.text(sentences.setting(record)),
+        md.text(remarks.setting(record)),
         "### Confirmed",
         fitting(_confirmed(record, shown)) or "Nothing.",
         "### Not yet confirmed",
         fitting([markdown_remark(remark) for remark in not_confirmed(record)]) or "Nothing.",
         "### Next verification",
         md.bullets(_next_steps(record)),
-        *(_rerun(record, shown, locks, room) if shown else []),
+    )
+    rerun = _rerun(record, shown, locks, room) if shown else []
+    return md.document(
+        *markdown_answer(record, "##"), evidence, md.details("Rerun it with Docker alone", *rerun) if rerun else None
     )
 
 

@@ -1,15 +1,22 @@
 """Every recipe on one line: results/README.md, and the site's index."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 from urllib.parse import quote
 
 from ..model.record import Record
 from . import markdown as md
-from . import sentences
+from .answer import Answer, answer
+from .findings import State, overall, state
 
-NOTE_FILE = "evidence.md"
+_HEADINGS = {
+    "open": "Open",
+    "affected": "Reproduced, with no fix claimed",
+    "fixed": "Fixed",
+    "not reproduced": "Not reproduced",
+    "undecided": "Undecided",
+}
 
 
 @dataclass(frozen=True)
@@ -17,31 +24,35 @@ class Summary:
     record: Record
     folder: str
     """As part of a URL."""
-    state: str
+    state: State
+    answer: Answer
     affected: str
     fix: str
     checked: str
 
     @classmethod
     def of(cls, folder: str, record: Record) -> Self:
-        affected, fix = sentences.overall(record)
-        return cls(record, quote(folder, safe=""), sentences.state(record), affected, fix, (record.checked or "-")[:10])
+        checked = (record.checked or "-")[:10]
+        return cls(record, quote(folder, safe=""), state(record), answer(record), *overall(record), checked)
 
 
-def overview(lines: Sequence[Summary]) -> str:
-    rows = [
-        [
-            f"[{md.text(line.record.recipe)}]({line.folder}/README.md)",
-            *map(
-                md.text,
-                (line.record.about.title or "", line.record.subject, line.state, line.affected, line.fix, line.checked),
-            ),
-            f"[note]({line.folder}/{NOTE_FILE})",
+def by_state(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:
+    """Under their headings, with what is open first."""
+    groups = {heading: [one for one in summaries if one.state == name] for name, heading in _HEADINGS.items()}
+    return {heading: group for heading, group in groups.items() if group}
+
+
+def overview(summaries: Sequence[Summary], tables: Mapping[str, str], notes: Mapping[str, str]) -> str:
+    """`tables` and `notes` give the file names in each recipe's folder."""
+    parts = ["# Results"]
+    for heading, group in by_state(summaries).items():
+        rows = [
+            [
+                f"[{md.text(one.answer.title)}]({one.folder}/{tables[one.folder]})",
+                *map(md.text, (one.answer.headline, one.affected, one.checked)),
+                f"[note]({one.folder}/{notes[one.folder]})",
+            ]
+            for one in group
         ]
-        for line in lines
-    ]
-    return md.document(
-        "# Results",
-        md.table(["recipe", "bug", "subject", "state", "affected", "fix", "checked", "evidence"], rows),
-        "`repro publish` draws this page from the records.",
-    )
+        parts += [f"## {heading}", md.table(["bug", "answer", "affected", "checked", "evidence"], rows)]
+    return md.document(*parts, "`repro publish` draws this page from the records.")

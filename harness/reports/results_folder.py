@@ -6,37 +6,41 @@ from pathlib import Path
 from ..host.disk import walk, write_if_changed
 from ..ledger.locks import LockFolder
 from ..model.record import Record
+from ..progress import Progress
 from ..recipe.load import SITE_FOLDER
 from . import table
+from .own_files import write_unless_theirs
 
 
-def write_table(folder: Path, record: Record) -> None:
-    write_if_changed(folder / "README.md", table.markdown(record).encode())
+def write_table(folder: Path, record: Record, progress: Progress) -> str:
+    return write_unless_theirs(folder / "README.md", table.markdown(record), progress)
 
 
-def write_everything(results: Path, records: dict[str, Record]) -> None:
+def write_everything(results: Path, records: dict[str, Record], progress: Progress) -> None:
     """The tables, notes, overview and site of these records, each given by the name of its folder."""
     from . import note, overview, site
 
-    lines = {name: overview.Summary.of(name, record) for name, record in records.items()}
-    written = set()
+    summaries = {name: overview.Summary.of(name, record) for name, record in records.items()}
+    written, tables, notes = set(), {}, {}
 
     def write_page(name: str, content: bytes) -> None:
         write_if_changed(results / SITE_FOLDER / name, content)
         written.add(name)
 
-    for name, line in lines.items():
+    for name, summary in summaries.items():
         locks = LockFolder(results / name / "locks")
-        write_table(results / name, line.record)
-        write_if_changed(results / name / overview.NOTE_FILE, note.note(line.record, locks).encode())
-        for page, content in site.recipe_files(line, locks):
+        tables[summary.folder] = write_table(results / name, summary.record, progress)
+        notes[summary.folder] = write_unless_theirs(
+            results / name / "evidence.md", note.note(summary.record, locks), progress
+        )
+        for page, content in site.recipe_files(summary, locks):
             write_page(f"{name}/{page}", content)
-    write_if_changed(results / "README.md", overview.overview(list(lines.values())).encode())
-    for page, content in site.index_files(list(lines.values())):
+    write_unless_theirs(results / "README.md", overview.overview(list(summaries.values()), tables, notes), progress)
+    for page, content in site.index_files(list(summaries.values())):
         write_page(page, content)
     # Pages of cells and recipes that are gone. Files at the top, such as a CNAME, are the user's.
     for name, _ in list(walk(results / SITE_FOLDER)):
-        if name not in written and "/" in name and name.endswith((".html", "/badge.svg")):
+        if name not in written and "/" in name and site.is_page(results / SITE_FOLDER / name):
             (results / SITE_FOLDER / name).unlink()
             with suppress(OSError):
                 (results / SITE_FOLDER / name).parent.rmdir()

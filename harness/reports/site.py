@@ -17,11 +17,14 @@ from ..model.lock import Lock, differences
 from ..model.record import Entry
 from ..model.values import digest
 from ..text import plain, size
-from . import sentences
+from . import remarks
+from .findings import outcome
 from .grid import grid, label
 from .markdown import is_link
-from .overview import Summary
+from .overview import Summary, by_state
+from .remarks import all_remarks
 from .runs import sections
+from .timeline import timeline
 
 _TEMPLATES = Path(__file__).with_name("templates")
 # So that a verdict can be told without its colour.
@@ -44,7 +47,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(label=label, page=page_name, size=size, sections=sections, ending=narration.ending)
+    environment.filters.update(
+        label=label, page=page_name, size=size, sections=sections, ending=narration.ending, timeline=timeline
+    )
     environment.tests["link"] = is_link
     environment.globals["signs"] = _SIGNS
     return environment
@@ -54,36 +59,48 @@ def _render(template: str, **values: Any) -> bytes:
     return _environment().get_template(template + ".j2").render(**values).encode()
 
 
-def _badge(line: Summary) -> bytes:
-    left, right = line.record.recipe[:40], f"fixed in {line.record.fixed_in}" if line.record.fixed_in else line.state
+def _badge(summary: Summary) -> bytes:
+    left, right = (
+        summary.record.recipe[:40],
+        f"fixed in {summary.record.fixed_in}" if summary.record.fixed_in else summary.state,
+    )
     widths = [7 * len(words) + 12 for words in (left, right)]
-    return _render("badge.svg", left=left, right=right, widths=widths, colour=_BADGE_COLOURS.get(line.state, "#57606a"))
+    return _render(
+        "badge.svg", left=left, right=right, widths=widths, colour=_BADGE_COLOURS.get(summary.state, "#57606a")
+    )
 
 
-def index_files(lines: Sequence[Summary]) -> Iterator[tuple[str, bytes]]:
-    yield "index.html", _render("index.html", lines=lines, top="")
+def is_page(path: Path) -> bool:
+    """Whether we wrote this file of the site."""
+    mark = {".html": b"content=\"default-src 'none'; style-src", ".svg": b'<g fill="#fff" font-family="Verdana, DejaVu'}
+    return path.suffix in mark and path.is_file() and mark[path.suffix] in path.read_bytes()
+
+
+def index_files(summaries: Sequence[Summary]) -> Iterator[tuple[str, bytes]]:
+    yield "index.html", _render("index.html", groups=by_state(summaries), top="")
     yield "style.css", (_TEMPLATES / "style.css").read_bytes()
 
 
-def recipe_files(line: Summary, locks: LockFolder) -> Iterator[tuple[str, bytes]]:
-    record = line.record
+def recipe_files(summary: Summary, locks: LockFolder) -> Iterator[tuple[str, bytes]]:
+    record = summary.record
 
     def lock_of(entry: Entry | None) -> Lock | None:
         return locks.read(entry.evidence.lock) if entry and entry.evidence and locks.has(entry.evidence.lock) else None
 
-    yield "badge.svg", _badge(line)
+    yield "badge.svg", _badge(summary)
     yield (
         "index.html",
         _render(
             "recipe.html",
             top="../",
-            line=line,
+            summary=summary,
             record=record,
             grid=grid(record),
             others=[entry for entry in record.cells if not entry.is_plain],
-            finding=sentences.finding(record),
-            remarks=sentences.remarks(record),
-            setting=sentences.setting(record),
+            answer=summary.answer,
+            outcome=outcome(record),
+            remarks=all_remarks(record),
+            setting=remarks.setting(record),
         ),
     )
     columns = by_series(entry for entry in record.cells if entry.evidence).values()

@@ -1,17 +1,22 @@
 """A record's table, for a terminal and as Markdown."""
 
+import textwrap
 from collections.abc import Callable, Iterator
 
 from tabulate import tabulate
 
 from ..model.record import Entry, Record
-from ..text import one_line
+from ..text import count, one_line, plain
 from . import markdown as md
-from . import sentences
+from . import remarks
+from .answer import answer
+from .findings import outcome
 from .grid import Grid, grid, label
+from .remarks import Remark, all_remarks
 
 _COLOURS = {"reproduced": 31, "not-reproduced": 32, "flaky": 33, "other-failure": 35}
 _MOST_COLUMNS = 8
+_LABEL = 11
 
 
 def _parts(whole: Grid, fits: Callable[[Grid], bool]) -> Iterator[Grid]:
@@ -48,19 +53,52 @@ def draw(whole: Grid, width: int, text_of: Callable[[Entry | None], str] = label
     )
 
 
-def terminal(record: Record, width: int = 120, colour: bool = False) -> str:
-    about = record.about
-    heading = [record.recipe + (f": {about.title}" if about.title else ""), *about.notes]
+def _wrapped(text: str, width: int, first: str = "", rest: str = "") -> str:
+    lines = textwrap.wrap(
+        one_line(text, 2000),
+        width,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
+    return "\n".join(lines)
+
+
+def terminal(record: Record, width: int = 120, colour: bool = False, *, verbose: bool = False, more: str = "") -> str:
+    """The answer comes last, where it stays on the screen. `more` names the file that has the rest."""
+    given, text_width = answer(record), min(width, 120)
+
+    def drawn(table: Grid) -> str:
+        return draw(table, width, lambda entry: one_line(label(entry)), colour)
+
+    details = [
+        drawn(grid(record)),
+        one_line(outcome(record), 4000),
+        md.bullets(one_line(str(remark), 2000) for remark in all_remarks(record)),
+        one_line(remarks.setting(record), 2000),
+    ]
+    left_out = f" ({count(given.left_out, 'more release')})" if given.left_out else ""
+    pointer = [] if verbose else [("More", f"{more}{left_out}, or --verbose" if more else f"--verbose{left_out}")]
+    headline = _wrapped(given.headline, text_width)
     return md.document(
-        "\n".join(one_line(line, 2000) for line in heading),
-        draw(grid(record), width, lambda entry: one_line(label(entry)), colour),
-        one_line(sentences.finding(record), 4000),
-        md.bullets(one_line(str(remark), 2000) for remark in sentences.remarks(record)),
-        one_line(sentences.setting(record), 2000),
+        *(details if verbose else ()),
+        "\n".join(
+            [
+                _wrapped(given.title, text_width),
+                f"\x1b[1m{headline}\x1b[0m" if colour else headline,
+                *(_wrapped(note, text_width) for note in given.notes),
+            ]
+        ),
+        drawn(given.table),
+        "\n".join(plain(line.replace("\n", " ")[:600]) for line in given.failure),
+        "\n".join(
+            _wrapped(said, text_width, name.ljust(_LABEL), " " * _LABEL) for name, said in (*given.facts, *pointer)
+        ),
     )
 
 
-def markdown_remark(remark: sentences.Remark) -> str:
+def markdown_remark(remark: Remark) -> str:
     return md.text(remark.lead) + (f": {md.code(remark.quoted)}" if remark.quoted else "")
 
 
@@ -77,14 +115,31 @@ def markdown_grid(whole: Grid) -> str:
     )
 
 
+def markdown_answer(record: Record, heading: str) -> list[str | None]:
+    given = answer(record)
+    return [
+        f"{heading} {md.text(given.title, 300)}",
+        f"**{md.text(given.headline)}**",
+        *map(md.text, given.notes[:5]),
+        markdown_grid(given.table.part(0, 2 * _MOST_COLUMNS)),
+        md.block("\n".join(line[:600] for line in given.failure)) if given.failure else None,
+        md.bullets(
+            [
+                *(f"**{name}:** {md.text(said)}" for name, said in given.facts),
+                *([f"**Reported at:** {md.link(record.about.source[:500])}"] if record.about.source else []),
+            ]
+        ),
+    ]
+
+
 def markdown(record: Record) -> str:
-    about = record.about
     return md.document(
-        "# " + md.text(about.title or record.recipe),
-        about.source and "Reported at " + md.link(about.source),
-        *map(md.text, about.notes),
-        markdown_grid(grid(record)),
-        f"**{md.text(sentences.finding(record), 4000)}**",
-        md.bullets(map(markdown_remark, sentences.remarks(record))),
-        md.text(f"{sentences.setting(record)} Checked on {(record.checked or 'no day yet')[:10]}."),
+        *markdown_answer(record, "#"),
+        md.details(
+            "Every cell, and what was seen",
+            markdown_grid(grid(record)),
+            md.text(outcome(record), 4000),
+            md.bullets(map(markdown_remark, all_remarks(record))),
+            md.text(f"{remarks.setting(record)} Checked on {(record.checked or 'no day yet')[:10]}."),
+        ),
     )

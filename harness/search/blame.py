@@ -1,144 +1,165 @@
 """Whose fault is a boundary? Rerun with the dependencies held equal and, if the verdict follows them, narrow it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 
 from packaging.version import Version
 
+from ..errors import Untestable
+from ..judge.claims import Doubt, claims
 from ..model.cell import Cell
+from ..model.culprit import Culprit
 from ..model.lock import Lock, differences
-from ..model.record import Blame, Entry
+from ..model.record import RULES, Blame, Entry
+from ..model.values import timestamp
 from ..pipeline.order import Order
-from ..pipeline.runner import Runner
-from ..text import listed
+from ..reports.blames import explanation
 from .bracket import Mark
+from .protocol import Cells
 from .walk import Walk, mark, telling_runs
 
-Changes = dict[str, tuple[str | None, str | None]]
 
-
-def changes_in_words(changed: Changes, most: int = 6) -> str:
-    words = [f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in changed.items()]
-    return listed(words[:most] + ([f"{len(words) - most} more"] if len(words) > most else []))
+def _holding(cell: Cell, versions: Mapping[str, str], installed: Mapping[str, str]) -> Cell:
+    """The cell with these versions, as far as its requirements allow, and with the `installed` ones in any case."""
+    named = {name: Version(version).public for name, version in installed.items()}
+    held = {name: version for name, version in versions.items() if name not in (*cell.versions, *named)}
+    return cell.but(versions=cell.versions | named, held=held)
 
 
 class Inquiry:
-    def __init__(self, runner: Runner, good: Entry, bad: Entry) -> None:
-        self._runner, self._study, self._good, self._bad = runner, runner.study, good, bad
-        self._runs = max(self._study.runs, telling_runs(bad))
-        self._good_lock, self._bad_lock = self._lock(good), self._lock(bad)
+    def __init__(self, runner: Cells, good: Entry, bad: Entry) -> None:
+        self._runner, self._good, self._bad = runner, good, bad
+        self._runs = max(runner.runs, telling_runs(bad))
+        self._good_lock, self._bad_lock = runner.lock(good), runner.lock(bad)
+        self.changed = differences(self._good_lock, self._bad_lock, ignoring=bad.subject)
 
-    def _lock(self, entry: Entry) -> Lock:
-        assert entry.evidence
-        return self._study.saved_locks.read(entry.evidence.lock)
-
-    def _holding(self, cell: Cell, versions: dict[str, str], **forced: str) -> Cell:
-        """The cell with these dependencies, as far as its requirements allow; `forced` ones are not negotiable."""
-        held = {name: version for name, version in versions.items() if name not in (*cell.versions, *forced)}
-        public = {name: Version(version).public for name, version in forced.items()}
-        return cell.but(versions=cell.versions | public, held=held)
-
-    def blame(self, good_name: str, bad_name: str) -> Blame:
-        changed = differences(self._good_lock, self._bad_lock, ignoring=self._bad.subject)
-        package, before, after, detail = self._decide(changed)
-        return Blame(
-            series=self._bad.but(),
-            good=good_name,
-            bad=bad_name,
-            changed=changed,
-            package=package,
-            package_good=before,
-            package_bad=after,
-            detail=detail,
-            fingerprints=(self._good.fingerprint, self._bad.fingerprint),
-        )
-
-    def _decide(self, changed: Changes) -> tuple[str | None, str | None, str | None, str]:
-        good, bad, subject = self._good, self._bad, self._bad.subject
+    def culprit(self) -> Culprit:
+        good, bad = self._good, self._bad
         if good.version == bad.version:
-            return self._narrow(good, changed) if changed else (None, None, None, "No package differs between them.")
-        if not changed:
-            return subject, good.version, bad.version, f"No dependency differs, so the change is in {subject} itself."
-        crossed = [self._holding(good, self._bad_lock.versions), self._holding(bad, self._good_lock.versions)]
-        old_code, new_code = self._runner.run_all([Order(cell, self._runs, resume=True) for cell in crossed])
-        also = f"Also changed, from the clean side to the affected: {changes_in_words(changed)}."
-        # An experiment counts for the subject only if its dependencies really were the other side's.
-        cleared = [
-            mark(entry) is wanted and not self._strays(entry, other)
-            for entry, wanted, other in ((old_code, Mark.GOOD, self._bad_lock), (new_code, Mark.BAD, self._good_lock))
-        ]
-        if mark(old_code) is Mark.BAD and mark(new_code) is not Mark.BAD:
-            package, before, after, detail = self._narrow(good, changed)
-        elif mark(new_code) is Mark.GOOD:
-            package, before, after, detail = self._narrow(bad, changed)
-            detail += f" It takes {subject} {bad.version} as well." * (mark(old_code) is Mark.GOOD)
-        elif any(cleared) and mark(old_code) is not Mark.BAD:
-            package, before, after = subject, good.version, bad.version
-            detail = f"With those held equal, the verdict still follows {subject}."
-        else:
-            package = before = after = None
-            detail = f"Exchanging them gave {old_code.verdict} and {new_code.verdict}, so the cause is unknown."
-        return package, before, after, f"{also} {detail}"
+            return self._narrow(good)
+        subject = Culprit(bad.subject, good.version, bad.version)
+        if not self.changed:
+            return subject
+        good_code, bad_code = self._exchanged((good, self._bad_lock), (bad, self._good_lock))
+        good_unequal, bad_unequal = self._unequal(good_code, self._bad_lock), self._unequal(bad_code, self._good_lock)
+        # A release that keeps its verdict clears the dependencies only if it really had the other side's.
+        good_stays, bad_stays = mark(good_code) is Mark.GOOD, mark(bad_code) is Mark.BAD
+        if mark(good_code) is Mark.BAD and (bad_unequal or not bad_stays):
+            return self._narrow(good)
+        if mark(bad_code) is Mark.GOOD:
+            return replace(self._narrow(bad), needs_subject=good_stays and not good_unequal)
+        if mark(good_code) is not Mark.BAD:
+            if (good_stays and not good_unequal) or (bad_stays and not bad_unequal):
+                return subject
+            if good_stays and bad_stays:
+                return replace(subject, unequal=tuple(sorted({*good_unequal, *bad_unequal})))
+        return Culprit(None, exchanged=(good_code.verdict, bad_code.verdict))
 
-    def _strays(self, entry: Entry, wanted: Lock) -> list[str]:
-        """The packages that both have, at versions that could not be made equal."""
-        changed = differences(self._lock(entry), wanted, ignoring=entry.subject)
-        return [name for name, (ours, theirs) in changed.items() if ours and theirs]
+    def _exchanged(self, *pairs: tuple[Entry, Lock]) -> list[Entry]:
+        """Run each release with a lock's dependencies, those that it would not install by itself included."""
+        cells = []
+        for entry, other in pairs:
+            own = self._runner.lock(entry).versions
+            lacking = {name: version for name, version in other.versions.items() if name not in own}
+            cells.append(
+                self._if_possible(_holding(entry, other.versions, lacking), _holding(entry, other.versions, {}))
+            )
+        return self._runner.run_all([Order(cell, self._runs, resume=True) for cell in cells])
+
+    def _if_possible(self, cell: Cell, otherwise: Cell) -> Cell:
+        try:
+            self._runner.lock(cell)
+        except Untestable:
+            return otherwise
+        return cell
+
+    def _unequal(self, entry: Entry, wanted: Lock) -> list[str]:
+        return list(
+            differences(self._runner.lock(entry), wanted, ignoring=entry.subject) if entry.evidence else self.changed
+        )
 
     def _first_change(self, cells: Sequence[Cell]) -> tuple[Entry, Entry] | None:
         """Along cells that go from the good side to the bad, the last good one and the first bad one."""
-        line = Walk(self._runner, cells, self._runs)
-        line.test([0, len(cells) - 1])
-        if (line.marks[0], line.marks[-1]) != (Mark.GOOD, Mark.BAD):
+        walk = Walk(self._runner, cells, self._runs)
+        walk.test([0, len(cells) - 1])
+        if (walk.marks[0], walk.marks[-1]) != (Mark.GOOD, Mark.BAD):
             return None
-        (end,) = line.search(len(cells) - 1, [-1])
-        return None if end.good is None else (line.entry(end.good), line.entry(end.bad))
+        (found,) = walk.search(len(cells) - 1, [-1])
+        return None if found.good is None else (walk.entry(found.good), walk.entry(found.bad))
 
-    def _narrow(self, cell: Cell, changed: Changes) -> tuple[str | None, str | None, str | None, str]:
+    def _stage(self, cell: Cell, moved: Collection[str]) -> Cell:
+        """The cell with the bad side's version of the moved packages, and the good side's of the others."""
+        wanted = {name: new if name in moved else old for name, (old, new) in self.changed.items()}
+        present = {name: version for name, version in wanted.items() if version}
+        optional = {name: version for name, version in present.items() if not all(self.changed[name])}
+        versions = self._bad_lock.versions | self._good_lock.versions | present
+        return self._if_possible(_holding(cell, versions, optional), _holding(cell, versions, {}))
+
+    def _narrow(self, cell: Cell) -> Culprit:
         """With the subject still, move the dependencies over one by one, then the culprit release by release."""
-        unsure = (
-            None,
-            None,
-            None,
-            f"The verdict follows the dependencies, not {cell.subject}; which one could not be told.",
-        )
-        moves = {name: new for name, (old, new) in changed.items() if old and new}
-        start, names = self._bad_lock.versions | self._good_lock.versions, list(moves)
-        stages = [start | {name: moves[name] for name in names[:moved]} for moved in range(len(names) + 1)]
-        found = self._first_change([self._holding(cell, versions) for versions in stages]) if moves else None
-        if not found:
-            return unsure
-        before, after = map(self._lock, found)
-        for name, (old, new) in differences(before, after).items():
-            if old and new and (pair := self._first_change(self._releases(cell, before, name, old, new))):
-                return self._accuse(name, *pair)
-        return unsure
+        # Those on both sides go first: a package often comes or goes only because another one's release says so.
+        names = sorted(self.changed, key=lambda name: not all(self.changed[name]))
+        stages = {(stage := self._stage(cell, names[:moved])).key: stage for moved in range(len(names) + 1)}
+        if found := self._first_change(list(stages.values())) if names else None:
+            before, after = map(self._runner.lock, found)
+            moved = differences(before, after)
+            for name, (old, new) in moved.items():
+                between = self._releases(name, old, new) if old and new else []
+                cells = [_holding(found[0], before.versions, {name: version}) for version in between]
+                if cells and (pair := self._first_change(cells)):
+                    return self._accuse(name, *pair)
+            for name in (name for name in moved if found[0].versions.get(name) != found[1].versions.get(name)):
+                return self._accuse(name, *found)
+        return Culprit(None, follows_dependencies=True)
 
-    def _releases(self, cell: Cell, rest: Lock, name: str, old: str, new: str) -> list[Cell]:
-        low, high = sorted(Version(Version(version).public) for version in (old, new))
-        known = self._study.session.sources.index.releases(name)
-        versions = [
-            known[one].version for one in known if one in (low, high) or (low < one < high and not one.is_prerelease)
+    def _releases(self, name: str, good: str, bad: str) -> list[str]:
+        """From the good one to the bad one. A backport that came out later than both locks cannot be to blame."""
+        first, last = (Version(Version(version).public) for version in (good, bad))
+        day = max(lock.cutoff or lock.resolved for lock in (self._good_lock, self._bad_lock))
+        kept = [
+            release.version
+            for version, release in self._runner.releases(name).items()
+            if version in (first, last)
+            or (
+                min(first, last) < version < max(first, last)
+                and not version.is_prerelease
+                and not (release.published and timestamp(release.published) > day)
+            )
         ]
-        ordered = versions if Version(old) < Version(new) else versions[::-1]
-        return [self._holding(cell, rest.versions, **{name: version}) for version in ordered]
+        return kept if first < last else kept[::-1]
 
-    def _accuse(self, name: str, good: Entry, bad: Entry) -> tuple[str | None, str | None, str | None, str]:
-        before, after = good.versions[name], bad.versions[name]
-        low, high = sorted((Version(before), Version(after)))
-        skipped = [
-            one
-            for one in self._study.session.sources.index.releases(name)
-            if low < one < high and not one.is_prerelease
-        ]
-        detail = f"The verdict follows {name}, not {bad.subject}: {name} {after} reproduces and {before} does not"
-        detail += f" (those between, from {skipped[0]}, could not be judged)" if skipped else ""
-        if dragged := differences(self._lock(good), self._lock(bad), ignoring=name):
-            detail += f"; it brings along {changes_in_words(dragged)}"
-        return name, before, after, detail + "."
+    def _accuse(self, name: str, good: Entry, bad: Entry) -> Culprit:
+        before, after = self._runner.lock(good), self._runner.lock(bad)
+        old, new = before.versions.get(name), after.versions.get(name)
+        unjudged = self._releases(name, old, new)[1:-1] if old and new else []
+        brought = differences(before, after, ignoring=name)
+        return Culprit(name, old, new, follows_dependencies=True, unjudged=tuple(unjudged), brought_along=brought)
 
 
-def record_blame(runner: Runner, good: Entry, bad: Entry, names: tuple[str, str] | None = None) -> Blame:
-    blame, ledger = Inquiry(runner, good, bad).blame(*names or (good.version, bad.version)), runner.study.ledger
-    others = [old for old in ledger.record.blames if (old.series.key, old.good) != (blame.series.key, blame.good)]
-    ledger.revise(blames=(*others, blame))
+def find_blame(runner: Cells, good: Entry, bad: Entry, names: tuple[str, str] | None = None) -> Blame:
+    """Run the experiments, and record what they show. `names` are the two sides' days, in a search between dates."""
+    inquiry = Inquiry(runner, good, bad)
+    culprit, (good_name, bad_name) = inquiry.culprit(), names or (good.version, bad.version)
+    blame = Blame(
+        series=bad.but(),
+        good=good_name,
+        bad=bad_name,
+        changed=inquiry.changed,
+        package=culprit.package,
+        package_good=culprit.good,
+        package_bad=culprit.bad,
+        needs_subject=culprit.needs_subject,
+        detail=explanation(culprit, inquiry.changed, good, bad),
+        fingerprints=(good.fingerprint, bad.fingerprint),
+        rules=RULES,
+    )
+    runner.keep_blame(blame)
     return blame
+
+
+def explain_boundaries(runner: Cells, can_run: Callable[[Cell], bool]) -> None:
+    """Find the blame wherever a claim waits for it."""
+    for finding in claims(runner.record).affected:
+        for boundary in (finding.start, finding.fix):
+            if boundary and boundary.doubt is Doubt.UNEXPLAINED and not boundary.blame and can_run(boundary.bad):
+                find_blame(runner, boundary.good, boundary.bad)

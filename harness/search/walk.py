@@ -9,8 +9,8 @@ from ..model.cell import Cell
 from ..model.record import Entry
 from ..model.verdict import AFFECTED, Verdict
 from ..pipeline.order import Order
-from ..pipeline.runner import Runner
 from .bracket import Bracket, Mark, bracket, next_place
+from .protocol import Cells
 
 
 def mark(entry: Entry | None, clean_runs: int = 1) -> Mark | None:
@@ -30,7 +30,7 @@ def telling_runs(bad: Entry) -> int:
 class Walk:
     """Cells in an order along which the verdict changes once on each side of a bad one."""
 
-    runner: Runner
+    runner: Cells
     cells: Sequence[Cell]
     clean_runs: int = 1
     shortcut: Callable[[int], Mark | None] = lambda place: None
@@ -38,25 +38,23 @@ class Walk:
     marks: list[Mark | None] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.marks = [mark(self.runner.study.ledger.get(cell), self.clean_runs) for cell in self.cells]
+        self.marks = [mark(self.runner.entry(cell), self.clean_runs) for cell in self.cells]
         # What could not be installed may be now.
         self.marks = [None if known is Mark.ABSENT else known for known in self.marks]
 
     def entry(self, place: int) -> Entry:
-        entry = self.runner.study.ledger.get(self.cells[place])
+        entry = self.runner.entry(self.cells[place])
         assert entry
         return entry
 
     def test(self, places: Sequence[int]) -> None:
         for place in places:
             self.marks[place] = self.shortcut(place)
-        self._run(
-            {place: max(self.runner.study.runs, self.clean_runs) for place in places if not self.marks[place]}, True
-        )
+        runs = max(self.runner.runs, self.clean_runs)
+        self._run({place: Order(self.cells[place], runs, resume=True) for place in places if not self.marks[place]})
 
-    def _run(self, runs: dict[int, int], resume: bool) -> None:
-        entries = self.runner.run_all([Order(self.cells[place], runs[place], resume) for place in runs])
-        for place, entry in zip(runs, entries, strict=True):
+    def _run(self, orders: dict[int, Order]) -> None:
+        for place, entry in zip(orders, self.runner.run_all(list(orders.values())), strict=True):
             self.marks[place] = mark(entry)
 
     def search(self, start: int, directions: Sequence[int]) -> list[Bracket]:
@@ -70,18 +68,20 @@ class Walk:
 
         None if the release at `start` turns out not to reproduce any more.
         """
-        checked: set[int] = set()
+        controlled: set[int] = set()
         while self.marks[start] is Mark.BAD:
-            ends, runs = self.search(start, directions), {}
-            for end in (end for end in ends if end.good is not None):
-                assert end.good is not None
-                bad = self.entry(end.bad)
-                runs[end.bad] = max(self.runner.study.runs, bad.total)
-                runs[end.good] = max(CONFIRMING_RUNS, telling_runs(bad), self.entry(end.good).total, runs[end.bad])
-            # A control that turns out flaky asks more of the good side than was asked before.
-            runs = {place: n for place, n in runs.items() if place not in checked or self.entry(place).total < n}
-            if not runs:
-                return ends
-            checked.update(runs)
-            self._run(runs, resume=False)
+            brackets, orders = self.search(start, directions), {}
+            for side in brackets:
+                if side.good is None:
+                    continue
+                if side.bad not in controlled:
+                    orders[side.bad] = Order(self.cells[side.bad], self.runner.runs)
+                # A control that turns out flaky asks more of the good side than was asked before.
+                runs = max(CONFIRMING_RUNS, telling_runs(self.entry(side.bad)), self.runner.runs)
+                if self.entry(side.good).total < runs:
+                    orders[side.good] = Order(self.cells[side.good], runs, resume=True)
+            if not orders:
+                return brackets
+            controlled.update(side.bad for side in brackets if side.good is not None)
+            self._run(orders)
         return None

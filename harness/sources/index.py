@@ -1,5 +1,6 @@
 """What the user's package index offers."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -72,29 +73,40 @@ class Index:
         return url.replace(host(url), index.netloc, 1) if index.netloc and host(url) == host(index.geturl()) else url
 
     def _read(self, name: str) -> dict[Version, Release]:
-        config, pages = self._web.config, []
-        for url in [*self.extras, config.index]:
-            copy = self._copy(name, url)
+        if not self.offline:
             try:
-                if self.offline:
-                    raise self.offline
-                page = self._fetch(url, name)
-                write_if_changed(copy, to_json(page))
+                return _releases(self._pages(name, self._fresh_page))
             except Unreachable as error:
-                try:
-                    page = from_json(_Page, copy.read_bytes())
-                except (OSError, ValueError):
-                    if url == config.index:
-                        raise Unreachable(f"the package index {error}, and {name} is not in the cache") from None
-                    self._skipped.add(url)
-                    self._progress.notice(f"Skipping the extra index {host(url)}, which cannot be reached.")
-                    continue
                 self.offline = error
-                self._progress.notice(f"The package index {error}; working offline from the cache.")
-            pages.append(page)
-            if page.files and config.first_index_wins:
-                break
+        pages = self._pages(name, self._kept_page)
+        self._progress.notice(f"The package index {self.offline}; working offline from the cache.")
         return _releases(pages)
+
+    def _pages(self, name: str, read: Callable[[str, str], _Page]) -> list[_Page]:
+        config, pages = self._web.config, []
+        for url in config.extras if self.offline else self.extras:
+            try:
+                pages.append(read(url, name))
+            except SourceError as error:
+                # As pip does.
+                self._skipped.add(url)
+                self._progress.notice(f"Skipping the extra index {host(url)}: {error}.")
+                continue
+            self._skipped.discard(url)
+            if pages[-1].files and config.first_index_wins:
+                return pages
+        return [*pages, read(config.index, name)]
+
+    def _fresh_page(self, url: str, name: str) -> _Page:
+        page = self._fetch(url, name)
+        write_if_changed(self._copy(name, url), to_json(page))
+        return page
+
+    def _kept_page(self, url: str, name: str) -> _Page:
+        try:
+            return from_json(_Page, self._copy(name, url).read_bytes())
+        except (OSError, ValueError):
+            raise Unreachable(f"the package index {self.offline}, and {name} is not in the cache") from None
 
     def _fetch(self, index: str, name: str) -> _Page:
         headers = {"Accept": ACCEPT_JSON_PREFERRED, "Cache-Control": "max-age=0"}

@@ -68,7 +68,7 @@ def _environment(settings: Sequence[str]) -> dict[str, str | list[str]]:
 
 class Draft:
     def __init__(self, script: Script, wishes: Wishes) -> None:
-        self.script = script
+        self.script, self.knows_symptom = script, bool(wishes.symptom)
         if "message" in wishes.symptom and not wishes.symptom.keys() & {"raises", "warns"}:
             raise InputError("--message narrows --raises or --warns; for printed text, use --output")
         self.frozen = read_freeze(Path(wishes.freeze)) if wishes.freeze else {}
@@ -100,6 +100,8 @@ class Draft:
         try:
             for name in wishes.files:
                 beside.add(spelling.path(name))
+            if script.is_test:
+                beside.add_pytest_settings(script.path.name)
         except ValueError as error:
             raise InputError(f"--file: {str(error).replace('recipe', 'script')}") from None
         self._files = beside.content
@@ -132,7 +134,7 @@ class Draft:
         return f"{name}_probe.py" if hides else f"{name}.py"
 
     def text(self, name: str) -> bytes:
-        keys = {"probe": self._probe_file(name) + "::*" * self.script.is_test, **self.keys}
+        keys = {"probe": self._probe_file(name) + ("::*" if self.script.is_test else ""), **self.keys}
         remarks = "".join(f"# {one_line(remark)}\n" for remark in self.remarks)
         return (remarks + yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, width=120)).encode()
 
@@ -145,7 +147,7 @@ class Draft:
         first = Path(wanted or Path("recipes", self.name))
         first = first / self.name if wanted and first.is_dir() else first
         for number in itertools.count(1):
-            name = first.stem + f"_{number}" * (number > 1)
+            name = f"{first.stem}_{number}" if number > 1 else first.stem
             own = {self._probe_file(name): self.script.source, f"{name}.yaml": self.text(name)}
             paths = {first.parent / file: content for file, content in (self._files | own).items()}
             clashes = [

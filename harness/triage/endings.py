@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from packaging.version import Version
 
-from ..judge import narration
+from ..judge import narration, withheld
 from ..judge.verdicts import judge_run
-from ..model.observation import Run
+from ..model.observation import Run, Seen
 from ..model.record import Entry
 from ..recipe import Symptom
 
@@ -20,15 +20,26 @@ WATCHING = {"hangs": True}
 _VOLATILE = re.compile(r"0x[0-9a-f]+|(?<!\w)/[^\s'\")]+|\d+(?:\.\d+)*")
 
 
+def steady_part(message: str) -> str:
+    """The longest part of an error's first line that is the same on every machine."""
+    return max(re.split(rf"""['"]?\w*(?:{_VOLATILE.pattern})\w*['"]?""", message), key=len).strip(" :(,")[:120]
+
+
 @dataclass
 class Group:
     name: str
     said: str = ""
     symptom: dict[str, Any] | None = None
     """None for clean runs, and for endings that are no bug's symptom, such as a limit."""
+    is_import: bool = False
+    is_stray: bool = False
     runs: Counter[Hashable] = field(default_factory=Counter)
     """By the cell's key."""
     versions: set[Version] = field(default_factory=set)
+
+    @property
+    def is_answer(self) -> bool:
+        return self.name == "clean" or self.symptom is not None
 
     def agree(self, symptom: dict[str, Any] | None) -> None:
         """Keep only what this ending has in common with the group's."""
@@ -36,10 +47,33 @@ class Group:
             self.symptom = {key: wanted for key, wanted in self.symptom.items() if symptom.get(key) == wanted}
 
 
+def _raised(error: Seen, traceback: str, said: str) -> tuple[Hashable, Group]:
+    name, line = error.type.rpartition(".")[2], error.message.strip().partition("\n")[0]
+    symptom = {"raises": name, "message": steady_part(line)}
+    own = re.findall(r'File "/work/.*\n +(\S.*)', traceback)
+    if len(symptom["message"]) < 4 and own:
+        # Bare assertions differ only in where they stand.
+        symptom["at"] = own[-1][:120]
+    importing = error.type == "ModuleNotFoundError" or bool(own and re.match(r"(from \S+ )?import ", own[-1]))
+    group = Group(name, said, symptom, is_import=importing, is_stray=error.where is not None)
+    return (name, _VOLATILE.sub("", line), symptom.get("at"), importing), group
+
+
+def _returned(run: Run) -> tuple[Hashable, Group]:
+    for rank in run.ranks:
+        if rank.exit_signal and run.is_script and len(run.ranks) == 1:
+            return rank.exit_signal, Group(rank.exit_signal, "as the script exited", {"signal": rank.exit_signal})
+        if rank.strays and not withheld.lack(run) and not withheld.absent_server(run):
+            return _raised(rank.strays[0], "", narration.error(rank.strays[0]))
+    return "clean", Group("clean")
+
+
 def _ending(run: Run) -> tuple[Hashable, Group]:
     judged = judge_run(run, [Symptom.model_validate(WATCHING)])
     if judged.result == "clean":
-        return "clean", Group("clean")
+        return _returned(run)
+    if port := withheld.absent_server(run):
+        return port, Group("no answer (server)", withheld.server_in_words(port))
     if judged.result == "symptom":
         places = filter(None, (narration.innermost(rank) for rank in run.ranks if rank.outcome == "running"))
         place = next((one for one in places if one.isidentifier()), None)
@@ -47,21 +81,13 @@ def _ending(run: Run) -> tuple[Hashable, Group]:
         narrowed = {"at": place} if place and len(run.ranks) > 1 else {}
         return "hang", Group("hang", narration.hang(run), WATCHING | narrowed)
     rank = run.failures[0] if run.failures else None
-    if not rank or not rank.started or judged.reason == "limit" or rank.outcome == "skipped":
+    if not rank or not rank.started or judged.reason in ("limit", "sandbox") or rank.outcome == "skipped":
         return (judged.reason, judged.detail.partition(":")[0]), Group(f"no answer ({judged.reason})", judged.detail)
     if rank.signal:
         return rank.signal, Group(rank.signal, judged.detail, {"signal": rank.signal})
     if rank.outcome == "exited" or not rank.exceptions:
         return rank.status, Group(f"exit {rank.status}", judged.detail, {"exit": rank.status})
-    error = rank.exceptions[0]
-    name, line = error.type.rpartition(".")[2], error.message.strip().partition("\n")[0]
-    steady = max(re.split(rf"""['"]?\w*(?:{_VOLATILE.pattern})\w*['"]?""", line), key=len)
-    symptom = {"raises": name, "message": steady.strip(" :(,")[:120]}
-    own = re.findall(r'File "/work/.*\n +(\S.*)', rank.traceback or "")
-    if len(symptom["message"]) < 4 and own:
-        # Bare assertions differ only in where they stand.
-        symptom["at"] = own[-1][:120]
-    return (name, _VOLATILE.sub("", line), symptom.get("at")), Group(name, judged.detail, symptom)
+    return _raised(rank.exceptions[0], rank.traceback or "", judged.detail)
 
 
 def group_endings(entries: Iterable[Entry]) -> list[Group]:
@@ -80,13 +106,3 @@ def group_endings(entries: Iterable[Entry]) -> list[Group]:
             seen[group.name] += 1
             group.name += f" #{seen[group.name]}"
     return list(groups.values())
-
-
-def likeliest_bug(groups: Sequence[Group], reported: str | None) -> Group | None:
-    """The reporter's own ending if their version is known; else the newest, since old releases just lack features."""
-
-    def merit(group: Group) -> tuple[object, ...]:
-        theirs = bool(reported) and Version(reported or "0") in group.versions
-        return theirs, not group.name.startswith("ModuleNotFoundError"), max(group.versions), group.runs.total()
-
-    return max((group for group in groups if group.symptom), key=merit, default=None)

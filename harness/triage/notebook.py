@@ -1,5 +1,6 @@
 """A Jupyter notebook as a script. What only IPython understands is commented out."""
 
+import ast
 import json
 import re
 import shlex
@@ -9,6 +10,22 @@ from ..errors import InputError
 
 # These only measure or quieten the Python under them.
 _TRANSPARENT = r"(?:time|timeit|capture|prun)"
+
+
+def showing_last_value(cell: str) -> str:
+    """Jupyter prints the value of a cell's last line unless a semicolon ends it, and a bug may lie in its repr()."""
+    try:
+        last = ast.parse(cell).body[-1]
+    except (SyntaxError, ValueError, RecursionError, MemoryError, IndexError):
+        return cell
+    lines = cell.encode(errors="replace").split(b"\n")
+    end = (last.end_lineno or last.lineno) - 1
+    if not isinstance(last, ast.Expr) or lines[end][last.end_col_offset :].lstrip().startswith(b";"):
+        return cell
+    lines[end] = lines[end][: last.end_col_offset] + b"))" + lines[end][last.end_col_offset :]
+    start = lines[last.lineno - 1]
+    lines[last.lineno - 1] = start[: last.col_offset] + b"__import__('sys').displayhook((" + start[last.col_offset :]
+    return b"\n".join(lines).decode()
 
 
 @dataclass
@@ -41,6 +58,7 @@ class Notebook:
                 self.left_out.append(lines[0])
                 return
             del lines[0]
+        first = len(self.lines)
         try:
             # A line that merely starts like a magic, inside a string or a bracket, must stay.
             compile("\n".join(lines), "cell", "exec", dont_inherit=True)
@@ -48,7 +66,7 @@ class Notebook:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             for line in lines:
                 self._add_line(line)
-        self.lines.append("")
+        self.lines[first:] = [*showing_last_value("\n".join(self.lines[first:])).split("\n"), ""]
 
     @property
     def script(self) -> bytes:

@@ -67,20 +67,6 @@ def _imports(module: ast.Module) -> tuple[str, ...]:
     return tuple(dict.fromkeys(top for top in tops if top not in sys.stdlib_module_names))
 
 
-def _is_test(module: ast.Module) -> bool:
-    """Whether it has tests that it never calls itself, so that running it as a script would try nothing."""
-    used = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
-    functions = (ast.FunctionDef, ast.AsyncFunctionDef)
-    for node in module.body:
-        methods = node.body if isinstance(node, ast.ClassDef) else [node]
-        tests = any(isinstance(one, functions) and one.name.startswith("test") for one in methods)
-        if isinstance(node, ast.ClassDef):
-            tests &= node.name.startswith("Test") or any("TestCase" in ast.unparse(base) for base in node.bases)
-        if tests and isinstance(node, (*functions, ast.ClassDef)) and node.name not in used:
-            return True
-    return False
-
-
 def read_script(path: Path) -> Script:
     source, notes = read_file(path), []
     if path.suffix.lower() in (".yaml", ".yml"):
@@ -95,7 +81,7 @@ def read_script(path: Path) -> Script:
         module = probe_check.parse(str(path), source, _PYTHONS) or ast.Module([], [])
     except ValueError as error:
         raise InputError(str(error)) from None
-    is_test = _is_test(module) or (not module.body and path.name.startswith("test"))
+    is_test = probe_check.is_test_file(module) or (not module.body and path.name.startswith("test"))
     if module.body and not is_test and probe_check.only_defines(module):
         raise InputError(f"{path} only defines things, so running it would try nothing; add the call that fails")
     if not source.strip():

@@ -60,9 +60,9 @@ def test_expect_sets_the_exit_status(lab):
         ({}, ["publish"], "there is no record"),
     ],
 )
-def test_bad_input_gives_one_line_and_status_2(lab, keys, words, message):
-    lab.recipe(**keys)
-    done = lab.repro(*words, status=2)
+def test_bad_input_gives_one_line_and_status_2(desk, keys, words, message):
+    desk.recipe(**keys)
+    done = desk.repro(*words, status=2)
     assert message in done.stderr and len(own_lines(done.stderr)) == 1 and not done.stdout
 
 
@@ -89,9 +89,9 @@ def test_every_command_has_examples(capsys):
         assert f"examples:\n  repro {command}" in capsys.readouterr().out
 
 
-def test_version_and_completion(lab):
-    assert lab.repro("--version").stdout == f"repro-harness {harness.__version__}\n"
-    script = lab.repro("completion", "bash").stdout
+def test_version_and_completion(desk):
+    assert desk.repro("--version").stdout == f"repro-harness {harness.__version__}\n"
+    script = desk.repro("completion", "bash").stdout
     assert "--candidate" in script and subprocess.run(["bash", "-n"], input=script, text=True).returncode == 0
 
 
@@ -102,11 +102,11 @@ def test_neither_dask_nor_torch_is_imported(lab):
     assert "harness.pipeline" in imported and not {"dask", "distributed", "torch"} & imported
 
 
-def test_without_the_extra_scheduler_says_what_to_install(lab):
-    lab.recipe()
-    lab.write("hidden/distributed.py", "raise ImportError")
+def test_without_the_extra_scheduler_says_what_to_install(desk):
+    desk.recipe()
+    desk.write("hidden/distributed.py", "raise ImportError")
     env = os.environ | {"PYTHONPATH": "hidden"}
-    assert "repro-harness[dask]" in lab.repro("matrix", "bug", "--scheduler", "x:1", env=env, status=2).stderr
+    assert "repro-harness[dask]" in desk.repro("matrix", "bug", "--scheduler", "x:1", env=env, status=2).stderr
 
 
 def test_the_built_wheel_works_far_from_the_checkout(lab):
@@ -136,17 +136,17 @@ def test_the_public_names_resolve():
         (["try", "recipes/bug.py", "--with", "widget", "--message", "x"], "--message narrows --raises"),
     ],
 )
-def test_a_slip_on_the_command_line_gets_a_hint(lab, words, hint):
-    lab.recipe()
-    assert hint in lab.repro(*words, status=2).stderr
+def test_a_slip_on_the_command_line_gets_a_hint(desk, words, hint):
+    desk.recipe()
+    assert hint in desk.repro(*words, status=2).stderr
 
 
-def test_another_recipe_of_the_same_name_does_not_take_a_record_silently(lab):
-    lab.recipe(env={"MODE": ["a", "b"]})
-    lab.matrix()
-    assert "held the results" not in lab.notices
-    lab.write("other/bug.py", "pass")
+def test_another_recipe_of_the_same_name_does_not_take_a_record(lab):
+    lab.cell()
+    before = lab.stored_text()
+    lab.write("other/bug.py", "print()")
     lab.write("other/bug.yaml", "{probe: bug.py, matrix: {widget: 1.0}, symptom: {exit: 1}, runs: 1}")
-    record = lab.matrix(name="other/bug.yaml").record
-    assert "held the results of recipes/bug.yaml" in lab.notices and "no longer has 2 cells" in lab.notices
-    assert [entry.verdict for entry in record.history] == ["reproduced"] * 2
+    assert "holds the results of recipes/bug.yaml" in lab.repro("matrix", "other/bug.yaml", status=2).stderr
+    assert lab.stored_text() == before
+    (lab.folder / "recipes").rename("moved")
+    assert lab.matrix(name="moved/bug.yaml").record.about.path == "moved/bug.yaml"

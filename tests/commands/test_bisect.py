@@ -11,8 +11,8 @@ THROUGH_DEP = "from dep import work"
 def test_both_ends_are_found_and_confirmed(lab):
     lab.releases({f"1.{minor}": BAD if 6 <= minor <= 8 else GOOD for minor in range(14)})
     lab.recipe(matrix={"widget": "1.7"})
-    said = lab.repro("bisect", "bug").stdout
-    assert "Introduced in widget 1.6" in said and "Fixed in widget 1.9" in said and "Not run (" in said
+    said = lab.repro("bisect", "bug", "--verbose").stdout
+    assert "Since      1.6" in said and "Fixed in widget 1.9" in said and "Not run (" in said
     record = harness.read_record("bug")
     assert (record.introduced_in, record.fixed_in) == ("1.6", "1.9")
     assert {entry.version for entry in record.cells if entry.total == 10} == {"1.5", "1.9"}
@@ -85,3 +85,21 @@ def test_recheck_leaves_nothing_that_it_calls_stale(lab):
     assert any(entry.held for entry in harness.bisect("bug", lab.options()).record.cells)
     lab.recipe(PROBE + "# edited")
     assert "Stale" not in lab.repro("recheck").stdout
+
+
+def test_the_newest_release_is_run_before_a_fix_is_claimed(lab):
+    lab.releases({"1.1": BAD, "1.2": GOOD, "1.3": GOOD, "1.4": BAD})
+    lab.recipe(matrix={"widget": "1.1"})
+    result = harness.bisect("bug", lab.options())
+    assert result.record.fixed_in is result.ranges[0].fixed_in is None
+
+
+def test_a_matrix_claims_no_fix_that_a_dependency_made(lab):
+    for version, code, day in (("1.0", BAD, "2024-06-01"), ("1.1", GOOD, "2024-09-01")):
+        lab.index.publish("dep", version, code, day=day)
+        lab.index.publish("widget", version, THROUGH_DEP, requires=["dep"], day=day)
+    lab.recipe()
+    said = lab.repro("matrix", "bug").stdout
+    record = harness.read_record("bug")
+    assert "cured by dep 1.1, not by widget 1.1" in said
+    assert (record.fixed_in, len(record.cells)) == (None, 2)

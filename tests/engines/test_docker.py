@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 import secrets
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import pytest
 from docker import APIClient
 from support.lab import BAD, closed_port
 
+import harness
 from harness.commands.doctor import doctor
 from harness.engines import open_engine, storage
 from harness.engines.gpus import find_gpus
@@ -37,22 +39,25 @@ def test_the_current_context_is_used_and_the_users_proxy_stays_out(lab, relay, m
     assert "hunter2" not in lab.stored_text()
 
 
-def test_a_stopped_engine_gives_one_message(lab, monkeypatch):
-    lab.recipe()
+def test_a_stopped_engine_gives_one_message(desk, monkeypatch):
+    desk.recipe()
     monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{closed_port()}")
-    said = lab.repro("matrix", "bug", "--engine", "docker", status=3).stderr
+    said = desk.repro("matrix", "bug", "--engine", "docker", status=3).stderr
     assert said == "repro: Docker is not running or cannot be reached. Start it, or use --engine bubblewrap\n"
 
 
 @pytest.mark.parametrize("engine", ["bubblewrap"], indirect=True)
 def test_without_docker_bubblewrap_is_fetched_and_used(lab, engine, own_cache, in_channel, monkeypatch):
     in_channel("bubblewrap")
-    lab.recipe()
+    lab.recipe("import widget; print(open('/proc/self/status').read()); widget.work()")
     monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{closed_port()}")
     monkeypatch.setenv("PATH", str(lab.folder))
+    monkeypatch.delenv("REPRO_ENGINE")
     done = lab.repro("matrix", "bug")
     assert "Using bubblewrap" in done.stderr and "Downloading bubblewrap" in done.stderr
     assert lab.verdicts() == {"1.0": "reproduced"}
+    status = harness.read_record("bug").cells[0].evidence.runs[0].ranks[0].stdout
+    assert set(re.findall(r"Cap\w+:\s*(\w+)", status)) == {"0" * 16}
 
 
 def test_forbidden_user_namespaces_are_explained(lab, program):

@@ -1,9 +1,12 @@
 """One suite, run against each engine."""
 
 import ast
+import os
 
 import pytest
 from support.lab import BAD, GOOD, lingering, wait_for
+
+from harness.model.observation import Conditions
 
 pytestmark = pytest.mark.parametrize("engine", ["docker", "bubblewrap", "podman"], indirect=True)
 
@@ -47,6 +50,10 @@ def test_a_run_is_confined(lab, engine, monkeypatch):
     assert {name for name in seen["variables"] if not name.endswith("_NUM_THREADS")} == ours
     assert "HOST_SECRET" not in seen["first process"]
     assert entry.evidence.engine == engine
+    loopback = ("127.0.0.1", "::1") if os.path.exists("/proc/net/if_inet6") else ("127.0.0.1",)
+    assert entry.evidence.runs[0].conditions == Conditions(
+        open_files=1024, stack=8 << 20, umask="022", loopback=loopback
+    )
 
 
 def test_verdicts_and_the_engines_name_reach_the_table(lab, engine):

@@ -8,13 +8,6 @@ ANYTHING = [{"raises": "BaseException"}, {"signal": "SIGABRT"}, {"hangs": True}]
 
 
 @pytest.mark.parametrize("probe", ["bug.py", "bug.py:probe"])
-def test_abort_at_exit_leaves_the_verdict(lab, probe):
-    entry = lab.cell("import atexit, os\natexit.register(os.abort)\ndef probe(): pass", probe=probe, symptom=ANYTHING)
-    assert entry.verdict == "not-reproduced"
-    assert "SIGABRT while the interpreter shut down" in entry.evidence.runs[0].ranks[0].note
-
-
-@pytest.mark.parametrize("probe", ["bug.py", "bug.py:probe"])
 def test_a_slow_import_is_no_hang(lab, probe):
     lab.releases({"1.0": "import time; time.sleep(3)"})
     entry = lab.cell("import widget\ndef probe(): pass\nprint()", probe=probe, symptom={"hangs": True}, timeout=1)
@@ -109,3 +102,7 @@ def test_a_childs_stack_counts_for_at(lab):
         multiprocessing.Process(target=stuck_in_child).start()
     """
     assert lab.cell(probe, symptom={"hangs": True, "at": "stuck_in_child"}, timeout=1).verdict == "reproduced"
+
+
+def test_a_crash_at_exit_that_is_not_the_symptom_leaves_the_verdict(lab):
+    assert lab.cell("import atexit, os\natexit.register(os.abort)").verdict == "not-reproduced"

@@ -1,12 +1,19 @@
-import pytest
-from support.made_up import entry, record
+from dataclasses import dataclass, replace
+from itertools import permutations
 
-from harness.judge.claims import claims, findings
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.made_up import entry, evidence, record
+
+from harness.judge.claims import Doubt, claims
+from harness.model.record import Blame
 
 
 def claimed(signs, *more):
     made = record(signs)
-    return claims(findings([*made.cells, *more], made.releases))
+    found = claims(replace(made, cells=(*made.cells, *more)))
+    return found.introduced_in, found.fixed_in
 
 
 @pytest.mark.parametrize(
@@ -41,3 +48,101 @@ def test_a_series_that_the_recipe_does_not_have_erases_no_claim():
 
 def test_a_pre_release_has_no_known_neighbour():
     assert claimed("G.", entry("2rc3", "B")) == (None, None)
+
+
+def dated(signs, days, **more):
+    published = {str(version): f"2025-01-{day:02}T00:00:00Z" for version, day in enumerate(days, 1)}
+    return record(signs, published=published, **more)
+
+
+def test_a_yanked_release_is_no_fix_and_the_next_one_is_the_upgrade():
+    (finding,) = claims(dated("BGG", [1, 2, 3], yanked=("2",))).findings
+    assert (finding.fixed_in, finding.fix.doubt, finding.upgrade.version) == (None, Doubt.YANKED, "3")
+
+
+def test_a_yanked_relapse_takes_no_fix_away():
+    assert claims(dated("BGB", [1, 2, 3], yanked=("3",))).fixed_in == "2"
+
+
+def test_a_release_from_before_a_backport_is_not_its_fix():
+    found = claims(dated("GBG", [1, 3, 2]))
+    assert (found.introduced_in, found.fixed_in, found.findings[0].fix.doubt) == ("2", None, Doubt.OLDER)
+
+
+def test_a_release_that_crashes_at_every_exit_is_no_fix():
+    assert claimed("B.", entry(2, "G", crashed_at_exit=True)) == (None, None)
+
+
+@pytest.mark.parametrize(("signs", "is_open"), [("GB", True), ("B-", True), ("B?", False), ("B.", False)])
+def test_open_means_that_the_newest_release_that_can_be_installed_is_affected(signs, is_open):
+    assert claims(record(signs)).findings[0].is_open == is_open
+
+
+@dataclass(frozen=True)
+class Release:
+    """The truth of one release, and what the harness saw of it."""
+
+    own_bug: bool
+    dependency_bug: bool
+    yanked: bool
+    day: int
+    seen: str
+
+    @property
+    def affected(self):
+        return self.own_bug or self.dependency_bug
+
+
+rarely = st.sampled_from([False, False, False, True])
+seen = st.sampled_from(["run"] * 6 + ["not run", "?", "-", "flaky", "missed"])
+histories = st.lists(
+    st.builds(Release, st.booleans(), rarely, rarely, st.integers(1, 28), seen), min_size=2, max_size=7
+)
+
+
+def observed(history, with_blame):
+    cells = {}
+    for version, one in enumerate(history, 1):
+        sign = {"?": "?", "-": "-", "flaky": "F" if one.affected else "G"}.get(one.seen, "B" if one.affected else "G")
+        proof = replace(evidence(), dependencies=str(one.dependency_bug))
+        if one.seen != "not run":
+            cells[version] = entry(version, sign, fingerprint=str(version), evidence=proof, stale=one.seen == "missed")
+    blames = [
+        Blame(
+            series=cells[bad].but(),
+            good=str(good),
+            bad=str(bad),
+            package="dep" if history[bad - 1].dependency_bug else "widget",
+            detail="",
+            fingerprints=(str(good), str(bad)),
+        )
+        for good, bad in permutations(cells, 2)
+        if with_blame
+    ]
+    yanked = tuple(str(version) for version, one in enumerate(history, 1) if one.yanked)
+    made = dated("." * len(history), [one.day for one in history], yanked=yanked, blames=tuple(blames))
+    return replace(made, cells=tuple(cells.values()))
+
+
+@settings(max_examples=400)
+@given(histories, st.booleans())
+def test_a_claim_is_true_of_the_history(history, with_blame):
+    found = claims(observed(history, with_blame))
+    if found.fixed_in:
+        place = int(found.fixed_in) - 1
+        bad, good = history[place - 1 : place + 1]
+        assert bad.own_bug and not bad.dependency_bug
+        assert not good.affected and not good.yanked and good.day >= bad.day
+        assert not any(one.affected and not one.yanked and one.seen in ("run", "flaky") for one in history[place:])
+    if found.introduced_in:
+        place = int(found.introduced_in) - 1
+        good, bad = history[place - 1 : place + 1]
+        assert not good.affected and bad.own_bug and not bad.dependency_bug
+        assert not any(one.affected and one.seen in ("run", "flaky") for one in history[:place])
+
+
+@given(st.integers(1, 4), st.integers(1, 4), st.integers(1, 4), st.booleans())
+def test_a_plain_fix_is_claimed(before, affected, after, with_blame):
+    bugs = [False] * before + [True] * affected + [False] * after
+    found = claims(observed([Release(bug, False, False, day, "run") for day, bug in enumerate(bugs, 1)], with_blame))
+    assert (found.introduced_in, found.fixed_in) == (str(before + 1), str(before + affected + 1))

@@ -101,3 +101,9 @@ def test_a_near_miss_names_the_key_and_is_no_match(keys, found, hint):
     assert judge_run(run(rank), [Symptom(raises="ValueError", **keys)]) == RunJudgement(
         "failed", "exception", "Error: a b" + hint
     )
+
+
+def test_a_class_in_other_letter_case_is_named_and_is_never_clean():
+    wanted = [Symptom(raises="typeerror")]
+    assert judge_run(run(raised("TypeError")), wanted).detail.endswith("`raises`; write TypeError)")
+    assert judge_run(run(returned(strays=raised("TypeError").exceptions)), wanted).result == "failed"

@@ -1,7 +1,8 @@
 import json
+from dataclasses import replace
 
 import pytest
-from support.made_up import entry, record
+from support.made_up import entry, ran, record
 
 from harness import RecordError
 from harness.ledger.records import Ledger
@@ -23,7 +24,7 @@ def test_the_record_has_the_promised_fields(ledger):
 @pytest.mark.parametrize(
     ("later", "kept"),
     [
-        (entry(1, "G"), "not-reproduced"),
+        (entry(1, "?"), "reproduced"),
         (entry(1, "G", total=1), "reproduced"),
         (entry(1, "G", total=1, fingerprint="recipe.other"), "not-reproduced"),
         (entry(1, "-", reason="no-gpu", fingerprint="recipe"), "reproduced"),
@@ -70,11 +71,11 @@ def test_a_reformatted_record_opens_whole(ledger):
         ('{"format": 2}', "format 2"),
     ],
 )
-def test_a_damaged_or_newer_record_is_refused_and_left_alone(lab, text, cause):
-    lab.recipe()
-    path = lab.write("results/bug/results.json", text)
+def test_a_damaged_or_newer_record_is_refused_and_left_alone(desk, text, cause):
+    desk.recipe()
+    path = desk.write("results/bug/results.json", text)
     with pytest.raises(RecordError, match=f"results.json.*{cause}"):
-        lab.matrix()
+        desk.matrix()
     assert path.read_text() == text
 
 
@@ -85,3 +86,54 @@ def test_a_record_cannot_smuggle_anything_through_its_axes(ledger, change):
     ledger.add([entry(1, "B", **change)])
     with pytest.raises(RecordError, match="axes are wrong"):
         Ledger(ledger.folder)
+
+
+def pool(ledger, *entries):
+    for second, one in enumerate(entries):
+        ledger.add_runs(replace(one, when=f"2025-01-01T00:00:{second:02}Z"), lambda earlier: True)
+    (cell,) = Ledger(ledger.folder).record.cells
+    return cell.verdict, cell.reproduced, cell.total
+
+
+@pytest.mark.parametrize(
+    ("invocations", "expected"),
+    [
+        (["S", "CCC"], ("flaky", 1, 4)),
+        (["CCC", "S"], ("flaky", 1, 4)),
+        (["SS", "SS"], ("reproduced", 4, 4)),
+        (["SF", "CC"], ("flaky", 1, 4)),
+        (["S", "FFF"], ("reproduced", 1, 1)),
+        (["FFF", "S"], ("reproduced", 1, 1)),
+        (["FF", "CC"], ("not-reproduced", 0, 2)),
+    ],
+)
+def test_runs_with_one_fingerprint_are_pooled(ledger, invocations, expected):
+    assert pool(ledger, *(ran(1, results) for results in invocations)) == expected
+
+
+def test_a_sighting_outlives_an_edit_that_was_undone(ledger):
+    assert pool(ledger, ran(1, "S"), ran(1, "C", fingerprint="edited.lock"), ran(1, "C")) == ("flaky", 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "place"),
+    [
+        (lambda cells: cells.append(cells[0] | {"when": "later"}), r"cells\[1\] \(widget 1.*also cells\[0\]"),
+        (lambda cells: cells[0].update(verdict="not-reproduced"), r"cells\[0\].*not-reproduced, and has 2 of 2"),
+        (lambda cells: cells[0].update(verdict="not-reproduced", reproduced=0), "counts 0 of 2.*holds 2 of 2"),
+    ],
+)
+def test_a_record_that_contradicts_itself_is_refused_with_the_place(ledger, spoil, place):
+    ledger.add([ran(1, "SS")])
+    path = ledger.folder / "results.json"
+    stored = json.loads(path.read_text())
+    spoil(stored["cells"])
+    path.write_text(json.dumps(stored))
+    with pytest.raises(RecordError, match=place):
+        Ledger(ledger.folder)
+
+
+def test_a_merge_conflict_is_named_by_its_line(tmp_path):
+    (tmp_path / "results.json").write_text('{\n "format": 1,\n<<<<<<< HEAD\n')
+    with pytest.raises(RecordError, match=r"results\.json:3: a merge conflict"):
+        Ledger(tmp_path)

@@ -23,11 +23,11 @@ def versions(resolution):
 
 
 @pytest.fixture
-def history(lab):
-    lab.index.publish("widget", "1.0", requires=["dep"], day="2024-06-01")
+def history(desk):
+    desk.index.publish("widget", "1.0", requires=["dep"], day="2024-06-01")
     for version, day in {"1.0": "2024-05-01", "2.0": "2024-09-01", "3.0": "2025-02-01"}.items():
-        lab.index.publish("dep", version, day=day)
-    return lab.index
+        desk.index.publish("dep", version, day=day)
+    return desk.index
 
 
 @pytest.mark.parametrize(("as_of", "expected"), [("release", "1.0"), ("2024-09-01", "2.0"), ("latest", "3.0")])
@@ -44,10 +44,10 @@ def test_the_cutoff_is_no_earlier_than_the_python_allows(history):
     assert versions(resolve(python="3.13.1"))["dep"] == "3.0"
 
 
-def test_the_cutoff_steps_forward_until_something_resolves(lab):
-    lab.index.publish("widget", "1.0", requires=["late"], day="2024-06-01")
-    lab.index.publish("late", "1.0", day="2024-06-20")
-    lab.index.publish("late", "2.0", day="2025-01-01")
+def test_the_cutoff_steps_forward_until_something_resolves(desk):
+    desk.index.publish("widget", "1.0", requires=["late"], day="2024-06-01")
+    desk.index.publish("late", "1.0", day="2024-06-20")
+    desk.index.publish("late", "2.0", day="2025-01-01")
     resolution = resolve()
     assert versions(resolution)["late"] == "1.0" and "cutoff moved" in resolution.notes[0]
 
@@ -58,9 +58,9 @@ def test_an_index_without_dates_gives_the_latest_and_says_so(history):
     assert versions(resolution)["dep"] == "3.0" and NO_DATES in resolution.notes
 
 
-def test_wheels_are_for_the_engines_architecture(lab):
+def test_wheels_are_for_the_engines_architecture(desk):
     for arch in ("x86_64", "aarch64"):
-        lab.index.publish("widget", "1.0", tag=f"cp312-cp312-manylinux_2_17_{arch}")
+        desk.index.publish("widget", "1.0", tag=f"cp312-cp312-manylinux_2_17_{arch}")
     for arch in ("x86_64", "aarch64"):
         assert resolve(arch=arch).wheels[0].filename.endswith(f"{arch}.whl")
 
@@ -79,7 +79,7 @@ def test_a_cell_that_cannot_exist_says_why(history, pin, reason):
 
 
 @pytest.mark.parametrize(("day", "said"), [("2022-01-01", True), ("2024-06-01", False)])
-def test_a_release_older_than_its_python_says_whose_dependencies_it_got(lab, day, said):
-    lab.index.publish("widget", "1.0", requires=["dep"], day=day)
-    lab.index.publish("dep", "1.0", day="2021-01-01")
+def test_a_release_older_than_its_python_says_whose_dependencies_it_got(desk, day, said):
+    desk.index.publish("widget", "1.0", requires=["dep"], day=day)
+    desk.index.publish("dep", "1.0", day="2021-01-01")
     assert any("before 2024-03-30 get that day's" in note for note in resolve().notes) == said

@@ -50,6 +50,8 @@ def containers_of(process):
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda sent: sent.name)
 def test_a_signal_in_each_stage(lab, request, stage, sent):
     relay = request.getfixturevalue("relay") if stage == "building" else None
+    if stage == "running":
+        request.getfixturevalue("docker")
     scene = Scene(lab, 2 * (stage == "running"))
     if stage == "downloading":
         # Resolving reads the wheel too, and must be over by then.
@@ -180,4 +182,4 @@ def test_invocations_at_once_lose_nothing(lab):
     for process in [lab.start("matrix", name) for name in ("bug", "bug", "other")]:
         assert (process.communicate(timeout=300)[1].count("repro:"), process.returncode) == (0, 0)
     assert lab.verdicts() == lab.verdicts("other") == COMPLETE
-    assert len(harness.read_record("bug").history) == 2
+    assert [entry.total for entry in harness.read_record("bug").cells] == [2, 2]

@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from harness import plan
+from harness.judge.outdated import is_outdated
 from harness.ledger.locks import LockFolder
-from harness.ledger.records import Ledger, serialise
+from harness.ledger.record_file import serialise
+from harness.ledger.records import Ledger
 from harness.model.values import to_json
 from harness.recipe import load_recipe
 
@@ -53,3 +55,9 @@ def test_a_recipes_fingerprints_do_not_move(stored):
         recipe = load_recipe(path)
         for entry in Ledger(folder).record.cells:
             assert entry.recipe_part == plan.fingerprint(recipe, entry), entry.describe()
+
+
+def test_entries_that_todays_rules_judge_alike_stay_current(stored):
+    for path, folder in stored:
+        recipe = load_recipe(path)
+        assert [entry.describe() for entry in Ledger(folder).record.cells if is_outdated(entry, recipe)] == []

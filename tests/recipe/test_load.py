@@ -84,19 +84,19 @@ def test_scalars_stay_as_typed():
     assert parse(CLEAN + "env: {A: false, B: 22.0, C: 010}").spec.env == {"A": "false", "B": "22.0", "C": "010"}
 
 
-def test_a_path_with_spaces_works_from_another_folder(lab):
-    lab.write("my bugs/bug.py", "print(1)")
-    assert load_recipe(lab.write("my bugs/a bug.yml", CLEAN)).files == {"bug.py": b"print(1)"}
+def test_a_path_with_spaces_works_from_another_folder(desk):
+    desk.write("my bugs/bug.py", "print(1)")
+    assert load_recipe(desk.write("my bugs/a bug.yml", CLEAN)).files == {"bug.py": b"print(1)"}
 
 
-def test_links_out_of_the_folder_and_large_files_are_refused(lab):
-    path = lab.recipe(files=["data"])
-    (path.parent / "data").symlink_to(lab.write("secret", "x"))
+def test_links_out_of_the_folder_and_large_files_are_refused(desk):
+    path = desk.recipe(files=["data"])
+    (path.parent / "data").symlink_to(desk.write("secret", "x"))
     with pytest.raises(InputError, match="leads out"):
         load_recipe(path)
-    os.truncate(lab.write("recipes/big", ""), 33 << 20)
+    os.truncate(desk.write("recipes/big", ""), 33 << 20)
     with pytest.raises(InputError, match="32 MiB"):
-        load_recipe(lab.recipe(files=["big"]))
+        load_recipe(desk.recipe(files=["big"]))
 
 
 def recipe_or_clear_error(data):
@@ -136,3 +136,8 @@ def test_the_published_schema_is_current_and_fits_the_shipped_recipes():
         jsonschema.validate(yaml.safe_load(path.read_text()), json.loads(published))
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(CLEAN + "launchr: x"), json.loads(published))
+
+
+def test_a_pasted_markdown_fence_is_named():
+    with pytest.raises(InputError, match=r"bug\.yaml:1: this line is a Markdown fence"):
+        parse(f"```yaml\n{CLEAN}```\n")

@@ -16,7 +16,8 @@ from support.lab import ROOT
 import harness
 from harness.ledger.locks import LockFolder
 from harness.model.record import About
-from harness.reports import formats, markdown, note, sentences, table
+from harness.reports import formats, markdown, note, remarks, table
+from harness.reports.findings import outcome, state
 
 HOSTILE = (
     "=1+1 <script>x</script><evil> | **bold** [link](//x) ![i](y) `tick` ``` \x1b[31m \x1b]0;t\x07 \u202e @team\n# x"
@@ -61,7 +62,7 @@ def test_a_strangers_text_stays_text_in_every_format(lab):
             page = Page(RENDER(text) if name.endswith(".md") else text)
             assert not {"script", "evil"} & set(page.tags) and not {"//x", "y"} & set(page.addresses), name
             assert "<script>x</script><evil> | **bold** [link](//x)" in page.text, name
-    assert Page(RENDER(outputs["table.md"])).tags.count("th") == 3
+    assert Page(RENDER(outputs["table.md"])).tags.count("th") == 6
     rows = list(csv.reader(io.StringIO(outputs["csv"])))
     assert len(rows) == 5 and not any(cell.startswith("=") for row in rows for cell in row)
     assert len(ElementTree.fromstring(outputs["xml"]).findall(".//failure")) == 4
@@ -76,7 +77,7 @@ def test_any_text_survives_markdown(text):
 
 
 @pytest.mark.parametrize(
-    ("signs", "state", "sentence"),
+    ("signs", "expected", "sentence"),
     [
         ("GBBBG", "fixed", "Reproduced on widget 2 to 4, introduced in 2, fixed in 5."),
         ("G.B?G", "fixed", "Reproduced on widget 3, introduced after 1, by 3, fixed after 3, by 5."),
@@ -86,9 +87,9 @@ def test_any_text_survives_markdown(text):
         ("?-", "undecided", "Could not tell."),
     ],
 )
-def test_the_finding_claims_only_what_was_run(signs, state, sentence):
+def test_the_finding_claims_only_what_was_run(signs, expected, sentence):
     record = made_up.record(signs)
-    assert (sentences.state(record), sentences.finding(record)) == (state, sentence)
+    assert (state(record), outcome(record)) == (expected, sentence)
 
 
 def test_rows_are_in_pep_440_order_and_wide_tables_are_split():
@@ -103,7 +104,17 @@ def test_the_note_has_its_parts_and_a_cause_only_from_the_author(lab):
     lab.cell(matrix={"widget": "1.0"})
     harness.publish()
     text = (lab.folder / "results/bug/evidence.md").read_text()
-    parts = ["Evidence", "Outcome", "Status", "Fixed in", "Workaround", "Checked", "# Confirmed", "# Not yet confirmed"]
+    parts = [
+        "Still open",
+        "Evidence",
+        "Outcome",
+        "Status",
+        "Fixed in",
+        "Workaround",
+        "Checked",
+        "# Confirmed",
+        "# Not yet confirmed",
+    ]
     places = [text.index(part) for part in [*parts, "# Next verification", "FROM ", "import widget", "docker run"]]
     assert places == sorted(places) and "Cause" not in text
     assert "`widget/__init__.py:2` in `work`: `raise ValueError('the bug')`" in text and "Not run: widget 0.5." in text
@@ -145,5 +156,5 @@ def test_releases_without_a_wheel_share_one_line():
     cells = tuple(
         made_up.entry(version, "-", reason="no-wheel", detail=f"widget {version} has no wheel") for version in (1, 2, 3)
     )
-    (remark,) = sentences.obstacles(made_up.record("...", cells=cells))
+    (remark,) = remarks.obstacles(made_up.record("...", cells=cells))
     assert str(remark) == "Untestable on 1 to 3: the release has no wheel"

@@ -8,6 +8,8 @@ import trustme
 from support.index import Index
 from support.lab import BAD, closed_port
 
+from harness.sources.wiring import Sources
+
 PASSWORD = "s3cr@t/pass"
 QUOTED = "s3cr%40t%2Fpass"
 
@@ -85,3 +87,17 @@ def test_a_warm_cache_works_offline(lab, monkeypatch):
     assert lab.matrix(results="elsewhere").entries[0].verdict == "reproduced"
     assert "working offline" in lab.notices
     assert "no telling what is new" in lab.repro("recheck", status=3).stderr
+
+
+@pytest.mark.parametrize("fault", ["closed", 503])
+def test_an_extra_index_that_died_is_skipped(desk, monkeypatch, request, fault):
+    extra = Index()
+    request.addfinalizer(extra.close)
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", extra.url)
+    desk.releases({"1.0": BAD})
+    Sources().index.releases("widget")
+    extra.close() if fault == "closed" else extra.faults.update({".": fault})
+    desk.releases({"1.1": BAD})
+    index = Sources(desk.notices).index
+    assert (len(index.releases("widget")), index.offline) == (2, None)
+    assert "Skipping the extra index" in desk.notices

@@ -1,7 +1,9 @@
 """Observations and records that no run produced, for the pure parts."""
 
+from dataclasses import replace
+
 from harness.model.observation import Rank, Run, Seen
-from harness.model.record import Entry, Evidence, Record
+from harness.model.record import RULES, Entry, Evidence, Record
 from harness.model.sandbox import ISOLATION, Sandbox
 from harness.model.trial import Probe, Trial
 from harness.model.verdict import Verdict
@@ -50,6 +52,7 @@ def entry(version, sign, **more):
         "verdict": Verdict(VERDICTS[sign]),
         "reproduced": {"B": 3, "F": 1}.get(sign, 0),
         "total": 0 if sign == "-" else 3,
+        "reason": "no-wheel" if sign == "-" else None,
         "when": "2025-01-01T00:00:00Z",
         "fingerprint": "recipe.lock",
     }
@@ -61,3 +64,11 @@ def record(signs, **more):
     cells = tuple(entry(version, sign) for version, sign in enumerate(signs, 1) if sign != ".")
     releases = tuple(str(version) for version in range(1, len(signs) + 1))
     return Record(**{"recipe": "bug", "subject": "widget", "releases": releases, "cells": cells, **more})
+
+
+def ran(version, results, **more):
+    """An entry with its runs: S showed the symptom, C was clean, and F failed otherwise."""
+    kinds = {"S": "symptom", "C": "clean", "F": "failed"}
+    sign = "F" if {"S", "C"} <= set(results) else {"S": "B", "C": "G"}.get("".join(set(results)), "?")
+    proof = replace(evidence(*(run(returned(), result=kinds[one]) for one in results)), rules=RULES)
+    return entry(version, sign, **{"reproduced": results.count("S"), "total": len(results), "evidence": proof} | more)

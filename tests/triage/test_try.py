@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -8,6 +10,7 @@ from harness import InputError
 from harness.commands.try_script import try_script
 from harness.triage import Wishes
 from harness.triage.draft import Draft
+from harness.triage.notebook import read_notebook
 from harness.triage.script import read_script
 
 
@@ -17,14 +20,16 @@ def tried(lab, name="bug.py", **wishes):
 
 
 def test_versions_are_grouped_by_ending_and_the_draft_reproduces_only_the_bug(lab):
-    lab.releases({"0.8": BROKEN, "0.9": "def work():\n    while True: pass", "1.0": BAD, "1.1": BAD, "2.0": GOOD})
+    lab.releases(
+        {"0.7": GOOD, "0.8": BROKEN, "0.9": "def work():\n    while True: pass", "1.0": BAD, "1.1": BAD, "2.0": GOOD}
+    )
     lab.write("bug.py", PROBE)
-    said = lab.repro("try", "bug.py", "--with", "widget>=0.8", "--runs", "1", "--timeout", "1").stdout
+    said = lab.repro("try", "bug.py", "--with", "widget>=0.7", "--runs", "1", "--timeout", "1").stdout
     for line in (
         "KeyError on widget 0.8",
         "hang on widget 0.9",
         "ValueError on widget 1.0 and 1.1",
-        "clean on widget 2.0",
+        "clean on widget 0.7 and 2.0",
     ):
         assert line in said
     assert not (lab.folder / "results").exists()
@@ -76,26 +81,26 @@ def draft(lab, source, name="bug.py", **wishes):
     return Draft(read_script(lab.write(name, source)), Wishes(symptom={"raises": "KeyError"}, **wishes))
 
 
-def test_a_pep_723_header_gives_the_subject_pins_and_python(lab):
+def test_a_pep_723_header_gives_the_subject_pins_and_python(desk):
     header = '# /// script\n# requires-python = ">=3.13"\n'
     header += '# dependencies = ["Widget>=1", "dep==2",\n#  "w; os_name==\'nt\'"]\n# ///\n'
-    spec = draft(lab, header + PROBE).recipe().spec
+    spec = draft(desk, header + PROBE).recipe().spec
     assert (spec.matrix["widget"].range, spec.pins, spec.python) == ((">=1",), {"dep": "2"}, ("3.13",))
 
 
-def test_tests_that_the_file_never_calls_go_to_pytest(lab):
+def test_tests_that_the_file_never_calls_go_to_pytest(desk):
     source = "import widget\nsetup = dict()\ndef test_it(): widget.work()\n"
-    assert draft(lab, source, packages=["widget"]).recipe().spec.probe.kind == "test"
-    assert draft(lab, source + "test_it()", packages=["widget"]).recipe().spec.probe.kind == "script"
+    assert draft(desk, source, packages=["widget"]).recipe().spec.probe.kind == "test"
+    assert draft(desk, source + "test_it()", packages=["widget"]).recipe().spec.probe.kind == "script"
 
 
-def test_a_script_named_after_its_package_does_not_hide_it(lab):
-    assert draft(lab, PROBE, "widget.py", packages=["widget"]).recipe().files == {"widget_probe.py": PROBE.encode()}
+def test_a_script_named_after_its_package_does_not_hide_it(desk):
+    assert draft(desk, PROBE, "widget.py", packages=["widget"]).recipe().files == {"widget_probe.py": PROBE.encode()}
 
 
-def test_a_draft_overwrites_nothing(lab):
-    mine = lab.write("recipes/bug.yaml", "mine")
-    assert draft(lab, PROBE, packages=["widget"]).save(None).name == "bug_2.yaml" and mine.read_text() == "mine"
+def test_a_draft_overwrites_nothing(desk):
+    mine = desk.write("recipes/bug.yaml", "mine")
+    assert draft(desk, PROBE, packages=["widget"]).save(None).name == "bug_2.yaml" and mine.read_text() == "mine"
 
 
 @pytest.mark.parametrize(
@@ -108,10 +113,10 @@ def test_a_draft_overwrites_nothing(lab):
         (">>> import widget", {"packages": ["widget"]}, "bug.py:1: syntax error"),
     ],
 )
-def test_bad_input_is_explained(lab, source, wishes, message):
-    lab.write("bug.py", source)
+def test_bad_input_is_explained(desk, source, wishes, message):
+    desk.write("bug.py", source)
     with pytest.raises(InputError, match=message):
-        tried(lab, **wishes)
+        tried(desk, **wishes)
 
 
 def test_progress_shows_endings_and_the_draft_keeps_whole_words(lab):
@@ -121,3 +126,15 @@ def test_progress_shows_endings_and_the_draft_keeps_whole_words(lab):
     assert "ImportError 1/1" in progress and "other-failure" not in progress
     saved = yaml.safe_load((lab.folder / "recipes/bug.yaml").read_text())
     assert saved["symptom"]["message"] == "cannot import name 'Markup' from"
+
+
+def test_a_table_of_which_nothing_could_be_tested_does_not_look_clean(lab):
+    lab.index.publish("widget", "1.0", tag="py3-none-win_amd64")
+    lab.write("bug.py", PROBE)
+    assert tried(lab, packages=["widget"])[0].notes == ("No release could be tested, so nothing is known of the bug.",)
+
+
+def test_a_notebook_cell_shows_its_last_value_unless_a_semicolon_ends_it():
+    cells = [{"cell_type": "code", "source": source} for source in ("é = 1; [é,\n 2]  # shown", "3;")]
+    script = read_notebook("", json.dumps({"cells": cells}).encode()).script
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"[1, 2]\n"

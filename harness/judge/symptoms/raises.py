@@ -1,4 +1,4 @@
-"""`raises`: the probe ends with an exception."""
+"""`raises`: the probe, or a thread, child or callback of its own, leaves an exception uncaught."""
 
 from ...model.observation import Rank, Run, Seen
 from ...recipe.schema import Symptom
@@ -11,7 +11,7 @@ def clues(symptom: Symptom) -> set[str]:
 
 
 def _exception(symptom: Symptom, rank: Rank) -> Seen | None:
-    return first_with(clues(symptom), rank.exceptions)
+    return first_with(clues(symptom), (*rank.exceptions, *rank.strays))
 
 
 def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:

@@ -10,8 +10,9 @@ def clues(symptom: Symptom) -> set[str]:
 
 
 def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
-    return rank.signal == symptom.signal
+    # A script is all probe, its exit included.
+    return symptom.signal in (rank.signal, rank.exit_signal if run.is_script else None)
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
-    return narration.failure(run, rank)
+    return narration.failure(run, rank, None if rank.signal else f"{rank.exit_signal} as the script exited")

@@ -1,0 +1,51 @@
+"""Runs with one fingerprint are pooled, so that a sighting is never forgotten."""
+
+from dataclasses import replace
+
+from ..model.record import Entry
+from ..model.verdict import Verdict
+from . import counts
+
+_ANSWERS = (Verdict.REPRODUCED, Verdict.NOT_REPRODUCED, Verdict.FLAKY)
+
+
+def _clean_runs(entry: Entry) -> int:
+    runs = entry.evidence.runs if entry.evidence and entry.reason != "control" else ()
+    return sum(run.result == "clean" for run in runs)
+
+
+def can_pool(old: Entry, new: Entry) -> bool:
+    """Runs that failed otherwise stay out of a pool unless it is flaky: one busy day must not spoil a cell for ever."""
+    if old.fingerprint != new.fingerprint or not (old.evidence and new.evidence):
+        return False
+    if old.verdict in _ANSWERS and new.verdict in _ANSWERS:
+        return True
+    return (old.has_sighting and _clean_runs(new) > 0) or (new.has_sighting and _clean_runs(old) > 0)
+
+
+def pooled(old: Entry, new: Entry) -> Entry:
+    assert old.evidence and new.evidence
+    shown, total = old.reproduced + new.reproduced, old.total + new.total
+    if not shown:
+        verdict, detail = Verdict.NOT_REPRODUCED, counts.clean_sentence(total)
+    elif shown == total:
+        verdict, detail = Verdict.REPRODUCED, new.detail or ""
+    else:
+        seen = new if new.has_sighting else old
+        verdict, detail = Verdict.FLAKY, f"{counts.rate_sentence(shown, total)}: {seen.seen or seen.detail}"
+    effect = new.effect
+    if new.is_remedy:
+        effect = "no-effect" if shown else "works" if "works" in (old.effect, new.effect) else new.effect
+    return replace(
+        new,
+        verdict=verdict,
+        reproduced=shown,
+        total=total,
+        reason=None,
+        detail=detail,
+        seen=new.seen or old.seen,
+        effect=effect,
+        remarks=tuple(dict.fromkeys(old.remarks + new.remarks)),
+        crashed_at_exit=old.crashed_at_exit and new.crashed_at_exit,
+        evidence=replace(new.evidence, runs=old.evidence.runs + new.evidence.runs),
+    )

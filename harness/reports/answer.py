@@ -1,0 +1,179 @@
+"""The answer, which every format puts first: what is wrong, whether it is fixed, and what to do."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from ..judge.claims import Claims, Doubt, Finding, claims
+from ..model.record import Entry, Record
+from ..model.verdict import AFFECTED, Verdict
+from ..text import count, listed, one_line, sentence
+from . import remarks
+from .findings import by_words, fix_in_words, overall, start_in_words, state
+from .grid import Grid, short_grid
+from .places import Places, spans
+from .runs import source_lines, telling_run
+
+_MOST_ASIDES = 3
+
+
+@dataclass(frozen=True)
+class Answer:
+    title: str
+    headline: str
+    notes: tuple[str, ...]
+    """What the recipe's author wants every reader to know."""
+    table: Grid
+    left_out: int
+    """Releases that only the whole table has."""
+    failure: tuple[str, ...]
+    """The symptom as it was seen, and the line of source; or, if it was not, what was in the way."""
+    facts: tuple[tuple[str, str], ...]
+
+
+def exhibit(record: Record) -> Entry | None:
+    """The cell that is shown in full: the newest that reproduces, with the most ranks."""
+
+    def merit(entry: Entry) -> tuple[object, ...]:
+        ranks = entry.evidence.trial.ranks if entry.evidence else 0
+        return entry.verdict == Verdict.REPRODUCED, entry.verdict in AFFECTED, entry.planned, entry.order, ranks
+
+    return max((entry for entry in remarks.current(record) if entry.evidence), key=merit, default=None)
+
+
+def _remedies(record: Record) -> tuple[list[Entry], list[Entry]]:
+    """Those that were tried: the ones that work, and the others."""
+    tried = [entry for entry in remarks.tried_remedies(record) if not entry.stale and entry.effect]
+    return [one for one in tried if one.effect == "works"], [one for one in tried if one.effect != "works"]
+
+
+def _remedy_name(entry: Entry) -> str:
+    return entry.workaround or entry.candidate or ""
+
+
+def _cures(record: Record, workarounds_only: bool = False) -> list[str]:
+    working, failing = _remedies(record)
+    partly = {_remedy_name(entry) for entry in failing}
+    names = dict.fromkeys(_remedy_name(entry) for entry in working if entry.workaround or not workarounds_only)
+    return [f"{name} (in some series)" if name in partly else name for name in names]
+
+
+def _no_cures(record: Record) -> list[str]:
+    working, failing = _remedies(record)
+    cures = set(map(_remedy_name, working))
+    effects = {"no-effect": "has no effect", "changes-failure": "changes the failure"}
+    said = {_remedy_name(one): effects.get(one.effect or "", "is inconclusive") for one in failing}
+    return [f"{name} {effect}" for name, effect in said.items() if name not in cures]
+
+
+def _status(record: Record, claimed: Claims, places: Places) -> str:
+    subject, affected, now = record.subject, claimed.affected, state(record)
+    cells = remarks.current(record)
+    if now == "not reproduced":
+        clean = (entry.version for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED)
+        return f"Not reproduced on {subject} {spans(record, clean)}."
+    if now == "undecided":
+        if any(entry.was_run for entry in cells):
+            return f"Could not tell whether {subject} has the bug: its runs failed in another way."
+        return f"No release of {subject} could be tested." if cells else "No cell has a current verdict."
+    if now == "open":
+        still = [finding for finding in affected if finding.is_open]
+        newest = max((finding.affected[-1] for finding in still), key=lambda entry: entry.order)
+        names = places.series([finding.series for finding in still])
+        return f"Still open in {subject} {newest.version}" + (f", with {names}." if names else ".")
+    if now == "fixed":
+        upgrade = max((finding.upgrade for finding in affected if finding.upgrade), key=lambda entry: entry.order)
+        fixed = f"Fixed in {subject} {claimed.fixed_in}" if claimed.fixed_in else f"Gone in {subject} {upgrade.version}"
+        newest_run = max(entry.order for entry in cells if entry.was_run)
+        unknown = [one for one in record.releases if Version(one) > newest_run and one not in record.yanked]
+        return f"{fixed}: upgrade." + (f" Releases after {newest_run} were not run." if unknown else "")
+    fixes = by_words(affected, fix_in_words, places, len(affected))
+    return f"Reproduced on {subject} {overall(record)[0]}; {fixes}."
+
+
+def _headline(record: Record, claimed: Claims, places: Places) -> str:
+    starts = [finding for finding in claimed.affected if finding.start and finding.start.doubt is Doubt.DEPENDENCY]
+    cures = _cures(record, workarounds_only=True)
+    parts = [
+        _status(record, claimed, places),
+        sentence(by_words(starts, start_in_words, places, len(claimed.affected))),
+        f"Workaround: {listed(cures[:3], 'or')}." if cures else "",
+    ]
+    return " ".join(filter(None, parts))
+
+
+def _failure(record: Record) -> tuple[str, ...]:
+    shown = exhibit(record)
+    if shown and shown.verdict in AFFECTED and (run := telling_run(shown)):
+        lines = source_lines(run, record.subject)[:2]
+        return (shown.detail or "", *(f"  {line.file}:{line.line}   {line.text}" for line in lines))
+    return tuple(map(str, remarks.obstacles(record)[:2])) if state(record) == "undecided" else ()
+
+
+def _since(finding: Finding) -> str:
+    if finding.start and finding.start.holds:
+        return finding.start.bad.version
+    return start_in_words(finding) or f"{finding.affected[0].version} or earlier"
+
+
+def _setting(record: Record) -> str:
+    ran = [entry for entry in remarks.current(record) if entry.was_run]
+    if not ran:
+        return ""
+    pythons = listed(sorted({entry.python for entry in ran}, key=lambda python: Version(python.removesuffix("t"))))
+    return ", ".join(
+        [*record.about.pins[:4], f"Python {pythons}", "Linux " + listed(sorted({one.arch for one in ran}))]
+    )
+
+
+def _no_answer(record: Record, places: Places) -> Iterator[tuple[str, str]]:
+    cells = remarks.current(record)
+    failed = [entry for entry in cells if entry.verdict == Verdict.OTHER_FAILURE]
+    if failed and state(record) != "undecided":
+        newest = max(failed, key=lambda entry: (entry.reason == "sandbox", entry.order))
+        versions = {entry.version for entry in failed}
+        others = f"; nor from {count(len(versions) - 1, 'other release')}" if len(versions) > 1 else ""
+        yield (
+            "No answer",
+            f"from {newest.version} ({one_line(newest.detail or '', 240 if newest.reason == 'sandbox' else 80)}){others}",
+        )
+    reasons = defaultdict(list)
+    for entry in (entry for entry in cells if entry.verdict == Verdict.UNTESTABLE):
+        reasons[entry.reason].append(entry)
+    not_run = [
+        "cuda (no GPU here)"
+        if reason == "no-gpu"
+        else f"{one_line(spans(record, (one.version for one in some)), 60)} ({reason})"
+        for reason, some in reasons.items()
+    ]
+    yield "Not run", "; ".join(not_run)
+
+
+def _facts(record: Record, claimed: Claims, places: Places) -> Iterator[tuple[str, str]]:
+    affected = claimed.affected
+    yield "Since", by_words(affected, _since, places, len(affected))
+    if state(record) != "affected" and not claimed.fixed_in:
+        yield "Fix", by_words([one for one in affected if one.fix], fix_in_words, places, len(affected))
+    yield "Cured by", "; ".join(_cures(record))
+    yield "No cure", "; ".join(_no_cures(record))
+    yield "With", _setting(record)
+    yield from _no_answer(record, places)
+    for remark in (*remarks.asides(record)[:_MOST_ASIDES], *remarks.unfinished(record)):
+        yield "Note", str(remark)
+    if not affected:
+        yield from (("Note", str(remark)) for remark in remarks.limits_of_clean(record))
+
+
+def answer(record: Record) -> Answer:
+    claimed, about = claims(record), record.about
+    places = Places(record, [entry for entry in record.cells if entry.was_run])
+    return Answer(
+        about.title or record.recipe,
+        _headline(record, claimed, places),
+        about.notes,
+        *short_grid(record),
+        _failure(record),
+        tuple((name, said) for name, said in _facts(record, claimed, places) if said),
+    )

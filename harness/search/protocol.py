@@ -1,0 +1,28 @@
+"""What a search needs of the pipeline. A test can script it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from ..model.cell import Cell
+from ..model.lock import Lock
+from ..model.record import Blame, Entry, Record
+from ..model.release import ReleaseMap
+from ..pipeline.order import Order
+
+
+class Cells(Protocol):
+    runs: int
+    """The usual number for a cell."""
+
+    @property
+    def record(self) -> Record: ...
+
+    def entry(self, cell: Cell) -> Entry | None: ...
+
+    def run_all(self, orders: Sequence[Order]) -> list[Entry]: ...
+
+    def lock(self, cell: Cell) -> Lock: ...
+
+    def releases(self, name: str) -> ReleaseMap: ...
+
+    def keep_blame(self, blame: Blame) -> None: ...

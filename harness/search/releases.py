@@ -1,0 +1,85 @@
+"""Find both ends of the affected range among the subject's releases."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from ..judge.claims import claims, clean_runs_needed
+from ..model.cell import Cell
+from ..model.record import Blame, Entry
+from ..model.verdict import CANNOT_BE_INSTALLED
+from ..pipeline.order import Order
+from .blame import find_blame
+from .bracket import Bracket
+from .protocol import Cells
+from .walk import Walk, mark, telling_runs
+
+
+@dataclass(frozen=True)
+class Range:
+    """What the search found in one series. A good end is None where no clean release was found on that side."""
+
+    series: Cell
+    good_before: str | None
+    first_bad: str
+    last_bad: str
+    good_after: str | None
+    introduced_in: str | None
+    fixed_in: str | None
+    undecided: tuple[str, ...]
+    """Releases just outside the ends that gave no answer or were not run."""
+    not_run: tuple[str, ...]
+    blames: tuple[Blame, ...]
+
+
+def run_newest(runner: Cells, series: Iterable[Cell]) -> None:
+    """In each series, make sure of a verdict for the newest release that can be installed."""
+    remaining, yanked = list(series), runner.record.yanked
+    for version in (version for version in reversed(runner.record.releases) if version not in yanked):
+        cells = [cell.at(version) for cell in remaining]
+        runner.run_all([Order(cell, runner.runs, resume=True) for cell in cells if not mark(runner.entry(cell))])
+        entries = filter(None, map(runner.entry, cells))
+        remaining = [entry.but() for entry in entries if entry.reason in CANNOT_BE_INSTALLED]
+        if not remaining:
+            return
+
+
+def find_range(runner: Cells, start: Entry, hints: Collection[str] = ()) -> Range | None:
+    """None if the start does not reproduce again. `hints` are releases to try first."""
+    versions = sorted({*runner.record.releases, start.version}, key=Version)
+    walk = Walk(runner, [start.at(version) for version in versions], telling_runs(start))
+    walk.test([place for place, version in enumerate(versions) if version in hints and not walk.marks[place]])
+    if not (brackets := walk.confirmed(versions.index(start.version), [-1, 1])):
+        return None
+
+    def telling(side: Bracket) -> Bracket:
+        """Even the most runs that a search makes may be too few to call a release free of a very rare bug."""
+        enough = side.good is not None and walk.entry(side.good).total >= clean_runs_needed(walk.entry(side.bad))
+        return side if enough else Bracket(side.bad, None)
+
+    def beyond(side: Bracket, limit: int) -> Sequence[str]:
+        first, last = sorted((side.bad, limit if side.good is None else side.good))
+        return versions[first + 1 : last]
+
+    low, high = map(telling, brackets)
+    blames = [
+        find_blame(runner, walk.entry(one.good), walk.entry(one.bad)) for one in (low, high) if one.good is not None
+    ]
+    if high.good is not None:
+        run_newest(runner, [start])
+    finding = claims(runner.record).of(start)
+    assert finding
+    good_before, good_after = (None if side.good is None else versions[side.good] for side in (low, high))
+    return Range(
+        series=start.but(),
+        good_before=good_before,
+        first_bad=versions[low.bad],
+        last_bad=versions[high.bad],
+        good_after=good_after,
+        introduced_in=finding.introduced_in if finding.introduced_in == versions[low.bad] else None,
+        fixed_in=finding.fixed_in if finding.fixed_in == good_after else None,
+        undecided=(*beyond(low, -1), *beyond(high, len(versions))),
+        not_run=tuple(cell.version for cell in walk.cells if not mark(runner.entry(cell))),
+        blames=tuple(blames),
+    )

@@ -1,0 +1,111 @@
+"""What goes on beside the probe's own thread, and what watching it must not change."""
+
+import pytest
+
+BOOM = "def boom(*_): raise ValueError('boom')\n"
+STRAYS = {
+    "thread": "import threading; threading.excepthook = print; threading.Thread(target=boom).start()",
+    "process": "import multiprocessing as m; p = m.get_context('fork').Process(target=boom); p.start(); p.join()",
+    "subprocess": "import subprocess as s, sys; s.run([sys.executable, '-c', 'int(\"boom\")'], capture_output=True)",
+    "callback": "import asyncio; l = asyncio.new_event_loop(); l.call_soon(boom); l.stop(); l.run_forever()",
+    "atexit": "import atexit; atexit.register(boom)",
+    "del": "type('A', (), {'__del__': boom})()",
+    "del at shutdown": "kept = type('A', (), {'__del__': boom})()",
+    "unittest": "import unittest; T = type('T', (unittest.TestCase,), {'test': boom}); unittest.main(exit=False)",
+}
+
+
+def verdicts(lab, sources, **keys):
+    """One cell for each source, in a single matrix."""
+    lab.recipe(f"import os\nexec({sources!r}[os.environ['CASE']])", env={"CASE": list(sources)}, **keys)
+    return {entry.env["CASE"]: entry for entry in lab.matrix().entries}
+
+
+def test_an_uncaught_error_anywhere_shows_the_symptom(lab):
+    sources = {name: BOOM + code for name, code in STRAYS.items()}
+    found = verdicts(lab, sources, symptom={"raises": "ValueError", "pattern": "bo+m"})
+    assert {name: entry.verdict for name, entry in found.items()} == dict.fromkeys(STRAYS, "reproduced")
+
+
+def test_another_uncaught_error_is_a_remark(lab):
+    entry = lab.cell(BOOM + STRAYS["thread"], symptom={"raises": "KeyError"})
+    assert entry.verdict == "not-reproduced"
+    assert entry.remarks == ("uncaught, and not the symptom: ValueError: boom (in a thread)",)
+
+
+def test_a_crash_at_exit_is_a_scripts_symptom_and_a_functions_remark(lab):
+    source = "import atexit, os\natexit.register(os.abort)\ndef probe(): pass"
+    assert lab.cell(source, symptom={"signal": "SIGABRT"}).verdict == "reproduced"
+    entry = lab.cell(source, probe="bug.py:probe", symptom={"signal": "SIGABRT"})
+    assert (entry.verdict, entry.crashed_at_exit) == ("not-reproduced", True)
+    assert "SIGABRT while the interpreter shut down" in entry.remarks[0]
+
+
+@pytest.mark.parametrize(
+    "ending", ["unittest.main()", "unittest.main(argv=['', '-k', 'none'], exit=False)", "unittest.main"]
+)
+def test_a_script_of_which_no_test_ran_is_not_clean(lab, ending):
+    test = "class T(unittest.TestCase):\n    @unittest.skip('later')\n    def test(self): pass\n"
+    assert lab.cell(f"import unittest\n{test}{ending}").verdict == "other-failure"
+
+
+def test_output_never_matches_quoted_source(lab):
+    source = """
+        import threading, traceback, warnings
+        def old(): warnings.warn("old", stacklevel=2)
+        print("WRONG" if old() else "fine")
+        traceback.print_stack(limit="WRONG" and 1)
+        threading.Thread(target=lambda: {}[0] + "WRONG").start()
+    """
+    entry = lab.cell(source, symptom={"output": "WRONG"})
+    assert entry.evidence.runs[0].ranks[0].stderr.count("WRONG") == 3
+    assert entry.verdict == "not-reproduced"
+    assert lab.cell(source + "    print('  WRONG')", symptom={"output": "WRONG"}).verdict == "reproduced"
+
+
+def test_watching_changes_nothing_that_the_probe_sees(lab):
+    source = """
+        import sys, threading, warnings
+        print(warnings.filters, [tuple(one) for one in warnings.filters], len(sys.meta_path))
+        print(sys.excepthook is sys.__excepthook__, threading.excepthook is threading.__excepthook__)
+        with warnings.catch_warnings(record=True) as seen:
+            warnings.warn("hidden", ImportWarning)
+        print(seen)
+    """
+    watched = lab.cell(source, symptom={"warns": "ImportWarning"})
+    unwatched = lab.cell(source).evidence.runs[0].ranks[0].stdout
+    assert watched.verdict == "reproduced"
+    assert watched.evidence.runs[0].ranks[0].stdout == unwatched
+    assert unwatched.endswith("True True\n[]\n")
+
+
+def test_what_the_sandbox_withholds_is_not_the_bug(lab):
+    sources = {
+        "look-up": "import socket\ntry: socket.getaddrinfo('data.invalid', 80)\nexcept OSError: pass\nraise OSError",
+        "library": "import ctypes; ctypes.CDLL('libnowhere.so.7')",
+        "program": "import subprocess; subprocess.run(['nowhere'])",
+        "which": "import shutil\nif not shutil.which('ffmpeg'): raise OSError('please install ffmpeg')",
+    }
+    found = verdicts(lab, sources, symptom={"raises": "OSError"})
+    assert {name: entry.reason for name, entry in found.items()} == dict.fromkeys(sources, "sandbox")
+    found = verdicts(
+        lab, sources, symptom={"raises": "OSError"}, without=["network", "libnowhere.so.7", "nowhere", "ffmpeg"]
+    )
+    assert {entry.verdict for entry in found.values()} == {"reproduced"}
+
+
+def test_a_pytest_probe_ends_as_pytest_says(public_lab):
+    source = """
+        import pytest
+        @pytest.fixture
+        def broken(): int("x")
+        def test_fixture(broken): pass
+        def test_conftest(given, cache): pass
+        class TestSome:
+            def test_passes(self): pass
+            def test_skips(self): pytest.skip()
+    """
+    public_lab.write("recipes/conftest.py", "import pytest\n@pytest.fixture\ndef given(): pass")
+    remedies = {name: {"probe": f"bug.py::{name}"} for name in ("test_conftest", "TestSome")}
+    public_lab.recipe(source, probe="bug.py::test_fixture", matrix={"iniconfig": "2.0.0"}, workarounds=remedies)
+    assert [entry.verdict for entry in public_lab.matrix().entries] == ["reproduced", *["not-reproduced"] * 2]

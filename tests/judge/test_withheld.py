@@ -1,0 +1,55 @@
+import pytest
+from support.made_up import raised, returned, run
+
+from harness.judge.verdicts import judge_run, side_remarks
+from harness.model.observation import Rank, Seen, Want
+from harness.recipe.schema import Symptom
+
+ANY_ERROR = [Symptom(raises="OSError"), Symptom(exit=127)]
+NO_GL = "libGL.so.1: cannot open shared object file: No such file or directory"
+NO_NAME = "<urlopen error [Errno -3] Temporary failure in name resolution>"
+
+
+def failing(message="the bug", **more):
+    return run(raised("OSError", message=message, **more))
+
+
+@pytest.mark.parametrize(
+    ("observed", "without", "advice"),
+    [
+        (failing(NO_NAME), "network", "`inputs`"),
+        (failing(hidden_causes=(Seen(type="URLError", message=NO_NAME),)), "network", "`inputs`"),
+        (failing(wants=(Want(kind="network", name="data.invalid"),)), "network", "data.invalid"),
+        (failing(NO_GL), "libGL.so.1", "`system: [libgl, libglib]`"),
+        (failing("git is not installed", wants=(Want(kind="program", name="git"),)), "git", "`system: [git]`"),
+        (
+            failing("command 'gcc' failed: No such file", wants=(Want(kind="program", name="gcc"),)),
+            "compiler",
+            "[compiler]",
+        ),
+        (run(Rank(rank=0, outcome="exited", status=127, stderr="sh: 1: dot: not found")), "dot", "[graphviz]"),
+    ],
+)
+def test_a_lack_is_not_the_bug_unless_the_recipe_says_so(observed, without, advice):
+    judged = judge_run(observed, ANY_ERROR)
+    assert judged.reason == "sandbox" and advice in judged.detail
+    assert judge_run(observed, ANY_ERROR, [without]).result == "symptom"
+    assert judge_run(observed, ANY_ERROR, ["something else"]).reason == "sandbox"
+
+
+@pytest.mark.parametrize(
+    "observed",
+    [
+        failing(stderr=NO_GL),
+        failing(wants=(Want(kind="program", name="nvcc"), Want(kind="library", name="cuda"))),
+        failing("No such file or directory: 'rows.csv'", wants=(Want(kind="program", name="file"),)),
+    ],
+)
+def test_what_a_library_did_without_hides_no_bug(observed):
+    assert judge_run(observed, ANY_ERROR).result == "symptom"
+
+
+def test_a_clean_run_that_wanted_the_network_stays_clean_with_a_remark():
+    observed = run(returned(wants=(Want(kind="network", name="data.invalid"),)), result="clean")
+    assert judge_run(observed, ANY_ERROR).result == "clean"
+    assert side_remarks([observed]) == ("it wanted the network (data.invalid), and did without",)
