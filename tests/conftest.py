@@ -11,7 +11,7 @@ import docker as docker_api
 import pytest
 from hypothesis import HealthCheck, settings
 from support.index import Index
-from support.lab import Lab, wait_for
+from support.lab import ARCH, Lab, wait_for
 from support.relay import Relay
 
 from harness.engines import open_engine
@@ -59,9 +59,6 @@ def need_engine(name):
 @pytest.fixture
 def program():
     return lambda name: shutil.which(name) or missing(name)
-
-
-ARCH = os.uname().machine.replace("arm64", "aarch64")
 
 
 @pytest.fixture

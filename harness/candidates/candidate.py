@@ -1,33 +1,53 @@
 """What `--candidate` names, and the lock in which it replaces the subject."""
 
 import hashlib
+import io
 import re
-from dataclasses import replace
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from packaging.requirements import Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
+from ..builds.project import metadata_of
 from ..errors import InputError, Untestable
 from ..host.threads import Once
 from ..model.cell import Cell
-from ..model.lock import Lock, Wheel
+from ..model.lock import Lock, Wheel, WheelFile
 from ..model.trial import Trial
 from ..model.values import digest
-from ..recipe.requirements import applicable
+from ..recipe.requirements import applicable, required_by
 from ..sources import tags
 from ..sources.wiring import Sources
 from . import folder, git_ref, patch, wheel
-from .protocol import CandidateKind, Change, WheelFile, Workshop
+from .protocol import CandidateKind, Change, Workshop
 
 # The first kind that recognises what the user gave reads it.
 KINDS: tuple[CandidateKind, ...] = (wheel, patch, folder, git_ref)
 
 
+@dataclass(frozen=True)
+class Applied:
+    lock: Lock
+    wheel: Wheel
+    file: WheelFile
+    lacking: tuple[str, ...]
+    """Compiled modules that the release has and the candidate does not."""
+
+
+def _compiled_modules(paths: Iterable[str]) -> set[str]:
+    """Libraries that a release merely bundles are left out, as is mypyc's, whose name is a hash."""
+    names = (re.sub(r"^.*(site-packages|\.data/platlib)/", "", path) for path in paths if path.endswith(".so"))
+    own = (name for name in names if not re.search(r"\.libs/|__mypyc", name))
+    return {re.sub(r"\.[^/]*$", "", name).replace("/", ".") for name in own}
+
+
 class Candidate:
     def __init__(self, change: Change) -> None:
-        self.label, self._make = change.label, change.make
+        self.label, self._make, self.committed = change.label, change.make, change.committed
         self._wheels: Once[WheelFile] = Once()
 
     @classmethod
@@ -37,32 +57,43 @@ class Candidate:
                 return cls(change)
         raise InputError(f"{given}: no such patch, wheel or folder, and not a git URL or a pull request's")
 
-    def applied(self, workshop: Workshop, cell: Cell, what: Trial) -> tuple[Lock, bytes]:
-        """The cell's lock with only the subject and what it newly requires changed, and the candidate's wheel."""
+    def applied(self, workshop: Workshop, cell: Cell, what: Trial) -> Applied:
+        """The cell's lock with only the subject and what it newly requires changed."""
         parent = workshop.locks.lock(cell, what)
         release = next(one for one in parent.wheels if one.name == cell.subject)
-        filename, content = self._wheels.get((release.sha256, cell.python), lambda: self._make(workshop, cell, release))
+        if release.build:
+            workshop.builds.file_of(release, parent.base)
+        file = self._wheels.get((release.key, cell.python), lambda: self._make(workshop, cell, release))
         try:
-            name, version, _, _ = parse_wheel_filename(filename)
+            name, version, _, _ = parse_wheel_filename(file.filename)
         except InvalidWheelFilename:
             name = None
-        if name != cell.subject or not re.fullmatch(r"\w[\w.+!-]*", filename):
-            raise InputError(f"{self.label} gives {filename}, which is not a wheel of the subject, {cell.subject}")
-        if tags.fit(filename, cell.python, cell.arch) is None:
-            raise Untestable("no-wheel", f"{filename} does not fit Python {cell.python} on {cell.arch}")
-        sha256 = hashlib.sha256(content).hexdigest()
+        if name != cell.subject or not re.fullmatch(r"\w[\w.+!-]*", file.filename):
+            raise InputError(f"{self.label} gives {file.filename}, which is not a wheel of the subject, {cell.subject}")
+        if tags.fit(file.filename, cell.python, cell.arch) is None:
+            raise Untestable("no-wheel", f"{file.filename} does not fit Python {cell.python} on {cell.arch}")
+        sha256 = hashlib.sha256(file.content).hexdigest()
         ours = Wheel(
-            name=name, version=str(version), filename=filename, sha256=sha256, size=len(content), source="candidate"
+            name=name,
+            version=str(version),
+            filename=file.filename,
+            sha256=sha256,
+            size=len(file.content),
+            source="candidate",
         )
-        lock = self._with_requirements(workshop, cell, what, parent, content)
+        lock = self._with_requirements(workshop, cell, what, parent, file.content)
         wheels = sorted([ours, *(one for one in lock.wheels if one.name != name)], key=lambda one: one.name)
-        return replace(lock, inputs=digest(parent.inputs, sha256)[:12], subject=name, wheels=tuple(wheels)), content
+        lock = replace(lock, inputs=digest(parent.inputs, sha256)[:12], subject=name, wheels=tuple(wheels))
+        released = _compiled_modules(one.name for one in workshop.sources.store.unpacked(release).files())
+        with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+            lacking = released - _compiled_modules(archive.namelist())
+        return Applied(lock, ours, file, tuple(sorted(lacking)))
 
     def _with_requirements(self, workshop: Workshop, cell: Cell, what: Trial, parent: Lock, content: bytes) -> Lock:
         request = workshop.locks.request(cell, what)
         extras = Requirement(request.requirements[0]).extras
         lines = applicable(
-            self.label, wheel.requirements_of(self.label, content), parent.base.python, cell.arch, extras
+            self.label, required_by(metadata_of(self.label, content)), parent.base.python, cell.arch, extras
         )
         locked = parent.versions
 

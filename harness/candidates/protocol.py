@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from datetime import datetime
+from typing import Protocol
 
+from ..builds.builder import Builds
 from ..executors import Executor
 from ..locks.cells import CellLocks
 from ..model.cell import Cell
-from ..model.lock import Wheel
+from ..model.lock import Wheel, WheelFile
 from ..model.values import digest
 from ..sources.wiring import Sources
 
@@ -17,12 +19,8 @@ from ..sources.wiring import Sources
 class Workshop:
     sources: Sources
     locks: CellLocks
+    builds: Builds
     executor: Executor
-
-
-class WheelFile(NamedTuple):
-    filename: str
-    content: bytes
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,7 @@ class Change:
     """Names the content, and holds no path of the host."""
     make: Callable[[Workshop, Cell, Wheel], WheelFile]
     """Gives its wheel for a cell, in which it replaces that released one."""
+    committed: datetime | None = None
 
 
 class CandidateKind(Protocol):

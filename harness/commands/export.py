@@ -1,12 +1,17 @@
 """Write a folder that reproduces one cell with Docker alone."""
 
+import hashlib
 import shutil
+import tarfile
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .. import plan
+from ..engines import archive
 from ..errors import InputError
+from ..host.cache import literal
+from ..host.disk import write_atomically
 from ..pipeline.about import about
 from ..pipeline.one_cell import Pick, one_cell
 from ..pipeline.session import Options, Session
@@ -14,6 +19,7 @@ from ..pipeline.study import Study
 from ..recipe import load_recipe
 from ..reports.bundle import DRIVER, Bundle
 from ..reports.note import telling_seed
+from ..sources.bases.official import ADDED_LIBRARY
 from ..sources.wiring import Sources
 from ..text import count, size
 
@@ -36,13 +42,24 @@ def _write(folder: Path, bundle: Bundle, probe: dict[str, bytes], sources: Sourc
     lock = bundle.lock
     if lock.base.kind != "registry":
         shutil.copyfile(sources.bases.archive(lock.base), folder / "base.tar")
+    elif lock.base.packages:
+        with tarfile.open(sources.bases.archive(lock.base)) as base:
+            added = (one for one in base if one.isreg() and ADDED_LIBRARY.fullmatch(one.name))
+            libraries = [literal(one.name, file.read()) for one in added if (file := base.extractfile(one))]
+        write_atomically(folder / "libraries.tar", archive.stream(libraries))
+    if lock.system:
+        write_atomically(folder / "system.tar", archive.stream(sources.system.files(lock.system, lock.base.arch)))
+    for wheel in (wheel for wheel in lock.wheels if wheel.build):
+        (folder / "built").mkdir(exist_ok=True)
+        sources.store.fetch(wheel, folder / "built")
     if wheels:
-        download = size(sum(map(sources.store.size, lock.wheels)))
-        sources.progress.notice(f"Downloading {download}: {count(len(lock.wheels), 'wheel')}.")
+        published = [wheel for wheel in lock.wheels if not wheel.build]
+        download = size(sum(map(sources.store.size, published)))
+        sources.progress.notice(f"Downloading {download}: {count(len(published), 'wheel')}.")
         (folder / "wheels").mkdir()
         with ThreadPoolExecutor(4) as pool:
             try:
-                list(pool.map(lambda wheel: sources.store.fetch(wheel, folder / "wheels"), lock.wheels))
+                list(pool.map(lambda wheel: sources.store.fetch(wheel, folder / "wheels"), published))
             except BaseException:
                 sources.stop.set()
                 raise
@@ -62,7 +79,8 @@ def export(
         trial, facts, entry = plan.trial(loaded, cell), about(loaded), study.ledger.get(cell)
         mirror = session.sources.bases.mirror(lock.base)
         sandbox, seed = plan.sandbox(loaded, cell, trial), telling_seed(entry) if entry else None
-        bundle = Bundle(cell, lock, trial, sandbox, facts.hangs, facts.warns, seed, mirror)
+        built = {key: hashlib.sha256(file.content).hexdigest() for key, file in study.builds.wheels_of(lock).items()}
+        bundle = Bundle(cell, lock, trial, sandbox, facts.hangs, facts.warns, seed, mirror, built)
         folder.resolve().parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".export-", dir=folder.resolve().parent) as scratch:
             _write(Path(scratch), bundle, loaded.files, session.sources, wheels)

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+
+from packaging.version import Version
 
 from .. import plan
 from ..candidates import Candidate
 from ..errors import HarnessError, MachineError, Untestable
-from ..judge.claims import by_series, clean_runs_needed
+from ..judge.claims import by_series, claims, clean_runs_needed
 from ..judge.counts import MOST_CONFIRMING_RUNS
 from ..model.cell import Cell
 from ..model.record import Entry, Record
@@ -53,6 +56,15 @@ def recorded_affected(study: Study) -> list[Entry]:
     return newest_affected(entry for entry in study.ledger.record.cells if entry.series in study.series)
 
 
+def _predates_bug(study: Study, parent: Entry, candidate: Candidate, version: Version) -> bool:
+    finding = claims(study.ledger.record).of(parent)
+    first = finding.affected[0].order if finding and finding.affected else parent.order
+    published = study.releases[first].published
+    # A development version, or none at all, says nothing of a checkout's age.
+    by_version = Version("0.0.0") < Version(version.base_version) < first and not version.is_devrelease
+    return by_version or bool(candidate.committed and published and candidate.committed < published)
+
+
 def remedies(study: Study, parents: Iterable[Entry], resume: bool, candidates: Sequence[Candidate] = ()) -> list[Order]:
     orders = []
     for parent in parents:
@@ -61,7 +73,12 @@ def remedies(study: Study, parents: Iterable[Entry], resume: bool, candidates: S
         orders += [
             Order(parent.but(workaround=name), runs, resume, None, needed) for name in study.recipe.spec.workarounds
         ]
-        orders += [Order(parent.but(candidate=one.label), runs, resume, one, needed) for one in candidates]
+        orders += [
+            Order(
+                parent.but(candidate=one.label), runs, resume, one, needed, partial(_predates_bug, study, parent, one)
+            )
+            for one in candidates
+        ]
     return orders
 
 
@@ -138,6 +155,7 @@ def dry_run(recipe: str | Path, options: Options | None = None) -> DryRun:
         for cell in study.planned:
             try:
                 check_gpus(loaded, cell, session.executor)
+                cell = study.locks.settled(cell)
                 locks.append(study.locks.lock(cell))
                 cells.append((cell, None))
                 containers += study.runs + len(loaded.spec.controls)
@@ -145,7 +163,7 @@ def dry_run(recipe: str | Path, options: Options | None = None) -> DryRun:
                 cells.append((cell, f"{cause.reason}: {cause.detail}"))
         if session.options.scheduler:
             # A worker's cache is its own; this is what one with none would fetch.
-            download = sum({wheel.sha256: wheel.size or 0 for lock in locks for wheel in lock.wheels}.values())
+            download = sum({wheel.key: wheel.size or 0 for lock in locks for wheel in lock.wheels}.values())
         else:
             download = session.local.needs(locks)[0]
         return DryRun(tuple(cells), containers, download)

@@ -45,7 +45,7 @@ def _first_orders(runner: Runner, fresh: Sequence[str]) -> list[Order]:
     for entry in record.cells:
         # Resolving again tells whether a `latest` cell's packages moved, or an untestable one can exist now.
         if entry.is_plain and entry.arch == arch and (entry.stale or not entry.was_run or entry.as_of == "latest"):
-            wanted[entry.key] = entry.but()
+            wanted[entry.key] = entry.at(entry.version)
     return [Order(cell, study.runs, resume=True) for cell in wanted.values()]
 
 

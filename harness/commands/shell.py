@@ -21,7 +21,8 @@ def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[st
     """Returns the exit status of the shell or command."""
     loaded = load_recipe(recipe)
     with Session(options) as session:
-        cell, lock = one_cell(Study(session, loaded), pick)
+        study = Study(session, loaded)
+        cell, lock = one_cell(study, pick)
         local, trial = session.local, plan.trial(loaded, cell)
         sandbox, starter = plan.sandbox(loaded, cell, trial), driver(trial, about(loaded).hangs)
         gpus = trial.ranks if cell.variant == "cuda" else 0
@@ -35,6 +36,7 @@ def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[st
             "variant": cell.variant,
             "env": rank_environment(trial, cell.variant),
         }
+        study.builds.wheels_of(lock)
         local.announce([lock])
         # The terminal takes stdin, so the request goes into a tiny layer.
         image = local.builder.with_file(lock, f"{PROGRAMS[1:]}/shell.json", json.dumps(request))

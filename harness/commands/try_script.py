@@ -73,6 +73,7 @@ def _all_clean(result: MatrixResult) -> bool:
 
 
 def _explore(session: Session, draft: Draft, notes: list[str]) -> MatrixResult:
+    draft.narrow(session.sources.index.releases)
     if draft.frozen:
         _pin_frozen(session, draft)
     result = run_matrix(session, draft.recipe(), explain=draft.knows_symptom)

@@ -11,9 +11,9 @@ from ..host.cache import File
 _CHUNK = 1 << 20
 
 
-def _header(name: str, kind: bytes, mode: int, size: int = 0) -> bytes:
+def _header(name: str, kind: bytes, mode: int, size: int = 0, link: str = "") -> bytes:
     header = tarfile.TarInfo(name)
-    header.type, header.mode, header.size = kind, mode, size
+    header.type, header.mode, header.size, header.linkname = kind, mode, size, link
     return header.tobuf(tarfile.GNU_FORMAT)
 
 
@@ -40,6 +40,9 @@ def _pieces(files: Iterable[File], under: Path | None) -> Iterator[bytes]:
             missing.append(folder)
             folder = posixpath.dirname(folder)
         yield from (_header(folder, tarfile.DIRTYPE, 0o755) for folder in reversed(missing))
+        if file.link is not None:
+            yield _header(file.name, tarfile.SYMTYPE, 0o777, link=file.link)
+            continue
         yield _header(file.name, tarfile.REGTYPE, 0o755 if file.executable else 0o644, file.size)
         yield from [file.source] if isinstance(file.source, bytes) else _read(file.source, file.size)
         yield bytes(-file.size % tarfile.BLOCKSIZE)

@@ -18,11 +18,12 @@ import psutil
 from ..errors import EngineUnavailable, MachineError, SourceError, Untestable
 from ..host.cache import Cache, File
 from ..inside import drop_capabilities
+from ..inside.events import PATH
 from ..model.sandbox import HOSTNAME, USER, Machine, Sandbox
 from ..model.values import digest
 from ..sources.wiring import Sources
 from ..text import one_line, size
-from .protocol import MOST_OUTPUT, PATH, Finished, Image
+from .protocol import MOST_OUTPUT, Finished, Image
 
 # The first release that can size a tmpfs and forbid nested user namespaces.
 _OLDEST = (0, 8)
@@ -69,6 +70,8 @@ def _place(root: Path, file: File) -> None:
     # Never written through: the name may already be a link to a file in the cache.
     with suppress(FileNotFoundError):
         os.unlink(target)
+    if file.link is not None:
+        return os.symlink(file.link, target)
     with suppress(OSError):
         if isinstance(file.source, str) and (not file.executable or os.access(file.source, os.X_OK)):
             return os.link(file.source, target)

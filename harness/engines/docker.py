@@ -24,12 +24,13 @@ from ..host import owner
 from ..host.cache import Cache, literal
 from ..host.settings import image_repository
 from ..host.threads import Stop, in_background
+from ..inside.events import PATH
 from ..model.sandbox import HOSTNAME, USER, Machine, Sandbox
 from ..text import one_line
 from . import archive, loading, storage
 from .attachment import Attachment
 from .gpus import find_gpus
-from .protocol import PATH, Finished, Image
+from .protocol import Finished, Image
 
 OWNER_LABEL = "repro-harness.owner"
 _IMAGE_LABEL = "repro-harness.image"

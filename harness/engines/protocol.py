@@ -8,7 +8,6 @@ from typing import Protocol
 from ..host.cache import File
 from ..model.sandbox import Machine, Sandbox
 
-PATH = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
 # More than any envelope, batch of bytecode or built wheel: a container that prints more is cut off.
 MOST_OUTPUT = 128 << 20
 

@@ -115,7 +115,7 @@ class Cluster:
         return f"it needs {count(wanted, 'GPU')}, and no worker both has and declares that many (--resources GPU=N)"
 
     def announce(self, locks: Sequence[Lock]) -> None:
-        parts = {wheel.sha256: wheel.size or 0 for lock in locks for wheel in lock.wheels}
+        parts = {wheel.key: wheel.size or 0 for lock in locks for wheel in lock.wheels}
         parts |= {lock.base.digest: lock.base.size for lock in locks}
         if download := sum(used for key, used in parts.items() if key not in self._announced):
             self._progress.notice(f"A worker with an empty cache downloads up to {size(download)}.")

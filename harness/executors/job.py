@@ -9,7 +9,7 @@ from typing import Any
 
 from ..judge import symptoms
 from ..launchers import launch_command, rank_environment
-from ..model.lock import Lock
+from ..model.lock import Lock, WheelFile
 from ..model.sandbox import Machine, Sandbox
 from ..model.trial import Trial
 from ..model.values import value
@@ -33,8 +33,8 @@ class Step:
 class Job:
     steps: tuple[Step, ...]
     files: dict[str, bytes]
-    wheels: tuple[bytes, ...] = ()
-    """Wheels that the locks name and no index has."""
+    wheels: dict[str, WheelFile] = field(default_factory=dict)
+    """Wheels that the locks name and no index has, by their keys."""
 
     @property
     def gpus(self) -> int:

@@ -12,6 +12,7 @@ from ..images.builder import Builder
 from ..inside.events import PROGRAMS
 from ..model.lock import Lock
 from ..model.sandbox import Machine, Sandbox
+from ..sources.system import system_key
 from ..sources.wiring import Sources
 from ..text import count, listed, one_line, size
 from .job import Job, Result, Step, encode
@@ -31,7 +32,7 @@ class Local:
         self._in_use = ExitStack()
         self._in_use.enter_context(sources.cache.in_use())
         machine = self.engine.machine
-        self.builder = Builder(self.engine, sources.bases, sources.store, sources.cache, sources.progress)
+        self.builder = Builder(self.engine, sources)
         self.arch, self.capacity = machine.arch, jobs or machine.cpus
         self._slots = slots(machine) if slots else Slots(machine, jobs, sources.cache, sources.stop)
         # More jobs than runs are under way, so that the next image is ready when a slot is.
@@ -53,13 +54,18 @@ class Local:
         unbuilt = [
             (lock, some) for lock in {lock.id: lock for lock in locks}.values() if (some := self.builder.missing(lock))
         ]
-        wheels = {wheel.sha256: wheel for _, some in unbuilt for wheel in some if wheel.sha256 not in self._announced}
+        wheels = {wheel.key: wheel for _, some in unbuilt for wheel in some if wheel.key not in self._announced}
         fresh = {lock.base.digest: lock.base for lock, _ in unbuilt if lock.base.digest not in self._announced}
         self._announced.update(wheels, fresh)
         sizes = [store.size(wheel) for wheel in wheels.values() if not store.has(wheel)]
         absent = [base for base in fresh.values() if not bases.has(base) and not self.builder.has_base(base)]
-        what = listed([count(len(items), noun) for items, noun in ((sizes, "wheel"), (absent, "base")) if items])
-        return sum(sizes) + sum(base.size for base in absent), what, sum(wheel.size or 0 for wheel in wheels.values())
+        systems = {system_key(lock.system): lock.system for lock in locks if not self.sources.system.has(lock.system)}
+        tools = [one for key, packages in systems.items() if key not in self._announced for one in packages]
+        self._announced.update(systems)
+        kinds = (sizes, "wheel"), (absent, "base"), (tools, "system package")
+        what = listed([count(len(items), noun) for items, noun in kinds if items])
+        download = sum(sizes) + sum(base.size for base in absent) + sum(tool.size for tool in tools)
+        return download, what, sum(wheel.size or 0 for wheel in wheels.values())
 
     def announce(self, locks: Sequence[Lock]) -> None:
         download, what, building = self.needs(locks)
@@ -84,8 +90,8 @@ class Local:
 
     def run(self, job: Job) -> Result:
         with as_machine_error():
-            for wheel in job.wheels:
-                self.sources.store.attach(wheel)
+            for key, wheel in job.wheels.items():
+                self.sources.store.attach(key, wheel)
             images = {}
             for lock in {step.lock.id: step.lock for step in job.steps}.values():
                 self.sources.stop.check()

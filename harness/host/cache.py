@@ -18,7 +18,22 @@ from .disk import walk
 from .threads import Stop
 
 # Everything that we put into the cache folder, which may hold other things too.
-SECTIONS = ("wheels", "bytecode", "bases", "roots", "conda", "tools", "index", "uv", "images", "scratch")
+SECTIONS = (
+    "wheels",
+    "built",
+    "system",
+    "cargo",
+    "inputs",
+    "bytecode",
+    "bases",
+    "roots",
+    "conda",
+    "tools",
+    "index",
+    "uv",
+    "images",
+    "scratch",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +44,8 @@ class File:
     source: str | bytes
     size: int
     executable: bool = False
+    link: str | None = None
+    """Where it points, if it is a symbolic link."""
 
     def read(self) -> bytes:
         return self.source if isinstance(self.source, bytes) else Path(self.source).read_bytes()
@@ -45,7 +62,10 @@ class Tree:
 
     def files(self) -> Iterator[File]:
         for name, status in walk(self.root):
-            yield File(name, f"{self.root}/{name}", status.st_size, bool(status.st_mode & stat.S_IXUSR))
+            if stat.S_ISLNK(status.st_mode):
+                yield File(name, b"", 0, link=os.readlink(self.root / name))
+            else:
+                yield File(name, f"{self.root}/{name}", status.st_size, bool(status.st_mode & stat.S_IXUSR))
 
 
 def _manifest(root: Path) -> bytes:

@@ -5,20 +5,22 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from ..engines import Engine, Image
-from ..host.cache import Cache, File, Tree, literal
+from ..host.cache import File, Tree, literal
 from ..host.threads import in_background
+from ..inside.events import SYSTEM
 from ..model.lock import Base, Lock, Wheel
-from ..progress import Progress
-from ..sources.bases.choice import Bases, base_key
-from ..sources.store import WheelStore, placed
+from ..sources.bases.choice import base_key
+from ..sources.store import placed
+from ..sources.wiring import Sources
 from ..text import listed
 from .compiler import Compiler
 from .layout import Layer, bottom_layer, image_name, layout, programs, programs_key, render
 
 
 class Builder:
-    def __init__(self, engine: Engine, bases: Bases, store: WheelStore, cache: Cache, progress: Progress) -> None:
-        self._engine, self._bases, self._store, self._cache, self._progress = engine, bases, store, cache, progress
+    def __init__(self, engine: Engine, sources: Sources) -> None:
+        self._engine, self._bases, self._store, self._system = engine, sources.bases, sources.store, sources.system
+        self._cache, self._progress = sources.cache, sources.progress
         self._fetching = ThreadPoolExecutor(4, "fetch")
         self._compiler = Compiler(engine)
 
@@ -40,17 +42,30 @@ class Builder:
     def image(self, lock: Lock) -> Image:
         plan, base = layout(lock), lock.base
         image = self._heavy(base, plan.bottom) if plan.bottom.wheels else self._base(base)
+        if plan.system:
+            image = self._with_system(image, plan.system, lock)
         for layer in plan.bulky:
             image = self._on(image, layer.name, self._contents(base, layer.wheels))
         contents = self._contents(base, plan.cell.wheels)
 
         def files() -> Iterator[File]:
-            key = "programs-" + programs_key(base.minor)
-            yield from self._compiled(base, key, lambda: programs(base.minor)).files()
-            yield from programs(base.minor)
+            key = f"programs-{base.prerelease}{programs_key(base.abi)}"
+            yield from self._compiled(base, key, lambda: programs(base.abi)).files()
+            yield from programs(base.abi)
             yield from contents()
 
         return Image(plan.cell.name, files, parent=image, dockerfile=plan.dockerfile)
+
+    def _with_system(self, parent: Image, name: str, lock: Lock) -> Image:
+        """Two layers: the packages, and the loader's cache, which only a container that holds them can make."""
+        packages = self._on(
+            parent, image_name("layer", name, "packages"), lambda: self._system.files(lock.system, lock.base.arch)
+        )
+
+        def index(root: Path) -> None:
+            self._compiler.index_libraries(packages, f"{SYSTEM}/lib", root)
+
+        return self._on(packages, name, lambda: self._cache.tree("bytecode", name.partition(":")[2], index).files())
 
     def with_file(self, lock: Lock, name: str, content: str) -> Image:
         cell = self.image(lock)
@@ -74,7 +89,7 @@ class Builder:
 
         def fill(root: Path) -> None:
             with self._progress.activity(f"Preparing the base, {base.name}"):
-                self._compiler.finish_base(self._raw(base), base.minor, root)
+                self._compiler.finish_base(self._raw(base), base.abi, root)
 
         for file in self._cache.tree("bytecode", "base-" + base_key(base), fill).files():
             yield File(file.name, file.source, file.size, file.name.endswith("/bin/python"))
@@ -96,15 +111,15 @@ class Builder:
 
     def _contents(self, base: Base, wheels: Sequence[Wheel]) -> Callable[[], Iterator[File]]:
         def compiled(wheel: Wheel, unpacked: Future[Tree]) -> Future[Tree]:
-            key = f"{base.minor}-{wheel.sha256}"
-            return in_background(lambda: self._compiled(base, key, lambda: placed(unpacked.result(), base.minor)))
+            key = f"{base.abi}{base.prerelease}-{wheel.key}"
+            return in_background(lambda: self._compiled(base, key, lambda: placed(unpacked.result(), base.abi)))
 
         def files() -> Iterator[File]:
             # Downloading, compiling and the engine's reading of these files all overlap.
             trees = [self._fetching.submit(self._store.unpacked, wheel) for wheel in wheels]
             bytecodes = list(map(compiled, wheels, trees))
             for tree in trees:
-                yield from placed(tree.result(), base.minor)
+                yield from placed(tree.result(), base.abi)
             for tree in bytecodes:
                 yield from tree.result().files()
 

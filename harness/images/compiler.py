@@ -57,8 +57,11 @@ class Compiler:
         self._guard = threading.Lock()
         self._waiting: list[_Request] = []
 
-    def finish_base(self, image: Image, minor: str, root: Path) -> None:
-        self._run([_Request(image, [], root)], "base", minor)
+    def finish_base(self, image: Image, abi: str, root: Path) -> None:
+        self._run([_Request(image, [], root)], "base", abi)
+
+    def index_libraries(self, image: Image, folder: str, root: Path) -> None:
+        self._run([_Request(image, [], root)], "libraries", folder)
 
     def compile(self, image: Image, sources: Iterable[File], root: Path) -> None:
         """Write the bytecode below `root`, under its names in the image."""

@@ -16,6 +16,7 @@ from ..model.sandbox import USER
 from ..model.values import digest
 from ..sources.bases.choice import base_key
 from ..sources.store import site_packages
+from ..sources.system import system_key
 
 _HEAVY_BYTES = 64 << 20
 _BULKY_BYTES = 3 << 20
@@ -44,7 +45,7 @@ def render(template: str, **values: Any) -> str:
 
 
 @cache
-def programs(minor: str) -> tuple[File, ...]:
+def programs(abi: str) -> tuple[File, ...]:
     """Our own files in every cell's image."""
     folder, home = Path(inside.__file__).parent, PROGRAMS[1:]
     return (
@@ -53,13 +54,13 @@ def programs(minor: str) -> tuple[File, ...]:
             literal(f"{home}/{name}.py", _ENTRY.format(name))
             for name in ("supervisor", "shim", "probe", "build", "shell")
         ),
-        literal(f"{site_packages(minor)}/_repro.pth", _HOOK),
+        literal(f"{site_packages(abi)}/_repro.pth", _HOOK),
     )
 
 
 @cache
-def programs_key(minor: str) -> str:
-    return digest([(file.name, file.read().decode()) for file in programs(minor)], minor)[:16]
+def programs_key(abi: str) -> str:
+    return digest([(file.name, file.read().decode()) for file in programs(abi)], abi)[:16]
 
 
 def image_name(kind: str, *content: object) -> str:
@@ -74,9 +75,11 @@ class Layer:
 
 @dataclass(frozen=True)
 class Layout:
-    """From the bottom up: the base with the heavy packages, layers for the bulky ones, and the cell's thin layer."""
+    """From the bottom up: the base with the heavy packages, the system packages, the bulky ones, and the cell's."""
 
     bottom: Layer
+    system: str | None
+    """The name of the layer with the system packages."""
     bulky: tuple[Layer, ...]
     cell: Layer
     dockerfile: str
@@ -87,7 +90,7 @@ def _is_heavy(wheel: Wheel) -> bool:
 
 
 def _hashes(wheels: tuple[Wheel, ...]) -> list[str]:
-    return [wheel.sha256 for wheel in wheels]
+    return [wheel.key for wheel in wheels]
 
 
 def bottom_layer(base: Base, heavy: tuple[Wheel, ...]) -> Layer:
@@ -97,11 +100,13 @@ def bottom_layer(base: Base, heavy: tuple[Wheel, ...]) -> Layer:
 def layout(lock: Lock) -> Layout:
     heavy = tuple(filter(_is_heavy, lock.wheels))
     layers = [bottom_layer(lock.base, heavy)]
+    system = image_name("layer", layers[0].name, system_key(lock.system), "indexed") if lock.system else None
+    layers += [Layer(system, ())] if system else []
     bulky = [wheel for wheel in lock.wheels if wheel not in heavy and (wheel.size or 0) >= _BULKY_BYTES]
     # A layer is shared only if all below it are, and large pure-Python packages, such as sympy, change least.
     bulky = sorted(bulky, key=lambda wheel: (not wheel.filename.endswith("-any.whl"), -(wheel.size or 0)))[:_MOST_BULKY]
     for wheel in bulky:
-        layers.append(Layer(image_name("layer", layers[-1].name, wheel.sha256), (wheel,)))
+        layers.append(Layer(image_name("layer", layers[-1].name, wheel.key), (wheel,)))
     thin = tuple(wheel for wheel in lock.wheels if wheel not in heavy and wheel not in bulky)
     rest = tuple(wheel for wheel in thin if wheel.name != lock.subject)
     if sum(wheel.size or 0 for wheel in rest) >= _BULKY_BYTES:
@@ -110,5 +115,5 @@ def layout(lock: Lock) -> Layout:
         thin = tuple(wheel for wheel in thin if wheel not in rest)
     below = [wheel for layer in layers for wheel in layer.wheels]
     dockerfile = render(lock.variant, base=lock.base, parent=layers[-1].name, below=below, wheels=thin)
-    cell = Layer(image_name("cell", dockerfile, _hashes(thin), programs_key(lock.base.minor)), thin)
-    return Layout(layers[0], tuple(layers[1:]), cell, dockerfile)
+    cell = Layer(image_name("cell", dockerfile, _hashes(thin), programs_key(lock.base.abi)), thin)
+    return Layout(layers[0], system, tuple(layer for layer in layers[1:] if layer.wheels), cell, dockerfile)

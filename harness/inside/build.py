@@ -1,29 +1,74 @@
-"""Build a wheel from a candidate's sources, through the hooks of PEP 517."""
+"""Build a wheel from the sources in /work/source. pyproject_hooks, from /work/tools, calls the backend."""
 
 from __future__ import annotations
 
 import base64
-import importlib
+import glob
+import hashlib
 import json
 import os
+import subprocess
 import sys
+import tarfile
 import traceback
 
 from . import workspace
+from .events import HOME, SYSTEM, WORK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_LOG = "/tmp/build.log"
+# 1980, the first moment that a zip file can hold.
+_EPOCH = 315532800 + 86400
+
+
+def _vendor_crates() -> None:
+    for path in glob.glob(WORK + "/crates/*.crate"):
+        with tarfile.open(path) as archive:
+            archive.extractall("/tmp/vendor")
+        with open(path, "rb") as crate:
+            checksum = {"files": {}, "package": hashlib.sha256(crate.read()).hexdigest()}
+        with open(f"/tmp/vendor/{os.path.basename(path)[:-6]}/.cargo-checksum.json", "w") as file:
+            json.dump(checksum, file)
+    os.makedirs("/tmp/vendor", exist_ok=True)
+    os.makedirs(HOME + "/.cargo")
+    with open(HOME + "/.cargo/config.toml", "w") as file:
+        file.write('[source.crates-io]\nreplace-with = "vendor"\n[source.vendor]\ndirectory = "/tmp/vendor"\n')
+
+
+def _prepare(request: dict[str, Any]) -> None:
+    jobs = str(int(request["limits"]["cpus"]))
+    os.environ.update(request["env"], SOURCE_DATE_EPOCH=str(_EPOCH), MAKEFLAGS="-j" + jobs, CARGO_BUILD_JOBS=jobs)
+    if os.path.exists(SYSTEM + "/bin/gcc"):
+        # Python's own settings name the compiler that it was built with.
+        os.environ.update(CC="gcc", CXX="g++", LDSHARED="gcc -shared", LDCXXSHARED="g++ -shared", AR="ar")
+    if os.path.exists(SYSTEM + "/bin/cargo"):
+        os.environ["CARGO_NET_OFFLINE"] = "true"
+        _vendor_crates()
+    # With equal times, no generated file looks older than its source.
+    for folder, _, names in os.walk(WORK + "/source"):
+        for name in names:
+            os.utime(f"{folder}/{name}", (_EPOCH, _EPOCH))
+
+
+def _logged(command: list[str], cwd: str | None = None, extra_environ: Any = None) -> None:
+    with open(_LOG, "ab") as log:
+        env = {**os.environ, **(extra_environ or {})}
+        subprocess.run(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=True)
+
 
 def _build(request: dict[str, Any]) -> dict[str, Any]:
-    sys.path[:0] = map(os.path.abspath, request["backend_path"])
-    module, _, attributes = request["backend"].partition(":")
-    backend = importlib.import_module(module)
-    for attribute in filter(None, attributes.split(".")):
-        backend = getattr(backend, attribute)
-    if request["hook"] == "requires":
-        return {"requires": list(getattr(backend, "get_requires_for_build_wheel", list)())}
+    sys.path.insert(0, WORK + "/tools")
+    from pyproject_hooks import BuildBackendHookCaller
+
+    runner: Any = _logged
+    backend = BuildBackendHookCaller(WORK + "/source", request["backend"], request["backend_path"], runner)
+    if request["given"] is not None:
+        requires = list(backend.get_requires_for_build_wheel())
+        if not set(requires) <= set(request["given"]):
+            return {"requires": requires}
     name = backend.build_wheel("/tmp")
     with open("/tmp/" + name, "rb") as wheel:
         return {"filename": name, "wheel": base64.b64encode(wheel.read()).decode()}
@@ -32,18 +77,16 @@ def _build(request: dict[str, Any]) -> dict[str, Any]:
 def main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
     workspace.enter(request)
-    os.environ.update(request["env"])
-    answer = os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    with open("/tmp/build.log", "w+", errors="replace") as log:
-        os.dup2(log.fileno(), 1)
-        os.dup2(log.fileno(), 2)
+    workspace.end_with_the_harness()
+    with open(_LOG, "w+", errors="replace") as log:
         try:
+            _prepare(request)
             result = _build(request)
-        except BaseException as error:
-            sys.stdout.flush()
-            log.seek(0)
-            result = {"error": log.read()[-1500:] + "".join(traceback.format_exception_only(type(error), error))}
-    json.dump(result, answer)
-    answer.flush()
+        except subprocess.CalledProcessError:
+            result = {"log": log.read()[-8000:]}
+        except Exception as error:
+            said = getattr(error, "traceback", None) or "".join(traceback.format_exception_only(type(error), error))
+            result = {"log": log.read()[-8000:] + said}
+    json.dump(result, sys.stdout)
+    sys.stdout.flush()
     os._exit(0)

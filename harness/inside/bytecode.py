@@ -1,11 +1,13 @@
 """Compile sources with the image's own Python. It stands alone: its text is passed to `python -c`.
 
 It reads a length and a zip of sources, and writes a zip of files to add to the image. In both, a name is a request's
-number followed by a path in the image. With the argument "base" it finishes a fresh base, as request 0.
+number followed by a path in the image. With the argument "base" it finishes a fresh base, as request 0;
+with "libraries" and a folder, it adds that folder to the loader's cache.
 """
 
 from __future__ import annotations
 
+import glob
 import importlib.util
 import io
 import marshal
@@ -29,9 +31,19 @@ def add_bytecode(result: zipfile.ZipFile, name: str, source: bytes) -> None:
     result.writestr(importlib.util.cache_from_source(name), header + marshal.dumps(code))
 
 
-def finish_base(result: zipfile.ZipFile, minor: str) -> None:
-    if not sys.version.startswith(minor + "."):
-        sys.exit(f"the base holds Python {sys.version.split()[0]}, not {minor}")
+def index_libraries(result: zipfile.ZipFile, *last: str) -> None:
+    """The loader's cache. Of two libraries with one name, the base's own outranks one in the `last` folders."""
+    usual = [*glob.glob("/usr/lib/*-linux-gnu"), "/lib64", "/usr/lib64", "/lib", "/usr/lib"]
+    with open("/tmp/ld.so.conf", "w") as file:
+        file.write("\n".join(["/usr/local/lib", *usual, *last]) + "\n")
+    command = ["/sbin/ldconfig", "-X", "-f", "/tmp/ld.so.conf", "-C", "/tmp/ld.so.cache"]
+    subprocess.run(command, stderr=subprocess.DEVNULL, check=True)
+    result.write("/tmp/ld.so.cache", "0/etc/ld.so.cache")
+
+
+def finish_base(result: zipfile.ZipFile, abi: str) -> None:
+    if not sys.version.startswith(abi.rstrip("t") + "."):
+        sys.exit(f"the base holds Python {sys.version.split()[0]}, not {abi}")
     for folder, folders, names in os.walk(sysconfig.get_path("stdlib")):
         folders[:] = [name for name in folders if name not in ("site-packages", "test", "tests", "idlelib", "lib2to3")]
         for name in names:
@@ -39,14 +51,12 @@ def finish_base(result: zipfile.ZipFile, minor: str) -> None:
                 with open(f"{folder}/{name}", "rb") as file:
                     add_bytecode(result, f"0{folder}/{name}", file.read())
     # A mirror's image may hold a distribution's Python, which looks for packages elsewhere.
-    packages = f"/usr/local/lib/python{minor}/site-packages"
+    packages = f"/usr/local/lib/python{abi}/site-packages"
     if packages not in site.getsitepackages():
         result.writestr(f"0{site.getsitepackages()[0]}/_repro.pth", f"import site; site.addsitedir({packages!r})\n")
     if not os.path.exists("/usr/local/bin/python"):
         result.writestr("0/usr/local/bin/python", f'#!/bin/sh\nexec {sys.executable} "$@"\n')
-    if not os.path.exists("/etc/ld.so.cache"):
-        subprocess.run(["/sbin/ldconfig", "-X", "-C", "/tmp/ld.so.cache"], stderr=subprocess.DEVNULL, check=True)
-        result.write("/tmp/ld.so.cache", "0/etc/ld.so.cache")
+    index_libraries(result)
 
 
 def main() -> None:
@@ -58,6 +68,8 @@ def main() -> None:
             add_bytecode(result, name, sources.read(name))
         if sys.argv[1:2] == ["base"]:
             finish_base(result, sys.argv[2])
+        if sys.argv[1:2] == ["libraries"]:
+            index_libraries(result, sys.argv[2])
     sys.stdout.buffer.write(answer.getvalue())
 
 

@@ -15,6 +15,8 @@ STATE = "/var/repro"
 WORK = "/work"
 HOME = "/home/probe"
 PROGRAMS = "/opt/repro"
+SYSTEM = "/opt/system"
+PATH = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Names the rank's folder under STATE. Children inherit it, which is how their stacks and warnings find their rank.
 RANK_VARIABLE = "REPRO_RANK_FOLDER"
 # Written into both output pipes as the probe is called: what an import printed before it must not match a symptom.

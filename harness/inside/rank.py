@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from . import clues, stacks
 from .events import STATE, Reader
@@ -13,6 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# Python 3.7 has no hook for an error in __del__, and only prints it.
+_UNRAISABLE = set() if hasattr(sys, "unraisablehook") else {"Exception ignored in"}
 _MOST_KEPT = 50
 _ENDINGS = ("raised", "exited", "skipped", "returned", "ended")
 
@@ -30,7 +33,7 @@ class Rank:
         self._request = request
         self._script = request["probe"]["kind"] == "script"
         os.makedirs(self.folder + "/stacks")
-        needles = clues.texts(request["clues"], "output") + NO_SPACE
+        needles = clues.texts(request["clues"], "output") + NO_SPACE + list(_UNRAISABLE)
         self.outputs = [Output(f"{self.folder}/{name}", needles) for name in ("stdout", "stderr")]
         self._reader = Reader(self.folder)
         self.seen: dict[str, Any] = {}
@@ -121,7 +124,7 @@ class Rank:
             "value": self.seen.get("value"),
             "warnings": self._most_telling("warning"),
             "strays": self._most_telling("stray"),
-            "undescribed": self.seen.get("undescribed"),
+            "undescribed": self.seen.get("undescribed") or ("error" if _UNRAISABLE & printed else None),
             "wants": sorted(self._gathered["want"].values(), key=lambda want: want["kind"] != "network")[:_MOST_KEPT],
             "exit_signal": _signal_name(-code) if code and code < 0 and outcome == "returned" else None,
             "stacks": self._stacks,

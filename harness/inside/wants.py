@@ -33,9 +33,12 @@ class Wants:
 
     def _watch_sockets(self, module: Any) -> None:
         def looked_up(arguments: Any, _: Any, error: BaseException | None) -> None:
-            # EAI_AGAIN is the answer for want of a name server. A malformed name gets another, as anywhere.
-            if isinstance(error, module.gaierror) and error.errno == module.EAI_AGAIN and arguments:
-                self._report("network", arguments[0])
+            # Which of the two a look-up gives for want of a name server depends on the base and the engine.
+            if isinstance(error, module.gaierror) and error.errno in (module.EAI_AGAIN, module.EAI_NONAME):
+                name = arguments[0] if arguments else "a host"
+                # Libraries try whether a text is an address by looking it up with this flag.
+                if name and not (len(arguments) > 5 and arguments[5] & module.AI_NUMERICHOST):
+                    self._report("network", name)
 
         def connected(arguments: Any, result: Any, error: BaseException | None) -> None:
             number = getattr(error, "errno", result)

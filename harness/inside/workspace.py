@@ -6,13 +6,23 @@ import binascii
 import os
 
 from . import conditions
-from .events import HOME, WORK
+from .events import HOME, PATH, SYSTEM, WORK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS")
+
+
+def system_environment() -> dict[str, str]:
+    """For an image with system packages. Their programs come last, so that they displace nothing of the base."""
+    return {
+        "PATH": f"{PATH}:{SYSTEM}/bin",
+        "CPATH": f"{SYSTEM}/include",
+        "LIBRARY_PATH": f"{SYSTEM}/lib",
+        "PKG_CONFIG_PATH": f"{SYSTEM}/lib/pkgconfig",
+    }
 
 
 def enter(request: dict[str, Any]) -> None:
@@ -31,10 +41,25 @@ def enter(request: dict[str, Any]) -> None:
     os.environ.update(kept)
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(max(1, int(request["limits"]["cpus"])))))
     os.environ.update(
-        PATH="/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin",
+        PATH=PATH,
         HOME=HOME,
         LANG="C.UTF-8",
         # So that what a rank printed survives its crash.
         PYTHONUNBUFFERED="1",
         REPRO_VARIANT=request["variant"],
     )
+
+    if os.path.isdir(SYSTEM):
+        os.environ.update(system_environment())
+
+
+def end_with_the_harness() -> None:
+    """The harness keeps stdin open for as long as it lives."""
+    import threading
+
+    def wait() -> None:
+        while os.read(0, 4096):
+            pass
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()

@@ -117,8 +117,9 @@ def standing_blames(record: Record) -> list[Blame]:
 
 
 def dependencies_differ(first: Entry, second: Entry) -> bool:
+    """The Python counts as one."""
     known = [entry.evidence.dependencies for entry in (first, second) if entry.evidence]
-    return len(set(filter(None, known))) > 1
+    return first.python != second.python or len(set(filter(None, known))) > 1
 
 
 class _History:

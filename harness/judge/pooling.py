@@ -35,7 +35,7 @@ def pooled(old: Entry, new: Entry) -> Entry:
         verdict, detail = Verdict.FLAKY, f"{counts.rate_sentence(shown, total)}: {seen.seen or seen.detail}"
     effect = new.effect
     if new.is_remedy:
-        effect = "no-effect" if shown else "works" if "works" in (old.effect, new.effect) else new.effect
+        effect = "no-effect" if shown else "works" if old.effect == "works" and not new.predates_bug else new.effect
     return replace(
         new,
         verdict=verdict,

@@ -9,8 +9,8 @@ from ..text import one_line
 from .suppliers import supplier
 
 _NETWORK = re.compile(
-    r"Temporary failure in name resolution|Network is unreachable|Could not resolve host|unable to resolve host"
-    r"|failed to lookup address information|DNS resolution failed|Could not contact DNS servers"
+    r"Temporary failure in name resolution|Name or service not known|Network is unreachable|Could not resolve host"
+    r"|unable to resolve host|failed to lookup address information|DNS resolution failed|Could not contact DNS servers"
 )
 _COMPILER = re.compile(r"No working C\+\+ compiler|Failed to find C compiler|[Nn]o (?:C|C\+\+) compiler")
 _LIBRARY = re.compile(r"([\w.+-]+\.so[\d.]*): cannot open shared object file")

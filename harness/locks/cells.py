@@ -1,26 +1,39 @@
 """The locks of one recipe's cells."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .. import plan
 from ..model.cell import Cell
 from ..model.lock import Lock
+from ..model.python import AUTO
 from ..model.release import ReleaseLookup
 from ..model.request import Request
 from ..model.trial import Trial
 from ..recipe.load import Recipe
 from .locker import Locker
+from .pythons import Pythons
 
 
 class CellLocks:
-    def __init__(self, recipe: Recipe, locker: Locker, releases: ReleaseLookup) -> None:
+    def __init__(
+        self, recipe: Recipe, locker: Locker, releases: ReleaseLookup, planned: Callable[[], Sequence[Cell]]
+    ) -> None:
         self._recipe, self.locker, self._releases = recipe, locker, releases
+        self.pythons = Pythons(releases, self.lock, planned, recipe.spec.build)
 
-    def request(self, cell: Cell, trial: Trial) -> Request:
-        return plan.request(self._recipe, cell, trial, self._releases)
+    def settled(self, cell: Cell) -> Cell:
+        """With its Python chosen."""
+        if cell.python != AUTO:
+            return cell
+        return cell.but(python=self.pythons.choose(cell.but(workaround=None, candidate=None, held=None)))
+
+    def request(self, cell: Cell, trial: Trial | None = None) -> Request:
+        return plan.request(self._recipe, cell, trial or plan.trial(self._recipe, cell), self._releases)
 
     def lock(self, cell: Cell, trial: Trial | None = None) -> Lock:
         """For the cell's probe, or for another trial in it. Raises Untestable if the cell cannot exist."""
+        cell = self.settled(cell)
         trial = trial or plan.trial(self._recipe, cell)
         request = self.request(cell, trial)
         if trial.pins:

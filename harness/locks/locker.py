@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from ..errors import SourceError
 from ..host.threads import Once
@@ -11,6 +12,7 @@ from ..ledger.locks import LockFolder
 from ..model.lock import Base, Lock, Wheel
 from ..model.request import Request
 from ..model.values import digest, timestamp
+from ..sources import tags
 from ..sources.wiring import Sources
 from .resolve import NO_DATES, Resolver
 
@@ -26,12 +28,15 @@ class Locker:
         self._folder, self._relock = folder, relock
         self._index, self._resolver, self._bases = sources.index, resolver, sources.bases
         self._store, self._progress = sources.store, sources.progress
+        self._system = sources.system
         self._locks: Once[Lock] = Once()
 
     @staticmethod
     def _inputs(request: Request) -> str:
         parts = request.requirements, request.python, request.arch, request.variant, request.as_of
-        return digest(*parts, request.cutoff, request.held)[:12]
+        # A request without these keeps the name that the first release gave it.
+        added = [request.system, request.build] if request.system or request.build else []
+        return digest(*parts, request.cutoff, request.held, *added)[:12]
 
     def lock(self, request: Request) -> Lock:
         """Raises Untestable if the cell cannot exist."""
@@ -39,18 +44,41 @@ class Locker:
 
     def _lock(self, request: Request) -> Lock:
         saved = None if self._relock else self._folder.find(self._inputs(request))
+        if saved and not saved.saw_sdists and not self._index.offline and self._passed_over_an_sdist(request, saved):
+            base = self._bases.refreshed(request.python, saved.base)
+            lock = self._resolve(replace(request, cutoff=saved.cutoff), base, saved.inputs)
+            if any(wheel.build for wheel in lock.wheels):
+                self._progress.notice("Locks that took an older wheel in place of a newer sdist are remade.")
+                return lock
         if saved and (request.as_of != "latest" or request.cutoff or self._index.offline):
             return self._refreshed(request, saved)
-        base = self._bases.refreshed(saved.base) if saved else self._bases.choose(request.python, request.arch)
+        base = (
+            self._bases.refreshed(request.python, saved.base)
+            if saved
+            else self._bases.choose(request.python, request.arch)
+        )
         lock = self._resolve(request, base)
         return saved if saved and saved.id == lock.id else lock
 
-    def _resolve(self, request: Request, base: Base) -> Lock:
-        resolution = self._resolver.resolve(replace(request, python=base.python))
+    def _passed_over_an_sdist(self, request: Request, saved: Lock) -> bool:
+        """The first release saw only wheels."""
+        day = datetime.fromisoformat(saved.cutoff or saved.resolved)
+        return any(
+            version > Version(wheel.version)
+            and not (version.is_prerelease or release.yanked or (release.published and release.published > day))
+            and tags.sdist_to_build(release, saved.base.target, request.arch, always=False)
+            for wheel in saved.wheels
+            if wheel.name != saved.subject and wheel.name not in request.held
+            for version, release in self._index.releases(wheel.name).items()
+        )
+
+    def _resolve(self, request: Request, base: Base, inputs: str | None = None) -> Lock:
+        resolution = self._resolver.resolve(replace(request, python=base.target, base=base))
         if NO_DATES in resolution.notes:
             self._progress.notice(NO_DATES)
         return Lock(
-            inputs=self._inputs(request),
+            inputs=inputs or self._inputs(request),
+            saw_sdists=True,
             subject=Requirement(request.requirements[0]).name,
             resolved=_now(),
             cutoff=timestamp(resolution.cutoff) if resolution.cutoff else None,
@@ -58,25 +86,25 @@ class Locker:
             notes=resolution.notes + (() if base.has_tools else (_NO_TOOLS,)),
             wheels=self._cpu_torch(request, base, resolution.wheels) or resolution.wheels,
             base=base,
+            system=self._system.solve(request.system, request.arch),
         )
 
     def _cpu_torch(self, request: Request, base: Base, wheels: tuple[Wheel, ...]) -> tuple[Wheel, ...] | None:
         if request.variant != "cpu" or not self._index.torch_index or all(wheel.name != "torch" for wheel in wheels):
             return None
         try:
-            return self._resolver.with_cpu_torch(replace(request, python=base.python), wheels)
+            return self._resolver.with_cpu_torch(replace(request, python=base.target, base=base), wheels)
         except SourceError as error:
             self._progress.notice(f"PyTorch's CPU index: {error}. Using the package index's torch, which is larger.")
             return None
 
     def _refreshed(self, request: Request, saved: Lock) -> Lock:
-        base = self._bases.refreshed(saved.base)
+        base = self._bases.refreshed(request.python, saved.base)
         if saved.torch_source == "index" and (wheels := self._cpu_torch(request, base, saved.wheels)):
             self._progress.notice("PyTorch's CPU index answers now, so locks that did without it are remade.")
             return replace(saved, wheels=wheels, base=base, resolved=_now())
         if lost := [wheel for wheel in saved.wheels if not self._store.obtainable(wheel)]:
             self._progress.notice(f"{lost[0].filename} is out of reach, so the locks that name it are remade.")
             kept = {wheel.name: wheel.version for wheel in saved.wheels if wheel not in lost or wheel.source != "index"}
-            lock = self._resolve(replace(request, cutoff=saved.cutoff, held=kept), base)
-            return replace(lock, inputs=saved.inputs)
+            return self._resolve(replace(request, cutoff=saved.cutoff, held=kept), base, saved.inputs)
         return saved if base == saved.base else replace(saved, base=base, resolved=_now())

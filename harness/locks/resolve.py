@@ -12,15 +12,16 @@ from packaging.version import Version
 from ..errors import Untestable
 from ..host.threads import Once
 from ..model.lock import TORCH_FAMILY, Wheel, is_gpu_runtime
-from ..model.release import Release
+from ..model.python import minor_number, release_day
+from ..model.release import Download, Release
 from ..model.request import Request
 from ..sources import tags
 from ..sources.index import Index
+from .sdists import SdistBuilder, WithSdists, no_wheel
 from .uv import Resolved, Unresolvable, Uv
 
 _DAY, _SECOND = timedelta(days=1), timedelta(seconds=1)
 _STEPS = (1, 3, 7, 14, 30, 60, 90, 180, 270, 365, 550, 730, 1100, 1500, 2200, 3650)
-_PYTHON_RELEASES = {8: "2019-10-14", 9: "2020-10-05", 10: "2021-10-04", 11: "2022-10-24", 12: "2023-10-02"}
 NO_DATES = "The index gives no upload dates, so dependencies are the latest."
 
 Later = dict[str, datetime | None]
@@ -35,9 +36,7 @@ class Resolution:
 
 def python_floor(python: str) -> datetime:
     """Until half a year after a Python came out, resolvers fall back to ancient pure wheels for it."""
-    minor = int(python.split(".")[1])
-    # Since 3.13 a release comes each year in early October.
-    return datetime.fromisoformat(_PYTHON_RELEASES.get(minor, f"{2011 + minor}-10-07")).replace(tzinfo=UTC) + 180 * _DAY
+    return release_day(python) + 180 * _DAY
 
 
 def _name(requirement: str) -> str:
@@ -49,34 +48,37 @@ def _wheels(found: dict[str, Resolved]) -> tuple[Wheel, ...]:
 
 
 def _first_wheel(release: Release) -> datetime | None:
-    return min(
-        (file.uploaded for file in release.files if file.uploaded and file.filename.endswith(".whl")), default=None
-    )
+    """When it got its first wheel or, if it has none for Linux, its sdist."""
+    wheels = (file for file in release.files if re.search(r"(-any|linux\w+)\.whl$", file.filename))
+    return min((file.uploaded for file in wheels if file.uploaded), default=release.published)
+
+
+def _usable(release: Release, request: Request) -> list[Download]:
+    return tags.usable_files(release, request.python, request.arch, request.build)
 
 
 class Resolver:
-    def __init__(self, index: Index, uv: Uv) -> None:
-        self._index, self._uv = index, uv
+    def __init__(self, index: Index, uv: Uv, builder: SdistBuilder) -> None:
+        self._index, self._uv, self._builder = index, uv, builder
         self._side_results: Once[dict[str, Resolved]] = Once()
 
-    def installable(self, requirement: str, python: str, arch: str) -> list[Release]:
+    def installable(self, requirement: str, request: Request) -> list[Release]:
         """The releases that could meet a requirement, oldest first. Raises Untestable if there is none."""
         name, wanted = _name(requirement), Requirement(requirement).specifier
         known = self._index.releases(name)
         matching = [known[version] for version in wanted.filter(known)]
-        fitting = [release for release in matching if tags.fitting_wheels(release, python, arch)]
-        if fitting:
+        if fitting := [release for release in matching if _usable(release, request)]:
             return fitting
         label = f"{name} {str(wanted).removeprefix('==')}".strip()
         if matching:
-            raise Untestable("no-wheel", f"{label} has no wheel for Python {python.rpartition('.')[0]} on {arch}")
+            raise no_wheel(label, matching[-1], request.python, request.arch)
         if self._index.offline:
             raise self._index.offline
         raise Untestable("no-release", f"the index has no release {label}")
 
     def resolve(self, request: Request) -> Resolution:
         """`request.python` is a full version here."""
-        offered = {_name(line): self.installable(line, request.python, request.arch) for line in request.requirements}
+        offered = {_name(line): self.installable(line, request) for line in request.requirements}
         subject = next(iter(offered.values()))[-1]
         if request.as_of == "latest" and not request.cutoff:
             return self._finish(request, None, {})
@@ -92,7 +94,7 @@ class Resolver:
         cutoff = min(cutoff, datetime.now(UTC))
         resolution = self._stepping(request, cutoff, self._needed_dates(request, offered))
         if cutoff == python_floor(request.python) and not request.cutoff and len(resolution.wheels) > 1:
-            minor = ".".join(request.python.split(".")[:2])
+            minor = f"3.{minor_number(request.python)}"
             floor = f"Under Python {minor}, releases from before {cutoff:%Y-%m-%d} get that day's dependencies"
             note = f"{floor}, which may break them. An older Python gets closer to their own."
             return replace(resolution, notes=(*resolution.notes, note))
@@ -103,11 +105,7 @@ class Resolver:
         needed: Later = {}
         for name, releases in offered.items():
             usable = [release for release in releases if not release.yanked] or releases
-            dates = [
-                wheel.uploaded
-                for release in usable
-                for wheel in tags.fitting_wheels(release, request.python, request.arch)
-            ]
+            dates = [wheel.uploaded for release in usable for wheel in _usable(release, request)]
             needed[name] = min(filter(None, dates)) if all(dates) else None
         return needed
 
@@ -142,29 +140,38 @@ class Resolver:
             except Unresolvable:
                 if cutoff == wanted:
                     # If no date would help, this raises the conflict in its plainest form.
-                    self._uv.resolve(request.requirements, request.python, request.arch, fresh=needed)
+                    self._resolve(request, None, {}, {})
                 continue
             moved = f"Nothing resolved as of {wanted:%Y-%m-%d}, so the cutoff moved to {cutoff:%Y-%m-%d}."
             return resolution if cutoff == wanted else replace(resolution, notes=(moved, *resolution.notes))
         resolution = self._finish(request, None, {})
         return replace(resolution, notes=(NO_DATES, *resolution.notes))
 
+    def _resolve(
+        self, request: Request, cutoff: datetime | None, later: Later, held: dict[str, str]
+    ) -> dict[str, Resolved]:
+        def attempt(stand_ins: dict[str, bytes]) -> dict[str, Resolved]:
+            return self._uv.resolve(
+                request.requirements,
+                request.python,
+                request.arch,
+                cutoff=cutoff,
+                later=later,
+                constraints=held,
+                fresh=() if stand_ins else map(_name, request.requirements) if cutoff else ["*"],
+                stand_ins=stand_ins,
+            )
+
+        sdists = WithSdists(self._index, self._builder, request, lambda name: cutoff and later.get(name, cutoff))
+        return sdists.resolve(attempt)
+
     def _holding(
         self, request: Request, cutoff: datetime | None, later: Later, held: dict[str, str]
     ) -> dict[str, Resolved]:
         """Resolve with as many of the held versions as the requirements allow."""
-        named = [_name(line) for line in request.requirements]
         while True:
             try:
-                return self._uv.resolve(
-                    request.requirements,
-                    request.python,
-                    request.arch,
-                    cutoff=cutoff,
-                    later=later | dict.fromkeys(held),
-                    constraints=held,
-                    fresh=named if cutoff else ["*"],
-                )
+                return self._resolve(request, cutoff, later | dict.fromkeys(held), held)
             except Unresolvable as conflict:
                 if not conflict.names.intersection(held):
                     raise
@@ -211,7 +218,7 @@ class Resolver:
         lines = [f"{name} @ {self._index.authenticated(file.url)}" for name, file in builds.items()]
         kept = {wheel.name: wheel.version for wheel in wheels if wheel.name not in builds}
         try:
-            found = self._uv.resolve([*request.requirements, *lines], request.python, request.arch, constraints=kept)
+            found = self._resolve(replace(request, requirements=(*request.requirements, *lines)), None, {}, kept)
         except Unresolvable:
             return None
         return tuple(

@@ -3,16 +3,18 @@
 import re
 import sys
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from packaging.version import Version
 from uv import find_uv_bin
 
 from ..errors import MachineError, SourceError, Untestable
 from ..model.lock import Wheel
+from ..model.python import is_free_threaded
 from ..model.values import timestamp
 from ..sources import tags
 from ..sources.web import host
@@ -24,6 +26,7 @@ from ..text import one_line
 class Resolved:
     wheel: Wheel
     uploaded: datetime | None
+    is_stand_in: bool = False
 
 
 class Unresolvable(Untestable):
@@ -31,6 +34,9 @@ class Unresolvable(Untestable):
         lacks_wheel = re.search(r"no usable wheels|no wheels with|does not satisfy Python", explanation)
         super().__init__("no-wheel" if lacks_wheel else "conflict", one_line(explanation, 600))
         self.names = set(re.findall(r"[a-z0-9][a-z0-9-]*", explanation))
+        named = r"([a-z0-9][a-z0-9-]*)(?:\[[^]]*\])?(?:\{[^}]*\})?[=<>~!]=?\d|versions? of ([a-z0-9][a-z0-9-]*)"
+        self.packages = {first or second for first, second in re.findall(named, explanation)} - {"python"}
+        """Unlike `names`, these are surely packages."""
 
 
 class Uv:
@@ -48,12 +54,16 @@ class Uv:
         constraints: Mapping[str, str] | None = None,
         lowest: bool = False,
         fresh: Iterable[str] = (),
+        stand_ins: Mapping[str, bytes] | None = None,
     ) -> dict[str, Resolved]:
-        """`later` gives packages a cutoff of their own, or none. The pages of `fresh` are read anew; "*" is all."""
+        """`later` gives packages a cutoff of their own, or none. The pages of `fresh` are read anew; "*" is all.
+
+        `stand_ins` are wheels that hold only metadata, by file name. No cutoff applies to them.
+        """
         config = self._web.config
         command = [find_uv_bin(), "pip", "compile", "-", "--format=pylock.toml", "--quiet", "--color=never"]
         command += ["--no-config", "--no-python-downloads", "--no-header", "--no-sources", "--only-binary=:all:"]
-        command += [f"--python={sys.executable}", f"--python-version={python}"]
+        command += [f"--python={sys.executable}", f"--python-version={python.removesuffix('t')}"]
         command += [
             f"--python-platform={arch}-manylinux_2_{tags.GLIBC_MINOR}",
             f"--cache-dir={self._cache.folder / 'uv'}",
@@ -76,11 +86,16 @@ class Uv:
             if constraints:
                 (scratch / "held.txt").write_text("".join(f"{name}=={held}\n" for name, held in constraints.items()))
                 command.append("--constraints=held.txt")
+            if stand_ins:
+                (scratch / "links").mkdir()
+                for filename, content in stand_ins.items():
+                    (scratch / "links" / filename).write_bytes(content)
+                command.append("--find-links=links")
             done = self._stop.run(command, stdin="\n".join(requirements).encode(), env=env, cwd=scratch)
         if done.returncode:
             raise self._failure(done.stderr.decode(errors="replace"))
         packages = tomllib.loads(done.stdout.decode()).get("packages", [])
-        return {package["name"]: self._choose(package, python, arch) for package in packages}
+        return {package["name"]: self._choose(package, python, arch, stand_ins or {}) for package in packages}
 
     def _failure(self, stderr: str) -> Exception:
         """uv exits with 1 for a conflict and for a refused password alike, so this goes by its words."""
@@ -97,9 +112,31 @@ class Uv:
             return Unresolvable(re.sub(r"^.*?cause: ", "", text.partition("\nhint:")[0], flags=re.S))
         return SourceError(f"resolving failed: {one_line(text.removeprefix('error: '), 500)}")
 
-    def _choose(self, package: dict[str, Any], python: str, arch: str) -> Resolved:
+    def _listed_files(self, name: str, version: str) -> dict[str, Any]:
+        """uv lists only the wheels for the usual build of a Python."""
+        release = self._index.releases(name).get(Version(version))
+        return {
+            file.filename: {
+                "url": file.url,
+                "hashes": {"sha256": file.sha256},
+                "size": file.size,
+                "upload-time": file.uploaded,
+            }
+            for file in (release.files if release else ())
+        }
+
+    def _choose(self, package: dict[str, Any], python: str, arch: str, stand_ins: Collection[str]) -> Resolved:
         files = package.get("wheels") or ([package["archive"]] if "archive" in package else [])
-        named = {file.get("name") or unquote(urlsplit(file["url"]).path.rpartition("/")[2]): file for file in files}
+        named = {
+            file.get("name") or unquote(urlsplit(file.get("url") or file["path"]).path.rpartition("/")[2]): file
+            for file in files
+        }
+        for filename in named.keys() & stand_ins:
+            return Resolved(
+                Wheel(name=package["name"], version=package["version"], filename=filename, sha256=""), None, True
+            )
+        if is_free_threaded(python):
+            named = self._listed_files(package["name"], package["version"])
         fitting = [(rank, name) for name in named if (rank := tags.fit(name, python, arch)) is not None]
         if not fitting:
             raise Unresolvable(f"{package['name']}=={package.get('version')} has no usable wheels")

@@ -6,6 +6,7 @@ from typing import Any
 
 from packaging.version import Version
 
+from .python import AUTO
 from .values import value
 
 
@@ -23,6 +24,8 @@ class Cell:
     held: dict[str, str] | None = None
     """The dependencies of another cell, in an experiment that asks whose fault a boundary is."""
     arch: str
+    auto_python: bool = False
+    """Whether the harness picks the Python for each release. `python` is "auto" until it has."""
 
     @property
     def subject(self) -> str:
@@ -37,6 +40,10 @@ class Cell:
         return Version(self.version)
 
     @property
+    def python_axis(self) -> str:
+        return AUTO if self.auto_python else self.python
+
+    @property
     def is_plain(self) -> bool:
         return self.workaround is None and self.candidate is None and self.held is None
 
@@ -47,7 +54,15 @@ class Cell:
     @property
     def series(self) -> Hashable:
         others = tuple(sorted(list(self.versions.items())[1:]))
-        return others, self.python, self.launcher, self.variant, tuple(sorted(self.env.items())), self.as_of, self.arch
+        return (
+            others,
+            self.python_axis,
+            self.launcher,
+            self.variant,
+            tuple(sorted(self.env.items())),
+            self.as_of,
+            self.arch,
+        )
 
     @property
     def key(self) -> Hashable:
@@ -62,18 +77,18 @@ class Cell:
 
     def at(self, version: str) -> "Cell":
         """The cell of this series for another release of the subject."""
-        return self.but(versions={**self.versions, self.subject: version})
+        return self.but(versions={**self.versions, self.subject: version}, python=self.python_axis)
 
     def choices(self) -> dict[str, str]:
         """Its series' axes, as `--where` names them."""
-        named = {"python": self.python, "launcher": self.launcher, "variant": self.variant, "as_of": self.as_of}
+        named = {"python": self.python_axis, "launcher": self.launcher, "variant": self.variant, "as_of": self.as_of}
         return {name: text or "" for name, text in self.env.items()} | dict(list(self.versions.items())[1:]) | named
 
     def traits(self) -> dict[str, str]:
         """What sets its series apart from others, in words."""
         return {
             **{name: f"{name} {version}" for name, version in list(self.versions.items())[1:]},
-            "@python": f"Python {self.python}",
+            "@python": f"Python {self.python_axis}",
             "@launcher": self.launcher,
             "@variant": self.variant,
             **{f"${name}": f"{name} unset" if text is None else f"{name}={text}" for name, text in self.env.items()},
@@ -83,7 +98,8 @@ class Cell:
 
     def describe(self) -> str:
         usual = ("python", "cpu", "as of release", self.arch)
-        words = [f"{self.subject} {self.version}", *(trait for trait in self.traits().values() if trait not in usual)]
+        traits = self.traits() | {"@python": f"Python {self.python}"}
+        words = [f"{self.subject} {self.version}", *(trait for trait in traits.values() if trait not in usual)]
         words += [
             f"{kind} {name}" for kind, name in (("workaround", self.workaround), ("candidate", self.candidate)) if name
         ]

@@ -1,6 +1,6 @@
 """A lock: every package of a cell, with version and hash, and the base under them. It holds no URL."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -19,21 +19,47 @@ def is_gpu_runtime(name: str) -> bool:
 
 
 @value
+class CondaPackage:
+    subdir: Word
+    filename: Word
+    sha256: Sha256
+    size: int
+
+
+@value
+class Build:
+    """What a wheel is built with."""
+
+    abi: Word
+    arch: Word
+    requirements: tuple["Wheel", ...]
+    tools: tuple[CondaPackage, ...] = ()
+
+
+@value
 class Wheel:
+    """A published wheel or, with a `build`, the sdist from which one is made."""
+
     name: Word
     version: Word
     filename: Word
     sha256: Sha256
     size: int | None = None
     source: Literal["index", "cpu-index", "candidate"] = "index"
+    build: Build | None = None
+
+    @property
+    def key(self) -> str:
+        """Names what is installed."""
+        if not (build := self.build):
+            return self.sha256
+        parts = [wheel.key for wheel in build.requirements], [tool.sha256 for tool in build.tools]
+        return digest(self.sha256, build.abi, build.arch, *parts)
 
 
-@value
-class CondaPackage:
-    subdir: Word
-    filename: Word
-    sha256: Sha256
-    size: int
+class WheelFile(NamedTuple):
+    filename: str
+    content: bytes
 
 
 @value
@@ -44,6 +70,19 @@ class Base:
     digest: Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
     size: int
     packages: tuple[CondaPackage, ...] = ()
+    """All of an assembled base; for the official one, the libraries that it lacks."""
+    prerelease: Annotated[str, Field(pattern=r"^((a|b|rc)\d+)?$")] = ""
+    free_threaded: bool = False
+
+    @property
+    def abi(self) -> str:
+        """As in the name of its library folder."""
+        return f"{self.minor}t" if self.free_threaded else self.minor
+
+    @property
+    def target(self) -> str:
+        """What wheels must fit."""
+        return f"{self.python}t" if self.free_threaded else self.python
 
     @property
     def minor(self) -> str:
@@ -56,7 +95,9 @@ class Base:
 
     @property
     def name(self) -> str:
-        return f"python:{self.minor}-slim" if self.kind == "registry" else f"conda-forge Python {self.python}"
+        if self.kind == "registry":
+            return f"python:{self.minor}-slim"
+        return f"conda-forge Python {self.python}{self.prerelease}" + (", free-threaded" if self.free_threaded else "")
 
 
 @value
@@ -70,10 +111,15 @@ class Lock:
     notes: tuple[str, ...] = ()
     wheels: tuple[Wheel, ...]
     base: Base
+    system: tuple[CondaPackage, ...] = ()
+    saw_sdists: bool = False
 
     @property
     def id(self) -> str:
-        return digest([wheel.sha256 for wheel in self.wheels], self.base.digest, self.base.arch, self.variant)[:16]
+        parts = [wheel.key for wheel in self.wheels], self.base.digest, self.base.arch, self.variant
+        added = (*self.system, *(self.base.packages if self.base.kind == "registry" else ()))
+        # A lock that has none of these keeps the id that the first release gave it.
+        return digest(*parts, *(package.sha256 for package in added))[:16]
 
     @property
     def versions(self) -> dict[str, str]:

@@ -60,6 +60,8 @@ class Entry(Cell):
     """The symptom, as a run showed it."""
     remarks: tuple[str, ...] = ()
     """What was seen and is not the symptom, such as an error in a thread."""
+    predates_bug: bool = False
+    """A clean candidate that is older than the first affected release, and so no fix."""
     crashed_at_exit: bool = False
     """Every run died of the symptom's signal after its function had returned. Such a cell shows no fix."""
     stale: bool = False

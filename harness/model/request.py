@@ -2,6 +2,7 @@
 
 from dataclasses import field
 
+from .lock import Base
 from .values import value
 
 
@@ -12,6 +13,8 @@ class Request:
     requirements: tuple[str, ...]
     """The subject's comes first."""
     python: str
+    """As the recipe spells it or, once the base is chosen, the full version."""
+    base: Base | None = None
     arch: str
     variant: str
     as_of: str
@@ -19,3 +22,9 @@ class Request:
     """A cutoff taken over from another lock."""
     held: dict[str, str] = field(default_factory=dict)
     """Versions to keep wherever the requirements allow it."""
+
+    system: tuple[str, ...] = ()
+    """Packages of conda-forge."""
+    build: bool = False
+    building: tuple[str, ...] = ()
+    """The packages whose builds this is for, and which so cannot be built for it."""

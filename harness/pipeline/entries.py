@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+from packaging.version import Version
+
+from ..candidates.candidate import Applied
 from ..errors import MachineError
 from ..executors.job import Result
 from ..judge.verdicts import RunJudgement, crashed_at_exit, effect, judge_cell, judge_control, judge_run, side_remarks
@@ -10,9 +13,12 @@ from ..model.observation import Run
 from ..model.record import RULES, Control, Entry, Evidence
 from ..model.sandbox import ISOLATION
 from ..model.values import from_json, timestamp
+from ..model.verdict import Verdict
 from ..recipe import Recipe
+from ..text import listed
 from ..version import __version__
 from .jobs import Prepared, cell_label
+from .order import Order
 
 _TORCH_BUILDS = {"index": "the package index's build", "cpu-index": "the build of PyTorch's CPU index"}
 
@@ -44,7 +50,7 @@ def judged_entry(recipe: Recipe, prepared: Prepared, result: Result) -> Entry:
     used = [rank.used_gpu for run in runs for rank in run.ranks]
     idle = "; the probe never used a GPU" if False in used and True not in used else ""
     runs = [replace(run, result=one.result) for run, one in zip(runs, judged, strict=True)]
-    return replace(
+    entry = replace(
         cell,
         verdict=judgement.verdict,
         reproduced=judgement.reproduced,
@@ -77,3 +83,18 @@ def judged_entry(recipe: Recipe, prepared: Prepared, result: Result) -> Entry:
             controls=tuple(controls),
         ),
     )
+
+    applied = prepared.locked.applied
+    return (
+        _against_like(entry, applied, prepared.order) if applied and entry.verdict == Verdict.NOT_REPRODUCED else entry
+    )
+
+
+def _against_like(clean: Entry, applied: Applied, order: Order) -> Entry:
+    """A candidate's being clean shows a fix only if it could have had the bug."""
+    if applied.lacking:
+        detail = f"it is clean, but lacks the release's compiled {listed(applied.lacking[:3])}, where the bug may lie"
+        return replace(clean, verdict=Verdict.OTHER_FAILURE, reason="build", detail=detail, effect="inconclusive")
+    if order.predates_bug(Version(applied.wheel.version)):
+        return replace(clean, effect="inconclusive", predates_bug=True)
+    return clean

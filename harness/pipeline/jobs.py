@@ -1,14 +1,15 @@
 """From an order to its locks, and from those to a job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .. import plan
+from ..candidates.candidate import Applied
 from ..candidates.protocol import Workshop
 from ..errors import Untestable
 from ..executors import Executor
 from ..executors.job import Job, Step, run_step
 from ..model.cell import Cell
-from ..model.lock import Lock
+from ..model.lock import Lock, WheelFile
 from ..model.record import Entry
 from ..model.trial import Trial
 from ..recipe.load import Recipe
@@ -29,8 +30,9 @@ class Locked:
     trial: Trial
     lock: Lock
     controls: tuple[LockedControl, ...]
-    wheels: tuple[bytes, ...]
-    """Those that the locks name and no index has."""
+    wheels: dict[str, WheelFile]
+    """Those that the locks name and no index has, by their keys."""
+    applied: Applied | None = None
 
     @property
     def locks(self) -> list[Lock]:
@@ -61,15 +63,13 @@ def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
 
 def lock_cell(recipe: Recipe, order: Order, workshop: Workshop) -> Locked:
     """Raises Untestable if the cell cannot exist."""
-    cell, wheels = order.cell, set[bytes]()
-    check_gpus(recipe, cell, workshop.executor)
+    cell, applied = order.cell, list[Applied]()
 
     def lock_of(trial: Trial) -> Lock:
         if not order.candidate:
             return workshop.locks.lock(cell, trial)
-        lock, wheel = order.candidate.applied(workshop, cell, trial)
-        wheels.add(wheel)
-        return lock
+        applied.append(order.candidate.applied(workshop, cell, trial))
+        return applied[-1].lock
 
     def locked_control(name: str, trial: Trial) -> LockedControl:
         try:
@@ -80,7 +80,12 @@ def lock_cell(recipe: Recipe, order: Order, workshop: Workshop) -> Locked:
     trial = plan.trial(recipe, cell)
     lock = lock_of(trial)
     controls = tuple(locked_control(*control) for control in plan.controls(recipe, cell))
-    return Locked(trial, lock, controls, tuple(wheels))
+    return Locked(trial, lock, controls, {one.wheel.key: one.file for one in applied}, next(iter(applied), None))
+
+
+def with_built_wheels(locked: Locked, workshop: Workshop) -> Locked:
+    built = {key: file for lock in locked.locks for key, file in workshop.builds.wheels_of(lock).items()}
+    return replace(locked, wheels=locked.wheels | built)
 
 
 def make_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked) -> Prepared:

@@ -56,6 +56,7 @@ def one_cell(study: Study, pick: Pick) -> tuple[Cell, Lock]:
         study.session.progress.notice(f"Of {len(cells)} series, taking {cell.describe()}; --where picks another.")
     study.prefer_saved_bases()
     try:
+        cell = study.locks.settled(cell)
         return cell, study.locks.lock(cell)
     except Untestable as cause:
         raise InputError(f"{cell.describe()} cannot exist: {cause.detail}") from None

@@ -1,6 +1,9 @@
 """What a command asks of the pipeline."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from packaging.version import Version
 
 from ..candidates.candidate import Candidate
 from ..model.cell import Cell
@@ -15,3 +18,5 @@ class Order:
     candidate: Candidate | None = None
     clean_runs_needed: int = 1
     """Before a workaround or candidate is said to work."""
+    predates_bug: Callable[[Version], bool] = lambda version: False
+    """Whether the candidate, given its version, is older than the first affected release."""

@@ -20,7 +20,7 @@ from .study import Study
 class Runner:
     def __init__(self, session: Session, study: Study) -> None:
         self.study, self.runs = study, study.runs
-        self.workshop = Workshop(session.sources, study.locks, session.executor)
+        self.workshop = Workshop(session.sources, study.locks, study.builds, session.executor)
         self._steps = Steps(study, self.workshop)
         self.troubles, self.ran = self._steps.troubles, self._steps.ran
 
@@ -52,6 +52,9 @@ class Runner:
         if isinstance(cell, Entry) and cell.evidence:
             return self.study.saved_locks.read(cell.evidence.lock)
         return self.study.locks.lock(cell)
+
+    def likely_pythons(self, cell: Cell) -> list[str]:
+        return self.study.locks.pythons.likely(cell)
 
     def releases(self, name: str) -> ReleaseMap:
         return self.workshop.sources.index.releases(name)

@@ -5,11 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from ..errors import InputError, disk_trouble
+from ..errors import InputError, Untestable, disk_trouble
 from ..executors import Executor
 from ..executors.local import Local
-from ..locks.resolve import Resolver
-from ..locks.uv import Uv
 from ..progress import Progress
 from ..recipe.schema import MOST_RUNS
 from ..sources.wiring import Sources
@@ -41,7 +39,6 @@ class Session:
     def __init__(self, options: Options) -> None:
         self.options, self.progress = options, options.progress
         self.sources = Sources(options.progress)
-        self.resolver = Resolver(self.sources.index, Uv(self.sources))
 
     @cached_property
     def local(self) -> Local:
@@ -65,5 +62,7 @@ class Session:
         self.sources.stop.set()
         if executor := vars(self).get("executor") or vars(self).get("local"):
             executor.close()
+        if isinstance(error, Untestable):
+            raise InputError(error.detail) from None
         if isinstance(error, OSError):
             raise disk_trouble(error) from error

@@ -12,9 +12,16 @@ from ..model.cell import Cell
 from ..model.record import Entry
 from ..model.verdict import Effect, Verdict
 from .entries import judged_entry
-from .jobs import Locked, Prepared, cell_label, lock_cell, make_job
+from .jobs import Locked, Prepared, cell_label, check_gpus, lock_cell, make_job, with_built_wheels
 from .order import Order
 from .study import Study
+
+
+def _remaining(order: Order, current: Entry | None) -> Order:
+    """Only the runs that are missing, where they will be pooled with the current entry's."""
+    if not current or not order.resume or current.verdict == Verdict.OTHER_FAILURE:
+        return order
+    return replace(order, runs=order.runs - current.total, clean_runs_needed=order.clean_runs_needed - current.total)
 
 
 class Steps:
@@ -26,21 +33,20 @@ class Steps:
         """What was run in this invocation, whether or not it displaced the record's entry."""
 
     def prepare(self, order: Order) -> Prepared | Entry:
-        self._workshop.sources.stop.check()
+        workshop = self._workshop
+        workshop.sources.stop.check()
         try:
             with as_machine_error():
-                locked = lock_cell(self._recipe, order, self._workshop)
+                check_gpus(self._recipe, order.cell, workshop.executor)
+                order = replace(order, cell=workshop.locks.settled(order.cell))
+                locked = lock_cell(self._recipe, order, workshop)
                 entry = self._save_locks(order.cell, locked)
+                current = self._current_entry(entry)
+                if current and order.resume and (current.total >= order.runs or not current.was_run):
+                    return current
+                return make_job(self._recipe, _remaining(order, current), entry, with_built_wheels(locked, workshop))
         except Untestable as cause:
             return self._untestable(order, cause)
-        current = self._current_entry(entry)
-        if current and order.resume and (current.total >= order.runs or not current.was_run):
-            return current
-        if current and order.resume and current.verdict != Verdict.OTHER_FAILURE:
-            # The new runs are pooled with these.
-            needed = order.clean_runs_needed - current.total
-            order = replace(order, runs=order.runs - current.total, clean_runs_needed=needed)
-        return make_job(self._recipe, order, entry, locked)
 
     def judge(self, prepared: Prepared, result: Result) -> Entry:
         return judged_entry(self._recipe, prepared, result)

@@ -10,12 +10,15 @@ from typing import Any
 from packaging.version import InvalidVersion, Version
 
 from .. import plan
-from ..errors import InputError
+from ..builds.builder import Builds
+from ..errors import InputError, Untestable
 from ..judge.outdated import is_outdated
 from ..ledger.locks import LockFolder
 from ..ledger.records import Ledger
 from ..locks.cells import CellLocks
 from ..locks.locker import Locker
+from ..locks.resolve import Resolver
+from ..locks.uv import Uv
 from ..model.cell import Cell
 from ..model.record import Entry, Record
 from ..model.release import Release
@@ -35,8 +38,10 @@ class Study:
         sources, folder = session.sources, Path(session.options.results, recipe.name)
         self.ledger = Ledger(folder, Record(recipe=recipe.name, subject=recipe.subject))
         self.saved_locks = LockFolder(folder / "locks")
-        locker = Locker(self.saved_locks, sources, session.resolver, session.options.relock)
-        self.locks = CellLocks(recipe, locker, sources.index.releases)
+        self.builds = Builds(sources, lambda: session.executor, lambda request: self.locks.locker.lock(request))
+        resolver = Resolver(sources.index, Uv(sources), self.builds)
+        locker = Locker(self.saved_locks, sources, resolver, session.options.relock)
+        self.locks: CellLocks = CellLocks(recipe, locker, sources.index.releases, lambda: self.planned)
         self.runs = session.options.runs or recipe.spec.runs
 
     @property
@@ -78,6 +83,13 @@ class Study:
         """Whether the recipe has this cell's series, for this machine."""
         return cell.series in self.series and (cell.variant == "cpu" or not self.session.executor.lacks_gpus(1))
 
+    def _check_system(self) -> None:
+        try:
+            if self.recipe.spec.system and not self.ledger.exists:
+                self.session.sources.system.solve(self.recipe.system_packages, self.session.executor.arch)
+        except Untestable as cause:
+            raise self.recipe.error(("system",), cause.detail) from None
+
     def check_recipe(self) -> None:
         """Raises InputError if it names a package or a range that the index does not have."""
         plan.matrix(self.recipe, self.session.sources.index.releases, "")
@@ -85,6 +97,7 @@ class Study:
         named: list[tuple[tuple[str, ...], str]] = [(("pins", name), name) for name in spec.pins]
         named += [(("controls",), name) for control in spec.controls for name in control.pins]
         named += [(("workarounds", title), name) for title, change in spec.workarounds.items() for name in change.pins]
+        self._check_system()
         for location, name in named:
             if not self.session.sources.index.knows(bare(name)):
                 raise self.recipe.error(location, f'the package index has no package "{bare(name)}"')
@@ -107,7 +120,7 @@ class Study:
             (entry.python, entry.arch): entry for entry in sorted(ran, key=lambda entry: entry.when)
         }.values():
             if entry.evidence and self.saved_locks.has(entry.evidence.lock):
-                self.session.sources.bases.prefer(self.saved_locks.read(entry.evidence.lock).base)
+                self.session.sources.bases.prefer(entry.python, self.saved_locks.read(entry.evidence.lock).base)
 
     def is_misjudged(self, entry: Entry) -> bool:
         """Whether an earlier release's rules gave it a verdict that today's might not."""

@@ -7,6 +7,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from ..model.cell import Cell
+from ..model.python import AUTO
 from ..model.release import ReleaseLookup, ReleaseMap
 from ..recipe import Recipe
 from ..recipe.schema import Choice
@@ -71,6 +72,7 @@ def matrix(recipe: Recipe, releases: ReleaseLookup, arch: str) -> list[Cell]:
             env=dict(zip(varied, values, strict=True)),
             as_of=as_of,
             arch=arch,
+            auto_python=python == AUTO,
         )
         for versions, python, variant, launcher, values, as_of in product(
             product(*chosen.values()), spec.python, spec.variant, spec.launcher, product(*varied.values()), spec.as_of

@@ -80,6 +80,8 @@ def request(recipe: Recipe, cell: Cell, what: Trial, releases: ReleaseLookup) ->
         variant=cell.variant,
         as_of=cell.as_of,
         held=cell.held or {},
+        system=recipe.system_packages,
+        build=recipe.spec.build,
     )
 
 

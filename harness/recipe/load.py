@@ -58,6 +58,10 @@ class Recipe:
     def files_digest(self) -> str:
         return digest(self.file_digests)
 
+    @property
+    def system_packages(self) -> tuple[str, ...]:
+        return tuple(sorted(set(self.spec.system)))
+
     @cached_property
     def test_files(self) -> set[str]:
         """The script probes that only define tests."""

@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 
+from ..model.python import AUTO, minor_number
 from ..model.trial import Probe
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -34,7 +35,7 @@ def parse(name: str, source: bytes, pythons: tuple[str, ...]) -> ast.Module | No
             compile(source, name, "exec", dont_inherit=True)
             return ast.parse(source)
     except SyntaxError as error:
-        newer = any(int(python.split(".")[1]) > sys.version_info.minor for python in pythons)
+        newer = any(python == AUTO or minor_number(python) > sys.version_info.minor for python in pythons)
         if (
             newer
             and re.search("invalid syntax|f-string|expected|parenthesized", error.msg)

@@ -1,16 +1,18 @@
 """Requirements that a stranger wrote, as far as they hold in a cell."""
 
 from collections.abc import Iterable
+from email.parser import BytesHeaderParser
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from ..errors import InputError
+from ..model.python import minor_number
 
 
 def applicable(label: str, lines: Iterable[object], python: str, arch: str, extras: Iterable[str] = ()) -> list[str]:
     """The requirements that hold in a cell, without their markers. One with a URL could make the host build code."""
     platform = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": arch}
-    versions = {"python_version": python.rpartition(".")[0], "python_full_version": python}
+    versions = {"python_version": f"3.{minor_number(python)}", "python_full_version": python}
     kept = []
     for line in lines:
         try:
@@ -23,3 +25,7 @@ def applicable(label: str, lines: Iterable[object], python: str, arch: str, extr
                 raise InputError(f'{label} requires "{line}", and only releases of the index can be installed')
             kept.append(str(requirement))
     return kept
+
+
+def required_by(metadata: bytes) -> list[str]:
+    return [" ".join(line.split()) for line in BytesHeaderParser().parsebytes(metadata).get_all("Requires-Dist", [])]

@@ -64,6 +64,7 @@ Needle = Annotated[str, Field(min_length=1, max_length=2000), _text(str), WithJs
 Package = Annotated[str, _text(spelling.package)]
 Versions = Annotated[str, _text(spelling.versions), WithJsonSchema(_SCALAR)]
 Python = Annotated[str, _text(spelling.python), WithJsonSchema(_SCALAR)]
+SystemPackage = Annotated[str, _text(spelling.system_package)]
 Launcher = Annotated[str, _text(spelling.launcher)]
 Variant = Annotated[str, _text(spelling.variant), WithJsonSchema({"enum": ["cpu", "cuda"]})]
 AsOf = Annotated[str, _text(spelling.as_of)]
@@ -210,7 +211,7 @@ class Spec(_Model):
     pins: Pins = {}
     """Packages that are the same in every cell."""
     python: Annotated[tuple[Python, ...], *_AXIS, _one_or_many(Python)] = ("3.12",)
-    """Minor versions of Python."""
+    """auto, or versions of Python such as 3.12, 3.11.2, 3.15.0rc1 or 3.14t."""
     launcher: Annotated[tuple[Launcher, ...], *_AXIS, _one_or_many(Launcher)] = ("python",)
     """python, torchrun:N or accelerate:N."""
     args: Words = ()
@@ -236,6 +237,10 @@ class Spec(_Model):
     limits: Limits = Field(default_factory=Limits)
     files: Annotated[tuple[FileName, ...], _one_or_many(FileName)] = ()
     """More files or folders beside the recipe."""
+    build: bool = False
+    """Whether to build a release from its sdist even where it has Linux wheels for other Pythons."""
+    system: Annotated[tuple[SystemPackage, ...], Field(max_length=50), _one_or_many(SystemPackage)] = ()
+    """Packages of conda-forge, or `compiler` for C and C++."""
     without: Annotated[tuple[Needle, ...], _one_or_many(Needle)] = ()
     """What the bug is about the lack of: network, compiler, or the name of a library or program."""
 

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ..launchers import LAUNCHERS
+from ..model.python import AUTO, OLDEST_MINOR
 from ..model.trial import Probe
 from ..text import listed
 
@@ -56,10 +57,26 @@ def is_exact(spelled: str) -> bool:
 
 
 def python(text: str) -> str:
-    found = re.fullmatch(r"(?:python\s*|py)?3\.([1-9][0-9]?)", text.strip().lower())
-    if not found or int(found[1]) < 8:
-        raise ValueError(f'"{text}" is not a minor version of Python from 3.8 on, such as 3.12')
-    return f"3.{found[1]}"
+    word = text.strip().lower()
+    found = re.fullmatch(
+        r"(?:python\s*|py)?(3\.([1-9][0-9]?)(?:\.(?:0|[1-9][0-9]?)(?:(?:a|b|rc)[0-9]{1,2})?)?(t?))", word
+    )
+    if word == AUTO:
+        return word
+    if not found or int(found[2]) < (13 if found[3] else OLDEST_MINOR):
+        raise ValueError(
+            f'"{text}" is not auto, or a version of Python from 3.7 on such as 3.12, 3.11.2, 3.15.0rc1 or 3.14t'
+        )
+    return found[1]
+
+
+def system_package(text: str) -> str:
+    found = re.fullmatch(r"([a-z0-9_][a-z0-9_.+-]*)\s*(?:(=|==|[<>]=?)\s*([0-9][0-9a-z.*]*))?", text.strip().lower())
+    if not found:
+        raise ValueError(f'"{text}" is not a conda-forge package, such as ffmpeg or ffmpeg=6')
+    if found[1] == "python":
+        raise ValueError("the key `python` chooses the Python")
+    return "".join(filter(None, found.groups()))
 
 
 def launcher(text: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from ..judge.claims import Claims, Doubt, Finding, claims
+from ..model.python import in_order
 from ..model.record import Entry, Record
 from ..model.verdict import AFFECTED, Verdict
 from ..text import count, listed, one_line, sentence
@@ -60,11 +61,23 @@ def _cures(record: Record, workarounds_only: bool = False) -> list[str]:
     return [f"{name} (in some series)" if name in partly else name for name in names]
 
 
+def _why_inconclusive(entry: Entry) -> str:
+    if entry.predates_bug:
+        return remarks.OLDER_THAN_THE_BUG
+    return f"is inconclusive ({_briefly(entry.detail or '', 300)})" if entry.reason else "is inconclusive"
+
+
+def _briefly(detail: str, limit: int) -> str:
+    """Of a build's log, the last line says most."""
+    first, *log = detail.splitlines() or [""]
+    return one_line(f"{first} {log[-1]}" if log else first, limit)
+
+
 def _no_cures(record: Record) -> list[str]:
     working, failing = _remedies(record)
     cures = set(map(_remedy_name, working))
     effects = {"no-effect": "has no effect", "changes-failure": "changes the failure"}
-    said = {_remedy_name(one): effects.get(one.effect or "", "is inconclusive") for one in failing}
+    said = {_remedy_name(one): effects.get(one.effect or "") or _why_inconclusive(one) for one in failing}
     return [f"{name} {effect}" for name, effect in said.items() if name not in cures]
 
 
@@ -109,7 +122,8 @@ def _failure(record: Record) -> tuple[str, ...]:
     if shown and shown.verdict in AFFECTED and (run := telling_run(shown)):
         lines = source_lines(run, record.subject)[:2]
         return (shown.detail or "", *(f"  {line.file}:{line.line}   {line.text}" for line in lines))
-    return tuple(map(str, remarks.obstacles(record)[:2])) if state(record) == "undecided" else ()
+    obstacles = remarks.obstacles(record)[:2] if state(record) == "undecided" else []
+    return tuple(line for obstacle in obstacles for line in str(obstacle).splitlines())
 
 
 def _since(finding: Finding) -> str:
@@ -122,7 +136,7 @@ def _setting(record: Record) -> str:
     ran = [entry for entry in remarks.current(record) if entry.was_run]
     if not ran:
         return ""
-    pythons = listed(sorted({entry.python for entry in ran}, key=lambda python: Version(python.removesuffix("t"))))
+    pythons = listed(in_order(entry.python for entry in ran))
     return ", ".join(
         [*record.about.pins[:4], f"Python {pythons}", "Linux " + listed(sorted({one.arch for one in ran}))]
     )
@@ -135,10 +149,8 @@ def _no_answer(record: Record, places: Places) -> Iterator[tuple[str, str]]:
         newest = max(failed, key=lambda entry: (entry.reason == "sandbox", entry.order))
         versions = {entry.version for entry in failed}
         others = f"; nor from {count(len(versions) - 1, 'other release')}" if len(versions) > 1 else ""
-        yield (
-            "No answer",
-            f"from {newest.version} ({one_line(newest.detail or '', 240 if newest.reason == 'sandbox' else 80)}){others}",
-        )
+        why = one_line(newest.detail or "", 300 if newest.reason == "sandbox" else 80)
+        yield "No answer", f"from {newest.version} ({why}){others}"
     reasons = defaultdict(list)
     for entry in (entry for entry in cells if entry.verdict == Verdict.UNTESTABLE):
         reasons[entry.reason].append(entry)
@@ -149,6 +161,8 @@ def _no_answer(record: Record, places: Places) -> Iterator[tuple[str, str]]:
         for reason, some in reasons.items()
     ]
     yield "Not run", "; ".join(not_run)
+    if reasons["build"] and state(record) != "undecided":
+        yield "Build", _briefly(max(reasons["build"], key=lambda entry: entry.order).detail or "", 400)
 
 
 def _facts(record: Record, claimed: Claims, places: Places) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from packaging.version import Version
 
 from ..model.cell import Cell
-from ..model.culprit import Changes, Culprit
+from ..model.culprit import PYTHON, Changes, Culprit
 from ..model.record import Blame
 from ..text import listed
 
@@ -44,13 +44,26 @@ def _conclusion(culprit: Culprit, bad: Cell) -> str:
     return f"Exchanging them gave {listed(map(str, culprit.exchanged))}, so the cause is unknown."
 
 
-def explanation(culprit: Culprit, changed: Changes, good: Cell, bad: Cell) -> str:
+def _on_one_python(culprit: Culprit, changed: Changes, good: Cell, bad: Cell) -> str:
     if good.version == bad.version:
         return _conclusion(culprit, bad) if changed else "No package differs between them."
     if not changed:
         return f"No dependency differs, so the change is in {bad.subject} itself."
     also = f"Also changed, from the clean side to the affected: {changes_in_words(changed)}."
     return f"{also} {_conclusion(culprit, bad)}"
+
+
+def explanation(culprit: Culprit, changed: Changes, good: Cell, bad: Cell, python: str | None) -> str:
+    """`python` is the one on which both sides kept their verdicts."""
+    pythons = f"They ran on Python {good.python} and {bad.python}"
+    if culprit.package == PYTHON:
+        return (
+            f"{pythons}, and on one Python they do not differ: the verdict follows the Python, or what comes with it."
+        )
+    if culprit.no_common_python:
+        return f"{pythons}, and no Python was found on which both give an answer, so the cause is unknown."
+    said = _on_one_python(culprit, changed, good, bad)
+    return said if good.python == bad.python else f"{pythons}, and differ on {python} alone as well. {said}"
 
 
 def blame_in_words(one: Blame) -> str:

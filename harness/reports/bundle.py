@@ -4,12 +4,14 @@ import math
 import posixpath
 import re
 import shlex
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from ..host.settings import TORCH_CPU_INDEX
 from ..images.layout import render
 from ..inside.conditions import OPEN_FILES
-from ..inside.events import HOME, STATE
+from ..inside.events import HOME, STATE, SYSTEM
+from ..inside.workspace import system_environment
 from ..launchers import launch_command, rank_environment
 from ..model.cell import Cell
 from ..model.lock import Lock
@@ -68,16 +70,32 @@ class Bundle:
     """For a bug that shows only with some."""
     mirror: str | None = None
     """Where the official image is to be pulled from, if not from Docker Hub."""
+    built: Mapping[str, str] = field(default_factory=dict)
+    """The hashes of the wheels that were built, by their keys."""
 
     @property
     def dockerfile(self) -> str:
         torch_index = TORCH_CPU_INDEX if self.lock.torch_source == "cpu-index" else None
-        site = "/" + site_packages(self.lock.base.minor)
-        return render("export", lock=self.lock, base=self.lock.base, site=site, torch_index=torch_index)
+        site = "/" + site_packages(self.lock.base.abi)
+        return render(
+            "export",
+            lock=self.lock,
+            base=self.lock.base,
+            site=site,
+            torch_index=torch_index,
+            built=any(wheel.build for wheel in self.lock.wheels),
+            system=SYSTEM,
+            system_environment=system_environment(),
+        )
 
     @property
     def requirements(self) -> str:
-        return "".join(f"{wheel.name}=={wheel.version} --hash=sha256:{wheel.sha256}\n" for wheel in self.lock.wheels)
+        lines = []
+        for wheel in self.lock.wheels:
+            sha256 = self.built.get(wheel.key) if wheel.build else wheel.sha256
+            pin = f"--hash=sha256:{sha256}" if sha256 else f" # built from {wheel.filename}; `repro export` brings it"
+            lines.append(f"{wheel.name}=={wheel.version} {pin}\n")
+        return "".join(lines)
 
     @property
     def driver(self) -> str | None:

@@ -32,6 +32,8 @@ def _dependency(boundary: Boundary) -> str:
 
 
 def _dependencies_too(boundary: Boundary) -> str:
+    if boundary.good.python != boundary.bad.python:
+        return "but on another Python, so the cause is not known"
     if boundary.blame:
         return "but dependencies changed too, and the cause could not be told"
     return "but dependencies changed too (`repro bisect` tells which did it)"

@@ -8,7 +8,9 @@ from packaging.version import Version
 
 from ..judge.claims import by_series, claims
 from ..model.cell import Cell
+from ..model.python import in_order
 from ..model.record import Entry, Record
+from ..text import listed
 
 # A column is named by what sets it apart, and these are left unsaid where something else does.
 _USUAL = {"@variant": "cpu", "@as_of": "as of release"}
@@ -48,6 +50,14 @@ class Row:
     name: str
     entries: tuple[Entry | None, ...]
 
+    pythons: tuple[str, ...] = ()
+    """Those that were picked for it, in a table whose releases did not all get the same."""
+
+    @property
+    def title(self) -> str:
+        shown = self.pythons if len(self.pythons) < 3 else (f"{self.pythons[0]} to {self.pythons[-1]}",)
+        return f"{self.name}, Python {listed(shown)}" if shown else self.name
+
     @property
     def first(self) -> Entry:
         return next(filter(None, self.entries))
@@ -60,8 +70,12 @@ class Grid:
     rows: tuple[Row, ...]
 
     def part(self, first: int, end: int) -> "Grid":
-        rows = (Row(row.name, row.entries[first:end]) for row in self.rows)
+        rows = (replace(row, entries=row.entries[first:end]) for row in self.rows)
         return Grid(self.subject, self.columns[first:end], tuple(row for row in rows if any(row.entries)))
+
+
+def _picked(entries: Iterable[Entry | None]) -> tuple[str, ...]:
+    return tuple(in_order(entry.python for entry in entries if entry and entry.auto_python and entry.was_run))
 
 
 def grid(record: Record) -> Grid:
@@ -75,7 +89,9 @@ def grid(record: Record) -> Grid:
     for version in versions:
         entries = tuple(column.get(version) for column in by_version)
         first = next(filter(None, entries))
-        rows.append(Row(f"{first.version} (yanked)" if first.yanked else first.version, entries))
+        rows.append(Row(f"{first.version} (yanked)" if first.yanked else first.version, entries, _picked(entries)))
+    if len({row.pythons for row in rows if row.pythons}) < 2:
+        rows = [replace(row, pythons=()) for row in rows]
     return Grid(record.subject, tuple(names[column[0].series] for column in columns), tuple(rows))
 
 
@@ -100,7 +116,11 @@ def _merged(rows: Sequence[Row], releases: Collection[Version]) -> Row:
     spanned = len({*(row.first.order for row in rows), *(one for one in releases if first < one < last)})
     joiner = "and" if len(rows) == 2 else "to"
     share = f" ({len(rows)} of {spanned})" if spanned > len(rows) > 2 else ""
-    return Row(f"{rows[0].name} {joiner} {rows[-1].name}{share}", entries)
+    return Row(
+        f"{rows[0].name} {joiner} {rows[-1].name}{share}",
+        entries,
+        tuple(in_order(python for row in rows for python in row.pythons)),
+    )
 
 
 def short_grid(record: Record) -> tuple[Grid, int]:
@@ -112,7 +132,7 @@ def short_grid(record: Record) -> tuple[Grid, int]:
         if any((one := row.entries[place]) and one.was_run for row in whole.rows)
     ]
     places = ran or range(len(whole.columns))
-    rows = [Row(row.name, tuple(row.entries[place] for place in places)) for row in whole.rows]
+    rows = [replace(row, entries=tuple(row.entries[place] for place in places)) for row in whole.rows]
     rows, columns = [row for row in rows if any(row.entries)], tuple(whole.columns[place] for place in places)
     if len(rows) <= _FEW_ROWS:
         return Grid(whole.subject, columns, tuple(rows)), 0

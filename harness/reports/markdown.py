@@ -17,7 +17,7 @@ def _fence(content: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", content))])
 
 
-def code(content: str, limit: int = 700) -> str:
+def code(content: str, limit: int = 3000) -> str:
     """Not for a table's cell, where a bar would end it."""
     line = one_line(content, limit) or " "
     fence, space = _fence(line, 1), " " if "`" in line else ""

@@ -9,6 +9,7 @@ from ..inside.events import shorten
 from ..judge import narration
 from ..judge.claims import claims
 from ..ledger.locks import LockFolder
+from ..model.python import in_order
 from ..model.record import Entry, Record
 from ..model.verdict import AFFECTED, Verdict
 from ..text import count, listed
@@ -89,7 +90,7 @@ def not_confirmed(record: Record) -> list[Remark]:
     if missing := [release for release in record.releases if Version(release) not in tested]:
         lines.append(f"Not run: {record.subject} {spans(record, missing)}.")
     if ran:
-        pythons = listed(sorted({entry.python for entry in ran}, key=Version))
+        pythons = listed(in_order(entry.python for entry in ran))
         lines.append(
             f"Not run: any Python but {pythons}, or any platform but Linux on {listed(sorted({e.arch for e in ran}))}."
         )
@@ -140,7 +141,7 @@ def _rerun(record: Record, shown: Entry, locks: LockFolder, room: int) -> list[s
     export = md.code(export_command(record, shown), 2000)
     intro = f"The cell: {md.text(shown.describe())}. {export} writes these files, with the wheels."
     if lock.base.kind != "registry":
-        official = md.code(f"FROM python:{lock.base.minor}-slim AS base")
+        official = md.code(f"FROM python:{lock.base.minor}-slim")
         intro += (
             f" It also writes `base.tar`; to do without, put {official} in place of the first `FROM` and the `ADD`."
         )

@@ -14,6 +14,7 @@ from .blames import blame_in_words
 from .grid import label, shared_traits
 from .places import Places
 
+OLDER_THAN_THE_BUG = "does not show the bug, but is older than it"
 _MOST_REMARKS = 12
 # Addresses, ports and temporary names make no two errors different.
 _INCIDENTAL = re.compile(r"0x[0-9a-f]{6,}|(?<=127\.0\.0\.1)\]?:\d+|/tmp/\S+")
@@ -79,16 +80,18 @@ def remedies(record: Record, settled: bool | None = None) -> list[Remark]:
         if settled is (entry.stale or entry.effect in (None, "inconclusive")):
             continue
         said = entry.detail if entry.effect in ("changes-failure", "inconclusive") and entry.reason else None
-        groups[entry.workaround, entry.candidate, entry.effect, label(entry), said].append(entry)
+        effect = "older" if entry.predates_bug else entry.effect
+        groups[entry.workaround, entry.candidate, effect, label(entry), said].append(entry)
     remarks = []
-    for (workaround, candidate, effect, result, said), entries in groups.items():
+    for (workaround, candidate, found, result, said), entries in groups.items():
         name = f'Workaround "{workaround}"' if candidate is None else f"Candidate {candidate}"
         effects = {
             "works": "works" if candidate is None else "fixes it",
             "no-effect": "has no effect" if candidate is None else "does not fix it",
             "changes-failure": "changes the failure",
+            "older": OLDER_THAN_THE_BUG,
         }
-        lead = f"{name} {effects.get(effect or '', 'is inconclusive')}: {result} on {places(entries)}"
+        lead = f"{name} {effects.get(found or '', 'is inconclusive')}: {result} on {places(entries)}"
         remarks.append(Remark(lead, said or ""))
     return remarks
 

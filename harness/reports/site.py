@@ -33,7 +33,9 @@ _BADGE_COLOURS = {"open": "#b42318", "affected": "#b54708", "fixed": "#1a7f37", 
 
 
 def page_name(entry: Entry) -> str:
-    return f"{re.sub(r'[^0-9a-z.]', '_', entry.version)}-{digest(entry.axes())[:8]}.html"
+    # A new axis must not move the pages that are published already.
+    axes = {name: choice for name, choice in entry.axes().items() if choice is not False}
+    return f"{re.sub(r'[^0-9a-z.]', '_', entry.version)}-{digest(axes)[:8]}.html"
 
 
 @cache

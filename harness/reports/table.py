@@ -33,7 +33,7 @@ def draw(whole: Grid, width: int, text_of: Callable[[Entry | None], str] = label
     """Columns that do not fit the width go into further tables."""
 
     def fits(part: Grid) -> bool:
-        cells = zip(*([row.name, *map(text_of, row.entries)] for row in part.rows), strict=True)
+        cells = zip(*([row.title, *map(text_of, row.entries)] for row in part.rows), strict=True)
         names = (part.subject, *part.columns)
         return (
             sum(max(len(name) + 2, *map(len, column)) + 2 for name, column in zip(names, cells, strict=True)) <= width
@@ -45,7 +45,7 @@ def draw(whole: Grid, width: int, text_of: Callable[[Entry | None], str] = label
 
     return "\n\n".join(
         tabulate(
-            [[one_line(row.name), *map(painted, row.entries)] for row in part.rows],
+            [[one_line(row.title), *map(painted, row.entries)] for row in part.rows],
             [one_line(name) for name in (part.subject, *part.columns)],
             disable_numparse=True,
         )
@@ -107,7 +107,7 @@ def markdown_grid(whole: Grid) -> str:
         md.table(
             [md.text(name) for name in (part.subject, *part.columns)],
             [
-                [md.text(row.name), *(md.text(label(entry)) if entry else "" for entry in row.entries)]
+                [md.text(row.title), *(md.text(label(entry)) if entry else "" for entry in row.entries)]
                 for row in part.rows
             ],
         )

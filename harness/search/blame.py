@@ -8,7 +8,7 @@ from packaging.version import Version
 from ..errors import Untestable
 from ..judge.claims import Doubt, claims
 from ..model.cell import Cell
-from ..model.culprit import Culprit
+from ..model.culprit import PYTHON, Culprit
 from ..model.lock import Lock, differences
 from ..model.record import RULES, Blame, Entry
 from ..model.values import timestamp
@@ -17,6 +17,8 @@ from ..reports.blames import explanation
 from .bracket import Mark
 from .protocol import Cells
 from .walk import Walk, mark, telling_runs
+
+_MOST_PYTHONS = 3
 
 
 def _holding(cell: Cell, versions: Mapping[str, str], installed: Mapping[str, str]) -> Cell:
@@ -136,10 +138,38 @@ class Inquiry:
         return Culprit(name, old, new, follows_dependencies=True, unjudged=tuple(unjudged), brought_along=brought)
 
 
+def _on_one_python(runner: Cells, good: Entry, bad: Entry) -> tuple[Entry, Entry] | Culprit:
+    """Both releases, run on one Python with their verdicts unchanged; or else what that showed."""
+    if good.python == bad.python:
+        return good, bad
+    shared = [python for python in reversed(runner.likely_pythons(good)) if python in runner.likely_pythons(bad)]
+    runs = max(runner.runs, telling_runs(bad))
+
+    def moved(entry: Entry, python: str) -> Entry:
+        if entry.python == python:
+            return entry
+        return runner.run_all([Order(entry.but(python=python, auto_python=False, held={}), runs, resume=True)])[0]
+
+    ordered = sorted(
+        dict.fromkeys([*shared, good.python, bad.python]),
+        key=lambda one: (one not in shared, one not in (good.python, bad.python)),
+    )
+    for python in ordered[:_MOST_PYTHONS]:
+        pair = moved(good, python), moved(bad, python)
+        marks = tuple(map(mark, pair))
+        if marks == (Mark.GOOD, Mark.BAD):
+            return pair
+        if marks[0] is Mark.BAD or marks[1] is Mark.GOOD:
+            return Culprit(PYTHON, good.python, bad.python)
+    return Culprit(None, no_common_python=True)
+
+
 def find_blame(runner: Cells, good: Entry, bad: Entry, names: tuple[str, str] | None = None) -> Blame:
     """Run the experiments, and record what they show. `names` are the two sides' days, in a search between dates."""
-    inquiry = Inquiry(runner, good, bad)
-    culprit, (good_name, bad_name) = inquiry.culprit(), names or (good.version, bad.version)
+    alike = _on_one_python(runner, good, bad)
+    inquiry = Inquiry(runner, *((good, bad) if isinstance(alike, Culprit) else alike))
+    culprit = alike if isinstance(alike, Culprit) else inquiry.culprit()
+    good_name, bad_name = names or (good.version, bad.version)
     blame = Blame(
         series=bad.but(),
         good=good_name,
@@ -149,7 +179,9 @@ def find_blame(runner: Cells, good: Entry, bad: Entry, names: tuple[str, str] | 
         package_good=culprit.good,
         package_bad=culprit.bad,
         needs_subject=culprit.needs_subject,
-        detail=explanation(culprit, inquiry.changed, good, bad),
+        detail=explanation(
+            culprit, inquiry.changed, good, bad, None if isinstance(alike, Culprit) else alike[0].python
+        ),
         fingerprints=(good.fingerprint, bad.fingerprint),
         rules=RULES,
     )

@@ -5,6 +5,7 @@ import posixpath
 import re
 import shutil
 import tarfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 from ..errors import InputError, SourceError, without_credentials
@@ -48,8 +49,8 @@ def _check_size(size: int, label: str) -> None:
         raise InputError(f"{label} has more than {MOST_BYTES >> 20} MiB of sources; build a wheel, and give that")
 
 
-def from_git(sources: Sources, url: str, ref: str) -> tuple[str, dict[str, bytes]]:
-    """A label with the commit, and the files."""
+def from_git(sources: Sources, url: str, ref: str) -> tuple[str, dict[str, bytes], datetime]:
+    """A label with the commit, the files, and when it was committed."""
     if not re.fullmatch(r"\w[\w./+-]*", ref):
         raise InputError(f'"{ref}" is not a git ref')
     with sources.cache.scratch() as scratch:
@@ -64,6 +65,7 @@ def from_git(sources: Sources, url: str, ref: str) -> tuple[str, dict[str, bytes
             _git(sources, scratch, "fetch", "--quiet", "--", url, "+refs/*:refs/theirs/*")
             wanted = ref
         commit = _git(sources, scratch, "rev-parse", wanted + "^{commit}").decode().strip()
+        committed = int(_git(sources, scratch, "log", "-1", "--no-show-signature", "--format=%ct", commit))
         (scratch / "info").mkdir(exist_ok=True)
         (scratch / "info/attributes").write_text("* -export-ignore -filter\n")
         packed = _git(sources, scratch, "archive", "--format=tar", commit)
@@ -80,7 +82,11 @@ def from_git(sources: Sources, url: str, ref: str) -> tuple[str, dict[str, bytes
             if target in names and (content := archive.extractfile(target)):
                 files[member.name] = content.read()
     repository = posixpath.basename(without_credentials(url).rstrip("/")).removesuffix(".git")
-    return f"{repository}@{ref.removeprefix('refs/').removesuffix('/head')} ({commit[:8]})", files
+    return (
+        f"{repository}@{ref.removeprefix('refs/').removesuffix('/head')} ({commit[:8]})",
+        files,
+        datetime.fromtimestamp(committed, UTC),
+    )
 
 
 def from_folder(sources: Sources, folder: Path) -> dict[str, bytes]:

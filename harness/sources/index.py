@@ -1,5 +1,6 @@
 """What the user's package index offers."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -67,6 +68,13 @@ class Index:
             raise Unreachable("REPRO_TORCH_INDEX is none")
         return self._projects.get((url, name), lambda: _releases([promptly(url, lambda: self._fetch(url, name))]))
 
+    def hash_of(self, file: Download) -> str:
+        """Some indexes list none."""
+        if file.sha256:
+            return file.sha256
+        with self._cache.scratch() as scratch:
+            return self._web.download(file.url, scratch / "file", None)
+
     def authenticated(self, url: str) -> str:
         """A file's URL with the credentials of PyTorch's index, if that is its host."""
         index = urlsplit(self.torch_index or "")
@@ -131,6 +139,8 @@ class Index:
                 ),
             )
             for package in packages
-            if package.version and package.package_type in ("wheel", "sdist")
+            if package.version
+            and re.fullmatch(r"\w[\w.+!-]*", package.filename, re.A)
+            and package.package_type in ("wheel", "sdist")
         ]
         return _Page(files=tuple(files))

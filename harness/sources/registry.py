@@ -2,11 +2,13 @@
 
 import hashlib
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 import requests
+from packaging.version import Version
 
 from ..errors import InputError, SourceError
 from ..model.lock import Base
@@ -91,8 +93,10 @@ class Registry:
         python = stated[1] if stated else f"{minor}.99"
         return Base(kind="registry", python=python, arch=arch, digest=digest, size=size), layers
 
-    def current(self, minor: str, arch: str) -> Base:
-        return self._describe(f"{minor}-slim", minor, arch)[0]
+    def current(self, python: str, arch: str) -> Base:
+        version = Version(python)
+        base = self._describe(f"{python}-slim", f"3.{version.minor}", arch)[0]
+        return replace(base, prerelease="".join(map(str, version.pre or ())))
 
     def layers(self, base: Base) -> list[str]:
         return self._describe(base.digest, base.minor, base.arch)[1]

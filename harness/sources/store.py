@@ -1,6 +1,5 @@
 """Wheels, each downloaded once, checked against its lock, and unpacked for the image's layout. None of it is run."""
 
-import hashlib
 import warnings
 import zipfile
 import zlib
@@ -11,12 +10,12 @@ from pathlib import Path
 from installer import install
 from installer.destinations import SchemeDictionaryDestination
 from installer.exceptions import InstallerError
-from installer.sources import WheelFile
+from installer.sources import WheelFile as WheelSource
 from packaging.version import Version
 
 from ..errors import MachineError, SourceError
 from ..host.cache import Cache, File, Tree
-from ..model.lock import Wheel
+from ..model.lock import Wheel, WheelFile
 from ..model.release import Download
 from .index import Index
 from .web import Web
@@ -25,15 +24,15 @@ from .web import Web
 _ANY_SITE = "lib/python/site-packages"
 
 
-def site_packages(minor: str) -> str:
-    return f"usr/local/lib/python{minor}/site-packages"
+def site_packages(abi: str) -> str:
+    return f"usr/local/lib/python{abi}/site-packages"
 
 
-def placed(tree: Tree, minor: str) -> Iterator[File]:
+def placed(tree: Tree, abi: str) -> Iterator[File]:
     """A stored wheel's files under their names in an image."""
     for file in tree.files():
         if file.name.startswith(_ANY_SITE):
-            yield replace(file, name=site_packages(minor) + file.name.removeprefix(_ANY_SITE))
+            yield replace(file, name=site_packages(abi) + file.name.removeprefix(_ANY_SITE))
         else:
             yield replace(
                 file, name="usr/local/" + file.name, executable=file.executable or file.name.startswith("bin/")
@@ -57,7 +56,7 @@ def _unpack(wheel: Wheel, path: Path, root: Path) -> None:
     # Some wheels ship __pycache__ by accident. It is left out, and the user can do nothing about it.
     warnings.filterwarnings("ignore", "Skip installing", RuntimeWarning)
     try:
-        with WheelFile.open(path) as source:
+        with WheelSource.open(path) as source:
             install(source, destination, {"INSTALLER": b"repro-harness\n"})
     except (InstallerError, ValueError, KeyError, AssertionError, zipfile.BadZipFile, zlib.error) as error:
         raise MachineError(f"{wheel.filename} cannot be unpacked: {str(error).replace(str(root), '')}") from None
@@ -66,14 +65,14 @@ def _unpack(wheel: Wheel, path: Path, root: Path) -> None:
 class WheelStore:
     def __init__(self, index: Index, web: Web, cache: Cache) -> None:
         self._index, self._web, self._cache = index, web, cache
-        self._attached: dict[str, bytes] = {}
+        self._attached: dict[str, WheelFile] = {}
 
-    def attach(self, content: bytes) -> None:
+    def attach(self, key: str, wheel: WheelFile) -> None:
         """Offer a wheel that no index has."""
-        self._attached[hashlib.sha256(content).hexdigest()] = content
+        self._attached[key] = wheel
 
     def has(self, wheel: Wheel) -> bool:
-        return wheel.sha256 in self._attached or self._cache.has("wheels", wheel.sha256)
+        return wheel.key in self._attached or self._cache.has("wheels", wheel.key)
 
     def _locate(self, wheel: Wheel) -> Download | None:
         offered = (
@@ -98,20 +97,23 @@ class WheelStore:
             return int(headers.get("Content-Length", 0))
         return wheel.size or 0
 
-    def fetch(self, wheel: Wheel, folder: Path) -> Path:
-        """The wheel as a file."""
-        path = folder / wheel.filename
-        if wheel.sha256 in self._attached:
-            path.write_bytes(self._attached[wheel.sha256])
-        elif file := self._locate(wheel):
-            self._web.download(file.url, path, wheel.sha256)
-        else:
+    def download(self, wheel: Wheel, folder: Path) -> Path:
+        """The file that the lock names: a wheel, or an sdist."""
+        if not (file := self._locate(wheel)):
             raise SourceError(f"the package index does not have {wheel.filename}, which a lock names")
-        return path
+        self._web.download(file.url, folder / wheel.filename, wheel.sha256)
+        return folder / wheel.filename
+
+    def fetch(self, wheel: Wheel, folder: Path) -> Path:
+        """The wheel as a file. One that is built must have been attached."""
+        if not (attached := self._attached.get(wheel.key)):
+            return self.download(wheel, folder)
+        (folder / attached.filename).write_bytes(attached.content)
+        return folder / attached.filename
 
     def unpacked(self, wheel: Wheel) -> Tree:
         def fill(root: Path) -> None:
             with self._cache.scratch() as scratch:
                 _unpack(wheel, self.fetch(wheel, scratch), root)
 
-        return self._cache.tree("wheels", wheel.sha256, fill)
+        return self._cache.tree("wheels", wheel.key, fill)

@@ -10,6 +10,7 @@ from .conda import Conda
 from .config import IndexConfig, is_http
 from .index import Index
 from .store import WheelStore
+from .system import System
 from .web import Web
 
 
@@ -25,4 +26,5 @@ class Sources:
         self.index = Index(self.web, self.cache, self.progress, settings.torch_index)
         self.store = WheelStore(self.index, self.web, self.cache)
         self.conda = Conda(settings.conda_channel, self.web, self.cache, self.stop)
+        self.system = System(self.conda, self.cache, self.progress)
         self.bases = Bases(settings.registry, self.conda, self.web, self.cache, self.progress)

@@ -10,9 +10,12 @@ from typing import Any
 
 import yaml
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 
 from ..errors import InputError
 from ..host.disk import write_if_changed
+from ..model.python import AUTO, OLDEST_MINOR, release_day
+from ..model.release import ReleaseLookup
 from ..recipe import Recipe, parse_recipe, spelling
 from ..recipe.files import Files
 from ..recipe.requirements import applicable
@@ -20,7 +23,8 @@ from ..text import one_line
 from .freeze import providers, read_freeze
 from .script import Script
 
-_PICKED_WITHOUT_A_RANGE = "10"
+_FEW_RELEASES = 10
+_MOST_MINORS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,11 +72,13 @@ def _environment(settings: Sequence[str]) -> dict[str, str | list[str]]:
 
 class Draft:
     def __init__(self, script: Script, wishes: Wishes) -> None:
+        self.open_ended: list[str] = []
+        """The packages for which the user named no releases."""
         self.script, self.knows_symptom = script, bool(wishes.symptom)
         if "message" in wishes.symptom and not wishes.symptom.keys() & {"raises", "warns"}:
             raise InputError("--message narrows --raises or --warns; for printed text, use --output")
         self.frozen = read_freeze(Path(wishes.freeze)) if wishes.freeze else {}
-        python = list(wishes.python) or script.python
+        python = list(wishes.python) or script.python or AUTO
         declared = _packages(applicable(str(script.path), script.requirements, f"{script.python or 3.12}.0", "x86_64"))
         named = set(map(spelling.bare, declared))
         declared |= {name: self.frozen[name] for name in providers(script.imports, self.frozen) if name not in named}
@@ -122,10 +128,25 @@ class Draft:
             pick = wishes.pick
             if ranges == ["*"]:
                 theirs = self.frozen.get(spelling.bare(name))
-                ranges, pick = [f">={theirs}" if theirs else "*"], pick or _PICKED_WITHOUT_A_RANGE
+                ranges = [f">={theirs}" if theirs else "*"]
+                self.open_ended += [] if pick else [name]
             spelled = ranges if len(ranges) > 1 else ranges[0]
             matrix[name] = {"range": spelled, "pick": pick} if pick else spelled
         return matrix
+
+    def narrow(self, releases: ReleaseLookup) -> None:
+        """Of a long history, the newest patch of each minor release, back to the days of the oldest Python."""
+        for name in self.open_ended:
+            wanted = self.keys["matrix"][name]
+            known = releases(spelling.bare(name))
+            versions = list(SpecifierSet("" if wanted == "*" else wanted).filter(known))
+            if len(versions) <= _FEW_RELEASES:
+                continue
+            since = release_day(f"3.{OLDEST_MINOR}")
+            recent = [one for one in versions if not (day := known[one].published) or day >= since] or versions
+            minors = sorted({(one.major, one.minor) for one in recent})
+            pick = "minors" if 2 < len(minors) <= _MOST_MINORS and len(self.open_ended) == 1 else str(_FEW_RELEASES)
+            self.keys["matrix"][name] = {"range": f">={recent[0]}", "pick": pick}
 
     def _probe_file(self, name: str) -> str:
         # A script named after a package would be imported in that package's place.

@@ -7,6 +7,7 @@ import shlex
 from dataclasses import dataclass, field
 
 from ..errors import InputError
+from ..model.python import OLDEST_MINOR
 
 # These only measure or quieten the Python under them.
 _TRANSPARENT = r"(?:time|timeit|capture|prun)"
@@ -85,5 +86,5 @@ def read_notebook(name: str, data: bytes) -> Notebook:
         version = re.match(r"3\.\d+", content.get("metadata", {}).get("language_info", {}).get("version", ""))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{name} is not a Jupyter notebook of format 4") from None
-    notebook.python = version[0] if version and int(version[0][2:]) >= 8 else None
+    notebook.python = version[0] if version and int(version[0][2:]) >= OLDEST_MINOR else None
     return notebook

@@ -15,7 +15,7 @@ from ..recipe.files import MOST_FILE_BYTES
 from .notebook import read_notebook
 
 _HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.M)
-_PYTHONS = ("3.12", "3.13", "3.14", "3.11", "3.10", "3.9", "3.8", "3.15")
+_PYTHONS = ("3.12", "3.13", "3.14", "3.11", "3.10", "3.9", "3.8", "3.15", "3.7")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def _header(path: Path, source: bytes) -> tuple[list[str], str | None]:
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: its `# /// script` block cannot be read: {error}") from None
     if not fitting:
-        raise InputError(f"{path} requires Python {allowed}, and the harness runs 3.8 and later")
+        raise InputError(f"{path} requires Python {allowed}, and the harness runs 3.7 and later")
     return requirements, fitting[0] if allowed else None
 
 

@@ -19,17 +19,12 @@ PATCH = """\
 @@ -0,0 +1 @@
 +pass
 """
-BACKEND = """
-import os, zipfile
-def build_wheel(folder, *_):
-    assert os.getuid() == 65532, "built outside a container"
-    with zipfile.ZipFile(folder + "/widget-1.1-py3-none-any.whl", "w") as archive:
-        archive.write("widget/__init__.py")
-        archive.writestr("widget-1.1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: widget\\nVersion: 1.1\\n")
-        archive.writestr("widget-1.1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
-        archive.writestr("widget-1.1.dist-info/RECORD", "")
-    return "widget-1.1-py3-none-any.whl"
-"""
+
+
+def checkout(lab, version, code, **more):
+    for name, text in project("widget", version, code, **more).items():
+        lab.write(f"repo/{name}", text)
+    return "repo"
 
 
 def effects(lab, *candidates):
@@ -64,10 +59,7 @@ def test_a_checkout_a_ref_and_a_pull_request_are_built_in_a_container(lab, progr
         subprocess.run([program("git"), *identity, *words], cwd=lab.folder / "repo", check=True, capture_output=True)
 
     lab.index.publish("tool", "1.0")
-    lab.write(
-        "repo/pyproject.toml", '[build-system]\nrequires = ["tool"]\nbuild-backend = "backend"\nbackend-path = ["."]'
-    )
-    lab.write("repo/backend.py", BACKEND)
+    checkout(lab, "1.1", BAD)
     git("init")
     for code, ref in ((GOOD, "refs/heads/fix"), (BAD, "refs/pull/7/head")):
         lab.write("repo/widget/__init__.py", code)
@@ -99,5 +91,19 @@ def test_recheck_holds_the_candidate_to_expect_and_not_the_newest_release(lab):
     useless = lab.write("no.patch", PATCH.replace("return 'fixed'", "raise ValueError()"))
     expect = ("--expect", "not-reproduced")
     for _ in ("run now", "run before"):
-        assert "does not fix it" in lab.repro("recheck", "--candidate", useless, *expect, status=1).stdout
-    assert "fixes it" in lab.repro("recheck", "--candidate", lab.write("fix.patch", PATCH), *expect).stdout
+        assert "has no effect" in lab.repro("recheck", "--candidate", useless, *expect, status=1).stdout
+    assert "Cured by   fix.patch" in lab.repro("recheck", "--candidate", lab.write("fix.patch", PATCH), *expect).stdout
+
+
+def test_a_clean_candidate_without_the_releases_compiled_module_is_no_fix(lab):
+    lab.index.publish("widget", "1.0", BAD, files={"widget/_fast.abi3.so": ""})
+    name, content = wheel("widget", "1.1", GOOD)
+    (lab.folder / name).write_bytes(content)
+    assert effects(lab, name) == ["inconclusive"]
+    assert "lacks the release's compiled widget._fast" in lab.stored_text()
+
+
+def test_a_revision_older_than_the_bug_is_no_fix(lab):
+    lab.index.publish("tool", "1.0")
+    assert effects(lab, checkout(lab, "0.9", GOOD)) == ["inconclusive"]
+    assert "does not show the bug, but is older than it" in lab.stored_text()

@@ -60,7 +60,7 @@ def test_the_subject_is_blamed_when_held_dependencies_change_nothing(lab):
     assert "still follows widget" in table.read_text()
     lab.index.publish("dep", "1.0.1", day="2024-05-02")
     lab.matrix(relock=True)
-    assert "still follows widget" not in table.read_text()
+    assert "dep 1.0.1 → 2.1" in table.read_text() and "dep 1.0 → 2.1" not in table.read_text()
 
 
 def test_dates_name_the_dependency_that_broke_it(lab):

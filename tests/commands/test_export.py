@@ -1,7 +1,10 @@
+import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from support.lab import BAD
 
 LISTING = "import importlib.metadata as m; print('has', sorted((d.name, d.version) for d in m.distributions()))\n"
@@ -14,9 +17,10 @@ def exported(lab, docker, program, shell_tools):
     def run(version, *flags):
         commands = lab.repro("export", "bug", version, "--to", "bundle", *flags).stdout
         # The streams are kept apart: merged, they interleave inside a line.
-        done = subprocess.run(["sh", "-c", commands], capture_output=True, text=True)
-        stages = re.findall(r"---> (\w{12})\nStep \S+ : FROM", done.stdout)
-        subprocess.run(["docker", "rmi", re.search(r"--tag (\S+)", commands)[1], *stages[::-1]], capture_output=True)
+        # Exported images share their first stages, which one test must not remove under another.
+        with FileLock(Path(os.environ["REPRO_CACHE"], "export-test.lock")):
+            done = subprocess.run(["sh", "-c", commands], capture_output=True, text=True)
+            subprocess.run(["docker", "rmi", re.search(r"--tag (\S+)", commands)[1]], capture_output=True)
         return done
 
     return run

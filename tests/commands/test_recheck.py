@@ -27,7 +27,9 @@ def test_a_fix_is_news_once_and_so_is_a_regression(lab):
     assert harness.read_record("bug").cells == record.cells
 
     lab.releases({"1.2": BAD})
-    assert "widget 1.2: reproduced in 1 of 1 run; 1.1 is not. The bug is back." in lab.repro("recheck", status=1).stdout
+    assert (
+        "widget 1.2: reproduced in 2 of 2 runs; 1.1 is not. The bug is back." in lab.repro("recheck", status=1).stdout
+    )
     assert harness.read_record("bug").fixed_in is None
 
 

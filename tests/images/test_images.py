@@ -58,8 +58,9 @@ def test_a_cuda_cell_without_a_gpu_downloads_nothing_but_its_image_can_be_built(
 
 def test_the_assembled_base_behaves_like_the_official_one(lab, shell_tools):
     probe = """
-        import ctypes.util, getpass, locale, os, sqlite3, ssl, subprocess, time, zoneinfo
+        import ctypes.util, getpass, locale, os, socket, sqlite3, ssl, subprocess, time, zoneinfo
         assert ctypes.util.find_library("c") and getpass.getuser() and zoneinfo.ZoneInfo("Asia/Tokyo")
+        assert socket.getservbyname("http") == 80 and ctypes.CDLL("libcrypt.so.1") and ctypes.CDLL("libgomp.so.1")
         assert time.localtime(0).tm_hour == 9 and locale.setlocale(locale.LC_ALL, "") == "C.UTF-8"
         subprocess.run("/usr/bin/env python -V | sed s/P/p/ | grep python", shell=True, check=True)
         assert os.path.exists(ssl.__cached__) and os.path.exists(__import__("widget").__cached__)
@@ -135,3 +136,14 @@ def test_a_registry_that_stalls_is_given_up_on(lab, monkeypatch):
     monkeypatch.setenv("REPRO_REGISTRY", f"127.0.0.1:{lab.index.server_port}")
     assert lab.cell().verdict == "reproduced"
     assert "gave no answer in 4 s" in lab.notices
+
+
+@pytest.mark.parametrize("engine", ["docker", "bubblewrap"], indirect=True)
+def test_a_system_package_supplies_a_library_and_a_program(lab, engine, in_channel):
+    in_channel("jq")
+    probe = """
+        import ctypes.util, subprocess, sys
+        ctypes.CDLL(ctypes.util.find_library("onig"))
+        print(subprocess.check_output(["jq", "-n", "1 + 1"], text=True), sys.executable)
+    """
+    assert lab.cell(probe, system=["jq"]).evidence.runs[0].ranks[0].stdout.split() == ["2", "/usr/local/bin/python3"]

@@ -60,10 +60,18 @@ def test_each_run_has_its_own_recorded_hash_seed(lab):
     assert all(rank.stdout == rank.hash_seed for rank in ranks) and len({rank.hash_seed for rank in ranks}) == 3
 
 
-def test_the_oldest_python_runs(lab, in_channel):
-    in_channel("python 3.8.*")
-    probe = "import sys, widget\nassert sys.version_info[:2] == (3, 8)\nwidget.work()"
-    assert lab.cell(probe, python="3.8").verdict == "reproduced"
+def test_the_oldest_python_runs_and_hears_stray_errors(lab, in_channel):
+    in_channel("python 3.7.*")
+    probe = """
+        import atexit, os, sys, threading, widget
+        assert sys.version_info[:2] == (3, 7)
+        where = os.environ["WHERE"]
+        if where == "thread": threading.Thread(target=widget.work).start()
+        if where == "atexit": atexit.register(widget.work)
+        if where == "del": type("A", (), {"__del__": lambda self: widget.work()})()
+    """
+    lab.recipe(probe, python="3.7", env={"WHERE": ["thread", "atexit", "del", "nowhere"]})
+    assert [entry.verdict for entry in lab.matrix().entries] == [*["reproduced"] * 2, "other-failure", "not-reproduced"]
 
 
 def test_pytest_tests(public_lab):

@@ -5,15 +5,22 @@ from dataclasses import replace
 import pytest
 
 from harness.errors import Untestable
-from harness.locks.resolve import NO_DATES
+from harness.locks.resolve import NO_DATES, Resolver
+from harness.locks.uv import Uv
 from harness.model.request import Request
-from harness.pipeline.session import Options, Session
+from harness.sources.wiring import Sources
 
 REQUEST = Request(requirements=("widget==1.0",), python="3.12.4", arch="x86_64", variant="cpu", as_of="release")
 
 
+class NoBuilds:
+    def build(self, sdist, published, request):
+        raise Untestable("build", sdist.filename)
+
+
 def resolve(*others, **changes):
-    return Session(Options()).resolver.resolve(
+    sources = Sources()
+    return Resolver(sources.index, Uv(sources), NoBuilds()).resolve(
         replace(REQUEST, requirements=(*REQUEST.requirements, *others), **changes)
     )
 
@@ -67,11 +74,21 @@ def test_wheels_are_for_the_engines_architecture(desk):
 
 @pytest.mark.parametrize(
     ("pin", "reason"),
-    [("dep==9", "no-release"), ("source==1", "no-wheel"), ("wrapper", "no-wheel"), ("rival", "conflict")],
+    [
+        ("dep==9", "no-release"),
+        ("source==1", "build"),
+        ("wrapper", "build"),
+        ("binary==1", "no-wheel"),
+        ("on-binary", "no-wheel"),
+        ("rival", "conflict"),
+    ],
 )
 def test_a_cell_that_cannot_exist_says_why(history, pin, reason):
     history.publish("source", "1", sdist=True)
     history.publish("wrapper", "1", requires=["source"])
+    history.publish("binary", "0.1", sdist=True)
+    history.publish("binary", "1", tag="cp39-cp39-manylinux_2_17_x86_64")
+    history.publish("on-binary", "1", requires=["binary"])
     history.publish("rival", "1", requires=["widget>1"])
     with pytest.raises(Untestable) as caught:
         resolve(pin)

@@ -1,6 +1,8 @@
-from support.made_up import entry
+import pytest
+from support.made_up import entry, record
 from support.scripted import Scripted
 
+from harness.judge.claims import claims
 from harness.pipeline.order import Order
 from harness.search.blame import find_blame
 
@@ -45,3 +47,17 @@ def test_nothing_is_said_to_be_held_equal_that_was_not():
     found = blame(BUMPED, lambda has: has["widget"] == "2", forced={"1": {"dep": "1"}, "2": {"dep": "2"}})
     assert "dep could not be held equal" in found.detail
     assert "With those held equal" not in found.detail
+
+
+@pytest.mark.parametrize(
+    ("has_bug", "package"),
+    [(lambda has: has["python"] == "3.12", "Python"), (lambda has: has["widget"] == "2", "widget")],
+)
+def test_across_a_change_of_python_both_releases_are_run_on_one(has_bug, package):
+    runner = Scripted({"1": {}, "2": {}}, has_bug)
+    cells = [
+        entry(version, "G", python=python, auto_python=True).but() for version, python in (("1", "3.9"), ("2", "3.12"))
+    ]
+    good, bad = runner.run_all([Order(cell, 1) for cell in cells])
+    assert claims(record("..", cells=(good, bad))).introduced_in is None
+    assert find_blame(runner, good, bad).package == package

@@ -39,7 +39,7 @@ def test_a_password_is_used_and_appears_nowhere(lab, monkeypatch, source):
     done = lab.repro("matrix", "bug")
     assert lab.verdicts() == {"1.0": "reproduced"}
     assert "s3cr" not in done.stdout + done.stderr + lab.stored_text()
-    assert str(lab.folder) not in lab.stored_text() and "127.0.0.1" not in lab.stored_text()
+    assert str(lab.folder) not in lab.stored_text() and f":{lab.index.server_port}/" not in lab.stored_text()
 
 
 def test_a_wrong_password_is_trouble_and_is_not_repeated(lab, monkeypatch):

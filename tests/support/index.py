@@ -10,6 +10,8 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, unquote, urlsplit
 
+from support import sources
+
 
 def wheel(name, version, code="", requires=(), tag="py3-none-any", scripts=None, files=None):
     """The same arguments give the same bytes, so tests share images."""
@@ -83,6 +85,14 @@ class Index(ThreadingHTTPServer):
 
     def publish(self, name, version, code="", day="2024-06-01", yanked=False, sdist=False, **more):
         filename, content = (f"{name}-{version}.tar.gz", b"") if sdist else wheel(name, version, code, **more)
+        self.upload(name, filename, content, day, yanked)
+
+    def publish_source(self, name, version, code, day="2024-06-01", **more):
+        if "tool" not in self.projects:
+            self.publish("tool", "1.0", day="2020-01-01")
+        self.upload(name, *sources.sdist(name, version, sources.project(name, version, code, **more)), day)
+
+    def upload(self, name, filename, content, day="2024-06-01", yanked=False):
         self.files[filename] = content
         self.projects.setdefault(name, []).append(
             {

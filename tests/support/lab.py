@@ -1,6 +1,7 @@
 """A user's folder, with an index of its own."""
 
 import json
+import os
 import secrets
 import socket
 import subprocess
@@ -141,3 +142,6 @@ class Lab:
 
     def stored_text(self):
         return "".join(path.read_text() for path in self.folder.glob("results/**/*") if path.is_file())
+
+
+ARCH = os.uname().machine.replace("arm64", "aarch64")

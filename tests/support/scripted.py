@@ -35,7 +35,9 @@ class Scripted:
 
     def run_all(self, orders):
         for cell in (order.cell for order in orders):
-            self._entries[cell.key] = ran("", "S" if self._has_bug(self.lock(cell).versions) else "C", **cell.axes())
+            self._entries[cell.key] = ran(
+                "", "S" if self._has_bug(self.lock(cell).versions | {"python": cell.python}) else "C", **cell.axes()
+            )
         return [self.entry(order.cell) for order in orders]
 
     def releases(self, name):
@@ -48,6 +50,9 @@ class Scripted:
 
         days = {"1": "2024-01-01", "2": "2024-02-01"} | self._days
         return {Version(version): release(version, days[version]) for version in sorted(days, key=Version)}
+
+    def likely_pythons(self, cell):
+        return ["3.9", "3.12"]
 
     def keep_blame(self, blame):
         self.blames.append(blame)

@@ -9,21 +9,40 @@ from pathlib import Path
 from ...errors import Untestable
 from ...host.disk import walk
 from ...model.lock import Base
+from ...model.python import is_free_threaded, minor_number
 from ...model.values import digest
 from ..conda import SUBDIRS, Conda
 from ..tags import GLIBC_MINOR
 from .rootfs import PREINSTALLED, TarWriter
 
-_CONVENIENCES = ["bash|dash", "coreutils", "findutils", "grep", "gzip", "sed", "tar"]
+_CONVENIENCES = ["bash|dash", "coreutils", "gawk", "findutils", "grep", "gzip", "sed", "tar"]
 
 
 _CONDA_UNUSED = re.compile(
-    r"conda-meta/|include/|compiler_compat/|share/(doc|info|man|locale)/|share/terminfo/(?![dlstvx]/)"
+    r"conda-meta/|include/(?!python3)|compiler_compat/|share/(doc|info|man|locale)/|share/terminfo/(?![dlstvx]/)"
     r"|.*/__pycache__/|.*\.a$|(bin/)?\w+-conda\w*-linux-gnu|CACHEDIR"
 )
 
 
 _SYSROOT_USED = re.compile(r"lib64/|sbin/ldconfig|etc/nsswitch|usr/bin/(getconf|getent|ldd|locale)$|usr/lib64/gconv/")
+
+
+# The best known of the names that the official image has.
+_SERVICES = {
+    "ftp": 21,
+    "ssh": 22,
+    "telnet": 23,
+    "smtp": 25,
+    "domain": 53,
+    "http": 80,
+    "ntp": 123,
+    "imap2": 143,
+    "https": 443,
+}
+_NETWORK_NAMES = {
+    "etc/services": "".join(f"{name} {port}/{kind}\n" for name, port in _SERVICES.items() for kind in ("tcp", "udp")),
+    "etc/protocols": "ip 0 IP\nicmp 1 ICMP\ntcp 6 TCP\nudp 17 UDP\nipv6 41 IPv6\nipv6-icmp 58 IPv6-ICMP\n",
+}
 
 
 def _flatten(prefix: Path, target: Path) -> None:
@@ -54,7 +73,15 @@ def _flatten(prefix: Path, target: Path) -> None:
         out.file(
             "etc/os-release", b'NAME="conda-forge"\nID=conda-forge\nPRETTY_NAME="repro-harness base from conda-forge"\n'
         )
+        for name, text in _NETWORK_NAMES.items():
+            out.file(name, text.encode())
         out.finish({})
+
+
+def _python_spec(python: str) -> str:
+    version, minor = python.removesuffix("t"), minor_number(python)
+    build = f"*_cp3{minor}t" if is_free_threaded(python) else f"*_cp3{minor}" if minor >= 13 else "*"
+    return f"python {version}.* {build}" if version.count(".") == 1 else f"python =={version} {build}"
 
 
 class Assembled:
@@ -64,11 +91,12 @@ class Assembled:
     def current(self, python: str, arch: str) -> Base:
         glibc = f"2.{GLIBC_MINOR}"
         specs = [
-            f"python {python}.*",
+            _python_spec(python),
             f"sysroot_{SUBDIRS.get(arch)} {glibc}.*",
             "libstdcxx",
             "libgomp",
             "libzlib",
+            "libxcrypt",
             "tzdata",
         ]
         try:
@@ -86,6 +114,8 @@ class Assembled:
             digest="sha256:" + digest([package.sha256 for package in packages]),
             size=sum(package.size for package in packages),
             packages=packages,
+            prerelease="".join(re.findall(r"(?:a|b|rc)\d+$", version)),
+            free_threaded=is_free_threaded(python),
         )
 
     def check(self, base: Base) -> None:

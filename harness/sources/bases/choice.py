@@ -9,6 +9,7 @@ from ...host.disk import write_atomically
 from ...host.settings import DOCKER_HUB
 from ...host.threads import Once
 from ...model.lock import Base
+from ...model.python import is_free_threaded
 from ...model.values import digest, from_json, to_json
 from ...progress import Progress
 from ..conda import Conda
@@ -19,7 +20,7 @@ from .official import Official
 from .protocol import BaseSource
 
 # Raise this when rootfs.py or the finishing of a base changes, so that caches and engines make them anew.
-_LAYOUT = 2
+_LAYOUT = 3
 
 
 def base_key(base: Base) -> str:
@@ -31,14 +32,17 @@ class Bases:
         self.registry = Registry(registry, web) if registry else None
         self._cache, self._progress = cache, progress
         # By `Base.kind`.
-        self.sources: dict[str, BaseSource] = {"registry": Official(self.registry), "conda-forge": Assembled(conda)}
+        self.sources: dict[str, BaseSource] = {
+            "registry": Official(self.registry, conda, progress),
+            "conda-forge": Assembled(conda),
+        }
         self._preferred: dict[tuple[str, str], Base] = {}
         self._registry_down = False
         self._official: Once[Base | None] = Once()
         self._answers: Once[Base] = Once()
 
-    def prefer(self, base: Base) -> None:
-        self._preferred.setdefault((base.minor, base.arch), base)
+    def prefer(self, python: str, base: Base) -> None:
+        self._preferred.setdefault((python, base.arch), base)
 
     def has(self, base: Base) -> bool:
         return self._cache.has("bases", base_key(base))
@@ -51,25 +55,25 @@ class Bases:
             self.registry.layers(base)
         return self.registry.repository
 
-    def choose(self, minor: str, arch: str) -> Base:
-        if preferred := self._preferred.get((minor, arch)):
-            return self.refreshed(preferred)
-        return self._first_choice(minor, arch)
+    def choose(self, python: str, arch: str) -> Base:
+        if preferred := self._preferred.get((python, arch)):
+            return self.refreshed(python, preferred)
+        return self._first_choice(python, arch)
 
-    def refreshed(self, base: Base) -> Base:
+    def refreshed(self, python: str, base: Base) -> Base:
         """A saved lock's base, unless it was a fallback that is no longer needed, or cannot be had any more."""
-        return self._answers.get(base.digest + base.arch, lambda: self._refresh(base))
+        return self._answers.get((python, base.digest, base.arch, base.packages), lambda: self._refresh(python, base))
 
-    def _refresh(self, base: Base) -> Base:
-        if base.kind != "registry" and (official := self.official(base.minor, base.arch)):
+    def _refresh(self, python: str, base: Base) -> Base:
+        if base.kind != "registry" and (official := self.official(python, base.arch)):
             self._progress.notice(f"The registry answers now, so locks on {base.name} move to {official.name}.")
             return official
         if not self._obtainable(base):
-            other = self._first_choice(base.minor, base.arch)
+            other = self._first_choice(python, base.arch)
             self._progress.notice(f"The saved locks' {base.name} is out of reach, so they are remade on {other.name}.")
             return other
-        if not self._kept(base.kind, base.minor, base.arch):
-            self._keep(base)
+        if base.kind == "registry" and base.packages and not self._kept(base.kind, python, base.arch):
+            self._keep(python, base)
         return base
 
     def _obtainable(self, base: Base) -> bool:
@@ -80,46 +84,47 @@ class Bases:
             return False
         return True
 
-    def _pointer(self, kind: str, minor: str, arch: str) -> Path:
-        return self._cache.folder / "bases" / f"{kind}-{minor}-{arch}.json"
+    def _pointer(self, kind: str, python: str, arch: str) -> Path:
+        return self._cache.folder / "bases" / f"{kind}-{python}-{arch}-{_LAYOUT}.json"
 
-    def _kept(self, kind: str, minor: str, arch: str) -> Base | None:
+    def _kept(self, kind: str, python: str, arch: str) -> Base | None:
         with suppress(OSError, ValueError):
-            return from_json(Base, self._pointer(kind, minor, arch).read_bytes())
+            return from_json(Base, self._pointer(kind, python, arch).read_bytes())
         return None
 
-    def _keep(self, base: Base) -> Base:
-        write_atomically(self._pointer(base.kind, base.minor, base.arch), to_json(base))
+    def _keep(self, python: str, base: Base) -> Base:
+        write_atomically(self._pointer(base.kind, python, base.arch), to_json(base))
         return base
 
-    def official(self, minor: str, arch: str) -> Base | None:
+    def official(self, python: str, arch: str) -> Base | None:
         def ask() -> Base | None:
-            if not self.registry:
+            # There is no official image of a free-threaded Python.
+            if not self.registry or is_free_threaded(python):
                 return None
-            if (kept := self._kept("registry", minor, arch)) and self._obtainable(kept):
+            if (kept := self._kept("registry", python, arch)) and self._obtainable(kept):
                 return kept
             if self._registry_down:
                 return None
             try:
-                return self._keep(self.sources["registry"].current(minor, arch))
+                return self._keep(python, self.sources["registry"].current(python, arch))
             except SourceError as error:
                 self._registry_down = isinstance(error, Unreachable)
                 self._progress.notice(f"The registry {error}. Using a base assembled from conda-forge.")
                 return None
 
-        return self._official.get((minor, arch), ask)
+        return self._official.get((python, arch), ask)
 
-    def _first_choice(self, minor: str, arch: str) -> Base:
+    def _first_choice(self, python: str, arch: str) -> Base:
         def assembled() -> Base:
-            with self._cache.lock(f"solve-{minor}-{arch}"):
-                kept = self._kept("conda-forge", minor, arch)
+            with self._cache.lock(f"solve-{python}-{arch}"):
+                kept = self._kept("conda-forge", python, arch)
                 return (
                     kept
                     if kept and self._obtainable(kept)
-                    else self._keep(self.sources["conda-forge"].current(minor, arch))
+                    else self._keep(python, self.sources["conda-forge"].current(python, arch))
                 )
 
-        return self.official(minor, arch) or self._answers.get((minor, arch), assembled)
+        return self.official(python, arch) or self._answers.get((python, arch), assembled)
 
     def archive(self, base: Base) -> Path:
         """The base as one flat tar."""

@@ -1,19 +1,37 @@
 """The official python:X.Y-slim image as a base."""
 
 import posixpath
+import re
 import stat
 import tarfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-from ...errors import SourceError
+from ...errors import SourceError, Untestable
 from ...model.lock import Base
+from ...progress import Progress
+from ...text import listed
+from ..conda import Conda
 from ..registry import Registry
 from ..web import promptly
 from .rootfs import ACCOUNTS, PREINSTALLED, TarWriter
 
+# The assembled base has these and the official image does not. lightgbm, for one, needs the first.
+_LIBRARIES = ("libgomp", "libexpat", "libatomic")
 
-def _flatten(layers: list[Path], target: Path) -> None:
+
+ADDED_LIBRARY = re.compile(rf"usr/local/lib/({'|'.join(_LIBRARIES)})\.so\.\d")
+
+
+def _add_libraries(out: TarWriter, prefix: Path) -> None:
+    present = {posixpath.basename(name) for name in out.names}
+    for path in sorted(path for name in _LIBRARIES for path in prefix.glob(f"lib/{name}.so.?")):
+        if path.name not in present:
+            out.file(f"usr/local/lib/{path.name}", path.read_bytes(), executable=True)
+
+
+def _flatten(layers: list[Path], libraries: Path, target: Path) -> None:
     """Owners and set-user-id bits are dropped, and hard links become copies: a run needs none of them."""
     with ExitStack() as stack:
         try:
@@ -44,6 +62,7 @@ def _flatten(layers: list[Path], target: Path) -> None:
                         accounts[name] = content.read()
                     else:
                         out.file(name, content.read(), bool(member.mode & stat.S_IXUSR))
+            _add_libraries(out, libraries)
             out.finish(accounts)
         except (tarfile.TarError, EOFError, KeyError) as error:
             raise SourceError(
@@ -52,8 +71,8 @@ def _flatten(layers: list[Path], target: Path) -> None:
 
 
 class Official:
-    def __init__(self, registry: Registry | None) -> None:
-        self._configured = registry
+    def __init__(self, registry: Registry | None, conda: Conda, progress: Progress) -> None:
+        self._configured, self._conda, self._progress = registry, conda, progress
 
     @property
     def _registry(self) -> Registry:
@@ -62,10 +81,19 @@ class Official:
         return self._configured
 
     def current(self, python: str, arch: str) -> Base:
-        return promptly(self._registry.url, lambda: self._registry.current(python, arch))
+        base = promptly(self._registry.url, lambda: self._registry.current(python, arch))
+        try:
+            # libatomic is a part of libgcc.
+            packages = self._conda.packages(self._conda.solve(["libgomp", "libexpat", "libgcc"], arch))
+        except (SourceError, Untestable):
+            self._progress.notice(f"conda-forge is out of reach, so {base.name} goes without {listed(_LIBRARIES)}.")
+            return base
+        return replace(base, packages=packages)
 
     def check(self, base: Base) -> None:
         promptly(self._registry.url, lambda: self._registry.layers(base))
 
     def write(self, base: Base, scratch: Path, target: Path) -> None:
-        _flatten(self._registry.pull(base, scratch), target)
+        if base.packages:
+            self._conda.install(base.packages, base.arch, scratch / "libraries", "/usr/local")
+        _flatten(self._registry.pull(base, scratch), scratch / "libraries", target)

@@ -17,7 +17,7 @@ ACCOUNTS = {
 }
 _HOSTS = f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n"
 # The official image's pip and setuptools go: a lock names every package, and none may lie half under another.
-PREINSTALLED = re.compile(r"usr/local/(lib/python[\d.]+/site-packages/.|bin/(pip[\d.]*|wheel)$)")
+PREINSTALLED = re.compile(r"usr/local/(lib/python[\d.]+t?/site-packages/.|bin/(pip[\d.]*|wheel)$)")
 
 
 class TarWriter:

@@ -1,0 +1,112 @@
+"""A project's sources, and what they say of their build. They are read, never executed."""
+
+import io
+import posixpath
+import re
+import tarfile
+import tomllib
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, Untestable
+from ..model.python import USUAL
+from ..recipe.requirements import applicable
+from ..text import one_line
+
+MOST_BYTES = 400 << 20
+_COMPILED = re.compile(r"\.(c|cc|cpp|cxx|pyx|rs)$")
+_BESIDE = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?)/")
+_LEGACY = {
+    "requires": ["setuptools>=40.8", "wheel"],
+    "build-backend": "setuptools.build_meta:__legacy__",
+    "backend-path": [],
+}
+
+
+def _members(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as zipped:
+            yield from (
+                (one.filename, one.file_size, partial(zipped.read, one))
+                for one in zipped.infolist()
+                if not one.is_dir()
+            )
+        return
+    with tarfile.open(path) as archive:
+        for member in archive:
+            if member.isreg() and (content := archive.extractfile(member)):
+                yield member.name, member.size, content.read
+
+
+def read_sdist(path: Path) -> dict[str, bytes]:
+    """Its files, without the folder that holds them all."""
+    files, total = {}, 0
+    try:
+        for name, length, read in _members(path):
+            if (total := total + length) > MOST_BYTES:
+                raise Untestable("build", f"{path.name} unpacks to more than {MOST_BYTES >> 20} MiB")
+            if below := posixpath.normpath("/" + name).lstrip("/").partition("/")[2]:
+                files[below] = read()
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise Untestable("build", f"{path.name} cannot be unpacked: {one_line(str(error))}") from None
+    return files
+
+
+@dataclass(frozen=True)
+class Project:
+    label: str
+    files: dict[str, bytes]
+    also_requires: tuple[str, ...] = ()
+
+    @cached_property
+    def build_system(self) -> dict[str, Any]:
+        if not {"pyproject.toml", "setup.py"} & self.files.keys():
+            raise InputError(f"{self.label} has neither pyproject.toml nor setup.py at its top, so it cannot be built")
+        try:
+            table = _LEGACY | dict(
+                tomllib.loads(self.files.get("pyproject.toml", b"").decode()).get("build-system", {})
+            )
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{self.label}: pyproject.toml cannot be read: {error}") from None
+        lists = table["requires"], table["backend-path"]
+        if not isinstance(table["build-backend"], str) or not all(
+            isinstance(items, list) and all(isinstance(item, str) for item in items) for items in lists
+        ):
+            raise InputError(f"{self.label}: in pyproject.toml, [build-system] holds something other than text")
+        return table
+
+    def check(self) -> None:
+        """Raises InputError if it cannot be built."""
+        applicable(self.label, self.build_system["requires"], f"{USUAL}.0", "x86_64")
+
+    @property
+    def cargo_locks(self) -> list[bytes]:
+        return [
+            content
+            for name, content in self.files.items()
+            if name.rpartition("/")[2] == "Cargo.lock" and not _BESIDE.search(name)
+        ]
+
+    @property
+    def tools(self) -> list[str]:
+        """The system packages that its build needs. An optional C module must be built too, as it is for users."""
+        own = [name for name in self.files if not _BESIDE.search(name)]
+        if any(name.rpartition("/")[2] == "Cargo.toml" for name in own):
+            return ["compiler", "rust"]
+        generates = re.search(rb"cffi_modules|ext_modules", self.files.get("setup.py", b""))
+        return ["compiler"] if generates or any(map(_COMPILED.search, own)) else []
+
+
+def metadata_of(label: str, wheel: bytes) -> bytes:
+    try:
+        with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
+            return archive.read(
+                next(name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
+            )
+    except (zipfile.BadZipFile, StopIteration):
+        raise InputError(f"{label} is not a wheel: it is no zip file with a METADATA") from None

@@ -1,0 +1,65 @@
+"""`python: auto`: one Python for a series if one suits all of its releases, and otherwise the nearest for each."""
+
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from functools import partial
+
+from ..errors import Untestable
+from ..host.threads import Once
+from ..model.cell import Cell
+from ..model.lock import Lock
+from ..model.python import OLDEST_MINOR, USUAL, minor_number, release_day, released
+from ..model.release import ReleaseLookup
+from ..sources import tags
+
+# A release that is older than its Python by more than this often imports what that Python has since removed.
+_LONG_BEFORE = timedelta(days=365)
+
+
+class Pythons:
+    def __init__(
+        self, releases: ReleaseLookup, lock: Callable[[Cell], Lock], planned: Callable[[], Sequence[Cell]], build: bool
+    ) -> None:
+        self._releases, self._lock, self._planned, self._build = releases, lock, planned, build
+        self._common: Once[str] = Once()
+
+    def likely(self, cell: Cell) -> list[str]:
+        """Those that suit the cell's release as far as the index's list tells, oldest first."""
+        if not (release := self._releases(cell.subject).get(cell.order)):
+            return []
+
+        def suits(python: str) -> bool:
+            files = tags.usable_files(release, f"{python}.99", cell.arch, self._build)
+            made_for_it = any(f"-cp{python.replace('.', '')}-" in file.filename for file in files)
+            recent = not release.published or release_day(python) - release.published <= _LONG_BEFORE
+            return bool(files) and (made_for_it or recent or minor_number(python) == OLDEST_MINOR)
+
+        return list(filter(suits, released()))
+
+    def _installs(self, cell: Cell, python: str) -> bool:
+        try:
+            return not self._lock(cell.but(python=python)).base.prerelease
+        except Untestable:
+            return False
+
+    def _nearest(self, cell: Cell, wanted: str) -> str | None:
+        ordered = sorted(self.likely(cell), key=lambda python: abs(minor_number(python) - minor_number(wanted) - 0.1))
+        return next((python for python in ordered if self._installs(cell, python)), None)
+
+    def _for_series(self, series: Hashable) -> str:
+        """The Python that suits all, or else the usual one. Releases that no Python suits have no say."""
+        cells = [cell for cell in self._planned() if cell.series == series and self.likely(cell)]
+        shared = set(released()).intersection(*map(self.likely, cells))
+        ordered = sorted(shared, key=lambda python: (python == USUAL, minor_number(python)), reverse=True)
+        with ThreadPoolExecutor(4) as pool:
+            for python in ordered:
+                if set(pool.map(partial(self._nearest, wanted=python), cells)) <= {python, None}:
+                    return python
+        return USUAL
+
+    def choose(self, cell: Cell) -> str:
+        """If none suits, the one whose failure says most."""
+        wanted = self._common.get(cell.series, lambda: self._for_series(cell.series))
+        likely = self.likely(cell)
+        return self._nearest(cell, wanted) or (wanted if wanted in likely or not likely else likely[-1])
