@@ -1,6 +1,6 @@
 """How the library tells its caller what is going on. This one says nothing; the command line's prints."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from .model.record import Entry
@@ -17,6 +17,11 @@ class Progress:
 
     def finished(self, entry: Entry | None) -> None:
         """A cell has a new result; None if it needed none, or met trouble."""
+
+    @contextmanager
+    def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
+        """A download. What it gives is called with the size of each piece."""
+        yield lambda piece: None
 
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import docker as docker_api
 import pytest
 from hypothesis import HealthCheck, settings
+from support.hub import FakeHub
 from support.index import Index
 from support.lab import ARCH, Lab, wait_for
 from support.relay import Relay
@@ -203,3 +204,11 @@ def engine(request, lab, monkeypatch):
     need_engine(lab.engine)
     monkeypatch.setenv("REPRO_ENGINE", lab.engine)
     return request.param
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    server = FakeHub()
+    monkeypatch.setenv("HF_ENDPOINT", server.url)
+    yield server
+    server.close()

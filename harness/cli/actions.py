@@ -5,7 +5,7 @@ import shlex
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 from tabulate import tabulate
@@ -15,6 +15,7 @@ from ..judge.claims import by_series
 from ..model.record import Entry
 from ..model.verdict import Verdict
 from ..pipeline.session import Options
+from ..progress import Progress
 from ..reports import remarks
 from ..reports.grid import label
 from ..text import count, size
@@ -22,12 +23,17 @@ from . import accounts, output
 from .display import Lines, showing_progress
 
 
+def _given_options(arguments: Namespace, progress: Progress) -> Options:
+    names = (field.name for field in fields(Options))
+    return Options(
+        **{name: given for name in names if (given := getattr(arguments, name, None)) is not None}, progress=progress
+    )
+
+
 @contextmanager
 def _options(arguments: Namespace, result_of: Callable[[Entry], str] = label) -> Iterator[Options]:
-    names = ("results", "runs", "jobs", "engine", "scheduler", "relock")
-    given = {name: found for name in names if (found := getattr(arguments, name, None)) is not None}
     with showing_progress(result_of) as progress:
-        yield Options(**given, progress=progress)
+        yield _given_options(arguments, progress)
 
 
 def _expectation(entries: Sequence[Entry], wanted: str | None) -> int:
@@ -159,7 +165,7 @@ def shell(arguments: Namespace) -> int:
     from ..commands.shell import shell
     from ..pipeline.one_cell import Pick
 
-    options = Options(results=arguments.results, engine=arguments.engine, progress=Lines())
+    options = _given_options(arguments, Lines())
     return shell(
         arguments.recipe, Pick(arguments.version, arguments.where, arguments.workaround), options, arguments.command
     )

@@ -91,6 +91,14 @@ class Live(Lines):
         self._count()
 
     @contextmanager
+    def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
+        task = self.bars.add_task(one_line(name), total=size)
+        try:
+            yield lambda piece: self.bars.advance(task, piece)
+        finally:
+            self.bars.remove_task(task)
+
+    @contextmanager
     def activity(self, text: str) -> Iterator[None]:
         task = self.bars.add_task(one_line(text), total=None)
         try:

@@ -69,6 +69,12 @@ class _Command:
         self.add("--scheduler", "ADDRESS", "run on the workers of this Dask scheduler")
         self.flag("--verbose", "also print every cell and remark")
         self.flag("--relock", "resolve again instead of using the saved locks")
+        self.inputs()
+
+    def inputs(self) -> None:
+        self.many("--fetch", "HOST", "let this machine fetch the recipe's inputs from this host")
+        self.flag("--hub-token", "send your Hugging Face token to the Hub, for gated or private inputs")
+        self.add("--max-input", "SIZE", "the most that a recipe's inputs may come to (default: 2g)")
 
     def candidates(self) -> None:
         self.many("--candidate", "FIX", "a patch, checkout, wheel, git URL@REF or pull request's URL to try", file=True)
@@ -79,6 +85,7 @@ class _Command:
         self.many("--where", "AXIS=VALUE", "pick a series: python=3.11, launcher=torchrun:2, a package or a variable")
         self.add("--workaround", "NAME", "with this workaround applied")
         self.results()
+        self.inputs()
 
 
 def _add_try(commands: Any) -> None:

@@ -1,6 +1,7 @@
 """Write a folder that reproduces one cell with Docker alone."""
 
 import hashlib
+import json
 import shutil
 import tarfile
 import tempfile
@@ -10,8 +11,12 @@ from pathlib import Path
 from .. import plan
 from ..engines import archive
 from ..errors import InputError
+from ..executors.job import shell_request
 from ..host.cache import literal
 from ..host.disk import write_atomically
+from ..images.builder import input_files
+from ..images.layout import programs
+from ..inside.events import PROGRAMS
 from ..pipeline.about import about
 from ..pipeline.one_cell import Pick, one_cell
 from ..pipeline.session import Options, Session
@@ -73,17 +78,31 @@ def export(
     with Session(options) as session:
         study = Study(session, loaded)
         cell, lock = one_cell(study, pick)
+        if study.supply.is_unexplored and not study.ledger.exists:
+            raise loaded.error(("inputs",), "which files the probe asks for is not known yet; run `repro matrix` first")
         folder = Path(to or f"{loaded.name}-{cell.version}")
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} exists and is not an empty folder; name another with --to")
         trial, facts, entry = plan.trial(loaded, cell), about(loaded), study.ledger.get(cell)
         mirror = session.sources.bases.mirror(lock.base)
-        sandbox, seed = plan.sandbox(loaded, cell, trial), telling_seed(entry) if entry else None
+        sandbox, seed = (
+            plan.sandbox(loaded, cell, trial, sum(lock.served.values())),
+            telling_seed(entry) if entry else None,
+        )
         built = {key: hashlib.sha256(file.content).hexdigest() for key, file in study.builds.wheels_of(lock).items()}
         bundle = Bundle(cell, lock, trial, sandbox, facts.hangs, facts.warns, seed, mirror, built)
         folder.resolve().parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".export-", dir=folder.resolve().parent) as scratch:
             _write(Path(scratch), bundle, loaded.files, session.sources, wheels)
+            if bundle.has_servers:
+                request = json.dumps(shell_request(loaded, trial, lock, sandbox, study.supply.for_a_run(lock)))
+                ours = [file for file in programs(lock.base.abi) if file.name.startswith(PROGRAMS[1:])]
+                files = [
+                    *ours,
+                    literal(f"{PROGRAMS[1:]}/shell.json", request),
+                    *input_files(session.sources.cache, lock),
+                ]
+                write_atomically(Path(scratch, "servers.tar"), archive.stream(files))
             folder.mkdir(exist_ok=True)
             for item in Path(scratch).iterdir():
                 item.rename(folder / item.name)

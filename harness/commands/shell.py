@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import plan
+from ..executors.job import shell_request
 from ..inside.events import PROGRAMS
-from ..launchers import launch_command, rank_environment
+from ..launchers import launch_command
 from ..pipeline.about import about
 from ..pipeline.one_cell import Pick, one_cell
 from ..pipeline.session import Options, Session
@@ -24,18 +25,17 @@ def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[st
         study = Study(session, loaded)
         cell, lock = one_cell(study, pick)
         local, trial = session.local, plan.trial(loaded, cell)
-        sandbox, starter = plan.sandbox(loaded, cell, trial), driver(trial, about(loaded).hangs)
+        sandbox, starter = (
+            plan.sandbox(loaded, cell, trial, sum(lock.served.values())),
+            driver(trial, about(loaded).hangs),
+        )
         gpus = trial.ranks if cell.variant == "cuda" else 0
         if why := local.lacks_gpus(gpus):
             session.progress.notice(f"This shell has no GPU: {why}.")
             gpus = 0
         files = loaded.files | ({DRIVER: starter.encode()} if starter else {})
-        request = {
-            "files": {name: base64.b64encode(content).decode() for name, content in files.items()},
-            "limits": {"cpus": sandbox.cpus},
-            "variant": cell.variant,
-            "env": rank_environment(trial, cell.variant),
-        }
+        request = shell_request(loaded, trial, lock, sandbox, study.supply.for_a_run(lock))
+        request["files"] = {name: base64.b64encode(content).decode() for name, content in files.items()}
         study.builds.wheels_of(lock)
         local.announce([lock])
         # The terminal takes stdin, so the request goes into a tiny layer.

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, field
 from typing import Any
 
+from .. import plan
 from ..judge import symptoms
 from ..launchers import launch_command, rank_environment
 from ..model.lock import Lock, WheelFile
@@ -48,7 +49,7 @@ class Result:
     answers: tuple[bytes, ...] = field(repr=False)
 
 
-def run_step(recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox) -> Step:
+def run_step(recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox, inputs: dict[str, Any] | None = None) -> Step:
     wanted, probe = recipe.spec.symptom, trial.probe
     # However busy the machine is, the run ends by then.
     wall = 2 * trial.startup_timeout + 10 * trial.timeout + 100
@@ -66,9 +67,17 @@ def run_step(recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox) -> Step
         "timeout": trial.timeout,
         "startup_timeout": trial.startup_timeout,
         "wall_seconds": wall,
+        "services": list(map(asdict, plan.launches(recipe))),
+        "inputs": inputs,
     }
     gpus = trial.ranks if lock.variant == "cuda" else 0
-    return Step(lock=lock, sandbox=sandbox, gpus=gpus, request=request, seconds=wall + 120 + 10 * trial.ranks)
+    return Step(
+        lock=lock,
+        sandbox=sandbox,
+        gpus=gpus,
+        request=request,
+        seconds=wall + trial.startup_timeout + 120 + 10 * trial.ranks,
+    )
 
 
 def encode(step: Step, files: Mapping[str, bytes], machine: Machine) -> bytes:
@@ -77,3 +86,12 @@ def encode(step: Step, files: Mapping[str, bytes], machine: Machine) -> bytes:
     encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
     shared = {"files": encoded, "limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant}
     return json.dumps(step.request | shared).encode() + b"\n"
+
+
+def shell_request(
+    recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox, inputs: dict[str, Any] | None
+) -> dict[str, Any]:
+    """What inside/shell.py needs to give a command the folder, environment and servers of a run."""
+    request = run_step(recipe, trial, lock, sandbox, inputs).request
+    shared = {key: request[key] for key in ("env", "services", "inputs", "startup_timeout")}
+    return shared | {"files": {}, "limits": {"cpus": sandbox.cpus}, "variant": lock.variant}

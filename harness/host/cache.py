@@ -132,13 +132,18 @@ class Cache:
     def has(self, section: str, key: str) -> bool:
         return (self.folder / section / key / "manifest.json").exists()
 
+    def is_sound(self, section: str, key: str) -> bool:
+        entry = self.folder / section / key
+        with suppress(OSError):
+            return (entry / "manifest.json").read_bytes() == _manifest(entry / "files")
+        return False
+
     def tree(self, section: str, key: str, fill: Callable[[Path], None]) -> Tree:
         """A folder of files, which `fill` makes unless a sound one is there."""
         entry = self.folder / section / key
         with as_machine_error(), self.lock(f"{section}-{key}"):
-            with suppress(OSError):
-                if (entry / "manifest.json").read_bytes() == _manifest(entry / "files"):
-                    return Tree(entry / "files")
+            if self.is_sound(section, key):
+                return Tree(entry / "files")
             with self.scratch() as scratch:
                 (scratch / "new/files").mkdir(parents=True)
                 fill(scratch / "new/files")

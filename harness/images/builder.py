@@ -5,9 +5,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from ..engines import Engine, Image
-from ..host.cache import File, Tree, literal
+from ..host.cache import Cache, File, Tree, literal
 from ..host.threads import in_background
-from ..inside.events import SYSTEM
+from ..inside.events import INPUTS, SYSTEM
 from ..model.lock import Base, Lock, Wheel
 from ..sources.bases.choice import base_key
 from ..sources.store import placed
@@ -15,6 +15,12 @@ from ..sources.wiring import Sources
 from ..text import listed
 from .compiler import Compiler
 from .layout import Layer, bottom_layer, image_name, layout, programs, programs_key, render
+
+
+def input_files(cache: Cache, lock: Lock) -> list[File]:
+    """The coordinator has put them into the cache."""
+    folder = cache.folder / "inputs"
+    return [File(f"{INPUTS[1:]}/{name}", f"{folder}/{name}/files/content", size) for name, size in lock.served.items()]
 
 
 class Builder:
@@ -44,6 +50,8 @@ class Builder:
         image = self._heavy(base, plan.bottom) if plan.bottom.wheels else self._base(base)
         if plan.system:
             image = self._with_system(image, plan.system, lock)
+        if plan.inputs:
+            image = self._on(image, plan.inputs, lambda: input_files(self._cache, lock))
         for layer in plan.bulky:
             image = self._on(image, layer.name, self._contents(base, layer.wheels))
         contents = self._contents(base, plan.cell.wheels)

@@ -75,11 +75,12 @@ class Layer:
 
 @dataclass(frozen=True)
 class Layout:
-    """From the bottom up: the base with the heavy packages, the system packages, the bulky ones, and the cell's."""
+    """From the bottom up: the base with the heavy packages, system packages, inputs, bulky packages, the cell."""
 
     bottom: Layer
     system: str | None
     """The name of the layer with the system packages."""
+    inputs: str | None
     bulky: tuple[Layer, ...]
     cell: Layer
     dockerfile: str
@@ -102,6 +103,8 @@ def layout(lock: Lock) -> Layout:
     layers = [bottom_layer(lock.base, heavy)]
     system = image_name("layer", layers[0].name, system_key(lock.system), "indexed") if lock.system else None
     layers += [Layer(system, ())] if system else []
+    inputs = image_name("layer", layers[-1].name, sorted(lock.served)) if lock.served else None
+    layers += [Layer(inputs, ())] if inputs else []
     bulky = [wheel for wheel in lock.wheels if wheel not in heavy and (wheel.size or 0) >= _BULKY_BYTES]
     # A layer is shared only if all below it are, and large pure-Python packages, such as sympy, change least.
     bulky = sorted(bulky, key=lambda wheel: (not wheel.filename.endswith("-any.whl"), -(wheel.size or 0)))[:_MOST_BULKY]
@@ -116,4 +119,4 @@ def layout(lock: Lock) -> Layout:
     below = [wheel for layer in layers for wheel in layer.wheels]
     dockerfile = render(lock.variant, base=lock.base, parent=layers[-1].name, below=below, wheels=thin)
     cell = Layer(image_name("cell", dockerfile, _hashes(thin), programs_key(lock.base.abi)), thin)
-    return Layout(layers[0], system, tuple(layer for layer in layers[1:] if layer.wheels), cell, dockerfile)
+    return Layout(layers[0], system, inputs, tuple(layer for layer in layers[1:] if layer.wheels), cell, dockerfile)

@@ -15,6 +15,10 @@ STATE = "/var/repro"
 WORK = "/work"
 HOME = "/home/probe"
 PROGRAMS = "/opt/repro"
+SERVICES = "/var/services"
+# One line for each input file that was asked for and is not fetched yet, and for each that is no input at all.
+MISSED, UNSERVED = SERVICES + "/missed", SERVICES + "/unserved"
+INPUTS = "/opt/inputs"
 SYSTEM = "/opt/system"
 PATH = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Names the rank's folder under STATE. Children inherit it, which is how their stacks and warnings find their rank.

@@ -27,11 +27,19 @@ def _counter(key: str, *paths: str) -> int:
 
 
 class Limits:
-    def __init__(self, request: dict[str, Any]) -> None:
+    def __init__(self, request: dict[str, Any], services: set[int]) -> None:
+        """`services` are the first processes of the servers, whose memory is not the probe's."""
+        self._services = services
+        self._memory = request["limits"]["memory"] - request["limits"]["for_services"]
         self._limits = request["limits"]
         self._unenforced = request["unenforced"]
         self._peak = 0
         self.hit: str | None = None
+
+    def _is_service(self, pid: str) -> bool:
+        """PostgreSQL's workers each have a session of their own, so the parent counts too."""
+        fields = read(f"/proc/{pid}/stat").rpartition(")")[2].split() if self._services else []
+        return bool(fields) and not self._services.isdisjoint((int(fields[1]), int(fields[3])))
 
     def glance(self) -> None:
         for folder, name in _FOLDERS.items():
@@ -47,14 +55,14 @@ class Limits:
         # Where no cgroup enforces a limit, a run that is seen beyond it ends as it would have under one.
         if "pids" in self._unenforced and len(threads()) > self._limits["pids"]:
             self.hit = self.hit or "pids: too many processes and threads"
-        if "memory" in self._unenforced:
-            pids = [pid for pid in os.listdir("/proc") if pid.isdigit()]
+        if "memory" in self._unenforced or self._services:
+            pids = [pid for pid in os.listdir("/proc") if pid.isdigit() and not self._is_service(pid)]
             used = sum(_counter("RssAnon:", f"/proc/{pid}/status") for pid in pids) * 1024
-            if used > self._limits["memory"]:
+            if used > self._memory:
                 # Forked processes share pages. This figure allows for that, and is slower to read.
                 used = sum(_counter("Pss_Anon:", f"/proc/{pid}/smaps_rollup") for pid in pids) * 1024
             self._peak = max(self._peak, used)
-            if used > self._limits["memory"]:
+            if used > self._memory:
                 self.hit = self.hit or "memory: the run used more than it may"
 
     def conclude(self, largest_rank: int, bus_error: bool, no_space: bool) -> int:
@@ -62,7 +70,7 @@ class Limits:
         self.glance()
         self.inspect()
         counted = read(_CGROUP + "memory.peak") or read(_CGROUP + "memory/memory.max_usage_in_bytes")
-        peak = int(counted) if counted else max(self._peak, largest_rank)
+        peak = int(counted) if counted and not self._services else max(self._peak, largest_rank)
         if no_space:
             self.hit = self.hit or "tmp or shm: a write found no space"
         # Touching a mapped page of a full tmpfs is SIGBUS, and the file often goes with the process.

@@ -42,6 +42,20 @@ def _run_script(report: Report, path: str) -> None:
     atexit.register(report.send, "returned")
 
 
+def _run_shell(report: Report, path: str) -> None:
+    with open(path, "rb") as file:
+        text = file.read()
+    with open(path, "wb") as file:
+        # As an editor on Windows saves it, bash would misread it.
+        file.write(text.replace(b"\xef\xbb\xbf", b"", 1).replace(b"\r\n", b"\n"))
+    # Python ignores this signal, and what it starts would inherit that.
+    sys.modules["_signal"].signal(sys.modules["_signal"].SIGPIPE, sys.modules["_signal"].SIG_DFL)
+    if not os.path.exists("/usr/bin/bash") and not os.path.exists("/bin/bash"):
+        raise FileNotFoundError("sh: bash: not found")
+    report.start()
+    os.execvp("bash", ["bash", "-e", "-o", "pipefail", *sys.argv])
+
+
 def _finish(value: Any) -> Any:
     """Calling a coroutine or generator function runs none of its body, which would pass for a clean run."""
     kind = type(value).__name__
@@ -83,6 +97,8 @@ def main() -> None:
     try:
         if probe["kind"] == "script":
             _run_script(report, path)
+        elif probe["kind"] == "shell":
+            _run_shell(report, path)
         elif probe["kind"] == "function":
             _run_function(report, path, probe["name"])
         else:

@@ -31,7 +31,7 @@ class Rank:
         self.number = number
         self.folder = f"{STATE}/{number}"
         self._request = request
-        self._script = request["probe"]["kind"] == "script"
+        self._script = request["probe"]["kind"] in ("script", "shell")
         os.makedirs(self.folder + "/stacks")
         needles = clues.texts(request["clues"], "output") + NO_SPACE + list(_UNRAISABLE)
         self.outputs = [Output(f"{self.folder}/{name}", needles) for name in ("stdout", "stderr")]
@@ -57,7 +57,17 @@ class Rank:
     @property
     def code(self) -> int | None:
         """The exit status, or minus the signal, once the process has ended."""
-        return self.seen["ended"][0] if "ended" in self.seen else None
+        code: int | None = self.seen["ended"][0] if "ended" in self.seen else None
+        if code and code > 128 and self._request["probe"]["kind"] == "shell" and self._bash_saw_a_signal():
+            return 128 - code
+        return code
+
+    def _bash_saw_a_signal(self) -> bool:
+        """Status 139 may be a signal or `exit 139`. Of a signal, bash prints the process and the cause."""
+        import re
+
+        self.outputs[1].read()
+        return bool(re.search(r"\.sh: line \d+: +\d+ [A-Z]", self.outputs[1].text()))
 
     @property
     def outcome(self) -> str | None:

@@ -8,12 +8,17 @@ import sys
 
 from . import workspace
 from .events import PROGRAMS
+from .surroundings import Surroundings
 
 
 def main() -> None:
     with open(PROGRAMS + "/shell.json") as file:
         request = json.load(file)
     workspace.enter(request)
+    failure = Surroundings(request).failure
+    if failure:
+        print(failure, file=sys.stderr)
+        sys.exit(125)
     wanted = {**os.environ, "TERM": "xterm", **request["env"]}
     command = sys.argv[1:] or ["bash" if os.path.exists("/bin/bash") else "sh"]
     try:

@@ -16,6 +16,7 @@ from .events import PROGRAMS, RELEASE, STATE, WATCH_WARNINGS
 from .limits import Limits
 from .output import Output
 from .rank import Rank
+from .surroundings import Surroundings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,11 +30,11 @@ _SIGBUS = 7
 
 
 class Run:
-    def __init__(self, request: dict[str, Any]) -> None:
-        self.request = request
+    def __init__(self, request: dict[str, Any], surroundings: Surroundings) -> None:
+        self.request, self.surroundings = request, surroundings
         self.ranks = [Rank(number, request) for number in range(request["ranks"])]
         self.log = Output(STATE + "/launcher", [])
-        self.limits = Limits(request)
+        self.limits = Limits(request, surroundings.sessions)
         self.clock = FairClock(request["limits"]["cpus"])
         self.began = time.monotonic()
         self.launcher_status: int | None = None
@@ -86,6 +87,7 @@ class Run:
             if time.monotonic() - inspected > 0.1:
                 inspected = time.monotonic()
                 self.limits.inspect()
+                self.surroundings.inspect()
             ending = self._ending()
             if ending:
                 return ending
@@ -108,6 +110,11 @@ class Run:
         present = [rank for rank in ranks if "checked_in" in rank.seen]
         if self.limits.hit:
             return "limit"
+        if self.surroundings.failure:
+            return "service"
+        # A client may be asking for several files at once.
+        if self.surroundings.lacks_an_input and self._since("missed") > 0.3:
+            return "input"
         if os.path.exists(shim.SURPLUS):
             return "surplus"
         if all(rank.code is not None or rank.has_said_all for rank in ranks):
@@ -138,7 +145,7 @@ class Run:
         present = [rank for rank in self.ranks if "checked_in" in rank.seen]
         # Events are read no further: the signal that asks for a stack may wake a rank, and must not change its outcome.
         for rank in present:
-            if not rank.outcome and ending != "limit":
+            if not rank.outcome and ending not in ("limit", "service", "input"):
                 rank.take_stacks()
         for output in [self.log, *(output for rank in present for output in rank.outputs)]:
             output.read()
@@ -148,13 +155,14 @@ class Run:
             no_space=any(rank.out_of_space() for rank in present),
         )
         return {
+            **self.surroundings.observed(),
             "ending": ending,
             "seconds": round(seconds, 3),
             "peak_memory": peak,
             "limit": self.limits.hit,
             "expected_ranks": len(self.ranks),
             "launcher_status": self.launcher_status if ending == "launcher" else None,
-            "is_script": self.request["probe"]["kind"] == "script",
+            "is_script": self.request["probe"]["kind"] in ("script", "shell"),
             "conditions": conditions.observed(),
             "launcher_output": self.log.text(),
             "gpu": _describe_gpus() if self.request["variant"] == "cuda" else None,
@@ -176,6 +184,8 @@ def _describe_gpus() -> dict[str, Any] | None:
 def main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
     workspace.enter(request)
+    # Before the clock starts.
+    surroundings = Surroundings(request)
     with open(STATE + "/request", "wb") as file:
         marshal.dump(request, file)
     if request["warns"]:
@@ -187,9 +197,10 @@ def main() -> None:
         hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
         most = request["limits"]["pids"] * 4
         resource.setrlimit(resource.RLIMIT_NPROC, (most if hard < 0 else min(most, hard),) * 2)
-    run = Run(request)
-    run.launch()
-    sys.stdout.write(json.dumps(run.envelope(run.watch())) + "\n")
+    run = Run(request, surroundings)
+    if not surroundings.failure:
+        run.launch()
+    sys.stdout.write(json.dumps(run.envelope("service" if surroundings.failure else run.watch())) + "\n")
     sys.stdout.flush()
     # The container ends with this process, and takes whatever the probe left running with it.
     os._exit(0)

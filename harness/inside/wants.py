@@ -33,8 +33,9 @@ class Wants:
 
     def _watch_sockets(self, module: Any) -> None:
         def looked_up(arguments: Any, _: Any, error: BaseException | None) -> None:
-            # Which of the two a look-up gives for want of a name server depends on the base and the engine.
-            if isinstance(error, module.gaierror) and error.errno in (module.EAI_AGAIN, module.EAI_NONAME):
+            # Which error a look-up gives for want of a name server depends on the base and the engine.
+            misuse = (module.EAI_SERVICE, module.EAI_SOCKTYPE, module.EAI_FAMILY, module.EAI_BADFLAGS)
+            if isinstance(error, OSError) and error.errno not in misuse:
                 name = arguments[0] if arguments else "a host"
                 # Libraries try whether a text is an address by looking it up with this flag.
                 if name and not (len(arguments) > 5 and arguments[5] & module.AI_NUMERICHOST):

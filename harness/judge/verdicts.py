@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..model.observation import Run
@@ -62,6 +62,9 @@ def _in_the_probe(run: Run, wanted: Sequence[Symptom]) -> RunJudgement:
     if run.failures:
         first = run.failures[0]
         missing = first.exceptions and first.exceptions[0].type in ("ImportError", "ModuleNotFoundError")
+        if not first.exceptions and first.strays:
+            said = f"{narration.failure(run, first)}, after {narration.error(first.strays[0])}"
+            return RunJudgement("failed", _REASONS[first.outcome], said + narration.near_miss(first.strays, wanted))
         hints = narration.near_miss(first.exceptions, wanted) + narration.spoiled_hang(run, wanted)
         return RunJudgement(
             "failed", "import" if missing else _REASONS[first.outcome], narration.failure(run, first) + hints
@@ -94,15 +97,24 @@ def judge_run(run: Run, wanted: Sequence[Symptom], without: Collection[str] = ()
         return RunJudgement(
             "failed", "limit", f"hit a limit ({run.limit}); raise it under `limits` if that is not the bug"
         )
+    if run.service_failure:
+        return RunJudgement("failed", "sandbox", one_line(run.service_failure, 600))
     judged = _before_the_probe(run) or _in_the_probe(run, wanted)
     if judged.result != "clean" and (want := withheld.lack(run, without)):
         return RunJudgement("failed", "sandbox", f"{withheld.in_words(want)}. Seen: {judged.detail}")
+    if judged.reason and (port := withheld.absent_server(run)):
+        return replace(judged, detail=f"{judged.detail} ({withheld.server_in_words(port)})")
     return judged
 
 
 def side_remarks(runs: Sequence[Run]) -> tuple[str, ...]:
     """What clean runs saw that is not the symptom."""
-    said = []
+    said = [
+        f"it wanted {one_line(name)}, and did without"
+        for run in runs
+        if run.result == "clean"
+        for name in run.unserved[:1]
+    ]
     for rank in (rank for run in runs if run.result == "clean" for rank in run.ranks):
         said += [f"uncaught, and not the symptom: {narration.error(stray)}" for stray in rank.strays[:2]]
         said += [

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from ..model.observation import Rank, Run, Want
 from ..text import one_line
@@ -22,7 +23,7 @@ _STARTED_PROGRAM = re.compile(
 )
 _ABSENCE = re.compile(r"not (be )?(found|installed|available)|missing|install|find|unable|no such|requir|load", re.I)
 _COMPILERS = {"cc", "c++", "gcc", "g++", "clang", "clang++"}
-SERVERS = {
+PORTS = {
     1433: "SQL Server",
     3306: "MySQL",
     5432: "PostgreSQL",
@@ -54,7 +55,7 @@ def _is_named(want: Want, text: str) -> bool:
 def _wanted_by(rank: Rank) -> Iterator[Want]:
     text = _failure_text(rank)
     yield from (want for want in rank.wants if want.kind == "network")
-    if _NETWORK.search(text):
+    if _NETWORK.search(text) or re.search(r"in getaddrinfo\n(\s.*\n)*OSError", rank.traceback or ""):
         yield Want(kind="network", name="")
     if _COMPILER.search(text):
         yield Want(kind="compiler", name="compiler")
@@ -81,7 +82,8 @@ def _is_the_point(want: Want, without: Collection[str]) -> bool:
 
 def lack(run: Run, without: Collection[str] = ()) -> Want | None:
     """What a run that was not clean went without, unless the recipe is about that very lack."""
-    wants = (want for rank in run.ranks for want in _wanted_by(rank))
+    unserved = (Want(kind="network", name=name) for name in run.unserved)
+    wants = chain(unserved, (want for rank in run.ranks for want in _wanted_by(rank)))
     return next((want for want in wants if not _is_the_point(want, without)), None)
 
 
@@ -91,11 +93,13 @@ def absent_server(run: Run) -> int | None:
     for text in map(_failure_text, run.ranks):
         if re.search("refused|connect call failed|can't connect", text, re.I):
             ports += re.findall(r"\b\d{4,5}\b", text)
-    return next((int(port) for port in ports if port.isdecimal() and int(port) in SERVERS), None)
+    return next((int(port) for port in ports if port.isdecimal() and int(port) in PORTS), None)
 
 
 def in_words(want: Want) -> str:
     name = one_line(want.name, 100)
+    if want.kind == "network" and want.name.startswith(("hub: ", "url: ")):
+        return f"it wanted what is not among the recipe's inputs. Add `inputs: [{{{one_line(want.name)}}}]`"
     if want.kind == "network":
         wanted = f"it wanted the network ({name})" if name else "it wanted the network"
         advice = "`inputs` supplies a file or a model; if the lack is the point, `without: [network]`"
@@ -109,4 +113,4 @@ def in_words(want: Want) -> str:
 
 def server_in_words(port: int) -> str:
     service = {5432: "postgres", 6379: "redis"}.get(port, f"{{command: [...], port: {port}}}")
-    return f"it wanted a {SERVERS[port]} server on port {port}. `services: [{service}]` starts one"
+    return f"it wanted a {PORTS[port]} server on port {port}. `services: [{service}]` starts one"

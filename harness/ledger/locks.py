@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import RecordError
@@ -44,7 +45,8 @@ class LockFolder:
         return lock
 
     def find(self, inputs: str) -> Lock | None:
-        locks = map(self.read, sorted(self._by_inputs.get(inputs, ())))
+        """Without the recipe's inputs, whose pins have a file of their own."""
+        locks = (replace(self.read(name), data=()) for name in sorted(self._by_inputs.get(inputs, ())))
         return max(locks, key=lambda lock: lock.resolved, default=None)
 
     def save(self, label: str, lock: Lock) -> str:

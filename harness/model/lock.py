@@ -4,6 +4,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
+from .inputs import Pin
 from .values import digest, value
 
 LOCK_FORMAT = 1
@@ -113,17 +114,24 @@ class Lock:
     base: Base
     system: tuple[CondaPackage, ...] = ()
     saw_sdists: bool = False
+    data: tuple[Pin, ...] = ()
+    """The recipe's inputs, with the files that were fetched. Which those are does not count toward the id."""
 
     @property
     def id(self) -> str:
         parts = [wheel.key for wheel in self.wheels], self.base.digest, self.base.arch, self.variant
         added = (*self.system, *(self.base.packages if self.base.kind == "registry" else ()))
         # A lock that has none of these keeps the id that the first release gave it.
-        return digest(*parts, *(package.sha256 for package in added))[:16]
+        return digest(*parts, *(package.sha256 for package in added), *(pin.commit for pin in self.data))[:16]
 
     @property
     def versions(self) -> dict[str, str]:
         return {wheel.name: wheel.version for wheel in self.wheels}
+
+    @property
+    def served(self) -> dict[str, int]:
+        """The size of each input file, by its hash."""
+        return {str(file.sha256): file.size or 0 for pin in self.data for file in pin.fetched}
 
     @property
     def dependencies(self) -> str:

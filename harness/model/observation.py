@@ -87,7 +87,9 @@ class Gpu:
 class Run:
     result: Literal["symptom", "clean", "failed"] | None = None
     """Filled in by the coordinator."""
-    ending: Literal["finished", "failed", "deadline", "startup", "starved", "limit", "launcher", "surplus"]
+    ending: Literal[
+        "finished", "failed", "deadline", "startup", "starved", "limit", "launcher", "surplus", "service", "input"
+    ]
     seconds: float = 0
     peak_memory: int = 0
     limit: str | None = None
@@ -97,6 +99,11 @@ class Run:
     gpu: Gpu | None = None
     conditions: Conditions | None = None
     is_script: bool = False
+    service_failure: str | None = None
+    missed: tuple[str, ...] = ()
+    """Files of the inputs that it asked for before they were fetched. Such a run counts for nothing."""
+    unserved: tuple[str, ...] = ()
+    """What it asked the server of the inputs for, and the recipe does not list."""
     ranks: tuple[Rank, ...]
 
     @property

@@ -1,6 +1,6 @@
 """The confinement of a run, and the machine that it runs on."""
 
-from ..inside.events import HOME, STATE, WORK
+from ..inside.events import HOME, SERVICES, STATE, WORK
 from .values import value
 
 USER = 65532
@@ -33,8 +33,11 @@ class Sandbox:
     tmp: int
     shm: int
     gpus: tuple[str, ...] = ()
+    for_services: int = 0
+    """The part of `memory` that is not the probe's."""
 
     @property
     def tmpfs(self) -> dict[str, int]:
         """The writable folders and their sizes. Ours is apart, so that a probe that fills its own is still heard."""
-        return {"/tmp": self.tmp, WORK: self.tmp + (40 << 20), HOME: self.tmp, STATE: 64 << 20}
+        own = {SERVICES: self.for_services} if self.for_services else {}
+        return {"/tmp": self.tmp, WORK: self.tmp + (40 << 20), HOME: self.tmp, STATE: 64 << 20, **own}

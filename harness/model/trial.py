@@ -9,11 +9,11 @@ from .values import value
 @value
 class Probe:
     file: str
-    kind: Literal["script", "function", "test"]
+    kind: Literal["script", "function", "test", "shell"]
     name: str | None = None
 
     def __str__(self) -> str:
-        return self.file + {"script": "", "function": f":{self.name}", "test": f"::{self.name}"}[self.kind]
+        return self.file + {"function": f":{self.name}", "test": f"::{self.name}"}.get(self.kind, "")
 
 
 @value

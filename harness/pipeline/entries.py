@@ -5,7 +5,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from ..candidates.candidate import Applied
-from ..errors import MachineError
+from ..errors import InputsMissed, MachineError
 from ..executors.job import Result
 from ..judge.verdicts import RunJudgement, crashed_at_exit, effect, judge_cell, judge_control, judge_run, side_remarks
 from ..ledger.locks import lock_name
@@ -32,6 +32,8 @@ def _observations(result: Result) -> list[Run]:
 
 def judged_entry(recipe: Recipe, prepared: Prepared, result: Result) -> Entry:
     wanted, observed = recipe.spec.symptom, _observations(result)
+    if missed := frozenset(name for run in observed for name in run.missed):
+        raise InputsMissed(missed)
     runs, remaining = observed[: prepared.order.runs], iter(observed[prepared.order.runs :])
     judged = [judge_run(run, wanted, recipe.spec.without) for run in runs]
     controls, checks = [], []

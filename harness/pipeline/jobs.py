@@ -8,6 +8,7 @@ from ..candidates.protocol import Workshop
 from ..errors import Untestable
 from ..executors import Executor
 from ..executors.job import Job, Step, run_step
+from ..inputs.supply import Supply
 from ..model.cell import Cell
 from ..model.lock import Lock, WheelFile
 from ..model.record import Entry
@@ -61,15 +62,15 @@ def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
             raise Untestable("no-gpu", why)
 
 
-def lock_cell(recipe: Recipe, order: Order, workshop: Workshop) -> Locked:
+def lock_cell(recipe: Recipe, order: Order, workshop: Workshop, supply: Supply) -> Locked:
     """Raises Untestable if the cell cannot exist."""
     cell, applied = order.cell, list[Applied]()
 
     def lock_of(trial: Trial) -> Lock:
         if not order.candidate:
-            return workshop.locks.lock(cell, trial)
+            return supply.added_to(workshop.locks.lock(cell, trial))
         applied.append(order.candidate.applied(workshop, cell, trial))
-        return applied[-1].lock
+        return supply.added_to(applied[-1].lock)
 
     def locked_control(name: str, trial: Trial) -> LockedControl:
         try:
@@ -88,9 +89,12 @@ def with_built_wheels(locked: Locked, workshop: Workshop) -> Locked:
     return replace(locked, wheels=locked.wheels | built)
 
 
-def make_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked) -> Prepared:
+def make_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked, supply: Supply) -> Prepared:
+    supply.ensure()
+
     def step(trial: Trial, lock: Lock) -> Step:
-        return run_step(recipe, trial, lock, plan.sandbox(recipe, order.cell, trial))
+        sandbox = plan.sandbox(recipe, order.cell, trial, sum(lock.served.values()))
+        return run_step(recipe, trial, lock, sandbox, supply.for_a_run(lock))
 
     steps = [step(locked.trial, locked.lock) for _ in range(order.runs)]
     steps += [step(control.trial, control.lock) for control in locked.controls if control.lock]

@@ -57,6 +57,7 @@ def one_cell(study: Study, pick: Pick) -> tuple[Cell, Lock]:
     study.prefer_saved_bases()
     try:
         cell = study.locks.settled(cell)
-        return cell, study.locks.lock(cell)
+        study.supply.ensure()
+        return cell, study.supply.added_to(study.locks.lock(cell))
     except Untestable as cause:
         raise InputError(f"{cell.describe()} cannot exist: {cause.detail}") from None

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from ..candidates.protocol import Workshop
-from ..errors import HarnessError
+from ..errors import HarnessError, InputsMissed
 from ..model.cell import Cell
 from ..model.lock import Lock
 from ..model.record import Blame, Entry, Record
 from ..model.release import ReleaseMap
 from ..recipe.load import Recipe
 from .flow import Flow
+from .jobs import Prepared
 from .order import Order
 from .session import Session
 from .steps import Steps
@@ -30,7 +32,36 @@ class Runner:
         if fresh := [self.study.blank_entry(order.cell) for order in orders if not self.entry(order.cell)]:
             self.study.ledger.add(fresh)
         sources.progress.planned(len(orders))
-        return Flow(orders, self._steps, self.workshop.executor, sources.stop).run()
+        if orders and self.study.supply.is_unexplored:
+            self._scout(orders[0])
+        return self._flow(orders)
+
+    def _flow(self, orders: Sequence[Order]) -> list[Entry]:
+        entries = Flow(orders, self._steps, self.workshop.executor, self.workshop.sources.stop).run()
+        missed = {
+            place: self._steps.missed.pop(order.cell.key)
+            for place, order in enumerate(orders)
+            if order.cell.key in self._steps.missed
+        }
+        if not missed:
+            return entries
+        if not self.study.supply.fetch({name for one in missed.values() for name in one.missed}):
+            raise next(iter(missed.values()))
+        self._scout(orders[next(iter(missed))])
+        for place, entry in zip(missed, self._flow([orders[place] for place in missed]), strict=True):
+            entries[place] = entry
+        return entries
+
+    def _scout(self, order: Order) -> None:
+        """Learn which files a probe asks for with one run at a time, which counts for nothing, instead of with all."""
+        while isinstance(prepared := self._steps.prepare(replace(order, runs=1)), Prepared):
+            self.workshop.executor.announce(prepared.locked.locks)
+            try:
+                self._steps.judge(prepared, self.workshop.executor.submit(prepared.job).result())
+                return
+            except InputsMissed as error:
+                if not self.study.supply.fetch(error.missed):
+                    raise
 
     def run_all(self, orders: Sequence[Order]) -> list[Entry]:
         """For searches, which cannot go on without an answer."""

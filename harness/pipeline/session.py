@@ -1,5 +1,6 @@
 """One invocation: its options, its sources and its executor, all released at the end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Self
 from ..errors import InputError, Untestable, disk_trouble
 from ..executors import Executor
 from ..executors.local import Local
+from ..inputs.consent import USUAL_LIMIT, Consent
 from ..progress import Progress
+from ..recipe import spelling
 from ..recipe.schema import MOST_RUNS
 from ..sources.wiring import Sources
 
@@ -26,6 +29,17 @@ class Options:
     scheduler: str | None = None
     relock: bool = False
     progress: Progress = field(default_factory=Progress)
+    fetch: Sequence[str] = ()
+    hub_token: bool = False
+    max_input: str | None = None
+
+    @property
+    def consent(self) -> Consent:
+        try:
+            most = spelling.byte_size(self.max_input) if self.max_input else USUAL_LIMIT
+        except ValueError as error:
+            raise InputError(f"--max-input: {error}") from None
+        return Consent([self.fetch] if isinstance(self.fetch, str) else self.fetch, self.hub_token, most)
 
     def __post_init__(self) -> None:
         for name, given, most in (("runs", self.runs, MOST_RUNS), ("jobs", self.jobs, _MOST_JOBS)):

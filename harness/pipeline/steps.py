@@ -1,9 +1,10 @@
 """What happens to one cell: it is locked, made into a job, run by an executor, judged and recorded."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 from ..candidates.protocol import Workshop
-from ..errors import MachineError, Untestable, as_machine_error
+from ..errors import InputsMissed, MachineError, Untestable, as_machine_error
 from ..executors.job import Result
 from ..host.disk import write_if_changed
 from ..images.layout import layout
@@ -29,22 +30,25 @@ class Steps:
         self._study, self._recipe, self._ledger = study, study.recipe, study.ledger
         self._workshop, self._progress = workshop, workshop.sources.progress
         self.troubles: list[MachineError] = []
+        self.missed: dict[Hashable, InputsMissed] = {}
+        """The cells that must be run again, by their keys."""
         self.ran: list[Entry] = []
         """What was run in this invocation, whether or not it displaced the record's entry."""
 
     def prepare(self, order: Order) -> Prepared | Entry:
-        workshop = self._workshop
+        workshop, supply = self._workshop, self._study.supply
         workshop.sources.stop.check()
         try:
             with as_machine_error():
                 check_gpus(self._recipe, order.cell, workshop.executor)
                 order = replace(order, cell=workshop.locks.settled(order.cell))
-                locked = lock_cell(self._recipe, order, workshop)
+                locked = lock_cell(self._recipe, order, workshop, supply)
                 entry = self._save_locks(order.cell, locked)
                 current = self._current_entry(entry)
                 if current and order.resume and (current.total >= order.runs or not current.was_run):
                     return current
-                return make_job(self._recipe, _remaining(order, current), entry, with_built_wheels(locked, workshop))
+                locked = with_built_wheels(locked, workshop)
+                return make_job(self._recipe, _remaining(order, current), entry, locked, supply)
         except Untestable as cause:
             return self._untestable(order, cause)
 
@@ -52,6 +56,9 @@ class Steps:
         return judged_entry(self._recipe, prepared, result)
 
     def record(self, order: Order, outcome: Entry | MachineError) -> Entry:
+        if isinstance(outcome, InputsMissed):
+            self.missed[order.cell.key] = outcome
+            return self._study.blank_entry(order.cell)
         if isinstance(outcome, MachineError):
             self.troubles.append(outcome)
             self._progress.finished(None)

@@ -12,6 +12,7 @@ from packaging.version import InvalidVersion, Version
 from .. import plan
 from ..builds.builder import Builds
 from ..errors import InputError, Untestable
+from ..inputs.supply import Supply
 from ..judge.outdated import is_outdated
 from ..ledger.locks import LockFolder
 from ..ledger.records import Ledger
@@ -42,6 +43,9 @@ class Study:
         resolver = Resolver(sources.index, Uv(sources), self.builds)
         locker = Locker(self.saved_locks, sources, resolver, session.options.relock)
         self.locks: CellLocks = CellLocks(recipe, locker, sources.index.releases, lambda: self.planned)
+        self.supply = Supply(
+            recipe.spec.inputs, folder / "locks", sources, session.options.consent, session.options.relock
+        )
         self.runs = session.options.runs or recipe.spec.runs
 
     @property
@@ -127,6 +131,12 @@ class Study:
         earlier = self.ledger.earlier_sighting(entry) if entry.verdict == Verdict.NOT_REPRODUCED else None
         return is_outdated(entry, self.recipe) or bool(earlier and not is_outdated(earlier, self.recipe))
 
+    def _had_other_inputs(self, entry: Entry) -> bool:
+        if not self.recipe.spec.inputs or not entry.evidence or not self.saved_locks.has(entry.evidence.lock):
+            return False
+        lock = self.saved_locks.read(entry.evidence.lock)
+        return self.supply.added_to(lock).id != lock.id
+
     def _with_dependencies(self, entry: Entry) -> Entry:
         """Earlier releases did not keep this in the entry."""
         proof = entry.evidence
@@ -140,13 +150,23 @@ class Study:
         before, fingerprints = self.ledger.record, dict[Hashable, str]()
         if self.ledger.exists:
             check_owner(before, self.recipe, self.ledger.folder)
+        if self.recipe.spec.inputs and self.session.options.scheduler:
+            raise self.recipe.error(
+                ("inputs",), "--scheduler cannot carry `inputs` to its workers; run it on this machine"
+            )
+        self.supply.save()
 
         def review(entry: Entry) -> Entry | None:
             if not plan.belongs(self.recipe, entry):
                 return None
             if (kind := (entry.series, entry.workaround)) not in fingerprints:
                 fingerprints[kind] = plan.fingerprint(self.recipe, entry)
-            stale = entry.stale or entry.recipe_part != fingerprints[kind] or self.is_misjudged(entry)
+            stale = (
+                entry.stale
+                or entry.recipe_part != fingerprints[kind]
+                or self.is_misjudged(entry)
+                or self._had_other_inputs(entry)
+            )
             yanked = self.releases[entry.order].yanked if entry.order in self.releases else entry.yanked
             return replace(self._with_dependencies(entry), stale=stale, planned=self.plans(entry), yanked=yanked)
 

@@ -2,6 +2,6 @@
 
 from .cells import belongs, matrix, newest
 from .identity import fingerprint
-from .trials import controls, request, sandbox, trial
+from .trials import controls, launches, request, sandbox, trial
 
-__all__ = ["belongs", "controls", "fingerprint", "matrix", "newest", "request", "sandbox", "trial"]
+__all__ = ["belongs", "controls", "fingerprint", "launches", "matrix", "newest", "request", "sandbox", "trial"]

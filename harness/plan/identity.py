@@ -5,7 +5,7 @@ from ..model.values import digest
 from ..recipe.load import Recipe
 from .trials import trial
 
-_KEYS = {"symptom", "controls", "limits", "pins", "startup_timeout", "without", "build", "system"}
+_KEYS = {"symptom", "controls", "limits", "pins", "startup_timeout", "without", "build", "system", "services", "inputs"}
 
 
 def fingerprint(recipe: Recipe, cell: Cell) -> str:

@@ -2,16 +2,21 @@
 
 import math
 
+from ..inside.events import SERVICES
 from ..launchers import launcher_of
 from ..model.cell import Cell
+from ..model.launch import Launch, Login
 from ..model.release import ReleaseLookup
 from ..model.request import Request
 from ..model.sandbox import Sandbox
 from ..model.trial import Trial
 from ..recipe.load import Recipe
-from ..recipe.schema import Override
+from ..recipe.schema import Override, Service
 from ..recipe.spelling import bare, is_exact
+from ..services import SERVERS
 from .cells import newest
+
+_SERVER_MEMORY = 512 << 20
 
 
 def trial(recipe: Recipe, cell: Cell, control: Override | None = None) -> Trial:
@@ -85,13 +90,29 @@ def request(recipe: Recipe, cell: Cell, what: Trial, releases: ReleaseLookup) ->
     )
 
 
-def sandbox(recipe: Recipe, cell: Cell, what: Trial) -> Sandbox:
-    """The defaults are enough for torch with that many ranks. Two runs on a core each beat one run on two."""
+def sandbox(recipe: Recipe, cell: Cell, what: Trial, served: int = 0) -> Sandbox:
+    """The defaults are enough for torch with that many ranks. Two runs on a core each beat one run on two.
+
+    `served` is the size of the inputs, which a client copies into its cache, in memory, and then loads.
+    """
     limits, ranks = recipe.spec.limits, what.ranks
+    servers, room = len(recipe.spec.services) + bool(recipe.spec.inputs), math.ceil(served / 2**28) << 28
+    memory = limits.memory or ((1 + ranks * (4 if cell.variant == "cuda" else 1)) << 30) + (2 + ranks) * room
     return Sandbox(
-        memory=limits.memory or (1 + ranks * (4 if cell.variant == "cuda" else 1)) << 30,
+        memory=memory + servers * _SERVER_MEMORY,
+        for_services=servers * _SERVER_MEMORY,
         cpus=limits.cpus or math.ceil(ranks / 2),
-        pids=limits.pids or 256 + 256 * ranks,
-        tmp=limits.tmp or 512 << 20,
+        pids=(limits.pids or 256 + 256 * ranks) + 128 * servers,
+        tmp=limits.tmp or (512 << 20) + 2 * room,
         shm=limits.shm or 1 << 30,
     )
+
+
+def launches(recipe: Recipe) -> list[Launch]:
+    def launch(service: Service) -> Launch:
+        if not service.name:
+            return Launch(name=service.command[0], port=service.listens_on, command=service.command)
+        login = Login(port=service.listens_on, user=service.user, password=service.password, database=service.database)
+        return SERVERS[service.name].launch(login, f"{SERVICES}/{service.listens_on}")
+
+    return list(map(launch, recipe.spec.services))

@@ -13,10 +13,11 @@ from ..errors import InputError
 from ..host.settings import shipped
 from ..model.trial import Probe
 from ..model.values import digest
+from ..services import SERVERS
 from . import probe_check
 from .document import MOST_BYTES, Document, Fault, Location
 from .files import Files
-from .schema import Choice, Limits, Override, Spec, Symptom
+from .schema import Choice, Input, Limits, Override, Service, Spec, Symptom
 from .spelling import bare
 
 SITE_FOLDER = "_site"
@@ -27,6 +28,8 @@ _KEYS_UNDER: dict[str, type[BaseModel]] = {
     "workarounds": Override,
     "limits": Limits,
     "matrix": Choice,
+    "services": Service,
+    "inputs": Input,
 }
 _EXPECTED = {
     "dict_type": "expected a mapping of names to values",
@@ -60,7 +63,9 @@ class Recipe:
 
     @property
     def system_packages(self) -> tuple[str, ...]:
-        return tuple(sorted(set(self.spec.system)))
+        return tuple(
+            sorted({*self.spec.system, *(SERVERS[one.name].PACKAGE for one in self.spec.services if one.name)})
+        )
 
     @cached_property
     def test_files(self) -> set[str]:
@@ -131,6 +136,9 @@ def _check_packages(recipe: Recipe) -> None:
     spec = recipe.spec
     if both := set(map(bare, spec.matrix)) & set(map(bare, spec.pins)):
         raise recipe.error(("pins",), f'"{min(both)}" is in both matrix and pins')
+    ports = [service.listens_on for service in spec.services]
+    if len(set(ports)) < len(ports):
+        raise recipe.error(("services",), "two services have the same port")
     if spec.launcher_args and spec.launcher == ("python",):
         raise recipe.error(
             ("launcher_args",), "launcher_args are for torchrun or accelerate, and the launcher is python"

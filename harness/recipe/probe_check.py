@@ -1,6 +1,7 @@
 """Find what is wrong with a probe before anything is built. It is parsed, never executed."""
 
 import ast
+import codecs
 import re
 import sys
 import warnings
@@ -84,6 +85,10 @@ def only_defines(module: ast.Module) -> bool:
 
 
 def check(probe: Probe, source: bytes, pythons: tuple[str, ...]) -> None:
+    if probe.kind == "shell":
+        if b"\0" in source or not re.search(rb"(?m)^\s*[^#\s]", source.removeprefix(codecs.BOM_UTF8)):
+            raise ValueError(f"{probe.file} holds no command, or is not saved as UTF-8")
+        return
     module = parse(probe.file, source, pythons)
     name = re.split(r"::|\[", probe.name or "")[0]
     if module is None:

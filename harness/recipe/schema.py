@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from ..model.trial import Probe
+from ..services import SERVERS
 from . import spelling
 
 MOST_RUNS = 1000
@@ -170,6 +171,66 @@ class Limits(_Model):
     shm: Size | None = None
 
 
+Port = Annotated[int, Field(ge=1024, le=65535)]
+
+
+class Service(_Model):
+    name: Annotated[str, _text(spelling.service)] | None = None
+    """redis or postgres."""
+    command: Annotated[tuple[Text, ...], _one_or_many(Text)] = ()
+    """Of any other server, as a list of words. It is ready when its port accepts a connection."""
+    port: Port | None = None
+    user: Needle | None = None
+    password: Needle | None = None
+    database: Needle | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _under_its_name(cls, item: Any) -> Any:
+        """Reads `redis` and `{redis: {port: 7000}}` as well as `{name: redis, port: 7000}`."""
+        if isinstance(item, str):
+            return {"name": item}
+        named = (
+            [key for key in item if key not in cls.model_fields and key.lower() in spelling.SERVICE_NAMES]
+            if isinstance(item, dict)
+            else []
+        )
+        if named and isinstance(item[named[0]] or {}, dict):
+            return {key: item[key] for key in item if key != named[0]} | (item[named[0]] or {}) | {"name": named[0]}
+        return item
+
+    @model_validator(mode="after")
+    def _is_one_server(self) -> Self:
+        if bool(self.name) == bool(self.command) or (self.command and not self.port):
+            raise ValueError("a service is redis, postgres, or {command: [...], port: N}")
+        if self.command and (self.user or self.password or self.database):
+            raise ValueError("user, password and database are for redis and postgres")
+        return self
+
+    @property
+    def listens_on(self) -> int:
+        return self.port or SERVERS[str(self.name)].PORT
+
+
+class Input(_Model):
+    hub: Annotated[str, _text(spelling.hub_name)] | None = None
+    """A model on the Hugging Face Hub, or datasets/NAME."""
+    revision: Annotated[str, _text(spelling.revision), WithJsonSchema(_SCALAR)] | None = None
+    url: Annotated[str, _text(spelling.url)] | None = None
+    """A file, by the very address that the probe asks for."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare(cls, item: Any) -> Any:
+        return {"url" if "://" in item else "hub": item} if isinstance(item, str) else item
+
+    @model_validator(mode="after")
+    def _is_one_input(self) -> Self:
+        if bool(self.hub) == bool(self.url) or (self.url and self.revision):
+            raise ValueError("an input is {hub: NAME}, with an optional revision, or {url: ADDRESS}")
+        return self
+
+
 def _as_mapping(key: str, accepts: Any) -> BeforeValidator:
     return BeforeValidator(lambda item: item if isinstance(item, dict) else {key: item}, json_schema_input_type=accepts)
 
@@ -205,7 +266,7 @@ class Spec(_Model):
     unconfirmed: Words = ()
     """Open questions for the evidence note, beyond those that follow from what was not run."""
     probe: Annotated[Probe, _text(spelling.probe), WithJsonSchema({"type": "string"})]
-    """file.py, file.py:function or file.py::test_name, beside the recipe."""
+    """file.py, file.py:function, file.py::test_name or file.sh, beside the recipe."""
     matrix: Annotated[dict[Package, Releases], Field(min_length=1), BeforeValidator(_distinct_packages)]
     """Packages and their versions. The first is the subject."""
     pins: Pins = {}
@@ -241,6 +302,14 @@ class Spec(_Model):
     """Whether to build a release from its sdist even where it has Linux wheels for other Pythons."""
     system: Annotated[tuple[SystemPackage, ...], Field(max_length=50), _one_or_many(SystemPackage)] = ()
     """Packages of conda-forge, or `compiler` for C and C++."""
+    services: Annotated[
+        tuple[Service, ...],
+        Field(max_length=8),
+        BeforeValidator(_listed, json_schema_input_type=Service | str | list[Service | str | dict[str, Any]]),
+    ] = ()
+    """Servers that each run starts on its loopback."""
+    inputs: Annotated[tuple[Input, ...], Field(max_length=50), _one_or_many(Input | str)] = ()
+    """Models, data sets and files that the probe downloads. They are fetched ahead, and served to the run."""
     without: Annotated[tuple[Needle, ...], _one_or_many(Needle)] = ()
     """What the bug is about the lack of: network, compiler, or the name of a library or program."""
 

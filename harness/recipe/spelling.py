@@ -4,6 +4,7 @@ import posixpath
 import re
 from contextlib import suppress
 from datetime import date
+from urllib.parse import urlsplit
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
@@ -12,6 +13,7 @@ from packaging.version import InvalidVersion, Version
 from ..launchers import LAUNCHERS
 from ..model.python import AUTO, OLDEST_MINOR
 from ..model.trial import Probe
+from ..services import SERVERS
 from ..text import listed
 
 MOST_RANKS = 64
@@ -152,10 +154,47 @@ def path(text: str) -> str:
 
 
 def probe(text: str) -> Probe:
+    if text.strip().endswith(".sh"):
+        return Probe(file=path(text), kind="shell")
     found = re.fullmatch(r"(.+?\.py)(?:\s*(::?)\s*(.+))?", text.strip())
     if not found or (found[2] == ":" and not found[3].isidentifier()):
-        raise ValueError(f'"{text}" is not a probe; use file.py, file.py:function or file.py::test_name')
+        raise ValueError(f'"{text}" is not a probe; use file.py, file.py:function, file.py::test_name or file.sh')
     file = path(found[1])
     if not found[2]:
         return Probe(file=file, kind="script")
     return Probe(file=file, kind="function" if found[2] == ":" else "test", name=found[3])
+
+
+SERVICE_NAMES = {"postgresql": "postgres", **{name: name for name in SERVERS}}
+
+
+def service(text: str) -> str:
+    if text.strip().lower() not in SERVICE_NAMES:
+        raise ValueError(f'"{text}" is not {listed(SERVERS, "or")}; give another server as {{command: [...], port: N}}')
+    return SERVICE_NAMES[text.strip().lower()]
+
+
+def hub_name(text: str) -> str:
+    if not re.fullmatch(r"(datasets/)?(\w[\w.-]*/)?\w[\w.-]*", text.strip(), re.A) or ".." in text:
+        raise ValueError(f'"{text}" is not a name on the Hub, such as openai-community/gpt2 or datasets/OWNER/NAME')
+    return text.strip()
+
+
+def revision(text: str) -> str:
+    if not re.fullmatch(r"\w[\w./-]*", text.strip(), re.A) or ".." in text:
+        raise ValueError(f'"{text}" is not a branch, tag or commit')
+    return text.strip()
+
+
+def url(text: str) -> str:
+    address = text.strip().partition("#")[0]
+    parts = urlsplit(address)
+    if (
+        parts.scheme not in ("http", "https")
+        or not re.fullmatch(r"[\w.:-]+", parts.hostname or "", re.A)
+        or parts.port == 0
+    ):
+        raise ValueError(f'"{text}" is not an http or https address')
+    if "@" in parts.netloc or "\\" in address or not address.isprintable():
+        raise ValueError("an address may hold no user, password, backslash or control character")
+    return address

@@ -155,9 +155,7 @@ def _no_answer(record: Record, places: Places) -> Iterator[tuple[str, str]]:
     for entry in (entry for entry in cells if entry.verdict == Verdict.UNTESTABLE):
         reasons[entry.reason].append(entry)
     not_run = [
-        "cuda (no GPU here)"
-        if reason == "no-gpu"
-        else f"{one_line(spans(record, (one.version for one in some)), 60)} ({reason})"
+        "cuda (no GPU here)" if reason == "no-gpu" else f"{one_line(Places(record)(some), 80)} ({reason})"
         for reason, some in reasons.items()
     ]
     yield "Not run", "; ".join(not_run)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from ..host.settings import TORCH_CPU_INDEX
 from ..images.layout import render
 from ..inside.conditions import OPEN_FILES
-from ..inside.events import HOME, STATE, SYSTEM
+from ..inside.events import HOME, PROGRAMS, STATE, SYSTEM
 from ..inside.workspace import system_environment
 from ..launchers import launch_command, rank_environment
 from ..model.cell import Cell
@@ -28,7 +28,10 @@ def driver(trial: Trial, hangs: bool) -> str | None:
     deadline = ["faulthandler.register(signal.SIGALRM, chain=True)", f"signal.alarm({seconds})"] if hangs else []
     folder, file = posixpath.split(probe.file)
     lines = [f"sys.path.insert(0, {folder!r})"] if folder else []
-    if probe.kind == "script":
+    if probe.kind == "shell":
+        command = f"['bash', '-e', '-o', 'pipefail', {probe.file!r}, *sys.argv[1:]]"
+        lines += [*deadline, f"sys.exit(subprocess.call({command}))"]
+    elif probe.kind == "script":
         if not hangs:
             return None
         lines += [*deadline, f"runpy.run_path({probe.file!r}, run_name='__main__')"]
@@ -47,7 +50,7 @@ def driver(trial: Trial, hangs: bool) -> str | None:
                 "signal.alarm(0)",
                 f"time.sleep({seconds})  # If this rank left, its peers would not hang but fail.",
             ]
-    known = ("asyncio", "faulthandler", "importlib", "pytest", "runpy", "signal", "sys", "time")
+    known = ("asyncio", "faulthandler", "importlib", "pytest", "runpy", "signal", "subprocess", "sys", "time")
     imports = [f"import {name}" for name in known if any(f"{name}." in line for line in lines)]
     return "\n".join([*imports, "", 'if __name__ == "__main__":', *("    " + line for line in lines)]) + "\n"
 
@@ -83,10 +86,15 @@ class Bundle:
             base=self.lock.base,
             site=site,
             torch_index=torch_index,
+            has_servers=self.has_servers,
             built=any(wheel.build for wheel in self.lock.wheels),
             system=SYSTEM,
             system_environment=system_environment(),
         )
+
+    @property
+    def has_servers(self) -> bool:
+        return bool(self.sandbox.for_services)
 
     @property
     def requirements(self) -> str:
@@ -147,6 +155,12 @@ class Bundle:
                 for name, text in {"HOME": HOME, **self._environment()}.items()
                 if text is not None
             ],
-            [image, *(launch_command(trial) or ["python"]), DRIVER if self.driver else trial.probe.file, *trial.args],
+            [
+                image,
+                *(["python", f"{PROGRAMS}/shell.py"] if self.has_servers else ()),
+                *(launch_command(trial) or ["python"]),
+                DRIVER if self.driver else trial.probe.file,
+                *trial.args,
+            ],
         ]
         return shlex.join(build) + "\n" + " \\\n  ".join(map(shlex.join, filter(None, lines))) + "\n"

@@ -145,6 +145,8 @@ def _rerun(record: Record, shown: Entry, locks: LockFolder, room: int) -> list[s
         intro += (
             f" It also writes `base.tar`; to do without, put {official} in place of the first `FROM` and the `ADD`."
         )
+    if lock.system or bundle.has_servers or any(wheel.build for wheel in lock.wheels):
+        intro += " The other archives and built wheels that the Dockerfile names come only from that command."
     probe = proof.trial.probe.file
     files = [("Dockerfile", "dockerfile", bundle.dockerfile), ("requirements.txt", "text", bundle.requirements)]
     for name in sorted(about.files, key=lambda name: name != probe)[:10]:

@@ -52,8 +52,14 @@ class Conda:
         self._web.request(f"{self.url}/noarch/repodata.json.zst", method="HEAD", allow=(403, 404, 405))
 
     def solve(
-        self, specs: list[str], arch: str, optional: Sequence[str] = (), glibc: str = "2.17"
+        self,
+        specs: list[str],
+        arch: str,
+        optional: Sequence[str] = (),
+        glibc: str = "2.17",
+        markers: Sequence[str] = (),
     ) -> list[dict[str, Any]]:
+        """`markers` are empty packages that are taken to be there."""
         # Asking first gives a prompt and plain message when the channel is out of reach.
         self.ping()
         records: list[dict[str, Any]] = self._child(
@@ -63,6 +69,7 @@ class Conda:
             specs=specs,
             optional=optional,
             glibc=glibc,
+            markers=[(name, "1") for name in markers],
             cache=str(self._cache.folder / "conda"),
             timeout=10 * self._web.timeout,
         )

@@ -17,7 +17,7 @@ from rattler.package_streaming import extract, extract_tar_bz2
 async def solve(request: dict[str, Any]) -> Any:
     virtual = [
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
-        for name, version in (("__glibc", request["glibc"]), ("__linux", "5.15"), ("__unix", "0"))
+        for name, version in (("__glibc", request["glibc"]), ("__linux", "5.15"), ("__unix", "0"), *request["markers"])
     ]
     client = rattler.Client.default_client(timeout=request["timeout"])
     gateway = rattler.Gateway(cache_dir=request["cache"], client=client)
@@ -39,7 +39,10 @@ async def link(request: dict[str, Any]) -> Any:
     records = []
     for path in map(Path, request["files"]):
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            (extract if path.suffix == ".conda" else extract_tar_bz2)(path, Path(folder))
+            if path.suffix == ".conda":
+                extract(path, Path(folder))
+            else:
+                extract_tar_bz2(str(path), folder)  # type: ignore[arg-type]
             record = rattler.PackageRecord.from_index_json(Path(folder, "info/index.json"))
         records.append(rattler.RepoDataRecord(record, path.name, path.as_uri(), path.parent.as_uri()))
     await rattler.install(

@@ -1,5 +1,6 @@
 """Which wheels fit an image. That depends on the engine's architecture and the cell's Python, never on the client."""
 
+import re
 from functools import cache, lru_cache
 
 from packaging import tags
@@ -61,6 +62,12 @@ def pythons_with_wheels(release: Release, arch: str) -> list[str]:
     ]
 
 
+def has_linux_wheel(release: Release, arch: str) -> bool:
+    return any(
+        re.search(rf"(py3[^-]*-none-any|manylinux\w+_{arch}[\w.]*)\.whl$", file.filename) for file in release.files
+    )
+
+
 def sdist_to_build(release: Release, python: str, arch: str, always: bool) -> Download | None:
     """Its sdist if it has no wheel for Linux on any Python or, with `always`, none for this one."""
     sdists = [
@@ -68,7 +75,7 @@ def sdist_to_build(release: Release, python: str, arch: str, always: bool) -> Do
         for file in release.files
         if file.filename.endswith((".tar.gz", ".zip", ".tar.bz2")) and allows(file, python)
     ]
-    if not sdists or fitting_wheels(release, python, arch) or (not always and pythons_with_wheels(release, arch)):
+    if not sdists or fitting_wheels(release, python, arch) or (not always and has_linux_wheel(release, arch)):
         return None
     return min(sdists, key=lambda file: not file.filename.endswith(".tar.gz"))
 

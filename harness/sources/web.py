@@ -140,6 +140,26 @@ class Web:
             raise SourceError(f"{host(url)} answered {response.status_code}; {advice}")
         return response
 
+    @contextmanager
+    def anonymous(self, url: str, headers: Mapping[str, str]) -> Iterator[requests.Response]:
+        """One GET for a stranger: without the user's credentials, and without following a redirect."""
+        self._stop.check()
+        proxy = self.config.proxy
+        with self._explained(url):
+            # A session of its own has no cookies, and with an `auth` it does not read .netrc.
+            response = requests.get(
+                url,
+                headers={"Accept-Encoding": "identity", **headers},
+                auth=lambda request: request,
+                verify=self.certificates,
+                proxies={"http": proxy, "https": proxy} if proxy else None,
+                timeout=(min(10, self.timeout), self.timeout),
+                stream=True,
+                allow_redirects=False,
+            )
+            with response:
+                yield response
+
     def download(self, url: str, path: Path, sha256: str | None, headers: Mapping[str, str] | None = None) -> str:
         """Save a file, check it against its hash if one is known, and return the hash."""
         hasher = hashlib.sha256()

@@ -47,7 +47,7 @@ class Group:
             self.symptom = {key: wanted for key, wanted in self.symptom.items() if symptom.get(key) == wanted}
 
 
-def _raised(error: Seen, traceback: str, said: str) -> tuple[Hashable, Group]:
+def _raised(error: Seen, traceback: str, said: str, is_stray: bool = False) -> tuple[Hashable, Group]:
     name, line = error.type.rpartition(".")[2], error.message.strip().partition("\n")[0]
     symptom = {"raises": name, "message": steady_part(line)}
     own = re.findall(r'File "/work/.*\n +(\S.*)', traceback)
@@ -55,7 +55,7 @@ def _raised(error: Seen, traceback: str, said: str) -> tuple[Hashable, Group]:
         # Bare assertions differ only in where they stand.
         symptom["at"] = own[-1][:120]
     importing = error.type == "ModuleNotFoundError" or bool(own and re.match(r"(from \S+ )?import ", own[-1]))
-    group = Group(name, said, symptom, is_import=importing, is_stray=error.where is not None)
+    group = Group(name, said, symptom, is_import=importing, is_stray=is_stray)
     return (name, _VOLATILE.sub("", line), symptom.get("at"), importing), group
 
 
@@ -64,7 +64,7 @@ def _returned(run: Run) -> tuple[Hashable, Group]:
         if rank.exit_signal and run.is_script and len(run.ranks) == 1:
             return rank.exit_signal, Group(rank.exit_signal, "as the script exited", {"signal": rank.exit_signal})
         if rank.strays and not withheld.lack(run) and not withheld.absent_server(run):
-            return _raised(rank.strays[0], "", narration.error(rank.strays[0]))
+            return _raised(rank.strays[0], "", narration.error(rank.strays[0]), is_stray=True)
     return "clean", Group("clean")
 
 
@@ -85,6 +85,8 @@ def _ending(run: Run) -> tuple[Hashable, Group]:
         return (judged.reason, judged.detail.partition(":")[0]), Group(f"no answer ({judged.reason})", judged.detail)
     if rank.signal:
         return rank.signal, Group(rank.signal, judged.detail, {"signal": rank.signal})
+    if rank.strays and not rank.exceptions:
+        return _raised(rank.strays[0], "", judged.detail)
     if rank.outcome == "exited" or not rank.exceptions:
         return rank.status, Group(f"exit {rank.status}", judged.detail, {"exit": rank.status})
     return _raised(rank.exceptions[0], rank.traceback or "", judged.detail)

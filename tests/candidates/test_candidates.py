@@ -3,6 +3,7 @@ import subprocess
 import pytest
 from support.index import wheel
 from support.lab import BAD, GOOD
+from support.sources import project
 
 from harness import InputError
 from harness.sources.checkout import split_git_url

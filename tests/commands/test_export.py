@@ -56,3 +56,19 @@ def test_nothing_is_overwritten_and_wrong_picks_are_explained(lab):
     assert "not an empty folder" in lab.repro("export", "bug", "1.0", "--to", "taken", status=2).stderr
     assert "no release 5 of widget" in lab.repro("export", "bug", "5", status=2).stderr
     assert "python is 3.12" in lab.repro("export", "bug", "1.0", "--where", "python=3.9", status=2).stderr
+
+
+def test_an_exported_cell_brings_its_built_wheel_system_package_input_and_service(lab, exported, hub, in_channel):
+    in_channel("jq")
+    lab.index.publish_source("widget", "7.3", BAD)
+    hub.files["/rows"] = b"[42]"
+    probe = f"""
+        import socket, subprocess, urllib.request, widget
+        socket.create_connection(("127.0.0.1", 8000))
+        subprocess.run(["jq", ".[0]"], input=urllib.request.urlopen("{hub.url}/rows").read())
+        widget.work()
+    """
+    server = {"command": ["python", "-m", "http.server", "8000"], "port": 8000}
+    lab.recipe(probe, system=["jq"], inputs=[{"url": hub.url + "/rows"}], services=[server])
+    done = exported("7.3", "--fetch", "127.0.0.1")
+    assert done.stdout.endswith("42\n") and "ValueError: the bug" in done.stderr, done.stderr

@@ -16,7 +16,8 @@ def build_wheel(folder, *_, **__):
     with zipfile.ZipFile(f"{{folder}}/{{stem}}-py3-none-any.whl", "w") as archive:
         for path in glob.glob("{name}/*.py") + glob.glob("{name}/*.so"):
             archive.write(path)
-        archive.writestr(stem + ".dist-info/METADATA", "Metadata-Version: 2.1\\nName: {name}\\nVersion: {version}\\n{needs}")
+        metadata = "Metadata-Version: 2.1\\nName: {name}\\nVersion: {version}\\n{needs}"
+        archive.writestr(stem + ".dist-info/METADATA", metadata)
         archive.writestr(stem + ".dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
         archive.writestr(stem + ".dist-info/RECORD", "")
     return stem + "-py3-none-any.whl"

@@ -6,6 +6,8 @@ import stat
 import tarfile
 from pathlib import Path
 
+from packaging.version import Version
+
 from ...errors import Untestable
 from ...host.disk import walk
 from ...model.lock import Base
@@ -24,7 +26,7 @@ _CONDA_UNUSED = re.compile(
 )
 
 
-_SYSROOT_USED = re.compile(r"lib64/|sbin/ldconfig|etc/nsswitch|usr/bin/(getconf|getent|ldd|locale)$|usr/lib64/gconv/")
+_SYSROOT_USED = re.compile(r"lib64/|sbin/ldconfig|usr/bin/(getconf|getent|ldd|locale)$|usr/lib64/gconv/")
 
 
 # The best known of the names that the official image has.
@@ -40,6 +42,8 @@ _SERVICES = {
     "https": 443,
 }
 _NETWORK_NAMES = {
+    # The sysroot's own names modules that it lacks, and a failed look-up then says "Device or resource busy".
+    "etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n",
     "etc/services": "".join(f"{name} {port}/{kind}\n" for name, port in _SERVICES.items() for kind in ("tcp", "udp")),
     "etc/protocols": "ip 0 IP\nicmp 1 ICMP\ntcp 6 TCP\nudp 17 UDP\nipv6 41 IPv6\nipv6-icmp 58 IPv6-ICMP\n",
 }
@@ -100,7 +104,9 @@ class Assembled:
             "tzdata",
         ]
         try:
-            records = self._conda.solve(specs, arch, _CONVENIENCES, glibc)
+            # conda-forge keeps pre-releases from those who did not ask by making them require this.
+            markers = ["_python_rc"] if Version(python.removesuffix("t")).is_prerelease else []
+            records = self._conda.solve(specs, arch, _CONVENIENCES, glibc, markers)
         except Untestable as error:
             raise Untestable(
                 "no-release", f"there is no base with Python {python} for {arch}: {error.detail}"
