@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
@@ -18,9 +19,12 @@ from ..pipeline.session import Options
 from ..progress import Progress
 from ..reports import remarks
 from ..reports.grid import label
-from ..text import count, size
+from ..text import count, one_line, size
 from . import accounts, output
 from .display import Lines, showing_progress
+
+if TYPE_CHECKING:
+    from ..triage import Wishes
 
 
 def _given_options(arguments: Namespace, progress: Progress) -> Options:
@@ -97,10 +101,31 @@ def bisect(arguments: Namespace) -> int:
     return 0
 
 
+def _try_report(arguments: Namespace, wishes: "Wishes") -> int:
+    from ..commands.try_report import try_report
+
+    arguments.results, aside = arguments.results or "results", arguments.format != "table"
+    with _options(arguments) as options:
+        result = try_report(arguments.script, wishes, options, save=arguments.save)
+    if result.not_shown:
+        output.say(one_line(result.not_shown, 1500), aside=aside)
+    if aside or not result.not_shown:
+        output.show([result.record], arguments)
+    if result.recipe:
+        output.say(
+            "",
+            f"The note to paste: {result.note}",
+            f"The recipe, which `repro recheck` now watches: {result.recipe}",
+            aside=aside,
+        )
+    return 0
+
+
 def try_script(arguments: Namespace) -> int:
     from ..commands.try_script import try_script
     from ..triage import Wishes
     from ..triage.endings import group_endings
+    from ..triage.filed import is_report
 
     wishes = Wishes(
         packages=arguments.packages,
@@ -117,6 +142,8 @@ def try_script(arguments: Namespace) -> int:
         symptom={key: text for key in ("raises", "warns", "message", "output") if (text := getattr(arguments, key))},
     )
     aside = arguments.format != "table"
+    if is_report(arguments.script):
+        return _try_report(arguments, wishes)
 
     def endings(entry: Entry) -> str:
         return accounts.ending_counts(entry, group_endings([entry]))

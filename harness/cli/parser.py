@@ -10,6 +10,7 @@ from ..version import __version__
 _VERDICTS = ("reproduced", "not-reproduced", "flaky", "other-failure", "untestable")
 _EPILOG = """\
 examples:
+  repro try issue.md                      a bug report as it was filed
   repro try bug.py --with 'click>=8.2'    a script from a bug report, across releases
   repro matrix int64_mean                 every cell of a recipe
   repro recheck                           whatever is new, for every recipe
@@ -49,7 +50,11 @@ class _Command:
 
     def results(self, default: str | None = "results") -> None:
         self.add(
-            "--results", "DIR", f"where records are kept (default: {default or 'nowhere'})", default=default, file=True
+            "--results",
+            "DIR",
+            f"where records are kept (default: {default or 'results for a report, nowhere for a script'})",
+            default=default,
+            file=True,
         )
 
     def engine(self) -> None:
@@ -92,13 +97,20 @@ def _add_try(commands: Any) -> None:
     command = _Command(
         commands,
         "try",
-        "run a bug report's script across releases, and draft a recipe",
+        "find which releases have the bug of a report or a script, and draft a recipe",
+        "issue.md",
+        "https://github.com/OWNER/REPO/issues/123",
         "bug.py --with 'click>=8.2'",
         "test_bug.py --with flask --freeze reporter.txt",
         "hang.py --with 'accelerate>=1.14' --pin torch==2.15.0 --launcher torchrun:2 --timeout 20",
         action="try_script",
     )
-    command.add("script", "SCRIPT", "a script, a pytest file or a notebook", file=True)
+    command.add(
+        "script",
+        "REPORT",
+        "an issue's text or URL (- is stdin), a session, a script, a pytest file or a notebook",
+        file=True,
+    )
     command.many(
         "--with", "PACKAGE", "the releases to try, as in 'click>=8.2'; the first is the subject", dest="packages"
     )

@@ -75,7 +75,12 @@ def remedies(study: Study, parents: Iterable[Entry], resume: bool, candidates: S
         ]
         orders += [
             Order(
-                parent.but(candidate=one.label), runs, resume, one, needed, partial(_predates_bug, study, parent, one)
+                parent.but(candidate=one.label),
+                runs,
+                resume,
+                one,
+                needed,
+                predates_bug=partial(_predates_bug, study, parent, one),
             )
             for one in candidates
         ]
@@ -102,16 +107,12 @@ def run_matrix(
 
 
 def _explain_boundaries(runner: Runner) -> None:
-    """The experiments go to the history: programs that read a matrix's cells expect one for each combination."""
-    known = {entry.key for entry in runner.record.cells}
     try:
-        explain_boundaries(runner, runner.study.can_run)
+        with runner.experiments_apart():
+            explain_boundaries(runner, runner.study.can_run)
     except MachineError as trouble:
         if trouble not in runner.troubles:
             runner.troubles.append(trouble)
-    finally:
-        if any(entry.key not in known for entry in runner.record.cells):
-            runner.study.ledger.revise(lambda entry: entry if entry.key in known or entry.held is None else None)
 
 
 def _say_what_was_kept(runner: Runner, entries: Iterable[Entry]) -> None:

@@ -1,9 +1,8 @@
 """Run a bug report's script across releases, and draft a recipe from what happens."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.version import Version
@@ -31,18 +30,6 @@ class TryResult:
     notes: tuple[str, ...]
     draft: Path | None
     troubles: tuple[HarnessError, ...]
-
-
-@contextmanager
-def _unrecorded(session: Session) -> Iterator[None]:
-    """Results go to a scratch folder meanwhile."""
-    options = session.options
-    with session.sources.cache.scratch() as scratch:
-        session.options = replace(options, results=scratch)
-        try:
-            yield
-        finally:
-            session.options = options
 
 
 def _pin_frozen(session: Session, draft: Draft) -> None:
@@ -144,7 +131,7 @@ def try_script(
     draft.keys.setdefault("symptom", WATCHING)
     try:
         with Session(options) as session:
-            with _unrecorded(session):
+            with session.unrecorded():
                 result = _explore(session, draft, notes)
             if result.troubles:
                 return TryResult(result.record, (), tuple(notes), None, result.troubles)
@@ -155,7 +142,7 @@ def try_script(
             if keep:
                 result, groups = run_matrix(session, load_recipe(path)), []
             elif judge and not wishes.symptom:
-                with _unrecorded(session):
+                with session.unrecorded():
                     result, groups = run_matrix(session, load_recipe(path)), []
     except InputError as error:
         # The recipe was made from flags, and its line numbers would mean nothing.

@@ -10,6 +10,7 @@ from ..model.verdict import AFFECTED, Effect, Verdict
 from ..recipe import Symptom
 from ..text import one_line
 from . import counts, narration, symptoms, withheld
+from .symptoms import prints
 
 _REASONS = {"raised": "exception", "signalled": "signal", "exited": "exit", "skipped": "exit"}
 
@@ -80,6 +81,8 @@ def _in_the_probe(run: Run, wanted: Sequence[Symptom]) -> RunJudgement:
 def _clean(run: Run, wanted: Sequence[Symptom]) -> RunJudgement:
     """For a run whose ranks all returned, unless something went by that may have been the symptom."""
     for rank in run.ranks:
+        for doubt in filter(None, (prints.doubt(symptom, rank) for symptom in wanted if rank.stdout or not rank.rank)):
+            return RunJudgement("failed", "output", doubt)
         if rank.undescribed and any(symptom.raises for symptom in wanted):
             said = f"an uncaught {one_line(rank.undescribed)} could not be compared with the symptom"
             return RunJudgement("failed", "exception", said)
@@ -107,7 +110,7 @@ def judge_run(run: Run, wanted: Sequence[Symptom], without: Collection[str] = ()
     return judged
 
 
-def side_remarks(runs: Sequence[Run]) -> tuple[str, ...]:
+def side_remarks(runs: Sequence[Run], wanted: Sequence[Symptom] = ()) -> tuple[str, ...]:
     """What clean runs saw that is not the symptom."""
     said = [
         f"it wanted {one_line(name)}, and did without"
@@ -122,6 +125,8 @@ def side_remarks(runs: Sequence[Run]) -> tuple[str, ...]:
             for want in rank.wants
             if want.kind == "network"
         ][:1]
+        if rank.stdout and any(symptom.prints for symptom in wanted):
+            said.append(f"printed {prints.in_a_line(rank.stdout)}")
         said += [one_line(rank.note)] if rank.note else []
     return tuple(dict.fromkeys(said))[:5]
 
@@ -133,8 +138,10 @@ def crashed_at_exit(runs: Sequence[Run], wanted: Sequence[Symptom]) -> bool:
 
 def judge_control(run: Run, wanted: Sequence[Symptom], without: Collection[str] = ()) -> RunJudgement:
     """A control that shows the symptom has failed too; but every clean run ends with status 0."""
+    telling = (one for one in wanted if one.exit != 0 or one.output or one.warns or one.prints)
+    # A control prints its own value, which need not be the probe's right one.
     return judge_run(
-        run, [symptom for symptom in wanted if symptom.exit != 0 or symptom.output or symptom.warns], without
+        run, [one.model_copy(update={"instead_of": None}) if one.instead_of else one for one in telling], without
     )
 
 

@@ -61,7 +61,7 @@ def judged_entry(recipe: Recipe, prepared: Prepared, result: Result) -> Entry:
         detail=judgement.detail + idle,
         effect=effect(judgement, judged, prepared.order.clean_runs_needed) if cell.is_remedy else None,
         seen=next((one.detail for one in judged if one.result == "symptom"), None),
-        remarks=side_remarks(runs),
+        remarks=side_remarks(runs, wanted),
         crashed_at_exit=crashed_at_exit(runs, wanted),
         when=timestamp(),
         evidence=Evidence(

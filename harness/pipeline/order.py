@@ -18,5 +18,7 @@ class Order:
     candidate: Candidate | None = None
     clean_runs_needed: int = 1
     """Before a workaround or candidate is said to work."""
+    quiet: bool = False
+    """Its verdict would mean nothing to the user, since the symptom is not known yet."""
     predates_bug: Callable[[Version], bool] = lambda version: False
     """Whether the candidate, given its version, is older than the first affected release."""

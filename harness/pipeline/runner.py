@@ -90,6 +90,16 @@ class Runner:
     def releases(self, name: str) -> ReleaseMap:
         return self.workshop.sources.index.releases(name)
 
+    @contextmanager
+    def experiments_apart(self) -> Iterator[None]:
+        """Those made meanwhile go to the history: programs that read a matrix expect one cell for each combination."""
+        known = {entry.key for entry in self.record.cells}
+        try:
+            yield
+        finally:
+            if any(entry.key not in known and entry.held is not None for entry in self.record.cells):
+                self.study.ledger.revise(lambda entry: entry if entry.key in known or entry.held is None else None)
+
     def keep_blame(self, blame: Blame) -> None:
         others = [old for old in self.record.blames if (old.series.key, old.good) != (blame.series.key, blame.good)]
         self.study.ledger.revise(blames=(*others, blame))

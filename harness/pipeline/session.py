@@ -1,7 +1,8 @@
 """One invocation: its options, its sources and its executor, all released at the end."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -68,6 +69,17 @@ class Session:
             raise InputError("--scheduler needs Dask; install it with: pip install 'repro-harness[dask]'") from None
         options = self.options
         return Cluster(self.options.scheduler, options.engine, options.jobs, self.progress, self.sources.web.timeout)
+
+    @contextmanager
+    def unrecorded(self) -> Iterator[None]:
+        """Results go to a scratch folder meanwhile."""
+        options = self.options
+        with self.sources.cache.scratch() as scratch:
+            self.options = replace(options, results=scratch)
+            try:
+                yield
+            finally:
+                self.options = options
 
     def __enter__(self) -> Self:
         return self

@@ -69,7 +69,7 @@ class Steps:
         outcome = self._ledger.add_runs(outcome, lambda earlier: not is_outdated(earlier, self._recipe))
         if outcome.was_run:
             self.ran.append(outcome)
-        self._progress.finished(outcome)
+        self._progress.finished(None if order.quiet else outcome)
         return outcome
 
     def _save_locks(self, cell: Cell, locked: Locked) -> Entry:

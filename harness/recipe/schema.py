@@ -62,6 +62,7 @@ def _override_probe(text: str) -> Probe:
 
 Text = Annotated[str, _text(str), WithJsonSchema(_SCALAR)]
 Needle = Annotated[str, Field(min_length=1, max_length=2000), _text(str), WithJsonSchema(_SCALAR)]
+Lines = Annotated[str, Field(max_length=8000), _text(spelling.lines), WithJsonSchema(_SCALAR)]
 Package = Annotated[str, _text(spelling.package)]
 Versions = Annotated[str, _text(spelling.versions), WithJsonSchema(_SCALAR)]
 Python = Annotated[str, _text(spelling.python), WithJsonSchema(_SCALAR)]
@@ -108,6 +109,10 @@ class Symptom(_Model):
     """A rank dies of this signal; for a function, before it has returned."""
     output: Needle | None = None
     """stdout or stderr of a rank holds this text."""
+    prints: Lines | None = None
+    """stdout has these very lines: a wrong value. A line of three dots stands for any lines."""
+    instead_of: Lines | None = None
+    """The lines of the right value. With it, a run that prints neither is not clean."""
     exit: Annotated[int, Field(ge=0, le=255)] | None = None
     """The probe exits with this status."""
     message: Needle | None = None
@@ -132,8 +137,10 @@ class Symptom(_Model):
     @model_validator(mode="after")
     def _can_match(self) -> Self:
         endings = [key for key in ("raises", "hangs", "signal") if getattr(self, key)]
-        if not (endings or self.warns or self.output or self.exit is not None):
-            raise ValueError("a symptom needs one of raises, warns, hangs, signal, output or exit")
+        if not (endings or self.warns or self.output or self.prints or self.exit is not None):
+            raise ValueError("a symptom needs one of raises, warns, hangs, signal, output, prints or exit")
+        if self.instead_of and not self.prints:
+            raise ValueError("instead_of goes with prints")
         if (self.message or self.pattern) and not (self.raises or self.warns):
             raise ValueError("message and pattern narrow raises or warns; for printed text use output")
         if self.at and not (self.raises or self.hangs):

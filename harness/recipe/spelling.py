@@ -198,3 +198,9 @@ def url(text: str) -> str:
     if "@" in parts.netloc or "\\" in address or not address.isprintable():
         raise ValueError("an address may hold no user, password, backslash or control character")
     return address
+
+
+def lines(text: str) -> str:
+    if not re.search(r"(?m)^(?!\.\.\.$).*\S", text):
+        raise ValueError("it has no line to look for")
+    return text

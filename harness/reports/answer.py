@@ -14,7 +14,7 @@ from ..text import count, listed, one_line, sentence
 from . import remarks
 from .findings import by_words, fix_in_words, overall, start_in_words, state
 from .grid import Grid, short_grid
-from .places import Places, spans
+from .places import Places, briefly
 from .runs import source_lines, telling_run
 
 _MOST_ASIDES = 3
@@ -86,7 +86,7 @@ def _status(record: Record, claimed: Claims, places: Places) -> str:
     cells = remarks.current(record)
     if now == "not reproduced":
         clean = (entry.version for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED)
-        return f"Not reproduced on {subject} {spans(record, clean)}."
+        return f"Not reproduced on {subject} {briefly(record, clean)}."
     if now == "undecided":
         if any(entry.was_run for entry in cells):
             return f"Could not tell whether {subject} has the bug: its runs failed in another way."

@@ -59,6 +59,13 @@ class Places:
         for entry in entries:
             versions[entry.series].append(entry.version)
         for series, some in versions.items():
-            groups[spans(self._record, some)].append(series)
+            groups[briefly(self._record, some)].append(series)
         words = [f"{span} with {names}" if (names := self.series(group)) else span for span, group in groups.items()]
         return "; ".join(words if len(words) <= 3 else [*words[:2], "and more"])
+
+
+def briefly(record: Record, versions: Iterable[str]) -> str:
+    """As `spans`, unless that gets long."""
+    chosen = sorted(set(versions), key=Version)
+    said = spans(record, chosen)
+    return said if len(said) <= 40 else f"{chosen[0]} to {chosen[-1]} ({len(chosen)} of them)"

@@ -112,7 +112,7 @@ def asides(record: Record) -> list[Remark]:
         for remark in entry.remarks:
             groups[_INCIDENTAL.sub("", remark)].append((entry, remark))
     kept = list(groups.values())[:_MOST_REMARKS]
-    return [Remark(f"Clean on {places([entry for entry, _ in group])}, but", group[0][1]) for group in kept]
+    return [Remark(f"Clean on {places([entry for entry, _ in group])}", group[0][1]) for group in kept]
 
 
 def limits_of_clean(record: Record) -> list[Remark]:

@@ -8,7 +8,7 @@ from ..ledger.locks import LockFolder
 from ..model.record import Record
 from ..progress import Progress
 from ..recipe.load import SITE_FOLDER
-from . import table
+from . import note, table
 from .own_files import write_unless_theirs
 
 
@@ -16,9 +16,13 @@ def write_table(folder: Path, record: Record, progress: Progress) -> str:
     return write_unless_theirs(folder / "README.md", table.markdown(record), progress)
 
 
+def write_note(folder: Path, record: Record, progress: Progress) -> str:
+    return write_unless_theirs(folder / "evidence.md", note.note(record, LockFolder(folder / "locks")), progress)
+
+
 def write_everything(results: Path, records: dict[str, Record], progress: Progress) -> None:
     """The tables, notes, overview and site of these records, each given by the name of its folder."""
-    from . import note, overview, site
+    from . import overview, site
 
     summaries = {name: overview.Summary.of(name, record) for name, record in records.items()}
     written, tables, notes = set(), {}, {}
@@ -30,9 +34,7 @@ def write_everything(results: Path, records: dict[str, Record], progress: Progre
     for name, summary in summaries.items():
         locks = LockFolder(results / name / "locks")
         tables[summary.folder] = write_table(results / name, summary.record, progress)
-        notes[summary.folder] = write_unless_theirs(
-            results / name / "evidence.md", note.note(summary.record, locks), progress
-        )
+        notes[summary.folder] = write_note(results / name, summary.record, progress)
         for page, content in site.recipe_files(summary, locks):
             write_page(f"{name}/{page}", content)
     write_unless_theirs(results / "README.md", overview.overview(list(summaries.values()), tables, notes), progress)

@@ -45,9 +45,14 @@ def run_newest(runner: Cells, series: Iterable[Cell]) -> None:
             return
 
 
-def find_range(runner: Cells, start: Entry, hints: Collection[str] = ()) -> Range | None:
-    """None if the start does not reproduce again. `hints` are releases to try first."""
-    versions = sorted({*runner.record.releases, start.version}, key=Version)
+def find_range(runner: Cells, start: Entry, hints: Collection[str] = (), since: str = "") -> Range | None:
+    """None if the start does not reproduce again. `hints` are releases to try first.
+
+    Releases that came out before the day `since` are left out.
+    """
+    record = runner.record
+    recent = (version for version in record.releases if record.published.get(version, since) >= since)
+    versions = sorted({*recent, start.version}, key=Version)
     walk = Walk(runner, [start.at(version) for version in versions], telling_runs(start))
     walk.test([place for place, version in enumerate(versions) if version in hints and not walk.marks[place]])
     if not (brackets := walk.confirmed(versions.index(start.version), [-1, 1])):

@@ -5,13 +5,14 @@ import asyncio
 import json
 import os
 import sys
+import tarfile
 import tempfile
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import rattler
-from rattler.package_streaming import extract, extract_tar_bz2
+from rattler.package_streaming import extract
 
 
 async def solve(request: dict[str, Any]) -> Any:
@@ -42,7 +43,10 @@ async def link(request: dict[str, Any]) -> Any:
             if path.suffix == ".conda":
                 extract(path, Path(folder))
             else:
-                extract_tar_bz2(str(path), folder)  # type: ignore[arg-type]
+                with tarfile.open(path) as archive:
+                    index = archive.extractfile(next(one for one in archive if one.name == "info/index.json"))
+                    Path(folder, "info").mkdir()
+                    Path(folder, "info/index.json").write_bytes(index.read() if index else b"")
             record = rattler.PackageRecord.from_index_json(Path(folder, "info/index.json"))
         records.append(rattler.RepoDataRecord(record, path.name, path.as_uri(), path.parent.as_uri()))
     await rattler.install(

@@ -45,7 +45,7 @@ class Wishes:
     symptom: Mapping[str, str] = field(default_factory=dict)
 
 
-def _packages(lines: Sequence[str]) -> dict[str, str]:
+def packages_named(lines: Sequence[str]) -> dict[str, str]:
     """Names with their extras, and what is wanted of each."""
     wanted = {}
     for line in lines:
@@ -79,10 +79,12 @@ class Draft:
             raise InputError("--message narrows --raises or --warns; for printed text, use --output")
         self.frozen = read_freeze(Path(wishes.freeze)) if wishes.freeze else {}
         python = list(wishes.python) or script.python or AUTO
-        declared = _packages(applicable(str(script.path), script.requirements, f"{script.python or 3.12}.0", "x86_64"))
+        declared = packages_named(
+            applicable(str(script.path), script.requirements, f"{script.python or 3.12}.0", "x86_64")
+        )
         named = set(map(spelling.bare, declared))
         declared |= {name: self.frozen[name] for name in providers(script.imports, self.frozen) if name not in named}
-        matrix, pins = self._matrix(wishes, declared), _packages(wishes.pins)
+        matrix, pins = self._matrix(wishes, declared), packages_named(wishes.pins)
         taken = set(map(spelling.bare, (*matrix, *pins)))
         pins |= {name: pin for name, pin in declared.items() if spelling.bare(name) not in taken}
         self.name = re.sub(r"[^\w-]+", "_", script.path.stem).strip("_-") or "bug"
@@ -95,13 +97,14 @@ class Draft:
             "launcher": list(wishes.launcher),
             "args": list(wishes.args),
             "env": _environment(wishes.env),
-            "files": list(wishes.files),
+            "files": [*wishes.files, *script.files],
             "as_of": wishes.as_of,
             "timeout": wishes.timeout,
             "symptom": dict(wishes.symptom),
         }
         self.keys: dict[str, Any] = {key: given for key, given in keys.items() if given}
         self.remarks: list[str] = []
+        self.about: dict[str, str] = {}
         beside = Files(script.path.parent)
         try:
             for name in wishes.files:
@@ -110,12 +113,12 @@ class Draft:
                 beside.add_pytest_settings(script.path.name)
         except ValueError as error:
             raise InputError(f"--file: {str(error).replace('recipe', 'script')}") from None
-        self._files = beside.content
+        self._files = beside.content | dict(script.files)
 
     def _matrix(self, wishes: Wishes, declared: dict[str, str]) -> dict[str, Any]:
         asked: dict[str, list[str]] = {}
         for line in wishes.packages:
-            ((name, wanted),) = _packages([line]).items()
+            ((name, wanted),) = packages_named([line]).items()
             asked.setdefault(name, []).append(wanted)
         if not asked and declared:
             name, wanted = next(iter(declared.items()))
@@ -152,10 +155,11 @@ class Draft:
         # A script named after a package would be imported in that package's place.
         packages = (spelling.bare(one).replace("-", "_") for one in (*self.keys["matrix"], *self.keys.get("pins", ())))
         hides = name.lower() in (*map(str.lower, self.script.imports), *packages, *sys.stdlib_module_names)
-        return f"{name}_probe.py" if hides else f"{name}.py"
+        stem = f"{name}_probe" if hides or f"{name}.py" in self.script.files else name
+        return f"{stem}.sh" if self.script.is_shell else f"{stem}.py"
 
     def text(self, name: str) -> bytes:
-        keys = {"probe": self._probe_file(name) + ("::*" if self.script.is_test else ""), **self.keys}
+        keys = {**self.about, "probe": self._probe_file(name) + ("::*" if self.script.is_test else ""), **self.keys}
         remarks = "".join(f"# {one_line(remark)}\n" for remark in self.remarks)
         return (remarks + yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, width=120)).encode()
 
@@ -167,6 +171,9 @@ class Draft:
         """Under the first name at which nothing else would be overwritten."""
         first = Path(wanted or Path("recipes", self.name))
         first = first / self.name if wanted and first.is_dir() else first
+        if self.script.files and not wanted:
+            # A report's files have names of their own, such as conftest.py, which must not reach other recipes.
+            first = first / self.name
         for number in itertools.count(1):
             name = f"{first.stem}_{number}" if number > 1 else first.stem
             own = {self._probe_file(name): self.script.source, f"{name}.yaml": self.text(name)}

@@ -9,18 +9,10 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ..errors import InputError
+from ..recipe import spelling
 from ..recipe.document import Fault, decode
+from .modules import distributions
 from .script import read_file
-
-# Well-known packages whose name cannot be guessed from the import's.
-_DISTRIBUTIONS = {
-    "PIL": "pillow",
-    "attr": "attrs",
-    "bs4": "beautifulsoup4",
-    "cv2": "opencv-python",
-    "skimage": "scikit-image",
-    "sklearn": "scikit-learn",
-}
 
 
 def read_freeze(path: Path) -> dict[str, str]:
@@ -40,6 +32,8 @@ def read_freeze(path: Path) -> dict[str, str]:
 
 def providers(imports: Iterable[str], frozen: dict[str, str]) -> list[str]:
     """The frozen packages that a script imports."""
-    guesses = ((_DISTRIBUTIONS.get(name, name), f"py{name}", f"python-{name}") for name in imports)
+    guesses = (
+        (spelling.bare(distributions().get(name, name)), name, f"py{name}", f"python-{name}") for name in imports
+    )
     found = (next((one for one in map(canonicalize_name, names) if one in frozen), None) for names in guesses)
     return list(dict.fromkeys(filter(None, found)))

@@ -2,9 +2,9 @@
 
 import ast
 import re
-import sys
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -12,6 +12,7 @@ from packaging.specifiers import SpecifierSet
 from ..errors import InputError
 from ..recipe import probe_check
 from ..recipe.files import MOST_FILE_BYTES
+from .modules import imported_by
 from .notebook import read_notebook
 
 _HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.M)
@@ -28,6 +29,8 @@ class Script:
     requirements: tuple[str, ...]
     python: str | None
     notes: tuple[str, ...]
+    is_shell: bool = False
+    files: Mapping[str, bytes] = field(default_factory=dict)
 
 
 def read_file(path: Path) -> bytes:
@@ -56,17 +59,6 @@ def _header(path: Path, source: bytes) -> tuple[list[str], str | None]:
     return requirements, fitting[0] if allowed else None
 
 
-def _imports(module: ast.Module) -> tuple[str, ...]:
-    names = []
-    for node in ast.walk(module):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.append(node.module)
-    tops = (name.partition(".")[0] for name in names)
-    return tuple(dict.fromkeys(top for top in tops if top not in sys.stdlib_module_names))
-
-
 def read_script(path: Path) -> Script:
     source, notes = read_file(path), []
     if path.suffix.lower() in (".yaml", ".yml"):
@@ -86,4 +78,4 @@ def read_script(path: Path) -> Script:
         raise InputError(f"{path} only defines things, so running it would try nothing; add the call that fails")
     if not source.strip():
         raise InputError(f"{path} holds no code")
-    return Script(path, source, is_test, _imports(module), tuple(requirements), python, tuple(notes))
+    return Script(path, source, is_test, imported_by(module), tuple(requirements), python, tuple(notes))

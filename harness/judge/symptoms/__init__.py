@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ...model.observation import Rank, Run
 from ...recipe.schema import Symptom
-from . import exit_status, hangs, output, raises, signalled, warns
+from . import exit_status, hangs, output, prints, raises, signalled, warns
 
 
 class Kind(Protocol):
@@ -27,6 +27,7 @@ KINDS: dict[str, Kind] = {
     "signal": signalled,
     "exit": exit_status,
     "output": output,
+    "prints": prints,
 }
 
 

@@ -1,0 +1,64 @@
+"""Compare what a run printed with a text: to the letter, or by the values in it."""
+
+import re
+from collections.abc import Sequence
+
+GAP = "..."
+_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}")
+# How releases and machines dress up the same value.
+_DRESS = re.compile(
+    r"\b(?:np|numpy)\.\w+\(([^()]*)\)|,? ?\b(?:dtype|freq|device|Freq|Name)[=:] ?[^\s,)]+|\bu(?=['\"])|\b\w*Index(?=\()"
+)
+_TOKEN = re.compile(r"(?P<number>\d+\.\d*(?:[eE][-+]?\d+)?)|\w+|[^\s\w'\",]")
+
+
+def lines_of(text: str) -> list[str]:
+    """Without what never matters: addresses, and white space at the end."""
+    return [_ADDRESS.sub("0x", line).rstrip() for line in text.strip("\n").splitlines()]
+
+
+def values_of(text: str) -> list[str]:
+    bare = _DRESS.sub(lambda found: found[1] or "", _ADDRESS.sub("0x", text))
+    return [f"{float(one[0]):.5e}" if one["number"] else one[0] for one in _TOKEN.finditer(bare)]
+
+
+def _parts(text: str) -> list[str]:
+    return [part for part in re.split(rf"(?m)^{re.escape(GAP)}$", text) if part.strip()]
+
+
+def _find(whole: Sequence[str], part: Sequence[str], start: int) -> int | None:
+    places = range(start, len(whole) - len(part) + 1)
+    return next((place for place in places if whole[place : place + len(part)] == part), None)
+
+
+def has_lines(stdout: str, wanted: str) -> bool:
+    """Whole lines, in order. A line of three dots stands for any lines."""
+    lines, start = lines_of(stdout), 0
+    for part in map(lines_of, _parts(wanted)):
+        if (place := _find(lines, part, start)) is None:
+            return False
+        start = place + len(part)
+    return True
+
+
+def lines_with_values(stdout: str, wanted: str, start: int = 0) -> range | None:
+    """The first lines from `start` on whose values are just those of a text."""
+    lines, values = list(map(values_of, lines_of(stdout))), values_of(wanted)
+    for first in range(start, len(lines) if values else 0):
+        found: list[str] = []
+        for end, line in enumerate(lines[first:] if lines[first] else (), first + 1):
+            found += line
+            if found == values:
+                return range(first, end)
+            if found != values[: len(found)]:
+                break
+    return None
+
+
+def has_values(stdout: str, wanted: str) -> bool:
+    start = 0
+    for part in _parts(wanted):
+        if not (found := lines_with_values(stdout, part, start)):
+            return False
+        start = found.stop
+    return True

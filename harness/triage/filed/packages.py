@@ -1,0 +1,88 @@
+"""Which packages a report's script needs, and which of them is the subject. No name is guessed."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from ...recipe import spelling
+from ...recipe.spelling import bare
+from ..modules import distributions
+from ..script import Script
+from .obstacles import CannotRun
+from .report import Report
+from .shell import installs
+from .versions import listed_versions
+
+
+@dataclass(frozen=True)
+class Packages:
+    subject: str
+    """With its extras."""
+    modules: tuple[str, ...]
+    """The subject's."""
+    others: tuple[str, ...]
+
+
+def distribution_of(module: str, report: Report) -> str | None:
+    """From the table, or else a package of that name that the report installs, lists or was filed against."""
+    installed = {canonicalize_name(Requirement(line).name): Requirement(line).extras for line in installs(report.text)}
+    name = distributions().get(module)
+    own = canonicalize_name(module)
+    named = {*installed, *listed_versions(report.text), canonicalize_name(report.filed.repository or "-")}
+    if not name and (
+        own in named
+        or re.search(rf"(?i)\b{re.escape(module).replace('_', '[-_]')}\b[ `=v]+(version )?\d+\.\d", report.page.prose)
+    ):
+        name = own
+    name = name or next((one for one in (f"py{own}", f"python-{own}") if one in installed), None)
+    if module == "cv2":
+        # Four distributions have this module.
+        name = next((one for one in sorted(named) if re.fullmatch(r"opencv(-contrib)?-python(-headless)?", one)), name)
+    extras = installed.get(canonicalize_name(bare(name or "-")))
+    return spelling.package(f"{bare(name)}[{','.join(extras)}]") if name and extras else name
+
+
+def _suspicion(name: str, modules: Sequence[str], report: Report) -> float:
+    spelled = "|".join(re.sub(r"[-_.]", "[-_.]", one) for one in (name, *modules))
+    word = rf"(?i)(?<![\w-])({spelled})(?![\w-])"
+    frames = re.findall(r"-packages[/\\](\w+)", report.text)
+    repository = canonicalize_name(report.filed.repository or "-")
+    signs = {
+        8.0: re.sub(r"^(python-|py-?)|-(py|python)$", "", repository) in (name, *modules) or repository == name,
+        4.0: re.search(word + r"\W+v?\d", report.page.title),
+        3.1: re.search(rf"(?i)\b({spelled})\.show_versions|^\W*({spelled}) version\W*$", report.text, re.M),
+        2.5: re.search(word, report.page.title),
+        2.2: any(frame in modules for frame in frames),
+        2.0: re.search(word + r"[\s`=:v]+(version\W+)?\d+\.\d", report.page.prose),
+        1.0: next((one for one in listed_versions(report.text) if one not in ("python", "os")), None) == name,
+        0.5: re.search(word, report.page.prose),
+    }
+    # These are more often the stage than the culprit.
+    return sum(weight for weight, found in signs.items() if found) - (
+        1.5 if name in ("numpy", "pytest", "typing-extensions") else 0
+    )
+
+
+def packages_of(report: Report, script: Script, given: Sequence[str]) -> Packages:
+    """`given` are the packages that the user named, the subject first. Raises CannotRun if a module is unknown."""
+    found: dict[str, list[str]] = {name: [] for name in given}
+    for module in (*script.imports, *(["pytest"] if script.is_test else ())):
+        named = next((one for one in given if bare(one) == canonicalize_name(module)), None)
+        name = named or distribution_of(module, report)
+        if not name and not given:
+            raise CannotRun(
+                f"it imports `{module}` without that module's code, or the package that has it (--with names one)"
+            )
+        if name:
+            found.setdefault(next((one for one in found if bare(one) == bare(name)), name), []).append(module)
+    for line in installs(report.text):
+        name = canonicalize_name(Requirement(line).name)
+        if script.is_shell and name not in map(bare, found) and name != "pip":
+            found[name] = []
+    if not found:
+        raise CannotRun("its code imports no package; say which one to vary with --with")
+    subject = given[0] if given else max(found, key=lambda name: _suspicion(bare(name), found[name], report))
+    return Packages(subject, tuple(found[subject]), tuple(name for name in found if name != subject))

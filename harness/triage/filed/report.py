@@ -1,0 +1,246 @@
+"""Put a report's blocks together into the scripts that it may mean."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ...recipe import probe_check
+from ...text import count, listed
+from ..modules import distributions, import_for, imported_by, undefined_names
+from ..script import Script
+from .blocks import Block, Page, parses, read_page, without_magics
+from .fetch import Filed
+from .obstacles import CannotRun, check_code, check_page
+from .seen import Reported, errors_in, warnings_in
+from .sessions import as_code, statements, with_results
+from .shell import Command, commands, portable
+from .tone import introduces_right, is_about_right
+from .versions import listed_versions
+
+_MOST_READINGS = 4
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One way to take the report."""
+
+    script: Script
+    reported: Reported
+
+
+@dataclass(frozen=True)
+class Report:
+    filed: Filed
+    page: Page
+    readings: tuple[Reading, ...]
+    """The likeliest first."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join([self.page.prose, *(block.text for block in self.page.blocks)])
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A block as code, with what the reporter saw it print."""
+
+    code: str
+    typed: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    right: str | None = None
+
+
+def _session_part(block: Block, others: Sequence[Block]) -> _Part:
+    typed = statements(block.text)
+    failed = next((place for place, one in enumerate(typed) if errors_in(one.shown)), None)
+    if failed is not None:
+        return _Part("\n".join(as_code(one) for one in typed[: failed + 1]))
+    twins = (statements(other.text) for other in others if other.kind == "session" and introduces_right(other))
+    twin = next((one for one in twins if [step.code for step in one] == [step.code for step in typed]), None)
+    if not twin:
+        return _Part(
+            "\n".join(map(as_code, typed)),
+            tuple(_without_warnings(one.shown) for one in typed if _without_warnings(one.shown)),
+        )
+    # Only what differs between the two sessions is printed.
+    differing = [(ours, theirs) for ours, theirs in zip(typed, twin, strict=True) if ours.shown != theirs.shown]
+    code = [
+        as_code(ours, always=True) if ours.shown != theirs.shown else ours.code
+        for ours, theirs in zip(typed, twin, strict=True)
+    ]
+    right = "\n".join(theirs.shown or "None" for _, theirs in differing)
+    return _Part("\n".join(code), tuple(ours.shown or "None" for ours, _ in differing), right=right or None)
+
+
+def _without_warnings(shown: str) -> str:
+    return re.sub(r"(?m)^\S+:\d+: \w*Warning: .*\n?(  .*\n?)?", "", shown).strip("\n")
+
+
+def _part(block: Block, page: Page) -> _Part:
+    if block.kind == "session":
+        return _session_part(block, page.blocks)
+    code, results = with_results(without_magics(block.text))
+    return _Part(code, outputs=tuple(results))
+
+
+def _reported(page: Page, parts: Sequence[_Part], more: Sequence[str] = ()) -> Reported:
+    wrong = [block for block in page.blocks if not introduces_right(block)]
+    shown = [block.text for block in wrong if block.kind == "text" and not block.file and not _is_listing(block)]
+    comments = [
+        re.sub(r"(?m)^[^#\n]*(# ?(raises |[-=]*> )?)?", "", block.text) for block in wrong if block.kind == "python"
+    ]
+    logs = "\n".join([*shown, *more, *(block.text for block in wrong if block.kind == "session"), *comments])
+    quoted = "\n".join(re.findall(r"(?<![\w.])(?:\w+\.)*[A-Z]\w*(?:Error|Exception): [^`\n]+", page.prose))
+    return Reported(
+        errors=tuple(errors_in(logs) or errors_in(quoted)),
+        warnings=tuple(warnings_in(logs) or warnings_in(page.prose.replace("`", "\n"))),
+        typed=tuple(text for part in parts for text in part.typed),
+        outputs=(
+            *(text for part in parts for text in part.outputs),
+            *map(_without_warnings, shown),
+            *more,
+            *_inline_values(page),
+        ),
+        right=parts[0].right if len(parts) == 1 else None,
+        prose=page.prose + "\n" + "\n".join(comments),
+    )
+
+
+def _is_listing(block: Block) -> bool:
+    lines = block.text.strip().splitlines()
+    return bool(re.search(r"(?i)version|environment|system|freeze", block.heading)) or len(
+        listed_versions(block.text)
+    ) > max(1, len(lines) / 2)
+
+
+def _inline_values(page: Page) -> list[str]:
+    """As in: it prints `[1, 2]`."""
+    found = re.finditer(
+        r"(?i)([^.`\n]*\b(?:prints?|printed|returns?|returned|gives?|gets?|got|outputs?|shows|is)\b:?) `([^`\n]+)`",
+        page.prose,
+    )
+    return [match[2] for match in found if not is_about_right(match[1])]
+
+
+def _script(filed: Filed, code: str, files: Mapping[str, str], taken: str, is_shell: bool = False) -> Script:
+    """Raises CannotRun if it is not whole."""
+    sources = [text for name, text in files.items() if name.endswith(".py")]
+    notes, is_test = [f"Took {taken}."], False
+    if not is_shell:
+        if not (module := parses(code)):
+            raise CannotRun(
+                "its code is a fragment that Python cannot read; a whole script that shows the bug is missing"
+            )
+        wanted = {name: import_for(name, code) for name in undefined_names(module)}
+        if lacking := [f"`{name}`" for name, line in wanted.items() if not line]:
+            raise CannotRun(
+                f"its code is a fragment that uses {listed(lacking[:4])} without defining it; a whole script is missing"
+            )
+        is_test = probe_check.is_test_file(module)
+        if wanted:
+            future = "".join(re.findall(r"(?m)^from __future__ .*\n", code))
+            code = future + "".join(f"{line}\n" for line in wanted.values()) + code.replace(future, "")
+            notes.append(f"Added {listed(f'`{line}`' for line in wanted.values())}.")
+        if not is_test and module.body and probe_check.only_defines(module):
+            raise CannotRun("its code is a fragment that only defines things; the call that fails is missing")
+    sources += [text for _, text in re.findall(r"""(?s)python -c +(['"])(.*?)\1""", code)] if is_shell else [code]
+    check_code("\n".join([code, *sources]))
+    own = {PurePosixPath(part).stem for name in files for part in name.split("/")}
+    imports = [name for text in sources if (tree := parses(text)) for name in imported_by(tree) if name not in own]
+    programs = re.findall(r"(?m)(?:^|[|&;] *)(?:\w+=\S+ +)*(?:python -m +)?(\w+)", code) if is_shell else []
+    imports += [name for name in programs if name in distributions()]
+    content = {name: (text + "\n").encode(errors="replace") for name, text in files.items()}
+    source = (code.rstrip() + "\n").encode(errors="replace")
+    return Script(
+        Path(filed.name), source, is_test, tuple(dict.fromkeys(imports)), (), None, tuple(notes), is_shell, content
+    )
+
+
+def _shell_reading(filed: Filed, page: Page, files: dict[str, str], typed: list[Command]) -> Reading:
+    unnamed = [block.text for block in page.blocks if block.kind == "python" and not block.file]
+    wanted = [
+        name for one in typed for name in re.findall(r"(?<![\w./-])([\w-]+\.py)\b", one.line) if name not in files
+    ]
+    files = files | (dict.fromkeys(wanted[:1], unnamed[0]) if unnamed else {})
+    code = "\n".join(portable(one.line) for one in typed)
+    taken = f"{count(len(typed), 'command')}" + (f" and {listed(files)}" if files else "")
+    return Reading(
+        _script(filed, code, files, taken, is_shell=True),
+        _reported(page, [], [typed[-1].shown] if typed[-1].shown else []),
+    )
+
+
+def _files_and_commands(page: Page) -> tuple[dict[str, str], list[Command]]:
+    files = {block.file: block.text for block in reversed(page.blocks) if block.file}
+    typed: list[Command] = []
+    sessions = [block for block in page.blocks if block.kind == "shell"]
+    for block in [block for block in sessions if not introduces_right(block)] or sessions:
+        for command in commands(block.text):
+            if (shown := re.fullmatch(r"cat ((?:[\w-]+/)*[\w-]+\.\w+)", command.line)) and not typed:
+                files[shown[1]] = command.shown
+            else:
+                typed.append(command)
+    return dict(sorted(files.items())), typed
+
+
+def _python_readings(
+    filed: Filed, page: Page, files: dict[str, str], more: Sequence[str]
+) -> Iterator[Reading | CannotRun]:
+    def is_script(block: Block) -> bool:
+        imported = block.file and re.search(
+            rf"\b(import|from) \S*{re.escape(PurePosixPath(block.file).stem)}\b", everything
+        )
+        return (
+            block.kind in ("python", "session")
+            and not imported
+            and block.file != "conftest.py"
+            and (block.file or ".py").endswith(".py")
+        )
+
+    everything = "\n".join(block.text for block in page.blocks)
+    blocks = list(filter(is_script, page.blocks))
+    wrong = [block for block in blocks if not introduces_right(block)] or blocks[:1]
+    # What the failing block needs may have been defined in one that works.
+    prepared = [block for block in blocks[: blocks.index(wrong[0])] if block.kind == "python"] + wrong if wrong else []
+    prefixes = [wrong[:end] for end in range(1, len(wrong) + 1)]
+    has_error = bool(_reported(page, [], more).errors)
+    groups = [*(prefixes if has_error else [wrong]), prepared, *([block] for block in wrong)]
+    beside = {name: text for name, text in files.items() if name not in {block.file for block in blocks}}
+    for group in dict.fromkeys(tuple(group) for group in groups if group):
+        parts = [_part(block, page) if block in wrong else _Part(block.text) for block in group]
+        places = listed(str(page.blocks.index(block) + 1) for block in group)
+        taken = f"the code of block{'s' if len(group) > 1 else ''} {places}" + (
+            f", with {listed(beside)}" if beside else ""
+        )
+        try:
+            yield Reading(
+                _script(filed, "\n".join(part.code for part in parts), beside, taken), _reported(page, parts, more)
+            )
+        except CannotRun as obstacle:
+            yield obstacle
+
+
+def read_report(filed: Filed) -> Report:
+    """Raises CannotRun, with what is missing."""
+    page = read_page(filed.text)
+    check_page(page)
+    files, typed = _files_and_commands(page)
+    if any(re.match(r"(git clone|docker|curl|wget)\b", one.line) for one in typed) and not any(
+        block.kind != "shell" and block.kind != "text" for block in page.blocks
+    ):
+        raise CannotRun("its steps fetch a repository or an image; a script that shows the bug by itself is missing")
+    found: list[Reading | CannotRun] = []
+    # `python bug.py` adds nothing to the script, which is better run by itself.
+    if typed and not all(
+        re.fullmatch(r"python \S+\.py|cd \S+|(git clone|docker|curl|wget) .*", portable(one.line)) for one in typed
+    ):
+        found.append(_shell_reading(filed, page, files, typed))
+    found += _python_readings(filed, page, files, [one.shown for one in typed if one.shown])
+    readings = [one for one in found if isinstance(one, Reading)]
+    if not readings:
+        raise next(
+            (one for one in found if isinstance(one, CannotRun)),
+            CannotRun("a whole script that shows the bug is missing"),
+        )
+    return Report(filed, page, tuple(readings[:_MOST_READINGS]))

@@ -1,0 +1,74 @@
+"""Read a shell session: what it installs, the files that it shows, and the commands that remain."""
+
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+_PROMPT = re.compile(r"(?:\([\w.-]+\) )?\S*[$\u276f%] +(.*)")
+_INSTALL = re.compile(r"(?m)(?:\bpip3? install|\buv add|\bpoetry add) +([^\n#&|;`]+)")
+# The harness makes the environment.
+_SET_UP = re.compile(
+    r"(sudo )?((uv |python[\d.]* -m )?(pip3?|venv|virtualenv)|conda|mamba|poetry|pyenv|apt(-get)?|brew|source"
+    r"|deactivate|which|uname|tree|ls|uv (add|init|sync))\b"
+    r"|\. \S*activate|.* (--version|-V)$|echo \$\?$"
+)
+
+
+@dataclass(frozen=True)
+class Command:
+    line: str
+    shown: str
+
+
+def installs(text: str) -> list[str]:
+    """The requirements of its `pip install` lines."""
+    words = [
+        word.strip("'\"")
+        for line in _INSTALL.findall(text)
+        for word in re.sub(r"(-[rcfie]|--[\w-]*(url|links|binary)) +\S+", "", line).split()
+    ]
+    found = []
+    for word in words:
+        with suppress(InvalidRequirement):
+            if (
+                not Requirement(word).url
+                and not Requirement(word).marker
+                and not word.endswith((".txt", ".whl", "."))
+                and "===" not in word
+            ):
+                found.append(word)
+    return found
+
+
+def commands(session: str) -> list[Command]:
+    if not _PROMPT.match(session.lstrip()):
+        kept = [line for line in session.splitlines() if not _SET_UP.match(line)]
+        return [Command("\n".join(kept), "")] if re.search(r"(?m)^[^#\s]", "\n".join(kept)) else []
+    found: list[tuple[list[str], list[str]]] = []
+    for line in session.strip().splitlines():
+        typed = "\n".join(found[-1][0]) if found and not found[-1][1] else ""
+        marker = re.search(r"<<-? *['\"]?(\w+)", typed)
+        if typed.endswith("\\") or (marker and not typed.endswith("\n" + marker[1])) or _is_open_quote(typed):
+            found[-1][0].append(re.sub(r"^> ", "", line))
+        elif prompt := _PROMPT.fullmatch(line):
+            found.append(([prompt[1]], []))
+        else:
+            found[-1][1].append(line)
+    every = (Command("\n".join(lines), "\n".join(shown).strip("\n")) for lines, shown in found)
+    return [one for one in every if one.line.strip() and not _SET_UP.match(one.line)]
+
+
+def _is_open_quote(typed: str) -> bool:
+    try:
+        shlex.split(typed, comments=True)
+    except ValueError:
+        return "<<" not in typed
+    return False
+
+
+def portable(line: str) -> str:
+    """With the cell's Python in place of the reporter's."""
+    return re.sub(r"(?m)^(?:(?:uv|poetry) run )?(?:\S*/bin/)?(?:(python)[\d.]*(?= ))?", r"\1", line)
