@@ -7,6 +7,7 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .commands.bisect import bisect
+    from .commands.check import check
     from .commands.matrix import matrix
     from .commands.publish import publish, read_record
     from .commands.recheck import recheck
@@ -28,6 +29,7 @@ __all__ = [
     "Verdict",
     "__version__",
     "bisect",
+    "check",
     "matrix",
     "publish",
     "read_record",
@@ -37,6 +39,7 @@ __all__ = [
 # Each is imported when first used, so that `repro --help` pays for none.
 _HOMES = {
     "commands.bisect": ("bisect",),
+    "commands.check": ("check",),
     "commands.matrix": ("matrix",),
     "commands.publish": ("publish", "read_record"),
     "commands.recheck": ("recheck",),

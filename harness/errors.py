@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 NEWS = 1
+# To `git bisect run`, this means "skip".
+COULD_NOT_TELL = 125
 INTERRUPTED = 130
 
 

@@ -35,6 +35,14 @@ _NEEDS_COMPILER = re.compile(
     r"No such file or directory: '(gcc|g\+\+|cc|c\+\+)'|(gcc|g\+\+|cc)'?: (No such file|not found)|Unknown compiler"
 )
 _LOG_LINES = 12
+# The sources come without their git history, from which many projects read their version.
+_VERSION_VARIABLES = (
+    "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "PDM_BUILD_SCM_VERSION",
+    "PBR_VERSION",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
+)
 
 
 class _Answer(NamedTuple):
@@ -50,6 +58,10 @@ def _hooks() -> dict[str, bytes]:
         f"tools/pyproject_hooks/{path.relative_to(folder).as_posix()}": path.read_bytes()
         for path in folder.rglob("*.py")
     }
+
+
+def _has(lock: Lock, tool: str) -> bool:
+    return any(re.match(rf"{tool}-\d", package.filename) for package in lock.system)
 
 
 class Builds:
@@ -124,12 +136,25 @@ class Builds:
         """Those of its packages that are built, by their keys. The wheel store has them afterwards."""
         return {wheel.key: self.file_of(wheel, lock.base) for wheel in lock.wheels if wheel.build}
 
+    def from_checkout(self, project: Project, version: str, like: Request, day: datetime | None) -> WheelFile:
+        """The same files are built once."""
+        assert like.base
+
+        def fill(root: Path) -> None:
+            file = self.from_project(project, version, like, day)[1]
+            (root / file.filename).write_bytes(file.content)
+
+        key = digest(project.digest, version, like.base.digest, like.system, day)
+        (path,) = self._sources.cache.tree("built", key, fill).root.iterdir()
+        return WheelFile(path.name, path.read_bytes())
+
     def from_project(
         self, project: Project, version: str, like: Request, day: datetime | None
     ) -> tuple[Lock, WheelFile]:
         """The build's own lock, and the wheel. `like` has its base; without a day, the requirements are the latest."""
         assert like.base
-        day = day and min(max(day + timedelta(1), python_floor(like.base.python)), datetime.now(UTC))
+        day = day and max(day + timedelta(1), python_floor(like.base.python))
+        day = day if day and day < datetime.now(UTC) else None
         with self._sources.progress.activity(f"Building {project.label} in a container"):
             try:
                 return self._with_tools(project, version, like, day, project.tools)
@@ -143,6 +168,7 @@ class Builds:
     ) -> tuple[Lock, WheelFile]:
         assert like.base
         asked = [*project.build_system["requires"], *project.also_requires]
+        tools = [*tools, *(["ccache"] if tools and project.lineage else []), *(["git"] if project.asks_git else [])]
         while True:
             request = Request(
                 requirements=tuple(applicable(project.label, asked, like.base.python, like.arch) or ["packaging"]),
@@ -170,12 +196,17 @@ class Builds:
     def _run(self, project: Project, version: str, lock: Lock, given: list[str] | None) -> _Answer:
         """`given` are the requirements that the lock meets; None if it is known to meet all."""
         executor, system = self._executor(), project.build_system
+        keeps_objects = bool(project.lineage) and _has(lock, "ccache")
+        objects = self._sources.cache.folder / "built" / f"objects-{digest(project.lineage, lock.base.digest)[:16]}"
         request = {
             "backend": system["build-backend"],
             "backend_path": system["backend-path"],
             "given": given,
-            # The sources come without their git history, from which many projects read their version.
-            "env": dict.fromkeys(("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION"), version),
+            "folder": project.folder,
+            "env": dict.fromkeys(_VERSION_VARIABLES, version),
+            "tag": project.tag_prefix + version if project.asks_git and _has(lock, "git") else None,
+            "keeps_objects": keeps_objects,
+            "parcel": objects.read_text() if keeps_objects and objects.exists() else None,
         }
         files = _hooks() | {f"source/{name}": content for name, content in project.files.items()}
         files |= {f"crates/{name}": content for name, content in crates(self._sources, project.cargo_locks).items()}
@@ -197,6 +228,8 @@ class Builds:
                 answer["filename"]
             ):
                 raise ValueError(answer["filename"])
+            if keeps_objects and answer["objects"]:
+                write_atomically(objects, str(answer["objects"]).encode("ascii"))
             return _Answer(WheelFile(answer["filename"], base64.b64decode(answer["wheel"])), [])
         except (ValueError, KeyError, TypeError):
             raise Untestable("build", f"the build of {project.label} gave no wheel with a valid name") from None

@@ -1,5 +1,6 @@
 """A project's sources, and what they say of their build. They are read, never executed."""
 
+import hashlib
 import io
 import posixpath
 import re
@@ -7,20 +8,27 @@ import tarfile
 import tomllib
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from ..errors import InputError, Untestable
 from ..model.python import USUAL
+from ..model.values import digest
 from ..recipe.requirements import applicable
 from ..text import one_line
 
 MOST_BYTES = 400 << 20
 _COMPILED = re.compile(r"\.(c|cc|cpp|cxx|pyx|rs)$")
 _BESIDE = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?)/")
+_ASKS_GIT = re.compile(
+    rb"setuptools.scm|scm_version|versioneer|versioningit|dynamic.versioning|git.version|\bpbr\b|git\W+describe"
+)
+_BUILD_FILES = ("pyproject.toml", "setup.py")
 _LEGACY = {
     "requires": ["setuptools>=40.8", "wheel"],
     "build-backend": "setuptools.build_meta:__legacy__",
@@ -62,15 +70,31 @@ class Project:
     label: str
     files: dict[str, bytes]
     also_requires: tuple[str, ...] = ()
+    folder: str = ""
+    """Where among the files its pyproject.toml or setup.py lies: empty, or a path that ends with a slash."""
+    lineage: str | None = None
+    """Names the repository, for a project whose other commits are built too and may share compiled objects."""
+    tag_prefix: str = ""
+    """What stands before a version in its tags."""
+
+    def own(self, name: str) -> bytes:
+        return self.files.get(self.folder + name, b"")
+
+    @cached_property
+    def digest(self) -> str:
+        return digest({name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}, self.folder)
+
+    @property
+    def asks_git(self) -> bool:
+        """For its version or its list of files. An sdist has both written down."""
+        return not self.own("PKG-INFO") and bool(_ASKS_GIT.search(self.own("pyproject.toml") + self.own("setup.py")))
 
     @cached_property
     def build_system(self) -> dict[str, Any]:
-        if not {"pyproject.toml", "setup.py"} & self.files.keys():
+        if not {self.folder + name for name in _BUILD_FILES} & self.files.keys():
             raise InputError(f"{self.label} has neither pyproject.toml nor setup.py at its top, so it cannot be built")
         try:
-            table = _LEGACY | dict(
-                tomllib.loads(self.files.get("pyproject.toml", b"").decode()).get("build-system", {})
-            )
+            table = _LEGACY | dict(tomllib.loads(self.own("pyproject.toml").decode()).get("build-system", {}))
         except (ValueError, TypeError) as error:
             raise InputError(f"{self.label}: pyproject.toml cannot be read: {error}") from None
         lists = table["requires"], table["backend-path"]
@@ -95,11 +119,26 @@ class Project:
     @property
     def tools(self) -> list[str]:
         """The system packages that its build needs. An optional C module must be built too, as it is for users."""
-        own = [name for name in self.files if not _BESIDE.search(name)]
+        own = [name for name in self.files if name.startswith(self.folder) and not _BESIDE.search(name)]
         if any(name.rpartition("/")[2] == "Cargo.toml" for name in own):
             return ["compiler", "rust"]
-        generates = re.search(rb"cffi_modules|ext_modules", self.files.get("setup.py", b""))
+        generates = re.search(rb"cffi_modules|ext_modules", self.own("setup.py"))
         return ["compiler"] if generates or any(map(_COMPILED.search, own)) else []
+
+
+def folder_of(subject: str, files: Mapping[str, bytes]) -> str:
+    """In a repository that holds several projects, the folder of the one that builds the subject."""
+    spelled = re.sub("-", "[-_.]", subject).encode()
+    named = re.compile(rb"""(?im)\bname\s*=\s*['"]?%s(['"]|\s*$)""" % spelled)
+    folders = sorted(
+        {name.removesuffix(leaf) for name in files for leaf in _BUILD_FILES if posixpath.basename(name) == leaf},
+        key=len,
+    )
+    for folder in folders:
+        if any(named.search(files.get(folder + leaf, b"")) for leaf in (*_BUILD_FILES, "setup.cfg")):
+            return folder
+    alike = (folder for folder in folders if canonicalize_name(posixpath.basename(folder[:-1])) == subject)
+    return "" if "" in folders else next(alike, folders[0] if folders else "")
 
 
 def metadata_of(label: str, wheel: bytes) -> bytes:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from ..builds.project import Project
+from ..builds.project import Project, folder_of
 from ..model.cell import Cell
 from ..model.lock import WheelFile
 from .protocol import Change, Workshop
@@ -12,11 +12,15 @@ from .protocol import Change, Workshop
 def build_for(workshop: Workshop, project: Project, cell: Cell, day: datetime | None = None) -> WheelFile:
     base = workshop.locks.lock(cell).base
     like = replace(workshop.locks.request(cell), base=base)
-    return workshop.builds.from_project(project, cell.version, like, day)[1]
+    return workshop.builds.from_checkout(project, cell.version, like, day)
 
 
-def from_sources(label: str, files: dict[str, bytes], committed: datetime | None = None) -> Change:
-    project = Project(label, files)
+def from_sources(
+    label: str, files: dict[str, bytes], committed: datetime | None = None, lineage: str | None = None
+) -> Change:
+    def project(subject: str) -> Project:
+        return Project(label, files, folder=folder_of(subject, files), lineage=lineage)
+
     # A project that cannot be built at all is refused before any run.
-    project.check()
-    return Change(label, lambda workshop, cell, _: build_for(workshop, project, cell), committed)
+    project("").check()
+    return Change(label, lambda workshop, cell, _: build_for(workshop, project(cell.subject), cell), committed)

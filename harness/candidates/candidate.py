@@ -45,8 +45,15 @@ def _compiled_modules(paths: Iterable[str]) -> set[str]:
     return {re.sub(r"\.[^/]*$", "", name).replace("/", ".") for name in own}
 
 
+def compiled_modules_of(file: WheelFile) -> set[str]:
+    with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+        return _compiled_modules(archive.namelist())
+
+
 class Candidate:
-    def __init__(self, change: Change) -> None:
+    def __init__(self, change: Change, expected: set[str] | None = None) -> None:
+        """`expected` are the compiled modules that it must have; by default, those of the release."""
+        self._expected = expected
         self.label, self._make, self.committed = change.label, change.make, change.committed
         self._wheels: Once[WheelFile] = Once()
 
@@ -60,10 +67,10 @@ class Candidate:
     def applied(self, workshop: Workshop, cell: Cell, what: Trial) -> Applied:
         """The cell's lock with only the subject and what it newly requires changed."""
         parent = workshop.locks.lock(cell, what)
-        release = next(one for one in parent.wheels if one.name == cell.subject)
-        if release.build:
+        release = next((one for one in parent.wheels if one.name == cell.subject), None)
+        if release and release.build:
             workshop.builds.file_of(release, parent.base)
-        file = self._wheels.get((release.key, cell.python), lambda: self._make(workshop, cell, release))
+        file = self._wheels.get((release and release.key, cell.python), lambda: self._make(workshop, cell, release))
         try:
             name, version, _, _ = parse_wheel_filename(file.filename)
         except InvalidWheelFilename:
@@ -84,10 +91,10 @@ class Candidate:
         lock = self._with_requirements(workshop, cell, what, parent, file.content)
         wheels = sorted([ours, *(one for one in lock.wheels if one.name != name)], key=lambda one: one.name)
         lock = replace(lock, inputs=digest(parent.inputs, sha256)[:12], subject=name, wheels=tuple(wheels))
-        released = _compiled_modules(one.name for one in workshop.sources.store.unpacked(release).files())
-        with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
-            lacking = released - _compiled_modules(archive.namelist())
-        return Applied(lock, ours, file, tuple(sorted(lacking)))
+        expected = self._expected
+        if expected is None and release:
+            expected = _compiled_modules(one.name for one in workshop.sources.store.unpacked(release).files())
+        return Applied(lock, ours, file, tuple(sorted((expected or set()) - compiled_modules_of(file))))
 
     def _with_requirements(self, workshop: Workshop, cell: Cell, what: Trial, parent: Lock, content: bytes) -> Lock:
         request = workshop.locks.request(cell, what)

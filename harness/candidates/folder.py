@@ -13,4 +13,6 @@ def read(given: str, sources: Sources) -> Change | None:
     if not path.is_dir():
         return None
     files = checkout.from_folder(sources, path)
-    return from_sources(labelled(path.name, *(name.encode() + files[name] for name in sorted(files))), files)
+    return from_sources(
+        labelled(path.name, *(name.encode() + files[name] for name in sorted(files))), files, lineage=str(path)
+    )

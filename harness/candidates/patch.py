@@ -150,7 +150,9 @@ def read(given: str, sources: Sources) -> Change | None:
     data = path.read_bytes()
     patch = read_patch(path.name, data)
 
-    def make(workshop: Workshop, cell: Cell, release: Wheel) -> WheelFile:
+    def make(workshop: Workshop, cell: Cell, release: Wheel | None) -> WheelFile:
+        if not release:
+            raise InputError(f"{path.name}: no release of {cell.subject} can be installed for the patch to go onto")
         where = f"{path.name} on {release.name} {release.version}"
         if any(map(_is_compiled, patch)):
             return _patched_build(workshop, cell, patch, where)

@@ -29,8 +29,8 @@ class Change:
 
     label: str
     """Names the content, and holds no path of the host."""
-    make: Callable[[Workshop, Cell, Wheel], WheelFile]
-    """Gives its wheel for a cell, in which it replaces that released one."""
+    make: Callable[[Workshop, Cell, Wheel | None], WheelFile]
+    """Gives its wheel for a cell, in which it replaces that released one, if the subject has any."""
     committed: datetime | None = None
 
 

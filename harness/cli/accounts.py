@@ -16,6 +16,7 @@ from ..text import count, one_line, size
 
 if TYPE_CHECKING:
     from ..commands.bisect import BisectResult
+    from ..commands.check import CheckResult
     from ..commands.matrix import DryRun
     from ..commands.recheck import RecheckResult
     from ..commands.try_script import TryResult
@@ -56,6 +57,19 @@ def bisect(result: "BisectResult", verbose: bool) -> Iterator[str]:
         where = f"[{names[found.series.series]}] " if len(names) > 1 else ""
         yield from (one_line(where + line, 2000) for line in _gaps(result.record, found))
     yield from (one_line(line, 2000) for line in (*map(blame_in_words, result.blames), *result.notes))
+
+
+def check(result: "CheckResult", verbose: bool) -> Iterator[str]:
+    words = {False: "is clean", True: "has the bug", None: "gave no answer"}
+    yield one_line(
+        f"{result.source} {words[result.has_bug]}" + (f": {result.obstacle}" if result.obstacle else "."), 2000
+    )
+    names = column_names(result.entries)
+    for entry in result.entries:
+        yield one_line(f"  {names[entry.series]}: {label(entry)}")
+        if verbose or entry.effect != "works":
+            yield from (f"    {line}" for line in (entry.detail or "").splitlines())
+        yield from (one_line(f"    {remark}") for remark in entry.remarks)
 
 
 def ending_counts(entry: Entry | None, groups: Sequence["Group"]) -> str:

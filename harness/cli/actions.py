@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
-from ..errors import NEWS, MachineError
+from ..errors import COULD_NOT_TELL, NEWS, InputError, MachineError
 from ..judge.claims import by_series
 from ..model.record import Entry
+from ..model.values import to_json
 from ..model.verdict import Verdict
 from ..pipeline.session import Options
 from ..progress import Progress
@@ -25,6 +26,9 @@ from .display import Lines, showing_progress
 
 if TYPE_CHECKING:
     from ..triage import Wishes
+
+
+_SYMPTOM_FLAGS = ("raises", "warns", "message", "output", "slower", "more_memory", "differs", "than")
 
 
 def _given_options(arguments: Namespace, progress: Progress) -> Options:
@@ -94,11 +98,32 @@ def recheck(arguments: Namespace) -> int:
 def bisect(arguments: Namespace) -> int:
     from ..commands.bisect import bisect
 
+    refs = (arguments.good, arguments.bad) if arguments.good or arguments.bad else None
+    if refs and not (all(refs) and arguments.commits):
+        raise InputError("--good and --bad go together, and with --commits")
     with _options(arguments) as options:
-        result = bisect(arguments.recipe, options, start=arguments.start, dates=arguments.dates)
+        result = bisect(
+            arguments.recipe,
+            options,
+            start=arguments.start,
+            dates=arguments.dates,
+            commits=arguments.commits,
+            refs=refs,
+        )
     output.show([result.record], arguments)
     output.say(*accounts.bisect(result, arguments.verbose), aside=arguments.format != "table")
     return 0
+
+
+def check(arguments: Namespace) -> int:
+    from ..commands.check import check
+
+    with _options(arguments) as options:
+        result = check(arguments.recipe, arguments.source, options)
+    if arguments.format == "json":
+        output.write(to_json(result, 1).decode() + "\n")
+    output.say(*accounts.check(result, arguments.verbose), aside=arguments.format != "table")
+    return {False: 0, True: NEWS, None: COULD_NOT_TELL}[result.has_bug]
 
 
 def _try_report(arguments: Namespace, wishes: "Wishes") -> int:
@@ -139,7 +164,7 @@ def try_script(arguments: Namespace) -> int:
         files=arguments.file,
         as_of=arguments.as_of,
         timeout=arguments.timeout,
-        symptom={key: text for key in ("raises", "warns", "message", "output") if (text := getattr(arguments, key))},
+        symptom={key: given for key in _SYMPTOM_FLAGS if (given := getattr(arguments, key))},
     )
     aside = arguments.format != "table"
     if is_report(arguments.script):

@@ -27,6 +27,8 @@ class Lines(Progress):
         self._guard = threading.RLock()
         self._said: set[str] = set()
         self.total = self.done = 0
+        self.share = 0.0
+        """How full the bar is."""
 
     def write(self, line: str) -> None:
         # A closed pipe or a full disk under the log must not cost a result.
@@ -45,6 +47,7 @@ class Lines(Progress):
 
     def finished(self, entry: Entry | None) -> None:
         with self._guard:
+            self.share += (1 - self.share) / (max(self.total - self.done, 0) + 2)
             self.done += 1
             # The answer says once that there is no GPU.
             if entry and entry.reason != "no-gpu":
@@ -78,9 +81,8 @@ class Live(Lines):
         self.bars.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def _count(self) -> None:
-        # One short of full, since a search adds cells as it goes and a full bar would stop its clock.
-        said = f"{self.done} of {self.total} cells"
-        self.bars.update(self._cells, description=said, total=self.total + 0.01, completed=self.done)
+        # A search plans more cells as it goes, so each takes a share of what is left: the bar never goes back.
+        self.bars.update(self._cells, description=f"{self.done} of {self.total} cells", total=1, completed=self.share)
 
     def planned(self, cells: int) -> None:
         super().planned(cells)

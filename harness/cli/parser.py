@@ -8,16 +8,18 @@ from typing import Any
 from ..version import __version__
 
 _VERDICTS = ("reproduced", "not-reproduced", "flaky", "other-failure", "untestable")
+_FORMATS = ("table", "markdown", "json", "csv", "junit")
 _EPILOG = """\
 examples:
   repro try issue.md                      a bug report as it was filed
   repro try bug.py --with 'click>=8.2'    a script from a bug report, across releases
   repro matrix int64_mean                 every cell of a recipe
   repro recheck                           whatever is new, for every recipe
+  repro check int64_mean ~/src/accelerate does this checkout have the bug?
 
 exit status: 0 done, whatever the verdicts; 1 news; 2 bad input; 3 trouble with the machine; 130 interrupted
 settings:    REPRO_CACHE, REPRO_REGISTRY, REPRO_TORCH_INDEX, REPRO_CONDA_CHANNEL, REPRO_GPUS, REPRO_TIMEOUT,
-             REPRO_ENGINE, REPRO_IMAGE_NAME, NO_COLOR
+             REPRO_ENGINE, REPRO_MOUNT, REPRO_IMAGE_NAME, NO_COLOR
 """
 _FILE = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
 
@@ -61,13 +63,12 @@ class _Command:
         text = "auto is Docker or Podman, else bubblewrap"
         self.add("--engine", None, text, choices=("auto", "docker", "bubblewrap"), default="auto")
 
-    def format(self) -> None:
-        choices = ("table", "markdown", "json", "csv", "junit")
+    def format(self, choices: tuple[str, ...] = _FORMATS) -> None:
         self.add("--format", None, "what to print; json is the record", choices=choices, default="table")
 
-    def running(self, results: str | None = "results") -> None:
+    def running(self, results: str | None = "results", formats: tuple[str, ...] = _FORMATS) -> None:
         self.results(results)
-        self.format()
+        self.format(formats)
         self.add("--runs", "N", "runs per cell (default: the recipe's, or 3)", type=int)
         self.add("--jobs", "N", "runs at once (default: as cores and memory allow)", type=int)
         self.engine()
@@ -128,6 +129,15 @@ def _add_try(commands: Any) -> None:
     command.add("--warns", "NAME", "the bug is this warning")
     command.add("--message", "TEXT", "what that exception's or warning's message holds")
     command.add("--output", "TEXT", "the bug is that the script prints this")
+    for flag, what, usual in (
+        ("--slower", "takes this many times as long", "1.5"),
+        ("--more-memory", "takes this many times the memory", "2"),
+    ):
+        command.add(flag, "FACTOR", f"the bug is that it {what} (default: {usual})", nargs="?", const=usual)
+    command.flag("--differs", "the bug is that it prints something else")
+    command.add(
+        "--than", "VERSION", "the release to compare with (default: one that a report calls fine, or the oldest)"
+    )
     command.add("--save", "FILE", "where the draft goes (default: recipes/SCRIPT.yaml)", file=True)
     command.running(results=None)
 
@@ -165,13 +175,29 @@ def build() -> argparse.ArgumentParser:
     command.candidates()
     command.running()
 
-    examples = ("int64_mean", "flag.yaml --from 8.3.0", "flask.yaml --dates 2023-06-01 2023-12-01")
+    examples = (
+        "int64_mean",
+        "flag.yaml --from 8.3.0",
+        "flag.yaml --commits",
+        "flask.yaml --dates 2023-06-01 2023-12-01",
+    )
     command = _Command(commands, "bisect", "find both ends of the affected range, and whose fault they are", *examples)
     command.recipe()
     command.add("--from", "VERSION", "a release that reproduces (default: from the record or the matrix)", dest="start")
     text = "for one release, find which dependency broke it between a day that worked and one that did not"
     command.parser.add_argument("--dates", nargs=2, metavar=("GOOD", "BAD"), help=text)
+    text = "go on to the commit; REPO is a path or URL (default: the one in the subject's metadata)"
+    command.add("--commits", "REPO", text, nargs="?", const=True, default=False, file=True)
+    command.add("--good", "REF", "with --commits and --bad: a commit without the bug. No release is needed then")
+    command.add("--bad", "REF", "a commit with the bug")
     command.running()
+
+    summary = "say whether a checkout has the bug: exit 0 if not, 1 if so, and 125 if the runs could not tell"
+    command = _Command(commands, "check", summary, "flag.yaml", "flag.yaml ~/src/click@main", "flag.yaml fix.patch")
+    command.recipe()
+    text = "a checkout, git ref, URL@REF, pull request's URL, wheel or patch (default: .)"
+    command.add("source", "SOURCE", text, nargs="?", default=".", file=True)
+    command.running(formats=("table", "json"))
 
     summary = "draw tables, evidence notes and a static site from the records"
     command = _Command(commands, "publish", summary, "", "--format csv > results.csv")

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..errors import InputError
+from ..model.commits import CommitSearch
 from ..model.record import Blame, Entry, Record
+from ..pipeline.hosts import for_sources
 from ..pipeline.order import Order
 from ..pipeline.runner import Runner, working_on
 from ..pipeline.session import Options, Session
@@ -11,6 +14,7 @@ from ..recipe import load_recipe
 from ..search.blame import explain_boundaries
 from ..search.dates import between_dates, days_between
 from ..search.releases import Range, find_range
+from .bisect_commits import from_boundaries, from_refs
 from .matrix import newest_affected, recorded_affected, remedies
 
 
@@ -21,6 +25,7 @@ class BisectResult:
     blames: tuple[Blame, ...] = ()
     """For a search between dates."""
     notes: tuple[str, ...] = ()
+    commits: tuple[CommitSearch, ...] = ()
 
 
 def _starts(runner: Runner, given: str | None) -> list[Entry]:
@@ -57,8 +62,24 @@ def bisect(
     *,
     start: str | None = None,
     dates: tuple[str, str] | None = None,
+    commits: str | Path | bool = False,
+    refs: tuple[str, str] | None = None,
 ) -> BisectResult:
-    """Search outward from a release that reproduces or, given a good and a bad day, between those."""
+    """Search outward from a release that reproduces or, given a good and a bad day, between those.
+
+    `commits` goes on to the commit: it is a repository, or True for the one in the subject's metadata.
+    With `refs`, a good and a bad one, no release is searched.
+    """
+    address = "" if isinstance(commits, bool) else str(commits)
+    if dates and (commits or refs):
+        raise InputError("--dates looks for a dependency's release, and --commits for the subject's commit; give one")
+    if refs:
+        with (
+            Session(options or Options()) as session,
+            working_on(session, for_sources(session, load_recipe(recipe))) as runner,
+        ):
+            searches = from_refs(runner, address, *refs)
+            return BisectResult(runner.study.close(), commits=tuple(searches))
     loaded, days = load_recipe(recipe), days_between(*dates) if dates else []
     with Session(options or Options()) as session, working_on(session, loaded) as runner:
         study = runner.study
@@ -66,7 +87,10 @@ def bisect(
             ranges, notes = _releases(runner, start)
             explain_boundaries(runner, study.can_run)
             runner.run_all(remedies(study, recorded_affected(study), True))
-            return BisectResult(study.close(), ranges=tuple(ranges), notes=tuple(notes))
+            searches = from_boundaries(runner, address) if commits else []
+            if commits and ranges and not searches:
+                notes.append("No boundary lies in the subject's own releases, so no commit was looked for.")
+            return BisectResult(study.close(), tuple(ranges), notes=tuple(notes), commits=tuple(searches))
         version = study.release(start) if start else study.planned[-1].version
         cells = {(one := cell.at(version).but(as_of="release")).key: one for cell in study.series.values()}
         found = [between_dates(runner, cell, days) for cell in cells.values()]

@@ -75,7 +75,8 @@ def _index(sources: Sources) -> str:
 def _registry(sources: Sources) -> str:
     if not (registry := sources.bases.registry):
         raise MachineError("REPRO_REGISTRY is none")
-    base = promptly(registry.url, lambda: registry.current("3.12", "x86_64"))
+    registry.greet()
+    base = registry.current("3.12", "x86_64")
     return f"{host(registry.url)} has {base.name}"
 
 
@@ -114,7 +115,7 @@ def doctor(engine: str = "auto") -> list[Check]:
         Check("disk", "ok", room) if free >= _ROOM_FOR_TORCH else Check("disk", "note", tight),
         Check("git", "ok", "installed")
         if shutil.which("git")
-        else Check("git", "note", "not installed; only --candidate with a git URL needs it"),
+        else Check("git", "note", "not installed; only --commits and candidates from git need it"),
         Check("Dask", "ok", "installed")
         if importlib.util.find_spec("distributed")
         else Check("Dask", "note", "not installed; for --scheduler: pip install 'repro-harness[dask]'"),

@@ -12,6 +12,7 @@ from .. import plan
 from ..candidates import Candidate
 from ..errors import HarnessError, MachineError, Untestable
 from ..judge.claims import by_series, claims, clean_runs_needed
+from ..judge.comparisons import FEWEST_PAIRS
 from ..judge.counts import MOST_CONFIRMING_RUNS
 from ..model.cell import Cell
 from ..model.record import Entry, Record
@@ -159,7 +160,8 @@ def dry_run(recipe: str | Path, options: Options | None = None) -> DryRun:
                 cell = study.locks.settled(cell)
                 locks.append(study.locks.lock(cell))
                 cells.append((cell, None))
-                containers += study.runs + len(loaded.spec.controls)
+                pairs = max(study.runs, FEWEST_PAIRS) if plan.baseline(loaded, cell) else 0
+                containers += (2 * pairs or study.runs) + len(loaded.spec.controls) + bool(loaded.spec.prepare)
             except Untestable as cause:
                 cells.append((cell, f"{cause.reason}: {cause.detail}"))
         if session.options.scheduler:

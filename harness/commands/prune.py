@@ -3,7 +3,8 @@
 from collections import Counter
 from contextlib import suppress
 
-from ..engines.docker import Docker
+from ..engines.daemon import Daemon
+from ..engines.image_store import ImageStore
 from ..errors import EngineUnavailable, MachineError
 from ..host.cache import SECTIONS, Cache
 from ..host.disk import usage
@@ -24,8 +25,8 @@ def prune(*, dry_run: bool, everything: bool, progress: Progress) -> dict[str, i
     cache = Cache(Settings.read().cache, Stop())
     images: dict[str, int] = {}
     try:
-        engine = Docker(cache, Stop(), ())
-        images = engine.stored(everything)
+        engine: ImageStore | None = ImageStore(Daemon(()), cache, Stop())
+        images = engine.stored(everything) if engine else {}
     except EngineUnavailable as error:
         engine = None
         if (cache.folder / "images").exists():

@@ -60,7 +60,6 @@ def _all_clean(result: MatrixResult) -> bool:
 
 
 def _explore(session: Session, draft: Draft, notes: list[str]) -> MatrixResult:
-    draft.narrow(session.sources.index.releases)
     if draft.frozen:
         _pin_frozen(session, draft)
     result = run_matrix(session, draft.recipe(), explain=draft.knows_symptom)
@@ -131,6 +130,9 @@ def try_script(
     draft.keys.setdefault("symptom", WATCHING)
     try:
         with Session(options) as session:
+            draft.narrow(session.sources.index.releases)
+            if wishes.lacks_baseline:
+                draft.compare_with_oldest(session.sources.index.releases)
             with session.unrecorded():
                 result = _explore(session, draft, notes)
             if result.troubles:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..errors import MachineError
 from ..host.threads import in_background
+from .daemon import PipeError
 from .protocol import MOST_OUTPUT
 
 
@@ -32,7 +33,7 @@ class Attachment:
         self._handle, self._socket = handle, getattr(handle, "_sock", handle)
 
     def cut(self) -> None:
-        with suppress(OSError):
+        with suppress(OSError, PipeError):
             self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
@@ -66,7 +67,7 @@ class Attachment:
                     raise MachineError("a container printed without end, and was cut off")
         except TimeoutError:
             raise MachineError(f"a container gave no answer in {seconds:.0f} s") from None
-        except ConnectionError:
+        except (ConnectionError, PipeError):
             pass
         return bytes(stdout), stderr.decode(errors="replace")
 
@@ -80,7 +81,7 @@ class Attachment:
 
         self._socket.settimeout(None)
         in_background(type_in)
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, PipeError):
             if terminal:
                 with _raw_terminal():
                     while data := self._socket.recv(4096):

@@ -1,4 +1,4 @@
-"""bubblewrap, for machines without a container engine. An image is a folder of hard links into the cache."""
+"""bubblewrap, for machines without a container engine. An image is made of folders in the cache."""
 
 import os
 import platform
@@ -7,22 +7,22 @@ import selectors
 import shutil
 import subprocess
 import sys
-import tarfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import psutil
 
 from ..errors import EngineUnavailable, MachineError, SourceError, Untestable
-from ..host.cache import Cache, File
+from ..host.cache import Cache
 from ..inside import drop_capabilities
 from ..inside.events import PATH
 from ..model.sandbox import HOSTNAME, USER, Machine, Sandbox
 from ..model.values import digest
 from ..sources.wiring import Sources
 from ..text import one_line, size
+from .folders import Folders
 from .protocol import MOST_OUTPUT, Finished, Image
 
 # The first release that can size a tmpfs and forbid nested user namespaces.
@@ -64,37 +64,14 @@ def _fetch(sources: Sources, arch: str) -> str:
         raise EngineUnavailable(f"bubblewrap 0.8 or later is not installed, nor to be had ({error.args[-1]})") from None
 
 
-def _place(root: Path, file: File) -> None:
-    target = f"{root}/{file.name}"
-    os.makedirs(os.path.dirname(target), exist_ok=True)
-    # Never written through: the name may already be a link to a file in the cache.
-    with suppress(FileNotFoundError):
-        os.unlink(target)
-    if file.link is not None:
-        return os.symlink(file.link, target)
-    with suppress(OSError):
-        if isinstance(file.source, str) and (not file.executable or os.access(file.source, os.X_OK)):
-            return os.link(file.source, target)
-    Path(target).write_bytes(file.read())
-    return os.chmod(target, 0o755 if file.executable else 0o644)
-
-
-def _extract(archive: Path, root: Path) -> None:
-    """Files only. Folders and links are made in each image, links last, so that nothing is written through one."""
-    with tarfile.open(archive) as members:
-        for member in members:
-            if member.isreg() and (content := members.extractfile(member)):
-                _place(root, File(member.name, content.read(), member.size, bool(member.mode & 0o100)))
-
-
 class Bubblewrap:
     slowness: str | None = None
 
     def __init__(self, sources: Sources) -> None:
         if sys.platform != "linux":
             raise EngineUnavailable("bubblewrap runs only on Linux")
-        self._cache, self._stop = sources.cache, sources.stop
-        self._roots: dict[str, Path] = {}
+        self._stop = sources.stop
+        self._folders = Folders(sources.cache)
         system = shutil.which("bwrap")
         self._program = system if system and _version(system) >= _OLDEST else _fetch(sources, platform.machine())
         trial = [self._program, *_CONFINE, "--ro-bind", "/", "/", "--proc", "/proc", "cat", "/proc/self/status"]
@@ -116,38 +93,17 @@ class Bubblewrap:
         return None
 
     def has(self, name: str) -> bool:
-        return self._cache.has("roots", name.partition(":")[2])
-
-    def _assemble(self, image: Image, root: Path) -> None:
-        chain = [image]
-        while chain[0].parent:
-            chain.insert(0, chain[0].parent)
-        assert chain[0].archive
-        archive = chain[0].archive()
-        base = self._cache.tree(
-            "roots", "files-" + archive.parent.parent.name, lambda folder: _extract(archive, folder)
-        )
-        for files in (base.files(), *(layer.files() for layer in chain)):
-            for file in files:
-                _place(root, file)
-        with tarfile.open(archive) as members:
-            for member in members:
-                if member.isdir():
-                    (root / member.name).mkdir(parents=True, exist_ok=True)
-            links = {PurePosixPath(member.name): member.linkname for member in members if member.issym()}
-        for name, target in links.items():
-            if not any(parent in links for parent in name.parents) and not os.path.lexists(root / name):
-                (root / name).symlink_to(target)
+        return self._folders.has(name)
 
     def ensure(self, image: Image) -> str:
-        if image.name not in self._roots or not self.has(image.name):
-            tag = image.name.partition(":")[2]
-            self._roots[image.name] = self._cache.tree("roots", tag, lambda root: self._assemble(image, root)).root
+        self._folders.view(image)
         return "sha256:" + digest(image.name)
 
     def _command(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> list[str]:
-        self.ensure(image)
-        words = [self._program, *_CONFINE, "--new-session", "--ro-bind", str(self._roots[image.name]), "/"]
+        view = self._folders.view(image)
+        words = [self._program, *_CONFINE, "--new-session"]
+        for at, path in {"/": view.root, **view.mounts}.items():
+            words += ["--ro-bind", str(path), at]
         words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/sys"]
         # torch and numpy read the processor's layout there.
         words += ["--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu"]

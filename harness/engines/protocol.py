@@ -22,6 +22,10 @@ class Image:
     """The tar under the files, for an image that has no parent."""
     parent: "Image | None" = None
     dockerfile: str = ""
+    is_base: bool = False
+    """Its files lie all over its parent's, so as folders the two are one."""
+    stage: "Image | None" = None
+    """An engine that sees the cache may run this image instead, with all else mounted over it read-only."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Finished:
     stdout: bytes
     stderr: str
     image_id: str
+    mounted: bool = False
+    """Whether the image held only the base, and the packages came from the cache."""
 
 
 class Engine(Protocol):

@@ -5,9 +5,9 @@ from typing import Any
 _SLOW = {"fuse-overlayfs": "reads a large image anew for each run", "vfs": "copies the whole image for each run"}
 
 
-def takes_partial_archives(info: dict[str, Any]) -> bool:
-    """The containerd image store wants every layer in the archive."""
-    return "containerd" not in str(info.get("DriverStatus"))
+def is_containerd(info: dict[str, Any]) -> bool:
+    """The image store of new installs and of Docker Desktop."""
+    return "containerd" in str(info.get("DriverStatus"))
 
 
 def slowness(info: dict[str, Any]) -> str | None:

@@ -37,20 +37,34 @@ class Job:
     wheels: dict[str, WheelFile] = field(default_factory=dict)
     """Wheels that the locks name and no index has, by their keys."""
 
+    first: Step | None = None
+    """Runs before the others, which start among the files that it wrote. If it leaves none, they are not run."""
+    in_turn: bool = False
+    """Whether the steps run one after another."""
+    alone: bool = False
+    """Whether no other job may be at work on the machine meanwhile."""
+
+    @property
+    def all_steps(self) -> tuple[Step, ...]:
+        return (*self.steps, self.first) if self.first else self.steps
+
     @property
     def gpus(self) -> int:
-        return max(step.gpus for step in self.steps)
+        return max(step.gpus for step in self.all_steps)
 
 
 @value
 class Result:
     machine: Machine
     images: tuple[str, ...]
+    mounted: tuple[int, ...] = ()
+    """The steps whose image was the base alone."""
     answers: tuple[bytes, ...] = field(repr=False)
+    first: bytes | None = field(default=None, repr=False)
 
 
 def run_step(recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox, inputs: dict[str, Any] | None = None) -> Step:
-    wanted, probe = recipe.spec.symptom, trial.probe
+    wanted, probe, compares = recipe.spec.symptom, trial.probe, recipe.spec.compares
     # However busy the machine is, the run ends by then.
     wall = 2 * trial.startup_timeout + 10 * trial.timeout + 100
     request = {
@@ -64,6 +78,8 @@ def run_step(recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox, inputs:
         "clues": symptoms.all_clues(wanted),
         "hangs": any(symptom.hangs for symptom in wanted),
         "warns": any(symptom.warns for symptom in wanted),
+        "compares": compares and compares.comparison,
+        "counts_imports": recipe.spec.imports or bool(compares and compares.imports),
         "timeout": trial.timeout,
         "startup_timeout": trial.startup_timeout,
         "wall_seconds": wall,

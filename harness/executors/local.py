@@ -1,5 +1,6 @@
 """Prepare and run jobs on this machine's engine. A cluster's workers each hold one of these too."""
 
+import json
 import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -88,27 +89,52 @@ class Local:
     def submit(self, job: Job) -> Future[Result]:
         return self._jobs.submit(self.run, job)
 
+    def _image(self, step: Step) -> Image:
+        self.sources.stop.check()
+        image = self.builder.image(step.lock, is_throwaway=step.program == "build")
+        self.builder.prefetch(step.lock)
+        self.engine.ensure(image)
+        return image
+
     def run(self, job: Job) -> Result:
         with as_machine_error():
             for key, wheel in job.wheels.items():
                 self.sources.store.attach(key, wheel)
-            images = {}
-            for lock in {step.lock.id: step.lock for step in job.steps}.values():
-                self.sources.stop.check()
-                images[lock.id] = self.builder.image(lock)
-                self.builder.prefetch(lock)
-                self.engine.ensure(images[lock.id])
-            running = [self._steps.submit(self._run_step, job, step, images[step.lock.id]) for step in job.steps]
-            try:
-                finished = [step.result() for step in running]
-            finally:
-                for step in running:
-                    step.cancel()
+            with self._slots.floor.shared():
+                images = {key: self._image(step) for key, step in {one.lock.id: one for one in job.all_steps}.items()}
+                steps, first = self._after_first(job, images)
+            with self._slots.floor.alone() if job.alone else self._slots.floor.shared():
+                finished = self._run_steps(job, steps, images)
         return Result(
             machine=self.engine.machine,
             images=tuple(one.image_id for one in finished),
+            mounted=tuple(place for place, one in enumerate(finished) if one.mounted),
             answers=tuple(one.stdout for one in finished),
+            first=first,
         )
+
+    def _after_first(self, job: Job, images: dict[str, Image]) -> tuple[Sequence[Step], bytes | None]:
+        """The other steps, with the files that the first one wrote; and its answer, without them."""
+        if not job.first:
+            return job.steps, None
+        step = replace(job.first, request=job.first.request | {"keeps_files": True})
+        try:
+            answer = dict(json.loads(self._run_step(job, step, images[step.lock.id]).stdout))
+        except (ValueError, TypeError):
+            raise MachineError("a container's report could not be read, so its cell has no verdict") from None
+        parcel = answer.pop("parcel", None)
+        steps = [replace(one, request=one.request | {"parcel": parcel}) for one in job.steps if parcel]
+        return steps, json.dumps(answer).encode()
+
+    def _run_steps(self, job: Job, steps: Sequence[Step], images: dict[str, Image]) -> list[Finished]:
+        if job.in_turn:
+            return [self._run_step(job, step, images[step.lock.id]) for step in steps]
+        running = [self._steps.submit(self._run_step, job, step, images[step.lock.id]) for step in steps]
+        try:
+            return [step.result() for step in running]
+        finally:
+            for step in running:
+                step.cancel()
 
     def _run_step(self, job: Job, step: Step, image: Image) -> Finished:
         # The supervisor needs no site-packages; it starts faster without, and no package can disturb it.

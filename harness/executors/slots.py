@@ -11,6 +11,7 @@ from ..errors import MachineError
 from ..host.cache import Cache
 from ..host.threads import Stop
 from ..model.sandbox import Machine, Sandbox
+from .floor import Floor
 
 
 class Slots:
@@ -19,6 +20,7 @@ class Slots:
         self._changed = threading.Condition()
         self._queue: deque[object] = deque()
         self._running: list[Sandbox] = []
+        self.floor = Floor(cache, stop)
 
     def _has_room(self, sandbox: Sandbox) -> bool:
         together = [*self._running, sandbox]

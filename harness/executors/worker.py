@@ -124,7 +124,7 @@ def run(call: Call, job: Job) -> Result | Trouble:
         with _sessions.use(call, worker) as local:
             if (arch := job.steps[0].lock.base.arch) != local.arch:
                 raise HarnessError(f"its engine runs on {local.arch}, and the cell is for {arch}")
-            local.announce([step.lock for step in job.steps])
+            local.announce([step.lock for step in job.all_steps])
             return local.run(job)
     except HarnessError as error:
         return Trouble(worker=worker.address, message=f"the worker {name_of(worker)}: {error}")

@@ -21,6 +21,7 @@ from .threads import Stop
 SECTIONS = (
     "wheels",
     "built",
+    "repositories",
     "system",
     "cargo",
     "inputs",

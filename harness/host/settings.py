@@ -28,11 +28,16 @@ class Settings:
     engine: str
     """What `--engine auto` means."""
     gpus: tuple[str, ...] | None
+    mount: str
+    """When a local engine gets a cell's packages as mounts instead of in its image: auto, always or never."""
 
     @classmethod
     def read(cls) -> Self:
-        gpus = os.environ.get("REPRO_GPUS")
+        gpus, mount = os.environ.get("REPRO_GPUS"), os.environ.get("REPRO_MOUNT", "").strip().lower() or "auto"
+        if mount not in ("auto", "always", "never"):
+            raise InputError(f'REPRO_MOUNT is auto, always or never, not "{mount}"')
         return cls(
+            mount=mount,
             cache=Path(os.environ.get("REPRO_CACHE") or user_cache_path("repro-harness")).expanduser().resolve(),
             registry=_source("REPRO_REGISTRY", DOCKER_HUB),
             torch_index=_source("REPRO_TORCH_INDEX", TORCH_CPU_INDEX),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from ..engines import Engine, Image
@@ -28,7 +29,7 @@ class Builder:
         self._engine, self._bases, self._store, self._system = engine, sources.bases, sources.store, sources.system
         self._cache, self._progress = sources.cache, sources.progress
         self._fetching = ThreadPoolExecutor(4, "fetch")
-        self._compiler = Compiler(engine)
+        self._compiler, self._mount = Compiler(engine), sources.settings.mount
 
     def close(self) -> None:
         self._fetching.shutdown(wait=False, cancel_futures=True)
@@ -45,9 +46,19 @@ class Builder:
     def has_base(self, base: Base) -> bool:
         return self._engine.has(self._base(base).name)
 
-    def image(self, lock: Lock) -> Image:
+    def _is_mounted(self, lock: Lock, is_throwaway: bool) -> bool:
+        if lock.variant == "cuda" and lock.system:
+            # The GPU runtime rewrites the loader's cache, which would be a read-only mount.
+            return False
+        passing = is_throwaway or any(wheel.source == "candidate" for wheel in lock.wheels)
+        return self._mount == "always" or (self._mount == "auto" and (passing or bool(layout(lock).bottom.wheels)))
+
+    def image(self, lock: Lock, is_throwaway: bool = False) -> Image:
+        """`is_throwaway` is for a build: no record names its image."""
         plan, base = layout(lock), lock.base
         image = self._heavy(base, plan.bottom) if plan.bottom.wheels else self._base(base)
+        if self._is_mounted(lock, is_throwaway):
+            image = replace(image, stage=self._base(base))
         if plan.system:
             image = self._with_system(image, plan.system, lock)
         if plan.inputs:
@@ -62,7 +73,7 @@ class Builder:
             yield from programs(base.abi)
             yield from contents()
 
-        return Image(plan.cell.name, files, parent=image, dockerfile=plan.dockerfile)
+        return Image(plan.cell.name, files, parent=image, dockerfile=plan.dockerfile, stage=image.stage)
 
     def _with_system(self, parent: Image, name: str, lock: Lock) -> Image:
         """Two layers: the packages, and the loader's cache, which only a container that holds them can make."""
@@ -87,7 +98,7 @@ class Builder:
 
     @staticmethod
     def _on(parent: Image, name: str, files: Callable[[], Iterable[File]]) -> Image:
-        return Image(name, files, parent=parent, dockerfile=render("layer", parent=parent.name))
+        return Image(name, files, parent=parent, dockerfile=render("layer", parent=parent.name), stage=parent.stage)
 
     def _raw(self, base: Base) -> Image:
         return Image(image_name("raw", base_key(base)), tuple, archive=lambda: self._bases.archive(base))
@@ -103,7 +114,8 @@ class Builder:
             yield File(file.name, file.source, file.size, file.name.endswith("/bin/python"))
 
     def _base(self, base: Base) -> Image:
-        return self._on(self._raw(base), bottom_layer(base, ()).name, lambda: self._finishing(base))
+        finished = self._on(self._raw(base), bottom_layer(base, ()).name, lambda: self._finishing(base))
+        return replace(finished, is_base=True)
 
     def _heavy(self, base: Base, layer: Layer) -> Image:
         """Base and gigabytes as one streamed import, which engines take in far faster than a layer."""

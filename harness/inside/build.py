@@ -12,7 +12,7 @@ import sys
 import tarfile
 import traceback
 
-from . import workspace
+from . import parcel, workspace
 from .events import HOME, SYSTEM, WORK
 
 TYPE_CHECKING = False
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _LOG = "/tmp/build.log"
+_OBJECTS = "/tmp/ccache"
 # 1980, the first moment that a zip file can hold.
 _EPOCH = 315532800 + 86400
 
@@ -44,6 +45,10 @@ def _prepare(request: dict[str, Any]) -> None:
     if os.path.exists(SYSTEM + "/bin/gcc"):
         # Python's own settings name the compiler that it was built with.
         os.environ.update(CC="gcc", CXX="g++", LDSHARED="gcc -shared", LDCXXSHARED="g++ -shared", AR="ar")
+    if request["keeps_objects"]:
+        # Below the size of a parcel.
+        os.environ.update(CC="ccache gcc", CXX="ccache g++", CCACHE_DIR=_OBJECTS, CCACHE_MAXSIZE="48M")
+        os.environ.update(CCACHE_NOHASHDIR="1", CCACHE_COMPILERCHECK="content", CCACHE_BASEDIR=WORK)
     if os.path.exists(SYSTEM + "/bin/cargo"):
         os.environ["CARGO_NET_OFFLINE"] = "true"
         _vendor_crates()
@@ -51,6 +56,14 @@ def _prepare(request: dict[str, Any]) -> None:
     for folder, _, names in os.walk(WORK + "/source"):
         for name in names:
             os.utime(f"{folder}/{name}", (_EPOCH, _EPOCH))
+
+
+def _make_repository(version: str) -> None:
+    """For a build that asks git for its version or its files. The real history never enters the container."""
+    git = ["git", "-c", "user.name=repro", "-c", "user.email=repro@localhost", "-c", "init.defaultBranch=main"]
+    day = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{_EPOCH} +0000")
+    for words in (["init", "-q"], ["add", "-Af"], ["commit", "-qm", version], ["tag", "-am", version, version]):
+        _logged([*git, *words], WORK + "/source", day)
 
 
 def _logged(command: list[str], cwd: str | None = None, extra_environ: Any = None) -> None:
@@ -63,15 +76,21 @@ def _build(request: dict[str, Any]) -> dict[str, Any]:
     sys.path.insert(0, WORK + "/tools")
     from pyproject_hooks import BuildBackendHookCaller
 
+    if request["tag"]:
+        _make_repository(request["tag"])
     runner: Any = _logged
-    backend = BuildBackendHookCaller(WORK + "/source", request["backend"], request["backend_path"], runner)
+    backend = BuildBackendHookCaller(
+        f"{WORK}/source/{request['folder']}", request["backend"], request["backend_path"], runner
+    )
     if request["given"] is not None:
         requires = list(backend.get_requires_for_build_wheel())
         if not set(requires) <= set(request["given"]):
             return {"requires": requires}
-    name = backend.build_wheel("/tmp")
-    with open("/tmp/" + name, "rb") as wheel:
-        return {"filename": name, "wheel": base64.b64encode(wheel.read()).decode()}
+    # A folder of its own, since an old setuptools deletes it first.
+    os.mkdir("/tmp/wheel")
+    name = backend.build_wheel("/tmp/wheel")
+    with open("/tmp/wheel/" + name, "rb") as wheel:
+        return {"filename": name, "wheel": base64.b64encode(wheel.read()).decode(), "objects": parcel.pack([_OBJECTS])}
 
 
 def main() -> None:

@@ -25,6 +25,8 @@ PATH = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
 RANK_VARIABLE = "REPRO_RANK_FOLDER"
 # Written into both output pipes as the probe is called: what an import printed before it must not match a symptom.
 START_MARK = b"\0repro: the probe starts here\0"
+# How much of its output and value a rank keeps for `differs`.
+MOST_COMPARED = 256 << 10
 RELEASE = STATE + "/release"
 # Exists if the symptom has `warns`.
 WATCH_WARNINGS = STATE + "/watch-warnings"

@@ -14,7 +14,8 @@ _F_SETPIPE_SZ = 1031
 
 
 class Output:
-    def __init__(self, path: str, needles: list[str]) -> None:
+    def __init__(self, path: str, needles: list[str], kept: int = KEPT) -> None:
+        self._kept = kept
         os.mkfifo(path)
         # Opened for writing too, so that it never reads as ended, whoever opens or closes it.
         self.descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
@@ -51,9 +52,9 @@ class Output:
 
     def _keep(self, chunk: bytes) -> None:
         self._size += len(chunk)
-        room = KEPT - len(self._head)
+        room = self._kept - len(self._head)
         self._head += chunk[:room]
-        self._tail = (self._tail + chunk[max(room, len(chunk) - KEPT) :])[-KEPT:]
+        self._tail = (self._tail + chunk[max(room, len(chunk) - self._kept) :])[-self._kept :]
 
     def text(self) -> str:
         missing = self._size - len(self._head) - len(self._tail)

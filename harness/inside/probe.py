@@ -39,7 +39,7 @@ def _run_script(report: Report, path: str) -> None:
         report.send("skipped", "none of the script's tests ran: each was skipped, deselected or never called")
     report.note_devices()
     # Registered last, so it runs first: after the script's threads have ended, before anything is torn down.
-    atexit.register(report.send, "returned")
+    atexit.register(report.finish)
 
 
 def _run_shell(report: Report, path: str) -> None:

@@ -6,9 +6,9 @@ import os
 import sys
 
 from . import clues, stacks
-from .events import STATE, Reader
+from .events import MOST_COMPARED, STATE, Reader
 from .limits import NO_SPACE
-from .output import Output
+from .output import KEPT, Output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +34,8 @@ class Rank:
         self._script = request["probe"]["kind"] in ("script", "shell")
         os.makedirs(self.folder + "/stacks")
         needles = clues.texts(request["clues"], "output") + NO_SPACE + list(_UNRAISABLE)
-        self.outputs = [Output(f"{self.folder}/{name}", needles) for name in ("stdout", "stderr")]
+        kept = MOST_COMPARED // 2 if request["compares"] == "differs" else KEPT
+        self.outputs = [Output(self.folder + "/stdout", needles, kept), Output(self.folder + "/stderr", needles)]
         self._reader = Reader(self.folder)
         self.seen: dict[str, Any] = {}
         self._when: dict[str, float] = {}
@@ -110,6 +111,12 @@ class Rank:
     def _most_telling(self, kind: str) -> list[dict[str, Any]]:
         return sorted(self._gathered[kind].values(), key=lambda seen: -len(seen["found"]))[:_MOST_KEPT]
 
+    def _seconds(self) -> float | None:
+        if "measured" in self.seen:
+            return float(self.seen["measured"][0])
+        is_timed = self._request["probe"]["kind"] == "shell" and "started" in self._when and "ended" in self._when
+        return self._when["ended"] - self._when["started"] if is_timed else None
+
     def observed(self, unfinished: str, began: float) -> dict[str, Any]:
         """`unfinished` is the outcome of a rank whose probe has not ended."""
         outcome, code, note = self.outcome or unfinished, self.code, self.seen.get("skipped", self.seen.get("remark"))
@@ -132,6 +139,7 @@ class Rank:
             "signal": _signal_name(-code) if code and outcome == "signalled" else None,
             "ended_at": round(min(ended) - began, 4) if self.outcome else None,
             "value": self.seen.get("value"),
+            "seconds": self._seconds() if self._request["compares"] == "slower" else None,
             "warnings": self._most_telling("warning"),
             "strays": self._most_telling("stray"),
             "undescribed": self.seen.get("undescribed") or ("error" if _UNRAISABLE & printed else None),

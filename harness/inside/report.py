@@ -7,7 +7,7 @@ import sys
 import time
 
 from . import clues
-from .events import RANK_VARIABLE, RELEASE, START_MARK, shorten
+from .events import MOST_COMPARED, RANK_VARIABLE, RELEASE, START_MARK, shorten
 from .watch import Watch
 
 TYPE_CHECKING = False
@@ -23,6 +23,7 @@ class Report:
         self._channel, self.strays = watch.channel, watch.strays
         self._pid = os.getpid()
         self._started = False
+        self._meter: Any = None
 
     def send(self, kind: str, value: Any = None) -> None:
         # A child of a bare os.fork() falls through the same code, and does not speak for the rank.
@@ -48,6 +49,25 @@ class Report:
         if self.request["hangs"]:
             _time_imports(self)
         self.send("started")
+        if self.request["compares"] in ("slower", "more_memory"):
+            self._start_meter()
+
+    def _start_meter(self) -> None:
+        if self.request["probe"]["kind"] == "shell":
+            # bash takes this process over, so the supervisor's own figures serve.
+            self.send("floor", 0)
+            return
+        from .meter import Meter
+
+        self._meter = Meter(self.send, self.request["limits"]["cpus"])
+        if self.request["probe"]["kind"] == "script" and not self.request["counts_imports"]:
+            self._meter.leave_out_imports()
+        self._meter.resume()
+
+    def finish(self) -> None:
+        if self._meter:
+            self._meter.finish()
+        self.send("returned")
 
     def failed(self, errors: list[BaseException], kind: str = "raised") -> None:
         # Two events: if describing the error never ends, the rank has still failed and is not taken for hung.
@@ -58,14 +78,14 @@ class Report:
         self.note_devices()
 
     def returned(self, value: object) -> None:
-        self.send("returned")
+        self.finish()
         self.note_devices()
         if value is not None:
             try:
                 text = repr(value)
             except Exception:
                 text = "<the value's repr() failed>"
-            self.send("value", shorten(text, 2000))
+            self.send("value", shorten(text, MOST_COMPARED if self.request["compares"] == "differs" else 2000))
         # If this rank left now, gloo would turn its peers' hang into "Connection closed by peer".
         while self.request["hangs"] and os.getpid() == self._pid and not os.path.exists(RELEASE):
             time.sleep(0.01)
@@ -98,5 +118,6 @@ def _time_imports(report: Report) -> None:
                 report.send("imported", now() - began)
 
     # Under importlib's own file name, tracebacks and a warning's stacklevel pass over this frame.
-    _find_and_load.__code__ = _find_and_load.__code__.replace(co_filename=load.__code__.co_filename)
+    if hasattr(load.__code__, "replace"):
+        _find_and_load.__code__ = _find_and_load.__code__.replace(co_filename=load.__code__.co_filename)
     bootstrap._find_and_load = _find_and_load

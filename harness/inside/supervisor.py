@@ -12,7 +12,8 @@ import time
 
 from . import conditions, shim, workspace
 from .clock import FairClock
-from .events import PROGRAMS, RELEASE, STATE, WATCH_WARNINGS
+from .events import HOME, PROGRAMS, RELEASE, STATE, WATCH_WARNINGS, WORK
+from .growth import Growth
 from .limits import Limits
 from .output import Output
 from .rank import Rank
@@ -36,6 +37,7 @@ class Run:
         self.log = Output(STATE + "/launcher", [])
         self.limits = Limits(request, surroundings.sessions)
         self.clock = FairClock(request["limits"]["cpus"])
+        self.growth = Growth(self.ranks) if request["compares"] == "more_memory" else None
         self.began = time.monotonic()
         self.launcher_status: int | None = None
         self._marks: dict[str, float] = {}
@@ -71,7 +73,7 @@ class Run:
         watched = [0, self._exit_pipe, *outputs]
         inspected = self.began
         while True:
-            for descriptor in select.select(watched, [], [], 0.025)[0]:
+            for descriptor in select.select(watched, [], [], 0.004 if self.growth else 0.025)[0]:
                 if descriptor in outputs:
                     outputs[descriptor].read()
                 elif descriptor == self._exit_pipe:
@@ -82,6 +84,8 @@ class Run:
             self._reap()
             for rank in self.ranks:
                 rank.update()
+            if self.growth:
+                self.growth.sample()
             self.clock.tick()
             self.limits.glance()
             if time.monotonic() - inspected > 0.1:
@@ -159,6 +163,8 @@ class Run:
             "ending": ending,
             "seconds": round(seconds, 3),
             "peak_memory": peak,
+            "growth": self.growth and self.growth.peak(),
+            "parcel": _written() if self.request.get("keeps_files") else None,
             "limit": self.limits.hit,
             "expected_ranks": len(self.ranks),
             "launcher_status": self.launcher_status if ending == "launcher" else None,
@@ -168,6 +174,12 @@ class Run:
             "gpu": _describe_gpus() if self.request["variant"] == "cuda" else None,
             "ranks": [rank.observed("running" if ending == "deadline" else "stopped", self.began) for rank in present],
         }
+
+
+def _written() -> str | None:
+    from . import parcel
+
+    return parcel.pack([WORK, HOME, "/tmp"])
 
 
 def _describe_gpus() -> dict[str, Any] | None:

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from packaging.version import Version
 
 from ..model.cell import Cell
+from ..model.commits import CommitSearch, Turn
 from ..model.record import Blame, Entry, Record
 from ..model.verdict import AFFECTED, CANNOT_BE_INSTALLED, Verdict
 from .counts import runs_to_rule_out
@@ -69,6 +70,8 @@ class Finding:
 @dataclass(frozen=True)
 class Claims:
     findings: tuple[Finding, ...]
+    searches: tuple[CommitSearch, ...] = ()
+    """Those among commits whose boundaries still stand."""
 
     @property
     def affected(self) -> list[Finding]:
@@ -83,6 +86,9 @@ class Claims:
     @property
     def fixed_in(self) -> str | None:
         return _agreed(finding.fixed_in for finding in self.affected)
+
+    def commit(self, turn: Turn) -> str | None:
+        return _agreed(search.commit.hash if search.commit else None for search in self.searches if search.turn == turn)
 
     def of(self, cell: Cell) -> Finding | None:
         return next((finding for finding in self.findings if finding.series == cell.series), None)
@@ -202,4 +208,7 @@ class _History:
 def claims(record: Record) -> Claims:
     history = _History(record)
     columns = by_series(entry for entry in record.cells if entry.verdict and not entry.stale).values()
-    return Claims(tuple(map(history.finding, columns)))
+    findings = tuple(map(history.finding, columns))
+    boundaries = (one for finding in findings for one in (finding.start, finding.fix) if one)
+    ends = {(one.good.fingerprint, one.bad.fingerprint) for one in boundaries if one.doubt is not Doubt.DEPENDENCY}
+    return Claims(findings, tuple(one for one in record.commits if not one.fingerprints or one.fingerprints in ends))

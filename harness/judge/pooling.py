@@ -26,7 +26,11 @@ def can_pool(old: Entry, new: Entry) -> bool:
 def pooled(old: Entry, new: Entry) -> Entry:
     assert old.evidence and new.evidence
     shown, total = old.reproduced + new.reproduced, old.total + new.total
-    if not shown:
+    if new.evidence.baseline and 0 < shown < total:
+        verdict, detail = Verdict.OTHER_FAILURE, f"one comparison showed it and another did not: {new.detail}"
+    elif new.evidence.baseline:
+        verdict, detail = new.verdict or Verdict.OTHER_FAILURE, new.detail or ""
+    elif not shown:
         verdict, detail = Verdict.NOT_REPRODUCED, counts.clean_sentence(total)
     elif shown == total:
         verdict, detail = Verdict.REPRODUCED, new.detail or ""
@@ -41,7 +45,8 @@ def pooled(old: Entry, new: Entry) -> Entry:
         verdict=verdict,
         reproduced=shown,
         total=total,
-        reason=None,
+        reason="noise" if verdict == Verdict.OTHER_FAILURE else None,
+        difference=new.difference or old.difference,
         detail=detail,
         seen=new.seen or old.seen,
         effect=effect,

@@ -96,6 +96,10 @@ def _clean(run: Run, wanted: Sequence[Symptom]) -> RunJudgement:
 
 
 def judge_run(run: Run, wanted: Sequence[Symptom], without: Collection[str] = ()) -> RunJudgement:
+    if (run.limit or "").startswith("memory") and any(symptom.out_of for symptom in wanted):
+        reached = len(run.ranks) == run.expected_ranks and all(rank.started for rank in run.ranks)
+        if reached:
+            return RunJudgement("symptom", None, "ran out of memory")
     if run.limit:
         return RunJudgement(
             "failed", "limit", f"hit a limit ({run.limit}); raise it under `limits` if that is not the bug"

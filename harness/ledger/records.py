@@ -119,7 +119,13 @@ class Ledger:
                 raise RecordError(f"{self._path}: there is no record yet; run `repro matrix` first")
             record = replace(self._head, cells=tuple(self._cells.values()), history=tuple(self._history))
         claimed = claims(record)
-        return replace(record, introduced_in=claimed.introduced_in, fixed_in=claimed.fixed_in)
+        return replace(
+            record,
+            introduced_in=claimed.introduced_in,
+            fixed_in=claimed.fixed_in,
+            introduced_by=claimed.commit("introduced"),
+            fixed_by=claimed.commit("fixed"),
+        )
 
     def get(self, cell: Cell) -> Entry | None:
         return self._cells.get(cell.key)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .. import plan
-from ..model.cell import Cell
+from ..model.cell import UNRELEASED, Cell
 from ..model.lock import Lock
 from ..model.python import AUTO
 from ..model.release import ReleaseLookup
@@ -20,7 +20,13 @@ class CellLocks:
         self, recipe: Recipe, locker: Locker, releases: ReleaseLookup, planned: Callable[[], Sequence[Cell]]
     ) -> None:
         self._recipe, self.locker, self._releases = recipe, locker, releases
-        self.pythons = Pythons(releases, self.lock, planned, recipe.spec.build)
+        self.pythons = Pythons(releases, self._lock_with_baseline, planned, recipe.spec.build)
+
+    def _lock_with_baseline(self, cell: Cell) -> Lock:
+        """Two releases are compared on one Python, so that must suit both."""
+        if other := plan.baseline(self._recipe, cell):
+            self.lock(other)
+        return self.lock(cell)
 
     def settled(self, cell: Cell) -> Cell:
         """With its Python chosen."""
@@ -36,6 +42,8 @@ class CellLocks:
         cell = self.settled(cell)
         trial = trial or plan.trial(self._recipe, cell)
         request = self.request(cell, trial)
+        if cell.version == UNRELEASED:
+            return self.locker.lock(replace(request, requirements=request.requirements[1:], as_of="latest"))
         if trial.pins:
             # Other pins must not bring another day's dependencies with them.
             request = replace(request, cutoff=self.lock(cell.but(workaround=None)).cutoff)

@@ -79,7 +79,7 @@ class Locker:
         return Lock(
             inputs=inputs or self._inputs(request),
             saw_sdists=True,
-            subject=Requirement(request.requirements[0]).name,
+            subject=Requirement(request.requirements[0]).name if request.requirements else "nothing",
             resolved=_now(),
             cutoff=timestamp(resolution.cutoff) if resolution.cutoff else None,
             variant="cuda" if request.variant == "cuda" else "cpu",

@@ -78,6 +78,8 @@ class Resolver:
 
     def resolve(self, request: Request) -> Resolution:
         """`request.python` is a full version here."""
+        if not request.requirements:
+            return Resolution((), None)
         offered = {_name(line): self.installable(line, request) for line in request.requirements}
         subject = next(iter(offered.values()))[-1]
         if request.as_of == "latest" and not request.cutoff:

@@ -9,6 +9,9 @@ from packaging.version import Version
 from .python import AUTO
 from .values import value
 
+# The version of a subject that is taken from sources alone.
+UNRELEASED = "0.0.0.dev0"
+
 
 @value
 class Cell:
@@ -26,6 +29,8 @@ class Cell:
     arch: str
     auto_python: bool = False
     """Whether the harness picks the Python for each release. `python` is "auto" until it has."""
+    prepared_with: dict[str, str] = field(default_factory=dict)
+    """The releases that the recipe's `prepare` runs with."""
 
     @property
     def subject(self) -> str:
@@ -62,6 +67,7 @@ class Cell:
             tuple(sorted(self.env.items())),
             self.as_of,
             self.arch,
+            tuple(sorted(self.prepared_with.items())),
         )
 
     @property
@@ -82,6 +88,7 @@ class Cell:
     def choices(self) -> dict[str, str]:
         """Its series' axes, as `--where` names them."""
         named = {"python": self.python_axis, "launcher": self.launcher, "variant": self.variant, "as_of": self.as_of}
+        named |= {f"prepare-{name}": version for name, version in self.prepared_with.items()}
         return {name: text or "" for name, text in self.env.items()} | dict(list(self.versions.items())[1:]) | named
 
     def traits(self) -> dict[str, str]:
@@ -92,6 +99,7 @@ class Cell:
             "@launcher": self.launcher,
             "@variant": self.variant,
             **{f"${name}": f"{name} unset" if text is None else f"{name}={text}" for name, text in self.env.items()},
+            **{f"<{name}": f"prepared with {name} {version}" for name, version in self.prepared_with.items()},
             "@as_of": f"as of {self.as_of}",
             "@arch": self.arch,
         }

@@ -72,6 +72,9 @@ class Rank:
     exit_signal: str | None = None
     """What killed the process after its probe had returned."""
 
+    seconds: float | None = None
+    """How long the probe took, where the symptom is `slower`."""
+
     @property
     def failed(self) -> bool:
         return self.outcome in ("raised", "exited", "signalled", "skipped")
@@ -104,6 +107,8 @@ class Run:
     """Files of the inputs that it asked for before they were fetched. Such a run counts for nothing."""
     unserved: tuple[str, ...] = ()
     """What it asked the server of the inputs for, and the recipe does not list."""
+    growth: int | None = None
+    """How far the probe's memory rose, with that of its children, where the symptom is `more_memory`."""
     ranks: tuple[Rank, ...]
 
     @property

@@ -3,6 +3,7 @@
 from dataclasses import field
 
 from .cell import Cell
+from .commits import CommitSearch
 from .observation import Run
 from .sandbox import Sandbox
 from .trial import Trial
@@ -23,12 +24,32 @@ class Control:
 
 
 @value
+class Ratio:
+    """A cell's time or memory over its baseline's: the median of the pairs, and an interval for it."""
+
+    median: float
+    low: float
+    high: float
+
+
+@value
+class Baseline:
+    """The release that a cell was compared with."""
+
+    version: str
+    lock: str
+    runs: tuple[Run, ...]
+
+
+@value
 class Evidence:
     lock: str
     """The name of a file in the locks folder."""
     base: str
     base_digest: str
     image: str
+    mounted: bool = False
+    """Whether that image is the base alone, with the lock's packages mounted over it read-only."""
     torch: str | None = None
     engine: str
     engine_version: str
@@ -41,6 +62,7 @@ class Evidence:
     notes: tuple[str, ...] = ()
     runs: tuple[Run, ...]
     controls: tuple[Control, ...] = ()
+    baseline: Baseline | None = None
     rules: int = 1
     dependencies: str | None = None
     """Equal in two cells if their packages, apart from the subject, are."""
@@ -56,6 +78,9 @@ class Entry(Cell):
     reason: str | None = None
     detail: str | None = None
     effect: Effect | None = None
+    ratio: Ratio | None = None
+    difference: tuple[str, ...] = ()
+    """For `differs`: the first lines that do, the baseline's after a minus and the cell's after a plus."""
     seen: str | None = None
     """The symptom, as a run showed it."""
     remarks: tuple[str, ...] = ()
@@ -123,6 +148,9 @@ class About:
     warns: bool = False
     workarounds: tuple[str, ...] = ()
     launchers: tuple[str, ...] = ()
+    threshold: float | None = None
+    """Of `slower` or `more_memory`."""
+    prepares: bool = False
     path: str | None = None
     """Where the recipe lay, if that was below the working folder."""
     home: str | None = None
@@ -139,6 +167,8 @@ class Record:
     subject: str
     introduced_in: str | None = None
     fixed_in: str | None = None
+    introduced_by: str | None = None
+    fixed_by: str | None = None
     checked: str | None = None
     about: About = field(default_factory=About)
     releases: tuple[str, ...] = ()
@@ -151,5 +181,6 @@ class Record:
     rechecking_from: int | None = None
     """While a recheck is unfinished, how long the history was when it began. What changed since is still news."""
     blames: tuple[Blame, ...] = ()
+    commits: tuple[CommitSearch, ...] = ()
     cells: tuple[Entry, ...] = ()
     history: tuple[Entry, ...] = ()

@@ -25,7 +25,9 @@ def _home(recipe: Recipe) -> str:
 
 def about(recipe: Recipe) -> About:
     spec, path, here = recipe.spec, recipe.path.resolve(), Path.cwd()
-    probes = {recipe.probe_of(change).file for change in (None, *spec.controls, *spec.workarounds.values())}
+    probes = {
+        recipe.probe_of(change).file for change in (None, *spec.controls, *spec.workarounds.values(), spec.prepare)
+    }
     small = sum(map(len, recipe.files.values())) <= _LARGEST_QUOTED
     # Below the root or the home folder's parent, a relative path would still give away the user's name.
     below_here = path.is_relative_to(here) and here not in Path.home().parents
@@ -40,6 +42,8 @@ def about(recipe: Recipe) -> About:
         warns=any(symptom.warns for symptom in spec.symptom),
         workarounds=tuple(spec.workarounds),
         launchers=spec.launcher,
+        threshold=(spec.compares.slower or spec.compares.more_memory) if spec.compares else None,
+        prepares=bool(spec.prepare),
         path=path.relative_to(here).as_posix() if below_here else None,
         home=None if below_here else _home(recipe),
         pins=tuple(name if pin in ("*", "latest") else f"{name} {pin}" for name, pin in spec.pins.items()),

@@ -55,7 +55,7 @@ class Flow:
             for first in range(0, len(self._orders), _BATCH):
                 batch = [pool.submit(self._stages.prepare, order) for order in self._orders[first : first + _BATCH]]
                 ready = [future.result() for future in batch if not future.exception()]
-                locks = [step.lock for one in ready if isinstance(one, Prepared) for step in one.job.steps]
+                locks = [step.lock for one in ready if isinstance(one, Prepared) for step in one.job.all_steps]
                 announced = pool.submit(self._executor.announce, locks)
                 for place, future in enumerate(batch, first):
                     while not self._room.acquire(timeout=0.5):

@@ -9,6 +9,7 @@ from ..errors import Untestable
 from ..executors import Executor
 from ..executors.job import Job, Step, run_step
 from ..inputs.supply import Supply
+from ..judge.comparisons import FEWEST_PAIRS
 from ..model.cell import Cell
 from ..model.lock import Lock, WheelFile
 from ..model.record import Entry
@@ -34,20 +35,30 @@ class Locked:
     wheels: dict[str, WheelFile]
     """Those that the locks name and no index has, by their keys."""
     applied: Applied | None = None
+    baseline: LockedControl | None = None
+    """The release to compare with. Its name is its version."""
+    preparation: LockedControl | None = None
 
     @property
     def locks(self) -> list[Lock]:
-        return [self.lock, *(control.lock for control in self.controls if control.lock)]
+        others = (*self.controls, self.baseline, self.preparation)
+        return [self.lock, *(other.lock for other in others if other and other.lock)]
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """A cell that is ready to run. The job's steps are its runs, then the controls that have a lock."""
+    """A cell that is ready to run. The job's steps are its runs, then the controls that have a lock.
+
+    In a comparison, each run is followed by one of the baseline's. For `differs`, one more of those comes first, so
+    that a clock which ticks during the cell's runs is seen to tick between the baseline's.
+    """
 
     order: Order
     entry: Entry
     locked: Locked
     job: Job
+    sides: tuple[str, ...]
+    """For each step, "cell", "baseline" or "control"."""
 
 
 def cell_label(cell: Cell) -> str:
@@ -57,7 +68,11 @@ def cell_label(cell: Cell) -> str:
 def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
     """Raises Untestable unless the probe and each control can have a GPU for every rank."""
     if cell.variant == "cuda":
-        trials = [plan.trial(recipe, cell), *(trial for _, trial in plan.controls(recipe, cell))]
+        trials = [
+            plan.trial(recipe, cell),
+            *filter(None, [plan.preparation(recipe, cell)]),
+            *(trial for _, trial in plan.controls(recipe, cell)),
+        ]
         if why := executor.lacks_gpus(max(trial.ranks for trial in trials)):
             raise Untestable("no-gpu", why)
 
@@ -81,7 +96,23 @@ def lock_cell(recipe: Recipe, order: Order, workshop: Workshop, supply: Supply) 
     trial = plan.trial(recipe, cell)
     lock = lock_of(trial)
     controls = tuple(locked_control(*control) for control in plan.controls(recipe, cell))
-    return Locked(trial, lock, controls, {one.wheel.key: one.file for one in applied}, next(iter(applied), None))
+    baseline = preparation = None
+    if other := plan.baseline(recipe, cell):
+        its_trial = plan.trial(recipe, other)
+        try:
+            baseline = LockedControl(other.version, its_trial, supply.added_to(workshop.locks.lock(other, its_trial)))
+        except Untestable as cause:
+            raise Untestable(cause.reason, f"the release to compare with cannot be installed: {cause.detail}") from None
+    if (first := plan.preparation(recipe, cell)) and not cell.prepared_with:
+        preparation = locked_control("prepare", first)
+    elif first:
+        try:
+            its_lock = workshop.locks.lock(plan.preparing(recipe, cell), first)
+            preparation = LockedControl("prepare", first, supply.added_to(its_lock))
+        except Untestable as cause:
+            preparation = LockedControl("prepare", first, None, cause.detail)
+    wheels = {one.wheel.key: one.file for one in applied}
+    return Locked(trial, lock, controls, wheels, next(iter(applied), None), baseline, preparation)
 
 
 def with_built_wheels(locked: Locked, workshop: Workshop) -> Locked:
@@ -89,13 +120,31 @@ def with_built_wheels(locked: Locked, workshop: Workshop) -> Locked:
     return replace(locked, wheels=locked.wheels | built)
 
 
+def _sides(recipe: Recipe, order: Order, locked: Locked) -> list[str]:
+    if not locked.baseline or not (symptom := recipe.spec.compares):
+        return ["cell"] * order.runs
+    if symptom.differs:
+        return ["baseline", *["cell", "baseline"] * max(order.runs, 2)]
+    return ["cell", "baseline"] * max(order.runs, FEWEST_PAIRS)
+
+
 def make_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked, supply: Supply) -> Prepared:
     supply.ensure()
 
-    def step(trial: Trial, lock: Lock) -> Step:
-        sandbox = plan.sandbox(recipe, order.cell, trial, sum(lock.served.values()))
-        return run_step(recipe, trial, lock, sandbox, supply.for_a_run(lock))
+    def step(part: LockedControl) -> Step:
+        assert part.lock
+        sandbox = plan.sandbox(recipe, order.cell, part.trial, sum(part.lock.served.values()))
+        return run_step(recipe, part.trial, part.lock, sandbox, supply.for_a_run(part.lock))
 
-    steps = [step(locked.trial, locked.lock) for _ in range(order.runs)]
-    steps += [step(control.trial, control.lock) for control in locked.controls if control.lock]
-    return Prepared(order, entry, locked, Job(steps=tuple(steps), files=recipe.files, wheels=locked.wheels))
+    own, sides = LockedControl("probe", locked.trial, locked.lock), _sides(recipe, order, locked)
+    controls = [control for control in locked.controls if control.lock]
+    parts = [locked.baseline if side == "baseline" and locked.baseline else own for side in sides]
+    job = Job(
+        steps=tuple(map(step, (*parts, *controls))),
+        files=recipe.files,
+        wheels=locked.wheels,
+        first=step(locked.preparation) if locked.preparation and locked.preparation.lock else None,
+        in_turn=bool(locked.baseline),
+        alone=bool(locked.baseline and recipe.spec.compares and recipe.spec.compares.slower),
+    )
+    return Prepared(order, entry, locked, job, (*sides, *["control"] * len(controls)))

@@ -36,6 +36,10 @@ def _narrowed(cells: list[Cell], condition: str) -> list[Cell]:
 def one_cell(study: Study, pick: Pick) -> tuple[Cell, Lock]:
     """Of several series, one of the recipe's own, then one that is known to reproduce, then one with the most ranks."""
     recipe, version = study.recipe, study.release(pick.version)
+    if recipe.spec.prepare:
+        raise recipe.error(("prepare",), "export and shell make one container, and `prepare` needs a second")
+    if recipe.spec.compares:
+        study.session.progress.notice(f"This is one side of a comparison; the other is {recipe.spec.compares.than}.")
     if pick.workaround not in (None, *recipe.spec.workarounds):
         known = listed((f'"{name}"' for name in recipe.spec.workarounds), "and") or "none"
         raise InputError(f'{recipe.path} has no workaround "{pick.workaround}"; it has {known}')

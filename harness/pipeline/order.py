@@ -7,6 +7,7 @@ from packaging.version import Version
 
 from ..candidates.candidate import Candidate
 from ..model.cell import Cell
+from ..model.observation import Run
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,5 @@ class Order:
     """Its verdict would mean nothing to the user, since the symptom is not known yet."""
     predates_bug: Callable[[Version], bool] = lambda version: False
     """Whether the candidate, given its version, is older than the first affected release."""
+    earlier: tuple[tuple[Run, ...], tuple[Run, ...]] = ((), ())
+    """The cell's runs and its baseline's, of a comparison that needs more pairs."""

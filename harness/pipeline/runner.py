@@ -11,6 +11,7 @@ from ..model.lock import Lock
 from ..model.record import Blame, Entry, Record
 from ..model.release import ReleaseMap
 from ..recipe.load import Recipe
+from .comparing import Unsettled
 from .flow import Flow
 from .jobs import Prepared
 from .order import Order
@@ -37,18 +38,17 @@ class Runner:
         return self._flow(orders)
 
     def _flow(self, orders: Sequence[Order]) -> list[Entry]:
+        """Cells that lacked an input, and comparisons that need more pairs, go round again."""
         entries = Flow(orders, self._steps, self.workshop.executor, self.workshop.sources.stop).run()
-        missed = {
-            place: self._steps.missed.pop(order.cell.key)
-            for place, order in enumerate(orders)
-            if order.cell.key in self._steps.missed
+        causes = {
+            place: cause for place, order in enumerate(orders) if (cause := self._steps.again.pop(order.cell.key, None))
         }
-        if not missed:
-            return entries
-        if not self.study.supply.fetch({name for one in missed.values() for name in one.missed}):
-            raise next(iter(missed.values()))
-        self._scout(orders[next(iter(missed))])
-        for place, entry in zip(missed, self._flow([orders[place] for place in missed]), strict=True):
+        if missed := {place: cause for place, cause in causes.items() if isinstance(cause, InputsMissed)}:
+            if not self.study.supply.fetch({name for one in missed.values() for name in one.missed}):
+                raise next(iter(missed.values()))
+            self._scout(orders[next(iter(missed))])
+        again = [cause.order if isinstance(cause, Unsettled) else orders[place] for place, cause in causes.items()]
+        for place, entry in zip(causes, self._flow(again) if again else (), strict=True):
             entries[place] = entry
         return entries
 
@@ -57,7 +57,8 @@ class Runner:
         while isinstance(prepared := self._steps.prepare(replace(order, runs=1)), Prepared):
             self.workshop.executor.announce(prepared.locked.locks)
             try:
-                self._steps.judge(prepared, self.workshop.executor.submit(prepared.job).result())
+                with suppress(Unsettled):
+                    self._steps.judge(prepared, self.workshop.executor.submit(prepared.job).result())
                 return
             except InputsMissed as error:
                 if not self.study.supply.fetch(error.missed):

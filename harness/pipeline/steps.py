@@ -12,7 +12,8 @@ from ..judge.outdated import is_outdated
 from ..model.cell import Cell
 from ..model.record import Entry
 from ..model.verdict import Effect, Verdict
-from .entries import judged_entry
+from .comparing import Unsettled
+from .entries import judged_entry, unprepared
 from .jobs import Locked, Prepared, cell_label, check_gpus, lock_cell, make_job, with_built_wheels
 from .order import Order
 from .study import Study
@@ -30,7 +31,7 @@ class Steps:
         self._study, self._recipe, self._ledger = study, study.recipe, study.ledger
         self._workshop, self._progress = workshop, workshop.sources.progress
         self.troubles: list[MachineError] = []
-        self.missed: dict[Hashable, InputsMissed] = {}
+        self.again: dict[Hashable, InputsMissed | Unsettled] = {}
         """The cells that must be run again, by their keys."""
         self.ran: list[Entry] = []
         """What was run in this invocation, whether or not it displaced the record's entry."""
@@ -47,6 +48,8 @@ class Steps:
                 current = self._current_entry(entry)
                 if current and order.resume and (current.total >= order.runs or not current.was_run):
                     return current
+                if locked.preparation and not locked.preparation.lock:
+                    return unprepared(entry, locked.preparation.obstacle)
                 locked = with_built_wheels(locked, workshop)
                 return make_job(self._recipe, _remaining(order, current), entry, locked, supply)
         except Untestable as cause:
@@ -56,8 +59,8 @@ class Steps:
         return judged_entry(self._recipe, prepared, result)
 
     def record(self, order: Order, outcome: Entry | MachineError) -> Entry:
-        if isinstance(outcome, InputsMissed):
-            self.missed[order.cell.key] = outcome
+        if isinstance(outcome, InputsMissed | Unsettled):
+            self.again[order.cell.key] = outcome
             return self._study.blank_entry(order.cell)
         if isinstance(outcome, MachineError):
             self.troubles.append(outcome)

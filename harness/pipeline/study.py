@@ -21,6 +21,7 @@ from ..locks.locker import Locker
 from ..locks.resolve import Resolver
 from ..locks.uv import Uv
 from ..model.cell import Cell
+from ..model.commits import CommitSearch
 from ..model.record import Entry, Record
 from ..model.release import Release
 from ..model.values import timestamp
@@ -34,14 +35,17 @@ from .session import Session
 
 
 class Study:
-    def __init__(self, session: Session, recipe: Recipe) -> None:
+    def __init__(self, session: Session, recipe: Recipe, part: str = "") -> None:
+        """`part` names a folder within the recipe's results, for cells that are kept apart from its record."""
         self.session, self.recipe = session, recipe
         sources, folder = session.sources, Path(session.options.results, recipe.name)
-        self.ledger = Ledger(folder, Record(recipe=recipe.name, subject=recipe.subject))
-        self.saved_locks = LockFolder(folder / "locks")
+        self.ledger = Ledger(folder / part, Record(recipe=recipe.name, subject=recipe.subject))
+        self.saved_locks = LockFolder(folder / part / "locks")
         self.builds = Builds(sources, lambda: session.executor, lambda request: self.locks.locker.lock(request))
         resolver = Resolver(sources.index, Uv(sources), self.builds)
-        locker = Locker(self.saved_locks, sources, resolver, session.options.relock)
+        locker = Locker(
+            LockFolder(folder / "locks") if part else self.saved_locks, sources, resolver, session.options.relock
+        )
         self.locks: CellLocks = CellLocks(recipe, locker, sources.index.releases, lambda: self.planned)
         self.supply = Supply(
             recipe.spec.inputs, folder / "locks", sources, session.options.consent, session.options.relock
@@ -102,6 +106,12 @@ class Study:
         named += [(("controls",), name) for control in spec.controls for name in control.pins]
         named += [(("workarounds", title), name) for title, change in spec.workarounds.items() for name in change.pins]
         self._check_system()
+        wanted = [("symptom", self.recipe.subject, spec.compares.than)] if spec.compares else []
+        for name, versions in spec.prepare.with_.items() if spec.prepare else ():
+            wanted += [("prepare", bare(name), version) for version in versions]
+        for key, name, version in wanted:
+            if Version(str(version)) not in self.session.sources.index.releases(name):
+                raise self.recipe.error((key,), f"the package index has no release {version} of {name}")
         for location, name in named:
             if not self.session.sources.index.knows(bare(name)):
                 raise self.recipe.error(location, f'the package index has no package "{bare(name)}"')
@@ -144,6 +154,11 @@ class Study:
             return entry
         return replace(entry, evidence=replace(proof, dependencies=self.saved_locks.read(proof.lock).dependencies))
 
+    def _stands(self, search: CommitSearch) -> bool:
+        return plan.belongs(self.recipe, search.series) and search.recipe_part == plan.fingerprint(
+            self.recipe, search.series
+        )
+
     def open(self) -> None:
         """Before the first run: mark what is outdated, and retire what the recipe can no longer run."""
         self.check_recipe()
@@ -176,6 +191,7 @@ class Study:
             review,
             subject=self.recipe.subject,
             about=about(self.recipe),
+            commits=tuple(filter(self._stands, before.commits)),
             releases=tuple(self.final_releases),
             published={release.version: timestamp(release.published) for release in finals if release.published},
             yanked=tuple(release.version for release in self.releases.values() if release.yanked),

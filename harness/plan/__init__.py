@@ -1,7 +1,20 @@
 """What a recipe asks to be run. Pure: the index's releases are handed in."""
 
-from .cells import belongs, matrix, newest
+from .cells import baseline, belongs, matrix, newest, preparing
 from .identity import fingerprint
-from .trials import controls, launches, request, sandbox, trial
+from .trials import controls, launches, preparation, request, sandbox, trial
 
-__all__ = ["belongs", "controls", "fingerprint", "launches", "matrix", "newest", "request", "sandbox", "trial"]
+__all__ = [
+    "baseline",
+    "belongs",
+    "controls",
+    "fingerprint",
+    "launches",
+    "matrix",
+    "newest",
+    "preparation",
+    "preparing",
+    "request",
+    "sandbox",
+    "trial",
+]

@@ -6,7 +6,7 @@ from itertools import product
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from ..model.cell import Cell
+from ..model.cell import UNRELEASED, Cell
 from ..model.python import AUTO
 from ..model.release import ReleaseLookup, ReleaseMap
 from ..recipe import Recipe
@@ -47,18 +47,23 @@ def choose_versions(choice: Choice, releases: ReleaseMap) -> list[str]:
     return [releases[version].version if version in releases else str(version) for version in ordered]
 
 
+def _prepared_with(recipe: Recipe) -> dict[str, tuple[str, ...]]:
+    return {bare(name): versions for name, versions in recipe.spec.prepare.with_.items()} if recipe.spec.prepare else {}
+
+
 def matrix(recipe: Recipe, releases: ReleaseLookup, arch: str) -> list[Cell]:
     spec, chosen = recipe.spec, {}
     for name, choice in spec.matrix.items():
         known = releases(bare(name))
-        if not known:
+        if not known and choice.range != (UNRELEASED,):
             raise recipe.error(("matrix", name), f'the package index has no package "{bare(name)}"')
         chosen[bare(name)] = choose_versions(choice, known)
         if not chosen[bare(name)]:
             wanted = ", ".join(choice.range)
             raise recipe.error(("matrix", name), f"no release of {name} is in {wanted}; the newest is {newest(known)}")
     varied = {name: values for name, values in spec.env.items() if isinstance(values, tuple)}
-    axes = [*chosen.values(), spec.python, spec.variant, spec.launcher, *varied.values(), spec.as_of]
+    writers = _prepared_with(recipe)
+    axes = [*chosen.values(), spec.python, spec.variant, spec.launcher, *varied.values(), spec.as_of, *writers.values()]
     if (cells := math.prod(map(len, axes))) > MOST_CELLS:
         raise recipe.error(
             ("matrix",), f"this makes {cells} cells, and the limit is {MOST_CELLS}; narrow it, or use pick"
@@ -73,9 +78,16 @@ def matrix(recipe: Recipe, releases: ReleaseLookup, arch: str) -> list[Cell]:
             as_of=as_of,
             arch=arch,
             auto_python=python == AUTO,
+            prepared_with=dict(zip(writers, written, strict=True)),
         )
-        for versions, python, variant, launcher, values, as_of in product(
-            product(*chosen.values()), spec.python, spec.variant, spec.launcher, product(*varied.values()), spec.as_of
+        for versions, python, variant, launcher, values, as_of, written in product(
+            product(*chosen.values()),
+            spec.python,
+            spec.variant,
+            spec.launcher,
+            product(*varied.values()),
+            spec.as_of,
+            product(*writers.values()),
         )
     ]
 
@@ -88,5 +100,27 @@ def belongs(recipe: Recipe, cell: Cell) -> bool:
         cell.subject == recipe.subject
         and (packages == set(cell.versions) or (cell.held is not None and packages <= set(cell.versions)))
         and set(cell.env) == {name for name, values in spec.env.items() if isinstance(values, tuple)}
+        and set(cell.prepared_with) == set(_prepared_with(recipe))
         and cell.workaround in (None, *spec.workarounds)
     )
+
+
+def _plain(recipe: Recipe, cell: Cell) -> Cell:
+    """Without what a workaround, a candidate or an experiment has added."""
+    versions = {name: cell.versions[name] for name in map(bare, recipe.spec.matrix)}
+    return cell.but(versions=versions, workaround=None, candidate=None, held=None)
+
+
+def baseline(recipe: Recipe, cell: Cell) -> Cell | None:
+    """The cell to compare this one with, on its Python. None if the symptom does not compare, or if this is it."""
+    if not (symptom := recipe.spec.compares):
+        return None
+    plain = _plain(recipe, cell)
+    other = plain.but(versions=plain.versions | {cell.subject: str(symptom.than)})
+    return None if other.key == cell.key else other
+
+
+def preparing(recipe: Recipe, cell: Cell) -> Cell:
+    """The cell whose packages `prepare` runs with, where it names some."""
+    plain = _plain(recipe, cell)
+    return plain.but(versions=plain.versions | cell.prepared_with, python=cell.python_axis)

@@ -5,7 +5,19 @@ from ..model.values import digest
 from ..recipe.load import Recipe
 from .trials import trial
 
-_KEYS = {"symptom", "controls", "limits", "pins", "startup_timeout", "without", "build", "system", "services", "inputs"}
+_KEYS = {
+    "symptom",
+    "controls",
+    "limits",
+    "pins",
+    "startup_timeout",
+    "without",
+    "build",
+    "system",
+    "services",
+    "inputs",
+    "imports",
+}
 
 
 def fingerprint(recipe: Recipe, cell: Cell) -> str:
@@ -13,6 +25,9 @@ def fingerprint(recipe: Recipe, cell: Cell) -> str:
     spec = recipe.spec
     # Defaults are left out, so that a key added to the schema later does not make stored cells stale.
     parts = spec.model_dump(include=_KEYS, exclude_defaults=True)
+    if spec.prepare:
+        # Its versions are the cell's, and its lock covers them.
+        parts["prepare"] = spec.prepare.model_dump(exclude={"with_"}, exclude_defaults=True)
     what = trial(recipe, cell)
     run = str(what.probe), what.args, what.launcher, what.launcher_args, what.env, what.pins, float(what.timeout)
     return digest(parts, run, sorted(spec.matrix), recipe.files_digest)[:16]

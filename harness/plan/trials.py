@@ -1,6 +1,7 @@
 """From a cell to what is run in it, with which packages and limits."""
 
 import math
+from dataclasses import replace
 
 from ..inside.events import SERVICES
 from ..launchers import launcher_of
@@ -62,12 +63,23 @@ def controls(recipe: Recipe, cell: Cell) -> list[tuple[str, Trial]]:
     return named
 
 
+def preparation(recipe: Recipe, cell: Cell) -> Trial | None:
+    if not (prepare := recipe.spec.prepare):
+        return None
+    usual = trial(recipe, cell.but(workaround=None))
+    return replace(
+        usual, probe=recipe.probe_of(prepare), args=prepare.args, launcher=prepare.launcher, launcher_args=()
+    )
+
+
 def _requirement(name: str, wanted: str) -> str:
     return name + ("" if wanted in ("*", "latest") else "==" + wanted if is_exact(wanted) else wanted)
 
 
 def request(recipe: Recipe, cell: Cell, what: Trial, releases: ReleaseLookup) -> Request:
-    spelled = {bare(name): name for name in recipe.spec.matrix}
+    spelled = {
+        bare(name): name for name in (*(recipe.spec.prepare.with_ if recipe.spec.prepare else ()), *recipe.spec.matrix)
+    }
     wanted = {name: (spelled.get(name, name), version) for name, version in cell.versions.items()}
     wanted = wanted | {bare(name): (name, pin) for name, pin in recipe.spec.pins.items() if bare(name) not in wanted}
     for name, pin in what.pins.items():

@@ -11,14 +11,16 @@ from pydantic import BaseModel, ValidationError
 
 from ..errors import InputError
 from ..host.settings import shipped
+from ..model.cell import UNRELEASED
 from ..model.trial import Probe
 from ..model.values import digest
 from ..services import SERVERS
 from . import probe_check
 from .document import MOST_BYTES, Document, Fault, Location
 from .files import Files
-from .schema import Choice, Input, Limits, Override, Service, Spec, Symptom
+from .schema import Choice, Input, Limits, Override, Prepare, Service, Spec
 from .spelling import bare
+from .symptom import Symptom
 
 SITE_FOLDER = "_site"
 _SUFFIXES = (".yaml", ".yml")
@@ -30,6 +32,7 @@ _KEYS_UNDER: dict[str, type[BaseModel]] = {
     "matrix": Choice,
     "services": Service,
     "inputs": Input,
+    "prepare": Prepare,
 }
 _EXPECTED = {
     "dict_type": "expected a mapping of names to values",
@@ -77,7 +80,12 @@ class Recipe:
     def error(self, location: Location, message: str) -> InputError:
         return InputError(f"{self.path}:{self.document.line(location)}: {message}")
 
-    def probe_of(self, override: Override | None) -> Probe:
+    def without_releases(self) -> "Recipe":
+        """For sources whose project the index may not have."""
+        matrix = self.spec.matrix | {next(iter(self.spec.matrix)): Choice(range=(UNRELEASED,))}
+        return replace(self, spec=self.spec.model_copy(update={"matrix": matrix}))
+
+    def probe_of(self, override: Override | Prepare | None) -> Probe:
         probe = (override and override.probe) or self.spec.probe
         return probe if probe.file else replace(probe, file=self.spec.probe.file)
 
@@ -113,7 +121,8 @@ def _explain(error: ValidationError, document: Document) -> Fault:
     if first["type"] == "missing":
         return Fault(line, f'the key "{key}" is missing')
     if first["type"] == "extra_forbidden":
-        keys = list((_KEYS_UNDER[str(location[0])] if len(location) > 1 else Spec).model_fields)
+        known = (_KEYS_UNDER[str(location[0])] if len(location) > 1 else Spec).model_fields
+        keys = [field.alias or name for name, field in known.items()]
         close = difflib.get_close_matches(key.strip().lower(), keys, 1)
         hint = f'Did you mean "{close[0]}"?' if close else f"The keys here are {', '.join(keys)}."
         return Fault(line, f'unknown key "{key}". {hint}')
@@ -126,6 +135,8 @@ def _explain(error: ValidationError, document: Document) -> Fault:
 
 def _probes(recipe: Recipe) -> Iterator[tuple[Location, Probe]]:
     yield ("probe",), recipe.spec.probe
+    if recipe.spec.prepare:
+        yield ("prepare", "probe"), recipe.probe_of(recipe.spec.prepare)
     for index, control in enumerate(recipe.spec.controls):
         yield ("controls", index), recipe.probe_of(control)
     for name, workaround in recipe.spec.workarounds.items():
@@ -136,6 +147,10 @@ def _check_packages(recipe: Recipe) -> None:
     spec = recipe.spec
     if both := set(map(bare, spec.matrix)) & set(map(bare, spec.pins)):
         raise recipe.error(("pins",), f'"{min(both)}" is in both matrix and pins')
+    if spec.compares and len(spec.symptom) > 1:
+        raise recipe.error(("symptom",), f"{spec.compares.comparison} cannot be one of several symptoms")
+    if spec.imports and not (spec.compares and not spec.compares.differs):
+        raise recipe.error(("imports",), "imports goes with slower or more_memory")
     ports = [service.listens_on for service in spec.services]
     if len(set(ports)) < len(ports):
         raise recipe.error(("services",), "two services have the same port")

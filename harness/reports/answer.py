@@ -12,6 +12,7 @@ from ..model.record import Entry, Record
 from ..model.verdict import AFFECTED, Verdict
 from ..text import count, listed, one_line, sentence
 from . import remarks
+from .commits import commit_facts
 from .findings import by_words, fix_in_words, overall, start_in_words, state
 from .grid import Grid, short_grid
 from .places import Places, briefly
@@ -84,6 +85,9 @@ def _no_cures(record: Record) -> list[str]:
 def _status(record: Record, claimed: Claims, places: Places) -> str:
     subject, affected, now = record.subject, claimed.affected, state(record)
     cells = remarks.current(record)
+    if claimed.searches and not cells:
+        found = [f"{one.turn} by {one.commit.hash[:12]}" for one in claimed.searches if one.commit]
+        return sentence(listed(dict.fromkeys(found))) or "No single commit could be named."
     if now == "not reproduced":
         clean = (entry.version for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED)
         return f"Not reproduced on {subject} {briefly(record, clean)}."
@@ -121,7 +125,11 @@ def _failure(record: Record) -> tuple[str, ...]:
     shown = exhibit(record)
     if shown and shown.verdict in AFFECTED and (run := telling_run(shown)):
         lines = source_lines(run, record.subject)[:2]
-        return (shown.detail or "", *(f"  {line.file}:{line.line}   {line.text}" for line in lines))
+        return (
+            shown.detail or "",
+            *(f"  {line}" for line in shown.difference),
+            *(f"  {line.file}:{line.line}   {line.text}" for line in lines),
+        )
     obstacles = remarks.obstacles(record)[:2] if state(record) == "undecided" else []
     return tuple(line for obstacle in obstacles for line in str(obstacle).splitlines())
 
@@ -168,6 +176,7 @@ def _facts(record: Record, claimed: Claims, places: Places) -> Iterator[tuple[st
     yield "Since", by_words(affected, _since, places, len(affected))
     if state(record) != "affected" and not claimed.fixed_in:
         yield "Fix", by_words([one for one in affected if one.fix], fix_in_words, places, len(affected))
+    yield from commit_facts(claimed, places)
     yield "Cured by", "; ".join(_cures(record))
     yield "No cure", "; ".join(_no_cures(record))
     yield "With", _setting(record)

@@ -1,15 +1,17 @@
 """A record's plain cells as a grid: versions are rows, and series are columns."""
 
+import statistics
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from packaging.version import Version
 
+from ..judge import ratios
 from ..judge.claims import by_series, claims
 from ..model.cell import Cell
 from ..model.python import in_order
-from ..model.record import Entry, Record
+from ..model.record import Entry, Ratio, Record
 from ..text import listed
 
 # A column is named by what sets it apart, and these are left unsaid where something else does.
@@ -40,7 +42,12 @@ def label(entry: Entry | None) -> str:
         return "-"
     if entry.verdict is None:
         return "unfinished"
-    words = [str(entry.verdict), f"{entry.reproduced}/{entry.total}" if entry.was_run else ""]
+    share = f"{entry.reproduced}/{entry.total}" if entry.was_run and entry.total else ""
+
+    words = [
+        str(entry.verdict),
+        "(the baseline)" if _is_baseline(entry) else ratios.in_words(entry.ratio) if entry.ratio else share,
+    ]
     marks = ", ".join(filter(None, (entry.reason, "stale" if entry.stale else None)))
     return " ".join(filter(None, [*words, marks and f"({marks})"]))
 
@@ -96,7 +103,18 @@ def grid(record: Record) -> Grid:
 
 
 def _look(row: Row) -> list[object]:
-    return [entry and (entry.verdict, entry.reason, entry.stale) for entry in row.entries]
+    return [entry and (entry.verdict, entry.reason, entry.stale, _is_baseline(entry)) for entry in row.entries]
+
+
+def _spanning(some: Sequence[Ratio]) -> Ratio | None:
+    if not some:
+        return None
+    median = statistics.median(one.median for one in some)
+    return Ratio(median=median, low=min(one.low for one in some), high=max(one.high for one in some))
+
+
+def _is_baseline(entry: Entry) -> bool:
+    return bool(entry.ratio and entry.evidence and not entry.evidence.baseline)
 
 
 def _merged(rows: Sequence[Row], releases: Collection[Version]) -> Row:
@@ -109,6 +127,7 @@ def _merged(rows: Sequence[Row], releases: Collection[Version]) -> Row:
             column[-1],
             reproduced=sum(entry.reproduced for entry in column if entry),
             total=sum(entry.total for entry in column if entry),
+            ratio=_spanning([entry.ratio for entry in column if entry and entry.ratio]),
         )
         for column in zip(*(row.entries for row in rows), strict=True)
     )

@@ -134,12 +134,14 @@ def export_command(record: Record, shown: Entry) -> str:
 
 def _rerun(record: Record, shown: Entry, locks: LockFolder, room: int) -> list[str]:
     proof, about, run = shown.evidence, record.about, telling_run(shown)
-    if not proof or not run or not locks.has(proof.lock):
+    if not proof or not run or not locks.has(proof.lock) or about.prepares:
         return []
     lock = locks.read(proof.lock)
     bundle = Bundle(shown, lock, proof.trial, proof.limits, about.hangs, about.warns, telling_seed(shown))
     export = md.code(export_command(record, shown), 2000)
     intro = f"The cell: {md.text(shown.describe())}. {export} writes these files, with the wheels."
+    if proof.baseline:
+        intro += f" Do the same for {md.text(proof.baseline.version)}, and compare the two."
     if lock.base.kind != "registry":
         official = md.code(f"FROM python:{lock.base.minor}-slim")
         intro += (

@@ -117,7 +117,7 @@ def asides(record: Record) -> list[Remark]:
 
 def limits_of_clean(record: Record) -> list[Remark]:
     cells, lines = current(record), []
-    if clean := [entry.total for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED]:
+    if clean := [entry.total for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED and not entry.ratio]:
         lines.append(Remark(counts.clean_sentence(min(clean)) + "."))
     if clean and not any(entry.reproduced or entry.as_of == "latest" for entry in cells):
         lines.append(Remark("Nothing reproduced. Newer dependencies may bring the bug out; try", "as_of: latest"))

@@ -18,10 +18,12 @@ from ..model.record import Entry
 from ..model.values import digest
 from ..text import plain, size
 from . import remarks
+from .commits import commit_links
 from .findings import outcome
 from .grid import grid, label
 from .markdown import is_link
 from .overview import Summary, by_state
+from .plots import plots
 from .remarks import all_remarks
 from .runs import sections
 from .timeline import timeline
@@ -34,7 +36,11 @@ _BADGE_COLOURS = {"open": "#b42318", "affected": "#b54708", "fixed": "#1a7f37", 
 
 def page_name(entry: Entry) -> str:
     # A new axis must not move the pages that are published already.
-    axes = {name: choice for name, choice in entry.axes().items() if choice is not False}
+    axes = {
+        name: choice
+        for name, choice in entry.axes().items()
+        if choice is not False and (choice or name != "prepared_with")
+    }
     return f"{re.sub(r'[^0-9a-z.]', '_', entry.version)}-{digest(axes)[:8]}.html"
 
 
@@ -50,7 +56,13 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        label=label, page=page_name, size=size, sections=sections, ending=narration.ending, timeline=timeline
+        label=label,
+        page=page_name,
+        size=size,
+        sections=sections,
+        ending=narration.ending,
+        timeline=timeline,
+        plots=plots,
     )
     environment.tests["link"] = is_link
     environment.globals["signs"] = _SIGNS
@@ -100,6 +112,7 @@ def recipe_files(summary: Summary, locks: LockFolder) -> Iterator[tuple[str, byt
             grid=grid(record),
             others=[entry for entry in record.cells if not entry.is_plain],
             answer=summary.answer,
+            links=commit_links(record),
             outcome=outcome(record),
             remarks=all_remarks(record),
             setting=remarks.setting(record),

@@ -1,7 +1,7 @@
 """A record's table, for a terminal and as Markdown."""
 
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from tabulate import tabulate
 
@@ -10,6 +10,7 @@ from ..text import count, one_line, plain
 from . import markdown as md
 from . import remarks
 from .answer import answer
+from .commits import commit_links
 from .findings import outcome
 from .grid import Grid, grid, label
 from .remarks import Remark, all_remarks
@@ -115,6 +116,11 @@ def markdown_grid(whole: Grid) -> str:
     )
 
 
+def _with_link(said: str, links: Collection[str]) -> str:
+    words, _, last = said.rpartition(" ")
+    return f"{md.text(words)} {md.link(last)}" if last in links else md.text(said)
+
+
 def markdown_answer(record: Record, heading: str) -> list[str | None]:
     given = answer(record)
     return [
@@ -125,7 +131,7 @@ def markdown_answer(record: Record, heading: str) -> list[str | None]:
         md.block("\n".join(line[:600] for line in given.failure)) if given.failure else None,
         md.bullets(
             [
-                *(f"**{name}:** {md.text(said)}" for name, said in given.facts),
+                *(f"**{name}:** {_with_link(said, commit_links(record))}" for name, said in given.facts),
                 *([f"**Reported at:** {md.link(record.about.source[:500])}"] if record.about.source else []),
             ]
         ),

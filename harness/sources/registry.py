@@ -13,7 +13,7 @@ from packaging.version import Version
 from ..errors import InputError, SourceError
 from ..model.lock import Base
 from .config import is_http
-from .web import Web, host
+from .web import Web, host, promptly
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _ACCEPT = ", ".join(
@@ -93,6 +93,10 @@ class Registry:
         python = stated[1] if stated else f"{minor}.99"
         return Base(kind="registry", python=python, arch=arch, digest=digest, size=size), layers
 
+    def greet(self) -> None:
+        """Raises Unreachable unless it answers promptly. What follows takes six requests, and gets the usual time."""
+        promptly(self.url, lambda: self._web.request(f"{self.url}/v2/", allow=(401, 404)))
+
     def current(self, python: str, arch: str) -> Base:
         version = Version(python)
         base = self._describe(f"{python}-slim", f"3.{version.minor}", arch)[0]
@@ -106,5 +110,7 @@ class Registry:
         for number, digest in enumerate(self.layers(base)):
             paths.append(folder / f"layer-{number}")
             url = f"{self.url}/v2{self._repositories[0]}/blobs/{digest}"
+            # Docker Hub's token lasts five minutes, which the layer before may have taken. Asking renews it.
+            self._get(f"manifests/{base.digest}")
             self._web.download(url, paths[-1], digest.removeprefix("sha256:"), self._headers)
         return paths

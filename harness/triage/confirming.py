@@ -169,6 +169,10 @@ class Confirmation:
             )
             raise CannotRun(f"it {shown}; the output is missing, as text, or an assert of the right value")
         said, tried = mentions(self._report.page, (subject, *packages.modules), known), []
+        if self._wishes.lacks_baseline:
+            if not said.working:
+                raise CannotRun("it names no release that was fine; one to compare with is missing (--than names it)")
+            self._wishes = replace(self._wishes, symptom={**self._wishes.symptom, "than": str(said.working[0])})
         for version in self._starts(packages, said):
             draft, notes = self._draft(reading, packages, version), list(reading.script.notes)
             entry, symptom = self._supplied(reading, draft, notes)

@@ -12,6 +12,7 @@ import yaml
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
+from .. import plan
 from ..errors import InputError
 from ..host.disk import write_if_changed
 from ..model.python import AUTO, OLDEST_MINOR, release_day
@@ -19,7 +20,9 @@ from ..model.release import ReleaseLookup
 from ..recipe import Recipe, parse_recipe, spelling
 from ..recipe.files import Files
 from ..recipe.requirements import applicable
+from ..recipe.symptom import COMPARISONS
 from ..text import one_line
+from .endings import WATCHING
 from .freeze import providers, read_freeze
 from .script import Script
 
@@ -42,7 +45,11 @@ class Wishes:
     files: Sequence[str] = ()
     as_of: str | None = None
     timeout: str | None = None
-    symptom: Mapping[str, str] = field(default_factory=dict)
+    symptom: Mapping[str, str | bool] = field(default_factory=dict)
+
+    @property
+    def lacks_baseline(self) -> bool:
+        return any(key in self.symptom for key in COMPARISONS) and "than" not in self.symptom
 
 
 def packages_named(lines: Sequence[str]) -> dict[str, str]:
@@ -150,6 +157,11 @@ class Draft:
             minors = sorted({(one.major, one.minor) for one in recent})
             pick = "minors" if 2 < len(minors) <= _MOST_MINORS and len(self.open_ended) == 1 else str(_FEW_RELEASES)
             self.keys["matrix"][name] = {"range": f">={recent[0]}", "pick": pick}
+
+    def compare_with_oldest(self, releases: ReleaseLookup) -> None:
+        plain, self.keys["symptom"] = self.keys["symptom"], WATCHING
+        cells = plan.matrix(self.recipe(), releases, "")
+        self.keys["symptom"] = plain | {"than": min(cells, key=lambda cell: cell.order).version}
 
     def _probe_file(self, name: str) -> str:
         # A script named after a package would be imported in that package's place.

@@ -10,7 +10,7 @@ from support.lab import BAD, closed_port
 
 import harness
 from harness.commands.doctor import doctor
-from harness.engines import open_engine, storage
+from harness.engines import loading, open_engine
 from harness.engines.gpus import find_gpus
 from harness.model.sandbox import Sandbox
 from harness.pipeline.session import Session
@@ -84,8 +84,8 @@ def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, s
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
     recipe, seen = load_recipe(lab.recipe(variant="cuda")), []
     listing = "find /opt/repro /usr/local/lib/python3.12/site-packages -printf '%p %m %U %y\\n' | sort; env | sort"
-    for works in (storage.takes_partial_archives, lambda info: False):
-        monkeypatch.setattr(storage, "takes_partial_archives", works)
+    for settings in (loading.settings, lambda *_: None):
+        monkeypatch.setattr(loading, "settings", settings)
         with Session(lab.options()) as session:
             study = Study(session, recipe)
             image = session.local.builder.image(study.locks.lock(study.planned[0]))
@@ -99,6 +99,7 @@ def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, s
 
 @pytest.mark.parametrize(("driver", "slow"), [("overlay2", False), ("fuse-overlayfs", True), ("vfs", True)])
 def test_doctor_names_a_slow_storage_driver(docker, monkeypatch, driver, slow):
+    monkeypatch.setenv("REPRO_MOUNT", "never")
     info = APIClient.info
     monkeypatch.setattr(APIClient, "info", lambda self: info(self) | {"Driver": driver})
     notes = [check.detail for check in doctor("docker") if check.name == "speed"]

@@ -32,7 +32,8 @@ def test_the_download_is_announced_and_a_dry_run_writes_nothing(lab):
     assert "Downloading" in lab.notices
 
 
-def test_torch_is_stored_once_under_every_version_and_recipe(lab, docker):
+def test_torch_is_stored_once_under_every_version_and_recipe(lab, docker, monkeypatch):
+    monkeypatch.setenv("REPRO_MOUNT", "never")
     lab.publish_launcher()
     lab.releases({"1.0": BAD, "2.0": GOOD})
     lab.recipe(pins={"torch": "2.0"})

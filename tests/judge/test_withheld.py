@@ -3,7 +3,7 @@ from support.made_up import raised, returned, run
 
 from harness.judge.verdicts import judge_run, side_remarks
 from harness.model.observation import Rank, Seen, Want
-from harness.recipe.schema import Symptom
+from harness.recipe.symptom import Symptom
 
 ANY_ERROR = [Symptom(raises="OSError"), Symptom(exit=127)]
 NO_GL = "libGL.so.1: cannot open shared object file: No such file or directory"

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Protocol
 
 from ...model.observation import Rank, Run
-from ...recipe.schema import Symptom
+from ...recipe.symptom import Symptom
 from . import exit_status, hangs, output, prints, raises, signalled, warns
 
 
@@ -48,7 +48,8 @@ def _holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
 
 def sighting(symptoms: Sequence[Symptom], run: Run) -> str | None:
     """The first symptom that the run shows, in words; None if it shows none."""
-    for symptom in symptoms:
+    # Running out of memory, and a comparison, are judged of whole runs and not of ranks.
+    for symptom in filter(kinds_of, symptoms):
         ranks = [rank for rank in run.ranks if _holds(symptom, rank, run)]
         if ranks and (symptom.ranks == "any" or len(ranks) == run.expected_ranks):
             first = min(ranks, key=lambda rank: rank.ended_at or 0)

@@ -1,7 +1,7 @@
 """`exit`: the probe ends with a status."""
 
 from ...model.observation import Rank, Run
-from ...recipe.schema import Symptom
+from ...recipe.symptom import Symptom
 from .. import narration
 
 

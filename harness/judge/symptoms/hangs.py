@@ -1,7 +1,7 @@
 """`hangs`: the probe is still running at its timeout, and no rank has failed."""
 
 from ...model.observation import Rank, Run
-from ...recipe.schema import Symptom
+from ...recipe.symptom import Symptom
 from .. import narration
 from .matching import as_clues
 

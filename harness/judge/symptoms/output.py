@@ -1,7 +1,7 @@
 """`output`: a rank prints a text."""
 
 from ...model.observation import Rank, Run
-from ...recipe.schema import Symptom
+from ...recipe.symptom import Symptom
 from ...text import one_line
 from .. import narration
 from .matching import as_clues

@@ -3,7 +3,7 @@
 import re
 
 from ...model.observation import Rank, Run
-from ...recipe.schema import Symptom
+from ...recipe.symptom import Symptom
 from ...text import one_line
 from .. import narration, printed
 

@@ -1,7 +1,7 @@
 """`raises`: the probe, or a thread, child or callback of its own, leaves an exception uncaught."""
 
 from ...model.observation import Rank, Run, Seen
-from ...recipe.schema import Symptom
+from ...recipe.symptom import Symptom
 from .. import narration
 from .matching import as_clues, first_with
 

@@ -1,7 +1,7 @@
 """`signal`: a rank dies of a signal."""
 
 from ...model.observation import Rank, Run
-from ...recipe.schema import Symptom
+from ...recipe.symptom import Symptom
 from .. import narration
 
 

@@ -1,7 +1,7 @@
 """`warns`: a warning is issued."""
 
 from ...model.observation import Rank, Run, Seen
-from ...recipe.schema import Symptom
+from ...recipe.symptom import Symptom
 from .. import narration
 from .matching import as_clues, first_with
 

@@ -14,7 +14,6 @@ from ...progress import Progress
 from ...text import listed
 from ..conda import Conda
 from ..registry import Registry
-from ..web import promptly
 from .rootfs import ACCOUNTS, PREINSTALLED, TarWriter
 
 # The assembled base has these and the official image does not. lightgbm, for one, needs the first.
@@ -81,7 +80,8 @@ class Official:
         return self._configured
 
     def current(self, python: str, arch: str) -> Base:
-        base = promptly(self._registry.url, lambda: self._registry.current(python, arch))
+        self._registry.greet()
+        base = self._registry.current(python, arch)
         try:
             # libatomic is a part of libgcc.
             packages = self._conda.packages(self._conda.solve(["libgomp", "libexpat", "libgcc"], arch))
@@ -91,7 +91,8 @@ class Official:
         return replace(base, packages=packages)
 
     def check(self, base: Base) -> None:
-        promptly(self._registry.url, lambda: self._registry.layers(base))
+        self._registry.greet()
+        self._registry.layers(base)
 
     def write(self, base: Base, scratch: Path, target: Path) -> None:
         if base.packages:

@@ -10,7 +10,7 @@ from ...model.sandbox import HOSTNAME, USER
 
 # runc gives a tmpfs the mode of the folder under it.
 _WRITABLE = ("tmp", HOME[1:], STATE[1:], WORK[1:], SERVICES[1:])
-_MOUNT_POINTS = ("dev", "proc", "sys", "run", "home", *_WRITABLE)
+_MOUNT_POINTS = ("dev", "proc", "sys", "run", "home", "opt", *_WRITABLE)
 ACCOUNTS = {
     "etc/passwd": ("root:x:0:0:root:/root:/bin/sh\n", f"probe:x:{USER}:{USER}:probe:{HOME}:/bin/sh\n"),
     "etc/group": ("root:x:0:\n", f"probe:x:{USER}:\n"),

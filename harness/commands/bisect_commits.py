@@ -1,0 +1,158 @@
+"""Go on from a boundary between releases, or from two refs, to the commit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .. import plan
+from ..errors import InputError, without_credentials
+from ..judge.claims import Boundary, Doubt, claims, dependencies_differ
+from ..model.cell import Cell
+from ..model.commits import Commit, CommitSearch, Turn
+from ..model.lock import differences
+from ..model.record import Entry
+from ..model.verdict import AFFECTED
+from ..pipeline.commits import CommitCells
+from ..pipeline.hosts import host_cells
+from ..pipeline.runner import Runner
+from ..pipeline.study import Study
+from ..search import tags
+from ..search.commits import Bisection
+from ..search.history import MOST_COMMITS, History
+from ..sources.git import Repository
+from ..text import count, one_line
+
+
+def _repository(runner: Runner, given: str, cell: Cell) -> Repository:
+    """Without an address, the one in the metadata of that cell's release."""
+    sources = runner.workshop.sources
+    if not given:
+        lock = runner.lock(cell)
+        runner.study.builds.wheels_of(lock)
+        own = (
+            file
+            for wheel in lock.wheels
+            if wheel.name == cell.subject
+            for file in sources.store.unpacked(wheel).files()
+        )
+        metadata = next((file.read() for file in own if file.name.endswith(".dist-info/METADATA")), b"")
+        if not (given := tags.repository_in(metadata) or ""):
+            raise InputError(f"the metadata of {cell.subject} names no repository; give one, as in --commits URL")
+        sources.progress.notice(f"The metadata of {cell.subject} {cell.version} names {without_credentials(given)}.")
+    elif not Path(given).expanduser().is_dir() and not re.match(r"(git\+)?\w+://|\w+@[\w.-]+:", given):
+        raise InputError(f"--commits {given}: no such folder, and not a git URL")
+    repository = Repository(sources, given.removeprefix("git+"))
+    repository.update()
+    return repository
+
+
+def _fared(name: str, entry: Entry) -> str:
+    detail = f" ({one_line((entry.detail or '').strip().rpartition(chr(10))[2], 160)})" if entry.reason else ""
+    return f"{name} is {entry.verdict}{detail}"
+
+
+class Searcher:
+    def __init__(self, runner: Runner, repository: Repository) -> None:
+        self._study, self._repository = runner.study, repository
+        # The commits' cells have a record of their own, by which an interrupted search resumes.
+        apart = Study(runner.study.session, runner.study.recipe, "commits")
+        apart.open()
+        self._runner = Runner(apart.session, apart)
+
+    def _described(self, commit: str) -> Commit:
+        page = self._repository.web_page()
+        path = "commits" if "bitbucket.org" in (page or "") else "commit"
+        return replace(self._repository.describe(commit), link=page and f"{page}/{path}/{commit}")
+
+    def _blank(self, turn: Turn, cell: Cell, old: str, new: str) -> CommitSearch:
+        part = plan.fingerprint(self._study.recipe, cell)
+        return CommitSearch(turn=turn, series=cell.but(), old=old, new=new, recipe_part=part)
+
+    def between_releases(self, boundary: Boundary) -> CommitSearch:
+        old, new = sorted((boundary.good, boundary.bad), key=lambda entry: entry.order)
+        search = self._blank("introduced" if new is boundary.bad else "fixed", boundary.bad, old.version, new.version)
+        search = replace(search, fingerprints=(boundary.good.fingerprint, boundary.bad.fingerprint))
+        found = [tags.tag_of(end.subject, end.version, self._repository.tags()) for end in (old, new)]
+        if not (found[0] and found[1]):
+            return replace(search, hindrance="no-tag", detail=(new if found[0] else old).version)
+        ends = [self._repository.find("refs/tags/" + tag) or "" for tag, _ in (found[0], found[1])]
+        # If the older sources cannot live with the newer release's packages, the other way round may do.
+        hosts = [new, *([old] if dependencies_differ(old, new) else [])]
+        return self._search(search, ends, hosts, boundary.bad, found[1][1])
+
+    def between_refs(self, cell: Cell, good: str, bad: str) -> CommitSearch:
+        clean, affected = (self._repository.find(ref) or self._repository.fetch_one(ref) for ref in (good, bad))
+        if clean == affected:
+            raise InputError(f"--good {good} and --bad {bad} are the same commit")
+        known = self._study.ledger.get(cell)
+        known = known if known and known.verdict in AFFECTED else None
+        if affected in self._repository.merge_bases(clean, affected):
+            return self._search(self._blank("fixed", cell, bad, good), [affected, clean], [cell], known)
+        return self._search(self._blank("introduced", cell, good, bad), [clean, affected], [cell], known)
+
+    def _search(
+        self, search: CommitSearch, ends: Sequence[str], hosts: Sequence[Cell], bad: Entry | None, tag_prefix: str = ""
+    ) -> CommitSearch:
+        (old, new), repository = ends, self._repository
+        parents = repository.parents_between(old, new)
+        if len(parents) > MOST_COMMITS:
+            raise InputError(
+                f"{len(parents)} commits lie between {search.old} and {search.new}; the limit is {MOST_COMMITS}"
+            )
+        self._study.session.progress.notice(
+            f"Searching {count(len(parents), 'commit')} from {search.old} to {search.new}."
+        )
+        for host in hosts:
+            cells = CommitCells(self._runner, repository, host, new, tag_prefix)
+            bisection = Bisection(cells, search.turn, self._study.runs)
+            if agree := bisection.ends_agree(old, new, bad):
+                break
+        entries, search = bisection.entries, replace(search, commit_count=len(parents))
+        if not agree or not parents:
+            detail = f"{_fared(search.old, entries[old])}, and {_fared(search.new, entries[new])}"
+            return replace(search, hindrance="ends-disagree", detail=detail)
+        cells.expect_modules_of(old, new)
+        found = bisection.search(History(parents), [one for one in repository.merge_bases(old, new) if one != old])
+        search = replace(search, tried=len(entries), hindrance=found.hindrance)
+        if found.commit:
+            locks = (cells.lock(entries[commit]) for commit in (parents[found.commit][0], found.commit))
+            changed = differences(next(locks), next(locks), ignoring=search.series.subject)
+            return replace(search, commit=self._described(found.commit), changed=changed)
+        skipped = [commit for commit in found.suspects if commit in entries and entries[commit].reason]
+        return replace(
+            search,
+            suspects=tuple(map(self._described, dict.fromkeys([*found.suspects[:1], *found.suspects[-1:]]))),
+            suspect_count=len(found.suspects),
+            detail=_fared(skipped[0][:10], entries[skipped[0]]) if skipped else "",
+        )
+
+    def keep(self, search: CommitSearch) -> CommitSearch:
+        """It replaces an earlier one for the same series and turn."""
+        ledger, place = self._study.ledger, (search.series.series, search.turn)
+        ledger.revise(
+            commits=(*(one for one in ledger.record.commits if (one.series.series, one.turn) != place), search)
+        )
+        return search
+
+
+def from_boundaries(runner: Runner, address: str) -> list[CommitSearch]:
+    """At each boundary that is not a dependency's doing."""
+    boundaries = [
+        boundary
+        for finding in claims(runner.record).affected
+        for boundary in (finding.start, finding.fix)
+        if boundary and boundary.doubt is not Doubt.DEPENDENCY and runner.study.can_run(boundary.bad)
+    ]
+    if not boundaries:
+        return []
+    newest = max((end for one in boundaries for end in (one.good, one.bad)), key=lambda entry: entry.order)
+    searcher = Searcher(runner, _repository(runner, address, newest))
+    return [searcher.keep(searcher.between_releases(boundary)) for boundary in boundaries]
+
+
+def from_refs(runner: Runner, address: str, good: str, bad: str) -> list[CommitSearch]:
+    if not (hosts := host_cells(runner.study)):
+        raise InputError(f"{runner.study.recipe.path}: none of its series can run here")
+    searcher = Searcher(runner, _repository(runner, address, hosts[-1]))
+    return [searcher.keep(searcher.between_refs(cell, good, bad)) for cell in hosts]

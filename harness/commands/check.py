@@ -1,0 +1,80 @@
+"""Say whether one checkout, ref, wheel or patch has the bug. Nothing is recorded."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..candidates.candidate import Candidate
+from ..errors import HarnessError, InputError
+from ..judge.claims import clean_runs_needed
+from ..judge.counts import MOST_CONFIRMING_RUNS
+from ..model.record import Entry
+from ..pipeline.hosts import for_sources, host_cells
+from ..pipeline.order import Order
+from ..pipeline.runner import Runner
+from ..pipeline.session import Options, Session
+from ..pipeline.study import Study
+from ..recipe import load_recipe
+from ..recipe.load import Recipe
+from ..sources import checkout
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    source: str
+    has_bug: bool | None
+    """None if the runs could not tell."""
+    entries: tuple[Entry, ...] = ()
+    """One for each series."""
+    obstacle: str | None = None
+    """What kept it from being run at all."""
+
+
+def _has_bug(entries: Sequence[Entry]) -> bool | None:
+    if any(entry.has_sighting for entry in entries):
+        return True
+    clean = all(entry.effect == "works" and not entry.crashed_at_exit for entry in entries)
+    return False if entries and clean else None
+
+
+def _source(given: str) -> str:
+    """A bare ref means one of the repository in the working folder."""
+    if Path(given).expanduser().exists() or checkout.split_git_url(given):
+        return given
+    if Path(".git").exists() and not given.endswith((".whl", ".patch", ".diff")):
+        return f".@{given}"
+    raise InputError(f"{given}: no such patch, wheel or folder, and not a git URL or a ref of this folder")
+
+
+def _run(session: Session, recipe: Recipe, given: str) -> CheckResult:
+    candidate = Candidate.read(given, session.sources)
+    study = Study(session, for_sources(session, recipe))
+    study.open()
+    orders = []
+    for cell in host_cells(study):
+        needed = clean_runs_needed(known) if (known := study.ledger.get(cell)) else 1
+        runs = max(study.runs, min(needed, MOST_CONFIRMING_RUNS))
+        orders.append(Order(cell.but(candidate=candidate.label), runs, False, candidate, needed, quiet=True))
+    # What the record knows of this very candidate must not be pooled in.
+    study.ledger.revise(lambda entry: entry if entry.is_plain else None)
+    entries = Runner(session, study).run_all(orders)
+    return CheckResult(
+        candidate.label, _has_bug(entries), tuple(entries), None if entries else "no series can run here"
+    )
+
+
+def check(recipe: str | Path, source: str | Path = ".", options: Options | None = None) -> CheckResult:
+    """Raises InputError only for a recipe or a source that is not there or cannot be read."""
+    loaded, given, options = load_recipe(recipe), _source(str(source)), options or Options()
+    recorded = Path(options.results, loaded.name)
+    try:
+        with Session(options) as session, session.unrecorded():
+            # A copy gives the same packages, and the bug's rate, as the recorded runs had.
+            if recorded.is_dir():
+                left_out = shutil.ignore_patterns("commits", "dockerfiles")
+                shutil.copytree(recorded, Path(session.options.results, loaded.name), ignore=left_out)
+            return _run(session, loaded, given)
+    except HarnessError as error:
+        # To `git bisect run`, any other status would mean that the commit has the bug.
+        return CheckResult(given, None, obstacle=str(error))

@@ -1,0 +1,182 @@
+"""An image as folders in the cache, which an engine mounts. Their files are hard links, so they take no room."""
+
+import itertools
+import json
+import os
+import shutil
+import stat
+import tarfile
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from ..host.cache import Cache, File
+from ..host.disk import walk
+from ..host.threads import Once, in_background
+from .protocol import Image
+
+# A folder with more files than this is mounted, which costs each run a little, instead of linked for each cell.
+_LARGE = 200
+
+
+class View(NamedTuple):
+    root: Path
+    mounts: dict[str, Path]
+    """What is mounted over the root, by its path in the image. A folder comes before those within it."""
+
+
+def _make_folder(path: Path) -> None:
+    """Whatever our umask is, the probe's user must be able to enter it."""
+    if not path.is_dir():
+        _make_folder(path.parent)
+        path.mkdir()
+        path.chmod(0o755)
+
+
+def _place(root: Path, file: File) -> None:
+    target = root / file.name
+    _make_folder(target.parent)
+    # Never written through: the name may already be a link to a file in the cache.
+    target.unlink(missing_ok=True)
+    if file.link is not None:
+        target.symlink_to(file.link)
+        return
+    if isinstance(file.source, str) and (not file.executable or os.access(file.source, os.X_OK)):
+        _link(file.source, target)
+    else:
+        target.write_bytes(file.read())
+    target.chmod(0o755 if file.executable else 0o644)
+
+
+def _link(source: str | Path, target: Path) -> None:
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except OSError:
+        shutil.copy(source, target, follow_symlinks=False)
+
+
+def _extract(archive: Path, root: Path) -> None:
+    """Files only. Folders and links are made in each root, links last, so that nothing is written through one."""
+    with tarfile.open(archive) as members:
+        for member in members:
+            if member.isreg() and (content := members.extractfile(member)):
+                _place(root, File(member.name, content.read(), member.size, bool(member.mode & 0o100)))
+
+
+def _is_folder(path: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return stat.S_ISDIR(path.lstat().st_mode)
+    return False
+
+
+def _by_name(folders: Iterable[Path]) -> dict[str, list[Path]]:
+    entries = defaultdict(list)
+    for folder in folders:
+        for path in folder.iterdir():
+            entries[path.name].append(path)
+    return entries
+
+
+class _Merger:
+    """Lays layers over a root as an overlay would. Only folders that gain an entry are made anew, below `merged`."""
+
+    def __init__(self, merged: Path) -> None:
+        self._merged = merged
+        self.mounts: dict[str, Path | None] = {}
+        """None stands for the merged folder."""
+
+    def overlay(self, root: Path, layers: Sequence[Path], at: str = "") -> None:
+        entries = _by_name(layers)
+
+        def is_in_root(name: str) -> bool:
+            alike = all(_is_folder(path) == _is_folder(root / name) for path in entries[name])
+            return alike and (root / name).exists() and not (root / name).is_symlink()
+
+        if not all(map(is_in_root, entries)):
+            self.mounts[at] = None
+            self._merge([root, *layers], at)
+            return
+        for name, paths in entries.items():
+            if _is_folder(paths[-1]):
+                self.overlay(root / name, paths, f"{at}/{name}")
+            else:
+                self.mounts[f"{at}/{name}"] = paths[-1]
+
+    def _merge(self, folders: Sequence[Path], at: str) -> None:
+        target = self._merged / at.lstrip("/")
+        _make_folder(target)
+        for name, paths in _by_name(folders).items():
+            below = list(filter(_is_folder, paths))
+            if paths[-1] not in below:
+                _link(paths[-1], target / name)
+            elif len(below) == 1 and any(islice(walk(below[0]), _LARGE, None)):
+                _make_folder(target / name)
+                self.mounts[f"{at}/{name}"] = below[0]
+            else:
+                self._merge(below, f"{at}/{name}")
+
+
+def _tag(name: str) -> str:
+    return name.partition(":")[2]
+
+
+class Folders:
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._trees: Once[Path] = Once()
+        self._views: Once[View] = Once()
+
+    def has(self, name: str) -> bool:
+        return self._cache.has("roots", _tag(name))
+
+    def view(self, image: Image) -> View:
+        return self._views.get(image.name, lambda: self._view(image))
+
+    def _view(self, image: Image) -> View:
+        chain = [image]
+        while chain[0].parent and not chain[0].is_base:
+            chain.insert(0, chain[0].parent)
+        # Every layer's downloads start at once.
+        root, *layers = (tree.result() for tree in [in_background(partial(self._tree, one)) for one in chain])
+        if not layers:
+            return View(root, {})
+
+        def fill(folder: Path) -> None:
+            merger = _Merger(folder / "merged")
+            merger.overlay(root, layers)
+            mounts = {at: path and str(path.relative_to(self._cache.folder)) for at, path in merger.mounts.items()}
+            (folder / "mounts.json").write_text(json.dumps(mounts))
+
+        folder = self._cache.tree("roots", "view-" + _tag(image.name), fill).root
+        listed = json.loads((folder / "mounts.json").read_text()).items()
+        return View(root, {at: self._cache.folder / path if path else folder / f"merged{at}" for at, path in listed})
+
+    def _tree(self, image: Image) -> Path:
+        """A whole root for a base, and its own files for a layer."""
+
+        def fill(folder: Path) -> None:
+            archive = image.archive or (image.is_base and image.parent and image.parent.archive)
+            if archive:
+                self._fill_root(folder, archive(), image.files())
+                return
+            for file in image.files():
+                _place(folder, file)
+
+        return self._trees.get(image.name, lambda: self._cache.tree("roots", _tag(image.name), fill).root)
+
+    def _fill_root(self, root: Path, archive: Path, more: Iterable[File]) -> None:
+        base = self._cache.tree("roots", "files-" + archive.parent.parent.name, partial(_extract, archive))
+        for file in itertools.chain(base.files(), more):
+            _place(root, file)
+        with tarfile.open(archive) as members:
+            for member in members:
+                if member.isdir():
+                    _make_folder(root / member.name)
+            links = {PurePosixPath(member.name): member.linkname for member in members if member.issym()}
+        for name, target in links.items():
+            if not any(parent in links for parent in name.parents) and not os.path.lexists(root / name):
+                (root / name).symlink_to(target)

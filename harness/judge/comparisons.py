@@ -1,0 +1,113 @@
+"""Judge a cell against its baseline: slower, larger or different. Every run given here came through without failing."""
+
+import re
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..inside.events import MOST_COMPARED
+from ..model.observation import Run
+from ..model.record import Ratio
+from ..recipe.symptom import Symptom
+from ..text import one_line, size
+from . import ratios, steady
+
+FEWEST_PAIRS, MOST_PAIRS = 6, 24
+_SHOWN_LINES = 6
+_CUT = re.compile(r"\n\[\.\.\. \d+ (bytes|characters) left out \.\.\.\]\n")
+
+
+@dataclass(frozen=True)
+class Compared:
+    shows: bool | None
+    """None if the runs cannot tell."""
+    detail: str
+    ratio: Ratio | None = None
+    difference: tuple[str, ...] = ()
+    is_final: bool = True
+    """Whether more pairs would be of no use."""
+
+
+def is_cut_short(symptom: Symptom, run: Run) -> bool:
+    """Whether it was stopped for the very thing that is measured. Its figure is then a lower bound."""
+    if not run.ranks or len(run.ranks) < run.expected_ranks or not all(rank.started for rank in run.ranks):
+        return False
+    if symptom.slower:
+        importing = any(stack.importing for rank in run.ranks for stack in rank.stacks)
+        return run.ending == "deadline" and not run.failures and not importing
+    return bool(symptom.more_memory) and (run.limit or "").startswith("memory")
+
+
+def _figure(symptom: Symptom, run: Run, timeout: float) -> float | None:
+    if symptom.more_memory:
+        return None if run.growth is None else max(run.growth, ratios.LEAST_MEMORY)
+    seconds = [rank.seconds for rank in run.ranks]
+    return (
+        timeout if run.ending == "deadline" else None if None in seconds else max(filter(None, seconds), default=1e-9)
+    )
+
+
+def _by_ratio(symptom: Symptom, ours: Sequence[Run], theirs: Sequence[Run], than: str, timeout: float) -> Compared:
+    figures = [
+        (_figure(symptom, one, timeout), _figure(symptom, other, timeout))
+        for one, other in zip(ours, theirs, strict=False)
+    ]
+    pairs = [(one, other) for one, other in figures if one and other]
+    if len(pairs) < len(figures):
+        return Compared(None, "the probe left its process before it could be measured, as with os._exit or exec")
+    ratio, threshold = ratios.ratio_of(pairs), symptom.slower or symptom.more_memory or 1
+    medians = (statistics.median(side) for side in zip(*pairs, strict=True))
+    amounts = " against ".join(f"{amount:.3g} s" if symptom.slower else size(amount) for amount in medians)
+    is_bound = any(is_cut_short(symptom, run) for run in ours)
+    what = "the time" if symptom.slower else "the memory"
+    detail = f"{'at least ' if is_bound else ''}{ratios.in_words(ratio)} {what} of {than}: {amounts}"
+    if ratio.low > threshold:
+        return Compared(True, detail, ratio)
+    if is_bound:
+        return Compared(
+            None, f"{detail}; runs were stopped, so raise `{'timeout' if symptom.slower else 'limits'}`", ratio
+        )
+    if ratio.high < threshold:
+        return Compared(False, detail, ratio)
+    return Compared(
+        None, f"{detail}; after {len(pairs)} pairs, that may be either side of {threshold:g}", ratio, is_final=False
+    )
+
+
+def _said(run: Run, subject: str, version: str) -> list[str]:
+    """All that is compared. A line that only tells which release this is would differ in every one."""
+    lines = []
+    for rank in run.ranks:
+        own = steady.lines_of(rank.stdout) + steady.lines_of("" if rank.value is None else f"-> {rank.value}")
+        lines += [f"rank {rank.rank}: {line}" if len(run.ranks) > 1 else line for line in own]
+    tells = rf"(?i).*({re.escape(subject)}|version)\W*{re.escape(version)}\W*"
+    return [line for line in lines if not re.fullmatch(tells, line) and not (line == version and line.count(".") > 1)]
+
+
+def _by_output(ours: Sequence[Run], theirs: Sequence[Run], subject: str, versions: tuple[str, str]) -> Compared:
+    than = f"{subject} {versions[1]}"
+    usual = steady.Steady([_said(run, subject, versions[1]) for run in theirs])
+    outputs = [_said(run, subject, versions[0]) for run in ours]
+    departures = list(map(usual.departure, outputs))
+    if all(departures):
+        lines = tuple(one_line(line, 200) for line in departures[0][:_SHOWN_LINES])
+        # A value that is drawn by chance may agree among a few runs.
+        if len(ours) < FEWEST_PAIRS:
+            return Compared(None, "too few runs", is_final=False)
+        return Compared(True, f"its output is not that of {than}", difference=lines)
+    if any(departures):
+        return Compared(None, f"its output is that of {than} in some runs, and not in others", is_final=False)
+    if usual.is_empty:
+        return Compared(None, f"nothing that {than} prints or returns is the same from run to run; print the result")
+    if any(_CUT.search(f"{rank.stdout}{rank.value}") for run in (*ours, *theirs) for rank in run.ranks):
+        return Compared(None, f"it printed more than the {MOST_COMPARED >> 10} KiB that are compared; print a hash")
+    return Compared(False, f"its output is that of {than}")
+
+
+def compare(
+    symptom: Symptom, ours: Sequence[Run], theirs: Sequence[Run], subject: str, version: str, timeout: float
+) -> Compared:
+    """`ours` are the runs of that release of the subject, and `theirs` the baseline's, in turn with them."""
+    if symptom.differs:
+        return _by_output(ours, theirs, subject, (version, str(symptom.than)))
+    return _by_ratio(symptom, ours, theirs, f"{subject} {symptom.than}", timeout)

@@ -1,0 +1,87 @@
+"""Commits as cells: each is built in a container, and run in the place of one release with that one's packages."""
+
+import hashlib
+import io
+import zipfile
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+from .. import plan
+from ..builds.project import Project, folder_of
+from ..candidates.building import build_for
+from ..candidates.candidate import Candidate, compiled_modules_of
+from ..candidates.protocol import Change
+from ..errors import InputError, Untestable
+from ..host.threads import Once
+from ..model.cell import Cell
+from ..model.lock import Lock, WheelFile
+from ..model.record import Entry
+from ..model.values import digest
+from ..model.verdict import Verdict
+from ..sources.git import Repository
+from .order import Order
+from .runner import Runner
+
+
+def _installed(file: WheelFile) -> str:
+    """Names what a wheel installs. Its long description is left out, and so is the list of hashes that covers it."""
+    with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+        contents = {name: archive.read(name) for name in archive.namelist() if not name.endswith(".dist-info/RECORD")}
+    for name in (name for name in contents if name.endswith(".dist-info/METADATA")):
+        contents[name] = contents[name].partition(b"\n\n")[0]
+    return digest({name: hashlib.sha256(content).hexdigest() for name, content in contents.items()})[:12]
+
+
+class CommitCells:
+    """Commits that install the same files share a cell, and so its runs."""
+
+    def __init__(self, runner: Runner, repository: Repository, cell: Cell, newest: str, tag_prefix: str = "") -> None:
+        """Every build gets the tools of the day of the commit `newest`."""
+        self._runner, self._repository, self._tag_prefix = runner, repository, tag_prefix
+        self._cell = runner.study.locks.settled(cell.but())
+        self._day = datetime.fromisoformat(repository.describe(newest).date)
+        self._built: Once[Candidate] = Once()
+        self._candidates: Once[Candidate] = Once()
+        self._modules: dict[str, set[str]] = {}
+        self._expected: set[str] = set()
+
+    def expect_modules_of(self, *ends: str) -> None:
+        """From now on, a commit that lacks a compiled module which both ends have is not clean for that."""
+        self._expected.update(set.intersection(*(self._modules[end] for end in ends)))
+
+    def _build(self, commit: str) -> Candidate:
+        """Raises Untestable if it gives no wheel of the subject."""
+        workshop, subject, label = self._runner.workshop, self._cell.subject, f"commit {commit[:10]}"
+        try:
+            files = self._repository.files(commit)
+            folder, lineage = folder_of(subject, files), self._repository.key
+            project = Project(label, files, folder=folder, lineage=lineage, tag_prefix=self._tag_prefix)
+            file = build_for(workshop, project, self._cell, self._day)
+            self._modules[commit], content = compiled_modules_of(file), _installed(file)
+            change = Change(f"{label} ({content})", lambda *_: file)
+            candidate = self._candidates.get(content, lambda: Candidate(change, self._expected))
+            candidate.applied(workshop, self._cell, plan.trial(self._runner.study.recipe, self._cell))
+        except (InputError, zipfile.BadZipFile) as error:
+            raise Untestable("build", str(error)) from None
+        return candidate
+
+    def _order(self, commit: str, runs: int) -> Order | Entry:
+        try:
+            candidate = self._built.get(commit, partial(self._build, commit))
+        except Untestable as cause:
+            blank = self._runner.study.blank_entry(self._cell.but(candidate=f"commit {commit[:10]}"))
+            return replace(blank, verdict=Verdict.UNTESTABLE, reason=cause.reason, detail=cause.detail)
+        return Order(self._cell.but(candidate=candidate.label), runs, resume=True, candidate=candidate)
+
+    def run(self, wanted: Mapping[str, int]) -> dict[str, Entry]:
+        with ThreadPoolExecutor(self._runner.workshop.executor.capacity) as pool:
+            made = dict(zip(wanted, pool.map(self._order, wanted, wanted.values()), strict=True))
+        orders = {one.cell.key: one for one in made.values() if isinstance(one, Order)}
+        entries = dict(zip(orders, self._runner.run_all(list(orders.values())), strict=True))
+        return {commit: entries[one.cell.key] if isinstance(one, Order) else one for commit, one in made.items()}
+
+    def lock(self, entry: Entry) -> Lock:
+        return self._runner.lock(entry)

@@ -1,0 +1,63 @@
+"""Write a comparison up as a cell's judgement, or ask for more pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..errors import MachineError
+from ..inside.events import shorten
+from ..inside.output import KEPT
+from ..judge.comparisons import FEWEST_PAIRS, MOST_PAIRS, Compared, compare, is_cut_short
+from ..judge.verdicts import RunJudgement, judge_run
+from ..model.observation import Run
+from ..recipe.load import Recipe
+from .jobs import Prepared
+from .order import Order
+
+
+class Unsettled(MachineError):
+    """A comparison needs more pairs. `order` asks for them, and holds those that were made."""
+
+    def __init__(self, order: Order) -> None:
+        super().__init__("a comparison was not finished")
+        self.order = order
+
+
+@dataclass(frozen=True)
+class Comparison:
+    runs: list[RunJudgement]
+    compared: Compared | None = None
+    baseline_failure: RunJudgement | None = None
+
+
+def for_the_record(run: Run) -> Run:
+    """Without the long output that `differs` needed."""
+    ranks = (
+        replace(one, stdout=shorten(one.stdout, 3 * KEPT), value=one.value and shorten(one.value, 3000))
+        for one in run.ranks
+    )
+    return replace(run, ranks=tuple(ranks))
+
+
+def judge_pairs(recipe: Recipe, prepared: Prepared, ours: Sequence[Run], theirs: Sequence[Run]) -> Comparison:
+    """Raises Unsettled if more pairs may tell."""
+    symptom, locked, cell = recipe.spec.compares, prepared.locked, prepared.entry
+    assert symptom
+    judged = [
+        RunJudgement("clean") if is_cut_short(symptom, run) else judge_run(run, [], recipe.spec.without) for run in ours
+    ]
+    # A run that fails early is not fast, and neither is one beside a baseline that did.
+    if any(one.result != "clean" for one in judged):
+        return Comparison(judged)
+    for one in (judge_run(run, [], recipe.spec.without) for run in theirs):
+        if one.result != "clean":
+            return Comparison(judged, baseline_failure=one)
+    version = locked.lock.versions.get(cell.subject, cell.version)
+    compared = compare(symptom, ours, theirs, cell.subject, version, locked.trial.timeout)
+    if not compared.is_final and len(ours) < MOST_PAIRS:
+        more = min(max(len(ours), FEWEST_PAIRS - len(ours)), MOST_PAIRS - len(ours))
+        raise Unsettled(replace(prepared.order, runs=more, resume=False, earlier=(tuple(ours), tuple(theirs))))
+    if compared.shows is None:
+        return Comparison([RunJudgement("failed", "noise", compared.detail)] * len(ours), compared)
+    return Comparison(
+        [RunJudgement("symptom" if compared.shows else "clean", None, compared.detail)] * len(ours), compared
+    )

@@ -1,0 +1,182 @@
+"""A repository, copied bare into the cache. Only its objects are read, so no hook or filter of its own ever runs."""
+
+import io
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import urljoin
+
+from ..errors import InputError, SourceError, without_credentials
+from ..model.commits import Commit
+from ..model.values import digest, timestamp
+from ..text import one_line
+from .wiring import Sources
+
+MOST_BYTES = 200 << 20
+_LINK, _SUBMODULE = "120000", "160000"
+_DEEPEST = 4
+_REF = re.compile(r"[\w@][\w./+@~^{}-]*")
+
+
+def git(sources: Sources, folder: Path, *words: str, stdin: bytes = b"") -> bytes:
+    if not shutil.which("git"):
+        raise InputError("this needs the git command; install it, or give a patch")
+    # Under a hook or `git bisect run`, these would point at the user's own repository.
+    theirs = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+    env = {name: text for name, text in sources.web.environment().items() if name not in theirs}
+    env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_OPTIONAL_LOCKS": "0"}
+    # A partial clone would otherwise fetch what it lacks, by a command that its own settings may name.
+    env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+    env.setdefault("GIT_SSL_CAINFO", sources.web.certificates)
+    settings = ["-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0"]
+    done = sources.stop.run(["git", *settings, *words], stdin=stdin, env=env, cwd=folder, timeout=3600)
+    if done.returncode:
+        said = one_line(done.stderr.decode(errors="replace"))
+        unreachable = re.search("unable to access|Could not resolve|Connection|timed out", said)
+        raise (SourceError if unreachable else InputError)(f"git {words[0]} failed: {said}")
+    return done.stdout
+
+
+def check_size(size: int, label: str) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"{label} has more than {MOST_BYTES >> 20} MiB of sources; build a wheel, and give that")
+
+
+class Repository:
+    def __init__(self, sources: Sources, address: str) -> None:
+        """`address` is a URL or a folder."""
+        self._sources, self.is_local = sources, Path(address).expanduser().is_dir()
+        self.address = str(Path(address).expanduser().resolve()) if self.is_local else address
+        self.key = digest(without_credentials(self.address))[:16]
+        self._folder = sources.cache.folder / "repositories" / self.key
+        self.name = posixpath.basename(without_credentials(self.address).rstrip("/")).removesuffix(".git")
+
+    def _git(self, *words: str, stdin: bytes = b"") -> bytes:
+        return git(self._sources, self._folder, *words, stdin=stdin)
+
+    def _text(self, *words: str) -> str:
+        return self._git(*words).decode(errors="replace").strip()
+
+    def _fetch(self, *refs: str, options: Sequence[str] = ()) -> None:
+        with self._sources.cache.lock("repository-" + self.key):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._git("init", "--quiet", "--bare", "--template=")
+            usual = ("--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow")
+            self._git("fetch", *usual, *options, "--", self.address, *refs)
+
+    def update(self) -> None:
+        """Fetch the whole history."""
+        kinds = ("heads", "tags", *(["remotes"] if self.is_local else []))
+        is_cut = (self._folder / "shallow").exists()
+        with self._sources.progress.activity(f"Fetching the history of {self.name}"):
+            refs = (f"+refs/{kind}/*:refs/{kind}/*" for kind in kinds)
+            self._fetch(*refs, options=["--prune", *(["--unshallow"] if is_cut else [])])
+            # A repository's HEAD may name a branch that it does not have.
+            with suppress(InputError):
+                self._fetch("+HEAD:refs/their-head")
+                self._git("symbolic-ref", "HEAD", "refs/their-head")
+
+    def find(self, ref: str) -> str | None:
+        """The full hash of a commit that has been fetched."""
+        if not _REF.fullmatch(ref):
+            raise InputError(f'"{ref}" is not a git ref')
+        with suppress(InputError, OSError):
+            return self._text("rev-parse", "--verify", "--quiet", ref + "^{commit}")
+        return None
+
+    def fetch_one(self, ref: str) -> str:
+        """The full hash of a ref, with as little of the history as the server allows."""
+        known = self.find(ref)
+        if known == ref:
+            return ref
+        ours = f"refs/wanted/{digest(ref)[:16]}"
+        with suppress(InputError):
+            is_whole = self._folder.exists() and not (self._folder / "shallow").exists()
+            self._fetch(f"+{ref}:{ours}", options=[] if is_whole else ["--depth=1"])
+            return self._text("rev-parse", ours + "^{commit}")
+        # Servers hand out a commit by an abbreviated or relative name only as part of a branch.
+        self.update()
+        if not (found := self.find(ref)):
+            raise InputError(f'{self.name} has no commit, branch or tag "{ref}"')
+        return found
+
+    def tags(self) -> list[str]:
+        return self._text("for-each-ref", "--format=%(refname:strip=2)", "refs/tags").splitlines()
+
+    def parents_between(self, old: str, new: str) -> dict[str, list[str]]:
+        """The commits that `new` has and `old` has not, each after its parents."""
+        lines = self._text("rev-list", "--topo-order", "--reverse", "--parents", new, "^" + old).splitlines()
+        return {commit: parents for commit, *parents in map(str.split, lines)}
+
+    def merge_bases(self, first: str, second: str) -> list[str]:
+        with suppress(InputError):
+            return self._text("merge-base", "--all", first, second).split()
+        return []
+
+    def describe(self, commit: str) -> Commit:
+        moment, _, title = self._text("log", "-1", "--no-show-signature", "--format=%ct %s", commit).partition(" ")
+        return Commit(hash=commit, title=one_line(title, 200), date=timestamp(datetime.fromtimestamp(int(moment), UTC)))
+
+    def files(self, commit: str, depth: int = 0) -> dict[str, bytes]:
+        """With those of its submodules, and with a copy in place of each link that stays within them."""
+        rows = self._git("ls-tree", "-r", "-l", "-z", commit).decode(errors="replace").split("\0")[:-1]
+        entries = {path: about.split() for about, _, path in (row.partition("\t") for row in rows)}
+        blobs = {path: entry for path, entry in entries.items() if entry[0] != _SUBMODULE}
+        check_size(sum(int(entry[3]) for entry in blobs.values()), self.name)
+        batch = io.BytesIO(
+            self._git("cat-file", "--batch", stdin="".join(entry[2] + "\n" for entry in blobs.values()).encode())
+        )
+        files = {path: batch.read(int(batch.readline().split()[2]) + 1)[:-1] for path in blobs}
+        links = {path: files.pop(path).decode(errors="replace") for path, entry in blobs.items() if entry[0] == _LINK}
+        for path in entries.keys() - blobs.keys() if depth < _DEEPEST else ():
+            if module := self._submodule(commit, path):
+                within = module.files(module.fetch_one(entries[path][2]), depth + 1)
+                files |= {f"{path}/{name}": content for name, content in within.items()}
+        real = dict(files)
+        for path, link in links.items():
+            target = posixpath.normpath(posixpath.join(path, "..", link))
+            files |= {
+                path + name.removeprefix(target): real[name] for name in real if f"{name}/".startswith(target + "/")
+            }
+            check_size(sum(map(len, files.values())), self.name)
+        return files
+
+    def _submodule(self, commit: str, path: str) -> "Repository | None":
+        """The user's own checkout of it if there is one, and else where .gitmodules says."""
+        own = Path(self.address, path).resolve()
+        if self.is_local and own.is_relative_to(self.address) and (own / ".git").exists():
+            return Repository(self._sources, str(own))
+        try:
+            lines = self._text("config", "--no-includes", "--blob", f"{commit}:.gitmodules", "--list").splitlines()
+        except InputError:
+            return None
+        settings = dict(line.partition("=")[::2] for line in lines)
+        key = next((key for key, given in settings.items() if key.endswith(".path") and given == path), "")
+        if not (url := settings.get(key.removesuffix(".path") + ".url")):
+            return None
+        if url.startswith(("./", "../")):
+            url = urljoin(self.address.rstrip("/") + "/", url)
+        # A stranger's file must not have us use the user's keys, or read the user's other repositories.
+        url = re.sub(r"^(?:ssh://)?git@([\w.-]+)[:/]", r"https://\1/", url)
+        is_ours = self.is_local or self.address.startswith("file://")
+        if not re.match(r"(https?|git)://", url) and not (is_ours and url.startswith(("/", "file://"))):
+            raise InputError(f"the submodule {path} of {self.name} lies at {url}, which is not fetched")
+        return Repository(self._sources, url)
+
+    def web_page(self) -> str | None:
+        """Where people can look at its commits. For a folder, that is its `origin`."""
+        address = self.address
+        if self.is_local:
+            with suppress(InputError):
+                address = (
+                    git(self._sources, Path(address), "config", "--local", "remote.origin.url")
+                    .decode(errors="replace")
+                    .strip()
+                )
+        address = re.sub(r"^(?:ssh://)?git@([\w.-]+)[:/]", r"https://\1/", address)
+        return without_credentials(address).rstrip("/").removesuffix(".git") if re.match("https?://", address) else None
