@@ -6,13 +6,21 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
+from unittest.mock import patch
 
 import yaml
+
+from harness.engines.daemon import Daemon
+from harness.engines.image_store import ImageStore
+from harness.host.cache import Cache
+from harness.host.threads import Stop
 
 ROOT = Path(__file__).parent.parent
 Words = Sequence[str | Path]
@@ -35,6 +43,10 @@ class Row:
 
 def ratio(what: str, ours: float, theirs: float, most: float) -> Row:
     return Row(what, f"{ours / theirs:.2f}", f"at most {most:g}", ours / theirs <= most)
+
+
+def within(what: str, seconds: float, most: float) -> Row:
+    return Row(what, f"{seconds:.1f} s", f"at most {most:g} s", seconds <= most)
 
 
 def timed(words: Words, cwd: Path | None = None, env: Mapping[str, str] | None = None, check: bool = True) -> Timed:
@@ -62,8 +74,32 @@ def say(text: str) -> None:
 
 
 class Bench:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, engines: Sequence[str]) -> None:
+        self._engines = engines
         self.folder, self.results = folder, folder / "results"
+
+    def engines(self) -> Iterator[str]:
+        """Each engine's name. Until the next is asked for, the harness uses it, and has built nothing on it yet."""
+        for name in self._engines:
+            with ExitStack() as stack:
+                settings = {"REPRO_ENGINE": "bubblewrap" if name == "bubblewrap" else "docker"}
+                if name not in ("docker", "bubblewrap"):
+                    words: Words = [ROOT / ".ci/with-engine", name, "sh", "-c", "echo $DOCKER_HOST; cat"]
+                    daemon = stack.enter_context(subprocess.Popen(words, stdin=PIPE, stdout=PIPE, text=True))
+                    settings["DOCKER_HOST"] = daemon.stdout.readline().strip() if daemon.stdout else ""
+                stack.enter_context(patch.dict(os.environ, settings))
+                self.forget_images()
+                yield name
+                self.forget_images()
+
+    def forget_images(self) -> None:
+        """What was downloaded stays."""
+        cache = Cache(self.folder / "cache", Stop())
+        if os.environ.get("REPRO_ENGINE") != "bubblewrap":
+            store = ImageStore(Daemon(()), cache, Stop())
+            store.remove(sorted(store.stored(everything=False), key=lambda name: not name.count(":cell")))
+        cache.clear(["bytecode", "roots"])
+        os.sync()
 
     def recipe(self, name: str, source: str, **keys: Any) -> Path:
         (self.folder / f"{name}.py").write_text(source)

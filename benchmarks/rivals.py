@@ -1,10 +1,11 @@
-"""The other ways to run the two-rank probe. Each gets the harness's Python and the packages of its locks."""
+"""The other ways to run a probe. Each gets the harness's Python and the packages of its locks."""
 
 import os
 import shutil
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -13,12 +14,14 @@ from uv import find_uv_bin
 
 from harness.host.disk import usage
 from harness.model.lock import Lock
+from harness.pipeline.session import Session
+from harness.pipeline.study import Study
+from harness.recipe import load_recipe
 from harness.sources.wiring import Sources
 
 from .bench import ROOT, Timed, Words, say, timed, together
 
 RUNS = 3
-_SCRIPT = (ROOT / "recipes/int64_mean.py").read_text() + "\nint64_mean()\n"
 _BY_HAND = """\
 FROM {base}
 RUN python -m ensurepip && python -m pip install --no-cache-dir --only-binary=:all: --no-index --find-links {url} {pins}
@@ -30,25 +33,36 @@ _CONFINED = (
 )
 
 
-def _checked(done: Timed, launches: int) -> Timed:
-    if done.output.count("can't be cast to the desired output type Long") < launches:
-        sys.exit(f"a rival did not show the bug in each of {launches} launches:\n{done.output[-3000:]}")
-    return done
+@dataclass(frozen=True)
+class Probe:
+    script: str
+    launch: Callable[[int], list[str]]
+    """The command for the launch with that number."""
+    prints: str
+
+    def checked(self, done: Timed, launches: int) -> Timed:
+        if done.output.count(self.prints) < launches:
+            sys.exit(f"a rival did not print {self.prints!r} in each of {launches} launches:\n{done.output[-3000:]}")
+        return done
+
+
+TWO_RANKS = Probe(
+    (ROOT / "recipes/int64_mean.py").read_text() + "\nint64_mean()\n",
+    lambda number: ["torchrun", "--nproc_per_node=2", f"--master_port={29600 + number}", "probe.py"],
+    "can't be cast to the desired output type Long",
+)
 
 
 def _pins(lock: Lock) -> list[str]:
     return [f"{name}=={version}" for name, version in lock.versions.items()]
 
 
-def _launch(port: int) -> list[str]:
-    return ["torchrun", "--nproc_per_node=2", f"--master_port={29600 + port}", "probe.py"]
-
-
 class Tox:
-    def __init__(self, folder: Path, locks: Sequence[Lock], sources: Sources) -> None:
+    def __init__(self, folder: Path, locks: Sequence[Lock], sources: Sources, probe: Probe) -> None:
+        self._probe = probe
         self._folder, self._count, base = folder, len(locks), locks[0].base
         folder.mkdir()
-        (folder / "probe.py").write_text(_SCRIPT)
+        (folder / "probe.py").write_text(probe.script)
         python = [package for package in base.packages if not package.filename.startswith(("sysroot", "kernel"))]
         python = python or list(sources.bases.sources["conda-forge"].current(base.minor, base.arch).packages)
         sources.conda.install(python, base.arch, folder / "python", str(folder / "python"))
@@ -64,7 +78,7 @@ class Tox:
         for place, lock in enumerate(locks):
             lines += [f"[testenv:v{place}]", f"base_python = {interpreter}", "parallel_show_output = true"]
             lines += ["deps =", *(f"  {pin}" for pin in _pins(lock))]
-            lines += ["commands =", *(f"  - {' '.join(_launch(place * RUNS + run))}" for run in range(RUNS))]
+            lines += ["commands =", *(f"  - {' '.join(probe.launch(place * RUNS + run))}" for run in range(RUNS))]
         (folder / "tox.ini").write_text("\n".join(lines) + "\n")
         say("Downloading tox's wheels.")
         self._tox("run", "--notest")
@@ -76,17 +90,17 @@ class Tox:
     def cold_and_warm(self, command: str) -> tuple[float, float]:
         shutil.rmtree(self._folder / ".tox")
         os.sync()
-        cold, warm = (_checked(self._tox(command), self._count * RUNS).seconds for _ in range(2))
+        cold, warm = (self._probe.checked(self._tox(command), self._count * RUNS).seconds for _ in range(2))
         return cold, warm
 
     def floor(self, at_once: int) -> float:
         """The launches alone, in the environments that tox left with their bytecode."""
         launches: list[Words] = [
-            [self._folder / f".tox/v{launch // RUNS}/bin/torchrun", *_launch(launch)[1:]]
-            for launch in range(self._count * RUNS)
+            [self._folder / f".tox/v{number // RUNS}/bin/{program}", *words]
+            for number, (program, *words) in enumerate(map(self._probe.launch, range(self._count * RUNS)))
         ]
         tasks = [partial(timed, words, self._folder, check=False) for words in launches]
-        return _checked(together(tasks, at_once), len(tasks)).seconds
+        return self._probe.checked(together(tasks, at_once), len(tasks)).seconds
 
 
 class _Quiet(SimpleHTTPRequestHandler):
@@ -107,13 +121,25 @@ def by_hand(folder: Path, lock: Lock, sources: Sources) -> float:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/"
         (folder / "context/Dockerfile").write_text(_BY_HAND.format(base=base, url=url, pins=" ".join(_pins(lock))))
-        (folder / "context/probe.py").write_text(_SCRIPT)
+        (folder / "context/probe.py").write_text(TWO_RANKS.script)
         os.sync()
         try:
             build = timed(["docker", "build", "--network=host", "--tag", image, folder / "context"])
-            run = ["docker", "run", *_CONFINED.split(), image, *_launch(0)]
-            return build.seconds + _checked(together([partial(timed, run, check=False)] * RUNS, 1), RUNS).seconds
+            run = ["docker", "run", *_CONFINED.split(), image, *TWO_RANKS.launch(0)]
+            return (
+                build.seconds + TWO_RANKS.checked(together([partial(timed, run, check=False)] * RUNS, 1), RUNS).seconds
+            )
         finally:
             server.shutdown()
             timed(["docker", "rmi", image, base], check=False)
             shutil.rmtree(folder)
+
+
+def downloaded(session: Session, recipe: Path) -> list[Lock]:
+    study = Study(session, load_recipe(recipe))
+    locks = [study.locks.lock(cell) for cell in study.planned]
+    for lock in locks:
+        session.sources.bases.archive(lock.base)
+        for wheel in lock.wheels:
+            session.sources.store.unpacked(wheel)
+    return locks

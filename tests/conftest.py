@@ -38,6 +38,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "quickest_engine" in item.fixturenames:
             item.add_marker(pytest.mark.engine)
+        if "docker" in item.fixturenames or (
+            hasattr(item, "callspec") and item.callspec.params.get("engine") == "docker"
+        ):
+            item.add_marker(pytest.mark.docker)
 
 
 def prune(cache):

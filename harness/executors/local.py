@@ -21,7 +21,7 @@ from .slots import Slots
 
 # Wheels grow by up to this much when they are unpacked and compiled.
 _GROWTH = 2
-_LARGE, _HUGE = 100 << 20, 1 << 30
+_WORTH_SAYING, _LARGE, _HUGE = 10 << 20, 100 << 20, 1 << 30
 
 
 class Local:
@@ -40,6 +40,7 @@ class Local:
         self._jobs = ThreadPoolExecutor(self.capacity + 2, "job")
         self._steps = ThreadPoolExecutor(jobs or 2 * machine.cpus, "run")
         self._announced: set[str] = set()
+        self._has_announced = False
 
     def lacks_gpus(self, wanted: int) -> str | None:
         machine = self.engine.machine
@@ -81,7 +82,9 @@ class Local:
                 raise MachineError(
                     f"this needs about {size(needed)} of disk for {name}, and {size(free)} is free. {advice}"
                 )
-        if what:
+        # A search fetches a little at each step, which is not worth a line.
+        if what and (download > _WORTH_SAYING or not self._has_announced):
+            self._has_announced = True
             self.sources.progress.notice(f"Downloading {size(download)}: {what}.")
         if building > _HUGE and self.engine.slowness:
             self.sources.progress.notice(f"Note: {self.engine.slowness}.")

@@ -22,7 +22,7 @@ def values_of(text: str) -> list[str]:
     return [f"{float(one[0]):.5e}" if one["number"] else one[0] for one in _TOKEN.finditer(bare)]
 
 
-def _parts(text: str) -> list[str]:
+def parts_of(text: str) -> list[str]:
     return [part for part in re.split(rf"(?m)^{re.escape(GAP)}$", text) if part.strip()]
 
 
@@ -34,7 +34,7 @@ def _find(whole: Sequence[str], part: Sequence[str], start: int) -> int | None:
 def has_lines(stdout: str, wanted: str) -> bool:
     """Whole lines, in order. A line of three dots stands for any lines."""
     lines, start = lines_of(stdout), 0
-    for part in map(lines_of, _parts(wanted)):
+    for part in map(lines_of, parts_of(wanted)):
         if (place := _find(lines, part, start)) is None:
             return False
         start = place + len(part)
@@ -57,7 +57,7 @@ def lines_with_values(stdout: str, wanted: str, start: int = 0) -> range | None:
 
 def has_values(stdout: str, wanted: str) -> bool:
     start = 0
-    for part in _parts(wanted):
+    for part in parts_of(wanted):
         if not (found := lines_with_values(stdout, part, start)):
             return False
         start = found.stop

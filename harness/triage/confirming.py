@@ -1,5 +1,6 @@
 """Find a script, a release and a setting in which a report's own symptom shows. Without those, nothing is claimed."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from packaging.version import Version
 from .. import plan
 from ..judge import withheld
 from ..judge.symptoms.prints import in_a_line
+from ..model.python import OLDEST_MINOR, release_day
 from ..model.record import Entry
 from ..model.release import ReleaseLookup
 from ..model.verdict import Verdict
@@ -27,7 +29,7 @@ from .filed.versions import Mentions, listed_versions, mentions, python_of
 from .needs import hub_inputs, missing_file, missing_module, needed_by
 
 _MOST_ADDITIONS = 6
-_SAMPLED_RELEASES = 6
+_RECENT_RELEASES, _OLDER_RELEASES = 3, 6
 _HANG_SECONDS = "10"
 
 
@@ -150,7 +152,12 @@ class Confirmation:
             {(one.major, one.minor): one for one in reversed(allowed) if one > since and not known[one].yanked}.values()
         )
         newest = [plan.newest(known)] if wanted == "*" else allowed[-1:]
-        return list(dict.fromkeys([*newest, *minors[: _SAMPLED_RELEASES - 2], *(minors[-1:] if said.working else ())]))
+        oldest_day = release_day(f"3.{OLDEST_MINOR}")
+        older = [one for one in minors[_RECENT_RELEASES:] if (known[one].published or oldest_day) >= oldest_day]
+        sample = older[:: math.ceil(len(older) / _OLDER_RELEASES) or 1]
+        return list(
+            dict.fromkeys([*newest, *minors[:_RECENT_RELEASES], *sample, *(minors[-1:] if said.working else ())])
+        )
 
     def _try(self, reading: Reading) -> Confirmed | NotShown:
         packages = packages_of(self._report, reading.script, list(self._given))

@@ -34,6 +34,7 @@ _MEMBERS = {
     "datetime": "timedelta timezone",
     "decimal": "Decimal",
     "enum": "Enum",
+    "functools": "cached_property lru_cache partial wraps",
     "io": "BytesIO StringIO",
     "pandas": "DataFrame Series Timestamp",
     "pathlib": "Path",

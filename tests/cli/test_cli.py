@@ -10,6 +10,7 @@ import pytest
 from support.lab import BAD, GOOD, ROOT, own_lines
 
 import harness
+from harness.cli.display import Lines
 from harness.cli.parser import build
 
 COMMANDS = [
@@ -150,3 +151,14 @@ def test_another_recipe_of_the_same_name_does_not_take_a_record(lab):
     assert lab.stored_text() == before
     (lab.folder / "recipes").rename("moved")
     assert lab.matrix(name="moved/bug.yaml").record.about.path == "moved/bug.yaml"
+
+
+def test_the_bar_never_goes_back_when_a_search_plans_more():
+    progress, shares = Lines(), []
+    for more in (1, 30, 2):
+        progress.planned(more)
+        for _ in range(more):
+            progress.finished(None)
+            shares.append(progress.share)
+    assert shares == sorted(shares)
+    assert shares[-1] < 1

@@ -33,6 +33,9 @@ def doubt(symptom: Symptom, rank: Rank) -> str | None:
     said = in_a_line(rank.stdout) or "nothing"
     if printed.has_values(rank.stdout, symptom.prints):
         return f"it printed the symptom's values in another form: {said}"
+    *earlier, last = printed.parts_of(symptom.prints)
+    if earlier and not symptom.instead_of and printed.has_values(rank.stdout, last):
+        return f"it still printed the last of the symptom's values, so the bug may be there: {said}"
     if symptom.instead_of and not printed.has_values(rank.stdout, symptom.instead_of):
         return f"it printed neither the wrong value nor the right one: {said}"
     if _CUT.search(rank.stdout):

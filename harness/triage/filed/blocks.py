@@ -19,6 +19,8 @@ Kind = Literal["python", "fragment", "session", "shell", "text"]
 ERROR_LINE = re.compile(
     r"(?m)^(?:E +|\s*\| )?((?:\w+\.)*[A-Z]\w*(?:Error|Exception|Exit|Interrupt|Iteration|Group))(?::[ \t]*(.*)| *)$"
 )
+# As in "$ ", "(venv) me@box:~/x$ ", "[me@box x]$ ", "me@box x % ", or a folder and an arrow.
+SHELL_PROMPT = re.compile(r"(?:\([\w.-]+\) ?)?(?:[~/]\S* |\S+@\S+ (?:\S+ ?)?)?(?:\S*[$\u276f]|%|root@\S+#) +(.*)")
 _PYTHON = {"python", "py", "python3", "py3", "ipython", "pycon"}
 _SHELL = {"bash", "sh", "shell", "zsh", "console"}
 _SESSION = re.compile(r"(?m)^\s*(>>>( |$)|In ?\[\d*\]: )")
@@ -76,7 +78,7 @@ def without_magics(code: str) -> str:
 def _kind(text: str, language: str) -> Kind:
     if _SESSION.search(text):
         return "session"
-    if re.match(r"\s*(\([\w.-]+\) )?\S*[$\u276f%] +[\w./]", text) and not re.match(r"\s*%\w", text):
+    if (typed := SHELL_PROMPT.match(text.lstrip())) and re.match(r"[\w./]", typed[1]):
         return "shell"
     if language in _PYTHON | {""} and _is_code(text):
         return "python"

@@ -54,6 +54,7 @@ def _suspicion(name: str, modules: Sequence[str], report: Report) -> float:
         8.0: re.sub(r"^(python-|py-?)|-(py|python)$", "", repository) in (name, *modules) or repository == name,
         4.0: re.search(word + r"\W+v?\d", report.page.title),
         3.1: re.search(rf"(?i)\b({spelled})\.show_versions|^\W*({spelled}) version\W*$", report.text, re.M),
+        2.6: bool(frames) and frames[0] in modules,
         2.5: re.search(word, report.page.title),
         2.2: any(frame in modules for frame in frames),
         2.0: re.search(word + r"[\s`=:v]+(version\W+)?\d+\.\d", report.page.prose),
@@ -82,6 +83,11 @@ def packages_of(report: Report, script: Script, given: Sequence[str]) -> Package
         name = canonicalize_name(Requirement(line).name)
         if script.is_shell and name not in map(bare, found) and name != "pip":
             found[name] = []
+    # "X 3.0.5 breaks Y" is about a package that the script may never name.
+    for word in re.findall(r"([\w-]+)[ =]+v?\d+\.\d", report.page.title) if found else ():
+        name = canonicalize_name(word)
+        if name in distributions().values() and name not in map(bare, found):
+            found[name] = [module for module, home in distributions().items() if home == name]
     if not found:
         raise CannotRun("its code imports no package; say which one to vary with --with")
     subject = given[0] if given else max(found, key=lambda name: _suspicion(bare(name), found[name], report))

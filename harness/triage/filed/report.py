@@ -13,12 +13,15 @@ from .blocks import Block, Page, parses, read_page, without_magics
 from .fetch import Filed
 from .obstacles import CannotRun, check_code, check_page
 from .seen import Reported, errors_in, warnings_in
-from .sessions import as_code, statements, with_results
+from .sessions import as_code, statements, with_results, without_version_lines
 from .shell import Command, commands, portable
 from .tone import introduces_right, is_about_right
 from .versions import listed_versions
 
 _MOST_READINGS = 4
+_VERSION_LINE = re.compile(
+    r"(?im)^(.{0,40}\b\d+\.\d+\.\d+\S*( \(.*)?|.*version.{0,20}\d\.\d+\S*|\[(GCC|Clang|MSC).*)$\n?"
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,9 @@ def _session_part(block: Block, others: Sequence[Block]) -> _Part:
         return _Part("\n".join(as_code(one) for one in typed[: failed + 1]))
     twins = (statements(other.text) for other in others if other.kind == "session" and introduces_right(other))
     twin = next((one for one in twins if [step.code for step in one] == [step.code for step in typed]), None)
+    if not twin and (marked := [one for one in typed if one.is_called_wrong and one.shown]):
+        code = [as_code(one) if one in marked else one.code for one in typed[: typed.index(marked[-1]) + 1]]
+        return _Part("\n".join(code), tuple(_without_warnings(one.shown) for one in marked))
     if not twin:
         return _Part(
             "\n".join(map(as_code, typed)),
@@ -80,7 +86,7 @@ def _without_warnings(shown: str) -> str:
 def _part(block: Block, page: Page) -> _Part:
     if block.kind == "session":
         return _session_part(block, page.blocks)
-    code, results = with_results(without_magics(block.text))
+    code, results = with_results(without_version_lines(without_magics(block.text)))
     return _Part(code, outputs=tuple(results))
 
 
@@ -99,6 +105,7 @@ def _reported(page: Page, parts: Sequence[_Part], more: Sequence[str] = ()) -> R
         outputs=(
             *(text for part in parts for text in part.outputs),
             *map(_without_warnings, shown),
+            *(_VERSION_LINE.sub("", _without_warnings(text)) for text in (*shown, *more)),
             *more,
             *_inline_values(page),
         ),
@@ -115,12 +122,11 @@ def _is_listing(block: Block) -> bool:
 
 
 def _inline_values(page: Page) -> list[str]:
-    """As in: it prints `[1, 2]`."""
-    found = re.finditer(
-        r"(?i)([^.`\n]*\b(?:prints?|printed|returns?|returned|gives?|gets?|got|outputs?|shows|is)\b:?) `([^`\n]+)`",
-        page.prose,
-    )
-    return [match[2] for match in found if not is_about_right(match[1])]
+    """As in: it prints `[1, 2]`, or: I get None."""
+    verb = r"(?i:prints?|printed|returns?|returned|gives?|gets?|got|outputs?|shows|is)"
+    found = re.finditer(rf"([^.`\n]*\b{verb}\b:?(?: an?| back)?) (?:`([^`\n]+)`|(None|True|False)\b)", page.prose)
+    values = (match[2] or match[3] for match in found if not is_about_right(match[1]))
+    return ["None" if value == "NoneType" else value for value in values]
 
 
 def _script(filed: Filed, code: str, files: Mapping[str, str], taken: str, is_shell: bool = False) -> Script:

@@ -3,7 +3,7 @@
 import difflib
 import re
 from dataclasses import dataclass
-from itertools import groupby, product
+from itertools import product
 from typing import Any
 
 from ...judge import printed
@@ -127,10 +127,14 @@ def _matching_values(reported: Reported, rank: Rank) -> dict[str, Any] | None:
     # A line that the script also prints elsewhere could stand in for the wrong one.
     if any(lines[other] == lines[place] for place in places for other in range(len(lines)) if other not in places):
         places = set(range(len(lines)))
-    runs = [
-        [lines[place] for place in group] for taken, group in groupby(range(len(lines)), places.__contains__) if taken
-    ]
-    wrong = f"\n{printed.GAP}\n".join(map("\n".join, runs))
+    # Each of a session's results is a part of its own.
+    starts = {found.start for found in kept[: len(reported.typed)]}
+    parts: list[list[str]] = []
+    for place in sorted(places):
+        if place in starts or place - 1 not in places:
+            parts.append([])
+        parts[-1].append(lines[place])
+    wrong = f"\n{printed.GAP}\n".join(map("\n".join, parts))
     return {"prints": wrong, **({"instead_of": reported.right} if reported.right else {})}
 
 

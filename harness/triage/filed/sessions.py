@@ -15,7 +15,10 @@ from .tone import is_about_right
 
 _PROMPT = re.compile(r"(\s*)(?:>>>|In ?\[\d*\]:)(?: (.*))?$")
 _MORE = re.compile(r"\s*\.\.\.:?(?: (.*))?$")
-_SAYS_NOTHING_OF_THE_BUG = re.compile(r"__version__|\bversion\(|sys\.version|show_versions|__file__|\bhelp\(")
+_SAYS_NOTHING_OF_THE_BUG = re.compile(
+    r"__version__|metadata\.version\(|get_distribution\(|sys\.version|show_versions|__file__|\bhelp\("
+)
+_REMARK = re.compile(r"(?m)(?:^| +)(?:# |<--+ ?)([^'\"\n]*)$")
 _RESULT = re.compile(
     r"(?:(?:but )?(?:I |we |it |this )?(?:actually |now )?(?:gets?|got|gives?|prints?|returns?|outputs?"
     r"|shows?|result|actual|wrong|bug)\b[: ]*|[-=]*>+ *)*",
@@ -27,6 +30,15 @@ _RESULT = re.compile(
 class Statement:
     code: str
     shown: str
+    is_called_wrong: bool = False
+    """Whether a comment of the reporter's says that this is the bug."""
+
+
+def _statement(code: str, shown: str) -> Statement:
+    remarks = " ".join(re.findall(r"\s#(.*)", code) + _REMARK.findall(shown))
+    is_wrong = bool(re.search(r"(?i)wrong|bug|incorrect|\bbad\b|unexpected|\?\?|!!|should be|expected", remarks))
+    is_fine = bool(re.search(r"(?i)\b(ok|fine|good|correct|works|as expected)\b", remarks))
+    return Statement(without_magics(code), _REMARK.sub("", shown), is_wrong and not is_fine)
 
 
 def statements(session: str) -> list[Statement]:
@@ -49,10 +61,7 @@ def statements(session: str) -> list[Statement]:
             found[-1][0].append(line)
         elif found:
             found[-1][1].append(re.sub(r"^Out ?\[\d*\]: ?", "", line))
-    typed = [
-        Statement(without_magics("\n".join(code).rstrip()), "\n".join(shown).strip("\n").rstrip())
-        for code, shown in found
-    ]
+    typed = [_statement("\n".join(code).rstrip(), "\n".join(shown).strip("\n").rstrip()) for code, shown in found]
     return [
         one
         for one in typed
@@ -117,6 +126,17 @@ def _as_result(comment: str) -> str | None:
     ):
         return None
     return re.sub(r"(?i)\s*(\(?(wrong|bug|incorrect)\W*|!+)$", "", _RESULT.sub("", wrong[0].strip(), count=1))
+
+
+def without_version_lines(code: str) -> str:
+    """What it printed would differ in every release."""
+    module, lines = parses(code), code.split("\n")
+    for node in module.body if module else ():
+        if isinstance(node, ast.Expr) and _SAYS_NOTHING_OF_THE_BUG.search(ast.unparse(node)):
+            own = range(node.lineno - 1, node.end_lineno or node.lineno)
+            if not node.col_offset and ";" not in lines[own[-1]]:
+                lines[own[0] : own[-1] + 1] = [""] * len(own)
+    return "\n".join(lines)
 
 
 def with_results(code: str) -> tuple[str, list[str]]:

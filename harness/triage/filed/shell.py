@@ -2,17 +2,20 @@
 
 import re
 import shlex
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-_PROMPT = re.compile(r"(?:\([\w.-]+\) )?\S*[$\u276f%] +(.*)")
+from .blocks import SHELL_PROMPT
+
 _INSTALL = re.compile(r"(?m)(?:\bpip3? install|\buv add|\bpoetry add) +([^\n#&|;`]+)")
 # The harness makes the environment.
 _SET_UP = re.compile(
     r"(sudo )?((uv |python[\d.]* -m )?(pip3?|venv|virtualenv)|conda|mamba|poetry|pyenv|apt(-get)?|brew|source"
-    r"|deactivate|which|uname|tree|ls|uv (add|init|sync))\b"
+    r"|deactivate|which|uname|tree|ls|clear|uv (add|init|sync))\b"
     r"|\. \S*activate|.* (--version|-V)$|echo \$\?$"
 )
 
@@ -44,7 +47,7 @@ def installs(text: str) -> list[str]:
 
 
 def commands(session: str) -> list[Command]:
-    if not _PROMPT.match(session.lstrip()):
+    if not SHELL_PROMPT.match(session.lstrip()):
         kept = [line for line in session.splitlines() if not _SET_UP.match(line)]
         return [Command("\n".join(kept), "")] if re.search(r"(?m)^[^#\s]", "\n".join(kept)) else []
     found: list[tuple[list[str], list[str]]] = []
@@ -53,12 +56,27 @@ def commands(session: str) -> list[Command]:
         marker = re.search(r"<<-? *['\"]?(\w+)", typed)
         if typed.endswith("\\") or (marker and not typed.endswith("\n" + marker[1])) or _is_open_quote(typed):
             found[-1][0].append(re.sub(r"^> ", "", line))
-        elif prompt := _PROMPT.fullmatch(line):
+        elif prompt := SHELL_PROMPT.fullmatch(line):
             found.append(([prompt[1]], []))
         else:
             found[-1][1].append(line)
-    every = (Command("\n".join(lines), "\n".join(shown).strip("\n")) for lines, shown in found)
-    return [one for one in every if one.line.strip() and not _SET_UP.match(one.line)]
+    every = [Command("\n".join(lines), "\n".join(shown).strip("\n")) for lines, shown in found]
+    return [one for one in _failing_round(every) if one.line.strip() and not _SET_UP.match(one.line)]
+
+
+def _failing_round(typed: list[Command]) -> list[Command]:
+    """Where the same commands follow the installs of several releases, one round of them, after what came first."""
+    starts = [place for place, one in enumerate(typed) if installs(one.line)]
+    rounds = [typed[start:end] for start, end in pairwise([*starts, len(typed)]) if end > start + 1]
+    if len(rounds) < 2 or len({one[-1].line for one in rounds}) > 1:
+        return typed
+
+    def suspicion(one: list[Command]) -> tuple[bool, list[int]]:
+        complains = re.search(r"(?i)error|traceback|fail", one[-1].shown)
+        return bool(complains), list(map(int, re.findall(r"\d+", one[0].line.rpartition("=")[2]))) or [sys.maxsize]
+
+    first = typed.index(rounds[0][0])
+    return [*typed[:first], *max(rounds, key=suspicion)]
 
 
 def _is_open_quote(typed: str) -> bool:

@@ -7,7 +7,8 @@ from .blocks import Block
 _RIGHT = re.compile(
     r"\b(works?|worked|working|fine|ok|okay|correct(ly)?|good|green|pass(es|ed)|succeeds?|as (it should"
     r"|expected)|expect(ed|ing)?"
-    r"|should|desired|workarounds?|work around|for now|pinning|downgrad\w+|revert\w*|roll\w* back|old one"
+    r"|should|desired|workarounds?|"
+    r"avoid\w*|hop(ed|ing)|ought|work around|for now|pinning|downgrad\w+|revert\w*|roll\w* back|old one"
     r"|previous(ly)?|used to|before"
     r"|fix(es)?|instead use|other things|by contrast|for comparison)\b",
     re.I,

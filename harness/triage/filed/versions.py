@@ -13,7 +13,9 @@ from .blocks import Page
 from .tone import is_about_right
 
 _VERSION = r"v?(\d+(?:\.\d+)+(?:\.?(?:a|b|rc|dev|post)\d+)*)(?!\.?\w)"
-_BETWEEN = r"(?:[`*'\" \t|]|\.__version__|[-_ ]?[Vv]ersion\b|\(s\)|==?|:|\bis\b|\bto\b|\bfrom\b|-(?=\d)|,(?= version))+"
+_BETWEEN = (
+    r"(?:[`*'\" \t|(]|\.__version__|[-_ ]?[Vv]ersion\b|\(s\)|==?|:|\bis\b|\bto\b|\bfrom\b|-(?=\d)|,(?= version))+"
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ def python_of(text: str) -> str | None:
 def mentions(page: Page, names: Collection[str], releases: Collection[Version]) -> Mentions:
     """`names` are the package's and its modules'. A bare number counts if it is a release and follows no other name."""
     listings = "\n".join(block.text for block in page.blocks if block.kind != "python")
+    for module, alias in re.findall(r"import (\w+) as (\w+)", listings):
+        listings = re.sub(rf"\b{alias}(?=\.__version__)", module, listings)
     comments = "\n".join(re.findall(r"#.*", "\n".join(block.text for block in page.blocks if block.kind == "python")))
     named = (
         rf"(?i)(?<![\w-])(?:{_spelled(names)})(?:{_BETWEEN}|(?<=__version__)\)?\n['\"]?"
@@ -61,9 +65,15 @@ def mentions(page: Page, names: Collection[str], releases: Collection[Version]) 
     )
     bare = rf"(?im)(?:^|\b(?:version|with|in|on|since|to|from|until|of|and|using|under|as)\b)[\s`*:]*{_VERSION}"
     found: dict[Version, bool] = {}
-    stated = rf"(?im)^\W*(?:{_spelled(names)}) version\W*\n+\W*{_VERSION}"
+    stated = rf"(?im)^\W*(?:(?:{_spelled(names)}) )?version\W*\n+\W*{_VERSION}"
+    # An issue form asks for the version under a heading of its own.
+    asked = rf"(?i)^(?:.*\b(?:{_spelled(names)})\b.*version|\W*version)"
+    answers = "\n".join(
+        block.text.strip().partition("\n")[0] for block in page.blocks if re.search(asked, block.heading)
+    )
     for pattern, text in (
         (stated, page.prose),
+        (rf"(?m)^{_VERSION}$", answers),
         (named, page.prose),
         (named, listings),
         (named, comments),

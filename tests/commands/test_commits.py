@@ -1,0 +1,82 @@
+import json
+import re
+
+import pytest
+from support.lab import BAD, GOOD
+from support.repository import Checkout
+
+import harness
+
+
+@pytest.fixture
+def repo(lab):
+    lab.index.publish("tool", "1.0", day="2020-01-01")
+    return Checkout(lab.folder / "repo", within="packages/widget/")
+
+
+def test_the_commits_that_brought_and_fixed_a_bug_reach_every_report(lab, repo):
+    repo.git("remote", "add", "origin", "git@example.invalid:team/widget.git")
+    repo.git("tag", "v1.0", repo.code(GOOD))
+    for number in range(6):
+        repo.commit({"README": str(number)})
+    culprit = repo.code(BAD, "Make it <faster>")
+    repo.git("tag", "widget-1.1", repo.commit({"README": "released"}))
+    repo.git("tag", "1.2", fix := repo.code(GOOD + "# fixed"))
+    lab.releases({"1.0": GOOD, "1.1": BAD, "1.2": GOOD})
+    lab.recipe()
+    said = " ".join(lab.repro("bisect", "bug", "--commits", "repo").stdout.split())
+    link = f"https://example.invalid/team/widget/commit/{culprit}"
+    assert re.search(rf'Began in {culprit[:12]} "Make it <faster>" \(20\d\d-\d\d-\d\d\) {link}', said)
+    record = harness.read_record("bug")
+    assert (record.introduced_by, record.fixed_by) == (culprit, fix)
+    assert all(entry.candidate is None for entry in record.cells)
+    # Commits that install the same files share their runs.
+    kept = (lab.folder / "results/bug/commits/results.json").read_text()
+    assert len(json.loads(kept)["cells"]) <= 4
+    harness.publish()
+    assert f"<{link}>" in (lab.folder / "results/bug/evidence.md").read_text()
+    assert f'<a href="{link}"' in (lab.folder / "results/_site/bug/index.html").read_text()
+    harness.bisect("bug", lab.options(), commits="repo")
+    assert (
+        json.loads((lab.folder / "results/bug/commits/results.json").read_text())["cells"] == json.loads(kept)["cells"]
+    )
+    lab.recipe(symptom={"raises": "Exception"})
+    assert lab.matrix().record.introduced_by is None
+
+
+def test_sources_that_disagree_with_the_releases_stop_the_search(lab, repo):
+    repo.git("tag", "1.0", repo.code(GOOD))
+    repo.git("tag", "1.1", repo.code(GOOD + "# later"))
+    lab.releases({"1.0": GOOD, "1.1": BAD})
+    lab.recipe()
+    said = " ".join(lab.repro("bisect", "bug", "--commits", "repo").stdout.split())
+    assert "no commit is named: built from source, 1.0 is not-reproduced, and 1.1 is not-reproduced" in said
+
+
+def test_two_refs_need_no_release_and_a_broken_commit_gives_a_range(lab, repo):
+    lab.recipe()
+    del lab.index.projects["widget"]
+    good = repo.code(GOOD)
+    broken = repo.commit({"packages/widget/backend.py": "("})
+    bad = repo.code(BAD)
+    result = harness.bisect("bug", lab.options(), commits="repo", refs=(good[:8], "main"))
+    assert result.record.introduced_by is None
+    assert [commit.hash for commit in result.commits[0].suspects] == [broken, bad]
+
+
+def test_check_exits_as_git_bisect_run_wants_and_records_nothing(lab, repo):
+    lab.releases({"1.0": GOOD})
+    lab.recipe()
+    bad = repo.code(BAD)
+    assert "has the bug" in lab.repro("check", "bug", "repo", status=1).stdout
+    repo.code(GOOD)
+    assert "is clean" in lab.repro("check", "../recipes/bug.yaml", cwd=repo.folder).stdout
+    lab.repro("check", "../recipes/bug.yaml", bad, cwd=repo.folder, status=1)
+    repo.write({"packages/widget/backend.py": "("})
+    assert "did not build" in lab.repro("check", "bug", "repo", status=125).stdout
+    assert not list(lab.folder.rglob("results"))
+
+
+def test_a_source_that_is_not_there_is_bad_input(desk):
+    desk.recipe()
+    assert "no such patch" in desk.repro("check", "bug", "fix.patch", status=2).stderr

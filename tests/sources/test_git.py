@@ -1,0 +1,62 @@
+import pytest
+from support.repository import Checkout
+
+from harness import InputError
+from harness.builds.project import folder_of
+from harness.sources import checkout
+from harness.sources.git import Repository
+from harness.sources.wiring import Sources
+
+
+def files_at_head(address):
+    repository = Repository(Sources(), str(address))
+    repository.update()
+    return repository.files(repository.find("HEAD"))
+
+
+def test_no_hook_or_filter_runs_and_the_checkout_is_untouched(tmp_path):
+    repo, mark = Checkout(tmp_path / "repo"), tmp_path / "ran"
+    repo.commit({"a.py": "plain", ".gitattributes": "* filter=theirs export-ignore"})
+    for hook in ("post-checkout", "reference-transaction", "post-index-change"):
+        repo.write({f".git/hooks/{hook}": f"#!/bin/sh\ntouch {mark}"})
+        (repo.folder / ".git/hooks" / hook).chmod(0o755)
+    for key in ("filter.theirs.smudge", "filter.theirs.clean", "core.fsmonitor", "uploadpack.packObjectsHook"):
+        repo.git("config", key, f"touch {mark}")
+    before = {path: path.stat().st_mtime_ns for path in repo.folder.rglob("*")}
+    assert files_at_head(repo.folder)["a.py"] == b"plain"
+    assert checkout.from_folder(Sources(), repo.folder)["a.py"] == b"plain"
+    assert not mark.exists()
+    assert {path: path.stat().st_mtime_ns for path in repo.folder.rglob("*")} == before
+
+
+def test_submodules_and_inner_links_are_followed_and_outer_links_are_not(tmp_path):
+    Checkout(tmp_path / "library").commit({"lib.c": "int x;"})
+    repo = Checkout(tmp_path / "repo")
+    repo.git("submodule", "add", "-q", "../library", "vendor")
+    (tmp_path / "secret").write_text("kept outside")
+    (repo.folder / "outer").symlink_to(tmp_path / "secret")
+    (repo.folder / "inner").symlink_to("vendor")
+    repo.commit({})
+    expected = {".gitmodules", "vendor/lib.c", "inner/lib.c"}
+    assert files_at_head(repo.folder).keys() == expected
+    assert files_at_head(repo.folder.as_uri()).keys() == expected
+    assert checkout.from_folder(Sources(), repo.folder).keys() == expected
+
+
+def test_a_submodule_cannot_name_a_command(tmp_path):
+    repo = Checkout(tmp_path / "repo")
+    commit = repo.commit({".gitmodules": '[submodule "x"]\npath = x\nurl = ext::false\n'})
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{commit},x")
+    repo.git("commit", "-qm", "Add it")
+    with pytest.raises(InputError, match="is not fetched"):
+        files_at_head(repo.folder)
+
+
+def test_the_subjects_folder_is_found_among_several():
+    files = {
+        "pyproject.toml": b"",
+        "libs/core/pyproject.toml": b'name = "my-widget-core"',
+        "libs/w/setup.py": b"setup(name='My_Widget')",
+    }
+    assert folder_of("my-widget", files) == "libs/w/"
+    assert folder_of("other", files) == ""

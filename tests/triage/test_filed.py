@@ -1,0 +1,119 @@
+from textwrap import dedent
+
+import pytest
+from packaging.version import Version
+
+from harness.judge.symptoms import prints
+from harness.model.observation import Rank, Run, Seen
+from harness.recipe.symptom import Symptom
+from harness.triage.filed.fetch import Filed
+from harness.triage.filed.obstacles import CannotRun
+from harness.triage.filed.packages import packages_of
+from harness.triage.filed.report import read_report
+from harness.triage.filed.seen import Reported, symptom_of
+from harness.triage.filed.versions import mentions
+
+
+def report(text):
+    return read_report(Filed("issue", "issue.md", dedent(text)))
+
+
+def fenced(code, language=""):
+    return f"```{language}\n{dedent(code).strip()}\n```\n"
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_blocks_are_joined_imports_supplied_and_the_workaround_left_out(line_end):
+    text = "# Bug\n" + fenced("a = np.ones(2)", "python") + "Then this fails:\n" + fenced("print(a.sum())", "python")
+    text += "It prints:\n" + fenced("3.0") + "It can be avoided with:\n" + fenced("print(a.mean())", "python")
+    reading = report(text.replace("\n", line_end)).readings[0]
+    assert reading.script.source == b"import numpy as np\na = np.ones(2)\nprint(a.sum())\n"
+    assert "3.0" in reading.reported.outputs
+
+
+def test_of_a_session_the_result_that_is_called_wrong_is_the_symptom():
+    reading = report(
+        "In [1]: import sympy\nIn [2]: 1 + 1\nOut[2]: 2 # good\nIn [3]: 2 + 2\nOut[3]: 5 # wrong\n"
+    ).readings[0]
+    assert (reading.script.source, reading.reported.typed) == (b"import sympy\n1 + 1\nprint(repr(2 + 2))\n", ("5",))
+
+
+def test_a_printed_version_is_no_part_of_the_symptom():
+    reading = report(fenced("import click\nprint(click.__version__)\nprint(1)") + fenced("8.1.0\n2")).readings[0]
+    assert b"__version__" not in reading.script.source
+    assert "2" in reading.reported.outputs
+
+
+@pytest.mark.parametrize("prompt", ["$", "(venv) me@box:~/x$", "[me@box x]$", "me@box x %", "~/x \u276f"])
+def test_a_shell_session_gives_its_files_and_the_round_that_fails(prompt):
+    rounds = "P pip install click==8.3\nP python a.py -v\nError: no\nP pip install click==8.2\nP python a.py -v\nyes"
+    reading = report(fenced(("P cat a.py\nimport click\n" + rounds).replace("P ", prompt + " "))).readings[0]
+    assert (reading.script.source, reading.script.files) == (b"python a.py -v\n", {"a.py": b"import click\n"})
+    assert reading.reported.outputs[0] == "Error: no"
+
+
+@pytest.mark.parametrize(
+    ("text", "missing"),
+    [
+        ("It is broken ![shot](a.png)", "screenshot"),
+        (fenced("import click\norders.total()", "python"), "uses `orders` without defining it"),
+        (fenced("import torch\ntorch.ones(1).cuda()", "python"), "needs a GPU"),
+        (fenced("import winreg\nwinreg.x()", "python"), "needs Windows"),
+    ],
+)
+def test_what_cannot_be_run_says_what_is_missing(text, missing):
+    with pytest.raises(CannotRun, match=missing):
+        report(text)
+
+
+def subject(text):
+    read = report(text)
+    return packages_of(read, read.readings[0].script, ()).subject
+
+
+def test_the_subject_comes_from_the_table_the_title_or_the_traceback():
+    assert subject(fenced("import yaml, numpy\nyaml.load(numpy)")) == "pyyaml"
+    assert subject("# pyparsing 3.0.5 breaks markers\n" + fenced("import packaging\npackaging.x()")) == "pyparsing"
+    traceback = 'Traceback (most recent call last):\n  File "/x/site-packages/rich/a.py", line 1\nKeyError: 1'
+    assert (
+        subject("# Inspecting click fails\n" + fenced("import click, rich\nrich.x(click)") + fenced(traceback))
+        == "rich"
+    )
+
+
+def test_a_name_that_is_only_guessed_is_never_installed():
+    with pytest.raises(CannotRun, match="imports `ourutils`"):
+        subject(fenced("import ourutils\nourutils.x()"))
+
+
+@pytest.mark.parametrize(
+    ("text", "affected", "working"),
+    [
+        ("It worked in 1.0, but fails with click 2.0.", ["2.0"], ["1.0"]),
+        ("After going from 1.0 to 2.0 on Python 3.0", ["2.0"], ["1.0"]),
+        ("This is click (2.0).", ["2.0"], []),
+        ("### Python and Click version\n" + fenced("2.0"), ["2.0"], []),
+        (fenced("numpy==1.0\nclick==2.0"), ["2.0"], []),
+    ],
+)
+def test_the_reporters_versions_are_found(text, affected, working):
+    page = report(text + "\n\n# Code\n" + fenced("import click\nclick.x()")).page
+    said = mentions(page, ["click"], list(map(Version, ("1.0", "2.0", "3.0"))))
+    assert (list(map(str, said.affected)), list(map(str, said.working))) == (affected, working)
+
+
+def raising(name, message):
+    return Run(ending="failed", ranks=(Rank(rank=0, outcome="raised", exceptions=(Seen(type=name, message=message),)),))
+
+
+def test_only_the_reported_error_is_the_symptom_whatever_its_paths():
+    reported = Reported(errors=(("OSError", "cannot identify the file /home/a/x.png"),))
+    found = symptom_of(reported, raising("OSError", "cannot identify the file /work/x.png"))
+    assert found == {"raises": "OSError", "message": "cannot identify the file"}
+    assert symptom_of(reported, raising("OSError", "the disk is on fire")) is None
+
+
+def test_a_release_that_changes_only_an_earlier_result_is_not_clean():
+    symptom = Symptom(prints="<Table>\n...\n5")
+    assert prints.doubt(symptom, Rank(rank=0, outcome="returned", stdout="<Frame>\n5\n"))
+    assert not prints.doubt(symptom, Rank(rank=0, outcome="returned", stdout="<Table>\n4\n"))
