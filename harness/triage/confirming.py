@@ -13,6 +13,7 @@ from packaging.version import Version
 from .. import plan
 from ..judge import withheld
 from ..judge.symptoms.prints import in_a_line
+from ..locks.resolve import python_floor
 from ..model.python import OLDEST_MINOR, release_day
 from ..model.record import Entry
 from ..model.release import ReleaseLookup
@@ -103,6 +104,13 @@ class Confirmation:
             yield {"python": python}, f"It shows on the reporter's Python {python}, and not on {entry.python}."
         if not self._wishes.as_of:
             yield {"as_of": "latest"}, "It shows with today's dependencies, and not with those of the release's day."
+        release = self._releases(entry.subject).get(entry.order)
+        day = release.published if release and entry.was_run else None
+        if day and not self._wishes.as_of and day < python_floor(entry.python):
+            yield (
+                {"as_of": f"{day:%Y-%m-%d}"},
+                f"It shows with the dependencies of {day:%Y-%m-%d}, which every release gets.",
+            )
         pins = {name: theirs[bare(name)] for name in draft.keys.get("pins", {}) if bare(name) in theirs}
         if pins:
             yield {"pins": draft.keys["pins"] | pins}, f"It shows with the reporter's {listed(pins)}."

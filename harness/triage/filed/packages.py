@@ -48,7 +48,7 @@ def distribution_of(module: str, report: Report) -> str | None:
 def _suspicion(name: str, modules: Sequence[str], report: Report) -> float:
     spelled = "|".join(re.sub(r"[-_.]", "[-_.]", one) for one in (name, *modules))
     word = rf"(?i)(?<![\w-])({spelled})(?![\w-])"
-    frames = re.findall(r"-packages[/\\](\w+)", report.text)
+    frames = re.findall(r"(?m)^(?!.*<module ').*-packages[/\\](\w+)", report.text)
     repository = canonicalize_name(report.filed.repository or "-")
     signs = {
         8.0: re.sub(r"^(python-|py-?)|-(py|python)$", "", repository) in (name, *modules) or repository == name,

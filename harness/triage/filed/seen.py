@@ -54,7 +54,7 @@ class Reported:
     def in_words(self) -> str:
         if self.errors or self.warnings:
             return one_line(": ".join(filter(None, (self.errors or self.warnings)[0])), 120)
-        return "the output that it shows" if self.typed or self.outputs else "what it describes"
+        return "the reported output" if self.typed or self.outputs else "what it describes"
 
 
 def errors_in(text: str) -> list[tuple[str, str]]:

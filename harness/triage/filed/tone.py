@@ -14,10 +14,11 @@ _RIGHT = re.compile(
     re.I,
 )
 _WRONG = re.compile(
-    r"\b((not|n't|no longer|never|stopped) (\w+ )?work\w*|fail\w*|br(eak|oke)\w*|crash\w*|wrong|incorrect\w*"
+    r"\b((not|cannot|\w+n't|no longer|never|stop\w+) (\w+ )?(work\w*|correct\w*|fine|pass\w*|as expected)"
+    r"|fail\w*|br(eak|oke)\w*|crash\w*|wrong|incorrect\w*"
     r"|unexpected\w*|actual(ly)?|bug"
     r"|raises?|error|red|new one|since|got|get|gets|getting(?! us)|gives?|but|however|instead|reproduc\w+"
-    r"|happens)\b|n't work",
+    r"|happens)\b",
     re.I,
 )
 
