@@ -205,10 +205,11 @@ class Builds:
             "folder": project.folder,
             "env": dict.fromkeys(_VERSION_VARIABLES, version),
             "tag": project.tag_prefix + version if project.asks_git and _has(lock, "git") else None,
+            "is_sdist": bool(project.own("PKG-INFO")),
             "keeps_objects": keeps_objects,
             "parcel": objects.read_text() if keeps_objects and objects.exists() else None,
         }
-        files = _hooks() | {f"source/{name}": content for name, content in project.files.items()}
+        files = _hooks() | {f"source/{name}": content for name, content in project.sources.items()}
         files |= {f"crates/{name}": content for name, content in crates(self._sources, project.cargo_locks).items()}
         cpus = min(executor.capacity, 8) if lock.system else 1
         sandbox = Sandbox(memory=(4 + cpus) << 30, cpus=cpus, pids=1024, tmp=4 << 30, shm=64 << 20)

@@ -80,6 +80,12 @@ class Project:
     def own(self, name: str) -> bytes:
         return self.files.get(self.folder + name, b"")
 
+    @property
+    def sources(self) -> dict[str, bytes]:
+        """Without what an earlier build left, which setuptools would take in place of the code as it is now."""
+        leftover = re.compile(re.escape(self.folder) + r"build/(lib|temp|bdist|scripts)([.-][^/]*)?/")
+        return {name: content for name, content in self.files.items() if not leftover.match(name)}
+
     @cached_property
     def digest(self) -> str:
         return digest({name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}, self.folder)
@@ -126,6 +132,12 @@ class Project:
         return ["compiler"] if generates or any(map(_COMPILED.search, own)) else []
 
 
+def _is_project(folder: str, files: Mapping[str, bytes]) -> bool:
+    """A pyproject.toml may hold nothing but the settings of tools."""
+    tables = re.search(rb"(?m)^\[(project|build-system|tool\.poetry)\]", files.get(folder + "pyproject.toml", b""))
+    return bool(tables) or folder + "setup.py" in files
+
+
 def folder_of(subject: str, files: Mapping[str, bytes]) -> str:
     """In a repository that holds several projects, the folder of the one that builds the subject."""
     spelled = re.sub("-", "[-_.]", subject).encode()
@@ -134,6 +146,7 @@ def folder_of(subject: str, files: Mapping[str, bytes]) -> str:
         {name.removesuffix(leaf) for name in files for leaf in _BUILD_FILES if posixpath.basename(name) == leaf},
         key=len,
     )
+    folders = [folder for folder in folders if _is_project(folder, files)] or folders
     for folder in folders:
         if any(named.search(files.get(folder + leaf, b"")) for leaf in (*_BUILD_FILES, "setup.cfg")):
             return folder

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Self
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import Version
 
 from ..builds.project import metadata_of
 from ..errors import InputError, Untestable
@@ -50,10 +52,22 @@ def compiled_modules_of(file: WheelFile) -> set[str]:
         return _compiled_modules(archive.namelist())
 
 
+def _held_at(lock: Lock, lines: Iterable[str]) -> list[str]:
+    """The lock's dependencies as pins, and the lines without their bounds on those."""
+    held = {name: Version(version).public for name, version in lock.versions.items() if name != lock.subject}
+    needs = list(map(Requirement, lines))
+    for need in (need for need in needs if canonicalize_name(need.name) in held):
+        need.specifier = SpecifierSet()
+    return [*(f"{name}=={version}" for name, version in held.items()), *map(str, needs)]
+
+
 class Candidate:
-    def __init__(self, change: Change, expected: set[str] | None = None) -> None:
-        """`expected` are the compiled modules that it must have; by default, those of the release."""
-        self._expected = expected
+    def __init__(self, change: Change, expected: set[str] | None = None, like: "Candidate | None" = None) -> None:
+        """`expected` are the compiled modules that it must have; by default, those of the release.
+
+        With `like`, it gets that candidate's packages, whichever versions of them it asks for itself.
+        """
+        self._expected, self._like = expected, like
         self.label, self._make, self.committed = change.label, change.make, change.committed
         self._wheels: Once[WheelFile] = Once()
 
@@ -103,6 +117,8 @@ class Candidate:
             self.label, required_by(metadata_of(self.label, content)), parent.base.python, cell.arch, extras
         )
         locked = parent.versions
+        if self._like:
+            lines = _held_at(self._like.applied(workshop, cell, what).lock, lines)
 
         def met(need: Requirement) -> bool:
             version = locked.get(canonicalize_name(need.name))

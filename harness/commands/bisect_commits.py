@@ -49,6 +49,7 @@ def _repository(runner: Runner, given: str, cell: Cell) -> Repository:
 
 def _fared(name: str, entry: Entry) -> str:
     detail = f" ({one_line((entry.detail or '').strip().rpartition(chr(10))[2], 160)})" if entry.reason else ""
+    detail = ", but dies of the same signal at exit" if entry.crashed_at_exit else detail
     return f"{name} is {entry.verdict}{detail}"
 
 
@@ -87,9 +88,13 @@ class Searcher:
             raise InputError(f"--good {good} and --bad {bad} are the same commit")
         known = self._study.ledger.get(cell)
         known = known if known and known.verdict in AFFECTED else None
-        if affected in self._repository.merge_bases(clean, affected):
-            return self._search(self._blank("fixed", cell, bad, good), [affected, clean], [cell], known)
-        return self._search(self._blank("introduced", cell, good, bad), [clean, affected], [cell], known)
+        branch_points = self._repository.merge_bases(clean, affected)
+        if affected not in branch_points:
+            search = self._search(self._blank("introduced", cell, good, bad), [clean, affected], [cell, cell], known)
+            # If the bug was there where the two parted, the clean one has a fix.
+            if search.hindrance != "other-branch" or search.suspects[0].hash not in branch_points:
+                return search
+        return self._search(self._blank("fixed", cell, bad, good), [affected, clean], [cell, cell], known)
 
     def _search(
         self, search: CommitSearch, ends: Sequence[str], hosts: Sequence[Cell], bad: Entry | None, tag_prefix: str = ""
@@ -103,8 +108,8 @@ class Searcher:
         self._study.session.progress.notice(
             f"Searching {count(len(parents), 'commit')} from {search.old} to {search.new}."
         )
-        for host in hosts:
-            cells = CommitCells(self._runner, repository, host, new, tag_prefix)
+        for host, anchor in zip(hosts, (new, old), strict=False):
+            cells = CommitCells(self._runner, repository, host, anchor, new, tag_prefix)
             bisection = Bisection(cells, search.turn, self._study.runs)
             if agree := bisection.ends_agree(old, new, bad):
                 break
@@ -119,7 +124,11 @@ class Searcher:
             locks = (cells.lock(entries[commit]) for commit in (parents[found.commit][0], found.commit))
             changed = differences(next(locks), next(locks), ignoring=search.series.subject)
             return replace(search, commit=self._described(found.commit), changed=changed)
-        skipped = [commit for commit in found.suspects if commit in entries and entries[commit].reason]
+        skipped = [
+            commit
+            for commit in found.suspects
+            if commit in entries and (entries[commit].reason or entries[commit].crashed_at_exit)
+        ]
         return replace(
             search,
             suspects=tuple(map(self._described, dict.fromkeys([*found.suspects[:1], *found.suspects[-1:]]))),

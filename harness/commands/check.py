@@ -9,6 +9,7 @@ from ..candidates.candidate import Candidate
 from ..errors import HarnessError, InputError
 from ..judge.claims import clean_runs_needed
 from ..judge.counts import MOST_CONFIRMING_RUNS
+from ..model.cell import Cell
 from ..model.record import Entry
 from ..pipeline.hosts import for_sources, host_cells
 from ..pipeline.order import Order
@@ -47,21 +48,32 @@ def _source(given: str) -> str:
     raise InputError(f"{given}: no such patch, wheel or folder, and not a git URL or a ref of this folder")
 
 
-def _run(session: Session, recipe: Recipe, given: str) -> CheckResult:
-    candidate = Candidate.read(given, session.sources)
-    study = Study(session, for_sources(session, recipe))
-    study.open()
+def _run_on(study: Study, cells: Sequence[Cell], candidate: Candidate) -> list[Entry]:
     orders = []
-    for cell in host_cells(study):
+    for cell in cells:
         needed = clean_runs_needed(known) if (known := study.ledger.get(cell)) else 1
         runs = max(study.runs, min(needed, MOST_CONFIRMING_RUNS))
         orders.append(Order(cell.but(candidate=candidate.label), runs, False, candidate, needed, quiet=True))
     # What the record knows of this very candidate must not be pooled in.
     study.ledger.revise(lambda entry: entry if entry.is_plain else None)
-    entries = Runner(session, study).run_all(orders)
-    return CheckResult(
-        candidate.label, _has_bug(entries), tuple(entries), None if entries else "no series can run here"
-    )
+    return Runner(study.session, study).run_all(orders)
+
+
+def _run(session: Session, recipe: Recipe, given: str) -> CheckResult:
+    candidate = Candidate.read(given, session.sources)
+    study = Study(session, for_sources(session, recipe))
+    study.open()
+    entries = _run_on(study, host_cells(study), candidate)
+    done = {entry.series for entry in entries}
+    # The sources may live with packages that no release can.
+    if left := [cell for series, cell in study.series.items() if series not in done and study.can_run(cell)]:
+        bare = Study(session, recipe.without_releases())
+        bare.open()
+        entries += _run_on(bare, [bare.series[cell.series] for cell in left], candidate)
+    if not all(map(study.can_run, study.series.values())):
+        session.progress.notice("The cuda series are left out, since there is no GPU here.")
+    obstacle = None if entries else "no series can run here"
+    return CheckResult(candidate.label, _has_bug(entries), tuple(entries), obstacle)
 
 
 def check(recipe: str | Path, source: str | Path = ".", options: Options | None = None) -> CheckResult:

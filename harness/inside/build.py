@@ -52,10 +52,11 @@ def _prepare(request: dict[str, Any]) -> None:
     if os.path.exists(SYSTEM + "/bin/cargo"):
         os.environ["CARGO_NET_OFFLINE"] = "true"
         _vendor_crates()
-    # With equal times, no generated file looks older than its source.
+    # With equal times, no generated file of an sdist looks older than its source. In a checkout, Cython's may be.
     for folder, _, names in os.walk(WORK + "/source"):
         for name in names:
-            os.utime(f"{folder}/{name}", (_EPOCH, _EPOCH))
+            is_newer = name.endswith(".pyx") and not request["is_sdist"]
+            os.utime(f"{folder}/{name}", (_EPOCH, _EPOCH + 60 if is_newer else _EPOCH))
 
 
 def _make_repository(version: str) -> None:

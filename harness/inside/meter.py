@@ -42,7 +42,7 @@ class Meter:
     def __init__(self, send: Any, cpus: float, now: Any = time.perf_counter) -> None:
         self._send, self._cpus, self._now = send, cpus, now
         self._seconds, self._growth, self._held = 0.0, 0, 0
-        self._held_anonymous = 0
+        self._held_anonymous, self._is_finished = 0, False
 
     def resume(self) -> None:
         try:
@@ -69,6 +69,7 @@ class Meter:
 
     def finish(self) -> None:
         self.pause()
+        self._is_finished = True
         self._send("measured", (self._seconds, self._growth))
 
     def leave_out_imports(self) -> None:
@@ -87,7 +88,8 @@ class Meter:
         def _find_and_load(name: str, *arguments: Any) -> Any:
             # A module beside the script is a part of it.
             own = os.path.join(sys.path[0], name.partition(".")[0])
-            if busy[0] or _thread.get_ident() != main or not is_asked_for() or os.path.exists(own + ".py"):
+            is_free = not busy[0] and not self._is_finished and _thread.get_ident() == main
+            if not is_free or not is_asked_for() or os.path.exists(own + ".py"):
                 return load(name, *arguments)
             busy[0] = True
             self.pause()

@@ -12,16 +12,17 @@ from .script_tests import ScriptTests
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import ModuleType
+    from types import CodeType, ModuleType
     from typing import Any
 
 
-def _execute(module: ModuleType, path: str) -> None:
+def _compiled(module: ModuleType, path: str) -> CodeType:
+    """The file's code, with the module made ready for it."""
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader(module.__name__, path)
     vars(module).update(__file__=path, __cached__=None, __loader__=loader, __builtins__=sys.modules["builtins"])
     with open(path, "rb") as file:
         source = file.read()
-    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    return compile(source, path, "exec", dont_inherit=True)
 
 
 def _run_script(report: Report, path: str) -> None:
@@ -31,10 +32,14 @@ def _run_script(report: Report, path: str) -> None:
     tests.install()
     report.start()
     try:
-        _execute(sys.modules["__main__"], path)
+        code = _compiled(sys.modules["__main__"], path)
+        report.measure_anew()
+        exec(code, vars(sys.modules["__main__"]))
     except SystemExit as stop:
         if stop.code not in (None, 0):
             raise
+    if not sys.modules["_thread"]._count():
+        report.stop_measuring()
     if tests.none_ran(report.request["only_defines_tests"]):
         report.send("skipped", "none of the script's tests ran: each was skipped, deselected or never called")
     report.note_devices()
@@ -75,7 +80,7 @@ def _run_function(report: Report, path: str, name: str) -> None:
     stem = os.path.basename(path)[:-3]
     module = type(sys)("_probe" if stem in sys.modules else stem)
     sys.modules[module.__name__] = module
-    _execute(module, path)
+    exec(_compiled(module, path), vars(module))
     function = getattr(module, name)
     if not callable(function):
         raise TypeError(f"{name} is not a function")

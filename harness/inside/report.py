@@ -64,9 +64,18 @@ class Report:
             self._meter.leave_out_imports()
         self._meter.resume()
 
-    def finish(self) -> None:
+    def measure_anew(self) -> None:
+        """What was done since the start was our work, and not the probe's."""
         if self._meter:
-            self._meter.finish()
+            self._meter.resume()
+
+    def stop_measuring(self) -> None:
+        meter, self._meter = self._meter, None
+        if meter:
+            meter.finish()
+
+    def finish(self) -> None:
+        self.stop_measuring()
         self.send("returned")
 
     def failed(self, errors: list[BaseException], kind: str = "raised") -> None:

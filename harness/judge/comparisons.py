@@ -14,6 +14,11 @@ from . import ratios, steady
 
 FEWEST_PAIRS, MOST_PAIRS = 6, 24
 _SHOWN_LINES = 6
+# Seconds of the measuring itself, at most. They are in both figures, and so bring a ratio nearer to 1.
+_OVERHEAD = 0.001
+_OPAQUE = re.compile(r"<[^<>]*( at 0x[0-9a-f]+|repr\(\) failed)>")
+# As numpy, torch and pandas show a large array.
+_SHORTENED = re.compile(r"\d,\s+\.\.\.,|\[\d+ rows x \d+ columns\]")
 _CUT = re.compile(r"\n\[\.\.\. \d+ (bytes|characters) left out \.\.\.\]\n")
 
 
@@ -56,7 +61,7 @@ def _by_ratio(symptom: Symptom, ours: Sequence[Run], theirs: Sequence[Run], than
     if len(pairs) < len(figures):
         return Compared(None, "the probe left its process before it could be measured, as with os._exit or exec")
     ratio, threshold = ratios.ratio_of(pairs), symptom.slower or symptom.more_memory or 1
-    medians = (statistics.median(side) for side in zip(*pairs, strict=True))
+    medians = [statistics.median(side) for side in zip(*pairs, strict=True)]
     amounts = " against ".join(f"{amount:.3g} s" if symptom.slower else size(amount) for amount in medians)
     is_bound = any(is_cut_short(symptom, run) for run in ours)
     what = "the time" if symptom.slower else "the memory"
@@ -67,6 +72,9 @@ def _by_ratio(symptom: Symptom, ours: Sequence[Run], theirs: Sequence[Run], than
         return Compared(
             None, f"{detail}; runs were stopped, so raise `{'timeout' if symptom.slower else 'limits'}`", ratio
         )
+    may_be_masked = ratio.low > 1.1 and medians[0] - _OVERHEAD > threshold * (medians[1] - _OVERHEAD)
+    if ratio.high < threshold and symptom.slower and may_be_masked:
+        return Compared(None, f"{detail}; that is too short to measure, so give the probe more to do", ratio)
     if ratio.high < threshold:
         return Compared(False, detail, ratio)
     return Compared(
@@ -74,21 +82,42 @@ def _by_ratio(symptom: Symptom, ours: Sequence[Run], theirs: Sequence[Run], than
     )
 
 
-def _said(run: Run, subject: str, version: str) -> list[str]:
-    """All that is compared. A line that only tells which release this is would differ in every one."""
+def _said(run: Run) -> list[str]:
     lines = []
     for rank in run.ranks:
         own = steady.lines_of(rank.stdout) + steady.lines_of("" if rank.value is None else f"-> {rank.value}")
         lines += [f"rank {rank.rank}: {line}" if len(run.ranks) > 1 else line for line in own]
-    tells = rf"(?i).*({re.escape(subject)}|version)\W*{re.escape(version)}\W*"
-    return [line for line in lines if not re.fullmatch(tells, line) and not (line == version and line.count(".") > 1)]
+    return lines
+
+
+def _version_lines(ours: Sequence[str], theirs: Sequence[str], subject: str, versions: tuple[str, str]) -> set[str]:
+    """Those of both sides that differ only in telling which release this is."""
+    own, other = versions
+    tells = rf"(?i).*({re.escape(subject)}|version)\W*{re.escape(own)}\W*"
+    telling = (line for line in ours if re.fullmatch(tells, line) or (line == own and line.count(".") > 1))
+    pairs = ((line, line.replace(own, other)) for line in telling)
+    return {line for pair in pairs if pair[1] in theirs for line in pair}
+
+
+def _blind_spot(run: Run) -> str | None:
+    """Why equal texts need not mean equal results."""
+    for rank in run.ranks:
+        if _CUT.search(f"{rank.stdout}{rank.value}"):
+            return f"it printed more than the {MOST_COMPARED >> 10} KiB that are compared; print a hash"
+        if _SHORTENED.search(rank.value or "") or (not rank.stdout and _OPAQUE.fullmatch(rank.value or "")):
+            return "the repr() of what it returns does not show all of it; return or print plain values"
+    return None
 
 
 def _by_output(ours: Sequence[Run], theirs: Sequence[Run], subject: str, versions: tuple[str, str]) -> Compared:
     than = f"{subject} {versions[1]}"
-    usual = steady.Steady([_said(run, subject, versions[1]) for run in theirs])
-    outputs = [_said(run, subject, versions[0]) for run in ours]
-    departures = list(map(usual.departure, outputs))
+    beside_the_point = _version_lines(_said(ours[0]), _said(theirs[0]), subject, versions)
+
+    def compared(run: Run) -> list[str]:
+        return [line for line in _said(run) if line not in beside_the_point]
+
+    usual = steady.Steady(list(map(compared, theirs)))
+    departures = [usual.departure(compared(run)) for run in ours]
     if all(departures):
         lines = tuple(one_line(line, 200) for line in departures[0][:_SHOWN_LINES])
         # A value that is drawn by chance may agree among a few runs.
@@ -99,8 +128,8 @@ def _by_output(ours: Sequence[Run], theirs: Sequence[Run], subject: str, version
         return Compared(None, f"its output is that of {than} in some runs, and not in others", is_final=False)
     if usual.is_empty:
         return Compared(None, f"nothing that {than} prints or returns is the same from run to run; print the result")
-    if any(_CUT.search(f"{rank.stdout}{rank.value}") for run in (*ours, *theirs) for rank in run.ranks):
-        return Compared(None, f"it printed more than the {MOST_COMPARED >> 10} KiB that are compared; print a hash")
+    if doubt := next(filter(None, map(_blind_spot, (*ours, *theirs))), None):
+        return Compared(None, doubt)
     return Compared(False, f"its output is that of {than}")
 
 

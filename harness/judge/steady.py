@@ -9,7 +9,7 @@ from itertools import takewhile, zip_longest
 from operator import and_
 
 _TOKEN = re.compile(r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?(?!\w)|\w+|\S")
-_ADDRESS = re.compile(r"\b0x[0-9a-f]{8,}")
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+")
 
 
 def _tokens(line: str) -> list[str]:
@@ -50,7 +50,17 @@ class _Line:
 
 
 def lines_of(text: str) -> list[str]:
-    return _ADDRESS.sub("0x", text).splitlines()
+    return _ADDRESS.sub("0x", text).replace("\r", "\\r").removesuffix("\n").split("\n") if text else []
+
+
+def _shape(line: str) -> tuple[str, ...]:
+    """Its words, without the numbers."""
+    return tuple("0" if re.search(r"\d", word) else word for word in _tokens(line))
+
+
+def _single_by_shape(lines: Sequence[str]) -> dict[tuple[str, ...], str]:
+    shapes = Counter(map(_shape, lines))
+    return {shape: line for line in lines if shapes[shape := _shape(line)] == 1}
 
 
 class Steady:
@@ -62,16 +72,29 @@ class Steady:
         self._exact = [len(set(column)) == 1 for column in columns]
         self._lines = list(map(_Line.of, columns))
         self._always = reduce(and_, map(Counter, outputs))
+        # Where lines come and go or change places, one can still be told by its shape.
+        singles = list(map(_single_by_shape, outputs))
+        shapes = [shape for shape in singles[0] if all(shape in own for own in singles)]
+        self._anywhere = {shape: _Line.of([own[shape] for own in singles]) for shape in shapes}
 
     @property
     def is_empty(self) -> bool:
-        return not any(map(str.strip, self._always)) and not any(line.says_something for line in self._lines)
+        lines = (*self._lines, *self._anywhere.values())
+        return not any(map(str.strip, self._always)) and not any(line.says_something for line in lines)
 
     def departure(self, lines: Sequence[str]) -> list[str]:
         """The lines that differ, as in a diff; none if it agrees in all that is steady."""
+        return (self._in_place(lines) if self._is_aligned else []) or self._in_any_place(lines)
+
+    def _in_any_place(self, lines: Sequence[str]) -> list[str]:
+        own, found = _single_by_shape(lines), []
+        for shape, usual in self._anywhere.items():
+            if shape in own and not usual.matches(own[shape]):
+                found += [f"- {usual.example}", f"+ {own[shape]}"]
+        return found or [f"- {line}" for line in self._always - Counter(lines)]
+
+    def _in_place(self, lines: Sequence[str]) -> list[str]:
         missing = self._always - Counter(lines)
-        if not self._is_aligned:
-            return [f"- {line}" for line in missing]
         if len(lines) != len(self._lines):
             extra = Counter(lines) - Counter(self._first)
             return [*(f"- {line}" for line in missing), *(f"+ {line}" for line in extra)] or ["- (a line that varies)"]

@@ -5,6 +5,7 @@ import io
 import zipfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -38,8 +39,11 @@ def _installed(file: WheelFile) -> str:
 class CommitCells:
     """Commits that install the same files share a cell, and so its runs."""
 
-    def __init__(self, runner: Runner, repository: Repository, cell: Cell, newest: str, tag_prefix: str = "") -> None:
-        """Every build gets the tools of the day of the commit `newest`."""
+    def __init__(
+        self, runner: Runner, repository: Repository, cell: Cell, anchor: str, newest: str, tag_prefix: str = ""
+    ) -> None:
+        """Every commit gets the packages of the commit `anchor`, and the build tools of the day of `newest`."""
+        self._anchor = anchor
         self._runner, self._repository, self._tag_prefix = runner, repository, tag_prefix
         self._cell = runner.study.locks.settled(cell.but())
         self._day = datetime.fromisoformat(repository.describe(newest).date)
@@ -62,15 +66,21 @@ class CommitCells:
             file = build_for(workshop, project, self._cell, self._day)
             self._modules[commit], content = compiled_modules_of(file), _installed(file)
             change = Change(f"{label} ({content})", lambda *_: file)
-            candidate = self._candidates.get(content, lambda: Candidate(change, self._expected))
+            like = None
+            with suppress(Untestable):
+                like = None if commit == self._anchor else self._candidate(self._anchor)
+            candidate = self._candidates.get(content, lambda: Candidate(change, self._expected, like))
             candidate.applied(workshop, self._cell, plan.trial(self._runner.study.recipe, self._cell))
         except (InputError, zipfile.BadZipFile) as error:
             raise Untestable("build", str(error)) from None
         return candidate
 
+    def _candidate(self, commit: str) -> Candidate:
+        return self._built.get(commit, partial(self._build, commit))
+
     def _order(self, commit: str, runs: int) -> Order | Entry:
         try:
-            candidate = self._built.get(commit, partial(self._build, commit))
+            candidate = self._candidate(commit)
         except Untestable as cause:
             blank = self._runner.study.blank_entry(self._cell.but(candidate=f"commit {commit[:10]}"))
             return replace(blank, verdict=Verdict.UNTESTABLE, reason=cause.reason, detail=cause.detail)

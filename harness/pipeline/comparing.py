@@ -42,8 +42,10 @@ def judge_pairs(recipe: Recipe, prepared: Prepared, ours: Sequence[Run], theirs:
     """Raises Unsettled if more pairs may tell."""
     symptom, locked, cell = recipe.spec.compares, prepared.locked, prepared.entry
     assert symptom
+    judged = [judge_run(run, [], recipe.spec.without) for run in ours]
     judged = [
-        RunJudgement("clean") if is_cut_short(symptom, run) else judge_run(run, [], recipe.spec.without) for run in ours
+        RunJudgement("clean") if is_cut_short(symptom, run) and one.reason != "sandbox" else one
+        for run, one in zip(ours, judged, strict=True)
     ]
     # A run that fails early is not fast, and neither is one beside a baseline that did.
     if any(one.result != "clean" for one in judged):

@@ -81,15 +81,15 @@ def lock_cell(recipe: Recipe, order: Order, workshop: Workshop, supply: Supply) 
     """Raises Untestable if the cell cannot exist."""
     cell, applied = order.cell, list[Applied]()
 
-    def lock_of(trial: Trial) -> Lock:
-        if not order.candidate:
-            return supply.added_to(workshop.locks.lock(cell, trial))
-        applied.append(order.candidate.applied(workshop, cell, trial))
+    def lock_of(trial: Trial, host: Cell = cell) -> Lock:
+        if not order.candidate or (host is not cell and cell.subject in cell.prepared_with):
+            return supply.added_to(workshop.locks.lock(host, trial))
+        applied.append(order.candidate.applied(workshop, workshop.locks.settled(host), trial))
         return supply.added_to(applied[-1].lock)
 
-    def locked_control(name: str, trial: Trial) -> LockedControl:
+    def locked_control(name: str, trial: Trial, host: Cell = cell) -> LockedControl:
         try:
-            return LockedControl(name, trial, lock_of(trial))
+            return LockedControl(name, trial, lock_of(trial, host))
         except Untestable as cause:
             return LockedControl(name, trial, None, cause.detail)
 
@@ -103,14 +103,8 @@ def lock_cell(recipe: Recipe, order: Order, workshop: Workshop, supply: Supply) 
             baseline = LockedControl(other.version, its_trial, supply.added_to(workshop.locks.lock(other, its_trial)))
         except Untestable as cause:
             raise Untestable(cause.reason, f"the release to compare with cannot be installed: {cause.detail}") from None
-    if (first := plan.preparation(recipe, cell)) and not cell.prepared_with:
-        preparation = locked_control("prepare", first)
-    elif first:
-        try:
-            its_lock = workshop.locks.lock(plan.preparing(recipe, cell), first)
-            preparation = LockedControl("prepare", first, supply.added_to(its_lock))
-        except Untestable as cause:
-            preparation = LockedControl("prepare", first, None, cause.detail)
+    if first := plan.preparation(recipe, cell):
+        preparation = locked_control("prepare", first, plan.preparing(recipe, cell) if cell.prepared_with else cell)
     wheels = {one.wheel.key: one.file for one in applied}
     return Locked(trial, lock, controls, wheels, next(iter(applied), None), baseline, preparation)
 

@@ -28,7 +28,7 @@ def search_in_words(search: CommitSearch) -> str:
     reasons = {
         "no-tag": f"the repository has no tag for {search.detail}; name the ends with --good and --bad",
         "ends-disagree": f"built from source, {search.detail}",
-        "other-branch": f"{suspects} fares as {new} does already, so {old} differs by a change on a branch of its own",
+        "other-branch": f"{suspects}, which does not descend from {old}, fares as {new} does already",
         "too-rare": "the bug is too rare for clean runs to rule it out",
     }
     if search.hindrance in reasons:

@@ -44,6 +44,9 @@ class Bisection:
         """A clean commit has none until it has had enough runs."""
         needed = min(self._telling_runs(), MOST_CONFIRMING_RUNS)
         marks = {commit: mark(entry, needed) for commit, entry in self.entries.items()}
+        if self._new_mark is Mark.GOOD:
+            # A crash that has only moved to the exit is no fix.
+            marks |= {commit: Mark.UNKNOWN for commit, entry in self.entries.items() if entry.crashed_at_exit}
         return {
             commit: Side.SKIPPED
             if found in (Mark.UNKNOWN, Mark.ABSENT)
@@ -76,12 +79,20 @@ class Bisection:
         for commit, side in zip(branch_points, self._settle(branch_points, 1), strict=True):
             if side is Side.NEW:
                 return Found(hindrance="other-branch", suspects=(commit,))
+        aside: set[str] = set()
         while True:
             # One run is enough on the way: a commit that is wrongly cleared by it is caught at the end.
             while middle := history.next_commit(self._sides()):
                 self._settle([middle], 1)
             suspects = history.suspects(self._sides())
-            if found := self._confirmed(history, suspects):
+            found = self._confirmed(history, suspects)
+            if found and found.hindrance == "other-branch":
+                # A branch that was begun before the older end got its verdict says nothing of this turn.
+                aside |= set(found.suspects)
+                if (rest := history.without_branches_from(aside)).parents != history.parents:
+                    history, aside = rest, aside | (history.parents.keys() - rest.parents.keys())
+                    continue
+            if found:
                 return found
 
     def _confirmed(self, history: History, suspects: Sequence[str]) -> Found | None:

@@ -1,6 +1,6 @@
 """Find the commit at which a verdict turns, in a history with merges. Pure: sides go in, the next commit comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
 from itertools import pairwise
 
@@ -26,6 +26,14 @@ class History:
             self._ancestors[commit] = 1 << place
             for parent in own:
                 self._ancestors[commit] |= self._ancestors.get(parent, 0)
+
+    def without_branches_from(self, starts: Collection[str]) -> "History":
+        """Without the commits that descend from those alone. The newer end always stays."""
+        gone = set(starts)
+        for commit in self._order[:-1]:
+            if self.parents[commit] and gone.issuperset(self.parents[commit]):
+                gone.add(commit)
+        return History({commit: own for commit, own in self.parents.items() if commit not in gone})
 
     def suspects(self, sides: Mapping[str, Side]) -> list[str]:
         """The commits that may be the turn. The last is the oldest that was seen on the new side."""

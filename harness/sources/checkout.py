@@ -38,8 +38,11 @@ def _listed(sources: Sources, folder: Path) -> Iterator[str]:
     if not (folder / ".git").exists() or not shutil.which("git"):
         yield from (name for name, _ in walk(folder) if not _NOT_SOURCES.search(name))
         return
-    listing = git(sources, folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    for name in filter(None, listing.decode(errors="replace").split("\0")):
+    tracked, untracked = (
+        git(sources, folder, "ls-files", "-z", *words).decode(errors="replace").split("\0")[:-1]
+        for words in (["--cached"], ["--others", "--exclude-standard"])
+    )
+    for name in (*tracked, *(name for name in untracked if not _NOT_SOURCES.search(name))):
         path = folder / name
         # git lists a submodule, and a link to a folder, as one name.
         if path.is_dir() and folder in path.resolve().parents:

@@ -1,7 +1,7 @@
 import pytest
 from support.sources import sdist
 
-from harness.builds.project import Project, read_sdist
+from harness.builds.project import Project, folder_of, read_sdist
 from harness.errors import InputError
 
 
@@ -29,3 +29,14 @@ def test_an_sdists_names_cannot_leave_its_folder(tmp_path):
     name, content = sdist("widget", "1", {"../../etc/x": "", "setup.py": ""})
     (tmp_path / name).write_bytes(content)
     assert sorted(read_sdist(tmp_path / name)) == ["setup.py", "x"]
+
+
+def test_what_an_earlier_build_left_is_no_source():
+    kept = {"setup.py": b"", "widget/a.py": b"", "build/helper.py": b"", "src/build/lib/a.py": b""}
+    left = {"build/lib/widget/a.py": b"", "build/lib.linux-x86_64-3.12/widget/a.so": b""}
+    assert Project("widget", kept | left).sources == kept
+
+
+def test_a_top_folder_with_only_the_settings_of_tools_is_not_the_project():
+    files = {"pyproject.toml": b'[tool.towncrier]\nname = "Widget"', "python/setup.py": b"setup(name=NAME)"}
+    assert folder_of("widget", files) == "python/"

@@ -80,3 +80,45 @@ def test_check_exits_as_git_bisect_run_wants_and_records_nothing(lab, repo):
 def test_a_source_that_is_not_there_is_bad_input(desk):
     desk.recipe()
     assert "no such patch" in desk.repro("check", "bug", "fix.patch", status=2).stderr
+
+
+def test_a_commit_that_caps_a_dependency_gets_the_same_one_as_the_others(lab, repo):
+    for version in "1", "2":
+        lab.index.publish("dep", version + ".0", f"V = {version}")
+    bad = "import dep\ndef work():\n    if dep.V == 2: raise ValueError"
+    lab.recipe()
+    good = repo.code(GOOD, requires=["dep"])
+    culprit = repo.code(bad, requires=["dep<2"])
+    repo.code(bad, requires=["dep"])
+    result = harness.bisect("bug", lab.options(), commits="repo", refs=(good, "main"))
+    assert result.record.introduced_by == culprit
+
+
+def test_a_fix_on_main_is_found_from_an_affected_release_branch(lab, repo):
+    lab.recipe()
+    repo.code(BAD)
+    repo.git("checkout", "-qb", "stable")
+    repo.commit({"README": "stable"})
+    repo.git("checkout", "-q", "main")
+    fix = repo.code(GOOD)
+    assert harness.bisect("bug", lab.options(), commits="repo", refs=("main", "stable")).record.fixed_by == fix
+
+
+def test_check_runs_a_series_that_no_release_can_be_installed_in(lab, repo):
+    for version in "1", "2":
+        lab.index.publish("dep", version + ".0", f"V = {version}")
+    lab.index.publish("widget", "1.0", GOOD, requires=["dep<2"])
+    lab.recipe(matrix={"widget": "*", "dep": ["1.0", "2.0"]})
+    repo.code("import dep\ndef work():\n    if dep.V == 2: raise ValueError", requires=["dep"])
+    assert harness.check("bug", "repo", lab.options()).has_bug
+
+
+def test_check_prepares_with_the_checkout_unless_a_release_is_named(lab, repo):
+    code = "def save(): open('kept', 'w').write({!r})\ndef work(): int(open('kept').read())"
+    lab.releases({"1.0": code.format("1")})
+    lab.write("recipes/save.py", "import widget\nwidget.save()")
+    repo.code(code.format("corrupt"))
+    lab.recipe(prepare={"probe": "save.py", "with": {"tool": "1.0"}})
+    assert harness.check("bug", "repo", lab.options()).has_bug
+    lab.recipe(prepare={"probe": "save.py", "with": {"widget": "1.0"}})
+    assert harness.check("bug", "repo", lab.options()).has_bug is False

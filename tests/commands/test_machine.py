@@ -13,13 +13,14 @@ def test_doctor_says_what_works_and_how_to_mend_the_rest(lab, monkeypatch):
 def test_prune_frees_ours_and_only_ours(lab, docker, request):
     others = lab.cell().evidence.image
     cache = request.getfixturevalue("own_cache")
-    code, running = lingering(5)
+    code, running = lingering(100)
     lab.releases({"2.0": code + BAD})
-    lab.recipe(matrix={"widget": "2.0"})
+    lab.recipe(matrix={"widget": "2.0"}, timeout=200)
     foreign = lab.write("cache/holiday.jpg", "not ours")
     process = lab.start("matrix", "bug")
-    wait_for(running)
+    (sleeper,) = wait_for(running)
     assert "another invocation" in lab.repro("prune", status=3).stderr
+    sleeper.kill()
     process.communicate()
     assert lab.verdicts()["2.0"] == "reproduced"
     (tag,) = (path.name for path in cache.glob("images/*"))

@@ -54,6 +54,13 @@ def differs(ours, theirs):
         ("retry\n42", ["41", "retry\n41"], True),
         ("1700000003.1", ["1700000001.5", "1700000002.5"], None),
         ("", ["", ""], None),
+        ('<?xml version="1.0"?>', ['<?xml version="1.0"?>'] * 2, False),
+        ("crc 0x7bd0a211", ["crc 0x1c291ca3"] * 2, True),
+        ("a,b\r\n", ["a,b\n"] * 2, True),
+        ("b\nwrong\na", ["a\nb\nright", "right\na\nb"], True),
+        ("b\nright\na", ["a\nb\nright", "right\na\nb"], False),
+        ("took 0.4 result 42", ["took 0.1 result 41", "retry\ntook 0.2 result 41"], True),
+        ("took 0.4 result 41", ["took 0.1 result 41", "retry\ntook 0.2 result 41"], False),
     ],
 )
 def test_differs_ignores_what_varies_in_the_baseline(ours, theirs, shows):
@@ -66,3 +73,14 @@ def test_a_difference_in_some_runs_is_never_flaky():
 
 def test_the_first_lines_that_differ_are_kept():
     assert differs(["a\n42"] * 6, ["a\n41"] * 7).difference == ("- 41", "+ 42")
+
+
+@pytest.mark.parametrize("value", ["<widget.Result object at 0x7f00>", "array([1, 2, 3, ..., 7, 8, 9])"])
+def test_a_value_whose_repr_hides_its_content_is_not_called_the_same(value):
+    runs = [Run(ending="finished", ranks=(Rank(rank=0, outcome="returned", value=value),))] * 6
+    assert compare(Symptom(differs=True, than="1.0"), runs, runs, "widget", "2.0", 60).shows is None
+
+
+def test_a_slowdown_that_the_measuring_itself_could_mask_is_not_called_clean():
+    assert slower(timed(*[0.0016] * 6), timed(*[0.0012] * 6)).shows is None
+    assert slower(timed(*[0.16] * 6), timed(*[0.12] * 6)).shows is False

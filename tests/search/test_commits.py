@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -92,6 +93,21 @@ def test_a_bug_from_before_a_release_branch_names_no_commit():
     assert (found.commit, found.hindrance, found.suspects) == (None, "other-branch", ("fork",))
 
 
+def test_a_merged_branch_from_before_the_bug_does_not_hide_its_fix():
+    side = {f"side{place}": [f"side{place - 1}" if place else "ancient"] for place in range(8)}
+    parents = side | {"merge": ["old", "side7"], "later": ["merge"], "fix": ["later"], "new": ["fix"]}
+    found, _ = search(parents, lambda commit: "S" if commit in ("old", "merge", "later") else "C", "fixed")
+    assert found.commit == "fix"
+
+
+def test_a_crash_that_only_moved_to_the_exit_is_no_fix():
+    class Late(Scripted):
+        def run(self, wanted):
+            return {name: replace(one, crashed_at_exit=name == "0") for name, one in super().run(wanted).items()}
+
+    assert not Bisection(Late(lambda commit: "S" if commit == "old" else "C"), "fixed", 3).ends_agree("old", "0")
+
+
 @pytest.mark.parametrize(
     ("tags", "expected"),
     [
@@ -101,6 +117,7 @@ def test_a_bug_from_before_a_release_branch_names_no_commit():
         (["releases/1.2.0"], "releases/1.2.0"),
         (["other-1.2.0", "v1.2.0", "my_widget==1.2.0"], "my_widget==1.2.0"),
         (["my-widget/v1.2.0"], "my-widget/v1.2.0"),
+        (["packages/other/v1.2.0", "packages/my-widget/v1.2.0"], "packages/my-widget/v1.2.0"),
         (["my-widget-core-1.2.0", "11.2.0", "0.1.2.0"], None),
     ],
 )
@@ -121,6 +138,11 @@ def test_a_tag_is_found_by_its_usual_spellings(tags, expected):
             "https://git.example/b",
         ),
         ("Project-URL: Repository, https://gitlab.com/a/b/c/-/tree/main", "https://gitlab.com/a/b/c"),
+        (
+            "Project-URL: Code of Conduct, https://github.com/a/c\nProject-URL: Source, https://github.com/a/b",
+            "https://github.com/a/b",
+        ),
+        ("Home-page: https://git.example/b.git", "https://git.example/b.git"),
         ("Home-page: https://example.invalid\nProject-URL: Source, ext::sh -c id", None),
     ],
 )

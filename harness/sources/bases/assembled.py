@@ -17,7 +17,7 @@ from ..conda import SUBDIRS, Conda
 from ..tags import GLIBC_MINOR
 from .rootfs import PREINSTALLED, TarWriter
 
-_CONVENIENCES = ["bash|dash", "coreutils", "gawk", "findutils", "grep", "gzip", "sed", "tar"]
+_CONVENIENCES = ["bash|dash", "coreutils", "gawk", "findutils", "grep", "gzip", "sed", "tar", "libxcrypt1"]
 
 
 _CONDA_UNUSED = re.compile(
@@ -100,7 +100,6 @@ class Assembled:
             "libstdcxx",
             "libgomp",
             "libzlib",
-            "libxcrypt",
             "tzdata",
         ]
         try:
