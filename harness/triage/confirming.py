@@ -22,12 +22,12 @@ from ..recipe.spelling import bare, is_exact
 from ..text import listed, one_line
 from .draft import Draft, Wishes, packages_named
 from .endings import WATCHING, steady_part
-from .filed.obstacles import CannotRun, other_platform
+from .filed.obstacles import CannotRun, other_platform, uses_undefined
 from .filed.packages import Packages, distribution_of, packages_of
 from .filed.report import Reading, Report
 from .filed.seen import symptom_of
 from .filed.versions import Mentions, listed_versions, mentions, python_of
-from .needs import hub_inputs, missing_file, missing_module, needed_by
+from .needs import hub_inputs, missing_file, missing_module, needed_by, unfounded_import
 
 _MOST_ADDITIONS = 6
 _RECENT_RELEASES, _OLDER_RELEASES = 3, 6
@@ -47,6 +47,7 @@ class Confirmed:
 class NotShown:
     subject: str
     why: str
+    ran_through: bool = False
 
 
 class Confirmation:
@@ -59,6 +60,10 @@ class Confirmation:
         """Raises CannotRun if every reading lacks something."""
         outcomes: list[NotShown | CannotRun] = []
         for reading in self._report.readings:
+            # If the whole ran through and printed something else, a part that agrees may be just what works.
+            whole_ran = any(isinstance(one, NotShown) and one.ran_through for one in outcomes)
+            if reading.is_part and whole_ran and not reading.reported.errors:
+                continue
             try:
                 outcome = self._try(reading)
             except CannotRun as obstacle:
@@ -138,6 +143,8 @@ class Confirmation:
                 draft.keys.setdefault(need[0], []).extend(new)
                 line = yaml.safe_dump({need[0]: new}, default_flow_style=True).strip()[1:-1]
                 notes.append(f"Added `{line}`, which the run needed.")
+            elif name := unfounded_import(run, reading.script.notes):
+                raise CannotRun(uses_undefined([name]))
             elif file := missing_file(run):
                 raise CannotRun(f"it reads {one_line(file, 100)}; that file, or code that makes it, is missing")
             elif entry.reason == "sandbox" or withheld.absent_server(run):
@@ -162,7 +169,7 @@ class Confirmation:
         newest = [plan.newest(known)] if wanted == "*" else allowed[-1:]
         oldest_day = release_day(f"3.{OLDEST_MINOR}")
         older = [one for one in minors[_RECENT_RELEASES:] if (known[one].published or oldest_day) >= oldest_day]
-        sample = older[:: math.ceil(len(older) / _OLDER_RELEASES) or 1]
+        sample = [*older[:: math.ceil(len(older) / _OLDER_RELEASES) or 1], *older[-1:]]
         return list(
             dict.fromkeys([*newest, *minors[:_RECENT_RELEASES], *sample, *(minors[-1:] if said.working else ())])
         )
@@ -202,7 +209,9 @@ class Confirmation:
                 draft.keys["symptom"] = symptom
                 working = (known[one].version for one in said.working if one != version)
                 return Confirmed(draft, entry.version, tuple(working), tuple(notes))
-        return NotShown(subject, self._why_not(reading, tried, bool(said.affected)))
+        runs = (run for entry in tried if entry.evidence for run in entry.evidence.runs)
+        ran_through = any(rank.outcome == "returned" for run in runs for rank in run.ranks)
+        return NotShown(subject, self._why_not(reading, tried, bool(said.affected)), ran_through)
 
     def _why_not(self, reading: Reading, tried: Sequence[Entry], is_theirs: bool) -> str:
         if not tried:

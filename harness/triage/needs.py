@@ -1,6 +1,7 @@
 """The keys that a drafted recipe turns out to need: packages, system packages, services and inputs. Pure."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -54,3 +55,10 @@ def missing_file(run: Run) -> str | None:
     for seen in (seen for rank in run.ranks for seen in rank.exceptions if seen.type == "FileNotFoundError"):
         return next(iter(re.findall(r"'([^']+)'", seen.message)), seen.message)
     return None
+
+
+def unfounded_import(run: Run, notes: Sequence[str]) -> str | None:
+    """A name whose import we added, as the notes say, and which the package turns out not to have."""
+    said = " ".join(seen.message for rank in run.ranks for seen in rank.exceptions)
+    found = re.search(r"cannot import name '(\w+)'", said)
+    return found[1] if found and any(f"import {found[1]}`" in note for note in notes) else None

@@ -91,8 +91,6 @@ def test_a_comparison_that_cannot_be_made_is_refused(desk, symptom, message):
 
 
 def test_waiting_for_the_network_is_no_slowdown(lab):
-    waits = (
-        "import socket, time\ndef work():\n    try: socket.getaddrinfo('x.test', 80)\n    finally: time.sleep(60)"
-    )
+    waits = "import socket, time\ndef work():\n    try: socket.getaddrinfo('x.test', 80)\n    finally: time.sleep(60)"
     found = verdicts(lab, {"1.0": sleeping(0.01), "2.0": waits}, {"slower": 2}, timeout=0.5)
     assert (found["2.0"].verdict, found["2.0"].reason) == ("other-failure", "sandbox")

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from textwrap import dedent
 
 import pytest
@@ -119,3 +120,71 @@ def test_a_release_that_changes_only_an_earlier_result_is_not_clean():
     symptom = Symptom(prints="<Table>\n...\n5")
     assert prints.doubt(symptom, Rank(rank=0, outcome="returned", stdout="<Frame>\n5\n"))
     assert not prints.doubt(symptom, Rank(rank=0, outcome="returned", stdout="<Table>\n4\n"))
+
+
+def test_the_words_of_the_title_say_nothing_of_the_blocks():
+    text = "# A variable of the environment should count\n" + fenced("import click\nclick.x()") + fenced("on: 1.5")
+    assert "on: 1.5" in report(text).readings[0].reported.outputs
+
+
+@pytest.mark.parametrize("listing", ["Name: click\nVersion: 2.0\nRequires:", '{"click": {"version": "2.0"}}'])
+def test_a_version_is_read_from_pip_show_and_json(listing):
+    page = report(fenced("import click\nclick.x()") + fenced(listing)).page
+    assert mentions(page, ["click"], [Version("2.0")]).affected == (Version("2.0"),)
+
+
+def test_of_a_table_only_the_wrong_values_are_the_symptom():
+    table = "| given | 1.4.0 | right answer |\n|---|---|---|\n| a | `5` (**too much**) | `2` |\n| b | 1 | 1 |\n"
+    assert report(fenced("import click\nprint(click.x())") + table).readings[0].reported.outputs == ("5",)
+
+
+@pytest.mark.parametrize(("call", "error"), [("int(1)", AssertionError), ("int(None)", TypeError), ("int('x')", None)])
+def test_an_error_that_should_be_raised_becomes_an_assert(call, error):
+    source = report(fenced(f"x = 1\n{call}  # should raise ValueError, but passes")).readings[0].script.source
+    with pytest.raises(error) if error else nullcontext():
+        exec(source, {})
+
+
+def test_a_function_that_is_only_called_is_imported_from_the_package_that_is_named():
+    text = "It is not in the more-itertools docs.\n" + fenced(">>> list(chunked([1], 1))\n[]")
+    assert report(text).readings[0].script.source.startswith(b"from more_itertools import chunked\n")
+
+
+def test_a_formatter_gets_its_file_and_not_that_files_imports():
+    text = "Running `isort draft.py` hangs on this:\n" + fenced("import ourutils")
+    assert report(text).readings[0].script.files == {"draft.py": b"import ourutils\n"}
+    assert subject(text) == "isort"
+
+
+def test_a_command_without_a_prompt_is_told_from_its_traceback():
+    run = "export ON=1\npython a.py\nTraceback (most recent call last):\nKeyError: 1"
+    reading = report(fenced("# a.py\nimport click") + fenced(run, "python")).readings[0]
+    assert (reading.script.source, reading.reported.errors) == (b"export ON=1\npython a.py\n", (("KeyError", "1"),))
+
+
+def printing(text):
+    return Run(ending="finished", ranks=(Rank(rank=0, outcome="returned", stdout=text),))
+
+
+def test_a_release_that_prints_only_the_right_ones_of_the_commented_values_does_not_show_the_bug():
+    code = "import click\nprint(click.a())  # Days(3)\nprint(click.b())  # Days(4)\nprint(1)  # just to see"
+    reported = report(fenced(code)).readings[0].reported
+    assert symptom_of(reported, printing("Days(3)\nDays(3)\n1\n")) is None
+    assert symptom_of(reported, printing("Days(3)\nDays(4)\n1\n")) == {"prints": "Days(3)\nDays(4)"}
+
+
+def test_of_two_outputs_that_differ_by_their_release_the_newer_is_the_bug():
+    read = report(fenced("import click\nclick.x()") + "On 1.0:\n" + fenced("old") + "On 2.0:\n" + fenced("new"))
+    assert set(read.readings[0].reported.outputs) == {"new"}
+    said = mentions(read.page, ["click"], [Version("1.0"), Version("2.0")])
+    assert (said.affected, said.working) == ((Version("2.0"),), (Version("1.0"),))
+
+
+@pytest.mark.parametrize("command", ['python -W error -c "import yaml; yaml.x()"', "python - <<EOF\nimport yaml\nEOF"])
+def test_the_imports_within_a_command_name_the_package(command):
+    assert subject(fenced(f"$ python -m platform\nLinux\n$ {command}")) == "pyyaml"
+
+
+def test_a_dependency_that_the_title_blames_is_not_the_subject_of_anothers_traceback():
+    traceback = 'Traceback (most recent call last):\n  File "/x/site-packages/flask/a.py", line 1\nKeyError: 1'
+    assert subject("# Broken by werkzeug 3.0\n" + fenced("import flask\nflask.x()") + fenced(traceback)) == "flask"

@@ -23,6 +23,7 @@ ERROR_LINE = re.compile(
 SHELL_PROMPT = re.compile(r"(?:\([\w.-]+\) ?)?(?:[~/]\S* |\S+@\S+ (?:\S+ ?)?)?(?:\S*[$\u276f]|%|root@\S+#) +(.*)")
 _PYTHON = {"python", "py", "python3", "py3", "ipython", "pycon"}
 _SHELL = {"bash", "sh", "shell", "zsh", "console"}
+_COMMAND = re.compile(r"\s*(#.*\n\s*)*(\w+=\S+ )*(pip3?|uv|python3?|pytest|cd|mkdir|echo|cat|export) (?![ :]*v?\d\.\d)")
 _SESSION = re.compile(r"(?m)^\s*(>>>( |$)|In ?\[\d*\]: )")
 _TRACEBACK = re.compile(r'(?m)^\s*(Traceback \(most recent call last\)|File "[^"]+", line \d+)|-{20,}\n\w+ +Traceback')
 _FILE_NAME = re.compile(
@@ -38,6 +39,8 @@ class Block:
     """The prose between it and the block or heading before it."""
     heading: str
     file: str | None = None
+    older_release: str | None = None
+    """The release that it is from, if a like block is from a newer one and nothing says which of them is wrong."""
 
 
 @dataclass(frozen=True)
@@ -82,9 +85,7 @@ def _kind(text: str, language: str) -> Kind:
         return "shell"
     if language in _PYTHON | {""} and _is_code(text):
         return "python"
-    if re.match(r"\s*(#.*\n\s*)*(pip3?|uv|python3?|pytest|cd|mkdir|echo|cat|export) ", text) and language in _SHELL | {
-        ""
-    }:
+    if _COMMAND.match(text) and language in _SHELL | _PYTHON | {""}:
         return "shell"
     if re.search(r"(?m)^(import|from) \w", text) and _is_code(text):
         return "python"
@@ -113,6 +114,8 @@ def _pieces(text: str, language: str) -> list[tuple[Kind, str]]:
     cut = _TRACEBACK.search(text) or ERROR_LINE.search(text)
     if kind in ("text", "fragment") and cut and _is_code(text[: cut.start()]):
         return [("python", text[: cut.start()]), ("text", text[cut.start() :])]
+    if kind == "shell" and cut and not SHELL_PROMPT.match(text.lstrip()):
+        return [("shell", text[: cut.start()]), ("text", text[cut.start() :])]
     return [(kind, text)]
 
 
@@ -154,6 +157,9 @@ def read_page(text: str) -> Page:
             is_heading = before is not None and before.type == "heading_open"
             is_heading |= bool(re.fullmatch(r"\*\*[^*]+\*\*:?", token.content)) and not _FILE_NAME.search(token.content)
             heading, lead = (token.content, "") if is_heading else (heading, f"{lead}\n{token.content}")
+            if len(prose) == 1 and ((before and before.tag == "h1") or len(heading.split()) > 5):
+                # The title's words, such as "should" or "version", say nothing of the blocks below it.
+                heading = ""
         elif token and token.type in ("fence", "code_block") and token.content.strip():
             content, language = (
                 textwrap.dedent(token.content).strip("\n"),

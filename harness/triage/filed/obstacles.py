@@ -1,8 +1,10 @@
 """What keeps a report from being run, as one sentence that can be pasted back to the reporter."""
 
 import re
+from collections.abc import Sequence
 
 from ...errors import InputError
+from ...text import listed
 from .blocks import Page
 
 
@@ -33,6 +35,11 @@ def check_page(page: Page) -> None:
     if page.has_image:
         raise CannotRun("it has a screenshot and no code; a whole script that shows the bug is missing, as text")
     raise CannotRun("it has no code; a whole script that shows the bug is missing")
+
+
+def uses_undefined(names: Sequence[str]) -> str:
+    quoted = listed(f"`{name}`" for name in names[:4])
+    return f"its code is a fragment that uses {quoted} without defining it; a whole script is missing"
 
 
 def check_code(code: str) -> None:

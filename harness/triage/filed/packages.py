@@ -45,10 +45,15 @@ def distribution_of(module: str, report: Report) -> str | None:
     return spelling.package(f"{bare(name)}[{','.join(extras)}]") if name and extras else name
 
 
+def _frames(report: Report) -> list[str]:
+    """The installed modules that its tracebacks pass through."""
+    return re.findall(r"(?m)^(?!.*<module '|\w*Error).*-packages[/\\](\w+)", report.text)
+
+
 def _suspicion(name: str, modules: Sequence[str], report: Report) -> float:
     spelled = "|".join(re.sub(r"[-_.]", "[-_.]", one) for one in (name, *modules))
     word = rf"(?i)(?<![\w-])({spelled})(?![\w-])"
-    frames = re.findall(r"(?m)^(?!.*<module ').*-packages[/\\](\w+)", report.text)
+    frames = _frames(report)
     repository = canonicalize_name(report.filed.repository or "-")
     signs = {
         8.0: re.sub(r"^(python-|py-?)|-(py|python)$", "", repository) in (name, *modules) or repository == name,
@@ -70,15 +75,20 @@ def _suspicion(name: str, modules: Sequence[str], report: Report) -> float:
 def packages_of(report: Report, script: Script, given: Sequence[str]) -> Packages:
     """`given` are the packages that the user named, the subject first. Raises CannotRun if a module is unknown."""
     found: dict[str, list[str]] = {name: [] for name in given}
+    unknown = []
     for module in (*script.imports, *(["pytest"] if script.is_test else ())):
         named = next((one for one in given if bare(one) == canonicalize_name(module)), None)
         name = named or distribution_of(module, report)
-        if not name and not given:
-            raise CannotRun(
-                f"it imports `{module}` without that module's code, or the package that has it (--with names one)"
-            )
         if name:
             found.setdefault(next((one for one in found if bare(one) == bare(name)), name), []).append(module)
+        else:
+            unknown.append(module)
+    # A formatter or a linter only reads the file that it is given.
+    only_read = script.is_shell and not re.search(rb"python|pytest", script.source)
+    if unknown and not given and not (only_read and found):
+        raise CannotRun(
+            f"it imports `{unknown[0]}` without that module's code, or the package that has it (--with names one)"
+        )
     for line in installs(report.text):
         name = canonicalize_name(Requirement(line).name)
         if script.is_shell and name not in map(bare, found) and name != "pip":
@@ -90,5 +100,9 @@ def packages_of(report: Report, script: Script, given: Sequence[str]) -> Package
             found[name] = [module for module, home in distributions().items() if home == name]
     if not found:
         raise CannotRun("its code imports no package; say which one to vary with --with")
-    subject = given[0] if given else max(found, key=lambda name: _suspicion(bare(name), found[name], report))
+    # One that the script does not import, and that a traceback does not reach, is a dependency to blame at most.
+    reached = {*script.imports, *_frames(report)}
+    suspects = [name for name in found if reached.intersection(found[name])] if _frames(report) else []
+    by_signs = max(suspects or found, key=lambda name: _suspicion(bare(name), found[name], report))
+    subject = given[0] if given else by_signs
     return Packages(subject, tuple(found[subject]), tuple(name for name in found if name != subject))

@@ -1,5 +1,6 @@
 """Put a report's blocks together into the scripts that it may mean."""
 
+import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,13 +10,14 @@ from ...recipe import probe_check
 from ...text import count, listed
 from ..modules import distributions, import_for, imported_by, undefined_names
 from ..script import Script
+from . import prose
 from .blocks import Block, Page, parses, read_page, without_magics
 from .fetch import Filed
-from .obstacles import CannotRun, check_code, check_page
+from .obstacles import CannotRun, check_code, check_page, uses_undefined
 from .seen import Reported, errors_in, warnings_in
-from .sessions import as_code, statements, with_results, without_version_lines
-from .shell import Command, commands, portable
-from .tone import introduces_right, is_about_right
+from .sessions import as_code, statements, with_expected_errors, with_results, without_version_lines
+from .shell import Command, commands, portable, python_within
+from .tone import introduces_right, with_older_marked
 from .versions import listed_versions
 
 _MOST_READINGS = 4
@@ -30,6 +32,8 @@ class Reading:
 
     script: Script
     reported: Reported
+    is_part: bool = False
+    """Whether it leaves out blocks that may hold the bug."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ def _without_warnings(shown: str) -> str:
 def _part(block: Block, page: Page) -> _Part:
     if block.kind == "session":
         return _session_part(block, page.blocks)
-    code, results = with_results(without_version_lines(without_magics(block.text)))
+    code, results = with_results(with_expected_errors(without_version_lines(without_magics(block.text))))
     return _Part(code, outputs=tuple(results))
 
 
@@ -102,12 +106,13 @@ def _reported(page: Page, parts: Sequence[_Part], more: Sequence[str] = ()) -> R
         errors=tuple(errors_in(logs) or errors_in(quoted)),
         warnings=tuple(warnings_in(logs) or warnings_in(page.prose.replace("`", "\n"))),
         typed=tuple(text for part in parts for text in part.typed),
+        commented=tuple(text for part in parts for text in part.outputs),
         outputs=(
-            *(text for part in parts for text in part.outputs),
             *map(_without_warnings, shown),
             *(_VERSION_LINE.sub("", _without_warnings(text)) for text in (*shown, *more)),
             *more,
-            *_inline_values(page),
+            *prose.inline_values(page),
+            *prose.table_values(page),
         ),
         right=parts[0].right if len(parts) == 1 else None,
         prose=page.prose + "\n" + "\n".join(comments),
@@ -116,20 +121,22 @@ def _reported(page: Page, parts: Sequence[_Part], more: Sequence[str] = ()) -> R
 
 def _is_listing(block: Block) -> bool:
     lines = block.text.strip().splitlines()
-    return bool(re.search(r"(?i)version|environment|system|freeze", block.heading)) or len(
-        listed_versions(block.text)
-    ) > max(1, len(lines) / 2)
+    announced = re.search(r"(?i)version|environment|system|freeze", block.heading) and re.search(r"\d\.\d", block.text)
+    return bool(announced) or len(listed_versions(block.text)) > max(1, len(lines) / 2)
 
 
-def _inline_values(page: Page) -> list[str]:
-    """As in: it prints `[1, 2]`, or: I get None."""
-    verb = r"(?i:prints?|printed|returns?|returned|gives?|gets?|got|outputs?|shows|is)"
-    found = re.finditer(rf"([^.`\n]*\b{verb}\b:?(?: an?| back)?) (?:`([^`\n]+)`|(None|True|False)\b)", page.prose)
-    values = (match[2] or match[3] for match in found if not is_about_right(match[1]))
-    return ["None" if value == "NoneType" else value for value in values]
+def _imports_for(module: ast.Module, code: str, home: str | None) -> dict[str, str | None]:
+    """A line for each undefined name. With no other package in sight, a function that is called may be `home`'s."""
+    wanted = {name: import_for(name, code) for name in undefined_names(module)}
+    lacking = [name for name, line in wanted.items() if not line]
+    if home and not imported_by(module) and all(re.search(rf"(?<![\w.]){name}\(", code) for name in lacking):
+        wanted |= {name: f"from {home} import {name}" for name in lacking}
+    return wanted
 
 
-def _script(filed: Filed, code: str, files: Mapping[str, str], taken: str, is_shell: bool = False) -> Script:
+def _script(
+    filed: Filed, page: Page, code: str, files: Mapping[str, str], taken: str, is_shell: bool = False
+) -> Script:
     """Raises CannotRun if it is not whole."""
     sources = [text for name, text in files.items() if name.endswith(".py")]
     notes, is_test = [f"Took {taken}."], False
@@ -138,11 +145,9 @@ def _script(filed: Filed, code: str, files: Mapping[str, str], taken: str, is_sh
             raise CannotRun(
                 "its code is a fragment that Python cannot read; a whole script that shows the bug is missing"
             )
-        wanted = {name: import_for(name, code) for name in undefined_names(module)}
-        if lacking := [f"`{name}`" for name, line in wanted.items() if not line]:
-            raise CannotRun(
-                f"its code is a fragment that uses {listed(lacking[:4])} without defining it; a whole script is missing"
-            )
+        wanted = _imports_for(module, code, prose.only_module_named(page, filed.repository))
+        if lacking := [name for name, line in wanted.items() if not line]:
+            raise CannotRun(uses_undefined(lacking))
         is_test = probe_check.is_test_file(module)
         if wanted:
             future = "".join(re.findall(r"(?m)^from __future__ .*\n", code))
@@ -150,7 +155,7 @@ def _script(filed: Filed, code: str, files: Mapping[str, str], taken: str, is_sh
             notes.append(f"Added {listed(f'`{line}`' for line in wanted.values())}.")
         if not is_test and module.body and probe_check.only_defines(module):
             raise CannotRun("its code is a fragment that only defines things; the call that fails is missing")
-    sources += [text for _, text in re.findall(r"""(?s)python -c +(['"])(.*?)\1""", code)] if is_shell else [code]
+    sources += python_within(code) if is_shell else [code]
     check_code("\n".join([code, *sources]))
     own = {PurePosixPath(part).stem for name in files for part in name.split("/")}
     imports = [name for text in sources if (tree := parses(text)) for name in imported_by(tree) if name not in own]
@@ -172,7 +177,7 @@ def _shell_reading(filed: Filed, page: Page, files: dict[str, str], typed: list[
     code = "\n".join(portable(one.line) for one in typed)
     taken = f"{count(len(typed), 'command')}" + (f" and {listed(files)}" if files else "")
     return Reading(
-        _script(filed, code, files, taken, is_shell=True),
+        _script(filed, page, code, files, taken, is_shell=True),
         _reported(page, [], [typed[-1].shown] if typed[-1].shown else []),
     )
 
@@ -220,16 +225,19 @@ def _python_readings(
             f", with {listed(beside)}" if beside else ""
         )
         try:
-            yield Reading(
-                _script(filed, "\n".join(part.code for part in parts), beside, taken), _reported(page, parts, more)
-            )
+            script = _script(filed, page, "\n".join(part.code for part in parts), beside, taken)
+            yield Reading(script, _reported(page, parts, more), is_part=not set(wrong) <= set(group))
         except CannotRun as obstacle:
             yield obstacle
 
 
 def read_report(filed: Filed) -> Report:
     """Raises CannotRun, with what is missing."""
-    page = read_page(filed.text)
+    page = with_older_marked(read_page(filed.text))
+    if (command := prose.command_on_a_file(page)) and len(page.blocks) == 1 and page.blocks[0].kind != "shell":
+        return Report(
+            filed, page, (_shell_reading(filed, page, {command[1]: page.blocks[0].text}, [Command(command[0], "")]),)
+        )
     check_page(page)
     files, typed = _files_and_commands(page)
     if any(re.match(r"(git clone|docker|curl|wget)\b", one.line) for one in typed) and not any(

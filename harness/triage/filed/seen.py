@@ -10,7 +10,7 @@ from ...judge import printed
 from ...model.observation import Rank, Run, Seen
 from ...text import one_line
 from ..endings import steady_part
-from .blocks import ERROR_LINE
+from .blocks import ERROR_LINE, parses
 
 _WARNING = re.compile(r"(?m)(?:^|:\d+: )(?:\w+\.)*(\w*Warning): (.+)")
 _LAST_LINE = re.compile(r"(?m)^Traceback \(most recent call last\):\n(?:[ \t].*\n|\n)+([\w.]+)(?::[ \t]*(.*))?$")
@@ -35,6 +35,8 @@ class Reported:
     warnings: tuple[tuple[str, str], ...] = ()
     typed: tuple[str, ...] = ()
     """What a session showed, all of which a run must print."""
+    commented: tuple[str, ...] = ()
+    """What comments beside the code may say that it printed."""
     outputs: tuple[str, ...] = ()
     """Other texts that may be what the script printed."""
     right: str | None = None
@@ -49,12 +51,16 @@ class Reported:
     def is_empty(self) -> bool:
         crashes = any(re.search(words, self.prose, re.I) for words in _SIGNALS.values())
         named = re.search(r"[A-Z]\w+(Error|Exception|Warning)", self.prose)
-        return not (self.errors or self.warnings or self.typed or self.outputs or self.hangs or crashes or named)
+        return not (self.errors or self.warnings or self.has_output or self.hangs or crashes or named)
+
+    @property
+    def has_output(self) -> bool:
+        return bool(self.typed or self.commented or self.outputs)
 
     def in_words(self) -> str:
         if self.errors or self.warnings:
             return one_line(": ".join(filter(None, (self.errors or self.warnings)[0])), 120)
-        return "the reported output" if self.typed or self.outputs else "what it describes"
+        return "the reported output" if self.has_output else "what it describes"
 
 
 def errors_in(text: str) -> list[tuple[str, str]]:
@@ -113,6 +119,14 @@ def _matching_warning(reported: Reported, rank: Rank) -> dict[str, Any] | None:
     return None
 
 
+def _is_value(comment: str) -> bool:
+    """As opposed to a remark, or a value that was cut short."""
+    text = comment.strip()
+    is_word = text.isidentifier() and text not in ("None", "True", "False", "nan", "inf")
+    is_prose = not parses(text) and re.search(r"[a-z]{2} [a-z]{2}", text)
+    return not (is_word or is_prose or "..." in text) and bool(re.match(r"""[-\d'"\[({<]|[\w.]+(\(|$)""", text))
+
+
 def _matching_values(reported: Reported, rank: Rank) -> dict[str, Any] | None:
     lines, kept, start = printed.lines_of(rank.stdout), list[range](), 0
     for text in reported.typed:
@@ -120,7 +134,10 @@ def _matching_values(reported: Reported, rank: Rank) -> dict[str, Any] | None:
             return None
         kept.append(found)
         start = found.stop
-    kept += filter(None, (printed.lines_with_values(rank.stdout, text) for text in reported.outputs))
+    # If only some of the values in comments are printed, those may be just the right ones.
+    values = (text for text in reported.commented if _is_value(text))
+    commented = reported.commented if all(printed.lines_with_values(rank.stdout, text) for text in values) else ()
+    kept += filter(None, (printed.lines_with_values(rank.stdout, text) for text in (*commented, *reported.outputs)))
     places = {place for found in kept for place in found}
     if not places:
         return None

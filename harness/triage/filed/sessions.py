@@ -24,6 +24,15 @@ _RESULT = re.compile(
     r"|shows?|result|actual|wrong|bug)\b[: ]*|[-=]*>+ *)*",
     re.I,
 )
+_SHOULD_RAISE = re.compile(r"(?i:should|expected to) (?:raise|throw) (?:an? )?`?[\w.]*?(\w*(?:Error|Exception))\b")
+_EXPECTING = """\
+try:
+    {statement}
+except Exception as error:
+    if "{name}" not in [kind.__name__ for kind in type(error).__mro__]:
+        raise
+else:
+    assert False, "no {name} was raised\""""
 
 
 @dataclass(frozen=True)
@@ -136,6 +145,17 @@ def without_version_lines(code: str) -> str:
             own = range(node.lineno - 1, node.end_lineno or node.lineno)
             if not node.col_offset and ";" not in lines[own[-1]]:
                 lines[own[0] : own[-1] + 1] = [""] * len(own)
+    return "\n".join(lines)
+
+
+def with_expected_errors(code: str) -> str:
+    """A statement whose comment says that it should raise an error fails an assert if it does not."""
+    module, comments, lines = parses(code), _comments(code), code.split("\n")
+    for node in reversed(module.body if module else []):
+        end = node.end_lineno or node.lineno
+        found = _SHOULD_RAISE.search(comments.get(end, ""))
+        if found and isinstance(node, ast.Expr | ast.Assign) and not node.col_offset and ";" not in lines[end - 1]:
+            lines[node.lineno - 1 : end] = _EXPECTING.format(statement=ast.unparse(node), name=found[1]).split("\n")
     return "\n".join(lines)
 
 

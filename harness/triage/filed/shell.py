@@ -16,7 +16,8 @@ _INSTALL = re.compile(r"(?m)(?:\bpip3? install|\buv add|\bpoetry add) +([^\n#&|;
 _SET_UP = re.compile(
     r"(sudo )?((uv |python[\d.]* -m )?(pip3?|venv|virtualenv)|conda|mamba|poetry|pyenv|apt(-get)?|brew|source"
     r"|deactivate|which|uname|tree|ls|clear|uv (add|init|sync))\b"
-    r"|\. \S*activate|.* (--version|-V)$|echo \$\?$"
+    r"|\. \S*activate|.* (--version|-V)$|python\S* -m (platform|\w+\.help|\S+collect_env)$|[\w-]+ env$"
+    r"|python\S* -c [^;]*;[^;]*(__version__|show_versions|version_info)[^;]*$|echo \$\?$"
 )
 
 
@@ -90,3 +91,10 @@ def _is_open_quote(typed: str) -> bool:
 def portable(line: str) -> str:
     """With the cell's Python in place of the reporter's."""
     return re.sub(r"(?m)^(?:(?:uv|poetry) run )?(?:\S*/bin/)?(?:(python)[\d.]*(?= ))?", r"\1", line)
+
+
+def python_within(script: str) -> list[str]:
+    """What may be Python code in it: that of `python -c`, and here-documents."""
+    quoted = re.findall(r"""(?s)python\b[^\n'"]*? -c +(['"])(.*?)\1""", script)
+    documents = re.findall(r"""(?s)<<-? *['"]?(\w+)[^\n]*\n(.*?)\n\1\b""", script)
+    return [text for _, text in (*quoted, *documents)]

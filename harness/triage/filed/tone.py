@@ -1,8 +1,11 @@
 """Whether a reporter's words are about what goes wrong, or about what is right."""
 
 import re
+from dataclasses import replace
 
-from .blocks import Block
+from packaging.version import Version
+
+from .blocks import ERROR_LINE, Block, Page
 
 _RIGHT = re.compile(
     r"\b(works?|worked|working|fine|ok|okay|correct(ly)?|good|green|pass(es|ed)|succeeds?|as (it should"
@@ -23,6 +26,9 @@ _WRONG = re.compile(
 )
 
 
+_COMPLAINS = re.compile(r"(?i)\b(fail\w*|br(eak|oke)\w*|wrong|incorrect\w*|unexpected\w*|bug|actual)\b")
+
+
 def is_about_right(words: str) -> bool:
     """The last cue decides, as in "it worked in 1.0, but fails in 1.1"."""
     cues = [(found.end(), False) for found in _WRONG.finditer(words) if not words[found.end() :].startswith(" us ")]
@@ -39,6 +45,8 @@ def is_about_right(words: str) -> bool:
 
 def introduces_right(block: Block) -> bool:
     """Whether the block is a workaround, a control, or what should have happened."""
+    if block.older_release:
+        return True
     last = re.split(r"(?<=[.!?])\s+|\n\n", block.lead.strip())[-1]
     by_heading = bool(
         re.search(r"expect|should|workaround|desired|other things|solution|possible fix", block.heading, re.I)
@@ -47,3 +55,23 @@ def introduces_right(block: Block) -> bool:
     if _RIGHT.search(last) or re.search(r"\b(instead|actual\w*|but|however|fails?)\b", last, re.I):
         return is_about_right(last)
     return by_heading and not mixed
+
+
+def _release_of(block: Block) -> Version | None:
+    own = re.findall(r"__version__\)?\n\D{0,12}(\d+(?:\.\d+)+)", block.text)
+    said = re.sub(r"(?i)python\W*[\d.]+", "", block.lead.strip().rpartition("\n")[2] or block.heading)
+    versions = set(own or re.findall(r"(?<![\w.])v?(\d+(?:\.\d+)+)(?!\.?\w)", said))
+    return Version(versions.pop()) if len(versions) == 1 else None
+
+
+def with_older_marked(page: Page) -> Page:
+    """Of two outputs or sessions that differ by their release, the newer is what people complain of."""
+    blocks = list(page.blocks)
+    for kind in ("text", "session"):
+        dated = [(release, block) for block in blocks if block.kind == kind and (release := _release_of(block))]
+        dated.sort(key=lambda pair: pair[0])
+        if len(dated) == 2 and dated[0][0] < dated[1][0] and not any(introduces_right(block) for _, block in dated):
+            release, older = dated[0]
+            if not ERROR_LINE.search(older.text) and not _COMPLAINS.search(older.lead.strip().rpartition("\n")[2]):
+                blocks[blocks.index(older)] = replace(older, older_release=str(release))
+    return replace(page, blocks=tuple(blocks))

@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ...model.python import released
+from ..modules import distributions
 from .blocks import Page
 from .tone import is_about_right
 
@@ -41,6 +42,7 @@ def _spelled(names: Iterable[str]) -> str:
 def listed_versions(text: str) -> dict[str, str]:
     """Lines such as `numpy==1.2`, `numpy : 1.2` or `- numpy version: 1.2`, as from `pip freeze` or an issue form."""
     found: dict[str, str] = {}
+    text = re.sub(r"(?m)^Name: (\S+)\nVersion: ", r"\1==", text)
     for name, version in re.findall(
         rf"(?m)^[-*|`\s]*([A-Za-z][\w.-]*?){_BETWEEN}{_VERSION}[^\s]*[ \t`|]*(?:\S+ *){{0,2}}$", text
     ):
@@ -51,6 +53,14 @@ def listed_versions(text: str) -> dict[str, str]:
 def python_of(text: str) -> str | None:
     found = re.search(rf"(?i)\bpython(?:{_BETWEEN}|\s*)(3\.\d+)", text)
     return found[1] if found and found[1] in released() else None
+
+
+def _under_another_name(page: Page) -> str:
+    """Items such as "* UltraJSON: 2.0.2", whose name is no system's and no known package's."""
+    items = re.findall(r"(?m)^([-*] \W*([A-Za-z][\w-]*)\W+(?:version\W+)?\d+\.\d+\.\d+)$", page.prose)
+    known = {*map(str.lower, distributions()), *distributions().values()}
+    others = r"(?i)python|os|ubuntu|macos|debian|cuda|pip|uv|conda|gcc|node|postgres"
+    return "\n".join(item for item, name in items if name.lower() not in known and not re.match(others, name))
 
 
 def mentions(page: Page, names: Collection[str], releases: Collection[Version]) -> Mentions:
@@ -64,7 +74,8 @@ def mentions(page: Page, names: Collection[str], releases: Collection[Version]) 
         rf"|\.__version__\)?\n(?:Out.\d+.: )?['\"]?){_VERSION}"
     )
     bare = rf"(?im)(?:^|\b(?:version|with|in|on|since|to|from|until|of|and|using|under|as)\b)[\s`*:]*{_VERSION}"
-    found: dict[Version, bool] = {}
+    older = (Version(block.older_release) for block in page.blocks if block.older_release)
+    found = {version: True for version in older if version in releases}
     stated = rf"(?im)^\W*(?:(?:{_spelled(names)}) )?version\W*\n+\W*{_VERSION}"
     # An issue form asks for the version under a heading of its own.
     asked = rf"(?i)^(?:.*\b(?:{_spelled(names)})\b.*version|\W*version)"
@@ -77,7 +88,10 @@ def mentions(page: Page, names: Collection[str], releases: Collection[Version]) 
         (named, page.prose),
         (named, listings),
         (named, comments),
+        # As `pip show` or JSON has it.
+        (rf"(?i)(?<![\w-])(?:{_spelled(names)})\W{{1,12}}version\W{{1,6}}{_VERSION}", listings),
         (bare, page.prose),
+        (r"(?m)^[-*] .*?(\d+\.\d+\.\d+)$", _under_another_name(page)),
     ):
         for match in re.finditer(pattern, text):
             with suppress(InvalidVersion):
