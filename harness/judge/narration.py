@@ -13,7 +13,8 @@ from ..text import listed, one_line
 
 def _main_thread(rank: Rank) -> str:
     """faulthandler lists the main thread last, and marks the one that crashed as current."""
-    own = next((stack.text for stack in rank.stacks if not stack.child), "")
+    # A shell probe has only children.
+    own = next((stack.text for stack in sorted(rank.stacks, key=lambda stack: stack.child)), "")
     threads = re.split(r"\n\n+", own)
     crashed = [thread for thread in threads if rank.signal and thread.startswith("Current thread")]
     return (crashed or threads)[-1].partition("\n")[2]

@@ -73,6 +73,9 @@ def find_range(runner: Cells, start: Entry, hints: Collection[str] = (), since: 
     ]
     if high.good is not None:
         run_newest(runner, [start])
+        # If the fix was yanked, people need the first release after it that was not.
+        if usable := [version for version in versions[high.good :] if version not in record.yanked]:
+            runner.run_all([Order(start.at(usable[0]), max(runner.runs, walk.clean_runs), resume=True)])
     finding = claims(runner.record).of(start)
     assert finding
     good_before, good_after = (None if side.good is None else versions[side.good] for side in (low, high))

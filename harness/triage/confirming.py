@@ -26,8 +26,9 @@ from .filed.obstacles import CannotRun, other_platform, uses_undefined
 from .filed.packages import Packages, distribution_of, packages_of
 from .filed.report import Reading, Report
 from .filed.seen import symptom_of
+from .filed.shell import installs
 from .filed.versions import Mentions, listed_versions, mentions, python_of
-from .needs import hub_inputs, missing_file, missing_module, needed_by, unfounded_import
+from .needs import advised_package, hub_inputs, missing_file, missing_module, needed_by, unfounded_import
 
 _MOST_ADDITIONS = 6
 _RECENT_RELEASES, _OLDER_RELEASES = 3, 6
@@ -104,7 +105,8 @@ class Confirmation:
 
     def _settings(self, draft: Draft, entry: Entry) -> Iterator[tuple[dict[str, Any], str]]:
         """Ever closer to the reporter's machine."""
-        theirs, python = listed_versions(self._report.text), python_of(self._report.text)
+        text = self._report.text
+        theirs, python = listed_versions("\n".join([text, *installs(text)])), python_of(text)
         if python and python != entry.python and not self._wishes.python:
             yield {"python": python}, f"It shows on the reporter's Python {python}, and not on {entry.python}."
         if not self._wishes.as_of:
@@ -133,7 +135,7 @@ class Confirmation:
                 if symptom := given if self._wishes.symptom else symptom_of(reading.reported, run):
                     return entry, symptom
             module = missing_module(run)
-            name = distribution_of(module, self._report) if module else None
+            name = advised_package(run) or (distribution_of(module, self._report) if module else None)
             if name and bare(name) not in map(bare, (*draft.keys["matrix"], *draft.keys.get("pins", ()))):
                 draft.keys.setdefault("pins", {})[name] = "*"
                 notes.append(f"Added {name}, which the run needed.")
@@ -160,7 +162,7 @@ class Confirmation:
             return [Version(wanted)]
         allowed = list(SpecifierSet("" if wanted in ("*", "latest") else wanted).filter(known))
         if named := [one for one in said.affected if wanted == "*" or one in allowed]:
-            return named[:2]
+            return named[:3]
         # With no version named, the bug is most likely a recent one.
         since = max(said.working, default=Version("0"))
         minors = list(
@@ -170,9 +172,10 @@ class Confirmation:
         oldest_day = release_day(f"3.{OLDEST_MINOR}")
         older = [one for one in minors[_RECENT_RELEASES:] if (known[one].published or oldest_day) >= oldest_day]
         sample = [*older[:: math.ceil(len(older) / _OLDER_RELEASES) or 1], *older[-1:]]
-        return list(
-            dict.fromkeys([*newest, *minors[:_RECENT_RELEASES], *sample, *(minors[-1:] if said.working else ())])
-        )
+        # A regression may have been short-lived, and the only release that is named may be the reporter's after all.
+        next_ones = [*[one for one in allowed if one > since][:1], *minors[-1:]] if said.working else []
+        sole = [one for one in said.working if len(said.working) == 1 and one in allowed]
+        return list(dict.fromkeys([*newest, *minors[:_RECENT_RELEASES], *next_ones, *sole, *sample]))
 
     def _try(self, reading: Reading) -> Confirmed | NotShown:
         packages = packages_of(self._report, reading.script, list(self._given))

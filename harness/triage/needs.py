@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
+from packaging.utils import canonicalize_name
+
 from ..judge import withheld
 from ..judge.suppliers import supplier
 from ..model.observation import Run
 from ..services import SERVERS
+from .modules import distributions
 
 _FROM_THE_HUB = re.compile(
     r"""\b(from_pretrained|hf_hub_download|snapshot_download|SentenceTransformer|load_dataset|model=(?=['"][\w.-]+/))\(?\s*"""
@@ -43,6 +46,13 @@ def needed_by(run: Run, code: str) -> tuple[str, list[Any]] | None:
     site = urlsplit(want.name.removeprefix("url: ")).hostname or want.name
     addresses = [url for url in re.findall(r"""https?://[^\s'"{}]+""", code) if urlsplit(url).hostname == site]
     return ("inputs", [{"url": url} for url in addresses]) if addresses else None
+
+
+def advised_package(run: Run) -> str | None:
+    """One that the run's own error says to install, if it is in our table."""
+    said = " ".join(seen.message for rank in run.ranks for seen in rank.exceptions)
+    names = map(canonicalize_name, re.findall(r"pip install ['\"`]?([\w-]+)(?![\w\[-])", said))
+    return next((name for name in names if name in distributions().values()), None)
 
 
 def missing_module(run: Run) -> str | None:

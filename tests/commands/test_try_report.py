@@ -39,3 +39,15 @@ def test_another_failure_on_the_reporters_version_claims_nothing(lab):
         "widget 1.2, the reporter's version, did not show ValueError: the bug, so nothing is claimed."
     )
     assert not (lab.folder / "recipes").exists()
+
+
+def test_the_only_release_that_is_named_is_tried_whatever_is_said_of_it(lab):
+    lab.releases({"1.2": BAD, "2.0": GOOD})
+    report = RAISES.replace("widget 1.2 cannot work", "I hoped that widget 1.2 had the fix")
+    assert "Fixed in widget 2.0" in lab.repro("try", "-", "--runs", "1", stdin=report).stdout
+
+
+def test_a_block_that_shows_what_works_is_not_taken_for_the_bug(lab):
+    lab.releases({"1.2": "def work(size=0): return size"})
+    report = REPORT.format("0") + "With a size:\n```\n>>> widget.work(5)\n4\n```\n"
+    assert "nothing is claimed" in lab.repro("try", "-", stdin=report).stdout

@@ -13,6 +13,7 @@ from harness.triage.filed.packages import packages_of
 from harness.triage.filed.report import read_report
 from harness.triage.filed.seen import Reported, symptom_of
 from harness.triage.filed.versions import mentions
+from harness.triage.needs import advised_package
 
 
 def report(text):
@@ -95,6 +96,7 @@ def test_a_name_that_is_only_guessed_is_never_installed():
         ("After going from 1.0 to 2.0 on Python 3.0", ["2.0"], ["1.0"]),
         ("click 2.0 cannot work, and 3.0 isn't correct", ["2.0", "3.0"], []),
         ("This is click (2.0).", ["2.0"], []),
+        ("* Python: 3.0.0\n* ClickCLI: 2.0.0", ["2.0.0"], []),
         ("### Python and Click version\n" + fenced("2.0"), ["2.0"], []),
         (fenced("numpy==1.0\nclick==2.0"), ["2.0"], []),
     ],
@@ -188,3 +190,25 @@ def test_the_imports_within_a_command_name_the_package(command):
 def test_a_dependency_that_the_title_blames_is_not_the_subject_of_anothers_traceback():
     traceback = 'Traceback (most recent call last):\n  File "/x/site-packages/flask/a.py", line 1\nKeyError: 1'
     assert subject("# Broken by werkzeug 3.0\n" + fenced("import flask\nflask.x()") + fenced(traceback)) == "flask"
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "What it printed earlier, and what it prints now:\n" + fenced("right") + fenced("wrong"),
+        "I get:\n" + fenced("wrong") + "I expected\n" + fenced("right") + "or\n" + fenced("good"),
+        "Up to 1.0 it printed `right`. Mine:\n" + fenced("wrong"),
+    ],
+)
+def test_the_right_output_beside_the_wrong_one_is_never_the_symptom(pair):
+    assert set(report(fenced("import click\nclick.x()") + pair).readings[0].reported.outputs) == {"wrong"}
+
+
+def test_a_checkers_message_implies_its_command():
+    script = report(fenced("def f(a: int): pass") + fenced("m.py:1: error: No return  [misc]")).readings[0].script
+    assert (script.source, script.files) == (b"mypy m.py\n", {"m.py": b"def f(a: int): pass\n"})
+
+
+def test_a_package_that_the_runs_error_names_is_added_only_if_it_is_known():
+    assert advised_package(raising("RuntimeError", "Run: pip install python-multipart")) == "python-multipart"
+    assert advised_package(raising("RuntimeError", "Run: pip install our-utils")) is None

@@ -61,6 +61,7 @@ def _suspicion(name: str, modules: Sequence[str], report: Report) -> float:
         3.1: re.search(rf"(?i)\b({spelled})\.show_versions|^\W*({spelled}) version\W*$", report.text, re.M),
         2.6: bool(frames) and frames[0] in modules,
         2.5: re.search(word, report.page.title),
+        2.4: len({found[2] for found in re.finditer(word + r"[\s`=:v]+(\d[\d.]*\d)", report.page.prose)}) > 1,
         2.2: any(frame in modules for frame in frames),
         2.0: re.search(word + r"[\s`=:v]+(version\W+)?\d+\.\d", report.page.prose),
         1.0: next((one for one in listed_versions(report.text) if one not in ("python", "os")), None) == name,

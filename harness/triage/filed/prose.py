@@ -1,6 +1,7 @@
 """What a report says outside its blocks: values, commands and packages."""
 
 import re
+from itertools import product
 
 from markdown_it import MarkdownIt
 
@@ -8,10 +9,13 @@ from ..modules import distributions
 from .blocks import Page
 from .tone import is_about_right
 
+_CHECKERS = {"mypy": r"error: .*  \[[\w-]+\]$", "pylint": r"[CRWEF]\d{4}: "}
 
-def inline_values(page: Page) -> list[str]:
-    """As in: it prints `[1, 2]`, or: I get None."""
-    verb = r"(?i:prints?|printed|returns?|returned|gives?|gets?|got|outputs?|shows|is)"
+
+def inline_values(page: Page, has_others: bool) -> list[str]:
+    """As in: it prints `[1, 2]`. Beside other output, what it "printed" is likely to be what it should."""
+    past = "" if has_others else "|printed|returned"
+    verb = rf"(?i:prints?|returns?|gives?|gets?|got|outputs?|shows|is{past})"
     found = re.finditer(rf"([^.`\n]*\b{verb}\b:?(?: an?| back)?) (?:`([^`\n]+)`|(None|True|False)\b)", page.prose)
     values = (match[2] or match[3] for match in found if not is_about_right(match[1]))
     return ["None" if value == "NoneType" else value for value in values]
@@ -48,9 +52,14 @@ def table_values(page: Page) -> list[str]:
 
 
 def command_on_a_file(page: Page) -> tuple[str, str] | None:
-    """As in: running `isort draft.py`. The command, and its file."""
-    found = re.finditer(r"`((\w+)(?: -[\w=-]+)* ([\w-]+\.\w+))`", page.prose)
-    return next(((one[1], one[3]) for one in found if one[2] in distributions()), None)
+    """As in: running `isort draft.py`; or the checker whose messages it quotes. The command, and its file."""
+    for one in re.finditer(r"`((\w+)(?: [\w=-]+)* ([\w-]+\.\w+)((?: [\w=.-]+)*))`", page.prose):
+        if one[2] in distributions() or (one[2] in ("python", "python3") and one[1] != f"{one[2]} {one[3]}"):
+            return one[1], one[3]
+    for (checker, message), block in product(_CHECKERS.items(), page.blocks):
+        if found := re.search(rf"(?m)^([\w-]+\.pyi?):[\d:]+ {message}", block.text):
+            return f"{checker} {found[1]}", found[1]
+    return None
 
 
 def only_module_named(page: Page, repository: str | None) -> str | None:

@@ -15,9 +15,9 @@ from .blocks import Block, Page, parses, read_page, without_magics
 from .fetch import Filed
 from .obstacles import CannotRun, check_code, check_page, uses_undefined
 from .seen import Reported, errors_in, warnings_in
-from .sessions import as_code, statements, with_expected_errors, with_results, without_version_lines
+from .sessions import as_code, showing_last, statements, with_expected_errors, with_results, without_version_lines
 from .shell import Command, commands, portable, python_within
-from .tone import introduces_right, with_older_marked
+from .tone import introduces_right, with_pairs_told_apart
 from .versions import listed_versions
 
 _MOST_READINGS = 4
@@ -68,6 +68,8 @@ def _session_part(block: Block, others: Sequence[Block]) -> _Part:
     if not twin and (marked := [one for one in typed if one.is_called_wrong and one.shown]):
         code = [as_code(one) if one in marked else one.code for one in typed[: typed.index(marked[-1]) + 1]]
         return _Part("\n".join(code), tuple(_without_warnings(one.shown) for one in marked))
+    if typed and not twin and not any(one.shown for one in typed):
+        return _Part(showing_last("\n".join(one.code for one in typed)))
     if not twin:
         return _Part(
             "\n".join(map(as_code, typed)),
@@ -111,7 +113,7 @@ def _reported(page: Page, parts: Sequence[_Part], more: Sequence[str] = ()) -> R
             *map(_without_warnings, shown),
             *(_VERSION_LINE.sub("", _without_warnings(text)) for text in (*shown, *more)),
             *more,
-            *prose.inline_values(page),
+            *prose.inline_values(page, has_others=bool(shown or more)),
             *prose.table_values(page),
         ),
         right=parts[0].right if len(parts) == 1 else None,
@@ -126,10 +128,12 @@ def _is_listing(block: Block) -> bool:
 
 
 def _imports_for(module: ast.Module, code: str, home: str | None) -> dict[str, str | None]:
-    """A line for each undefined name. With no other package in sight, a function that is called may be `home`'s."""
+    """A line for each undefined name. A function that is called may be of the only package imported, or `home`'s."""
     wanted = {name: import_for(name, code) for name in undefined_names(module)}
     lacking = [name for name, line in wanted.items() if not line]
-    if home and not imported_by(module) and all(re.search(rf"(?<![\w.]){name}\(", code) for name in lacking):
+    imported = imported_by(module)
+    home = imported[0] if len(imported) == 1 else None if imported else home
+    if home and all(re.search(rf"(?<![\w.]){name}\(", code) for name in lacking):
         wanted |= {name: f"from {home} import {name}" for name in lacking}
     return wanted
 
@@ -175,11 +179,20 @@ def _shell_reading(filed: Filed, page: Page, files: dict[str, str], typed: list[
     ]
     files = files | (dict.fromkeys(wanted[:1], unnamed[0]) if unnamed else {})
     code = "\n".join(portable(one.line) for one in typed)
-    taken = f"{count(len(typed), 'command')}" + (f" and {listed(files)}" if files else "")
+    taken = f"{count(len(typed), 'command')}" + (f", with {listed(files)}" if files else "")
     return Reading(
         _script(filed, page, code, files, taken, is_shell=True),
         _reported(page, [], [typed[-1].shown] if typed[-1].shown else []),
     )
+
+
+def _prose_reading(filed: Filed, page: Page, files: dict[str, str]) -> Reading | None:
+    """For a report whose command stands in its prose, or is only implied."""
+    unnamed = [block.text for block in page.blocks if block.kind in ("python", "fragment") and not block.file]
+    line, name = prose.command_on_a_file(page) or ("", "")
+    if not line or not (name in files or unnamed):
+        return None
+    return _shell_reading(filed, page, files | {name: files.get(name) or unnamed[0]}, [Command(line, "")])
 
 
 def _files_and_commands(page: Page) -> tuple[dict[str, str], list[Command]]:
@@ -233,13 +246,11 @@ def _python_readings(
 
 def read_report(filed: Filed) -> Report:
     """Raises CannotRun, with what is missing."""
-    page = with_older_marked(read_page(filed.text))
-    if (command := prose.command_on_a_file(page)) and len(page.blocks) == 1 and page.blocks[0].kind != "shell":
-        return Report(
-            filed, page, (_shell_reading(filed, page, {command[1]: page.blocks[0].text}, [Command(command[0], "")]),)
-        )
-    check_page(page)
+    page = with_pairs_told_apart(read_page(filed.text))
     files, typed = _files_and_commands(page)
+    implied = None if typed else _prose_reading(filed, page, files)
+    if not implied:
+        check_page(page)
     if any(re.match(r"(git clone|docker|curl|wget)\b", one.line) for one in typed) and not any(
         block.kind != "shell" and block.kind != "text" for block in page.blocks
     ):
@@ -251,6 +262,9 @@ def read_report(filed: Filed) -> Report:
     ):
         found.append(_shell_reading(filed, page, files, typed))
     found += _python_readings(filed, page, files, [one.shown for one in typed if one.shown])
+    if implied:
+        # A test file is better run by itself, where its error can be seen and not only read from the output.
+        found.insert(len(found) if implied.script.source.startswith(b"pytest") else 0, implied)
     readings = [one for one in found if isinstance(one, Reading)]
     if not readings:
         raise next(

@@ -28,12 +28,13 @@ class Command:
 
 
 def installs(text: str) -> list[str]:
-    """The requirements of its `pip install` lines."""
+    """The requirements of its `pip install` lines, and those with extras of a requirements file."""
     words = [
         word.strip("'\"")
         for line in _INSTALL.findall(text)
         for word in re.sub(r"(-[rcfie]|--[\w-]*(url|links|binary)) +\S+", "", line).split()
     ]
+    words += re.findall(r"(?m)^[\w.-]+\[[a-z][\w,-]*\][=><~]=\d[\w.]*$", text)
     found = []
     for word in words:
         with suppress(InvalidRequirement):

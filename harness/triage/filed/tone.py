@@ -1,7 +1,9 @@
 """Whether a reporter's words are about what goes wrong, or about what is right."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from packaging.version import Version
 
@@ -12,7 +14,7 @@ _RIGHT = re.compile(
     r"|expected)|expect(ed|ing)?"
     r"|should|desired|workarounds?|"
     r"avoid\w*|hop(ed|ing)|ought|work around|for now|pinning|downgrad\w+|revert\w*|roll\w* back|old one"
-    r"|previous(ly)?|used to|before"
+    r"|previous(ly)?|used to|before|earlier|formerly|happy with|would like|want(ed)?"
     r"|fix(es)?|instead use|other things|by contrast|for comparison)\b",
     re.I,
 )
@@ -21,7 +23,7 @@ _WRONG = re.compile(
     r"|fail\w*|br(eak|oke)\w*|crash\w*|wrong|incorrect\w*"
     r"|unexpected\w*|actual(ly)?|bug"
     r"|raises?|error|red|new one|since|got|get|gets|getting(?! us)|gives?|but|however|instead|reproduc\w+"
-    r"|happens)\b",
+    r"|happens|(?<!for )now)\b",
     re.I,
 )
 
@@ -64,9 +66,24 @@ def _release_of(block: Block) -> Version | None:
     return Version(versions.pop()) if len(versions) == 1 else None
 
 
-def with_older_marked(page: Page) -> Page:
-    """Of two outputs or sessions that differ by their release, the newer is what people complain of."""
-    blocks = list(page.blocks)
+def _with_shared_leads(blocks: Sequence[Block]) -> list[Block]:
+    """One sentence may introduce two outputs, as in "before, and now:", or "I expected this: ... or this: ..."."""
+    shared = list(blocks)
+    for place, (first, second) in enumerate(pairwise(blocks)):
+        last = first.lead.strip().rpartition("\n")[2]
+        halves = re.split(r",? (?:and|versus|vs\.?) ", last, maxsplit=1)
+        if not (first.kind == second.kind == "text" and first.heading == second.heading):
+            continue
+        if not second.lead and len(halves) == 2 and is_about_right(halves[0]) != is_about_right(halves[1]):
+            shared[place : place + 2] = replace(first, lead=halves[0]), replace(second, lead=halves[1])
+        elif re.match(r"(?i)\s*or\b", second.lead):
+            shared[place + 1] = replace(second, lead=shared[place].lead)
+    return shared
+
+
+def with_pairs_told_apart(page: Page) -> Page:
+    """Of two outputs or sessions that differ only by their release, the newer is what people complain of."""
+    blocks = _with_shared_leads(page.blocks)
     for kind in ("text", "session"):
         dated = [(release, block) for block in blocks if block.kind == kind and (release := _release_of(block))]
         dated.sort(key=lambda pair: pair[0])

@@ -56,8 +56,8 @@ def python_of(text: str) -> str | None:
 
 
 def _under_another_name(page: Page) -> str:
-    """Items such as "* UltraJSON: 2.0.2", whose name is no system's and no known package's."""
-    items = re.findall(r"(?m)^([-*] \W*([A-Za-z][\w-]*)\W+(?:version\W+)?\d+\.\d+\.\d+)$", page.prose)
+    """Items such as "UltraJSON: 2.0.2", whose name is no system's and no known package's."""
+    items = re.findall(r"(?m)^(\W*([A-Za-z][\w-]*)(?: version)?\W*:\W+\d+\.\d+\.\d+)$", page.prose)
     known = {*map(str.lower, distributions()), *distributions().values()}
     others = r"(?i)python|os|ubuntu|macos|debian|cuda|pip|uv|conda|gcc|node|postgres"
     return "\n".join(item for item, name in items if name.lower() not in known and not re.match(others, name))
@@ -91,7 +91,7 @@ def mentions(page: Page, names: Collection[str], releases: Collection[Version]) 
         # As `pip show` or JSON has it.
         (rf"(?i)(?<![\w-])(?:{_spelled(names)})\W{{1,12}}version\W{{1,6}}{_VERSION}", listings),
         (bare, page.prose),
-        (r"(?m)^[-*] .*?(\d+\.\d+\.\d+)$", _under_another_name(page)),
+        (r"(?m)(\d+\.\d+\.\d+)$", _under_another_name(page)),
     ):
         for match in re.finditer(pattern, text):
             with suppress(InvalidVersion):
