@@ -65,7 +65,13 @@ class Places:
 
 
 def briefly(record: Record, versions: Iterable[str]) -> str:
-    """As `spans`, unless that gets long."""
-    chosen = sorted(set(versions), key=Version)
-    said = spans(record, chosen)
-    return said if len(said) <= 40 else f"{chosen[0]} to {chosen[-1]} ({len(chosen)} of them)"
+    """As `spans`, unless that gets long. A stretch never reaches across another release that was run."""
+    chosen = set(versions)
+    if len(said := spans(record, chosen)) <= 40:
+        return said
+    line = sorted(chosen | {entry.version for entry in record.cells if entry.was_run}, key=Version)
+    stretches = [list(some) for among, some in groupby(line, chosen.__contains__) if among]
+    if len(stretches) > 3:
+        return f"{len(chosen)} releases between {stretches[0][0]} and {stretches[-1][-1]}"
+    parts = ([f"{some[0]} to {some[-1]} ({len(some)} of them)"] if len(some) > 2 else some for some in stretches)
+    return listed(chain.from_iterable(parts))

@@ -1,24 +1,20 @@
 """Find a script, a release and a setting in which a report's own symptom shows. Without those, nothing is claimed."""
 
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from .. import plan
 from ..judge import withheld
 from ..judge.symptoms.prints import in_a_line
 from ..locks.resolve import python_floor
-from ..model.python import OLDEST_MINOR, release_day
 from ..model.record import Entry
 from ..model.release import ReleaseLookup
 from ..model.verdict import Verdict
-from ..recipe.spelling import bare, is_exact
+from ..recipe.spelling import bare
 from ..text import listed, one_line
 from .draft import Draft, Wishes, packages_named
 from .endings import WATCHING, steady_part
@@ -27,11 +23,11 @@ from .filed.packages import Packages, distribution_of, packages_of
 from .filed.report import Reading, Report
 from .filed.seen import symptom_of
 from .filed.shell import installs
-from .filed.versions import Mentions, listed_versions, mentions, python_of
+from .filed.versions import listed_versions, mentions, python_of
 from .needs import advised_package, hub_inputs, missing_file, missing_module, needed_by, unfounded_import
+from .starts import starts
 
 _MOST_ADDITIONS = 6
-_RECENT_RELEASES, _OLDER_RELEASES = 3, 6
 _HANG_SECONDS = "10"
 
 
@@ -155,28 +151,6 @@ class Confirmation:
                 break
         return entry, None
 
-    def _starts(self, packages: Packages, said: Mentions) -> list[Version]:
-        known = self._releases(bare(packages.subject))
-        wanted = self._given.get(packages.subject, "*")
-        if is_exact(wanted):
-            return [Version(wanted)]
-        allowed = list(SpecifierSet("" if wanted in ("*", "latest") else wanted).filter(known))
-        if named := [one for one in said.affected if wanted == "*" or one in allowed]:
-            return named[:3]
-        # With no version named, the bug is most likely a recent one.
-        since = max(said.working, default=Version("0"))
-        minors = list(
-            {(one.major, one.minor): one for one in reversed(allowed) if one > since and not known[one].yanked}.values()
-        )
-        newest = [plan.newest(known)] if wanted == "*" else allowed[-1:]
-        oldest_day = release_day(f"3.{OLDEST_MINOR}")
-        older = [one for one in minors[_RECENT_RELEASES:] if (known[one].published or oldest_day) >= oldest_day]
-        sample = [*older[:: math.ceil(len(older) / _OLDER_RELEASES) or 1], *older[-1:]]
-        # A regression may have been short-lived, and the only release that is named may be the reporter's after all.
-        next_ones = [*[one for one in allowed if one > since][:1], *minors[-1:]] if said.working else []
-        sole = [one for one in said.working if len(said.working) == 1 and one in allowed]
-        return list(dict.fromkeys([*newest, *minors[:_RECENT_RELEASES], *next_ones, *sole, *sample]))
-
     def _try(self, reading: Reading) -> Confirmed | NotShown:
         packages = packages_of(self._report, reading.script, list(self._given))
         subject = bare(packages.subject)
@@ -198,7 +172,7 @@ class Confirmation:
             if not said.working:
                 raise CannotRun("it names no release that was fine; one to compare with is missing (--than names it)")
             self._wishes = replace(self._wishes, symptom={**self._wishes.symptom, "than": str(said.working[0])})
-        for version in self._starts(packages, said):
+        for version in starts(known, self._given.get(packages.subject, "*"), said):
             draft, notes = self._draft(reading, packages, version), list(reading.script.notes)
             entry, symptom = self._supplied(reading, draft, notes)
             tried.append(entry)

@@ -7,6 +7,7 @@ from harness.reports import table
 from harness.reports.answer import answer
 from harness.reports.grid import label
 from harness.reports.own_files import write_unless_theirs
+from harness.reports.places import briefly
 from harness.reports.timeline import timeline
 
 
@@ -55,3 +56,9 @@ def test_a_file_that_the_user_wrote_or_edited_is_left_alone(tmp_path):
         path.write_text(text)
         assert write_unless_theirs(path, "third\n", progress) == "README.repro.md"
         assert path.read_text() == text
+
+
+def test_a_stretch_of_clean_releases_does_not_reach_across_an_affected_one():
+    made = record("G.G.G.G.G.G.BG.G.G.G.G.G")
+    clean = [entry.version for entry in made.cells if entry.verdict == "not-reproduced"]
+    assert briefly(made, clean) == "1 to 11 (6 of them) and 14 to 24 (6 of them)"

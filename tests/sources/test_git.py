@@ -54,7 +54,7 @@ def test_a_submodule_cannot_name_a_command(tmp_path):
 
 def test_the_subjects_folder_is_found_among_several():
     files = {
-        "pyproject.toml": b"",
+        "pyproject.toml": b"[project]",
         "libs/core/pyproject.toml": b'name = "my-widget-core"',
         "libs/w/setup.py": b"setup(name='My_Widget')",
     }
