@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from packaging.version import Version
+
 from ..judge import symptoms
 from ..model.record import Entry, Record
 from ..model.verdict import AFFECTED
@@ -34,14 +36,18 @@ class ReportResult:
     note: Path | None = None
 
 
-def _one_run(session: Session, draft: Draft) -> Entry:
+def _one_run(session: Session, draft: Draft, version: str | None = None) -> Entry:
+    """Of the draft's last cell, or of another release in its place."""
     with session.unrecorded(), working_on(session, draft.recipe()) as runner:
-        return runner.run_all([Order(runner.study.planned[-1], 1, quiet=True)])[0]
+        cell = runner.study.planned[-1]
+        return runner.run_all([Order(cell.at(version) if version else cell, 1, quiet=True)])[0]
 
 
 def _save(confirmed: Confirmed, report: Report, save: str | Path | None) -> Path:
     draft = confirmed.draft
-    draft.keys["matrix"] = {name: [confirmed.version, "latest"] for name in draft.keys["matrix"]}
+    older = [one for one in confirmed.working if Version(one) < Version(confirmed.version)]
+    releases = [*sorted(older, key=Version)[-1:], confirmed.version, "latest"]
+    draft.keys["matrix"] = dict.fromkeys(draft.keys["matrix"], releases)
     draft.about = {key: text for key, text in (("title", report.page.title), ("source", report.filed.source)) if text}
     draft.remarks += confirmed.notes
     return draft.save(save)
@@ -52,8 +58,7 @@ def _contradiction(session: Session, confirmed: Confirmed) -> str | None:
     draft = confirmed.draft
     if "prints" not in draft.keys["symptom"] or not confirmed.working:
         return None
-    draft.keys["matrix"] = dict.fromkeys(draft.keys["matrix"], confirmed.working[0])
-    entry = _one_run(session, draft)
+    entry = _one_run(session, draft, confirmed.working[0])
     if not entry.has_sighting:
         return None
     fine = f"{entry.subject} {entry.version}, which the report calls fine,"

@@ -51,7 +51,8 @@ class Builder:
             # The GPU runtime rewrites the loader's cache, which would be a read-only mount.
             return False
         passing = is_throwaway or any(wheel.source == "candidate" for wheel in lock.wheels)
-        return self._mount == "always" or (self._mount == "auto" and (passing or bool(layout(lock).bottom.wheels)))
+        is_large = bool(lock.system or layout(lock).bottom.wheels)
+        return self._mount == "always" or (self._mount == "auto" and (passing or is_large))
 
     def image(self, lock: Lock, is_throwaway: bool = False) -> Image:
         """`is_throwaway` is for a build: no record names its image."""

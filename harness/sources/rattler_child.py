@@ -5,14 +5,12 @@ import asyncio
 import json
 import os
 import sys
-import tarfile
 import tempfile
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import rattler
-from rattler.package_streaming import extract
 
 
 async def solve(request: dict[str, Any]) -> Any:
@@ -40,14 +38,8 @@ async def link(request: dict[str, Any]) -> Any:
     records = []
     for path in map(Path, request["files"]):
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            if path.suffix == ".conda":
-                extract(path, Path(folder))
-            else:
-                with tarfile.open(path) as archive:
-                    index = archive.extractfile(next(one for one in archive if one.name == "info/index.json"))
-                    Path(folder, "info").mkdir()
-                    Path(folder, "info/index.json").write_bytes(index.read() if index else b"")
-            record = rattler.PackageRecord.from_index_json(Path(folder, "info/index.json"))
+            Path(folder, "index.json").write_text(rattler.IndexJson.from_package_archive(path).to_json())
+            record = rattler.PackageRecord.from_index_json(Path(folder, "index.json"))
         records.append(rattler.RepoDataRecord(record, path.name, path.as_uri(), path.parent.as_uri()))
     await rattler.install(
         records,

@@ -49,7 +49,7 @@ class NotShown:
 
 class Confirmation:
     def __init__(self, report: Report, wishes: Wishes, releases: ReleaseLookup, run: Callable[[Draft], Entry]) -> None:
-        """`run` makes one run of a draft's only cell."""
+        """`run` makes one run of a draft's last cell."""
         self._report, self._wishes, self._releases, self._run = report, wishes, releases, run
         self._given = packages_named(wishes.packages)
 
@@ -73,7 +73,7 @@ class Confirmation:
             raise outcomes[0]
         return outcomes[0]
 
-    def _draft(self, reading: Reading, packages: Packages, version: Version) -> Draft:
+    def _draft(self, reading: Reading, packages: Packages, version: Version, working: Sequence[Version]) -> Draft:
         wishes, taken = self._wishes, set(map(bare, packages_named(self._wishes.pins)))
         pins = [
             *wishes.packages[1:],
@@ -88,7 +88,8 @@ class Confirmation:
             reading.script,
             replace(
                 wishes,
-                packages=[f"{packages.subject}=={version}"],
+                # With the last release that worked beside it, one Python is chosen for both if one suits them.
+                packages=[f"{packages.subject}=={one}" for one in (*sorted(working)[-1:], version)],
                 pins=[*wishes.pins, *pins],
                 timeout=timeout,
                 pick=None,
@@ -173,7 +174,8 @@ class Confirmation:
                 raise CannotRun("it names no release that was fine; one to compare with is missing (--than names it)")
             self._wishes = replace(self._wishes, symptom={**self._wishes.symptom, "than": str(said.working[0])})
         for version in starts(known, self._given.get(packages.subject, "*"), said):
-            draft, notes = self._draft(reading, packages, version), list(reading.script.notes)
+            draft = self._draft(reading, packages, version, [one for one in said.working if one < version])
+            notes = list(reading.script.notes)
             entry, symptom = self._supplied(reading, draft, notes)
             tried.append(entry)
             for keys, note in () if symptom or version not in said.affected else self._settings(draft, entry):
