@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support.hub import FakeHub
 from support.index import Index
-from support.lab import ARCH, Lab, wait_for
+from support.lab import ARCH, Lab, share_bases, wait_for
 from support.relay import Relay
 
 from harness.engines import open_engine
@@ -146,7 +146,7 @@ def own_cache(lab, tmp_path, monkeypatch):
     bases = Sources().bases
     base = bases.choose("3.12", ARCH)
     bases.archive(base)
-    shutil.copytree(Path(os.environ["REPRO_CACHE"], "bases"), cache / "bases", copy_function=link_or_copy)
+    share_bases(Path(os.environ["REPRO_CACHE"]), cache)
     shared = Path(os.environ["REPRO_CACHE"], "images")
     monkeypatch.setenv("REPRO_CACHE", str(cache))
     yield cache
@@ -154,13 +154,6 @@ def own_cache(lab, tmp_path, monkeypatch):
     if (cache / "images").exists():
         shutil.copytree(cache / "images", shared, dirs_exist_ok=True)
     shutil.rmtree(cache, ignore_errors=True)
-
-
-def link_or_copy(source, target):
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
 
 
 @pytest.fixture

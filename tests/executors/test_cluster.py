@@ -8,7 +8,7 @@ import sys
 
 import distributed
 import pytest
-from support.lab import BAD, GOOD, ROOT, accepts, closed_port, lingering, wait_for
+from support.lab import BAD, GOOD, ROOT, accepts, closed_port, lingering, share_bases, wait_for
 
 import harness
 
@@ -27,7 +27,7 @@ class Cluster:
 
     def add(self, name, *words, **env):
         cache = self._cache / f"worker-{name}"
-        shutil.copytree(self._cache / "bases", cache / "bases", copy_function=os.link)
+        share_bases(self._cache, cache)
         flags = [f"--name={name}", "--nthreads=1", "--no-nanny", "--dashboard-address=127.0.0.1:0", *words]
         self.workers[name] = self._dask("worker", self.address, *flags, REPRO_CACHE=str(cache), **env)
         with distributed.Client(self.address, set_as_default=False) as client:

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -68,6 +69,19 @@ def own_lines(stderr):
 def processes_named(word):
     """A local engine's containers show among the host's processes."""
     return [one for one in psutil.process_iter(["cmdline"]) if word in (one.info["cmdline"] or [])]
+
+
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def share_bases(cache, other):
+    """With their bytecode, which would take every new cache seconds to make."""
+    for folder in (cache / "bases", *cache.glob("bytecode/base-*"), *cache.glob("bytecode/programs-*")):
+        shutil.copytree(folder, other / folder.relative_to(cache), copy_function=link_or_copy)
 
 
 class Notices(harness.Progress):
