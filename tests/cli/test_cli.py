@@ -63,8 +63,8 @@ def test_expect_sets_the_exit_status(lab):
 )
 def test_bad_input_gives_one_line_and_status_2(desk, keys, words, message):
     desk.recipe(**keys)
-    done = desk.repro(*words, status=2)
-    assert message in done.stderr and len(own_lines(done.stderr)) == 1 and not done.stdout
+    said = desk.refusal(*words)
+    assert message in said and len(own_lines(said)) == 1
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
@@ -139,7 +139,7 @@ def test_the_public_names_resolve():
 )
 def test_a_slip_on_the_command_line_gets_a_hint(desk, words, hint):
     desk.recipe()
-    assert hint in desk.repro(*words, status=2).stderr
+    assert hint in desk.refusal(*words)
 
 
 def test_another_recipe_of_the_same_name_does_not_take_a_record(lab):

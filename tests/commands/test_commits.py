@@ -79,7 +79,7 @@ def test_check_exits_as_git_bisect_run_wants_and_records_nothing(lab, repo):
 
 def test_a_source_that_is_not_there_is_bad_input(desk):
     desk.recipe()
-    assert "no such patch" in desk.repro("check", "bug", "fix.patch", status=2).stderr
+    assert "no such patch" in desk.refusal("check", "bug", "fix.patch")
 
 
 def test_a_commit_that_caps_a_dependency_gets_the_same_one_as_the_others(lab, repo):

@@ -1,5 +1,6 @@
 """A user's folder, with an index of its own."""
 
+import io
 import json
 import os
 import secrets
@@ -8,13 +9,16 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from textwrap import dedent
 
 import psutil
+import pytest
 import yaml
 
 import harness
+from harness import cli
 
 ROOT = Path(__file__).parents[2]
 BAD = "def work():\n    raise ValueError('the bug')\n"
@@ -144,6 +148,14 @@ class Lab:
         assert "Traceback" not in stderr
         assert process.returncode == status, stderr
         return subprocess.CompletedProcess(words, status, stdout, stderr)
+
+    def refusal(self, *words):
+        """What the command line says to bad input. It runs in this process, which saves a second of imports."""
+        stdout, stderr = io.StringIO(), io.StringIO()
+        with redirect_stdout(stdout), redirect_stderr(stderr), pytest.raises(SystemExit) as end:
+            sys.exit(cli.run(list(words)))
+        assert (end.value.code, stdout.getvalue()) == (2, "")
+        return stderr.getvalue()
 
     def verdicts(self, name="bug", results="results"):
         path = self.folder / results / name / "results.json"
