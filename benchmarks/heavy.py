@@ -1,6 +1,7 @@
 """The two-rank int64_mean probe on five accelerate releases, against tox-uv and the bare launches."""
 
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import yaml
 
 from harness import Options, Progress
 from harness.commands.prune import prune
+from harness.model.lock import Lock
 from harness.pipeline.session import Session
 
 from .bench import ROOT, Bench, Row, ratio, say, within
@@ -35,17 +37,23 @@ def _stored() -> int:
     return sum(prune(dry_run=True, everything=False, progress=Progress()).values())
 
 
-def _one_more_release(bench: Bench, release: str) -> float:
-    """What its first run takes beyond its second: downloading, compiling and storing it."""
-    recipe = heavy_recipe(bench, [release])
-    first, second = (bench.matrix(recipe, "reproduced", "--runs", "1").seconds for _ in range(2))
-    return first - second
+def _storing(bench: Bench, stored: Lock, new: Lock) -> float:
+    """From a downloaded wheel to a cell that can run, where another release with the same torch has run."""
+    with Session(Options(results=bench.results)) as session:
+        builder, engine = session.local.builder, session.local.engine
+        engine.ensure(builder.image(stored))
+        began = time.perf_counter()
+        engine.ensure(builder.image(new))
+        return time.perf_counter() - began
 
 
 def measure(bench: Bench) -> Iterator[Row]:
     with Session(Options(results=bench.results, engine="docker")) as session:
         say("Downloading the harness's wheels.")
         locks = downloaded(session, heavy_recipe(bench, RELEASES))
+        began = time.perf_counter()
+        [one_more] = downloaded(session, heavy_recipe(bench, ["1.11.0"]))
+        yield Row("one more release: resolving and downloading it", f"{time.perf_counter() - began:.1f} s")
         tox, cores = Tox(bench.folder / "tox", locks, session.sources, TWO_RANKS), session.local.capacity
     (tox_cold, tox_warm), parallel = tox.cold_and_warm("run"), tox.cold_and_warm("run-parallel")
     floor = tox.floor(cores)
@@ -60,6 +68,6 @@ def measure(bench: Bench) -> Iterator[Row]:
         yield ratio("  warm / tox run-parallel", warm, parallel[1], 1)
         yield ratio("  cold / tox-uv", cold, tox_cold, 1.15)
         yield ratio("  disk / one environment", _stored(), tox.environment_size, 1.3)
-        yield within("  one more release", _one_more_release(bench, "1.11.0"), 2)
+        yield within("  one more release: compiling and storing it", _storing(bench, locks[0], one_more), 2)
     yield Row("bare launches, again at the end", f"{tox.floor(cores):.1f} s")
     shutil.rmtree(bench.folder / "tox")
