@@ -22,7 +22,12 @@ _VOLATILE = re.compile(r"0x[0-9a-f]+|(?<!\w)/[^\s'\")]+|\d+(?:\.\d+)*")
 
 def steady_part(message: str) -> str:
     """The longest part of an error's first line that is the same on every machine."""
-    return max(re.split(rf"""['"]?\w*(?:{_VOLATILE.pattern})\w*['"]?""", message), key=len).strip(" :(,")[:120]
+    return max(re.split(rf"""['"]?\w*(?:{_VOLATILE.pattern})\w*['"]?""", message), key=len).strip(" :(,").rstrip(".")[:120]
+
+
+def own_lines(traceback: str) -> list[str]:
+    """The source lines of a traceback that are the script's own."""
+    return re.findall(r'File "/work/.*\n +(\S.*)', traceback)
 
 
 @dataclass
@@ -50,13 +55,13 @@ class Group:
 def _raised(error: Seen, traceback: str, said: str, is_stray: bool = False) -> tuple[Hashable, Group]:
     name, line = error.type.rpartition(".")[2], error.message.strip().partition("\n")[0]
     symptom = {"raises": name, "message": steady_part(line)}
-    own = re.findall(r'File "/work/.*\n +(\S.*)', traceback)
+    own = own_lines(traceback)
     if len(symptom["message"]) < 4 and own:
         # Bare assertions differ only in where they stand.
         symptom["at"] = own[-1][:120]
     importing = error.type == "ModuleNotFoundError" or bool(own and re.match(r"(from \S+ )?import ", own[-1]))
     group = Group(name, said, symptom, is_import=importing, is_stray=is_stray)
-    return (name, _VOLATILE.sub("", line), symptom.get("at"), importing), group
+    return (name, _VOLATILE.sub("", line).rstrip("."), symptom.get("at"), importing), group
 
 
 def _returned(run: Run) -> tuple[Hashable, Group]:

@@ -138,3 +138,12 @@ def test_a_notebook_cell_shows_its_last_value_unless_a_semicolon_ends_it():
     cells = [{"cell_type": "code", "source": source} for source in ("é = 1; [é,\n 2]  # shown", "3;")]
     script = read_notebook("", json.dumps({"cells": cells}).encode()).script
     assert subprocess.check_output([sys.executable, "-c", script]) == b"[1, 2]\n"
+
+
+def test_a_message_that_gains_a_full_stop_and_advice_is_still_one_ending(lab):
+    raising = "def work(): raise ValueError({!r})".format
+    lab.releases({"1.0": GOOD, "1.1": raising("the bug"), "1.2": raising("the bug.\nDo something else.")})
+    lab.write("bug.py", PROBE)
+    result, draft = tried(lab, packages=["widget>=1"])
+    assert draft["symptom"] == {"raises": "ValueError", "message": "the bug"}
+    assert sorted(group.name for group in result.groups) == ["ValueError", "clean"]

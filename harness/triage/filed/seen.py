@@ -9,7 +9,7 @@ from typing import Any
 from ...judge import printed
 from ...model.observation import Rank, Run, Seen
 from ...text import one_line
-from ..endings import steady_part
+from ..endings import own_lines, steady_part
 from .blocks import ERROR_LINE, parses
 
 _WARNING = re.compile(r"(?m)(?:^|:\d+: )(?:\w+\.)*(\w*Warning): (.+)")
@@ -91,7 +91,7 @@ def _narrowed(key: str, name: str, seen: Seen, reported: str, traceback: str = "
     line = seen.message.strip().partition("\n")[0]
     steady = steady_part(line)
     message = line[:120] if len(steady) < _STEADY_ENOUGH and line == reported else steady
-    own = re.findall(r'File "/work/.*\n +(\S.*)', traceback)
+    own = own_lines(traceback)
     # A bare assertion is told from another by its place.
     place = {"at": own[-1][:120]} if own and len(message) < 3 else {}
     return {key: name, **({"message": message} if message else {}), **place}
