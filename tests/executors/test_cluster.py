@@ -85,6 +85,14 @@ def test_a_workers_trouble_costs_a_retry_elsewhere(lab, cluster):
     assert lab.matrix(scheduler=cluster.address).entries[0].verdict == "reproduced"
 
 
+def test_a_comparison_runs_on_a_worker(lab, cluster):
+    cluster.add("one")
+    lab.releases({"1.0": "def work(): print('a')", "1.1": "def work(): print('a')", "2.0": "def work(): print('b')"})
+    lab.recipe(symptom={"differs": True, "than": "1.0"})
+    lab.matrix(scheduler=cluster.address)
+    assert lab.verdicts() == {"1.0": "not-reproduced", "1.1": "not-reproduced", "2.0": "reproduced"}
+
+
 def test_another_version_is_refused_by_name(lab, cluster):
     shutil.copytree(ROOT / "harness", lab.folder / "other/harness")
     lab.write("other/harness/version.py", '__version__ = "0.0.1"')
