@@ -15,6 +15,7 @@ import requests
 
 from ..errors import RecordError, SourceError
 from ..host.disk import write_if_changed
+from ..inside.events import BUCKET_HOST
 from ..ledger.formats import check_format
 from ..model.inputs import InputFile, Pin, PinFile
 from ..model.lock import Lock
@@ -155,6 +156,7 @@ class Supply:
 
         hosts = {
             public_host(),
+            BUCKET_HOST,
             "127.0.0.1",
             "localhost",
             *(urlsplit(one.url).hostname or "" for one in self._wanted.values() if one.url),

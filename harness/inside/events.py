@@ -18,6 +18,8 @@ PROGRAMS = "/opt/repro"
 SERVICES = "/var/services"
 # One line for each input file that was asked for and is not fetched yet, and for each that is no input at all.
 MISSED, UNSERVED = SERVICES + "/missed", SERVICES + "/unserved"
+# `load_dataset` asks the Hub's viewer and a bucket for a converted copy of a dataset, and does without one.
+VIEWER_HOST, BUCKET_HOST = "datasets-server.127.0.0.1", "storage.googleapis.com"
 INPUTS = "/opt/inputs"
 SYSTEM = "/opt/system"
 PATH = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -25,12 +25,15 @@ def _entry(file: dict[str, Any]) -> dict[str, Any]:
     return {"type": "file", "path": file["path"], "rfilename": file["path"], "size": size, "oid": oid[:40], **lfs}
 
 
+def _commit(repo: dict[str, Any]) -> dict[str, Any]:
+    return {"id": repo["commit"], "title": "", "message": "", "authors": [], "date": _LONG_AGO}
+
+
 def _entries(repo: dict[str, Any]) -> list[dict[str, Any]]:
     paths = [file["path"].split("/") for file in repo["files"]]
     folders = sorted({"/".join(parts[:depth]) for parts in paths for depth in range(1, len(parts))})
-    return [{"type": "directory", "path": path, "size": 0, "oid": "0" * 40} for path in folders] + list(
-        map(_entry, repo["files"])
-    )
+    entries = [{"type": "directory", "path": path, "size": 0, "oid": "0" * 40} for path in folders]
+    return [{**entry, "lastCommit": _commit(repo)} for entry in (*entries, *map(_entry, repo["files"]))]
 
 
 def _info(repo: dict[str, Any]) -> dict[str, Any]:
@@ -104,7 +107,7 @@ class Hub:
                 return Answer(404, {"X-Error-Code": "EntryNotFound"})
             found = [entry for entry in below if deep or "/" not in entry["path"][len(prefix) :]]
         elif what == "commits":
-            found = [{"id": repo["commit"], "title": "", "message": "", "authors": [], "date": _LONG_AGO}]
+            found = [_commit(repo)]
         elif what == "refs":
             main = {"name": "main", "ref": "refs/heads/main", "targetCommit": repo["commit"]}
             found = {"branches": [main], "converts": [], "tags": [], "pullRequests": []}

@@ -12,7 +12,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from .events import INPUTS, MISSED, SERVICES, UNSERVED
+from .events import BUCKET_HOST, INPUTS, MISSED, SERVICES, UNSERVED, VIEWER_HOST
 from .hub import Answer, Hub, Unserved
 
 TYPE_CHECKING = False
@@ -96,6 +96,9 @@ class _Handler(BaseHTTPRequestHandler):
         if named:
             return Answer(200, {"Content-Type": named["type"]}, file=named["files"][0])
         parts = urlsplit(address)
+        is_converted = parts.hostname == BUCKET_HOST and parts.path.startswith("/huggingface-nlp/cache/datasets/")
+        if is_converted or parts.hostname == VIEWER_HOST:
+            return Answer(404, {})
         if parts.hostname not in (None, self.server.inputs["hub_host"]):
             raise Unserved(f"url: {address}")
         return self.server.hub.answer(
@@ -147,7 +150,6 @@ def _environment(address: str) -> dict[str, str]:
         "HF_ENDPOINT": address,
         # The clients' own calls home, which no script asked for.
         **dict.fromkeys(("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_XET", "DISABLE_SAFETENSORS_CONVERSION"), "1"),
-        "HF_UPDATE_DOWNLOAD_COUNTS": "0",
     }
 
 

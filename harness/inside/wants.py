@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from . import hooks
 from .channel import Channel
-from .events import shorten
+from .events import VIEWER_HOST, shorten
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,7 +38,8 @@ class Wants:
             if isinstance(error, OSError) and error.errno not in misuse:
                 name = arguments[0] if arguments else "a host"
                 # Libraries try whether a text is an address by looking it up with this flag.
-                if name and not (len(arguments) > 5 and arguments[5] & module.AI_NUMERICHOST):
+                is_trial = len(arguments) > 5 and arguments[5] & module.AI_NUMERICHOST
+                if name and name != VIEWER_HOST and not is_trial:
                     self._report("network", name)
 
         def connected(arguments: Any, result: Any, error: BaseException | None) -> None:

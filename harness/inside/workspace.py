@@ -51,6 +51,8 @@ def enter(request: dict[str, Any]) -> None:
         LANG="C.UTF-8",
         # So that what a rank printed survives its crash.
         PYTHONUNBUFFERED="1",
+        # Else `load_dataset` calls home even for a local file, and any failure after it counts as want of the network.
+        HF_UPDATE_DOWNLOAD_COUNTS="0",
         REPRO_VARIANT=request["variant"],
     )
 

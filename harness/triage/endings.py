@@ -22,7 +22,8 @@ _VOLATILE = re.compile(r"0x[0-9a-f]+|(?<!\w)/[^\s'\")]+|\d+(?:\.\d+)*")
 
 def steady_part(message: str) -> str:
     """The longest part of an error's first line that is the same on every machine."""
-    return max(re.split(rf"""['"]?\w*(?:{_VOLATILE.pattern})\w*['"]?""", message), key=len).strip(" :(,").rstrip(".")[:120]
+    parts = re.split(rf"""['"]?\w*(?:{_VOLATILE.pattern})\w*['"]?""", message)
+    return max(parts, key=len).strip(" :(,").rstrip(".")[:120]
 
 
 def own_lines(traceback: str) -> list[str]:

@@ -26,6 +26,20 @@ def test_the_real_client_finds_what_it_asks_for_and_nothing_else_is_fetched(publ
     assert hub.downloads() == ["config.json", "a.txt"]
 
 
+def test_a_bug_after_load_dataset_is_not_taken_for_want_of_the_network(public_lab, hub):
+    hub.push("datasets/org/table", {"train.csv": b"a\n1\n2\n"})
+    probe = """
+        from datasets import load_dataset
+        open("local.csv", "w").write("a\\n3\\n")
+        both = load_dataset("org/table"), load_dataset("csv", data_files="local.csv")
+        raise ValueError([row["a"] for one in both for row in one["train"]])
+    """
+    keys = {"inputs": [{"hub": "datasets/org/table"}], "symptom": {"raises": "ValueError", "message": "[1, 2, 3]"}}
+    public_lab.recipe(probe, matrix={"datasets": ["2.14.6", "2.17.0", "latest"]}, **keys)
+    entries = public_lab.matrix().entries
+    assert [entry.verdict for entry in entries] == ["reproduced"] * 3, [entry.detail for entry in entries]
+
+
 def test_an_https_address_is_served_and_an_unlisted_one_is_no_bug(lab, hub):
     address = "https://data.invalid/rows.csv"
     hub.files["/rows.csv"] = b"a,b"
