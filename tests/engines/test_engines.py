@@ -47,6 +47,7 @@ def test_a_run_is_confined(lab, engine, monkeypatch):
     assert seen["read-only"] and seen["writable"] == ["/tmp", "."] and seen["home"]
     assert seen["capabilities"] == {0} and seen["no new privileges"] == "1"
     ours = {"HOME", "LANG", "PATH", "PYTHONHASHSEED", "PYTHONUNBUFFERED", "REPRO_RANK_FOLDER", "REPRO_VARIANT"}
+    ours.add("HF_UPDATE_DOWNLOAD_COUNTS")
     assert {name for name in seen["variables"] if not name.endswith("_NUM_THREADS")} == ours
     assert "HOST_SECRET" not in seen["first process"]
     assert entry.evidence.engine == engine
