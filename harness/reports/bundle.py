@@ -163,4 +163,5 @@ class Bundle:
                 *trial.args,
             ],
         ]
-        return shlex.join(build) + "\n" + " \\\n  ".join(map(shlex.join, filter(None, lines))) + "\n"
+        # After a failed build, the tag may still name the image of an earlier export.
+        return shlex.join(build) + " &&\n" + " \\\n  ".join(map(shlex.join, filter(None, lines))) + "\n"

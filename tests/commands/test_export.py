@@ -50,6 +50,14 @@ def test_an_exported_hang_ends_with_its_stacks(lab, exported):
     assert stacks.count("most recent call first") == 2 and stacks.count("widget/__init__.py") >= 1
 
 
+def test_the_printed_commands_run_nothing_after_a_failed_build(lab):
+    lab.recipe()
+    commands = lab.repro("export", "bug", "1.0", "--to", "bundle").stdout
+    failing = 'docker() { echo "$1"; return 1; }\n'
+    done = subprocess.run(["sh", "-c", failing + commands], capture_output=True, text=True)
+    assert (done.stdout, done.returncode) == ("build\n", 1)
+
+
 def test_nothing_is_overwritten_and_wrong_picks_are_explained(lab):
     lab.recipe()
     lab.write("taken/file", "mine")
