@@ -194,13 +194,14 @@ def podman():
 
 @pytest.fixture
 def engine(request, lab, monkeypatch):
-    """The lab on the engine that the test is parametrised with."""
+    """The lab on the engine that the test is parametrised with, and the name that its records should carry."""
     if request.param == "podman":
         monkeypatch.setenv("DOCKER_HOST", request.getfixturevalue("podman"))
     lab.engine = "bubblewrap" if request.param == "bubblewrap" else "docker"
     need_engine(lab.engine)
     monkeypatch.setenv("REPRO_ENGINE", lab.engine)
-    return request.param
+    # `make test-engines` also puts Podman behind DOCKER_HOST.
+    return os.environ.get("TESTED_ENGINE", "docker") if request.param == "docker" else request.param
 
 
 @pytest.fixture
