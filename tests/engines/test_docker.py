@@ -67,12 +67,13 @@ def test_forbidden_user_namespaces_are_explained(lab, program):
     assert "forbids user namespaces" in said and "sysctl" in said
 
 
-def test_a_run_asks_for_exactly_its_gpus(docker):
-    engine, sandbox = open_engine("docker", Sources()), Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096)
-    (request,) = engine.host_config(replace(sandbox, gpus=("1", "3")))["DeviceRequests"]
+@pytest.mark.parametrize("engine", ["docker"], indirect=True)
+def test_a_run_asks_for_exactly_its_gpus(engine):
+    opened, sandbox = open_engine("docker", Sources()), Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096)
+    (request,) = opened.host_config(replace(sandbox, gpus=("1", "3")))["DeviceRequests"]
     expected = {"docker": (["1", "3"], [["gpu"]]), "podman": (["nvidia.com/gpu=1", "nvidia.com/gpu=3"], [])}
-    assert (request["DeviceIDs"], request["Capabilities"]) == expected[engine.machine.engine]
-    assert "DeviceRequests" not in engine.host_config(sandbox)
+    assert (request["DeviceIDs"], request["Capabilities"]) == expected[engine]
+    assert "DeviceRequests" not in opened.host_config(sandbox)
 
 
 def test_gpus_are_read_from_the_engines_list(monkeypatch):

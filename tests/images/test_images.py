@@ -20,7 +20,7 @@ def test_a_second_invocation_fetches_and_builds_nothing_and_runs_everything(lab,
     lab.matrix()
     assert not any("/files/" in request for request in lab.index.requests) and not lab.notices.said
     assert not relay.builds
-    assert sum("/start" in request for request in relay.requests) == 4
+    assert sum("/containers/create" in request for request in relay.requests) == 4
 
 
 def test_the_download_is_announced_and_a_dry_run_writes_nothing(lab):
