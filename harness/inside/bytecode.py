@@ -35,7 +35,9 @@ def index_libraries(result: zipfile.ZipFile, *last: str) -> None:
     """The loader's cache. Of two libraries with one name, the base's own outranks one in the `last` folders."""
     usual = [*glob.glob("/usr/lib/*-linux-gnu"), "/lib64", "/usr/lib64", "/lib", "/usr/lib"]
     with open("/tmp/ld.so.conf", "w") as file:
-        file.write("\n".join(["/usr/local/lib", *usual, *last]) + "\n")
+        file.write("\n".join(["/usr/local/lib", "include /etc/ld.so.conf.d/*.conf", *usual, *last]) + "\n")
+    # NVIDIA's hook makes the cache anew from this file, after adding the driver's folder to ld.so.conf.d.
+    result.write("/tmp/ld.so.conf", "0/etc/ld.so.conf")
     command = ["/sbin/ldconfig", "-X", "-f", "/tmp/ld.so.conf", "-C", "/tmp/ld.so.cache"]
     subprocess.run(command, stderr=subprocess.DEVNULL, check=True)
     result.write("/tmp/ld.so.cache", "0/etc/ld.so.cache")

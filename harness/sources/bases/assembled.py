@@ -73,7 +73,7 @@ def _flatten(prefix: Path, target: Path) -> None:
         out.link("bin", "usr/bin")
         out.link("lib", "lib64")
         out.link("usr/share/zoneinfo", "../local/share/zoneinfo")
-        out.file("etc/ld.so.conf", b"/usr/local/lib\n")
+        out.folder("etc/ld.so.conf.d")
         out.file(
             "etc/os-release", b'NAME="conda-forge"\nID=conda-forge\nPRETTY_NAME="repro-harness base from conda-forge"\n'
         )

@@ -20,7 +20,7 @@ from .official import Official
 from .protocol import BaseSource
 
 # Raise this when rootfs.py or the finishing of a base changes, so that caches and engines make them anew.
-_LAYOUT = 6
+_LAYOUT = 7
 
 
 def base_key(base: Base) -> str:
