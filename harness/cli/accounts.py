@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from tabulate import tabulate
 
 from ..model.record import Entry, Record
-from ..reports import remarks, table
-from ..reports.answer import answer
-from ..reports.blames import blame_in_words
-from ..reports.findings import overall, state
-from ..reports.grid import column_names, grid, label
-from ..reports.places import Places, spans
+from ..pages import remarks, table
+from ..pages.answer import answer
+from ..pages.blames import blame_in_words
+from ..pages.findings import overall, state
+from ..pages.grid import column_names, grid, label
+from ..pages.places import Places, spans
 from ..text import count, one_line, size
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from ..commands.matrix import DryRun
     from ..commands.recheck import RecheckResult
     from ..commands.try_script import TryResult
+    from ..reading.endings import Group
     from ..search.releases import Range
-    from ..triage.endings import Group
 
 
 def dry_run(plan: "DryRun") -> Iterator[str]:

@@ -16,16 +16,16 @@ from ..judge.claims import by_series
 from ..model.record import Entry
 from ..model.values import to_json
 from ..model.verdict import Verdict
+from ..pages import remarks
+from ..pages.grid import label
 from ..pipeline.session import Options
 from ..progress import Progress
-from ..reports import remarks
-from ..reports.grid import label
 from ..text import count, one_line, size
 from . import accounts, output
 from .display import Lines, showing_progress
 
 if TYPE_CHECKING:
-    from ..triage import Wishes
+    from ..reading import Wishes
 
 
 _SYMPTOM_FLAGS = ("raises", "warns", "message", "output", "slower", "more_memory", "differs", "than")
@@ -148,9 +148,9 @@ def _try_report(arguments: Namespace, wishes: "Wishes") -> int:
 
 def try_script(arguments: Namespace) -> int:
     from ..commands.try_script import try_script
-    from ..triage import Wishes
-    from ..triage.endings import group_endings
-    from ..triage.filed import is_report
+    from ..reading import Wishes
+    from ..reading.endings import group_endings
+    from ..reading.filed import is_report
 
     wishes = Wishes(
         packages=arguments.packages,

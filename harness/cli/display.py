@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from ..model.record import Entry
+from ..pages.grid import label
 from ..progress import Progress
-from ..reports.grid import label
 from ..text import one_line
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..errors import HarnessError, as_machine_error
 from ..ledger.record_file import serialise
 from ..model.record import Record
-from ..reports import formats, table
+from ..pages import formats, table
 from ..text import plain
 from .display import wants_colour
 

@@ -17,13 +17,13 @@ from ..host.disk import write_atomically
 from ..images.builder import input_files
 from ..images.layout import programs
 from ..inside.events import PROGRAMS
+from ..pages.bundle import DRIVER, Bundle
+from ..pages.note import telling_seed
 from ..pipeline.about import about
 from ..pipeline.one_cell import Pick, one_cell
 from ..pipeline.session import Options, Session
 from ..pipeline.study import Study
 from ..recipe import load_recipe
-from ..reports.bundle import DRIVER, Bundle
-from ..reports.note import telling_seed
 from ..sources.bases.official import ADDED_LIBRARY
 from ..sources.wiring import Sources
 from ..text import count, size

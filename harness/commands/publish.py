@@ -5,8 +5,8 @@ from pathlib import Path
 from ..errors import InputError, as_machine_error
 from ..ledger.records import RECORD_FILE, Ledger
 from ..model.record import Record
+from ..pages.results_folder import write_everything
 from ..progress import Progress
-from ..reports.results_folder import write_everything
 
 
 def record_folders(results: str | Path) -> dict[str, Path]:

@@ -11,11 +11,11 @@ from ..judge.claims import by_series
 from ..ledger.records import Ledger
 from ..model.cell import Cell
 from ..model.record import Entry, Record
+from ..pages.news import news
 from ..pipeline.order import Order
 from ..pipeline.runner import Runner, working_on
 from ..pipeline.session import Options, Session
 from ..recipe import load_recipe, recipes_in
-from ..reports.news import news
 from ..search.blame import explain_boundaries
 from ..search.changes import settle_changes
 from ..search.releases import run_newest

@@ -10,12 +10,12 @@ from .. import plan
 from ..executors.job import shell_request
 from ..inside.events import PROGRAMS
 from ..launchers import launch_command
+from ..pages.bundle import DRIVER, driver
 from ..pipeline.about import about
 from ..pipeline.one_cell import Pick, one_cell
 from ..pipeline.session import Options, Session
 from ..pipeline.study import Study
 from ..recipe import load_recipe
-from ..reports.bundle import DRIVER, driver
 
 
 def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[str] = ()) -> int:

@@ -9,19 +9,19 @@ from packaging.version import Version
 from ..judge import symptoms
 from ..model.record import Entry, Record
 from ..model.verdict import AFFECTED
+from ..pages import results_folder
+from ..pages.grid import label
 from ..pipeline.order import Order
 from ..pipeline.runner import Runner, working_on
 from ..pipeline.session import Options, Session
+from ..reading.confirming import Confirmation, Confirmed, NotShown
+from ..reading.draft import Draft, Wishes
+from ..reading.filed.fetch import read_text
+from ..reading.filed.report import Report, read_report
 from ..recipe.load import load_recipe
-from ..reports import results_folder
-from ..reports.grid import label
 from ..search.blame import explain_boundaries
 from ..search.releases import find_range
 from ..text import one_line
-from ..triage.confirming import Confirmation, Confirmed, NotShown
-from ..triage.draft import Draft, Wishes
-from ..triage.filed.fetch import read_text
-from ..triage.filed.report import Report, read_report
 
 # Older releases are seldom of interest, and many would have to be compiled.
 _SEARCH_SINCE = "2017"

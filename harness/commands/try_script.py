@@ -13,12 +13,12 @@ from ..model.record import Record
 from ..model.verdict import Verdict
 from ..pipeline.session import Options, Session
 from ..pipeline.study import Study
+from ..reading.choosing import choose_bug, placeholder
+from ..reading.draft import Draft, Wishes
+from ..reading.endings import WATCHING, Group, group_endings
+from ..reading.script import read_script
 from ..recipe import load_recipe
 from ..recipe.spelling import is_exact
-from ..triage.choosing import choose_bug, placeholder
-from ..triage.draft import Draft, Wishes
-from ..triage.endings import WATCHING, Group, group_endings
-from ..triage.script import read_script
 from .matrix import MatrixResult, run_matrix
 
 

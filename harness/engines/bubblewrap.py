@@ -16,8 +16,8 @@ import psutil
 
 from ..errors import EngineUnavailable, MachineError, SourceError, Untestable
 from ..host.cache import Cache
-from ..inside import drop_capabilities
 from ..inside.events import PATH
+from ..inside.tools import drop_capabilities
 from ..model.sandbox import HOSTNAME, USER, Machine, Sandbox
 from ..model.values import digest
 from ..sources.wiring import Sources

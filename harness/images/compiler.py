@@ -12,7 +12,7 @@ from pathlib import Path
 from ..engines import Engine, Image
 from ..errors import MachineError
 from ..host.cache import File
-from ..inside import bytecode
+from ..inside.tools import bytecode
 from ..model.sandbox import Sandbox
 from ..text import one_line
 

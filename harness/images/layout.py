@@ -30,8 +30,9 @@ main()
 """
 _HOOK = (
     f'import os, sys; "{RANK_VARIABLE}" in os.environ and '
-    f'(sys.path.append("{PROGRAMS}"), __import__("_repro.watch").watch.install(), sys.path.pop())\n'
+    f'(sys.path.append("{PROGRAMS}"), __import__("_repro.watchers.watch").watchers.watch.install(), sys.path.pop())\n'
 )
+_ENTRY_POINTS = ("supervision.supervisor", "supervision.shim", "probing.probe", "tools.build", "tools.shell")
 
 
 @cache
@@ -49,11 +50,11 @@ def programs(abi: str) -> tuple[File, ...]:
     """Our own files in every cell's image."""
     folder, home = Path(inside.__file__).parent, PROGRAMS[1:]
     return (
-        *(literal(f"{home}/_repro/{path.name}", path.read_text("utf-8")) for path in sorted(folder.glob("*.py"))),
         *(
-            literal(f"{home}/{name}.py", _ENTRY.format(name))
-            for name in ("supervisor", "shim", "probe", "build", "shell")
+            literal(f"{home}/_repro/{path.relative_to(folder).as_posix()}", path.read_text("utf-8"))
+            for path in sorted(folder.rglob("*.py"))
         ),
+        *(literal(f"{home}/{name.partition('.')[2]}.py", _ENTRY.format(name)) for name in _ENTRY_POINTS),
         literal(f"{site_packages(abi)}/_repro.pth", _HOOK),
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..errors import MachineError
 from ..inside.events import shorten
-from ..inside.output import KEPT
+from ..inside.supervision.output import KEPT
 from ..judge.comparisons import FEWEST_PAIRS, MOST_PAIRS, Compared, compare, is_cut_short
 from ..judge.verdicts import RunJudgement, judge_run
 from ..model.observation import Run

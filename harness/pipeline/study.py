@@ -26,9 +26,9 @@ from ..model.record import Entry, Record
 from ..model.release import Release
 from ..model.values import timestamp
 from ..model.verdict import Verdict
+from ..pages import results_folder
 from ..recipe import Recipe
 from ..recipe.spelling import bare
-from ..reports import results_folder
 from ..text import count
 from .about import about, check_owner
 from .session import Session

@@ -12,8 +12,8 @@ from ..model.culprit import PYTHON, Culprit
 from ..model.lock import Lock, differences
 from ..model.record import RULES, Blame, Entry
 from ..model.values import timestamp
+from ..pages.blames import explanation
 from ..pipeline.order import Order
-from ..reports.blames import explanation
 from .bracket import Mark
 from .protocol import Cells
 from .walk import Walk, mark, telling_runs

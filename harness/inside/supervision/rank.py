@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import sys
 
-from . import clues, stacks
-from .events import MOST_COMPARED, STATE, Reader
+from ..events import MOST_COMPARED, STATE, Reader
+from ..watchers import clues
+from . import stacks
 from .limits import NO_SPACE
 from .output import KEPT, Output
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from . import clues, watch
-from .events import read_request
+from ..events import read_request
+from ..watchers import clues, watch
 from .report import Report
 from .script_tests import ScriptTests
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 
-from .events import START_MARK
+from ..events import START_MARK
 from .quoted import CONTEXT, is_quoted
 
 KEPT = 4096

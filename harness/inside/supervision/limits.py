@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
+from ..events import HOME, WORK
 from .clock import read, threads
-from .events import HOME, WORK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

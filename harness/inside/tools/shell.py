@@ -6,9 +6,9 @@ import json
 import os
 import sys
 
-from . import workspace
-from .events import PROGRAMS
-from .surroundings import Surroundings
+from .. import workspace
+from ..events import PROGRAMS
+from ..servers.surroundings import Surroundings
 
 
 def main() -> None:

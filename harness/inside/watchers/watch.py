@@ -5,9 +5,9 @@ from __future__ import annotations
 import faulthandler
 import os
 
+from ..events import RANK_VARIABLE, WATCH_WARNINGS
 from . import hooks
 from .channel import Channel
-from .events import RANK_VARIABLE, WATCH_WARNINGS
 from .strays import Strays
 from .wants import Wants
 

@@ -16,8 +16,8 @@ from support.lab import ROOT
 import harness
 from harness.ledger.locks import LockFolder
 from harness.model.record import About
-from harness.reports import formats, markdown, note, remarks, table
-from harness.reports.findings import outcome, state
+from harness.pages import formats, markdown, note, remarks, table
+from harness.pages.findings import outcome, state
 
 HOSTILE = (
     "=1+1 <script>x</script><evil> | **bold** [link](//x) ![i](y) `tick` ``` \x1b[31m \x1b]0;t\x07 \u202e @team\n# x"

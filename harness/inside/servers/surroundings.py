@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 
-from .clock import read
-from .events import MISSED, UNSERVED
+from ..events import MISSED, UNSERVED
+from ..supervision.clock import read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

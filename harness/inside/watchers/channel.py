@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .events import Writer, read_request
+from ..events import Writer, read_request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

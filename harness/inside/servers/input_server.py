@@ -12,7 +12,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from .events import BUCKET_HOST, INPUTS, MISSED, SERVICES, UNSERVED, VIEWER_HOST
+from ..events import BUCKET_HOST, INPUTS, MISSED, SERVICES, UNSERVED, VIEWER_HOST
 from .hub import Answer, Hub, Unserved
 
 TYPE_CHECKING = False

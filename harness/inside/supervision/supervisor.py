@@ -10,14 +10,15 @@ import select
 import sys
 import time
 
-from . import conditions, shim, workspace
+from .. import conditions, workspace
+from ..events import HOME, PROGRAMS, RELEASE, STATE, WATCH_WARNINGS, WORK
+from ..servers.surroundings import Surroundings
+from . import shim
 from .clock import FairClock
-from .events import HOME, PROGRAMS, RELEASE, STATE, WATCH_WARNINGS, WORK
 from .growth import Growth
 from .limits import Limits
 from .output import Output
 from .rank import Rank
-from .surroundings import Surroundings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -177,7 +178,7 @@ class Run:
 
 
 def _written() -> str | None:
-    from . import parcel
+    from .. import parcel
 
     return parcel.pack([WORK, HOME, "/tmp"])
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 
-from .events import PROGRAMS, shorten
+from ..events import PROGRAMS, shorten
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from support.lab import BAD, BROKEN, GOOD, PROBE
 
 from harness import InputError
 from harness.commands.try_script import try_script
-from harness.triage import Wishes
-from harness.triage.draft import Draft
-from harness.triage.notebook import read_notebook
-from harness.triage.script import read_script
+from harness.reading import Wishes
+from harness.reading.draft import Draft
+from harness.reading.notebook import read_notebook
+from harness.reading.script import read_script
 
 
 def tried(lab, name="bug.py", **wishes):

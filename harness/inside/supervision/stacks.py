@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import time
 
+from ..events import PROGRAMS, shorten
+from ..watchers.watch import STACK_SIGNAL
 from .clock import read
-from .events import PROGRAMS, shorten
-from .watch import STACK_SIGNAL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..events import VIEWER_HOST, shorten
 from . import hooks
 from .channel import Channel
-from .events import VIEWER_HOST, shorten
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

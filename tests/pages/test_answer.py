@@ -3,12 +3,12 @@ from support.lab import ROOT
 from support.made_up import record
 
 import harness
-from harness.reports import table
-from harness.reports.answer import answer
-from harness.reports.grid import label
-from harness.reports.own_files import write_unless_theirs
-from harness.reports.places import briefly
-from harness.reports.timeline import timeline
+from harness.pages import table
+from harness.pages.answer import answer
+from harness.pages.grid import label
+from harness.pages.own_files import write_unless_theirs
+from harness.pages.places import briefly
+from harness.pages.timeline import timeline
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ import sys
 import tarfile
 import traceback
 
-from . import parcel, workspace
-from .events import HOME, SYSTEM, WORK
+from .. import parcel, workspace
+from ..events import HOME, SYSTEM, WORK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from . import hooks
-from .strays import Strays
+from ..watchers import hooks
+from ..watchers.strays import Strays
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import os
 import sys
 import time
 
-from .events import WORK
+from ..events import WORK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import socket
 import subprocess
 import time
 
-from .clock import read
-from .events import SERVICES
+from ..events import SERVICES
+from ..supervision.clock import read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 
-from .events import PROGRAMS, RANK_VARIABLE, STATE, Writer, read_request
+from ..events import PROGRAMS, RANK_VARIABLE, STATE, Writer, read_request
 
 DISMISS = STATE + "/dismiss"
 SURPLUS = STATE + "/surplus"

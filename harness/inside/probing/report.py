@@ -6,9 +6,9 @@ import os
 import sys
 import time
 
-from . import clues
-from .events import MOST_COMPARED, RANK_VARIABLE, RELEASE, START_MARK, shorten
-from .watch import Watch
+from ..events import MOST_COMPARED, RANK_VARIABLE, RELEASE, START_MARK, shorten
+from ..watchers import clues
+from ..watchers.watch import Watch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

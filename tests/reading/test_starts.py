@@ -1,8 +1,8 @@
 from packaging.version import Version
 
 from harness.model.release import Download, Release
-from harness.triage.filed.versions import Mentions
-from harness.triage.starts import starts
+from harness.reading.filed.versions import Mentions
+from harness.reading.starts import starts
 
 
 def tried(versions, affected=(), working=(), size=1000):

@@ -1,0 +1,1 @@
+"""The process of one rank: it runs the probe, and reports how that ended."""

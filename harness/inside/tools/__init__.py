@@ -1,0 +1,1 @@
+"""Programs for containers that run no probe: builds, bytecode and shells."""
