@@ -14,8 +14,8 @@ from uv import find_uv_bin
 
 from harness.host.disk import usage
 from harness.model.lock import Lock
+from harness.pipeline.opening import make_plan, open_ledger, open_workshop
 from harness.pipeline.session import Session
-from harness.pipeline.study import Study
 from harness.recipe import load_recipe
 from harness.sources.wiring import Sources
 
@@ -136,8 +136,10 @@ def by_hand(folder: Path, lock: Lock, sources: Sources) -> float:
 
 
 def downloaded(session: Session, recipe: Path) -> list[Lock]:
-    study = Study(session, load_recipe(recipe))
-    locks = [study.locks.lock(cell) for cell in study.planned]
+    loaded = load_recipe(recipe)
+    plan = make_plan(session, loaded)
+    workshop = open_workshop(session, plan, open_ledger(session.folder_of(loaded), loaded))
+    locks = [workshop.locks.lock(cell) for cell in plan.cells]
     for lock in locks:
         session.sources.bases.archive(lock.base)
         for wheel in lock.wheels:

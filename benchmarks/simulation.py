@@ -14,8 +14,8 @@ from harness import Options, Progress, plan
 from harness.commands.matrix import run_matrix
 from harness.executors.cluster import Cluster
 from harness.executors.job import Job, Result, run_step
+from harness.pipeline.runner import open_runner, working_on
 from harness.pipeline.session import Session
-from harness.pipeline.study import Study
 from harness.recipe import load_recipe
 
 from .bench import ROOT, Bench, Row
@@ -51,22 +51,23 @@ def measure(bench: Bench) -> Iterator[Row]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with ExitStack() as stack, Session(Options(results=bench.results)) as session:
-        study = Study(session, recipe)
-        cell = study.planned[0]
+        real_runner = open_runner(session, recipe, session.folder_of(recipe))
+        cell = real_runner.plan.cells[0]
         trial = plan.trial(recipe, cell)
-        step = run_step(recipe, trial, study.locks.lock(cell), plan.sandbox(recipe, cell, trial))
-        real = session.local.run(Job(steps=(step,) * study.runs, files=recipe.files))
+        step = run_step(recipe, trial, real_runner.lock(cell), plan.sandbox(recipe, cell, trial))
+        real = session.local.run(Job(steps=(step,) * real_runner.runs, files=recipe.files))
         session.local.close()
         scheduler = _dask(stack, "scheduler", f"--port={port}")
         _dask(stack, "worker", f"127.0.0.1:{port}", f"--nthreads={THREADS}", "--no-nanny")
         session.executor = cluster = Cluster(f"127.0.0.1:{port}", "auto", None, Progress(), 60)
         cluster.task = partial(stand_in, real)
         began, used, idle = time.perf_counter(), time.process_time(), sum(scheduler.cpu_times()[:2])
-        result = run_matrix(session, recipe)
+        with working_on(session, recipe) as runner:
+            entries = run_matrix(runner)
         seconds, cost = time.perf_counter() - began, (time.process_time() - used) / CELLS
         scheduling = (sum(scheduler.cpu_times()[:2]) - idle) / CELLS
-    if [entry.verdict for entry in result.entries] != ["not-reproduced"] * CELLS:
-        sys.exit(f"the simulation lost cells: {result.troubles[:1]}")
+    if [entry.verdict for entry in entries] != ["not-reproduced"] * CELLS:
+        sys.exit(f"the simulation lost cells: {runner.troubles[:1]}")
     yield Row(f"simulation: {CELLS} jobs of {SLEEP:g} s on {THREADS} threads", f"{seconds:.1f} s")
     yield Row("  processor time per cell: coordinator / scheduler", f"{cost * 1e3:.1f} ms / {scheduling * 1e3:.1f} ms")
     yield Row("  threads busy on average", f"{CELLS * SLEEP / seconds:.0f}")

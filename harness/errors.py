@@ -76,11 +76,3 @@ def as_machine_error() -> Iterator[None]:
         yield
     except OSError as error:
         raise disk_trouble(error) from error
-
-
-class InputsMissed(MachineError):
-    """A run asked for files of its inputs that were not fetched yet. It counts for nothing, and is made again."""
-
-    def __init__(self, missed: frozenset[str]) -> None:
-        super().__init__("a run keeps asking for files that its inputs do not list")
-        self.missed = missed

@@ -19,8 +19,10 @@ from ..executors import Executor
 from ..executors.job import Job, Step
 from ..host.disk import write_atomically
 from ..host.threads import Once
-from ..locks.resolve import python_floor
+from ..locks.locker import Locker
+from ..locks.resolve import Resolver, python_floor
 from ..locks.sdists import Built
+from ..locks.uv import Uv
 from ..model.lock import Base, Build, Lock, Wheel, WheelFile
 from ..model.request import Request
 from ..model.sandbox import Sandbox
@@ -65,8 +67,11 @@ def _has(lock: Lock, tool: str) -> bool:
 
 
 class Builds:
-    def __init__(self, sources: Sources, executor: Callable[[], Executor], lock: Callable[[Request], Lock]) -> None:
-        self._sources, self._executor, self._lock = sources, executor, lock
+    def __init__(self, sources: Sources, executor: Executor) -> None:
+        self._sources, self._executor = sources, executor
+        # Resolving may need an sdist built, and a build has requirements to resolve, which may be sdists in turn.
+        self.resolver = Resolver(sources.index, Uv(sources), self)
+        self._locker = Locker(sources, self.resolver)
         self._sdists: Once[Built] = Once()
 
     def build(self, sdist: Wheel, published: datetime | None, request: Request) -> Built:
@@ -181,7 +186,7 @@ class Builds:
                 building=like.building,
             )
             try:
-                lock = replace(self._lock(request), base=like.base)
+                lock = replace(self._locker.lock(request), base=like.base)
             except Untestable as cause:
                 raise Untestable(
                     "build", f"what the build of {project.label} requires cannot be installed: {cause.detail}"
@@ -195,7 +200,7 @@ class Builds:
 
     def _run(self, project: Project, version: str, lock: Lock, given: list[str] | None) -> _Answer:
         """`given` are the requirements that the lock meets; None if it is known to meet all."""
-        executor, system = self._executor(), project.build_system
+        executor, system = self._executor, project.build_system
         keeps_objects = bool(project.lineage) and _has(lock, "ccache")
         objects = self._sources.cache.folder / "built" / f"objects-{digest(project.lineage, lock.base.digest)[:16]}"
         request = {
@@ -220,7 +225,7 @@ class Builds:
         )
         executor.announce([lock])
         try:
-            answer = json.loads(executor.submit(job).result().answers[0])
+            answer = json.loads(executor.run(job).answers[0])
             if "log" in answer:
                 raise Untestable("build", _failure(project.label, str(answer["log"])))
             if "requires" in answer:

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from ..builds.builder import Builds
 from ..executors import Executor
+from ..inputs.supply import Supply
 from ..locks.cells import CellLocks
 from ..model.cell import Cell
 from ..model.lock import Wheel, WheelFile
@@ -17,10 +18,13 @@ from ..sources.wiring import Sources
 
 @dataclass(frozen=True)
 class Workshop:
+    """What it takes to get from a cell of one recipe to its runs."""
+
     sources: Sources
     locks: CellLocks
     builds: Builds
     executor: Executor
+    supply: Supply
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
+from ..judge.claims import claims
 from ..model.record import Entry, Record
 from ..pages import remarks, table
 from ..pages.answer import answer
 from ..pages.blames import blame_in_words
-from ..pages.findings import overall, state
+from ..pages.findings import overall
 from ..pages.grid import column_names, grid, label
 from ..pages.places import Places, spans
 from ..text import count, one_line, size
@@ -92,6 +93,6 @@ def endings(result: "TryResult", width: int) -> Iterator[str]:
 
 
 def overview(records: Sequence[Record]) -> str:
-    rows = [(one.recipe, one.subject, state(one), *overall(one)) for one in records]
+    rows = [(one.recipe, one.subject, claims(one).state, *overall(one)) for one in records]
     headers = ("recipe", "subject", "state", "affected", "fix")
     return tabulate([[one_line(text) for text in row] for row in rows], headers, disable_numparse=True)

@@ -1,6 +1,6 @@
 """Find both ends of the affected range among all the subject's releases, or the day that a dependency broke it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError
@@ -29,13 +29,12 @@ class BisectResult:
 
 
 def _starts(runner: Runner, given: str | None) -> list[Entry]:
-    study = runner.study
     if given:
-        cells = [cell.at(study.release(given)) for cell in study.series.values()]
-        return newest_affected(runner.run_all([Order(cell, study.runs, resume=True) for cell in cells]))
-    if known := recorded_affected(study):
+        cells = [cell.at(runner.plan.release(given)) for cell in runner.plan.series.values()]
+        return newest_affected(runner.run_all([Order(cell, runner.runs, resume=True) for cell in cells]))
+    if known := recorded_affected(runner):
         return known
-    return newest_affected(runner.run_all([Order(cell, study.runs, resume=True) for cell in study.planned]))
+    return newest_affected(runner.run_all([Order(cell, runner.runs, resume=True) for cell in runner.plan.cells]))
 
 
 def _releases(runner: Runner, given: str | None) -> tuple[list[Range], list[str]]:
@@ -43,7 +42,7 @@ def _releases(runner: Runner, given: str | None) -> tuple[list[Range], list[str]
     starts = _starts(runner, given)
     if not starts:
         tried = (
-            f"{runner.study.recipe.subject} {given} does not reproduce" if given else "No cell of the matrix reproduces"
+            f"{runner.plan.recipe.subject} {given} does not reproduce" if given else "No cell of the matrix reproduces"
         )
         notes.append(f"{tried}, so there is nowhere to search from. Name a release that does with --from.")
     for start in starts:
@@ -79,20 +78,26 @@ def bisect(
             working_on(session, for_sources(session, load_recipe(recipe))) as runner,
         ):
             searches = from_refs(runner, address, *refs)
-            return BisectResult(runner.study.close(), commits=tuple(searches))
+        return BisectResult(runner.record, commits=tuple(searches))
     loaded, days = load_recipe(recipe), days_between(*dates) if dates else []
     with Session(options or Options()) as session, working_on(session, loaded) as runner:
-        study = runner.study
-        if not days:
-            ranges, notes = _releases(runner, start)
-            explain_boundaries(runner, study.can_run)
-            runner.run_all(remedies(study, recorded_affected(study), True))
-            searches = from_boundaries(runner, address) if commits else []
-            if commits and ranges and not searches:
-                notes.append("No boundary lies in the subject's own releases, so no commit was looked for.")
-            return BisectResult(study.close(), tuple(ranges), notes=tuple(notes), commits=tuple(searches))
-        version = study.release(start) if start else study.planned[-1].version
-        cells = {(one := cell.at(version).but(as_of="release")).key: one for cell in study.series.values()}
-        found = [between_dates(runner, cell, days) for cell in cells.values()]
-        blames = tuple(one for one in found if isinstance(one, Blame))
-        return BisectResult(study.close(), blames=blames, notes=tuple(one for one in found if isinstance(one, str)))
+        found = _among_days(runner, start, days) if days else _among_releases(runner, start, commits)
+    return replace(found, record=runner.record)
+
+
+def _among_releases(runner: Runner, start: str | None, commits: str | Path | bool) -> BisectResult:
+    ranges, notes = _releases(runner, start)
+    explain_boundaries(runner)
+    runner.run_all(remedies(runner, recorded_affected(runner), True))
+    searches = from_boundaries(runner, "" if commits is True else str(commits)) if commits else []
+    if commits and ranges and not searches:
+        notes.append("No boundary lies in the subject's own releases, so no commit was looked for.")
+    return BisectResult(runner.record, tuple(ranges), notes=tuple(notes), commits=tuple(searches))
+
+
+def _among_days(runner: Runner, start: str | None, days: list[str]) -> BisectResult:
+    version = runner.plan.release(start) if start else runner.plan.cells[-1].version
+    cells = {(one := cell.at(version).but(as_of="release")).key: one for cell in runner.plan.series.values()}
+    found = [between_dates(runner, cell, days) for cell in cells.values()]
+    blames = tuple(one for one in found if isinstance(one, Blame))
+    return BisectResult(runner.record, blames=blames, notes=tuple(one for one in found if isinstance(one, str)))

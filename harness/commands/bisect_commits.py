@@ -13,10 +13,9 @@ from ..model.commits import Commit, CommitSearch, Turn
 from ..model.lock import differences
 from ..model.record import Entry
 from ..model.verdict import AFFECTED
-from ..pipeline.commits import CommitCells
+from ..pipeline.commits import CommitCells, for_commits
 from ..pipeline.hosts import host_cells
 from ..pipeline.runner import Runner
-from ..pipeline.study import Study
 from ..search import tags
 from ..search.commits import Bisection
 from ..search.history import MOST_COMMITS, History
@@ -29,7 +28,7 @@ def _repository(runner: Runner, given: str, cell: Cell) -> Repository:
     sources = runner.workshop.sources
     if not given:
         lock = runner.lock(cell)
-        runner.study.builds.wheels_of(lock)
+        runner.workshop.builds.wheels_of(lock)
         own = (
             file
             for wheel in lock.wheels
@@ -55,11 +54,7 @@ def _fared(name: str, entry: Entry) -> str:
 
 class Searcher:
     def __init__(self, runner: Runner, repository: Repository) -> None:
-        self._study, self._repository = runner.study, repository
-        # The commits' cells have a record of their own, by which an interrupted search resumes.
-        apart = Study(runner.study.session, runner.study.recipe, "commits")
-        apart.open()
-        self._runner = Runner(apart.session, apart)
+        self._runner, self._repository, self._apart = runner, repository, for_commits(runner)
 
     def _described(self, commit: str) -> Commit:
         page = self._repository.web_page()
@@ -67,7 +62,7 @@ class Searcher:
         return replace(self._repository.describe(commit), link=page and f"{page}/{path}/{commit}")
 
     def _blank(self, turn: Turn, cell: Cell, old: str, new: str) -> CommitSearch:
-        part = plan.fingerprint(self._study.recipe, cell)
+        part = plan.fingerprint(self._runner.plan.recipe, cell)
         return CommitSearch(turn=turn, series=cell.but(), old=old, new=new, recipe_part=part)
 
     def between_releases(self, boundary: Boundary) -> CommitSearch:
@@ -86,7 +81,7 @@ class Searcher:
         clean, affected = (self._repository.find(ref) or self._repository.fetch_one(ref) for ref in (good, bad))
         if clean == affected:
             raise InputError(f"--good {good} and --bad {bad} are the same commit")
-        known = self._study.ledger.get(cell)
+        known = self._runner.ledger.get(cell)
         known = known if known and known.verdict in AFFECTED else None
         branch_points = self._repository.merge_bases(clean, affected)
         if affected not in branch_points:
@@ -105,12 +100,10 @@ class Searcher:
             raise InputError(
                 f"{len(parents)} commits lie between {search.old} and {search.new}; the limit is {MOST_COMMITS}"
             )
-        self._study.session.progress.notice(
-            f"Searching {count(len(parents), 'commit')} from {search.old} to {search.new}."
-        )
+        self._runner.progress.notice(f"Searching {count(len(parents), 'commit')} from {search.old} to {search.new}.")
         for host, anchor in zip(hosts, (new, old), strict=False):
-            cells = CommitCells(self._runner, repository, host, anchor, new, tag_prefix)
-            bisection = Bisection(cells, search.turn, self._study.runs)
+            cells = CommitCells(self._apart, repository, host, anchor, new, tag_prefix)
+            bisection = Bisection(cells, search.turn, self._runner.runs)
             if agree := bisection.ends_agree(old, new, bad):
                 break
         entries, search = bisection.entries, replace(search, commit_count=len(parents))
@@ -138,7 +131,7 @@ class Searcher:
 
     def keep(self, search: CommitSearch) -> CommitSearch:
         """It replaces an earlier one for the same series and turn."""
-        ledger, place = self._study.ledger, (search.series.series, search.turn)
+        ledger, place = self._runner.ledger, (search.series.series, search.turn)
         ledger.revise(
             commits=(*(one for one in ledger.record.commits if (one.series.series, one.turn) != place), search)
         )
@@ -150,8 +143,8 @@ def from_boundaries(runner: Runner, address: str) -> list[CommitSearch]:
     boundaries = [
         boundary
         for finding in claims(runner.record).affected
-        for boundary in (finding.start, finding.fix)
-        if boundary and boundary.doubt is not Doubt.DEPENDENCY and runner.study.can_run(boundary.bad)
+        for boundary in (finding.newest.start, finding.newest.fix)
+        if boundary and boundary.doubt is not Doubt.DEPENDENCY and runner.can_run(boundary.bad)
     ]
     if not boundaries:
         return []
@@ -161,7 +154,7 @@ def from_boundaries(runner: Runner, address: str) -> list[CommitSearch]:
 
 
 def from_refs(runner: Runner, address: str, good: str, bad: str) -> list[CommitSearch]:
-    if not (hosts := host_cells(runner.study)):
-        raise InputError(f"{runner.study.recipe.path}: none of its series can run here")
+    if not (hosts := host_cells(runner)):
+        raise InputError(f"{runner.plan.recipe.path}: none of its series can run here")
     searcher = Searcher(runner, _repository(runner, address, hosts[-1]))
     return [searcher.keep(searcher.between_refs(cell, good, bad)) for cell in hosts]

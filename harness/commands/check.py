@@ -2,20 +2,17 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..candidates.candidate import Candidate
 from ..errors import HarnessError, InputError
-from ..judge.claims import clean_runs_needed
-from ..judge.counts import MOST_CONFIRMING_RUNS
 from ..model.cell import Cell
 from ..model.record import Entry
-from ..pipeline.hosts import for_sources, host_cells
+from ..pipeline.hosts import for_sources, host_cells, known_bug, runs_against
 from ..pipeline.order import Order
-from ..pipeline.runner import Runner
+from ..pipeline.runner import Runner, open_runner
 from ..pipeline.session import Options, Session
-from ..pipeline.study import Study
 from ..recipe import load_recipe
 from ..recipe.load import Recipe
 from ..sources import checkout
@@ -48,29 +45,28 @@ def _source(given: str) -> str:
     raise InputError(f"{given}: no such patch, wheel or folder, and not a git URL or a ref of this folder")
 
 
-def _run_on(study: Study, cells: Sequence[Cell], candidate: Candidate) -> list[Entry]:
+def _run_on(runner: Runner, cells: Sequence[Cell], candidate: Candidate) -> list[Entry]:
     orders = []
     for cell in cells:
-        needed = clean_runs_needed(known) if (known := study.ledger.get(cell)) else 1
-        runs = max(study.runs, min(needed, MOST_CONFIRMING_RUNS))
-        orders.append(Order(cell.but(candidate=candidate.label), runs, False, candidate, needed, quiet=True))
+        # The age of a checkout does not matter here: it has the bug, or it does not.
+        bug = replace(known_bug(runner, cell), first_affected=None, first_published=None)
+        runs = runs_against(bug, runner.runs)
+        orders.append(Order(cell.but(candidate=candidate.label), runs, False, candidate, bug, quiet=True))
     # What the record knows of this very candidate must not be pooled in.
-    study.ledger.revise(lambda entry: entry if entry.is_plain else None)
-    return Runner(study.session, study).run_all(orders)
+    runner.ledger.retire(lambda entry: not entry.is_plain)
+    return runner.run_all(orders)
 
 
-def _run(session: Session, recipe: Recipe, given: str) -> CheckResult:
+def _run(session: Session, recipe: Recipe, given: str, folder: Path) -> CheckResult:
     candidate = Candidate.read(given, session.sources)
-    study = Study(session, for_sources(session, recipe))
-    study.open()
-    entries = _run_on(study, host_cells(study), candidate)
-    done = {entry.series for entry in entries}
+    runner = open_runner(session, for_sources(session, recipe), folder)
+    entries = _run_on(runner, host_cells(runner), candidate)
+    done, series = {entry.series for entry in entries}, runner.plan.series
     # The sources may live with packages that no release can.
-    if left := [cell for series, cell in study.series.items() if series not in done and study.can_run(cell)]:
-        bare = Study(session, recipe.without_releases())
-        bare.open()
-        entries += _run_on(bare, [bare.series[cell.series] for cell in left], candidate)
-    if not all(map(study.can_run, study.series.values())):
+    if left := [key for key, cell in series.items() if key not in done and runner.can_run(cell)]:
+        bare = open_runner(session, recipe.without_releases(), folder)
+        entries += _run_on(bare, [bare.plan.series[key] for key in left], candidate)
+    if not all(map(runner.can_run, series.values())):
         session.progress.notice("The cuda series are left out, since there is no GPU here.")
     obstacle = None if entries else "no series can run here"
     return CheckResult(candidate.label, _has_bug(entries), tuple(entries), obstacle)
@@ -81,12 +77,12 @@ def check(recipe: str | Path, source: str | Path = ".", options: Options | None 
     loaded, given, options = load_recipe(recipe), _source(str(source)), options or Options()
     recorded = Path(options.results, loaded.name)
     try:
-        with Session(options) as session, session.unrecorded():
+        with Session(options) as session, session.sources.cache.scratch() as scratch:
             # A copy gives the same packages, and the bug's rate, as the recorded runs had.
             if recorded.is_dir():
                 left_out = shutil.ignore_patterns("commits", "dockerfiles")
-                shutil.copytree(recorded, Path(session.options.results, loaded.name), ignore=left_out)
-            return _run(session, loaded, given)
+                shutil.copytree(recorded, scratch / "record", ignore=left_out)
+            return _run(session, loaded, given, scratch / "record")
     except HarnessError as error:
         # To `git bisect run`, any other status would mean that the commit has the bug.
         return CheckResult(given, None, obstacle=str(error))

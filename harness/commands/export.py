@@ -22,7 +22,6 @@ from ..pages.note import telling_seed
 from ..pipeline.about import about
 from ..pipeline.one_cell import Pick, one_cell
 from ..pipeline.session import Options, Session
-from ..pipeline.study import Study
 from ..recipe import load_recipe
 from ..sources.bases.official import ADDED_LIBRARY
 from ..sources.wiring import Sources
@@ -76,26 +75,26 @@ def export(
     """The folder appears whole or not at all."""
     loaded = load_recipe(recipe)
     with Session(options) as session:
-        study = Study(session, loaded)
-        cell, lock = one_cell(study, pick)
-        if study.supply.is_unexplored and not study.ledger.exists:
+        picked = one_cell(session, loaded, pick)
+        cell, lock, workshop = picked.cell, picked.lock, picked.workshop
+        if picked.lacks_inputs:
             raise loaded.error(("inputs",), "which files the probe asks for is not known yet; run `repro matrix` first")
         folder = Path(to or f"{loaded.name}-{cell.version}")
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} exists and is not an empty folder; name another with --to")
-        trial, facts, entry = plan.trial(loaded, cell), about(loaded), study.ledger.get(cell)
+        trial, facts, entry = plan.trial(loaded, cell), about(loaded), picked.entry
         mirror = session.sources.bases.mirror(lock.base)
         sandbox, seed = (
             plan.sandbox(loaded, cell, trial, sum(lock.served.values())),
             telling_seed(entry) if entry else None,
         )
-        built = {key: hashlib.sha256(file.content).hexdigest() for key, file in study.builds.wheels_of(lock).items()}
+        built = {key: hashlib.sha256(file.content).hexdigest() for key, file in workshop.builds.wheels_of(lock).items()}
         bundle = Bundle(cell, lock, trial, sandbox, facts.hangs, facts.warns, seed, mirror, built)
         folder.resolve().parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".export-", dir=folder.resolve().parent) as scratch:
             _write(Path(scratch), bundle, loaded.files, session.sources, wheels)
             if bundle.has_servers:
-                request = json.dumps(shell_request(loaded, trial, lock, sandbox, study.supply.for_a_run(lock)))
+                request = json.dumps(shell_request(loaded, trial, lock, sandbox, workshop.supply.for_a_run(lock)))
                 ours = [file for file in programs(lock.base.abi) if file.name.startswith(PROGRAMS[1:])]
                 files = [
                     *ours,

@@ -3,26 +3,24 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from itertools import product
 from pathlib import Path
-
-from packaging.version import Version
 
 from .. import plan
 from ..candidates import Candidate
 from ..errors import HarnessError, MachineError, Untestable
-from ..judge.claims import by_series, claims, clean_runs_needed
+from ..judge.claims import by_series
 from ..judge.comparisons import FEWEST_PAIRS
-from ..judge.counts import MOST_CONFIRMING_RUNS
 from ..model.cell import Cell
 from ..model.record import Entry, Record
 from ..model.verdict import AFFECTED, Verdict
+from ..pipeline.hosts import known_bug, runs_against
 from ..pipeline.jobs import check_gpus
+from ..pipeline.opening import make_plan, open_ledger, open_workshop
 from ..pipeline.order import Order
 from ..pipeline.runner import Runner, working_on
 from ..pipeline.session import Options, Session
-from ..pipeline.study import Study
-from ..recipe import Recipe, load_recipe
+from ..recipe import load_recipe
 from ..search.blame import explain_boundaries
 from ..text import count
 
@@ -52,65 +50,43 @@ def newest_affected(entries: Iterable[Entry]) -> list[Entry]:
     return [max(column, key=lambda entry: (entry.verdict == Verdict.REPRODUCED, entry.order)) for column in columns]
 
 
-def recorded_affected(study: Study) -> list[Entry]:
+def recorded_affected(runner: Runner) -> list[Entry]:
     """The record's newest affected cell in each series of the matrix."""
-    return newest_affected(entry for entry in study.ledger.record.cells if entry.series in study.series)
+    return newest_affected(entry for entry in runner.record.cells if entry.series in runner.plan.series)
 
 
-def _predates_bug(study: Study, parent: Entry, candidate: Candidate, version: Version) -> bool:
-    finding = claims(study.ledger.record).of(parent)
-    first = finding.affected[0].order if finding and finding.affected else parent.order
-    published = study.releases[first].published
-    # A development version, or none at all, says nothing of a checkout's age.
-    by_version = Version("0.0.0") < Version(version.base_version) < first and not version.is_devrelease
-    return by_version or bool(candidate.committed and published and candidate.committed < published)
-
-
-def remedies(study: Study, parents: Iterable[Entry], resume: bool, candidates: Sequence[Candidate] = ()) -> list[Order]:
+def remedies(
+    runner: Runner, parents: Iterable[Entry], resume: bool, candidates: Sequence[Candidate] = ()
+) -> list[Order]:
+    """Each workaround and candidate, on each of these affected cells."""
     orders = []
     for parent in parents:
-        needed = clean_runs_needed(parent)
-        runs = max(study.runs, min(needed, MOST_CONFIRMING_RUNS))
-        orders += [
-            Order(parent.but(workaround=name), runs, resume, None, needed) for name in study.recipe.spec.workarounds
-        ]
-        orders += [
-            Order(
-                parent.but(candidate=one.label),
-                runs,
-                resume,
-                one,
-                needed,
-                predates_bug=partial(_predates_bug, study, parent, one),
-            )
-            for one in candidates
-        ]
+        bug, workarounds = known_bug(runner, parent), runner.plan.recipe.spec.workarounds
+        runs = runs_against(bug, runner.runs)
+        orders += [Order(parent.but(workaround=name), runs, resume, None, bug) for name in workarounds]
+        orders += [Order(parent.but(candidate=one.label), runs, resume, one, bug) for one in candidates]
     return orders
 
 
-def run_matrix(
-    session: Session, recipe: Recipe, resume: bool = False, given: Sequence[str] = (), *, explain: bool = True
-) -> MatrixResult:
-    candidates = [Candidate.read(one, session.sources) for one in given]
-    with working_on(session, recipe) as runner:
-        study = runner.study
-        _refuse_bad_candidates(runner, candidates)
-        entries = runner.run([Order(cell, study.runs, resume) for cell in study.planned])
-        parents = newest_affected(entries)
-        entries += runner.run(remedies(study, parents, resume, candidates))
-        if explain and not runner.troubles:
-            _explain_boundaries(runner)
+def run_matrix(runner: Runner, resume: bool = False, candidates: Sequence[Candidate] = ()) -> list[Entry]:
+    """The cells, then the workarounds and candidates, then the experiments that say whose fault a boundary is."""
+    _refuse_bad_candidates(runner, candidates)
+    entries = runner.run([Order(cell, runner.runs, resume) for cell in runner.plan.cells])
+    parents = newest_affected(entries)
+    entries += runner.run(remedies(runner, parents, resume, candidates))
+    if not runner.troubles:
+        _explain_boundaries(runner)
     if candidates and not parents:
-        session.progress.notice(NOTHING_TO_FIX)
+        runner.progress.notice(NOTHING_TO_FIX)
     _say_what_was_kept(runner, entries)
-    record = study.close(entry.version for entry in entries if entry.verdict)
-    return MatrixResult(record, tuple(entries), tuple(runner.troubles))
+    runner.saw(entry.version for entry in entries if entry.verdict)
+    return entries
 
 
 def _explain_boundaries(runner: Runner) -> None:
     try:
         with runner.experiments_apart():
-            explain_boundaries(runner, runner.study.can_run)
+            explain_boundaries(runner)
     except MachineError as trouble:
         if trouble not in runner.troubles:
             runner.troubles.append(trouble)
@@ -119,7 +95,7 @@ def _explain_boundaries(runner: Runner) -> None:
 def _say_what_was_kept(runner: Runner, entries: Iterable[Entry]) -> None:
     for entry in entries:
         if entry.was_run and (kept := runner.entry(entry)) and kept.verdict != entry.verdict:
-            runner.study.session.progress.notice(
+            runner.progress.notice(
                 f"{entry.describe()} was {entry.verdict} this time ({entry.detail}); "
                 f"the table keeps the {kept.verdict} of {count(kept.total, 'earlier run')}."
             )
@@ -127,14 +103,11 @@ def _say_what_was_kept(runner: Runner, entries: Iterable[Entry]) -> None:
 
 def _refuse_bad_candidates(runner: Runner, candidates: Sequence[Candidate]) -> None:
     """Where the record already says which release a candidate goes onto, a bad one is refused before any run."""
-    study = runner.study
-    planned = {cell.key for cell in study.planned}
-    known = [study.ledger.get(cell) for cell in study.planned]
+    known = [runner.entry(cell) for cell in runner.plan.cells]
     if candidates and all(entry and entry.verdict and not entry.stale for entry in known):
-        for parent in newest_affected(entry for entry in study.ledger.record.cells if entry.key in planned)[:1]:
-            for candidate in candidates:
-                with suppress(Untestable):
-                    candidate.applied(runner.workshop, parent, plan.trial(study.recipe, parent))
+        for parent, candidate in product(newest_affected(filter(None, known))[:1], candidates):
+            with suppress(Untestable):
+                candidate.applied(runner.workshop, parent, plan.trial(runner.plan.recipe, parent))
 
 
 def matrix(
@@ -143,25 +116,27 @@ def matrix(
     """Run a recipe, given by name or path, and write its results."""
     loaded = load_recipe(recipe)
     with Session(options or Options()) as session:
-        return run_matrix(session, loaded, resume, candidates)
+        fixes = [Candidate.read(one, session.sources) for one in candidates]
+        with working_on(session, loaded) as runner:
+            entries = run_matrix(runner, resume, fixes)
+        return MatrixResult(runner.record, tuple(entries), tuple(runner.troubles))
 
 
 def dry_run(recipe: str | Path, options: Options | None = None) -> DryRun:
     """Resolve the cells, and write nothing to the results."""
     loaded = load_recipe(recipe)
     with Session(options or Options()) as session:
-        study, locks, containers = Study(session, loaded), [], 0
+        whole, locks, containers = make_plan(session, loaded), [], 0
+        workshop = open_workshop(session, whole, open_ledger(session.folder_of(loaded), loaded))
         cells: list[tuple[Cell, str | None]] = []
-        study.check_recipe()
-        study.prefer_saved_bases()
-        for cell in study.planned:
+        for cell in whole.cells:
             try:
                 check_gpus(loaded, cell, session.executor)
-                cell = study.locks.settled(cell)
-                locks.append(study.locks.lock(cell))
+                cell = workshop.locks.settled(cell)
+                locks.append(workshop.locks.lock(cell))
                 cells.append((cell, None))
-                pairs = max(study.runs, FEWEST_PAIRS) if plan.baseline(loaded, cell) else 0
-                containers += (2 * pairs or study.runs) + len(loaded.spec.controls) + bool(loaded.spec.prepare)
+                pairs = max(whole.runs, FEWEST_PAIRS) if plan.baseline(loaded, cell) else 0
+                containers += (2 * pairs or whole.runs) + len(loaded.spec.controls) + bool(loaded.spec.prepare)
             except Untestable as cause:
                 cells.append((cell, f"{cause.reason}: {cause.detail}"))
         if session.options.scheduler:

@@ -36,17 +36,16 @@ class RecheckResult:
 
 
 def _first_orders(runner: Runner, fresh: Sequence[str]) -> list[Order]:
-    study = runner.study
-    record, arch = study.ledger.record, study.session.executor.arch
+    record, arch = runner.record, runner.workshop.executor.arch
     columns = by_series(record.cells)
-    wanted = {cell.key: cell for cell in study.planned if cell.series not in columns}
-    for cell in study.series.values():
+    wanted = {cell.key: cell for cell in runner.plan.cells if cell.series not in columns}
+    for cell in runner.plan.series.values():
         wanted |= {(new := cell.at(version)).key: new for version in fresh}
     for entry in record.cells:
         # Resolving again tells whether a `latest` cell's packages moved, or an untestable one can exist now.
         if entry.is_plain and entry.arch == arch and (entry.stale or not entry.was_run or entry.as_of == "latest"):
             wanted[entry.key] = entry.at(entry.version)
-    return [Order(cell, study.runs, resume=True) for cell in wanted.values()]
+    return [Order(cell, runner.runs, resume=True) for cell in wanted.values()]
 
 
 def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> RecheckResult:
@@ -56,27 +55,29 @@ def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> Rechec
     if offline := session.sources.index.offline:
         raise SourceError(f"the package index {offline}, so there is no telling what is new")
     with working_on(session, recipe) as runner:
-        study, start = runner.study, runner.study.ledger.record
-        fresh = [version for version in study.final_releases if version not in start.seen_releases]
+        start = runner.record
+        fresh = [version for version in runner.plan.final_releases if version not in start.seen_releases]
         # What an unfinished recheck had already run is still news.
         since = len(start.history) if start.rechecking_from is None else start.rechecking_from
-        study.ledger.revise(rechecking_from=since)
+        runner.ledger.revise(rechecking_from=since)
         earlier = (*start.cells, *reversed(start.history[since:]))
         before = {entry.key: entry for entry in earlier if entry.was_run and entry.version not in fresh}
         runner.run(_first_orders(runner, fresh))
         if runner.troubles:
             raise runner.troubles[0]
-        run_newest(runner, study.series.values())
+        run_newest(runner, runner.plan.series.values())
         known = {entry.series for entry in before.values()}
-        for series in (one for one in study.series if one in known):
+        for series in (one for one in runner.plan.series if one in known):
             settle_changes(runner, series, before)
-        explain_boundaries(runner, study.can_run)
-        parents = recorded_affected(study)
-        orders = remedies(study, parents, True, candidates)
+        explain_boundaries(runner)
+        parents = recorded_affected(runner)
+        orders = remedies(runner, parents, True, candidates)
         if candidates and not parents:
             session.progress.notice(NOTHING_TO_FIX)
-        tried = runner.run_all([one for one in orders if one.candidate or not _is_current(study.ledger, one.cell)])
-    record = study.close(study.final_releases, rechecking_from=None)
+        tried = runner.run_all([one for one in orders if one.candidate or not _is_current(runner.ledger, one.cell)])
+        runner.saw(runner.plan.final_releases)
+        runner.ledger.revise(rechecking_from=None)
+    record = runner.record
     fixes = tuple(entry for entry in tried if entry.candidate)
     return RecheckResult(recipe.name, record, tuple(runner.ran), tuple(news(record, before)), candidates=fixes)
 

@@ -14,7 +14,6 @@ from ..pages.bundle import DRIVER, driver
 from ..pipeline.about import about
 from ..pipeline.one_cell import Pick, one_cell
 from ..pipeline.session import Options, Session
-from ..pipeline.study import Study
 from ..recipe import load_recipe
 
 
@@ -22,8 +21,8 @@ def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[st
     """Returns the exit status of the shell or command."""
     loaded = load_recipe(recipe)
     with Session(options) as session:
-        study = Study(session, loaded)
-        cell, lock = one_cell(study, pick)
+        picked = one_cell(session, loaded, pick)
+        cell, lock, workshop = picked.cell, picked.lock, picked.workshop
         local, trial = session.local, plan.trial(loaded, cell)
         sandbox, starter = (
             plan.sandbox(loaded, cell, trial, sum(lock.served.values())),
@@ -34,9 +33,9 @@ def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[st
             session.progress.notice(f"This shell has no GPU: {why}.")
             gpus = 0
         files = loaded.files | ({DRIVER: starter.encode()} if starter else {})
-        request = shell_request(loaded, trial, lock, sandbox, study.supply.for_a_run(lock))
+        request = shell_request(loaded, trial, lock, sandbox, workshop.supply.for_a_run(lock))
         request["files"] = {name: base64.b64encode(content).decode() for name, content in files.items()}
-        study.builds.wheels_of(lock)
+        workshop.builds.wheels_of(lock)
         local.announce([lock])
         # The terminal takes stdin, so the request goes into a tiny layer.
         image = local.builder.with_file(lock, f"{PROGRAMS[1:]}/shell.json", json.dumps(request))

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -33,8 +34,13 @@ class Attachment:
         self._handle, self._socket = handle, getattr(handle, "_sock", handle)
 
     def cut(self) -> None:
+        """End the stream, and with it any read that waits for it."""
         with suppress(OSError, PipeError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+            # Over ssh://, the "socket" is a pair of pipes to an ssh process, and has neither shutdown nor timeout.
+            if ssh := getattr(self._socket, "proc", None):
+                ssh.kill()
+            else:
+                self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self.cut()
@@ -42,18 +48,24 @@ class Attachment:
             self._handle._response.close()
         self._handle.close()
 
+    def _receive(self, size: int) -> bytes:
+        """Never asks for more than is sure to come, since over ssh:// a read waits for all that it asked for."""
+        data = bytearray()
+        while len(data) < size and (chunk := self._socket.recv(min(size - len(data), 1 << 18))):
+            data += chunk
+        return bytes(data)
+
     def _frames(self) -> Iterator[tuple[int, bytes]]:
-        pending = bytearray()
-        while chunk := self._socket.recv(1 << 18):
-            pending += chunk
-            while len(pending) >= 8 and len(pending) >= (end := 8 + int.from_bytes(pending[4:8])):
-                yield pending[0], bytes(pending[8:end])
-                del pending[:end]
+        while len(header := self._receive(8)) == 8:
+            yield header[0], self._receive(int.from_bytes(header[4:]))
 
     def exchange(self, stdin: bytes, seconds: float) -> tuple[bytes, str]:
         """Send the input, and read stdout and stderr to their end."""
-        deadline, stdout, stderr = time.monotonic() + seconds, bytearray(), b""
-        self._socket.settimeout(seconds)
+        began, stdout, stderr = time.monotonic(), bytearray(), b""
+        self._socket.settimeout(None)
+        deadline = threading.Timer(seconds, self.cut)
+        deadline.daemon = True
+        deadline.start()
         try:
             # A container that ended early has left its reason on stderr.
             with suppress(ConnectionError):
@@ -63,12 +75,14 @@ class Attachment:
                     stdout += data
                 else:
                     stderr = (stderr + data)[-2000:]
-                if len(stdout) > MOST_OUTPUT or time.monotonic() > deadline:
+                if len(stdout) > MOST_OUTPUT:
                     raise MachineError("a container printed without end, and was cut off")
-        except TimeoutError:
-            raise MachineError(f"a container gave no answer in {seconds:.0f} s") from None
         except (ConnectionError, PipeError):
             pass
+        finally:
+            deadline.cancel()
+        if time.monotonic() - began >= seconds:
+            raise MachineError(f"a container gave no answer in {seconds:.0f} s")
         return bytes(stdout), stderr.decode(errors="replace")
 
     def relay(self, terminal: bool) -> None:

@@ -64,6 +64,20 @@ def _fetch(sources: Sources, arch: str) -> str:
         raise EngineUnavailable(f"bubblewrap 0.8 or later is not installed, nor to be had ({error.args[-1]})") from None
 
 
+def _status_in_a_sandbox(program: str) -> str:
+    """Raises EngineUnavailable if no sandbox can be made. Only the system's programs are bound, not every mount."""
+    folders = ("/usr", "/bin", "/lib", "/lib64", "/nix/store", "/gnu/store")
+    binds = [word for folder in folders for word in ("--ro-bind-try", folder, folder)]
+    cat = os.path.realpath(shutil.which("cat") or "/bin/cat")
+    trial = [program, *_CONFINE, *binds, "--proc", "/proc", "--dir", "/trial", "--ro-bind", cat, "/trial/cat"]
+    done = subprocess.run([*trial, "/trial/cat", "/proc/self/status"], capture_output=True, text=True, env={})
+    if not done.returncode:
+        return done.stdout
+    forbidden = re.search(r"namespace|[ug]id map|RTM_NEW", done.stderr)
+    cause = NO_NAMESPACES if forbidden else "bubblewrap could not make a sandbox"
+    raise EngineUnavailable(f"{cause} ({one_line(done.stderr)})")
+
+
 class Bubblewrap:
     slowness: str | None = None
 
@@ -74,11 +88,7 @@ class Bubblewrap:
         self._folders = Folders(sources.cache)
         system = shutil.which("bwrap")
         self._program = system if system and _version(system) >= _OLDEST else _fetch(sources, platform.machine())
-        trial = [self._program, *_CONFINE, "--ro-bind", "/", "/", "--proc", "/proc", "cat", "/proc/self/status"]
-        done = subprocess.run(trial, capture_output=True, text=True, env={"PATH": f"{os.environ.get('PATH')}:{PATH}"})
-        if done.returncode:
-            raise EngineUnavailable(f"{NO_NAMESPACES} ({one_line(done.stderr)})")
-        self._leaves_capabilities = not re.search(r"^CapBnd:\s*0+$", done.stdout, re.M)
+        self._leaves_capabilities = not re.search(r"^CapBnd:\s*0+$", _status_in_a_sandbox(self._program), re.M)
         self.machine = Machine(
             engine="bubblewrap",
             version=".".join(map(str, _version(self._program))),

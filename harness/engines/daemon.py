@@ -76,6 +76,7 @@ class Daemon:
         self.api.timeout = 300
         self.is_local = self.api.base_url == "http+docker://localhost"
         self.is_podman = any("podman" in part["Name"].lower() for part in version.get("Components") or [])
+        podman = version["Version"] if self.is_podman else None
         self.machine = Machine(
             engine="podman" if self.is_podman else "docker",
             version=version["Version"],
@@ -83,7 +84,7 @@ class Daemon:
             kernel=self.info["KernelVersion"],
             cpus=self.info["NCPU"],
             memory=self.info["MemTotal"],
-            gpus=find_gpus(self.info, self.is_local, self.is_podman) if gpus is None else gpus,
+            gpus=find_gpus(self.info, self.is_local, podman) if gpus is None else gpus,
             unenforced=unenforced(self.info, self._podman_host() if self.is_podman else None),
         )
 

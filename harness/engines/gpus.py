@@ -11,37 +11,54 @@ from typing import Any
 from docker.types import DeviceRequest
 
 _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
+# Before this release, Podman's Docker API takes a request for a CDI device and ignores it.
+_PODMAN_WITH_CDI = (5, 4)
 
 
-def _has_toolkit(info: dict[str, Any], is_podman: bool) -> bool:
-    if is_podman:
-        return any(
-            b"nvidia.com/gpu" in path.read_bytes() for folder in _CDI_FOLDERS for path in Path(folder).glob("*.*")
-        )
-    return "nvidia" in (info.get("Runtimes") or {}) or bool(shutil.which("nvidia-container-runtime-hook"))
+def _cdi_names(info: dict[str, Any], is_podman: bool) -> list[str] | None:
+    """The GPUs of an engine that knows them through CDI; None for one that takes a request by capability."""
+    if not is_podman:
+        listed = " ".join(device.get("ID", "") for device in info.get("DiscoveredDevices") or [])
+        return re.findall(r"nvidia\.com/gpu=(\S+)", listed) or None
+    specs = (path.read_text(errors="replace") for folder in _CDI_FOLDERS for path in Path(folder).glob("*.*"))
+    ours = "\n".join(spec for spec in specs if "nvidia.com/gpu" in spec)
+    return re.findall(r"""\bname"?: *["']?(\d+|all|GPU-[\w-]+)\b""", ours)
 
 
 def request_for(gpus: Sequence[str], info: dict[str, Any], is_podman: bool) -> DeviceRequest:
     """A Docker that knows GPUs only through CDI refuses a request by capability, and Podman drops one silently."""
-    if is_podman or "nvidia.com/gpu=" in str(info.get("DiscoveredDevices")):
+    if _cdi_names(info, is_podman) is not None:
         return DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={gpu}" for gpu in gpus])
     return DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])
 
 
-def find_gpus(info: dict[str, Any], local: bool, is_podman: bool = False) -> tuple[str, ...]:
-    """From the engine's own list where it has one; else from the driver, if the engine is local and has the toolkit."""
-    devices = (
-        re.fullmatch(r"nvidia\.com/gpu=(\d+)", device.get("ID", "")) for device in info.get("DiscoveredDevices") or []
-    )
-    gpus = [device[1] for device in devices if device]
-    if not gpus and local and _has_toolkit(info, is_podman):
-        try:
-            query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
-            gpus = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout.split()
-        except (OSError, subprocess.SubprocessError):
-            return ()
-    # Batch systems give each job its GPUs this way.
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES") if local else None
-    if gpus and visible is not None:
-        return tuple(gpu for gpu in visible.split(",") if gpu in gpus or gpu.startswith("GPU-"))
-    return tuple(gpus)
+def _own_gpus() -> dict[str, str]:
+    """The UUIDs of the GPUs that this process may use, by the numbers that it knows them by."""
+    try:
+        query = ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"]
+        listing = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return {}
+    uuids = dict(re.findall(r"(\d+), (\S+)", listing))
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return {number: uuid for number, uuid in uuids.items() if visible is None or {number, uuid} & {*visible.split(",")}}
+
+
+def find_gpus(info: dict[str, Any], local: bool, podman: str | None = None) -> tuple[str, ...]:
+    """`podman` is its version, if the engine is Podman."""
+    if podman and (not local or tuple(map(int, re.findall(r"\d+", podman))) < _PODMAN_WITH_CDI):
+        return ()
+    names = _cdi_names(info, bool(podman))
+    if names and set(names) == {"all"}:
+        # All that WSL2 offers.
+        return ("all",)
+    numbered = tuple(name for name in names or () if name.isdecimal())
+    if not local:
+        return numbered
+    if names is None:
+        has_toolkit = "nvidia" in (info.get("Runtimes") or {}) or shutil.which("nvidia-container-runtime-hook")
+        # Slurm numbers a job's GPUs from 0, while the engine sees them all. Only a UUID means the same to both.
+        return tuple(_own_gpus().values()) if has_toolkit else ()
+    if "CUDA_VISIBLE_DEVICES" not in os.environ:
+        return numbered
+    return tuple(uuid for uuid in _own_gpus().values() if uuid in names)

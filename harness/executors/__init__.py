@@ -1,7 +1,6 @@
 """Executors take jobs to engines: this machine's, or those of a Dask cluster."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future
 from typing import Protocol
 
 from ..model.lock import Lock
@@ -22,6 +21,7 @@ class Executor(Protocol):
     def announce(self, locks: Sequence[Lock]) -> None:
         """Say what these locks will download, and raise if there is no room for it."""
 
-    def submit(self, job: Job) -> Future[Result]: ...
+    def run(self, job: Job) -> Result:
+        """Build the images that the job lacks, and run its steps. Many threads call this at once."""
 
     def close(self) -> None: ...

@@ -13,7 +13,7 @@ from typing import Any
 
 import distributed
 
-from ..errors import InputError, MachineError
+from ..errors import InputError, MachineError, Stopped
 from ..host.threads import in_background
 from ..model.lock import Lock
 from ..model.sandbox import Machine
@@ -121,11 +121,11 @@ class Cluster:
             self._progress.notice(f"A worker with an empty cache downloads up to {size(download)}.")
         self._announced.update(parts)
 
-    def submit(self, job: Job) -> Future[Result]:
+    def run(self, job: Job) -> Result:
         task = _Task(job, allowed=self._usable if self._left_out else None)
         self._tasks.add(task)
         self._send(task)
-        return task.result
+        return task.result.result()
 
     def _send(self, task: _Task) -> None:
         resources = {GPU_RESOURCE: task.job.gpus} if task.job.gpus else None
@@ -199,5 +199,7 @@ class Cluster:
         with suppress(Exception):
             self._client.cancel([task.remote for task in list(self._tasks) if task.remote])
             self._client.run(worker.release, self._call.session, callback_timeout=5, on_error="ignore")
+        for task in list(self._tasks):
+            self._end(task, Stopped("interrupted"))
         with suppress(Exception):
             self._client.close(timeout=2)

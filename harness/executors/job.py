@@ -61,15 +61,20 @@ class Result:
     """The steps whose image was the base alone."""
     answers: tuple[bytes, ...] = field(repr=False)
     first: bytes | None = field(default=None, repr=False)
+    blind: tuple[str, ...] = ()
+    """The watchers that do not work on the job's Python."""
 
 
 def run_step(recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox, inputs: dict[str, Any] | None = None) -> Step:
     wanted, probe, compares = recipe.spec.symptom, trial.probe, recipe.spec.compares
+    idle = recipe.idle_parts.get(probe.file, set())
     # However busy the machine is, the run ends by then.
     wall = 2 * trial.startup_timeout + 10 * trial.timeout + 100
     request = {
         "probe": asdict(probe),
-        "only_defines_tests": probe.kind == "script" and probe.file in recipe.test_files,
+        "only_defines_tests": "tests" in idle,
+        "main_is_unused": "main" in idle,
+        "session": trial.session,
         "args": trial.args,
         "launcher": launch_command(trial),
         "ranks": trial.ranks,

@@ -3,12 +3,14 @@
 import json
 import shutil
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from ..engines import Finished, Image, open_engine
-from ..errors import MachineError, as_machine_error
+from ..errors import MachineError, Stopped, as_machine_error
+from ..host.threads import Once
 from ..images.builder import Builder
 from ..inside.events import PROGRAMS
 from ..model.lock import Lock
@@ -18,6 +20,7 @@ from ..sources.wiring import Sources
 from ..text import count, listed, one_line, size
 from .job import Job, Result, Step, encode
 from .slots import Slots
+from .watchers import blind_on
 
 # Wheels grow by up to this much when they are unpacked and compiled.
 _GROWTH = 2
@@ -36,8 +39,7 @@ class Local:
         self.builder = Builder(self.engine, sources)
         self.arch, self.capacity = machine.arch, jobs or machine.cpus
         self._slots = slots(machine) if slots else Slots(machine, jobs, sources.cache, sources.stop)
-        # More jobs than runs are under way, so that the next image is ready when a slot is.
-        self._jobs = ThreadPoolExecutor(self.capacity + 2, "job")
+        self._blind: Once[tuple[str, ...]] = Once()
         self._steps = ThreadPoolExecutor(jobs or 2 * machine.cpus, "run")
         self._announced: set[str] = set()
         self._has_announced = False
@@ -89,9 +91,6 @@ class Local:
         if building > _HUGE and self.engine.slowness:
             self.sources.progress.notice(f"Note: {self.engine.slowness}.")
 
-    def submit(self, job: Job) -> Future[Result]:
-        return self._jobs.submit(self.run, job)
-
     def _image(self, step: Step) -> Image:
         self.sources.stop.check()
         image = self.builder.image(step.lock, is_throwaway=step.program == "build")
@@ -100,6 +99,13 @@ class Local:
         return image
 
     def run(self, job: Job) -> Result:
+        result, step = self._run(job), job.steps[0]
+        if step.program != "supervisor":
+            return result
+        check = partial(blind_on, step.lock, self.sources.cache, lambda provoking: self._run(provoking).answers[0])
+        return replace(result, blind=self._blind.get(step.lock.base.digest, check))
+
+    def _run(self, job: Job) -> Result:
         with as_machine_error():
             for key, wheel in job.wheels.items():
                 self.sources.store.attach(key, wheel)
@@ -135,6 +141,8 @@ class Local:
         running = [self._steps.submit(self._run_step, job, step, images[step.lock.id]) for step in steps]
         try:
             return [step.result() for step in running]
+        except CancelledError:
+            raise Stopped("interrupted") from None
         finally:
             for step in running:
                 step.cancel()
@@ -155,8 +163,7 @@ class Local:
             return self.engine.interact(image, replace(sandbox, gpus=taken), command)
 
     def close(self) -> None:
-        for pool in (self._jobs, self._steps):
-            pool.shutdown(wait=False, cancel_futures=True)
+        self._steps.shutdown(wait=False, cancel_futures=True)
         self.builder.close()
         self.engine.close()
         self._in_use.close()

@@ -1,6 +1,1 @@
-"""Models, data sets and files for a probe: pinned, fetched on the host, and served inside the run."""
-
-from .consent import Consent
-from .supply import Supply
-
-__all__ = ["Consent", "Supply"]
+"""A recipe's inputs: models, data sets and files that are fetched ahead, pinned, and served to its runs."""

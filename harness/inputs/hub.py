@@ -12,8 +12,8 @@ import requests
 from ..errors import InputError, SourceError
 from ..model.inputs import InputFile, Pin
 from ..model.values import from_json, to_json
+from ..sources.consent import Consent, fetching
 from ..sources.web import Web, host
-from .consent import Consent, fetching
 
 # Where the public Hub keeps its large files.
 _OWN_DOMAINS = (".hf.co", ".huggingface.co")

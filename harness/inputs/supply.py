@@ -1,5 +1,6 @@
 """One recipe's inputs: their pins, which all its cells share, and the files that probes have asked for."""
 
+import codecs
 import posixpath
 import re
 import threading
@@ -21,10 +22,10 @@ from ..model.inputs import InputFile, Pin, PinFile
 from ..model.lock import Lock
 from ..model.values import digest, from_json, to_json
 from ..recipe.schema import Input
+from ..sources.consent import Consent, fetching
 from ..sources.web import host
 from ..sources.wiring import Sources
 from .blobs import Blobs
-from .consent import Consent, fetching
 from .hub import HubClient, public_host
 
 PINS_FILE = "inputs.json"
@@ -54,7 +55,7 @@ class Supply:
     def _saved(self) -> dict[str, Pin]:
         if not self._path.exists():
             return {}
-        text = self._path.read_bytes()
+        text = self._path.read_bytes().removeprefix(codecs.BOM_UTF8)
         check_format(self._path, text, 1)
         try:
             return {pin.key: pin for pin in from_json(PinFile, text).inputs}
@@ -77,6 +78,11 @@ class Supply:
                     pins[key] = self._hub.pin(key, one.hub, one.revision) if one.hub else self._pin_file(key, one, pins)
                 self._pins = {key: pins[key] for key in self._wanted}
             return self._pins
+
+    @property
+    def fetched(self) -> int:
+        """How many files of the inputs have been fetched."""
+        return sum(len(pin.fetched) for pin in self.pins().values())
 
     def save(self) -> None:
         if pins := self.pins():

@@ -51,11 +51,14 @@ def enter(request: dict[str, Any]) -> None:
         LANG="C.UTF-8",
         # So that what a rank printed survives its crash.
         PYTHONUNBUFFERED="1",
-        # Else `load_dataset` calls home even for a local file, and any failure after it counts as want of the network.
+        # Else `load_dataset` calls home even for a local file.
         HF_UPDATE_DOWNLOAD_COUNTS="0",
         REPRO_VARIANT=request["variant"],
     )
 
+    if request["variant"] == "cuda":
+        # NCCL 2.24 to 2.26.4 otherwise needs the capability SYS_NICE, which a run does not have.
+        os.environ["NCCL_CUMEM_HOST_ENABLE"] = "0"
     if os.path.isdir(SYSTEM):
         os.environ.update(system_environment())
 

@@ -1,17 +1,22 @@
-"""What a record's cells support: where a bug came and went. `claims` decides that for every command."""
+"""What a record's cells support: where a bug came and went. `claims` decides that for every command and page."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import takewhile, zip_longest
+from typing import Literal
 
 from packaging.version import Version
 
 from ..model.cell import Cell
 from ..model.commits import CommitSearch, Turn
-from ..model.record import Blame, Entry, Record
+from ..model.record import Blame, Entry, Record, SpanEnds
 from ..model.verdict import AFFECTED, CANNOT_BE_INSTALLED, Verdict
 from .counts import runs_to_rule_out
+from .printed import same_values
+
+State = Literal["open", "affected", "changed", "fixed", "not reproduced", "undecided"]
 
 
 class Doubt(Enum):
@@ -20,8 +25,10 @@ class Doubt(Enum):
     YANKED = auto()
     """The clean release is yanked."""
     OLDER = auto()
-    """The clean release came out before the affected one."""
+    """The clean release came out before every affected one."""
     CRASH_AT_EXIT = auto()
+    SEEN_ELSEWHERE = auto()
+    """The clean release showed the symptom in another series."""
     DEPENDENCY = auto()
     UNEXPLAINED = auto()
     """The dependencies differ too, and no experiment has cleared them."""
@@ -32,7 +39,7 @@ class Boundary:
     good: Entry
     bad: Entry
     exact: bool
-    """Whether the two releases are neighbours."""
+    """Whether no release between the two is in doubt."""
     blame: Blame | None = None
     doubt: Doubt | None = None
 
@@ -42,21 +49,16 @@ class Boundary:
 
 
 @dataclass(frozen=True)
-class Finding:
-    """What the cells of one series show."""
+class Span:
+    """Affected releases in a row, with the clean ones on either side."""
 
-    entries: tuple[Entry, ...]
-    affected: tuple[Entry, ...]
+    affected: tuple[Entry, ...] = ()
     start: Boundary | None = None
     fix: Boundary | None = None
-    is_open: bool = False
-    """Whether the newest release that can be installed is affected."""
+    change: Boundary | None = None
+    """Its `good` side is the first release past the span, if that ends in a way that is not known to be right."""
     upgrade: Entry | None = None
     """The oldest release to which upgrading was seen to cure it."""
-
-    @property
-    def series(self) -> Hashable:
-        return self.entries[0].series
 
     @property
     def introduced_in(self) -> str | None:
@@ -65,6 +67,35 @@ class Finding:
     @property
     def fixed_in(self) -> str | None:
         return self.fix.good.version if self.fix and self.fix.holds else None
+
+    @property
+    def changed_in(self) -> str | None:
+        return self.change.good.version if self.change and self.change.holds and not self.fixed_in else None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What the cells of one series show."""
+
+    entries: tuple[Entry, ...]
+    spans: tuple[Span, ...] = ()
+    """Oldest first."""
+    newest: Span = Span()
+    """The last span that reaches anybody who upgrades: a yanked relapse does not."""
+    is_open: bool = False
+    """Whether the newest release that can be installed is affected."""
+
+    @property
+    def series(self) -> Hashable:
+        return self.entries[0].series
+
+    @property
+    def affected(self) -> tuple[Entry, ...]:
+        return tuple(entry for span in self.spans for entry in span.affected)
+
+    @property
+    def boundaries(self) -> list[Boundary]:
+        return [one for span in self.spans for one in (span.start, span.change, span.fix) if one]
 
 
 @dataclass(frozen=True)
@@ -75,17 +106,54 @@ class Claims:
 
     @property
     def affected(self) -> list[Finding]:
-        """The series that speak for the recipe. One that it no longer has gets no new releases, and so no fix."""
-        affected = [finding for finding in self.findings if finding.affected]
+        """Affected series, leaving out those removed from the recipe unless no others remain."""
+        affected = [finding for finding in self.findings if finding.spans]
         return [finding for finding in affected if finding.affected[0].planned] or affected
 
     @property
     def introduced_in(self) -> str | None:
-        return _agreed(finding.introduced_in for finding in self.affected)
+        return _agreed(finding.newest.introduced_in for finding in self.affected)
 
     @property
     def fixed_in(self) -> str | None:
-        return _agreed(finding.fixed_in for finding in self.affected)
+        return _agreed(finding.newest.fixed_in for finding in self.affected)
+
+    @property
+    def changed_in(self) -> str | None:
+        return _agreed(finding.newest.changed_in for finding in self.affected)
+
+    @property
+    def upgrade(self) -> Entry | None:
+        """The release that cures every affected series."""
+        cures = [finding.newest.upgrade for finding in self.affected]
+        return max(filter(None, cures), key=lambda entry: entry.order) if cures and all(cures) else None
+
+    @property
+    def spans(self) -> tuple[SpanEnds, ...]:
+        """Oldest first. Series are matched from their newest span back, and an end is given where they all agree."""
+        rows = zip_longest(*(reversed(finding.spans) for finding in self.affected))
+        ends = [
+            SpanEnds(
+                introduced_in=_agreed(span.introduced_in if span else None for span in row),
+                fixed_in=_agreed(span.fixed_in if span else None for span in row),
+            )
+            for row in rows
+        ]
+        return tuple(reversed(ends))
+
+    @property
+    def state(self) -> State:
+        entries = [entry for finding in self.findings for entry in finding.entries]
+        if self.upgrade:
+            return "fixed"
+        if any(finding.is_open for finding in self.affected):
+            return "open"
+        if self.changed_in:
+            return "changed"
+        if self.affected:
+            return "affected"
+        has_clean = any(entry.verdict == Verdict.NOT_REPRODUCED for entry in entries)
+        return "not reproduced" if has_clean and not any(entry.has_sighting for entry in entries) else "undecided"
 
     def commit(self, turn: Turn) -> str | None:
         return _agreed(search.commit.hash if search.commit else None for search in self.searches if search.turn == turn)
@@ -113,102 +181,150 @@ def clean_runs_needed(bad: Entry) -> int:
 
 
 def standing_blames(record: Record) -> list[Blame]:
-    """Those whose two cells are still as they were."""
+    """The blames whose two cells are still as they were."""
     cells = [entry for entry in record.cells if entry.is_plain and not entry.stale]
     clean = {entry.fingerprint for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED}
     affected = {entry.fingerprint for entry in cells if entry.verdict in AFFECTED}
-    # The first rules did not try packages that were added or removed.
-    tried = [one for one in record.blames if one.rules > 1 or all(map(all, one.changed.values()))]
-    return [one for one in tried if one.fingerprints[0] in clean and one.fingerprints[1] in affected]
+    return [one for one in record.blames if one.fingerprints[0] in clean and one.fingerprints[1] in affected]
 
 
 def dependencies_differ(first: Entry, second: Entry) -> bool:
-    """The Python counts as one."""
+    """The Python counts as a dependency."""
     known = [entry.evidence.dependencies for entry in (first, second) if entry.evidence]
     return first.python != second.python or len(set(filter(None, known))) > 1
+
+
+def is_right(entry: Entry, before: Entry | None) -> bool:
+    """Whether a clean cell is known to be right. Another value is, only if the release `before` the span printed it."""
+    if not entry.outcome or entry.outcome.kind == "right":
+        return True
+    earlier = before.outcome if before else None
+    return bool(earlier and entry.outcome.text.strip() and same_values(earlier.text, entry.outcome.text))
+
+
+def _is_clean(entry: Entry, bad: Entry) -> bool:
+    return entry.verdict == Verdict.NOT_REPRODUCED and entry.total >= clean_runs_needed(bad)
+
+
+def _has_changed(entry: Entry) -> bool:
+    return bool(entry.outcome and entry.outcome.kind in ("value", "error"))
 
 
 class _History:
     """The subject's releases, and what experiments showed of the boundaries among them."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, current: Sequence[Entry]) -> None:
         self._releases = sorted(map(Version, record.releases))
         self._published = {Version(version): moment for version, moment in record.published.items()}
-        self._yanked = set(map(Version, record.yanked))
+        self._yanked = {*map(Version, record.yanked), *(entry.order for entry in record.cells if entry.yanked)}
         self._blames = {blame.fingerprints: blame for blame in standing_blames(record)}
+        self._sighted = {entry.order for entry in current if entry.has_sighting and entry.planned}
 
     def finding(self, column: Sequence[Entry]) -> Finding:
-        affected = [entry for entry in column if entry.verdict in AFFECTED]
-        if not affected:
-            return Finding(tuple(column), ())
-        # A yanked release that brought the bug back reaches nobody who upgrades.
-        last = ([entry for entry in affected if not self._is_yanked(entry)] or affected)[-1]
-        for entry in (entry for entry in column if entry.order > last.order):
-            if entry.verdict == Verdict.NOT_REPRODUCED and not self._is_yanked(entry):
-                break
-            last = entry if entry.verdict in AFFECTED else last
-        later = [entry for entry in column if entry.order > last.order]
-        back = any(entry.has_sighting and not self._is_yanked(entry) for entry in later)
-        earlier = [entry for entry in reversed(column) if entry.order < affected[0].order]
-        start = None if any(entry.has_sighting for entry in earlier) else self._boundary(affected[0], earlier)
-        fix = None if back else self._boundary(last, later)
-        return Finding(
-            tuple(column), tuple(affected), start, fix, self._is_newest(last, later), self._upgrade(fix, later)
-        )
+        if not (rows := self._rows(column)):
+            return Finding(tuple(column))
+        spans = []
+        for place, row in enumerate(rows):
+            earlier = [entry for entry in reversed(column) if entry.order < row[0].order]
+            later = [entry for entry in column if entry.order > row[-1].order]
+            if place + 1 < len(rows):
+                later = [entry for entry in later if entry.order < rows[place + 1][0].order]
+            spans.append(self._span(row, earlier, later))
+        reaching = [span for span in spans if not self._yanked.issuperset(entry.order for entry in span.affected)]
+        newest = (reaching or spans)[-1]
+        return Finding(tuple(column), tuple(spans), newest, self._is_newest(newest.affected, column))
 
-    def _is_yanked(self, entry: Entry) -> bool:
-        return entry.order in self._yanked if self._published or self._yanked else entry.yanked
+    def _rows(self, column: Sequence[Entry]) -> list[list[Entry]]:
+        """The cells with a sighting, split wherever a clean release that is not yanked lies between two."""
+        rows: list[list[Entry]] = []
+        is_split = True
+        for entry in column:
+            if entry.has_sighting:
+                rows += [[]] if is_split else []
+                rows[-1].append(entry)
+                is_split = False
+            elif rows and _is_clean(entry, rows[-1][-1]) and entry.order not in self._yanked:
+                is_split = True
+        return rows
 
-    def _is_newest(self, entry: Entry, later: Sequence[Entry]) -> bool:
-        out_of_reach = self._yanked | {one.order for one in later if one.reason in CANNOT_BE_INSTALLED}
-        newer = (release for release in self._releases if release > entry.order)
-        return bool(self._releases) and out_of_reach.issuperset(newer) and not self._is_yanked(entry)
+    def _span(self, row: Sequence[Entry], earlier: Sequence[Entry], later: Sequence[Entry]) -> Span:
+        """`earlier` and `later` go outward from the affected cells."""
+        first, last = row[0], row[-1]
+        before = next((entry for entry in earlier if _is_clean(entry, first)), None)
+        start = self._boundary(before, first) if before else None
+        cures = [entry for entry in later if _is_clean(entry, last) and is_right(entry, before)]
+        changed = list(takewhile(lambda entry: entry not in cures and _has_changed(entry), later))
+        change = self._boundary(changed[0], last) if changed else None
+        if change and changed[0].verdict != Verdict.NOT_REPRODUCED:
+            # No experiment can be made with a failed cell, and "changed" does not say whose doing it is.
+            change = replace(change, doubt=None)
+        if not cures:
+            return Span(tuple(row), start, None, change)
+        other_values = [entry for entry in changed if entry.outcome and entry.outcome.kind == "value"]
+        fix = self._boundary(cures[0], last, other_values)
+        fix = replace(fix, doubt=fix.doubt or self._fix_doubt(cures[0], row))
+        sound = (entry for entry in cures if not self._fix_doubt(entry, row))
+        upgrade = next(sound, None) if fix.doubt in (None, Doubt.YANKED, Doubt.SEEN_ELSEWHERE) else None
+        return Span(tuple(row), start, fix, change, upgrade)
 
-    def _boundary(self, bad: Entry, beyond: Sequence[Entry]) -> Boundary | None:
-        good = next((entry for entry in beyond if self._is_clean(entry, bad)), None)
-        if not good:
-            return None
+    def _is_newest(self, affected: Sequence[Entry], column: Sequence[Entry]) -> bool:
+        out_of_reach = self._yanked | {entry.order for entry in column if entry.reason in CANNOT_BE_INSTALLED}
+        standing = [entry for entry in affected if entry.order not in self._yanked]
+        if not standing or not self._releases:
+            return False
+        return out_of_reach.issuperset(release for release in self._releases if release > standing[-1].order)
+
+    def _boundary(self, good: Entry, bad: Entry, accounted_for: Sequence[Entry] = ()) -> Boundary:
         low, high = sorted((good.order, bad.order))
-        between = good is not beyond[0] or any(low < release < high for release in self._releases)
+        between = {release for release in self._releases if low < release < high}
+        between -= {entry.order for entry in accounted_for}
         # Only final releases are listed, so a pre-release has no known neighbour.
         exact = bool(self._releases) and not between and not (low.is_prerelease or high.is_prerelease)
         blame = self._blames.get((good.fingerprint, bad.fingerprint))
-        is_fix = good.order > bad.order
-        doubt = self._dependency_doubt(good, bad, blame, is_fix) or (self._fix_doubt(good, bad) if is_fix else None)
-        return Boundary(good, bad, exact, blame, doubt)
+        return Boundary(good, bad, exact, blame, self._dependency_doubt(good, bad, blame))
 
     @staticmethod
-    def _is_clean(entry: Entry, bad: Entry) -> bool:
-        return entry.verdict == Verdict.NOT_REPRODUCED and entry.total >= clean_runs_needed(bad)
-
-    @staticmethod
-    def _dependency_doubt(good: Entry, bad: Entry, blame: Blame | None, is_fix: bool) -> Doubt | None:
+    def _dependency_doubt(good: Entry, bad: Entry, blame: Blame | None) -> Doubt | None:
         if not blame:
             return Doubt.UNEXPLAINED if dependencies_differ(good, bad) else None
         # If the bug takes the affected release as well, leaving that release cures it.
-        if blame.package == bad.subject or (is_fix and blame.needs_subject):
+        if blame.package == bad.subject or (good.order > bad.order and blame.needs_subject):
             return None
         return Doubt.DEPENDENCY if blame.package else Doubt.UNEXPLAINED
 
-    def _fix_doubt(self, good: Entry, bad: Entry) -> Doubt | None:
+    def _fix_doubt(self, good: Entry, affected: Sequence[Entry]) -> Doubt | None:
         if good.crashed_at_exit:
             return Doubt.CRASH_AT_EXIT
-        dates = self._published.get(good.order), self._published.get(bad.order)
-        if dates[0] and dates[1] and dates[0] < dates[1]:
+        if good.order in self._sighted:
+            return Doubt.SEEN_ELSEWHERE
+        # A fix need not be backported: what came out later on the old line does not undo it.
+        day = self._published.get(good.order)
+        if day and all(self._published.get(entry.order, "") > day for entry in affected):
             return Doubt.OLDER
-        return Doubt.YANKED if self._is_yanked(good) else None
-
-    def _upgrade(self, fix: Boundary | None, later: Sequence[Entry]) -> Entry | None:
-        if not fix or fix.doubt not in (None, Doubt.YANKED):
-            return None
-        clean = (entry for entry in later if self._is_clean(entry, fix.bad) and not self._fix_doubt(entry, fix.bad))
-        return next(clean, None)
+        return Doubt.YANKED if good.order in self._yanked else None
 
 
 def claims(record: Record) -> Claims:
-    history = _History(record)
-    columns = by_series(entry for entry in record.cells if entry.verdict and not entry.stale).values()
-    findings = tuple(map(history.finding, columns))
-    boundaries = (one for finding in findings for one in (finding.start, finding.fix) if one)
-    ends = {(one.good.fingerprint, one.bad.fingerprint) for one in boundaries if one.doubt is not Doubt.DEPENDENCY}
+    current = [entry for entry in record.cells if entry.is_plain and entry.verdict and not entry.stale]
+    columns = by_series(current).values()
+    if any(entry.verdict in AFFECTED for entry in current):
+        findings = tuple(map(_History(record, current).finding, columns))
+    else:
+        findings = tuple(Finding(tuple(column)) for column in columns)
+    boundaries = (one for finding in findings for one in finding.boundaries if one.doubt is not Doubt.DEPENDENCY)
+    ends = {(one.good.fingerprint, one.bad.fingerprint) for one in boundaries}
     return Claims(findings, tuple(one for one in record.commits if not one.fingerprints or one.fingerprints in ends))
+
+
+def with_claims(record: Record) -> Record:
+    """The record with the fields that state its claims."""
+    claimed = claims(record)
+    return replace(
+        record,
+        introduced_in=claimed.introduced_in,
+        fixed_in=claimed.fixed_in,
+        changed_in=claimed.changed_in,
+        spans=claimed.spans,
+        introduced_by=claimed.commit("introduced"),
+        fixed_by=claimed.commit("fixed"),
+    )

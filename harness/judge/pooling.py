@@ -18,6 +18,8 @@ def can_pool(old: Entry, new: Entry) -> bool:
     """Runs that failed otherwise stay out of a pool unless it is flaky: one busy day must not spoil a cell for ever."""
     if old.fingerprint != new.fingerprint or not (old.evidence and new.evidence):
         return False
+    if old.evidence.rules != new.evidence.rules:
+        return False
     if old.verdict in _ANSWERS and new.verdict in _ANSWERS:
         return True
     return (old.has_sighting and _clean_runs(new) > 0) or (new.has_sighting and _clean_runs(old) > 0)

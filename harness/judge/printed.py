@@ -1,7 +1,10 @@
 """Compare what a run printed with a text: to the letter, or by the values in it."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+
+from ..inside.plain_text import uncoloured
 
 GAP = "..."
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}")
@@ -13,13 +16,37 @@ _TOKEN = re.compile(r"(?P<number>\d+\.\d*(?:[eE][-+]?\d+)?)|\w+|[^\s\w'\",]")
 
 
 def lines_of(text: str) -> list[str]:
-    """Without what never matters: addresses, and white space at the end."""
-    return [_ADDRESS.sub("0x", line).rstrip() for line in text.strip("\n").splitlines()]
+    """Without what never matters: colours, addresses, the kind of space, and white space at the end."""
+    lines = uncoloured(text).strip("\r\n").splitlines()
+    return [re.sub(r"\s", " ", _ADDRESS.sub("0x", line)).rstrip() for line in lines]
 
 
 def values_of(text: str) -> list[str]:
     bare = _DRESS.sub(lambda found: found[1] or "", _ADDRESS.sub("0x", text))
     return [f"{float(one[0]):.5e}" if one["number"] else one[0] for one in _TOKEN.finditer(bare)]
+
+
+def same_values(first: str, second: str) -> bool:
+    return values_of(first) == values_of(second)
+
+
+def content_of(text: str) -> Counter[str]:
+    """Its words, numbers and operators, in no order and without brackets."""
+    return Counter(value for value in values_of(text) if value not in "()[]{}:=")
+
+
+def has_values_in_any_order(stdout: str, wanted: str) -> bool:
+    """Whether some lines in a row hold just the wanted values, as a dict does whose keys have changed places."""
+    lines, content = list(map(content_of, lines_of(stdout))), content_of("\n".join(parts_of(wanted)))
+    for first in range(len(lines) if content else 0):
+        found = Counter[str]()
+        for line in lines[first:] if lines[first] else ():
+            found += line
+            if not found < content:
+                break
+        if found == content:
+            return True
+    return False
 
 
 def parts_of(text: str) -> list[str]:

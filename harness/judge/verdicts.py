@@ -5,13 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..model.observation import Run
+from ..model.observation import Rank, Run
+from ..model.record import Outcome
 from ..model.verdict import AFFECTED, Effect, Verdict
 from ..recipe import Symptom
-from ..text import one_line
-from . import counts, narration, symptoms, withheld
+from ..text import listed, one_line
+from . import counts, narration, symptoms, watchers, withheld
 from .symptoms import prints
 
+_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _REASONS = {"raised": "exception", "signalled": "signal", "exited": "exit", "skipped": "exit"}
 
 
@@ -22,6 +24,18 @@ class RunJudgement:
     result: Literal["symptom", "clean", "failed"]
     reason: str | None = None
     detail: str = ""
+    outcome: Outcome | None = None
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """What a recipe allows a run that ends as it should."""
+
+    exits: Collection[int] = (0,)
+    may_fail: Collection[str] = ()
+    runs_tests: bool = False
+    blind: Collection[str] = ()
+    """The watchers that do not work on the run's Python."""
 
 
 @dataclass(frozen=True)
@@ -57,32 +71,68 @@ def _before_the_probe(run: Run) -> RunJudgement | None:
     return None
 
 
-def _in_the_probe(run: Run, wanted: Sequence[Symptom]) -> RunJudgement:
+def _earlier_statement(run: Run, allowed: Allowed) -> RunJudgement | None:
+    """In a session, the last statement means nothing if one that prepares for it has failed."""
+    excused = {name.rpartition(".")[2] for name in allowed.may_fail}
+    for statement in (one for rank in run.ranks for one in rank.statements[:-1]):
+        if statement.error and statement.error.name not in excused:
+            said = f"statement {statement.number + 1}, before the last: {narration.error(statement.error)}"
+            return RunJudgement("failed", "import" if statement.error.name in _IMPORT_ERRORS else "exception", said)
+    return None
+
+
+def _ended_well(rank: Rank, wanted: Sequence[Symptom], allowed: Allowed) -> bool:
+    if rank.outcome == "raised":
+        is_import = any(error.name in _IMPORT_ERRORS for error in rank.exceptions[:1])
+        return symptoms.is_proper_error(wanted, rank) or (allowed.runs_tests and 1 in allowed.exits and not is_import)
+    if rank.outcome == "exited":
+        # Status 0 here is a function that left without returning. A tool that dies of an error exits with 1 too.
+        has_crashed = any(stray.where != "a test" for stray in rank.strays)
+        return rank.status != 0 and rank.status in allowed.exits and not has_crashed
+    return rank.outcome == "returned" and 0 in allowed.exits
+
+
+def _failure(run: Run, first: Rank, wanted: Sequence[Symptom]) -> RunJudgement:
+    reason = _REASONS.get(first.outcome, "exit")
+    if not first.exceptions and first.strays:
+        said = f"{narration.failure(run, first)}, after {narration.error(first.strays[0])}"
+        return RunJudgement("failed", reason, said + narration.near_miss(first.strays, wanted))
+    said = narration.failure(run, first) + narration.near_miss(first.exceptions, wanted)
+    said += narration.spoiled_hang(run, wanted) if run.failures else ", with a status that is not among `exits`"
+    if first.exceptions and first.exceptions[0].name in _IMPORT_ERRORS:
+        return RunJudgement("failed", "import", said)
+    outcome = Outcome(kind="error", text=narration.ending(first)) if first.outcome == "raised" else None
+    return RunJudgement("failed", reason, said, outcome)
+
+
+def _in_the_probe(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJudgement:
     if seen := symptoms.sighting(wanted, run):
         return RunJudgement("symptom", None, seen)
-    if run.failures:
-        first = run.failures[0]
-        missing = first.exceptions and first.exceptions[0].type in ("ImportError", "ModuleNotFoundError")
-        if not first.exceptions and first.strays:
-            said = f"{narration.failure(run, first)}, after {narration.error(first.strays[0])}"
-            return RunJudgement("failed", _REASONS[first.outcome], said + narration.near_miss(first.strays, wanted))
-        hints = narration.near_miss(first.exceptions, wanted) + narration.spoiled_hang(run, wanted)
-        return RunJudgement(
-            "failed", "import" if missing else _REASONS[first.outcome], narration.failure(run, first) + hints
-        )
-    if all(rank.outcome == "returned" for rank in run.ranks):
-        return _clean(run, wanted)
+    if all(_ended_well(rank, wanted, allowed) for rank in run.ranks):
+        return _clean(run, wanted, allowed)
+    ended = (*run.failures, *(rank for rank in run.ranks if rank.outcome == "returned"))
+    if first := next((rank for rank in ended if not _ended_well(rank, wanted, allowed)), None):
+        return _failure(run, first, wanted)
     if run.ending == "starved":
         return RunJudgement("failed", "timeout", "the machine was too busy to give the probe its time")
     state = "importing" if any(stack.importing for rank in run.ranks for stack in rank.stacks) else "running"
     return RunJudgement("failed", "timeout", f"still {state} at the timeout: {narration.hang(run)}")
 
 
-def _clean(run: Run, wanted: Sequence[Symptom]) -> RunJudgement:
-    """For a run whose ranks all returned, unless something went by that may have been the symptom."""
+def _clean(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJudgement:
+    """For a run whose ranks all ended well, unless something went by that may have been the symptom."""
+    if blind := watchers.needed_among(allowed.blind, wanted):
+        said = f"the harness cannot watch {listed(blind)} on this Python, so the symptom may have gone unseen"
+        return RunJudgement("failed", "watcher", said)
+    outcomes = []
     for rank in run.ranks:
-        for doubt in filter(None, (prints.doubt(symptom, rank) for symptom in wanted if rank.stdout or not rank.rank)):
-            return RunJudgement("failed", "output", doubt)
+        if symptoms.is_proper_error(wanted, rank):
+            outcomes.append(Outcome(kind="right", text=narration.ending(rank)))
+            continue
+        for symptom in (one for one in wanted if one.prints and (rank.printed or not rank.rank)):
+            outcomes.append(prints.other_value(symptom, rank))
+            if doubt := prints.doubt(symptom, rank, outcomes[-1]):
+                return RunJudgement("failed", "output", doubt, outcomes[-1])
         if rank.undescribed and any(symptom.raises for symptom in wanted):
             said = f"an uncaught {one_line(rank.undescribed)} could not be compared with the symptom"
             return RunJudgement("failed", "exception", said)
@@ -92,10 +142,27 @@ def _clean(run: Run, wanted: Sequence[Symptom]) -> RunJudgement:
                     return RunJudgement(
                         "failed", "exception", narration.error(one) + narration.near_miss([one], wanted, key)
                     )
-    return RunJudgement("clean")
+    return RunJudgement("clean", outcome=min(outcomes, key=lambda one: one.kind == "right", default=None))
 
 
-def judge_run(run: Run, wanted: Sequence[Symptom], without: Collection[str] = ()) -> RunJudgement:
+def _not_as_asked(run: Run) -> RunJudgement | None:
+    """A run that lacked its GPU or its plugin says nothing of the bug, however it ended."""
+    if lack := run.no_gpu:
+        cause = f": {one_line(lack.said)}" if lack.said else ""
+        advice = ". SELinux keeps containers from the GPU's devices" if "Insufficient Permissions" in cause else ""
+        driver = f" (driver {run.gpu.driver})" if run.gpu else ""
+        return RunJudgement("failed", "no-gpu", f"{lack.framework} sees no GPU{driver}{cause}{advice}")
+    for plugin in filter(None, (rank.dropped_plugin for rank in run.ranks)):
+        return RunJudgement("failed", "launcher", f"accelerate ran without {plugin}, which needs `variant: cuda`")
+    return None
+
+
+def judge_run(
+    run: Run, wanted: Sequence[Symptom], without: Collection[str] = (), allowed: Allowed | None = None
+) -> RunJudgement:
+    allowed = allowed or Allowed()
+    if unlike := _not_as_asked(run):
+        return unlike
     if (run.limit or "").startswith("memory") and any(symptom.out_of for symptom in wanted):
         reached = len(run.ranks) == run.expected_ranks and all(rank.started for rank in run.ranks)
         if reached:
@@ -106,7 +173,10 @@ def judge_run(run: Run, wanted: Sequence[Symptom], without: Collection[str] = ()
         )
     if run.service_failure:
         return RunJudgement("failed", "sandbox", one_line(run.service_failure, 600))
-    judged = _before_the_probe(run) or _in_the_probe(run, wanted)
+    judged = _before_the_probe(run) or _earlier_statement(run, allowed) or _in_the_probe(run, wanted, allowed)
+    if judged.result != "clean" and run.conditions and (inherited := run.conditions.inherited):
+        said = f"it ran under your shell's {listed(f'`{one}`' for one in inherited)}; lift that, or use Docker"
+        return RunJudgement("failed", "limit", f"{said}. Seen: {judged.detail}")
     if judged.result != "clean" and (want := withheld.lack(run, without)):
         return RunJudgement("failed", "sandbox", f"{withheld.in_words(want)}. Seen: {judged.detail}")
     if judged.reason and (port := withheld.absent_server(run)):
@@ -115,22 +185,20 @@ def judge_run(run: Run, wanted: Sequence[Symptom], without: Collection[str] = ()
 
 
 def side_remarks(runs: Sequence[Run], wanted: Sequence[Symptom] = ()) -> tuple[str, ...]:
-    """What clean runs saw that is not the symptom."""
+    """What the runs saw that is not the symptom."""
     said = [
         f"it wanted {one_line(name)}, and did without"
         for run in runs
-        if run.result == "clean"
+        if run.result != "failed"
         for name in run.unserved[:1]
     ]
+    for rank in (rank for run in runs if run.result != "failed" for rank in run.ranks):
+        hosts = [want.name for want in rank.wants if want.kind == "network"]
+        said += [f"it wanted the network ({one_line(host)}), and did without" for host in hosts[:1]]
     for rank in (rank for run in runs if run.result == "clean" for rank in run.ranks):
         said += [f"uncaught, and not the symptom: {narration.error(stray)}" for stray in rank.strays[:2]]
-        said += [
-            f"it wanted the network ({one_line(want.name)}), and did without"
-            for want in rank.wants
-            if want.kind == "network"
-        ][:1]
-        if rank.stdout and any(symptom.prints for symptom in wanted):
-            said.append(f"printed {prints.in_a_line(rank.stdout)}")
+        if rank.printed and any(symptom.prints for symptom in wanted):
+            said.append(f"printed {prints.in_a_line(rank.printed)}")
         said += [one_line(rank.note)] if rank.note else []
     return tuple(dict.fromkeys(said))[:5]
 
@@ -140,13 +208,13 @@ def crashed_at_exit(runs: Sequence[Run], wanted: Sequence[Symptom]) -> bool:
     return all(run.result == "clean" and any(rank.exit_signal in signals for rank in run.ranks) for run in runs)
 
 
-def judge_control(run: Run, wanted: Sequence[Symptom], without: Collection[str] = ()) -> RunJudgement:
+def judge_control(
+    run: Run, wanted: Sequence[Symptom], without: Collection[str] = (), allowed: Allowed | None = None
+) -> RunJudgement:
     """A control that shows the symptom has failed too; but every clean run ends with status 0."""
     telling = (one for one in wanted if one.exit != 0 or one.output or one.warns or one.prints)
     # A control prints its own value, which need not be the probe's right one.
-    return judge_run(
-        run, [one.model_copy(update={"instead_of": None}) if one.instead_of else one for one in telling], without
-    )
+    return judge_run(run, [one.model_copy(update={"instead_of": None}) for one in telling], without, allowed)
 
 
 def judge_cell(runs: Sequence[RunJudgement], controls: Sequence[tuple[str, RunJudgement]] = ()) -> CellJudgement:
@@ -158,6 +226,8 @@ def judge_cell(runs: Sequence[RunJudgement], controls: Sequence[tuple[str, RunJu
     def judgement(verdict: Verdict, reason: str | None, detail: str) -> CellJudgement:
         return CellJudgement(verdict, shown, total, reason, detail)
 
+    if blind := next((run for run in runs if run.reason == "no-gpu"), None):
+        return CellJudgement(Verdict.UNTESTABLE, 0, 0, "no-gpu", blind.detail)
     if all(run.reason == "rank-count" for run in runs):
         return CellJudgement(Verdict.UNTESTABLE, 0, 0, "rank-count", runs[0].detail)
     broken = next(((name, control) for name, control in controls if control.result != "clean"), None)

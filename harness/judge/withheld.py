@@ -1,9 +1,8 @@
 """Whether a run went wrong for want of something that the sandbox withholds. That is never the bug."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 
 from ..model.observation import Rank, Run, Want
 from ..text import one_line
@@ -12,6 +11,10 @@ from .suppliers import supplier
 _NETWORK = re.compile(
     r"Temporary failure in name resolution|Name or service not known|Network is unreachable|Could not resolve host"
     r"|unable to resolve host|failed to lookup address information|DNS resolution failed|Could not contact DNS servers"
+)
+# How a failure speaks of a look-up that failed earlier, and was handled only to give up.
+_GAVE_UP = re.compile(
+    r"(?i)connect|offline|download|network|internet|unreachable|gaierror|\bfetch|\burl|https?://|proxy|\b403\b|retr[yi]"
 )
 _COMPILER = re.compile(r"No working C\+\+ compiler|Failed to find C compiler|[Nn]o (?:C|C\+\+) compiler")
 _LIBRARY = re.compile(r"([\w.+-]+\.so[\d.]*): cannot open shared object file")
@@ -52,9 +55,19 @@ def _is_named(want: Want, text: str) -> bool:
     return any(re.search(name, line, re.I) and _ABSENCE.search(line) for line in text.splitlines())
 
 
-def _wanted_by(rank: Rank) -> Iterator[Want]:
+def _follows_from(want: Want, rank: Rank) -> bool:
+    """Whether the rank's failure or hang goes back to a look-up. One that a library got over does not."""
+    if rank.outcome == "running":
+        return want.again or any(_GAVE_UP.search(stack.text) for stack in rank.stacks)
+    errors = (*rank.exceptions, *rank.hidden_causes, *rank.strays)
+    text = " ".join([_failure_text(rank), *(error.name for error in errors)])
+    return want.name in text or bool(_GAVE_UP.search(text) or _NETWORK.search(text))
+
+
+def _wanted_by(rank: Rank, unserved: Sequence[str]) -> Iterator[Want]:
     text = _failure_text(rank)
-    yield from (want for want in rank.wants if want.kind == "network")
+    lookups = [*(Want(kind="network", name=name) for name in unserved), *rank.wants]
+    yield from (want for want in lookups if want.kind == "network" and _follows_from(want, rank))
     if _NETWORK.search(text) or re.search(r"in getaddrinfo\n(\s.*\n)*OSError", rank.traceback or ""):
         yield Want(kind="network", name="")
     if _COMPILER.search(text):
@@ -82,8 +95,7 @@ def _is_the_point(want: Want, without: Collection[str]) -> bool:
 
 def lack(run: Run, without: Collection[str] = ()) -> Want | None:
     """What a run that was not clean went without, unless the recipe is about that very lack."""
-    unserved = (Want(kind="network", name=name) for name in run.unserved)
-    wants = chain(unserved, (want for rank in run.ranks for want in _wanted_by(rank)))
+    wants = (want for rank in run.ranks for want in _wanted_by(rank, run.unserved))
     return next((want for want in wants if not _is_the_point(want, without)), None)
 
 

@@ -1,5 +1,6 @@
 """The locks of a recipe on disk."""
 
+import codecs
 import os
 import re
 from collections import defaultdict
@@ -33,7 +34,7 @@ class LockFolder:
     def read(self, name: str) -> Lock:
         path = self._folder / Path(name).name
         try:
-            text = path.read_bytes()
+            text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
             check_format(path, text, LOCK_FORMAT)
             lock = from_json(Lock, text)
         except OSError as error:

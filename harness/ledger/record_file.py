@@ -1,14 +1,16 @@
 """A record as the bytes of its file."""
 
+import codecs
+import json
 import re
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import datetime
 from pathlib import Path
 
 from packaging.version import Version
 from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
 
 from ..errors import RecordError
 from ..model.record import FORMAT, Entry, Record
@@ -22,27 +24,17 @@ _LISTS = ("cells", "history")
 
 
 def serialise(record: Record) -> Iterator[bytes]:
-    """JSON with one line for each cell, so that a large record is never held twice."""
-    head = to_json(replace(record, cells=(), history=()), 1)
-    yield head[: head.rindex(b',\n "cells"')]
-    for name in _LISTS:
-        yield b',\n "%s": [' % name.encode()
-        for place, entry in enumerate(getattr(record, name)):
-            yield (b",\n" if place else b"\n") + to_json(entry)
+    """JSON with a line for each field and each cell, which merges well and never holds a large record twice."""
+    for place, field in enumerate(fields(record)):
+        yield b'%s\n "%s": ' % (b"," if place else b"{", field.name.encode())
+        content = getattr(record, field.name)
+        if field.name not in _LISTS:
+            yield json.dumps(to_jsonable_python(content)).encode()
+            continue
+        yield b"["
+        yield from ((b",\n" if number else b"\n") + to_json(entry) for number, entry in enumerate(content))
         yield b"\n ]"
     yield b"\n}\n"
-
-
-def _parse(text: bytes) -> Record:
-    """Line by line where the file is as we wrote it, which takes a fraction of the memory."""
-    head, *parts = text.split(b',\n "cells": [\n', 1)
-    with suppress(ValueError):
-        (rest,) = parts
-        lists = (b"\n" + rest).removesuffix(b"\n ]\n}\n").split(b'\n ],\n "history": [')
-        cells, history = ([from_json(Entry, line.rstrip(b",")) for line in part.split(b"\n") if line] for part in lists)
-        if text.endswith(b"\n ]\n}\n"):
-            return replace(from_json(Record, head + b"}"), cells=tuple(cells), history=tuple(history))
-    return from_json(Record, text)
 
 
 def checked_entry(entry: Entry, subject: str) -> Entry:
@@ -59,13 +51,13 @@ def checked_entry(entry: Entry, subject: str) -> Entry:
 
 
 def load_record(path: Path) -> Record:
-    text = path.read_bytes()
+    text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     if conflict := re.search(rb"(?m)^(<<<<<<<|>>>>>>>) ", text):
         line = text.count(b"\n", 0, conflict.start()) + 1
         raise RecordError(f"{path}:{line}: a merge conflict was left here. Keep one side, or restore the file")
     check_format(path, text, FORMAT)
     try:
-        record = _parse(text)
+        record = from_json(Record, text)
         for version in (*record.releases, *record.seen_releases, *record.published, *record.yanked):
             Version(version)
         list(map(datetime.fromisoformat, record.published.values()))

@@ -16,12 +16,14 @@ from filelock import FileLock
 
 from ..errors import RecordError, as_machine_error
 from ..host.disk import write_atomically
-from ..judge.claims import claims
+from ..judge.claims import with_claims
 from ..judge.pooling import can_pool, pooled
 from ..model.cell import Cell
+from ..model.lock import Lock
 from ..model.record import Entry, Record
 from ..model.values import from_json, to_json
 from ..model.verdict import Verdict
+from .locks import LockFolder
 from .record_file import checked_entry, load_record, serialise
 
 RECORD_FILE = "results.json"
@@ -54,6 +56,7 @@ class Ledger:
         """`blank` stands in while the folder has no record."""
         self.folder = folder
         self._path, self._journal = folder / RECORD_FILE, folder / _JOURNAL_FILE
+        self.locks = LockFolder(folder / "locks")
         self._guard = threading.RLock()
         self._file_lock = FileLock(folder / ".lock")
         self._signature: tuple[int, int, int] | None = None
@@ -75,10 +78,6 @@ class Ledger:
         self._history.append(entry)
         if entry.has_sighting and entry.evidence and entry.evidence.runs:
             self._sightings[entry.key, entry.fingerprint] = entry
-
-    def earlier_sighting(self, entry: Entry) -> Entry | None:
-        """In the history, with this entry's fingerprint."""
-        return self._sightings.get((entry.key, entry.fingerprint))
 
     def _stat(self) -> tuple[int, int, int] | None:
         with suppress(FileNotFoundError):
@@ -118,17 +117,14 @@ class Ledger:
             if not self._head:
                 raise RecordError(f"{self._path}: there is no record yet; run `repro matrix` first")
             record = replace(self._head, cells=tuple(self._cells.values()), history=tuple(self._history))
-        claimed = claims(record)
-        return replace(
-            record,
-            introduced_in=claimed.introduced_in,
-            fixed_in=claimed.fixed_in,
-            introduced_by=claimed.commit("introduced"),
-            fixed_by=claimed.commit("fixed"),
-        )
+        return with_claims(record)
 
     def get(self, cell: Cell) -> Entry | None:
         return self._cells.get(cell.key)
+
+    def lock_of(self, entry: Entry) -> Lock | None:
+        """The lock that an entry was run with, unless it has been deleted."""
+        return self.locks.read(entry.evidence.lock) if entry.evidence and self.locks.has(entry.evidence.lock) else None
 
     def _apply(self, new: Entry) -> None:
         old = self._cells.get(key := new.key)
@@ -150,13 +146,13 @@ class Ledger:
         self._journal.unlink(missing_ok=True)
         self._signature, self._journal_read = self._stat(), 0
 
-    def add_runs(self, new: Entry, counts: Callable[[Entry], bool]) -> Entry:
-        """Pool a result with the earlier runs of its fingerprint that `counts`, record it, and return it."""
+    def add_runs(self, new: Entry) -> Entry:
+        """Pool a result with the earlier runs of its fingerprint, record it, and return it."""
         with self.locked():
-            current, earlier = self.get(new), self.earlier_sighting(new)
-            if current and counts(current) and can_pool(current, new):
+            current, earlier = self.get(new), self._sightings.get((new.key, new.fingerprint))
+            if current and can_pool(current, new):
                 new = pooled(current, new)
-            if earlier and counts(earlier) and not new.has_sighting and can_pool(earlier, new):
+            if earlier and not new.has_sighting and can_pool(earlier, new):
                 new = pooled(earlier, new)
             self.add([new])
         return new
@@ -177,16 +173,21 @@ class Ledger:
                 os.fsync(journal.fileno())
             self._journal_read += len(lines)
 
-    def revise(self, review: Callable[[Entry], Entry | None] | None = None, **head: Any) -> None:
-        """Change the fields around the cells, and pass each cell through `review`; None retires it to the history."""
+    def update(self, change: Callable[[Record], Record]) -> None:
+        """Rewrite the record as `change` returns it. No other invocation writes in between."""
         with self.locked():
-            assert self._head
-            self._head = replace(self._head, **head)
-            for key, entry in list(self._cells.items()):
-                if kept := review(entry) if review else entry:
-                    self._cells[key] = kept
-                    continue
-                del self._cells[key]
-                if entry.verdict:
-                    self._retire(replace(entry, stale=True))
+            self._adopt(change(self.record))
             self._write()
+
+    def revise(self, **fields: Any) -> None:
+        self.update(lambda record: replace(record, **fields))
+
+    def retire(self, goes: Callable[[Entry], bool]) -> None:
+        """Move cells to the history."""
+
+        def without(record: Record) -> Record:
+            gone = (replace(entry, stale=True) for entry in record.cells if goes(entry) and entry.verdict)
+            kept = tuple(entry for entry in record.cells if not goes(entry))
+            return replace(record, cells=kept, history=(*record.history, *gone))
+
+        self.update(without)

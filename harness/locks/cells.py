@@ -1,6 +1,6 @@
 """The locks of one recipe's cells."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from .. import plan
@@ -16,9 +16,7 @@ from .pythons import Pythons
 
 
 class CellLocks:
-    def __init__(
-        self, recipe: Recipe, locker: Locker, releases: ReleaseLookup, planned: Callable[[], Sequence[Cell]]
-    ) -> None:
+    def __init__(self, recipe: Recipe, locker: Locker, releases: ReleaseLookup, planned: Sequence[Cell]) -> None:
         self._recipe, self.locker, self._releases = recipe, locker, releases
         self.pythons = Pythons(releases, self._lock_with_baseline, planned, recipe.spec.build)
 

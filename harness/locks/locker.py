@@ -4,7 +4,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from packaging.requirements import Requirement
-from packaging.version import Version
 
 from ..errors import SourceError
 from ..host.threads import Once
@@ -12,7 +11,6 @@ from ..ledger.locks import LockFolder
 from ..model.lock import Base, Lock, Wheel
 from ..model.request import Request
 from ..model.values import digest, timestamp
-from ..sources import tags
 from ..sources.wiring import Sources
 from .resolve import NO_DATES, Resolver
 
@@ -24,8 +22,8 @@ def _now() -> str:
 
 
 class Locker:
-    def __init__(self, folder: LockFolder, sources: Sources, resolver: Resolver, relock: bool) -> None:
-        self._folder, self._relock = folder, relock
+    def __init__(self, sources: Sources, resolver: Resolver, saved: LockFolder | None = None) -> None:
+        self._saved = saved
         self._index, self._resolver, self._bases = sources.index, resolver, sources.bases
         self._store, self._progress = sources.store, sources.progress
         self._system = sources.system
@@ -34,7 +32,7 @@ class Locker:
     @staticmethod
     def _inputs(request: Request) -> str:
         parts = request.requirements, request.python, request.arch, request.variant, request.as_of
-        # A request without these keeps the name that the first release gave it.
+        # These count only where given: stored locks are found by this name.
         added = [request.system, request.build] if request.system or request.build else []
         return digest(*parts, request.cutoff, request.held, *added)[:12]
 
@@ -43,13 +41,7 @@ class Locker:
         return self._locks.get(self._inputs(request), lambda: self._lock(request))
 
     def _lock(self, request: Request) -> Lock:
-        saved = None if self._relock else self._folder.find(self._inputs(request))
-        if saved and not saved.saw_sdists and not self._index.offline and self._passed_over_an_sdist(request, saved):
-            base = self._bases.refreshed(request.python, saved.base)
-            lock = self._resolve(replace(request, cutoff=saved.cutoff), base, saved.inputs)
-            if any(wheel.build for wheel in lock.wheels):
-                self._progress.notice("Locks that took an older wheel in place of a newer sdist are remade.")
-                return lock
+        saved = self._saved.find(self._inputs(request)) if self._saved else None
         if saved and (request.as_of != "latest" or request.cutoff or self._index.offline):
             return self._refreshed(request, saved)
         base = (
@@ -59,18 +51,6 @@ class Locker:
         )
         lock = self._resolve(request, base)
         return saved if saved and saved.id == lock.id else lock
-
-    def _passed_over_an_sdist(self, request: Request, saved: Lock) -> bool:
-        """The first release saw only wheels."""
-        day = datetime.fromisoformat(saved.cutoff or saved.resolved)
-        return any(
-            version > Version(wheel.version)
-            and not (version.is_prerelease or release.yanked or (release.published and release.published > day))
-            and tags.sdist_to_build(release, saved.base.target, request.arch, always=False)
-            for wheel in saved.wheels
-            if wheel.name != saved.subject and wheel.name not in request.held
-            for version, release in self._index.releases(wheel.name).items()
-        )
 
     def _resolve(self, request: Request, base: Base, inputs: str | None = None) -> Lock:
         resolution = self._resolver.resolve(replace(request, python=base.target, base=base))

@@ -19,7 +19,7 @@ _LONG_BEFORE = timedelta(days=365)
 
 class Pythons:
     def __init__(
-        self, releases: ReleaseLookup, lock: Callable[[Cell], Lock], planned: Callable[[], Sequence[Cell]], build: bool
+        self, releases: ReleaseLookup, lock: Callable[[Cell], Lock], planned: Sequence[Cell], build: bool
     ) -> None:
         self._releases, self._lock, self._planned, self._build = releases, lock, planned, build
         self._common: Once[str] = Once()
@@ -49,7 +49,7 @@ class Pythons:
 
     def _for_series(self, series: Hashable) -> str:
         """The Python that suits all, or else the usual one. Releases that no Python suits have no say."""
-        cells = [cell for cell in self._planned() if cell.series == series and self.likely(cell)]
+        cells = [cell for cell in self._planned if cell.series == series and self.likely(cell)]
         shared = set(released()).intersection(*map(self.likely, cells))
         ordered = sorted(shared, key=lambda python: (python == USUAL, minor_number(python)), reverse=True)
         with ThreadPoolExecutor(4) as pool:

@@ -15,6 +15,7 @@ from ..model.lock import TORCH_FAMILY, Wheel, is_gpu_runtime
 from ..model.python import minor_number, release_day
 from ..model.release import Download, Release
 from ..model.request import Request
+from ..model.values import digest
 from ..sources import tags
 from ..sources.index import Index
 from .sdists import SdistBuilder, WithSdists, no_wheel
@@ -61,6 +62,7 @@ class Resolver:
     def __init__(self, index: Index, uv: Uv, builder: SdistBuilder) -> None:
         self._index, self._uv, self._builder = index, uv, builder
         self._side_results: Once[dict[str, Resolved]] = Once()
+        self._resolutions: Once[Resolution] = Once()
 
     def installable(self, requirement: str, request: Request) -> list[Release]:
         """The releases that could meet a requirement, oldest first. Raises Untestable if there is none."""
@@ -77,7 +79,10 @@ class Resolver:
         raise Untestable("no-release", f"the index has no release {label}")
 
     def resolve(self, request: Request) -> Resolution:
-        """`request.python` is a full version here."""
+        """`request.python` is a full version here. Recipes that ask for the same thing share the answer."""
+        return self._resolutions.get(digest(request), lambda: self._resolution(request))
+
+    def _resolution(self, request: Request) -> Resolution:
         if not request.requirements:
             return Resolution((), None)
         offered = {_name(line): self.installable(line, request) for line in request.requirements}
@@ -217,7 +222,9 @@ class Resolver:
             if not release or not (fitting := tags.fitting_wheels(release, request.python, request.arch)):
                 return None
             builds[wheel.name] = fitting[0]
-        lines = [f"{name} @ {self._index.authenticated(file.url)}" for name, file in builds.items()]
+        # Without the hash, uv downloads the whole wheel to read its metadata.
+        hashes = {name: f"#sha256={file.sha256}" if file.sha256 else "" for name, file in builds.items()}
+        lines = [f"{name} @ {self._index.authenticated(file.url)}{hashes[name]}" for name, file in builds.items()]
         kept = {wheel.name: wheel.version for wheel in wheels if wheel.name not in builds}
         try:
             found = self._resolve(replace(request, requirements=(*request.requirements, *lines)), None, {}, kept)

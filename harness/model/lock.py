@@ -121,7 +121,7 @@ class Lock:
     def id(self) -> str:
         parts = [wheel.key for wheel in self.wheels], self.base.digest, self.base.arch, self.variant
         added = (*self.system, *(self.base.packages if self.base.kind == "registry" else ()))
-        # A lock that has none of these keeps the id that the first release gave it.
+        # These are spread, so that they count only where there are any: stored locks are named by their id.
         return digest(*parts, *(package.sha256 for package in added), *(pin.commit for pin in self.data))[:16]
 
     @property

@@ -14,6 +14,24 @@ class Seen:
     found: tuple[str, ...] = ()
     where: str | None = None
     """For an error that did not end the probe: "a thread", for example."""
+    missing_module: str | None = None
+
+    @property
+    def name(self) -> str:
+        """The class, without its module."""
+        return self.type.rpartition(".")[2]
+
+
+@value
+class Statement:
+    """What one top-level statement of a session did. They are numbered from 0."""
+
+    number: int
+    ended: bool = True
+    printed: str = ""
+    """With its value, as a prompt shows it."""
+    error: Seen | None = None
+    traceback: str = ""
 
 
 @value
@@ -22,6 +40,8 @@ class Want:
 
     kind: Literal["network", "library", "program", "compiler", "port"]
     name: str
+    again: bool = False
+    """Whether it had looked for the same host before."""
 
 
 @value
@@ -32,6 +52,8 @@ class Conditions:
     stack: int
     umask: str
     loopback: tuple[str, ...]
+    inherited: tuple[str, ...] = ()
+    """Hard limits of the user's shell that could not be lifted, such as "ulimit -v"."""
 
 
 @value
@@ -74,6 +96,14 @@ class Rank:
 
     seconds: float | None = None
     """How long the probe took, where the symptom is `slower`."""
+    statements: tuple[Statement, ...] = ()
+    dropped_plugin: str | None = None
+    """What accelerate was asked for and ran without, such as "FSDP"."""
+
+    @property
+    def printed(self) -> str:
+        """What `prints` is compared with: stdout or, in a session, what the last statement showed."""
+        return (self.statements[-1].printed or "None") if self.statements else self.stdout
 
     @property
     def failed(self) -> bool:
@@ -84,6 +114,13 @@ class Rank:
 class Gpu:
     names: tuple[str, ...]
     driver: str
+
+
+@value
+class NoGpu:
+    framework: str
+    said: str
+    """The complaint of the driver or, if that answered, of the framework."""
 
 
 @value
@@ -100,6 +137,7 @@ class Run:
     launcher_status: int | None = None
     launcher_output: str = ""
     gpu: Gpu | None = None
+    no_gpu: NoGpu | None = None
     conditions: Conditions | None = None
     is_script: bool = False
     service_failure: str | None = None

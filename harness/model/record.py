@@ -1,6 +1,7 @@
 """The record of a recipe, as values. Every table and page is drawn from it; docs/record.md describes the fields."""
 
 from dataclasses import field
+from typing import Literal
 
 from .cell import Cell
 from .commits import CommitSearch
@@ -11,8 +12,17 @@ from .values import value
 from .verdict import Effect, Verdict
 
 FORMAT = 1
-# Raised when a run is watched or judged in a new way; judge/outdated.py says which older entries that affects.
-RULES = 2
+# Raise this when a run is watched or judged in a new way. Cells that older rules judged are then stale.
+RULES = 3
+
+
+@value
+class Outcome:
+    """How the runs of a cell ended, where that is more than its verdict says."""
+
+    kind: Literal["right", "value", "restyled", "error"]
+    """What `instead_of` names; another value; the symptom's values in another order or format; another error."""
+    text: str
 
 
 @value
@@ -83,6 +93,7 @@ class Entry(Cell):
     """For `differs`: the first lines that do, the baseline's after a minus and the cell's after a plus."""
     seen: str | None = None
     """The symptom, as a run showed it."""
+    outcome: Outcome | None = None
     remarks: tuple[str, ...] = ()
     """What was seen and is not the symptom, such as an error in a thread."""
     predates_bug: bool = False
@@ -161,12 +172,20 @@ class About:
 
 
 @value
+class SpanEnds:
+    introduced_in: str | None
+    fixed_in: str | None
+
+
+@value
 class Record:
     format: int = FORMAT
     recipe: str
     subject: str
     introduced_in: str | None = None
     fixed_in: str | None = None
+    changed_in: str | None = None
+    spans: tuple[SpanEnds, ...] = ()
     introduced_by: str | None = None
     fixed_by: str | None = None
     checked: str | None = None

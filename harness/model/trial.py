@@ -28,6 +28,7 @@ class Trial:
     pins: dict[str, str] = field(default_factory=dict)
     timeout: float
     startup_timeout: float
+    session: bool = False
 
     @property
     def ranks(self) -> int:

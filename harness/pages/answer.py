@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from packaging.version import Version
 
 from ..judge.claims import Claims, Doubt, Finding, claims
+from ..judge.symptoms.prints import in_a_line
 from ..model.python import in_order
 from ..model.record import Entry, Record
 from ..model.verdict import AFFECTED, Verdict
 from ..text import count, listed, one_line, sentence
 from . import remarks
 from .commits import commit_facts
-from .findings import by_words, fix_in_words, overall, start_in_words, state
+from .findings import by_words, change_in_words, newest_fix, other_spans, overall, start_in_words
 from .grid import Grid, short_grid
 from .places import Places, briefly
 from .runs import source_lines, telling_run
@@ -63,6 +65,8 @@ def _cures(record: Record, workarounds_only: bool = False) -> list[str]:
 
 
 def _why_inconclusive(entry: Entry) -> str:
+    if entry.outcome and entry.outcome.kind == "value" and not entry.reason:
+        return f"prints `{in_a_line(entry.outcome.text) or 'nothing'}`; if that is right, give it as `instead_of`"
     if entry.predates_bug:
         return remarks.OLDER_THAN_THE_BUG
     return f"is inconclusive ({_briefly(entry.detail or '', 300)})" if entry.reason else "is inconclusive"
@@ -83,7 +87,7 @@ def _no_cures(record: Record) -> list[str]:
 
 
 def _status(record: Record, claimed: Claims, places: Places) -> str:
-    subject, affected, now = record.subject, claimed.affected, state(record)
+    subject, affected, now = record.subject, claimed.affected, claimed.state
     cells = remarks.current(record)
     if claimed.searches and not cells:
         found = [f"{one.turn} by {one.commit.hash[:12]}" for one in claimed.searches if one.commit]
@@ -97,25 +101,27 @@ def _status(record: Record, claimed: Claims, places: Places) -> str:
         return f"No release of {subject} could be tested." if cells else "No cell has a current verdict."
     if now == "open":
         still = [finding for finding in affected if finding.is_open]
-        newest = max((finding.affected[-1] for finding in still), key=lambda entry: entry.order)
+        newest = max((finding.newest.affected[-1] for finding in still), key=lambda entry: entry.order)
         names = places.series([finding.series for finding in still])
         return f"Still open in {subject} {newest.version}" + (f", with {names}." if names else ".")
-    if now == "fixed":
-        upgrade = max((finding.upgrade for finding in affected if finding.upgrade), key=lambda entry: entry.order)
+    if now == "changed":
+        changes = by_words(affected, newest_fix, places, len(affected))
+        return f"Not known to be fixed: {subject} {changes}. If that is right, give it as `instead_of`."
+    if upgrade := claimed.upgrade:
         fixed = f"Fixed in {subject} {claimed.fixed_in}" if claimed.fixed_in else f"Gone in {subject} {upgrade.version}"
         newest_run = max(entry.order for entry in cells if entry.was_run)
         unknown = [one for one in record.releases if Version(one) > newest_run and one not in record.yanked]
         return f"{fixed}: upgrade." + (f" Releases after {newest_run} were not run." if unknown else "")
-    fixes = by_words(affected, fix_in_words, places, len(affected))
+    fixes = by_words(affected, newest_fix, places, len(affected))
     return f"Reproduced on {subject} {overall(record)[0]}; {fixes}."
 
 
 def _headline(record: Record, claimed: Claims, places: Places) -> str:
-    starts = [finding for finding in claimed.affected if finding.start and finding.start.doubt is Doubt.DEPENDENCY]
+    starts = [one for one in claimed.affected if one.newest.start and one.newest.start.doubt is Doubt.DEPENDENCY]
     cures = _cures(record, workarounds_only=True)
     parts = [
         _status(record, claimed, places),
-        sentence(by_words(starts, start_in_words, places, len(claimed.affected))),
+        sentence(by_words(starts, lambda one: start_in_words(one.newest), places, len(claimed.affected))),
         f"Workaround: {listed(cures[:3], 'or')}." if cures else "",
     ]
     return " ".join(filter(None, parts))
@@ -130,14 +136,13 @@ def _failure(record: Record) -> tuple[str, ...]:
             *(f"  {line}" for line in shown.difference),
             *(f"  {line.file}:{line.line}   {line.text}" for line in lines),
         )
-    obstacles = remarks.obstacles(record)[:2] if state(record) == "undecided" else []
+    obstacles = remarks.obstacles(record)[:2] if claims(record).state == "undecided" else []
     return tuple(line for obstacle in obstacles for line in str(obstacle).splitlines())
 
 
 def _since(finding: Finding) -> str:
-    if finding.start and finding.start.holds:
-        return finding.start.bad.version
-    return start_in_words(finding) or f"{finding.affected[0].version} or earlier"
+    span = finding.newest
+    return span.introduced_in or start_in_words(span) or f"{span.affected[0].version} or earlier"
 
 
 def _setting(record: Record) -> str:
@@ -153,11 +158,11 @@ def _setting(record: Record) -> str:
 def _no_answer(record: Record, places: Places) -> Iterator[tuple[str, str]]:
     cells = remarks.current(record)
     failed = [entry for entry in cells if entry.verdict == Verdict.OTHER_FAILURE]
-    if failed and state(record) != "undecided":
+    if failed and claims(record).state != "undecided":
         newest = max(failed, key=lambda entry: (entry.reason == "sandbox", entry.order))
         versions = {entry.version for entry in failed}
         others = f"; nor from {count(len(versions) - 1, 'other release')}" if len(versions) > 1 else ""
-        why = one_line(newest.detail or "", 300 if newest.reason == "sandbox" else 80)
+        why = one_line(newest.detail or "", 1000)
         yield "No answer", f"from {newest.version} ({why}){others}"
     reasons = defaultdict(list)
     for entry in (entry for entry in cells if entry.verdict == Verdict.UNTESTABLE):
@@ -167,15 +172,19 @@ def _no_answer(record: Record, places: Places) -> Iterator[tuple[str, str]]:
         for reason, some in reasons.items()
     ]
     yield "Not run", "; ".join(not_run)
-    if reasons["build"] and state(record) != "undecided":
+    if reasons["build"] and claims(record).state != "undecided":
         yield "Build", _briefly(max(reasons["build"], key=lambda entry: entry.order).detail or "", 400)
 
 
 def _facts(record: Record, claimed: Claims, places: Places) -> Iterator[tuple[str, str]]:
     affected = claimed.affected
     yield "Since", by_words(affected, _since, places, len(affected))
-    if state(record) != "affected" and not claimed.fixed_in:
-        yield "Fix", by_words([one for one in affected if one.fix], fix_in_words, places, len(affected))
+    yield "Also in", by_words(affected, partial(other_spans, record), places, len(affected))
+    if claimed.state not in ("affected", "changed") and not claimed.fixed_in:
+        yield "Fix", by_words([one for one in affected if one.newest.fix], newest_fix, places, len(affected))
+    if claimed.state != "changed" and not claimed.fixed_in:
+        changes = (one.newest.change for one in affected if one.newest.change and one.newest.fix)
+        yield "Changed", "; ".join(dict.fromkeys(change_in_words(one) for one in changes if one))
     yield from commit_facts(claimed, places)
     yield "Cured by", "; ".join(_cures(record))
     yield "No cure", "; ".join(_no_cures(record))

@@ -20,6 +20,13 @@ from ..model.trial import Trial
 from ..sources.store import site_packages
 
 DRIVER = "_run_probe.py"
+_SESSION = """\
+for statement in ast.parse(open({file!r}, 'rb').read()).body:
+    try:
+        exec(compile(ast.Interactive([statement]), {file!r}, 'single'))
+    except Exception:
+        traceback.print_exc()
+"""
 
 
 def driver(trial: Trial, hangs: bool) -> str | None:
@@ -31,6 +38,8 @@ def driver(trial: Trial, hangs: bool) -> str | None:
     if probe.kind == "shell":
         command = f"['bash', '-e', '-o', 'pipefail', {probe.file!r}, *sys.argv[1:]]"
         lines += [*deadline, f"sys.exit(subprocess.call({command}))"]
+    elif trial.session:
+        lines += [*deadline, *_SESSION.format(file=probe.file).splitlines()]
     elif probe.kind == "script":
         if not hangs:
             return None
@@ -50,7 +59,7 @@ def driver(trial: Trial, hangs: bool) -> str | None:
                 "signal.alarm(0)",
                 f"time.sleep({seconds})  # If this rank left, its peers would not hang but fail.",
             ]
-    known = ("asyncio", "faulthandler", "importlib", "pytest", "runpy", "signal", "subprocess", "sys", "time")
+    known = "ast asyncio faulthandler importlib pytest runpy signal subprocess sys time traceback".split()  # noqa: SIM905
     imports = [f"import {name}" for name in known if any(f"{name}." in line for line in lines)]
     return "\n".join([*imports, "", 'if __name__ == "__main__":', *("    " + line for line in lines)]) + "\n"
 

@@ -3,17 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Literal
 
 from packaging.version import Version
 
-from ..judge.claims import Boundary, Doubt, Finding, claims
+from ..judge.claims import Boundary, Doubt, Finding, Span, claims
+from ..judge.symptoms.prints import in_a_line
 from ..model.record import Record
 from ..model.verdict import Verdict
 from ..text import sentence
 from .places import Places, spans
-
-State = Literal["open", "affected", "fixed", "not reproduced", "undecided"]
 
 
 def affected_range(record: Record, found: Finding) -> str:
@@ -39,9 +37,9 @@ def _dependencies_too(boundary: Boundary) -> str:
     return "but dependencies changed too (`repro bisect` tells which did it)"
 
 
-def start_in_words(finding: Finding) -> str:
+def start_in_words(span: Span) -> str:
     """Empty if no clean release is known before the affected ones."""
-    if not (start := finding.start):
+    if not (start := span.start):
         return ""
     good, bad = start.good.version, start.bad.version
     if start.doubt is Doubt.DEPENDENCY:
@@ -53,9 +51,19 @@ def start_in_words(finding: Finding) -> str:
     return f"introduced in {bad}" if start.exact else f"introduced after {good}, by {bad}"
 
 
-def fix_in_words(finding: Finding) -> str:
-    if not (fix := finding.fix):
-        return "not fixed in the latest release" if finding.is_open else "no fix seen"
+def change_in_words(change: Boundary) -> str:
+    """Both sides are quoted, since only a person can tell whether the new one is right."""
+    assert change.good.outcome
+    old = in_a_line((change.bad.seen or "").removeprefix("printed: "))
+    where = f"in {change.good.version}" if change.exact else f"after {change.bad.version}, by {change.good.version}"
+    doubt = f", {_dependencies_too(change)}" if change.doubt else ""
+    return f"changed {where}, from `{old}` to `{in_a_line(change.good.outcome.text) or 'nothing'}`{doubt}"
+
+
+def fix_in_words(span: Span, is_open: bool = False) -> str:
+    if not (fix := span.fix):
+        unfixed = "not fixed in the latest release" if is_open else "no fix seen"
+        return change_in_words(span.change) if span.change else unfixed
     good, bad = fix.good.version, fix.bad.version
     if fix.doubt is Doubt.DEPENDENCY and fix.blame:
         cure = (
@@ -70,9 +78,24 @@ def fix_in_words(finding: Finding) -> str:
         return f"no fix seen: {good} is clean, but came out before {bad}"
     if fix.doubt is Doubt.CRASH_AT_EXIT:
         return f"no fix seen: on {good} the probe returns, but every run then dies of the same signal"
-    if fix.doubt is Doubt.YANKED:
-        return f"{good} is clean but yanked" + (f"; {finding.upgrade.version} is clean too" if finding.upgrade else "")
+    if fix.doubt in (Doubt.YANKED, Doubt.SEEN_ELSEWHERE):
+        why = "yanked" if fix.doubt is Doubt.YANKED else "shows the symptom in another series"
+        return f"{good} is clean but {why}" + (f"; {span.upgrade.version} is clean too" if span.upgrade else "")
     return f"fixed in {good}" if fix.exact else f"fixed after {bad}, by {good}"
+
+
+def newest_fix(finding: Finding) -> str:
+    return fix_in_words(finding.newest, finding.is_open)
+
+
+def other_spans(record: Record, finding: Finding) -> str:
+    """For a bug that came back: each span but the newest."""
+    words = (
+        (spans(record, (entry.version for entry in span.affected)), start_in_words(span), fix_in_words(span))
+        for span in finding.spans
+        if span is not finding.newest
+    )
+    return "; ".join(", ".join(filter(None, parts)) for parts in words)
 
 
 def _clause(record: Record, finding: Finding) -> str:
@@ -80,7 +103,10 @@ def _clause(record: Record, finding: Finding) -> str:
         only_flaky = all(entry.verdict == Verdict.FLAKY for entry in finding.affected)
         how = "reproduced in some runs" if only_flaky else "reproduced"
         seen = f"{how} on {record.subject} {affected_range(record, finding)}"
-        return ", ".join(filter(None, (seen, start_in_words(finding), fix_in_words(finding))))
+        ends = (
+            words for span in finding.spans for words in (start_in_words(span), fix_in_words(span, finding.is_open))
+        )
+        return ", ".join(filter(None, (seen, *ends)))
     if clean := [entry.version for entry in finding.entries if entry.verdict == Verdict.NOT_REPRODUCED]:
         return f"not reproduced on {record.subject} {spans(record, clean)}"
     return "could not tell" if any(entry.was_run for entry in finding.entries) else "could not be tested"
@@ -102,17 +128,6 @@ def outcome(record: Record) -> str:
     return sentence(by_words(ordered, partial(_clause, record), Places(record)) or "no cell has a current verdict")
 
 
-def state(record: Record) -> State:
-    claimed = claims(record)
-    if not claimed.affected:
-        verdicts = {entry.verdict for finding in claimed.findings for entry in finding.entries}
-        sighted = any(entry.has_sighting for finding in claimed.findings for entry in finding.entries)
-        return "not reproduced" if Verdict.NOT_REPRODUCED in verdicts and not sighted else "undecided"
-    if all(finding.upgrade for finding in claimed.affected):
-        return "fixed"
-    return "open" if any(finding.is_open for finding in claimed.affected) else "affected"
-
-
 def overall(record: Record) -> tuple[str, str]:
     """The affected range and the fix, over all series."""
     claimed = claims(record)
@@ -120,6 +135,6 @@ def overall(record: Record) -> tuple[str, str]:
         return "none seen", "-"
     widest = max(affected, key=lambda one: (len(one.affected), one.affected[-1].order))
     same = len({(one.affected[0].order, one.affected[-1].order) for one in affected}) == 1
-    fixes = set(map(fix_in_words, affected))
+    fixes = set(map(newest_fix, affected))
     fix = claimed.fixed_in or (fixes.pop() if len(fixes) == 1 else "differs between series")
     return affected_range(record, widest) + ("" if same else ", in the widest series"), fix

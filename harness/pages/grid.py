@@ -103,7 +103,8 @@ def grid(record: Record) -> Grid:
 
 
 def _look(row: Row) -> list[object]:
-    return [entry and (entry.verdict, entry.reason, entry.stale, _is_baseline(entry)) for entry in row.entries]
+    """Rows are merged only where their cells ended in the same way."""
+    return [one and (one.verdict, one.reason, one.outcome, one.stale, _is_baseline(one)) for one in row.entries]
 
 
 def _spanning(some: Sequence[Ratio]) -> Ratio | None:
@@ -158,15 +159,16 @@ def short_grid(record: Record) -> tuple[Grid, int]:
     groups = [list(group) for _, group in groupby(rows, lambda row: (_look(row), row.first.yanked))]
     telling = set()
     for finding in claims(record).affected:
-        ends = [one.good for one in (finding.start, finding.fix) if one]
-        telling |= {entry.order for entry in (finding.affected[0], finding.affected[-1], *ends)}
+        telling |= {boundary.good.order for boundary in finding.boundaries}
+        for span in finding.spans:
+            past = [entry for entry in finding.entries if entry.order > span.affected[-1].order][:1]
+            telling |= {entry.order for entry in (span.affected[0], span.affected[-1], *past)}
 
-    def merit(group: list[Row]) -> tuple[bool, Version]:
-        return group is groups[-1] or any(row.first.order in telling for row in group), group[-1].first.order
+    def is_telling(group: list[Row]) -> bool:
+        return group is groups[-1] or any(row.first.order in telling for row in group)
 
-    best = sorted(groups, key=merit)[-_FEW_ROWS:]
-    if len(groups) > _FEW_ROWS and telling:
-        best = [group for group in best if merit(group)[0]]
+    has_too_many = len(groups) > _FEW_ROWS and telling
+    best = list(filter(is_telling, groups)) if has_too_many else groups[-_FEW_ROWS:]
     releases = list(map(Version, record.releases))
     kept = tuple(_merged(group, releases) for group in sorted(best, key=lambda group: group[0].first.order))
     return Grid(whole.subject, columns, kept), len(rows) - sum(map(len, best))

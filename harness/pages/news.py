@@ -22,12 +22,14 @@ def _state(entry: Entry) -> str:
 def _release_news(finding: Finding, older: Entry, newer: Entry) -> str:
     said = f"{newer.subject} {newer.version}: {_state(newer)}; {older.version}"
     if older.verdict in AFFECTED and newer.verdict == Verdict.NOT_REPRODUCED:
-        boundary = finding.fix if finding.fix and finding.fix.good.key == newer.key else None
-        parts = [f"{said} still is.", sentence(fix_in_words(finding)) if boundary else ""]
+        span = next(span for span in finding.spans if older in span.affected)
+        boundary = next((one for one in (span.fix, span.change) if one and one.good.key == newer.key), None)
+        parts = [f"{said} still is.", sentence(fix_in_words(span)) if boundary else ""]
     elif older.verdict == Verdict.NOT_REPRODUCED and newer.verdict in AFFECTED:
-        boundary = finding.start if finding.affected[0].key == newer.key else None
-        back = finding.affected[0].key != newer.key
-        parts = [f"{said} is not.", "The bug is back." if back else sentence(start_in_words(finding))]
+        first = finding.spans[0]
+        back = first.affected[0].key != newer.key
+        boundary = None if back else first.start
+        parts = [f"{said} is not.", "The bug is back." if back else sentence(start_in_words(first))]
     else:
         return f"{said} is {older.verdict}."
     if boundary and boundary.blame and boundary.blame.changed:

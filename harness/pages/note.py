@@ -17,7 +17,7 @@ from . import markdown as md
 from . import remarks
 from .answer import exhibit
 from .bundle import DRIVER, Bundle
-from .findings import outcome, overall, state
+from .findings import outcome, overall
 from .grid import grid
 from .places import spans
 from .remarks import Remark
@@ -28,6 +28,7 @@ GITHUB_LIMIT = 65_536
 _STATUS = {
     "open": "open: the latest release is affected",
     "affected": "affected; there is no answer for the latest release",
+    "changed": "changed: a person must say whether the new outcome is right",
     "fixed": "fixed",
     "not reproduced": "not reproduced in what was run",
     "undecided": "undecided: no cell gave a clear answer",
@@ -51,7 +52,7 @@ def _header(record: Record) -> str:
     fields = {
         "Evidence": f"{count(sum(entry.total for entry in ran), 'isolated run')} in {count(len(ran), 'cell')}",
         "Outcome": outcome(record),
-        "Status": _STATUS[state(record)],
+        "Status": _STATUS[claims(record).state],
         "Cause": record.about.cause,
         "Fixed in": overall(record)[1],
         "Workaround": listed(working, "or") or ("none of those tried works" if tried else "none was tried"),
@@ -75,11 +76,14 @@ def _confirmed(record: Record, shown: Entry | None) -> list[str]:
         said = "; ".join(dict.fromkeys(map(narration.ending, ranks))) if control.passed else control.detail
         result = f"Control {md.code(control.name)} {'passed' if control.passed else 'failed'}"
         lines.append(f"{result}." if said == "returned" else f"{result}: {md.code(said)}")
-    limits = (
-        f"{proof.limits.memory / 2**30:.3g} GiB of memory, {proof.limits.cpus:g} CPU and {proof.limits.pids} processes"
-    )
-    isolation = f"Each run had a fresh container with {listed(proof.isolation)}, and a limit of {limits}."
-    return [*lines, md.text(isolation)]
+    limits = {
+        "memory": f"{proof.limits.memory / 2**30:.3g} GiB of memory",
+        "cpus": f"{proof.limits.cpus:g} CPU",
+        "pids": f"{proof.limits.pids} processes",
+    }
+    enforced = listed(said for name, said in limits.items() if name not in proof.unenforced)
+    isolation = f"Each run had a fresh container with {listed(proof.isolation)}"
+    return [*lines, md.text(f"{isolation}, and a limit of {enforced}." if enforced else f"{isolation}.")]
 
 
 def not_confirmed(record: Record) -> list[Remark]:
@@ -105,17 +109,15 @@ def not_confirmed(record: Record) -> list[Remark]:
 
 
 def _next_steps(record: Record) -> list[str]:
-    name, now = shlex.quote(record.about.path or record.recipe), state(record)
+    name, now = shlex.quote(record.about.path or record.recipe), claims(record).state
     affected = claims(record).affected
     steps = {}
     if now != "fixed":
         steps[f"repro recheck {name}"] = "When the next release is out" if now == "open" else "For the latest release"
     if now == "open":
         steps[f"repro matrix {name} --candidate FIX"] = "For a proposed fix (a patch, a branch or a pull request)"
-    searched = all(one.start or one.entries[0].verdict not in AFFECTED for one in affected)
-    if not searched or any(
-        edge and not edge.holds and not edge.blame for one in affected for edge in (one.start, one.fix)
-    ):
+    searched = all(one.spans[0].start or one.entries[0].verdict not in AFFECTED for one in affected)
+    if not searched or any(not edge.holds and not edge.blame for one in affected for edge in one.boundaries):
         steps[f"repro bisect {name}"] = "For the ends of the affected range"
     if any(entry.reason == "no-gpu" for entry in record.cells):
         steps[f"repro matrix {name} --resume"] = "On a machine with GPUs"

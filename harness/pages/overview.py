@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import quote
 
+from ..judge.claims import State, claims
 from ..model.record import Record
 from . import markdown as md
 from .answer import Answer, answer
-from .findings import State, overall, state
+from .findings import overall
 
 _HEADINGS = {
     "open": "Open",
     "affected": "Reproduced, with no fix claimed",
+    "changed": "Changed: a person must look",
     "fixed": "Fixed",
     "not reproduced": "Not reproduced",
     "undecided": "Undecided",
@@ -33,7 +35,7 @@ class Summary:
     @classmethod
     def of(cls, folder: str, record: Record) -> Self:
         checked = (record.checked or "-")[:10]
-        return cls(record, quote(folder, safe=""), state(record), answer(record), *overall(record), checked)
+        return cls(record, quote(folder, safe=""), claims(record).state, answer(record), *overall(record), checked)
 
 
 def by_state(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:

@@ -10,11 +10,6 @@ from ..model.values import digest
 from ..progress import Progress
 
 _SEAL = re.compile(r"\n<!-- Drawn by repro-harness \((\w+)\)\. Once edited, this file is left alone\. -->\s*\Z")
-# How the files of the first release end, which had no seal.
-_UNSEALED = re.compile(
-    r"(draws this page from the records\.|Checked on (\d{4}-\d\d-\d\d|no day yet)\."
-    r"|### Next verification\n\n(- .*\n)+(\n### Rerun it\n(?s:.*)</details>)?)\s*\Z"
-)
 
 
 def _is_ours(path: Path) -> bool:
@@ -23,7 +18,7 @@ def _is_ours(path: Path) -> bool:
     text = path.read_text("utf-8", "replace") if path.is_file() else "?"
     if seal := _SEAL.search(text):
         return seal[1] == digest(text[: seal.start()])[:8]
-    return not text.strip() or bool(_UNSEALED.search(text))
+    return not text.strip()
 
 
 def write_unless_theirs(path: Path, text: str, progress: Progress) -> str:

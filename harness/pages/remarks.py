@@ -106,13 +106,13 @@ def lock_notes(record: Record) -> list[Remark]:
 
 
 def asides(record: Record) -> list[Remark]:
-    """What clean runs saw that is not the symptom."""
+    """What the runs saw that is not the symptom."""
     groups, places = defaultdict(list), Places(record)
     for entry in current(record):
         for remark in entry.remarks:
             groups[_INCIDENTAL.sub("", remark)].append((entry, remark))
     kept = list(groups.values())[:_MOST_REMARKS]
-    return [Remark(f"Clean on {places([entry for entry, _ in group])}", group[0][1]) for group in kept]
+    return [Remark(f"On {places([entry for entry, _ in group])}", group[0][1]) for group in kept]
 
 
 def limits_of_clean(record: Record) -> list[Remark]:

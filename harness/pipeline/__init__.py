@@ -1,1 +1,1 @@
-"""From cells to the record's entries: the session, the steps, and their threads."""
+"""From a recipe to its record. `runner.working_on` opens the work, and `path.carry` is what happens to each cell."""

@@ -23,6 +23,7 @@ from ..model.record import Entry
 from ..model.values import digest
 from ..model.verdict import Verdict
 from ..sources.git import Repository
+from .opening import open_ledger, reconcile
 from .order import Order
 from .runner import Runner
 
@@ -36,6 +37,13 @@ def _installed(file: WheelFile) -> str:
     return digest({name: hashlib.sha256(content).hexdigest() for name, content in contents.items()})[:12]
 
 
+def for_commits(runner: Runner) -> Runner:
+    """Commits have a record of their own, by which an interrupted search resumes."""
+    ledger = open_ledger(runner.ledger.folder / "commits", runner.plan.recipe)
+    reconcile(ledger, runner.plan, runner.workshop)
+    return Runner(runner.plan, runner.workshop, ledger)
+
+
 class CommitCells:
     """Commits that install the same files share a cell, and so its runs."""
 
@@ -45,7 +53,7 @@ class CommitCells:
         """Every commit gets the packages of the commit `anchor`, and the build tools of the day of `newest`."""
         self._anchor = anchor
         self._runner, self._repository, self._tag_prefix = runner, repository, tag_prefix
-        self._cell = runner.study.locks.settled(cell.but())
+        self._cell = runner.workshop.locks.settled(cell.but())
         self._day = datetime.fromisoformat(repository.describe(newest).date)
         self._built: Once[Candidate] = Once()
         self._candidates: Once[Candidate] = Once()
@@ -70,7 +78,7 @@ class CommitCells:
             with suppress(Untestable):
                 like = None if commit == self._anchor else self._candidate(self._anchor)
             candidate = self._candidates.get(content, lambda: Candidate(change, self._expected, like))
-            candidate.applied(workshop, self._cell, plan.trial(self._runner.study.recipe, self._cell))
+            candidate.applied(workshop, self._cell, plan.trial(self._runner.plan.recipe, self._cell))
         except (InputError, zipfile.BadZipFile) as error:
             raise Untestable("build", str(error)) from None
         return candidate
@@ -82,7 +90,7 @@ class CommitCells:
         try:
             candidate = self._candidate(commit)
         except Untestable as cause:
-            blank = self._runner.study.blank_entry(self._cell.but(candidate=f"commit {commit[:10]}"))
+            blank = self._runner.plan.blank_entry(self._cell.but(candidate=f"commit {commit[:10]}"))
             return replace(blank, verdict=Verdict.UNTESTABLE, reason=cause.reason, detail=cause.detail)
         return Order(self._cell.but(candidate=candidate.label), runs, resume=True, candidate=candidate)
 

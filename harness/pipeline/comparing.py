@@ -3,23 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..errors import MachineError
 from ..inside.events import shorten
 from ..inside.supervision.output import KEPT
 from ..judge.comparisons import FEWEST_PAIRS, MOST_PAIRS, Compared, compare, is_cut_short
-from ..judge.verdicts import RunJudgement, judge_run
+from ..judge.verdicts import Allowed, RunJudgement, judge_run
 from ..model.observation import Run
 from ..recipe.load import Recipe
 from .jobs import Prepared
-from .order import Order
-
-
-class Unsettled(MachineError):
-    """A comparison needs more pairs. `order` asks for them, and holds those that were made."""
-
-    def __init__(self, order: Order) -> None:
-        super().__init__("a comparison was not finished")
-        self.order = order
+from .order import Again
 
 
 @dataclass(frozen=True)
@@ -38,11 +29,11 @@ def for_the_record(run: Run) -> Run:
     return replace(run, ranks=tuple(ranks))
 
 
-def judge_pairs(recipe: Recipe, prepared: Prepared, ours: Sequence[Run], theirs: Sequence[Run]) -> Comparison:
-    """Raises Unsettled if more pairs may tell."""
+def judge_pairs(recipe: Recipe, prepared: Prepared, ours: Sequence[Run], theirs: Sequence[Run]) -> Comparison | Again:
     symptom, locked, cell = recipe.spec.compares, prepared.locked, prepared.entry
     assert symptom
-    judged = [judge_run(run, [], recipe.spec.without) for run in ours]
+    allowed = Allowed(recipe.spec.exits, recipe.spec.may_fail)
+    judged = [judge_run(run, [], recipe.spec.without, allowed) for run in ours]
     judged = [
         RunJudgement("clean") if is_cut_short(symptom, run) and one.reason != "sandbox" else one
         for run, one in zip(ours, judged, strict=True)
@@ -50,14 +41,14 @@ def judge_pairs(recipe: Recipe, prepared: Prepared, ours: Sequence[Run], theirs:
     # A run that fails early is not fast, and neither is one beside a baseline that did.
     if any(one.result != "clean" for one in judged):
         return Comparison(judged)
-    for one in (judge_run(run, [], recipe.spec.without) for run in theirs):
+    for one in (judge_run(run, [], recipe.spec.without, allowed) for run in theirs):
         if one.result != "clean":
             return Comparison(judged, baseline_failure=one)
     version = locked.lock.versions.get(cell.subject, cell.version)
     compared = compare(symptom, ours, theirs, cell.subject, version, locked.trial.timeout)
     if not compared.is_final and len(ours) < MOST_PAIRS:
         more = min(max(len(ours), FEWEST_PAIRS - len(ours)), MOST_PAIRS - len(ours))
-        raise Unsettled(replace(prepared.order, runs=more, resume=False, earlier=(tuple(ours), tuple(theirs))))
+        return Again(replace(prepared.order, runs=more, resume=False, earlier=(tuple(ours), tuple(theirs))))
     if compared.shows is None:
         return Comparison([RunJudgement("failed", "noise", compared.detail)] * len(ours), compared)
     return Comparison(

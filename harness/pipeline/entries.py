@@ -2,18 +2,29 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from packaging.version import Version
 
 from ..candidates.candidate import Applied
-from ..errors import InputsMissed, MachineError
+from ..errors import MachineError
 from ..executors.job import Result
 from ..inside import parcel
+from ..judge.claims import is_right
 from ..judge.comparisons import Compared
-from ..judge.verdicts import RunJudgement, crashed_at_exit, effect, judge_cell, judge_control, judge_run, side_remarks
+from ..judge.verdicts import (
+    Allowed,
+    RunJudgement,
+    crashed_at_exit,
+    effect,
+    judge_cell,
+    judge_control,
+    judge_run,
+    side_remarks,
+)
 from ..ledger.locks import lock_name
 from ..model.observation import Run
-from ..model.record import RULES, Baseline, Control, Entry, Evidence, Ratio
+from ..model.record import RULES, Baseline, Control, Entry, Evidence, Outcome, Ratio
 from ..model.sandbox import ISOLATION
 from ..model.values import from_json, timestamp
 from ..model.verdict import Effect, Verdict
@@ -22,19 +33,16 @@ from ..text import listed
 from ..version import __version__
 from .comparing import Comparison, for_the_record, judge_pairs
 from .jobs import Locked, Prepared, cell_label
-from .order import Order
+from .order import Again, Done, KnownBug, Order
 
 _TORCH_BUILDS = {"index": "the package index's build", "cpu-index": "the build of PyTorch's CPU index"}
 
 
 def _observations(answers: Sequence[bytes]) -> list[Run]:
     try:
-        observed = [from_json(Run, answer) for answer in answers]
+        return [from_json(Run, answer) for answer in answers]
     except ValueError:
         raise MachineError("a container's report could not be read, so its cell has no verdict") from None
-    if missed := frozenset(name for run in observed for name in run.missed):
-        raise InputsMissed(missed)
-    return observed
 
 
 def unprepared(entry: Entry, why: str) -> Entry:
@@ -46,10 +54,7 @@ def unprepared(entry: Entry, why: str) -> Entry:
     )
 
 
-def _preparation(recipe: Recipe, result: Result) -> Control | None:
-    if result.first is None:
-        return None
-    (run,) = _observations([result.first])
+def _preparation(recipe: Recipe, run: Run, result: Result) -> Control:
     check = judge_run(run, [], recipe.spec.without)
     if check.result == "clean" and not result.answers:
         check = RunJudgement("failed", "limit", f"it wrote more than {parcel.MOST_BYTES >> 20} MiB")
@@ -57,12 +62,14 @@ def _preparation(recipe: Recipe, result: Result) -> Control | None:
     return Control(name="prepare", passed=check.result == "clean", detail=check.detail, run=run)
 
 
-def _controls(recipe: Recipe, locked: Locked, runs: Iterable[Run]) -> Iterator[tuple[Control, RunJudgement]]:
+def _controls(
+    recipe: Recipe, locked: Locked, runs: Iterable[Run], allowed: Allowed
+) -> Iterator[tuple[Control, RunJudgement]]:
     remaining = iter(runs)
     for control in locked.controls:
         run, check = None, RunJudgement("failed", "control", control.obstacle)
         if control.lock:
-            check = judge_control(run := next(remaining), recipe.spec.symptom, recipe.spec.without)
+            check = judge_control(run := next(remaining), recipe.spec.symptom, recipe.spec.without, allowed)
             run = replace(for_the_record(run), result=check.result)
         yield Control(name=control.name, passed=check.result == "clean", detail=check.detail, run=run), check
 
@@ -112,25 +119,31 @@ def _with_comparison(
     return replace(entry, detail=compared.detail, ratio=compared.ratio, difference=compared.difference)
 
 
-def judged_entry(recipe: Recipe, prepared: Prepared, result: Result) -> Entry:
-    """Raises InputsMissed or Unsettled if the cell must be run again."""
-    wanted, cell, first = recipe.spec.symptom, prepared.entry, _preparation(recipe, result)
+def judge(recipe: Recipe, prepared: Prepared, result: Result) -> Done | Again:
+    spec, cell = recipe.spec, prepared.entry
+    answers, preparing = _observations(result.answers), _observations([result.first] if result.first else [])
+    if missed := frozenset(name for run in (*preparing, *answers) for name in run.missed):
+        return Again(prepared.order, missed)
+    first = _preparation(recipe, preparing[0], result) if preparing else None
     if first and not first.passed:
-        return unprepared(cell, first.detail)
+        return Done(unprepared(cell, first.detail))
+    wanted, allowed = spec.symptom, Allowed(spec.exits, spec.may_fail, spec.probe.kind == "test", result.blind)
     observed: dict[str, list[Run]] = {
         "cell": [*prepared.order.earlier[0]],
         "baseline": [*prepared.order.earlier[1]],
         "control": [],
     }
-    for side, run in zip(prepared.sides, _observations(result.answers), strict=True):
+    for side, run in zip(prepared.sides, answers, strict=True):
         observed[side].append(run)
-    runs, controls = observed["cell"], list(_controls(recipe, prepared.locked, observed["control"]))
+    runs, controls = observed["cell"], list(_controls(recipe, prepared.locked, observed["control"], allowed))
     checks = [(control.name, check) for control, check in controls]
     if baseline := prepared.locked.baseline:
         comparison = judge_pairs(recipe, prepared, runs, observed["baseline"])
+        if isinstance(comparison, Again):
+            return comparison
         checks += [(f"{cell.subject} {baseline.name}", one) for one in [comparison.baseline_failure] if one]
     else:
-        comparison = Comparison([judge_run(run, wanted, recipe.spec.without) for run in runs])
+        comparison = Comparison([judge_run(run, wanted, spec.without, allowed) for run in runs])
     judged = comparison.runs
     judgement = judge_cell(judged, checks)
     used = [rank.used_gpu for run in runs for rank in run.ranks]
@@ -143,26 +156,42 @@ def judged_entry(recipe: Recipe, prepared: Prepared, result: Result) -> Entry:
         total=judgement.total,
         reason=judgement.reason,
         detail=judgement.detail + idle,
-        effect=effect(judgement, judged, prepared.order.clean_runs_needed) if cell.is_remedy else None,
+        effect=effect(judgement, judged, prepared.order.bug.clean_runs_needed) if cell.is_remedy else None,
+        outcome=None if judgement.reproduced or judgement.reason == "control" else _shared_outcome(judged),
         seen=next((one.detail for one in judged if one.result == "symptom"), None),
         remarks=side_remarks(runs, wanted),
         crashed_at_exit=crashed_at_exit(runs, wanted),
         when=timestamp(),
         evidence=_evidence(prepared, result, runs, [*(control for control, _ in controls), *filter(None, [first])]),
     )
+    if entry.reason == "no-gpu":
+        return Done(replace(entry, evidence=None, seen=None, remarks=()))
     if recipe.spec.compares:
         entry = _with_comparison(recipe, entry, prepared, comparison.compared, observed["baseline"])
     applied = prepared.locked.applied
     if applied and entry.verdict == Verdict.NOT_REPRODUCED:
-        return _against_like(entry, applied, prepared.order)
-    return entry
+        return Done(_as_a_fix(entry, applied, prepared.order))
+    return Done(entry)
 
 
-def _against_like(clean: Entry, applied: Applied, order: Order) -> Entry:
-    """A candidate's being clean shows a fix only if it could have had the bug."""
+def _shared_outcome(runs: Sequence[RunJudgement]) -> Outcome | None:
+    """The outcome that says least for a fix, if the runs differ."""
+    outcomes = [run.outcome for run in runs if run.outcome]
+    return min(outcomes, key=lambda one: one.kind == "right") if len(outcomes) == len(runs) else None
+
+
+def _predates(bug: KnownBug, version: Version, committed: datetime | None) -> bool:
+    # A development version, or none at all, says nothing of a checkout's age.
+    is_dated = Version(version.base_version) > Version("0.0.0") and not version.is_devrelease
+    by_version = is_dated and bug.first_affected and Version(version.base_version) < bug.first_affected
+    return bool(by_version or (committed and bug.first_published and committed < bug.first_published))
+
+
+def _as_a_fix(clean: Entry, applied: Applied, order: Order) -> Entry:
+    """A clean candidate shows a fix only if it could have had the bug, and prints what is known to be right."""
     if applied.lacking:
         detail = f"it is clean, but lacks the release's compiled {listed(applied.lacking[:3])}, where the bug may lie"
         return replace(clean, verdict=Verdict.OTHER_FAILURE, reason="build", detail=detail, effect="inconclusive")
-    if order.predates_bug(Version(applied.wheel.version)):
+    if _predates(order.bug, Version(applied.wheel.version), order.candidate.committed if order.candidate else None):
         return replace(clean, effect="inconclusive", predates_bug=True)
-    return clean
+    return clean if is_right(clean, order.bug.before) else replace(clean, effect="inconclusive")

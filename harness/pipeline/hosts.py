@@ -1,41 +1,60 @@
-"""The cells whose packages unreleased code is run with, where no boundary says which."""
+"""Which cells lend their packages to unreleased code, and what is known of the bug that it is tried against."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
 from ..errors import InputError, Untestable
-from ..judge.claims import by_series
+from ..judge.claims import by_series, claims, clean_runs_needed
+from ..judge.counts import MOST_CONFIRMING_RUNS
+from ..locks.cells import CellLocks
 from ..model.cell import Cell
 from ..model.verdict import AFFECTED
 from ..recipe.load import Recipe
+from .opening import make_plan, open_ledger, open_workshop
+from .order import KnownBug
+from .runner import Runner
 from .session import Session
-from .study import Study
 
 
 def for_sources(session: Session, recipe: Recipe) -> Recipe:
     """The recipe as it is or, if no release of its matrix can be installed, with none."""
-    study = Study(session, recipe)
     with suppress(InputError):
-        if _installable(study, study.planned):
+        plan = make_plan(session, recipe)
+        locks = open_workshop(session, plan, open_ledger(session.folder_of(recipe), recipe)).locks
+        if _last_installable(locks, plan.cells):
             return recipe
     return recipe.without_releases()
 
 
-def _installable(study: Study, cells: Sequence[Cell]) -> Cell | None:
-    """The last of them that can be."""
+def _last_installable(locks: CellLocks, cells: Sequence[Cell]) -> Cell | None:
     for cell in reversed(cells):
         with suppress(Untestable):
-            study.locks.lock(cell)
-            return study.locks.settled(cell)
+            locks.lock(cell)
+            return locks.settled(cell)
     return None
 
 
-def host_cells(study: Study) -> list[Cell]:
+def host_cells(runner: Runner) -> list[Cell]:
     """In each series that can run here, the newest release that is known to be affected, or else the newest."""
+    known = by_series(entry for entry in runner.record.cells if entry.verdict in AFFECTED and not entry.stale)
     hosts = []
-    for series, example in study.series.items():
-        known = by_series(one for one in study.ledger.record.cells if one.verdict in AFFECTED and not one.stale)
-        cells = [*(cell for cell in study.planned if cell.series == series), *known.get(series, ())]
-        if study.can_run(example) and (cell := _installable(study, cells)):
+    for series, example in runner.plan.series.items():
+        cells = [*(cell for cell in runner.plan.cells if cell.series == series), *known.get(series, ())]
+        if runner.can_run(example) and (cell := _last_installable(runner.workshop.locks, cells)):
             hosts.append(cell)
     return hosts
+
+
+def known_bug(runner: Runner, cell: Cell) -> KnownBug:
+    """What the record knows of the bug in this cell's series."""
+    finding = claims(runner.record).of(cell)
+    if not finding or not finding.spans:
+        return KnownBug()
+    first, start = finding.affected[0].order, finding.newest.start
+    needed = clean_runs_needed(runner.entry(cell) or finding.affected[-1])
+    release = runner.plan.releases.get(first)
+    return KnownBug(needed, first, release.published if release else None, start.good if start else None)
+
+
+def runs_against(bug: KnownBug, usual: int) -> int:
+    return max(usual, min(bug.clean_runs_needed, MOST_CONFIRMING_RUNS))

@@ -1,6 +1,6 @@
 """From an order to its locks, and from those to a job."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .. import plan
 from ..candidates.candidate import Applied
@@ -8,7 +8,6 @@ from ..candidates.protocol import Workshop
 from ..errors import Untestable
 from ..executors import Executor
 from ..executors.job import Job, Step, run_step
-from ..inputs.supply import Supply
 from ..judge.comparisons import FEWEST_PAIRS
 from ..model.cell import Cell
 from ..model.lock import Lock, WheelFile
@@ -29,6 +28,8 @@ class LockedControl:
 
 @dataclass(frozen=True)
 class Locked:
+    cell: Cell
+    """With its Python chosen."""
     trial: Trial
     lock: Lock
     controls: tuple[LockedControl, ...]
@@ -77,9 +78,11 @@ def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
             raise Untestable("no-gpu", why)
 
 
-def lock_cell(recipe: Recipe, order: Order, workshop: Workshop, supply: Supply) -> Locked:
-    """Raises Untestable if the cell cannot exist."""
-    cell, applied = order.cell, list[Applied]()
+def resolve(recipe: Recipe, order: Order, workshop: Workshop) -> Locked:
+    """The locks of a cell's probe, controls and baseline. Raises Untestable if the cell cannot exist."""
+    workshop.sources.stop.check()
+    check_gpus(recipe, order.cell, workshop.executor)
+    cell, supply, applied = workshop.locks.settled(order.cell), workshop.supply, list[Applied]()
 
     def lock_of(trial: Trial, host: Cell = cell) -> Lock:
         if not order.candidate or (host is not cell and cell.subject in cell.prepared_with):
@@ -106,12 +109,7 @@ def lock_cell(recipe: Recipe, order: Order, workshop: Workshop, supply: Supply) 
     if first := plan.preparation(recipe, cell):
         preparation = locked_control("prepare", first, plan.preparing(recipe, cell) if cell.prepared_with else cell)
     wheels = {one.wheel.key: one.file for one in applied}
-    return Locked(trial, lock, controls, wheels, next(iter(applied), None), baseline, preparation)
-
-
-def with_built_wheels(locked: Locked, workshop: Workshop) -> Locked:
-    built = {key: file for lock in locked.locks for key, file in workshop.builds.wheels_of(lock).items()}
-    return replace(locked, wheels=locked.wheels | built)
+    return Locked(cell, trial, lock, controls, wheels, next(iter(applied), None), baseline, preparation)
 
 
 def _sides(recipe: Recipe, order: Order, locked: Locked) -> list[str]:
@@ -122,7 +120,10 @@ def _sides(recipe: Recipe, order: Order, locked: Locked) -> list[str]:
     return ["cell", "baseline"] * max(order.runs, FEWEST_PAIRS)
 
 
-def make_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked, supply: Supply) -> Prepared:
+def build(recipe: Recipe, order: Order, entry: Entry, locked: Locked, workshop: Workshop) -> Prepared:
+    """Fetch the inputs, build the wheels that no index has, and describe the runs. Executors build the images."""
+    supply = workshop.supply
+    built = {key: file for lock in locked.locks for key, file in workshop.builds.wheels_of(lock).items()}
     supply.ensure()
 
     def step(part: LockedControl) -> Step:
@@ -136,7 +137,7 @@ def make_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked, supply:
     job = Job(
         steps=tuple(map(step, (*parts, *controls))),
         files=recipe.files,
-        wheels=locked.wheels,
+        wheels=locked.wheels | built,
         first=step(locked.preparation) if locked.preparation and locked.preparation.lock else None,
         in_turn=bool(locked.baseline),
         alone=bool(locked.baseline and recipe.spec.compares and recipe.spec.compares.slower),

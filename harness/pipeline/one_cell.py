@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from packaging.utils import canonicalize_name
 
 from .. import plan
+from ..candidates.protocol import Workshop
 from ..errors import InputError, Untestable
 from ..model.cell import Cell
 from ..model.lock import Lock
+from ..model.record import Entry
 from ..model.verdict import AFFECTED
+from ..recipe import Recipe
 from ..text import listed
-from .study import Study
+from .opening import make_plan, open_ledger, open_workshop
+from .session import Session
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,16 @@ class Pick:
     where: Sequence[str] = ()
     """Conditions such as "python=3.11"."""
     workaround: str | None = None
+
+
+@dataclass(frozen=True)
+class Picked:
+    cell: Cell
+    lock: Lock
+    entry: Entry | None
+    workshop: Workshop
+    lacks_inputs: bool
+    """Whether no run has shown yet which input files the probe asks for."""
 
 
 def _narrowed(cells: list[Cell], condition: str) -> list[Cell]:
@@ -33,35 +47,38 @@ def _narrowed(cells: list[Cell], condition: str) -> list[Cell]:
     return kept
 
 
-def one_cell(study: Study, pick: Pick) -> tuple[Cell, Lock]:
+def one_cell(session: Session, recipe: Recipe, pick: Pick) -> Picked:
     """Of several series, one of the recipe's own, then one that is known to reproduce, then one with the most ranks."""
-    recipe, version = study.recipe, study.release(pick.version)
+    ledger = open_ledger(session.folder_of(recipe), recipe)
+    whole = make_plan(session, recipe)
+    version = whole.release(pick.version)
     if recipe.spec.prepare:
         raise recipe.error(("prepare",), "export and shell make one container, and `prepare` needs a second")
     if recipe.spec.compares:
-        study.session.progress.notice(f"This is one side of a comparison; the other is {recipe.spec.compares.than}.")
+        session.progress.notice(f"This is one side of a comparison; the other is {recipe.spec.compares.than}.")
     if pick.workaround not in (None, *recipe.spec.workarounds):
         known = listed((f'"{name}"' for name in recipe.spec.workarounds), "and") or "none"
         raise InputError(f'{recipe.path} has no workaround "{pick.workaround}"; it has {known}')
     # The record may have more series than the recipe, such as the days of a search between dates.
-    recorded = (one for one in study.ledger.record.cells if one.is_plain and plan.belongs(recipe, one))
-    offered = (*study.planned, *(one.but(arch=study.session.executor.arch) for one in recorded))
+    recorded = (one for one in ledger.record.cells if one.is_plain and plan.belongs(recipe, one))
+    offered = (*whole.cells, *(one.but(arch=session.executor.arch) for one in recorded))
     cells = list({cell.series: cell.at(version) for cell in offered}.values())
     for condition in pick.where:
         cells = _narrowed(cells, condition)
 
     def merit(cell: Cell) -> tuple[bool, bool, bool, int]:
-        entry = study.ledger.get(cell)
+        entry = ledger.get(cell)
         affected = bool(entry and entry.verdict in AFFECTED and not entry.stale)
-        return study.plans(cell), affected, cell.variant == "cpu", plan.trial(recipe, cell).ranks
+        return whole.includes(cell), affected, cell.variant == "cpu", plan.trial(recipe, cell).ranks
 
     cell = max(cells, key=merit).but(workaround=pick.workaround)
     if len(cells) > 1:
-        study.session.progress.notice(f"Of {len(cells)} series, taking {cell.describe()}; --where picks another.")
-    study.prefer_saved_bases()
+        session.progress.notice(f"Of {len(cells)} series, taking {cell.describe()}; --where picks another.")
+    workshop = open_workshop(session, whole, ledger)
     try:
-        cell = study.locks.settled(cell)
-        study.supply.ensure()
-        return cell, study.supply.added_to(study.locks.lock(cell))
+        cell = workshop.locks.settled(cell)
+        workshop.supply.ensure()
+        lock = workshop.supply.added_to(workshop.locks.lock(cell))
+        return Picked(cell, lock, ledger.get(cell), workshop, workshop.supply.is_unexplored and not ledger.exists)
     except Untestable as cause:
         raise InputError(f"{cell.describe()} cannot exist: {cause.detail}") from None

@@ -1,13 +1,26 @@
-"""What a command asks of the pipeline."""
+"""What a command asks of the pipeline, and what can come of it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 
 from packaging.version import Version
 
 from ..candidates.candidate import Candidate
+from ..errors import MachineError
 from ..model.cell import Cell
 from ..model.observation import Run
+from ..model.record import Entry
+
+
+@dataclass(frozen=True)
+class KnownBug:
+    """What the record knows of the bug that a workaround or a candidate is tried against."""
+
+    clean_runs_needed: int = 1
+    first_affected: Version | None = None
+    first_published: datetime | None = None
+    before: Entry | None = None
+    """The clean release before it, which printed what is right."""
 
 
 @dataclass(frozen=True)
@@ -17,11 +30,29 @@ class Order:
     resume: bool = False
     """Whether the runs of a current entry count toward `runs`."""
     candidate: Candidate | None = None
-    clean_runs_needed: int = 1
-    """Before a workaround or candidate is said to work."""
+    bug: KnownBug = KnownBug()
     quiet: bool = False
-    """Its verdict would mean nothing to the user, since the symptom is not known yet."""
-    predates_bug: Callable[[Version], bool] = lambda version: False
-    """Whether the candidate, given its version, is older than the first affected release."""
+    """Whether to keep its verdict off the terminal, as where the symptom is not known yet."""
+    is_scout: bool = False
+    """Whether it only finds out which input files the probe asks for, and is not recorded."""
     earlier: tuple[tuple[Run, ...], tuple[Run, ...]] = ((), ())
     """The cell's runs and its baseline's, of a comparison that needs more pairs."""
+
+
+@dataclass(frozen=True)
+class Done:
+    entry: Entry
+    is_new: bool = True
+
+
+@dataclass(frozen=True)
+class Again:
+    """The cell needs more runs: a comparison is not settled, or a run `missed` input files that are not fetched yet."""
+
+    order: Order
+    missed: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Trouble:
+    error: MachineError

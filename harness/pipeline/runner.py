@@ -1,71 +1,105 @@
-"""Runs a recipe's cells. Commands and searches differ only in the orders that they hand it."""
+"""Runs a recipe's cells side by side. Commands and searches differ only in the orders that they hand it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
+
+from packaging.version import Version
 
 from ..candidates.protocol import Workshop
-from ..errors import HarnessError, InputsMissed
+from ..errors import HarnessError, MachineError, Untestable, as_machine_error
+from ..ledger.records import Ledger
 from ..model.cell import Cell
 from ..model.lock import Lock
 from ..model.record import Blame, Entry, Record
 from ..model.release import ReleaseMap
+from ..model.values import timestamp
+from ..pages import results_folder
+from ..plan import Plan
 from ..recipe.load import Recipe
-from .comparing import Unsettled
-from .flow import Flow
-from .jobs import Prepared
-from .order import Order
+from .jobs import resolve
+from .opening import make_plan, open_ledger, open_workshop, reconcile
+from .order import Again, Done, Order, Trouble
+from .path import carry
 from .session import Session
-from .steps import Steps
-from .study import Study
+
+# Cells are resolved this many at a time, so that the first are running while later ones resolve.
+_BATCH = 48
 
 
 class Runner:
-    def __init__(self, session: Session, study: Study) -> None:
-        self.study, self.runs = study, study.runs
-        self.workshop = Workshop(session.sources, study.locks, study.builds, session.executor)
-        self._steps = Steps(study, self.workshop)
-        self.troubles, self.ran = self._steps.troubles, self._steps.ran
+    def __init__(self, plan: Plan, workshop: Workshop, ledger: Ledger) -> None:
+        self.plan, self.workshop, self.ledger = plan, workshop, ledger
+        self.runs, self.progress = plan.runs, workshop.sources.progress
+        self.troubles: list[MachineError] = []
+        self.ran: list[Entry] = []
+        """What was run in this invocation, whether or not it displaced the record's entry."""
 
     def run(self, orders: Sequence[Order]) -> list[Entry]:
         """The result of each order, each recorded as it comes. Trouble leaves a verdict None and goes to `troubles`."""
-        sources = self.workshop.sources
-        if fresh := [self.study.blank_entry(order.cell) for order in orders if not self.entry(order.cell)]:
-            self.study.ledger.add(fresh)
-        sources.progress.planned(len(orders))
-        if orders and self.study.supply.is_unexplored:
-            self._scout(orders[0])
-        return self._flow(orders)
+        if fresh := [self.plan.blank_entry(order.cell) for order in orders if not self.entry(order.cell)]:
+            self.ledger.add(fresh)
+        self.progress.planned(len(orders))
+        if orders and self.workshop.supply.is_unexplored:
+            # One run learns which input files the probe asks for, instead of every run of every cell.
+            self._finish(replace(orders[0], runs=1, is_scout=True))
+        pool, started = ThreadPoolExecutor(self.workshop.executor.capacity * 3 // 2 + 1, "cell"), list[Future[Entry]]()
+        try:
+            for first in range(0, len(orders), _BATCH):
+                batch = orders[first : first + _BATCH]
+                no_room = self._announce(batch)
+                started += [pool.submit(self._entry_for, order, no_room) for order in batch]
+            return [future.result() for future in started]
+        except BaseException:
+            self.workshop.sources.stop.set()
+            raise
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
-    def _flow(self, orders: Sequence[Order]) -> list[Entry]:
-        """Cells that lacked an input, and comparisons that need more pairs, go round again."""
-        entries = Flow(orders, self._steps, self.workshop.executor, self.workshop.sources.stop).run()
-        causes = {
-            place: cause for place, order in enumerate(orders) if (cause := self._steps.again.pop(order.cell.key, None))
-        }
-        if missed := {place: cause for place, cause in causes.items() if isinstance(cause, InputsMissed)}:
-            if not self.study.supply.fetch({name for one in missed.values() for name in one.missed}):
-                raise next(iter(missed.values()))
-            self._scout(orders[next(iter(missed))])
-        again = [cause.order if isinstance(cause, Unsettled) else orders[place] for place, cause in causes.items()]
-        for place, entry in zip(causes, self._flow(again) if again else (), strict=True):
-            entries[place] = entry
-        return entries
+    def _announce(self, orders: Sequence[Order]) -> Trouble | None:
+        """Say what these cells will download. Their locks are kept, so `carry` does not resolve them again."""
 
-    def _scout(self, order: Order) -> None:
-        """Learn which files a probe asks for with one run at a time, which counts for nothing, instead of with all."""
-        while isinstance(prepared := self._steps.prepare(replace(order, runs=1)), Prepared):
-            self.workshop.executor.announce(prepared.locked.locks)
-            try:
-                with suppress(Unsettled):
-                    self._steps.judge(prepared, self.workshop.executor.submit(prepared.job).result())
-                return
-            except InputsMissed as error:
-                if not self.study.supply.fetch(error.missed):
-                    raise
+        def locks_of(order: Order) -> list[Lock]:
+            with suppress(Untestable, MachineError), as_machine_error():
+                return resolve(self.plan.recipe, order, self.workshop).locks
+            return []
+
+        pool = ThreadPoolExecutor(4, "resolve")
+        try:
+            self.workshop.executor.announce([lock for locks in pool.map(locks_of, orders) for lock in locks])
+        except MachineError as error:
+            return Trouble(error)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        return None
+
+    def _finish(self, order: Order) -> Done | Trouble:
+        """Carry an order for as long as it needs more runs."""
+        while True:
+            known = self.workshop.supply.fetched
+            step = carry(order, self.plan, self.workshop, self.ledger)
+            if not isinstance(step, Again):
+                return step
+            # Another cell may have fetched the same files meanwhile.
+            if step.missed and not self.workshop.supply.fetch(step.missed) and self.workshop.supply.fetched == known:
+                return Trouble(MachineError("a run keeps asking for files that its inputs do not list"))
+            order = step.order
+
+    def _entry_for(self, order: Order, no_room: Trouble | None) -> Entry:
+        step = no_room or self._finish(order)
+        if isinstance(step, Trouble):
+            self.troubles.append(step.error)
+            self.progress.finished(None)
+            return self.plan.blank_entry(order.cell)
+        if step.is_new and step.entry.was_run:
+            self.ran.append(step.entry)
+        self.progress.finished(step.entry if step.is_new and not order.quiet else None)
+        return step.entry
 
     def run_all(self, orders: Sequence[Order]) -> list[Entry]:
-        """For searches, which cannot go on without an answer."""
+        """As `run`, but trouble is raised: a search cannot go on without an answer."""
         known = len(self.troubles)
         entries = self.run(orders)
         if self.troubles[known:]:
@@ -74,46 +108,68 @@ class Runner:
 
     @property
     def record(self) -> Record:
-        return self.study.ledger.record
+        return self.ledger.record
 
     def entry(self, cell: Cell) -> Entry | None:
-        return self.study.ledger.get(cell)
+        return self.ledger.get(cell)
+
+    def can_run(self, cell: Cell) -> bool:
+        """Whether the recipe has this cell's series, for this machine."""
+        return cell.series in self.plan.series and (cell.variant == "cpu" or not self.workshop.executor.lacks_gpus(1))
 
     def lock(self, cell: Cell) -> Lock:
         """The lock that an entry was run with, or the one that a cell would get. Raises Untestable if it has none."""
         if isinstance(cell, Entry) and cell.evidence:
-            return self.study.saved_locks.read(cell.evidence.lock)
-        return self.study.locks.lock(cell)
+            return self.ledger.locks.read(cell.evidence.lock)
+        return self.workshop.locks.lock(cell)
 
     def likely_pythons(self, cell: Cell) -> list[str]:
-        return self.study.locks.pythons.likely(cell)
+        return self.workshop.locks.pythons.likely(cell)
 
     def releases(self, name: str) -> ReleaseMap:
         return self.workshop.sources.index.releases(name)
 
     @contextmanager
     def experiments_apart(self) -> Iterator[None]:
-        """Those made meanwhile go to the history: programs that read a matrix expect one cell for each combination."""
+        """On exit, move the blame experiments run in this block to `record.history`."""
         known = {entry.key for entry in self.record.cells}
         try:
             yield
         finally:
-            if any(entry.key not in known and entry.held is not None for entry in self.record.cells):
-                self.study.ledger.revise(lambda entry: entry if entry.key in known or entry.held is None else None)
+            self.ledger.retire(lambda entry: entry.key not in known and entry.held is not None)
 
     def keep_blame(self, blame: Blame) -> None:
         others = [old for old in self.record.blames if (old.series.key, old.good) != (blame.series.key, blame.good)]
-        self.study.ledger.revise(blames=(*others, blame))
+        self.ledger.revise(blames=(*others, blame))
+
+    def saw(self, versions: Iterable[str]) -> None:
+        """From now on, these releases are no news to `recheck`."""
+        self.ledger.revise(seen_releases=tuple(sorted({*self.record.seen_releases, *versions}, key=Version)))
+
+    def close(self) -> None:
+        """Date the record, and draw its table."""
+        self.ledger.revise(checked=timestamp())
+        with self.ledger.locked():
+            results_folder.write_table(self.ledger.folder, self.record, self.progress)
+
+
+def open_runner(session: Session, recipe: Recipe, folder: Path) -> Runner:
+    """`folder` holds the recipe's record and locks."""
+    ledger = open_ledger(folder, recipe)
+    plan = make_plan(session, recipe)
+    workshop = open_workshop(session, plan, ledger)
+    reconcile(ledger, plan, workshop)
+    return Runner(plan, workshop, ledger)
 
 
 @contextmanager
 def working_on(session: Session, recipe: Recipe) -> Iterator[Runner]:
-    """However the work ends, the record and the table show what was finished."""
-    study = Study(session, recipe)
-    study.open()
+    """However the work ends, the record and the table in the user's results show what was finished."""
+    runner = open_runner(session, recipe, session.folder_of(recipe))
     try:
-        yield Runner(session, study)
+        yield runner
     except BaseException:
         with suppress(HarnessError):
-            study.close()
+            runner.close()
         raise
+    runner.close()

@@ -1,19 +1,19 @@
 """One invocation: its options, its sources and its executor, all released at the end."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from ..builds import Builds
 from ..errors import InputError, Untestable, disk_trouble
 from ..executors import Executor
 from ..executors.local import Local
-from ..inputs.consent import USUAL_LIMIT, Consent
 from ..progress import Progress
-from ..recipe import spelling
+from ..recipe import Recipe, spelling
 from ..recipe.schema import MOST_RUNS
+from ..sources.consent import USUAL_LIMIT, Consent
 from ..sources.wiring import Sources
 
 _MOST_JOBS = 256
@@ -53,7 +53,7 @@ class Options:
 class Session:
     def __init__(self, options: Options) -> None:
         self.options, self.progress = options, options.progress
-        self.sources = Sources(options.progress)
+        self.sources = Sources(options.progress, options.consent)
 
     @cached_property
     def local(self) -> Local:
@@ -70,16 +70,12 @@ class Session:
         options = self.options
         return Cluster(self.options.scheduler, options.engine, options.jobs, self.progress, self.sources.web.timeout)
 
-    @contextmanager
-    def unrecorded(self) -> Iterator[None]:
-        """Results go to a scratch folder meanwhile."""
-        options = self.options
-        with self.sources.cache.scratch() as scratch:
-            self.options = replace(options, results=scratch)
-            try:
-                yield
-            finally:
-                self.options = options
+    @cached_property
+    def builds(self) -> Builds:
+        return Builds(self.sources, self.executor)
+
+    def folder_of(self, recipe: Recipe) -> Path:
+        return Path(self.options.results, recipe.name)
 
     def __enter__(self) -> Self:
         return self

@@ -3,14 +3,17 @@
 from .cells import baseline, belongs, matrix, newest, preparing
 from .identity import fingerprint
 from .trials import controls, launches, preparation, request, sandbox, trial
+from .whole import Plan, named_packages
 
 __all__ = [
+    "Plan",
     "baseline",
     "belongs",
     "controls",
     "fingerprint",
     "launches",
     "matrix",
+    "named_packages",
     "newest",
     "preparation",
     "preparing",

@@ -17,6 +17,9 @@ _KEYS = {
     "services",
     "inputs",
     "imports",
+    "exits",
+    "session",
+    "may_fail",
 }
 
 

@@ -42,6 +42,7 @@ def trial(recipe: Recipe, cell: Cell, control: Override | None = None) -> Trial:
         pins=pins,
         timeout=spec.timeout,
         startup_timeout=spec.startup_timeout,
+        session=spec.session and probe.kind == "script",
     )
 
 

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel, ValidationError
 
@@ -34,6 +34,8 @@ _KEYS_UNDER: dict[str, type[BaseModel]] = {
     "inputs": Input,
     "prepare": Prepare,
 }
+# Parts of an error's location that pydantic adds: a key's mark, and the tags of unions.
+_NOT_TYPED = ("[key]", "text", "error", "list", "texts")
 _EXPECTED = {
     "dict_type": "expected a mapping of names to values",
     "model_type": "expected a mapping of keys to values",
@@ -71,11 +73,11 @@ class Recipe:
         )
 
     @cached_property
-    def test_files(self) -> set[str]:
-        """The script probes that only define tests."""
+    def idle_parts(self) -> dict[str, set[probe_check.Idle]]:
+        """For each script probe, what it defines and never calls."""
         names = {probe.file for _, probe in _probes(self) if probe.kind == "script"}
         modules = {name: probe_check.parse(name, self.files[name], self.spec.python) for name in names}
-        return {name for name, module in modules.items() if module and probe_check.is_test_file(module)}
+        return {name: probe_check.idle_parts(module) for name, module in modules.items() if module}
 
     def error(self, location: Location, message: str) -> InputError:
         return InputError(f"{self.path}:{self.document.line(location)}: {message}")
@@ -116,7 +118,7 @@ def _explain(error: ValidationError, document: Document) -> Fault:
     # A misspelt key also makes a required one missing; the misspelling is the cause.
     # Likewise, a list whose only item is wrong also counts as empty.
     first = min(error.errors(), key=lambda one: (one["type"] in ("missing", "too_short"), document.line(one["loc"])))
-    location = tuple(part for part in first["loc"] if part != "[key]")
+    location = tuple(part for part in first["loc"] if part not in _NOT_TYPED)
     line, key = document.line(location), str(location[-1]) if location else ""
     if first["type"] == "missing":
         return Fault(line, f'the key "{key}" is missing')
@@ -151,6 +153,13 @@ def _check_packages(recipe: Recipe) -> None:
         raise recipe.error(("symptom",), f"{spec.compares.comparison} cannot be one of several symptoms")
     if spec.imports and not (spec.compares and not spec.compares.differs):
         raise recipe.error(("imports",), "imports goes with slower or more_memory")
+    if spec.session and spec.probe.kind != "script":
+        raise recipe.error(("session",), "session goes with a probe that is a Python script")
+    if spec.may_fail and not spec.session:
+        raise recipe.error(("may_fail",), "may_fail goes with session: true")
+    folders = {str(folder) for name in spec.files for folder in PurePosixPath(name).parents}
+    if isinstance(spec.files, dict) and (both := folders.intersection(spec.files)):
+        raise recipe.error(("files",), f"{min(both)} is both a file and a folder")
     ports = [service.listens_on for service in spec.services]
     if len(set(ports)) < len(ports):
         raise recipe.error(("services",), "two services have the same port")
@@ -174,6 +183,8 @@ def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None)
         raise InputError(f"{path}: that name cannot be a folder of the results; rename the file")
     reader = Files(path.parent)
     reader.content.update(files or {})
+    if isinstance(spec.files, dict):
+        reader.content.update({name: text.encode() for name, text in spec.files.items()})
     recipe = Recipe(path.stem, path, spec, reader.content, document)
     _check_packages(recipe)
     location: Location = ()
@@ -183,12 +194,13 @@ def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None)
                 reader.add(probe.file)
             if probe.file not in reader.content:
                 raise ValueError(f"{probe.file} is a folder")
-            probe_check.check(probe, reader.content[probe.file], spec.python)
+            probe_check.check(probe, reader.content[probe.file], spec.python, spec.session)
             if probe.kind == "test":
                 reader.add_pytest_settings(probe.file)
         for index, name in enumerate(spec.files):
             location = ("files", index)
-            reader.add(name)
+            if name not in reader.content:
+                reader.add(name)
     except ValueError as error:
         raise recipe.error(location, str(error)) from None
     return recipe

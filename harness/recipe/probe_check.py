@@ -5,6 +5,8 @@ import codecs
 import re
 import sys
 import warnings
+from collections.abc import Iterator
+from typing import Literal
 
 from ..model.python import AUTO, minor_number
 from ..model.trial import Probe
@@ -12,8 +14,7 @@ from ..model.trial import Probe
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-# What a test file may call at its top.
-_PREPARATIONS = re.compile(r"^(sys\.path|os\.environ|warnings|logging|pytest\.importorskip)\b|seed$|\.(setup|use)$")
+Idle = Literal["tests", "main"]
 
 
 def _newer_python_accepts(source: bytes) -> bool:
@@ -84,7 +85,7 @@ def only_defines(module: ast.Module) -> bool:
     return not any(isinstance(statement, ast.Import | ast.ImportFrom) for statement in module.body)
 
 
-def check(probe: Probe, source: bytes, pythons: tuple[str, ...]) -> None:
+def check(probe: Probe, source: bytes, pythons: tuple[str, ...], is_session: bool = False) -> None:
     if probe.kind == "shell":
         if b"\0" in source or not re.search(rb"(?m)^\s*[^#\s]", source.removeprefix(codecs.BOM_UTF8)):
             raise ValueError(f"{probe.file} holds no command, or is not saved as UTF-8")
@@ -98,7 +99,7 @@ def check(probe: Probe, source: bytes, pythons: tuple[str, ...]) -> None:
     bound = _bindings(module)
     functions = [key for key, node in bound.items() if isinstance(node, _FUNCTIONS)]
     if probe.kind == "script":
-        if only_defines(module):
+        if only_defines(module) and not (is_session and module.body):
             hint = (
                 f"name one, as in {probe.file}:{functions[0]}, or call it" if functions else "add the code that fails"
             )
@@ -120,18 +121,49 @@ def _is_test(node: ast.stmt) -> bool:
     return isinstance(node, _FUNCTIONS) and node.name.startswith("test")
 
 
-def _only_prepares(node: ast.stmt) -> bool:
-    if isinstance(node, ast.Try):
-        return all(map(_only_prepares, node.body))
-    if isinstance(node, ast.If):
-        return all(map(_only_prepares, node.body + node.orelse))
-    if isinstance(node, ast.Expr):
-        return not isinstance(node.value, ast.Call) or bool(_PREPARATIONS.search(ast.unparse(node.value.func)))
-    return not isinstance(node, ast.For | ast.While | ast.With | ast.Assert | ast.Raise)
+def _name_guard(node: ast.stmt) -> object:
+    """The text that an `if __name__ == ...` compares with; None for any other statement."""
+    match node:
+        case ast.If(test=ast.Compare(left=ast.Name("__name__"), ops=[ast.Eq()], comparators=[ast.Constant(text)])):
+            return text
+    return None
+
+
+def _names_in(node: ast.AST) -> Iterator[str]:
+    """A name that stands alone as a statement, as `main` without its brackets, uses nothing."""
+    for parent in ast.walk(node):
+        if not isinstance(parent, ast.Expr):
+            yield from (child.id for child in ast.iter_child_nodes(parent) if isinstance(child, ast.Name))
+
+
+def _reached(module: ast.Module) -> set[str]:
+    """The names that running the file may use, directly or through its own functions and classes."""
+    definitions = {one.name: one for one in module.body if isinstance(one, (*_FUNCTIONS, ast.ClassDef))}
+    running = [one for one in module.body if not isinstance(one, (*_FUNCTIONS, ast.ClassDef))]
+    reached = {name for one in running if _name_guard(one) in (None, "__main__") for name in _names_in(one)}
+    # `@app.command()` hands a function to an `app` that is then called.
+    for name, definition in definitions.items():
+        if any(reached.intersection(_names_in(ast.Tuple([one]))) - {"click"} for one in definition.decorator_list):
+            reached.update([name] if name == "main" else [])
+    pending = list(reached)
+    while pending:
+        new = set(_names_in(definitions.get(pending.pop(), ast.Pass()))) - reached
+        reached |= new
+        pending += new
+    return reached
+
+
+def idle_parts(module: ast.Module) -> set[Idle]:
+    """What a script defines and never calls, so that its ending well would say nothing."""
+    reached, idle = _reached(module), set[Idle]()
+    tests = {one.name for one in module.body if isinstance(one, (*_FUNCTIONS, ast.ClassDef)) and _is_test(one)}
+    is_a_program = any(_name_guard(one) == "__main__" for one in module.body)
+    if tests and not tests & reached and not is_a_program:
+        idle.add("tests")
+    if "main" not in reached and any(isinstance(one, _FUNCTIONS) and one.name == "main" for one in module.body):
+        idle.add("main")
+    return idle
 
 
 def is_test_file(module: ast.Module) -> bool:
-    """Whether it has tests and does nothing beyond preparing for them, so that running it would try nothing."""
-    used = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
-    tests = [node.name for node in module.body if isinstance(node, (*_FUNCTIONS, ast.ClassDef)) and _is_test(node)]
-    return bool(tests) and not used.intersection(tests) and all(map(_only_prepares, module.body))
+    return "tests" in idle_parts(module)

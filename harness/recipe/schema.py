@@ -4,7 +4,7 @@ import json
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
 from ..model.trial import Probe
 from ..services import SERVERS
@@ -14,6 +14,7 @@ from .fields import (
     SCALAR,
     AnyProbe,
     AsOf,
+    ClassName,
     FileName,
     Launcher,
     Model,
@@ -80,6 +81,7 @@ class Limits(Model):
     shm: Size | None = None
 
 
+Status = Annotated[int, Field(ge=0, le=255)]
 Port = Annotated[int, Field(ge=1024, le=65535)]
 
 
@@ -158,6 +160,10 @@ def _as_mapping(key: str, accepts: Any) -> BeforeValidator:
 
 Change = Annotated[Override, _as_mapping("probe", Override | str)]
 Releases = Annotated[Choice, _as_mapping("range", Choice | Versions | list[Versions])]
+Files = Annotated[
+    Annotated[tuple[FileName, ...], one_or_many(FileName), Tag("list")] | Annotated[dict[FileName, Text], Tag("texts")],
+    Discriminator(lambda item: "texts" if isinstance(item, dict) else "list"),
+]
 _Setting = Text | None
 
 
@@ -205,6 +211,12 @@ class Spec(Model):
     """Environment variables of the ranks. A list of values is an axis."""
     symptom: Annotated[tuple[Symptom, ...], Field(min_length=1), one_or_many(Symptom)]
     """What the bug looks like. A list means any of them."""
+    exits: Annotated[tuple[Status, ...], Field(min_length=1), one_or_many(Status)] = (0,)
+    """The statuses of a run that ended as it should, such as [0, 1] for a linter or a failing test."""
+    session: bool = False
+    """Run the script as if typed at a prompt. `raises` and `prints` are then about its last statement."""
+    may_fail: Annotated[tuple[ClassName, ...], one_or_many(ClassName)] = ()
+    """The errors that earlier statements of a session may raise."""
     controls: Annotated[tuple[Change, ...], Field(max_length=20), one_or_many(Change)] = ()
     """What must work for a cell to mean anything."""
     workarounds: Annotated[dict[Needle, Change], Field(max_length=20)] = {}
@@ -217,8 +229,8 @@ class Spec(Model):
     startup_timeout: Seconds = 300
     """Seconds to get to the probe."""
     limits: Limits = Field(default_factory=Limits)
-    files: Annotated[tuple[FileName, ...], one_or_many(FileName)] = ()
-    """More files or folders beside the recipe."""
+    files: Files = ()
+    """More files or folders beside the recipe, or a mapping of each file's name to its text."""
     build: bool = False
     """Whether to build a release from its sdist even where it has Linux wheels for other Pythons."""
     system: Annotated[tuple[SystemPackage, ...], Field(max_length=50), one_or_many(SystemPackage)] = ()

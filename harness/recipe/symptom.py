@@ -2,12 +2,23 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
 from . import spelling
 from .fields import SCALAR, ClassName, Factor, Lines, Model, Needle, Release, from_text, lowered
 
 COMPARISONS = ("slower", "more_memory", "differs")
+
+
+class ProperError(Model):
+    raises: ClassName
+    message: Needle | None = None
+
+
+Right = Annotated[
+    Annotated[Lines, Tag("text")] | Annotated[ProperError, Tag("error")],
+    Discriminator(lambda item: "error" if isinstance(item, dict | ProperError) else "text"),
+]
 
 
 class Symptom(Model):
@@ -23,8 +34,8 @@ class Symptom(Model):
     """stdout or stderr of a rank holds this text."""
     prints: Lines | None = None
     """stdout has these very lines: a wrong value. A line of three dots stands for any lines."""
-    instead_of: Lines | None = None
-    """The lines of the right value. With it, a run that prints neither is not clean."""
+    instead_of: Right | None = None
+    """What is right: the lines of the value, or {raises: NAME} where the fix is a proper error."""
     exit: Annotated[int, Field(ge=0, le=255)] | None = None
     """The probe exits with this status."""
     out_of: Annotated[Literal["memory"], BeforeValidator(lowered)] | None = None
@@ -83,8 +94,8 @@ class Symptom(Model):
                 "a symptom needs one of raises, warns, hangs, signal, output, prints, exit, out_of, "
                 "slower, more_memory or differs"
             )
-        if self.instead_of and not self.prints:
-            raise ValueError("instead_of goes with prints")
+        if isinstance(self.instead_of, str) and not self.prints:
+            raise ValueError("instead_of goes with prints, unless it is {raises: NAME}")
         if (self.message or self.pattern) and not (self.raises or self.warns):
             raise ValueError("message and pattern narrow raises or warns; for printed text use output")
         if self.at and not (self.raises or self.hangs):

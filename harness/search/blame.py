@@ -1,6 +1,6 @@
 """Whose fault is a boundary? Rerun with the dependencies held equal and, if the verdict follows them, narrow it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from packaging.version import Version
@@ -189,9 +189,8 @@ def find_blame(runner: Cells, good: Entry, bad: Entry, names: tuple[str, str] | 
     return blame
 
 
-def explain_boundaries(runner: Cells, can_run: Callable[[Cell], bool]) -> None:
+def explain_boundaries(runner: Cells) -> None:
     """Find the blame wherever a claim waits for it."""
-    for finding in claims(runner.record).affected:
-        for boundary in (finding.start, finding.fix):
-            if boundary and boundary.doubt is Doubt.UNEXPLAINED and not boundary.blame and can_run(boundary.bad):
-                find_blame(runner, boundary.good, boundary.bad)
+    for boundary in (one for finding in claims(runner.record).affected for one in finding.boundaries):
+        if boundary.doubt is Doubt.UNEXPLAINED and not boundary.blame and runner.can_run(boundary.bad):
+            find_blame(runner, boundary.good, boundary.bad)

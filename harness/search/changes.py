@@ -19,9 +19,9 @@ def _settle(runner: Cells, older: Entry, newer: Entry) -> None:
     between = [version for version in runner.record.releases if older.order < Version(version) < newer.order]
     cells = [older.at(version) for version in (older.version, *between, newer.version)]
     bad = next((entry for entry in (older, newer) if entry.verdict in AFFECTED), None)
-    walk = Walk(runner, cells)
+    walk = Walk(runner, cells, runner.runs)
     if bad and Verdict.NOT_REPRODUCED in (older.verdict, newer.verdict):
-        walk.clean_runs = telling_runs(bad)
+        walk.clean_runs = max(runner.runs, telling_runs(bad))
         found = walk.confirmed(0, [1]) if bad is older else walk.confirmed(len(cells) - 1, [-1])
         if found and found[0].good is not None:
             find_blame(runner, walk.entry(found[0].good), walk.entry(found[0].bad))

@@ -44,7 +44,7 @@ def between_dates(runner: Cells, cell: Cell, days: list[str]) -> Blame | str:
         ran = (other for other, known in enumerate(walk.marks) if known and mark(runner.entry(cells[other])))
         return next((walk.marks[other] for other in ran if lock_id(other) == lock_id(place)), None)
 
-    walk = Walk(runner, cells, telling_runs(bad), same_packages)
+    walk = Walk(runner, cells, max(runner.runs, telling_runs(bad)), same_packages)
     (found,) = walk.search(len(cells) - 1, [-1])
     walk.shortcut = lambda place: None
     assert found.good is not None

@@ -78,6 +78,10 @@ def find_range(runner: Cells, start: Entry, hints: Collection[str] = (), since: 
             runner.run_all([Order(start.at(usable[0]), max(runner.runs, walk.clean_runs), resume=True)])
     finding = claims(runner.record).of(start)
     assert finding
+    span = next(span for span in finding.spans if start.order <= span.affected[-1].order)
+    if high.good is not None and finding.newest.affected[0].order > start.order:
+        # The bug has come back, and that span has ends too.
+        find_range(runner, finding.newest.affected[-1], since=since)
     good_before, good_after = (None if side.good is None else versions[side.good] for side in (low, high))
     return Range(
         series=start.but(),
@@ -85,8 +89,8 @@ def find_range(runner: Cells, start: Entry, hints: Collection[str] = (), since: 
         first_bad=versions[low.bad],
         last_bad=versions[high.bad],
         good_after=good_after,
-        introduced_in=finding.introduced_in if finding.introduced_in == versions[low.bad] else None,
-        fixed_in=finding.fixed_in if finding.fixed_in == good_after else None,
+        introduced_in=span.introduced_in if span.introduced_in == versions[low.bad] else None,
+        fixed_in=span.fixed_in if span.fixed_in == good_after else None,
         undecided=(*beyond(low, -1), *beyond(high, len(versions))),
         not_run=tuple(cell.version for cell in walk.cells if not mark(runner.entry(cell))),
         blames=tuple(blames),

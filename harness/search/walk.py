@@ -33,6 +33,7 @@ class Walk:
     runner: Cells
     cells: Sequence[Cell]
     clean_runs: int = 1
+    """The runs that steer the search. Only `confirmed` gives the ends the full count."""
     shortcut: Callable[[int], Mark | None] = lambda place: None
     """A mark that is known without running the cell."""
     marks: list[Mark | None] = field(init=False)
@@ -50,8 +51,8 @@ class Walk:
     def test(self, places: Sequence[int]) -> None:
         for place in places:
             self.marks[place] = self.shortcut(place)
-        runs = max(self.runner.runs, self.clean_runs)
-        self._run({place: Order(self.cells[place], runs, resume=True) for place in places if not self.marks[place]})
+        unknown = (place for place in places if not self.marks[place])
+        self._run({place: Order(self.cells[place], self.clean_runs, resume=True) for place in unknown})
 
     def _run(self, orders: dict[int, Order]) -> None:
         for place, entry in zip(orders, self.runner.run_all(list(orders.values())), strict=True):

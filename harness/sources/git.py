@@ -15,6 +15,7 @@ from ..errors import InputError, SourceError, without_credentials
 from ..model.commits import Commit
 from ..model.values import digest, timestamp
 from ..text import one_line
+from .web import host
 from .wiring import Sources
 
 MOST_BYTES = 200 << 20
@@ -23,7 +24,7 @@ _DEEPEST = 4
 _REF = re.compile(r"[\w@][\w./+@~^{}-]*")
 
 
-def git(sources: Sources, folder: Path, *words: str, stdin: bytes = b"") -> bytes:
+def git(sources: Sources, folder: Path, *words: str, stdin: bytes = b"", bare: bool = False) -> bytes:
     if not shutil.which("git"):
         raise InputError("this needs the git command; install it, or give a patch")
     # Under a hook or `git bisect run`, these would point at the user's own repository.
@@ -34,12 +35,18 @@ def git(sources: Sources, folder: Path, *words: str, stdin: bytes = b"") -> byte
     env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
     env.setdefault("GIT_SSL_CAINFO", sources.web.certificates)
     settings = ["-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0"]
+    # With safe.bareRepository=explicit, git takes no bare repository that it merely stands in.
+    settings += ["--git-dir=."] if bare else []
     done = sources.stop.run(["git", *settings, *words], stdin=stdin, env=env, cwd=folder, timeout=3600)
     if done.returncode:
         said = one_line(done.stderr.decode(errors="replace"))
         unreachable = re.search("unable to access|Could not resolve|Connection|timed out", said)
         raise (SourceError if unreachable else InputError)(f"git {words[0]} failed: {said}")
     return done.stdout
+
+
+def _over_https(address: str) -> str:
+    return re.sub(r"^(?:ssh://(?:[\w.-]+@)?([\w.-]+)(?::\d+)?/|[\w.-]+@([\w.-]+):)", r"https://\1\2/", address)
 
 
 def check_size(size: int, label: str) -> None:
@@ -57,15 +64,22 @@ class Repository:
         self.name = posixpath.basename(without_credentials(self.address).rstrip("/")).removesuffix(".git")
 
     def _git(self, *words: str, stdin: bytes = b"") -> bytes:
-        return git(self._sources, self._folder, *words, stdin=stdin)
+        return git(self._sources, self._folder, *words, stdin=stdin, bare=True)
 
     def _text(self, *words: str) -> str:
         return self._git(*words).decode(errors="replace").strip()
 
+    def _create(self) -> None:
+        """A copy must name its objects by the same kind of hash as the original."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        first = git(self._sources, self._folder, "ls-remote", "--", self.address, "HEAD", "refs/heads/*").split()[:1]
+        is_sha256 = any(len(commit) == 64 for commit in first)
+        self._git("init", "--quiet", "--bare", "--template=", *(["--object-format=sha256"] if is_sha256 else []))
+
     def _fetch(self, *refs: str, options: Sequence[str] = ()) -> None:
         with self._sources.cache.lock("repository-" + self.key):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            self._git("init", "--quiet", "--bare", "--template=")
+            if not (self._folder / "HEAD").exists():
+                self._create()
             usual = ("--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow")
             self._git("fetch", *usual, *options, "--", self.address, *refs)
 
@@ -157,26 +171,30 @@ class Repository:
             return None
         settings = dict(line.partition("=")[::2] for line in lines)
         key = next((key for key, given in settings.items() if key.endswith(".path") and given == path), "")
-        if not (url := settings.get(key.removesuffix(".path") + ".url")):
+        name = key.removesuffix(".path")
+        if not (url := settings.get(name + ".url")) or settings.get(name + ".update") == "none":
             return None
+        origin = _over_https(self._origin())
         if url.startswith(("./", "../")):
-            url = urljoin(self.address.rstrip("/") + "/", url)
-        # A stranger's file must not have us use the user's keys, or read the user's other repositories.
-        url = re.sub(r"^(?:ssh://)?git@([\w.-]+)[:/]", r"https://\1/", url)
-        is_ours = self.is_local or self.address.startswith("file://")
-        if not re.match(r"(https?|git)://", url) and not (is_ours and url.startswith(("/", "file://"))):
+            url = urljoin(origin.rstrip("/") + "/", url)
+        # A stranger's file must not have us use the user's keys, read the user's other repositories, or call anyone.
+        url = _over_https(url)
+        if re.match(r"(https?|git)://", url):
+            if host(url) != host(origin):
+                self._sources.consent.check(url, f"the submodule {path} of {self.name}")
+        elif not (origin.startswith(("/", "file://")) and url.startswith(("/", "file://"))):
             raise InputError(f"the submodule {path} of {self.name} lies at {url}, which is not fetched")
         return Repository(self._sources, url)
 
-    def web_page(self) -> str | None:
-        """Where people can look at its commits. For a folder, that is its `origin`."""
-        address = self.address
+    def _origin(self) -> str:
+        """Its address or, for a folder that was cloned, the one that it was cloned from."""
         if self.is_local:
             with suppress(InputError):
-                address = (
-                    git(self._sources, Path(address), "config", "--local", "remote.origin.url")
-                    .decode(errors="replace")
-                    .strip()
-                )
-        address = re.sub(r"^(?:ssh://)?git@([\w.-]+)[:/]", r"https://\1/", address)
+                named = git(self._sources, Path(self.address), "config", "--local", "remote.origin.url")
+                return named.decode(errors="replace").strip()
+        return self.address
+
+    def web_page(self) -> str | None:
+        """Where people can look at its commits."""
+        address = _over_https(self._origin())
         return without_credentials(address).rstrip("/").removesuffix(".git") if re.match("https?://", address) else None

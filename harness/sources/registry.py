@@ -5,17 +5,20 @@ import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 import requests
 from packaging.version import Version
 
 from ..errors import InputError, SourceError
+from ..host.settings import DOCKER_HUB
 from ..model.lock import Base
 from .config import is_http
 from .web import Web, host, promptly
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+# Official images from before this day have glibc 2.31 or older, and wheels are chosen for 2.34.
+_BUILT_ON_DEBIAN_12 = "2023-06-13"
 _ACCEPT = ", ".join(
     [
         "application/vnd.oci.image.index.v1+json",
@@ -39,38 +42,54 @@ class Registry:
         self._user = parts.netloc.rpartition("@")[0]
         self._repositories = [f"{parts.path}/{name}".replace("//", "/") for name in ("library/python", "python")]
         self._headers = {"Accept": _ACCEPT}
+        # By digest. Each request for a manifest counts against Docker Hub's pull limit.
+        self._documents: dict[str, dict[str, Any]] = {}
 
     @property
     def repository(self) -> str:
         return host(self.url) + self._repositories[0]
 
-    def _get(self, path: str) -> requests.Response:
+    def _get(self, path: str, method: str = "GET") -> requests.Response:
         for repository in self._repositories:
             url = f"{self.url}/v2{repository}/{path}"
-            response = self._web.request(url, headers=self._headers, allow=(401, 404))
+            response = self._web.request(url, method=method, headers=self._headers, allow=(401, 404))
             if response.status_code == 401:
                 self._sign_in(response.headers.get("WWW-Authenticate", ""))
-                response = self._web.request(url, headers=self._headers, allow=(404,))
+                # With a fresh token, 401 is how some registries say that they have no such name.
+                response = self._web.request(url, method=method, headers=self._headers, allow=(401, 404))
             if response.status_code == 200:
                 self._repositories = [repository]
                 return response
         raise SourceError(f"{host(self.url)} does not have python {path.partition('/')[2]}")
 
+    def _docker_login(self) -> str:
+        """What `docker login` has stored for this registry, as it would stand before the @ of a URL."""
+        from docker import auth, errors
+
+        try:
+            login = auth.load_config().resolve_authconfig(None if self.url == DOCKER_HUB else host(self.url)) or {}
+        except errors.DockerException:
+            return ""
+        parts = [login.get(key) or login.get(key.title()) for key in ("username", "password")]
+        return ":".join(quote(str(part), safe="") for part in parts) if all(parts) else ""
+
     def _sign_in(self, challenge: str) -> None:
         fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
         if not challenge.lower().startswith("bearer") or not is_http(realm := fields.pop("realm", "")):
             raise SourceError(f"{host(self.url)} answered 401")
-        if self._user:
-            self._web.remember_credentials(realm.replace("://", f"://{self._user}@", 1))
+        if user := self._user or self._docker_login():
+            self._web.remember_credentials(realm.replace("://", f"://{user}@", 1))
         answer = self._web.request(f"{realm}?{urlencode(fields)}").json()
         self._headers = {"Accept": _ACCEPT, "Authorization": f"Bearer {answer.get('token') or answer['access_token']}"}
 
     def _document(self, kind: str, reference: str) -> tuple[str, dict[str, Any]]:
+        if reference in self._documents:
+            return reference, self._documents[reference]
         response = self._get(f"{kind}/{reference}")
         digest = "sha256:" + hashlib.sha256(response.content).hexdigest()
         if reference.startswith("sha256:") and digest != reference:
             raise SourceError(f"{host(self.url)} served {reference} with the wrong hash")
-        return digest, response.json()
+        return digest, self._documents.setdefault(digest, response.json())
 
     def _describe(self, reference: str, minor: str, arch: str) -> tuple[Base, list[str]]:
         wanted = _ARCHITECTURES.get(arch, arch)
@@ -83,6 +102,8 @@ class Registry:
             config = self._document("blobs", manifest["config"]["digest"])[1] if "config" in manifest else {}
             if config.get("architecture") != wanted:
                 raise SourceError(f"{host(self.url)} has no python:{minor}-slim for {arch}")
+            if "2000" < str(config.get("created")) < _BUILT_ON_DEBIAN_12:
+                raise SourceError(f"{host(self.url)} has only an image whose glibc is too old for today's wheels")
             variables = " ".join((config.get("config") or {}).get("Env") or [])
             size = sum(layer["size"] for layer in manifest["layers"])
             layers = [str(layer["digest"]) for layer in manifest["layers"]]
@@ -111,6 +132,6 @@ class Registry:
             paths.append(folder / f"layer-{number}")
             url = f"{self.url}/v2{self._repositories[0]}/blobs/{digest}"
             # Docker Hub's token lasts five minutes, which the layer before may have taken. Asking renews it.
-            self._get(f"manifests/{base.digest}")
+            self._get(f"blobs/{digest}", "HEAD")
             self._web.download(url, paths[-1], digest.removeprefix("sha256:"), self._headers)
         return paths

@@ -10,7 +10,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from ..model.python import is_free_threaded, minor_number, released
 from ..model.release import Download, Release
 
-# The conda-forge base has glibc 2.34, and the official images a newer one.
+# The conda-forge base has glibc 2.34, and the official images that registry.py takes a newer one.
 GLIBC_MINOR = 34
 _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import ssl
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -26,6 +27,8 @@ from .config import IndexConfig
 T = TypeVar("T")
 # How long an optional source (a registry, PyTorch's index) gets to answer before its fallback is taken.
 OPTIONAL_SECONDS = 4
+# How often in a row a download may break off without having got further.
+_FRUITLESS_TRIES = 3
 
 
 def host(url: str) -> str:
@@ -39,6 +42,11 @@ def promptly(url: str, ask: Callable[[], T]) -> T:
         return in_background(ask).result(OPTIONAL_SECONDS)
     except TimeoutError:
         raise Unreachable(f"{host(url)} gave no answer in {OPTIONAL_SECONDS} s") from None
+
+
+def _as_given(request: requests.PreparedRequest) -> requests.PreparedRequest:
+    """With any `auth`, requests leaves the headers alone, instead of putting in what .netrc holds."""
+    return request
 
 
 class Web:
@@ -116,17 +124,19 @@ class Web:
         headers: Mapping[str, str] | None = None,
         allow: tuple[int, ...] = (),
         stream: bool = False,
+        body: object = None,
     ) -> requests.Response:
         """A response with status 200 or one of those allowed."""
         self._stop.check()
-        parts, proxy = urlsplit(url), self.config.proxy
+        parts, proxy, has_token = urlsplit(url), self.config.proxy, "Authorization" in (headers or {})
         trusted = {host(url), parts.hostname}.intersection(self.config.trusted_hosts)
         with self._explained(url):
             response = self._session.request(
                 method,
                 without_credentials(url),
                 headers=headers,
-                auth=None if "Authorization" in (headers or {}) else self._credentials.get((parts.scheme, host(url))),
+                auth=_as_given if has_token else self._credentials.get((parts.scheme, host(url))),
+                json=body,
                 verify=parts.scheme == "http" or (not trusted and self.certificates),
                 cert=self.config.client_certificate,
                 proxies={"http": proxy, "https": proxy} if proxy else None,
@@ -146,11 +156,11 @@ class Web:
         self._stop.check()
         proxy = self.config.proxy
         with self._explained(url):
-            # A session of its own has no cookies, and with an `auth` it does not read .netrc.
+            # A session of its own has no cookies.
             response = requests.get(
                 url,
                 headers={"Accept-Encoding": "identity", **headers},
-                auth=lambda request: request,
+                auth=_as_given,
                 verify=self.certificates,
                 proxies={"http": proxy, "https": proxy} if proxy else None,
                 timeout=(min(10, self.timeout), self.timeout),
@@ -160,14 +170,32 @@ class Web:
             with response:
                 yield response
 
+    def _append(self, url: str, path: Path, headers: Mapping[str, str]) -> None:
+        """Add to a file what it lacks. A server that ignores the range sends it all again."""
+        have = path.stat().st_size
+        wanted = {**headers, "Accept-Encoding": "identity", **({"Range": f"bytes={have}-"} if have else {})}
+        response = self.request(url, headers=wanted, allow=(206,), stream=True)
+        with response, path.open("ab" if response.status_code == 206 else "wb") as file, self._explained(url):
+            for chunk in response.iter_content(1 << 16):
+                self._stop.check()
+                file.write(chunk)
+
     def download(self, url: str, path: Path, sha256: str | None, headers: Mapping[str, str] | None = None) -> str:
         """Save a file, check it against its hash if one is known, and return the hash."""
-        hasher = hashlib.sha256()
-        with self.request(url, headers=headers, stream=True) as response, path.open("wb") as file, self._explained(url):
-            for chunk in response.iter_content(1 << 20):
-                self._stop.check()
-                hasher.update(chunk)
-                file.write(chunk)
-        if sha256 and hasher.hexdigest() != sha256:
+        path.write_bytes(b"")
+        furthest = fruitless = 0
+        while True:
+            try:
+                self._append(url, path, headers or {})
+                break
+            except SourceError:
+                fruitless = 0 if path.stat().st_size > furthest else fruitless + 1
+                furthest = max(furthest, path.stat().st_size)
+                if not furthest or fruitless >= _FRUITLESS_TRIES:
+                    raise
+                time.sleep(fruitless)
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+        if sha256 and found != sha256:
             raise SourceError(f"{host(url)} served {path.name} with the wrong hash, so it was not used")
-        return hasher.hexdigest()
+        return found

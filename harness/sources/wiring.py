@@ -8,6 +8,7 @@ from ..progress import Progress
 from .bases.choice import Bases
 from .conda import Conda
 from .config import IndexConfig, is_http
+from .consent import Consent
 from .index import Index
 from .store import WheelStore
 from .system import System
@@ -15,7 +16,8 @@ from .web import Web
 
 
 class Sources:
-    def __init__(self, progress: Progress | None = None) -> None:
+    def __init__(self, progress: Progress | None = None, consent: Consent | None = None) -> None:
+        self.consent = consent or Consent()
         self.settings = settings = Settings.read()
         if settings.torch_index and not is_http(settings.torch_index):
             raise InputError("REPRO_TORCH_INDEX is neither an http or https URL nor none")

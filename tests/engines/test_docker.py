@@ -13,8 +13,8 @@ from harness.commands.doctor import doctor
 from harness.engines import loading, open_engine
 from harness.engines.gpus import find_gpus
 from harness.model.sandbox import Sandbox
+from harness.pipeline.runner import open_runner
 from harness.pipeline.session import Session
-from harness.pipeline.study import Study
 from harness.recipe import load_recipe
 from harness.sources.wiring import Sources
 
@@ -89,8 +89,8 @@ def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, s
     for settings in (loading.settings, lambda *_: None):
         monkeypatch.setattr(loading, "settings", settings)
         with Session(lab.options()) as session:
-            study = Study(session, recipe)
-            image = session.local.builder.image(study.locks.lock(study.planned[0]))
+            runner = open_runner(session, recipe, session.folder_of(recipe))
+            image = session.local.builder.image(runner.lock(runner.plan.cells[0]))
             box = Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096)
             shown = session.local.engine.execute(image, box, ["sh", "-c", listing], b"", 60).stdout.decode()
         seen.append((shown, docker.images.get(image.name).attrs["Config"]["User"]))

@@ -7,9 +7,9 @@ import pytest
 from support.hub import FakeHub
 
 from harness.errors import InputError, MachineError
-from harness.inputs.consent import Consent
 from harness.inputs.supply import Supply
 from harness.recipe.schema import Input
+from harness.sources.consent import Consent
 from harness.sources.wiring import Sources
 
 

@@ -57,7 +57,11 @@ def dated(signs, days, **more):
 
 def test_a_yanked_release_is_no_fix_and_the_next_one_is_the_upgrade():
     (finding,) = claims(dated("BGG", [1, 2, 3], yanked=("2",))).findings
-    assert (finding.fixed_in, finding.fix.doubt, finding.upgrade.version) == (None, Doubt.YANKED, "3")
+    assert (finding.newest.fixed_in, finding.newest.fix.doubt, finding.newest.upgrade.version) == (
+        None,
+        Doubt.YANKED,
+        "3",
+    )
 
 
 def test_a_yanked_relapse_takes_no_fix_away():
@@ -66,7 +70,7 @@ def test_a_yanked_relapse_takes_no_fix_away():
 
 def test_a_release_from_before_a_backport_is_not_its_fix():
     found = claims(dated("GBG", [1, 3, 2]))
-    assert (found.introduced_in, found.fixed_in, found.findings[0].fix.doubt) == ("2", None, Doubt.OLDER)
+    assert (found.introduced_in, found.fixed_in, found.findings[0].newest.fix.doubt) == ("2", None, Doubt.OLDER)
 
 
 def test_a_release_that_crashes_at_every_exit_is_no_fix():

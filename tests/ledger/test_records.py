@@ -90,7 +90,7 @@ def test_a_record_cannot_smuggle_anything_through_its_axes(ledger, change):
 
 def pool(ledger, *entries):
     for second, one in enumerate(entries):
-        ledger.add_runs(replace(one, when=f"2025-01-01T00:00:{second:02}Z"), lambda earlier: True)
+        ledger.add_runs(replace(one, when=f"2025-01-01T00:00:{second:02}Z"))
     (cell,) = Ledger(ledger.folder).record.cells
     return cell.verdict, cell.reproduced, cell.total
 

@@ -44,7 +44,7 @@ def test_a_series_gets_one_python_if_one_suits_all(releases, uninstallable, expe
         return Scripted({cell.version: {}}, None).lock(cell)
 
     cells = [entry(one.version, "G", python="auto", auto_python=True).but() for one in releases]
-    pythons = Pythons(lambda name: {Version(one.version): one for one in releases}, lock, lambda: cells, False)
+    pythons = Pythons(lambda name: {Version(one.version): one for one in releases}, lock, cells, False)
     assert [pythons.choose(cell) for cell in cells] == expected
 
 

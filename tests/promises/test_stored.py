@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 
 from harness import plan
-from harness.judge.outdated import is_outdated
 from harness.ledger.locks import LockFolder
 from harness.ledger.record_file import serialise
 from harness.ledger.records import Ledger
+from harness.model.record import RULES
 from harness.model.values import to_json
+from harness.pipeline.reconcile import reconciled
 from harness.recipe import load_recipe
 
 SAMPLES = sorted(Path(__file__).parents[1].glob("stored/*"))
@@ -57,7 +58,10 @@ def test_a_recipes_fingerprints_do_not_move(stored):
             assert entry.recipe_part == plan.fingerprint(recipe, entry), entry.describe()
 
 
-def test_entries_that_todays_rules_judge_alike_stay_current(stored):
+def test_a_cell_that_older_rules_judged_is_kept_and_becomes_stale(stored):
     for path, folder in stored:
-        recipe = load_recipe(path)
-        assert [entry.describe() for entry in Ledger(folder).record.cells if is_outdated(entry, recipe)] == []
+        record = Ledger(folder).record
+        whole = plan.Plan(load_recipe(path), tuple(entry.but() for entry in record.cells), {}, 3)
+        cells = reconciled(record, whole, record.about).cells
+        assert [(one.key, one.verdict) for one in cells] == [(one.key, one.verdict) for one in record.cells]
+        assert all(one.stale for one in cells if one.evidence and one.evidence.rules < RULES)

@@ -30,6 +30,9 @@ class Scripted:
             inputs="", subject="widget", resolved=cutoff, cutoff=cutoff, variant="cpu", wheels=tuple(wheels), base=BASE
         )
 
+    def can_run(self, cell):
+        return True
+
     def entry(self, cell):
         return self._entries.get(cell.key)
 

@@ -34,13 +34,20 @@ def _run_script(report: Report, path: str) -> None:
     try:
         code = _compiled(sys.modules["__main__"], path)
         report.measure_anew()
-        exec(code, vars(sys.modules["__main__"]))
+        if report.request["session"]:
+            from .session import run_session
+
+            run_session(report, path, vars(sys.modules["__main__"]))
+        else:
+            exec(code, vars(sys.modules["__main__"]))
     except SystemExit as stop:
         if stop.code not in (None, 0):
             raise
     if not sys.modules["_thread"]._count():
         report.stop_measuring()
-    if tests.none_ran(report.request["only_defines_tests"]):
+    if report.request["main_is_unused"]:
+        report.send("skipped", "the script defines `main`, and nothing calls it")
+    elif tests.none_ran(report.request["only_defines_tests"]):
         report.send("skipped", "none of the script's tests ran: each was skipped, deselected or never called")
     report.note_devices()
     # Registered last, so it runs first: after the script's threads have ended, before anything is torn down.

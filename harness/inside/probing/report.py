@@ -104,6 +104,12 @@ class Report:
         try:
             if distributed and distributed.is_initialized():
                 self.send("backend", str(distributed.get_backend()))
+            # Without a GPU, accelerate drops FSDP and DeepSpeed, and says nothing.
+            state = sys.modules.get("accelerate.state")
+            kind = state and state.AcceleratorState._shared_state.get("distributed_type")
+            for plugin in ("FSDP", "DEEPSPEED", "MEGATRON_LM") if kind else ():
+                if os.environ.get("ACCELERATE_USE_" + plugin) == "true" and kind != plugin:
+                    self.send("dropped_plugin", plugin)
             if self.request["variant"] == "cuda":
                 with open("/proc/self/maps") as maps:
                     self.send("used_gpu", "/dev/nvidia" in maps.read())

@@ -9,7 +9,7 @@ import subprocess
 import time
 
 from ..events import SERVICES
-from ..supervision.clock import read
+from ..procfs import read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import json
 import os
 
 from ..events import MISSED, UNSERVED
-from ..supervision.clock import read
+from ..procfs import read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,32 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import time
+
+from ..procfs import read, threads
 
 _SAMPLE_SECONDS = 0.2
 # The supervisor ticks many times a second. A longer silence means that the whole container stood still.
 _LONGEST_TICK = 1.0
-
-
-def read(path: str) -> str:
-    """A file of /proc or /sys; empty if it, or its process, is gone."""
-    try:
-        with open(path, errors="replace") as file:
-            return file.read()
-    except OSError:
-        return ""
-
-
-def threads() -> list[str]:
-    """The /proc folder of every thread in the container."""
-    found = []
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            found += [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
-        except OSError:
-            continue
-    return found
 
 
 class FairClock:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from ..events import HOME, WORK
-from .clock import read, threads
+from ..procfs import read, threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
 import fcntl
 import os
 
 from ..events import START_MARK
+from ..plain_text import places, uncoloured
 from .quoted import CONTEXT, is_quoted
 
 KEPT = 4096
@@ -24,9 +26,11 @@ class Output:
         except OSError:
             pass
         self.found: set[str] = set()
-        self._needles = {needle: needle.encode() for needle in needles}
-        self._overlap = max(map(len, self._needles.values()), default=0) + CONTEXT
-        self._head = self._tail = self._recent = b""
+        self._needles = needles
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._overlap = max(map(len, needles), default=0) + CONTEXT
+        self._head = self._tail = b""
+        self._recent = ""
         self._size = 0
         self._started = False
 
@@ -41,13 +45,12 @@ class Output:
             self._keep(before)
             self._started = bool(mark)
         self._keep(chunk)
-        window = self._recent + chunk
-        for text, needle in self._needles.items():
-            position = -1 if text in self.found else window.find(needle, max(0, len(self._recent) - len(needle) + 1))
-            while position >= 0 and is_quoted(window, position):
-                position = window.find(needle, position + 1)
-            if position >= 0:
-                self.found.add(text)
+        window = uncoloured(self._recent + self._decoder.decode(chunk))
+        # What starts before this was looked at with the last chunk, when the lines above it were still known.
+        new = len(self._recent) - self._overlap + CONTEXT // 2
+        for needle in set(self._needles) - self.found:
+            if any(place >= new and not is_quoted(window, place) for place in places(needle, window)):
+                self.found.add(needle)
         self._recent = window[-self._overlap :]
 
     def _keep(self, chunk: bytes) -> None:

@@ -7,16 +7,16 @@ CONTEXT = 4096
 _LONGEST_STATEMENT = 30
 
 
-def is_quoted(output: bytes, position: int) -> bool:
+def is_quoted(output: str, position: int) -> bool:
     """Whether the line that holds this position is source, indented below the name of its file and its number."""
-    start, end = output.rfind(b"\n", 0, position) + 1, output.find(b"\n", position)
-    if output[start : start + 1] not in (b" ", b"\t"):
+    start, end = output.rfind("\n", 0, position) + 1, output.find("\n", position)
+    if output[start : start + 1] not in (" ", "\t"):
         return False
     import linecache
     import re
 
-    line = output[start : end if end >= 0 else None].decode(errors="replace").lstrip(" \t|").strip()
-    above = output[max(0, start - CONTEXT) : start].decode(errors="replace")
+    line = output[start : end if end >= 0 else None].lstrip(" \t|").strip()
+    above = output[max(0, start - CONTEXT) : start]
     # Code that has no file, as with `python -c`, is quoted right below its frame.
     if re.search(r'File "<.*>", line \d+.*\n\Z', above):
         return True

@@ -43,11 +43,14 @@ class Rank:
         self._gathered: dict[str, dict[str, Any]] = {"warning": {}, "stray": {}, "want": {}}
         self.import_seconds = 0.0
         self._stacks: list[dict[str, Any]] = []
+        self._statements: dict[int, dict[str, Any]] = {}
 
     def update(self) -> None:
         for kind, moment, value in self._reader.receive():
             if kind == "imported":
                 self.import_seconds += value
+            elif kind == "statement":
+                self._statements[value["number"]] = value
             elif kind == "want":
                 self._gathered[kind].setdefault(repr(value), value)
             elif kind in self._gathered:
@@ -147,12 +150,14 @@ class Rank:
             "wants": sorted(self._gathered["want"].values(), key=lambda want: want["kind"] != "network")[:_MOST_KEPT],
             "exit_signal": _signal_name(-code) if code and code < 0 and outcome == "returned" else None,
             "stacks": self._stacks,
+            "statements": list(self._statements.values()),
             "stdout": self.outputs[0].text(),
             "stderr": self.outputs[1].text(),
             "found": ["output:" + text for text in clues.texts(self._request["clues"], "output") if text in printed],
             "hash_seed": self._request["env"].get("PYTHONHASHSEED", self._request["seeds"][self.number]),
             "backend": self.seen.get("backend"),
             "used_gpu": self.seen.get("used_gpu"),
+            "dropped_plugin": self.seen.get("dropped_plugin"),
             "note": note,
             **self.seen.get("explained", {}),
         }

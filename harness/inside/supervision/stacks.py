@@ -6,8 +6,9 @@ import os
 import time
 
 from ..events import PROGRAMS, shorten
+from ..plain_text import contains
+from ..procfs import read
 from ..watchers.watch import STACK_SIGNAL
-from .clock import read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def _stack(dump: str, child: bool, places: list[str]) -> dict[str, Any]:
         "text": shorten(text, 16000),
         "child": child,
         "importing": "<frozen importlib._bootstrap" in frames,
-        "found": ["at:" + place for place in places if place in frames],
+        "found": ["at:" + place for place in places if contains(frames, place)],
     }
 
 

@@ -172,7 +172,7 @@ class Run:
             "is_script": self.request["probe"]["kind"] in ("script", "shell"),
             "conditions": conditions.observed(),
             "launcher_output": self.log.text(),
-            "gpu": _describe_gpus() if self.request["variant"] == "cuda" else None,
+            **(_gpus(self.request) if self.request["variant"] == "cuda" else {}),
             "ranks": [rank.observed("running" if ending == "deadline" else "stopped", self.began) for rank in present],
         }
 
@@ -183,15 +183,10 @@ def _written() -> str | None:
     return parcel.pack([WORK, HOME, "/tmp"])
 
 
-def _describe_gpus() -> dict[str, Any] | None:
-    import subprocess
+def _gpus(request: dict[str, Any]) -> dict[str, Any]:
+    from . import gpus
 
-    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    try:
-        rows = [line.rpartition(", ") for line in subprocess.check_output(query, text=True, timeout=20).splitlines()]
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return {"names": [row[0] for row in rows], "driver": rows[0][2]} if rows else None
+    return gpus.observed(request)
 
 
 def main() -> None:

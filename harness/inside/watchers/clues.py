@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 
 from ..events import PROGRAMS, shorten
+from ..plain_text import contains, uncoloured
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def _module(name: str) -> Any:
 
 
 def prepare_for_shutdown(clues: list[str]) -> None:
-    if texts(clues, "pattern"):
+    if texts(clues, "pattern") or texts(clues, "message") or texts(clues, "at"):
         _module("re")
     if texts(clues, "at"):
         _module("traceback")
@@ -71,15 +72,21 @@ def describe(error: BaseException, clues: list[str], traceback: str = "") -> dic
         message = str(error)
     except Exception:
         message = "<the exception's str() failed>"
-    whole = "\n".join([message, *map(str, getattr(error, "__notes__", None) or ())])
+    whole = uncoloured("\n".join([message, *map(str, getattr(error, "__notes__", None) or ())]))
     found = ["class:" + name for name in texts(clues, "class") if _is_a(error, name)]
-    found += ["message:" + text for text in texts(clues, "message") if text in whole]
-    found += ["at:" + text for text in texts(clues, "at") if text in traceback]
+    found += ["message:" + text for text in texts(clues, "message") if contains(whole, text)]
+    found += ["at:" + text for text in texts(clues, "at") if contains(traceback, text)]
     found += ["pattern:" + pattern for pattern in texts(clues, "pattern") if _module("re").search(pattern, whole)]
     kind = type(error)
     local = kind.__module__ in ("builtins", "__main__")
     name = kind.__qualname__ if local else f"{kind.__module__}.{kind.__qualname__}"
-    return {"type": shorten(name, 300), "message": shorten(message, 2000), "found": found}
+    lacking = error.name if isinstance(error, ModuleNotFoundError) else None
+    return {
+        "type": shorten(name, 300),
+        "message": shorten(uncoloured(message), 2000),
+        "found": found,
+        "missing_module": shorten(lacking, 200) if isinstance(lacking, str) else None,
+    }
 
 
 def without_our_frames(error: BaseException) -> BaseException:

@@ -19,10 +19,13 @@ _STREAM = 1
 class Wants:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
+        self._looked_up: set[str] = set()
 
     def _report(self, kind: str, name: object) -> None:
         text = shorten(name.decode(errors="replace") if isinstance(name, bytes) else str(name), 200)
-        self._channel.send_once("want", {"kind": kind, "name": text}, kind, text)
+        again = kind == "network" and text in self._looked_up
+        self._looked_up.add(text)
+        self._channel.send_once("want", {"kind": kind, "name": text, "again": again}, kind, text, again)
 
     def install(self) -> None:
         hooks.after_import("socket", self._watch_sockets)

@@ -5,8 +5,9 @@ from functools import cache
 from typing import Protocol
 
 from ...model.observation import Rank, Run
-from ...recipe.symptom import Symptom
+from ...recipe.symptom import ProperError, Symptom
 from . import exit_status, hangs, output, prints, raises, signalled, warns
+from .matching import as_clues, first_with
 
 
 class Kind(Protocol):
@@ -37,8 +38,19 @@ def kinds_of(symptom: Symptom) -> list[Kind]:
     return [kind for key, kind in KINDS.items() if key in given]
 
 
-def all_clues(symptoms: Iterable[Symptom]) -> list[str]:
-    return sorted({clue for symptom in symptoms for kind in kinds_of(symptom) for clue in kind.clues(symptom)})
+def all_clues(symptoms: Sequence[Symptom]) -> list[str]:
+    own = (kind.clues(symptom) for symptom in symptoms for kind in kinds_of(symptom))
+    return sorted(set[str]().union(*own, *_proper_errors(symptoms)))
+
+
+def _proper_errors(symptoms: Iterable[Symptom]) -> list[set[str]]:
+    errors = (symptom.instead_of for symptom in symptoms if isinstance(symptom.instead_of, ProperError))
+    return [as_clues({"class": error.raises, "message": error.message}) for error in errors]
+
+
+def is_proper_error(symptoms: Sequence[Symptom], rank: Rank) -> bool:
+    """Whether the rank ended with the error that `instead_of` names."""
+    return rank.started and any(first_with(clues, rank.exceptions[:1]) for clues in _proper_errors(symptoms))
 
 
 def _holds(symptom: Symptom, rank: Rank, run: Run) -> bool:

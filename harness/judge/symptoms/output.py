@@ -1,5 +1,6 @@
 """`output`: a rank prints a text."""
 
+from ...inside.plain_text import contains
 from ...model.observation import Rank, Run
 from ...recipe.symptom import Symptom
 from ...text import one_line
@@ -17,5 +18,5 @@ def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
     text, lines = str(symptom.output), f"{rank.stdout}\n{rank.stderr}".splitlines()
-    line = next((line for line in lines if text in line), text)
+    line = next((line for line in lines if contains(line, text)), text)
     return narration.failure(run, rank, f"printed: {one_line(line)}")

@@ -3,11 +3,12 @@
 import re
 
 from ...model.observation import Rank, Run
+from ...model.record import Outcome
 from ...recipe.symptom import Symptom
 from ...text import one_line
 from .. import narration, printed
 
-_CUT = re.compile(r"\n\[\.\.\. \d+ bytes left out \.\.\.\]\n")
+_CUT = re.compile(r"\n\[\.\.\. \d+ (bytes|characters) left out \.\.\.\]\n")
 
 
 def clues(symptom: Symptom) -> set[str]:
@@ -15,7 +16,9 @@ def clues(symptom: Symptom) -> set[str]:
 
 
 def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
-    return printed.has_lines(rank.stdout, str(symptom.prints))
+    # A statement that failed or never ended has no value, not even None.
+    has_value = not rank.statements or rank.outcome == "returned"
+    return has_value and printed.has_lines(rank.printed, str(symptom.prints))
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
@@ -26,18 +29,31 @@ def in_a_line(text: str) -> str:
     return one_line(" / ".join(text.strip().splitlines()), 200)
 
 
-def doubt(symptom: Symptom, rank: Rank) -> str | None:
+def other_value(symptom: Symptom, rank: Rank) -> Outcome:
+    """What a rank printed in place of the symptom, and how the two are related."""
+    wrong, text = str(symptom.prints), "\n".join(printed.lines_of(rank.printed))
+    right = symptom.instead_of if isinstance(symptom.instead_of, str) else None
+    if right and printed.has_lines(text, right):
+        return Outcome(kind="right", text=text)
+    if printed.has_values(text, wrong):
+        return Outcome(kind="restyled", text=text)
+    if right and printed.has_values(text, right):
+        return Outcome(kind="right", text=text)
+    return Outcome(kind="restyled" if printed.has_values_in_any_order(text, wrong) else "value", text=text)
+
+
+def doubt(symptom: Symptom, rank: Rank, outcome: Outcome) -> str | None:
     """Why a rank that printed something else is not clean for that."""
-    if not symptom.prints or (symptom.instead_of and printed.has_lines(rank.stdout, symptom.instead_of)):
+    said = in_a_line(outcome.text) or "nothing"
+    if outcome.kind == "right":
         return None
-    said = in_a_line(rank.stdout) or "nothing"
-    if printed.has_values(rank.stdout, symptom.prints):
+    if outcome.kind == "restyled":
         return f"it printed the symptom's values in another form: {said}"
-    *earlier, last = printed.parts_of(symptom.prints)
-    if earlier and not symptom.instead_of and printed.has_values(rank.stdout, last):
-        return f"it still printed the last of the symptom's values, so the bug may be there: {said}"
-    if symptom.instead_of and not printed.has_values(rank.stdout, symptom.instead_of):
+    if isinstance(symptom.instead_of, str):
         return f"it printed neither the wrong value nor the right one: {said}"
-    if _CUT.search(rank.stdout):
+    *earlier, last = printed.parts_of(str(symptom.prints))
+    if earlier and printed.has_values(outcome.text, last):
+        return f"it still printed the last of the symptom's values, so the bug may be there: {said}"
+    if _CUT.search(rank.printed):
         return "it printed more than the 8 KiB that `prints` compares"
     return None

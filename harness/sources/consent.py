@@ -9,7 +9,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 
 from ..errors import InputError, SourceError
-from ..sources.web import Web, host
+from .web import Web, host
 
 USUAL_LIMIT = 2 << 30
 _MOST_REDIRECTS = 10
@@ -24,7 +24,7 @@ class Consent:
     def check(self, url: str, label: str) -> None:
         parts = urlsplit(url)
         named = {host(one if "://" in one else f"//{one}").lower() for one in self.hosts}
-        if parts.scheme not in ("http", "https") or not {parts.hostname, parts.netloc.lower()} & named:
+        if parts.scheme not in ("http", "https", "git") or not {parts.hostname, parts.netloc.lower()} & named:
             raise InputError(
                 f"{label} comes from {host(url)}. To let this machine call it, add --fetch {parts.hostname}"
             )

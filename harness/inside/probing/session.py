@@ -1,0 +1,71 @@
+"""Run a script as if it were typed at a prompt: each statement shows its value, and an error ends only that one."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import sys
+
+from ..events import shorten
+from ..watchers import clues
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .report import Report
+
+_MOST_PRINTED = 8000
+
+
+class _Copying:
+    """Stands in for sys.stdout, and keeps a copy of what is written."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self._pieces: list[str] = []
+        self._size = 0
+
+    def write(self, text: str) -> Any:
+        written = self._stream.write(text)
+        if self._size <= _MOST_PRINTED:
+            self._pieces.append(text)
+            self._size += len(text)
+        return written
+
+    def writelines(self, lines: Any) -> None:
+        for line in lines:
+            self.write(line)
+
+    def take(self) -> str:
+        text, self._pieces, self._size = "".join(self._pieces), [], 0
+        return shorten(text, _MOST_PRINTED)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def _future_flags(statements: list[ast.stmt]) -> int:
+    imports = (one for one in statements if isinstance(one, ast.ImportFrom) and one.module == "__future__")
+    return sum({getattr(__future__, alias.name).compiler_flag for one in imports for alias in one.names})
+
+
+def run_session(report: Report, path: str, names: dict[str, Any]) -> None:
+    """The last statement is the probe proper, so its error is raised."""
+    with open(path, "rb") as file:
+        statements = ast.parse(file.read(), path).body
+    flags, stdout = _future_flags(statements), _Copying(sys.stdout)
+    sys.stdout = stdout
+    for number, statement in enumerate(statements):
+        report.send("statement", {"number": number, "ended": False})
+        is_last, failure = statement is statements[-1], {}
+        try:
+            exec(compile(ast.Interactive([statement]), path, "single", flags, dont_inherit=True), names)
+        except (Exception, SystemExit) as error:
+            explained = clues.explain([clues.without_our_frames(error)], [])
+            failure = {"error": explained["exceptions"][0], "traceback": shorten(explained["traceback"], 4000)}
+            if is_last:
+                raise
+            sys.stderr.write(explained["traceback"])
+        finally:
+            report.send("statement", {"number": number, "printed": stdout.take(), **failure})
