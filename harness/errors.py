@@ -28,6 +28,12 @@ class InputError(HarnessError):
     status = 2
 
 
+class RecipeError(InputError):
+    def __init__(self, path: object, line: int, cause: str) -> None:
+        super().__init__(f"{path}:{line}: {cause}")
+        self.cause = cause
+
+
 class RecordError(InputError):
     """A record or lock that is damaged, or of a newer format. It is left as it is."""
 

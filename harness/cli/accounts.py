@@ -1,5 +1,6 @@
 """What a command did, in lines for people."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from ..commands.check import CheckResult
     from ..commands.matrix import DryRun
     from ..commands.recheck import RecheckResult
-    from ..commands.try_script import TryResult
+    from ..commands.try_it import Tried
     from ..reading.endings import Group
     from ..search.releases import Range
 
@@ -78,7 +79,19 @@ def ending_counts(entry: Entry | None, groups: Sequence["Group"]) -> str:
     return one_line(", ".join(f"{group.name} {runs}/{entry and entry.total}" for group, runs in mine) or label(entry))
 
 
-def endings(result: "TryResult", width: int) -> Iterator[str]:
+def tried(result: "Tried") -> Iterator[str]:
+    yield from result.notes
+    if result.is_cut_short:
+        yield "Time was up before the search had ended, so this is what is known so far."
+    if result.note:
+        yield f"The note to paste: {result.note}"
+    if result.recipe and result.note:
+        yield f"The recipe, which `repro recheck` now watches: {result.recipe}"
+    elif result.recipe:
+        yield f"Saved a draft recipe. Next: repro matrix {shlex.quote(str(result.recipe))}"
+
+
+def endings(result: "Tried", width: int) -> Iterator[str]:
     record = result.record
     yield table.draw(grid(record), width, lambda entry: ending_counts(entry, result.groups))
     yield ""

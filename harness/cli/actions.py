@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
@@ -20,15 +19,11 @@ from ..pages import remarks
 from ..pages.grid import label
 from ..pipeline.session import Options
 from ..progress import Progress
-from ..text import count, one_line, size
+from ..text import count, size
 from . import accounts, output
 from .display import Lines, showing_progress
 
-if TYPE_CHECKING:
-    from ..reading import Wishes
-
-
-_SYMPTOM_FLAGS = ("raises", "warns", "message", "output", "slower", "more_memory", "differs", "than")
+_SYMPTOM_FLAGS = ("raises", "warns", "message", "output", "prints", "slower", "more_memory", "differs", "than")
 
 
 def _given_options(arguments: Namespace, progress: Progress) -> Options:
@@ -67,7 +62,9 @@ def matrix(arguments: Namespace) -> int:
             output.say(*accounts.dry_run(plan))
         return 0
     with _options(arguments) as options:
-        result = matrix.matrix(arguments.recipe, options, resume=arguments.resume, candidates=arguments.candidate)
+        result = matrix.matrix(
+            arguments.recipe, options, resume=arguments.resume, candidates=arguments.candidate, main=arguments.main
+        )
     output.show([result.record], arguments)
     judged = [entry for entry in result.entries if (entry.candidate if arguments.candidate else entry.is_plain)]
     return output.complain(result.troubles) or _expectation(judged, arguments.expect)
@@ -77,7 +74,7 @@ def recheck(arguments: Namespace) -> int:
     from ..commands.recheck import recheck
 
     with _options(arguments) as options:
-        results = recheck(arguments.recipes, options, candidates=arguments.candidate)
+        results = recheck(arguments.recipes, options, candidates=arguments.candidate, main=arguments.main)
     records, aside = [result.record for result in results if result.record], arguments.format != "table"
     if aside:
         output.show(records, arguments, several=len(arguments.recipes) != 1)
@@ -126,31 +123,11 @@ def check(arguments: Namespace) -> int:
     return {False: 0, True: NEWS, None: COULD_NOT_TELL}[result.has_bug]
 
 
-def _try_report(arguments: Namespace, wishes: "Wishes") -> int:
-    from ..commands.try_report import try_report
-
-    arguments.results, aside = arguments.results or "results", arguments.format != "table"
-    with _options(arguments) as options:
-        result = try_report(arguments.script, wishes, options, save=arguments.save)
-    if result.not_shown:
-        output.say(one_line(result.not_shown, 1500), aside=aside)
-    if aside or not result.not_shown:
-        output.show([result.record], arguments)
-    if result.recipe:
-        output.say(
-            "",
-            f"The note to paste: {result.note}",
-            f"The recipe, which `repro recheck` now watches: {result.recipe}",
-            aside=aside,
-        )
-    return 0
-
-
-def try_script(arguments: Namespace) -> int:
-    from ..commands.try_script import try_script
-    from ..reading import Wishes
+def try_it(arguments: Namespace) -> int:
+    from ..commands.try_it import try_it
     from ..reading.endings import group_endings
-    from ..reading.filed import is_report
+    from ..reading.report import is_script
+    from ..reading.wishes import Wishes
 
     wishes = Wishes(
         packages=arguments.packages,
@@ -165,25 +142,26 @@ def try_script(arguments: Namespace) -> int:
         as_of=arguments.as_of,
         timeout=arguments.timeout,
         symptom={key: given for key in _SYMPTOM_FLAGS if (given := getattr(arguments, key))},
+        save=arguments.save,
+        main=arguments.main,
+        commits=arguments.commits,
+        model=arguments.model,
+        budget=arguments.budget,
     )
-    aside = arguments.format != "table"
-    if is_report(arguments.script):
-        return _try_report(arguments, wishes)
+    aside, keep, is_report = arguments.format != "table", bool(arguments.results), not is_script(arguments.report)
+    arguments.results = arguments.results or ("results" if is_report else None)
 
     def endings(entry: Entry) -> str:
         return accounts.ending_counts(entry, group_endings([entry]))
 
-    # With no symptom given, a verdict would mean nothing.
-    with _options(arguments, label if wishes.symptom else endings) as options:
-        keep = arguments.results is not None
-        result = try_script(arguments.script, wishes, options, save=arguments.save, judge=aside or keep, keep=keep)
+    # For a script with no symptom given, a verdict would mean nothing.
+    with _options(arguments, label if wishes.symptom or is_report else endings) as options:
+        result = try_it(arguments.report, wishes, options, judge=aside, keep=keep)
     if result.groups and not aside:
-        output.say(*accounts.endings(result, output.width()))
-    else:
+        output.say(*accounts.endings(result, output.width()), "")
+    elif aside or result.record.cells or result.record.changes:
         output.show([result.record], arguments)
-    output.say("", *result.notes, aside=aside)
-    if result.draft:
-        output.say(f"Saved a draft recipe. Next: repro matrix {shlex.quote(str(result.draft))}", aside=aside)
+    output.say(*accounts.tried(result), aside=aside)
     return output.complain(result.troubles)
 
 

@@ -24,6 +24,12 @@ settings:    REPRO_CACHE, REPRO_REGISTRY, REPRO_TORCH_INDEX, REPRO_CONDA_CHANNEL
 _FILE = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
 
 
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d{1,7}(\.\d+)?", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return float(text)
+
+
 class _Command:
     def __init__(self, commands: Any, name: str, summary: str, *examples: str, action: str | None = None) -> None:
         self.parser: argparse.ArgumentParser = commands.add_parser(
@@ -85,6 +91,13 @@ class _Command:
     def candidates(self) -> None:
         self.many("--candidate", "FIX", "a patch, checkout, wheel, git URL@REF or pull request's URL to try", file=True)
 
+    def main(self) -> None:
+        text = "also run the head of the default branch (default REPO: the issue's, or that in the subject's metadata)"
+        self.add("--main", "REPO", text, nargs="?", const=True, default=False, file=True)
+
+    def model(self) -> None:
+        self.add("--model", "NAME", "where no reading stands, ask this model at OPENAI_BASE_URL for a probe")
+
     def cell(self) -> None:
         self.recipe()
         self.add("version", "VERSION", "a release of the subject, or latest")
@@ -104,10 +117,10 @@ def _add_try(commands: Any) -> None:
         "bug.py --with 'click>=8.2'",
         "test_bug.py --with flask --freeze reporter.txt",
         "hang.py --with 'accelerate>=1.14' --pin torch==2.15.0 --launcher torchrun:2 --timeout 20",
-        action="try_script",
+        action="try_it",
     )
     command.add(
-        "script",
+        "report",
         "REPORT",
         "an issue's text or URL (- is stdin), a session, a script, a pytest file or a notebook",
         file=True,
@@ -129,6 +142,7 @@ def _add_try(commands: Any) -> None:
     command.add("--warns", "NAME", "the bug is this warning")
     command.add("--message", "TEXT", "what that exception's or warning's message holds")
     command.add("--output", "TEXT", "the bug is that the script prints this")
+    command.add("--prints", "LINES", "the bug is that it prints these very lines: a wrong value")
     for flag, what, usual in (
         ("--slower", "takes this many times as long", "1.5"),
         ("--more-memory", "takes this many times the memory", "2"),
@@ -139,6 +153,10 @@ def _add_try(commands: Any) -> None:
         "--than", "VERSION", "the release to compare with (default: one that a report calls fine, or the oldest)"
     )
     command.add("--save", "FILE", "where the draft goes (default: recipes/SCRIPT.yaml)", file=True)
+    command.main()
+    command.flag("--commits", "go on to the commits that brought and cured the bug")
+    command.model()
+    command.add("--budget", "SECONDS", "end after this long, with what is known so far", type=_seconds)
     command.running(results=None)
 
 
@@ -163,6 +181,7 @@ def build() -> argparse.ArgumentParser:
     command.recipe()
     command.flag("--resume", "run only the cells that have no current verdict")
     command.flag("--dry-run", "list the cells and the download, and run nothing")
+    command.main()
     text = "exit 1 unless every cell that can be run (with --candidate, every candidate) has this verdict"
     command.add("--expect", "VERDICT", text, choices=_VERDICTS)
     command.candidates()
@@ -170,6 +189,7 @@ def build() -> argparse.ArgumentParser:
 
     command = _Command(commands, "recheck", "run what is new, and exit 1 if a verdict changed", "", "int64_mean")
     command.add("recipes", "RECIPE", "default: all that have a record or lie in ./recipes", nargs="*", file=True)
+    command.main()
     text = "also exit 1 unless the newest release that can be run (with --candidate, every candidate) has this verdict"
     command.add("--expect", "VERDICT", text, choices=_VERDICTS)
     command.candidates()

@@ -90,6 +90,8 @@ def _among_releases(runner: Runner, start: str | None, commits: str | Path | boo
     explain_boundaries(runner)
     runner.run_all(remedies(runner, recorded_affected(runner), True))
     searches = from_boundaries(runner, "" if commits is True else str(commits)) if commits else []
+    if searches and not ranges:
+        notes = []
     if commits and ranges and not searches:
         notes.append("No boundary lies in the subject's own releases, so no commit was looked for.")
     return BisectResult(runner.record, tuple(ranges), notes=tuple(notes), commits=tuple(searches))

@@ -1,19 +1,18 @@
 """Go on from a boundary between releases, or from two refs, to the commit."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from .. import plan
-from ..errors import InputError, without_credentials
+from ..errors import InputError
 from ..judge.claims import Boundary, Doubt, claims, dependencies_differ
 from ..model.cell import Cell
 from ..model.commits import Commit, CommitSearch, Turn
 from ..model.lock import differences
-from ..model.record import Entry
-from ..model.verdict import AFFECTED
+from ..model.record import Entry, Head
+from ..model.verdict import AFFECTED, Verdict
 from ..pipeline.commits import CommitCells, for_commits
+from ..pipeline.head import open_repository
 from ..pipeline.hosts import host_cells
 from ..pipeline.runner import Runner
 from ..search import tags
@@ -21,29 +20,6 @@ from ..search.commits import Bisection
 from ..search.history import MOST_COMMITS, History
 from ..sources.git import Repository
 from ..text import count, one_line
-
-
-def _repository(runner: Runner, given: str, cell: Cell) -> Repository:
-    """Without an address, the one in the metadata of that cell's release."""
-    sources = runner.workshop.sources
-    if not given:
-        lock = runner.lock(cell)
-        runner.workshop.builds.wheels_of(lock)
-        own = (
-            file
-            for wheel in lock.wheels
-            if wheel.name == cell.subject
-            for file in sources.store.unpacked(wheel).files()
-        )
-        metadata = next((file.read() for file in own if file.name.endswith(".dist-info/METADATA")), b"")
-        if not (given := tags.repository_in(metadata) or ""):
-            raise InputError(f"the metadata of {cell.subject} names no repository; give one, as in --commits URL")
-        sources.progress.notice(f"The metadata of {cell.subject} {cell.version} names {without_credentials(given)}.")
-    elif not Path(given).expanduser().is_dir() and not re.match(r"(git\+)?\w+://|\w+@[\w.-]+:", given):
-        raise InputError(f"--commits {given}: no such folder, and not a git URL")
-    repository = Repository(sources, given.removeprefix("git+"))
-    repository.update()
-    return repository
 
 
 def _fared(name: str, entry: Entry) -> str:
@@ -76,6 +52,22 @@ class Searcher:
         # If the older sources cannot live with the newer release's packages, the other way round may do.
         hosts = [new, *([old] if dependencies_differ(old, new) else [])]
         return self._search(search, ends, hosts, boundary.bad, found[1][1])
+
+    def to_head(self, head: Head, entry: Entry) -> CommitSearch | None:
+        """From the newest release of that entry's series, or a reported commit, if the head fares otherwise."""
+        record = self._runner.record
+        finding, reported = claims(record).of(entry), record.reported_commit
+        ran = [one for one in finding.entries if one.verdict in (*AFFECTED, Verdict.NOT_REPRODUCED)] if finding else []
+        turn: Turn = "introduced" if entry.verdict in AFFECTED else "fixed"
+        if turn == "fixed" and reported and reported.is_affected:
+            return self.between_refs(entry.but(candidate=None), head.commit, reported.commit)
+        if not ran or not entry.was_run or entry.reason or (ran[-1].verdict in AFFECTED) == (turn == "introduced"):
+            return None
+        search = self._blank(turn, ran[-1], ran[-1].version, head.commit[:12])
+        if not (tag := tags.tag_of(entry.subject, ran[-1].version, self._repository.tags())):
+            return replace(search, hindrance="no-tag", detail=ran[-1].version)
+        ends = [self._repository.find("refs/tags/" + tag[0]) or "", self._repository.fetch_one(head.commit)]
+        return self._search(search, ends, [ran[-1], ran[-1]], ran[-1] if turn == "fixed" else entry, tag[1])
 
     def between_refs(self, cell: Cell, good: str, bad: str) -> CommitSearch:
         clean, affected = (self._repository.find(ref) or self._repository.fetch_one(ref) for ref in (good, bad))
@@ -138,23 +130,25 @@ class Searcher:
         return search
 
 
-def from_boundaries(runner: Runner, address: str) -> list[CommitSearch]:
-    """At each boundary that is not a dependency's doing."""
+def from_boundaries(runner: Runner, repository: Repository | str) -> list[CommitSearch]:
+    """At each boundary that is not a dependency's doing, and between the releases and the head if those differ."""
+    claimed, head = claims(runner.record), runner.record.main
     boundaries = [
         boundary
-        for finding in claims(runner.record).affected
+        for finding in claimed.affected
         for boundary in (finding.newest.start, finding.newest.fix)
         if boundary and boundary.doubt is not Doubt.DEPENDENCY and runner.can_run(boundary.bad)
     ]
-    if not boundaries:
+    heads = head.cells if head and claimed.on_main in ("only on main", "back on main", "fixed on main") else ()
+    if not boundaries and not heads:
         return []
-    newest = max((end for one in boundaries for end in (one.good, one.bad)), key=lambda entry: entry.order)
-    searcher = Searcher(runner, _repository(runner, address, newest))
-    return [searcher.keep(searcher.between_releases(boundary)) for boundary in boundaries]
+    searcher = Searcher(runner, open_repository(runner, repository) if isinstance(repository, str) else repository)
+    searches = [searcher.keep(searcher.between_releases(boundary)) for boundary in boundaries]
+    return searches + [searcher.keep(one) for entry in heads if head and (one := searcher.to_head(head, entry))]
 
 
 def from_refs(runner: Runner, address: str, good: str, bad: str) -> list[CommitSearch]:
     if not (hosts := host_cells(runner)):
         raise InputError(f"{runner.plan.recipe.path}: none of its series can run here")
-    searcher = Searcher(runner, _repository(runner, address, hosts[-1]))
+    searcher = Searcher(runner, open_repository(runner, address))
     return [searcher.keep(searcher.between_refs(cell, good, bad)) for cell in hosts]

@@ -18,7 +18,7 @@ from ..images.builder import input_files
 from ..images.layout import programs
 from ..inside.events import PROGRAMS
 from ..pages.bundle import DRIVER, Bundle
-from ..pages.note import telling_seed
+from ..pages.runs import telling_seed
 from ..pipeline.about import about
 from ..pipeline.one_cell import Pick, one_cell
 from ..pipeline.session import Options, Session

@@ -14,6 +14,7 @@ from ..judge.comparisons import FEWEST_PAIRS
 from ..model.cell import Cell
 from ..model.record import Entry, Record
 from ..model.verdict import AFFECTED, Verdict
+from ..pipeline.head import open_repository, run_head
 from ..pipeline.hosts import known_bug, runs_against
 from ..pipeline.jobs import check_gpus
 from ..pipeline.opening import make_plan, open_ledger, open_workshop
@@ -22,6 +23,7 @@ from ..pipeline.runner import Runner, working_on
 from ..pipeline.session import Options, Session
 from ..recipe import load_recipe
 from ..search.blame import explain_boundaries
+from ..search.releases import run_newest
 from ..text import count
 
 NOTHING_TO_FIX = "No cell reproduces, so there is nothing for a candidate to fix."
@@ -111,14 +113,26 @@ def _refuse_bad_candidates(runner: Runner, candidates: Sequence[Candidate]) -> N
 
 
 def matrix(
-    recipe: str | Path, options: Options | None = None, *, resume: bool = False, candidates: Sequence[str] = ()
+    recipe: str | Path,
+    options: Options | None = None,
+    *,
+    resume: bool = False,
+    candidates: Sequence[str] = (),
+    main: str | Path | bool = False,
 ) -> MatrixResult:
-    """Run a recipe, given by name or path, and write its results."""
+    """Run a recipe, given by name or path, and write its results.
+
+    `main` also runs the head of a repository's default branch; True is the one in the subject's metadata.
+    """
     loaded = load_recipe(recipe)
     with Session(options or Options()) as session:
         fixes = [Candidate.read(one, session.sources) for one in candidates]
         with working_on(session, loaded) as runner:
+            repository = open_repository(runner, "" if main is True else str(main)) if main else None
             entries = run_matrix(runner, resume, fixes)
+            if repository and not runner.troubles:
+                run_newest(runner, filter(runner.can_run, runner.plan.series.values()))
+                run_head(runner, repository)
         return MatrixResult(runner.record, tuple(entries), tuple(runner.troubles))
 
 

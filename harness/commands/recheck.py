@@ -1,7 +1,7 @@
 """Run what is new since the last check, and say what changed."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,9 @@ from ..judge.claims import by_series
 from ..ledger.records import Ledger
 from ..model.cell import Cell
 from ..model.record import Entry, Record
+from ..pages.heads import head_news
 from ..pages.news import news
+from ..pipeline.head import open_repository, run_head
 from ..pipeline.order import Order
 from ..pipeline.runner import Runner, working_on
 from ..pipeline.session import Options, Session
@@ -48,7 +50,9 @@ def _first_orders(runner: Runner, fresh: Sequence[str]) -> list[Order]:
     return [Order(cell, runner.runs, resume=True) for cell in wanted.values()]
 
 
-def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> RecheckResult:
+def recheck_one(
+    session: Session, name: str | Path, given: Sequence[str] = (), main: str | Path | bool = False
+) -> RecheckResult:
     recipe = load_recipe(name)
     candidates = [Candidate.read(str(one), session.sources) for one in given]
     session.sources.index.releases(recipe.subject)
@@ -75,16 +79,26 @@ def _recheck(session: Session, name: str | Path, given: Sequence[str]) -> Rechec
         if candidates and not parents:
             session.progress.notice(NOTHING_TO_FIX)
         tried = runner.run_all([one for one in orders if one.candidate or not _is_current(runner.ledger, one.cell)])
+        has_moved = main and run_head(runner, open_repository(runner, "" if main is True else str(main)))
         runner.saw(runner.plan.final_releases)
         runner.ledger.revise(rechecking_from=None)
     record = runner.record
     fixes = tuple(entry for entry in tried if entry.candidate)
-    return RecheckResult(recipe.name, record, tuple(runner.ran), tuple(news(record, before)), candidates=fixes)
+    ran = (*runner.ran, *(record.main.cells if has_moved and record.main else ()))
+    said = (*news(record, before), *(head_news(record) if has_moved else ()))
+    return RecheckResult(recipe.name, record, ran, said, candidates=fixes)
 
 
 def _is_current(ledger: Ledger, cell: Cell) -> bool:
     entry = ledger.get(cell)
     return bool(entry and entry.was_run and not entry.stale and entry.as_of != "latest")
+
+
+def _has_recipe(folder: Path) -> bool:
+    """The record of a report without evidence has none. One that cannot be read fails when its turn comes."""
+    with suppress(HarnessError):
+        return not Ledger(folder).record.changes
+    return True
 
 
 def _recorded_recipe(folder: Path) -> str:
@@ -93,11 +107,15 @@ def _recorded_recipe(folder: Path) -> str:
 
 
 def recheck(
-    recipes: Sequence[str | Path] = (), options: Options | None = None, *, candidates: Sequence[str] = ()
+    recipes: Sequence[str | Path] = (),
+    options: Options | None = None,
+    *,
+    candidates: Sequence[str] = (),
+    main: str | Path | bool = False,
 ) -> list[RecheckResult]:
     """Recheck these recipes, or all that have a record or lie in ./recipes. One's error does not stop the others."""
     options = options or Options()
-    recorded = record_folders(options.results)
+    recorded = {name: folder for name, folder in record_folders(options.results).items() if _has_recipe(folder)}
     names = list(recipes) or sorted({*recorded, *(path.stem for path in recipes_in(Path("recipes")))})
     if not names:
         raise InputError(
@@ -114,7 +132,7 @@ def recheck(
             try:
                 found = _recorded_recipe(recorded[str(name)]) if str(name) in recorded else name
                 with as_machine_error():
-                    results.append(_recheck(session, found, candidates))
+                    results.append(recheck_one(session, found, candidates, main))
             except HarnessError as error:
                 results.append(RecheckResult(Path(name).stem if Path(name).is_file() else str(name), error=error))
     return results

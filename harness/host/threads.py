@@ -55,6 +55,12 @@ class Stop:
         if self.is_set:
             raise Stopped("interrupted")
 
+    def sleep(self, seconds: float) -> None:
+        woken = threading.Event()
+        with self.calls(woken.set):
+            woken.wait(max(0, seconds))
+        self.check()
+
     def set(self) -> None:
         with self._guard:
             self.is_set = True

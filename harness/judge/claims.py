@@ -11,12 +11,17 @@ from packaging.version import Version
 
 from ..model.cell import Cell
 from ..model.commits import CommitSearch, Turn
-from ..model.record import Blame, Entry, Record, SpanEnds
+from ..model.record import Blame, Change, Entry, Head, Record, SpanEnds
 from ..model.verdict import AFFECTED, CANNOT_BE_INSTALLED, Verdict
 from .counts import runs_to_rule_out
 from .printed import same_values
 
 State = Literal["open", "affected", "changed", "fixed", "not reproduced", "undecided"]
+
+
+OnMain = Literal[
+    "open in both", "only on main", "back on main", "affected", "fixed on main", "changed", "clean", "unknown"
+]
 
 
 class Doubt(Enum):
@@ -103,6 +108,10 @@ class Claims:
     findings: tuple[Finding, ...]
     searches: tuple[CommitSearch, ...] = ()
     """Those among commits whose boundaries still stand."""
+    changes: tuple[Change, ...] = ()
+    head: Head | None = None
+    is_seen_unreleased: bool = False
+    """Whether a commit before the head has the bug."""
 
     @property
     def affected(self) -> list[Finding]:
@@ -120,6 +129,8 @@ class Claims:
 
     @property
     def changed_in(self) -> str | None:
+        if self.changes:
+            return self.changes[0].release
         return _agreed(finding.newest.changed_in for finding in self.affected)
 
     @property
@@ -148,12 +159,28 @@ class Claims:
             return "fixed"
         if any(finding.is_open for finding in self.affected):
             return "open"
-        if self.changed_in:
+        if self.changed_in or self.changes:
             return "changed"
         if self.affected:
             return "affected"
         has_clean = any(entry.verdict == Verdict.NOT_REPRODUCED for entry in entries)
         return "not reproduced" if has_clean and not any(entry.has_sighting for entry in entries) else "undecided"
+
+    @property
+    def on_main(self) -> OnMain | None:
+        """How the head of the default branch stands to the releases. It changes no claim about those."""
+        if not self.head or self.head.is_affected is None:
+            return "unknown" if self.head else None
+        if self.head.is_affected:
+            beside: dict[State, OnMain] = {
+                "open": "open in both",
+                "fixed": "back on main",
+                "not reproduced": "only on main",
+            }
+            return beside.get(self.state, "affected")
+        if self.state != "open" and not (self.is_seen_unreleased and not self.affected):
+            return "clean"
+        return "fixed on main" if all(entry.effect == "works" for entry in self.head.cells) else "changed"
 
     def commit(self, turn: Turn) -> str | None:
         return _agreed(search.commit.hash if search.commit else None for search in self.searches if search.turn == turn)
@@ -313,7 +340,11 @@ def claims(record: Record) -> Claims:
         findings = tuple(Finding(tuple(column)) for column in columns)
     boundaries = (one for finding in findings for one in finding.boundaries if one.doubt is not Doubt.DEPENDENCY)
     ends = {(one.good.fingerprint, one.bad.fingerprint) for one in boundaries}
-    return Claims(findings, tuple(one for one in record.commits if not one.fingerprints or one.fingerprints in ends))
+    searches = tuple(one for one in record.commits if not one.fingerprints or one.fingerprints in ends)
+    is_seen = bool(record.reported_commit and record.reported_commit.is_affected)
+    return Claims(
+        findings, searches, record.changes, record.main, is_seen or bool(record.main and record.main.was_affected)
+    )
 
 
 def with_claims(record: Record) -> Record:

@@ -30,6 +30,7 @@ class Statement:
     ended: bool = True
     printed: str = ""
     """With its value, as a prompt shows it."""
+    stderr: str = ""
     error: Seen | None = None
     traceback: str = ""
 

@@ -4,12 +4,12 @@ from dataclasses import field
 from typing import Literal
 
 from .cell import Cell
-from .commits import CommitSearch
+from .commits import CommitSearch, Hash
 from .observation import Run
 from .sandbox import Sandbox
 from .trial import Trial
 from .values import value
-from .verdict import Effect, Verdict
+from .verdict import AFFECTED, Effect, Verdict
 
 FORMAT = 1
 # Raise this when a run is watched or judged in a new way. Cells that older rules judged are then stale.
@@ -162,6 +162,12 @@ class About:
     threshold: float | None = None
     """Of `slower` or `more_memory`."""
     prepares: bool = False
+    probe: str | None = None
+    """The name of its file."""
+    original: str | None = None
+    """The probe as it was before `repro shrink`."""
+    recipe_text: str | None = None
+    """Of a recipe that only the harness can rerun, since it has servers, inputs, system packages or `prepare`."""
     path: str | None = None
     """Where the recipe lay, if that was below the working folder."""
     home: str | None = None
@@ -178,6 +184,46 @@ class SpanEnds:
 
 
 @value
+class Side:
+    version: str
+    python: str
+    pins: dict[str, str]
+    outcome: str
+
+
+@value
+class Change:
+    """A statement of a report does something else in a later release. Nothing says which of the two is right."""
+
+    statement: str
+    old: Side
+    new: Side
+    exact: bool
+    """Whether the two releases are neighbours."""
+
+    @property
+    def release(self) -> str | None:
+        return self.new.version if self.exact else None
+
+
+@value
+class Head:
+    """Unreleased code, run in each series in the place of the newest release."""
+
+    commit: Hash
+    verdict: Verdict
+    title: str
+    date: str
+    cells: tuple[Entry, ...]
+    was_affected: bool | None = None
+    """Of the last head before this one that gave an answer."""
+
+    @property
+    def is_affected(self) -> bool | None:
+        return None if self.verdict in (Verdict.OTHER_FAILURE, Verdict.UNTESTABLE) else self.verdict in AFFECTED
+
+
+@value
 class Record:
     format: int = FORMAT
     recipe: str
@@ -188,6 +234,12 @@ class Record:
     spans: tuple[SpanEnds, ...] = ()
     introduced_by: str | None = None
     fixed_by: str | None = None
+    written_by: str | None = None
+    changes: tuple[Change, ...] = ()
+    """Of a report that has no evidence, and so no recipe and no cells."""
+    main: Head | None = None
+    reported_commit: Head | None = None
+    """An older commit that shows the bug of a report against a development version."""
     checked: str | None = None
     about: About = field(default_factory=About)
     releases: tuple[str, ...] = ()

@@ -14,11 +14,13 @@ from ..model.record import Entry, Record
 from ..model.verdict import AFFECTED, Verdict
 from ..text import count, listed, one_line, sentence
 from . import remarks
+from .changes import both_sides, change_headline
 from .commits import commit_facts
 from .findings import by_words, change_in_words, newest_fix, other_spans, overall, start_in_words
 from .grid import Grid, short_grid
+from .heads import head_facts, on_main
 from .places import Places, briefly
-from .runs import source_lines, telling_run
+from .runs import failing_statement, source_lines, telling_run
 
 _MOST_ASIDES = 3
 
@@ -44,7 +46,14 @@ def exhibit(record: Record) -> Entry | None:
         ranks = entry.evidence.trial.ranks if entry.evidence else 0
         return entry.verdict == Verdict.REPRODUCED, entry.verdict in AFFECTED, entry.planned, entry.order, ranks
 
-    return max((entry for entry in remarks.current(record) if entry.evidence), key=merit, default=None)
+    heads = [entry for head in (record.main, record.reported_commit) if head for entry in head.cells]
+    released = [entry for entry in remarks.current(record) if entry.evidence]
+    unreleased = [entry for entry in heads if entry.verdict in AFFECTED]
+    return max(
+        released if any(one.verdict in AFFECTED for one in released) else unreleased or released,
+        key=merit,
+        default=None,
+    )
 
 
 def _remedies(record: Record) -> tuple[list[Entry], list[Entry]]:
@@ -89,6 +98,8 @@ def _no_cures(record: Record) -> list[str]:
 def _status(record: Record, claimed: Claims, places: Places) -> str:
     subject, affected, now = record.subject, claimed.affected, claimed.state
     cells = remarks.current(record)
+    if claimed.changes:
+        return change_headline(record)
     if claimed.searches and not cells:
         found = [f"{one.turn} by {one.commit.hash[:12]}" for one in claimed.searches if one.commit]
         return sentence(listed(dict.fromkeys(found))) or "No single commit could be named."
@@ -121,6 +132,7 @@ def _headline(record: Record, claimed: Claims, places: Places) -> str:
     cures = _cures(record, workarounds_only=True)
     parts = [
         _status(record, claimed, places),
+        on_main(claimed),
         sentence(by_words(starts, lambda one: start_in_words(one.newest), places, len(claimed.affected))),
         f"Workaround: {listed(cures[:3], 'or')}." if cures else "",
     ]
@@ -128,12 +140,14 @@ def _headline(record: Record, claimed: Claims, places: Places) -> str:
 
 
 def _failure(record: Record) -> tuple[str, ...]:
+    if record.changes:
+        return tuple(both_sides(record))
     shown = exhibit(record)
     if shown and shown.verdict in AFFECTED and (run := telling_run(shown)):
         lines = source_lines(run, record.subject)[:2]
         return (
             shown.detail or "",
-            *(f"  {line}" for line in shown.difference),
+            *(f"  {line}" for line in (*shown.difference, *failing_statement(record, run).splitlines()[:15])),
             *(f"  {line.file}:{line.line}   {line.text}" for line in lines),
         )
     obstacles = remarks.obstacles(record)[:2] if claims(record).state == "undecided" else []
@@ -186,6 +200,8 @@ def _facts(record: Record, claimed: Claims, places: Places) -> Iterator[tuple[st
         changes = (one.newest.change for one in affected if one.newest.change and one.newest.fix)
         yield "Changed", "; ".join(dict.fromkeys(change_in_words(one) for one in changes if one))
     yield from commit_facts(claimed, places)
+    yield from head_facts(record)
+    yield "Probe", f"written by the model {record.written_by}, and not by the reporter" if record.written_by else ""
     yield "Cured by", "; ".join(_cures(record))
     yield "No cure", "; ".join(_no_cures(record))
     yield "With", _setting(record)

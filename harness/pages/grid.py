@@ -1,7 +1,7 @@
 """A record's plain cells as a grid: versions are rows, and series are columns."""
 
 import statistics
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -13,6 +13,7 @@ from ..model.cell import Cell
 from ..model.python import in_order
 from ..model.record import Entry, Ratio, Record
 from ..text import listed
+from .heads import head_name
 
 # A column is named by what sets it apart, and these are left unsaid where something else does.
 _USUAL = {"@variant": "cpu", "@as_of": "as of release"}
@@ -85,7 +86,25 @@ def _picked(entries: Iterable[Entry | None]) -> tuple[str, ...]:
     return tuple(in_order(entry.python for entry in entries if entry and entry.auto_python and entry.was_run))
 
 
+def _head_rows(record: Record, series: Sequence[Hashable]) -> Iterator[Row]:
+    for head, what in ((record.reported_commit, "commit"), (record.main, "main")):
+        own = {entry.series: entry for entry in head.cells} if head else {}
+        if head and own.keys() & set(series):
+            yield Row(head_name(head, what), tuple(map(own.get, series)))
+
+
+def _with_heads(record: Record, table: Grid) -> Grid:
+    """Unreleased code goes in the last rows."""
+    columns = zip(*(row.entries for row in table.rows), strict=True)
+    series = [next((entry.series for entry in column if entry), None) for column in columns]
+    return replace(table, rows=(*table.rows, *_head_rows(record, series)))
+
+
 def grid(record: Record) -> Grid:
+    return _with_heads(record, _releases(record))
+
+
+def _releases(record: Record) -> Grid:
     columns = list(by_series(record.cells).values())
     # A search between dates adds its days in the order of the search.
     columns.sort(key=lambda column: column[0].as_of if column[0].as_of[0].isdigit() else "")
@@ -145,7 +164,7 @@ def _merged(rows: Sequence[Row], releases: Collection[Version]) -> Row:
 
 def short_grid(record: Record) -> tuple[Grid, int]:
     """Few rows, with equal neighbours folded, and how many releases that leaves out. Series without a run go too."""
-    whole = grid(record)
+    whole = _releases(record)
     ran = [
         place
         for place in range(len(whole.columns))
@@ -155,7 +174,7 @@ def short_grid(record: Record) -> tuple[Grid, int]:
     rows = [replace(row, entries=tuple(row.entries[place] for place in places)) for row in whole.rows]
     rows, columns = [row for row in rows if any(row.entries)], tuple(whole.columns[place] for place in places)
     if len(rows) <= _FEW_ROWS:
-        return Grid(whole.subject, columns, tuple(rows)), 0
+        return _with_heads(record, Grid(whole.subject, columns, tuple(rows))), 0
     groups = [list(group) for _, group in groupby(rows, lambda row: (_look(row), row.first.yanked))]
     telling = set()
     for finding in claims(record).affected:
@@ -171,4 +190,4 @@ def short_grid(record: Record) -> tuple[Grid, int]:
     best = list(filter(is_telling, groups)) if has_too_many else groups[-_FEW_ROWS:]
     releases = list(map(Version, record.releases))
     kept = tuple(_merged(group, releases) for group in sorted(best, key=lambda group: group[0].first.order))
-    return Grid(whole.subject, columns, kept), len(rows) - sum(map(len, best))
+    return _with_heads(record, Grid(whole.subject, columns, kept)), len(rows) - sum(map(len, best))

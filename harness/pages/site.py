@@ -22,6 +22,7 @@ from .commits import commit_links
 from .findings import outcome
 from .grid import grid, label
 from .markdown import is_link
+from .open_questions import next_steps, not_confirmed
 from .overview import Summary, by_state
 from .plots import plots
 from .remarks import all_remarks
@@ -35,7 +36,7 @@ _BADGE_COLOURS = {"open": "#b42318", "affected": "#b54708", "fixed": "#1a7f37", 
 
 
 def page_name(entry: Entry) -> str:
-    # A new axis must not move the pages that are published already.
+    # Axes that are not set are left out, so that a page's address stays the same when an axis is added.
     axes = {
         name: choice
         for name, choice in entry.axes().items()
@@ -116,13 +117,16 @@ def recipe_files(summary: Summary, locks: LockFolder) -> Iterator[tuple[str, byt
             outcome=outcome(record),
             remarks=all_remarks(record),
             setting=remarks.setting(record),
+            not_confirmed=not_confirmed(record),
+            next_steps=next_steps(record),
         ),
     )
     columns = by_series(entry for entry in record.cells if entry.evidence).values()
     neighbours = {newer.key: older for column in columns for older, newer in pairwise(column)}
     neighbours |= {column[0].key: column[1] for column in columns if len(column) > 1}
     by_key = {entry.key: entry for entry in record.cells}
-    for entry in record.cells:
+    heads = [entry for head in (record.reported_commit, record.main) if head for entry in head.cells]
+    for entry in (*record.cells, *heads):
         parent = entry.but(workaround=None, candidate=None, held=None)
         neighbour = neighbours.get(entry.key) if entry.is_plain else by_key.get(parent.key)
         lock, other = lock_of(entry), lock_of(neighbour)

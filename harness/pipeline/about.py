@@ -44,6 +44,11 @@ def about(recipe: Recipe) -> About:
         launchers=spec.launcher,
         threshold=(spec.compares.slower or spec.compares.more_memory) if spec.compares else None,
         prepares=bool(spec.prepare),
+        probe=spec.probe.file,
+        original=_quotable(recipe.original) if recipe.original else None,
+        recipe_text=_quotable(recipe.text)
+        if recipe.system_packages or spec.services or spec.inputs or spec.prepare
+        else None,
         path=path.relative_to(here).as_posix() if below_here else None,
         home=None if below_here else _home(recipe),
         pins=tuple(name if pin in ("*", "latest") else f"{name} {pin}" for name, pin in spec.pins.items()),

@@ -48,10 +48,17 @@ class CommitCells:
     """Commits that install the same files share a cell, and so its runs."""
 
     def __init__(
-        self, runner: Runner, repository: Repository, cell: Cell, anchor: str, newest: str, tag_prefix: str = ""
+        self,
+        runner: Runner,
+        repository: Repository,
+        cell: Cell,
+        anchor: str,
+        newest: str,
+        tag_prefix: str = "",
+        quiet: bool = False,
     ) -> None:
         """Every commit gets the packages of the commit `anchor`, and the build tools of the day of `newest`."""
-        self._anchor = anchor
+        self._anchor, self._quiet = anchor, quiet
         self._runner, self._repository, self._tag_prefix = runner, repository, tag_prefix
         self._cell = runner.workshop.locks.settled(cell.but())
         self._day = datetime.fromisoformat(repository.describe(newest).date)
@@ -92,7 +99,7 @@ class CommitCells:
         except Untestable as cause:
             blank = self._runner.plan.blank_entry(self._cell.but(candidate=f"commit {commit[:10]}"))
             return replace(blank, verdict=Verdict.UNTESTABLE, reason=cause.reason, detail=cause.detail)
-        return Order(self._cell.but(candidate=candidate.label), runs, resume=True, candidate=candidate)
+        return Order(self._cell.but(candidate=candidate.label), runs, True, candidate, quiet=self._quiet)
 
     def run(self, wanted: Mapping[str, int]) -> dict[str, Entry]:
         with ThreadPoolExecutor(self._runner.workshop.executor.capacity) as pool:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from packaging.version import Version
+
 from ..errors import InputError, Untestable
 from ..judge.claims import by_series, claims, clean_runs_needed
 from ..judge.counts import MOST_CONFIRMING_RUNS
@@ -14,6 +16,8 @@ from .opening import make_plan, open_ledger, open_workshop
 from .order import KnownBug
 from .runner import Runner
 from .session import Session
+
+_MOST_TRIED = 5
 
 
 def for_sources(session: Session, recipe: Recipe) -> Recipe:
@@ -43,6 +47,13 @@ def host_cells(runner: Runner) -> list[Cell]:
         if runner.can_run(example) and (cell := _last_installable(runner.workshop.locks, cells)):
             hosts.append(cell)
     return hosts
+
+
+def newest_cells(runner: Runner) -> list[Cell]:
+    """In each series that can run here, the newest release that can be installed."""
+    versions = sorted(runner.plan.final_releases, key=Version)[-_MOST_TRIED:]
+    columns = ([cell, *map(cell.at, versions)] for cell in runner.plan.series.values() if runner.can_run(cell))
+    return list(filter(None, (_last_installable(runner.workshop.locks, column) for column in columns)))
 
 
 def known_bug(runner: Runner, cell: Cell) -> KnownBug:

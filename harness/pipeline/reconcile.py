@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable
 from dataclasses import replace
 
 from ..model.cell import Cell
-from ..model.record import RULES, About, Entry, Record
+from ..model.record import RULES, About, Entry, Head, Record
 from ..model.values import timestamp
 from ..plan import Plan, belongs, fingerprint
 
@@ -28,6 +28,10 @@ def reconciled(record: Record, plan: Plan, about: About, other_inputs: Collectio
         stale = entry.stale or has_old_rules or has_changed
         return replace(entry, stale=stale, planned=plan.includes(entry), yanked=yanked)
 
+    def standing(head: Head | None) -> Head | None:
+        cells = map(reviewed, head.cells) if head and all(belongs(recipe, one) for one in head.cells) else None
+        return head if cells and not any(entry.stale for entry in cells) else None
+
     retired = (replace(entry, stale=True) for entry in record.cells if entry.verdict and not belongs(recipe, entry))
     searches = (one for one in record.commits if belongs(recipe, one.series))
     finals = [release for version, release in plan.releases.items() if not version.is_prerelease]
@@ -36,6 +40,10 @@ def reconciled(record: Record, plan: Plan, about: About, other_inputs: Collectio
         record,
         subject=recipe.subject,
         about=about,
+        written_by=recipe.spec.written_by,
+        changes=(),
+        main=standing(record.main),
+        reported_commit=standing(record.reported_commit),
         cells=tuple(reviewed(entry) for entry in record.cells if belongs(recipe, entry)),
         history=(*record.history, *retired),
         blames=tuple(blame for blame in record.blames if blame.rules == RULES),

@@ -1,5 +1,1 @@
-"""From a bug report's script to a draft recipe: reading the script, choosing packages, and grouping the endings."""
-
-from .draft import Wishes
-
-__all__ = ["Wishes"]
+"""From a report to its readings and a draft recipe. Nothing here runs anything; `trying` does."""

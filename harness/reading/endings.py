@@ -13,9 +13,8 @@ from ..judge.verdicts import judge_run
 from ..model.observation import Run, Seen
 from ..model.record import Entry
 from ..recipe import Symptom
+from .draft import WATCHING
 
-# With nothing known of the bug, runs are made under this symptom: it has the supervisor tell a hang from slowness.
-WATCHING = {"hangs": True}
 # What differs from run to run, or from machine to machine.
 _VOLATILE = re.compile(r"0x[0-9a-f]+|(?<!\w)/[^\s'\")]+|\d+(?:\.\d+)*")
 
@@ -39,6 +38,9 @@ class Group:
     """None for clean runs, and for endings that are no bug's symptom, such as a limit."""
     is_import: bool = False
     is_stray: bool = False
+    missing_module: str | None = None
+    is_importing: bool = False
+    """Whether time was up while the script was still importing."""
     runs: Counter[Hashable] = field(default_factory=Counter)
     """By the cell's key."""
     versions: set[Version] = field(default_factory=set)
@@ -61,7 +63,7 @@ def _raised(error: Seen, traceback: str, said: str, is_stray: bool = False) -> t
         # Bare assertions differ only in where they stand.
         symptom["at"] = own[-1][:120]
     importing = error.type == "ModuleNotFoundError" or bool(own and re.match(r"(from \S+ )?import ", own[-1]))
-    group = Group(name, said, symptom, is_import=importing, is_stray=is_stray)
+    group = Group(name, said, symptom, is_import=importing, is_stray=is_stray, missing_module=error.missing_module)
     return (name, _VOLATILE.sub("", line).rstrip("."), symptom.get("at"), importing), group
 
 
@@ -80,15 +82,17 @@ def _ending(run: Run) -> tuple[Hashable, Group]:
         return _returned(run)
     if port := withheld.absent_server(run):
         return port, Group("no answer (server)", withheld.server_in_words(port))
+    is_importing = any(stack.importing for rank in run.ranks for stack in rank.stacks)
     if judged.result == "symptom":
         places = filter(None, (narration.innermost(rank) for rank in run.ranks if rank.outcome == "running"))
         place = next((one for one in places if one.isidentifier()), None)
         # A busy loop is caught in a different function each time, so only a wait on several ranks is narrowed.
         narrowed = {"at": place} if place and len(run.ranks) > 1 else {}
-        return "hang", Group("hang", narration.hang(run), WATCHING | narrowed)
+        return "hang", Group("hang", narration.hang(run), {**WATCHING, **narrowed}, is_importing=is_importing)
     rank = run.failures[0] if run.failures else None
     if not rank or not rank.started or judged.reason in ("limit", "sandbox") or rank.outcome == "skipped":
-        return (judged.reason, judged.detail.partition(":")[0]), Group(f"no answer ({judged.reason})", judged.detail)
+        group = Group(f"no answer ({judged.reason})", judged.detail, is_importing=is_importing)
+        return (judged.reason, run.limit, is_importing, withheld.lack(run)), group
     if rank.signal:
         return rank.signal, Group(rank.signal, judged.detail, {"signal": rank.signal})
     if rank.strays and not rank.exceptions:

@@ -1,16 +1,17 @@
-"""The keys that a drafted recipe turns out to need: packages, system packages, services and inputs. Pure."""
+"""What a draft turns out to need: packages, system packages, services and inputs. Pure."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
 from ..judge import withheld
 from ..judge.suppliers import supplier
-from ..model.observation import Run
+from ..model.observation import Run, Seen
 from ..services import SERVERS
+from .draft import Draft
 from .modules import distributions
 
 _FROM_THE_HUB = re.compile(
@@ -32,43 +33,37 @@ def hub_inputs(code: str) -> list[dict[str, str]]:
     return [{"hub": name} for name in dict.fromkeys(names)]
 
 
-def needed_by(run: Run, code: str) -> tuple[str, list[Any]] | None:
-    """A key, and the items that would supply what the run lacked."""
+def supplied(draft: Draft, run: Run) -> Draft:
+    """The draft with the server, system package or input that the run lacked, if one can be added."""
     if port := withheld.absent_server(run):
-        return next((("services", [name]) for name, server in SERVERS.items() if port == server.PORT), None)
+        names = (name for name, server in SERVERS.items() if port == server.PORT)
+        return replace(draft, services=tuple(dict.fromkeys([*draft.services, *names])))
     if not (want := withheld.lack(run)):
-        return None
+        return draft
     if want.kind != "network":
-        packages = "compiler" if want.kind == "compiler" else supplier(want.name)
-        return ("system", packages.split(", ")) if packages else None
+        packages = "compiler" if want.kind == "compiler" else supplier(want.name) or ""
+        return replace(draft, system=tuple(dict.fromkeys([*draft.system, *filter(None, packages.split(", "))])))
     if want.name.startswith("hub: "):
-        return "inputs", [dict(part.split(": ", 1) for part in want.name.split(", ") if ": " in part)]
-    site = urlsplit(want.name.removeprefix("url: ")).hostname or want.name
-    addresses = [url for url in re.findall(r"""https?://[^\s'"{}]+""", code) if urlsplit(url).hostname == site]
-    return ("inputs", [{"url": url} for url in addresses]) if addresses else None
+        inputs = [dict(part.split(": ", 1) for part in want.name.split(", ") if ": " in part)]
+    else:
+        site = urlsplit(want.name.removeprefix("url: ")).hostname or want.name
+        addresses = re.findall(r"""https?://[^\s'"{}\[\]]+""", draft.probe.decode(errors="replace"))
+        inputs = [{"url": url} for url in addresses if urlsplit(url).hostname == site]
+    return replace(draft, inputs=(*draft.inputs, *(one for one in inputs if one not in draft.inputs)))
 
 
-def advised_package(run: Run) -> str | None:
-    """One that the run's own error says to install, if it is in our table."""
-    said = " ".join(seen.message for rank in run.ranks for seen in rank.exceptions)
+def _errors(run: Run) -> Iterator[Seen]:
+    for rank in run.ranks:
+        yield from (*filter(None, (one.error for one in rank.statements)), *rank.exceptions, *rank.strays)
+
+
+def advised_packages(run: Run) -> list[str]:
+    """Those that the run's own errors say to install, if they are in our table."""
+    said = " ".join(seen.message for seen in _errors(run))
     names = map(canonicalize_name, re.findall(r"pip install ['\"`]?([\w-]+)(?![\w\[-])", said))
-    return next((name for name in names if name in distributions().values()), None)
+    return [name for name in names if name in distributions().values()]
 
 
-def missing_module(run: Run) -> str | None:
-    said = " ".join(seen.message for rank in run.ranks for seen in (*rank.exceptions, *rank.strays))
-    found = re.search(r"No module named '(\w+)'|Missing optional dependency '(\w+)'", said)
-    return found[1] or found[2] if found else None
-
-
-def missing_file(run: Run) -> str | None:
-    for seen in (seen for rank in run.ranks for seen in rank.exceptions if seen.type == "FileNotFoundError"):
-        return next(iter(re.findall(r"'([^']+)'", seen.message)), seen.message)
-    return None
-
-
-def unfounded_import(run: Run, notes: Sequence[str]) -> str | None:
-    """A name whose import we added, as the notes say, and which the package turns out not to have."""
-    said = " ".join(seen.message for rank in run.ranks for seen in rank.exceptions)
-    found = re.search(r"cannot import name '(\w+)'", said)
-    return found[1] if found and any(f"import {found[1]}`" in note for note in notes) else None
+def missing_modules(run: Run) -> list[str]:
+    optional = re.findall(r"Missing optional dependency '(\w+)'", " ".join(seen.message for seen in _errors(run)))
+    return [*(seen.missing_module for seen in _errors(run) if seen.missing_module), *optional]

@@ -3,8 +3,7 @@
 import ast
 import re
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -29,8 +28,6 @@ class Script:
     requirements: tuple[str, ...]
     python: str | None
     notes: tuple[str, ...]
-    is_shell: bool = False
-    files: Mapping[str, bytes] = field(default_factory=dict)
 
 
 def read_file(path: Path) -> bytes:

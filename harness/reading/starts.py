@@ -1,6 +1,7 @@
 """The releases on which a report's symptom is looked for, the likeliest first. Pure."""
 
 import math
+from datetime import datetime
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -9,32 +10,53 @@ from .. import plan
 from ..model.python import OLDEST_MINOR, release_day
 from ..model.release import ReleaseMap
 from ..recipe.spelling import is_exact
-from .filed.versions import Mentions
+from .versions import Mentions
 
 _RECENT = 3
 # How many older releases are tried in search of an unnamed one, and how many bytes of downloads that may take.
 _MOST_OLDER, _MOST_DOWNLOADED = 16, 200 << 20
 
 
-def starts(known: ReleaseMap, wanted: str, said: Mentions) -> list[Version]:
-    """`wanted` is the range that the user gave, or "*"."""
-    if is_exact(wanted):
-        return [Version(wanted)]
-    allowed = list(SpecifierSet("" if wanted in ("*", "latest") else wanted).filter(known))
-    if named := [one for one in said.affected if wanted == "*" or one in allowed]:
-        # "3.4" may stand for any 3.4.x.
-        patches = [one for one in allowed if len(named[0].release) == 2 and one.release[:2] == named[0].release]
-        return list(dict.fromkeys([*named[:3], *patches[1:2], *patches[-1:]]))
-    newest = [plan.newest(known)] if wanted == "*" else allowed[-1:]
+def release_of(day: datetime | None, known: ReleaseMap) -> Version | None:
+    """The newest final release on that day."""
+    dated = (one for one, release in known.items() if day and release.published and release.published <= day)
+    return max((one for one in dated if not one.is_prerelease), default=None)
+
+
+def _sample(known: ReleaseMap, allowed: list[Version], said: Mentions) -> list[Version]:
+    """For a report with no version and no date: the first release of each minor, where most regressions are."""
+    newest = [plan.newest(known)] if plan.newest(known) in allowed else allowed[-1:]
     size = max((file.size or 1 for one in newest for file in known[one].files), default=1)
     if not (room := min(_MOST_OLDER, _MOST_DOWNLOADED // size)):
         return newest
-    since, oldest_day = max(said.working, default=Version("0")), release_day(f"3.{OLDEST_MINOR}")
+    since, oldest_day = max(said.good, default=Version("0")), release_day(f"3.{OLDEST_MINOR}")
     later = [one for one in allowed if one > since and not known[one].yanked]
-    # The first release of each minor, where most regressions are; the newest minor first.
     minors = list({(one.major, one.minor): one for one in reversed(later)}.values())
     older = [one for one in minors[_RECENT:] if (known[one].published or oldest_day) >= oldest_day]
     sample = [*older[:: math.ceil(len(older) / room) or 1], *older[-1:]]
-    # If only one release is named, it may be the reporter's after all.
-    sole = [one for one in said.working if len(said.working) == 1 and one in allowed]
-    return list(dict.fromkeys([*newest, *minors[:_RECENT], *(later[:1] if said.working else ()), *sole, *sample]))
+    return [*newest, *minors[:_RECENT], *(later[:1] if said.good else ()), *sample]
+
+
+def starts(known: ReleaseMap, wanted: str, said: Mentions, day: datetime | None = None) -> list[Version]:
+    """The reporter's release, that of the report's day, and their neighbours. `wanted` is the user's range, or "*".
+
+    An older release that the report also names is no start: what was pasted for it may be the right behaviour.
+    """
+    if is_exact(wanted):
+        return [Version(wanted)]
+    allowed = sorted(SpecifierSet("" if wanted in ("*", "latest") else wanted).filter(known))
+    named = [one for one in said.named if wanted == "*" or one in allowed]
+    current = release_of(day, {one: known[one] for one in allowed})
+    theirs = [one for one in named if not current or one <= current][:1]
+    if not theirs and not current:
+        return list(dict.fromkeys(_sample(known, allowed, said)))
+    first = theirs[0] if theirs else current
+    assert first
+    # "3.4" may stand for any 3.4.x, and a development version for the next minor release.
+    patches = [one for one in allowed if theirs and len(first.release) == 2 and one.release[:2] == first.release]
+    coming = [one for one in allowed if one.release[:2] > (current or first).release[:2]][:1]
+    after, before = [one for one in allowed if one > first][:1], [one for one in allowed if one < first][-1:]
+    around = [*patches[-1:], *filter(None, [current]), *(coming if current else after), *before]
+    return list(
+        dict.fromkeys([first, *(one for one in around if one not in (*said.good, *named[1:]) or one == current)])
+    )

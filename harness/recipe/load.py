@@ -3,13 +3,14 @@
 import difflib
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel, ValidationError
 
-from ..errors import InputError
+from ..errors import InputError, RecipeError
 from ..host.settings import shipped
 from ..model.cell import UNRELEASED
 from ..model.trial import Probe
@@ -23,6 +24,7 @@ from .spelling import bare
 from .symptom import Symptom
 
 SITE_FOLDER = "_site"
+ORIGINAL = ".original"
 _SUFFIXES = (".yaml", ".yml")
 _KEYS_UNDER: dict[str, type[BaseModel]] = {
     "symptom": Symptom,
@@ -53,6 +55,9 @@ class Recipe:
     spec: Spec
     files: dict[str, bytes]
     document: Document
+    text: bytes = b""
+    original: bytes | None = None
+    """The probe that `repro shrink --save` has set aside."""
 
     @cached_property
     def subject(self) -> str:
@@ -80,7 +85,7 @@ class Recipe:
         return {name: probe_check.idle_parts(module) for name, module in modules.items() if module}
 
     def error(self, location: Location, message: str) -> InputError:
-        return InputError(f"{self.path}:{self.document.line(location)}: {message}")
+        return RecipeError(self.path, self.document.line(location), message)
 
     def without_releases(self) -> "Recipe":
         """For sources whose project the index may not have."""
@@ -169,6 +174,13 @@ def _check_packages(recipe: Recipe) -> None:
         )
 
 
+def _original(folder: Path, probe: str) -> bytes | None:
+    reader = Files(folder)
+    with suppress(ValueError):
+        reader.add(probe + ORIGINAL)
+    return reader.content.get(probe + ORIGINAL)
+
+
 def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None) -> Recipe:
     """A recipe from its text. Its files are read from beside `path`, unless they are given."""
     try:
@@ -178,14 +190,14 @@ def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None)
         except ValidationError as error:
             raise _explain(error, document) from None
     except Fault as fault:
-        raise InputError(f"{path}:{fault.line}: {fault}") from None
+        raise RecipeError(path, fault.line, str(fault)) from None
     if path.stem in (SITE_FOLDER, "README.md") or path.stem.startswith("."):
         raise InputError(f"{path}: that name cannot be a folder of the results; rename the file")
     reader = Files(path.parent)
     reader.content.update(files or {})
     if isinstance(spec.files, dict):
         reader.content.update({name: text.encode() for name, text in spec.files.items()})
-    recipe = Recipe(path.stem, path, spec, reader.content, document)
+    recipe = Recipe(path.stem, path, spec, reader.content, document, data, _original(path.parent, spec.probe.file))
     _check_packages(recipe)
     location: Location = ()
     try:

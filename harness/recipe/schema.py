@@ -186,6 +186,8 @@ class Spec(Model):
     """The bug in one line."""
     source: Text | None = None
     """Where it was reported."""
+    written_by: Text | None = None
+    """The model that wrote the probe, if one did."""
     cause: Text | None = None
     """The cause, if you know it. It is quoted in the evidence note."""
     notes: Words = ()

@@ -103,6 +103,14 @@ class Repository:
             return self._text("rev-parse", "--verify", "--quiet", ref + "^{commit}")
         return None
 
+    def head(self) -> str:
+        if not (commit := self.find("HEAD")):
+            raise InputError(f"{self.name} has no default branch")
+        return commit
+
+    def head_on(self, day: datetime) -> str | None:
+        return self._text("rev-list", "-1", "--first-parent", f"--before={day.isoformat()}", "HEAD") or None
+
     def fetch_one(self, ref: str) -> str:
         """The full hash of a ref, with as little of the history as the server allows."""
         known = self.find(ref)

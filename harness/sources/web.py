@@ -69,7 +69,7 @@ class Web:
             raise_on_status=False,
             respect_retry_after_header=False,
         )
-        self._session = requests.Session()
+        self._session, self._impatient = requests.Session(), requests.Session()
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, HTTPAdapter(max_retries=retry, pool_maxsize=32))
         if config.trusted_hosts:
@@ -125,13 +125,14 @@ class Web:
         allow: tuple[int, ...] = (),
         stream: bool = False,
         body: object = None,
+        retry: bool = True,
     ) -> requests.Response:
         """A response with status 200 or one of those allowed."""
         self._stop.check()
         parts, proxy, has_token = urlsplit(url), self.config.proxy, "Authorization" in (headers or {})
         trusted = {host(url), parts.hostname}.intersection(self.config.trusted_hosts)
         with self._explained(url):
-            response = self._session.request(
+            response = (self._session if retry else self._impatient).request(
                 method,
                 without_credentials(url),
                 headers=headers,

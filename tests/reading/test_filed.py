@@ -2,16 +2,16 @@ from contextlib import nullcontext
 from textwrap import dedent
 
 import pytest
-from packaging.version import Version
-
-from harness.judge.symptoms import prints
-from harness.model.observation import Rank, Run, Seen
 from harness.reading.filed.fetch import Filed
 from harness.reading.filed.obstacles import CannotRun
 from harness.reading.filed.packages import packages_of
 from harness.reading.filed.report import read_report
 from harness.reading.filed.seen import Reported, symptom_of
 from harness.reading.filed.versions import mentions
+from packaging.version import Version
+
+from harness.judge.symptoms import prints
+from harness.model.observation import Rank, Run, Seen
 from harness.reading.needs import advised_package
 from harness.recipe.symptom import Symptom
 

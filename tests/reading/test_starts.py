@@ -1,7 +1,7 @@
+from harness.reading.filed.versions import Mentions
 from packaging.version import Version
 
 from harness.model.release import Download, Release
-from harness.reading.filed.versions import Mentions
 from harness.reading.starts import starts
 
 

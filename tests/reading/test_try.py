@@ -4,10 +4,10 @@ import sys
 
 import pytest
 import yaml
+from harness.commands.try_script import try_script
 from support.lab import BAD, BROKEN, GOOD, PROBE
 
 from harness import InputError
-from harness.commands.try_script import try_script
 from harness.reading import Wishes
 from harness.reading.draft import Draft
 from harness.reading.notebook import read_notebook

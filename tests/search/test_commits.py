@@ -8,7 +8,8 @@ from support.made_up import ran
 
 from harness.search.commits import Bisection
 from harness.search.history import History
-from harness.search.tags import repository_in, tag_of
+from harness.search.tags import tag_of
+from harness.sources.metadata import repository_in
 
 
 class Scripted:

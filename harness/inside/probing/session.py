@@ -19,7 +19,7 @@ _MOST_PRINTED = 8000
 
 
 class _Copying:
-    """Stands in for sys.stdout, and keeps a copy of what is written."""
+    """Stands in for a standard stream, and keeps a copy of what is written."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
@@ -36,6 +36,9 @@ class _Copying:
     def writelines(self, lines: Any) -> None:
         for line in lines:
             self.write(line)
+
+    def write_unseen(self, text: str) -> None:
+        self._stream.write(text)
 
     def take(self) -> str:
         text, self._pieces, self._size = "".join(self._pieces), [], 0
@@ -54,8 +57,8 @@ def run_session(report: Report, path: str, names: dict[str, Any]) -> None:
     """The last statement is the probe proper, so its error is raised."""
     with open(path, "rb") as file:
         statements = ast.parse(file.read(), path).body
-    flags, stdout = _future_flags(statements), _Copying(sys.stdout)
-    sys.stdout = stdout
+    flags, stdout, stderr = _future_flags(statements), _Copying(sys.stdout), _Copying(sys.stderr)
+    sys.stdout, sys.stderr = stdout, stderr
     for number, statement in enumerate(statements):
         report.send("statement", {"number": number, "ended": False})
         is_last, failure = statement is statements[-1], {}
@@ -66,6 +69,6 @@ def run_session(report: Report, path: str, names: dict[str, Any]) -> None:
             failure = {"error": explained["exceptions"][0], "traceback": shorten(explained["traceback"], 4000)}
             if is_last:
                 raise
-            sys.stderr.write(explained["traceback"])
+            stderr.write_unseen(explained["traceback"])
         finally:
-            report.send("statement", {"number": number, "printed": stdout.take(), **failure})
+            report.send("statement", {"number": number, "printed": stdout.take(), "stderr": stderr.take(), **failure})

@@ -1,0 +1,109 @@
+"""Run the head of a repository's default branch beside the releases."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .. import plan
+from ..errors import InputError, without_credentials
+from ..judge.claims import is_right
+from ..model.record import Entry, Head
+from ..model.report import Report
+from ..model.verdict import AFFECTED, Verdict
+from ..sources.git import Repository
+from ..sources.metadata import repository_in
+from .commits import CommitCells, for_commits
+from .hosts import known_bug, newest_cells, runs_against
+from .runner import Runner
+
+
+@dataclass(frozen=True)
+class Unreleased:
+    repository: Repository
+    commit: str
+
+
+def _named_in_metadata(runner: Runner) -> str:
+    sources, subject = runner.workshop.sources, runner.plan.recipe.subject
+    for cell in newest_cells(runner)[:1]:
+        lock = runner.lock(cell)
+        runner.workshop.builds.wheels_of(lock)
+        own = (file for one in lock.wheels if one.name == subject for file in sources.store.unpacked(one).files())
+        metadata = next((file.read() for file in own if file.name.endswith(".dist-info/METADATA")), b"")
+        if address := repository_in(metadata):
+            sources.progress.notice(f"The metadata of {subject} {cell.version} names {without_credentials(address)}.")
+            return address
+    raise InputError(f"the metadata of {subject} names no repository; give its path or URL after the flag")
+
+
+def open_repository(runner: Runner, given: str) -> Repository:
+    """With no address, the one in the subject's metadata. A clone is kept in the cache, and brought up to date."""
+    if given and not Path(given).expanduser().is_dir() and not re.match(r"(git\+)?\w+://|\w+@[\w.-]+:", given):
+        raise InputError(f"{given}: no such folder, and not a git URL")
+    repository = Repository(runner.workshop.sources, (given or _named_in_metadata(runner)).removeprefix("git+"))
+    repository.update()
+    return repository
+
+
+def commits_for(repository: Repository, report: Report, is_of_unreleased: bool) -> list[Unreleased]:
+    """The head and, for a report against a development version, the commit that it names or that of its day."""
+    named = re.findall(r"(?:\+g|\bcommit[ /:`]{1,3}|@)([0-9a-f]{7,40})\b", report.posts[0].text)
+    theirs = next(filter(None, map(repository.find, named[:5])), None)
+    if not theirs and is_of_unreleased and report.day:
+        theirs = repository.head_on(report.day)
+    return [Unreleased(repository, commit) for commit in dict.fromkeys([repository.head(), theirs]) if commit]
+
+
+def run_commit(runner: Runner, code: Unreleased, runs: int, quiet: bool = False) -> list[Entry]:
+    """In each series, in the place of the newest release."""
+    apart, entries = for_commits(runner), []
+    for cell in newest_cells(runner):
+        bug = known_bug(runner, cell)
+        cells = CommitCells(apart, code.repository, cell, code.commit, code.commit, quiet=quiet)
+        entry = cells.run({code.commit: max(runs, runs_against(bug, 1))})[code.commit]
+        is_cure = is_right(entry, bug.before) and entry.total >= bug.clean_runs_needed and not entry.crashed_at_exit
+        entries.append(replace(entry, effect="works" if entry.verdict == Verdict.NOT_REPRODUCED and is_cure else None))
+    if not entries:
+        raise InputError(f"no release of {runner.plan.recipe.subject} can be installed, to lend a commit its packages")
+    return entries
+
+
+def _verdict(entries: list[Entry]) -> Verdict:
+    """A sighting in any series counts, and the head is clean only if it is in all."""
+    order = (*AFFECTED, Verdict.OTHER_FAILURE, Verdict.UNTESTABLE, Verdict.NOT_REPRODUCED)
+    return next(verdict for verdict in order if any(entry.verdict == verdict for entry in entries))
+
+
+def _described(runner: Runner, code: Unreleased, before: Head | None = None) -> Head:
+    entries, commit = run_commit(runner, code, runner.runs), code.repository.describe(code.commit)
+    answers = (before.is_affected, before.was_affected) if before else ()
+    return Head(
+        commit=commit.hash,
+        verdict=_verdict(entries),
+        title=commit.title,
+        date=commit.date,
+        cells=tuple(entries),
+        was_affected=next((one for one in answers if one is not None), None),
+    )
+
+
+def _is_current(runner: Runner, head: Head, commit: str) -> bool:
+    series = {cell.series for cell in runner.plan.series.values() if runner.can_run(cell)}
+    is_whole = series == {entry.series for entry in head.cells} and head.verdict != Verdict.UNTESTABLE
+    recipe = runner.plan.recipe
+    return (
+        head.commit == commit
+        and is_whole
+        and all(one.recipe_part == plan.fingerprint(recipe, one) for one in head.cells)
+    )
+
+
+def run_head(runner: Runner, repository: Repository, seen_on: Unreleased | None = None) -> bool:
+    """Whether it had moved, and so was run. `seen_on` is an older commit on which a report was confirmed."""
+    commit, before = repository.head(), runner.record.main
+    if seen_on and seen_on.commit != commit:
+        runner.ledger.revise(reported_commit=_described(runner, seen_on))
+    if before and _is_current(runner, before, commit):
+        return False
+    runner.ledger.revise(main=_described(runner, Unreleased(repository, commit), before))
+    return True

@@ -1,0 +1,17 @@
+"""What a framework needs around a report's code. Each has a module, and a line in the table."""
+
+from collections.abc import Callable
+
+from ..parsed import Parsed
+from ..reading import Reading
+from . import django, launchers, linters, plotting, pytest, sphinx
+
+# A frame takes a report, its subject and the readings so far, and returns them changed, or as they are.
+Frame = Callable[[Parsed, str, list[Reading]], list[Reading]]
+FRAMES: tuple[Frame, ...] = (django.frame, pytest.frame, sphinx.frame, linters.frame, plotting.frame, launchers.frame)
+
+
+def framed(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading]:
+    for frame in FRAMES:
+        readings = frame(parsed, subject, readings)
+    return readings

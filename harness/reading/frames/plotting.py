@@ -1,0 +1,30 @@
+"""Plotting with no screen. Showing a figure draws it, and many errors only come then."""
+
+import re
+from dataclasses import replace
+
+from ..parsed import Parsed
+from ..reading import Reading
+from ..steps import Step
+
+_DRAW = "for number in plt.get_fignums():\n    plt.figure(number).canvas.draw()"
+
+
+def _without_a_screen(reading: Reading) -> Reading:
+    if not re.search(r"\b(matplotlib|seaborn|plt\.|sns\.)", reading.source):
+        return reading
+    steps = []
+    for step, following in zip(reading.steps, [*reading.steps[1:], None], strict=True):
+        steps.append(step)
+        ends_block = step.kind == "typed" and (not following or following.block is not step.block)
+        if (
+            not reading.is_shell
+            and (ends_block or re.search(r"\.(show|pause)\(", step.code))
+            and "plt" in reading.source
+        ):
+            steps.append(Step(_DRAW, "shown", step.block))
+    return replace(reading, steps=tuple(steps), env={**reading.env, "MPLBACKEND": "Agg"})
+
+
+def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading]:
+    return list(map(_without_a_screen, readings))

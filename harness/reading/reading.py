@@ -1,0 +1,85 @@
+"""A reading: one guess at the program that a report means."""
+
+import ast
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from ..text import listed, one_line
+from .modules import binds, imported_by, reads, statement_of
+from .statements import tree_of
+from .steps import Step
+
+MOST_STEPS = 400
+
+
+@dataclass(frozen=True)
+class Reading:
+    steps: tuple[Step, ...]
+    is_shell: bool = False
+    files: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    launcher: str = ""
+    args: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    """Packages that it runs and does not import."""
+    homes: tuple[str, ...] = ()
+    """Modules in which an undefined name is looked for first."""
+    prepares: int = 0
+    """How many of its first steps must run before any import is added."""
+    written_by: str | None = None
+
+    @cached_property
+    def source(self) -> str:
+        lines = [step.code for step in self.steps]
+        return "\n".join(["exec 2>&1", "set +e", *lines] if self.is_shell else lines) + "\n"
+
+    @cached_property
+    def imports(self) -> tuple[str, ...]:
+        """The modules that it needs, apart from its own files."""
+        codes = [
+            *(step.code for step in self.steps),
+            *(self.files[name] for name in self.files if name.endswith(".py")),
+        ]
+        own = {part.removesuffix(".py") for name in self.files for part in name.split("/")}
+        found = (name for tree in map(tree_of, codes) if tree for name in imported_by(tree))
+        return tuple(name for name in dict.fromkeys(found) if name not in own)
+
+    def adding(self, lines: Iterable[str]) -> "Reading":
+        """With these statements before the report's own."""
+        added = tuple(map(Step, lines))
+        return replace(self, steps=(*self.steps[: self.prepares], *added, *self.steps[self.prepares :]))
+
+    def only(self, places: Sequence[int]) -> "Reading":
+        return replace(self, steps=tuple(self.steps[place] for place in places))
+
+    def needed_for(self, target: int) -> list[int]:
+        """The places of that step and of the earlier ones that lead up to it: those that touch a name it needs."""
+        block = self.steps[target].block
+        kept, names = [target], set(reads(self.steps[target].code))
+        for place in reversed(range(target)):
+            step = self.steps[place]
+            is_import = isinstance(statement_of(step.code), ast.Import | ast.ImportFrom)
+            is_beside = step.block is block and step.kind == "typed" and not step.result
+            touches = (
+                step.kind == "typed" and not step.result and names.intersection(reads(step.code)) & self._variables
+            )
+            prepares = step.kind == "added" and not is_import
+            if binds(step.code) & {"*", *names} or is_beside or touches or prepares or place < self.prepares:
+                kept.append(place)
+                names.update(reads(step.code))
+        return kept[::-1]
+
+    @cached_property
+    def _variables(self) -> set[str]:
+        own = (step for step in self.steps if not isinstance(statement_of(step.code), ast.Import | ast.ImportFrom))
+        return set[str]().union(*(binds(step.code) for step in own))
+
+    def in_words(self) -> list[str]:
+        """What was read, and what was added around it."""
+        places = list(dict.fromkeys(step.block.place for step in self.steps if step.block))
+        added = [f"`{one_line(step.code, 80)}`" for step in self.steps if step.kind in ("added", "shown")]
+        lines = [f"The probe was written by the model {self.written_by}."] if self.written_by else []
+        lines += [f"Read from {listed(places[:6])}."] if places and not self.written_by else []
+        lines += [f"Added: {listed(added[:8] + ['more'] * bool(added[8:]))}."] if added else []
+        return lines + ([f"With the files {listed(list(self.files)[:8])}."] if self.files else [])

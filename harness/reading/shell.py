@@ -1,0 +1,90 @@
+"""Read shell sessions: what they install, the files that they show, and the commands that remain."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from .blocks import Block
+from .steps import Step
+
+_LANGUAGES = ("sh", "bash", "shell", "console", "zsh", "shell-session", "shellsession")
+_PROMPT = re.compile(r"\s{0,8}(?:\([\w.-]+\) ?)?(?:\[?[\w.-]+@[^$%\n]{1,80}|[~/]\S{0,80} ?)?[$%\u276f] (\S.*)")
+_INSTALL = re.compile(r"(?:\bpip3? install|\buv add|\bpoetry add) +([^\n#&|;`]+)")
+# The harness makes the environment, and a run has no network.
+_SET_UP = re.compile(
+    r"(sudo )?((uv |python[\d.]* -m )?(pip3?|venv|virtualenv)|conda|mamba|poetry (?!run)|pyenv|apt(-get)?|brew|source"
+    r"|deactivate|which|uname|tree|ls|clear|git|open|curl|wget|docker|uv (add|init|sync))\b"
+    r"|\. \S*activate|.* (--version|-V)$|python\S* -m (platform|\w+\.help|\S+collect_env)$|[\w-]+ env$"
+    r"|python\S* -c .*(__version__|show_versions|version_info)|echo \$\?$|i?python[\d.]*$"
+)
+# Commands that are known for one without a prompt, even in prose.
+_KNOWN = re.compile(
+    r"(\w+=\S* )*(python[\d.]* (-|\S+\.py)|py\.?test|pylint|mypy|flake8|black|isort|ruff|pyflakes|pycodestyle"
+    r"|sphinx-build|torchrun|accelerate launch|(\./)?manage\.py|django-admin)( |$|\w)"
+)
+
+
+def installs(text: str) -> list[Requirement]:
+    """The requirements of the text's `pip install` lines."""
+    found = []
+    for line in _INSTALL.findall(text):
+        for word in re.sub(r"(-[rcfie]|--[\w-]{0,20}(url|links|binary)) +\S+", "", line[:500]).split():
+            with suppress(InvalidRequirement):
+                requirement = Requirement(word.strip("'\""))
+                if not requirement.url and not word.endswith((".txt", ".whl", ".")):
+                    found.append(requirement)
+    return found
+
+
+def words_of(command: str) -> list[str]:
+    with suppress(ValueError):
+        return shlex.split(command, comments=True)
+    return []
+
+
+def _goes_on(typed: list[str]) -> bool:
+    if marker := re.search(r"<<-? *['\"]?(\w+)", typed[0]):
+        return typed[-1] != marker[1] and len(typed) < 200
+    return len(typed) < 50 and (typed[-1].endswith("\\") or not words_of("\n".join(typed)))
+
+
+def _portable(command: str) -> str:
+    """With the cell's programs in place of the reporter's."""
+    return re.sub(r"^(?:(?:uv|poetry) run )?(?:\S*/bin/)?(?:(python)[\d.]*(?= ))?", r"\1", command)
+
+
+def _typed(block: Block) -> Iterator[tuple[list[str], list[str]]]:
+    """Each command's lines, and those that follow it."""
+    lines = [line[:2000] for line in block.text.strip("\n").split("\n")]
+    has_prompts = any(map(_PROMPT.fullmatch, lines))
+    is_script = block.language in _LANGUAGES and not has_prompts and bool(re.match(r"[a-z#.]|\w+=", lines[0]))
+    is_script = is_script and "Traceback" not in block.text
+    found: list[tuple[list[str], list[str]]] = []
+    for line in lines:
+        prompt = _PROMPT.fullmatch(line)
+        if found and not found[-1][1] and _goes_on(found[-1][0]):
+            found[-1][0].append(line.removeprefix("> "))
+        elif prompt and not prompt[1].startswith("#"):
+            found.append(([prompt[1]], []))
+        elif (is_script and re.match(r"[^#\s]", line)) or (block.number and not has_prompts and _is_known(line)):
+            found.append(([line], []))
+        elif found:
+            found[-1][1].append(line)
+    yield from found
+
+
+def _is_known(line: str) -> bool:
+    return bool(_KNOWN.match(line) or line.startswith("export ")) and not re.match(r"[\w.-]+ *(==|:|\d)", line)
+
+
+def commands_in(block: Block) -> Iterator[Step]:
+    for typed, shown in _typed(block):
+        if not _SET_UP.match(command := _portable("\n".join(typed))):
+            yield Step(command, "typed", block, "\n".join(shown).strip("\n"))
+    for span in re.findall(r"`([^`\n]{1,300})`", block.text) if not block.number else ():
+        command = _portable(span.removeprefix("$ "))
+        if " " in command and _is_known(command) and not _SET_UP.match(command):
+            yield Step(command, "inline", block)

@@ -1,0 +1,86 @@
+"""The versions that a report names, and those of them that it calls good."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from ..model.python import released
+
+_VERSION = r"(?<![\w.])v?(\d{1,4}(?:\.\d{1,4}){1,3})((?:\.?(?:a|b|rc|dev|post)\d*)*)(?!\.?\d)"
+_LISTED = re.compile(
+    rf"(?m)^[-*|` \t]{{0,12}}([A-Za-z][\w.-]{{0,60}}?)(?:\.__version__|[ _][Vv]ersion)?[`*'\" \t|=:,]{{1,40}}{_VERSION}"
+)
+# What may stand between a package's name and its version, or before a version that follows no name.
+_FILLER = re.compile(r"(?i)version(?:s|\(s\))?|__version__|release|out|print|is|was|the|a|main|master|v|\d+|x")
+_JOINING = re.compile(r"(?i)with|in|on|since|to|from|until|of|and|or|using|under|as|than|for|like|between|at")
+_CLAUSE_END = re.compile(r"(?i)[.!?;]\s|\n|\b(?:but|whereas|while|however)\b|, (?:and|now)\b")
+_GOOD = re.compile(
+    r"(?i)\b(?:work(?:s|ed|ing)?|fine|ok|okay|passe[sd]|green|good|no (?:problem|error|issue)s?"
+    r"|as (?:it should|expected)|pinning|downgrad\w+ to|back to|not (?:occur|happen)|(?:upgrad|updat|migrat)\w+ from)\b"
+)
+_BAD = re.compile(r"(?i)(?:not|n't|longer|never|stopped) (?:\w+ )?work|\b(?:fail\w*|br[eo]a?k\w*|crash\w*|bug|wrong)\b")
+
+
+@dataclass(frozen=True)
+class Mentions:
+    named: tuple[Version, ...] = ()
+    """The releases that the report names and does not call good, the newest first."""
+    good: tuple[Version, ...] = ()
+    unreleased: bool = False
+    """Whether it was filed against a development version."""
+
+
+def listed_versions(text: str) -> dict[str, str]:
+    """Lines such as `numpy==1.2`, `numpy : 1.2` or `- numpy version: 1.2`, as from `pip freeze` or an issue form."""
+    found: dict[str, str] = {}
+    for name, version, _ in _LISTED.findall(re.sub(r"(?m)^Name: (\S+)\nVersion: ", r"\1==", text)):
+        found.setdefault(canonicalize_name(name), version)
+    return found
+
+
+def python_of(text: str) -> str | None:
+    found = re.search(r"(?i)\bpython(?: version)?\W{0,20}(3\.\d+)", text)
+    return found[1] if found and found[1] in released() else None
+
+
+def _is_of_the_subject(before: str, names: Collection[str]) -> bool:
+    """By the last word before a version that is no filler."""
+    words = [word.strip("-") for word in re.findall(r"[\w-]+(?:\(s\))?", before)]
+    telling = [word for word in words if word and not _FILLER.fullmatch(word)]
+    if telling and canonicalize_name(telling[-1]) in names:
+        return True
+    is_in_prose = not re.search(r"[=(\[{*/+<>,-]\s*$", before)
+    follows_no_name = not telling or bool(_JOINING.fullmatch(telling[-1]))
+    is_pythons = "python" in [word.lower() for word in telling[-2:]]
+    return is_in_prose and not is_pythons and (follows_no_name or bool(re.search(r"(?im)^\W*versions?\W*\Z", before)))
+
+
+def _is_called_good(before: str, after: str) -> bool:
+    """In "upgraded from 1.0 to 2.0", only the first is."""
+    start, end = _CLAUSE_END.split(before)[-1], _CLAUSE_END.split(after)[0]
+    if re.search(r"(?i)\bfrom (\S+ )?\W?$", start) and re.match(r"\W* to\b", end):
+        return not re.search(r"(?i)downgrad|revert|back", start)
+    clause = re.split(r"\d\.\d", start)[-1] + " " + re.split(r"\d\.\d", end)[0]
+    return bool(_GOOD.search(clause)) and not _BAD.search(clause)
+
+
+def mentions(text: str, names: Collection[str], releases: Collection[Version]) -> Mentions:
+    """`names` are those of the package and its modules, in canonical form."""
+    good, named, unreleased = dict[Version, None](), dict[Version, None](), False
+    text = re.sub(r"(?m)^Name: (\S+)\nVersion: ", r"\1==", text)
+    for found in re.finditer(_VERSION, text):
+        before, after = text[max(0, found.start() - 120) : found.start()], text[found.end() : found.end() + 120]
+        if not _is_of_the_subject(before, names):
+            continue
+        with suppress(InvalidVersion):
+            version = Version(found[1] + found[2])
+            unreleased = unreleased or version.is_devrelease
+            version = version if version in releases else Version(found[1])
+            if version in releases:
+                (good if _is_called_good(before, after) else named)[version] = None
+    unreleased = unreleased or bool(re.search(r"(?i)\b(on|with|current|latest) `?(main|master)\b", text))
+    return Mentions(tuple(sorted(named, reverse=True)), tuple(one for one in good if one not in named), unreleased)

@@ -1,0 +1,186 @@
+"""GitHub's REST API, for one repository: its issues and their comments."""
+
+import hashlib
+import json
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from itertools import islice
+from typing import Any, TypeVar
+from urllib.parse import urlencode, urlsplit
+
+import requests
+from pydantic import BaseModel, ValidationError
+
+from ..errors import InputError, SourceError
+from ..host.disk import write_atomically
+from .wiring import Sources
+
+_ADDRESS = re.compile(
+    r"(https?)://([^/@\s]+)/([\w.-]+/[\w.-]+?)(?:\.git)?(?:/(?:issues|pull)(?:/(\d+))?)?/?(?:\?[^#]*)?"
+    r"(?:#(?:issuecomment-(\d+)|.*))?",
+    re.A,
+)
+_PUBLIC = ("github.com", "www.github.com")
+_MOST_WAITS = 5
+_LONGEST_WAIT = 3700
+# GitHub asks for a minute's pause where a limit names no time, and for a second between two writes.
+_USUAL_WAIT, _BETWEEN_WRITES = 60, 1
+
+
+class User(BaseModel):
+    login: str = ""
+
+
+class Label(BaseModel):
+    name: str
+
+
+class Comment(BaseModel):
+    id: int = 0
+    body: str | None = None
+    user: User | None = None
+    """None for a user who has been deleted."""
+    author_association: str = "NONE"
+
+    @property
+    def author(self) -> str:
+        return self.user.login if self.user else ""
+
+
+class Issue(Comment):
+    number: int = 0
+    title: str
+    created_at: datetime | None = None
+    updated_at: str = ""
+    comments: int = 0
+    labels: list[Label] = []
+    locked: bool = False
+    pull_request: object = None
+
+
+class Gone(InputError):
+    """An issue or repository that is deleted, private or closed to us."""
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class GitHub:
+    def __init__(self, sources: Sources, address: str) -> None:
+        """`address` is that of a repository, an issue or a comment."""
+        if not (found := _ADDRESS.fullmatch(address)):
+            raise InputError(f"{address} is not the address of a repository or an issue on GitHub")
+        scheme, self.site, self.name, number, comment = found.groups()
+        self.number, self.comment = int(number or 0), int(comment or 0)
+        self.page = f"{scheme}://{self.site}/{self.name}"
+        self._sources, self._last_write = sources, 0.0
+        self._api = "https://api.github.com" if self.site in _PUBLIC else f"{scheme}://{self.site}/api/v3"
+        is_trusted = self.site in _PUBLIC or self.site == os.environ.get("GH_HOST")
+        self._token = os.environ.get("GITHUB_TOKEN", "").strip() if is_trusted else ""
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self._token)
+
+    def _wait_for(self, response: requests.Response) -> float | None:
+        """How long a rate limit asks us to wait; None for any other answer."""
+        headers = response.headers
+        if response.status_code not in (403, 429):
+            return None
+        if headers.get("Retry-After", "").isdecimal():
+            return int(headers["Retry-After"])
+        if headers.get("X-RateLimit-Remaining") == "0" and headers.get("X-RateLimit-Reset", "").isdecimal():
+            return max(1, int(headers["X-RateLimit-Reset"]) - time.time() + 1)
+        return _USUAL_WAIT if response.status_code == 429 or "rate limit" in response.text.lower() else None
+
+    def _send(self, url: str, method: str = "GET", body: object = None, etag: str = "") -> requests.Response:
+        if urlsplit(url)[:2] != urlsplit(self._api)[:2]:
+            raise SourceError(f"{self.site} points to another server, which is not followed")
+        headers = {"Accept": "application/vnd.github+json"}
+        headers |= {"Authorization": f"Bearer {self._token}"} if self._token else {}
+        headers |= {"If-None-Match": etag} if etag else {}
+        allowed = (201, 304, 401, 403, 404, 410, 422, 429)
+        for _ in range(_MOST_WAITS):
+            response = self._sources.web.request(
+                url, method=method, headers=headers, allow=allowed, body=body, retry=False
+            )
+            if (wait := self._wait_for(response)) is None:
+                return self._accepted(response)
+            if wait > (_LONGEST_WAIT if self._token else _USUAL_WAIT):
+                break
+            self._sources.progress.notice(f"{self.site} asks for a pause of {wait:.0f} s.")
+            self._sources.stop.sleep(wait)
+        raise SourceError(
+            f"{self.site} limits our requests; try later" + ("" if self._token else ", or set GITHUB_TOKEN")
+        )
+
+    def _accepted(self, response: requests.Response) -> requests.Response:
+        status = response.status_code
+        if status == 401:
+            raise InputError(f"{self.site} answered 401: GITHUB_TOKEN is missing, wrong or expired")
+        if status >= 400:
+            causes = {403: "that is not allowed", 404: "it does not exist, or is private", 410: "it was deleted"}
+            advice = "" if self._token else "; a private repository needs GITHUB_TOKEN"
+            raise Gone(f"{self.site} answered {status} for {self.name}: {causes.get(status, 'it refused')}{advice}")
+        return response
+
+    def _get(self, url: str) -> tuple[Any, str | None]:
+        """The content, and the next page. What has not changed comes from the cache, and costs none of the limit."""
+        path = self._sources.cache.folder / "github" / hashlib.sha256(f"{self._token} {url}".encode()).hexdigest()
+        kept: dict[str, Any] = {}
+        with suppress(OSError, ValueError):
+            kept = json.loads(path.read_bytes())
+        response = self._send(url, etag=kept.get("etag", ""))
+        if response.status_code == 304:
+            return kept["content"], kept["next"]
+        try:
+            content, following = response.json(), response.links.get("next", {}).get("url")
+        except ValueError:
+            raise SourceError(f"{self.site} does not answer as GitHub does") from None
+        if etag := response.headers.get("ETag"):
+            write_atomically(path, json.dumps({"etag": etag, "content": content, "next": following}).encode())
+        return content, following
+
+    def _read(self, kind: type[M], content: object) -> M:
+        try:
+            return kind.model_validate(content)
+        except ValidationError:
+            raise SourceError(f"{self.site} does not answer as GitHub does") from None
+
+    def _pages(self, kind: type[M], path: str, **query: str) -> Iterator[M]:
+        url: str | None = f"{self._api}/repos/{self.name}/{path}?{urlencode({**query, 'per_page': 100})}"
+        seen = set()
+        while url and url not in seen:
+            seen.add(url)
+            content, url = self._get(url)
+            yield from (self._read(kind, item) for item in (content if isinstance(content, list) else [None]))
+
+    def issue(self, number: int) -> Issue:
+        return self._read(Issue, self._get(f"{self._api}/repos/{self.name}/issues/{number}")[0])
+
+    def open_issues(self, labels: Sequence[str] = ()) -> Iterator[Issue]:
+        """The newest first, without pull requests."""
+        query = {"labels": ",".join(labels)} if labels else {}
+        return (one for one in self._pages(Issue, "issues", state="open", **query) if one.pull_request is None)
+
+    def comments(self, number: int, most: int) -> list[Comment]:
+        return list(islice(self._pages(Comment, f"issues/{number}/comments"), most))
+
+    @cached_property
+    def login(self) -> str:
+        """Whose the token is. That of a workflow may not ask, and always writes under one name."""
+        try:
+            return self._read(User, self._get(f"{self._api}/user")[0]).login if self._token else ""
+        except Gone:
+            return "github-actions[bot]"
+
+    def write_comment(self, number: int, body: str, replacing: int | None) -> None:
+        self._sources.stop.sleep(self._last_write + _BETWEEN_WRITES - time.monotonic())
+        path, method = (f"comments/{replacing}", "PATCH") if replacing else (f"{number}/comments", "POST")
+        self._send(f"{self._api}/repos/{self.name}/issues/{path}", method, {"body": body})
+        self._last_write = time.monotonic()

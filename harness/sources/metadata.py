@@ -1,0 +1,23 @@
+"""Find a project's repository in its metadata."""
+
+import email
+import re
+
+_FORGE = re.compile(
+    r"https?://(?:www\.)?((?:github\.com|codeberg\.org|bitbucket\.org)/[\w.-]+/[\w.-]+|gitlab\.[\w.-]+(?:/\w[\w.-]*){2,})"
+)
+_SOURCE_LABEL = re.compile(r"(?i)((sources?|repo|repository|code|git|github|gitlab|vcs|scm)[\W_]*)+")
+
+
+def repository_in(metadata: bytes) -> str | None:
+    """The address that is labelled as the sources, or else the first on a well-known forge."""
+    fields = email.message_from_bytes(metadata)
+    labelled = [str(line).partition(",")[::2] for line in fields.get_all("Project-URL", [])]
+    sources = [url.strip() for label, url in labelled if _SOURCE_LABEL.fullmatch(label.strip())]
+    others = [str(fields.get("Home-page", "")), *(url for _, url in labelled), str(fields.get("Download-URL", ""))]
+    for url in (*sources, *others):
+        if (found := _FORGE.match(url.strip())) and not re.search(r"/sponsors/|/\.github\b", url):
+            return f"https://{found[1]}"
+        if (url in sources or url.endswith(".git")) and re.match(r"(git\+)?(https?|git|file)://", url):
+            return url.removeprefix("git+")
+    return None

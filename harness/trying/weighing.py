@@ -1,0 +1,130 @@
+"""Given a program that runs on the reporter's release, find the step that is the bug, or one that changes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from ..reading.outcomes import Did
+from .bench import Bench, Place, Program
+from .case import Case
+from .changes import changes_at, follows_dependencies
+from .drafting import Contrast, confirmed_draft, described, shortened
+from .findings import Changed, Confirmed, Finding, NotShown
+from .suspects import Suspect, suspects_in
+from .turns import Turn, find_turn, line_from, milestones
+
+# How many minor releases a search goes on where it is only a second opinion.
+_NEAR = 2
+
+
+class Weighing:
+    def __init__(self, case: Case, bench: Bench, program: Program, place: Place) -> None:
+        self._case, self._bench, self._program, self._place = case, bench, program, place
+        self._watched = bench.watch(program, place, 2)
+        self._suspects = list(suspects_in(case, program, self._watched))
+
+    def _turn(self, suspects: Sequence[Suspect], direction: int = 1, is_near: bool = False) -> Turn | None:
+        if not isinstance(self._place, Version):
+            return None
+        line = line_from(self._place, self._case.releases, direction)
+        if is_near:
+            named = self._case.earlier_named(self._place) if direction < 0 else None
+            line = line[: line.index(named) + 1 if named in line else milestones(line)[: _NEAR + 1][-1] + 1]
+        turn = find_turn(self._bench, self._program, suspects, line)
+        if not turn or any(one.is_failure for one, _ in turn.changed):
+            # A recipe's own experiments say whose doing a failure is.
+            return turn
+        innocent = follows_dependencies(self._bench, self._program, turn)
+        if own := tuple(change for change in turn.changed if change[0] not in innocent):
+            return replace(turn, changed=own)
+        return self._turn([one for one in suspects if one not in innocent], direction, is_near)
+
+    def _is_right(self, suspect: Suspect, other: Did) -> bool:
+        passes_check = suspect.did.raised_by == "check" and other.kind == "value" and not other.fails_on_purpose
+        return passes_check or self._case.evidence.is_expected(suspect.step, other)
+
+    def _confirmed(self, target: Suspect, contrast: Contrast | None, hints: Sequence[Version] = ()) -> Confirmed | None:
+        draft = confirmed_draft(self._case, self._bench, self._program, self._place, target, contrast)
+        return Confirmed(draft, self._place, tuple(hints)) if draft else None
+
+    def _at(self, turn: Turn) -> Confirmed | Changed:
+        """A step is the bug if the report shows its outcome, or gives the other side's as the right one."""
+
+        def merit(change: tuple[Suspect, Did]) -> tuple[bool, ...]:
+            one, other = change
+            is_real = not one.is_restyled_in(other)
+            return self._is_right(one, other), bool(one.proof), one.is_core, is_real, one.step.kind != "inline"
+
+        turn = replace(turn, changed=tuple(sorted(turn.changed, key=merit, reverse=True)))
+        target, other = turn.changed[0]
+        contrast = Contrast(turn.first_other, other, self._is_right(target, other))
+        is_shown = target.proof and not target.is_restyled_in(other)
+        is_bug = (is_shown or contrast.is_right) and not target.did.fails_on_purpose
+        if is_bug and (found := self._confirmed(target, contrast, (turn.last_same, turn.first_other))):
+            return found
+        return Changed(
+            described(self._case, self._shortest(turn)), tuple(changes_at(self._bench, self._program, turn)), target.did
+        )
+
+    def _shortest(self, turn: Turn) -> Program:
+        """The shortest program whose last step does on both sides what the whole did."""
+        target, other = turn.changed[0]
+        *shorter, (whole, _) = shortened(self._program, self._watched, target)
+        for program, _ in shorter:
+            last = len(program.reading.steps) - 1
+            dids = [self._bench.watch(program, one).steady(last) for one in (turn.last_same, turn.first_other)]
+            if [did and did.lines for did in dids] == [target.did.lines, other.lines]:
+                return program
+        return whole
+
+    def _apart_from_good(self, proven: Sequence[Suspect]) -> tuple[list[Suspect], dict[int, Contrast]]:
+        """What the report's good release does too is not the bug. Of the rest, what that release does instead."""
+        for good in self._case.said.good[:1] if proven else ():
+            watched = self._bench.watch(self._program, good)
+            dids = {one.place: watched.steady(one.place) for one in proven}
+            kept = [one for one in proven if one.compared_with(dids[one.place]) != "same"]
+            pairs = [(one, did) for one in kept if (did := dids[one.place]) and one.compared_with(did) == "changed"]
+            return kept, {one.place: Contrast(good, did, self._is_right(one, did)) for one, did in pairs}
+        return list(proven), {}
+
+    def _all_results_match(self) -> bool:
+        """Whether the run did all that the report shows. Otherwise what matches may be just what works."""
+        evidence, steps = self._case.evidence, self._program.reading.steps
+        if self._program.reading.is_shell:
+            return any(evidence.is_all_shown(one.did) for one in self._suspects)
+        pasted = [place for place, step in enumerate(steps) if evidence.has_result(step) and step.kind == "typed"]
+        unmatched = [one for one in self._suspects if one.place in pasted and one.is_core and not one.proof]
+        broken = [place for place in pasted if (did := self._watched.steady(place)) and did.is_broken]
+        return not (unmatched or evidence.errors or any(self._case.is_core(self._program.reading, at) for at in broken))
+
+    def with_evidence(self) -> Finding | None:
+        """None if no step does what the report shows, or those that do may well be right."""
+        failures = [one for one in self._suspects if one.is_failure]
+        proven, contrasts = self._apart_from_good(failures or [one for one in self._suspects if one.proof])
+        if not proven:
+            return NotShown((), contradicted_by=self._case.said.good[0]) if failures else None
+        proven = [one for one in proven if one.is_core] or proven
+        if turn := self._turn(proven, is_near=len(proven) == 1 and bool(failures)):
+            return self._at(turn)
+        if failures or contrasts:
+            target = next((one for one in proven if one.place in contrasts), proven[0])
+            return self._confirmed(target, contrasts.get(target.place))
+        others = [one for one in self._suspects if not one.proof and one.is_core]
+        if not self._all_results_match() or self._turn(others, is_near=True):
+            return None
+        earlier = self._turn(proven, -1, is_near=True) if len(proven) > 1 else None
+        return self._confirmed(earlier.changed[0][0] if earlier else proven[-1], None)
+
+    def without_evidence(self, direction: int) -> Confirmed | Changed | None:
+        """Looking back, only as far as a release that the report names, or two minor releases."""
+        core = [one for one in self._suspects if one.is_core and not one.proof]
+        others = [one for one in self._suspects if not one.is_core and not one.proof]
+        turn = self._turn(core + others, direction, is_near=True)
+        if turn and core and not any(one.is_core for one, _ in turn.changed):
+            turn = self._turn(core, direction, is_near=True) or turn
+        turn = turn or (self._turn(core + others, direction) if direction > 0 else None)
+        return self._at(turn) if turn else None
+
+    def keep(self, is_wanted: Callable[[Suspect], bool]) -> None:
+        self._suspects = list(filter(is_wanted, self._suspects))
