@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from .commands.matrix import matrix
     from .commands.publish import publish, read_record
     from .commands.recheck import recheck
+    from .commands.shrink import shrink
+    from .commands.triage import triage
     from .errors import HarnessError, InputError, MachineError, RecordError
     from .model.record import Entry, Record
     from .model.verdict import Verdict
@@ -34,6 +36,8 @@ __all__ = [
     "publish",
     "read_record",
     "recheck",
+    "shrink",
+    "triage",
 ]
 
 # Each is imported when first used, so that `repro --help` pays for none.
@@ -43,6 +47,8 @@ _HOMES = {
     "commands.matrix": ("matrix",),
     "commands.publish": ("publish", "read_record"),
     "commands.recheck": ("recheck",),
+    "commands.shrink": ("shrink",),
+    "commands.triage": ("triage",),
     "errors": ("HarnessError", "InputError", "MachineError", "RecordError"),
     "progress": ("Progress",),
     "model.record": ("Entry", "Record"),

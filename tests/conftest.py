@@ -10,6 +10,7 @@ from pathlib import Path
 import docker as docker_api
 import pytest
 from hypothesis import HealthCheck, settings
+from support.github import TOKEN, FakeChat, FakeGitHub
 from support.hub import FakeHub
 from support.index import Index
 from support.lab import ARCH, Lab, share_bases, wait_for
@@ -202,6 +203,24 @@ def engine(request, lab, monkeypatch):
     monkeypatch.setenv("REPRO_ENGINE", lab.engine)
     # `make test-engines` also puts Podman behind DOCKER_HOST.
     return os.environ.get("TESTED_ENGINE", "docker") if request.param == "docker" else request.param
+
+
+@pytest.fixture
+def github(monkeypatch):
+    server = FakeGitHub()
+    monkeypatch.setenv("GH_HOST", server.host)
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def chat(monkeypatch):
+    server = FakeChat()
+    monkeypatch.setenv("OPENAI_BASE_URL", f"http://{server.host}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "key-for-tests")
+    yield server
+    server.close()
 
 
 @pytest.fixture

@@ -8,7 +8,9 @@ from tabulate import tabulate
 
 from ..judge.claims import claims
 from ..model.record import Entry, Record
+from ..model.tracker import Tracker
 from ..pages import remarks, table
+from ..pages import tracker as issues
 from ..pages.answer import answer
 from ..pages.blames import blame_in_words
 from ..pages.findings import overall
@@ -103,6 +105,30 @@ def endings(result: "Tried", width: int) -> Iterator[str]:
         yield one_line(f"- {group.name} on {record.subject} {where}" + (f": {group.said}" if group.said else ""), 2000)
     untestable = (remark for remark in remarks.obstacles(record) if remark.lead.startswith("Untestable"))
     yield from (one_line(f"- {remark}", 2000) for remark in (*untestable, *remarks.lock_notes(record)))
+
+
+def triage(tracker: Tracker, verbose: bool) -> Iterator[str]:
+    """Without `verbose`, only the issues that call for something to be done."""
+    yield issues.headline(tracker)
+    shown = [
+        row for row in issues.in_order(tracker.rows) if verbose or row.state not in ("open", "not-shown", "declined")
+    ]
+    lines = [
+        (
+            f"#{row.number}",
+            issues.STATES[row.state],
+            row.fixed_in or row.changed_in or "",
+            f"#{row.same_as}" if row.same_as else "",
+            one_line(row.title, 70),
+        )
+        for row in shown
+    ]
+    yield from (
+        ("", tabulate(lines, ("issue", "state", "in", "same as", "title"), disable_numparse=True)) if lines else ()
+    )
+    yield from (one_line(f"#{row.number}: {row.said}", 400) for row in shown if row.state == "trouble")
+    yield ""
+    yield "`repro publish` draws the page, with each issue's evidence."
 
 
 def overview(records: Sequence[Record]) -> str:

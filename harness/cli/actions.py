@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from ..errors import COULD_NOT_TELL, NEWS, InputError, MachineError
+from ..errors import COULD_NOT_TELL, INTERRUPTED, NEWS, InputError, MachineError
 from ..judge.claims import by_series
 from ..model.record import Entry
 from ..model.values import to_json
@@ -147,6 +147,7 @@ def try_it(arguments: Namespace) -> int:
         commits=arguments.commits,
         model=arguments.model,
         budget=arguments.budget,
+        shrink=arguments.shrink,
     )
     aside, keep, is_report = arguments.format != "table", bool(arguments.results), not is_script(arguments.report)
     arguments.results = arguments.results or ("results" if is_report else None)
@@ -163,6 +164,39 @@ def try_it(arguments: Namespace) -> int:
         output.show([result.record], arguments)
     output.say(*accounts.tried(result), aside=aside)
     return output.complain(result.troubles)
+
+
+def triage(arguments: Namespace) -> int:
+    from ..commands.triage import triage
+
+    with _options(arguments) as options:
+        tracker = triage(
+            arguments.address,
+            options,
+            labels=arguments.label,
+            limit=arguments.limit,
+            main=arguments.main,
+            comment=arguments.comment,
+            model=arguments.model,
+            budget=arguments.budget,
+        )
+    if arguments.format == "json":
+        names = ("number", "state", "introduced_in", "fixed_in", "changed_in", "same_as", "title", "said")
+        output.write(
+            json.dumps([{name: getattr(row, name) for name in names} for row in tracker.rows], indent=1) + "\n"
+        )
+    output.say(*accounts.triage(tracker, arguments.verbose), aside=arguments.format != "table")
+    return MachineError.status if any(row.state == "trouble" for row in tracker.rows) else 0
+
+
+def shrink(arguments: Namespace) -> int:
+    from ..commands.shrink import shrink
+
+    with _options(arguments) as options:
+        result = shrink(arguments.recipe, options, save=arguments.save, test=arguments.test, budget=arguments.budget)
+    output.say((result.test or result.probe).rstrip("\n"))
+    output.say(*result.notes, aside=True)
+    return INTERRUPTED if result.is_interrupted else 0
 
 
 def publish(arguments: Namespace) -> int:

@@ -30,6 +30,12 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
+def _positive(text: str) -> int:
+    if not re.fullmatch(r"[1-9]\d{0,8}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
 class _Command:
     def __init__(self, commands: Any, name: str, summary: str, *examples: str, action: str | None = None) -> None:
         self.parser: argparse.ArgumentParser = commands.add_parser(
@@ -155,9 +161,34 @@ def _add_try(commands: Any) -> None:
     command.add("--save", "FILE", "where the draft goes (default: recipes/SCRIPT.yaml)", file=True)
     command.main()
     command.flag("--commits", "go on to the commits that brought and cured the bug")
+    command.flag("--shrink", "make the probe as small as its bug allows")
     command.model()
     command.add("--budget", "SECONDS", "end after this long, with what is known so far", type=_seconds)
     command.running(results=None)
+
+
+def _add_triage(commands: Any) -> None:
+    address = "https://github.com/OWNER/REPO"
+    summary = "try each open issue of a repository, and say which can be closed"
+    command = _Command(commands, "triage", summary, address, f"{address} --label bug --main --comment")
+    command.add("address", "URL", "a repository on GitHub, or one of its issues")
+    command.many("--label", "LABEL", "only issues with this label")
+    command.add("--limit", "N", "only the N newest issues", type=_positive)
+    command.main()
+    command.flag("--comment", "keep one comment on each confirmed issue; needs GITHUB_TOKEN")
+    command.model()
+    command.add("--budget", "SECONDS", "for each issue (default: 600)", type=_seconds, default=600)
+    command.running(formats=("table", "json"))
+
+
+def _add_shrink(commands: Any) -> None:
+    summary = "print the smallest probe that keeps a recipe's bug"
+    command = _Command(commands, "shrink", summary, "bug", "bug --save", "bug --test > test_bug.py")
+    command.recipe()
+    command.flag("--save", "make it the recipe's probe, and keep the old one beside it")
+    command.flag("--test", "print it as a pytest file, which fails on the affected release and passes on a clean one")
+    command.add("--budget", "SECONDS", "for the attempts (default: 600)", type=_seconds, default=600)
+    command.running(formats=("table",))
 
 
 def build() -> argparse.ArgumentParser:
@@ -171,6 +202,8 @@ def build() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"repro-harness {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _add_try(commands)
+    _add_triage(commands)
+    _add_shrink(commands)
 
     examples: tuple[str, ...] = (
         "int64_mean",

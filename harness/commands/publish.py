@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ..errors import InputError, as_machine_error
 from ..ledger.records import RECORD_FILE, Ledger
+from ..ledger.trackers import trackers_in
 from ..model.record import Record
 from ..pages.results_folder import write_everything
 from ..progress import Progress
@@ -21,8 +22,9 @@ def read_record(recipe: str, results: str | Path = "results") -> Record:
 def publish(results: str | Path = "results", *, progress: Progress | None = None) -> list[Record]:
     """Write the tables, the evidence notes, the overview and the site, and return the records."""
     records = {name: read_record(name, results) for name in record_folders(results)}
-    if not records:
+    trackers = trackers_in(Path(results))
+    if not records and not trackers:
         raise InputError(f"there is no record in {results}; run `repro matrix` first")
     with as_machine_error():
-        write_everything(Path(results), records, progress or Progress())
+        write_everything(Path(results), records, trackers, progress or Progress())
     return list(records.values())

@@ -44,6 +44,7 @@ from ..trying.survey import survey
 from ..trying.written import Chat, written_probe
 from .bisect_commits import from_boundaries
 from .matrix import run_matrix
+from .shrink import shrink_with
 
 # Older releases are seldom of interest, and many would have to be compiled.
 _SEARCH_SINCE = "2017"
@@ -114,17 +115,34 @@ def _go_on(runner: Runner, wishes: Wishes, repository: Repository | None, seen_o
         from_boundaries(runner, repository)
 
 
+def _shrunk(session: Session, runner: Runner, found: Confirmed | None = None) -> tuple[tuple[str, ...], Runner]:
+    """Save the small probe, and run the cells again with it, so that the table is true of the probe that is shown."""
+    cells = [entry.at(entry.version) for entry in runner.record.cells if entry.is_plain]
+    try:
+        notes = shrink_with(runner, save=True).notes
+    except InputError as refusal:
+        return (f"The probe was not made smaller: {refusal}.",), runner
+    runner = open_runner(session, load_recipe(runner.plan.recipe.path), runner.ledger.folder)
+    runner.run_all([Order(cell, runner.runs, resume=True) for cell in cells])
+    if found:
+        _search(runner, found)
+    runner.close()
+    return notes, runner
+
+
 def _confirmed(session: Session, case: Case, found: Confirmed, repository: Repository | None) -> Tried:
     start = found.place if isinstance(found.place, Version) else case.starts[0]
     path = replace(found.draft, matrix=case.matrix(start)).save(case.wishes.save)
-    recipe, is_cut_short = load_recipe(path), True
+    recipe, is_cut_short, notes = load_recipe(path), True, tuple[str, ...]()
     session.progress.notice(f"A run shows the bug ({about(recipe).symptoms[0]}). Searching the releases.")
     with working_on(session, recipe) as runner, suppress(Stopped):
         _search(runner, found)
+        if case.wishes.shrink:
+            notes, runner = _shrunk(session, runner, found)
         _go_on(runner, case.wishes, repository, found.place if isinstance(found.place, Unreleased) else None)
         is_cut_short = False
     note = runner.ledger.folder / results_folder.write_note(runner.ledger.folder, runner.record, session.progress)
-    return Tried(runner.record, recipe=path, note=note, is_cut_short=is_cut_short)
+    return Tried(runner.record, notes, recipe=path, note=note, is_cut_short=is_cut_short)
 
 
 def _changed(session: Session, case: Case, found: Changed) -> Tried:
@@ -169,11 +187,14 @@ def _answer_script(session: Session, path: Path, wishes: Wishes, judge: bool, ke
         if found.troubles:
             return Tried(found.record, notes, troubles=found.troubles)
         saved = found.draft.save(wishes.save)
-        if not (keep or wishes.main or wishes.commits or (judge and found.groups)):
+        if not (keep or wishes.shrink or wishes.main or wishes.commits or (judge and found.groups)):
             return Tried(found.record, notes, saved, groups=found.groups)
         recipe = load_recipe(saved)
         runner = open_runner(session, recipe, session.folder_of(recipe) if keep else folder / "judged")
         run_matrix(runner)
+        if wishes.shrink:
+            said, runner = _shrunk(session, runner)
+            notes += said
         if wishes.main or wishes.commits:
             _go_on(runner, wishes, open_repository(runner, wishes.main if isinstance(wishes.main, str) else ""))
         runner.close()

@@ -16,10 +16,13 @@ from ..model.trial import Trial
 from ..model.values import value
 from ..recipe.load import Recipe
 
+# Sharing a container takes one more process, which would count against a limit this low.
+_FEW_PIDS = 64
+
 
 @value
 class Step:
-    """One fresh container."""
+    """One program, which starts in a clean container."""
 
     program: str = "supervisor"
     lock: Lock
@@ -28,6 +31,14 @@ class Step:
     request: dict[str, Any]
     seconds: float
     """When to give up on a program that has not answered."""
+
+    def can_share_with(self, other: "Step") -> bool:
+        """Whether the two are light runs of one cell, which may follow each other in one container."""
+        request = self.request
+        if self.program != "supervisor" or self.gpus or self.sandbox.pids < _FEW_PIDS:
+            return False
+        is_light = not any(map(request.get, ("launcher", "services", "inputs", "compares", "parcel")))
+        return is_light and other.lock is self.lock and other.request | {"seeds": ()} == request | {"seeds": ()}
 
 
 @value

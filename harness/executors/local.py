@@ -2,9 +2,9 @@
 
 import json
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -41,6 +41,7 @@ class Local:
         self._slots = slots(machine) if slots else Slots(machine, jobs, sources.cache, sources.stop)
         self._blind: Once[tuple[str, ...]] = Once()
         self._steps = ThreadPoolExecutor(jobs or 2 * machine.cpus, "run")
+        self._active: set[object] = set()
         self._announced: set[str] = set()
         self._has_announced = False
 
@@ -138,21 +139,58 @@ class Local:
     def _run_steps(self, job: Job, steps: Sequence[Step], images: dict[str, Image]) -> list[Finished]:
         if job.in_turn:
             return [self._run_step(job, step, images[step.lock.id]) for step in steps]
-        running = [self._steps.submit(self._run_step, job, step, images[step.lock.id]) for step in steps]
-        try:
-            return [step.result() for step in running]
-        except CancelledError:
-            raise Stopped("interrupted") from None
-        finally:
-            for step in running:
-                step.cancel()
+        finished: dict[int, Finished] = {}
+        with self._counted():
+            groups = self._groups(steps)
+            while groups:
+                running = [
+                    self._steps.submit(self._run_group, job, [steps[at] for at in one], images) for one in groups
+                ]
+                try:
+                    for group, answers in zip(groups, running, strict=True):
+                        finished.update(zip(group, answers.result(), strict=False))
+                except CancelledError:
+                    raise Stopped("interrupted") from None
+                finally:
+                    for answers in running:
+                        answers.cancel()
+                groups = [[place] for place in range(len(steps)) if place not in finished]
+        return [finished[place] for place in range(len(steps))]
 
-    def _run_step(self, job: Job, step: Step, image: Image) -> Finished:
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
+        self._active.add(token := object())
+        try:
+            yield
+        finally:
+            self._active.remove(token)
+
+    def _groups(self, steps: Sequence[Step]) -> list[list[int]]:
+        """The places of the steps for each container. Light runs share one, or as many as keep the cores busy."""
+        alike = [place for place, step in enumerate(steps) if steps[0].can_share_with(step)]
+        containers = max(1, min(len(alike) // 2, self.capacity // len(self._active)))
+        shared = [alike[first::containers] for first in range(containers) if alike]
+        return [*shared, *([place] for place in range(len(steps)) if place not in alike)]
+
+    def _run_group(self, job: Job, steps: Sequence[Step], images: dict[str, Image]) -> list[Finished]:
+        """A container ends early where it cannot show that the next run would start clean."""
+        first, *later = steps
+        if not later:
+            return [self._run_step(job, first, images[first.lock.id])]
+        request = first.request | {"later_seeds": [step.request["seeds"] for step in later]}
+        together = replace(first, request=request, seconds=first.seconds + 3 * len(later))
+        finished = self._execute(job, together, images[first.lock.id])
+        return [replace(finished, stdout=line) for line in finished.stdout.splitlines() if line.endswith(b"}")]
+
+    def _execute(self, job: Job, step: Step, image: Image) -> Finished:
         # The supervisor needs no site-packages; it starts faster without, and no package can disturb it.
         command = ["python3", *(["-S"] if step.program == "supervisor" else []), f"{PROGRAMS}/{step.program}.py"]
         with self._slots.take(step.sandbox, step.gpus) as gpus:
             stdin = encode(step, job.files, self.engine.machine)
-            finished = self.engine.execute(image, replace(step.sandbox, gpus=gpus), command, stdin, step.seconds)
+            return self.engine.execute(image, replace(step.sandbox, gpus=gpus), command, stdin, step.seconds)
+
+    def _run_step(self, job: Job, step: Step, image: Image) -> Finished:
+        finished = self._execute(job, step, image)
         if not finished.stdout.endswith((b"}", b"}\n")):
             said = one_line(finished.stderr[-300:]) or "it was killed, or its engine was"
             raise MachineError(f"a container ended without a report: {said}")

@@ -10,6 +10,7 @@ from ..text import one_line, plain
 # GitHub turns these into links and notifications however they are escaped, except in code.
 _LINKED = re.compile(r"@\w|#\d|://|www\.|GH-\d|:[a-z_]+:", re.I)
 _MARKUP = re.compile(r"[\\`*\[\]<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
+_WORD = re.compile(r"`([^`|]+)`([.,;:]?)(?!\S)|\S+")
 _LINK = re.compile(r"https?://[\w./%#?=&~:+-]+", re.A)
 
 
@@ -25,13 +26,17 @@ def code(content: str, limit: int = 3000) -> str:
 
 
 def text(content: str, limit: int = 2000) -> str:
+    """Words in backticks stay code, unless they hold a bar, which would end a table's cell."""
+
     def word(found: re.Match[str]) -> str:
+        if found[1]:
+            return code(found[1]) + found[2]
         if _LINKED.search(found[0]):
             return "&#124;".join(part and code(part) for part in found[0].split("|"))
         return _MARKUP.sub(r"\\\g<0>", found[0]).replace("|", "&#124;")
 
     # At the start of a line, these would open a list or a rule.
-    return re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))", r"\1\\", re.sub(r"\S+", word, one_line(content, limit)))
+    return re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))", r"\1\\", _WORD.sub(word, one_line(content, limit)))
 
 
 def is_link(address: str) -> bool:

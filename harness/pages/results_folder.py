@@ -5,7 +5,9 @@ from pathlib import Path
 
 from ..host.disk import walk, write_if_changed
 from ..ledger.locks import LockFolder
+from ..ledger.trackers import TRACKERS
 from ..model.record import Record
+from ..model.tracker import Tracker
 from ..progress import Progress
 from ..recipe.load import SITE_FOLDER
 from . import note, table
@@ -20,7 +22,9 @@ def write_note(folder: Path, record: Record, progress: Progress) -> str:
     return write_unless_theirs(folder / "evidence.md", note.note(record, LockFolder(folder / "locks")), progress)
 
 
-def write_everything(results: Path, records: dict[str, Record], progress: Progress) -> None:
+def write_everything(
+    results: Path, records: dict[str, Record], trackers: dict[str, Tracker], progress: Progress
+) -> None:
     """The tables, notes, overview and site of these records, each given by the name of its folder."""
     from . import overview, site
 
@@ -38,7 +42,12 @@ def write_everything(results: Path, records: dict[str, Record], progress: Progre
         for page, content in site.recipe_files(summary, locks):
             write_page(f"{name}/{page}", content)
     write_unless_theirs(results / "README.md", overview.overview(list(summaries.values()), tables, notes), progress)
-    for page, content in site.index_files(list(summaries.values())):
+    for name, tracker in trackers.items():
+        confirmed = (row.record for row in tracker.rows if row.answer and row.record in records)
+        comments = {one: note.note(records[one], LockFolder(results / one / "locks")) for one in confirmed if one}
+        write_page(f"{TRACKERS}/{name}.html", site.tracker_page(tracker, comments, records.keys()))
+    of_issues = {row.record for tracker in trackers.values() for row in tracker.rows}
+    for page, content in site.index_files([one for name, one in summaries.items() if name not in of_issues], trackers):
         write_page(page, content)
     # Pages of cells and recipes that are gone. Files at the top, such as a CNAME, are the user's.
     for name, _ in list(walk(results / SITE_FOLDER)):

@@ -1,7 +1,7 @@
-"""The static site: an index, a grid for each recipe, and a page for each cell. No script, and no outside asset."""
+"""The static site: an index, a grid for each recipe, and a page for each cell. Only a tracker's page has a script."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -13,11 +13,14 @@ from markupsafe import Markup
 from ..judge import narration
 from ..judge.claims import by_series
 from ..ledger.locks import LockFolder
+from ..ledger.trackers import TRACKERS
 from ..model.lock import Lock, differences
 from ..model.record import Entry
+from ..model.tracker import Tracker
 from ..model.values import digest
 from ..text import plain, size
 from . import remarks
+from . import tracker as issues
 from .commits import commit_links
 from .findings import outcome
 from .grid import grid, label
@@ -91,8 +94,25 @@ def is_page(path: Path) -> bool:
     return path.suffix in mark and path.is_file() and mark[path.suffix] in path.read_bytes()
 
 
-def index_files(summaries: Sequence[Summary]) -> Iterator[tuple[str, bytes]]:
-    yield "index.html", _render("index.html", groups=by_state(summaries), top="")
+def tracker_page(tracker: Tracker, comments: Mapping[str, str], records: Collection[str]) -> bytes:
+    """`comments` are the notes of the confirmed issues, and `records` the names of the folders that have a page."""
+    return _render(
+        "tracker.html",
+        top="../",
+        tracker=tracker,
+        rows=issues.in_order(tracker.rows),
+        states=issues.STATES,
+        headline=issues.headline(tracker),
+        axis=issues.release_axis(tracker),
+        comments=comments,
+        records=records,
+    )
+
+
+def index_files(summaries: Sequence[Summary], trackers: Mapping[str, Tracker]) -> Iterator[tuple[str, bytes]]:
+    headlines = {f"{TRACKERS}/{name}.html": issues.headline(tracker) for name, tracker in trackers.items()}
+    yield "index.html", _render("index.html", groups=by_state(summaries), trackers=headlines, top="")
+    yield from [("tracker.js", (_TEMPLATES / "tracker.js").read_bytes())] if trackers else []
     yield "style.css", (_TEMPLATES / "style.css").read_bytes()
 
 

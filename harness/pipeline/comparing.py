@@ -29,11 +29,17 @@ def for_the_record(run: Run) -> Run:
     return replace(run, ranks=tuple(ranks))
 
 
+def _waiting_counts(run: Run) -> Run:
+    """A run that looked a host up and then ran out of time may have been waiting for it, which is no slowdown."""
+    ranks = (replace(rank, wants=tuple(replace(want, again=True) for want in rank.wants)) for rank in run.ranks)
+    return replace(run, ranks=tuple(ranks))
+
+
 def judge_pairs(recipe: Recipe, prepared: Prepared, ours: Sequence[Run], theirs: Sequence[Run]) -> Comparison | Again:
     symptom, locked, cell = recipe.spec.compares, prepared.locked, prepared.entry
     assert symptom
     allowed = Allowed(recipe.spec.exits, recipe.spec.may_fail)
-    judged = [judge_run(run, [], recipe.spec.without, allowed) for run in ours]
+    judged = [judge_run(_waiting_counts(run), [], recipe.spec.without, allowed) for run in ours]
     judged = [
         RunJudgement("clean") if is_cut_short(symptom, run) and one.reason != "sandbox" else one
         for run, one in zip(ours, judged, strict=True)

@@ -1,6 +1,6 @@
 """Before a recipe's first run: its plan, its workshop and its record."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from packaging.version import Version
@@ -12,6 +12,7 @@ from ..inputs.supply import Supply
 from ..ledger.records import Ledger
 from ..locks.cells import CellLocks
 from ..locks.locker import Locker
+from ..model.cell import Cell
 from ..model.record import Record
 from ..plan import Plan
 from ..recipe import Recipe
@@ -58,6 +59,11 @@ def open_workshop(session: Session, plan: Plan, ledger: Ledger) -> Workshop:
     locks = CellLocks(recipe, locker, sources.index.releases, plan.cells)
     supply = Supply(recipe.spec.inputs, ledger.folder / "locks", sources, sources.consent, relock)
     return Workshop(sources, locks, session.builds, session.executor, supply)
+
+
+def locks_for(recipe: Recipe, workshop: Workshop, cells: Sequence[Cell]) -> CellLocks:
+    """For a variant of the workshop's recipe."""
+    return CellLocks(recipe, workshop.locks.locker, workshop.sources.index.releases, cells)
 
 
 def _prefer_saved_bases(session: Session, ledger: Ledger) -> None:

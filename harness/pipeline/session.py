@@ -1,7 +1,8 @@
 """One invocation: its options, its sources and its executor, all released at the end."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -73,6 +74,16 @@ class Session:
     @cached_property
     def builds(self) -> Builds:
         return Builds(self.sources, self.executor)
+
+    @contextmanager
+    def branch(self, progress: Progress) -> Iterator["Session"]:
+        """A session that can be stopped by itself, and stops with this one. The two read the index only once."""
+        with (
+            Session(replace(self.options, progress=progress)) as child,
+            self.sources.stop.calls(child.sources.stop.set),
+        ):
+            child.sources.index.share(self.sources.index)
+            yield child
 
     def folder_of(self, recipe: Recipe) -> Path:
         return Path(self.options.results, recipe.name)

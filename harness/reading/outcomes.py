@@ -116,6 +116,9 @@ def outcomes(reading: Reading, run: Run) -> dict[int, Did]:
             # Of several ranks, one that fails says most.
             if one.number not in found or (did.kind == "error" != found[one.number].kind):
                 found[one.number] = did
+    if any(did.error for place, did in found.items() if place < reading.prepares):
+        # Without its frame, what the code does says nothing.
+        return {}
     last = max(found, default=None)
     for stray in [stray for rank in ranks for stray in rank.strays if stray.where != "a test"][:1]:
         if last is not None and found[last].kind == "value":

@@ -14,7 +14,7 @@ from .parsed import Parsed
 from .reading import Reading
 from .shell import installs, words_of
 from .statements import tree_of
-from .versions import listed_versions
+from .versions import listed_versions, may_be_a_package
 
 _TOOLS = {**{name: name for name in LINTERS}, "pytest": "pytest", "py.test": "pytest", "sphinx-build": "sphinx"}
 # These are more often the stage than the culprit.
@@ -35,7 +35,9 @@ class Packages:
         self._installed = {canonicalize_name(one.name): one.extras for one in installs(parsed.report.text)}
         self._title = set(map(canonicalize_name, re.findall(r"\w[\w-]*", parsed.report.title)))
         beside_version = re.findall(r"(?<![\w-])(\w[\w-]{0,60})[ `=v]{1,4}(?:version )?\d+\.\d", text)
-        self._versioned = {*listed_versions(text), *map(canonicalize_name, beside_version)}
+        self._versioned = set(
+            filter(may_be_a_package, {*listed_versions(text), *map(canonicalize_name, beside_version)})
+        )
         self.repository = canonicalize_name((parsed.report.repository or "-").rpartition("/")[2])
 
     def of_module(self, module: str) -> str | None:
@@ -80,6 +82,7 @@ class Packages:
         # "X 3.0.5 breaks Y" is about a package that the code may never name.
         titled = sorted(name for name in self._title & self._versioned if name in known or not used)
         suspects = [*used, *titled] or sorted(known & self._title) or sorted(known & self._versioned)
+        suspects = suspects or ([] if readings else sorted(self._versioned))
 
         def signs(spelled: str) -> tuple[bool, ...]:
             name, frames = bare(spelled), self._in_tracebacks

@@ -90,7 +90,7 @@ def extent(lines: Sequence[str], first: int) -> tuple[int, bool]:
 def is_code(code: str, needs_call: bool) -> bool:
     """Words such as `Example: this` and `settings.py` parse too, and so does most output."""
     tree = tree_of(code)
-    if not tree or not tree.body:
+    if not tree or not tree.body or code.endswith(","):
         return False
     first = tree.body[0]
     if isinstance(first, ast.AnnAssign):

@@ -110,8 +110,9 @@ class _Scanner:
             # A line such as `Point(1, 2)` may as well be output.
             self.text += [(line, self._is_expected)] if end == first + 1 else []
             return end
-        is_broken_body = line.endswith(":") and re.match(r"(def|class) \w+", line)
-        return end if is_broken_body and not re.search(r"(?m)^E  ", code) else None
+        # What lies inside a broken definition, or a piece of a larger call, means nothing by itself.
+        is_broken_body = line.endswith(":") and re.match(r"(def|class) \w+", line) and "\nE  " not in code
+        return end if is_broken_body or (line.endswith("(") and code.endswith(",")) else None
 
     def _other(self, line: str) -> None:
         if not self._block.number:

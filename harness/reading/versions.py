@@ -17,6 +17,7 @@ _LISTED = re.compile(
 # What may stand between a package's name and its version, or before a version that follows no name.
 _FILLER = re.compile(r"(?i)version(?:s|\(s\))?|__version__|release|out|print|is|was|the|a|main|master|v|\d+|x")
 _JOINING = re.compile(r"(?i)with|in|on|since|to|from|until|of|and|or|using|under|as|than|for|like|between|at")
+_SYSTEMS = ("python", "os", "linux", "ubuntu", "debian", "macos", "windows", "cuda", "gcc", "pip", "conda")
 _CLAUSE_END = re.compile(r"(?i)[.!?;]\s|\n|\b(?:but|whereas|while|however)\b|, (?:and|now)\b")
 _GOOD = re.compile(
     r"(?i)\b(?:work(?:s|ed|ing)?|fine|ok|okay|passe[sd]|green|good|no (?:problem|error|issue)s?"
@@ -40,6 +41,11 @@ def listed_versions(text: str) -> dict[str, str]:
     for name, version, _ in _LISTED.findall(re.sub(r"(?m)^Name: (\S+)\nVersion: ", r"\1==", text)):
         found.setdefault(canonicalize_name(name), version)
     return found
+
+
+def may_be_a_package(word: str) -> bool:
+    """Of a word that stands before a version."""
+    return not (_FILLER.fullmatch(word) or _JOINING.fullmatch(word) or word in _SYSTEMS)
 
 
 def python_of(text: str) -> str | None:

@@ -57,6 +57,7 @@ class Wishes:
     main: str | bool = False
     """A repository, or True for the report's own."""
     commits: bool = False
+    shrink: bool = False
     model: str | None = None
     budget: float | None = None
 

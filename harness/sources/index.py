@@ -39,6 +39,7 @@ class Index:
     def __init__(self, web: Web, cache: Cache, progress: Progress, torch_index: str | None) -> None:
         self._web, self._cache, self._progress = web, cache, progress
         self._projects: Once[dict[Version, Release]] = Once()
+        self._reader = self
         self._skipped: set[str] = set()
         self.torch_index = torch_index
         self.offline: Unreachable | None = None
@@ -51,7 +52,11 @@ class Index:
 
     def releases(self, name: str) -> dict[Version, Release]:
         """In PEP 440 order; empty for a package that the index does not know."""
-        return self._projects.get(name, lambda: self._read(name))
+        return self._reader._projects.get(name, lambda: self._reader._read(name))
+
+    def share(self, other: "Index") -> None:
+        """From now on, the other index reads the pages for both."""
+        self._reader = other
 
     def knows(self, name: str) -> bool:
         """An earlier answer will do, since some pages run to megabytes. Resolving asks again."""

@@ -116,6 +116,11 @@ class Investigation:
             return None
         return Weighing(self._case, self._bench, program, place).with_evidence()
 
+    def _was_for_contrast(self, program: Program, start: Place, place: Place) -> bool:
+        """Whether a failure that the reporter's release lacks is that of an older one which the report names too."""
+        older = self._case.earlier_named(start) if isinstance(start, Version) and place != start else None
+        return bool(older and has_proof(self._case, program, self._bench.watch(program, older)))
+
     def _with_evidence(self, start: Place) -> Finding | None:
         """A value counts only on the reporter's release: elsewhere it may be the right one, pasted for contrast."""
         case = self._case
@@ -125,21 +130,26 @@ class Investigation:
             if found := self._shown(program, start, of_failure=True):
                 return found
         for program, place in self._around(start) if case.evidence.errors or case.wishes.symptom else ():
+            is_shown = has_proof(case, program, self._bench.watch(program, place), not case.wishes.symptom)
+            if is_shown and self._was_for_contrast(program, start, place):
+                break
             if found := self._shown(program, place, of_failure=not case.wishes.symptom):
                 return found
         is_anchored = case.said.named or case.parsed.report.day
-        for place in (start, *(() if is_anchored else case.starts), *self._commits):
+        for place in (*self._of_its_day(start), start, *(() if is_anchored else case.starts), *self._commits):
             for program in self._programs:
                 if found := self._shown(program, place, of_failure=False):
                     return found
         return None
 
-    def _without_evidence(self, start: Version) -> Finding | None:
-        """What was open on the report's day is cured after it, if at all. So that is where a change is sought first."""
+    def _of_its_day(self, start: Place) -> list[Version]:
+        """What was open on the report's day is cured after it, if at all, so a change is sought from there first."""
         current = release_of(self._case.parsed.report.day, self._case.releases)
-        is_later = current and current > start and not self._case.wishes.packages
-        bases = [(current, 1)] if current and is_later else []
-        for base, direction in (*bases, (start, 1), (start, -1)):
+        is_later = current and isinstance(start, Version) and current > start and not self._case.wishes.packages
+        return [current] if current and is_later else []
+
+    def _without_evidence(self, start: Version) -> Finding | None:
+        for base, direction in (*((day, 1) for day in self._of_its_day(start)), (start, 1), (start, -1)):
             for program in (one for one in self._programs if self._bench.watch(one, base).runs):
                 if found := Weighing(self._case, self._bench, program, base).without_evidence(direction):
                     return found

@@ -63,5 +63,7 @@ def suspects_in(case: Case, program: Program, watched: Watched) -> Iterator[Susp
         did, proof = failures[0] if failures else proofs[0] if watched.steady(place) else (None, None)
         if not did or (did.raised_by == "check" and ASKS_FOR_VERSION.search(step.code)):
             continue
-        if proof or not (did.is_broken or case.evidence.is_expected(step, did)):
+        # Prose often names a call without the arguments that it needs.
+        is_slip = step.kind == "inline" and did.error and did.raised_by != "package"
+        if proof or not (did.is_broken or is_slip or case.evidence.is_expected(step, did)):
             yield Suspect(place, step, did, proof, case.is_core(reading, place))

@@ -101,7 +101,9 @@ class Weighing:
     def with_evidence(self) -> Finding | None:
         """None if no step does what the report shows, or those that do may well be right."""
         failures = [one for one in self._suspects if one.is_failure]
-        proven, contrasts = self._apart_from_good(failures or [one for one in self._suspects if one.proof])
+        # The values in a comment are mostly from somebody's search for the cause.
+        values = [one for one in self._suspects if one.proof and one.is_core]
+        proven, contrasts = self._apart_from_good(failures or values)
         if not proven:
             return NotShown((), contradicted_by=self._case.said.good[0]) if failures else None
         proven = [one for one in proven if one.is_core] or proven
@@ -119,7 +121,7 @@ class Weighing:
     def without_evidence(self, direction: int) -> Confirmed | Changed | None:
         """Looking back, only as far as a release that the report names, or two minor releases."""
         core = [one for one in self._suspects if one.is_core and not one.proof]
-        others = [one for one in self._suspects if not one.is_core and not one.proof]
+        others = [one for one in self._suspects if not one.is_core]
         turn = self._turn(core + others, direction, is_near=True)
         if turn and core and not any(one.is_core for one, _ in turn.changed):
             turn = self._turn(core, direction, is_near=True) or turn

@@ -91,7 +91,8 @@ def test_the_newest_release_is_run_before_a_fix_is_claimed(lab):
     lab.releases({"1.1": BAD, "1.2": GOOD, "1.3": GOOD, "1.4": BAD})
     lab.recipe(matrix={"widget": "1.1"})
     result = harness.bisect("bug", lab.options())
-    assert result.record.fixed_in is result.ranges[0].fixed_in is None
+    assert (result.record.introduced_in, result.record.fixed_in) == ("1.4", None)
+    assert result.record.spans[0].fixed_in == "1.2"
 
 
 def test_a_matrix_claims_no_fix_that_a_dependency_made(lab):

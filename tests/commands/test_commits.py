@@ -44,6 +44,33 @@ def test_the_commits_that_brought_and_fixed_a_bug_reach_every_report(lab, repo):
     assert lab.matrix().record.introduced_by is None
 
 
+def test_a_fix_on_main_is_news_once_and_leads_to_its_commit(lab, repo):
+    repo.git("tag", "1.0", repo.code(BAD))
+    lab.recipe()
+    assert harness.matrix("bug", lab.options(), main="repo").record.main.verdict == "reproduced"
+    repo.commit({"packages/widget/pyproject.toml": "not TOML"})
+    (broken,) = harness.recheck(["bug"], lab.options(), main="repo")
+    assert (broken.record.main.verdict, broken.news) == ("untestable", ())
+    fix = repo.code(GOOD)
+    first, second = (harness.recheck(["bug"], lab.options(), main="repo")[0] for _ in range(2))
+    assert first.news[0].startswith("Fixed on main, and not released")
+    assert (second.news, second.ran, second.record.fixed_in) == ((), (), None)
+    assert f"main {fix[:10]}" in (lab.folder / "results/bug/README.md").read_text()
+    (search,) = harness.bisect("bug", lab.options(), commits="repo").commits
+    # The commit that does not build hides which of the two it is.
+    assert (search.turn, search.suspect_count) == ("fixed", 2)
+
+
+def test_a_report_goes_to_the_commit_that_brought_a_bug_which_no_release_has(lab, repo):
+    repo.git("tag", "1.0", repo.code(GOOD))
+    culprit = repo.code(BAD)
+    lab.releases({"1.0": GOOD})
+    lab.write("issue.md", "# widget fails on main\n```\nimport widget\nwidget.work()\n```\nValueError: the bug\n")
+    said = " ".join(lab.repro("try", "issue.md", "--main", "repo", "--commits", "--runs", "1").stdout.split())
+    assert "Only on main" in said
+    assert f"Began in {culprit[:12]}" in said
+
+
 def test_sources_that_disagree_with_the_releases_stop_the_search(lab, repo):
     repo.git("tag", "1.0", repo.code(GOOD))
     repo.git("tag", "1.1", repo.code(GOOD + "# later"))

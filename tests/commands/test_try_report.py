@@ -1,53 +1,113 @@
 import json
+import re
+import shlex
+from pathlib import Path
 
+import pytest
 from support.lab import BAD, BROKEN, GOOD
 
-REPORT = """\
-# widget 1.2 cannot work
-```pycon
->>> import widget
->>> widget.work()
-{}
-```
-"""
+from harness.commands.try_it import try_it
+from harness.reading.obstacles import Declined
+from harness.reading.wishes import Wishes
+
+REPORT = "# widget 1.2 cannot work\n```pycon\n>>> import widget\n>>> widget.work()\n{}\n```\n"
 RAISES = REPORT.format('Traceback (most recent call last):\n  File "<stdin>", line 1\nValueError: the bug')
 
 
+def tried(lab, text, **wishes):
+    return try_it(str(lab.write("issue.md", text)), Wishes(**wishes), lab.options(runs=1))
+
+
+def returning(value):
+    return f"def work(): return {value}"
+
+
 def test_a_report_on_stdin_gives_the_boundaries_a_note_and_a_recipe_to_watch(lab):
-    lab.releases({"0.9": BROKEN, "1.0": GOOD, "1.1": BAD, "1.2": BAD, "2.0": GOOD})
+    lab.releases({"1.0": GOOD, "1.2": BAD, "2.0": GOOD})
     record = json.loads(lab.repro("try", "-", "--format", "json", "--runs", "1", stdin=RAISES).stdout)
-    assert (record["introduced_in"], record["fixed_in"]) == ("1.1", "2.0")
-    assert "Fixed in widget 2.0" in (lab.folder / "results/report/evidence.md").read_text()
+    assert (record["introduced_in"], record["fixed_in"]) == ("1.2", "2.0")
+    note = Path("results/report/evidence.md").read_text()
+    assert "Fixed in widget 2.0" in note
+    assert "--with widget==1.2 python report.py" in note
+    assert len(note) < 2000
     lab.releases({"2.1": BAD})
     assert "NEWS report" in lab.repro("recheck", "--runs", "1", status=1).stdout
 
 
-def test_an_issues_url_with_a_wrong_value_shows_what_other_releases_print(lab):
-    lab.releases({"1.2": "def work(): return [2, 1]", "2.0": "def work(): return [1, 2]"})
-    title, body = REPORT.format("[2, 1]").removeprefix("# ").split("\n", 1)
-    lab.index.files["77"] = json.dumps({"title": title, "body": body}).encode()
-    said = lab.repro("try", f"http://127.0.0.1:{lab.index.server_port}/team/widget/issues/77", "--runs", "1").stdout
-    assert "/api/v3/repos/team/widget/issues/77" in lab.index.requests
-    assert "Fixed in widget 2.0" in said
-    assert "printed [1, 2]" in said
+def test_of_a_session_the_value_that_changes_is_the_bug_and_the_expected_one_its_fix(lab):
+    code = "def size(): return 1\n"
+    lab.releases({"1.2": code + returning([2, 1]), "2.0": code + returning([1, 2, 3])})
+    text = REPORT.format("[2, 1]\n>>> widget.size()\n1") + "It should be:\n```\n[1, 2, 3]\n```\n"
+    result = tried(lab, text)
+    assert result.record.fixed_in == "2.0"
+    assert result.recipe.with_suffix(".py").read_text() == "import widget\nwidget.work()\n"
 
 
-def test_another_failure_on_the_reporters_version_claims_nothing(lab):
-    lab.releases({"1.2": BROKEN, "2.0": BAD})
-    said = lab.repro("try", lab.write("issue.md", RAISES)).stdout
-    assert said.startswith(
-        "widget 1.2, the reporter's version, did not show ValueError: the bug, so nothing is claimed."
-    )
-    assert not (lab.folder / "recipes").exists()
+def test_without_evidence_a_change_is_quoted_and_nothing_is_called_fixed(lab):
+    lab.releases({"1.2": returning(5), "1.3": returning(5), "2.0": returning(7)})
+    record = tried(lab, "# widget 1.2 is off\n```\nimport os, widget\nos.urandom(8)\nwork()\n```\n").record
+    (change,) = record.changes
+    assert (change.statement, change.old.outcome, change.new.outcome) == ("work()", "5", "7")
+    assert (record.changed_in, record.fixed_in, record.cells) == ("2.0", None, ())
+    assert "from widget import work" in record.about.files["issue.py"]
+    assert not Path("recipes").exists()
 
 
-def test_the_only_release_that_is_named_is_tried_whatever_is_said_of_it(lab):
-    lab.releases({"1.2": BAD, "2.0": GOOD})
-    report = RAISES.replace("widget 1.2 cannot work", "I hoped that widget 1.2 had the fix")
-    assert "Fixed in widget 2.0" in lab.repro("try", "-", "--runs", "1", stdin=report).stdout
+def test_a_change_that_a_dependency_makes_is_not_the_subjects(lab):
+    lab.index.publish("base", "1.0", returning(5))
+    lab.index.publish("base", "2.0", returning(7))
+    for version, needs in (("1.2", "base<2"), ("2.0", "base")):
+        lab.index.publish("widget", version, "from base import work", requires=[needs])
+    assert tried(lab, "# widget 1.2 is off\n```\nimport widget\nwidget.work()\n```\n").record.changed_in is None
 
 
-def test_a_block_that_shows_what_works_is_not_taken_for_the_bug(lab):
+def test_a_miss_says_what_was_tried_and_gives_a_command_that_works(lab):
+    lab.releases({"1.2": BROKEN})
+    said = "\n".join(tried(lab, RAISES).notes)
+    assert "widget 1.2: `widget.work()` gave: KeyError: 'something else'" in said
+    assert "it may be" in said
+    assert not Path("recipes").exists()
+    assert "Still open in widget 1.2" in lab.repro(*shlex.split(re.search("Next: repro (.*)", said)[1])).stdout
+
+
+def test_a_symptom_that_the_good_release_shows_too_claims_nothing(lab):
+    lab.releases({"1.1": BAD, "1.2": BAD})
+    result = tried(lab, RAISES + "It works with widget 1.1.\n")
+    assert not result.record.cells
+    assert "which the report calls good, does the same" in result.notes[0]
+
+
+def test_a_neighbour_is_tried_where_the_reporters_release_is_clean(lab):
+    lab.releases({"1.1": BAD, "1.2": GOOD})
+    assert tried(lab, RAISES).record.fixed_in == "1.2"
+
+
+def test_an_error_that_was_pasted_for_contrast_is_not_the_bug(lab):
+    lab.releases({"1.1": BAD, "1.2": GOOD, "1.3": BAD})
+    record = tried(lab, RAISES + "That is what widget 1.1 did.\n").record
+    assert (record.cells, record.changed_in) == ((), "1.3")
+
+
+def test_a_value_that_matches_beside_one_that_does_not_is_not_taken_for_the_bug(lab):
     lab.releases({"1.2": "def work(size=0): return size"})
-    report = REPORT.format("0") + "With a size:\n```\n>>> widget.work(5)\n4\n```\n"
-    assert "nothing is claimed" in lab.repro("try", "-", stdin=report).stdout
+    assert not tried(lab, REPORT.format("0\n>>> widget.work(5)\n4")).record.cells
+
+
+def test_a_reports_files_never_lie_on_the_host(lab):
+    lab.releases({"1.2": BAD})
+    text = (
+        RAISES.replace(">>> import widget", ">>> import conftest, widget") + "Save as conftest.py:\n```\nA = 1\n```\n"
+    )
+    assert tried(lab, text, save=".").record.cells
+    assert not list(Path().rglob("conftest.py"))
+
+
+def test_a_fragment_is_declined(lab):
+    lab.releases({"1.2": BAD})
+    with pytest.raises(Declined, match="uses `orders` without defining it"):
+        tried(lab, "# widget 1.2\n```\nimport widget\nwidget.work(orders.total())\n```\n")
+
+
+def test_the_budget_ends_a_try(lab):
+    lab.releases({"1.2": "import time\ndef work(): time.sleep(60)"})
+    assert tried(lab, RAISES, budget=1).is_cut_short

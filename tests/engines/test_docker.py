@@ -76,10 +76,26 @@ def test_a_run_asks_for_exactly_its_gpus(engine):
     assert "DeviceRequests" not in opened.host_config(sandbox)
 
 
-def test_gpus_are_read_from_the_engines_list(monkeypatch):
-    info = {"DiscoveredDevices": [{"ID": f"nvidia.com/gpu={name}"} for name in ("0", "1", "all")]}
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
-    assert (find_gpus(info, local=False), find_gpus(info, local=True)) == (("0", "1"), ("1",))
+def listing(*names):
+    return {"DiscoveredDevices": [{"ID": f"nvidia.com/gpu={name}"} for name in names]}
+
+
+def test_gpus_are_read_from_the_engines_list():
+    assert find_gpus(listing("0", "1", "all"), local=False) == ("0", "1")
+    assert find_gpus(listing("all"), local=True) == ("all",)
+
+
+def test_a_jobs_own_gpu_is_named_by_its_uuid(monkeypatch, tmp_path):
+    program = tmp_path / "nvidia-smi"
+    program.write_text("#!/bin/sh\necho '0, GPU-b'\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert find_gpus(listing("0", "1", "GPU-a", "GPU-b"), local=True) == ("GPU-b",)
+
+
+def test_a_podman_that_ignores_gpu_requests_offers_none():
+    assert find_gpus({}, local=True, podman="5.3.1") == ()
 
 
 def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, shell_tools, monkeypatch):

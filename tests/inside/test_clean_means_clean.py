@@ -81,7 +81,7 @@ def test_watching_changes_nothing_that_the_probe_sees(lab):
 
 def test_what_the_sandbox_withholds_is_not_the_bug(lab):
     sources = {
-        "look-up": "import socket\ntry: socket.getaddrinfo('data.invalid', 80)\nexcept OSError: pass\nraise OSError",
+        "look-up": "import socket\ntry: socket.getaddrinfo('a.invalid', 80)\nexcept: pass\nraise OSError('offline')",
         "library": "import ctypes; ctypes.CDLL('libnowhere.so.7')",
         "program": "import subprocess; subprocess.run(['nowhere'])",
         "which": "import shutil\nif not shutil.which('ffmpeg'): raise OSError('please install ffmpeg')",

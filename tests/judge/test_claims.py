@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.made_up import entry, evidence, record
 
 from harness.judge.claims import Doubt, claims
-from harness.model.record import Blame
+from harness.model.record import Blame, Head, Outcome
 
 
 def claimed(signs, *more):
@@ -22,7 +22,7 @@ def claimed(signs, *more):
         ("GBBG", ("2", "4")),
         ("G.B.G", (None, None)),
         ("G?B-G", (None, None)),
-        ("GBGB", ("2", None)),
+        ("GBGB", ("4", None)),
         ("GG", (None, None)),
         # Three clean runs say little of a bug that shows once in three.
         ("GFG", (None, None)),
@@ -82,6 +82,51 @@ def test_open_means_that_the_newest_release_that_can_be_installed_is_affected(si
     assert claims(record(signs)).findings[0].is_open == is_open
 
 
+def test_a_bug_that_comes_back_has_two_spans():
+    spans = claims(record("GBGGB")).spans
+    assert [(one.introduced_in, one.fixed_in) for one in spans] == [("2", "3"), ("5", None)]
+
+
+def test_a_sighting_among_other_failures_forbids_a_fix():
+    assert claimed("BG", entry(2, "?", python="3.11", reproduced=1))[1] is None
+
+
+def test_a_fix_need_not_be_backported():
+    assert claims(dated("BBG", [1, 3, 2])).fixed_in == "3"
+
+
+def printing(version, text, kind="value"):
+    return entry(version, "G", outcome=Outcome(kind=kind, text=text))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fixed_in", "changed_in"),
+    [("4", "4", "3", None), ("4", "7", None, "3"), ("", "", None, "3")],
+)
+def test_another_value_is_a_fix_only_if_it_is_the_old_one(before, after, fixed_in, changed_in):
+    found = claims(replace(record("..."), cells=(printing(1, before), entry(2, "B"), printing(3, after))))
+    assert (found.fixed_in, found.changed_in) == (fixed_in, changed_in)
+
+
+@pytest.mark.parametrize(
+    ("signs", "head", "case"),
+    [
+        ("GB", "B", "open in both"),
+        ("GB", "G", "fixed on main"),
+        ("GG", "B", "only on main"),
+        ("BG", "B", "back on main"),
+        ("BG", "G", "clean"),
+        ("GB", "-", "unknown"),
+    ],
+)
+def test_the_head_is_told_apart_from_the_releases_and_changes_no_claim(signs, head, case):
+    cell = entry(2, head, candidate="commit", effect="works" if head == "G" else None)
+    main = Head(commit="a" * 40, verdict=cell.verdict, title="", date="2025-01-01", cells=(cell,))
+    found = claims(record(signs, main=main))
+    assert found.on_main == case
+    assert found.spans == claims(record(signs)).spans
+
+
 @dataclass(frozen=True)
 class Release:
     """The truth of one release, and what the harness saw of it."""
@@ -136,13 +181,16 @@ def test_a_claim_is_true_of_the_history(history, with_blame):
         place = int(found.fixed_in) - 1
         bad, good = history[place - 1 : place + 1]
         assert bad.own_bug and not bad.dependency_bug
-        assert not good.affected and not good.yanked and good.day >= bad.day
+        assert (
+            not good.affected
+            and not good.yanked
+            and any(good.day >= one.day for one in history[:place] if one.affected)
+        )
         assert not any(one.affected and not one.yanked and one.seen in ("run", "flaky") for one in history[place:])
     if found.introduced_in:
         place = int(found.introduced_in) - 1
         good, bad = history[place - 1 : place + 1]
         assert not good.affected and bad.own_bug and not bad.dependency_bug
-        assert not any(one.affected and one.seen in ("run", "flaky") for one in history[:place])
 
 
 @given(st.integers(1, 4), st.integers(1, 4), st.integers(1, 4), st.booleans())

@@ -98,9 +98,8 @@ def test_counts_are_stated_honestly():
 )
 def test_a_near_miss_names_the_key_and_is_no_match(keys, found, hint):
     rank = Rank(rank=0, outcome="raised", exceptions=(Seen(type="Error", message="a  b", found=tuple(found)),))
-    assert judge_run(run(rank), [Symptom(raises="ValueError", **keys)]) == RunJudgement(
-        "failed", "exception", "Error: a b" + hint
-    )
+    judged = judge_run(run(rank), [Symptom(raises="ValueError", **keys)])
+    assert (judged.result, judged.reason, judged.detail) == ("failed", "exception", "Error: a b" + hint)
 
 
 def test_a_class_in_other_letter_case_is_named_and_is_never_clean():

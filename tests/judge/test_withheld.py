@@ -19,7 +19,7 @@ def failing(message="the bug", **more):
     [
         (failing(NO_NAME), "network", "`inputs`"),
         (failing(hidden_causes=(Seen(type="URLError", message=NO_NAME),)), "network", "`inputs`"),
-        (failing(wants=(Want(kind="network", name="data.invalid"),)), "network", "data.invalid"),
+        (failing("could not connect", wants=(Want(kind="network", name="data.invalid"),)), "network", "data.invalid"),
         (failing(NO_GL), "libGL.so.1", "`system: [libgl, libglib]`"),
         (failing("git is not installed", wants=(Want(kind="program", name="git"),)), "git", "`system: [git]`"),
         (
@@ -35,6 +35,11 @@ def test_a_lack_is_not_the_bug_unless_the_recipe_says_so(observed, without, advi
     assert judged.reason == "sandbox" and advice in judged.detail
     assert judge_run(observed, ANY_ERROR, [without]).result == "symptom"
     assert judge_run(observed, ANY_ERROR, ["something else"]).reason == "sandbox"
+
+
+def test_a_look_up_that_was_handled_is_not_to_blame():
+    observed = failing(wants=(Want(kind="network", name="updates.invalid"),))
+    assert judge_run(observed, ANY_ERROR).result == "symptom"
 
 
 @pytest.mark.parametrize(

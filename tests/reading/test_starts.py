@@ -1,8 +1,8 @@
-from harness.reading.filed.versions import Mentions
 from packaging.version import Version
 
 from harness.model.release import Download, Release
 from harness.reading.starts import starts
+from harness.reading.versions import Mentions
 
 
 def tried(versions, affected=(), working=(), size=1000):
@@ -12,7 +12,11 @@ def tried(versions, affected=(), working=(), size=1000):
 
 
 def test_a_minor_release_may_stand_for_its_patches():
-    assert tried(["1.0", "1.0.1", "1.0.2", "1.0.3", "2.0"], affected=["1.0"]) == ["1.0", "1.0.1", "1.0.3"]
+    assert tried(["1.0", "1.0.1", "1.0.2", "1.0.3", "2.0"], affected=["1.0"]) == ["1.0", "1.0.3", "1.0.1"]
+
+
+def test_an_older_release_that_the_report_also_names_is_no_start():
+    assert tried(["1.0", "1.1", "1.2"], affected=["1.1", "1.0"]) == ["1.1", "1.2"]
 
 
 def test_with_no_release_named_a_sample_reaches_from_the_newest_to_the_oldest():

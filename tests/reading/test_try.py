@@ -4,19 +4,19 @@ import sys
 
 import pytest
 import yaml
-from harness.commands.try_script import try_script
 from support.lab import BAD, BROKEN, GOOD, PROBE
 
 from harness import InputError
-from harness.reading import Wishes
-from harness.reading.draft import Draft
+from harness.commands.try_it import try_it
 from harness.reading.notebook import read_notebook
 from harness.reading.script import read_script
+from harness.reading.script_draft import draft_of
+from harness.reading.wishes import Wishes
 
 
 def tried(lab, name="bug.py", **wishes):
-    result = try_script(name, Wishes(**wishes), lab.options(runs=1))
-    return result, yaml.safe_load(result.draft.read_text())
+    result = try_it(name, Wishes(**wishes), lab.options(runs=1))
+    return result, yaml.safe_load(result.recipe.read_text())
 
 
 def test_versions_are_grouped_by_ending_and_the_draft_reproduces_only_the_bug(lab):
@@ -78,7 +78,9 @@ def test_json_gives_the_drafts_record(lab):
 
 
 def draft(lab, source, name="bug.py", **wishes):
-    return Draft(read_script(lab.write(name, source)), Wishes(symptom={"raises": "KeyError"}, **wishes))
+    return draft_of(
+        read_script(lab.write(name, source)), Wishes(symptom={"raises": "KeyError"}, **wishes), lambda _: {}
+    )
 
 
 def test_a_pep_723_header_gives_the_subject_pins_and_python(desk):
@@ -110,7 +112,7 @@ def test_a_draft_overwrites_nothing(desk):
         (PROBE, {"packages": ["widget @ file:///x"]}, "not a package with a range"),
         (PROBE, {"packages": ["widget"], "launcher": ["mpi"]}, '^bug.py: launcher: "mpi" is not a launcher'),
         (PROBE, {"packages": ["absent"]}, '^bug.py: the package index has no package "absent"'),
-        (">>> import widget", {"packages": ["widget"]}, "bug.py:1: syntax error"),
+        ("import widget widget", {"packages": ["widget"]}, "bug.py:1: syntax error"),
     ],
 )
 def test_bad_input_is_explained(desk, source, wishes, message):

@@ -33,7 +33,7 @@ class Limits:
         self._memory = request["limits"]["memory"] - request["limits"]["for_services"]
         self._limits = request["limits"]
         self._unenforced = request["unenforced"]
-        self._peak = 0
+        self._peak, self._is_later = 0, request.get("is_later")
         self.hit: str | None = None
 
     def _is_service(self, pid: str) -> bool:
@@ -70,7 +70,8 @@ class Limits:
         self.glance()
         self.inspect()
         counted = read(_CGROUP + "memory.peak") or read(_CGROUP + "memory/memory.max_usage_in_bytes")
-        peak = int(counted) if counted and not self._services else max(self._peak, largest_rank)
+        # The kernel's figure covers the servers, and the container's earlier runs.
+        peak = int(counted) if counted and not self._services and not self._is_later else max(self._peak, largest_rank)
         if no_space:
             self.hit = self.hit or "tmp or shm: a write found no space"
         # Touching a mapped page of a full tmpfs is SIGBUS, and the file often goes with the process.

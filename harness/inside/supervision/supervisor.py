@@ -189,8 +189,7 @@ def _gpus(request: dict[str, Any]) -> dict[str, Any]:
     return gpus.observed(request)
 
 
-def main() -> None:
-    request = json.loads(sys.stdin.buffer.readline())
+def _supervise(request: dict[str, Any]) -> None:
     workspace.enter(request)
     # Before the clock starts.
     surroundings = Surroundings(request)
@@ -210,5 +209,17 @@ def main() -> None:
         run.launch()
     sys.stdout.write(json.dumps(run.envelope("service" if surroundings.failure else run.watch())) + "\n")
     sys.stdout.flush()
+    os._exit(0)
+
+
+def main() -> None:
+    """Writes an envelope for each run. The host gives the runs that are missing to other containers."""
+    request = json.loads(sys.stdin.buffer.readline())
+    seeds = [request["seeds"], *request.pop("later_seeds", ())]
+    if len(seeds) == 1:
+        _supervise(request)
+    from .between_runs import repeat
+
+    repeat(lambda number: _supervise({**request, "seeds": seeds[number], "is_later": number > 0}), len(seeds))
     # The container ends with this process, and takes whatever the probe left running with it.
     os._exit(0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import suppress
+from importlib.machinery import ModuleSpec
 
 import django
 from django.conf import settings
@@ -18,7 +19,7 @@ def set_up(script: dict[str, object], label: str, **own: object) -> None:
     os.makedirs(label + "/migrations", exist_ok=True)
     for folder in (label, label + "/migrations"):
         open(folder + "/__init__.py", "a").close()
-    script.update(__name__=label + ".models", urlpatterns=[])
+    script.update(__name__=label + ".models", __spec__=ModuleSpec(label + ".models", None), urlpatterns=[])
     sys.modules[label + ".models"] = sys.modules["__main__"]
     options = {"context_processors": ["django." + name % "context_processors" for name in PROCESSORS]}
     usual = {

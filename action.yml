@@ -1,0 +1,61 @@
+name: repro-harness
+description: Run the code in a repository's issues across releases, and say on which of them each bug happens.
+inputs:
+  issue:
+    description: The number of one issue. Without it, every open issue is gone through.
+    default: ""
+  label:
+    description: Only issues with this label.
+    default: ""
+  comment:
+    description: With "true", keep one comment on each confirmed issue. The job needs the permission `issues` as write.
+    default: "false"
+  main:
+    description: With "true", also run the head of the default branch.
+    default: "false"
+  token:
+    description: For reading issues and writing comments. It never reaches a container.
+    default: ${{ github.token }}
+runs:
+  using: composite
+  steps:
+    - name: Restore the answers of earlier runs
+      uses: actions/cache@v4
+      with:
+        path: ${{ runner.temp }}/repro
+        key: repro-harness-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: repro-harness-
+    - name: Install
+      shell: bash
+      run: make --directory "$GITHUB_ACTION_PATH" setup
+    # Inputs reach the shell only as variables, and an issue's text only the harness, through the API.
+    - name: Answer
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        ISSUE: ${{ inputs.issue }}
+        LABEL: ${{ inputs.label }}
+        COMMENT: ${{ inputs.comment }}
+        MAIN: ${{ inputs.main }}
+      run: |
+        mkdir -p "$RUNNER_TEMP/repro"
+        cd "$RUNNER_TEMP/repro"
+        export GH_HOST="${GITHUB_SERVER_URL#*://}"
+        words=("$GITHUB_SERVER_URL/$GITHUB_REPOSITORY${ISSUE:+/issues/$ISSUE}")
+        if [[ -n $LABEL ]]; then words+=("--label=$LABEL"); fi
+        if [[ $COMMENT == true ]]; then words+=(--comment); fi
+        if [[ $MAIN == true ]]; then words+=(--main); fi
+        # An issue's title could otherwise pass for a command to the runner.
+        pause=$(openssl rand -hex 16)
+        echo "::stop-commands::$pause"
+        status=0
+        "$GITHUB_ACTION_PATH/.venv/bin/repro" triage "${words[@]}" || status=$?
+        "$GITHUB_ACTION_PATH/.venv/bin/repro" publish > /dev/null || true
+        echo "::$pause::"
+        # Trouble with one issue is tried again next time, which needs this run's answers to be saved.
+        if ((status == 3)); then echo "::warning::Some issues met trouble."; else exit "$status"; fi
+    - name: Keep the pages
+      uses: actions/upload-artifact@v4
+      with:
+        name: repro-harness-site
+        path: ${{ runner.temp }}/repro/results/_site

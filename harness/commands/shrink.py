@@ -1,0 +1,188 @@
+"""Find the smallest probe that keeps a recipe's bug, and turn it into a regression test."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .. import plan
+from ..errors import InputError, Untestable
+from ..host.disk import write_atomically
+from ..judge.claims import claims
+from ..model.record import Entry
+from ..model.trial import Probe
+from ..model.verdict import Verdict
+from ..pages.runs import telling_run
+from ..pipeline.opening import locks_for
+from ..pipeline.order import Order
+from ..pipeline.runner import Runner, working_on
+from ..pipeline.session import Options, Session
+from ..recipe import Recipe, Symptom, load_recipe, parse_recipe
+from ..recipe.load import ORIGINAL
+from ..shrinking import cuts
+from ..shrinking.interest import Interest, OutOfTime
+from ..shrinking.reducing import Reducer
+from ..shrinking.regression import tests_for
+from ..text import count, listed
+
+USUAL_BUDGET = 600
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    probe: str
+    test: str | None
+    notes: tuple[str, ...]
+    is_interrupted: bool = False
+
+
+def _ends(runner: Runner) -> tuple[Entry, Entry | None]:
+    """An affected cell and its clean neighbour: the fix if there is one, and else the release before the bug."""
+    if not claims(runner.record).affected:
+        runner.run_all([Order(cell, runner.runs, resume=True) for cell in runner.plan.cells])
+    findings = [one for one in claims(runner.record).affected if runner.can_run(one.affected[-1])]
+    if not findings:
+        raise InputError(f"{runner.plan.recipe.path}: no cell reproduces, so there is nothing to keep")
+    span = findings[0].newest
+    boundary = next((one for one in (span.fix, span.start, span.change) if one and not one.good.reason), None)
+    return (boundary.bad, boundary.good) if boundary else (span.affected[-1], None)
+
+
+def _failing_line(recipe: Recipe, affected: Entry) -> int | None:
+    run, name = telling_run(affected), re.escape(recipe.spec.probe.file)
+    found = re.search(rf'{name}", line (\d+)', "".join(rank.traceback or "" for rank in run.ranks) if run else "")
+    return int(found[1]) if found else None
+
+
+def _lighter(runner: Runner, recipe: Recipe, cell: Entry) -> Iterator[Recipe]:
+    """The recipe without one of its files, or without a package that then is not installed at all."""
+    probes = {
+        recipe.probe_of(one).file
+        for one in (None, *recipe.spec.controls, *recipe.spec.workarounds.values(), recipe.spec.prepare)
+    }
+    for name in (name for name in recipe.files if name not in probes):
+        yield replace(recipe, files={other: text for other, text in recipe.files.items() if other != name})
+    installed = locks_for(recipe, runner.workshop, runner.plan.cells).lock(cell.but()).versions
+    for name in recipe.spec.pins:
+        pins = {other: pin for other, pin in recipe.spec.pins.items() if other != name}
+        without = replace(recipe, spec=recipe.spec.model_copy(update={"pins": pins}))
+        with suppress(Untestable):
+            if (
+                locks_for(without, runner.workshop, runner.plan.cells).lock(cell.but()).versions.items()
+                < installed.items()
+            ):
+                yield without
+
+
+def _reduce(runner: Runner, interest: Interest, reducer: Reducer) -> None:
+    recipe = interest.recipe
+    if recipe.spec.probe.kind == "script":
+        reducer.attempt([cuts.unneeded_by(reducer.source, _failing_line(recipe, interest.affected))])
+    reducer.reduce(cuts.PYTHON_KINDS if reducer.source.top else [cuts.lines])
+    recipe = interest.with_probe(reducer.history[-1])
+    while lighter := next(filter(interest.holds, _lighter(runner, recipe, interest.affected)), None):
+        interest.recipe = recipe = lighter
+
+
+def _confirmed(interest: Interest, history: list[str]) -> Recipe:
+    """Quick attempts can be wrong by chance or by their short timeout, so earlier results are fallen back on."""
+    for text in dict.fromkeys([history[-1], *history[-2:-1], history[len(history) // 2]]):
+        if interest.is_confirmed(recipe := interest.with_probe(text)):
+            return recipe
+    raise InputError(f"{interest.recipe.path}: no smaller probe kept the bug in ordinary runs; it may be flaky")
+
+
+def _test(runner: Runner, interest: Interest, recipe: Recipe) -> str:
+    """The first form that fails on the affected release and passes on the clean one."""
+    clean = interest.clean and interest.run(recipe, interest.clean, 1)
+    right = clean.outcome.text.strip() if clean and clean.outcome else None
+    trial = plan.trial(recipe, interest.affected)
+    keys = {
+        "probe": Probe(file="test_it.py", kind="test", name="*"),
+        "symptom": (Symptom(raises="BaseException"),),
+        "timeout": 2 * max(trial.timeout, 60),
+        "controls": (),
+        "session": False,
+        "may_fail": (),
+        "exits": (0,),
+        "args": (),
+        "launcher_args": (),
+    }
+    runs = max(runner.runs, interest.runs)
+    for text in tests_for(recipe, trial, right):
+        files = recipe.files | {"test_it.py": text.encode()}
+        as_test = replace(recipe, spec=recipe.spec.model_copy(update=keys), files=files)
+        fails = interest.run(as_test, interest.affected.but(launcher="python"), runs).has_sighting
+        passes = (
+            not clean or interest.run(as_test, clean.but(launcher="python"), runs).verdict == Verdict.NOT_REPRODUCED
+        )
+        if fails and passes:
+            return text
+    raise InputError(f"{recipe.path}: as a pytest file, the probe does not tell the releases apart")
+
+
+def _save(original: Recipe, small: Recipe) -> Iterator[str]:
+    """A pin is taken out of the recipe only where it has a line to itself, so that comments and layout stay."""
+    name = original.spec.probe.file
+    probe, lines = original.path.parent / name, original.text.splitlines(keepends=True)
+    if original.files[name] != small.files[name]:
+        if not original.original:
+            write_atomically(probe.with_name(probe.name + ORIGINAL), original.files[name])
+        write_atomically(probe, small.files[name])
+        yield f"Saved as {probe}. The first probe is {probe}{ORIGINAL}."
+    gone = {original.document.line(("pins", pin)) for pin in original.spec.pins if pin not in small.spec.pins}
+    edited = b"".join(line for number, line in enumerate(lines, 1) if number not in gone)
+    with suppress(InputError):
+        if gone and parse_recipe(edited, original.path).spec == small.spec:
+            write_atomically(original.path, edited)
+            yield f"Took the spare packages out of {original.path}."
+
+
+def _summary(original: Recipe, small: Recipe, interest: Interest) -> Iterator[str]:
+    before, after = (len(one.files[one.spec.probe.file].splitlines()) for one in (original, small))
+    clean = f"is clean on {interest.clean.version}" if interest.clean else "has no clean release to be held against"
+    yield (
+        f"From {count(before, 'line')} to {after}, in {count(interest.attempts, 'attempt')}. "
+        f"It shows the same symptom on {original.subject} {interest.affected.version}, and {clean}."
+    )
+    spare = [
+        *(one for one in original.spec.pins if one not in small.spec.pins),
+        *(original.files.keys() - small.files.keys()),
+    ]
+    yield from [f"It does not need {listed(spare)}."] if spare else []
+
+
+def shrink_with(runner: Runner, save: bool = False, test: bool = False, budget: float = USUAL_BUDGET) -> Shrunk:
+    original = runner.plan.recipe
+    if original.spec.compares:
+        raise original.error(("symptom",), f"shrink cannot keep a bug that is `{original.spec.compares.comparison}`")
+    text = original.files[original.spec.probe.file].decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip() + "\n"
+    others = (*original.spec.controls, *original.spec.workarounds.values(), original.spec.prepare)
+    protected = {one.probe.name for one in others if one and one.probe and one.probe.name}
+    interest = Interest(runner, *_ends(runner), budget)
+    reducer = Reducer(text, interest.keeps_bug, runner.workshop.executor.capacity, protected)
+    try:
+        _reduce(runner, interest, reducer)
+    except KeyboardInterrupt:
+        runner.workshop.sources.stop.set()
+        return Shrunk(reducer.history[-1], None, ("Interrupted: this is the best so far, and is not confirmed.",), True)
+    except OutOfTime:
+        runner.progress.notice(f"The budget of {budget:g} s is used.")
+    small = _confirmed(interest, reducer.history)
+    as_test = _test(runner, interest, small) if test else None
+    notes = (*_summary(original, small, interest), *(_save(original, small) if save else ()))
+    return Shrunk(small.files[small.spec.probe.file].decode(), as_test, notes)
+
+
+def shrink(
+    recipe: str | Path,
+    options: Options | None = None,
+    *,
+    save: bool = False,
+    test: bool = False,
+    budget: float = USUAL_BUDGET,
+) -> Shrunk:
+    """When the budget of seconds is used, the best so far is confirmed. After Ctrl-C it is returned as it is."""
+    with Session(options or Options()) as session, working_on(session, load_recipe(recipe)) as runner:
+        return shrink_with(runner, save, test, budget)

@@ -1,0 +1,92 @@
+"""Several runs in one container. Each starts clean: where that cannot be shown after a run, the container ends."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from ..procfs import read
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Callable
+
+# A longer run gains little from sharing a container, and its cell's other runs can then go side by side.
+_LONGEST_SECONDS = 2.0
+# Sockets, traffic, shared memory, keys, and what the limits have counted.
+_TABLES = (
+    *("/proc/net/" + name for name in ("tcp", "tcp6", "udp", "udp6", "raw", "unix", "dev")),
+    *("/proc/sysvipc/" + name for name in ("shm", "sem", "msg")),
+    "/proc/keys",
+    *(
+        "/sys/fs/cgroup/" + name
+        for name in ("memory.events", "memory/memory.oom_control", "pids.events", "pids/pids.events")
+    ),
+)
+
+
+def _writable_mounts() -> list[str]:
+    rows = (line.split() for line in read("/proc/self/mounts").splitlines())
+    mounts = (row[1] for row in rows if row[2] not in ("proc", "sysfs") and "rw" in row[3].split(","))
+    return sorted({path for path in mounts if os.path.isdir(path)})
+
+
+def _entries(folder: str, device: int) -> list[str]:
+    """All below a folder on one file system, each before the folder that holds it."""
+    found = []
+    for entry in os.scandir(folder):
+        if entry.stat(follow_symlinks=False).st_dev == device:
+            found += [*(_entries(entry.path, device) if entry.is_dir(follow_symlinks=False) else ()), entry.path]
+    return found
+
+
+class Leavings:
+    """What a run could leave behind, as it was before the first."""
+
+    def __init__(self) -> None:
+        self._mounts = _writable_mounts()
+        self._files, self._rest = set(self._list()), self._observe()
+
+    def _list(self) -> list[str]:
+        return [path for mount in self._mounts for path in _entries(mount, os.stat(mount).st_dev)]
+
+    def _observe(self) -> object:
+        folders = [(os.stat(mount).st_mode, os.listxattr(mount)) for mount in self._mounts]
+        processes = sorted(name for name in os.listdir("/proc") if name.isdigit())
+        return folders, processes, [read(path) for path in _TABLES]
+
+    def clear(self) -> bool:
+        """Remove every new file. True if all is then as it was."""
+        try:
+            for path in self._list():
+                if path not in self._files:
+                    (os.rmdir if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)
+            return set(self._list()) == self._files and self._observe() == self._rest
+        except (OSError, RecursionError):
+            return False
+
+
+def _ends_alone() -> bool:
+    """Whether all other processes but the container's init end by themselves, and at once."""
+    for _ in range(50):
+        if {name for name in os.listdir("/proc") if name.isdigit()} <= {"1", str(os.getpid())}:
+            return True
+        time.sleep(0.002)
+        try:
+            os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            continue
+    return False
+
+
+def repeat(run: Callable[[int], None], count: int) -> None:
+    """`run` is called in a new process each time, with the run's number, and does not return."""
+    leavings = Leavings()
+    for number in range(count):
+        began, child = time.monotonic(), os.fork()
+        if not child:
+            run(number)
+        # Where the engine has no init, orphans are our children too.
+        status = next(status for pid, status in iter(os.wait, None) if pid == child)
+        if status or time.monotonic() - began > _LONGEST_SECONDS or not _ends_alone() or not leavings.clear():
+            return

@@ -1,0 +1,63 @@
+"""Keep what is known of a tracker: a small file for each issue, so that a killed run loses no finished one."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import RecordError
+from ..host.disk import write_if_changed
+from ..model.tracker import Row, Tracker
+from ..model.values import from_json, to_json
+
+TRACKERS = "_trackers"
+
+
+def with_duplicates(rows: Iterable[Row]) -> tuple[Row, ...]:
+    """By number, each with the lowest other issue that has the same exception, place and spans."""
+    ordered, groups = sorted(rows, key=lambda row: row.number), defaultdict[Hashable, list[int]](list)
+    for row in (row for row in ordered if row.place):
+        groups[row.place, row.spans].append(row.number)
+
+    def same_as(row: Row) -> int | None:
+        return next((other for other in groups[row.place, row.spans][:2] if other != row.number), None)
+
+    return tuple(replace(row, same_as=same_as(row)) for row in ordered)
+
+
+class TrackerFolder:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def row(self, number: int) -> Row | None:
+        """One that cannot be read is worked out again."""
+        with suppress(FileNotFoundError, ValueError):
+            return from_json(Row, (self.folder / f"{number}.json").read_bytes())
+        return None
+
+    def keep(self, row: Row) -> None:
+        write_if_changed(self.folder / f"{row.number}.json", to_json(row, 1) + b"\n")
+
+    def describe(self, tracker: Tracker) -> None:
+        write_if_changed(self.folder / "tracker.json", to_json(replace(tracker, rows=()), 1) + b"\n")
+
+    def _numbers(self) -> list[int]:
+        return [int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal()]
+
+    def forget_closed(self, still_open: Collection[int]) -> None:
+        """Their recipes and records stay."""
+        for number in (number for number in self._numbers() if number not in still_open):
+            (self.folder / f"{number}.json").unlink()
+
+    def read(self) -> Tracker:
+        try:
+            tracker = from_json(Tracker, (self.folder / "tracker.json").read_bytes())
+        except ValueError:
+            raise RecordError(f"{self.folder / 'tracker.json'} is damaged; `repro triage` writes it anew") from None
+        return replace(tracker, rows=with_duplicates(filter(None, map(self.row, self._numbers()))))
+
+
+def trackers_in(results: Path) -> dict[str, Tracker]:
+    paths = sorted((results / TRACKERS).glob("*/tracker.json"))
+    return {path.parent.name: TrackerFolder(path.parent).read() for path in paths}

@@ -1,0 +1,59 @@
+"""What is known of each open issue of a repository."""
+
+from dataclasses import field
+from typing import Literal
+
+from .record import SpanEnds
+from .values import value
+
+# In the order in which they are shown: what can be closed comes first.
+State = Literal["fixed", "fixed-on-main", "changed", "open", "not-shown", "declined", "trouble"]
+
+
+@value
+class Basis:
+    """What an answer rests on. While all of it is the same, the issue is not run again."""
+
+    listing: str = ""
+    """A digest of the issue as the list gives it. While that is the same, its comments are not fetched."""
+    report: str = ""
+    recipe: str = ""
+    drafted: str = ""
+    """A digest of the recipe as the harness wrote it. One that differs is a maintainer's."""
+    subject: str = ""
+    releases: str = ""
+    head: str = ""
+
+
+@value
+class Row:
+    number: int
+    title: str
+    labels: tuple[str, ...] = ()
+    state: State
+    introduced_in: str | None = None
+    fixed_in: str | None = None
+    changed_in: str | None = None
+    same_as: int | None = None
+    said: str = ""
+    """The answer, or why there is none."""
+    spans: tuple[SpanEnds, ...] = ()
+    place: str | None = None
+    """The exception, and where in a package it is raised."""
+    verdicts: dict[str, str] = field(default_factory=dict)
+    """By release."""
+    record: str | None = None
+    """The name of its folder in the results."""
+    answer: str | None = None
+    """A digest of the claims, if the issue is confirmed. Its comment is edited when this changes."""
+    commented: str | None = None
+    """The `answer` that its comment was last seen to give."""
+    basis: Basis = Basis()
+
+
+@value
+class Tracker:
+    address: str
+    name: str
+    checked: str
+    rows: tuple[Row, ...]

@@ -1,0 +1,74 @@
+"""A tracker's issues: one row from each record, the answer in a line, and what the tracker's page needs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
+
+from packaging.version import Version
+
+from ..judge.claims import Claims, claims
+from ..judge.places import place_of
+from ..model.record import Record
+from ..model.tracker import Row, State, Tracker
+from ..model.values import digest
+from ..model.verdict import AFFECTED
+from ..text import count, listed
+from . import remarks
+from .answer import answer, exhibit
+
+STATES: dict[State, str] = dict(
+    zip(
+        get_args(State),
+        ("can be closed", "fixed on main", "changed", "still open", "not shown", "nothing to run", "trouble"),
+        strict=True,
+    )
+)
+
+
+def _state(claimed: Claims) -> State:
+    if claimed.on_main == "fixed on main":
+        return "fixed-on-main"
+    if claimed.state == "open" or (claimed.head and claimed.head.is_affected):
+        return "open"
+    if claimed.state == "fixed":
+        return "fixed"
+    return "changed" if claimed.state in ("changed", "affected") else "not-shown"
+
+
+def with_record(row: Row, record: Record) -> Row:
+    claimed, shown = claims(record), exhibit(record)
+    place = place_of(shown) if shown and record.about.symptoms[0].startswith("raises") else None
+    state, is_confirmed = _state(claimed), bool(shown and shown.verdict in AFFECTED)
+    cells = sorted(remarks.current(record), key=lambda entry: entry.has_sighting)
+    return replace(
+        row,
+        state=state,
+        introduced_in=record.introduced_in,
+        fixed_in=record.fixed_in or (claimed.upgrade.version if claimed.upgrade else None),
+        changed_in=record.changed_in,
+        said=answer(record).headline,
+        spans=record.spans,
+        place=f"{place.what} in {place.where}" if place and ".py:" in place.where else None,
+        verdicts={entry.version: str(entry.verdict) for entry in cells},
+        record=record.recipe,
+        answer=digest(state, record.spans, record.changed_in, claimed.on_main)[:12] if is_confirmed else None,
+    )
+
+
+def in_order(rows: Sequence[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (list(STATES).index(row.state), row.number))
+
+
+def headline(tracker: Tracker) -> str:
+    counts = Counter(row.state for row in tracker.rows)
+    others = [f"{counts[state]} {words}" for state, words in STATES.items() if counts[state] and state != "fixed"]
+    rest = f" The others: {listed(others)}." if others else ""
+    return f"Of {count(len(tracker.rows), 'open issue')} of {tracker.name}, {counts['fixed']} can be closed.{rest}"
+
+
+def release_axis(tracker: Tracker) -> dict[str, float]:
+    """Every release that some issue was run on, evenly spaced, in percent."""
+    named = {one for row in tracker.rows for one in (*row.verdicts, row.changed_in) if one}
+    versions = sorted(named, key=Version)
+    return {version: round(100 * (place + 0.5) / len(versions), 2) for place, version in enumerate(versions)}

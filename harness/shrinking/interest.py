@@ -1,0 +1,126 @@
+"""The test of interest: the same symptom at the same place on the affected release, and clean on its neighbour."""
+
+import re
+import time
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import replace
+
+from ..errors import InputError, MachineError, Untestable
+from ..host.threads import Once
+from ..judge.claims import clean_runs_needed
+from ..judge.places import place_of
+from ..model.cell import Cell
+from ..model.record import Entry
+from ..model.verdict import Verdict
+from ..pipeline.entries import judge
+from ..pipeline.jobs import build, resolve
+from ..pipeline.opening import locks_for
+from ..pipeline.order import Done, Order
+from ..pipeline.runner import Runner
+from ..reading.modules import distributions
+from ..recipe import Recipe, parse_recipe
+from ..recipe.spelling import bare
+from ..text import count
+
+MOST_RUNS_PER_ATTEMPT = 30
+_LEAST_SECONDS = 3
+
+
+def _seconds(entry: Entry | None) -> float:
+    return max((run.seconds for run in entry.evidence.runs), default=0) if entry and entry.evidence else 0
+
+
+class OutOfTime(Exception):
+    """The budget for attempts is used."""
+
+
+class Interest:
+    def __init__(self, runner: Runner, affected: Entry, clean: Entry | None, seconds: float) -> None:
+        self._deadline = time.monotonic() + seconds
+        self._runner, self.affected, self.clean = runner, affected, clean
+        self.recipe, self.runs = runner.plan.recipe, clean_runs_needed(affected)
+        if self.runs > MOST_RUNS_PER_ATTEMPT:
+            raise InputError(
+                f"the bug showed in {affected.reproduced} of {affected.total} runs, so each attempt would take "
+                f"{self.runs} runs; the limit is {MOST_RUNS_PER_ATTEMPT}. Make it show more often first"
+            )
+        # A cut that hangs costs a few times an ordinary run, and not the recipe's whole timeout.
+        hangs = any(symptom.hangs for symptom in self.recipe.spec.symptom)
+        usual = _seconds(clean) if hangs else max(_seconds(affected), _seconds(clean))
+        self._timeout = min(self.recipe.spec.timeout, max(_LEAST_SECONDS, (1 if hangs else 3) * usual))
+        self._answers: Once[bool] = Once()
+        self.attempts = 0
+
+    def with_probe(self, text: str) -> Recipe:
+        """Raises InputError if the recipe cannot have that probe."""
+        recipe = self.recipe
+        parsed = parse_recipe(
+            recipe.text, recipe.path, self._runner.plan.recipe.files | {recipe.spec.probe.file: text.encode()}
+        )
+        return replace(parsed, spec=recipe.spec, files={name: parsed.files[name] for name in recipe.files})
+
+    def run(self, recipe: Recipe, cell: Cell, runs: int) -> Entry:
+        """Nothing is recorded. Raises Untestable if the cell cannot exist."""
+        workshop = self._runner.workshop
+        workshop = replace(workshop, locks=locks_for(recipe, workshop, self._runner.plan.cells))
+        order = Order(cell.but(), runs)
+        while True:
+            locked = resolve(recipe, order, workshop)
+            prepared = build(recipe, order, self._runner.plan.blank_entry(locked.cell), locked, workshop)
+            judged = judge(recipe, prepared, workshop.executor.run(prepared.job))
+            if isinstance(judged, Done):
+                return judged.entry
+            if not workshop.supply.fetch(judged.missed):
+                raise MachineError("a run keeps asking for files that its inputs do not list")
+
+    def _holds(self, recipe: Recipe, runs: int) -> bool:
+        with suppress(Untestable):
+            bad = self.run(recipe, self.affected, runs)
+            is_as_steady = bad.verdict == self.affected.verdict or self.affected.verdict == Verdict.FLAKY
+            if not (bad.has_sighting and is_as_steady and place_of(bad) == place_of(self.affected)):
+                return False
+            if not self.clean:
+                return True
+            good = self.run(recipe, self.clean, runs)
+            kinds = {entry.outcome and entry.outcome.kind for entry in (good, self.clean)}
+            return good.verdict == Verdict.NOT_REPRODUCED and len(kinds) == 1
+        return False
+
+    def holds(self, recipe: Recipe) -> bool:
+        """A quick attempt, without the controls. None is run twice."""
+
+        def attempt() -> bool:
+            if time.monotonic() > self._deadline:
+                raise OutOfTime
+            self.attempts += 1
+            quick = recipe.spec.model_copy(update={"controls": (), "timeout": self._timeout})
+            return self._holds(replace(recipe, spec=quick), self.runs)
+
+        key: Hashable = recipe.files_digest, tuple(recipe.spec.pins)
+        return self._answers.get(key, attempt)
+
+    def keeps_bug(self, text: str) -> bool:
+        try:
+            recipe = self.with_probe(text)
+        except InputError:
+            return False
+        # With no clean release to tell, a probe could lose the subject and still print the symptom.
+        imports = set(re.findall(r"(?m)^\s*(?:from|import) (\w+)", text))
+        if not (self.clean or imports >= self._subject_imports()) or not self.holds(recipe):
+            return False
+        self._runner.progress.notice(f"Down to {count(len(text.splitlines()), 'line')}.")
+        return True
+
+    def _subject_imports(self) -> set[str]:
+        original = self._runner.plan.recipe.files[self.recipe.spec.probe.file].decode(errors="replace")
+        modules = re.findall(r"(?m)^\s*(?:from|import) (\w+)", original)
+        return {
+            one
+            for one in modules
+            if bare(distributions().get(one, one.lower().replace("_", "-"))) == self.recipe.subject
+        }
+
+    def is_confirmed(self, recipe: Recipe) -> bool:
+        """By ordinary runs: as many as a cell gets, with the controls and the whole timeout."""
+        return self._holds(recipe, max(self._runner.runs, self.runs))

@@ -1,0 +1,32 @@
+import pytest
+
+LOOKS = """
+import os, socket
+print(sorted(os.listdir("/tmp") + os.listdir("/dev/shm") + os.listdir(os.environ["HOME"])), os.listdir())
+print(len([name for name in os.listdir("/proc") if name.isdigit()]) <= 6, oct(os.stat("/tmp").st_mode))
+print(open("/proc/net/tcp").read().count("\\n"), open("/proc/net/dev").read())
+"""
+LEAVES = {
+    "files": "for name in ('/tmp/a', '/dev/shm/a', os.environ['HOME'] + '/a', 'a'): os.makedirs(name + '/b')",
+    "a locked folder": "os.makedirs('/tmp/a/b'); os.chmod('/tmp/a', 0)",
+    "a socket": "one = socket.create_server(('127.0.0.1', 5000)); socket.create_connection(('127.0.0.1', 5000))",
+    "a process": "import subprocess; [subprocess.Popen(['sleep', '9'], start_new_session=True) for _ in range(5)]",
+}
+
+
+@pytest.mark.parametrize("engine", ["docker", "bubblewrap"], indirect=True)
+def test_a_run_sees_nothing_of_the_one_before(lab, engine, shell_tools):
+    lab.recipe(LOOKS + "exec(os.environ['LEAVES'])\n", env={"LEAVES": list(LEAVES.values())}, runs=3)
+    for entry in lab.matrix(jobs=1).entries:
+        ranks = [run.ranks[0] for run in entry.evidence.runs]
+        assert entry.verdict == "not-reproduced"
+        assert len({rank.stdout for rank in ranks}) == 1
+        assert len({rank.hash_seed for rank in ranks}) == 3
+
+
+def test_light_runs_share_a_container_and_cells_do_not(lab):
+    lab.releases({"1.0": "", "1.1": ""})
+    lab.recipe("import widget\nprint(open('/proc/1/stat').read().split()[21])\n", runs=3)
+    starts = [{run.ranks[0].stdout for run in entry.evidence.runs} for entry in lab.matrix(jobs=1).entries]
+    assert list(map(len, starts)) == [1, 1]
+    assert starts[0] != starts[1]

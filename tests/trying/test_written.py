@@ -1,0 +1,69 @@
+import pytest
+from support.lab import BAD, GOOD, closed_port
+
+from harness.commands.try_it import try_it
+from harness.reading.obstacles import Declined
+from harness.reading.wishes import Wishes
+
+PROSE = "# widget 1.0 gives the wrong word\nIts work is said to be fine, and is not.\n"
+
+
+def block(code):
+    return f"```python\nimport widget\n{code}\n```"
+
+
+def ask(lab, text=PROSE):
+    return try_it(str(lab.write("issue.md", text)), Wishes(model="m"), lab.options(runs=1))
+
+
+def test_a_probe_that_a_release_passes_stands_and_is_never_asked_for_twice(lab, chat):
+    lab.releases({"1.0": "def work(): return 'poor'", "1.1": GOOD})
+    chat.replies = [block("widget.wrok()"), block("assert widget.work() == 'fine'")]
+    result = ask(lab)
+    assert (result.record.fixed_in, result.record.written_by) == ("1.1", "m")
+    assert "wrok" in chat.questions[1][-1]["content"]
+    assert chat.host in lab.notices.said[0]
+    assert "written by the model m" in result.note.read_text()
+    assert "key-for-tests" not in lab.stored_text()
+    ask(lab)
+    assert len(chat.questions) == 2
+
+
+def test_a_probe_that_cheats_does_not_stand(lab, chat):
+    lab.releases({"1.0": "__version__ = '1.0'", "1.1": "__version__ = '1.1'"})
+    chat.replies = [block("assert widget.__version__ > '1.0'"), block("assert False"), block("print('ValueError: x')")]
+    with pytest.raises(Declined):
+        ask(lab, PROSE)
+    assert len(chat.questions) == 3
+
+
+def test_with_a_traceback_only_the_packages_own_error_counts(lab, chat):
+    lab.releases({"1.0": BAD})
+    chat.replies = [block("raise ValueError('the bug')"), block("widget.work()")]
+    assert (
+        ask(lab, PROSE + "```\nValueError: the bug\n```\n").recipe.with_suffix(".py").read_text().endswith("work()\n")
+    )
+
+
+@pytest.mark.parametrize(
+    ("trouble", "said"),
+    [
+        (401, "check OPENAI_API_KEY"),
+        (429, "rate limit"),
+        ("dead", "cannot be reached"),
+        ("length", "cut off"),
+        ("stop", "empty"),
+    ],
+)
+def test_trouble_with_the_endpoint_gets_a_clear_line(desk, chat, monkeypatch, trouble, said):
+    desk.releases({"1.0": BAD})
+    chat.replies, chat.finish = [""], str(trouble)
+    chat.interruptions = (
+        [(trouble, {"error": {"message": "key-for-tests"}}, {"retry-after-ms": 1})] * 2 * isinstance(trouble, int)
+    )
+    if trouble == "dead":
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{closed_port()}")
+    with pytest.raises(Declined):
+        ask(desk)
+    assert said in desk.notices
+    assert "key-for-tests" not in desk.notices
