@@ -29,30 +29,32 @@ class View(NamedTuple):
     """What is mounted over the root, by its path in the image. A folder comes before those within it."""
 
 
-def _make_folder(path: Path) -> None:
+def _make_folder(path: str | Path) -> None:
     """Whatever our umask is, the probe's user must be able to enter it."""
-    if not path.is_dir():
-        _make_folder(path.parent)
-        path.mkdir()
-        path.chmod(0o755)
+    if not os.path.isdir(path):
+        _make_folder(os.path.dirname(path))
+        os.mkdir(path)
+        os.chmod(path, 0o755)
 
 
 def _place(root: Path, file: File) -> None:
-    target = root / file.name
-    _make_folder(target.parent)
+    # Paths are plain strings here: with tens of thousands of files, pathlib takes longer than the system calls.
+    target = f"{root}/{file.name}"
+    _make_folder(os.path.dirname(target))
     # Never written through: the name may already be a link to a file in the cache.
-    target.unlink(missing_ok=True)
+    with suppress(FileNotFoundError):
+        os.unlink(target)
     if file.link is not None:
-        target.symlink_to(file.link)
+        os.symlink(file.link, target)
         return
     if isinstance(file.source, str) and (not file.executable or os.access(file.source, os.X_OK)):
         _link(file.source, target)
     else:
-        target.write_bytes(file.read())
-    target.chmod(0o755 if file.executable else 0o644)
+        Path(target).write_bytes(file.read())
+    os.chmod(target, 0o755 if file.executable else 0o644)
 
 
-def _link(source: str | Path, target: Path) -> None:
+def _link(source: str | Path, target: str | Path) -> None:
     try:
         os.link(source, target, follow_symlinks=False)
     except OSError:

@@ -1,4 +1,4 @@
-"""`python: auto`: one Python for a series if one suits all of its releases, and otherwise the nearest for each."""
+"""`python: auto`: a series stays on one Python while that suits, and other releases get the nearest to the usual one."""
 
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -44,11 +44,14 @@ class Pythons:
             return False
 
     def _nearest(self, cell: Cell, wanted: str) -> str | None:
-        ordered = sorted(self.likely(cell), key=lambda python: abs(minor_number(python) - minor_number(wanted) - 0.1))
+        def distance(python: str) -> tuple[bool, float]:
+            return python != wanted, abs(minor_number(python) - minor_number(USUAL) - 0.1)
+
+        ordered = sorted(self.likely(cell), key=distance)
         return next((python for python in ordered if self._installs(cell, python)), None)
 
     def _for_series(self, series: Hashable) -> str:
-        """The Python that suits all, or else the usual one. Releases that no Python suits have no say."""
+        """The Python that suits all, or else the most, and older ones first. Releases that none suits have no say."""
         cells = [cell for cell in self._planned if cell.series == series and self.likely(cell)]
         shared = set(released()).intersection(*map(self.likely, cells))
         ordered = sorted(shared, key=lambda python: (python == USUAL, minor_number(python)), reverse=True)
@@ -56,7 +59,13 @@ class Pythons:
             for python in ordered:
                 if set(pool.map(partial(self._nearest, wanted=python), cells)) <= {python, None}:
                     return python
-        return USUAL
+        suiting = [self.likely(cell) for cell in sorted(cells, key=lambda cell: cell.order)]
+
+        def merit(python: str) -> tuple[int, list[bool], bool, int]:
+            suited = [python in likely for likely in suiting]
+            return sum(suited), suited, python == USUAL, minor_number(python)
+
+        return max(released(), key=merit)
 
     def choose(self, cell: Cell) -> str:
         """If none suits, the one whose failure says most."""

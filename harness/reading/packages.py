@@ -35,6 +35,7 @@ class Packages:
         self._installed = {canonicalize_name(one.name): one.extras for one in installs(parsed.report.text)}
         self._title = set(map(canonicalize_name, re.findall(r"\w[\w-]*", parsed.report.title)))
         beside_version = re.findall(r"(?<![\w-])(\w[\w-]{0,60})[ `=v]{1,4}(?:version )?\d+\.\d", text)
+        beside_version += re.findall(r"(?im)^\W{0,9}(\w[\w-]{0,60}) version\W{0,9}$", text)
         self._versioned = set(
             filter(may_be_a_package, {*listed_versions(text), *map(canonicalize_name, beside_version)})
         )

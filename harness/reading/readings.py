@@ -44,8 +44,11 @@ def _with_results(steps: Sequence[Step]) -> Iterator[Step]:
         for number, step in enumerate(own):
             rest = "\n".join([*(one.code for one in own[number + 1 :]), later])
             yield from (Step(call, "shown", block) for call in _calls(step, rest))
+        used = {name for _, others in groups[place + 1 :] for step in others for name in reads(step.code)}
         match statement_of(own[-1].code):
-            case ast.Assign(targets=[ast.Name(name)], value=ast.Call() | ast.BinOp()) if not name.isupper():
+            case ast.Assign(targets=[ast.Name(name)], value=ast.Call() | ast.BinOp()) if (
+                not name.isupper() and name not in used
+            ):
                 yield Step(name, "shown", block)
 
 

@@ -69,7 +69,9 @@ def find_turn(bench: Bench, program: Program, suspects: Sequence[Suspect], line:
     search.narrow(range(found.bad, found.good + 1), [found.good - 1])
     found = bracket(search.marks, 0, 1)
     assert found.good is not None
-    old, new = (bench.watch(program, line[place], _RUNS_AT_A_TURN) for place in (found.bad, found.good))
+    # What the report shows becomes a recipe, whose own runs confirm it.
+    runs = 1 if all(one.is_failure for one in suspects) else _RUNS_AT_A_TURN
+    old, new = (bench.watch(program, line[place], runs) for place in (found.bad, found.good))
     changed, unsteady = [], []
     for one in suspects:
         before, after = old.steady(one.place), new.steady(one.place)

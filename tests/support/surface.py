@@ -1,4 +1,4 @@
-"""What the package offers to programs, one line for each fact. A release adds its lines to tests/promises/released:
+"""What the package offers to programs, one line for each fact. A release stores those that its manual shows:
 
 PYTHONPATH=tests python -m support.surface > tests/promises/released/VERSION.txt
 """
@@ -8,7 +8,9 @@ import dataclasses
 import enum
 import inspect
 import json
+import re
 import typing
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
@@ -82,7 +84,7 @@ def _flags(name, parser):
             for command, own in action.choices.items():
                 yield from _flags(command, own)
             continue
-        for flag in action.option_strings or [action.dest]:
+        for flag in action.option_strings or [action.metavar or action.dest]:
             yield f"flag {name} {flag} {type(action).__name__} {action.nargs} {action.default!r}"
             yield from (f"choice {name} {flag} {choice}" for choice in action.choices or ())
             if action.required and action.nargs not in ("*", "?"):
@@ -109,5 +111,18 @@ def surface():
     }
 
 
+def shown_in_the_manual():
+    root = Path(harness.__file__).parents[1]
+    manual = " ".join(path.read_text() for path in (root / "README.md", *root.glob("docs/*.md")))
+    words = {*re.findall(r"[\w-]+", manual), "repro"}
+
+    def is_shown(fact):
+        kind, owner, *rest = fact.split()
+        is_named = kind in ("flag", "field", "choice") or set(owner.split(".")) <= words
+        return kind == "required" or (is_named and (kind in ("base", "status") or set(rest[:1]) <= words))
+
+    return set(filter(is_shown, surface()))
+
+
 if __name__ == "__main__":
-    print(*sorted(surface()), sep="\n")
+    print(*sorted(shown_in_the_manual()), sep="\n")

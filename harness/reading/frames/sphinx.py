@@ -46,6 +46,6 @@ def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading
         return readings
     extensions = [f"sphinx.ext.{name}" for name in _EXTENSIONS if name in parsed.own_text.lower() or name == "autodoc"]
     usual = ["import sys", "sys.path.insert(0, '.')", "master_doc = 'index'", f"extensions = {extensions}"]
-    files |= {"conf.py": "\n".join([*usual, files.get("conf.py") or "\n".join(_settings(parsed))]) + "\n"}
+    files |= {"conf.py": "\n".join([*usual, files.get("conf.py") or "\n".join(_settings(parsed))]).rstrip() + "\n"}
     own = Reading((Step(_BUILD, "shown"),), is_shell=True, files=files | {"index.rst": index + "\n"}, tools=(subject,))
     return [own, *(one for one in readings if one.is_shell or subject in one.imports or "sphinx." in one.source)]
