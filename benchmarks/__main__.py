@@ -11,7 +11,20 @@ from tabulate import tabulate
 
 from .bench import Bench, say, timed
 
-PARTS = ("heavy", "by_hand", "light", "hundred", "report", "commits", "services", "noise", "scale", "simulation")
+PARTS = (
+    "heavy",
+    "by_hand",
+    "light",
+    "hundred",
+    "report",
+    "tracker",
+    "shrinking",
+    "commits",
+    "services",
+    "noise",
+    "scale",
+    "simulation",
+)
 ENGINES = ("docker", "bubblewrap", "containerd", "overlay2", "podman")
 
 

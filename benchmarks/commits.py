@@ -60,4 +60,4 @@ def measure(bench: Bench) -> Iterator[Row]:
             sys.exit(f"the culprit was not found:\n{ours.output}\n{theirs.output}")
         yield within(f"  {engine}: bisect --commits", ours.seconds, 45)
         yield ratio("    over git bisect run", ours.seconds, theirs.seconds, 1.5)
-        yield within("    a warm check, after an edit", statistics.median(map(check, "abc")), 3)
+        yield within("    a warm check, after an edit", statistics.median(map(check, "abc")), 2)

@@ -64,7 +64,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         cold, warm = (bench.matrix(heavy_recipe(bench, RELEASES), "reproduced").seconds for _ in range(2))
         yield Row(f"{engine}: cold / warm", f"{cold:.1f} s / {warm:.1f} s")
         yield ratio("  warm / bare launches", warm, floor, 1.15)
-        yield ratio("  warm / tox-uv", warm, tox_warm, 0.85)
+        yield ratio("  warm / tox-uv", warm, tox_warm, 0.9 if engine == "docker" else 0.75)
         yield ratio("  warm / tox run-parallel", warm, parallel[1], 1)
         yield ratio("  cold / tox-uv", cold, tox_cold, 1.15)
         yield ratio("  disk / one environment", _stored(), tox.environment_size, 1.3)

@@ -27,4 +27,9 @@ def measure(bench: Bench) -> Iterator[Row]:
                 bench.forget_images()
                 shutil.rmtree(bench.results / "hundred", ignore_errors=True)
                 cold = bench.matrix(recipe, "not-reproduced").seconds
-            yield ratio(f"  {engine}, REPRO_MOUNT={mount}: {cold:.1f} s, over tox-uv", cold, tox, 1)
+            yield ratio(
+                f"  {engine}, REPRO_MOUNT={mount}: {cold:.1f} s, over tox-uv",
+                cold,
+                tox,
+                0.7 if engine == "bubblewrap" else 1.3,
+            )

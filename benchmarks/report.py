@@ -16,9 +16,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     with subprocess.Popen(words, cwd=bench.folder, stdout=PIPE, stderr=subprocess.STDOUT, text=True) as process:
         for line in process.stdout or ():
             said += line
-            if "shows what was reported" in line:
+            if "A run shows the bug" in line:
                 first = time.perf_counter() - began
     if "Fixed in" not in said:
         sys.exit(f"the report got no answer:\n{said}")
-    yield within("a report, empty cache: the first verdict", first, 15)
-    yield within("  the whole answer", time.perf_counter() - began, 60)
+    yield within("a report, empty cache: the first verdict", first, 8)
+    yield within("  the whole answer", time.perf_counter() - began, 15)

@@ -138,7 +138,7 @@ class Builds:
         return file
 
     def wheels_of(self, lock: Lock) -> dict[str, WheelFile]:
-        """Those of its packages that are built, by their keys. The wheel store has them afterwards."""
+        """Build the lock's packages that have no wheel, and return them by key. The wheel store has them afterwards."""
         return {wheel.key: self.file_of(wheel, lock.base) for wheel in lock.wheels if wheel.build}
 
     def from_checkout(self, project: Project, version: str, like: Request, day: datetime | None) -> WheelFile:

@@ -52,7 +52,7 @@ def _members(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
 
 
 def read_sdist(path: Path) -> dict[str, bytes]:
-    """Its files, without the folder that holds them all."""
+    """The archive's files, without the folder that holds them all."""
     files, total = {}, 0
     try:
         for name, length, read in _members(path):

@@ -122,7 +122,7 @@ class Searcher:
         )
 
     def keep(self, search: CommitSearch) -> CommitSearch:
-        """It replaces an earlier one for the same series and turn."""
+        """Store a search, in place of an earlier one for the same series and turn."""
         ledger, place = self._runner.ledger, (search.series.series, search.turn)
         ledger.revise(
             commits=(*(one for one in ledger.record.commits if (one.series.series, one.turn) != place), search)

@@ -45,7 +45,7 @@ def _ends(runner: Runner) -> tuple[Entry, Entry | None]:
     if not findings:
         raise InputError(f"{runner.plan.recipe.path}: no cell reproduces, so there is nothing to keep")
     span = findings[0].newest
-    boundary = next((one for one in (span.fix, span.start, span.change) if one and not one.good.reason), None)
+    boundary = next((one for one in (span.fix, span.start) if one), None)
     return (boundary.bad, boundary.good) if boundary else (span.affected[-1], None)
 
 
@@ -79,7 +79,10 @@ def _reduce(runner: Runner, interest: Interest, reducer: Reducer) -> None:
     recipe = interest.recipe
     if recipe.spec.probe.kind == "script":
         reducer.attempt([cuts.unneeded_by(reducer.source, _failing_line(recipe, interest.affected))])
-    reducer.reduce(cuts.PYTHON_KINDS if reducer.source.top else [cuts.lines])
+    # With no clean release to tell, other data would give the wrong value another right one.
+    is_value = any(one.prints or one.raises == "AssertionError" for one in recipe.spec.symptom)
+    kinds = (cuts.bystanders, cuts.comments) if is_value and not interest.clean else cuts.PYTHON_KINDS
+    reducer.reduce(kinds if reducer.source.top else [cuts.lines])
     recipe = interest.with_probe(reducer.history[-1])
     while lighter := next(filter(interest.holds, _lighter(runner, recipe, interest.affected)), None):
         interest.recipe = recipe = lighter
@@ -96,7 +99,8 @@ def _confirmed(interest: Interest, history: list[str]) -> Recipe:
 def _test(runner: Runner, interest: Interest, recipe: Recipe) -> str:
     """The first form that fails on the affected release and passes on the clean one."""
     clean = interest.clean and interest.run(recipe, interest.clean, 1)
-    right = clean.outcome.text.strip() if clean and clean.outcome else None
+    given = recipe.spec.symptom[0].instead_of
+    right = given if isinstance(given, str) else clean.outcome.text if clean and clean.outcome else None
     trial = plan.trial(recipe, interest.affected)
     keys = {
         "probe": Probe(file="test_it.py", kind="test", name="*"),

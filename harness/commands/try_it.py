@@ -151,7 +151,7 @@ def _changed(session: Session, case: Case, found: Changed) -> Tried:
     told = replace(about(recipe), path=None, home=None, symptoms=(), hangs=False)
     record = Record(recipe=recipe.name, subject=case.subject, about=told, changes=found.changes, checked=timestamp())
     ledger, address = Ledger(session.folder_of(recipe), record), shlex.quote(case.parsed.report.address)
-    notes = [f"No run showed {one}." for one in case.evidence.errors[-1:]]
+    notes = [f"No run showed {one}." for one in case.evidence.errors[-1:] if not found.is_shown]
     notes.append(f"If what the reporter's side does is the bug: repro try {address} {misses.flag_for(found.old)}")
     if ledger.record.cells:
         return Tried(replace(record, changed_in=found.changes[0].release), tuple(notes))

@@ -31,7 +31,7 @@ class ImageStore:
         self._ids: dict[str, str] = {}
 
     def forget(self) -> None:
-        """One that we knew has been removed."""
+        """Note that an image which we knew has been removed."""
         self._ids.clear()
 
     def _find(self, name: str) -> str | None:

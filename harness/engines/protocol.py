@@ -23,7 +23,7 @@ class Image:
     parent: "Image | None" = None
     dockerfile: str = ""
     is_base: bool = False
-    """Its files lie all over its parent's, so as folders the two are one."""
+    """A base's files lie all over its parent's, so as folders the two are one."""
     stage: "Image | None" = None
     """An engine that sees the cache may run this image instead, with all else mounted over it read-only."""
 

@@ -123,7 +123,7 @@ def encode(step: Step, files: Mapping[str, bytes], machine: Machine) -> bytes:
 def shell_request(
     recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox, inputs: dict[str, Any] | None
 ) -> dict[str, Any]:
-    """What inside/shell.py needs to give a command the folder, environment and servers of a run."""
+    """What inside/tools/shell.py needs to give a command the folder, environment and servers of a run."""
     request = run_step(recipe, trial, lock, sandbox, inputs).request
     shared = {key: request[key] for key in ("env", "services", "inputs", "startup_timeout")}
     return shared | {"files": {}, "limits": {"cpus": sandbox.cpus}, "variant": lock.variant}

@@ -166,7 +166,7 @@ class Local:
             self._active.remove(token)
 
     def _groups(self, steps: Sequence[Step]) -> list[list[int]]:
-        """The places of the steps for each container. Light runs share one, or as many as keep the cores busy."""
+        """The indices of the steps, grouped by container. Light runs share one, or as many as keep the cores busy."""
         alike = [place for place, step in enumerate(steps) if steps[0].can_share_with(step)]
         containers = max(1, min(len(alike) // 2, self.capacity // len(self._active)))
         shared = [alike[first::containers] for first in range(containers) if alike]
@@ -183,6 +183,7 @@ class Local:
         return [replace(finished, stdout=line) for line in finished.stdout.splitlines() if line.endswith(b"}")]
 
     def _execute(self, job: Job, step: Step, image: Image) -> Finished:
+        # Each program is a stub from images/layout.py, which calls the `main` of its module in inside/.
         # The supervisor needs no site-packages; it starts faster without, and no package can disturb it.
         command = ["python3", *(["-S"] if step.program == "supervisor" else []), f"{PROGRAMS}/{step.program}.py"]
         with self._slots.take(step.sandbox, step.gpus) as gpus:

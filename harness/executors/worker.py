@@ -41,7 +41,7 @@ class Call:
 @value
 class Trouble:
     worker: str
-    """Its address."""
+    """The worker's address."""
     message: str
 
 

@@ -76,7 +76,7 @@ class Compiler:
             request.done.result()
 
     def _company(self, request: _Request) -> list[_Request]:
-        """It and others that fit beside it; none if another thread has taken it along."""
+        """The request and others that fit beside it; none if another thread has taken it along."""
         with self._guard:
             if request not in self._waiting:
                 return []

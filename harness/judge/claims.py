@@ -61,7 +61,7 @@ class Span:
     start: Boundary | None = None
     fix: Boundary | None = None
     change: Boundary | None = None
-    """Its `good` side is the first release past the span, if that ends in a way that is not known to be right."""
+    """The boundary to the first release past the span, if that ends in a way that is not known to be right."""
     upgrade: Entry | None = None
     """The oldest release to which upgrading was seen to cure it."""
 
@@ -107,7 +107,7 @@ class Finding:
 class Claims:
     findings: tuple[Finding, ...]
     searches: tuple[CommitSearch, ...] = ()
-    """Those among commits whose boundaries still stand."""
+    """The searches among commits whose boundaries still stand."""
     changes: tuple[Change, ...] = ()
     head: Head | None = None
     is_seen_unreleased: bool = False
@@ -314,7 +314,7 @@ class _History:
     def _dependency_doubt(good: Entry, bad: Entry, blame: Blame | None) -> Doubt | None:
         if not blame:
             return Doubt.UNEXPLAINED if dependencies_differ(good, bad) else None
-        # If the bug takes the affected release as well, leaving that release cures it.
+        # If the bug also needs the affected release, leaving that release cures it.
         if blame.package == bad.subject or (good.order > bad.order and blame.needs_subject):
             return None
         return Doubt.DEPENDENCY if blame.package else Doubt.UNEXPLAINED

@@ -91,7 +91,7 @@ def _said(run: Run) -> list[str]:
 
 
 def _version_lines(ours: Sequence[str], theirs: Sequence[str], subject: str, versions: tuple[str, str]) -> set[str]:
-    """Those of both sides that differ only in telling which release this is."""
+    """The lines of both sides that differ only in telling which release this is."""
     own, other = versions
     tells = rf"(?i).*({re.escape(subject)}|version)\W*{re.escape(own)}\W*"
     telling = (line for line in ours if re.fullmatch(tells, line) or (line == own and line.count(".") > 1))

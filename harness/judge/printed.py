@@ -31,7 +31,7 @@ def same_values(first: str, second: str) -> bool:
 
 
 def content_of(text: str) -> Counter[str]:
-    """Its words, numbers and operators, in no order and without brackets."""
+    """A text's words, numbers and operators, in no order and without brackets."""
     return Counter(value for value in values_of(text) if value not in "()[]{}:=")
 
 

@@ -54,7 +54,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def _shape(line: str) -> tuple[str, ...]:
-    """Its words, without the numbers."""
+    """A line's words, without the numbers."""
     return tuple("0" if re.search(r"\d", word) else word for word in _tokens(line))
 
 

@@ -19,7 +19,7 @@ _REASONS = {"raised": "exception", "signalled": "signal", "exited": "exit", "ski
 
 @dataclass(frozen=True)
 class RunJudgement:
-    """One run."""
+    """What one run showed."""
 
     result: Literal["symptom", "clean", "failed"]
     reason: str | None = None
@@ -40,7 +40,7 @@ class Allowed:
 
 @dataclass(frozen=True)
 class CellJudgement:
-    """One cell."""
+    """What the runs of one cell come to."""
 
     verdict: Verdict
     reproduced: int
@@ -211,7 +211,7 @@ def crashed_at_exit(runs: Sequence[Run], wanted: Sequence[Symptom]) -> bool:
 def judge_control(
     run: Run, wanted: Sequence[Symptom], without: Collection[str] = (), allowed: Allowed | None = None
 ) -> RunJudgement:
-    """A control that shows the symptom has failed too; but every clean run ends with status 0."""
+    """A control that shows the symptom has failed. A bare `exit: 0` is ignored, since any clean control matches it."""
     telling = (one for one in wanted if one.exit != 0 or one.output or one.warns or one.prints)
     # A control prints its own value, which need not be the probe's right one.
     return judge_run(run, [one.model_copy(update={"instead_of": None}) for one in telling], without, allowed)

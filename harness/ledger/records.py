@@ -32,7 +32,10 @@ _SMALL = 512 << 10
 
 
 def displaces(new: Entry, old: Entry) -> bool:
-    """With the same fingerprint, a verdict stays against `untestable` or fewer runs, and a sighting against none."""
+    """Whether `new` replaces `old`.
+
+    With the same fingerprint, `untestable` and fewer runs replace no verdict, and only a sighting replaces a sighting.
+    """
     if new.verdict is None:
         return old.verdict is None
     if not old.was_run:

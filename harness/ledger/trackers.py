@@ -31,7 +31,7 @@ class TrackerFolder:
         self.folder = folder
 
     def row(self, number: int) -> Row | None:
-        """One that cannot be read is worked out again."""
+        """The issue's stored row. None if it cannot be read, so that it is worked out again."""
         with suppress(FileNotFoundError, ValueError):
             return from_json(Row, (self.folder / f"{number}.json").read_bytes())
         return None
@@ -46,7 +46,7 @@ class TrackerFolder:
         return [int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal()]
 
     def forget_closed(self, still_open: Collection[int]) -> None:
-        """Their recipes and records stay."""
+        """Drop the rows of closed issues. Their recipes and records stay."""
         for number in (number for number in self._numbers() if number not in still_open):
             (self.folder / f"{number}.json").unlink()
 

@@ -1,9 +1,7 @@
-"""`python: auto`: a series stays on one Python while that suits, and other releases get the nearest to the usual one."""
+"""`python: auto`: a series stays on one Python while that suits, and other releases get the nearest to 3.12."""
 
 from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from functools import partial
 
 from ..errors import Untestable
 from ..host.threads import Once
@@ -12,6 +10,7 @@ from ..model.lock import Lock
 from ..model.python import OLDEST_MINOR, USUAL, minor_number, release_day, released
 from ..model.release import ReleaseLookup
 from ..sources import tags
+from .resolve import python_floor
 
 # A release that is older than its Python by more than this often imports what that Python has since removed.
 _LONG_BEFORE = timedelta(days=365)
@@ -25,7 +24,7 @@ class Pythons:
         self._common: Once[str] = Once()
 
     def likely(self, cell: Cell) -> list[str]:
-        """Those that suit the cell's release as far as the index's list tells, oldest first."""
+        """The Pythons that suit the cell's release as far as the index's list tells, oldest first."""
         if not (release := self._releases(cell.subject).get(cell.order)):
             return []
 
@@ -51,21 +50,20 @@ class Pythons:
         return next((python for python in ordered if self._installs(cell, python)), None)
 
     def _for_series(self, series: Hashable) -> str:
-        """The Python that suits all, or else the most, and older ones first. Releases that none suits have no say."""
+        """The Python of its oldest release's day that suits most. A younger one would bring later dependencies."""
         cells = [cell for cell in self._planned if cell.series == series and self.likely(cell)]
-        shared = set(released()).intersection(*map(self.likely, cells))
-        ordered = sorted(shared, key=lambda python: (python == USUAL, minor_number(python)), reverse=True)
-        with ThreadPoolExecutor(4) as pool:
-            for python in ordered:
-                if set(pool.map(partial(self._nearest, wanted=python), cells)) <= {python, None}:
-                    return python
-        suiting = [self.likely(cell) for cell in sorted(cells, key=lambda cell: cell.order)]
+        if not cells:
+            return USUAL
+        oldest, suiting = min(cells, key=lambda cell: cell.order), list(map(self.likely, cells))
+        day = self._releases(oldest.subject)[oldest.order].published
 
-        def merit(python: str) -> tuple[int, list[bool], bool, int]:
-            suited = [python in likely for likely in suiting]
-            return sum(suited), suited, python == USUAL, minor_number(python)
+        def merit(python: str) -> tuple[bool, int, bool, int]:
+            is_of_its_day = not day or python_floor(python) <= day
+            suited = sum(python in likely for likely in suiting)
+            return is_of_its_day, suited, python == USUAL, minor_number(python) * (1 if is_of_its_day else -1)
 
-        return max(released(), key=merit)
+        ordered = sorted(self.likely(oldest), key=merit, reverse=True)
+        return next((python for python in ordered if self._installs(oldest, python)), USUAL)
 
     def choose(self, cell: Cell) -> str:
         """If none suits, the one whose failure says most."""

@@ -86,7 +86,7 @@ class Cell:
         return self.but(versions={**self.versions, self.subject: version}, python=self.python_axis)
 
     def choices(self) -> dict[str, str]:
-        """Its series' axes, as `--where` names them."""
+        """The axes of the cell's series, as `--where` names them."""
         named = {"python": self.python_axis, "launcher": self.launcher, "variant": self.variant, "as_of": self.as_of}
         named |= {f"prepare-{name}": version for name, version in self.prepared_with.items()}
         return {name: text or "" for name, text in self.env.items()} | dict(list(self.versions.items())[1:]) | named

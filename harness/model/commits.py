@@ -32,7 +32,7 @@ class CommitSearch:
     recipe_part: str
     """The search stands for as long as the recipe's part of the series' fingerprint is this."""
     fingerprints: tuple[str, str] | None = None
-    """Of the clean and the affected release, if the ends are releases."""
+    """The fingerprints of the clean and the affected release, if the ends are releases."""
     commit: Commit | None = None
     """Only if it and its parents were run, and disagree."""
     hindrance: Hindrance | None = None

@@ -25,7 +25,7 @@ class Pin:
     key: Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
     """Stands for the recipe's line."""
     commit: Hex
-    """Of a repository; for a file, its SHA-256."""
+    """A repository's commit, or a file's SHA-256."""
     files: tuple[InputFile, ...]
     content_type: Annotated[str, Field(pattern=r"^[ -~]*$")] = ""
     card: dict[str, Any] = field(default_factory=dict)

@@ -71,7 +71,7 @@ class Base:
     digest: Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
     size: int
     packages: tuple[CondaPackage, ...] = ()
-    """All of an assembled base; for the official one, the libraries that it lacks."""
+    """Every package of an assembled base; for the official one, the libraries that it lacks."""
     prerelease: Annotated[str, Field(pattern=r"^((a|b|rc)\d+)?$")] = ""
     free_threaded: bool = False
 

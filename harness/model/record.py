@@ -141,7 +141,7 @@ class Blame:
     """A dependency is to blame, but only together with the affected release of the subject."""
     detail: str
     fingerprints: tuple[str, str]
-    """Of the good cell and the bad one."""
+    """The good cell's fingerprint, and the bad one's."""
     rules: int = 1
 
 
@@ -160,14 +160,14 @@ class About:
     workarounds: tuple[str, ...] = ()
     launchers: tuple[str, ...] = ()
     threshold: float | None = None
-    """Of `slower` or `more_memory`."""
+    """The factor of `slower` or `more_memory`."""
     prepares: bool = False
     probe: str | None = None
-    """The name of its file."""
+    """The name of the probe's file."""
     original: str | None = None
     """The probe as it was before `repro shrink`."""
     recipe_text: str | None = None
-    """Of a recipe that only the harness can rerun, since it has servers, inputs, system packages or `prepare`."""
+    """Kept where only the harness can rerun the recipe, which has servers, inputs, system packages or `prepare`."""
     path: str | None = None
     """Where the recipe lay, if that was below the working folder."""
     home: str | None = None
@@ -216,7 +216,7 @@ class Head:
     date: str
     cells: tuple[Entry, ...]
     was_affected: bool | None = None
-    """Of the last head before this one that gave an answer."""
+    """Whether the last earlier head that gave an answer had the bug."""
 
     @property
     def is_affected(self) -> bool | None:
@@ -236,7 +236,7 @@ class Record:
     fixed_by: str | None = None
     written_by: str | None = None
     changes: tuple[Change, ...] = ()
-    """Of a report that has no evidence, and so no recipe and no cells."""
+    """Set for a report that has no evidence, and so no recipe and no cells."""
     main: Head | None = None
     reported_commit: Head | None = None
     """An older commit that shows the bug of a report against a development version."""
@@ -248,7 +248,7 @@ class Record:
     """When each of them came out, as far as the index says."""
     yanked: tuple[str, ...] = ()
     seen_releases: tuple[str, ...] = ()
-    """Those that are no news to `recheck`."""
+    """The releases that are no news to `recheck`."""
     rechecking_from: int | None = None
     """While a recheck is unfinished, how long the history was when it began. What changed since is still news."""
     blames: tuple[Blame, ...] = ()

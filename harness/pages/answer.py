@@ -57,7 +57,7 @@ def exhibit(record: Record) -> Entry | None:
 
 
 def _remedies(record: Record) -> tuple[list[Entry], list[Entry]]:
-    """Those that were tried: the ones that work, and the others."""
+    """The workarounds and candidates that were tried: the ones that work, and the others."""
     tried = [entry for entry in remarks.tried_remedies(record) if not entry.stale and entry.effect]
     return [one for one in tried if one.effect == "works"], [one for one in tried if one.effect != "works"]
 
@@ -82,7 +82,7 @@ def _why_inconclusive(entry: Entry) -> str:
 
 
 def _briefly(detail: str, limit: int) -> str:
-    """Of a build's log, the last line says most."""
+    """The first line and, of a build's log, the last, which says most."""
     first, *log = detail.splitlines() or [""]
     return one_line(f"{first} {log[-1]}" if log else first, limit)
 

@@ -24,7 +24,7 @@ _SESSION = """\
 for statement in ast.parse(open({file!r}, 'rb').read()).body:
     try:
         exec(compile(ast.Interactive([statement]), {file!r}, 'single'))
-    except Exception:
+    except BaseException:
         traceback.print_exc()
 """
 

@@ -59,7 +59,7 @@ class Row:
     entries: tuple[Entry | None, ...]
 
     pythons: tuple[str, ...] = ()
-    """Those that were picked for it, in a table whose releases did not all get the same."""
+    """The Pythons that were picked for the row, in a table whose releases did not all get the same."""
 
     @property
     def title(self) -> str:

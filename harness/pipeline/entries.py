@@ -119,7 +119,7 @@ def _with_comparison(
     return replace(entry, detail=compared.detail, ratio=compared.ratio, difference=compared.difference)
 
 
-def judge(recipe: Recipe, prepared: Prepared, result: Result) -> Done | Again:
+def judge_result(recipe: Recipe, prepared: Prepared, result: Result) -> Done | Again:
     spec, cell = recipe.spec, prepared.entry
     answers, preparing = _observations(result.answers), _observations([result.first] if result.first else [])
     if missed := frozenset(name for run in (*preparing, *answers) for name in run.missed):

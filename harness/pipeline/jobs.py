@@ -34,7 +34,7 @@ class Locked:
     lock: Lock
     controls: tuple[LockedControl, ...]
     wheels: dict[str, WheelFile]
-    """Those that the locks name and no index has, by their keys."""
+    """The wheels that the locks name and no index has, by their keys."""
     applied: Applied | None = None
     baseline: LockedControl | None = None
     """The release to compare with. Its name is its version."""
@@ -120,7 +120,7 @@ def _sides(recipe: Recipe, order: Order, locked: Locked) -> list[str]:
     return ["cell", "baseline"] * max(order.runs, FEWEST_PAIRS)
 
 
-def build(recipe: Recipe, order: Order, entry: Entry, locked: Locked, workshop: Workshop) -> Prepared:
+def prepare_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked, workshop: Workshop) -> Prepared:
     """Fetch the inputs, build the wheels that no index has, and describe the runs. Executors build the images."""
     supply = workshop.supply
     built = {key: file for lock in locked.locks for key, file in workshop.builds.wheels_of(lock).items()}

@@ -44,7 +44,7 @@ def open_ledger(folder: Path, recipe: Recipe) -> Ledger:
 
 
 def open_workshop(session: Session, plan: Plan, ledger: Ledger) -> Workshop:
-    """It reuses the ledger's locks, unless the user says --relock."""
+    """Make the workshop, which reuses the ledger's locks unless the user says --relock."""
     recipe, sources, relock = plan.recipe, session.sources, session.options.relock
     try:
         if recipe.spec.system and not ledger.exists:
@@ -62,7 +62,7 @@ def open_workshop(session: Session, plan: Plan, ledger: Ledger) -> Workshop:
 
 
 def locks_for(recipe: Recipe, workshop: Workshop, cells: Sequence[Cell]) -> CellLocks:
-    """For a variant of the workshop's recipe."""
+    """The locks of an edited copy of the workshop's recipe."""
     return CellLocks(recipe, workshop.locks.locker, workshop.sources.index.releases, cells)
 
 

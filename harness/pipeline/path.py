@@ -10,8 +10,8 @@ from ..ledger.records import Ledger
 from ..model.record import RULES, Entry
 from ..model.verdict import Effect, Verdict
 from ..plan import Plan
-from .entries import judge, unprepared
-from .jobs import Locked, build, cell_label, resolve
+from .entries import judge_result, unprepared
+from .jobs import Locked, cell_label, prepare_job, resolve
 from .order import Again, Done, Order, Trouble
 
 
@@ -25,9 +25,9 @@ def carry(order: Order, plan: Plan, workshop: Workshop, ledger: Ledger) -> Done 
                 return Done(current, is_new=False)
             if locked.preparation and not locked.preparation.lock:
                 return Done(ledger.add_runs(unprepared(blank, locked.preparation.obstacle)))
-            prepared = build(plan.recipe, _remaining(order, current), blank, locked, workshop)
+            prepared = prepare_job(plan.recipe, _remaining(order, current), blank, locked, workshop)
             result = workshop.executor.run(prepared.job)
-            judged = judge(plan.recipe, prepared, result)
+            judged = judge_result(plan.recipe, prepared, result)
             if isinstance(judged, Again) or order.is_scout:
                 return judged
             return Done(ledger.add_runs(judged.entry))

@@ -29,7 +29,7 @@ class Proof:
     kind: Literal["error", "signal", "hang", "warning", "value", "lines"]
     warning: Seen | None = None
     lines: tuple[str, ...] = ()
-    """Of a command's output."""
+    """The lines of a command's output that the report has too."""
 
 
 def _has_run(whole: Sequence[str], part: Sequence[str]) -> bool:
@@ -126,7 +126,7 @@ class Evidence:
             is_thrown = did.raised_by == "check" and did.error.name != "AssertionError"
             return Proof("error") if not is_ours and not is_thrown and self._shows(did.error) else None
         if did.kind == "hang":
-            return Proof("hang") if _HANG.search(text) else None
+            return Proof("hang") if did.raised_by == "package" and _HANG.search(text) else None
         if did.kind == "signal":
             return Proof("signal") if re.search(f"(?i){did.text}|{_SIGNALS.get(did.text, did.text)}", text) else None
         for warning in filter(self._shows, did.warnings):

@@ -3,11 +3,15 @@
 import re
 from collections.abc import Iterator
 
-_CUES = re.compile(
-    r"(?i)\b(?:(?P<right>expect(?:s|ed|ing)?|should|ought|desired|supposed|instead of|correct(?:ly)?|good|want(?:ed)?)"
-    r"(?! not\b| never\b)"
-    r"|but|however|actual(?:ly)?|instead|currently|got|get|wrong|incorrect(?:ly)?|bad|unexpected\w*|fails?|not)\b"
+_RIGHT = (
+    r"expect(?:s|ed|ing)?|should|ought|desired|supposed|instead of|correct(?:ly)?|good|want(?:ed)?|would like"
+    r"|(?<!not )fine|(?<!longer )works"
 )
+_HAPPENED = (
+    r"but|however|actual(?:ly)?|instead|currently|now|observed|got|get|wrong|incorrect(?:ly)?|bad|unexpected\w*"
+    r"|fails?|not|raises|reproduce\w*|(?<!expected )traceback"
+)
+_CUES = re.compile(rf"(?i)\b(?:(?P<right>{_RIGHT})(?! not\b| never\b)|{_HAPPENED})\b")
 
 
 def calls_expected(words: str) -> bool | None:

@@ -15,7 +15,8 @@ from .draft import Draft
 from .modules import distributions
 
 _FROM_THE_HUB = re.compile(
-    r"""\b(from_pretrained|hf_hub_download|snapshot_download|SentenceTransformer|load_dataset|model=(?=['"][\w.-]+/))\(?\s*"""
+    r"""\b(from_pretrained|hf_hub_download|snapshot_download|SentenceTransformer|load_dataset"""
+    r"""|model=(?=['"][\w.-]+/))\(?\s*"""
     r"""(?:(?:repo_id|path|pretrained_model_name_or_path)=)?(?:['"]([\w.-]+(?:/[\w.-]+)?)['"]|(\w+))"""
 )
 _FILE_FORMATS = ("arrow", "audiofolder", "csv", "imagefolder", "json", "pandas", "parquet", "text")
@@ -28,7 +29,9 @@ def hub_inputs(code: str) -> list[dict[str, str]]:
     for call, literal, variable in _FROM_THE_HUB.findall(code):
         name = literal or texts.get(variable, "")
         saved = re.search(rf"""save_\w+\(\s*(['"]{re.escape(name)}|{variable or name}\b)""", code)
-        if re.match(r"\w", name) and name not in _FILE_FORMATS and not saved:
+        # Other packages have a `load_dataset` too.
+        is_of_the_hub = call != "load_dataset" or re.search(r"\bdatasets\b", code)
+        if re.match(r"\w", name) and name not in _FILE_FORMATS and is_of_the_hub and not saved:
             names.append(f"datasets/{name}" if call == "load_dataset" else name)
     return [{"hub": name} for name in dict.fromkeys(names)]
 
@@ -58,7 +61,7 @@ def _errors(run: Run) -> Iterator[Seen]:
 
 
 def advised_packages(run: Run) -> list[str]:
-    """Those that the run's own errors say to install, if they are in our table."""
+    """The packages that the run's own errors say to install, if they are in our table."""
     said = " ".join(seen.message for seen in _errors(run))
     names = map(canonicalize_name, re.findall(r"pip install ['\"`]?([\w-]+)(?![\w\[-])", said))
     return [name for name in names if name in distributions().values()]

@@ -12,12 +12,17 @@ from .modules import statement_of
 from .reading import Reading
 
 _VOLATILE = re.compile(
-    r"0x[0-9a-fA-F]*|(?<![\w.<)\]])(?:[A-Za-z]:\\|~?/)[\w.@+~-]+[/\\][^\s'\":,)]*|(?<=id=)'?\d{8,}'?"
+    r"0x[0-9a-fA-F]*|(?<![\w.<)\]])(?:[A-Za-z]:\\|~?/)[\w.@+~-]+[/\\][^\s'\":,)]*(?::\d+)?|(?<=id=)'?\d{8,}'?"
     r"|\b20\d\d-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?|\b\d+\.\d+ ?(?:m?s|seconds)\b"
 )
 _WARNING = re.compile(r"(?m)^\S+:\d+: (\w+): (.+)")
+_LOGGED = re.compile(r"(?m)^Traceback \(most.*\n(?: .*\n)+([\w.]+): (.+)")
 _ON_PURPOSE = re.compile(r"assert (False|0)\b|raise$|(self|pytest)\.fail\(")
 _OWN_CHECK = re.compile(r"assert\b|raise\b")
+_EXPECTS_ERROR = re.compile(r"with (pytest\.raises|self\.assertRaises)")
+_NEVER_BEGAN = re.compile(
+    r"(?im)^(error: )?usage:|command not found|errors? during collection|^(Import|ModuleNotFound)Error"
+)
 # Lines in which a tool says what it runs on.
 _BANNER = re.compile(r"(platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|Running Sphinx|Your code has been)")
 
@@ -49,6 +54,7 @@ class Did:
     raised_by: Literal["package", "probe", "check"] = "probe"
     """In an installed package; by Python, in the probe's own lines; or by the probe's own `assert` or `raise`."""
     warnings: tuple[Seen, ...] = ()
+    """Also the errors that were caught and logged, which have a `where`."""
     status: int = 0
     fails_on_purpose: bool = False
 
@@ -59,13 +65,16 @@ class Did:
 
     @property
     def is_broken(self) -> bool:
-        """Whether it failed for want of a name, and so never got to try anything."""
+        """Whether it failed for want of a name, a program or an option, and so never got to try anything."""
+        if self.status:
+            return bool(_NEVER_BEGAN.search(self.text))
         wants_name = bool(self.error and self.error.name in ("NameError", "ImportError", "ModuleNotFoundError"))
         return wants_name and self.raised_by != "package"
 
     def in_words(self) -> str:
         words = {"hang": "does not end", "signal": f"dies of {self.text}"}
-        return words.get(self.kind) or self.text.strip() or "no output and no error"
+        said = "\n".join([self.text.strip(), *(f"{one.name}: {one.message}" for one in self.warnings[:2])]).strip()
+        return words.get(self.kind) or said or "no output and no error"
 
 
 def _failed(error: Seen, traceback: str, printed: str, warned: tuple[Seen, ...]) -> Did:
@@ -77,6 +86,7 @@ def _failed(error: Seen, traceback: str, printed: str, warned: tuple[Seen, ...])
     is_check = bool(own) and (
         (ends_in_probe and bool(_OWN_CHECK.match(own[-1]))) or (error.name == "AssertionError" and "assert" in own[-1])
     )
+    is_check = is_check or bool(own and _EXPECTS_ERROR.match(own[-1]) and error.name in ("Failed", "AssertionError"))
     in_package = any("-packages/" in file for file, _ in frames)
     text = f"{error.name}: {first_line(error.message)}".removesuffix(": ")
     return Did("error", text, error, "check" if is_check else "package" if in_package else "probe", warned)
@@ -84,8 +94,14 @@ def _failed(error: Seen, traceback: str, printed: str, warned: tuple[Seen, ...])
 
 def _of_statement(statement: Statement, rank: Rank, code: str) -> Did:
     if not statement.ended:
-        return Did("signal", rank.signal) if rank.signal else Did("hang", "")
+        in_package = any("-packages/" in stack.text for stack in rank.stacks)
+        return (
+            Did("signal", rank.signal)
+            if rank.signal
+            else Did("hang", "", raised_by="package" if in_package else "probe")
+        )
     warned = tuple(Seen(type=name, message=text) for name, text in _WARNING.findall(statement.stderr))
+    warned += tuple(Seen(type=name, message=text, where="stderr") for name, text in _LOGGED.findall(statement.stderr))
     if statement.error and not (statement.error.name == "SystemExit" and statement.error.message in ("", "0", "None")):
         return _failed(statement.error, statement.traceback, statement.printed, warned)
     is_none = isinstance(statement_of(code), ast.Expr) and not statement.printed
@@ -94,7 +110,7 @@ def _of_statement(statement: Statement, rank: Rank, code: str) -> Did:
 
 def _of_commands(run: Run, rank: Rank) -> Did:
     if rank.outcome == "running":
-        return Did("hang", narration.hang(run))
+        return Did("hang", narration.hang(run), raised_by="package")
     if rank.signal:
         return Did("signal", rank.signal)
     crashes = [stray for stray in rank.strays if stray.where != "a test"]

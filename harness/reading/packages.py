@@ -22,7 +22,7 @@ _STAGES = ("numpy", "pytest", "typing-extensions")
 
 
 def _imports_within(command: str) -> Sequence[str]:
-    """Those of `python -c`, `python -m` and here-documents."""
+    """The imports of `python -c`, `python -m` and here-documents."""
     codes = [*words_of(command), command.partition("\n")[2].rpartition("\n")[0]]
     modules = [name for tree in map(tree_of, codes) if tree for name in imported_by(tree)]
     return [*modules, *re.findall(r"^python -m (\w+)", command)]

@@ -48,7 +48,7 @@ class Parsed:
 
 def _file_of(block: Block) -> File | None:
     """A block is a file if its first line or the line before it gives a file's name."""
-    is_output = re.search(r"(?m)^(Traceback|>>> |\$ )", block.text) or re.search(
+    is_output = re.search(r"(?m)^(Traceback|>>> |\$ |E {3})", block.text) or re.search(
         r"(?i)\b(run|output|python)", block.lead
     )
     named = _NAMED_IN_COMMENT.match(block.text) or (not is_output and _NAMED_IN_LEAD.search(block.lead))

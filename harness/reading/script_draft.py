@@ -42,7 +42,7 @@ def _asked(script: Script, wishes: Wishes, declared: dict[str, str]) -> dict[str
 
 
 def _narrowed(wanted: str, known: ReleaseMap, is_alone: bool) -> Range:
-    """Of a long history, the newest patch of each minor release, back to the days of the oldest Python."""
+    """Cut a long history to the newest patch of each minor release, back to the days of the oldest Python."""
     versions = list(SpecifierSet("" if wanted == "*" else wanted).filter(known))
     if len(versions) <= _FEW_RELEASES:
         return Range((wanted,))

@@ -1,6 +1,7 @@
 """The releases on which a report's symptom is looked for, the likeliest first. Pure."""
 
 import math
+import re
 from datetime import datetime
 
 from packaging.specifiers import SpecifierSet
@@ -8,13 +9,17 @@ from packaging.version import Version
 
 from .. import plan
 from ..model.python import OLDEST_MINOR, release_day
-from ..model.release import ReleaseMap
+from ..model.release import Download, ReleaseMap
 from ..recipe.spelling import is_exact
 from .versions import Mentions
 
 _RECENT = 3
 # How many older releases are tried in search of an unnamed one, and how many bytes of downloads that may take.
 _MOST_OLDER, _MOST_DOWNLOADED = 16, 200 << 20
+
+
+def _has_usable_wheel(file: Download) -> bool:
+    return not re.search(r"-cp(2\d|3[0-6])-|-win|macosx|\.(gz|zip|exe|egg|bz2)$", file.filename)
 
 
 def release_of(day: datetime | None, known: ReleaseMap) -> Version | None:
@@ -57,6 +62,9 @@ def starts(known: ReleaseMap, wanted: str, said: Mentions, day: datetime | None 
     coming = [one for one in allowed if one.release[:2] > (current or first).release[:2]][:1]
     after, before = [one for one in allowed if one > first][:1], [one for one in allowed if one < first][-1:]
     around = [*patches[-1:], *filter(None, [current]), *(coming if current else after), *before]
+    # Where a release has no wheel for a Python that the harness runs, the next patch often has.
+    has_wheel = not known[first].files or any(map(_has_usable_wheel, known[first].files))
+    around = around if has_wheel else [*after, *around]
     return list(
         dict.fromkeys([first, *(one for one in around if one not in (*said.good, *named[1:]) or one == current)])
     )

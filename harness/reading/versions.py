@@ -20,7 +20,7 @@ _JOINING = re.compile(r"(?i)with|in|on|since|to|from|until|of|and|or|using|under
 _SYSTEMS = ("python", "os", "linux", "ubuntu", "debian", "macos", "windows", "cuda", "gcc", "pip", "conda")
 _CLAUSE_END = re.compile(r"(?i)[.!?;]\s|\n|\b(?:but|whereas|while|however)\b|, (?:and|now)\b")
 _GOOD = re.compile(
-    r"(?i)\b(?:work(?:s|ed|ing)?|fine|ok|okay|passe[sd]|green|good|no (?:problem|error|issue)s?"
+    r"(?i)\b(?:work(?:s|ed)?|was working|fine|ok|okay|passe[sd]|green|good|no (?:problem|error|issue)s?"
     r"|as (?:it should|expected)|pinning|downgrad\w+ to|back to|not (?:occur|happen)|(?:upgrad|updat|migrat)\w+ from)\b"
 )
 _BAD = re.compile(r"(?i)(?:not|n't|longer|never|stopped) (?:\w+ )?work|\b(?:fail\w*|br[eo]a?k\w*|crash\w*|bug|wrong)\b")
@@ -44,7 +44,7 @@ def listed_versions(text: str) -> dict[str, str]:
 
 
 def may_be_a_package(word: str) -> bool:
-    """Of a word that stands before a version."""
+    """Whether a word that stands before a version could be the name of a package."""
     return not (_FILLER.fullmatch(word) or _JOINING.fullmatch(word) or word in _SYSTEMS)
 
 
@@ -69,7 +69,9 @@ def _is_called_good(before: str, after: str) -> bool:
     """In "upgraded from 1.0 to 2.0", only the first is."""
     start, end = _CLAUSE_END.split(before)[-1], _CLAUSE_END.split(after)[0]
     if re.search(r"(?i)\bfrom (\S+ )?\W?$", start) and re.match(r"\W* to\b", end):
-        return not re.search(r"(?i)downgrad|revert|back", start)
+        return not re.search(r"(?i)downgrad|revert|back", start) and not re.search(
+            r"(?i)\b(same|still|hop\w+)\b", after
+        )
     clause = re.split(r"\d\.\d", start)[-1] + " " + re.split(r"\d\.\d", end)[0]
     return bool(_GOOD.search(clause)) and not _BAD.search(clause)
 

@@ -89,7 +89,7 @@ class Service(Model):
     name: Annotated[str, from_text(spelling.service)] | None = None
     """redis or postgres."""
     command: Annotated[tuple[Text, ...], one_or_many(Text)] = ()
-    """Of any other server, as a list of words. It is ready when its port accepts a connection."""
+    """What starts any other server, as a list of words. It is ready when its port accepts a connection."""
     port: Port | None = None
     user: Needle | None = None
     password: Needle | None = None
@@ -222,7 +222,7 @@ class Spec(Model):
     controls: Annotated[tuple[Change, ...], Field(max_length=20), one_or_many(Change)] = ()
     """What must work for a cell to mean anything."""
     workarounds: Annotated[dict[Needle, Change], Field(max_length=20)] = {}
-    """Each is tried on the newest reproducing cell of every series."""
+    """Changes that may cure the bug. Each is tried on the newest reproducing cell of every series."""
     as_of: Annotated[tuple[AsOf, ...], *AXIS, one_or_many(AsOf)] = ("release",)
     """Which day's dependencies: release, latest or a date."""
     runs: Annotated[int, Field(ge=1, le=MOST_RUNS)] = 3

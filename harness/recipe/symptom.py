@@ -43,9 +43,9 @@ class Symptom(Model):
     slower: Factor | None = None
     """The probe takes this many times as long as on the release `than`."""
     more_memory: Factor | None = None
-    """Its peak memory, above what it had when it began, is this many times as large as on the release `than`."""
+    """The rise of the probe's memory to its peak is this many times as large as on the release `than`."""
     differs: bool = False
-    """Its stdout or returned value is not that of the release `than`."""
+    """The probe's stdout or returned value is not that of the release `than`."""
     than: Release | None = None
     """The release of the subject that slower, more_memory or differs compares with."""
     imports: bool = False

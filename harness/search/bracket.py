@@ -14,9 +14,9 @@ class Mark(Enum):
     BAD = "bad"
     GOOD = "good"
     UNKNOWN = "unknown"
-    """It was run, and failed in another way."""
+    """The release was run, and failed in another way."""
     ABSENT = "absent"
-    """It cannot be run, which costs nothing to learn."""
+    """The release cannot be run, which costs nothing to learn."""
 
 
 Marks = Sequence[Mark | None]

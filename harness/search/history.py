@@ -11,7 +11,7 @@ _MOST_SKIPPED = 16
 
 class Side(Enum):
     OLD = auto()
-    """It fares as the older end does."""
+    """The commit fares as the older end does."""
     NEW = auto()
     SKIPPED = auto()
 

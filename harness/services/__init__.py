@@ -8,7 +8,7 @@ from . import postgres, redis
 
 class Server(Protocol):
     PACKAGE: str
-    """Of conda-forge."""
+    """The server's package on conda-forge."""
     PORT: int
 
     def launch(self, login: Login, folder: str) -> Launch:

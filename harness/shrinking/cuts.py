@@ -133,6 +133,11 @@ Kind = Callable[[Source], list[Cut]]
 PYTHON_KINDS: tuple[Kind, ...] = (top_statements, inner_statements, wrappers, items, comments)
 
 
+def bystanders(source: Source) -> list[Cut]:
+    """The last statement, and those that cannot bear on it."""
+    return [*unneeded_by(source, None), *top_statements(source)[-1:]]
+
+
 def unneeded_by(source: Source, line: int | None) -> list[Cut]:
     """A first guess: the top-level statements that touch no name which the one on that line needs."""
     codes = [source.text[cut.start : cut.end] for cut in top_statements(source)]

@@ -13,8 +13,8 @@ from ..judge.places import place_of
 from ..model.cell import Cell
 from ..model.record import Entry
 from ..model.verdict import Verdict
-from ..pipeline.entries import judge
-from ..pipeline.jobs import build, resolve
+from ..pipeline.entries import judge_result
+from ..pipeline.jobs import prepare_job, resolve
 from ..pipeline.opening import locks_for
 from ..pipeline.order import Done, Order
 from ..pipeline.runner import Runner
@@ -67,8 +67,8 @@ class Interest:
         order = Order(cell.but(), runs)
         while True:
             locked = resolve(recipe, order, workshop)
-            prepared = build(recipe, order, self._runner.plan.blank_entry(locked.cell), locked, workshop)
-            judged = judge(recipe, prepared, workshop.executor.run(prepared.job))
+            prepared = prepare_job(recipe, order, self._runner.plan.blank_entry(locked.cell), locked, workshop)
+            judged = judge_result(recipe, prepared, workshop.executor.run(prepared.job))
             if isinstance(judged, Done):
                 return judged.entry
             if not workshop.supply.fetch(judged.missed):

@@ -15,7 +15,7 @@ def _undefined(text: str) -> set[str]:
 class Reducer:
     def __init__(self, text: str, keeps_bug: Callable[[str], bool], width: int, protected: Collection[str]) -> None:
         self.history = [text]
-        """Each is smaller than the one before, and was seen to keep the bug."""
+        """The texts that were seen to keep the bug, each smaller than the one before."""
         self._keeps_bug, self._width, self._protected = keeps_bug, width, protected
         self._is_python, self._undefined = bool(tree_of(text)), _undefined(text)
         self._failed: set[str] = set()

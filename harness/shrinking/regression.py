@@ -42,9 +42,13 @@ def _checks(symptom: Symptom, right: str | None) -> list[str]:
     """What must hold of `out` and `err`. An exception needs no check."""
     if symptom.output:
         return [f"assert {symptom.output.strip()!r} not in out + err"]
-    if symptom.prints and right and right != "None":
-        return [f"assert {right!r} in out"]
-    return [f"assert {symptom.prints.strip()!r} not in out"] if symptom.prints else []
+    if not symptom.prints:
+        return []
+    lines, negation = (right, "") if right and right.strip() else (symptom.prints, "not ")
+    wanted = [line.rstrip() for line in lines.strip("\n").splitlines() if line != "..."]
+    if len(wanted) == 1:
+        return [f"assert {wanted[0]!r} {negation}in out.splitlines()"]
+    return [f"assert {negation}set({wanted!r}) <= set(map(str.rstrip, out.splitlines()))"]
 
 
 def _indented(text: str) -> str:
@@ -103,7 +107,7 @@ def _apart(name: str, recipe: Recipe, trial: Trial, right: str | None) -> str:
 
 
 def tests_for(recipe: Recipe, trial: Trial, right: str | None) -> Iterator[str]:
-    """`right` is what the clean release prints."""
+    """`right` is what the probe should print, if that is known."""
     probe, symptom = trial.probe, recipe.spec.symptom[0]
     text, name = recipe.files[probe.file].decode(errors="replace"), re.sub(r"\W", "_", recipe.name)
     module = tree_of(text)

@@ -71,7 +71,7 @@ def is_http(url: str) -> bool:
 
 @dataclass(frozen=True)
 class IndexConfig:
-    """Its URLs may hold credentials, so it is never printed or stored."""
+    """The URLs may hold credentials, so this is never printed or stored."""
 
     index: str = field(repr=False)
     extras: tuple[str, ...] = field(repr=False)

@@ -195,7 +195,7 @@ class Repository:
         return Repository(self._sources, url)
 
     def _origin(self) -> str:
-        """Its address or, for a folder that was cloned, the one that it was cloned from."""
+        """The repository's address or, for a folder that was cloned, the one that it was cloned from."""
         if self.is_local:
             with suppress(InputError):
                 named = git(self._sources, Path(self.address), "config", "--local", "remote.origin.url")

@@ -74,7 +74,7 @@ class Index:
         return self._projects.get((url, name), lambda: _releases([promptly(url, lambda: self._fetch(url, name))]))
 
     def hash_of(self, file: Download) -> str:
-        """Some indexes list none."""
+        """A file's SHA-256, from its download if the index lists none."""
         if file.sha256:
             return file.sha256
         with self._cache.scratch() as scratch:

@@ -69,7 +69,7 @@ def has_linux_wheel(release: Release, arch: str) -> bool:
 
 
 def sdist_to_build(release: Release, python: str, arch: str, always: bool) -> Download | None:
-    """Its sdist if it has no wheel for Linux on any Python or, with `always`, none for this one."""
+    """The release's sdist if it has no wheel for Linux on any Python or, with `always`, none for this one."""
     sdists = [
         file
         for file in release.files

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ..errors import RecipeError
+from ..errors import InputError, RecipeError
 from ..ledger.records import RECORD_FILE
 from ..model.cell import Cell
 from ..model.lock import Lock
@@ -110,6 +110,14 @@ class Bench:
         every = (*earlier, *new)
         self._watched[key] = Watched(entry, every, tuple(outcomes(program.reading, run) for run in every))
         return self._watched[key]
+
+    def can_run(self, program: Program, place: Place) -> bool:
+        """An input that the user has not allowed is told, and the other readings go on without it."""
+        try:
+            return bool(self.watch(program, place).runs)
+        except InputError as refusal:
+            self._session.progress.notice(str(refusal))
+            return False
 
     def lock(self, draft: Draft, entry: Entry) -> Lock:
         return self._runner(draft).lock(entry)

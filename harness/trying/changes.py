@@ -27,7 +27,7 @@ def follows_dependencies(bench: Bench, program: Program, turn: Turn) -> list[Sus
 
 
 def _own_lines(did: Did, other: Did) -> str:
-    """Of a long output, the lines that the other lacks."""
+    """The outcome in words; of a long output, only the lines that the other lacks."""
     lines, others = did.in_words().splitlines(), set(other.in_words().splitlines())
     own = [line for line in lines if line not in others] or ["(none of those lines)"]
     return "\n".join((own if len(lines) > 6 and set(lines) != others else lines)[:_MOST_LINES])[:2000]

@@ -88,7 +88,7 @@ def completed(case: Case, bench: Bench, program: Program, place: Place) -> Progr
         if not watched.runs or has_proof(case, program, watched):
             break
         better = _with_packages(case, program, watched)
-        if better == program or not bench.watch(better, place).runs:
+        if better == program or not bench.can_run(better, place):
             better = _without_obstacle(program, watched)
         if better == program:
             break

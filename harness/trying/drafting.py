@@ -38,7 +38,9 @@ def symptom_of(target: Suspect, contrast: Contrast | None) -> SymptomKeys:
     did, proof = target.did, target.proof
     right = contrast.did if contrast and contrast.is_right else None
     keys: dict[str, object]
-    if proof and proof.warning:
+    if proof and proof.warning and proof.warning.where:
+        keys = {"output": steady_part(f"{proof.warning.name}: {proof.warning.message}")}
+    elif proof and proof.warning:
         keys = {"warns": proof.warning.name, "message": steady_part(proof.warning.message)}
     elif did.error:
         varies = did.error.name == "RecursionError" or did.raised_by == "check"
@@ -99,7 +101,7 @@ def _drafts(
 def confirmed_draft(
     case: Case, bench: Bench, program: Program, place: Place, target: Suspect, contrast: Contrast | None
 ) -> Draft | None:
-    """It must show its symptom in that place, and not where the whole program did something else."""
+    """The first draft that shows its symptom in that place, and not where the whole program did something else."""
     watched = bench.watch(program, place)
     runs = 1 if watched.steady(target.place) else 6
     for draft in _drafts(case, program, watched, target, contrast):

@@ -28,6 +28,8 @@ class Changed:
     changes: tuple[Change, ...]
     old: Did
     """What the first of those statements did on the reporter's side."""
+    is_shown: bool
+    """Whether some statement failed as the report shows."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from .completing import completed, has_proof
 from .drafting import described
 from .findings import Attempt, Confirmed, Finding, NotShown
 from .suspects import suspects_in
+from .turns import NeedsSetuptools
 from .weighing import Weighing
 
 
@@ -114,7 +115,7 @@ class Investigation:
     def _shown(self, program: Program, place: Place, of_failure: bool) -> Finding | None:
         if not has_proof(self._case, program, self._bench.watch(program, place), of_failure):
             return None
-        return Weighing(self._case, self._bench, program, place).with_evidence()
+        return Weighing(self._case, self._bench, program, place, next(iter(self._commits), None)).with_evidence()
 
     def _was_for_contrast(self, program: Program, start: Place, place: Place) -> bool:
         """Whether a failure that the reporter's release lacks is that of an older one which the report names too."""
@@ -149,7 +150,10 @@ class Investigation:
         return [current] if current and is_later else []
 
     def _without_evidence(self, start: Version) -> Finding | None:
-        for base, direction in (*((day, 1) for day in self._of_its_day(start)), (start, 1), (start, -1)):
+        """An earlier change is of interest only if the report names an earlier release, or tells no release at all."""
+        case, ways = self._case, [(base, 1) for base in (*self._of_its_day(start), start)]
+        looks_back = case.earlier_named(start) or not (case.said.named or case.parsed.report.day)
+        for base, direction in ways + [(start, -1)] * bool(looks_back):
             for program in (one for one in self._programs if self._bench.watch(one, base).runs):
                 if found := Weighing(self._case, self._bench, program, base).without_evidence(direction):
                     return found
@@ -188,6 +192,9 @@ class Investigation:
             return found
         if isinstance(start, Version) and not self._case.wishes.symptom and (found := self._without_evidence(start)):
             return found
+        for head in self._commits[:1]:
+            if found := Weighing(self._case, self._bench, self._programs[0], start, head).on_main():
+                return found
         self._decline_a_fragment(start)
         return None
 
@@ -200,6 +207,9 @@ class Investigation:
             raise Declined(str(lacks[0]))
         try:
             found = self._find(readings) or NotShown(())
+        except NeedsSetuptools:
+            wishes = replace(self._case.wishes, pins=(*self._case.wishes.pins, "setuptools"))
+            return Investigation(replace(self._case, wishes=wishes), self._bench, self._commits).conclude()
         except OutOfRuns:
             found = NotShown((), is_cut_short=True)
         if not isinstance(found, NotShown):

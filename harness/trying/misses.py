@@ -36,7 +36,9 @@ def _headline(case: Case, miss: NotShown) -> str:
         return f"No reading stood within {MOST_RUNS} runs, so nothing is claimed."
     if case.evidence.errors:
         return f"No run showed {one_line(case.evidence.errors[-1], 200)}, so nothing is claimed."
-    return "No run did what the report shows, and no release changes what its code does, so nothing is claimed."
+    return (
+        "No run did what the report shows, and no release was seen to change what its code does, so nothing is claimed."
+    )
 
 
 def _way_on(case: Case, miss: NotShown) -> tuple[str, str]:
@@ -50,6 +52,8 @@ def _way_on(case: Case, miss: NotShown) -> tuple[str, str]:
         return "a file that the code reads", "--file PATH"
     if miss.contradicted_by:
         return "what differs between the reporter's two machines", "--freeze FILE"
+    if did.error and did.raised_by == "check":
+        return "whether the script's own check is right; no release was seen to pass it", flag_for(did)
     if did.error and did.raised_by == "package":
         return f"whether the {did.error.name} inside the package is the bug; it may be", flag_for(did)
     if did.kind == "value" and not case.evidence.errors and did.text.strip() not in ("", "None"):
@@ -68,5 +72,5 @@ def in_words(case: Case, miss: NotShown) -> Iterator[str]:
     yield f"Next: repro try {shlex.quote(case.parsed.report.address)} {flags}"
     for first in miss.attempts[:1]:
         yield "For the reporter:"
-        yield f"  We could not reproduce this on Linux. With {first.where}, {_did(first)}."
+        yield f"  We ran this on Linux, and could not confirm it. With {first.where}, {_did(first)}."
         yield "  Could you post one script that shows it from a fresh start, its whole output, and your `pip freeze`?"

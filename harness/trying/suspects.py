@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..judge.printed import content_of
 from ..reading.evidence import Proof
-from ..reading.outcomes import Did
+from ..reading.outcomes import Did, steady
 from ..reading.steps import Step
 from .bench import Program, Watched
 from .case import Case
@@ -37,7 +37,8 @@ class Suspect:
         if not other or (other.is_broken and other.lines != did.lines):
             return "unknown"
         if proof and proof.warning:
-            has_it = any(one.name == proof.warning.name for one in other.warnings)
+            wanted = proof.warning.name, steady(proof.warning.message)
+            has_it = any((one.name, steady(one.message)) == wanted for one in other.warnings)
             return "same" if has_it else "unknown" if other.error else "changed"
         if proof and proof.lines:
             return "changed" if self.lost_lines(other) else "same"
@@ -47,7 +48,9 @@ class Suspect:
         return "same" if did.error and other.error and did.raised_by == other.raised_by != "package" else "changed"
 
     def is_restyled_in(self, other: Did) -> bool:
-        """Whether the other prints the same values, in another order or format."""
+        """Whether the other prints the same values in another order or format, or only rewords the warning."""
+        if self.proof and self.proof.warning:
+            return any(one.name == self.proof.warning.name for one in other.warnings)
         return self.did.kind == other.kind == "value" and content_of(self.did.text) == content_of(other.text)
 
 
@@ -65,5 +68,7 @@ def suspects_in(case: Case, program: Program, watched: Watched) -> Iterator[Susp
             continue
         # Prose often names a call without the arguments that it needs.
         is_slip = step.kind == "inline" and did.error and did.raised_by != "package"
-        if proof or not (did.is_broken or is_slip or case.evidence.is_expected(step, did)):
-            yield Suspect(place, step, did, proof, case.is_core(reading, place))
+        if proof or not (did.is_broken or is_slip):
+            # What is right already comes last, as a comment's code does.
+            is_core = case.is_core(reading, place) and bool(proof or not case.evidence.is_expected(step, did))
+            yield Suspect(place, step, did, proof, is_core)

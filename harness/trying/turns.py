@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from ..model.release import ReleaseMap
+from ..reading.needs import missing_modules
 from ..reading.outcomes import Did
 from ..search.bracket import Mark, bracket, next_place
 from .bench import Bench, Program
@@ -13,6 +14,10 @@ from .suspects import Suspect
 
 # A value that depends on the hash seed may be the same in two runs by chance.
 _RUNS_AT_A_TURN = 4
+
+
+class NeedsSetuptools(Exception):
+    """A release that hides a turn imports it without requiring it, as many did while every environment had it."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,10 @@ def find_turn(bench: Bench, program: Program, suspects: Sequence[Suspect], line:
     search.narrow(range(found.bad, found.good + 1), [found.good - 1])
     found = bracket(search.marks, 0, 1)
     assert found.good is not None
+    between = [place for place in range(found.bad, found.good) if search.marks[place] is Mark.UNKNOWN]
+    for run in (run for place in between for run in bench.watch(program, line[place]).runs):
+        if "pkg_resources" in missing_modules(run) and "setuptools" not in program.setting.pins:
+            raise NeedsSetuptools
     # What the report shows becomes a recipe, whose own runs confirm it.
     runs = 1 if all(one.is_failure for one in suspects) else _RUNS_AT_A_TURN
     old, new = (bench.watch(program, line[place], runs) for place in (found.bad, found.good))

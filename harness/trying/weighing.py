@@ -19,7 +19,8 @@ _NEAR = 2
 
 
 class Weighing:
-    def __init__(self, case: Case, bench: Bench, program: Program, place: Place) -> None:
+    def __init__(self, case: Case, bench: Bench, program: Program, place: Place, head: Place | None = None) -> None:
+        self._head = head if head != place else None
         self._case, self._bench, self._program, self._place = case, bench, program, place
         self._watched = bench.watch(program, place, 2)
         self._suspects = list(suspects_in(case, program, self._watched))
@@ -48,7 +49,7 @@ class Weighing:
         draft = confirmed_draft(self._case, self._bench, self._program, self._place, target, contrast)
         return Confirmed(draft, self._place, tuple(hints)) if draft else None
 
-    def _at(self, turn: Turn) -> Confirmed | Changed:
+    def _at(self, turn: Turn, may_confirm: bool = True) -> Confirmed | Changed:
         """A step is the bug if the report shows its outcome, or gives the other side's as the right one."""
 
         def merit(change: tuple[Suspect, Did]) -> tuple[bool, ...]:
@@ -60,12 +61,21 @@ class Weighing:
         target, other = turn.changed[0]
         contrast = Contrast(turn.first_other, other, self._is_right(target, other))
         is_shown = target.proof and not target.is_restyled_in(other)
-        is_bug = (is_shown or contrast.is_right) and not target.did.fails_on_purpose
+        is_bug = may_confirm and (is_shown or contrast.is_right) and not target.did.fails_on_purpose
         if is_bug and (found := self._confirmed(target, contrast, (turn.last_same, turn.first_other))):
             return found
-        return Changed(
-            described(self._case, self._shortest(turn)), tuple(changes_at(self._bench, self._program, turn)), target.did
-        )
+        draft, changes = described(self._case, self._shortest(turn)), changes_at(self._bench, self._program, turn)
+        return Changed(draft, tuple(changes), target.did, any(one.is_failure for one in self._suspects))
+
+    def on_main(self, suspects: Sequence[Suspect] = ()) -> Confirmed | None:
+        """Where no release differs, the head may do what the report expects."""
+        if not self._head:
+            return None
+        for one in suspects or self._suspects:
+            did = self._bench.watch(self._program, self._head).steady(one.place)
+            if did and one.compared_with(did) == "changed" and self._is_right(one, did):
+                return self._confirmed(one, Contrast(self._head, did, is_right=True))
+        return None
 
     def _shortest(self, turn: Turn) -> Program:
         """The shortest program whose last step does on both sides what the whole did."""
@@ -98,29 +108,51 @@ class Weighing:
         broken = [place for place in pasted if (did := self._watched.steady(place)) and did.is_broken]
         return not (unmatched or evidence.errors or any(self._case.is_core(self._program.reading, at) for at in broken))
 
+    def _of_failures(self, failures: Sequence[Suspect], contrasts: dict[int, Contrast]) -> Finding | None:
+        """Of several, the one that lasts longest. If only some ever go, the others may be there for contrast."""
+        last, lasting = None, list(failures)
+        while turn := self._turn(lasting, is_near=len(failures) == 1):
+            last, lasting = turn, [one for one in lasting if all(one is not gone for gone, _ in turn.changed)]
+        if last:
+            return self._at(last, may_confirm=not lasting)
+        later_values = [one for one in self._suspects if one.proof and one.is_core and one.place > failures[-1].place]
+        turn = None if contrasts else self._turn(later_values, is_near=True)
+        if turn and not all(one.is_restyled_in(did) for one, did in turn.changed):
+            return self._at(turn, may_confirm=False)
+        target = next((one for one in failures if one.place in contrasts), failures[0])
+        return self.on_main([target]) or self._confirmed(target, contrasts.get(target.place))
+
+    def _of_values(self, values: Sequence[Suspect], contrasts: dict[int, Contrast]) -> Finding | None:
+        """Right values are pasted beside the wrong one, so the one that some release changes is taken."""
+        if turn := self._turn(values):
+            return self._at(turn)
+        if found := self.on_main(values):
+            return found
+        for target in (one for one in values if one.place in contrasts):
+            return self._confirmed(target, contrasts[target.place])
+        others = [one for one in self._suspects if not one.proof and one.is_core]
+        if not self._all_results_match() or self._turn(others, is_near=True):
+            return None
+        earlier = self._turn(values, -1, is_near=True) if len(values) > 1 else None
+        return self._confirmed(earlier.changed[0][0] if earlier else values[-1], None)
+
     def with_evidence(self) -> Finding | None:
         """None if no step does what the report shows, or those that do may well be right."""
         failures = [one for one in self._suspects if one.is_failure]
         # The values in a comment are mostly from somebody's search for the cause.
-        values = [one for one in self._suspects if one.proof and one.is_core]
-        proven, contrasts = self._apart_from_good(failures or values)
+        proven, contrasts = self._apart_from_good(
+            failures or [one for one in self._suspects if one.proof and one.is_core]
+        )
         if not proven:
             return NotShown((), contradicted_by=self._case.said.good[0]) if failures else None
         proven = [one for one in proven if one.is_core] or proven
-        if turn := self._turn(proven, is_near=len(proven) == 1 and bool(failures)):
-            return self._at(turn)
-        if failures or contrasts:
-            target = next((one for one in proven if one.place in contrasts), proven[0])
-            return self._confirmed(target, contrasts.get(target.place))
-        others = [one for one in self._suspects if not one.proof and one.is_core]
-        if not self._all_results_match() or self._turn(others, is_near=True):
-            return None
-        earlier = self._turn(proven, -1, is_near=True) if len(proven) > 1 else None
-        return self._confirmed(earlier.changed[0][0] if earlier else proven[-1], None)
+        return self._of_failures(proven, contrasts) if failures else self._of_values(proven, contrasts)
 
     def without_evidence(self, direction: int) -> Confirmed | Changed | None:
         """Looking back, only as far as a release that the report names, or two minor releases."""
-        core = [one for one in self._suspects if one.is_core and not one.proof]
+        # Of a command's output, the lines that the report does not show may change too.
+        whole = [replace(one, proof=None) if one.proof and one.proof.lines else one for one in self._suspects]
+        core = [one for one in whole if one.is_core and not one.proof]
         others = [one for one in self._suspects if not one.is_core]
         turn = self._turn(core + others, direction, is_near=True)
         if turn and core and not any(one.is_core for one, _ in turn.changed):

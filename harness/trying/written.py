@@ -21,6 +21,7 @@ from ..text import count, one_line
 from .bench import Bench, OutOfRuns, Program
 from .case import Case
 from .findings import Confirmed
+from .turns import NeedsSetuptools
 from .weighing import Weighing
 
 _MOST_REQUESTS, _MOST_REPLY_TOKENS, _MOST_REPORT_CHARACTERS = 3, 1500, 12_000
@@ -33,7 +34,9 @@ Use only {subject} and the standard library, no network, no `raise`, and do not 
 Answer with one ```python block.
 """
 # With these, a script could tell releases apart, or fail, without showing the bug.
-_CHEATS = re.compile(r"(?i)version|metadata|pkg_resources|dist-info|__file__|__path__|getsource|\b(raise|exec|eval)\b")
+_CHEATS = re.compile(
+    r"(?i)(?<![a-z])version|metadata|pkg_resources|dist-info|__file__|__path__|getsource|\b(raise|exec|eval)\b"
+)
 
 
 class Chat:
@@ -105,7 +108,7 @@ def _objection(case: Case, reading: Reading) -> str | None:
 
 
 def _standing(case: Case, bench: Bench, program: Program) -> Iterator[Confirmed | str]:
-    """It fails inside a package as the report shows or, with no such evidence, by an `assert` that a release passes."""
+    """A probe stands if it fails as the report shows or, with no evidence, by an `assert` that a release passes."""
     start = next((one for one in case.starts if bench.watch(program, one).runs), case.starts[0])
     weighing, watched = Weighing(case, bench, program, start), bench.watch(program, start)
     failed = [(place, did) for dids in watched.dids[:1] for place, did in dids.items() if did.error]
@@ -141,6 +144,10 @@ def written_probe(case: Case, bench: Bench, chat: Chat, sources: Sources) -> Con
             messages += [{"role": "assistant", "content": reply}, {"role": "user", "content": f"{result} Try again."}]
     except SourceError as error:
         sources.progress.notice(f"The model could not be asked: {error}.")
+    except NeedsSetuptools:
+        sources.progress.notice(
+            "A release needs setuptools, and a model's probe gets no new package: add --pin setuptools."
+        )
     except OutOfRuns:
         sources.progress.notice("The model's probes have used the report's budget of runs.")
     used = f"{count(chat.requests - requests, 'request')} and {count(chat.tokens - tokens, 'token')}"

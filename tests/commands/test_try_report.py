@@ -88,6 +88,24 @@ def test_an_error_that_was_pasted_for_contrast_is_not_the_bug(lab):
     assert (record.cells, record.changed_in) == ((), "1.3")
 
 
+def test_an_issue_of_which_only_one_error_is_cured_is_not_called_fixed(lab):
+    lab.releases({"1.2": BAD + "other = work", "1.3": BAD + "other = int"})
+    record = tried(lab, REPORT.format("ValueError: the bug\n>>> widget.other()\nValueError: the bug")).record
+    assert (record.fixed_in, record.changed_in) == (None, "1.3")
+
+
+def test_a_warning_that_is_only_reworded_is_not_called_fixed(lab):
+    warns = "import warnings\ndef work(): warnings.warn({!r})"
+    lab.releases({"1.2": warns.format("too large"), "1.3": warns.format("far too great")})
+    record = tried(lab, REPORT.format("a.py:1: UserWarning: too large")).record
+    assert (record.fixed_in, record.changed_in) == (None, "1.3")
+
+
+def test_a_panic_is_an_error_like_any_other(lab):
+    lab.releases({"1.2": "class Panic(BaseException): pass\ndef work(): raise Panic('no')", "1.3": GOOD})
+    assert tried(lab, REPORT.format("Panic: no")).record.fixed_in == "1.3"
+
+
 def test_a_value_that_matches_beside_one_that_does_not_is_not_taken_for_the_bug(lab):
     lab.releases({"1.2": "def work(size=0): return size"})
     assert not tried(lab, REPORT.format("0\n>>> widget.work(5)\n4")).record.cells

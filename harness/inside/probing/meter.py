@@ -73,7 +73,7 @@ class Meter:
         self._send("measured", (self._seconds, self._growth))
 
     def leave_out_imports(self) -> None:
-        """Those that the script's own import statements cause. What a library imports late is part of its work."""
+        """Leave out the script's own import statements. What a library imports late is part of its work."""
         from opcode import opname
 
         bootstrap: Any = sys.modules["_frozen_importlib"]

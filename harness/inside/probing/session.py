@@ -64,7 +64,7 @@ def run_session(report: Report, path: str, names: dict[str, Any]) -> None:
         is_last, failure = statement is statements[-1], {}
         try:
             exec(compile(ast.Interactive([statement]), path, "single", flags, dont_inherit=True), names)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             explained = clues.explain([clues.without_our_frames(error)], [])
             failure = {"error": explained["exceptions"][0], "traceback": shorten(explained["traceback"], 4000)}
             if is_last:

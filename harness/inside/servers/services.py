@@ -76,7 +76,7 @@ class Services:
         self._services = [Service(launch, env) for launch in request["services"]]
         self._deadline = time.monotonic() + request["startup_timeout"]
         self.sessions: set[int] = set()
-        """Those of the processes that are not the probe's."""
+        """The sessions of the servers, whose processes are not the probe's."""
 
     def start(self) -> str | None:
         """In the recipe's order, since one may need another."""

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def _family(firsts: set[int]) -> set[int]:
-    """These processes, their descendants, and orphans that are still in their process groups."""
+    """The given processes, their descendants, and orphans that are still in their process groups."""
     relatives = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         relatives[int(pid)] = set(map(int, read(f"/proc/{pid}/stat").rpartition(")")[2].split()[1:3]))

@@ -1,4 +1,4 @@
-"""Own one run: read a request on stdin, start the launcher, keep the deadline, and write one envelope to stdout."""
+"""Read a request on stdin. For each run, start the launcher, keep the deadline, and write an envelope to stdout."""
 
 from __future__ import annotations
 

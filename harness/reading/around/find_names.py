@@ -48,7 +48,7 @@ def definitions(modules: dict[str, str], names: set[str]) -> dict[str, list[str]
 
 
 def public_homes(modules: Iterable[str]) -> list[str]:
-    """These modules and the packages above them, the shallowest first."""
+    """The given modules and the packages above them, the shallowest first."""
     parts = [module.split(".") for module in modules]
     homes = {".".join(part[:end]) for part in parts for end in range(1, len(part) + 1)}
     return sorted((home for home in homes if not HIDDEN.search(home)), key=lambda home: (home.count("."), home))

@@ -39,7 +39,9 @@ def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading
         else:
             options = [word for word in command.code.split() if word.startswith("--")]
             steps.append(Step(" ".join([subject, *options, *sources]), "shown", command.block, command.result))
-    steps = steps or [Step(" ".join([USUAL[subject], *sources]), "shown")]
+    for name in (name for name in files if name.endswith("pylintrc") and not re.search(r"(?m)^\[", files[name])):
+        files[name] = "[MASTER]\n" + files[name]
+    steps = list({step.code: step for step in steps}.values()) or [Step(" ".join([USUAL[subject], *sources]), "shown")]
     own = [Reading(tuple(steps), is_shell=True, files=files, tools=(subject,))] if any(files.values()) else []
     # Code that imports the tool uses it as a library.
     return [*(one for one in readings if not one.is_shell and subject in one.imports), *own]

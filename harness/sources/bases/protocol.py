@@ -8,7 +8,7 @@ from ...model.lock import Base
 
 class BaseSource(Protocol):
     def current(self, python: str, arch: str) -> Base:
-        """Its newest base for that Python. Raises SourceError if it does not answer."""
+        """The source's newest base for that Python. Raises SourceError if it does not answer."""
 
     def check(self, base: Base) -> None:
         """Raises SourceError unless it still has this base."""
