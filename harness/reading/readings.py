@@ -56,11 +56,13 @@ def _session(parsed: Parsed, posts: Sequence[Post]) -> Reading:
     """Files that other code imports stay files. Code from prose comes after the blocks of its post."""
     steps = [step for step in parsed.steps if step.block and step.block.post in posts]
     imports = "\n".join(step.code for step in steps if re.match("import |from ", step.code))
-    files = [
-        file
-        for file in parsed.files
-        if not file.name.endswith(".py") or re.search(rf"\b{re.escape(file.name[:-3].replace('/', '.'))}\b", imports)
-    ]
+
+    def is_imported(name: str) -> bool:
+        """Django's models are the session itself."""
+        module = re.escape(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
+        return bool(re.search(rf"(?m)^(from {module}\b|import (.*, )?{module}\b)", imports)) and "/models." not in name
+
+    files = [file for file in parsed.files if not file.name.endswith(".py") or is_imported(file.name)]
     in_files, kept = {id(file.block) for file in files}, list[Step]()
     for post in posts:
         own = [step for step in steps if step.block and step.block.post is post and id(step.block) not in in_files]

@@ -106,7 +106,8 @@ class _Scanner:
             end += 1
         code = _SHOWING.sub("", statements.dedented(self._lines[first:end]))
         is_newer = self._block.number and not statements.tree_of(code)
-        if (statements.is_code(code, needs_call=True) or is_newer) and self._add(code):
+        is_shown = bool(self._block.number and _SHOWING.match(line))
+        if (statements.is_code(code, needs_call=not is_shown) or is_newer) and self._add(code):
             # A line such as `Point(1, 2)` may as well be output.
             self.text += [(line, self._is_expected)] if end == first + 1 else []
             return end
@@ -121,7 +122,8 @@ class _Scanner:
             elif self._is_sentence(line.strip()):
                 said = calls_expected(line)
                 self._is_expected = self._section if said is None else said
-            if "`" in line or self._is_sentence(line):
+            # An indented line is mostly from a traceback.
+            if "`" in line or not line[:1].isspace():
                 self.inline += [Step(code, "inline", self._block) for code in statements.expressions_in(line)]
         self.text.append((line, self._is_expected))
 

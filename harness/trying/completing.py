@@ -32,7 +32,14 @@ def _lookup(case: Case, reading: Reading, missing: dict[str, set[str]]) -> Readi
 
 def _with_names(case: Case, bench: Bench, program: Program, place: Place) -> Program:
     reading = program.reading
-    if reading.is_shell or not (missing := undefined_names([step.code for step in reading.steps])):
+    missing = {} if reading.is_shell else undefined_names([step.code for step in reading.steps])
+    for module in (
+        one
+        for one in reading.imports
+        if Step(f"import {one}") in reading.steps and case.imports_subject(f"import {one}")
+    ):
+        missing |= {dotted: set() for dotted in re.findall(rf"\b{module}(?:\.\w+){{2,}}", reading.source)}
+    if not missing:
         return program
     lookup = Program(_lookup(case, reading, missing), replace(program.setting, launcher=(), timeout="90"))
     found: dict[str, str] = {}

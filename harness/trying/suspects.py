@@ -44,6 +44,9 @@ class Suspect:
             return "changed" if self.lost_lines(other) else "same"
         if other.lines == did.lines or (other.kind == did.kind == "hang"):
             return "same"
+        if self.step.kind == "shown" and not proof and self.is_restyled_in(other):
+            # The reporter never asked for this output, so only its values matter.
+            return "same"
         # Python words its own errors differently from release to release.
         return "same" if did.error and other.error and did.raised_by == other.raised_by != "package" else "changed"
 

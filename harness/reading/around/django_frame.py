@@ -67,11 +67,13 @@ def make_tables() -> None:
                 editor.create_model(model)
 
 
-def case() -> object:
+def case(given: object = None) -> object:
+    """A test with its client and its data."""
     from django.test import Client, TestCase
 
-    test = TestCase()
-    test.client = Client()
+    test = given or TestCase()
+    vars(test)["client"] = Client()
+    getattr(test, "setUpTestData", int)()
     return test
 
 

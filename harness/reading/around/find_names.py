@@ -82,6 +82,13 @@ def alias(name: str, attributes: list[str], homes: list[str]) -> str | None:
     return None
 
 
+def submodule(dotted: str, modules: dict[str, str]) -> str | None:
+    """For `package.part.name`, where importing the package does not import the part."""
+    parts = dotted.split(".")
+    inner = [name for name in (".".join(parts[:end]) for end in range(2, len(parts))) if name in modules]
+    return f"import {inner[-1]}" if inner and load(parts[0]) and inner[-1] not in sys.modules else None
+
+
 def imports_for(
     distribution: str, missing: dict[str, list[str]], preferred: list[str], defined: set[str]
 ) -> dict[str, str]:
@@ -89,7 +96,8 @@ def imports_for(
     warnings.simplefilter("ignore")
     modules = modules_of(distribution)
     tops = [home for home in public_homes(modules) if "." not in home]
-    missing = {name: attributes for name, attributes in missing.items() if name not in defined}
+    dotted = {name: submodule(name, modules) for name in missing if "." in name}
+    missing = {name: attributes for name, attributes in missing.items() if name not in (*defined, *dotted)}
     found = {name: member(name, missing[name], [*preferred, *tops], modules) for name in missing}
     rest = [name for name in missing if not found[name]]
     defining = definitions(modules, {*rest, *(one for name in rest for one in missing[name])}) if rest else {}
@@ -100,4 +108,4 @@ def imports_for(
         if not found[name] and missing[name] and (len(name) <= 4 or name in tops):
             holders = [module for attribute in missing[name] for module in defining[attribute]]
             found[name] = alias(name, missing[name], [*tops, *public_homes(holders)])
-    return {name: line for name, line in found.items() if line}
+    return {name: line for name, line in {**found, **dotted}.items() if line}

@@ -67,11 +67,12 @@ def _with_tables(steps: Sequence[Step]) -> Iterator[Step]:
             yield Step(_TABLES)
             is_due = False
         is_due = is_due or isinstance(node, ast.ClassDef)
-        yield (
-            replace(step, code=step.code.replace("unittest.TestCase()", "frame.case()"))
-            if step.kind == "shown"
-            else step
-        )
+        yield _as_djangos_test(step) if step.kind == "shown" else step
+
+
+def _as_djangos_test(call: Step) -> Step:
+    code = re.sub(r"^(.*)\.debug\(\)$", r"frame.case(\1).debug()", call.code)
+    return replace(call, code=code.replace("unittest.TestCase()", "frame.case()"))
 
 
 def _shown(parsed: Parsed, has_project: bool) -> Iterator[str]:
