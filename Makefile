@@ -9,7 +9,7 @@ COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-ver
 unexport PIP_CONSTRAINT
 export RECIPE
 
-.PHONY: matrix recheck bisect publish test test-quick test-engines test-torch lint benchmark lock setup
+.PHONY: matrix recheck bisect publish test test-quick test-engines test-pythons test-torch lint benchmark lock setup
 
 matrix bisect: setup
 	@$(BIN)/repro $@ "$${RECIPE:?name a recipe, as in: make $@ RECIPE=int64_mean}" $(ARGS)
@@ -24,11 +24,14 @@ test: .venv/dev
 	$(BIN)/pytest -n 4 $(ARGS)
 
 test-quick: .venv/dev
-	$(BIN)/pytest -n 2 -m "not engine" $(ARGS)
+	$(BIN)/pytest -n 2 -m "not engine and not torch" $(ARGS)
 
 test-engines: .venv/dev
 	.ci/with-engine containerd $(BIN)/pytest -n 4 -m docker $(ARGS)
 	.ci/with-engine podman $(BIN)/pytest -n 4 -m docker $(ARGS)
+
+test-pythons: .venv/dev
+	$(BIN)/pytest -n 2 -m pythons $(ARGS)
 
 test-torch: .venv/dev
 	$(BIN)/pytest -m torch $(ARGS)

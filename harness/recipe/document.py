@@ -1,6 +1,6 @@
 """Bytes to plain lists, mappings and strings, with the line of each. Scalars stay as they were typed."""
 
-import codecs
+import json
 import re
 from typing import Any
 
@@ -24,16 +24,8 @@ class Fault(Exception):
 
 def decode(data: bytes) -> str:
     """Text as editors and shells on any system save it."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
     try:
-        return data.decode(encoding)
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise Fault(line, "this line is not UTF-8 or UTF-16 text; save the file as UTF-8") from None

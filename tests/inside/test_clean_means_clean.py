@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness.model.python import USUAL, released
+
 BOOM = "def boom(*_): raise ValueError('boom')\n"
 STRAYS = {
     "thread": "import threading; threading.excepthook = print; threading.Thread(target=boom).start()",
@@ -25,6 +27,40 @@ def test_an_uncaught_error_anywhere_shows_the_symptom(lab):
     sources = {name: BOOM + code for name, code in STRAYS.items()}
     found = verdicts(lab, sources, symptom={"raises": "ValueError", "pattern": "bo+m"})
     assert {name: entry.verdict for name, entry in found.items()} == dict.fromkeys(STRAYS, "reproduced")
+
+
+@pytest.mark.parametrize(
+    "python", [pytest.param(one, marks=[pytest.mark.pythons] * (one != USUAL)) for one in released()]
+)
+def test_every_watcher_works_on_each_python_that_auto_can_pick(lab, in_channel, python):
+    in_channel(f"python={python}")
+    entry = lab.cell("print()", python=python, symptom=[{"raises": "KeyError"}, {"warns": "UserWarning"}])
+    assert entry.verdict == "not-reproduced", entry.detail
+
+
+def test_a_main_that_nothing_calls_is_not_clean(lab):
+    entry = lab.cell("import widget\nprint('starting')\ndef main():\n    widget.work()\n")
+    assert (entry.verdict, entry.reason) == ("other-failure", "exit")
+
+
+def test_a_linter_may_exit_1_and_a_crash_may_not(lab):
+    found = verdicts(lab, {"lint": "raise SystemExit(1)", "crash": "{}[0]"}, symptom={"output": "W2"}, exits=[0, 1])
+    assert (found["lint"].verdict, found["crash"].verdict) == ("not-reproduced", "other-failure")
+
+
+def test_colours_line_ends_and_the_kind_of_space_never_matter(lab):
+    text = "\x1b[31mbad\x1b[0m\u00a0value\r\nhere"
+    sources = {"output": f"print({text!r})", "warning": f"import warnings; warnings.warn({text!r})"}
+    symptoms = [{"output": "bad value here\n"}, {"warns": "UserWarning", "message": "bad value\nhere"}]
+    assert {entry.verdict for entry in verdicts(lab, sources, symptom=symptoms).values()} == {"reproduced"}
+
+
+@pytest.mark.parametrize("engine", ["bubblewrap"], indirect=True)
+def test_the_shells_limit_is_never_the_bug(lab, engine):
+    lab.cell("print()")
+    lab.recipe("open('big', 'wb').write(bytes(40 << 20))", symptom={"raises": "OSError"})
+    lab.repro("matrix", "bug", prefix=["bash", "-c", 'ulimit -f 20000; exec "$@"', "-"])
+    assert lab.verdicts() == {"1.0": "other-failure"}
 
 
 def test_another_uncaught_error_is_a_remark(lab):

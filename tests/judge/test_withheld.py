@@ -1,8 +1,10 @@
 import pytest
 from support.made_up import raised, returned, run
 
-from harness.judge.verdicts import judge_run, side_remarks
-from harness.model.observation import Rank, Seen, Want
+from harness.judge.verdicts import Allowed, judge_cell, judge_run, side_remarks
+from harness.judge.watchers import blind_watchers
+from harness.launchers import accelerate
+from harness.model.observation import NoGpu, Rank, Seen, Want
 from harness.recipe.symptom import Symptom
 
 ANY_ERROR = [Symptom(raises="OSError"), Symptom(exit=127)]
@@ -35,6 +37,27 @@ def test_a_lack_is_not_the_bug_unless_the_recipe_says_so(observed, without, advi
     assert judged.reason == "sandbox" and advice in judged.detail
     assert judge_run(observed, ANY_ERROR, [without]).result == "symptom"
     assert judge_run(observed, ANY_ERROR, ["something else"]).reason == "sandbox"
+
+
+def test_a_watcher_that_is_blind_keeps_a_run_from_being_clean():
+    assert "threads" in blind_watchers(run(returned()))
+    assert judge_run(run(returned()), ANY_ERROR, allowed=Allowed(blind=["threads"])).reason == "watcher"
+    assert judge_run(run(returned()), ANY_ERROR, allowed=Allowed(blind=["warnings"])).result == "clean"
+
+
+def test_a_run_that_sees_no_gpu_is_never_judged():
+    observed = run(raised("OSError"), no_gpu=NoGpu(framework="torch", said="the driver is too old"))
+    cell = judge_cell([judge_run(observed, ANY_ERROR)])
+    assert (cell.verdict, cell.reason) == ("untestable", "no-gpu")
+
+
+def test_a_run_without_its_fsdp_is_not_clean():
+    assert judge_run(run(returned(dropped_plugin="FSDP")), ANY_ERROR).reason == "launcher"
+
+
+@pytest.mark.parametrize("word", ["--use_fsdp", "--use-deepspeed", "--config_file=fsdp.yaml"])
+def test_accelerate_is_not_told_another_kind_of_run_than_the_recipes(word):
+    assert "--multi_gpu" not in accelerate.command(2, [word])
 
 
 def test_a_look_up_that_was_handled_is_not_to_blame():

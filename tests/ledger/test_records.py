@@ -58,7 +58,7 @@ def test_a_large_record_survives_a_crash_in_the_middle_of_a_write(ledger):
 def test_a_reformatted_record_opens_whole(ledger):
     ledger.add([entry(1, "B", versions={"widget": "1", "aardvark": "2"})])
     path = ledger.folder / "results.json"
-    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True, indent=4))
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True, indent=4), "utf-8-sig")
     assert Ledger(ledger.folder).record.cells[0].subject == "widget"
 
 

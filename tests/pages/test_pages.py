@@ -105,20 +105,19 @@ def test_the_note_has_its_parts_and_a_cause_only_from_the_author(lab):
     lab.cell(matrix={"widget": "1.0"})
     harness.publish()
     text = (lab.folder / "results/bug/evidence.md").read_text()
-    parts = [
-        "Still open",
-        "Evidence",
-        "Outcome",
-        "Status",
-        "Fixed in",
-        "Workaround",
-        "Checked",
-        "# Confirmed",
-        "# Not yet confirmed",
-    ]
-    places = [text.index(part) for part in [*parts, "# Next verification", "FROM ", "import widget", "docker run"]]
-    assert places == sorted(places) and "Cause" not in text
-    assert "`widget/__init__.py:2` in `work`: `raise ValueError('the bug')`" in text and "Not run: widget 0.5." in text
+    places = [text.index(part) for part in ("Still open", "| 1.0", "import widget", "--with widget==1.0 python bug.py")]
+    assert places == sorted(places)
+    assert "Cause" not in text
+    assert "widget/__init__.py:2   raise ValueError('the bug')" in text
+    assert "Not run: widget 0.5." in (lab.folder / "results/_site/bug/index.html").read_text()
+
+
+def test_a_note_claims_no_limit_that_was_not_enforced_and_quotes_the_whole_statement(lab):
+    lab.cell("import widget\nwidget.work(\n)\n")
+    harness.publish()
+    text = (lab.folder / "results/bug/evidence.md").read_text()
+    assert "GiB" not in text
+    assert "  widget.work(\n  )\n" in text
 
 
 def test_a_huge_record_still_fits_a_comment(lab):
@@ -126,7 +125,7 @@ def test_a_huge_record_still_fits_a_comment(lab):
     cells = [replace(real, versions={"widget": f"1.{minor}"}, detail=f"{minor} " * 150) for minor in range(3000)]
     record = replace(harness.read_record("bug"), cells=tuple(cells), about=About(files={"bug.py": "é" * 60_000}))
     text = note.note(record, LockFolder(lab.folder / "results/bug/locks"))
-    assert len(text.encode()) <= 65_536 and "docker run" in text and "1.2999" in text
+    assert len(text.encode()) <= 65_536 and "uv run" in text and "1.2999" in text
 
 
 def test_the_committed_results_are_what_publish_writes(tmp_path, program):

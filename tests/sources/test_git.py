@@ -43,13 +43,37 @@ def test_submodules_and_inner_links_are_followed_and_outer_links_are_not(tmp_pat
     assert checkout.from_folder(Sources(), repo.folder).keys() == expected
 
 
-def test_a_submodule_cannot_name_a_command(tmp_path):
-    repo = Checkout(tmp_path / "repo")
-    commit = repo.commit({".gitmodules": '[submodule "x"]\npath = x\nurl = ext::false\n'})
+def with_submodule(folder, settings):
+    repo = Checkout(folder / "repo")
+    commit = repo.commit({".gitmodules": f'[submodule "x"]\npath = x\n{settings}\n'})
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{commit},x")
     repo.git("commit", "-qm", "Add it")
+    return repo.folder
+
+
+def test_a_submodule_cannot_name_a_command(tmp_path):
     with pytest.raises(InputError, match="is not fetched"):
-        files_at_head(repo.folder)
+        files_at_head(with_submodule(tmp_path, "url = ext::false"))
+
+
+def test_a_submodules_server_is_called_only_with_consent(tmp_path, index):
+    with pytest.raises(InputError, match=r"add --fetch 127\.0\.0\.1"):
+        files_at_head(with_submodule(tmp_path, f"url = {index.url}/x.git"))
+    assert not index.requests
+
+
+def test_a_submodule_that_is_not_to_be_updated_is_skipped(tmp_path):
+    assert files_at_head(with_submodule(tmp_path, "url = ext::false\nupdate = none")).keys() == {".gitmodules"}
+
+
+def test_a_sha256_repository_is_read_where_bare_ones_must_be_named(tmp_path, monkeypatch):
+    for name, text in {"COUNT": "1", "KEY_0": "safe.bareRepository", "VALUE_0": "explicit"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", text)
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    repo = Checkout(tmp_path / "repo")
+    repo.commit({"a.py": "text"})
+    monkeypatch.delenv("GIT_DEFAULT_HASH")
+    assert files_at_head(repo.folder) == {"a.py": b"text"}
 
 
 def test_the_subjects_folder_is_found_among_several():

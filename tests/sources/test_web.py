@@ -1,0 +1,42 @@
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from harness.sources.wiring import Sources
+
+CONTENT = bytes(range(256)) * 1024
+
+
+class Dropping(BaseHTTPRequestHandler):
+    """Breaks off each answer after 100,000 bytes."""
+
+    def log_message(self, *words):
+        pass
+
+    def do_GET(self):
+        start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
+        self.server.tokens.append(self.headers.get("Authorization"))
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(CONTENT) - start))
+        self.end_headers()
+        self.wfile.write(CONTENT[start : start + 100_000])
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Dropping) as server:
+        server.tokens = []
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_download_survives_dropped_connections_and_keeps_its_token(server, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login somebody password other")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    url, sha256 = f"http://127.0.0.1:{server.server_port}/a", hashlib.sha256(CONTENT).hexdigest()
+    Sources().web.download(url, tmp_path / "a", sha256, {"Authorization": "Bearer mine"})
+    assert (tmp_path / "a").read_bytes() == CONTENT
+    assert set(server.tokens) == {"Bearer mine"}
