@@ -104,6 +104,7 @@ def tracker_page(tracker: Tracker, comments: Mapping[str, str], records: Collect
         states=issues.STATES,
         headline=issues.headline(tracker),
         axis=issues.release_axis(tracker),
+        choices=issues.choices(tracker),
         comments=comments,
         records=records,
     )

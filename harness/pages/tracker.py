@@ -67,6 +67,15 @@ def headline(tracker: Tracker) -> str:
     return f"Of {count(len(tracker.rows), 'open issue')} of {tracker.name}, {counts['fixed']} can be closed.{rest}"
 
 
+def choices(tracker: Tracker) -> dict[str, list[str]]:
+    """What the page can be filtered by."""
+    return {
+        "states": sorted({row.state for row in tracker.rows}),
+        "labels": sorted({label for row in tracker.rows for label in row.labels}),
+        "releases": sorted({row.fixed_in or row.changed_in or "" for row in tracker.rows}),
+    }
+
+
 def release_axis(tracker: Tracker) -> dict[str, float]:
     """Every release that some issue was run on, evenly spaced, in percent."""
     named = {one for row in tracker.rows for one in (*row.verdicts, row.changed_in) if one}

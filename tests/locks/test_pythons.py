@@ -27,17 +27,17 @@ def release(version, day, *tags):
     ("releases", "uninstallable", "expected"),
     [
         ([release("1", "2024-06-01"), release("2", "2025-12-01")], [], ["3.12", "3.12"]),
-        ([release("1", "2019-08-18"), release("2", "2025-12-01")], [], ["3.8", "3.8"]),
+        ([release("1", "2019-08-18"), release("2", "2025-12-01")], [], ["3.7", "3.7"]),
         ([release("1", "2012-01-01")], [], ["3.7"]),
         (
             [release("1", "2021-01-01", "cp38", "cp39"), release("2", "2025-12-01", "cp313", "cp314")],
             [],
-            ["3.9", "3.13"],
+            ["3.8", "3.13"],
         ),
-        ([release("1", "2022-06-01"), release("2", "2022-06-02")], [("1", "3.11")], ["3.10", "3.10"]),
+        ([release("1", "2022-06-01"), release("2", "2022-06-02")], [("1", "3.10")], ["3.9", "3.9"]),
     ],
 )
-def test_a_series_gets_one_python_if_one_suits_all(releases, uninstallable, expected):
+def test_a_series_keeps_to_a_python_of_its_oldest_releases_day(releases, uninstallable, expected):
     def lock(cell):
         if (cell.version, cell.python) in uninstallable:
             raise Untestable("conflict", "")
