@@ -17,6 +17,11 @@ _NAMED_IN_LEAD = re.compile(
 _NAMED_IN_COMMENT = re.compile(rf"# *(?:content of |file:? *)?{_FILE}:? *\n", re.I)
 
 
+_TYPED_FILE = re.compile(
+    r"\bcat +(?:> *([\w./-]+)[^\n]{0,20}|<<\S{1,20} +> *([\w./-]+))\n((?:.*\n){1,200}?)\W{0,2}(?:EOF|\^D)\b"
+)
+
+
 @dataclass(frozen=True)
 class File:
     name: str
@@ -71,7 +76,9 @@ def parse(report: Report) -> Parsed:
         steps += own_steps
         pasted += own_pasted
         named = [file] if (file := _file_of(block)) else []
-        for command in commands_in(block) if not named else ():
+        commands_of = commands_in(block) if not named else ()
+        named += [File(found[1] or found[2], found[3], block) for found in _TYPED_FILE.finditer(block.text[:20_000])]
+        for command in commands_of:
             shown = re.fullmatch(r"cat +([\w./-]+)", command.code)
             if shown and not any(shown[1] in earlier.code for earlier in commands[-20:]):
                 named.append(File(shown[1].removeprefix("./"), command.result + "\n", block))

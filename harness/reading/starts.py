@@ -52,7 +52,7 @@ def starts(known: ReleaseMap, wanted: str, said: Mentions, day: datetime | None 
     allowed = sorted(SpecifierSet("" if wanted in ("*", "latest") else wanted).filter(known))
     named = [one for one in said.named if wanted == "*" or one in allowed]
     current = release_of(day, {one: known[one] for one in allowed})
-    theirs = [one for one in named if not current or one <= current][:1]
+    theirs = [one for one in named if not day or (known[one].published or day) <= day][:1]
     if not theirs and not current:
         return list(dict.fromkeys(_sample(known, allowed, said)))
     first = theirs[0] if theirs else current

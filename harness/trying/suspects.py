@@ -12,7 +12,9 @@ from ..reading.steps import Step
 from .bench import Program, Watched
 from .case import Case
 
-ASKS_FOR_VERSION = re.compile(r"__version__|show_versions|version_info|get_version|\.VERSION\b|\bversion\(|\.version\b")
+ASKS_FOR_SETTING = re.compile(
+    r"__version__|show_versions|version_info|get_version|\.VERSION\b|\bversion\(|\.version\b|get_backend|\bplatform\."
+)
 Likeness = Literal["same", "changed", "unknown"]
 
 
@@ -61,13 +63,13 @@ def suspects_in(case: Case, program: Program, watched: Watched) -> Iterator[Susp
     """Left out: what only prepares, asks for a version, lacks a name, or differs between two runs of one release."""
     reading = program.reading
     for place, step in enumerate(reading.steps):
-        if step.kind == "added" or (ASKS_FOR_VERSION.search(step.code) and "\n" not in step.code):
+        if step.kind == "added" or (ASKS_FOR_SETTING.search(step.code) and "\n" not in step.code):
             continue
         dids = [dids[place] for dids in watched.dids if place in dids]
         proofs = [(did, case.evidence.proof(step, did, reading.is_shell)) for did in dids]
         failures = [(did, proof) for did, proof in proofs if proof and proof.kind != "value"]
         did, proof = failures[0] if failures else proofs[0] if watched.steady(place) else (None, None)
-        if not did or (did.raised_by == "check" and ASKS_FOR_VERSION.search(step.code)):
+        if not did or (did.raised_by == "check" and ASKS_FOR_SETTING.search(step.code)):
             continue
         # Prose often names a call without the arguments that it needs.
         is_slip = step.kind == "inline" and did.error and did.raised_by != "package"

@@ -124,8 +124,12 @@ class Weighing:
 
     def _of_values(self, values: Sequence[Suspect], contrasts: dict[int, Contrast]) -> Finding | None:
         """Right values are pasted beside the wrong one, so the one that some release changes is taken."""
+        # A report that also names a later release may have pasted this one's values to show what was right.
+        is_outdated = isinstance(self._place, Version) and any(one > self._place for one in self._case.said.named)
         if turn := self._turn(values):
-            return self._at(turn)
+            return self._at(turn, may_confirm=not is_outdated)
+        if is_outdated:
+            return None
         if found := self.on_main(values):
             return found
         for target in (one for one in values if one.place in contrasts):

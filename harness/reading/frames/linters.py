@@ -6,7 +6,7 @@ from ..parsed import Parsed
 from ..reading import Reading
 from ..shell import words_of
 from ..steps import Step
-from .files import commands_for, first_name, given_files, python_texts
+from .files import commands_for, first_name, given_files, python_texts, unnamed_blocks
 
 # Each tool, and how it is run where the report does not say.
 USUAL = {
@@ -23,11 +23,21 @@ USUAL = {
 }
 
 
+_ANY_INPUT = "import os\nvalue=unknown\n"
+
+
 def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading]:
     if subject not in USUAL:
         return readings
     files, texts = given_files(parsed), list(python_texts(parsed))
     inputs = [text for text in texts if not re.search(rf"(?m)^(import|from) {subject}\b", text)]
+    # A linter also reads what holds no statement, such as comments. An option needs only something to complain of.
+    inputs += [
+        block.text
+        for block in unnamed_blocks(parsed)
+        if block.language in ("py", "python") and "Traceback" not in block.text
+    ]
+    inputs += [_ANY_INPUT] * bool(commands_for(parsed, subject))
     if not any(name.endswith(".py") for name in files):
         files[first_name(parsed, r"\w+\.py", "example.py")] = next(iter(inputs), "")
     sources = [name for name in files if name.endswith(".py")]

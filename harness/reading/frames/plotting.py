@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from ..modules import undefined_names
 from ..parsed import Parsed
 from ..reading import Reading
 from ..steps import Step
@@ -11,8 +12,8 @@ _DRAW = "for number in plt.get_fignums():\n    plt.figure(number).canvas.draw()"
 
 
 def _without_a_screen(reading: Reading) -> Reading:
-    if not re.search(r"\b(matplotlib|seaborn|plt\.|sns\.)", reading.source):
-        return reading
+    if not reading.is_shell and {"ax", "fig"} & undefined_names([step.code for step in reading.steps]).keys():
+        reading = reading.adding(["fig, ax = plt.subplots()"])
     steps = []
     for step, following in zip(reading.steps, [*reading.steps[1:], None], strict=True):
         steps.append(step)
@@ -27,4 +28,9 @@ def _without_a_screen(reading: Reading) -> Reading:
 
 
 def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading]:
-    return list(map(_without_a_screen, readings))
+    def plots(reading: Reading) -> bool:
+        return subject in ("matplotlib", "seaborn") or bool(
+            re.search(r"\b(matplotlib|seaborn|plt\.|sns\.)", reading.source)
+        )
+
+    return [_without_a_screen(one) if plots(one) and one.steps else one for one in readings]
