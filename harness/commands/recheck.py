@@ -97,7 +97,8 @@ def _is_current(ledger: Ledger, cell: Cell) -> bool:
 def _has_recipe(folder: Path) -> bool:
     """The record of a report without evidence has none. One that cannot be read fails when its turn comes."""
     with suppress(HarnessError):
-        return not Ledger(folder).record.changes
+        record = Ledger(folder).record
+        return bool(record.cells) or not record.changes
     return True
 
 

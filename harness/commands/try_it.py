@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from ..errors import HarnessError, InputError, RecipeError, Stopped
+from ..judge.claims import claims
 from ..ledger.records import Ledger
 from ..model.record import Record
 from ..model.report import Report
@@ -104,6 +105,8 @@ def _search(runner: Runner, found: Confirmed) -> None:
             since = min(_SEARCH_SINCE, str(int(runner.record.published.get(start.version, "9999")[:4]) - 2))
             find_range(runner, start, [runner.plan.releases[one].version for one in found.hints], since)
         explain_boundaries(runner)
+    if found.changes and claims(runner.record).state == "affected":
+        runner.ledger.revise(changes=found.changes)
     runner.saw(runner.plan.final_releases)
 
 

@@ -236,7 +236,7 @@ class Record:
     fixed_by: str | None = None
     written_by: str | None = None
     changes: tuple[Change, ...] = ()
-    """Set for a report that has no evidence, and so no recipe and no cells."""
+    """What `try` saw change where no cell can say so: without evidence, or only in order or format."""
     main: Head | None = None
     reported_commit: Head | None = None
     """An older commit that shows the bug of a report against a development version."""

@@ -68,12 +68,12 @@ class Did:
         """Whether it failed for want of a name, a program or an option, and so never got to try anything."""
         if self.status:
             return bool(_NEVER_BEGAN.search(self.text))
-        wants_name = bool(self.error and self.error.name in ("NameError", "ImportError", "ModuleNotFoundError"))
-        return wants_name and self.raised_by != "package"
+        name = self.error.name if self.error else ""
+        return name in ("ImportError", "ModuleNotFoundError") or (name == "NameError" and self.raised_by != "package")
 
     def in_words(self) -> str:
         words = {"hang": "does not end", "signal": f"dies of {self.text}"}
-        said = "\n".join([self.text.strip(), *(f"{one.name}: {one.message}" for one in self.warnings[:2])]).strip()
+        said = "\n".join([self.text.rstrip(), *(f"{one.name}: {one.message}" for one in self.warnings[:2])]).strip("\n")
         return words.get(self.kind) or said or "no output and no error"
 
 

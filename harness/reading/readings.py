@@ -63,7 +63,7 @@ def _session(parsed: Parsed, posts: Sequence[Post]) -> Reading:
         return bool(re.search(rf"(?m)^(from {module}\b|import (.*, )?{module}\b)", imports)) and "/models." not in name
 
     files = [file for file in parsed.files if not file.name.endswith(".py") or is_imported(file.name)]
-    in_files, kept = {id(file.block) for file in files}, list[Step]()
+    in_files, kept = {id(file.block) for file in files if file.text is file.block.text}, list[Step]()
     for post in posts:
         own = [step for step in steps if step.block and step.block.post is post and id(step.block) not in in_files]
         own = [step for step in own[:MOST_STEPS] if not {"self", "cls"}.intersection(reads(step.code))]

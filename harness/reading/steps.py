@@ -12,6 +12,8 @@ from .labels import calls_expected
 PYTHON = ("", "python", "python3", "py", "py3", "pycon", "ipython", "ipython3", "python-repl", "text", "txt")
 _PROMPT = re.compile(r"\s*(>>>|In ?\[ ?\d*\]:)(?: (.*))?")
 _CONTINUATION = re.compile(r"\s*(?:\.\.\.+:?|\u2026)(?: (.*))?")
+# Begins a remark after what was typed.
+_ARROW = re.compile(r""" (?:<-{1,9}|<={2,9}|\u2190)(?= [^'"]{0,200}$)""")
 _RESULT = re.compile(r"^\s*Out ?\[\d+\]: ?")
 _FRAME = re.compile(r"""\s*File ["'].*, line \d+.*""")
 # These prefixes only show or time what follows them.
@@ -66,7 +68,7 @@ class _Scanner:
 
     def _prompted(self, first: int, typed: str) -> int:
         """Read what was typed at a prompt, and what came back. Returns the next line to read."""
-        lines, end = [_SHOWING.sub("", typed)], first + 1
+        lines, end = [_ARROW.sub("  #", _SHOWING.sub("", typed))], first + 1
         while end < len(self._lines) and (more := _CONTINUATION.fullmatch(self._lines[end])):
             lines.append(more[1] or "")
             end += 1
@@ -83,8 +85,12 @@ class _Scanner:
                 break
             stop += 1
         shown = [_RESULT.sub("", line) for line in self._lines[end:stop]]
-        if self._add(statements.dedented(lines)):
-            result = "\n".join(line for line in shown if not line.startswith("# ")).strip("\n")
+        code, result = (
+            statements.dedented(lines),
+            "\n".join(line for line in shown if not line.startswith("# ")).strip("\n"),
+        )
+        # A line that cannot be read stays as a comment, so that its result counts as one that no run matched.
+        if self._add(code) or (result and self._add(f"pass  # {lines[0]}")):
             self.steps[-1] = replace(self.steps[-1], result=result)
         self.text += [(line, self._is_expected) for line in shown]
         return stop

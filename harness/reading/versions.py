@@ -10,7 +10,7 @@ from packaging.version import InvalidVersion, Version
 
 from ..model.python import released
 
-_VERSION = r"(?<![\w.])v?(\d{1,4}(?:\.\d{1,4}){1,3})((?:\.?(?:a|b|rc|dev|post)\d*)*)(?!\.?\d)"
+_VERSION = r"(?<![\w.])(?:v\.?)?(\d{1,4}(?:\.\d{1,4}){1,3})((?:\.?(?:a|b|rc|dev|post)\d*)*)(?!\.?\d)"
 _LISTED = re.compile(
     rf"(?m)^[-*|` \t]{{0,12}}([A-Za-z][\w.-]{{0,60}}?)(?:\.__version__|[ _][Vv]ersion)?[`*'\" \t|=:,]{{1,40}}{_VERSION}"
 )

@@ -56,7 +56,11 @@ def _with_packages(case: Case, program: Program, watched: Watched) -> Program:
     """Only what the report's own code asks for is installed, and not what a comment's does."""
     reading, setting, run = program.reading, program.setting, watched.runs[0]
     core = [did.error for place, did in watched.dids[0].items() if case.is_core(reading, place) and did.error]
-    wanted = [module for module in missing_modules(run) if any(module in seen.message for seen in core)]
+    wanted = [
+        module
+        for module in missing_modules(run)
+        if any(module == seen.missing_module or module in seen.message for seen in core)
+    ]
     names = [*advised_packages(run), *(case.packages.of_module(module) for module in wanted if "." not in module)]
     taken = set(map(bare, (*setting.matrix, *setting.pins)))
     pins = {name: "*" for name in names if name and bare(name) not in taken}

@@ -18,6 +18,8 @@ class Confirmed:
     place: Place
     hints: tuple[Version, ...] = ()
     """Releases at which the symptom was seen to come or go."""
+    changes: tuple[Change, ...] = ()
+    """Where a value only changes its order or format, which bounds no span."""
 
 
 @dataclass(frozen=True)

@@ -172,7 +172,8 @@ class Investigation:
         """Raises Declined if none of the report's own statements got as far as doing anything."""
         for program in self._programs:
             found = suspects_in(self._case, program, self._bench.watch(program, start))
-            if any(one.did.text not in ("", "None") and one.step.kind != "inline" for one in found):
+            has_result = any(one.did.text not in ("", "None") and one.step.kind != "inline" for one in found)
+            if has_result or program.reading.is_shell:
                 return
         reading = self._programs[0].reading
         typed = [step for step in reading.steps if step.kind == "typed"]

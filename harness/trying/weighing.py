@@ -11,7 +11,7 @@ from .case import Case
 from .changes import changes_at, follows_dependencies
 from .drafting import Contrast, confirmed_draft, described, shortened
 from .findings import Changed, Confirmed, Finding, NotShown
-from .suspects import Suspect, suspects_in
+from .suspects import ASKS_FOR_SETTING, Suspect, suspects_in
 from .turns import Turn, find_turn, line_from, milestones
 
 # How many minor releases a search goes on where it is only a second opinion.
@@ -60,12 +60,18 @@ class Weighing:
         turn = replace(turn, changed=tuple(sorted(turn.changed, key=merit, reverse=True)))
         target, other = turn.changed[0]
         contrast = Contrast(turn.first_other, other, self._is_right(target, other))
-        is_shown = target.proof and not target.is_restyled_in(other)
+        is_restyled, changes = target.is_restyled_in(other), tuple(changes_at(self._bench, self._program, turn))
+        # A recipe would call a release clean that only rewords its warning.
+        is_shown = target.proof and not (is_restyled and target.proof.warning)
         is_bug = may_confirm and (is_shown or contrast.is_right) and not target.did.fails_on_purpose
         if is_bug and (found := self._confirmed(target, contrast, (turn.last_same, turn.first_other))):
-            return found
-        draft, changes = described(self._case, self._shortest(turn)), changes_at(self._bench, self._program, turn)
-        return Changed(draft, tuple(changes), target.did, any(one.is_failure for one in self._suspects))
+            return replace(found, changes=changes if is_restyled else ())
+        return Changed(
+            described(self._case, self._shortest(turn)),
+            changes,
+            target.did,
+            any(one.is_failure for one in self._suspects),
+        )
 
     def on_main(self, suspects: Sequence[Suspect] = ()) -> Confirmed | None:
         """Where no release differs, the head may do what the report expects."""
@@ -98,15 +104,19 @@ class Weighing:
             return kept, {one.place: Contrast(good, did, self._is_right(one, did)) for one, did in pairs}
         return list(proven), {}
 
+    def _unmatched(self, after: int = -1) -> bool:
+        """Whether a step of the report's own has a pasted result, and steadily did something else."""
+        reading, proven = self._program.reading, {one.place for one in self._suspects if one.proof}
+        pasted = (place for place, step in enumerate(reading.steps) if self._case.evidence.has_result(step))
+        own = (place for place in pasted if place > after and self._case.is_core(reading, place))
+        watched = (place for place in own if not ASKS_FOR_SETTING.search(reading.steps[place].code))
+        return any(place not in proven and self._watched.steady(place) for place in watched)
+
     def _all_results_match(self) -> bool:
         """Whether the run did all that the report shows. Otherwise what matches may be just what works."""
-        evidence, steps = self._case.evidence, self._program.reading.steps
         if self._program.reading.is_shell:
-            return any(evidence.is_all_shown(one.did) for one in self._suspects)
-        pasted = [place for place, step in enumerate(steps) if evidence.has_result(step) and step.kind == "typed"]
-        unmatched = [one for one in self._suspects if one.place in pasted and one.is_core and not one.proof]
-        broken = [place for place in pasted if (did := self._watched.steady(place)) and did.is_broken]
-        return not (unmatched or evidence.errors or any(self._case.is_core(self._program.reading, at) for at in broken))
+            return any(self._case.evidence.is_all_shown(one.did) for one in self._suspects)
+        return not (self._unmatched() or self._case.evidence.errors)
 
     def _of_failures(self, failures: Sequence[Suspect], contrasts: dict[int, Contrast]) -> Finding | None:
         """Of several, the one that lasts longest. If only some ever go, the others may be there for contrast."""
@@ -119,6 +129,9 @@ class Weighing:
         turn = None if contrasts else self._turn(later_values, is_near=True)
         if turn and not all(one.is_restyled_in(did) for one, did in turn.changed):
             return self._at(turn, may_confirm=False)
+        if not contrasts and self._unmatched(after=failures[-1].place):
+            # The report goes on to something that no run did, and that may be its point.
+            return None
         target = next((one for one in failures if one.place in contrasts), failures[0])
         return self.on_main([target]) or self._confirmed(target, contrasts.get(target.place))
 
@@ -142,8 +155,13 @@ class Weighing:
 
     def with_evidence(self) -> Finding | None:
         """None if no step does what the report shows, or those that do may well be right."""
-        failures = [one for one in self._suspects if one.is_failure]
-        # The values in a comment are mostly from somebody's search for the cause.
+        # What a comment pastes is mostly from somebody's search for the cause, unless the report has that error too.
+        reported = {error.partition(":")[0] for error in self._case.evidence.errors}
+        failures = [
+            one
+            for one in self._suspects
+            if one.is_failure and (one.is_core or one.did.text.partition(":")[0] in reported)
+        ]
         proven, contrasts = self._apart_from_good(
             failures or [one for one in self._suspects if one.proof and one.is_core]
         )

@@ -101,6 +101,18 @@ def test_a_warning_that_is_only_reworded_is_not_called_fixed(lab):
     assert (record.fixed_in, record.changed_in) == (None, "1.3")
 
 
+def test_an_error_is_not_the_bug_where_the_report_goes_on_to_what_no_run_did(lab):
+    lab.releases({"1.2": BAD})
+    assert not tried(lab, REPORT.format("ValueError: the bug\n>>> widget.work(<the other>)\n5")).record.cells
+
+
+def test_a_comments_own_error_is_not_the_issues_bug(lab, github):
+    lab.releases({"1.2": BAD + "def size(): return 1"})
+    address = github.open("In widget 1.2:\n```\n>>> widget.size()\n2\n```\n")
+    github.add_comment(1, "I also tried:\n```\n>>> widget.work()\nValueError: the bug\n```\n")
+    assert not try_it(address, Wishes(), lab.options(runs=1)).record.cells
+
+
 def test_a_panic_is_an_error_like_any_other(lab):
     lab.releases({"1.2": "class Panic(BaseException): pass\ndef work(): raise Panic('no')", "1.3": GOOD})
     assert tried(lab, REPORT.format("Panic: no")).record.fixed_in == "1.3"

@@ -66,7 +66,13 @@ def run_session(report: Report, path: str, names: dict[str, Any]) -> None:
             exec(compile(ast.Interactive([statement]), path, "single", flags, dont_inherit=True), names)
         except BaseException as error:
             explained = clues.explain([clues.without_our_frames(error)], [])
-            failure = {"error": explained["exceptions"][0], "traceback": shorten(explained["traceback"], 4000)}
+            # A library that lacks an optional module often raises an error of its own.
+            causes = (*explained["exceptions"], *explained["hidden_causes"])
+            lacking = next(filter(None, (cause["missing_module"] for cause in causes)), None)
+            failure = {
+                "error": {**causes[0], "missing_module": lacking},
+                "traceback": shorten(explained["traceback"], 4000),
+            }
             if is_last:
                 raise
             stderr.write_unseen(explained["traceback"])

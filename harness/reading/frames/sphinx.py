@@ -12,6 +12,7 @@ from .files import given_files, python_texts, unnamed_blocks
 _EXTENSIONS = ("autodoc", "autosummary", "napoleon", "viewcode", "doctest", "todo", "mathjax")
 _SETTING = re.compile(r"extensions|(autodoc|autosummary|napoleon|rst|html|latex|nitpick|numfig|default|add)\w*")
 _MARKUP = re.compile(r"(?m)^\s*\.\. [\w:-]+::|:[\w:]+:`")
+_EVERYTHING = (":members:", ":undoc-members:", ":private-members:", ":special-members: __init__")
 _BUILD = "sphinx-build -q -b text . _build && find _build -name '*.txt' | sort | xargs cat"
 
 
@@ -41,11 +42,15 @@ def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading
         if index and not documented:
             index = f".. currentmodule:: {modules[0]}\n\n{index}" if ".. auto" in index else ""
     if modules and not index:
-        index = f".. automodule:: {modules[0]}\n   :members:\n   :undoc-members:\n"
+        index = f".. automodule:: {modules[0]}\n" + "".join(f"   {option}\n" for option in _EVERYTHING)
+    for package, module in re.findall(r"automodule:: (\w+)\.(\w+)\s", index + "\n")[:1]:
+        if modules:
+            files |= {f"{package}/{module}.py": files.pop(f"{modules[0]}.py"), f"{package}/__init__.py": ""}
     if not index and not any(name.endswith(".rst") for name in files):
         return readings
     extensions = [f"sphinx.ext.{name}" for name in _EXTENSIONS if name in parsed.own_text.lower() or name == "autodoc"]
     usual = ["import sys", "sys.path.insert(0, '.')", "master_doc = 'index'", f"extensions = {extensions}"]
+    usual += ["nitpicky = True"] * ("reference target not found" in parsed.own_text)
     files |= {"conf.py": "\n".join([*usual, files.get("conf.py") or "\n".join(_settings(parsed))]).rstrip() + "\n"}
     own = Reading((Step(_BUILD, "shown"),), is_shell=True, files=files | {"index.rst": index + "\n"}, tools=(subject,))
     return [own, *(one for one in readings if one.is_shell or subject in one.imports or "sphinx." in one.source)]
