@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,13 +13,14 @@ from ..errors import InputError, SourceError
 from ..host.disk import write_atomically
 from ..model.inputs import InputFile
 from ..model.values import from_json, to_json
+from ..sources.web import Opener
 from ..sources.wiring import Sources
 from ..text import size
 
 
 class Blobs:
     def __init__(self, sources: Sources) -> None:
-        self._cache, self._stop, self._progress = sources.cache, sources.stop, sources.progress
+        self._cache, self._web, self._progress = sources.cache, sources.web, sources.progress
 
     def has(self, sha256: str) -> bool:
         return self._cache.is_sound("inputs", sha256)
@@ -34,23 +36,25 @@ class Blobs:
             return file if wanted.sha256 in (None, file.sha256) and self.has(str(file.sha256)) else None
         return None
 
-    def save(self, label: str, response: requests.Response, expected: InputFile, room: int) -> InputFile:
-        """Store the body if it is what was expected, and return the file with its size and hash."""
-        length = response.headers.get("Content-Length", "")
-        stated = expected.size or (int(length) if length.isdecimal() else None)
+    def save(self, label: str, opened: Opener, expected: InputFile, room: int) -> tuple[InputFile, str]:
+        """Store the body if it is what was expected. Returns the file with its size and hash, and its content type."""
+        kind, stated = "application/octet-stream", expected.size
         _check_room(label, stated or 0, room)
         self._progress.notice(f"Downloading {label}" + (f" ({size(stated)})." if stated else "."))
-        with self._cache.scratch() as scratch, self._progress.transfer(label, stated) as advance:
-            path = scratch / "content"
-            with path.open("wb") as file:
-                for piece in response.iter_content(1 << 20):
-                    self._stop.check()
-                    file.write(piece)
-                    advance(len(piece))
-                    _check_room(label, file.tell(), room)
+
+        def watch(response: requests.Response, done: int) -> None:
+            nonlocal kind, stated
+            length = response.headers.get("Content-Length", "")
+            stated = stated or (int(length) if length.isdecimal() else None)
+            kind = response.headers.get("Content-Type", kind)
+            _check_room(label, max(done, stated or 0), room)
+            show(done, stated)
+
+        with self._cache.scratch() as scratch, self._progress.transfer(label) as show:
+            self._web.save(opened, path := scratch / "content", watch)
             found = _checked(label, path, expected)
             self._cache.tree("inputs", str(found.sha256), lambda root: os.rename(path, root / "content"))
-        return found
+        return found, re.sub(r"[^ -~]", "", kind)
 
 
 def _check_room(label: str, needed: int, room: int) -> None:

@@ -1,8 +1,8 @@
 """The Hugging Face Hub, at the address and with the token that its own library has."""
 
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -13,7 +13,7 @@ from ..errors import InputError, SourceError
 from ..model.inputs import InputFile, Pin
 from ..model.values import from_json, to_json
 from ..sources.consent import Consent, fetching
-from ..sources.web import Web, host
+from ..sources.web import Opener, Web, host
 
 # Where the public Hub keeps its large files.
 _OWN_DOMAINS = (".hf.co", ".huggingface.co")
@@ -45,8 +45,8 @@ class HubClient:
         return {}
 
     @contextmanager
-    def _get(self, name: str, url: str) -> Iterator[requests.Response]:
-        with fetching(self._web, url, partial(self._permit, name)) as response:
+    def _get(self, name: str, url: str, headers: Mapping[str, str]) -> Iterator[requests.Response]:
+        with fetching(self._web, url, partial(self._permit, name), headers) as response:
             status, code = response.status_code, response.headers.get("X-Error-Code")
             if status in (401, 403):
                 what = "is gated" if code == "GatedRepo" else "is gated, is private or does not exist"
@@ -54,14 +54,14 @@ class HubClient:
                 raise InputError(f"on the Hub, the input {name} {what}. {advice}")
             if status == 404:
                 raise InputError(f"the Hub does not have the input {name}, or no longer; check its name and revision")
-            if status != 200:
+            if status not in (200, 206):
                 raise SourceError(f"the Hub answered {status} for the input {name}; try again later")
             yield response
 
     def pin(self, key: str, name: str, revision: str | None) -> Pin:
         api = f"{self._endpoint}/api/{name if name.startswith('datasets/') else 'models/' + name}"
         try:
-            with self._get(name, f"{api}/revision/{quote(revision or 'main', safe='')}?blobs=true") as response:
+            with self._get(name, f"{api}/revision/{quote(revision or 'main', safe='')}?blobs=true", {}) as response:
                 info = response.json()
             files = [
                 InputFile(
@@ -81,15 +81,14 @@ class HubClient:
             raise InputError(f"the input {name} has {len(files)} files, and the limit is {_MOST_FILES}")
         return pin
 
-    def file(self, name: str, commit: str, path: str) -> AbstractContextManager[requests.Response]:
+    def file(self, name: str, commit: str, path: str) -> Opener:
         from huggingface_hub import hf_hub_url
 
         kind, repo = ("dataset", name.removeprefix("datasets/")) if name.startswith("datasets/") else (None, name)
         if ".." in path.split("/"):
             raise InputError(f"the input {name} lists a file outside itself")
-        return self._get(
-            f"{name} ({path})", hf_hub_url(repo, path, repo_type=kind, revision=commit, endpoint=self._endpoint)
-        )
+        url = hf_hub_url(repo, path, repo_type=kind, revision=commit, endpoint=self._endpoint)
+        return partial(self._get, f"{name} ({path})", url)
 
 
 def _without_links(item: Any) -> Any:

@@ -2,12 +2,11 @@
 
 import codecs
 import posixpath
-import re
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -93,22 +92,20 @@ class Supply:
         return max(0, self._consent.most_bytes - used)
 
     @contextmanager
-    def _opened(self, wanted: Input) -> Iterator[requests.Response]:
+    def _opened(self, wanted: Input, headers: Mapping[str, str]) -> Iterator[requests.Response]:
         def permit(url: str) -> dict[str, str]:
             self._consent.check(url, _label(wanted))
             return {}
 
-        with fetching(self._web, str(wanted.url), permit) as response:
-            if response.status_code != 200:
+        with fetching(self._web, str(wanted.url), permit, headers) as response:
+            if response.status_code not in (200, 206):
                 gone = "is not there, or no longer" if response.status_code in (404, 410) else "cannot be fetched"
                 raise SourceError(f"{_label(wanted)} {gone}: {host(response.url)} answered {response.status_code}")
             yield response
 
     def _pin_file(self, key: str, wanted: Input, pins: Mapping[str, Pin]) -> Pin:
         blank = InputFile(path="")
-        with self._opened(wanted) as response:
-            file = self._blobs.save(_label(wanted), response, blank, self._room(pins, blank))
-            kind = re.sub(r"[^ -~]", "", response.headers.get("Content-Type", "application/octet-stream"))
+        file, kind = self._blobs.save(_label(wanted), partial(self._opened, wanted), blank, self._room(pins, blank))
         return Pin(key=key, commit=str(file.sha256), files=(file,), content_type=kind)
 
     def _fetch(self, key: str, file: InputFile) -> InputFile:
@@ -120,10 +117,11 @@ class Supply:
         name = digest(pins[key].commit, file.path)
         if kept := self._blobs.recall(name, file):
             return kept
-        with (
-            self._hub.file(wanted.hub, pins[key].commit, file.path) if wanted.hub else self._opened(wanted) as response
-        ):
-            return self._blobs.remember(name, self._blobs.save(label, response, file, self._room(pins, file)))
+        opened = (
+            self._hub.file(wanted.hub, pins[key].commit, file.path) if wanted.hub else partial(self._opened, wanted)
+        )
+        saved, _ = self._blobs.save(label, opened, file, self._room(pins, file))
+        return self._blobs.remember(name, saved)
 
     def ensure(self) -> None:
         """Fetch again what the pins name and the cache lacks."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from packaging.version import Version
+
 from .. import plan
 from ..model.cell import UNRELEASED, Cell
 from ..model.lock import Lock
@@ -11,6 +13,7 @@ from ..model.release import ReleaseLookup
 from ..model.request import Request
 from ..model.trial import Trial
 from ..recipe.load import Recipe
+from ..recipe.spelling import is_exact
 from .locker import Locker
 from .pythons import Pythons
 
@@ -18,7 +21,9 @@ from .pythons import Pythons
 class CellLocks:
     def __init__(self, recipe: Recipe, locker: Locker, releases: ReleaseLookup, planned: Sequence[Cell]) -> None:
         self._recipe, self.locker, self._releases = recipe, locker, releases
-        self.pythons = Pythons(releases, self._lock_with_baseline, planned, recipe.spec.build)
+        torch, auto = recipe.spec.pins.get("torch", "*"), [cell for cell in planned if cell.auto_python]
+        with_torch = locker.pythons_with("torch", Version(torch), auto[0].arch) if auto and is_exact(torch) else ()
+        self.pythons = Pythons(releases, self._lock_with_baseline, planned, recipe.spec.build, with_torch)
 
     def _lock_with_baseline(self, cell: Cell) -> Lock:
         """Two releases are compared on one Python, so that must suit both."""

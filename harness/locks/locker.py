@@ -4,13 +4,16 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from ..errors import SourceError
 from ..host.threads import Once
 from ..ledger.locks import LockFolder
 from ..model.lock import Base, Lock, Wheel
+from ..model.python import released
 from ..model.request import Request
 from ..model.values import digest, timestamp
+from ..sources import tags
 from ..sources.wiring import Sources
 from .resolve import NO_DATES, Resolver
 
@@ -35,6 +38,12 @@ class Locker:
         # These count only where given: stored locks are found by this name.
         added = [request.system, request.build] if request.system or request.build else []
         return digest(*parts, request.cutoff, request.held, *added)[:12]
+
+    def pythons_with(self, name: str, version: Version, arch: str) -> list[str]:
+        """The Pythons for which the cache holds a wheel of that release, the usual one first."""
+        held = self._store.filenames(name, version)
+        pythons = (one for one in released() if any(tags.fit(file, f"{one}.99", arch) is not None for file in held))
+        return sorted(pythons, key=lambda one: one != USUAL)
 
     def lock(self, request: Request) -> Lock:
         """Raises Untestable if the cell cannot exist."""

@@ -1,4 +1,7 @@
-"""`python: auto`: a series stays on one Python while that suits, and other releases get the nearest to 3.12."""
+"""`python: auto`: a series stays on one Python while that suits, and other releases get the nearest to 3.12.
+
+Where the recipe pins a torch that the cache holds for some Python, that Python comes first: torch is gigabytes.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from datetime import timedelta
@@ -18,8 +21,14 @@ _LONG_BEFORE = timedelta(days=365)
 
 class Pythons:
     def __init__(
-        self, releases: ReleaseLookup, lock: Callable[[Cell], Lock], planned: Sequence[Cell], build: bool
+        self,
+        releases: ReleaseLookup,
+        lock: Callable[[Cell], Lock],
+        planned: Sequence[Cell],
+        build: bool,
+        with_torch: Sequence[str] = (),
     ) -> None:
+        self._with_torch = with_torch
         self._releases, self._lock, self._planned, self._build = releases, lock, planned, build
         self._common: Once[str] = Once()
 
@@ -67,6 +76,9 @@ class Pythons:
 
     def choose(self, cell: Cell) -> str:
         """If none suits, the one whose failure says most."""
+        for python in self._with_torch:
+            if self._installs(cell, python):
+                return python
         wanted = self._common.get(cell.series, lambda: self._for_series(cell.series))
         likely = self.likely(cell)
         return self._nearest(cell, wanted) or (wanted if wanted in likely or not likely else likely[-1])

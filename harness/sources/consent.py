@@ -31,13 +31,15 @@ class Consent:
 
 
 @contextmanager
-def fetching(web: Web, url: str, permit: Callable[[str], Mapping[str, str]]) -> Iterator[requests.Response]:
+def fetching(
+    web: Web, url: str, permit: Callable[[str], Mapping[str, str]], headers: Mapping[str, str]
+) -> Iterator[requests.Response]:
     """GET, with each redirect put to `permit`, which raises or gives the headers for that address."""
     for _ in range(_MOST_REDIRECTS):
         if re.search(r"[@\\]", urlsplit(url).netloc):
             # Parsers disagree on which host that names.
             raise SourceError("an input's server redirected to an address with a user name in it")
-        with web.anonymous(url, permit(url)) as response:
+        with web.anonymous(url, {**permit(url), **headers}) as response:
             if not response.is_redirect:
                 yield response
                 return

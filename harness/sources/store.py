@@ -4,6 +4,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,6 +74,14 @@ class WheelStore:
 
     def has(self, wheel: Wheel) -> bool:
         return wheel.key in self._attached or self._cache.has("wheels", wheel.key)
+
+    def filenames(self, name: str, version: Version) -> list[str]:
+        """The wheels of a release that are stored, PyTorch's CPU builds among them."""
+        releases = [self._index.releases(name).get(version)]
+        with suppress(SourceError):
+            releases.append(self._index.cpu_builds(name).get(Version(f"{version.public}+cpu")))
+        files = (file for release in releases if release for file in release.files)
+        return [file.filename for file in files if file.sha256 and self._cache.has("wheels", file.sha256)]
 
     def _locate(self, wheel: Wheel) -> Download | None:
         offered = (

@@ -6,7 +6,7 @@ import ssl
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -25,6 +25,8 @@ from ..host.threads import Stop, in_background
 from .config import IndexConfig
 
 T = TypeVar("T")
+# Makes a GET with these further headers.
+Opener = Callable[[Mapping[str, str]], AbstractContextManager[requests.Response]]
 # How long an optional source (a registry, PyTorch's index) gets to answer before its fallback is taken.
 OPTIONAL_SECONDS = 4
 # How often in a row a download may break off without having got further.
@@ -171,30 +173,41 @@ class Web:
             with response:
                 yield response
 
-    def _append(self, url: str, path: Path, headers: Mapping[str, str]) -> None:
-        """Add to a file what it lacks. A server that ignores the range sends it all again."""
-        have = path.stat().st_size
-        wanted = {**headers, "Accept-Encoding": "identity", **({"Range": f"bytes={have}-"} if have else {})}
-        response = self.request(url, headers=wanted, allow=(206,), stream=True)
-        with response, path.open("ab" if response.status_code == 206 else "wb") as file, self._explained(url):
-            for chunk in response.iter_content(1 << 16):
-                self._stop.check()
-                file.write(chunk)
-
-    def download(self, url: str, path: Path, sha256: str | None, headers: Mapping[str, str] | None = None) -> str:
-        """Save a file, check it against its hash if one is known, and return the hash."""
+    def save(self, opened: Opener, path: Path, watch: Callable[[requests.Response, int], None] | None = None) -> None:
+        """Go on where a connection broke off. `watch` gets the response and the file's size, before each piece."""
         path.write_bytes(b"")
-        furthest = fruitless = 0
+        furthest, fruitless, same_file = 0, 0, dict[str, str]()
         while True:
+            have = path.stat().st_size
             try:
-                self._append(url, path, headers or {})
-                break
+                with opened({"Range": f"bytes={have}-", **same_file} if have else {}) as response:
+                    # A server that ignores the range, or whose file has changed, sends it all again.
+                    tag = response.headers.get("ETag") or response.headers.get("Last-Modified")
+                    same_file = {"If-Range": tag} if tag and not tag.startswith("W/") else {}
+                    with path.open("ab" if response.status_code == 206 else "wb") as file:
+                        for piece in response.iter_content(1 << 16):
+                            self._stop.check()
+                            if watch:
+                                watch(response, file.tell() + len(piece))
+                            file.write(piece)
+                return
             except SourceError:
                 fruitless = 0 if path.stat().st_size > furthest else fruitless + 1
                 furthest = max(furthest, path.stat().st_size)
                 if not furthest or fruitless >= _FRUITLESS_TRIES:
                     raise
                 time.sleep(fruitless)
+
+    def download(self, url: str, path: Path, sha256: str | None, headers: Mapping[str, str] | None = None) -> str:
+        """Save a file, check it against its hash if one is known, and return the hash."""
+
+        @contextmanager
+        def opened(more: Mapping[str, str]) -> Iterator[requests.Response]:
+            wanted = {**(headers or {}), "Accept-Encoding": "identity", **more}
+            with self.request(url, headers=wanted, allow=(206,), stream=True) as response, self._explained(url):
+                yield response
+
+        self.save(opened, path)
         with path.open("rb") as file:
             found = hashlib.file_digest(file, "sha256").hexdigest()
         if sha256 and found != sha256:

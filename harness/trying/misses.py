@@ -17,6 +17,8 @@ def flag_for(did: Did) -> str:
     """The flag that makes an outcome the symptom."""
     if did.error:
         return f"--raises {shlex.quote(did.error.name)}"
+    for warning in did.warnings[:1] if did.text.strip() in ("", "None") else ():
+        return f"--{'output' if warning.where else 'warns'} {shlex.quote(warning.name)}"
     lines = [line.strip() for line in did.text.splitlines() if line.strip()] or ["None"]
     return f"--prints={shlex.quote(one_line(max(lines, key=len), 2000)[:100])}"
 
@@ -36,9 +38,7 @@ def _headline(case: Case, miss: NotShown) -> str:
         return f"No reading stood within {MOST_RUNS} runs, so nothing is claimed."
     if case.evidence.errors:
         return f"No run showed {one_line(case.evidence.errors[-1], 200)}, so nothing is claimed."
-    return (
-        "No run did what the report shows, and no release was seen to change what its code does, so nothing is claimed."
-    )
+    return "No run showed a bug, and no release was seen to change what the code does, so nothing is claimed."
 
 
 def _way_on(case: Case, miss: NotShown) -> tuple[str, str]:
@@ -72,5 +72,5 @@ def in_words(case: Case, miss: NotShown) -> Iterator[str]:
     yield f"Next: repro try {shlex.quote(case.parsed.report.address)} {flags}"
     for first in miss.attempts[:1]:
         yield "For the reporter:"
-        yield f"  We ran this on Linux, and could not confirm it. With {first.where}, {_did(first)}."
+        yield f"  We ran this on Linux, and could not confirm it. With {first.where}: {_did(first)}"
         yield "  Could you post one script that shows it from a fresh start, its whole output, and your `pip freeze`?"

@@ -77,7 +77,7 @@ def test_an_address_needs_the_users_word_and_gets_none_of_their_passwords(supply
     [
         (lambda hub: hub.files.update({"/rows.csv": b"other"}), "has changed since it was pinned"),
         (lambda hub: hub.files.clear(), "is not there, or no longer"),
-        (lambda hub: setattr(hub, "cuts_short", True), "broke off its answer"),
+        (lambda hub: setattr(hub, "breaks_off_at", -1), "broke off its answer"),
     ],
 )
 def test_an_input_that_is_not_what_was_pinned_is_an_error(supply, hub, desk, spoil, cause):
@@ -87,6 +87,15 @@ def test_an_input_that_is_not_what_was_pinned_is_an_error(supply, hub, desk, spo
     spoil(hub)
     with pytest.raises(MachineError, match=cause):
         supply(url=hub.url + "/rows.csv", consent=LOCAL).ensure()
+
+
+def test_a_large_input_survives_dropped_connections(supply, hub):
+    hub.push("org/model", {"large": bytes(range(251)) * 1000})
+    hub.breaks_off_at = 100_000
+    made = supply(hub="org/model")
+    ask(made, "large")
+    assert [file.size for pin in made.pins().values() for file in pin.fetched] == [251_000]
+    assert len(hub.downloads()) > 2
 
 
 def test_a_file_past_the_limit_is_refused(supply, hub):

@@ -28,6 +28,15 @@ def test_a_yanked_release_counts_and_is_marked(lab):
     assert "1.0 (yanked)" in lab.stored_text()
 
 
+def test_a_pinned_torch_that_is_cached_is_not_fetched_for_another_python(lab):
+    lab.index.publish("widget", "1.0", BAD, day="2021-06-01")
+    for python in ("cp38", "cp312"):
+        lab.index.publish("torch", "2.0", f"BUILD = '{python}'", day="2021-01-01", tag=f"{python}-none-any")
+    lab.cell(pins={"torch": "2.0"}, python="3.12")
+    assert lab.cell(pins={"torch": "2.0"}, python="auto").python == "3.12"
+    assert not [path for path in lab.index.requests if "cp38" in path]
+
+
 def test_torch_comes_from_the_cpu_index_when_that_answers(lab, monkeypatch, request):
     lab.index.publish("nvidia-runtime", "1.0")
     lab.index.publish("torch", "2.0", "BUILD = 'cuda'", requires=["nvidia-runtime"])

@@ -16,11 +16,13 @@ class _Handler(BaseHTTPRequestHandler):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         hub.requests.append((path, self.headers["Authorization"]))
         status, headers, body = hub.answer(path, self.headers["Authorization"])
+        if start := int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-")):
+            status, body = 206, body[start:]
         self.send_response(status)
         for name, text in {"Content-Length": str(len(body)), **headers}.items():
             self.send_header(name, text)
         self.end_headers()
-        self.wfile.write(body[:-1] if hub.cuts_short and "/api/" not in path else body)
+        self.wfile.write(body if "/api/" in path else body[: hub.breaks_off_at])
 
 
 class FakeHub(ThreadingHTTPServer):
@@ -28,7 +30,7 @@ class FakeHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.files, self.redirects, self.requests = {}, {}, {}, []
-        self.token, self.cuts_short = None, False
+        self.token, self.breaks_off_at = None, None
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):
