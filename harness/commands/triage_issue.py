@@ -50,7 +50,7 @@ def _run_recipe(session: Session, name: str, wishes: Wishes, is_searched: bool) 
     if not is_searched:
         with working_on(session, load_recipe(_recipe_path(name))) as runner:
             for start in recorded_affected(runner):
-                find_range(runner, start, since="2017")
+                find_range(runner, start, is_quick=True)
         record = runner.record
     assert record
     return record

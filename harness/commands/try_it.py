@@ -47,9 +47,6 @@ from .bisect_commits import from_boundaries
 from .matrix import run_matrix
 from .shrink import shrink_with
 
-# Older releases are seldom of interest, and many would have to be compiled.
-_SEARCH_SINCE = "2017"
-
 
 @dataclass(frozen=True)
 class Tried:
@@ -102,8 +99,7 @@ def _search(runner: Runner, found: Confirmed) -> None:
     runner.progress.notice(f"So far: {'; '.join(f'{one.subject} {one.version} {label(one)}' for one in entries)}.")
     with runner.experiments_apart():
         for start in (entry for entry in entries if entry.order == found.place and entry.verdict in AFFECTED):
-            since = min(_SEARCH_SINCE, str(int(runner.record.published.get(start.version, "9999")[:4]) - 2))
-            find_range(runner, start, [runner.plan.releases[one].version for one in found.hints], since)
+            find_range(runner, start, [runner.plan.releases[one].version for one in found.hints], is_quick=True)
         explain_boundaries(runner)
     if found.changes and claims(runner.record).state == "affected":
         runner.ledger.revise(changes=found.changes)

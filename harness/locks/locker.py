@@ -10,7 +10,7 @@ from ..errors import SourceError
 from ..host.threads import Once
 from ..ledger.locks import LockFolder
 from ..model.lock import Base, Lock, Wheel
-from ..model.python import released
+from ..model.python import USUAL, released
 from ..model.request import Request
 from ..model.values import digest, timestamp
 from ..sources import tags

@@ -51,7 +51,7 @@ def bracket(marks: Marks, start: int, direction: int) -> Bracket:
     return Bracket(places[bad], places[good] if good < len(places) else None)
 
 
-def _next(line: Marks) -> int | None:
+def _next(line: Marks, patience: int) -> int | None:
     bad, good = _sides(line)
     unknown = [place for place in range(bad, good) if line[place] is Mark.UNKNOWN]
     gaps = list(pairwise([bad, *unknown, good]))
@@ -63,14 +63,14 @@ def _next(line: Marks) -> int | None:
         return min(len(line) - 1, max(1, bad * _STRIDE))
     # The gaps beside the two known sides narrow the answer; those among failures only might.
     outer = [gap for gap in open_gaps if gap[0] == bad or gap[1] == good < len(line)]
-    if not outer and len(unknown) >= MOST_UNKNOWN:
+    if not outer and len(unknown) >= patience:
         return None
     low, high = outer[0] if outer else max(open_gaps, key=lambda gap: gap[1] - gap[0])
     return (low + high) // 2
 
 
-def next_place(marks: Marks, start: int, direction: int) -> int | None:
+def next_place(marks: Marks, start: int, direction: int, patience: int = MOST_UNKNOWN) -> int | None:
     """The release to try next on that side, or None when no other would tell more."""
     places = _outward(marks, start, direction)
-    step = _next([marks[place] for place in places])
+    step = _next([marks[place] for place in places], patience)
     return None if step is None else places[step]

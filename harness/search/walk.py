@@ -9,7 +9,7 @@ from ..model.cell import Cell
 from ..model.record import Entry
 from ..model.verdict import AFFECTED, Verdict
 from ..pipeline.order import Order
-from .bracket import Bracket, Mark, bracket, next_place
+from .bracket import MOST_UNKNOWN, Bracket, Mark, bracket, next_place
 from .protocol import Cells
 
 
@@ -36,6 +36,8 @@ class Walk:
     """The runs that steer the search. Only `confirmed` gives the ends the full count."""
     shortcut: Callable[[int], Mark | None] = lambda place: None
     """A mark that is known without running the cell."""
+    patience_back: int = MOST_UNKNOWN
+    """Toward older cells, how many may fail in other ways before the search gives up."""
     marks: list[Mark | None] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -60,7 +62,11 @@ class Walk:
 
     def search(self, start: int, directions: Sequence[int]) -> list[Bracket]:
         """The sides advance together, so that their cells run side by side."""
-        while places := [place for way in directions if (place := next_place(self.marks, start, way)) is not None]:
+
+        def step(way: int) -> int | None:
+            return next_place(self.marks, start, way, MOST_UNKNOWN if way > 0 else self.patience_back)
+
+        while places := [place for place in map(step, directions) if place is not None]:
             self.test(places)
         return [bracket(self.marks, start, way) for way in directions]
 
