@@ -40,12 +40,17 @@ def fit(filename: str, python: str, arch: str) -> int | None:
     return min((ranks[tag] for tag in offered if tag in ranks), default=None)
 
 
-def allows(file: Download, python: str) -> bool:
-    """Whether a file's Requires-Python admits this full version, such as 3.12.4."""
+@lru_cache(2000)
+def _admits(requires_python: str, python: str) -> bool:
     try:
-        return python.removesuffix("t") in SpecifierSet(file.requires_python or "")
+        return python.removesuffix("t") in SpecifierSet(requires_python)
     except InvalidSpecifier:
         return True
+
+
+def allows(file: Download, python: str) -> bool:
+    """Whether a file's Requires-Python admits this full version, such as 3.12.4."""
+    return _admits(file.requires_python or "", python)
 
 
 def fitting_wheels(release: Release, python: str, arch: str) -> list[Download]:
