@@ -1,8 +1,8 @@
 """What a record's cells support: where a bug came and went. `claims` decides that for every command and page."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import takewhile, zip_longest
 from typing import Literal
@@ -112,6 +112,7 @@ class Claims:
     head: Head | None = None
     is_seen_unreleased: bool = False
     """Whether a commit before the head has the bug."""
+    published: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def affected(self) -> list[Finding]:
@@ -166,6 +167,10 @@ class Claims:
         has_clean = any(entry.verdict == Verdict.NOT_REPRODUCED for entry in entries)
         return "not reproduced" if has_clean and not any(entry.has_sighting for entry in entries) else "undecided"
 
+    def _head_is_older_than(self, entry: Entry | None) -> bool:
+        """A clone that was never updated lacks a bug, or its fix, without having cured or brought back anything."""
+        return bool(self.head and entry and self.head.date[:10] < self.published.get(entry.version, "")[:10])
+
     @property
     def on_main(self) -> OnMain | None:
         """How the head of the default branch stands to the releases. It changes no claim about those."""
@@ -177,7 +182,9 @@ class Claims:
                 "fixed": "back on main",
                 "not reproduced": "only on main",
             }
-            return beside.get(self.state, "affected")
+            return "affected" if self._head_is_older_than(self.upgrade) else beside.get(self.state, "affected")
+        if any(self._head_is_older_than(one.newest.affected[0]) for one in self.affected if one.newest.affected):
+            return "clean"
         if self.state != "open" and not (self.is_seen_unreleased and not self.affected):
             return "clean"
         return "fixed on main" if all(entry.effect == "works" for entry in self.head.cells) else "changed"
@@ -342,9 +349,8 @@ def claims(record: Record) -> Claims:
     ends = {(one.good.fingerprint, one.bad.fingerprint) for one in boundaries}
     searches = tuple(one for one in record.commits if not one.fingerprints or one.fingerprints in ends)
     is_seen = bool(record.reported_commit and record.reported_commit.is_affected)
-    return Claims(
-        findings, searches, record.changes, record.main, is_seen or bool(record.main and record.main.was_affected)
-    )
+    is_seen = is_seen or bool(record.main and record.main.was_affected)
+    return Claims(findings, searches, record.changes, record.main, is_seen, record.published)
 
 
 def with_claims(record: Record) -> Record:

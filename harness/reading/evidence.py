@@ -17,6 +17,7 @@ _ERROR_LINE = re.compile(r"(?:E +)?(?:\w+\.){0,8}(\w{0,60}(?:Error|Exception)(?:
 _HANG = re.compile(
     r"(?i)\b(hangs?|hanging|deadlocks?|(infinite|endless) loop|KeyboardInterrupt|never (returns|ends))\b"
 )
+_ONLY_A_VALUE = re.compile(r"(?:[:*]|(?:to|be|is|return|print|give|result|output|value)\b| ){0,20}`([^`]+)`[.,;]?")
 _SIGNALS = {"SIGSEGV": "seg(mentation )?fault", "SIGABRT": "abort|core dumped", "SIGBUS": "bus error"}
 # A shorter line may be in a report by chance.
 _TELLING, _WHOLE_MESSAGE = 8, 25
@@ -55,6 +56,16 @@ class Evidence:
         """The exceptions that the report's own post shows."""
         own = (lines for one, lines in self._pasted if one.block.post in self._parsed.first_posts)
         return [found[1] for lines in own for line in lines if (found := _ERROR_LINE.fullmatch(line))]
+
+    @cached_property
+    def _expected_in_prose(self) -> list[str]:
+        """The values that the report's own prose gives as right, as in "Expected: `True`"."""
+        own = (
+            one for one in self._parsed.pasted if not one.block.number and one.block.post in self._parsed.first_posts
+        )
+        parts = (part for one in own for line in steady_lines(one.text) for part in labelled_parts(line, False))
+        spans = (_ONLY_A_VALUE.fullmatch(words) for words, is_expected in parts if is_expected)
+        return [found[1] for found in spans if found]
 
     def _shows(self, seen: Seen) -> bool:
         """The same class, and the same message but for paths, addresses and times."""
@@ -159,6 +170,8 @@ class Evidence:
             return False
         twins = [one for one in self._parsed.steps if one.code == step.code]
         if any(self._is_its_result(one, did, expected=True) for one in (step, *twins[:20])):
+            return True
+        if self._expected_in_prose == did.lines:
             return True
         is_telling = len("".join(did.lines)) >= _TELLING
         blocks = ((one, steady_lines(one.text)) for one in right)

@@ -55,6 +55,11 @@ def weigh(text, did):
         ("On my laptop it is fine:" + fenced("42"), Did("value", "42\n"), "expected"),
         ("I get:" + fenced("5") + "and it should be:" + fenced("4"), Did("value", "5\n"), "evidence"),
         ("I get:" + fenced("5") + "and it should be:" + fenced("4"), Did("value", "4\n"), "expected"),
+        ("Expected: `True`\n", Did("value", "True\n"), "expected"),
+        ("It should return `4`, but I get `5`.\n", Did("value", "4\n"), "expected"),
+        ("It should return `4`, but I get `5`.\n", Did("value", "5\n"), None),
+        ("It should work with `4`.\n", Did("value", "4\n"), None),
+        ("It should not return `4`.\n", Did("value", "4\n"), None),
         ("There are 5 of them, or `5`.\n", Did("value", "5\n"), None),
     ],
 )
