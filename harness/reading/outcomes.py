@@ -60,8 +60,10 @@ class Did:
 
     @property
     def lines(self) -> list[str]:
-        """For comparing. Where a recursion ends, and so its message, is chance."""
-        return ["RecursionError"] if self.error and self.error.name == "RecursionError" else steady_lines(self.text)
+        """For comparing. Where a recursion ends is chance, and a check fails in the same way whatever it says."""
+        if self.error and (self.error.name == "RecursionError" or self.raised_by == "check"):
+            return [self.error.name]
+        return steady_lines(self.text)
 
     @property
     def is_broken(self) -> bool:

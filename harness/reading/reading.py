@@ -6,11 +6,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..text import listed, one_line
-from .modules import binds, imported_by, reads, statement_of
+from .modules import binds, imported_by, reads, statement_of, undefined_names
 from .statements import tree_of
 from .steps import Step
 
 MOST_STEPS = 400
+
+
+def _is_import(step: Step) -> bool:
+    return isinstance(statement_of(step.code), ast.Import | ast.ImportFrom)
 
 
 @dataclass(frozen=True)
@@ -59,26 +63,33 @@ class Reading:
         kept, names = [target], set(reads(self.steps[target].code))
         for place in reversed(range(target)):
             step = self.steps[place]
-            is_import = isinstance(statement_of(step.code), ast.Import | ast.ImportFrom)
             is_beside = step.block is block and step.kind == "typed" and not step.result
             touches = (
                 step.kind == "typed" and not step.result and names.intersection(reads(step.code)) & self._variables
             )
-            prepares = step.kind == "added" and not is_import
+            prepares = step.kind == "added" and not _is_import(step)
             if binds(step.code) & {"*", *names} or is_beside or touches or prepares or place < self.prepares:
                 kept.append(place)
                 names.update(reads(step.code))
         return kept[::-1]
 
+    def within_block(self, places: Sequence[int]) -> list[int]:
+        """Of those places, the last one's block, imports and what was added, unless a name would then be missing."""
+        block = self.steps[places[-1]].block
+        own = [at for at in places if self.steps[at].block in (block, None) or _is_import(self.steps[at])]
+        lacking, lacked = (undefined_names([self.steps[at].code for at in one]).keys() for one in (own, places))
+        return own if lacking <= lacked else list(places)
+
     @cached_property
     def _variables(self) -> set[str]:
-        own = (step for step in self.steps if not isinstance(statement_of(step.code), ast.Import | ast.ImportFrom))
+        own = (step for step in self.steps if not _is_import(step))
         return set[str]().union(*(binds(step.code) for step in own))
 
     def in_words(self) -> list[str]:
         """What was read, and what was added around it."""
         places = list(dict.fromkeys(step.block.place for step in self.steps if step.block))
-        added = [f"`{one_line(step.code, 80)}`" for step in self.steps if step.kind in ("added", "shown")]
+        ours = dict.fromkeys(step.code for step in self.steps if step.kind in ("added", "shown"))
+        added = [f"`{one_line(code, 80)}`" for code in ours]
         lines = [f"The probe was written by the model {self.written_by}."] if self.written_by else []
         lines += [f"Read from {listed(places[:6])}."] if places and not self.written_by else []
         lines += [f"Added: {listed(added[:8] + ['more'] * bool(added[8:]))}."] if added else []

@@ -99,6 +99,11 @@ class _Scanner:
     def _is_sentence(line: str) -> bool:
         return bool(re.match(r"(?!Traceback|During handling)[A-Za-z']+,?( [A-Za-z']+,?){3}|[A-Za-z ]+:$", line))
 
+    def _looks_at_a_variable(self, line: str) -> bool:
+        """Such as `reply.content`, a few lines after `reply = ...`."""
+        name = re.match(r"(\w+)[.\[]\S", line)
+        return bool(name and any(step.code.startswith((f"{name[1]} =", f"{name[1]}=")) for step in self.steps[-10:]))
+
     def _statement(self, first: int) -> int | None:
         """Read a statement that has no prompt, if one begins here."""
         line = self._lines[first].strip()
@@ -112,7 +117,7 @@ class _Scanner:
             end += 1
         code = _SHOWING.sub("", statements.dedented(self._lines[first:end]))
         is_newer = self._block.number and not statements.tree_of(code)
-        is_shown = bool(self._block.number and _SHOWING.match(line))
+        is_shown = bool(self._block.number and _SHOWING.match(line)) or self._looks_at_a_variable(line)
         if (statements.is_code(code, needs_call=not is_shown) or is_newer) and self._add(code):
             # A line such as `Point(1, 2)` may as well be output.
             self.text += [(line, self._is_expected)] if end == first + 1 else []

@@ -63,11 +63,12 @@ def _failed_before(watched: Watched, target: Suspect) -> dict[int, str]:
 
 
 def shortened(program: Program, watched: Watched, target: Suspect) -> Iterator[tuple[Program, tuple[str, ...]]]:
-    """The program up to the target: first only what leads there, then everything, each with the errors it excuses."""
+    """The program up to the target: its own block, then what leads there, then all, each with the errors it excuses."""
     reading, failed = program.reading, _failed_before(watched, target)
     if not reading.is_shell and not program.setting.launcher:
         needed = [place for place in reading.needed_for(target.place) if place not in failed]
-        yield replace(program, reading=reading.only(needed)), ()
+        for places in dict.fromkeys(map(tuple, (reading.within_block(needed), needed))):
+            yield replace(program, reading=reading.only(places)), ()
     # Ranks that left early would keep the others waiting.
     end = len(reading.steps) if program.setting.launcher and target.is_failure else target.place + 1
     yield replace(program, reading=reading.only(range(end))), tuple(dict.fromkeys(failed.values()))

@@ -1,4 +1,4 @@
-"""Plotting with no screen. Showing a figure draws it, and many errors only come then."""
+"""Without a screen, matplotlib picks a backend that shows nothing. But many errors only come when a figure is drawn."""
 
 import re
 from dataclasses import replace
@@ -24,7 +24,7 @@ def _without_a_screen(reading: Reading) -> Reading:
             and "plt" in reading.source
         ):
             steps.append(Step(_DRAW, "shown", step.block))
-    return replace(reading, steps=tuple(steps), env={**reading.env, "MPLBACKEND": "Agg"})
+    return replace(reading, steps=tuple(steps))
 
 
 def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading]:
