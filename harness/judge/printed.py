@@ -8,9 +8,10 @@ from ..inside.plain_text import uncoloured
 
 GAP = "..."
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}")
-# How releases and machines dress up the same value.
+# How releases and machines dress up the same value. The last is the column in a linter's message.
 _DRESS = re.compile(
     r"\b(?:np|numpy)\.\w+\(([^()]*)\)|,? ?\b(?:dtype|freq|device|Freq|Name)[=:] ?[^\s,)]+|\bu(?=['\"])|\b\w*Index(?=\()"
+    r"|(\.py:\d+):\d+"
 )
 _TOKEN = re.compile(r"(?P<number>\d+\.\d*(?:[eE][-+]?\d+)?)|\w+|[^\s\w'\",]")
 
@@ -22,7 +23,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def values_of(text: str) -> list[str]:
-    bare = _DRESS.sub(lambda found: found[1] or "", _ADDRESS.sub("0x", text))
+    bare = _DRESS.sub(lambda found: found[1] or found[2] or "", _ADDRESS.sub("0x", text))
     return [f"{float(one[0]):.5e}" if one["number"] else one[0] for one in _TOKEN.finditer(bare)]
 
 

@@ -101,7 +101,7 @@ def _failure(run: Run, first: Rank, wanted: Sequence[Symptom]) -> RunJudgement:
     said += narration.spoiled_hang(run, wanted) if run.failures else ", with a status that is not among `exits`"
     if first.exceptions and first.exceptions[0].name in _IMPORT_ERRORS:
         return RunJudgement("failed", "import", said)
-    outcome = Outcome(kind="error", text=narration.ending(first)) if first.outcome == "raised" else None
+    outcome = Outcome(kind="error", text=narration.ending(first)) if first.outcome in ("raised", "exited") else None
     return RunJudgement("failed", reason, said, outcome)
 
 

@@ -31,6 +31,8 @@ class Proof:
     warning: Seen | None = None
     lines: tuple[str, ...] = ()
     """The lines of a command's output that the report has too."""
+    lacks: tuple[str, ...] = ()
+    """The lines that the report expects of that command, and that it did not print."""
 
 
 def _has_run(whole: Sequence[str], part: Sequence[str]) -> bool:
@@ -145,7 +147,9 @@ class Evidence:
         if is_shell:
             pasted = {line for one, lines in self._pasted if one.block.number for line in lines}
             shared = tuple(line for line in did.lines if line in pasted and len(line) >= _TELLING)
-            return Proof("lines", lines=shared) if shared else None
+            right = (steady_lines(one.text) for one in self._parsed.pasted if one.is_expected and one.block.number)
+            lacks = (line for lines in right for line in lines if line not in did.lines and len(line) >= _TELLING)
+            return Proof("lines", lines=shared, lacks=tuple(lacks)) if shared else None
         return Proof("value") if not did.fails_on_purpose and self._is_pasted(step, did) else None
 
     def has_result(self, step: Step) -> bool:

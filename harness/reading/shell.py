@@ -19,6 +19,8 @@ _SET_UP = re.compile(
     r"|deactivate|which|uname|tree|ls|clear|git|open|curl|wget|docker|uv (add|init|sync))\b"
     r"|\. \S*activate|.* (--version|-V)$|python\S* -m (platform|\w+\.help|\S+collect_env)$|[\w-]+ env$"
     r"|python\S* -c .*(__version__|show_versions|version_info)|echo \$\?$|i?python[\d.]*$|cat *> *\S+$"
+    # What `--version` prints.
+    r"|[\w.-]+ v?\d+\.\d"
 )
 # Commands that are known for one without a prompt, even in prose.
 _KNOWN = re.compile(

@@ -27,6 +27,11 @@ class Contrast:
 def _of_lines(target: Suspect, contrast: Contrast | None) -> SymptomKeys:
     """A line that is gone shows a fix only if the command then succeeds, or prints what is expected."""
     assert target.proof
+    if contrast and contrast.is_right and not target.lost_lines(contrast.did):
+        wrong = [line.rstrip() for line in target.did.text.splitlines() if steady(line) in target.proof.lines]
+        shown = (*target.proof.lines, *target.proof.lacks)
+        right = [line.rstrip() for line in contrast.did.text.splitlines() if steady(line) in shown]
+        return {"prints": "\n...\n".join(wrong), "instead_of": "\n...\n".join(right)}
     wanted = (target.lost_lines(contrast.did) if contrast else None) or target.proof.lines
     lines = [line.rstrip() for line in target.did.text.splitlines() if steady(line) in wanted]
     if contrast and (contrast.is_right or contrast.did.status == 0 != target.did.status):

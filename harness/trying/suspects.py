@@ -34,6 +34,10 @@ class Suspect:
     def lost_lines(self, other: Did) -> list[str]:
         return [line for line in (self.proof.lines if self.proof else ()) if line not in other.lines]
 
+    def gained_lines(self, other: Did) -> list[str]:
+        """The expected lines that it lacked, and that the other prints."""
+        return [line for line in (self.proof.lacks if self.proof else ()) if line in other.lines]
+
     def compared_with(self, other: Did | None) -> Likeness:
         did, proof = self.did, self.proof
         if not other or (other.is_broken and other.lines != did.lines):
@@ -43,7 +47,7 @@ class Suspect:
             has_it = any((one.name, steady(one.message)) == wanted for one in other.warnings)
             return "same" if has_it else "unknown" if other.error else "changed"
         if proof and proof.lines:
-            return "changed" if self.lost_lines(other) else "same"
+            return "changed" if self.lost_lines(other) or self.gained_lines(other) else "same"
         if other.lines == did.lines or (other.kind == did.kind == "hang"):
             return "same"
         if self.step.kind == "shown" and not proof and self.is_restyled_in(other):

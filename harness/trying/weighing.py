@@ -43,7 +43,9 @@ class Weighing:
 
     def _is_right(self, suspect: Suspect, other: Did) -> bool:
         passes_check = suspect.did.raised_by == "check" and other.kind == "value" and not other.fails_on_purpose
-        return passes_check or self._case.evidence.is_expected(suspect.step, other)
+        lacks = suspect.proof.lacks if suspect.proof else ()
+        is_complete = bool(lacks) and len(suspect.gained_lines(other)) == len(lacks)
+        return passes_check or is_complete or self._case.evidence.is_expected(suspect.step, other)
 
     def _confirmed(self, target: Suspect, contrast: Contrast | None, hints: Sequence[Version] = ()) -> Confirmed | None:
         draft = confirmed_draft(self._case, self._bench, self._program, self._place, target, contrast)
@@ -118,6 +120,14 @@ class Weighing:
             return any(self._case.evidence.is_all_shown(one.did) for one in self._suspects)
         return not (self._unmatched() or self._case.evidence.errors)
 
+    def _grows(self, suspect: Suspect) -> bool:
+        """Whether a command prints more on the newest release. The bug may then be a line that was missing."""
+        if not (self._program.reading.is_shell and isinstance(self._place, Version)):
+            return False
+        newest = line_from(self._place, self._case.releases, 1)[-1]
+        did = self._bench.watch(self._program, newest).steady(suspect.place)
+        return bool(did and len(did.lines) > len(suspect.did.lines))
+
     def _of_failures(self, failures: Sequence[Suspect], contrasts: dict[int, Contrast]) -> Finding | None:
         """Of several, the one that lasts longest. If only some ever go, the others may be there for contrast."""
         last, lasting = None, list(failures)
@@ -148,7 +158,7 @@ class Weighing:
         for target in (one for one in values if one.place in contrasts):
             return self._confirmed(target, contrasts[target.place])
         others = [one for one in self._suspects if not one.proof and one.is_core]
-        if not self._all_results_match() or self._turn(others, is_near=True):
+        if not self._all_results_match() or self._turn(others, is_near=True) or any(map(self._grows, values)):
             return None
         earlier = self._turn(values, -1, is_near=True) if len(values) > 1 else None
         return self._confirmed(earlier.changed[0][0] if earlier else values[-1], None)

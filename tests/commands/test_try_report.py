@@ -141,3 +141,15 @@ def test_a_fragment_is_declined(lab):
 def test_the_budget_ends_a_try(lab):
     lab.releases({"1.2": "import time\ndef work(): time.sleep(60)"})
     assert tried(lab, RAISES, budget=1).is_cut_short
+
+
+@pytest.mark.parametrize(
+    ("expected", "claimed"),
+    [("It should print:\n```\nthe first warning\nthe second warning\n```\n", ("2.0", None)), ("", (None, "2.0"))],
+)
+def test_a_line_that_a_command_left_out_is_not_still_open_once_it_is_printed(lab, expected, claimed):
+    first = "def main():\n    print('the first warning')\n"
+    for version, code in (("1.2", first), ("2.0", first + "    print('the second warning')\n")):
+        lab.index.publish("widget", version, code, scripts={"widget": "widget:main"})
+    record = tried(lab, f"# widget 1.2 misses one\n```\n$ widget\nthe first warning\n```\n{expected}").record
+    assert (record.fixed_in, record.changed_in) == claimed

@@ -106,3 +106,23 @@ def test_a_class_in_other_letter_case_is_named_and_is_never_clean():
     wanted = [Symptom(raises="typeerror")]
     assert judge_run(run(raised("TypeError")), wanted).detail.endswith("`raises`; write TypeError)")
     assert judge_run(run(returned(strays=raised("TypeError").exceptions)), wanted).result == "failed"
+
+
+@pytest.mark.parametrize(
+    ("keys", "stdout", "result"),
+    [
+        ({"prints": "5", "instead_of": "4"}, "4\n", "clean"),
+        ({"prints": "5", "instead_of": "4"}, "6\n", "failed"),
+        ({"prints": "5", "instead_of": "4"}, "4\n5\n", "symptom"),
+        ({"prints": "first", "instead_of": "first\nsecond"}, "first\n", "symptom"),
+        ({"prints": "first", "instead_of": "first\nsecond"}, "first\nsecond\n", "clean"),
+        ({"prints": "a.py:1:1: unused"}, "a.py:1:2: unused\n", "failed"),
+    ],
+)
+def test_what_was_printed_is_held_against_the_wrong_and_the_right_lines(keys, stdout, result):
+    assert judge_run(run(returned(stdout=stdout)), [Symptom(**keys)]).result == result
+
+
+def test_a_tool_that_refuses_with_another_status_has_changed():
+    judged = judge_run(run(Rank(rank=0, outcome="exited", status=32, started=True)), RAISES)
+    assert (judged.result, judged.outcome.text) == ("failed", "exited with status 32")

@@ -18,7 +18,12 @@ def clues(symptom: Symptom) -> set[str]:
 def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
     # A statement that failed or never ended has no value, not even None.
     has_value = not rank.statements or rank.outcome == "returned"
-    return has_value and printed.has_lines(rank.printed, str(symptom.prints))
+    wrong, right = str(symptom.prints), symptom.instead_of
+    # Where the bug is a missing line, the right output holds the wrong one.
+    is_whole = isinstance(right, str) and not printed.has_lines(wrong, right) and printed.has_lines(right, wrong)
+    if is_whole and printed.has_lines(rank.printed, str(right)):
+        return False
+    return has_value and printed.has_lines(rank.printed, wrong)
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
