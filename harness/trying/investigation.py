@@ -133,7 +133,7 @@ class Investigation:
         for program, place in self._around(start) if case.evidence.errors or case.wishes.symptom else ():
             is_shown = has_proof(case, program, self._bench.watch(program, place), not case.wishes.symptom)
             if is_shown and self._was_for_contrast(program, start, place):
-                break
+                return None
             if found := self._shown(program, place, of_failure=not case.wishes.symptom):
                 return found
         is_anchored = case.said.named or case.parsed.report.day

@@ -153,3 +153,12 @@ def test_a_line_that_a_command_left_out_is_not_still_open_once_it_is_printed(lab
         lab.index.publish("widget", version, code, scripts={"widget": "widget:main"})
     record = tried(lab, f"# widget 1.2 misses one\n```\n$ widget\nthe first warning\n```\n{expected}").record
     assert (record.fixed_in, record.changed_in) == claimed
+
+
+def test_a_session_pasted_for_an_older_release_is_no_evidence_of_the_bug(lab):
+    refusing, size = "def work(): raise ValueError('the bug')\n", "def size(): return {}\n"
+    lab.releases({"1.0": refusing + size.format(1), "1.2": returning(5) + "\n" + size.format(1)})
+    lab.releases({"1.3": refusing + size.format(1), "2.0": refusing + size.format(2)})
+    text = RAISES.replace("cannot work", "no longer refuses as widget 1.0 did")
+    record = tried(lab, text.replace("bug\n", "bug\n>>> widget.size()\n1\n")).record
+    assert (record.changed_in, record.cells) == ("1.3", ())
