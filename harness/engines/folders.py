@@ -178,6 +178,9 @@ class Folders:
             for member in members:
                 if member.isdir():
                     _make_folder(root / member.name)
+            # Where a layer finds no such folder, the whole standard library would be linked anew for it.
+            for library in root.glob("usr/local/lib/python3.*"):
+                _make_folder(library / "site-packages")
             links = {PurePosixPath(member.name): member.linkname for member in members if member.issym()}
         for name, target in links.items():
             if not any(parent in links for parent in name.parents) and not os.path.lexists(root / name):

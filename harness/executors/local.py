@@ -24,6 +24,7 @@ from .watchers import blind_on
 
 # Wheels grow by up to this much when they are unpacked and compiled.
 _GROWTH = 2
+_MANY_CELLS = 8
 _WORTH_SAYING, _LARGE, _HUGE = 10 << 20, 100 << 20, 1 << 30
 
 
@@ -91,6 +92,9 @@ class Local:
             self.sources.progress.notice(f"Downloading {size(download)}: {what}.")
         if building > _HUGE and self.engine.slowness:
             self.sources.progress.notice(f"Note: {self.engine.slowness}.")
+        if len(locks) >= _MANY_CELLS and building < _LARGE:
+            with self._slots.floor.shared():
+                self.builder.compile_together(locks)
 
     def _image(self, step: Step) -> Image:
         self.sources.stop.check()

@@ -1,8 +1,9 @@
 """Turn a lock into an image on an engine, fetching and compiling only what that engine lacks."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..engines import Engine, Image
@@ -16,6 +17,8 @@ from ..sources.wiring import Sources
 from ..text import listed
 from .compiler import Compiler
 from .layout import Layer, bottom_layer, image_name, layout, programs, programs_key, render
+
+_SMALL_WHEEL = 500_000
 
 
 def input_files(cache: Cache, lock: Lock) -> list[File]:
@@ -96,6 +99,17 @@ class Builder:
         for wheel in self.missing(lock):
             if not self._store.has(wheel):
                 self._fetching.submit(self._store.unpacked, wheel)
+
+    def compile_together(self, locks: Sequence[Lock]) -> None:
+        """Asked for all at once, the small wheels of many cells share a container, instead of taking one each."""
+        own = {
+            (lock.base.abi, wheel.key): (lock.base, wheel)
+            for lock in locks
+            for wheel in self.missing(lock)
+            if wheel.name == lock.subject and not wheel.build and (wheel.size or 0) < _SMALL_WHEEL
+        }
+        # A failure comes again, and is told, when its own cell is built.
+        wait([in_background(partial(list, self._contents(base, [wheel])())) for base, wheel in own.values()])
 
     @staticmethod
     def _on(parent: Image, name: str, files: Callable[[], Iterable[File]]) -> Image:

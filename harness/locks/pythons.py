@@ -17,6 +17,7 @@ from .resolve import python_floor
 
 # A release that is older than its Python by more than this often imports what that Python has since removed.
 _LONG_BEFORE = timedelta(days=365)
+_FEW_WHEELS = 2
 
 
 class Pythons:
@@ -72,6 +73,10 @@ class Pythons:
             return is_of_its_day, suited, python == USUAL, minor_number(python) * (1 if is_of_its_day else -1)
 
         ordered = sorted(self.likely(oldest), key=merit, reverse=True)
+        # With hardly a dependency, the day matters less than a second Python's download.
+        for python in [python for python in ordered if all(python in likely for likely in suiting)][:1]:
+            if self._installs(oldest, python) and len(self._lock(oldest.but(python=python)).wheels) <= _FEW_WHEELS:
+                return python
         return next((python for python in ordered if self._installs(oldest, python)), USUAL)
 
     def choose(self, cell: Cell) -> str:

@@ -66,9 +66,13 @@ class Runner:
                 return resolve(self.plan.recipe, order, self.workshop).locks
             return []
 
-        pool = ThreadPoolExecutor(4, "resolve")
+        def is_done(order: Order) -> bool:
+            known = self.entry(order.cell)
+            return bool(order.resume and known and not known.stale and known.total >= order.runs)
+
+        pool, to_run = ThreadPoolExecutor(4, "resolve"), [order for order in orders if not is_done(order)]
         try:
-            self.workshop.executor.announce([lock for locks in pool.map(locks_of, orders) for lock in locks])
+            self.workshop.executor.announce([lock for locks in pool.map(locks_of, to_run) for lock in locks])
         except MachineError as error:
             return Trouble(error)
         finally:

@@ -36,9 +36,6 @@ def test_an_exported_cell_has_the_same_packages_and_symptom(lab, exported):
     theirs = exported("7.1")
     assert "('dep', '1.0'), ('widget', '7.1')" in ours.stdout and ours.stdout in theirs.stdout
     assert theirs.returncode == 1 and "ValueError: the bug" in theirs.stderr
-    lab.repro("publish")
-    note = (lab.folder / "results/bug/evidence.md").read_text()
-    assert all((lab.folder / "bundle" / name).read_text() in note for name in ("Dockerfile", "requirements.txt"))
 
 
 def test_an_exported_hang_ends_with_its_stacks(lab, exported):

@@ -143,19 +143,25 @@ class Lab:
         return self.started[-1]
 
     def repro(self, *words, status=0, stdin="", **settings):
-        process = self.start(*words, **settings)
-        stdout, stderr = process.communicate(stdin, timeout=600)
+        """In this process where that will do, which saves a second of imports."""
+        if stdin or settings or words[0] == "shell":
+            process = self.start(*words, **settings)
+            stdout, stderr = process.communicate(stdin, timeout=600)
+            ended = process.returncode
+        else:
+            streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
+            with redirect_stdout(streams[0]), redirect_stderr(streams[1]), pytest.raises(SystemExit) as end:
+                sys.exit(cli.run(list(map(str, words))))
+            ended, (stdout, stderr) = end.value.code, (stream.buffer.getvalue().decode() for stream in streams)
         assert "Traceback" not in stderr
-        assert process.returncode == status, stderr
+        assert ended == status, stderr
         return subprocess.CompletedProcess(words, status, stdout, stderr)
 
     def refusal(self, *words):
-        """What the command line says to bad input. It runs in this process, which saves a second of imports."""
-        stdout, stderr = io.StringIO(), io.StringIO()
-        with redirect_stdout(stdout), redirect_stderr(stderr), pytest.raises(SystemExit) as end:
-            sys.exit(cli.run(list(words)))
-        assert (end.value.code, stdout.getvalue()) == (2, "")
-        return stderr.getvalue()
+        """What the command line says to bad input."""
+        done = self.repro(*words, status=2)
+        assert done.stdout == ""
+        return done.stderr
 
     def verdicts(self, name="bug", results="results"):
         path = self.folder / results / name / "results.json"
