@@ -35,7 +35,7 @@ def _shrinkray(bench: Bench) -> Row:
     python = next((bench.folder / "cache/roots").glob("base-*/files/usr/local/bin/python3.12"))
     for name, package in (("bad", "packaging==22.0"), ("good", "packaging==23.0"), ("tool", "shrinkray")):
         timed([uv, "venv", "--python", python, folder / name])
-        timed([uv, "pip", "install", "--python", folder / name, package])
+        timed([uv, "pip", "install", "--only-binary=:all:", "--python", folder / name, package])
     test, script = folder / "test.sh", folder / "script.py"
     test.write_text(_TEST.format(bad=folder / "bad/bin/python", good=folder / "good/bin/python"))
     test.chmod(0o755)
