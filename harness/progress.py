@@ -19,9 +19,9 @@ class Progress:
         """A cell has a new result; None if it needed none, or met trouble."""
 
     @contextmanager
-    def transfer(self, name: str) -> Iterator[Callable[[int, int | None], None]]:
-        """A download. What it gives is called with the bytes so far, and the whole size if that is known."""
-        yield lambda done, whole: None
+    def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
+        """A download. What it gives is called with the size of each piece."""
+        yield lambda piece: None
 
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:

@@ -93,10 +93,10 @@ class Live(Lines):
         self._count()
 
     @contextmanager
-    def transfer(self, name: str) -> Iterator[Callable[[int, int | None], None]]:
-        task = self.bars.add_task(one_line(name), total=None)
+    def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
+        task = self.bars.add_task(one_line(name), total=size)
         try:
-            yield lambda done, whole: self.bars.update(task, completed=done, total=whole)
+            yield lambda piece: self.bars.advance(task, piece)
         finally:
             self.bars.remove_task(task)
 

@@ -38,19 +38,20 @@ class Blobs:
 
     def save(self, label: str, opened: Opener, expected: InputFile, room: int) -> tuple[InputFile, str]:
         """Store the body if it is what was expected. Returns the file with its size and hash, and its content type."""
-        kind, stated = "application/octet-stream", expected.size
+        kind, stated, shown = "application/octet-stream", expected.size, 0
         _check_room(label, stated or 0, room)
         self._progress.notice(f"Downloading {label}" + (f" ({size(stated)})." if stated else "."))
 
         def watch(response: requests.Response, done: int) -> None:
-            nonlocal kind, stated
+            nonlocal kind, stated, shown
             length = response.headers.get("Content-Length", "")
             stated = stated or (int(length) if length.isdecimal() else None)
             kind = response.headers.get("Content-Type", kind)
             _check_room(label, max(done, stated or 0), room)
-            show(done, stated)
+            advance(max(0, done - shown))
+            shown = max(shown, done)
 
-        with self._cache.scratch() as scratch, self._progress.transfer(label) as show:
+        with self._cache.scratch() as scratch, self._progress.transfer(label, stated) as advance:
             self._web.save(opened, path := scratch / "content", watch)
             found = _checked(label, path, expected)
             self._cache.tree("inputs", str(found.sha256), lambda root: os.rename(path, root / "content"))

@@ -1,6 +1,7 @@
 """Pinning and fetching. Nothing is run."""
 
 import shutil
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from support.hub import FakeHub
 
 from harness.errors import InputError, MachineError
 from harness.inputs.supply import Supply
+from harness.progress import Progress
 from harness.recipe.schema import Input
 from harness.sources.consent import Consent
 from harness.sources.wiring import Sources
@@ -96,6 +98,21 @@ def test_a_large_input_survives_dropped_connections(supply, hub):
     ask(made, "large")
     assert [file.size for pin in made.pins().values() for file in pin.fetched] == [251_000]
     assert len(hub.downloads()) > 2
+
+
+def test_a_users_progress_class_is_told_a_downloads_size_and_each_piece(desk, hub, monkeypatch):
+    monkeypatch.setenv("REPRO_CACHE", str(desk.folder / "cache"))
+    told = []
+
+    class Mine(Progress):
+        @contextmanager
+        def transfer(self, name, size):
+            told.append(size)
+            yield told.append
+
+    hub.push("org/model", {"large": bytes(5000)})
+    ask(Supply([Input(hub="org/model")], desk.folder / "locks", Sources(progress=Mine()), Consent(), False), "large")
+    assert told == [5000, 5000]
 
 
 def test_a_file_past_the_limit_is_refused(supply, hub):
