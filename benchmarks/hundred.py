@@ -1,9 +1,7 @@
 """A hundred releases of a tiny package, from downloaded wheels to verdicts."""
 
-import os
 import shutil
 from collections.abc import Iterator
-from unittest.mock import patch
 
 from harness.pipeline.session import Options, Session
 
@@ -22,14 +20,6 @@ def measure(bench: Bench) -> Iterator[Row]:
     shutil.rmtree(bench.folder / "tox")
     yield Row(f"{len(locks)} releases, tox-uv, cold", f"{tox:.1f} s")
     for engine in bench.engines():
-        for mount in ("auto", "always") if engine == "docker" else ("auto",):
-            with patch.dict(os.environ, REPRO_MOUNT=mount):
-                bench.forget_images()
-                shutil.rmtree(bench.results / "hundred", ignore_errors=True)
-                cold = bench.matrix(recipe, "not-reproduced").seconds
-            yield ratio(
-                f"  {engine}, REPRO_MOUNT={mount}: {cold:.1f} s, over tox-uv",
-                cold,
-                tox,
-                0.7 if engine == "bubblewrap" else 1.3,
-            )
+        shutil.rmtree(bench.results / "hundred", ignore_errors=True)
+        cold = bench.matrix(recipe, "not-reproduced").seconds
+        yield ratio(f"  {engine}: {cold:.1f} s, over tox-uv", cold, tox, 0.7 if engine == "bubblewrap" else 1.3)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from .bench import Bench, Row, ratio, timed, together
 
@@ -20,7 +21,10 @@ def light_recipe(bench: Bench, name: str, releases: int, **keys: Any) -> Path:
 def measure(bench: Bench) -> Iterator[Row]:
     recipe = light_recipe(bench, "light", 20)
     yield Row("light case, first time, with downloads", f"{bench.matrix(recipe, 'not-reproduced').seconds:.1f} s")
-    images = [cell["evidence"]["image"] for cell in bench.cells("light") for _ in range(cell["total"])]
+    with patch.dict(os.environ, REPRO_MOUNT="never"):
+        # `docker run` needs images that hold the packages.
+        bench.matrix(recipe, "not-reproduced")
+    images = [cell["evidence"]["image"] for cell in bench.cells("light") for _ in range(3)]
     bare = [partial(timed, ["docker", "run", "--rm", image, "python", "-c", PROBE]) for image in images]
     pairs = [(bench.matrix(recipe, "not-reproduced"), together(bare, os.cpu_count() or 1)) for _ in range(3)]
     ours, theirs = (statistics.median(done.seconds for done in side) / len(images) for side in zip(*pairs, strict=True))

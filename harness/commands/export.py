@@ -95,12 +95,8 @@ def export(
             _write(Path(scratch), bundle, loaded.files, session.sources, wheels)
             if bundle.has_servers:
                 request = json.dumps(shell_request(loaded, trial, lock, sandbox, workshop.supply.for_a_run(lock)))
-                ours = [file for file in programs(lock.base.abi) if file.name.startswith(PROGRAMS[1:])]
-                files = [
-                    *ours,
-                    literal(f"{PROGRAMS[1:]}/shell.json", request),
-                    *input_files(session.sources.cache, lock),
-                ]
+                served = input_files(session.sources.cache, lock)
+                files = [*programs(), literal(f"{PROGRAMS[1:]}/shell.json", request), *served]
                 write_atomically(Path(scratch, "servers.tar"), archive.stream(files))
             folder.mkdir(exist_ok=True)
             for item in Path(scratch).iterdir():

@@ -1,6 +1,7 @@
 """Engines store images and run commands in them, confined. They know nothing of recipes or verdicts."""
 
 from .choice import ENGINES, open_engine
-from .protocol import Engine, Finished, Image
+from .pool import Answer, Pool
+from .protocol import Engine, Image
 
-__all__ = ["ENGINES", "Engine", "Finished", "Image", "open_engine"]
+__all__ = ["ENGINES", "Answer", "Engine", "Image", "Pool", "open_engine"]

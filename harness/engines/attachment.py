@@ -3,16 +3,13 @@
 import os
 import socket
 import sys
-import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ..errors import MachineError
 from ..host.threads import in_background
+from .container import STDOUT
 from .daemon import PipeError
-from .protocol import MOST_OUTPUT
 
 
 @contextmanager
@@ -32,9 +29,9 @@ class Attachment:
     def __init__(self, handle: Any) -> None:
         # Depending on the transport, the library hands out a socket or a file around one.
         self._handle, self._socket = handle, getattr(handle, "_sock", handle)
+        self._socket.settimeout(None)
 
     def cut(self) -> None:
-        """End the stream, and with it any read that waits for it."""
         with suppress(OSError, PipeError):
             # Over ssh://, the "socket" is a pair of pipes to an ssh process, and has neither shutdown nor timeout.
             if ssh := getattr(self._socket, "proc", None):
@@ -55,35 +52,14 @@ class Attachment:
             data += chunk
         return bytes(data)
 
-    def _frames(self) -> Iterator[tuple[int, bytes]]:
-        while len(header := self._receive(8)) == 8:
-            yield header[0], self._receive(int.from_bytes(header[4:]))
+    def frames(self) -> Iterator[tuple[int, bytes]]:
+        with suppress(ConnectionError, PipeError):
+            while len(header := self._receive(8)) == 8:
+                yield header[0], self._receive(int.from_bytes(header[4:]))
 
-    def exchange(self, stdin: bytes, seconds: float) -> tuple[bytes, str]:
-        """Send the input, and read stdout and stderr to their end."""
-        began, stdout, stderr = time.monotonic(), bytearray(), b""
-        self._socket.settimeout(None)
-        deadline = threading.Timer(seconds, self.cut)
-        deadline.daemon = True
-        deadline.start()
-        try:
-            # A container that ended early has left its reason on stderr.
-            with suppress(ConnectionError):
-                self._socket.sendall(stdin)
-            for channel, data in self._frames():
-                if channel == 1:
-                    stdout += data
-                else:
-                    stderr = (stderr + data)[-2000:]
-                if len(stdout) > MOST_OUTPUT:
-                    raise MachineError("a container printed without end, and was cut off")
-        except (ConnectionError, PipeError):
-            pass
-        finally:
-            deadline.cancel()
-        if time.monotonic() - began >= seconds:
-            raise MachineError(f"a container gave no answer in {seconds:.0f} s")
-        return bytes(stdout), stderr.decode(errors="replace")
+    def send(self, data: bytes) -> None:
+        with suppress(ConnectionError, PipeError):
+            self._socket.sendall(data)
 
     def relay(self, terminal: bool) -> None:
         """Connect the container to our own stdin and stdout until it ends."""
@@ -93,7 +69,6 @@ class Attachment:
                 self._socket.sendall(data)
             self._socket.shutdown(socket.SHUT_WR)
 
-        self._socket.settimeout(None)
         in_background(type_in)
         with suppress(ConnectionError, PipeError):
             if terminal:
@@ -102,7 +77,7 @@ class Attachment:
                         sys.stdout.buffer.write(data)
                         sys.stdout.flush()
                 return
-            for channel, data in self._frames():
-                target = sys.stdout if channel == 1 else sys.stderr
+            for channel, data in self.frames():
+                target = sys.stdout if channel == STDOUT else sys.stderr
                 target.buffer.write(data)
                 target.flush()

@@ -7,14 +7,15 @@ import selectors
 import shutil
 import subprocess
 import sys
-import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import PIPE
 
 import psutil
 
-from ..errors import EngineUnavailable, MachineError, SourceError, Untestable
+from ..errors import EngineUnavailable, SourceError, Untestable
 from ..host.cache import Cache
 from ..inside.events import PATH
 from ..inside.tools import drop_capabilities
@@ -22,8 +23,9 @@ from ..model.sandbox import HOSTNAME, USER, Machine, Sandbox
 from ..model.values import digest
 from ..sources.wiring import Sources
 from ..text import one_line, size
+from .container import STDERR, STDOUT, Container
 from .folders import Folders
-from .protocol import MOST_OUTPUT, Finished, Image
+from .protocol import Image
 
 # The first release that can size a tmpfs and forbid nested user namespaces.
 _OLDEST = (0, 8)
@@ -78,6 +80,33 @@ def _status_in_a_sandbox(program: str) -> str:
     raise EngineUnavailable(f"{cause} ({one_line(done.stderr)})")
 
 
+class _Pipes:
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self._stdin, self._outputs = process.stdin, {STDOUT: process.stdout, STDERR: process.stderr}
+        self._process = process
+
+    def send(self, data: bytes) -> None:
+        unsent = memoryview(data)
+        with suppress(BrokenPipeError):
+            while unsent:
+                unsent = unsent[self._stdin.write(unsent) :]
+
+    def frames(self) -> Iterator[tuple[int, bytes]]:
+        selector = selectors.PollSelector()
+        for channel, pipe in self._outputs.items():
+            selector.register(pipe, selectors.EVENT_READ, channel)
+        while selector.get_map() and ((ready := selector.select(1)) or self._process.poll() is None):
+            for key, _ in ready:
+                if chunk := os.read(key.fd, 1 << 18):
+                    yield key.data, chunk
+                else:
+                    selector.unregister(key.fileobj)
+
+    def cut(self) -> None:
+        self._process.kill()
+
+
 class Bubblewrap:
     slowness: str | None = None
 
@@ -86,6 +115,8 @@ class Bubblewrap:
             raise EngineUnavailable("bubblewrap runs only on Linux")
         self._stop = sources.stop
         self._folders = Folders(sources.cache)
+        # A sandbox dies with the thread that started it, so that thread must outlast every sandbox.
+        self._starter = ThreadPoolExecutor(1, "bubblewrap")
         system = shutil.which("bwrap")
         self._program = system if system and _version(system) >= _OLDEST else _fetch(sources, platform.machine())
         self._leaves_capabilities = not re.search(r"^CapBnd:\s*0+$", _status_in_a_sandbox(self._program), re.M)
@@ -124,36 +155,24 @@ class Bubblewrap:
             command = ["python3", "-I", "-S", "-c", Path(drop_capabilities.__file__).read_text("utf-8"), *command]
         return [*words, "--remount-ro", "/dev", "--remount-ro", "/sys", "--chdir", "/", "--", *command]
 
-    def execute(self, image: Image, sandbox: Sandbox, command: Sequence[str], stdin: bytes, seconds: float) -> Finished:
-        pipe, deadline = subprocess.PIPE, time.monotonic() + seconds
+    @contextmanager
+    def start(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> Iterator[Container]:
         words, env = self._command(image, sandbox, command), {"PATH": PATH, "LANG": "C.UTF-8"}
-        # In a session of its own, so that Ctrl-C reaches us first and never looks like the probe's end.
-        process = subprocess.Popen(words, 0, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True)
-        assert process.stdin and process.stdout and process.stderr
-        stdout, stderr, unsent = bytearray(), bytearray(), memoryview(stdin)
-        with process, selectors.DefaultSelector() as selector:
-            selector.register(process.stdout, selectors.EVENT_READ, stdout)
-            selector.register(process.stderr, selectors.EVENT_READ, stderr)
+
+        def spawn() -> subprocess.Popen[bytes]:
+            # In a session of its own, so that Ctrl-C reaches us first and never looks like the probe's end.
+            return subprocess.Popen(words, 0, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, start_new_session=True)
+
+        self._stop.check()
+        with self._starter.submit(spawn).result() as process:
             try:
                 with self._stop.calls(process.kill):
-                    with suppress(BrokenPipeError):
-                        while unsent:
-                            unsent = unsent[process.stdin.write(unsent) :]
-                    while selector.get_map():
-                        if time.monotonic() > deadline or len(stdout) > MOST_OUTPUT:
-                            raise MachineError(f"a sandbox gave no answer in {seconds:.0f} s, or printed without end")
-                        for key, _ in selector.select(1):
-                            key.data.extend(chunk := os.read(key.fd, 1 << 18))
-                            if not chunk:
-                                selector.unregister(key.fileobj)
-                        del stderr[:-2000]
+                    yield Container(_Pipes(process), self._stop, self.ensure(image))
             finally:
                 process.kill()
-        self._stop.check()
-        return Finished(bytes(stdout), stderr.decode(errors="replace"), self.ensure(image))
 
     def interact(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> int:
         return subprocess.run(self._command(image, sandbox, command), env={"PATH": PATH}).returncode
 
     def close(self) -> None:
-        """Each sandbox was killed by the stop, and dies with this process in any case."""
+        self._starter.shutdown(wait=False)

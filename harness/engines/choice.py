@@ -16,7 +16,7 @@ def open_engine(name: str, sources: Sources) -> Engine:
         from .docker import Docker
 
         try:
-            return Docker(sources.cache, sources.stop, sources.settings.gpus, sources.settings.mount != "never")
+            return Docker(sources.cache, sources.stop, sources.settings.gpus, sources.settings.mounts)
         except EngineUnavailable as error:
             if name == "docker":
                 raise EngineUnavailable(f"{error}. Start it, or use --engine bubblewrap") from None

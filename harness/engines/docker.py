@@ -8,8 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +25,12 @@ from ..model.sandbox import HOSTNAME, USER, Sandbox
 from ..model.values import digest
 from . import storage
 from .attachment import Attachment
+from .container import Container, Silent
 from .daemon import CONNECTION, Daemon, Refused, explained, own_ulimits
 from .folders import Folders
 from .gpus import request_for
 from .image_store import ImageStore
-from .protocol import Finished, Image
+from .protocol import LOCAL, Image
 
 OWNER_LABEL = "repro-harness.owner"
 # Podman copies these from its own environment unless they are set.
@@ -79,8 +79,7 @@ class Docker:
         if not (self._may_mount and (stage := image.stage)):
             return image, {}
         view = self._folders.view(image)
-        # Python itself comes from there too, since some storage drivers read slowly. A GPU's driver goes elsewhere.
-        mounts = {"/usr/local": view.root / "usr/local", **view.mounts}
+        mounts = {f"/{name}": view.root / name for name in (LOCAL, "etc/hosts")} | view.mounts
         return (stage, mounts) if self._trials.get("", lambda: self._can_mount(stage, mounts)) else (image, {})
 
     def _can_mount(self, stage: Image, mounts: dict[str, Path]) -> bool:
@@ -89,8 +88,8 @@ class Docker:
         mark = self._cache.folder / "tools" / f"mounts-{digest(info.get('DockerRootDir'), self.machine.version)[:12]}"
         if not mark.exists():
             box = Sandbox(memory=256 << 20, cpus=1, pids=16, tmp=1 << 20, shm=1 << 20)
-            with suppress(Refused):
-                if self._execute(stage, mounts, box, ["python3", "-c", "print('mounted')"], b"", 60).stdout:
+            with suppress(Refused, Silent), self._started(stage, mounts, box, ["python3", "-c", "print()"]) as trial:
+                if trial.ask(b"", 60) == b"\n":
                     write_if_changed(mark, b"")
         return mark.exists()
 
@@ -151,6 +150,9 @@ class Docker:
                 tty=terminal,
                 host_config=config,
                 use_config_proxy=False,
+                # This spares Docker its set-up of an empty network, which is half of a container's start. It then
+                # writes no /etc/hosts, so ours must be among the mounts.
+                network_disabled="Mounts" in config and not self._daemon.is_podman,
             )
         except APIError as error:
             if not config["Init"] or "init binary" not in str(error.explanation):
@@ -191,7 +193,6 @@ class Docker:
                         yield name, attachment
                 finally:
                     attachment.close()
-            self._stop.check()
         finally:
             with suppress(DockerException, *CONNECTION):
                 self._api.remove_container(name, force=True)
@@ -199,28 +200,27 @@ class Docker:
                 self._alive -= 1
                 self._busy.notify_all()
 
-    def execute(self, image: Image, sandbox: Sandbox, command: Sequence[str], stdin: bytes, seconds: float) -> Finished:
-        attempt = partial(self._execute, *self._staged(image), sandbox, command, stdin, seconds)
-        with suppress(ImageGone, _NoIpv6):
-            return attempt()
-        return attempt()
+    def start(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> AbstractContextManager[Container]:
+        return self._started(*self._staged(image), sandbox, command)
 
-    def _execute(
-        self,
-        image: Image,
-        mounts: dict[str, Path],
-        sandbox: Sandbox,
-        command: Sequence[str],
-        stdin: bytes,
-        seconds: float,
-    ) -> Finished:
-        image_id = self.images.ensure(image)
-        with self._container(image, self.host_config(sandbox, mounts), command) as (name, attachment):
-            stdout, stderr = attachment.exchange(stdin, seconds)
+    @contextmanager
+    def _started(
+        self, image: Image, mounts: dict[str, Path], sandbox: Sandbox, command: Sequence[str]
+    ) -> Iterator[Container]:
+        def was_out_of_memory() -> bool:
             # Asking also tells an engine that vanished from a container that said nothing.
-            if not stdout and self._api.inspect_container(name)["State"].get("OOMKilled"):
-                stderr = "it was killed for lack of memory; raise limits.memory"
-        return Finished(stdout, stderr, image_id, bool(mounts))
+            with explained():
+                return bool(self._api.inspect_container(name)["State"].get("OOMKilled"))
+
+        def attempt() -> tuple[str, Attachment]:
+            return stack.enter_context(self._container(image, self.host_config(sandbox, mounts), command))
+
+        with ExitStack() as stack:
+            try:
+                name, attachment = attempt()
+            except (ImageGone, _NoIpv6):
+                name, attachment = attempt()
+            yield Container(attachment, self._stop, self.images.ensure(image), bool(mounts), was_out_of_memory)
 
     def interact(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> int:
         terminal = os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty()

@@ -1,20 +1,19 @@
 """An image as folders in the cache, which an engine mounts. Their files are hard links, so they take no room."""
 
-import itertools
 import json
 import os
 import shutil
 import stat
 import tarfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ..host.cache import Cache, File
+from ..host.cache import Cache, File, Tree
 from ..host.disk import walk
 from ..host.threads import Once, in_background
 from .protocol import Image
@@ -61,12 +60,26 @@ def _link(source: str | Path, target: str | Path) -> None:
         shutil.copy(source, target, follow_symlinks=False)
 
 
-def _extract(archive: Path, root: Path) -> None:
-    """Files only. Folders and links are made in each root, links last, so that nothing is written through one."""
+def _regular_files(archive: Path) -> Iterator[File]:
     with tarfile.open(archive) as members:
         for member in members:
             if member.isreg() and (content := members.extractfile(member)):
-                _place(root, File(member.name, content.read(), member.size, bool(member.mode & 0o100)))
+                yield File(member.name, content.read(), member.size, bool(member.mode & 0o100))
+
+
+def _add_folders_and_links(archive: Path, root: Path) -> None:
+    """This comes after all files, so that none is written through a link."""
+    with tarfile.open(archive) as members:
+        for member in members:
+            if member.isdir():
+                _make_folder(root / member.name)
+        links = {PurePosixPath(member.name): member.linkname for member in members if member.issym()}
+    # Where a layer finds no such folder, the whole standard library would be linked anew for it.
+    for library in root.glob("usr/local/lib/python3.*"):
+        _make_folder(library / "site-packages")
+    for name, target in links.items():
+        if not any(parent in links for parent in name.parents) and not os.path.lexists(root / name):
+            (root / name).symlink_to(target)
 
 
 def _is_folder(path: Path) -> bool:
@@ -92,6 +105,9 @@ class _Merger:
         """None stands for the merged folder."""
 
     def overlay(self, root: Path, layers: Sequence[Path], at: str = "") -> None:
+        if at and len(layers) == 1 and not any(root.iterdir()):
+            self.mounts[at] = layers[0]
+            return
         entries = _by_name(layers)
 
         def is_in_root(name: str) -> bool:
@@ -139,11 +155,11 @@ class Folders:
         return self._views.get(image.name, lambda: self._view(image))
 
     def _view(self, image: Image) -> View:
-        chain = [image]
-        while chain[0].parent and not chain[0].is_base:
-            chain.insert(0, chain[0].parent)
+        images = [image]
+        while images[0].parent and not images[0].is_base:
+            images.insert(0, images[0].parent)
         # Every layer's downloads start at once.
-        root, *layers = (tree.result() for tree in [in_background(partial(self._tree, one)) for one in chain])
+        root, *layers = (tree.result() for tree in [in_background(partial(self._tree, one)) for one in images])
         if not layers:
             return View(root, {})
 
@@ -161,27 +177,16 @@ class Folders:
         """A whole root for a base, and its own files for a layer."""
 
         def fill(folder: Path) -> None:
-            archive = image.archive or (image.is_base and image.parent and image.parent.archive)
-            if archive:
-                self._fill_root(folder, archive(), image.files())
-                return
-            for file in image.files():
+            below: Iterable[File] = ()
+            archive = image.archive
+            if image.is_base and image.parent:
+                archive = image.parent.archive
+                below = (file for file in Tree(self._tree(image.parent)).files() if file.link is None)
+            elif archive:
+                below = _regular_files(archive())
+            for file in chain(below, image.files()):
                 _place(folder, file)
+            if archive:
+                _add_folders_and_links(archive(), folder)
 
         return self._trees.get(image.name, lambda: self._cache.tree("roots", _tag(image.name), fill).root)
-
-    def _fill_root(self, root: Path, archive: Path, more: Iterable[File]) -> None:
-        base = self._cache.tree("roots", "files-" + archive.parent.parent.name, partial(_extract, archive))
-        for file in itertools.chain(base.files(), more):
-            _place(root, file)
-        with tarfile.open(archive) as members:
-            for member in members:
-                if member.isdir():
-                    _make_folder(root / member.name)
-            # Where a layer finds no such folder, the whole standard library would be linked anew for it.
-            for library in root.glob("usr/local/lib/python3.*"):
-                _make_folder(library / "site-packages")
-            links = {PurePosixPath(member.name): member.linkname for member in members if member.issym()}
-        for name, target in links.items():
-            if not any(parent in links for parent in name.parents) and not os.path.lexists(root / name):
-                (root / name).symlink_to(target)

@@ -1,15 +1,17 @@
 """What every engine does."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from ..host.cache import File
 from ..model.sandbox import Machine, Sandbox
+from .container import Container
 
-# More than any envelope, batch of bytecode or built wheel: a container that prints more is cut off.
-MOST_OUTPUT = 128 << 20
+# Where a base keeps its Python, and a cell its packages.
+LOCAL = "usr/local"
 
 
 @dataclass(frozen=True)
@@ -19,22 +21,13 @@ class Image:
     name: str
     files: Callable[[], Iterable[File]]
     archive: Callable[[], Path] | None = None
-    """The tar under the files, for an image that has no parent."""
+    """The tar under the files. An engine that stores images takes it in place of the parent."""
     parent: "Image | None" = None
     dockerfile: str = ""
     is_base: bool = False
     """A base's files lie all over its parent's, so as folders the two are one."""
     stage: "Image | None" = None
-    """An engine that sees the cache may run this image instead, with all else mounted over it read-only."""
-
-
-@dataclass(frozen=True)
-class Finished:
-    stdout: bytes
-    stderr: str
-    image_id: str
-    mounted: bool = False
-    """Whether the image held only the base, and the packages came from the cache."""
+    """The base without LOCAL. An engine that sees the cache may run this instead, with all else mounted read-only."""
 
 
 class Engine(Protocol):
@@ -50,7 +43,7 @@ class Engine(Protocol):
     def ensure(self, image: Image) -> str:
         """Build the image unless it is there, and return its id."""
 
-    def execute(self, image: Image, sandbox: Sandbox, command: Sequence[str], stdin: bytes, seconds: float) -> Finished:
+    def start(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> AbstractContextManager[Container]:
         """Run a command in a fresh container. Its stdin stays open for as long as we live."""
 
     def interact(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> int:

@@ -32,13 +32,12 @@ class Step:
     seconds: float
     """When to give up on a program that has not answered."""
 
-    def can_share_with(self, other: "Step") -> bool:
-        """Whether the two are light runs of one cell, which may follow each other in one container."""
-        request = self.request
+    @property
+    def is_light(self) -> bool:
+        """Whether it is a run that may follow others of its cell in one container."""
         if self.program != "supervisor" or self.gpus or self.sandbox.pids < _FEW_PIDS:
             return False
-        is_light = not any(map(request.get, ("launcher", "services", "inputs", "compares", "parcel")))
-        return is_light and other.lock is self.lock and other.request | {"seeds": ()} == request | {"seeds": ()}
+        return not any(map(self.request.get, ("launcher", "services", "inputs", "compares", "parcel")))
 
 
 @value
@@ -47,7 +46,8 @@ class Job:
     files: dict[str, bytes]
     wheels: dict[str, WheelFile] = field(default_factory=dict)
     """Wheels that the locks name and no index has, by their keys."""
-
+    cell: str = ""
+    """Names the recipe and the cell. Only light steps of the same cell share a container."""
     first: Step | None = None
     """Runs before the others, which start among the files that it wrote. If it leaves none, they are not run."""
     in_turn: bool = False
@@ -69,7 +69,7 @@ class Result:
     machine: Machine
     images: tuple[str, ...]
     mounted: tuple[int, ...] = ()
-    """The steps whose image was the base alone."""
+    """The steps whose packages were mounted."""
     answers: tuple[bytes, ...] = field(repr=False)
     first: bytes | None = field(default=None, repr=False)
     blind: tuple[str, ...] = ()
@@ -117,7 +117,7 @@ def encode(step: Step, files: Mapping[str, bytes], machine: Machine) -> bytes:
     limits = asdict(step.sandbox) | {"cpus": min(step.sandbox.cpus, machine.cpus)}
     encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
     shared = {"files": encoded, "limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant}
-    return json.dumps(step.request | shared).encode() + b"\n"
+    return json.dumps(step.request | shared | {"stays": step.is_light}).encode() + b"\n"
 
 
 def shell_request(

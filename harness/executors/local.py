@@ -3,28 +3,29 @@
 import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
-from ..engines import Finished, Image, open_engine
-from ..errors import MachineError, Stopped, as_machine_error
-from ..host.threads import Once
+from ..engines import Answer, Image, Pool, open_engine
+from ..errors import MachineError, as_machine_error
+from ..host.threads import Once, in_background
 from ..images.builder import Builder
 from ..inside.events import PROGRAMS
 from ..model.lock import Lock
 from ..model.sandbox import Machine, Sandbox
 from ..sources.system import system_key
 from ..sources.wiring import Sources
-from ..text import count, listed, one_line, size
+from ..text import count, listed, size
 from .job import Job, Result, Step, encode
 from .slots import Slots
 from .watchers import blind_on
 
 # Wheels grow by up to this much when they are unpacked and compiled.
 _GROWTH = 2
-_MANY_CELLS = 8
+# How long a light run waits for its cell's container, before it gets another.
+_PATIENCE_SECONDS = 2
 _WORTH_SAYING, _LARGE, _HUGE = 10 << 20, 100 << 20, 1 << 30
 
 
@@ -37,7 +38,8 @@ class Local:
         self._in_use = ExitStack()
         self._in_use.enter_context(sources.cache.in_use())
         machine = self.engine.machine
-        self.builder = Builder(self.engine, sources)
+        self._containers = Pool(self.engine)
+        self.builder = Builder(self.engine, self._containers, sources)
         self.arch, self.capacity = machine.arch, jobs or machine.cpus
         self._slots = slots(machine) if slots else Slots(machine, jobs, sources.cache, sources.stop)
         self._blind: Once[tuple[str, ...]] = Once()
@@ -92,23 +94,21 @@ class Local:
             self.sources.progress.notice(f"Downloading {size(download)}: {what}.")
         if building > _HUGE and self.engine.slowness:
             self.sources.progress.notice(f"Note: {self.engine.slowness}.")
-        if len(locks) >= _MANY_CELLS and building < _LARGE:
-            with self._slots.floor.shared():
-                self.builder.compile_together(locks)
 
     def _image(self, step: Step) -> Image:
         self.sources.stop.check()
-        image = self.builder.image(step.lock, is_throwaway=step.program == "build")
+        image = self.builder.image(step.lock)
         self.builder.prefetch(step.lock)
         self.engine.ensure(image)
         return image
 
     def run(self, job: Job) -> Result:
-        result, step = self._run(job), job.steps[0]
+        step = job.steps[0]
         if step.program != "supervisor":
-            return result
+            return self._run(job)
         check = partial(blind_on, step.lock, self.sources.cache, lambda provoking: self._run(provoking).answers[0])
-        return replace(result, blind=self._blind.get(step.lock.base.digest, check))
+        blind = in_background(lambda: self._blind.get(step.lock.base.digest, check))
+        return replace(self._run(job), blind=blind.result())
 
     def _run(self, job: Job) -> Result:
         with as_machine_error():
@@ -123,7 +123,7 @@ class Local:
             machine=self.engine.machine,
             images=tuple(one.image_id for one in finished),
             mounted=tuple(place for place, one in enumerate(finished) if one.mounted),
-            answers=tuple(one.stdout for one in finished),
+            answers=tuple(one.line for one in finished),
             first=first,
         )
 
@@ -133,33 +133,28 @@ class Local:
             return job.steps, None
         step = replace(job.first, request=job.first.request | {"keeps_files": True})
         try:
-            answer = dict(json.loads(self._run_step(job, step, images[step.lock.id]).stdout))
+            answer = dict(json.loads(self._run_step(job, step, images[step.lock.id]).line))
         except (ValueError, TypeError):
             raise MachineError("a container's report could not be read, so its cell has no verdict") from None
         parcel = answer.pop("parcel", None)
         steps = [replace(one, request=one.request | {"parcel": parcel}) for one in job.steps if parcel]
         return steps, json.dumps(answer).encode()
 
-    def _run_steps(self, job: Job, steps: Sequence[Step], images: dict[str, Image]) -> list[Finished]:
+    def _run_steps(self, job: Job, steps: Sequence[Step], images: dict[str, Image]) -> list[Answer]:
         if job.in_turn:
             return [self._run_step(job, step, images[step.lock.id]) for step in steps]
-        finished: dict[int, Finished] = {}
-        with self._counted():
-            groups = self._groups(steps)
-            while groups:
-                running = [
-                    self._steps.submit(self._run_group, job, [steps[at] for at in one], images) for one in groups
-                ]
-                try:
-                    for group, answers in zip(groups, running, strict=True):
-                        finished.update(zip(group, answers.result(), strict=False))
-                except CancelledError:
-                    raise Stopped("interrupted") from None
-                finally:
-                    for answers in running:
-                        answers.cancel()
-                groups = [[place] for place in range(len(steps)) if place not in finished]
-        return [finished[place] for place in range(len(steps))]
+        started: list[Future[Answer]] = []
+        with self._counted(), ExitStack() as unfinished:
+            for step in steps:
+                # Light runs follow each other in one container, or in as many as keep the cores busy.
+                containers = max(1, min(len(steps) // 2, self.capacity // len(self._active)))
+                running = [future for future in started if not future.done()]
+                if step.is_light and len(running) >= containers:
+                    wait(running, _PATIENCE_SECONDS, FIRST_COMPLETED)
+                self.sources.stop.check()
+                started.append(self._steps.submit(self._run_step, job, step, images[step.lock.id]))
+                unfinished.callback(started[-1].cancel)
+            return [future.result() for future in started]
 
     @contextmanager
     def _counted(self) -> Iterator[None]:
@@ -169,44 +164,21 @@ class Local:
         finally:
             self._active.remove(token)
 
-    def _groups(self, steps: Sequence[Step]) -> list[list[int]]:
-        """The indices of the steps, grouped by container. Light runs share one, or as many as keep the cores busy."""
-        alike = [place for place, step in enumerate(steps) if steps[0].can_share_with(step)]
-        containers = max(1, min(len(alike) // 2, self.capacity // len(self._active)))
-        shared = [alike[first::containers] for first in range(containers) if alike]
-        return [*shared, *([place] for place in range(len(steps)) if place not in alike)]
-
-    def _run_group(self, job: Job, steps: Sequence[Step], images: dict[str, Image]) -> list[Finished]:
-        """A container ends early where it cannot show that the next run would start clean."""
-        first, *later = steps
-        if not later:
-            return [self._run_step(job, first, images[first.lock.id])]
-        request = first.request | {"later_seeds": [step.request["seeds"] for step in later]}
-        together = replace(first, request=request, seconds=first.seconds + 3 * len(later))
-        finished = self._execute(job, together, images[first.lock.id])
-        return [replace(finished, stdout=line) for line in finished.stdout.splitlines() if line.endswith(b"}")]
-
-    def _execute(self, job: Job, step: Step, image: Image) -> Finished:
+    def _run_step(self, job: Job, step: Step, image: Image) -> Answer:
         # Each program is a stub from images/layout.py, which calls the `main` of its module in inside/.
         # The supervisor needs no site-packages; it starts faster without, and no package can disturb it.
         command = ["python3", *(["-S"] if step.program == "supervisor" else []), f"{PROGRAMS}/{step.program}.py"]
         with self._slots.take(step.sandbox, step.gpus) as gpus:
-            stdin = encode(step, job.files, self.engine.machine)
-            return self.engine.execute(image, replace(step.sandbox, gpus=gpus), command, stdin, step.seconds)
-
-    def _run_step(self, job: Job, step: Step, image: Image) -> Finished:
-        finished = self._execute(job, step, image)
-        if not finished.stdout.endswith((b"}", b"}\n")):
-            said = one_line(finished.stderr[-300:]) or "it was killed, or its engine was"
-            raise MachineError(f"a container ended without a report: {said}")
-        return finished
+            sandbox, request = replace(step.sandbox, gpus=gpus), encode(step, job.files, self.engine.machine)
+            owner = job.cell if step.is_light else ""
+            return self._containers.ask(image, sandbox, command, request, step.seconds, owner)
 
     def interact(self, image: Image, sandbox: Sandbox, gpus: int, command: Sequence[str]) -> int:
         with self._slots.take(sandbox, gpus) as taken:
             return self.engine.interact(image, replace(sandbox, gpus=taken), command)
 
     def close(self) -> None:
-        self._steps.shutdown(wait=False, cancel_futures=True)
-        self.builder.close()
+        self.sources.stop.set()
+        self._containers.close()
         self.engine.close()
         self._in_use.close()

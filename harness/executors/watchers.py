@@ -25,7 +25,9 @@ def _job(like: Lock) -> Job:
     recipe = parse_recipe(_RECIPE, Path("watchers.yaml"), {"provoke.py": source})
     (cell,) = plan.matrix(recipe.without_releases(), lambda name: {}, like.base.arch)
     trial, bare = plan.trial(recipe, cell), replace(like, wheels=(), system=(), data=(), variant="cpu")
-    return Job(steps=(run_step(recipe, trial, bare, plan.sandbox(recipe, cell, trial)),), files=recipe.files)
+    return Job(
+        steps=(run_step(recipe, trial, bare, plan.sandbox(recipe, cell, trial)),), files=recipe.files, cell="watchers"
+    )
 
 
 def blind_on(lock: Lock, cache: Cache, run: Callable[[Job], bytes]) -> tuple[str, ...]:
@@ -40,5 +42,5 @@ def blind_on(lock: Lock, cache: Cache, run: Callable[[Job], bytes]) -> tuple[str
             raise MachineError(f"the check of our watchers on {lock.base.name} did not finish; run the command again")
         (root / "blind.json").write_text(json.dumps(blind_watchers(provoked)))
 
-    kept = cache.tree("bytecode", f"programs-watchers-{base_key(lock.base)}-{programs_key(lock.base.abi)}", fill)
+    kept = cache.tree("bytecode", f"programs-watchers-{base_key(lock.base)}-{programs_key()}", fill)
     return tuple(json.loads((kept.root / "blind.json").read_text()))

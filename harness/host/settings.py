@@ -28,8 +28,8 @@ class Settings:
     engine: str
     """What `--engine auto` means."""
     gpus: tuple[str, ...] | None
-    mount: str
-    """When a local engine gets a cell's packages as mounts instead of in its image: auto, always or never."""
+    mounts: bool
+    """Whether a local engine gets a cell's packages as mounts, instead of in its image."""
 
     @classmethod
     def read(cls) -> Self:
@@ -37,7 +37,7 @@ class Settings:
         if mount not in ("auto", "always", "never"):
             raise InputError(f'REPRO_MOUNT is auto, always or never, not "{mount}"')
         return cls(
-            mount=mount,
+            mounts=mount != "never",
             cache=Path(os.environ.get("REPRO_CACHE") or user_cache_path("repro-harness")).expanduser().resolve(),
             registry=_source("REPRO_REGISTRY", DOCKER_HUB),
             torch_index=_source("REPRO_TORCH_INDEX", TORCH_CPU_INDEX),

@@ -1,12 +1,13 @@
 """Turn a lock into an image on an engine, fetching and compiling only what that engine lacks."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from itertools import chain
 from pathlib import Path
 
-from ..engines import Engine, Image
+from ..engines import Engine, Image, Pool
+from ..engines.protocol import LOCAL
 from ..host.cache import Cache, File, Tree, literal
 from ..host.threads import in_background
 from ..inside.events import INPUTS, SYSTEM
@@ -16,9 +17,7 @@ from ..sources.store import placed
 from ..sources.wiring import Sources
 from ..text import listed
 from .compiler import Compiler
-from .layout import Layer, bottom_layer, image_name, layout, programs, programs_key, render
-
-_SMALL_WHEEL = 500_000
+from .layout import Layer, bottom_layer, hook, image_name, layout, programs, programs_key, render
 
 
 def input_files(cache: Cache, lock: Lock) -> list[File]:
@@ -28,14 +27,11 @@ def input_files(cache: Cache, lock: Lock) -> list[File]:
 
 
 class Builder:
-    def __init__(self, engine: Engine, sources: Sources) -> None:
+    def __init__(self, engine: Engine, containers: Pool, sources: Sources) -> None:
         self._engine, self._bases, self._store, self._system = engine, sources.bases, sources.store, sources.system
         self._cache, self._progress = sources.cache, sources.progress
         self._fetching = ThreadPoolExecutor(4, "fetch")
-        self._compiler, self._mount = Compiler(engine), sources.settings.mount
-
-    def close(self) -> None:
-        self._fetching.shutdown(wait=False, cancel_futures=True)
+        self._compiler = Compiler(containers, engine.machine.cpus)
 
     def missing(self, lock: Lock) -> list[Wheel]:
         """The wheels that must still go into the engine for this lock."""
@@ -49,35 +45,26 @@ class Builder:
     def has_base(self, base: Base) -> bool:
         return self._engine.has(self._base(base).name)
 
-    def _is_mounted(self, lock: Lock, is_throwaway: bool) -> bool:
-        if lock.variant == "cuda" and lock.system:
-            # The GPU runtime rewrites the loader's cache, which would be a read-only mount.
-            return False
-        passing = is_throwaway or any(wheel.source == "candidate" for wheel in lock.wheels)
-        is_large = bool(lock.system or layout(lock).bottom.wheels)
-        return self._mount == "always" or (self._mount == "auto" and (passing or is_large))
-
-    def image(self, lock: Lock, is_throwaway: bool = False) -> Image:
-        """`is_throwaway` is for a build: no record names its image."""
+    def image(self, lock: Lock) -> Image:
         plan, base = layout(lock), lock.base
         image = self._heavy(base, plan.bottom) if plan.bottom.wheels else self._base(base)
-        if self._is_mounted(lock, is_throwaway):
-            image = replace(image, stage=self._base(base))
+        if lock.variant == "cuda" and lock.system:
+            # The GPU runtime rewrites the loader's cache, which would be a read-only mount.
+            image = replace(image, stage=None)
         if plan.system:
             image = self._with_system(image, plan.system, lock)
+        image = self._on(image, plan.programs, lambda: self._programs(base))
         if plan.inputs:
             image = self._on(image, plan.inputs, lambda: input_files(self._cache, lock))
         for layer in plan.bulky:
             image = self._on(image, layer.name, self._contents(base, layer.wheels))
         contents = self._contents(base, plan.cell.wheels)
+        cell = self._on(image, plan.cell.name, lambda: chain(contents(), [hook(base.abi)]))
+        return replace(cell, dockerfile=plan.dockerfile)
 
-        def files() -> Iterator[File]:
-            key = f"programs-{base.prerelease}{programs_key(base.abi)}"
-            yield from self._compiled(base, key, lambda: programs(base.abi)).files()
-            yield from programs(base.abi)
-            yield from contents()
-
-        return Image(plan.cell.name, files, parent=image, dockerfile=plan.dockerfile, stage=image.stage)
+    def _programs(self, base: Base) -> Iterator[File]:
+        yield from programs()
+        yield from self._compiled(base, f"programs-{base.abi}{base.prerelease}-{programs_key()}", programs).files()
 
     def _with_system(self, parent: Image, name: str, lock: Lock) -> Image:
         """Two layers: the packages, and the loader's cache, which only a container that holds them can make."""
@@ -100,23 +87,14 @@ class Builder:
             if not self._store.has(wheel):
                 self._fetching.submit(self._store.unpacked, wheel)
 
-    def compile_together(self, locks: Sequence[Lock]) -> None:
-        """Asked for all at once, the small wheels of many cells share a container, instead of taking one each."""
-        own = {
-            (lock.base.abi, wheel.key): (lock.base, wheel)
-            for lock in locks
-            for wheel in self.missing(lock)
-            if wheel.name == lock.subject and not wheel.build and (wheel.size or 0) < _SMALL_WHEEL
-        }
-        # A failure comes again, and is told, when its own cell is built.
-        wait([in_background(partial(list, self._contents(base, [wheel])())) for base, wheel in own.values()])
-
     @staticmethod
     def _on(parent: Image, name: str, files: Callable[[], Iterable[File]]) -> Image:
         return Image(name, files, parent=parent, dockerfile=render("layer", parent=parent.name), stage=parent.stage)
 
     def _raw(self, base: Base) -> Image:
-        return Image(image_name("raw", base_key(base)), tuple, archive=lambda: self._bases.archive(base))
+        key = base_key(base)
+        stage = Image(image_name("stage", key), tuple, archive=lambda: self._bases.archive_without(base, LOCAL))
+        return Image(image_name("raw", key), tuple, archive=lambda: self._bases.archive(base), stage=stage)
 
     def _finishing(self, base: Base) -> Iterator[File]:
         """What only the base's own programs can make: its standard library's bytecode, and the loader's cache."""
@@ -129,8 +107,14 @@ class Builder:
             yield File(file.name, file.source, file.size, file.name.endswith("/bin/python"))
 
     def _base(self, base: Base) -> Image:
-        finished = self._on(self._raw(base), bottom_layer(base, ()).name, lambda: self._finishing(base))
-        return replace(finished, is_base=True)
+        def outside_local() -> Iterator[File]:
+            return (file for file in self._finishing(base) if not file.name.startswith(LOCAL))
+
+        raw = self._raw(base)
+        assert raw.stage
+        stage = self._on(raw.stage, image_name("stage", base_key(base), "finished"), outside_local)
+        finished = self._on(raw, bottom_layer(base, ()).name, lambda: self._finishing(base))
+        return replace(finished, is_base=True, stage=stage)
 
     def _heavy(self, base: Base, layer: Layer) -> Image:
         """Base and gigabytes as one streamed import, which engines take in far faster than a layer."""
@@ -142,7 +126,7 @@ class Builder:
                 yield from self._contents(base, layer.wheels)()
                 yield from self._finishing(base)
 
-        return Image(layer.name, files, archive=lambda: self._bases.archive(base))
+        return replace(self._base(base), name=layer.name, files=files, archive=lambda: self._bases.archive(base))
 
     def _contents(self, base: Base, wheels: Sequence[Wheel]) -> Callable[[], Iterator[File]]:
         def compiled(wheel: Wheel, unpacked: Future[Tree]) -> Future[Tree]:
@@ -161,4 +145,4 @@ class Builder:
         return files
 
     def _compiled(self, base: Base, key: str, sources: Callable[[], Iterable[File]]) -> Tree:
-        return self._cache.tree("bytecode", key, lambda root: self._compiler.compile(self._base(base), sources(), root))
+        return self._cache.tree("bytecode", key, lambda root: self._compiler.compile(self._raw(base), sources(), root))

@@ -46,7 +46,7 @@ def render(template: str, **values: Any) -> str:
 
 
 @cache
-def programs(abi: str) -> tuple[File, ...]:
+def programs() -> tuple[File, ...]:
     """Our own files in every cell's image."""
     folder, home = Path(inside.__file__).parent, PROGRAMS[1:]
     return (
@@ -55,13 +55,17 @@ def programs(abi: str) -> tuple[File, ...]:
             for path in sorted(folder.rglob("*.py"))
         ),
         *(literal(f"{home}/{name.partition('.')[2]}.py", _ENTRY.format(name)) for name in _ENTRY_POINTS),
-        literal(f"{site_packages(abi)}/_repro.pth", _HOOK),
     )
 
 
+def hook(abi: str) -> File:
+    """The file that installs the watchers in every Python process of a rank."""
+    return literal(f"{site_packages(abi)}/_repro.pth", _HOOK)
+
+
 @cache
-def programs_key(abi: str) -> str:
-    return digest([(file.name, file.read().decode()) for file in programs(abi)], abi)[:16]
+def programs_key() -> str:
+    return digest([(file.name, file.read().decode()) for file in programs()], _HOOK)[:16]
 
 
 def image_name(kind: str, *content: object) -> str:
@@ -76,11 +80,12 @@ class Layer:
 
 @dataclass(frozen=True)
 class Layout:
-    """From the bottom up: the base with the heavy packages, system packages, inputs, bulky packages, the cell."""
+    """From the bottom up: base and heavy packages, system packages, our programs, inputs, bulky packages, the cell."""
 
     bottom: Layer
     system: str | None
     """The name of the layer with the system packages."""
+    programs: str
     inputs: str | None
     bulky: tuple[Layer, ...]
     cell: Layer
@@ -104,6 +109,8 @@ def layout(lock: Lock) -> Layout:
     layers = [bottom_layer(lock.base, heavy)]
     system = image_name("layer", layers[0].name, system_key(lock.system), "indexed") if lock.system else None
     layers += [Layer(system, ())] if system else []
+    ours = image_name("layer", layers[-1].name, programs_key())
+    layers.append(Layer(ours, ()))
     inputs = image_name("layer", layers[-1].name, sorted(lock.served)) if lock.served else None
     layers += [Layer(inputs, ())] if inputs else []
     bulky = [wheel for wheel in lock.wheels if wheel not in heavy and (wheel.size or 0) >= _BULKY_BYTES]
@@ -119,5 +126,6 @@ def layout(lock: Lock) -> Layout:
         thin = tuple(wheel for wheel in thin if wheel not in rest)
     below = [wheel for layer in layers for wheel in layer.wheels]
     dockerfile = render(lock.variant, base=lock.base, parent=layers[-1].name, below=below, wheels=thin)
-    cell = Layer(image_name("cell", dockerfile, _hashes(thin), programs_key(lock.base.abi)), thin)
-    return Layout(layers[0], system, inputs, tuple(layer for layer in layers[1:] if layer.wheels), cell, dockerfile)
+    cell = Layer(image_name("cell", dockerfile, _hashes(thin)), thin)
+    shared = tuple(layer for layer in layers[1:] if layer.wheels)
+    return Layout(layers[0], system, ours, inputs, shared, cell, dockerfile)

@@ -29,6 +29,8 @@ RANK_VARIABLE = "REPRO_RANK_FOLDER"
 START_MARK = b"\0repro: the probe starts here\0"
 # How much of its output and value a rank keeps for `differs`.
 MOST_COMPARED = 256 << 10
+# What a program prints after its answer, if it takes another request.
+READY = b"ready\n"
 RELEASE = STATE + "/release"
 # Exists if the symptom has `warns`.
 WATCH_WARNINGS = STATE + "/watch-warnings"

@@ -138,6 +138,7 @@ def prepare_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked, work
         steps=tuple(map(step, (*parts, *controls))),
         files=recipe.files,
         wheels=locked.wheels | built,
+        cell=repr((recipe.name, locked.cell.key)),
         first=step(locked.preparation) if locked.preparation and locked.preparation.lock else None,
         in_turn=bool(locked.baseline),
         alone=bool(locked.baseline and recipe.spec.compares and recipe.spec.compares.slower),

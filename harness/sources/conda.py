@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import MachineError, SourceError, Untestable
 from ..host.cache import Cache
-from ..host.threads import Stop
+from ..host.threads import Stop, in_background
 from ..model.lock import CondaPackage
 from ..text import one_line
 from .web import Web, host
@@ -60,20 +60,20 @@ class Conda:
         markers: Sequence[str] = (),
     ) -> list[dict[str, Any]]:
         """`markers` are empty packages that are taken to be there."""
-        # Asking first gives a prompt and plain message when the channel is out of reach.
+        request = {
+            "do": "solve",
+            "channel": self.url,
+            "specs": specs,
+            "optional": optional,
+            "glibc": glibc,
+            "markers": [(name, "1") for name in markers],
+            "cache": str(self._cache.folder / "conda"),
+            "timeout": 10 * self._web.timeout,
+        }
+        records = in_background(lambda: self._child(arch, **request))
+        # Asking meanwhile gives a prompt and plain message when the channel is out of reach.
         self.ping()
-        records: list[dict[str, Any]] = self._child(
-            arch,
-            do="solve",
-            channel=self.url,
-            specs=specs,
-            optional=optional,
-            glibc=glibc,
-            markers=[(name, "1") for name in markers],
-            cache=str(self._cache.folder / "conda"),
-            timeout=10 * self._web.timeout,
-        )
-        return records
+        return list(records.result())
 
     @staticmethod
     def packages(records: list[dict[str, Any]]) -> tuple[CondaPackage, ...]:
@@ -96,11 +96,11 @@ class Conda:
 
     def install(self, packages: Sequence[CondaPackage], arch: str, target: Path, prefix: str) -> None:
         """Link packages into `target`, as if that were `prefix`. Their install scripts are not run."""
-        with self._cache.scratch() as scratch, ThreadPoolExecutor(6) as pool:
+        with self._cache.scratch() as scratch, ThreadPoolExecutor(12) as pool:
 
             def fetch(package: CondaPackage) -> str:
                 self._web.download(self._address(package), scratch / package.filename, package.sha256)
                 return str(scratch / package.filename)
 
-            files = list(pool.map(fetch, packages))
+            files = list(pool.map(fetch, sorted(packages, key=lambda package: -package.size)))
             self._child(arch, do="link", files=files, target=str(target), prefix=prefix, cache=str(scratch / "cache"))

@@ -2,21 +2,22 @@
 
 import hashlib
 import os
+import re
 import ssl
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import certifi
 import requests
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import InsecureRequestWarning, ProtocolError
-from urllib3.util import Retry
+from urllib3.util import Retry, create_urllib3_context
 
 from ..errors import InputError, SourceError, Unreachable, without_credentials
 from ..host.cache import Cache
@@ -51,6 +52,24 @@ def _as_given(request: requests.PreparedRequest) -> requests.PreparedRequest:
     return request
 
 
+@cache
+def _trusting(bundle: str) -> ssl.SSLContext:
+    """urllib3 would read the bundle again for each connection, which takes a tenth of a second."""
+    context = create_urllib3_context()
+    context.load_verify_locations(bundle)
+    vars(context)["load_verify_locations"] = lambda *_: None
+    return context
+
+
+class _Adapter(HTTPAdapter):
+    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+        address, settings = super().build_connection_pool_key_attributes(request, verify, cert)
+        # A trusted host and a client's certificate each change the context, so they cannot share it.
+        if isinstance(verify, str) and not cert:
+            settings["ssl_context"] = _trusting(verify)
+        return address, settings
+
+
 class Web:
     def __init__(self, config: IndexConfig, cache: Cache, stop: Stop) -> None:
         self.config, self._cache, self._stop = config, cache, stop
@@ -73,7 +92,7 @@ class Web:
         )
         self._session, self._impatient = requests.Session(), requests.Session()
         for scheme in ("http://", "https://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=retry, pool_maxsize=32))
+            self._session.mount(scheme, _Adapter(max_retries=retry, pool_maxsize=32))
         if config.trusted_hosts:
             warnings.simplefilter("ignore", InsecureRequestWarning)
 
@@ -87,6 +106,7 @@ class Web:
         """One bundle of the public, the system's and the user's, so that a private index hides no other source."""
         paths = [certifi.where(), ssl.get_default_verify_paths().cafile or "", *self.config.certificates]
         bundle = b"\n".join(Path(path).read_bytes() for path in dict.fromkeys(paths) if os.path.isfile(path))
+        bundle = b"\n".join(dict.fromkeys(re.findall(rb"(?s)-----BEGIN .+?-----END [A-Z ]+-----", bundle))) + b"\n"
         path = self._cache.folder / "index" / f"{hashlib.sha256(bundle).hexdigest()[:16]}.pem"
         write_if_changed(path, bundle)
         return str(path)

@@ -99,16 +99,20 @@ def test_a_podman_that_ignores_gpu_requests_offers_none():
 
 
 def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, shell_tools, monkeypatch):
+    monkeypatch.setenv("REPRO_MOUNT", "never")
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
     recipe, seen = load_recipe(lab.recipe(variant="cuda")), []
-    listing = "find /opt/repro /usr/local/lib/python3.12/site-packages -printf '%p %m %U %y\\n' | sort; env | sort"
+    listing = (
+        "echo $(find /opt/repro /usr/local/lib/python3.12/site-packages -printf '%p %m %U %y\\n' | sort; env | sort)"
+    )
     for settings in (loading.settings, lambda *_: None):
         monkeypatch.setattr(loading, "settings", settings)
         with Session(lab.options()) as session:
             runner = open_runner(session, recipe, session.folder_of(recipe))
             image = session.local.builder.image(runner.lock(runner.plan.cells[0]))
             box = Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096)
-            shown = session.local.engine.execute(image, box, ["sh", "-c", listing], b"", 60).stdout.decode()
+            with session.local.engine.start(image, box, ["sh", "-c", listing]) as container:
+                shown = container.ask(b"", 60).decode()
         seen.append((shown, docker.images.get(image.name).attrs["Config"]["User"]))
         docker.images.remove(image.name)
     assert seen[0] == seen[1]

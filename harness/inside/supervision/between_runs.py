@@ -7,12 +7,6 @@ import time
 
 from ..procfs import read
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Callable
-
-# A longer run gains little from sharing a container, and its cell's other runs can then go side by side.
-_LONGEST_SECONDS = 2.0
 # Sockets, traffic, shared memory, keys, and what the limits have counted.
 _TABLES = (
     *("/proc/net/" + name for name in ("tcp", "tcp6", "udp", "udp6", "raw", "unix", "dev")),
@@ -57,6 +51,8 @@ class Leavings:
 
     def clear(self) -> bool:
         """Remove every new file. True if all is then as it was."""
+        if not _ends_alone():
+            return False
         try:
             for path in self._list():
                 if path not in self._files:
@@ -77,16 +73,3 @@ def _ends_alone() -> bool:
         except ChildProcessError:
             continue
     return False
-
-
-def repeat(run: Callable[[int], None], count: int) -> None:
-    """`run` is called in a new process each time, with the run's number, and does not return."""
-    leavings = Leavings()
-    for number in range(count):
-        began, child = time.monotonic(), os.fork()
-        if not child:
-            run(number)
-        # Where the engine has no init, orphans are our children too.
-        status = next(status for pid, status in iter(os.wait, None) if pid == child)
-        if status or time.monotonic() - began > _LONGEST_SECONDS or not _ends_alone() or not leavings.clear():
-            return

@@ -1,4 +1,4 @@
-"""Read a request on stdin. For each run, start the launcher, keep the deadline, and write an envelope to stdout."""
+"""For each request on stdin, start the launcher, keep the deadline, and write an envelope to stdout."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import sys
 import time
 
 from .. import conditions, workspace
-from ..events import HOME, PROGRAMS, RELEASE, STATE, WATCH_WARNINGS, WORK
+from ..events import HOME, PROGRAMS, READY, RELEASE, STATE, WATCH_WARNINGS, WORK
 from ..servers.surroundings import Surroundings
 from . import shim
 from .clock import FairClock
@@ -213,13 +213,24 @@ def _supervise(request: dict[str, Any]) -> None:
 
 
 def main() -> None:
-    """Writes an envelope for each run. The host gives the runs that are missing to other containers."""
     request = json.loads(sys.stdin.buffer.readline())
-    seeds = [request["seeds"], *request.pop("later_seeds", ())]
-    if len(seeds) == 1:
+    if not request["stays"]:
         _supervise(request)
-    from .between_runs import repeat
+    from .between_runs import Leavings
 
-    repeat(lambda number: _supervise({**request, "seeds": seeds[number], "is_later": number > 0}), len(seeds))
+    leavings = Leavings()
+    while True:
+        child = os.fork()
+        if not child:
+            _supervise(request)
+        # Where the engine has no init, orphans are our children too.
+        status = next(status for pid, status in iter(os.wait, None) if pid == child)
+        if status or not leavings.clear():
+            break
+        os.write(1, READY)
+        line = sys.stdin.buffer.readline()
+        if not line:
+            break
+        request = {**json.loads(line), "is_later": True}
     # The container ends with this process, and takes whatever the probe left running with it.
     os._exit(0)

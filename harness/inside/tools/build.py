@@ -107,6 +107,5 @@ def main() -> None:
         except Exception as error:
             said = getattr(error, "traceback", None) or "".join(traceback.format_exception_only(type(error), error))
             result = {"log": log.read()[-8000:] + said}
-    json.dump(result, sys.stdout)
-    sys.stdout.flush()
+    print(json.dumps(result), flush=True)
     os._exit(0)

@@ -22,7 +22,7 @@ _CONVENIENCES = ["bash|dash", "coreutils", "gawk", "findutils", "grep", "gzip", 
 
 _CONDA_UNUSED = re.compile(
     r"conda-meta/|include/(?!python3)|compiler_compat/|share/(doc|info|man|locale)/|share/terminfo/(?![dlstvx]/)"
-    r"|.*/__pycache__/|.*\.a$|(bin/)?\w+-conda\w*-linux-gnu|CACHEDIR"
+    r"|.*\.a$|(bin/)?\w+-conda\w*-linux-gnu|CACHEDIR"
 )
 
 
@@ -49,6 +49,15 @@ _NETWORK_NAMES = {
 }
 
 
+def _unchecked(bytecode: Path) -> bytes | None:
+    """conda-forge's .pyc, made to hold whatever its source's time is. None if installing changed the source."""
+    content, source = bytecode.read_bytes(), bytecode.parent.with_name(bytecode.name.partition(".")[0] + ".py")
+    flags, size = (int.from_bytes(content[at : at + 4], "little") for at in (4, 12))
+    if flags or not source.is_file() or size != source.stat().st_size:
+        return None
+    return content[:4] + (1).to_bytes(4, "little") + content[8:]
+
+
 def _flatten(prefix: Path, target: Path) -> None:
     """The official image's layout: Python under /usr/local, on the sysroot's C library."""
     with tarfile.open(target, "w") as archive:
@@ -62,6 +71,9 @@ def _flatten(prefix: Path, target: Path) -> None:
                 continue
             if stat.S_ISLNK(status.st_mode):
                 out.link(placed, os.readlink(prefix / name))
+            elif name.endswith(".pyc"):
+                if content := _unchecked(prefix / name):
+                    out.file(placed, content)
             else:
                 out.file(placed, (prefix / name).read_bytes(), bool(status.st_mode & stat.S_IXUSR))
         for tool in sorted(name[14:] for name in out.names if re.fullmatch(r"usr/local/bin/[^/]+", name)):

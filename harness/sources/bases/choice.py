@@ -1,5 +1,6 @@
 """Which base a Python gets: the official image, resolved to a digest once and then kept, or else conda-forge's."""
 
+import tarfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from .official import Official
 from .protocol import BaseSource
 
 # Raise this when rootfs.py or the finishing of a base changes, so that caches and engines make them anew.
-_LAYOUT = 7
+_LAYOUT = 8
 
 
 def base_key(base: Base) -> str:
@@ -134,3 +135,11 @@ class Bases:
                 self.sources[base.kind].write(base, scratch, root / "base.tar")
 
         return self._cache.tree("bases", base_key(base), fill).root / "base.tar"
+
+    def archive_without(self, base: Base, folder: str) -> Path:
+        def fill(root: Path) -> None:
+            with tarfile.open(self.archive(base)) as whole, tarfile.open(root / "base.tar", "w") as part:
+                for member in (one for one in whole if not one.name.startswith(folder + "/")):
+                    part.addfile(member, whole.extractfile(member) if member.isreg() else None)
+
+        return self._cache.tree("bases", digest(base_key(base), folder)[:16], fill).root / "base.tar"

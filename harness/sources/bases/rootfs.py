@@ -5,12 +5,12 @@ import posixpath
 import re
 import tarfile
 
-from ...inside.events import HOME, SERVICES, STATE, WORK
+from ...inside.events import HOME, PROGRAMS, SERVICES, STATE, WORK
 from ...model.sandbox import HOSTNAME, USER
 
 # runc gives a tmpfs the mode of the folder under it.
 _WRITABLE = ("tmp", HOME[1:], STATE[1:], WORK[1:], SERVICES[1:])
-_MOUNT_POINTS = ("dev", "proc", "sys", "run", "home", "opt", *_WRITABLE)
+_MOUNT_POINTS = ("dev", "proc", "sys", "run", "home", PROGRAMS[1:], *_WRITABLE)
 ACCOUNTS = {
     "etc/passwd": ("root:x:0:0:root:/root:/bin/sh\n", f"probe:x:{USER}:{USER}:probe:{HOME}:/bin/sh\n"),
     "etc/group": ("root:x:0:\n", f"probe:x:{USER}:\n"),

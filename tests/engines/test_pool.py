@@ -1,0 +1,41 @@
+import secrets
+
+import pytest
+from support.lab import processes_named, wait_for
+
+from harness.engines import Pool
+from harness.errors import MachineError
+from harness.model.sandbox import Sandbox
+from harness.pipeline.runner import open_runner
+from harness.pipeline.session import Session
+from harness.recipe import load_recipe
+
+COUNTS = """
+import sys
+for number, line in enumerate(sys.stdin):
+    if line == "fail\\n":
+        sys.exit("no such request")
+    print(number, "ready", sep="\\n", flush=True)
+"""
+BOX = Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096)
+
+
+@pytest.mark.parametrize("engine", ["docker", "bubblewrap"], indirect=True)
+def test_a_container_serves_its_owner_alone_and_is_replaced_when_it_dies(lab, engine):
+    recipe, marker = load_recipe(lab.recipe()), secrets.token_hex()
+    with Session(lab.options()) as session:
+        runner = open_runner(session, recipe, session.folder_of(recipe))
+        image, pool = session.local.builder.image(runner.lock(runner.plan.cells[0])), Pool(session.local.engine)
+
+        def ask(owner, request=b"count\n"):
+            return int(pool.ask(image, BOX, ["python3", "-c", COUNTS, marker], request, 60, owner).line)
+
+        assert [ask(owner) for owner in ("a", "a", "b", "", "", "a")] == [0, 1, 0, 0, 0, 2]
+        for process in processes_named(marker):
+            if process.info["cmdline"][0] == "python3":
+                process.kill()
+        assert ask("a") == 0
+        with pytest.raises(MachineError, match="without a report: no such request"):
+            ask("a", b"fail\n")
+        pool.close()
+        wait_for(lambda: not processes_named(marker), 20)
