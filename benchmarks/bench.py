@@ -97,7 +97,7 @@ class Bench:
         cache = Cache(self.folder / "cache", Stop())
         if os.environ.get("REPRO_ENGINE") != "bubblewrap":
             store = ImageStore(Daemon(()), cache, Stop())
-            store.remove(sorted(store.stored(everything=False), key=lambda name: not name.count(":cell")))
+            store.remove(store.stored(everything=False))
         cache.clear(["bytecode", "roots"])
         os.sync()
 

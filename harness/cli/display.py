@@ -26,7 +26,7 @@ class Lines(Progress):
         self._result_of = result_of
         self._guard = threading.RLock()
         self._said: set[str] = set()
-        self.total = self.done = 0
+        self.total = self.done = self._shown = 0
         self.share = 0.0
         """How full the bar is."""
 
@@ -51,7 +51,9 @@ class Lines(Progress):
             self.done += 1
             # The answer says once that there is no GPU.
             if entry and entry.reason != "no-gpu":
-                self.write(one_line(f"[{self.done}/{self.total}] {entry.describe()}: {self._result_of(entry)}", 1000))
+                self._shown += 1
+                counter = f"[{self._shown}/{self._shown + self.total - self.done}]"
+                self.write(one_line(f"{counter} {entry.describe()}: {self._result_of(entry)}", 1000))
 
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:

@@ -14,7 +14,7 @@ from ..recipe import load_recipe
 from ..search.blame import explain_boundaries
 from ..search.dates import between_dates, days_between
 from ..search.releases import Range, find_range
-from .bisect_commits import from_boundaries, from_refs
+from .bisect_commits import NO_BOUNDARY, from_boundaries, from_refs
 from .matrix import newest_affected, recorded_affected, remedies
 
 
@@ -93,7 +93,7 @@ def _among_releases(runner: Runner, start: str | None, commits: str | Path | boo
     if searches and not ranges:
         notes = []
     if commits and ranges and not searches:
-        notes.append("No boundary lies in the subject's own releases, so no commit was looked for.")
+        notes.append(NO_BOUNDARY)
     return BisectResult(runner.record, tuple(ranges), notes=tuple(notes), commits=tuple(searches))
 
 

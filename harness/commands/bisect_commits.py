@@ -21,6 +21,8 @@ from ..search.history import MOST_COMMITS, History
 from ..sources.git import Repository
 from ..text import count, one_line
 
+NO_BOUNDARY = "No release of the subject's own brought or cured the bug, so no commit was looked for."
+
 
 def _fared(name: str, entry: Entry) -> str:
     detail = f" ({one_line((entry.detail or '').strip().rpartition(chr(10))[2], 160)})" if entry.reason else ""

@@ -1,7 +1,6 @@
 """Show and free what the harness stored, and only that."""
 
 from collections import Counter
-from contextlib import suppress
 
 from ..engines.daemon import Daemon
 from ..engines.image_store import ImageStore
@@ -11,9 +10,6 @@ from ..host.disk import usage
 from ..host.settings import Settings
 from ..host.threads import Stop
 from ..progress import Progress
-
-# From the top of an image's chain down, since an engine keeps a layer for as long as another stands on it.
-_ORDER = ("shell", "cell", "layer", "heavy", "base", "raw")
 
 
 def _kind(image: str) -> str:
@@ -44,8 +40,6 @@ def prune(*, dry_run: bool, everything: bool, progress: Progress) -> dict[str, i
             if not alone:
                 raise MachineError("another invocation is using the cache; prune when it has ended")
             if engine:
-                with suppress(ValueError):
-                    images = dict(sorted(images.items(), key=lambda item: _ORDER.index(_kind(item[0]))))
                 engine.remove(images)
             cache.clear(sections)
     return stored

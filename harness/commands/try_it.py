@@ -43,7 +43,7 @@ from ..trying.findings import Changed, Confirmed, Finding, NotShown
 from ..trying.investigation import Investigation
 from ..trying.survey import survey
 from ..trying.written import Chat, written_probe
-from .bisect_commits import from_boundaries
+from .bisect_commits import NO_BOUNDARY, from_boundaries
 from .matrix import run_matrix
 from .shrink import shrink_with
 
@@ -110,8 +110,8 @@ def _go_on(runner: Runner, wishes: Wishes, repository: Repository | None, seen_o
     """To the head of the default branch, and to the commits, as far as the flags ask."""
     if repository and wishes.main:
         run_head(runner, repository, seen_on)
-    if repository and wishes.commits:
-        from_boundaries(runner, repository)
+    if repository and wishes.commits and not from_boundaries(runner, repository):
+        runner.progress.notice(NO_BOUNDARY)
 
 
 def _shrunk(session: Session, runner: Runner, found: Confirmed | None = None) -> tuple[tuple[str, ...], Runner]:

@@ -118,7 +118,10 @@ class ImageStore:
             raise refusal(response.text[-400:])
 
     def stored(self, everything: bool) -> dict[str, int]:
-        """Our images, with the bytes that each adds: this cache's, or any that a harness made."""
+        """Our images, with the bytes that each adds: this cache's, or any that a harness made.
+
+        Each comes before its parent, since an engine keeps a layer for as long as another stands on it.
+        """
         with explained():
             listed = self._api.images(filters={"label": _IMAGE_LABEL})
             names = [name.rpartition("/")[2] for image in listed for name in image["RepoTags"] or []]
@@ -130,7 +133,7 @@ class ImageStore:
         sizes = {tuple(image["RootFS"]["Layers"]): image["Size"] for image in images.values()}
         return {
             name: image["Size"] - sizes.get(tuple(image["RootFS"]["Layers"][:-1]), 0)
-            for name, image in images.items()
+            for name, image in sorted(images.items(), key=lambda item: -len(item[1]["RootFS"]["Layers"]))
             if everything or (self._cache.folder / "images" / name.partition(":")[2]).exists()
         }
 

@@ -33,6 +33,7 @@ SECTIONS = (
     "index",
     "uv",
     "images",
+    "replies",
     "scratch",
 )
 

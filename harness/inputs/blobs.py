@@ -3,7 +3,8 @@
 import hashlib
 import os
 import re
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,21 +39,25 @@ class Blobs:
 
     def save(self, label: str, opened: Opener, expected: InputFile, room: int) -> tuple[InputFile, str]:
         """Store the body if it is what was expected. Returns the file with its size and hash, and its content type."""
-        kind, stated, shown = "application/octet-stream", expected.size, 0
-        _check_room(label, stated or 0, room)
-        self._progress.notice(f"Downloading {label}" + (f" ({size(stated)})." if stated else "."))
+        kind, shown = "application/octet-stream", 0
+        advance: Callable[[int], None] | None = None
+        _check_room(label, expected.size or 0, room)
 
         def watch(response: requests.Response, done: int) -> None:
-            nonlocal kind, stated, shown
-            length = response.headers.get("Content-Length", "")
-            stated = stated or (int(length) if length.isdecimal() else None)
-            kind = response.headers.get("Content-Type", kind)
-            _check_room(label, max(done, stated or 0), room)
+            nonlocal kind, shown, advance
+            if not advance:
+                length = response.headers.get("Content-Length", "")
+                stated = expected.size or (int(length) if length.isdecimal() else None)
+                _check_room(label, stated or 0, room)
+                self._progress.notice(f"Downloading {label}" + (f" ({size(stated)})." if stated else "."))
+                advance = bars.enter_context(self._progress.transfer(label, stated))
+                kind = response.headers.get("Content-Type", kind)
+            _check_room(label, done, room)
             advance(max(0, done - shown))
             shown = max(shown, done)
 
-        with self._cache.scratch() as scratch, self._progress.transfer(label, stated) as advance:
-            self._web.save(opened, path := scratch / "content", watch)
+        with self._cache.scratch() as scratch, ExitStack() as bars:
+            self._web.save(opened, path := scratch / "content", bool(expected.sha256 or expected.oid), watch)
             found = _checked(label, path, expected)
             self._cache.tree("inputs", str(found.sha256), lambda root: os.rename(path, root / "content"))
         return found, re.sub(r"[^ -~]", "", kind)

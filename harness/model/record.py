@@ -59,7 +59,7 @@ class Evidence:
     base_digest: str
     image: str
     mounted: bool = False
-    """Whether that image is the base alone, with the lock's packages mounted over it read-only."""
+    """Whether that image lacks the lock's packages, which were mounted over it read-only."""
     torch: str | None = None
     engine: str
     engine_version: str

@@ -19,9 +19,9 @@ _SET_UP = re.compile(
     r"|deactivate|which|uname|tree|ls|clear|git|open|curl|wget|docker|uv (add|init|sync))\b"
     r"|\. \S*activate|.* (--version|-V)$|python\S* -m (platform|\w+\.help|\S+collect_env)$|[\w-]+ env$"
     r"|python\S* -c .*(__version__|show_versions|version_info)|echo \$\?$|i?python[\d.]*$|cat *> *\S+$"
-    # What `--version` prints.
-    r"|[\w.-]+ v?\d+\.\d"
 )
+# In a block without prompts, this is what `--version` printed, and no command.
+_VERSION_LINE = re.compile(r"(?!sleep )[\w.-]+ v?\d+\.\d")
 # Commands that are known for one without a prompt, even in prose.
 _KNOWN = re.compile(
     r"(\w+=\S* )*(python[\d.]* (-|\S+\.py)|py\.?test|pylint|mypy|flake8|black|isort|ruff|pyflakes|pycodestyle"
@@ -71,6 +71,8 @@ def _typed(block: Block) -> Iterator[tuple[list[str], list[str]]]:
             found[-1][0].append(line.removeprefix("> "))
         elif prompt and not prompt[1].startswith("#"):
             found.append(([prompt[1]], []))
+        elif is_script and _VERSION_LINE.match(line):
+            continue
         elif (is_script and re.match(r"[^#\s]", line)) or (block.number and not has_prompts and _is_known(line)):
             found.append(([line], []))
         elif found:

@@ -193,14 +193,25 @@ class Web:
             with response:
                 yield response
 
-    def save(self, opened: Opener, path: Path, watch: Callable[[requests.Response, int], None] | None = None) -> None:
-        """Go on where a connection broke off. `watch` gets the response and the file's size, before each piece."""
+    def save(
+        self,
+        opened: Opener,
+        path: Path,
+        has_hash: bool,
+        watch: Callable[[requests.Response, int], None] | None = None,
+    ) -> None:
+        """Go on where a connection broke off. `watch` gets the response and the file's size, before each piece.
+
+        Without a hash to check afterwards, or the server's word that the file is the same, it starts over instead.
+        """
         path.write_bytes(b"")
         furthest, fruitless, same_file = 0, 0, dict[str, str]()
         while True:
-            have = path.stat().st_size
+            have = path.stat().st_size if has_hash or same_file else 0
             try:
                 with opened({"Range": f"bytes={have}-", **same_file} if have else {}) as response:
+                    if response.status_code == 206 and not have:
+                        raise SourceError(f"{host(response.url)} sent a part of a file, when asked for all of it")
                     # A server that ignores the range, or whose file has changed, sends it all again.
                     tag = response.headers.get("ETag") or response.headers.get("Last-Modified")
                     same_file = {"If-Range": tag} if tag and not tag.startswith("W/") else {}
@@ -227,7 +238,7 @@ class Web:
             with self.request(url, headers=wanted, allow=(206,), stream=True) as response, self._explained(url):
                 yield response
 
-        self.save(opened, path)
+        self.save(opened, path, has_hash=bool(sha256))
         with path.open("rb") as file:
             found = hashlib.file_digest(file, "sha256").hexdigest()
         if sha256 and found != sha256:

@@ -102,9 +102,7 @@ def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, s
     monkeypatch.setenv("REPRO_MOUNT", "never")
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
     recipe, seen = load_recipe(lab.recipe(variant="cuda")), []
-    listing = (
-        "echo $(find /opt/repro /usr/local/lib/python3.12/site-packages -printf '%p %m %U %y\\n' | sort; env | sort)"
-    )
+    listing = "echo $(find /opt/repro /usr/local/lib/*/site-packages -printf '%p %m %U %y\\n' | sort; env | sort)"
     for settings in (loading.settings, lambda *_: None):
         monkeypatch.setattr(loading, "settings", settings)
         with Session(lab.options()) as session:

@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from harness.errors import SourceError
 from harness.sources.wiring import Sources
 
 CONTENT = bytes(range(256)) * 1024
@@ -18,7 +19,9 @@ class Dropping(BaseHTTPRequestHandler):
     def do_GET(self):
         start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
         self.server.tokens.append(self.headers.get("Authorization"))
-        self.send_response(206 if start else 200)
+        self.send_response(206 if start or self.path == "/part" else 200)
+        if self.path == "/tagged":
+            self.send_header("ETag", '"one"')
         self.send_header("Content-Length", str(len(CONTENT) - start))
         self.end_headers()
         self.wfile.write(CONTENT[start : start + 100_000])
@@ -40,3 +43,13 @@ def test_a_download_survives_dropped_connections_and_keeps_its_token(server, tmp
     Sources().web.download(url, tmp_path / "a", sha256, {"Authorization": "Bearer mine"})
     assert (tmp_path / "a").read_bytes() == CONTENT
     assert set(server.tokens) == {"Bearer mine"}
+
+
+def test_without_a_hash_only_parts_of_one_tagged_file_are_joined(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    web, address = Sources().web, f"http://127.0.0.1:{server.server_port}"
+    assert web.download(address + "/tagged", tmp_path / "a", None) == hashlib.sha256(CONTENT).hexdigest()
+    with pytest.raises(SourceError, match="broke off"):
+        web.download(address + "/untagged", tmp_path / "a", None)
+    with pytest.raises(SourceError, match="sent a part"):
+        web.download(address + "/part", tmp_path / "a", None)
