@@ -1,5 +1,6 @@
 """The command line: the only part that prints and exits."""
 
+import gc
 import os
 import signal
 import sys
@@ -36,6 +37,8 @@ def run(words: list[str]) -> int:
 
 
 def main() -> NoReturn:
+    # At its usual rate, the collector takes a sixth of the time for importing and for reading an index's pages.
+    gc.set_threshold(50_000)
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, _interrupt)
     for stream in (sys.stdout, sys.stderr):

@@ -19,7 +19,7 @@ from ..errors import ImageGone, MachineError
 from ..host import owner
 from ..host.cache import Cache
 from ..host.disk import write_if_changed
-from ..host.threads import Once, Stop
+from ..host.threads import Once, Stop, in_background
 from ..inside.events import PATH
 from ..model.sandbox import HOSTNAME, USER, Sandbox
 from ..model.values import digest
@@ -78,7 +78,9 @@ class Docker:
         """The image that is really run, and what is mounted over it."""
         if not (self._may_mount and (stage := image.stage)):
             return image, {}
+        stored = in_background(lambda: self.images.ensure(stage))
         view = self._folders.view(image)
+        stored.result()
         mounts = {f"/{name}": view.root / name for name in (LOCAL, "etc/hosts")} | view.mounts
         return (stage, mounts) if self._trials.get("", lambda: self._can_mount(stage, mounts)) else (image, {})
 

@@ -8,13 +8,13 @@ import tarfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ..host.cache import Cache, File, Tree
-from ..host.disk import walk
+from ..host.disk import SMALL_FILES, walk
 from ..host.threads import Once, in_background
 from .protocol import Image
 
@@ -36,26 +36,37 @@ def _make_folder(path: str | Path) -> None:
         os.chmod(path, 0o755)
 
 
-def _place(root: Path, file: File) -> None:
+def _place(root: Path, files: Iterable[File]) -> None:
     # Paths are plain strings here: with tens of thousands of files, pathlib takes longer than the system calls.
-    target = f"{root}/{file.name}"
-    _make_folder(os.path.dirname(target))
-    # Never written through: the name may already be a link to a file in the cache.
-    with suppress(FileNotFoundError):
-        os.unlink(target)
+    make_folder = cache(_make_folder)
+    for file in files:
+        target = f"{root}/{file.name}"
+        make_folder(os.path.dirname(target))
+        try:
+            _create(file, target)
+        except FileExistsError:
+            # Never written through: the name may be a link to a file in the cache.
+            os.unlink(target)
+            _create(file, target)
+
+
+def _create(file: File, target: str) -> None:
     if file.link is not None:
         os.symlink(file.link, target)
         return
     if isinstance(file.source, str) and (not file.executable or os.access(file.source, os.X_OK)):
         _link(file.source, target)
     else:
-        Path(target).write_bytes(file.read())
+        with open(target, "xb") as new:
+            new.write(file.read())
     os.chmod(target, 0o755 if file.executable else 0o644)
 
 
 def _link(source: str | Path, target: str | Path) -> None:
     try:
         os.link(source, target, follow_symlinks=False)
+    except FileExistsError:
+        raise
     except OSError:
         shutil.copy(source, target, follow_symlinks=False)
 
@@ -184,8 +195,9 @@ class Folders:
                 below = (file for file in Tree(self._tree(image.parent)).files() if file.link is None)
             elif archive:
                 below = _regular_files(archive())
-            for file in chain(below, image.files()):
-                _place(folder, file)
+            own = list(image.files())
+            with SMALL_FILES:
+                _place(folder, chain(below, own))
             if archive:
                 _add_folders_and_links(archive(), folder)
 

@@ -1,6 +1,7 @@
 """The unit of work: everything that a machine needs to run a cell, and what comes back. Both are plain data."""
 
 import base64
+import io
 import json
 import secrets
 from collections.abc import Mapping
@@ -115,9 +116,12 @@ def run_step(recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox, inputs:
 def encode(step: Step, files: Mapping[str, bytes], machine: Machine) -> bytes:
     """The line that a program of inside/ reads on stdin."""
     limits = asdict(step.sandbox) | {"cpus": min(step.sandbox.cpus, machine.cpus)}
-    encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
-    shared = {"files": encoded, "limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant}
-    return json.dumps(step.request | shared | {"stays": step.is_light}).encode() + b"\n"
+    shared = {"limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant, "stays": step.is_light}
+    # Piece by piece, since the files may be the sources of a large project.
+    encoder, line = json.JSONEncoder(default=lambda content: base64.b64encode(content).decode()), io.BytesIO()
+    line.writelines(piece.encode() for piece in encoder.iterencode(step.request | shared | {"files": dict(files)}))
+    line.write(b"\n")
+    return line.getvalue()
 
 
 def shell_request(

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from ..errors import as_machine_error
 from . import owner
-from .disk import walk
+from .disk import SMALL_FILES, walk
 from .threads import Stop
 
 # Everything that we put into the cache folder, which may hold other things too.
@@ -58,21 +58,24 @@ def literal(name: str, content: str | bytes) -> File:
     return File(name, data, len(data))
 
 
-@dataclass(frozen=True)
 class Tree:
-    root: Path
+    """A folder's files. They are listed once, since a package may have tens of thousands."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        with SMALL_FILES:
+            self._listing = [(name, one.st_size, one.st_mtime_ns, one.st_mode) for name, one in walk(root)]
 
     def files(self) -> Iterator[File]:
-        for name, status in walk(self.root):
-            if stat.S_ISLNK(status.st_mode):
+        for name, size, _, mode in self._listing:
+            if stat.S_ISLNK(mode):
                 yield File(name, b"", 0, link=os.readlink(self.root / name))
             else:
-                yield File(name, f"{self.root}/{name}", status.st_size, bool(status.st_mode & stat.S_IXUSR))
+                yield File(name, f"{self.root}/{name}", size, bool(mode & stat.S_IXUSR))
 
-
-def _manifest(root: Path) -> bytes:
-    """Sizes and times show a truncated, edited, added or missing file without hashing gigabytes again."""
-    return json.dumps([(name, status.st_size, status.st_mtime_ns) for name, status in walk(root)]).encode()
+    def manifest(self) -> bytes:
+        """Sizes and times show a truncated, edited, added or missing file without hashing gigabytes again."""
+        return json.dumps([entry[:3] for entry in self._listing]).encode()
 
 
 class Cache:
@@ -134,24 +137,28 @@ class Cache:
     def has(self, section: str, key: str) -> bool:
         return (self.folder / section / key / "manifest.json").exists()
 
-    def is_sound(self, section: str, key: str) -> bool:
+    def sound(self, section: str, key: str) -> Tree | None:
+        """None if the entry is missing or damaged."""
         entry = self.folder / section / key
         with suppress(OSError):
-            return (entry / "manifest.json").read_bytes() == _manifest(entry / "files")
-        return False
+            if (entry / "manifest.json").read_bytes() == (tree := Tree(entry / "files")).manifest():
+                return tree
+        return None
 
     def tree(self, section: str, key: str, fill: Callable[[Path], None]) -> Tree:
         """A folder of files, which `fill` makes unless a sound one is there."""
         entry = self.folder / section / key
         with as_machine_error(), self.lock(f"{section}-{key}"):
-            if self.is_sound(section, key):
-                return Tree(entry / "files")
+            if tree := self.sound(section, key):
+                return tree
             with self.scratch() as scratch:
                 (scratch / "new/files").mkdir(parents=True)
                 fill(scratch / "new/files")
-                (scratch / "new/manifest.json").write_bytes(_manifest(scratch / "new/files"))
+                tree = Tree(scratch / "new/files")
+                (scratch / "new/manifest.json").write_bytes(tree.manifest())
                 entry.parent.mkdir(exist_ok=True)
                 if os.path.lexists(entry):
                     entry.rename(scratch / "damaged")
                 (scratch / "new").rename(entry)
-        return Tree(entry / "files")
+        tree.root = entry / "files"
+        return tree

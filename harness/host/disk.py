@@ -2,11 +2,16 @@
 
 import os
 import secrets
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ..errors import disk_trouble
+
+# Hold this while working through many small files. Threads that do so side by side hand the interpreter's lock
+# back and forth at each system call, which doubles their processor time.
+SMALL_FILES = threading.RLock()
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:

@@ -24,7 +24,7 @@ class Blobs:
         self._cache, self._web, self._progress = sources.cache, sources.web, sources.progress
 
     def has(self, sha256: str) -> bool:
-        return self._cache.is_sound("inputs", sha256)
+        return bool(self._cache.sound("inputs", sha256))
 
     def remember(self, name: str, file: InputFile) -> InputFile:
         """Another recipe knows the file by its commit and path, and not yet by its hash."""

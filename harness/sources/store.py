@@ -4,7 +4,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from packaging.version import Version
 
 from ..errors import MachineError, SourceError
 from ..host.cache import Cache, File, Tree
+from ..host.disk import SMALL_FILES
 from ..model.lock import Wheel, WheelFile
 from ..model.release import Download
 from .index import Index
@@ -23,6 +24,8 @@ from .web import Web
 
 # A wheel is stored once for every Python that it fits; the version goes into the path on the way into an image.
 _ANY_SITE = "lib/python/site-packages"
+# The time for a larger wheel goes into decompressing it, which threads can do side by side.
+_LARGE = 20 << 20
 
 
 def site_packages(abi: str) -> str:
@@ -57,7 +60,7 @@ def _unpack(wheel: Wheel, path: Path, root: Path) -> None:
     # Some wheels ship __pycache__ by accident. It is left out, and the user can do nothing about it.
     warnings.filterwarnings("ignore", "Skip installing", RuntimeWarning)
     try:
-        with WheelSource.open(path) as source:
+        with WheelSource.open(path) as source, SMALL_FILES if path.stat().st_size < _LARGE else nullcontext():
             install(source, destination, {"INSTALLER": b"repro-harness\n"})
     except (InstallerError, ValueError, KeyError, AssertionError, zipfile.BadZipFile, zlib.error) as error:
         raise MachineError(f"{wheel.filename} cannot be unpacked: {str(error).replace(str(root), '')}") from None

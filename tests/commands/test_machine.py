@@ -1,5 +1,7 @@
 """doctor and prune."""
 
+import os
+
 from support.lab import BAD, closed_port, lingering, wait_for
 
 
@@ -10,8 +12,9 @@ def test_doctor_says_what_works_and_how_to_mend_the_rest(lab, monkeypatch):
     assert "FAIL  docker" in lab.repro("doctor", "--engine", "docker", status=3).stdout
 
 
-def test_prune_frees_ours_and_only_ours(lab, docker, request):
+def test_prune_frees_ours_and_only_ours(lab, docker, request, monkeypatch):
     others = lab.cell().evidence.image
+    monkeypatch.setenv("REPRO_IMAGE_NAME", name := f"repro-test-{os.getpid()}")
     cache = request.getfixturevalue("own_cache")
     code, running = lingering(100)
     lab.releases({"2.0": code + BAD})
@@ -23,8 +26,7 @@ def test_prune_frees_ours_and_only_ours(lab, docker, request):
     sleeper.kill()
     process.communicate()
     assert lab.verdicts()["2.0"] == "reproduced"
-    (tag,) = (path.name for path in cache.glob("images/*"))
-    assert "would free" in lab.repro("prune", "--dry-run").stdout and docker.images.list(f"repro-harness:{tag}")
-    assert "images: 1 cell" in lab.repro("prune").stdout
-    assert not docker.images.list(f"repro-harness:{tag}") and docker.images.get(others)
+    assert "would free" in lab.repro("prune", "--dry-run").stdout and docker.images.list(name)
+    assert "images: 2 stage" in lab.repro("prune").stdout
+    assert not docker.images.list(name) and docker.images.get(others)
     assert [path for path in cache.rglob("*") if path.is_file() and path.stat().st_size] == [foreign]

@@ -52,15 +52,15 @@ def test_closed_descriptors_hide_no_exception(lab):
     assert lab.cell(probe).verdict == "reproduced"
 
 
-def test_gigabytes_of_invalid_output_are_searched_and_capped(lab):
+def test_invalid_output_beyond_the_memory_limit_is_searched_and_capped(lab):
     probe = """
         import os
         os.write(1, b"head")
-        for block in range(2048):
-            os.write(1, b"\\xff" * (1 << 20) + b"needle" * (block == 1000))
+        for block in range(300):
+            os.write(1, b"\\xff" * (1 << 20) + b"needle" * (block == 150))
         os.write(1, b"tail")
     """
-    entry = lab.cell(probe, symptom={"output": "needle"}, timeout=300)
+    entry = lab.cell(probe, symptom={"output": "needle"}, timeout=300, limits={"memory": "256m"})
     kept = entry.evidence.runs[0].ranks[0].stdout
     assert entry.verdict == "reproduced"
     assert kept.startswith("head") and kept.endswith("tail") and len(kept) < 9000

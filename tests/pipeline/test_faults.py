@@ -8,7 +8,7 @@ from pathlib import Path
 
 import docker as docker_api
 import pytest
-from support.lab import BAD, GOOD, lingering, wait_for
+from support.lab import BAD, GOOD, PROBE, lingering, wait_for
 from support.relay import BUILDING
 
 import harness
@@ -122,9 +122,11 @@ def test_damaged_cache_entries_are_made_again(lab, engine, own_cache):
     assert lab.matrix().entries[0].verdict == "reproduced"
 
 
-def test_an_image_deleted_behind_our_back_is_built_again(lab, docker):
+def test_an_image_deleted_behind_our_back_is_built_again(lab, docker, monkeypatch):
+    monkeypatch.setenv("REPRO_MOUNT", "never")
+    # What it leaves running ends its container, which would keep the image in use.
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
-    lab.recipe(workarounds={"again": {"env": {"A": "1"}}})
+    lab.recipe("import os, time\nif not os.fork(): time.sleep(9)\n" + PROBE, workarounds={"again": {"env": {"A": "1"}}})
 
     class Deleting(harness.Progress):
         def finished(self, entry):
