@@ -21,7 +21,7 @@ publish: setup
 	@$(BIN)/repro publish $(ARGS)
 
 test: .venv/dev
-	$(BIN)/pytest -n 4 $(ARGS)
+	$(BIN)/pytest -n 6 --maxschedchunk 1 $(ARGS)
 
 test-quick: .venv/dev
 	$(BIN)/pytest -n 2 -m "not engine and not torch" $(ARGS)

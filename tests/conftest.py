@@ -1,5 +1,6 @@
 """Tests run on real engines, with a cache of their own that is pruned at the end."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -25,6 +26,8 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    # As on the command line.
+    gc.set_threshold(50_000)
     os.environ.update(REPRO_REGISTRY="none", REPRO_TORCH_INDEX="none", REPRO_GPUS="none")
     # The tests that need torch share the user's cache, and so its gigabytes.
     if hasattr(config, "workerinput") or config.option.markexpr == "torch":
@@ -43,9 +46,13 @@ def pytest_collection_modifyitems(items):
             hasattr(item, "callspec") and item.callspec.params.get("engine") == "docker"
         ):
             item.add_marker(pytest.mark.docker)
+    # Quick tests come last, so that no worker is left with a slow one when the others have ended.
+    items.sort(key=lambda item: not item.get_closest_marker("engine"))
 
 
 def prune(cache):
+    for mark in Path(cache).glob("exported-*"):
+        subprocess.run(["docker", "rmi", mark.name.removeprefix("exported-")], capture_output=True)
     if Path(cache, "images").exists():
         command = [sys.executable, "-m", "harness", "prune"]
         subprocess.run(command, env=os.environ | {"REPRO_CACHE": str(cache)}, capture_output=True)
@@ -184,7 +191,9 @@ def podman():
     folder = Path(tempfile.mkdtemp(prefix="repro-podman-"))
     command = ["podman", f"--root={folder}/root", f"--runroot={folder}/run"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    service = subprocess.Popen([*command, "system", "service", "--time=0", f"unix://{folder}/socket"], **quiet)
+    # Podman asks dpkg for its tools' versions at each connection, which is quick only with an empty database.
+    env = os.environ | {"DPKG_ADMINDIR": str(folder)}
+    service = subprocess.Popen([*command, "system", "service", "--time=0", f"unix://{folder}/socket"], env=env, **quiet)
     wait_for(lambda: (folder / "socket").exists() or service.poll() is not None)
     yield f"unix://{folder}/socket"
     subprocess.run([*command, "rmi", "--all", "--force"], **quiet)

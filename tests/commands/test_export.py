@@ -13,15 +13,15 @@ LISTING = "import importlib.metadata as m; print('has', sorted((d.name, d.versio
 @pytest.fixture
 def exported(lab, docker, program, shell_tools):
     program("docker")
+    cache = Path(os.environ["REPRO_CACHE"])
 
     def run(version, *flags):
         commands = lab.repro("export", "bug", version, "--to", "bundle", *flags).stdout
-        # The streams are kept apart: merged, they interleave inside a line.
-        # Exported images share their first stages, which one test must not remove under another.
-        with FileLock(Path(os.environ["REPRO_CACHE"], "export-test.lock")):
-            done = subprocess.run(["sh", "-c", commands], capture_output=True, text=True)
-            subprocess.run(["docker", "rmi", re.search(r"--tag (\S+)", commands)[1]], capture_output=True)
-        return done
+        # Exported images share their first stages, so they are built in turn, and removed when all tests have ended.
+        (cache / ("exported-" + re.search(r"--tag (\S+)", commands)[1])).touch()
+        with FileLock(cache / "export-test.lock"):
+            # The streams are kept apart: merged, they interleave inside a line.
+            return subprocess.run(["sh", "-c", commands], capture_output=True, text=True)
 
     return run
 

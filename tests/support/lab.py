@@ -4,7 +4,6 @@ import io
 import json
 import os
 import secrets
-import shutil
 import socket
 import subprocess
 import sys
@@ -75,17 +74,12 @@ def processes_named(word):
     return [one for one in psutil.process_iter(["cmdline"]) if word in (one.info["cmdline"] or [])]
 
 
-def link_or_copy(source, target):
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
-
-
 def share_bases(cache, other):
-    """With their bytecode, which would take every new cache seconds to make."""
-    for folder in (cache / "bases", *cache.glob("bytecode/base-*"), *cache.glob("bytecode/programs-*")):
-        shutil.copytree(folder, other / folder.relative_to(cache), copy_function=link_or_copy)
+    """With their bytecode and their unpacked files, which would take every new cache seconds to make."""
+    for pattern in ("bases/*", "bytecode/base-*", "bytecode/programs-*", "roots/raw-*", "roots/base-*"):
+        if found := list(cache.glob(pattern)):
+            (target := other / found[0].parent.name).mkdir(parents=True, exist_ok=True)
+            subprocess.run(["cp", "-al", *found, target], check=True)
 
 
 class Notices(harness.Progress):
