@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from ..errors import HarnessError, InputError, RecipeError, Stopped
+from ..host.threads import after
 from ..judge.claims import claims
 from ..ledger.records import Ledger
 from ..model.record import Record
@@ -65,10 +66,7 @@ class Tried:
 @contextmanager
 def budgeted(session: Session, seconds: float | None) -> Iterator[None]:
     """When time is up, whatever is running raises Stopped."""
-    timer = threading.Timer(seconds or 0, session.sources.stop.set)
-    timer.daemon = True
-    if seconds:
-        timer.start()
+    timer = after(seconds or threading.TIMEOUT_MAX, session.sources.stop.set)
     try:
         yield
     finally:

@@ -1,11 +1,14 @@
-"""A program in a running container. It answers a line on its stdin with a line on its stdout."""
+"""A program in a running container. It answers a line on its stdin with a line on its stdout.
+
+Then it either ends, or prints the line READY and waits for the next request.
+"""
 
 import threading
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from ..errors import MachineError
-from ..host.threads import Stop
+from ..host.threads import Stop, after
 from ..inside.events import READY
 from ..text import one_line
 
@@ -38,7 +41,7 @@ class Container:
         stop: Stop,
         image_id: str,
         mounted: bool = False,
-        was_out_of_memory: Callable[[], bool] = bool,
+        was_out_of_memory: Callable[[], bool] = lambda: False,
     ) -> None:
         self._stream, self._stop, self._was_out_of_memory = stream, stop, was_out_of_memory
         self._frames, self._stdout, self._stderr = stream.frames(), bytearray(), b""
@@ -71,9 +74,7 @@ class Container:
             is_late.set()
             self._stream.cut()
 
-        deadline = threading.Timer(seconds, give_up)
-        deadline.daemon = True
-        deadline.start()
+        deadline = after(seconds, give_up)
         try:
             self._stream.send(request)
             answer = self._line()

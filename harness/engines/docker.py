@@ -139,6 +139,7 @@ class Docker:
         return config
 
     def _create(self, image_id: str, name: str, config: dict[str, Any], command: Sequence[str], terminal: bool) -> None:
+        has_hosts = any(mount["Target"] == "/etc/hosts" for mount in config.get("Mounts", ()))
         try:
             self._api.create_container(
                 image_id,
@@ -153,8 +154,8 @@ class Docker:
                 host_config=config,
                 use_config_proxy=False,
                 # This spares Docker its set-up of an empty network, which is half of a container's start. It then
-                # writes no /etc/hosts, so ours must be among the mounts.
-                network_disabled="Mounts" in config and not self._daemon.is_podman,
+                # writes no hosts file, so ours must be among the mounts.
+                network_disabled=has_hosts and not self._daemon.is_podman,
             )
         except APIError as error:
             if not config["Init"] or "init binary" not in str(error.explanation):

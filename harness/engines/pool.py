@@ -1,15 +1,17 @@
-"""Keeps containers that are ready for another request, since starting one takes longer than a light run."""
+"""Keeps containers that are ready for another request, since starting one takes longer than many a run."""
 
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from ..host.threads import in_background
+from ..host.threads import after, in_background
 from ..model.sandbox import Sandbox
 from .container import Container, Silent
 from .protocol import Engine, Image
+
+_IDLE_SECONDS = 30
 
 
 class Answer(NamedTuple):
@@ -26,30 +28,34 @@ class _Held(NamedTuple):
 
 
 class Pool:
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._most = engine, 4 + 2 * engine.machine.cpus
+    def __init__(self, engine: Engine, most_idle: int) -> None:
+        self._engine, self._most_idle = engine, most_idle
         self._guard = threading.Lock()
-        self._idle: list[_Held] = []
+        # The oldest first, each with the timer that will remove it.
+        self._idle: dict[_Held, threading.Timer] = {}
 
     def ask(
-        self, image: Image, sandbox: Sandbox, command: Sequence[str], request: bytes, seconds: float, owner: str = ""
+        self, image: Image, sandbox: Sandbox, command: Sequence[str], request: bytes, seconds: float, group: str = ""
     ) -> Answer:
-        """Only requests of one `owner` share a container. Without an owner, it is removed afterwards."""
-        key = (owner, image.name, sandbox, tuple(command)) if owner else None
-        if held := self._take(key):
-            # It may have been killed while it waited.
+        """Only requests of one `group` share a container. Without a group, it is removed afterwards."""
+        key = (group, image.name, sandbox, tuple(command)) if group else None
+        if held := self._take(lambda one: one.key == key):
+            # It may have been killed while it waited. If the request did that, it will in a fresh one too.
             with suppress(Silent):
                 return self._ask(held, request, seconds)
         removal = ExitStack()
         container = removal.enter_context(self._engine.start(image, sandbox, command))
         return self._ask(_Held(key, container, removal), request, seconds)
 
-    def _take(self, key: Hashable) -> _Held | None:
+    def _take(self, is_wanted: Callable[[_Held], bool]) -> _Held | None:
         with self._guard:
-            held = next((one for one in self._idle if one.key == key), None)
-            if held:
-                self._idle.remove(held)
+            if held := next(filter(is_wanted, self._idle), None):
+                self._idle.pop(held).cancel()
             return held
+
+    def _remove(self, is_wanted: Callable[[_Held], bool]) -> None:
+        if held := self._take(is_wanted):
+            held.removal.close()
 
     def _ask(self, held: _Held, request: bytes, seconds: float) -> Answer:
         with held.removal:
@@ -60,12 +66,9 @@ class Pool:
 
     def _keep(self, held: _Held) -> None:
         with self._guard:
-            self._idle.append(held)
-            oldest = self._idle.pop(0) if len(self._idle) > self._most else None
-        if oldest:
-            oldest.removal.close()
+            self._idle[held] = after(_IDLE_SECONDS, lambda: self._remove(lambda one: one is held))
+        self._remove(lambda _: len(self._idle) > self._most_idle)
 
     def close(self) -> None:
-        with self._guard:
-            idle, self._idle, self._most = self._idle, [], 0
-        wait([in_background(held.removal.close) for held in idle])
+        self._most_idle = 0
+        wait([in_background(lambda: self._remove(lambda _: True)) for _ in range(len(self._idle))])

@@ -23,7 +23,7 @@ _FEW_PIDS = 64
 
 @value
 class Step:
-    """One program, which starts in a clean container."""
+    """One request to a program in a clean container. `engines/container.py` says how the two talk."""
 
     program: str = "supervisor"
     lock: Lock
@@ -34,7 +34,7 @@ class Step:
     """When to give up on a program that has not answered."""
 
     @property
-    def is_light(self) -> bool:
+    def may_share(self) -> bool:
         """Whether it is a run that may follow others of its cell in one container."""
         if self.program != "supervisor" or self.gpus or self.sandbox.pids < _FEW_PIDS:
             return False
@@ -48,7 +48,7 @@ class Job:
     wheels: dict[str, WheelFile] = field(default_factory=dict)
     """Wheels that the locks name and no index has, by their keys."""
     cell: str = ""
-    """Names the recipe and the cell. Only light steps of the same cell share a container."""
+    """Names the recipe and the cell. Only steps of the same cell share a container."""
     first: Step | None = None
     """Runs before the others, which start among the files that it wrote. If it leaves none, they are not run."""
     in_turn: bool = False
@@ -116,7 +116,7 @@ def run_step(recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox, inputs:
 def encode(step: Step, files: Mapping[str, bytes], machine: Machine) -> bytes:
     """The line that a program of inside/ reads on stdin."""
     limits = asdict(step.sandbox) | {"cpus": min(step.sandbox.cpus, machine.cpus)}
-    shared = {"limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant, "stays": step.is_light}
+    shared = {"limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant}
     # Piece by piece, since the files may be the sources of a large project.
     encoder, line = json.JSONEncoder(default=lambda content: base64.b64encode(content).decode()), io.BytesIO()
     line.writelines(piece.encode() for piece in encoder.iterencode(step.request | shared | {"files": dict(files)}))

@@ -24,7 +24,7 @@ from .watchers import blind_on
 
 # Wheels grow by up to this much when they are unpacked and compiled.
 _GROWTH = 2
-# How long a light run waits for its cell's container, before it gets another.
+# How long a run waits for its cell's container, before it gets another.
 _PATIENCE_SECONDS = 2
 _WORTH_SAYING, _LARGE, _HUGE = 10 << 20, 100 << 20, 1 << 30
 
@@ -38,9 +38,9 @@ class Local:
         self._in_use = ExitStack()
         self._in_use.enter_context(sources.cache.in_use())
         machine = self.engine.machine
-        self._containers = Pool(self.engine)
-        self.builder = Builder(self.engine, self._containers, sources)
         self.arch, self.capacity = machine.arch, jobs or machine.cpus
+        self._containers = Pool(self.engine, most_idle=4 + 2 * self.capacity)
+        self.builder = Builder(self.engine, self._containers, sources)
         self._slots = slots(machine) if slots else Slots(machine, jobs, sources.cache, sources.stop)
         self._blind: Once[tuple[str, ...]] = Once()
         self._steps = ThreadPoolExecutor(jobs or 2 * machine.cpus, "run")
@@ -146,10 +146,10 @@ class Local:
         started: list[Future[Answer]] = []
         with self._counted(), ExitStack() as unfinished:
             for step in steps:
-                # Light runs follow each other in one container, or in as many as keep the cores busy.
-                containers = max(1, min(len(steps) // 2, self.capacity // len(self._active)))
+                # Runs follow each other in one container, or in as many as keep the cores busy.
+                at_once = max(1, min(len(steps) // 2, self.capacity // len(self._active)))
                 running = [future for future in started if not future.done()]
-                if step.is_light and len(running) >= containers:
+                if step.may_share and len(running) >= at_once:
                     wait(running, _PATIENCE_SECONDS, FIRST_COMPLETED)
                 self.sources.stop.check()
                 started.append(self._steps.submit(self._run_step, job, step, images[step.lock.id]))
@@ -168,10 +168,11 @@ class Local:
         # Each program is a stub from images/layout.py, which calls the `main` of its module in inside/.
         # The supervisor needs no site-packages; it starts faster without, and no package can disturb it.
         command = ["python3", *(["-S"] if step.program == "supervisor" else []), f"{PROGRAMS}/{step.program}.py"]
+        command += ["--stay"] if step.may_share else []
         with self._slots.take(step.sandbox, step.gpus) as gpus:
             sandbox, request = replace(step.sandbox, gpus=gpus), encode(step, job.files, self.engine.machine)
-            owner = job.cell if step.is_light else ""
-            return self._containers.ask(image, sandbox, command, request, step.seconds, owner)
+            group = job.cell if step.may_share else ""
+            return self._containers.ask(image, sandbox, command, request, step.seconds, group)
 
     def interact(self, image: Image, sandbox: Sandbox, gpus: int, command: Sequence[str]) -> int:
         with self._slots.take(sandbox, gpus) as taken:

@@ -27,6 +27,14 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
+def after(seconds: float, work: Callable[[], object]) -> threading.Timer:
+    """Run later, unless the timer is cancelled or the process exits first."""
+    timer = threading.Timer(seconds, work)
+    timer.daemon = True
+    timer.start()
+    return timer
+
+
 class Once(Generic[T]):
     """Results by key. The first caller does the work; the others wait for its result, or its error."""
 

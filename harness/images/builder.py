@@ -1,4 +1,13 @@
-"""Turn a lock into an image on an engine, fetching and compiling only what that engine lacks."""
+"""Turn a lock into an image on an engine, fetching and compiling only what that engine lacks.
+
+At the bottom of a cell's layers lies one of these:
+
+- the raw base, as it was fetched. It only compiles bytecode, for itself and for the others;
+- the base: the raw one with its bytecode and the loader's cache;
+- the heavy image: the base and the largest packages, stored as one.
+
+The raw base and the base each have a stage, which lacks /usr/local. An engine that mounts runs the stage instead.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -21,21 +21,22 @@ BOX = Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096)
 
 
 @pytest.mark.parametrize("engine", ["docker", "bubblewrap"], indirect=True)
-def test_a_container_serves_its_owner_alone_and_is_replaced_when_it_dies(lab, engine):
+def test_a_container_serves_its_group_alone_and_is_replaced_when_it_dies(lab, engine, monkeypatch):
     recipe, marker = load_recipe(lab.recipe()), secrets.token_hex()
     with Session(lab.options()) as session:
         runner = open_runner(session, recipe, session.folder_of(recipe))
-        image, pool = session.local.builder.image(runner.lock(runner.plan.cells[0])), Pool(session.local.engine)
+        image, pool = session.local.builder.image(runner.lock(runner.plan.cells[0])), Pool(session.local.engine, 4)
 
-        def ask(owner, request=b"count\n"):
-            return int(pool.ask(image, BOX, ["python3", "-c", COUNTS, marker], request, 60, owner).line)
+        def ask(group, request=b"count\n"):
+            return int(pool.ask(image, BOX, ["python3", "-c", COUNTS, marker], request, 60, group).line)
 
-        assert [ask(owner) for owner in ("a", "a", "b", "", "", "a")] == [0, 1, 0, 0, 0, 2]
+        assert [ask(group) for group in ("a", "a", "b", "", "", "a")] == [0, 1, 0, 0, 0, 2]
         for process in processes_named(marker):
             if process.info["cmdline"][0] == "python3":
                 process.kill()
         assert ask("a") == 0
         with pytest.raises(MachineError, match="without a report: no such request"):
             ask("a", b"fail\n")
-        pool.close()
+        monkeypatch.setattr("harness.engines.pool._IDLE_SECONDS", 0.1)
+        assert ask("b") == 0
         wait_for(lambda: not processes_named(marker), 20)

@@ -3,13 +3,14 @@ import pytest
 LOOKS = """
 import os, socket
 print(sorted(os.listdir("/tmp") + os.listdir("/dev/shm") + os.listdir(os.environ["HOME"])), os.listdir())
-print(len([name for name in os.listdir("/proc") if name.isdigit()]) <= 6, oct(os.stat("/tmp").st_mode))
+print(len([name for name in os.listdir("/proc") if name.isdigit()]) <= 6, oct(os.stat("/tmp").st_mode), os.nice(0))
 print(open("/proc/net/tcp").read().count("\\n"), open("/proc/net/dev").read())
 """
 LEAVES = {
     "files": "for name in ('/tmp/a', '/dev/shm/a', os.environ['HOME'] + '/a', 'a'): os.makedirs(name + '/b')",
     "a locked folder": "os.makedirs('/tmp/a/b'); os.chmod('/tmp/a', 0)",
     "a socket": "one = socket.create_server(('127.0.0.1', 5000)); socket.create_connection(('127.0.0.1', 5000))",
+    "a priority": "[os.setpriority(os.PRIO_PROCESS, int(pid), 15) for pid in os.listdir('/proc') if pid.isdigit()]",
     "a process": "import subprocess; [subprocess.Popen(['sleep', '9'], start_new_session=True) for _ in range(5)]",
 }
 
@@ -22,6 +23,22 @@ def test_a_run_sees_nothing_of_the_one_before(lab, engine, shell_tools):
         assert entry.verdict == "not-reproduced"
         assert len({rank.stdout for rank in ranks}) == 1
         assert len({rank.hash_seed for rank in ranks}) == 3
+
+
+def test_a_later_run_has_as_much_memory_as_the_first_and_its_own_peak(lab):
+    lab.write("recipes/large.txt", "x" * (10 << 20))
+    probe = """
+        import os
+        others = [pid for pid in os.listdir("/proc") if pid.isdigit() and int(pid) != os.getpid()]
+        print(sum(int(open(f"/proc/{pid}/statm").read().split()[1]) for pid in others) * os.sysconf("SC_PAGESIZE"))
+        held = b"x" * (60 << 20)
+        raise ValueError
+    """
+    lab.recipe(probe, files=["large.txt"], runs=3)
+    runs = lab.matrix(jobs=1).entries[0].evidence.runs
+    beside = [int(run.ranks[0].stdout) for run in runs]
+    assert max(beside) - min(beside) < 5 << 20
+    assert min(run.peak_memory for run in runs) > 60 << 20
 
 
 def test_light_runs_share_a_container_and_cells_do_not(lab):

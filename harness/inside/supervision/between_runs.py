@@ -7,11 +7,10 @@ import time
 
 from ..procfs import read
 
-# Sockets, traffic, shared memory, keys, and what the limits have counted.
+# Sockets, traffic, shared memory, and what the limits have counted.
 _TABLES = (
     *("/proc/net/" + name for name in ("tcp", "tcp6", "udp", "udp6", "raw", "unix", "dev")),
     *("/proc/sysvipc/" + name for name in ("shm", "sem", "msg")),
-    "/proc/keys",
     *(
         "/sys/fs/cgroup/" + name
         for name in ("memory.events", "memory/memory.oom_control", "pids.events", "pids/pids.events")
@@ -47,7 +46,12 @@ class Leavings:
     def _observe(self) -> object:
         folders = [(os.stat(mount).st_mode, os.listxattr(mount)) for mount in self._mounts]
         processes = sorted(name for name in os.listdir("/proc") if name.isdigit())
-        return folders, processes, [read(path) for path in _TABLES]
+        # A run may change these in every process that it sees, and the next would inherit them from us.
+        own = os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0), os.sched_getscheduler(0)
+        inherited = own, read("/proc/self/limits"), read("/proc/self/oom_score_adj")
+        # Under bubblewrap, root also sees the session keyrings of the machine's containers come and go.
+        keys = {line.split()[0] for line in read("/proc/keys").splitlines() if " _ses." not in line}
+        return folders, processes, inherited, keys, [read(path) for path in _TABLES]
 
     def clear(self) -> bool:
         """Remove every new file. True if all is then as it was."""

@@ -41,6 +41,9 @@ class Limits:
         fields = read(f"/proc/{pid}/stat").rpartition(")")[2].split() if self._services else []
         return bool(fields) and not self._services.isdisjoint((int(fields[1]), int(fields[3])))
 
+    def _own_processes(self) -> list[str]:
+        return [pid for pid in os.listdir("/proc") if pid.isdigit() and not self._is_service(pid)]
+
     def glance(self) -> None:
         for folder, name in _FOLDERS.items():
             space = os.statvfs(folder)
@@ -56,7 +59,7 @@ class Limits:
         if "pids" in self._unenforced and len(threads()) > self._limits["pids"]:
             self.hit = self.hit or "pids: too many processes and threads"
         if "memory" in self._unenforced or self._services:
-            pids = [pid for pid in os.listdir("/proc") if pid.isdigit() and not self._is_service(pid)]
+            pids = self._own_processes()
             used = sum(_counter("RssAnon:", f"/proc/{pid}/status") for pid in pids) * 1024
             if used > self._memory:
                 # Forked processes share pages. This figure allows for that, and is slower to read.
@@ -70,8 +73,12 @@ class Limits:
         self.glance()
         self.inspect()
         counted = read(_CGROUP + "memory.peak") or read(_CGROUP + "memory/memory.max_usage_in_bytes")
-        # The kernel's figure covers the servers, and the container's earlier runs.
-        peak = int(counted) if counted and not self._services and not self._is_later else max(self._peak, largest_rank)
+        if counted and not self._services and not self._is_later:
+            peak = int(counted)
+        else:
+            # The kernel's figure would cover the servers, or the container's earlier runs.
+            marks = (_counter("VmHWM:", f"/proc/{pid}/status") * 1024 for pid in self._own_processes())
+            peak = max(self._peak, largest_rank, *marks)
         if no_space:
             self.hit = self.hit or "tmp or shm: a write found no space"
         # Touching a mapped page of a full tmpfs is SIGBUS, and the file often goes with the process.

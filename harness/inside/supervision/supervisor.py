@@ -189,7 +189,10 @@ def _gpus(request: dict[str, Any]) -> dict[str, Any]:
     return gpus.observed(request)
 
 
-def _supervise(request: dict[str, Any]) -> None:
+def _supervise(is_later: bool) -> None:
+    """Serve one request, and exit: with 1 if there is none."""
+    request = json.loads(sys.stdin.buffer.readline() or sys.exit(1))
+    request["is_later"] = is_later
     workspace.enter(request)
     # Before the clock starts.
     surroundings = Surroundings(request)
@@ -213,24 +216,21 @@ def _supervise(request: dict[str, Any]) -> None:
 
 
 def main() -> None:
-    request = json.loads(sys.stdin.buffer.readline())
-    if not request["stays"]:
-        _supervise(request)
+    if "--stay" not in sys.argv:
+        _supervise(is_later=False)
     from .between_runs import Leavings
 
-    leavings = Leavings()
+    leavings, is_later = Leavings(), False
     while True:
+        # Only the child reads a request, so that this process holds none of it when the next run starts.
         child = os.fork()
         if not child:
-            _supervise(request)
+            _supervise(is_later)
         # Where the engine has no init, orphans are our children too.
         status = next(status for pid, status in iter(os.wait, None) if pid == child)
         if status or not leavings.clear():
             break
         os.write(1, READY)
-        line = sys.stdin.buffer.readline()
-        if not line:
-            break
-        request = {**json.loads(line), "is_later": True}
+        is_later = True
     # The container ends with this process, and takes whatever the probe left running with it.
     os._exit(0)

@@ -83,6 +83,7 @@ def main() -> None:
         print(
             json.dumps({path: binascii.b2a_base64(content, newline=False).decode() for path, content in files.items()})
         )
+        # READY of events.py, which cannot be imported here.
         print("ready", flush=True)
 
 
