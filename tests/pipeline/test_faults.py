@@ -89,7 +89,8 @@ def test_a_container_killed_from_outside_gives_no_verdict(lab, docker):
     scene = Scene(lab, 2)
     process = scene.start()
     wait_for(scene.running)
-    docker.api.kill(containers_of(process)[0]["Id"])
+    for container in containers_of(process):
+        docker.api.kill(container["Id"])
     assert "ended without a report" in process.communicate(timeout=60)[1] and process.returncode == 3
     scene.check_and_resume()
 
