@@ -54,7 +54,7 @@
 # In the parent: typer==0.24.1
 # In the parent: typing-extensions==4.15.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-abb7ec85c2d87e5e
+FROM repro-harness:layer-852a772b340a5754
 # In this layer: accelerate==1.12.0
 COPY layer/ /
 USER 65532:65532

@@ -54,7 +54,7 @@
 # In the parent: typer==0.20.0
 # In the parent: typing-extensions==4.15.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-d3021157cbeb837d
+FROM repro-harness:layer-910ed3936bbca32c
 # In this layer: accelerate==1.13.0
 COPY layer/ /
 USER 65532:65532

@@ -58,7 +58,7 @@
 # In the parent: typing-extensions==4.16.0
 # In the parent: typing-inspection==0.4.5
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-1c6e1da5058f1ba5
+FROM repro-harness:layer-61c4645f43eee43c
 # In this layer: accelerate==1.16.0
 COPY layer/ /
 USER 65532:65532
