@@ -37,7 +37,7 @@ def run(words: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    # At its usual rate, the collector takes a sixth of the time for importing and for reading an index's pages.
+    # Importing and reading an index's pages make many objects that stay, which the collector would keep visiting.
     gc.set_threshold(50_000)
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, _interrupt)
