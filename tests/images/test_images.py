@@ -17,7 +17,8 @@ def test_a_second_invocation_fetches_and_builds_nothing_and_runs_everything(lab,
     lab.recipe(runs=2)
     lab.matrix()
     del lab.index.requests[:], relay.requests[:], lab.notices.said[:]
-    assert [len(entry.evidence.runs) for entry in lab.matrix().entries] == [4, 4]
+    # With more than one job, how many containers a cell's runs take depends on which cores are free.
+    assert [len(entry.evidence.runs) for entry in lab.matrix(jobs=1).entries] == [4, 4]
     assert not any("/files/" in request for request in lab.index.requests) and not lab.notices.said
     assert not relay.builds
     assert sum("/containers/create" in request for request in relay.requests) == 2, "one for each cell"
