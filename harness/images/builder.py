@@ -12,6 +12,7 @@ The raw base and the base each have a stage, which lacks /usr/local. An engine t
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -40,7 +41,7 @@ class Builder:
         self._engine, self._bases, self._store, self._system = engine, sources.bases, sources.store, sources.system
         self._cache, self._progress = sources.cache, sources.progress
         self._fetching = ThreadPoolExecutor(4, "fetch")
-        self._compiler = Compiler(containers, engine.machine.cpus)
+        self._compiler = Compiler(containers, sources.cache, engine.machine.cpus)
 
     def missing(self, lock: Lock) -> list[Wheel]:
         """The wheels that must still go into the engine for this lock."""
@@ -73,7 +74,8 @@ class Builder:
 
     def _programs(self, base: Base) -> Iterator[File]:
         yield from programs()
-        yield from self._compiled(base, f"programs-{base.abi}{base.prerelease}-{programs_key()}", programs).files()
+        key = f"programs-{base.abi}{base.prerelease}-{programs_key()}"
+        yield from self._compiler.bytecode(self._raw(base), "_repro", key, programs()).files()
 
     def _with_system(self, parent: Image, name: str, lock: Lock) -> Image:
         """Two layers: the packages, and the loader's cache, which only a container that holds them can make."""
@@ -138,20 +140,17 @@ class Builder:
         return replace(self._base(base), name=layer.name, files=files, archive=lambda: self._bases.archive(base))
 
     def _contents(self, base: Base, wheels: Sequence[Wheel]) -> Callable[[], Iterator[File]]:
-        def compiled(wheel: Wheel, unpacked: Future[Tree]) -> Future[Tree]:
+        def compiled(wheel: Wheel, unpacked: Future[Tree]) -> Tree:
             key = f"{base.abi}{base.prerelease}-{wheel.key}"
-            return in_background(lambda: self._compiled(base, key, lambda: placed(unpacked.result(), base.abi)))
+            return self._compiler.bytecode(self._raw(base), wheel.name, key, placed(unpacked.result(), base.abi))
 
         def files() -> Iterator[File]:
             # Downloading, compiling and the engine's reading of these files all overlap.
             trees = [self._fetching.submit(self._store.unpacked, wheel) for wheel in wheels]
-            bytecodes = list(map(compiled, wheels, trees))
+            bytecodes = [in_background(partial(compiled, *pair)) for pair in zip(wheels, trees, strict=True)]
             for tree in trees:
                 yield from placed(tree.result(), base.abi)
             for tree in bytecodes:
                 yield from tree.result().files()
 
         return files
-
-    def _compiled(self, base: Base, key: str, sources: Callable[[], Iterable[File]]) -> Tree:
-        return self._cache.tree("bytecode", key, lambda root: self._compiler.compile(self._raw(base), sources(), root))

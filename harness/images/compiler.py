@@ -1,15 +1,18 @@
 """Compile sources to bytecode with a base's own Python, in containers that stay for the next request."""
 
 import base64
+import hashlib
 import json
 import posixpath
-from collections.abc import Iterable, Iterator
+import re
+import threading
+from collections.abc import Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..engines import Image, Pool
 from ..errors import MachineError
-from ..host.cache import File
+from ..host.cache import Cache, File, Tree
 from ..inside.tools import bytecode
 from ..model.sandbox import Sandbox
 
@@ -25,9 +28,10 @@ def _worth_compiling(file: File) -> bool:
 
 
 def _batches(files: Iterable[File]) -> Iterator[list[File]]:
+    """The largest first, so that no core is left with a long batch when the others have ended."""
     batch: list[File] = []
     size = 0
-    for file in filter(_worth_compiling, files):
+    for file in sorted(files, key=lambda file: -file.size):
         if batch and size + file.size > _BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -37,11 +41,24 @@ def _batches(files: Iterable[File]) -> Iterator[list[File]]:
         yield batch
 
 
-class Compiler:
-    """Each method writes files below `root`, under their names in the image."""
+def _source_name(compiled: File) -> str:
+    return re.sub(r"__pycache__/([^/]+)\.[^.]+\.pyc$", r"\1.py", compiled.name)
 
-    def __init__(self, pool: Pool, cores: int) -> None:
-        self._pool, self._threads = pool, ThreadPoolExecutor(min(cores, 8), "compile")
+
+def _write(root: Path, name: str, content: bytes) -> None:
+    target = root / posixpath.normpath("/" + name).lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(content)
+
+
+class Compiler:
+    """Files are written below a `root`, under their names in the image."""
+
+    def __init__(self, pool: Pool, cache: Cache, cores: int) -> None:
+        self._pool, self._cache, self._threads = pool, cache, ThreadPoolExecutor(min(cores, 8), "compile")
+        # By the image, the source's name and its hash.
+        self._compiled: dict[Hashable, File] = {}
+        self._turns: dict[Hashable, threading.Lock] = {}
 
     def finish_base(self, image: Image, abi: str, root: Path) -> None:
         self._ask(image, root, {"base": abi})
@@ -49,7 +66,28 @@ class Compiler:
     def index_libraries(self, image: Image, folder: str, root: Path) -> None:
         self._ask(image, root, {"libraries": folder})
 
-    def compile(self, image: Image, sources: Iterable[File], root: Path) -> None:
+    def bytecode(self, image: Image, package: str, key: str, sources: Iterable[File]) -> Tree:
+        """The cache's entry `key`. A package's releases take turns, and each compiles only the files that differ."""
+        new: dict[str, Hashable] = {}
+
+        def fill(root: Path) -> None:
+            left = []
+            for source in filter(_worth_compiling, sources):
+                identity = image.name, source.name, hashlib.sha256(source.read()).digest()
+                if same := self._compiled.get(identity):
+                    _write(root, same.name, same.read())
+                else:
+                    new[source.name] = identity
+                    left.append(source)
+            self._compile(image, left, root)
+
+        with self._turns.setdefault((image.name, package), threading.Lock()):
+            tree = self._cache.tree("bytecode", key, fill)
+            if new:
+                self._compiled |= {new[name]: file for file in tree.files() if (name := _source_name(file)) in new}
+        return tree
+
+    def _compile(self, image: Image, sources: Iterable[File], root: Path) -> None:
         def compile_batch(batch: list[File]) -> None:
             self._ask(image, root, {"sources": {file.name: base64.b64encode(file.read()).decode() for file in batch}})
 
@@ -62,6 +100,4 @@ class Compiler:
         except ValueError:
             raise MachineError("the base's Python gave an answer that cannot be read") from None
         for name, content in files.items():
-            target = root / posixpath.normpath("/" + name).lstrip("/")
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(content)
+            _write(root, name, content)

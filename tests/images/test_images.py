@@ -7,8 +7,10 @@ import subprocess
 
 import pytest
 import requests
+from support.index import wheel
 from support.lab import BAD, GOOD, accepts, closed_port, wait_for
 
+from harness.images.compiler import Compiler
 from harness.sources.wiring import Sources
 
 
@@ -31,6 +33,35 @@ def test_the_download_is_announced_and_a_dry_run_writes_nothing(lab):
     assert not (lab.folder / "results").exists()
     lab.matrix()
     assert "Downloading" in lab.notices
+
+
+def test_a_candidate_is_not_announced_as_a_download(lab):
+    lab.cell()
+    name, content = wheel("widget", "1.1", f"{GOOD}# {secrets.token_hex()}")
+    (lab.folder / name).write_bytes(content)
+    assert "Downloading" not in lab.repro("check", "bug", name).stderr
+
+
+def test_releases_share_the_bytecode_of_a_file_with_the_same_name_and_content(lab, monkeypatch):
+    compiled, ask, mark = [], Compiler._ask, f"# {secrets.token_hex()}\n"
+
+    def counting(self, image, root, request):
+        compiled.extend(os.path.basename(name) for name in request.get("sources", ()) if "/widget/" in name)
+        ask(self, image, root, request)
+
+    monkeypatch.setattr(Compiler, "_ask", counting)
+    for version, code, moved in (("1.0", BAD, "old"), ("2.0", GOOD, "new")):
+        files = {"widget/same.py": mark + GOOD, f"widget/{moved}.py": mark + GOOD}
+        lab.index.publish("widget", version, f"from . import same, {moved} as moved\n{code}", files=files)
+    probe = """
+        import os, widget
+        for module in (widget, widget.same, widget.moved):
+            assert os.path.exists(module.__cached__) and module.work.__code__.co_filename == module.__file__
+        widget.work()
+    """
+    lab.recipe(probe)
+    assert [entry.verdict for entry in lab.matrix().entries] == ["reproduced", "not-reproduced"]
+    assert sorted(compiled) == ["__init__.py", "__init__.py", "new.py", "old.py", "same.py"]
 
 
 def test_torch_is_stored_once_under_every_version_and_recipe(lab, docker, monkeypatch):
