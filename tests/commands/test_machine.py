@@ -26,7 +26,10 @@ def test_prune_frees_ours_and_only_ours(lab, docker, request, monkeypatch):
     sleeper.kill()
     process.communicate()
     assert lab.verdicts()["2.0"] == "reproduced"
+    monkeypatch.setenv("REPRO_MOUNT", "never")
+    lab.cell("raise ValueError", matrix={"widget": "1.0"})
     assert "would free" in lab.repro("prune", "--dry-run").stdout and docker.images.list(name)
-    assert "images: 2 stage" in lab.repro("prune").stdout
+    said = lab.repro("prune").stdout
+    assert "images: 2 stage" in said and "images: 1 cell" in said
     assert not docker.images.list(name) and docker.images.get(others)
     assert [path for path in cache.rglob("*") if path.is_file() and path.stat().st_size] == [foreign]

@@ -123,8 +123,13 @@ def test_damaged_cache_entries_are_made_again(lab, engine, own_cache):
     assert lab.matrix().entries[0].verdict == "reproduced"
 
 
-def test_an_image_deleted_behind_our_back_is_built_again(lab, docker, monkeypatch):
-    monkeypatch.setenv("REPRO_MOUNT", "never")
+@pytest.mark.parametrize("mount", ["auto", "never"])
+def test_an_image_deleted_behind_our_back_is_built_again(lab, docker, monkeypatch, request, mount):
+    monkeypatch.setenv("REPRO_MOUNT", mount)
+    if mount == "auto":
+        # Mounted cells all run one image, which the other tests must keep.
+        monkeypatch.setenv("REPRO_IMAGE_NAME", name := f"repro-test-{secrets.token_hex(4)}")
+        request.addfinalizer(lambda: [image.remove() for image in docker.images.list(name)])
     # What it leaves running ends its container, which would keep the image in use.
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
     lab.recipe("import os, time\nif not os.fork(): time.sleep(9)\n" + PROBE, workarounds={"again": {"env": {"A": "1"}}})
