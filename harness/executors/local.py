@@ -24,8 +24,8 @@ from .watchers import blind_on
 
 # Wheels grow by up to this much when they are unpacked and compiled.
 _GROWTH = 2
-# How long a run waits for its cell's container, before it gets another.
-_PATIENCE_SECONDS = 2
+# How long a run waits for its cell's container before it gets another: with a core to spare, and without.
+_SHORT_WAIT, _LONG_WAIT = 0.3, 2
 _WORTH_SAYING, _LARGE, _HUGE = 10 << 20, 100 << 20, 1 << 30
 
 
@@ -65,7 +65,7 @@ class Local:
         wheels = {wheel.key: wheel for _, some in unbuilt for wheel in some if wheel.key not in self._announced}
         fresh = {lock.base.digest: lock.base for lock, _ in unbuilt if lock.base.digest not in self._announced}
         self._announced.update(wheels, fresh)
-        sizes = [store.size(wheel) for wheel in wheels.values() if not store.has(wheel)]
+        sizes = [store.size(one) for one in wheels.values() if one.source != "candidate" and not store.has(one)]
         absent = [base for base in fresh.values() if not bases.has(base) and not self.builder.has_base(base)]
         systems = {system_key(lock.system): lock.system for lock in locks if not self.sources.system.has(lock.system)}
         tools = [one for key, packages in systems.items() if key not in self._announced for one in packages]
@@ -147,10 +147,10 @@ class Local:
         with self._counted(), ExitStack() as unfinished:
             for step in steps:
                 # Runs follow each other in one container, or in as many as keep the cores busy.
-                at_once = max(1, min(len(steps) // 2, self.capacity // len(self._active)))
+                cores = self.capacity // len(self._active)
                 running = [future for future in started if not future.done()]
-                if step.may_share and len(running) >= at_once:
-                    wait(running, _PATIENCE_SECONDS, FIRST_COMPLETED)
+                if step.may_share and len(running) >= max(1, min(len(steps) // 2, cores)):
+                    wait(running, _SHORT_WAIT if len(running) < cores else _LONG_WAIT, FIRST_COMPLETED)
                 self.sources.stop.check()
                 started.append(self._steps.submit(self._run_step, job, step, images[step.lock.id]))
                 unfinished.callback(started[-1].cancel)
