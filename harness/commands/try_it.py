@@ -1,9 +1,8 @@
 """From a report, as it was filed, to the answer: confirm a reading, save it as a recipe, and search both ways."""
 
 import shlex
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -66,11 +65,10 @@ class Tried:
 @contextmanager
 def budgeted(session: Session, seconds: float | None) -> Iterator[None]:
     """When time is up, whatever is running raises Stopped."""
-    timer = after(seconds or threading.TIMEOUT_MAX, session.sources.stop.set)
-    try:
+    with ExitStack() as timers:
+        if seconds:
+            timers.callback(after(seconds, session.sources.stop.set).cancel)
         yield
-    finally:
-        timer.cancel()
 
 
 def _repository(session: Session, case: Case, folder: Path) -> Repository | None:

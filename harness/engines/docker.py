@@ -55,6 +55,7 @@ class Docker:
         self._alive = 0
         self._init = self._ipv6 = True
         self._may_mount = mounts and self._daemon.may_see_our_files
+        self._mounts: Once[dict[str, Path]] = Once()
         self._trials: Once[bool] = Once()
         self.slowness = None if self._may_mount else storage.slowness(self._daemon.info)
         with explained():
@@ -78,11 +79,15 @@ class Docker:
         """The image that is really run, and what is mounted over it."""
         if not (self._may_mount and (stage := image.stage)):
             return image, {}
+        mounts = self._mounts.get(image.name, lambda: self._prepare(stage, image))
+        return (stage, mounts) if self._trials.get("", lambda: self._can_mount(stage, mounts)) else (image, {})
+
+    def _prepare(self, stage: Image, image: Image) -> dict[str, Path]:
+        """Store the stage while the folders are made, and return those by where they are mounted."""
         stored = in_background(lambda: self.images.ensure(stage))
         view = self._folders.view(image)
         stored.result()
-        mounts = {f"/{name}": view.root / name for name in (LOCAL, "etc/hosts")} | view.mounts
-        return (stage, mounts) if self._trials.get("", lambda: self._can_mount(stage, mounts)) else (image, {})
+        return {f"/{name}": view.root / name for name in (LOCAL, "etc/hosts")} | view.mounts
 
     def _can_mount(self, stage: Image, mounts: dict[str, Path]) -> bool:
         """SELinux, a snap's confinement or a socket that is shared into a container may each prevent it."""

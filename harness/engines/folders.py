@@ -21,6 +21,8 @@ from .protocol import Image
 # A folder with more files than this is mounted, which costs each run a little, instead of linked for each cell.
 _LARGE = 200
 
+Members = list[tarfile.TarInfo]
+
 
 class View(NamedTuple):
     root: Path
@@ -71,20 +73,19 @@ def _link(source: str | Path, target: str | Path) -> None:
         shutil.copy(source, target, follow_symlinks=False)
 
 
-def _regular_files(archive: Path) -> Iterator[File]:
-    with tarfile.open(archive) as members:
+def _regular_files(archive: Path, members: Members) -> Iterator[File]:
+    with tarfile.open(archive) as opened:
         for member in members:
-            if member.isreg() and (content := members.extractfile(member)):
+            if member.isreg() and (content := opened.extractfile(member)):
                 yield File(member.name, content.read(), member.size, bool(member.mode & 0o100))
 
 
-def _add_folders_and_links(archive: Path, root: Path) -> None:
+def _add_folders_and_links(members: Members, root: Path) -> None:
     """This comes after all files, so that none is written through a link."""
-    with tarfile.open(archive) as members:
-        for member in members:
-            if member.isdir():
-                _make_folder(root / member.name)
-        links = {PurePosixPath(member.name): member.linkname for member in members if member.issym()}
+    for member in members:
+        if member.isdir():
+            _make_folder(root / member.name)
+    links = {PurePosixPath(member.name): member.linkname for member in members if member.issym()}
     # Where a layer finds no such folder, the whole standard library would be linked anew for it.
     for library in root.glob("usr/local/lib/python3.*"):
         _make_folder(library / "site-packages")
@@ -157,6 +158,7 @@ class Folders:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._trees: Once[Path] = Once()
+        self._members: Once[Members] = Once()
         self._views: Once[View] = Once()
 
     def has(self, name: str) -> bool:
@@ -184,6 +186,13 @@ class Folders:
         listed = json.loads((folder / "mounts.json").read_text()).items()
         return View(root, {at: self._cache.folder / path if path else folder / f"merged{at}" for at, path in listed})
 
+    def _members_of(self, archive: Path) -> Members:
+        def read() -> Members:
+            with tarfile.open(archive) as opened:
+                return opened.getmembers()
+
+        return self._members.get(archive, read)
+
     def _tree(self, image: Image) -> Path:
         """A whole root for a base, and its own files for a layer."""
 
@@ -194,11 +203,11 @@ class Folders:
                 archive = image.parent.archive
                 below = (file for file in Tree(self._tree(image.parent)).files() if file.link is None)
             elif archive:
-                below = _regular_files(archive())
+                below = _regular_files(archive(), self._members_of(archive()))
             own = list(image.files())
             with SMALL_FILES:
                 _place(folder, chain(below, own))
             if archive:
-                _add_folders_and_links(archive(), folder)
+                _add_folders_and_links(self._members_of(archive()), folder)
 
         return self._trees.get(image.name, lambda: self._cache.tree("roots", _tag(image.name), fill).root)

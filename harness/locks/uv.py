@@ -42,6 +42,7 @@ class Unresolvable(Untestable):
 class Uv:
     def __init__(self, sources: Sources) -> None:
         self._index, self._web, self._cache, self._stop = sources.index, sources.web, sources.cache, sources.stop
+        self._refreshed: set[str] = set()
 
     def resolve(
         self,
@@ -56,11 +57,12 @@ class Uv:
         fresh: Iterable[str] = (),
         stand_ins: Mapping[str, bytes] | None = None,
     ) -> dict[str, Resolved]:
-        """`later` gives packages a cutoff of their own, or none. The pages of `fresh` are read anew; "*" is all.
+        """`later` gives packages a cutoff of their own, or none.
 
+        The pages of `fresh` are read anew, unless an earlier call did that; "*" is all of them, each time.
         `stand_ins` are wheels that hold only metadata, by file name. No cutoff applies to them.
         """
-        config = self._web.config
+        config, stale = self._web.config, set(fresh) - self._refreshed
         command = [find_uv_bin(), "pip", "compile", "-", "--format=pylock.toml", "--quiet", "--color=never"]
         command += ["--no-config", "--no-python-downloads", "--no-header", "--no-sources", "--only-binary=:all:"]
         command += [f"--python={sys.executable}", f"--python-version={python.removesuffix('t')}"]
@@ -77,7 +79,7 @@ class Uv:
         if self._index.offline:
             command.append("--offline")
         else:
-            command += ["--refresh" if name == "*" else f"--refresh-package={name}" for name in fresh]
+            command += ["--refresh" if name == "*" else f"--refresh-package={name}" for name in stale]
         # URLs go through the environment, where other users cannot read their passwords.
         env = self._web.environment() | {"UV_DEFAULT_INDEX": config.index, "UV_NO_WRAP": "1"}
         if extras := self._index.extras:
@@ -95,6 +97,7 @@ class Uv:
         if done.returncode:
             raise self._failure(done.stderr.decode(errors="replace"))
         packages = tomllib.loads(done.stdout.decode()).get("packages", [])
+        self._refreshed |= stale & {package["name"] for package in packages}
         return {package["name"]: self._choose(package, python, arch, stand_ins or {}) for package in packages}
 
     def _failure(self, stderr: str) -> Exception:
