@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE
@@ -20,7 +21,7 @@ import yaml
 from harness.engines.daemon import Daemon
 from harness.engines.image_store import ImageStore
 from harness.host.cache import Cache
-from harness.host.threads import Stop
+from harness.host.threads import Stop, in_background
 
 ROOT = Path(__file__).parent.parent
 Words = Sequence[str | Path]
@@ -49,17 +50,28 @@ def within(what: str, seconds: float, most: float) -> Row:
     return Row(what, f"{seconds:.1f} s", f"at most {most:g} s", seconds <= most)
 
 
+def _peak_memory(pid: int) -> int:
+    """Read while the process runs: what `wait4` gives is never below our own peak, which a child inherits."""
+    peak = 0
+    with suppress(OSError):
+        while found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+            peak = int(found[1]) * 1024
+            time.sleep(0.05)
+    return peak
+
+
 def timed(words: Words, cwd: Path | None = None, env: Mapping[str, str] | None = None, check: bool = True) -> Timed:
     with tempfile.TemporaryFile() as log:
         began = time.perf_counter()
         process = subprocess.Popen(words, stdout=log, stderr=log, cwd=cwd, env=env)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        memory = in_background(lambda: _peak_memory(process.pid))
+        status = process.wait()
+        seconds = time.perf_counter() - began
         log.seek(0)
         output = log.read().decode(errors="replace")
     if check and status:
         sys.exit(f"{words} failed:\n{output[-3000:]}")
-    return Timed(seconds, output, usage.ru_maxrss * 1024)
+    return Timed(seconds, output, memory.result())
 
 
 def together(tasks: Sequence[Callable[[], Timed]], at_once: int) -> Timed:
