@@ -1,9 +1,12 @@
 """Choose a cell's packages: an old release gets the dependencies of its own day, so that it still imports."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -137,22 +140,34 @@ class Resolver:
         others = request.requirements[1:]
         if any((date := needed[_name(line)]) and date >= wanted for line in others):
             needed = {name: one.uploaded for name, one in self._side_result(request, others, None).items()} | needed
-        now = datetime.now(UTC)
-        for cutoff in [wanted, *(step for days in _STEPS if (step := wanted + days * _DAY) < now), now]:
+
+        @cache
+        def attempt(cutoff: datetime) -> Resolution | None:
             later = {
                 name: date and date + _SECOND for name, date in needed.items() if not date or date + _SECOND > cutoff
             }
-            try:
-                resolution = self._finish(request, cutoff, later)
-            except Unresolvable:
-                if cutoff == wanted:
-                    # If no date would help, this raises the conflict in its plainest form.
-                    self._resolve(request, None, {}, {})
-                continue
-            moved = f"Nothing resolved as of {wanted:%Y-%m-%d}, so the cutoff moved to {cutoff:%Y-%m-%d}."
-            return resolution if cutoff == wanted else replace(resolution, notes=(moved, *resolution.notes))
-        resolution = self._finish(request, None, {})
-        return replace(resolution, notes=(NO_DATES, *resolution.notes))
+            with suppress(Unresolvable):
+                return self._finish(request, cutoff, later)
+            return None
+
+        def is_late_enough(cutoff: datetime) -> bool:
+            # A build that fails on a later day says nothing against an earlier one.
+            with suppress(Untestable):
+                return attempt(cutoff) is not None
+            return True
+
+        if resolution := attempt(wanted):
+            return resolution
+        # If no date would help, this raises the conflict in its plainest form.
+        self._resolve(request, None, {}, {})
+        now = datetime.now(UTC)
+        cutoffs = [*(step for days in _STEPS if (step := wanted + days * _DAY) < now), now]
+        first = bisect_left(cutoffs, True, key=is_late_enough)
+        if first < len(cutoffs) and (resolution := attempt(cutoffs[first])):
+            note = f"Nothing resolved as of {wanted:%Y-%m-%d}, so the cutoff moved to {cutoffs[first]:%Y-%m-%d}."
+        else:
+            resolution, note = self._finish(request, None, {}), NO_DATES
+        return replace(resolution, notes=(note, *resolution.notes))
 
     def _resolve(
         self, request: Request, cutoff: datetime | None, later: Later, held: dict[str, str]
