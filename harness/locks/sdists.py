@@ -5,13 +5,11 @@ picks one is its sdist built, in a container, and then the resolution is repeate
 """
 
 import io
-import re
 import zipfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
-from email.parser import BytesHeaderParser
 from typing import Protocol
 
 from packaging.version import Version
@@ -21,7 +19,7 @@ from ..model.lock import Wheel, WheelFile
 from ..model.python import is_free_threaded, minor_number
 from ..model.release import Download, Release
 from ..model.request import Request
-from ..recipe.requirements import required_by
+from ..recipe.requirements import extras_of, safe_requirements
 from ..sources import tags
 from ..sources.index import Index
 from ..text import listed
@@ -51,12 +49,8 @@ def no_wheel(label: str, release: Release, python: str, arch: str) -> Untestable
 def _stand_in(name: str, version: str, metadata: bytes | None) -> WheelFile:
     stem, packed = f"{name.replace('-', '_')}-{version}", io.BytesIO()
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
-    # A requirement with a URL would have the host fetch and build code.
-    lines += [f"Requires-Dist: {line}" for line in required_by(metadata or b"") if not re.search(r"^[^;]*@", line)]
-    lines += [
-        f"Provides-Extra: {extra}"
-        for extra in BytesHeaderParser().parsebytes(metadata or b"").get_all("Provides-Extra", [])
-    ]
+    lines += [f"Requires-Dist: {line}" for line in safe_requirements(metadata or b"")]
+    lines += [f"Provides-Extra: {extra}" for extra in extras_of(metadata or b"")]
     with zipfile.ZipFile(packed, "w") as archive:
         archive.writestr(f"{stem}.dist-info/METADATA", "\n".join(lines) + "\n")
         archive.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")

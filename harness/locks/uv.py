@@ -3,9 +3,12 @@
 import re
 import sys
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from pathlib import Path
+from subprocess import CompletedProcess
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -20,6 +23,7 @@ from ..sources import tags
 from ..sources.web import host
 from ..sources.wiring import Sources
 from ..text import one_line
+from . import legacy
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Unresolvable(Untestable):
 class Uv:
     def __init__(self, sources: Sources) -> None:
         self._index, self._web, self._cache, self._stop = sources.index, sources.web, sources.cache, sources.stop
-        self._refreshed: set[str] = set()
+        self._sources, self._refreshed = sources, set[str]()
 
     def resolve(
         self,
@@ -64,7 +68,8 @@ class Uv:
         """
         config, stale = self._web.config, set(fresh) - self._refreshed
         command = [find_uv_bin(), "pip", "compile", "-", "--format=pylock.toml", "--quiet", "--color=never"]
-        command += ["--no-config", "--no-python-downloads", "--no-header", "--no-sources", "--only-binary=:all:"]
+        command += ["--no-config", "--config-file=uv.toml", "--no-python-downloads", "--no-header", "--no-sources"]
+        command += ["--only-binary=:all:"]
         command += [f"--python={sys.executable}", f"--python-version={python.removesuffix('t')}"]
         command += [
             f"--python-platform={arch}-manylinux_2_{tags.GLIBC_MINOR}",
@@ -93,12 +98,23 @@ class Uv:
                 for filename, content in stand_ins.items():
                     (scratch / "links" / filename).write_bytes(content)
                 command.append("--find-links=links")
-            done = self._stop.run(command, stdin="\n".join(requirements).encode(), env=env, cwd=scratch)
-        if done.returncode:
-            raise self._failure(done.stderr.decode(errors="replace"))
-        packages = tomllib.loads(done.stdout.decode()).get("packages", [])
+            run = partial(self._stop.run, command, stdin="\n".join(requirements).encode(), env=env, cwd=scratch)
+            packages = tomllib.loads(self._output(run, scratch, python, arch)).get("packages", [])
         self._refreshed |= stale & {package["name"] for package in packages}
         return {package["name"]: self._choose(package, python, arch, stand_ins or {}) for package in packages}
+
+    def _output(self, run: Callable[[], CompletedProcess[bytes]], scratch: Path, python: str, arch: str) -> str:
+        """Where uv fails on a release's metadata, we read that for it, and it tries again."""
+        told: dict[legacy.NameAndVersion, bytes] = {}
+        while True:
+            (scratch / "uv.toml").write_text(legacy.as_settings(told))
+            if not (done := run()).returncode:
+                return done.stdout.decode()
+            said = done.stderr.decode(errors="replace")
+            refused = set(re.findall(r"Metadata for `([\w.-]+)` \(v([\w.!+]+)\) could not be parsed", said)) - set(told)
+            if not (read := legacy.read_metadata(self._sources, refused, python, arch)):
+                raise self._failure(said)
+            told |= read
 
     def _failure(self, stderr: str) -> Exception:
         """uv exits with 1 for a conflict and for a refused password alike, so this goes by its words."""

@@ -28,8 +28,7 @@ def _named_in_metadata(runner: Runner) -> str:
     for cell in newest_cells(runner)[:1]:
         lock = runner.lock(cell)
         runner.workshop.builds.wheels_of(lock)
-        own = (file for one in lock.wheels if one.name == subject for file in sources.store.unpacked(one).files())
-        metadata = next((file.read() for file in own if file.name.endswith(".dist-info/METADATA")), b"")
+        metadata = next((sources.store.metadata(one) for one in lock.wheels if one.name == subject), b"")
         if address := repository_in(metadata):
             sources.progress.notice(f"The metadata of {subject} {cell.version} names {without_credentials(address)}.")
             return address

@@ -1,6 +1,8 @@
 """Requirements that a stranger wrote, as far as they hold in a cell."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from email.parser import BytesHeaderParser
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -27,5 +29,33 @@ def applicable(label: str, lines: Iterable[object], python: str, arch: str, extr
     return kept
 
 
+def _readable(line: str) -> str:
+    """Without its bounds, if those name what is no version today, as `pytz (>=2011k)` does."""
+    wanted, semicolon, marker = line.partition(";")
+    unbounded = re.sub(r"\s*\(?\s*[<>=!~].*", "", wanted) + semicolon + marker
+    for spelling in (line, unbounded):
+        with suppress(InvalidRequirement):
+            return str(Requirement(spelling))
+    return line
+
+
+def _fields(metadata: bytes, name: str) -> list[str]:
+    return [" ".join(str(line).split()) for line in BytesHeaderParser().parsebytes(metadata).get_all(name, [])]
+
+
 def required_by(metadata: bytes) -> list[str]:
-    return [" ".join(line.split()) for line in BytesHeaderParser().parsebytes(metadata).get_all("Requires-Dist", [])]
+    return [_readable(line) for line in _fields(metadata, "Requires-Dist")]
+
+
+def safe_requirements(metadata: bytes) -> list[str]:
+    """What may be shown to uv. A requirement with a URL would have the host fetch and build code."""
+    kept = []
+    for line in required_by(metadata):
+        with suppress(InvalidRequirement):
+            if not Requirement(line).url:
+                kept.append(line)
+    return kept
+
+
+def extras_of(metadata: bytes) -> list[str]:
+    return _fields(metadata, "Provides-Extra")

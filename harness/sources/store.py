@@ -1,5 +1,6 @@
 """Wheels, each downloaded once, checked against its lock, and unpacked for the image's layout. None of it is run."""
 
+import re
 import warnings
 import zipfile
 import zlib
@@ -122,6 +123,11 @@ class WheelStore:
             return self.download(wheel, folder)
         (folder / attached.filename).write_bytes(attached.content)
         return folder / attached.filename
+
+    def metadata(self, wheel: Wheel) -> bytes:
+        """Its own METADATA file, and not that of a package which it bundles."""
+        own = re.compile(rf"{_ANY_SITE}/[^/]+\.dist-info/METADATA")
+        return next((file.read() for file in self.unpacked(wheel).files() if own.fullmatch(file.name)), b"")
 
     def unpacked(self, wheel: Wheel) -> Tree:
         def fill(root: Path) -> None:

@@ -51,12 +51,35 @@ def test_the_cutoff_is_no_earlier_than_the_python_allows(history):
     assert versions(resolve(python="3.13.1"))["dep"] == "3.0"
 
 
-def test_the_cutoff_steps_forward_until_something_resolves(desk):
+@pytest.mark.parametrize(
+    ("day", "cutoff"), [("2024-06-02", "2024-06-03"), ("2024-06-20", "2024-07-02"), ("2025-05-01", "2025-06-02")]
+)
+def test_the_cutoff_steps_forward_until_something_resolves(desk, day, cutoff):
     desk.index.publish("widget", "1.0", requires=["late"], day="2024-06-01")
-    desk.index.publish("late", "1.0", day="2024-06-20")
-    desk.index.publish("late", "2.0", day="2025-01-01")
+    desk.index.publish("late", "1.0", day=day)
+    desk.index.publish("late", "2.0", day="2025-07-01")
     resolution = resolve()
-    assert versions(resolution)["late"] == "1.0" and "cutoff moved" in resolution.notes[0]
+    assert versions(resolution)["late"] == "1.0" and f"cutoff moved to {cutoff}" in resolution.notes[0]
+
+
+def test_an_sdist_that_does_not_build_at_a_later_step_hides_no_earlier_one(desk):
+    desk.index.publish("widget", "1.0", requires=["late"], day="2024-06-01")
+    desk.index.publish("late", "1.0", day="2024-06-04")
+    desk.index.publish("late", "2.0", day="2024-06-20", sdist=True)
+    desk.index.publish("late", "3.0", day="2026-06-01")
+    assert versions(resolve())["late"] == "1.0"
+
+
+def test_a_release_with_a_bound_that_is_no_version_today_gets_its_dependencies(desk):
+    requires = ["frames", "zones>dev; os_name == 'posix'", "absent>1k; os_name == 'nt'"]
+    desk.index.publish("widget", "1.0", requires=requires)
+        "widget", "1.0", requires=["frames", "zones>dev; os_name == 'posix'", "absent>1k; os_name == 'nt'"]
+    )
+    desk.index.publish("frames", "0.9", day="2024-01-01", tag="cp36-cp36m-manylinux1_x86_64")
+    desk.index.publish("frames", "1.0", requires=["zones (>=2011k)", "dep<2", "far @ http://127.0.0.1:1/far.zip"])
+    for name, version in (("zones", "2024.1"), ("dep", "1.0"), ("dep", "2.0")):
+        desk.index.publish(name, version)
+    assert versions(resolve()) == {"widget": "1.0", "frames": "1.0", "zones": "2024.1", "dep": "1.0"}
 
 
 def test_an_index_without_dates_gives_the_latest_and_says_so(history):
