@@ -73,8 +73,6 @@ def test_an_sdist_that_does_not_build_at_a_later_step_hides_no_earlier_one(desk)
 def test_a_release_with_a_bound_that_is_no_version_today_gets_its_dependencies(desk):
     requires = ["frames", "zones>dev; os_name == 'posix'", "absent>1k; os_name == 'nt'"]
     desk.index.publish("widget", "1.0", requires=requires)
-        "widget", "1.0", requires=["frames", "zones>dev; os_name == 'posix'", "absent>1k; os_name == 'nt'"]
-    )
     desk.index.publish("frames", "0.9", day="2024-01-01", tag="cp36-cp36m-manylinux1_x86_64")
     desk.index.publish("frames", "1.0", requires=["zones (>=2011k)", "dep<2", "far @ http://127.0.0.1:1/far.zip"])
     for name, version in (("zones", "2024.1"), ("dep", "1.0"), ("dep", "2.0")):
