@@ -26,6 +26,8 @@ _NEVER_BEGAN = re.compile(
 # Lines in which a tool says what it runs on.
 _BANNER = re.compile(r"(platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|Running Sphinx|Your code has been)")
 
+RaisedBy = Literal["package", "probe", "check"]
+
 
 def steady(line: str) -> str:
     """Without paths, addresses, times, the length of rules, and the amount of space."""
@@ -51,12 +53,14 @@ class Did:
     text: str
     """What it printed, its error in a line, or the signal."""
     error: Seen | None = None
-    raised_by: Literal["package", "probe", "check"] = "probe"
+    raised_by: RaisedBy = "probe"
     """In an installed package; by Python, in the probe's own lines; or by the probe's own `assert` or `raise`."""
     warnings: tuple[Seen, ...] = ()
     """Also the errors that were caught and logged, which have a `where`."""
     status: int = 0
     fails_on_purpose: bool = False
+    through: tuple[str, ...] = ()
+    """The installed top-level modules in the error's traceback."""
 
     @property
     def lines(self) -> list[str]:
@@ -89,9 +93,11 @@ def _failed(error: Seen, traceback: str, printed: str, warned: tuple[Seen, ...])
         (ends_in_probe and bool(_OWN_CHECK.match(own[-1]))) or (error.name == "AssertionError" and "assert" in own[-1])
     )
     is_check = is_check or bool(own and _EXPECTS_ERROR.match(own[-1]) and error.name in ("Failed", "AssertionError"))
-    in_package = any("-packages/" in file for file, _ in frames)
+    modules = tuple(found[1] for file, _ in frames if (found := re.search(r"-packages/(\w*)", file)))
     text = f"{error.name}: {first_line(error.message)}".removesuffix(": ")
-    return Did("error", text, error, "check" if is_check else "package" if in_package else "probe", warned)
+    return Did(
+        "error", text, error, "check" if is_check else "package" if modules else "probe", warned, through=modules
+    )
 
 
 def _of_statement(statement: Statement, rank: Rank, code: str) -> Did:

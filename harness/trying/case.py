@@ -1,6 +1,6 @@
 """All that is known of a report before anything is run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,10 +12,11 @@ from ..model.release import ReleaseLookup, ReleaseMap
 from ..model.report import Report
 from ..reading import obstacles
 from ..reading.draft import Draft, Range, safe_name
-from ..reading.evidence import Evidence
+from ..reading.evidence import Evidence, Proof
 from ..reading.modules import distributions, imported_by
 from ..reading.needs import hub_inputs
 from ..reading.obstacles import Declined
+from ..reading.outcomes import Did
 from ..reading.packages import Packages
 from ..reading.parsed import Parsed, parse
 from ..reading.reading import Reading
@@ -56,9 +57,25 @@ class Case:
         named = (self.releases[one].version for one in (self.earlier_named(start), start) if one)
         return {self.spelled: Range((*named, "latest"))}
 
-    def imports_subject(self, code: str) -> bool:
-        modules = imported_by(tree) if (tree := tree_of(code)) else ()
+    def _has_subject(self, modules: Iterable[str]) -> bool:
         return self.subject in (bare(self.packages.of_module(module) or module.lower()) for module in modules)
+
+    def imports_subject(self, code: str) -> bool:
+        return self._has_subject(imported_by(tree) if (tree := tree_of(code)) else ())
+
+    def _is_aside(self, reading: Reading, place: int, did: Did) -> bool:
+        """Whether a step failed without the subject, as the code after "numpy raises the same" does."""
+        if reading.is_shell or not did.error or self._has_subject(did.through):
+            return False
+        needed = reading.only(reading.needed_for(place))
+        if self._has_subject(needed.imports):
+            return False
+        # Where the report imports it nowhere, the subject works unseen: a plugin, or another package's backend.
+        return not self.is_core(reading, place) or any(self.imports_subject(one.code) for one in self.parsed.steps)
+
+    def proof(self, reading: Reading, place: int, did: Did) -> Proof | None:
+        found = self.evidence.proof(reading.steps[place], did, reading.is_shell)
+        return None if found and self._is_aside(reading, place, did) else found
 
     def is_core(self, reading: Reading, place: int) -> bool:
         """Whether a step is from the report's own post, or else from the first post that has code."""

@@ -82,12 +82,7 @@ def _without_obstacle(program: Program, watched: Watched) -> Program:
 
 def has_proof(case: Case, program: Program, watched: Watched, of_failure: bool = True) -> bool:
     """Whether a step did what the report shows. A value says less than a failure, since right ones are pasted too."""
-    reading = program.reading
-    proofs = (
-        case.evidence.proof(reading.steps[place], did, reading.is_shell)
-        for dids in watched.dids
-        for place, did in dids.items()
-    )
+    proofs = (case.proof(program.reading, place, did) for dids in watched.dids for place, did in dids.items())
     return any(proof and not (of_failure and proof.kind in ("value", "lines")) for proof in proofs)
 
 

@@ -70,7 +70,7 @@ def suspects_in(case: Case, program: Program, watched: Watched) -> Iterator[Susp
         if step.kind == "added" or (ASKS_FOR_SETTING.search(step.code) and "\n" not in step.code):
             continue
         dids = [dids[place] for dids in watched.dids if place in dids]
-        proofs = [(did, case.evidence.proof(step, did, reading.is_shell)) for did in dids]
+        proofs = [(did, case.proof(reading, place, did)) for did in dids]
         failures = [(did, proof) for did, proof in proofs if proof and proof.kind != "value"]
         did, proof = failures[0] if failures else proofs[0] if watched.steady(place) else (None, None)
         if not did or (did.raised_by == "check" and ASKS_FOR_SETTING.search(step.code)):

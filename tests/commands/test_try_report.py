@@ -113,6 +113,18 @@ def test_a_comments_own_error_is_not_the_issues_bug(lab, github):
     assert not try_it(address, Wishes(), lab.options(runs=1)).record.cells
 
 
+@pytest.mark.parametrize("is_comment", [True, False])
+def test_the_same_error_from_code_without_the_subject_is_not_its_bug(lab, github, is_comment):
+    lab.releases({"1.2": GOOD})
+    error = "TypeError: 'float' object cannot be interpreted as an integer"
+    own = f"In widget 1.2:\n```\n>>> import widget\n>>> widget.work()\n{error}\n```\n"
+    aside = f"Python is no better:\n```\n>>> import itertools\n>>> itertools.repeat(1, 3.0)\n{error}\n```\n"
+    address = github.open(own if is_comment else own + aside)
+    if is_comment:
+        github.add_comment(1, aside)
+    assert not try_it(address, Wishes(), lab.options(runs=1)).record.cells
+
+
 def test_a_panic_is_an_error_like_any_other(lab):
     lab.releases({"1.2": "class Panic(BaseException): pass\ndef work(): raise Panic('no')", "1.3": GOOD})
     assert tried(lab, REPORT.format("Panic: no")).record.fixed_in == "1.3"
