@@ -95,9 +95,8 @@ def _failed(error: Seen, traceback: str, printed: str, warned: tuple[Seen, ...])
     is_check = is_check or bool(own and _EXPECTS_ERROR.match(own[-1]) and error.name in ("Failed", "AssertionError"))
     modules = tuple(found[1] for file, _ in frames if (found := re.search(r"-packages/(\w*)", file)))
     text = f"{error.name}: {first_line(error.message)}".removesuffix(": ")
-    return Did(
-        "error", text, error, "check" if is_check else "package" if modules else "probe", warned, through=modules
-    )
+    raised_by: RaisedBy = "check" if is_check else "package" if modules else "probe"
+    return Did("error", text, error, raised_by, warned, through=modules)
 
 
 def _of_statement(statement: Statement, rank: Rank, code: str) -> Did:
