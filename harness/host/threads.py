@@ -2,7 +2,6 @@
 
 import subprocess
 import threading
-import traceback
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -18,8 +17,6 @@ def _settle(future: Future[T], work: Callable[[], T]) -> None:
     try:
         future.set_result(work())
     except BaseException as error:
-        # The error may be kept for long, and the frames that it passed through may hold a project's sources.
-        traceback.clear_frames(error.__traceback__)
         future.set_exception(error)
 
 
