@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING
 from tabulate import tabulate
 
 from ..judge.claims import claims
-from ..model.record import Entry, Record
+from ..model.record import Record
 from ..model.tracker import Tracker
-from ..pages import remarks, table
 from ..pages import tracker as issues
 from ..pages.answer import answer
 from ..pages.blames import blame_in_words
 from ..pages.findings import overall
-from ..pages.grid import column_names, grid, label
-from ..pages.places import Places, spans
+from ..pages.grid import column_names, label
+from ..pages.places import spans
 from ..text import count, one_line, size
 
 if TYPE_CHECKING:
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from ..commands.matrix import DryRun
     from ..commands.recheck import RecheckResult
     from ..commands.try_it import Tried
-    from ..reading.endings import Group
     from ..search.releases import Range
 
 
@@ -76,11 +74,6 @@ def check(result: "CheckResult", verbose: bool) -> Iterator[str]:
         yield from (one_line(f"    {remark}") for remark in entry.remarks)
 
 
-def ending_counts(entry: Entry | None, groups: Sequence["Group"]) -> str:
-    mine = [(group, group.runs[entry.key]) for group in groups if entry and entry.key in group.runs]
-    return one_line(", ".join(f"{group.name} {runs}/{entry and entry.total}" for group, runs in mine) or label(entry))
-
-
 def tried(result: "Tried") -> Iterator[str]:
     yield from result.notes
     if result.is_cut_short:
@@ -90,28 +83,16 @@ def tried(result: "Tried") -> Iterator[str]:
     if result.recipe and result.note:
         yield f"The recipe, which `repro recheck` now watches: {result.recipe}"
     elif result.recipe:
-        yield f"Saved a draft recipe. Next: repro matrix {shlex.quote(str(result.recipe))}"
-
-
-def endings(result: "Tried", width: int) -> Iterator[str]:
-    record = result.record
-    yield table.draw(grid(record), width, lambda entry: ending_counts(entry, result.groups))
-    yield ""
-    places, by_key = Places(record), {entry.key: entry for entry in record.cells}
-    for group in result.groups:
-        where = places([by_key[key] for key in group.runs])
-        if any(runs < by_key[key].total for key, runs in group.runs.items()):
-            where += ", though not in every run"
-        yield one_line(f"- {group.name} on {record.subject} {where}" + (f": {group.said}" if group.said else ""), 2000)
-    untestable = (remark for remark in remarks.obstacles(record) if remark.lead.startswith("Untestable"))
-    yield from (one_line(f"- {remark}", 2000) for remark in (*untestable, *remarks.lock_notes(record)))
+        yield f"Saved a draft recipe. Once you have given it a symptom: repro matrix {shlex.quote(str(result.recipe))}"
 
 
 def triage(tracker: Tracker, verbose: bool) -> Iterator[str]:
     """Without `verbose`, only the issues that call for something to be done."""
     yield issues.headline(tracker)
     shown = [
-        row for row in issues.in_order(tracker.rows) if verbose or row.state not in ("open", "not-shown", "declined")
+        row
+        for row in issues.in_order(tracker.rows)
+        if verbose or row.state in ("fixed", "fixed-on-main", "changed", "trouble")
     ]
     lines = [
         (

@@ -23,7 +23,18 @@ from ..text import count, size
 from . import accounts, output
 from .display import Lines, showing_progress
 
-_SYMPTOM_FLAGS = ("raises", "warns", "message", "output", "prints", "slower", "more_memory", "differs", "than")
+_SYMPTOM_FLAGS = (
+    "raises",
+    "warns",
+    "message",
+    "output",
+    "prints",
+    "instead_of",
+    "slower",
+    "more_memory",
+    "differs",
+    "than",
+)
 
 
 def _given_options(arguments: Namespace, progress: Progress) -> Options:
@@ -125,11 +136,9 @@ def check(arguments: Namespace) -> int:
 
 def try_it(arguments: Namespace) -> int:
     from ..commands.try_it import try_it
-    from ..reading.endings import group_endings
-    from ..reading.report import is_script
-    from ..reading.wishes import Wishes
+    from ..reading.flags import Flags
 
-    wishes = Wishes(
+    flags = Flags(
         packages=arguments.packages,
         pins=arguments.pin,
         freeze=arguments.freeze,
@@ -149,21 +158,13 @@ def try_it(arguments: Namespace) -> int:
         budget=arguments.budget,
         shrink=arguments.shrink,
     )
-    aside, keep, is_report = arguments.format != "table", bool(arguments.results), not is_script(arguments.report)
-    arguments.results = arguments.results or ("results" if is_report else None)
-
-    def endings(entry: Entry) -> str:
-        return accounts.ending_counts(entry, group_endings([entry]))
-
-    # For a script with no symptom given, a verdict would mean nothing.
-    with _options(arguments, label if wishes.symptom or is_report else endings) as options:
-        result = try_it(arguments.report, wishes, options, judge=aside, keep=keep)
-    if result.groups and not aside:
-        output.say(*accounts.endings(result, output.width()), "")
-    elif aside or result.record.cells or result.record.changes:
+    aside = arguments.format != "table"
+    with _options(arguments) as options:
+        result = try_it(arguments.report, flags, options)
+    if aside or result.note or result.record.changes:
         output.show([result.record], arguments)
     output.say(*accounts.tried(result), aside=aside)
-    return output.complain(result.troubles)
+    return 0
 
 
 def triage(arguments: Namespace) -> int:

@@ -62,14 +62,8 @@ class _Command:
     def recipe(self) -> None:
         self.add("recipe", "RECIPE", "a name (in ./recipes, or shipped with the harness) or a path", file=True)
 
-    def results(self, default: str | None = "results") -> None:
-        self.add(
-            "--results",
-            "DIR",
-            f"where records are kept (default: {default or 'results for a report, nowhere for a script'})",
-            default=default,
-            file=True,
-        )
+    def results(self) -> None:
+        self.add("--results", "DIR", "where records are kept (default: results)", default="results", file=True)
 
     def engine(self) -> None:
         text = "auto is Docker or Podman, else bubblewrap"
@@ -78,8 +72,8 @@ class _Command:
     def format(self, choices: tuple[str, ...] = _FORMATS) -> None:
         self.add("--format", None, "what to print; json is the record", choices=choices, default="table")
 
-    def running(self, results: str | None = "results", formats: tuple[str, ...] = _FORMATS) -> None:
-        self.results(results)
+    def running(self, formats: tuple[str, ...] = _FORMATS) -> None:
+        self.results()
         self.format(formats)
         self.add("--runs", "N", "runs per cell (default: the recipe's, or 3)", type=int)
         self.add("--jobs", "N", "runs at once (default: as cores and memory allow)", type=int)
@@ -144,11 +138,12 @@ def _add_try(commands: Any) -> None:
     command.many("--file", "PATH", "a file or folder beside the script that it needs", file=True)
     command.add("--as-of", "DAY", "whose dependencies: release, latest or a date")
     command.add("--timeout", "SECONDS", "after which a run counts as a hang (default: 60)")
-    command.add("--raises", "NAME", "the bug is this exception (default: group the runs by how they end)")
+    command.add("--raises", "NAME", "the bug is this exception (default: what the report shows, or how a script fails)")
     command.add("--warns", "NAME", "the bug is this warning")
     command.add("--message", "TEXT", "what that exception's or warning's message holds")
     command.add("--output", "TEXT", "the bug is that the script prints this")
     command.add("--prints", "LINES", "the bug is that it prints these very lines: a wrong value")
+    command.add("--instead-of", "RIGHT", "what it should print instead, or the name of the error that it should raise")
     for flag, what, usual in (
         ("--slower", "takes this many times as long", "1.5"),
         ("--more-memory", "takes this many times the memory", "2"),
@@ -164,7 +159,7 @@ def _add_try(commands: Any) -> None:
     command.flag("--shrink", "make the probe as small as its bug allows")
     command.model()
     command.add("--budget", "SECONDS", "end after this long, with what is known so far", type=_seconds)
-    command.running(results=None)
+    command.running()
 
 
 def _add_triage(commands: Any) -> None:

@@ -16,8 +16,8 @@ from ..model.values import digest, timestamp
 from ..pages.note import note
 from ..pipeline.session import Options, Session
 from ..reading.draft import safe_name
+from ..reading.flags import Flags
 from ..reading.report import MARKER, comments_on, of_issue
-from ..reading.wishes import Wishes
 from ..sources.git import Repository
 from ..sources.github import GitHub, Gone, Issue
 from ..text import count, one_line
@@ -32,7 +32,7 @@ class _Triage:
     session: Session
     github: GitHub
     folder: TrackerFolder
-    wishes: Wishes
+    flags: Flags
     head: str
 
     def _is_current(self, known: Row, name: str) -> bool:
@@ -45,7 +45,7 @@ class _Triage:
     def row(self, issue: Issue) -> Row | None:
         """None for an issue that was deleted meanwhile."""
         name = safe_name(f"{self.github.name.partition('/')[2]}_{issue.number}")
-        listing = digest(issue.title, issue.body, issue.updated_at, issue.comments, self.wishes.model)
+        listing = digest(issue.title, issue.body, issue.updated_at, issue.comments, self.flags.model)
         blank = Row(
             number=issue.number, title=issue.title, labels=tuple(one.name for one in issue.labels), state="trouble"
         )
@@ -57,7 +57,7 @@ class _Triage:
             else:
                 report = of_issue(self.github, issue, comments_on(self.github, issue))
                 basis = replace(known.basis if known else Basis(), listing=listing, head=self.head)
-                read = digest(report.text, self.wishes.model)
+                read = digest(report.text, self.flags.model)
                 if known and is_current and basis.report == read:
                     row = replace(known, basis=basis)
                 else:
@@ -65,7 +65,7 @@ class _Triage:
                     row = replace(
                         blank, basis=replace(basis, report=read), commented=known.commented if known else None
                     )
-                    row = answer_issue(self.session, report, self.wishes, row, is_edited)
+                    row = answer_issue(self.session, report, self.flags, row, is_edited)
                     self.session.progress.notice(f"#{issue.number} {row.state}: {one_line(row.said, 160)}")
         except Gone:
             return None
@@ -154,6 +154,6 @@ def triage(
         folder.describe(tracker := Tracker(address=github.page, name=github.name, checked=timestamp(), rows=()))
         if not (labels or limit or github.number):
             folder.forget_closed({issue.number for issue in issues})
-        wishes = Wishes(main=repository, model=model, budget=budget)
-        work = _Triage(session, github, folder, wishes, _head(session, repository) if repository else "")
+        flags = Flags(main=repository, model=model, budget=budget)
+        work = _Triage(session, github, folder, flags, _head(session, repository) if repository else "")
         return replace(tracker, rows=with_duplicates(_answer_all(work, issues, comment)))

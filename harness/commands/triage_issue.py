@@ -15,8 +15,8 @@ from ..pipeline.runner import working_on
 from ..pipeline.session import Session
 from ..progress import Progress
 from ..reading.draft import safe_name
+from ..reading.flags import Flags
 from ..reading.obstacles import Declined
-from ..reading.wishes import Wishes
 from ..recipe import load_recipe
 from ..search.releases import find_range
 from ..text import one_line
@@ -44,9 +44,9 @@ def releases_digest(session: Session, subject: str) -> str:
     return digest([(one.version, one.yanked) for one in session.sources.index.releases(subject).values()])[:16]
 
 
-def _run_recipe(session: Session, name: str, wishes: Wishes, is_searched: bool) -> Record:
+def _run_recipe(session: Session, name: str, flags: Flags, is_searched: bool) -> Record:
     """A recipe that a maintainer has edited, or whose search was cut short, is searched again."""
-    record = recheck_one(session, _recipe_path(name), main=wishes.main).record
+    record = recheck_one(session, _recipe_path(name), main=flags.main).record
     if not is_searched:
         with working_on(session, load_recipe(_recipe_path(name))) as runner:
             for start in recorded_affected(runner):
@@ -56,15 +56,15 @@ def _run_recipe(session: Session, name: str, wishes: Wishes, is_searched: bool) 
     return record
 
 
-def _read_anew(session: Session, report: Report, wishes: Wishes, name: str) -> Tried | None:
+def _read_anew(session: Session, report: Report, flags: Flags, name: str) -> Tried | None:
     """None if the issue no longer gives a recipe, and so keeps the one that it had."""
     earlier = _own_files(name)
     for path in earlier:
         path.unlink()
     try:
         with suppress(*([Declined] if earlier else [])):
-            chat = Chat(wishes.model, session.sources) if wishes.model else None
-            tried = answer_report(session, report, wishes, chat)
+            chat = Chat(flags.model, session.sources) if flags.model else None
+            tried = answer_report(session, report, flags, chat)
             return tried if tried.recipe or not earlier else None
         return None
     finally:
@@ -72,28 +72,30 @@ def _read_anew(session: Session, report: Report, wishes: Wishes, name: str) -> T
             write_atomically(path, content)
 
 
-def _answer(session: Session, report: Report, wishes: Wishes, row: Row, is_edited: bool) -> Row:
+def _answer(session: Session, report: Report, flags: Flags, row: Row, is_edited: bool) -> Row:
     name, basis, tried = safe_name(report.name), row.basis, None
     if not (current := recipe_digest(name)) or (is_edited and current == basis.drafted):
-        tried = _read_anew(session, report, wishes, name)
+        tried = _read_anew(session, report, flags, name)
     if tried and tried.is_cut_short:
         raise Stopped("interrupted")
-    record = tried.record if tried else _run_recipe(session, name, wishes, current == basis.recipe)
+    record = tried.record if tried else _run_recipe(session, name, flags, current == basis.recipe)
     basis = replace(basis, subject=record.subject, releases=releases_digest(session, record.subject))
     basis = replace(basis, recipe=recipe_digest(name), drafted=recipe_digest(name) if tried else basis.drafted)
     if tried and not (record.cells or record.changes):
-        return replace(row, state="not-shown", said="\n".join(tried.notes), basis=basis)
+        return replace(
+            row, state="unchanged" if tried.is_unchanged else "not-shown", said="\n".join(tried.notes), basis=basis
+        )
     return with_record(replace(row, basis=basis), record)
 
 
-def answer_issue(parent: Session, report: Report, wishes: Wishes, row: Row, is_edited: bool) -> Row:
+def answer_issue(parent: Session, report: Report, flags: Flags, row: Row, is_edited: bool) -> Row:
     """`row` is the issue's, with no answer yet. `is_edited` says that its text has changed since it was last read."""
     try:
-        with parent.branch(Progress()) as session, budgeted(session, wishes.budget):
-            return _answer(session, report, wishes, row, is_edited)
+        with parent.branch(Progress()) as session, budgeted(session, flags.budget):
+            return _answer(session, report, flags, row, is_edited)
     except Stopped:
         parent.sources.stop.check()
-        return replace(row, said=f"It used its {wishes.budget:g} s. The next call goes on from there.")
+        return replace(row, said=f"It used its {flags.budget:g} s. The next call goes on from there.")
     except InputError as error:
         is_ours = isinstance(error, RecipeError | RecordError) and recipe_digest(safe_name(report.name))
         return replace(row, state="trouble" if is_ours else "declined", said=str(error))

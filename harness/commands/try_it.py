@@ -1,6 +1,5 @@
-"""From a report, as it was filed, to the answer: confirm a reading, save it as a recipe, and search both ways."""
+"""From a report, as it was filed, to the answer: have the gate rule on it, and save and search what it confirms."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -8,9 +7,9 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ..errors import HarnessError, InputError, RecipeError, Stopped
+from ..errors import InputError, RecipeError, Stopped
 from ..host.threads import after
-from ..judge.claims import claims
+from ..judge.claims import claims, with_claims
 from ..ledger.records import Ledger
 from ..model.record import Record
 from ..model.report import Report
@@ -23,41 +22,34 @@ from ..pipeline.head import Unreleased, commits_for, open_repository, run_head
 from ..pipeline.order import Order
 from ..pipeline.runner import Runner, open_runner, working_on
 from ..pipeline.session import Options, Session
-from ..reading.draft import safe_name
-from ..reading.endings import Group
+from ..reading.draft import UNKNOWN, Draft, safe_name
+from ..reading.flags import Flags
 from ..reading.obstacles import Declined
 from ..reading.reading import Reading
 from ..reading.report import is_script, read_report
-from ..reading.script import read_script
-from ..reading.script_draft import draft_of
+from ..reading.script import Script, read_script
 from ..reading.steps import Step
-from ..reading.wishes import Wishes
 from ..recipe import load_recipe
 from ..search.blame import explain_boundaries
 from ..search.releases import find_range
 from ..sources.git import Repository
-from ..trying import misses
 from ..trying.bench import Bench
 from ..trying.case import Case, open_case
-from ..trying.findings import Changed, Confirmed, Finding, NotShown
-from ..trying.investigation import Investigation
-from ..trying.survey import survey
+from ..trying.investigation import Answer, investigate
 from ..trying.written import Chat, written_probe
 from .bisect_commits import NO_BOUNDARY, from_boundaries
-from .matrix import run_matrix
 from .shrink import shrink_with
 
 
 @dataclass(frozen=True)
 class Tried:
     record: Record
-    """With no cell and no change, if nothing is claimed."""
+    """With no change and no affected cell, if nothing is claimed."""
     notes: tuple[str, ...] = ()
     recipe: Path | None = None
     note: Path | None = None
-    groups: tuple[Group, ...] = ()
-    """How a script's runs ended, if no symptom was given."""
-    troubles: tuple[HarnessError, ...] = ()
+    is_unchanged: bool = False
+    """Whether every release does what the report pasted, and nothing says what would be right."""
     is_cut_short: bool = False
     """Whether the budget of time ran out."""
 
@@ -72,45 +64,46 @@ def budgeted(session: Session, seconds: float | None) -> Iterator[None]:
 
 
 def _repository(session: Session, case: Case, folder: Path) -> Repository | None:
-    if not case.wishes.main and not case.wishes.commits:
+    if not case.flags.main and not case.flags.commits:
         return None
-    given = case.wishes.main if isinstance(case.wishes.main, str) else case.parsed.report.repository
+    given = case.flags.main if isinstance(case.flags.main, str) else case.parsed.report.repository
     blank = case.program(Reading((Step("pass"),))).draft
     return open_repository(open_runner(session, blank.recipe(), folder), given or "")
 
 
-def _investigate(session: Session, case: Case, bench: Bench, commits: list[Unreleased], chat: Chat | None) -> Finding:
+def _investigate(session: Session, case: Case, bench: Bench, chat: Chat | None) -> Answer:
     try:
-        found = Investigation(case, bench, commits).conclude()
+        answer = investigate(case, bench)
     except Declined:
         if chat and (written := written_probe(case, bench, chat, session.sources)):
             return written
         raise
-    may_ask = isinstance(found, NotShown) and not found.contradicted_by
-    return (written_probe(case, bench, chat, session.sources) if chat and may_ask else None) or found
+    may_ask = not answer.draft and answer.kind != "contradicted"
+    return (written_probe(case, bench, chat, session.sources) if chat and may_ask else None) or answer
 
 
-def _search(runner: Runner, found: Confirmed) -> None:
+def _search(runner: Runner, answer: Answer, oldest: Version | None) -> None:
     entries = runner.run_all([Order(cell, runner.runs, resume=True) for cell in runner.plan.cells])
     runner.progress.notice(f"So far: {'; '.join(f'{one.subject} {one.version} {label(one)}' for one in entries)}.")
+    affected = sorted((one for one in entries if one.verdict in AFFECTED), key=lambda one: one.order == answer.start)
     with runner.experiments_apart():
-        for start in (entry for entry in entries if entry.order == found.place and entry.verdict in AFFECTED):
-            find_range(runner, start, [runner.plan.releases[one].version for one in found.hints], is_quick=True)
+        for start in {entry.series: entry for entry in affected}.values():
+            find_range(runner, start, [runner.plan.releases[one].version for one in answer.hints], True, oldest)
         explain_boundaries(runner)
-    if found.changes and claims(runner.record).state == "affected":
-        runner.ledger.revise(changes=found.changes)
+    if answer.changes and claims(runner.record).state in ("changed", "affected"):
+        runner.ledger.revise(changes=answer.changes)
     runner.saw(runner.plan.final_releases)
 
 
-def _go_on(runner: Runner, wishes: Wishes, repository: Repository | None, seen_on: Unreleased | None = None) -> None:
+def _go_on(runner: Runner, flags: Flags, repository: Repository | None, seen_on: Unreleased | None = None) -> None:
     """To the head of the default branch, and to the commits, as far as the flags ask."""
-    if repository and wishes.main:
+    if repository and flags.main:
         run_head(runner, repository, seen_on)
-    if repository and wishes.commits and not from_boundaries(runner, repository):
+    if repository and flags.commits and not from_boundaries(runner, repository):
         runner.progress.notice(NO_BOUNDARY)
 
 
-def _shrunk(session: Session, runner: Runner, found: Confirmed | None = None) -> tuple[tuple[str, ...], Runner]:
+def _shrunk(session: Session, runner: Runner) -> tuple[tuple[str, ...], Runner]:
     """Save the small probe, and run the cells again with it, so that the table is true of the probe that is shown."""
     cells = [entry.at(entry.version) for entry in runner.record.cells if entry.is_plain]
     try:
@@ -119,96 +112,89 @@ def _shrunk(session: Session, runner: Runner, found: Confirmed | None = None) ->
         return (f"The probe was not made smaller: {refusal}.",), runner
     runner = open_runner(session, load_recipe(runner.plan.recipe.path), runner.ledger.folder)
     runner.run_all([Order(cell, runner.runs, resume=True) for cell in cells])
-    if found:
-        _search(runner, found)
-    runner.close()
     return notes, runner
 
 
-def _confirmed(session: Session, case: Case, found: Confirmed, repository: Repository | None) -> Tried:
-    start = found.place if isinstance(found.place, Version) else case.starts[0]
-    path = replace(found.draft, matrix=case.matrix(start)).save(case.wishes.save)
-    recipe, is_cut_short, notes = load_recipe(path), True, tuple[str, ...]()
-    session.progress.notice(f"A run shows the bug ({about(recipe).symptoms[0]}). Searching the releases.")
+def _watched(
+    session: Session, case: Case, answer: Answer, draft: Draft, bench: Bench, repository: Repository | None
+) -> Tried:
+    """Save the draft as a recipe, and fill its record."""
+    start = answer.start if isinstance(answer.start, Version) else case.starts[0]
+    path = replace(draft, matrix=case.matrix(start)).save(case.flags.save)
+    recipe, is_cut_short, notes = load_recipe(path), True, answer.notes
+    session.progress.notice(f"Searching the releases for this symptom: {about(recipe).symptoms[0]}.")
     with working_on(session, recipe) as runner, suppress(Stopped):
-        _search(runner, found)
-        if case.wishes.shrink:
-            notes, runner = _shrunk(session, runner, found)
-        _go_on(runner, case.wishes, repository, found.place if isinstance(found.place, Unreleased) else None)
+        _search(runner, answer, case.oldest)
+        if case.flags.shrink:
+            said, runner = _shrunk(session, runner)
+            _search(runner, answer, case.oldest)
+            notes += said
+        _go_on(runner, case.flags, repository, bench.commits.get(str(answer.start)))
+        runner.close()
         is_cut_short = False
     note = runner.ledger.folder / results_folder.write_note(runner.ledger.folder, runner.record, session.progress)
     return Tried(runner.record, notes, recipe=path, note=note, is_cut_short=is_cut_short)
 
 
-def _changed(session: Session, case: Case, found: Changed) -> Tried:
+def _changed(session: Session, answer: Answer, draft: Draft) -> Tried:
     """No recipe is saved, since nothing says what the bug is. The record of an earlier answer is left alone."""
-    recipe = found.draft.recipe()
+    recipe = draft.recipe()
     told = replace(about(recipe), path=None, home=None, symptoms=(), hangs=False)
-    record = Record(recipe=recipe.name, subject=case.subject, about=told, changes=found.changes, checked=timestamp())
-    ledger, address = Ledger(session.folder_of(recipe), record), shlex.quote(case.parsed.report.address)
-    notes = [f"No run showed {one}." for one in case.evidence.errors[-1:] if not found.is_shown]
-    notes.append(f"If what the reporter's side does is the bug: repro try {address} {misses.flag_for(found.old)}")
+    record = Record(recipe=recipe.name, subject=draft.subject, about=told, changes=answer.changes, checked=timestamp())
+    ledger = Ledger(session.folder_of(recipe), record)
     if ledger.record.cells:
-        return Tried(replace(record, changed_in=found.changes[0].release), tuple(notes))
+        return Tried(with_claims(record), answer.notes)
     ledger.update(lambda _: record)
     results_folder.write_table(ledger.folder, ledger.record, session.progress)
     note = ledger.folder / results_folder.write_note(ledger.folder, ledger.record, session.progress)
-    return Tried(ledger.record, tuple(notes), note=note)
+    return Tried(ledger.record, answer.notes, note=note)
 
 
-def answer_report(session: Session, report: Report, wishes: Wishes, chat: Chat | None = None) -> Tried:
+def _unfinished(session: Session, case: Case, answer: Answer, draft: Draft) -> Tried:
+    """A script that shows no bug is saved for its user to name the symptom, with a table of how its releases end."""
+    draft = replace(draft, symptoms=(UNKNOWN,), remarks=("No run showed a bug, so this symptom is a placeholder.",))
+    with session.sources.cache.scratch() as folder:
+        runner = open_runner(session, draft.recipe(), folder)
+        runner.run_all([Order(cell, 1) for cell in runner.plan.cells])
+        return Tried(runner.record, answer.notes, draft.save(case.flags.save))
+
+
+def answer_report(
+    session: Session, report: Report, flags: Flags, chat: Chat | None = None, script: Script | None = None
+) -> Tried:
     """Raises Declined if the report has nothing to run."""
-    case = open_case(report, wishes, session.sources.index.releases)
+    case = open_case(report, flags, session.sources.index.releases, script)
     nothing = Record(recipe=safe_name(report.name), subject=case.subject)
     try:
         with session.sources.cache.scratch() as folder:
             repository = _repository(session, case, folder)
-            commits = commits_for(repository, report, case.said.unreleased) if repository and wishes.main else []
-            found = _investigate(session, case, Bench(session, folder), commits, chat)
+            commits = commits_for(repository, report, case.said.unreleased) if repository and flags.main else []
+            answer = _investigate(session, case, bench := Bench(session, folder, commits), chat)
+        if not answer.draft:
+            return Tried(nothing, answer.notes, is_unchanged=answer.kind == "unchanged")
+        if answer.start:
+            return _watched(session, case, answer, answer.draft, bench, repository)
+        return (
+            _changed(session, answer, answer.draft)
+            if answer.changes
+            else _unfinished(session, case, answer, answer.draft)
+        )
     except Stopped:
         return Tried(nothing, is_cut_short=True)
-    if isinstance(found, Confirmed):
-        return _confirmed(session, case, found, repository)
-    if isinstance(found, Changed):
-        return _changed(session, case, found)
-    return Tried(nothing, tuple(misses.in_words(case, found)))
 
 
-def _answer_script(session: Session, path: Path, wishes: Wishes, judge: bool, keep: bool) -> Tried:
-    script = read_script(path)
-    with session.sources.cache.scratch() as folder:
-        found = survey(session, draft_of(script, wishes, session.sources.index.releases), wishes, folder)
-        notes = (*script.notes, *found.notes)
-        if found.troubles:
-            return Tried(found.record, notes, troubles=found.troubles)
-        saved = found.draft.save(wishes.save)
-        if not (keep or wishes.shrink or wishes.main or wishes.commits or (judge and found.groups)):
-            return Tried(found.record, notes, saved, groups=found.groups)
-        recipe = load_recipe(saved)
-        runner = open_runner(session, recipe, session.folder_of(recipe) if keep else folder / "judged")
-        run_matrix(runner)
-        if wishes.shrink:
-            said, runner = _shrunk(session, runner)
-            notes += said
-        if wishes.main or wishes.commits:
-            _go_on(runner, wishes, open_repository(runner, wishes.main if isinstance(wishes.main, str) else ""))
-        runner.close()
-        return Tried(runner.record, notes, saved, troubles=tuple(runner.troubles))
-
-
-def try_it(given: str, wishes: Wishes, options: Options, *, judge: bool = False, keep: bool = False) -> Tried:
-    """`given` is a file, "-" for stdin, or an issue's URL.
-
-    For a script, `judge` gives the record of the drafted recipe, which takes a second round of runs; `keep` stores it.
-    """
+def try_it(given: str, flags: Flags, options: Options) -> Tried:
+    """`given` is a file, "-" for stdin, or an issue's URL."""
     try:
-        with Session(options) as session, budgeted(session, wishes.budget):
-            chat = Chat(wishes.model, session.sources) if wishes.model else None
+        with Session(options) as session, budgeted(session, flags.budget):
             if is_script(given):
-                return _answer_script(session, Path(given), wishes, judge, keep)
+                script = read_script(Path(given))
+                tried = answer_report(session, script.report, flags.with_header(script), script=script)
+                return replace(tried, notes=(*tried.notes, *script.notes))
+            chat = Chat(flags.model, session.sources) if flags.model else None
             if chat:
                 chat.announce()
-            return answer_report(session, read_report(given, session.sources), wishes, chat)
+            return answer_report(session, read_report(given, session.sources), flags, chat)
     except RecipeError as error:
         # The recipe was made from flags, and its line numbers would mean nothing.
         raise InputError(f"{given}: {error.cause}") from None

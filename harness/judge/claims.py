@@ -12,11 +12,18 @@ from packaging.version import Version
 from ..model.cell import Cell
 from ..model.commits import CommitSearch, Turn
 from ..model.record import Blame, Change, Entry, Head, Record, SpanEnds
+from ..model.tracker import State as IssueState
 from ..model.verdict import AFFECTED, CANNOT_BE_INSTALLED, Verdict
 from .counts import runs_to_rule_out
 from .printed import same_values
 
 State = Literal["open", "affected", "changed", "fixed", "not reproduced", "undecided"]
+_ISSUE_STATES: dict[State, IssueState] = {
+    "open": "open",
+    "fixed": "fixed",
+    "changed": "changed",
+    "affected": "reproduced",
+}
 
 
 OnMain = Literal[
@@ -188,6 +195,15 @@ class Claims:
         if self.state != "open" and not (self.is_seen_unreleased and not self.affected):
             return "clean"
         return "fixed on main" if all(entry.effect == "works" for entry in self.head.cells) else "changed"
+
+    @property
+    def of_issue(self) -> IssueState:
+        """The state of the issue that the record answers."""
+        if self.on_main == "fixed on main":
+            return "fixed-on-main"
+        if self.head and self.head.is_affected:
+            return "open"
+        return _ISSUE_STATES.get(self.state, "not-shown")
 
     def commit(self, turn: Turn) -> str | None:
         return _agreed(search.commit.hash if search.commit else None for search in self.searches if search.turn == turn)

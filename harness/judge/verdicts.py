@@ -129,7 +129,7 @@ def _clean(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJudgemen
         if symptoms.is_proper_error(wanted, rank):
             outcomes.append(Outcome(kind="right", text=narration.ending(rank)))
             continue
-        for symptom in (one for one in wanted if one.prints and (rank.printed or not rank.rank)):
+        for symptom in (one for one in wanted if prints.names_a_value(one) and (rank.printed or not rank.rank)):
             outcomes.append(prints.other_value(symptom, rank))
             if doubt := prints.doubt(symptom, rank, outcomes[-1]):
                 return RunJudgement("failed", "output", doubt, outcomes[-1])

@@ -32,6 +32,8 @@ class Statement:
     """With its value, as a prompt shows it."""
     stderr: str = ""
     error: Seen | None = None
+    causes: tuple[Seen, ...] = ()
+    """The other errors that its traceback shows: its causes, and the members of a group."""
     traceback: str = ""
 
 

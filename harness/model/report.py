@@ -14,6 +14,7 @@ class Post:
     """The comment's id."""
     author: str = ""
     by_maintainer: bool = False
+    day: datetime | None = None
 
     @property
     def name(self) -> str:

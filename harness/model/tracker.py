@@ -7,7 +7,9 @@ from .record import SpanEnds
 from .values import value
 
 # In the order in which they are shown: what can be closed comes first.
-State = Literal["fixed", "fixed-on-main", "changed", "open", "not-shown", "declined", "trouble"]
+State = Literal[
+    "fixed", "fixed-on-main", "changed", "open", "reproduced", "unchanged", "not-shown", "declined", "trouble"
+]
 
 
 @value

@@ -8,7 +8,7 @@ from ..model.record import Change, Record
 def change_headline(record: Record) -> str:
     change = record.changes[0]
     where = f"in {record.subject} {change.new.version}" if change.exact else _between(record, change)
-    return f"Changed {where}. The report does not show which outcome is right, so this is not called a fix."
+    return f"Changed {where}. The new outcome is not known to be what the report asks for, so this is not called a fix."
 
 
 def _between(record: Record, change: Change) -> str:

@@ -7,7 +7,7 @@ from typing import get_args
 
 from packaging.version import Version
 
-from ..judge.claims import Claims, claims
+from ..judge.claims import claims
 from ..judge.places import place_of
 from ..model.record import Record
 from ..model.tracker import Row, State, Tracker
@@ -20,32 +20,32 @@ from .answer import answer, exhibit
 STATES: dict[State, str] = dict(
     zip(
         get_args(State),
-        ("can be closed", "fixed on main", "changed", "still open", "not shown", "nothing to run", "trouble"),
+        (
+            "can be closed",
+            "fixed on main",
+            "changed",
+            "still open",
+            "reproduced",
+            "unchanged",
+            "not shown",
+            "nothing to run",
+            "trouble",
+        ),
         strict=True,
     )
 )
 
 
-def _state(claimed: Claims) -> State:
-    if claimed.on_main == "fixed on main":
-        return "fixed-on-main"
-    if claimed.state == "open" or (claimed.head and claimed.head.is_affected):
-        return "open"
-    if claimed.state == "fixed":
-        return "fixed"
-    return "changed" if claimed.state in ("changed", "affected") else "not-shown"
-
-
 def with_record(row: Row, record: Record) -> Row:
     claimed, shown = claims(record), exhibit(record)
     place = place_of(shown) if shown and record.about.symptoms[0].startswith("raises") else None
-    state, is_confirmed = _state(claimed), bool(shown and shown.verdict in AFFECTED)
+    state, is_confirmed = claimed.of_issue, bool(shown and shown.verdict in AFFECTED)
     cells = sorted(remarks.current(record), key=lambda entry: entry.has_sighting)
     return replace(
         row,
         state=state,
         introduced_in=record.introduced_in,
-        fixed_in=record.fixed_in or (claimed.upgrade.version if claimed.upgrade else None),
+        fixed_in=record.fixed_in,
         changed_in=record.changed_in,
         said=answer(record).headline,
         spans=record.spans,

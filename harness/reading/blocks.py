@@ -8,9 +8,11 @@ from markdown_it import MarkdownIt
 
 from ..inside.plain_text import uncoloured
 from ..model.report import Post
+from .statements import mended, tree_of
 
 # Only the blocks are needed. The rules for underlined headings and link references look ahead without a bound.
 _MARKDOWN = MarkdownIt("commonmark").disable(["inline", "lheading", "reference"])
+SHELLS = ("sh", "bash", "shell", "console", "zsh", "shell-session", "shellsession")
 _HEADING = re.compile(r"#{2,6} .*|\*\*[^*]+\*\*:?\s*")
 
 
@@ -38,6 +40,15 @@ def _unquoted(line: str) -> str:
     return re.sub(r"^> ?(?!>)", "", line)
 
 
+def _language(info: str, text: str) -> str:
+    """An issue form sets the language of its fences, and some forms say `shell` around Python."""
+    named, code = next(iter(re.findall(r"[\w+-]+", info.lower())), ""), mended(text).strip()
+    is_python = re.match(r"(#.*\n+){0,50}(import [\w.]+|from [\w.]+ import )", code) or (
+        re.search(r"\w\(", code) and tree_of(code)
+    )
+    return "python" if named in SHELLS and is_python else named
+
+
 def blocks_of(post: Post) -> Iterator[Block]:
     """HTML comments outside fences are left out, since GitHub does not show them."""
     lines = re.split(r"\r\n?|\n", uncoloured(post.text).replace("\0", "\ufffd"))
@@ -56,6 +67,6 @@ def blocks_of(post: Post) -> Iterator[Block]:
             lead, heading = said[-1][-400:], next(filter(is_heading, reversed(said)), heading)
         if token and token.type == "fence":
             number += 1
-            yield Block(post, token.content, number, token.info.strip().lower(), lead, heading)
+            yield Block(post, token.content, number, _language(token.info, token.content), lead, heading)
             lead = ""
         start = end

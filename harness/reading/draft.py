@@ -21,6 +21,8 @@ from ..text import one_line
 SymptomKeys = Mapping[str, object]
 # With nothing known of the bug, runs are made under this symptom: it has the supervisor tell a hang from slowness.
 WATCHING: SymptomKeys = {"hangs": True}
+# For a draft that is saved without a bug.
+UNKNOWN: SymptomKeys = {"output": "PUT WHAT THE BUG PRINTS HERE"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Draft:
     env: Mapping[str, str | list[str]] = field(default_factory=dict)
     as_of: tuple[str, ...] = ()
     timeout: str | None = None
-    symptom: SymptomKeys = field(default_factory=lambda: WATCHING)
+    symptoms: tuple[SymptomKeys, ...] = (WATCHING,)
     exits: tuple[int, ...] = ()
     may_fail: tuple[str, ...] = ()
     system: tuple[str, ...] = ()
@@ -110,7 +112,7 @@ class Draft:
             "env": dict(self.env),
             "as_of": one_or_many(self.as_of),
             "timeout": self.timeout,
-            "symptom": dict(self.symptom),
+            "symptom": one_or_many(tuple(map(dict, self.symptoms))),
             "exits": list(self.exits),
             "may_fail": list(self.may_fail),
             "system": list(self.system),

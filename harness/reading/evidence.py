@@ -1,81 +1,98 @@
-"""Hold what a step did against what the report pasted. Prose is no evidence, nor is what the report calls expected."""
+"""Hold what a step did against what the report pasted and what it wished. Prose is no evidence."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from functools import lru_cache
 
 from ..judge.printed import same_values
 from ..model.observation import Seen
-from .labels import calls_expected, labelled_parts
-from .outcomes import Did, first_line, steady, steady_lines
+from .labels import label_of
+from .outcomes import DIAGNOSTIC, Did, first_line, steady, steady_lines
 from .parsed import Parsed
+from .said import Said, loose_wishes, said_at, wish_in
 from .steps import Step
 
-_ERROR_LINE = re.compile(r"(?:E +)?(?:\w+\.){0,8}(\w{0,60}(?:Error|Exception)(?:: .*)?)")
-_HANG = re.compile(
-    r"(?i)\b(hangs?|hanging|deadlocks?|(infinite|endless) loop|KeyboardInterrupt|never (returns|ends))\b"
+_ERROR_LINE = re.compile(r"(?:E +|[|+ ]+)?(?:\w+\.){0,8}(\w{0,60}(?:Error|Exception)(?:: .*)?)")
+HANG = re.compile(
+    r"(?i)\b(hangs?|hanging|deadlocks?|(infinite|endless) loop|KeyboardInterrupt|never (returns|ends|finishes))\b"
 )
-_ONLY_A_VALUE = re.compile(r"(?:[:*]|(?:to|be|is|return|print|give|result|output|value)\b| ){0,20}`([^`]+)`[.,;]?")
 _SIGNALS = {"SIGSEGV": "seg(mentation )?fault", "SIGABRT": "abort|core dumped", "SIGBUS": "bus error"}
 # A shorter line may be in a report by chance.
 _TELLING, _WHOLE_MESSAGE = 8, 25
+_EXACTLY, _LOOSELY = 2, 1
+_lines = lru_cache(maxsize=4096)(steady_lines)
 
 
 @dataclass(frozen=True)
 class Proof:
     """The part of what a step did that the report shows too."""
 
-    kind: Literal["error", "signal", "hang", "warning", "value", "lines"]
-    warning: Seen | None = None
+    is_failure: bool
+    """Whether that is wrong in itself: an error, a crash, a hang, a warning, or a command that fails."""
+    seen: Seen | None = None
+    """The error or the warning."""
     lines: tuple[str, ...] = ()
-    """The lines of a command's output that the report has too."""
-    lacks: tuple[str, ...] = ()
-    """The lines that the report expects of that command, and that it did not print."""
+    """The lines of a command's output."""
 
 
 def _has_run(whole: Sequence[str], part: Sequence[str]) -> bool:
     return bool(part) and "\n{}\n".format("\n".join(part)) in "\n{}\n".format("\n".join(whole))
 
 
-def _says(remark: str, value: str) -> bool:
-    """Whether a remark such as "I get [1, 2]." gives this value, and no other number."""
-    found = re.fullmatch(rf"""[A-Za-z :>='"`-]*?(?<![\w-]){re.escape(value)}[`'",.!;( ]*(?: [A-Za-z ,.!]*)?""", remark)
-    return bool(value and found)
+def _quoted_numbers(text: str) -> int:
+    return len(re.findall(r"""['"]-?[\d.]+['"]""", text))
+
+
+def _closeness(text: str, did: Did, is_loose: bool = False) -> int:
+    """How well a text gives a value. One that stands at no statement may hold the output of several."""
+    lines, value = _lines(text), " ".join(did.lines)
+    if not lines or not did.lines or lines == did.lines:
+        return _EXACTLY if lines and did.lines else 0
+    if _quoted_numbers(text) != _quoted_numbers(did.text) and len(lines) == 1:
+        return 0
+    is_in_words = re.fullmatch(
+        rf"""[A-Za-z :>='"`-]*?(?<![\w-]){re.escape(value[:2000])}[`'",.!;( ]*(?: [A-Za-z ,.!]*)?""", lines[0][:4000]
+    )
+    is_part = _has_run(lines, did.lines) and (not is_loose or len(value) >= _TELLING)
+    has_it = is_loose and len("".join(lines)) >= _TELLING and _has_run(did.lines, lines)
+    return _LOOSELY if is_part or has_it or same_values(text, did.text) or (is_in_words and not is_loose) else 0
 
 
 class Evidence:
     def __init__(self, parsed: Parsed, given: Mapping[str, str | bool]) -> None:
         """`given` is the symptom that the user's flags name, which then stands in for the report's."""
-        self._parsed, self._given = parsed, given
-        self._pasted = [(one, steady_lines(one.text)) for one in parsed.pasted if not one.is_expected]
+        self._parsed, self._given = parsed, {key: str(text) for key, text in given.items()}
+        self._pasted = [one for one in parsed.pasted if one.label == "happened"]
         comments = [line for step in parsed.steps for line in steady_lines(step.comment)]
-        self._lines = [*(line for _, lines in self._pasted for line in lines), *comments]
-
-    @cached_property
-    def errors(self) -> list[str]:
+        self._lines = [*(line for one in self._pasted for line in _lines(one.text)), *comments]
+        own = (line for one in self._pasted if one.block.post in parsed.first_posts for line in _lines(one.text))
+        self.errors = [found[1] for line in own if (found := _ERROR_LINE.fullmatch(line))]
         """The exceptions that the report's own post shows."""
-        own = (lines for one, lines in self._pasted if one.block.post in self._parsed.first_posts)
-        return [found[1] for lines in own for line in lines if (found := _ERROR_LINE.fullmatch(line))]
+        self.wishes = loose_wishes(parsed) if not given else []
+        """What is wished for at no particular statement."""
+        if right := self._given.get("instead_of"):
+            error = wish_in(right)
+            self.wishes = [error if error and error.is_error and " " not in right else Said(right, "wished")]
+        self._said: dict[str, list[tuple[Step, list[Said]]]] = {}
+        for step in parsed.steps if not given else ():
+            self._said.setdefault(step.code, []).append((step, said_at(step)))
 
-    @cached_property
-    def _expected_in_prose(self) -> list[str]:
-        """The values that the report's own prose gives as right, as in "Expected: `True`"."""
-        own = (
-            one for one in self._parsed.pasted if not one.block.number and one.block.post in self._parsed.first_posts
-        )
-        parts = (part for one in own for line in steady_lines(one.text) for part in labelled_parts(line, False))
-        spans = (_ONLY_A_VALUE.fullmatch(words) for words, is_expected in parts if is_expected)
-        return [found[1] for found in spans if found]
+    def said_of(self, step: Step) -> list[Said]:
+        """What stands at the statement, and what is called right where the report repeats it."""
+        twins = self._said.get(step.code, [])[:20]
+        return [one for twin, said in twins for one in said if twin == step or one.is_right]
 
-    def _shows(self, seen: Seen) -> bool:
-        """The same class, and the same message but for paths, addresses and times."""
+    def shows(self, seen: Seen) -> bool:
+        """Whether the report has the same class and the same message, but for paths, addresses and times."""
+        if self._given:
+            name = self._given.get("raises") or self._given.get("warns", "")
+            return seen.name == name.rpartition(".")[2] and self._given.get("message", "") in seen.message
         message, mark = steady(first_line(seen.message)), re.compile(rf"(?<!\w){re.escape(seen.name)}(?::|$)")
-        is_named = False
+        is_named = bool(DIAGNOSTIC.search(message.partition(":")[0]))
         for place, line in enumerate(self._lines):
             is_named = is_named or seen.name in line
-            if not (found := mark.search(line)) or calls_expected(line[: found.start()]):
+            if not (found := mark.search(line)) or label_of(line[: found.start()]) in ("wished", "fine"):
                 continue
             rest = line[found.end() :].strip() or "".join(self._lines[place + 1 : place + 2] if message else [])
             is_long = len(message) >= _WHOLE_MESSAGE and rest.startswith(message)
@@ -86,100 +103,60 @@ class Evidence:
         ends = (message, f"Exception Value: {message}")
         return is_named and len(message) >= _WHOLE_MESSAGE and any(line in ends for line in self._lines)
 
-    def _remarks(self, step: Step, expected: bool) -> Iterator[str]:
-        """What the comments at a step call its result, or its right result."""
-        result, _, remark = step.result.partition("  #") if "\n" not in step.result else ("", "", "")
-        for line in (*step.comment.split("\n")[:20], remark):
-            parts = labelled_parts(steady(line), step.is_expected)
-            yield from (words for words, is_expected in parts if is_expected == expected)
-        if remark and bool(calls_expected(remark.partition(",")[0]) and not re.search(r"\d", remark)) == expected:
-            yield steady(result)
-
-    def _is_its_result(self, step: Step, did: Did, expected: bool) -> bool:
-        lines = did.lines
-        is_below = step.result and (_has_run(steady_lines(step.result), lines) or same_values(step.result, did.text))
-        if is_below and step.is_expected == expected:
-            return True
-        return any(_says(remark, " ".join(lines)) for remark in self._remarks(step, expected))
-
-    def _is_pasted(self, step: Step, did: Did) -> bool:
-        if self._is_its_result(step, did, expected=False):
-            return True
+    def _as_pasted(self, step: Step, did: Did) -> int:
+        if self._given:
+            wanted = _lines(self._given.get("prints") or self._given.get("output", ""))
+            is_inside = "output" in self._given and "\n".join(wanted) in "\n".join(did.lines)
+            return _EXACTLY if _has_run(did.lines, wanted) or is_inside else 0
+        if own := max((_closeness(one.text, did) for one in self.said_of(step) if not one.is_right), default=0):
+            return own
         if step.result or did.text == "None" or steady(did.text) == steady(step.code):
-            return False
-        is_telling = len("".join(did.lines)) >= _TELLING
-        for one, lines in self._pasted:
-            is_all = bool(one.block.number and lines) and (lines == did.lines or same_values(one.text, did.text))
-            is_part = bool(one.block.number) and len("".join(lines)) >= _TELLING and _has_run(did.lines, lines)
-            if is_all or is_part or (is_telling and _has_run(lines, did.lines)):
-                return True
-        return False
+            return 0
+        # Prose has short values by chance.
+        texts = (one.text for one in self._pasted if one.block.number or len("".join(did.lines)) >= _TELLING)
+        return max((_closeness(text, did, is_loose=True) for text in texts), default=0)
 
-    def _given_proof(self, did: Did) -> Proof | None:
-        given = {key: str(text) for key, text in self._given.items()}
+    def _as_wished(self, step: Step, did: Did) -> int:
+        def best(wishes: Iterable[Said], is_loose: bool) -> int:
+            return max((_closeness(one.text, did, is_loose) for one in wishes if not one.is_error), default=0)
 
-        def is_it(seen: Seen, key: str) -> bool:
-            return (
-                key in given and seen.name == given[key].rpartition(".")[2] and given.get("message", "") in seen.message
-            )
+        return max(best((one for one in self.said_of(step) if one.is_right), False), best(self.wishes, True))
 
-        if did.error and is_it(did.error, "raises"):
-            return Proof("error")
-        for warning in (one for one in did.warnings if is_it(one, "warns")):
-            return Proof("warning", warning)
-        wanted = steady_lines(given.get("prints") or given.get("output", ""))
-        return Proof("value") if wanted and did.kind == "value" and "\n".join(wanted) in "\n".join(did.lines) else None
+    def _error_proof(self, did: Did) -> Proof | None:
+        assert did.error
+        is_ours = did.error.name == "NameError" and did.raised_by != "package"
+        is_thrown = did.raised_by == "check" and did.error.name != "AssertionError"
+        # The line of a group is the same whatever is inside, so it counts only where the report shows no more.
+        errors = did.errors[did.errors.index(did.error) if self.errors else 0 :]
+        seen = next(filter(self.shows, errors), None)
+        return Proof(True, seen) if seen and (self._given or not (is_ours or is_thrown)) else None
 
     def proof(self, step: Step, did: Did, is_shell: bool = False) -> Proof | None:
-        if self._given:
-            return self._given_proof(did)
-        text = self._parsed.own_text
+        """What the report shows of this outcome as having happened, if anything."""
+        text = self._parsed.own_text if not self._given else ""
         if did.error:
-            is_ours = did.error.name == "NameError" and did.raised_by != "package"
-            is_thrown = did.raised_by == "check" and did.error.name != "AssertionError"
-            return Proof("error") if not is_ours and not is_thrown and self._shows(did.error) else None
+            return self._error_proof(did)
         if did.kind == "hang":
-            return Proof("hang") if did.raised_by == "package" and _HANG.search(text) else None
+            return Proof(True) if did.raised_by == "package" and HANG.search(text) else None
         if did.kind == "signal":
-            return Proof("signal") if re.search(f"(?i){did.text}|{_SIGNALS.get(did.text, did.text)}", text) else None
-        for warning in filter(self._shows, did.warnings):
-            return Proof("warning", warning)
-        if is_shell:
-            pasted = {line for one, lines in self._pasted if one.block.number for line in lines}
-            shared = tuple(line for line in did.lines if line in pasted and len(line) >= _TELLING)
-            right = (steady_lines(one.text) for one in self._parsed.pasted if one.is_expected and one.block.number)
-            lacks = (line for lines in right for line in lines if line not in did.lines and len(line) >= _TELLING)
-            return Proof("lines", lines=shared, lacks=tuple(lacks)) if shared else None
-        return Proof("value") if not did.fails_on_purpose and self._is_pasted(step, did) else None
+            return Proof(True) if re.search(f"(?i){did.text}|{_SIGNALS.get(did.text, did.text)}", text) else None
+        pasted = 0 if did.fails_on_purpose else self._as_pasted(step, did)
+        # A warning that is pasted along with a value is the complaint only if the report speaks of it.
+        for warning in filter(self.shows, did.warnings) if not pasted or re.search(r"\b[Ww]arn", text) else ():
+            return Proof(True, warning)
+        if is_shell and not self._given:
+            blocks = {line for one in self._pasted if one.block.number for line in _lines(one.text)}
+            shared = tuple(line for line in did.lines if line in blocks and len(line) >= _TELLING)
+            return Proof(bool(did.status) and any(map(DIAGNOSTIC.search, shared)), lines=shared) if shared else None
+        return Proof(False) if pasted and pasted >= self._as_wished(step, did) else None
 
-    def has_result(self, step: Step) -> bool:
-        return bool(step.result.strip()) and not step.is_expected
-
-    def is_all_shown(self, did: Did) -> bool:
-        """Whether some pasted block is in a command's output, line for line."""
-        own = (lines for one, lines in self._pasted if one.block.number)
-        blocks = [[line for line in lines if not re.match(r"\S*[$%] ", line)] for lines in own]
-        return any(lines and set(lines) <= set(did.lines) for lines in blocks)
-
-    def is_expected(self, step: Step, did: Did) -> bool:
+    def is_wished(self, step: Step, did: Did, is_shell: bool = False) -> bool:
         """Whether the report gives this outcome as the right one."""
-        right = [one for one in self._parsed.pasted if one.is_expected]
+        said = [one for one in (*self.said_of(step), *self.wishes) if one.is_right]
         if did.error:
-            said = "\n".join([*self._remarks(step, True), *(one.text for one in right), step.result * step.is_expected])
-            name = re.escape(did.error.name)
-            return bool(re.search(rf"(?m)(^|\b(raise\w*|throw\w*|an?) )`?{name}\b", said)) and not self._shows(
-                did.error
-            )
-        if did.kind != "value" or not did.lines:
-            return False
-        twins = [one for one in self._parsed.steps if one.code == step.code]
-        if any(self._is_its_result(one, did, expected=True) for one in (step, *twins[:20])):
-            return True
-        if self._expected_in_prose == did.lines:
-            return True
-        is_telling = len("".join(did.lines)) >= _TELLING
-        blocks = ((one, steady_lines(one.text)) for one in right)
-        return any(
-            (one.block.number and lines == did.lines) or (is_telling and _has_run(lines, did.lines))
-            for one, lines in blocks
-        )
+            names = {seen.name for seen in did.errors} | ({""} if did.raised_by == "package" else set())
+            texts = (one.text if one.is_error else "".join(_lines(one.text)[-1:]).partition(":")[0] for one in said)
+            return any(text.rpartition(".")[2] in names for text in texts) and not self._error_proof(did)
+        if is_shell and not self._given:
+            return any(set(_lines(one.text)) <= set(did.lines) for one in said if not one.is_error)
+        return did.kind == "value" and self._as_wished(step, did) > self._as_pasted(step, did)

@@ -1,7 +1,6 @@
 """The reporter's `pip freeze`. Of its packages, only those that the script needs are pinned."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,9 +8,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ..errors import InputError
-from ..recipe import spelling
 from ..recipe.document import Fault, decode
-from .modules import distributions
 from .script import read_file
 
 
@@ -28,12 +25,3 @@ def read_freeze(path: Path) -> dict[str, str]:
     if not frozen:
         raise InputError(f"{path} has no line such as click==8.2.1, so it is not the output of `pip freeze`")
     return frozen
-
-
-def providers(imports: Iterable[str], frozen: dict[str, str]) -> list[str]:
-    """The frozen packages that a script imports."""
-    guesses = (
-        (spelling.bare(distributions().get(name, name)), name, f"py{name}", f"python-{name}") for name in imports
-    )
-    found = (next((one for one in map(canonicalize_name, names) if one in frozen), None) for names in guesses)
-    return list(dict.fromkeys(filter(None, found)))

@@ -1,29 +1,35 @@
-"""The one thing that is read from English: whether a text is called the expected result, and so is no evidence."""
+"""Read from a report's English what a piece of output is: what happened, what is wished, or what is fine as it is."""
 
 import re
 from collections.abc import Iterator
+from typing import Literal
 
-_RIGHT = (
-    r"expect(?:s|ed|ing)?|should|ought|desired|supposed|instead of|correct(?:ly)?|good|want(?:ed)?|would like"
-    r"|(?<!not )fine|(?<!longer )works"
+# What is fine is shown for contrast, as after "this works", or as a workaround.
+Label = Literal["happened", "wished", "fine"]
+
+_CUES = re.compile(
+    r"(?i)\b(?:(?P<wished>(?:expect(?:s|ed|ing)?|should|ought|desired|supposed|instead of|want(?:ed)?|would like"
+    r"|correct (?:output|result|answer|value|behaviou?r))(?! not\b| never\b))"
+    r"|(?P<fine>(?:correct(?:ly)?|good|(?<!not )fine|(?<!longer )works|as expected|what it should|workaround)(?! not\b))"
+    r"|but|however|actual(?:ly)?|instead|currently|now|observed|got|get|wrong|incorrect(?:ly)?|bad|unexpected\w*"
+    r"|fails?|not|raises|reproduce\w*|(?<!expected )traceback)\b"
 )
-_HAPPENED = (
-    r"but|however|actual(?:ly)?|instead|currently|now|observed|got|get|wrong|incorrect(?:ly)?|bad|unexpected\w*"
-    r"|fails?|not|raises|reproduce\w*|(?<!expected )traceback"
-)
-_CUES = re.compile(rf"(?i)\b(?:(?P<right>{_RIGHT})(?! not\b| never\b)|{_HAPPENED})\b")
 
 
-def calls_expected(words: str) -> bool | None:
+def _label(cue: re.Match[str]) -> Label:
+    return "wished" if cue["wished"] else "fine" if cue["fine"] else "happened"
+
+
+def label_of(words: str) -> Label | None:
     """By the last cue, as in "I expected 3, but got:". None if there is no cue."""
     cues = list(_CUES.finditer(words))
-    return bool(cues[-1]["right"]) if cues else None
+    return _label(cues[-1]) if cues else None
 
 
-def labelled_parts(words: str, is_expected: bool) -> Iterator[tuple[str, bool]]:
-    """Cut a remark at its cues: "3, expected 4" gives ("3,", False) and ("4", True)."""
+def labelled_parts(words: str, label: Label) -> Iterator[tuple[str, Label]]:
+    """Cut a remark at its cues: "3, expected 4" gives ("3,", label) and ("4", "wished")."""
     start = 0
     for cue in _CUES.finditer(words):
-        yield words[start : cue.start()].strip(), is_expected
-        start, is_expected = cue.end(), bool(cue["right"])
-    yield words[start:].strip(), is_expected
+        yield words[start : cue.start()].strip(), label
+        start, label = cue.end(), _label(cue)
+    yield words[start:].strip(), label

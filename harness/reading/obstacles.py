@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 
 from ..errors import InputError
-from ..text import listed
+from ..text import listed, one_line
 from .parsed import Parsed
 from .reading import Reading
+from .statements import dedented, mended, syntax_error
 
 _TOOLS = {
     "valgrind": r"(?m)^==\d+== .*(lost|Invalid|uninitialised)",
@@ -34,9 +35,21 @@ def needs_a_tool(parsed: Parsed) -> str | None:
     return None
 
 
+def does_not_parse(parsed: Parsed) -> str | None:
+    """For a block of the report's own that is meant as Python."""
+    for block in (one for one in parsed.blocks if one.number and one.post in parsed.first_posts):
+        code = dedented(mended(block.text).split("\n"))
+        is_python = block.language.startswith("py") or (not block.language and re.match(r"import |from ", code))
+        is_output = re.search(r"(?m)^\s*(>>>|In ?\[|Traceback|File \"|[\w.]+(Error|Warning)\b)", code)
+        if is_python and not is_output and (error := syntax_error(code)):
+            line = one_line(error.text or "", 80)
+            return f"line {error.lineno} of {block.place} has a syntax error ({one_line(error.msg)}): `{line}`"
+    return None
+
+
 def lacks_code(parsed: Parsed) -> str:
-    if any(block.language.startswith("py") and "Traceback" not in block.text for block in parsed.blocks):
-        return "its code is a fragment; a whole script that shows the bug is missing"
+    if broken := does_not_parse(parsed):
+        return broken
     if re.search(r"!\[|<img ", parsed.own_text):
         return "it has a screenshot and no code; a whole script that shows the bug is missing, as text"
     return "it has no code; a whole script that shows the bug is missing"

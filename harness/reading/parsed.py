@@ -67,7 +67,7 @@ def _is_safe(name: str) -> bool:
         return False
 
 
-def parse(report: Report) -> Parsed:
+def parse(report: Report, tool: str = "") -> Parsed:
     title = Block(report.posts[0], report.title)
     blocks = [block for post in report.posts for block in blocks_of(post)]
     steps, pasted, commands, files = list[Step](), list[Pasted](), list[Step](), dict[str, File]()
@@ -76,7 +76,7 @@ def parse(report: Report) -> Parsed:
         steps += own_steps
         pasted += own_pasted
         named = [file] if (file := _file_of(block)) else []
-        commands_of = commands_in(block) if not named else ()
+        commands_of = commands_in(block, tool) if not named else ()
         named += [File(found[1] or found[2], found[3], block) for found in _TYPED_FILE.finditer(block.text[:20_000])]
         for command in commands_of:
             shown = re.fullmatch(r"cat +([\w./-]+)", command.code)

@@ -4,10 +4,11 @@ import ast
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 from ..text import listed, one_line
 from .modules import binds, imported_by, reads, statement_of, undefined_names
-from .statements import tree_of
+from .statements import MENDED, tree_of
 from .steps import Step
 
 MOST_STEPS = 400
@@ -20,7 +21,8 @@ def _is_import(step: Step) -> bool:
 @dataclass(frozen=True)
 class Reading:
     steps: tuple[Step, ...]
-    is_shell: bool = False
+    kind: Literal["session", "shell", "script", "test"] = "session"
+    """Statements typed at a prompt; commands; or one whole file, which Python or pytest runs."""
     files: Mapping[str, str] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     launcher: str = ""
@@ -31,7 +33,13 @@ class Reading:
     """Modules in which an undefined name is looked for first."""
     prepares: int = 0
     """How many of its first steps must run before any import is added."""
+    made_up: tuple[str, ...] = ()
+    """The files that a frame wrote by itself."""
     written_by: str | None = None
+
+    @property
+    def is_shell(self) -> bool:
+        return self.kind == "shell"
 
     @cached_property
     def source(self) -> str:
@@ -64,9 +72,7 @@ class Reading:
         for place in reversed(range(target)):
             step = self.steps[place]
             is_beside = step.block is block and step.kind == "typed" and not step.result
-            touches = (
-                step.kind == "typed" and not step.result and names.intersection(reads(step.code)) & self._variables
-            )
+            touches = step.kind == "typed" and not step.result and names.intersection(reads(step.code)) & self.variables
             prepares = step.kind == "added" and not _is_import(step)
             if binds(step.code) & {"*", *names} or is_beside or touches or prepares or place < self.prepares:
                 kept.append(place)
@@ -81,7 +87,7 @@ class Reading:
         return own if lacking <= lacked else list(places)
 
     @cached_property
-    def _variables(self) -> set[str]:
+    def variables(self) -> set[str]:
         own = (step for step in self.steps if not _is_import(step))
         return set[str]().union(*(binds(step.code) for step in own))
 
@@ -93,4 +99,5 @@ class Reading:
         lines = [f"The probe was written by the model {self.written_by}."] if self.written_by else []
         lines += [f"Read from {listed(places[:6])}."] if places and not self.written_by else []
         lines += [f"Added: {listed(added[:8] + ['more'] * bool(added[8:]))}."] if added else []
+        lines += [MENDED] * any(step.is_mended for step in self.steps)
         return lines + ([f"With the files {listed(list(self.files)[:8])}."] if self.files else [])

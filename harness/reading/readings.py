@@ -75,10 +75,11 @@ def _session(parsed: Parsed, posts: Sequence[Post]) -> Reading:
     return Reading(tuple(kept[:MOST_STEPS]), files={file.name: file.text for file in files})
 
 
-def _shell(parsed: Parsed) -> Reading:
+def _shell(parsed: Parsed, tool: str) -> Reading:
     """The report's commands. A script that they name, and that no block is called, is its first block of Python."""
-    typed = (step for step in parsed.commands if step.block and step.block.post in parsed.first_posts)
-    commands = list({step.code: step for step in typed if step.kind == "typed"}.values())[:MOST_STEPS]
+    own = [step for step in parsed.commands if step.block and step.block.post in parsed.first_posts]
+    typed = [step for step in own if step.kind == "typed"] or [one for one in own if one.code.startswith(f"{tool} ")]
+    commands = list({step.code: step for step in typed}.values())[:MOST_STEPS]
     files = {file.name: file.text for file in parsed.files}
     made = " ".join(step.code for step in commands if ">" in step.code)
     scripts = [word for step in commands for word in words_of(step.code) if re.fullmatch(r"[\w-]+\.py", word)]
@@ -86,7 +87,7 @@ def _shell(parsed: Parsed) -> Reading:
     unnamed = [step.block for step in parsed.steps if step.block and step.block.number and id(step.block) not in named]
     if unnamed and (lacking := [name for name in scripts if name not in files and name not in made]):
         files[lacking[0]] = unnamed[0].text
-    return Reading(tuple(commands), is_shell=True, files=files)
+    return Reading(tuple(commands), "shell", files=files)
 
 
 def with_usual_imports(reading: Reading) -> Reading:
@@ -100,7 +101,7 @@ def with_usual_imports(reading: Reading) -> Reading:
     return replace(reading, steps=steps, prepares=reading.prepares + len(future))
 
 
-def plain_readings(parsed: Parsed) -> list[Reading]:
+def plain_readings(parsed: Parsed, subject: str = "") -> list[Reading]:
     """A maintainer's own script; everything in one session; the commands; then other comments that are scripts."""
     posts, first = parsed.report.posts, parsed.report.posts[0]
     scripts = {id(step.block.post) for step in parsed.steps if step.block and re.match("import |from ", step.code)}
@@ -109,9 +110,9 @@ def plain_readings(parsed: Parsed) -> list[Reading]:
     others = [post for post in whole if post not in ahead][:2]
     alone = [_session(parsed, [post]) for post in (*ahead, *others)]
     together = _session(parsed, sorted(posts, key=lambda post: post.comment is not None))
-    return [*alone[: len(ahead)], together, _shell(parsed), *alone[len(ahead) :]]
+    return [*alone[: len(ahead)], together, _shell(parsed, subject), *alone[len(ahead) :]]
 
 
 def readings_of(parsed: Parsed, subject: str) -> list[Reading]:
-    made = [with_usual_imports(one) for one in framed(parsed, subject, plain_readings(parsed)) if one.steps]
+    made = [with_usual_imports(one) for one in framed(parsed, subject, plain_readings(parsed, subject)) if one.steps]
     return list({(one.source, tuple(one.files)): one for one in made}.values())[:_MOST_READINGS]

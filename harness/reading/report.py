@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from ..errors import InputError
@@ -13,12 +14,17 @@ from ..recipe.document import Fault, decode
 from ..sources.github import Comment, GitHub, Issue
 from ..sources.wiring import Sources
 from .script import read_file
+from .statements import is_json
 
 MOST_BYTES = 1 << 20
 MOST_COMMENTS = 500
 # Begins each comment that `repro triage` writes.
 MARKER = "<!-- repro-harness -->"
 _MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
+# Begins a comment in a thread that was copied from its page.
+_COMMENTED = re.compile(
+    r"(?m)^[#* ]{0,8}(?!I )(?:@?[\w-]{1,40}\** ){1,3}(?:commented|replied)(?: on .{0,30}| .{0,20} ago)?[:* \r]{0,4}$"
+)
 _PROMPT = re.compile(rb"(?m)^(>>> |In \[\d+\]: |\$ |```)")
 
 
@@ -30,6 +36,8 @@ def is_script(given: str) -> bool:
     if path.suffix.lower() in (".ipynb", ".yaml", ".yml") or not path.is_file():
         return True
     data = read_file(path)
+    if is_json(data.decode("utf-8-sig", "replace")):
+        raise InputError(f"{given} is JSON, and not Python; give the report's text, its URL, or a script")
     try:
         probe_check.parse(given, data, (AUTO,))
     except ValueError:
@@ -52,6 +60,7 @@ def _post(written: Comment) -> Post:
         text=written.body or "",
         comment=None if isinstance(written, Issue) else written.id,
         author=written.author,
+        day=written.created_at,
         by_maintainer=written.author_association in _MAINTAINERS,
     )
 
@@ -79,7 +88,8 @@ def of_issue(github: GitHub, issue: Issue, comments: Sequence[Comment]) -> Repor
 def of_text(name: str, address: str, text: str) -> Report:
     first, _, rest = text.lstrip().partition("\n")
     title, body = (first.strip("# \r"), rest) if re.match(r"#{1,2} ", first) else ("", text)
-    return Report(name=name, address=address, title=title, posts=(Post(text=body),))
+    posts = (Post(text=text, comment=number or None) for number, text in enumerate(_COMMENTED.split(body)))
+    return Report(name=name, address=address, title=title, posts=tuple(islice(posts, MOST_COMMENTS + 1)))
 
 
 def read_report(given: str, sources: Sources) -> Report:

@@ -9,10 +9,13 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from ..errors import InputError
+from ..model.report import Post, Report
 from ..recipe import probe_check
-from ..recipe.files import MOST_FILE_BYTES
-from .modules import imported_by
+from ..recipe.files import MOST_FILE_BYTES, Files
 from .notebook import read_notebook
+from .reading import Reading
+from .statements import MENDED, mended, tree_of
+from .steps import Step
 
 _HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.M)
 _PYTHONS = ("3.12", "3.13", "3.14", "3.11", "3.10", "3.9", "3.8", "3.15", "3.7")
@@ -23,11 +26,20 @@ class Script:
     path: Path
     source: bytes
     is_test: bool
-    imports: tuple[str, ...]
-    """Top-level names outside the standard library, in the order they appear."""
+    beside: dict[str, bytes]
+    """What pytest reads by itself, such as conftest.py."""
     requirements: tuple[str, ...]
     python: str | None
     notes: tuple[str, ...]
+
+    @property
+    def report(self) -> Report:
+        return Report(name=self.path.stem, address=str(self.path), posts=(Post(text=""),))
+
+    @property
+    def reading(self) -> Reading:
+        code = self.source.decode("utf-8-sig", "replace")
+        return Reading((Step(code, "typed"),), "test" if self.is_test else "script")
 
 
 def read_file(path: Path) -> bytes:
@@ -66,6 +78,8 @@ def read_script(path: Path) -> Script:
         notes = [f"Left out of the notebook, since only IPython runs it: {line}" for line in notebook.left_out]
     else:
         requirements, python = _header(path, source)
+    if (better := mended(text := source.decode(errors="surrogateescape"))) != text and tree_of(better):
+        source, notes = better.encode(), [*notes, MENDED]
     try:
         module = probe_check.parse(str(path), source, _PYTHONS) or ast.Module([], [])
     except ValueError as error:
@@ -75,4 +89,10 @@ def read_script(path: Path) -> Script:
         raise InputError(f"{path} only defines things, so running it would try nothing; add the call that fails")
     if not source.strip():
         raise InputError(f"{path} holds no code")
-    return Script(path, source, is_test, imported_by(module), tuple(requirements), python, tuple(notes))
+    settings = Files(path.parent)
+    try:
+        if is_test:
+            settings.add_pytest_settings(path.name)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    return Script(path, source, is_test, dict(settings.content), tuple(requirements), python, tuple(notes))

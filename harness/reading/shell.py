@@ -7,10 +7,9 @@ from contextlib import suppress
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from .blocks import Block
+from .blocks import SHELLS, Block
 from .steps import Step
 
-_LANGUAGES = ("sh", "bash", "shell", "console", "zsh", "shell-session", "shellsession")
 _PROMPT = re.compile(r"\s{0,8}(?:\([\w.-]+\) ?)?(?:\[?[\w.-]+@[^$%\n]{1,80}|[~/]\S{0,80} ?)?[$%\u276f] (\S.*)")
 _INSTALL = re.compile(r"(?:\bpip3? install|\buv add|\bpoetry add) +([^\n#&|;`]+)")
 # The harness makes the environment, and a run has no network.
@@ -58,12 +57,13 @@ def _portable(command: str) -> str:
     return re.sub(r"^(?:(?:uv|poetry) run )?(?:\S*/bin/)?(?:(python)[\d.]*(?= ))?", r"\1", command)
 
 
-def _typed(block: Block) -> Iterator[tuple[list[str], list[str]]]:
+def _typed(block: Block, tool: str) -> Iterator[tuple[list[str], list[str]]]:
     """Each command's lines, and those that follow it."""
     lines = [line[:2000] for line in block.text.strip("\n").split("\n")]
     has_prompts = any(map(_PROMPT.fullmatch, lines))
-    is_script = block.language in _LANGUAGES and not has_prompts and bool(re.match(r"[a-z#.]|\w+=", lines[0]))
+    is_script = block.language in SHELLS and not has_prompts and bool(re.match(r"[a-z#.]|\w+=", lines[0]))
     is_script = is_script and "Traceback" not in block.text
+    is_bare = block.number and not has_prompts
     found: list[tuple[list[str], list[str]]] = []
     for line in lines:
         prompt = _PROMPT.fullmatch(line)
@@ -73,22 +73,24 @@ def _typed(block: Block) -> Iterator[tuple[list[str], list[str]]]:
             found.append(([prompt[1]], []))
         elif is_script and _VERSION_LINE.match(line):
             continue
-        elif (is_script and re.match(r"[^#\s]", line)) or (block.number and not has_prompts and _is_known(line)):
+        elif (is_script and re.match(r"[^#\s]", line)) or (is_bare and _is_known(line, "" if found else tool)):
             found.append(([line], []))
         elif found:
             found[-1][1].append(line)
     yield from found
 
 
-def _is_known(line: str) -> bool:
-    return bool(_KNOWN.match(line) or line.startswith("export ")) and not re.match(r"[\w.-]+ *(==|:|\d)", line)
+def _is_known(line: str, tool: str) -> bool:
+    is_command = _KNOWN.match(line) or line.startswith("export ") or (tool and re.match(rf"{tool} [a-z-]", line))
+    return bool(is_command) and not re.match(r"[\w.-]+ *(==|:|\d|version\b)", line)
 
 
-def commands_in(block: Block) -> Iterator[Step]:
-    for typed, shown in _typed(block):
+def commands_in(block: Block, tool: str) -> Iterator[Step]:
+    """`tool` is the subject, if that is known. A line that starts with its name is a command too."""
+    for typed, shown in _typed(block, tool):
         if not _SET_UP.match(command := _portable("\n".join(typed))):
             yield Step(command, "typed", block, "\n".join(shown).strip("\n"))
     for span in re.findall(r"`([^`\n]{1,300})`", block.text) if not block.number else ():
         command = _portable(span.removeprefix("$ "))
-        if " " in command and _is_known(command) and not _SET_UP.match(command):
+        if " " in command and _is_known(command, tool) and not _SET_UP.match(command):
             yield Step(command, "inline", block)

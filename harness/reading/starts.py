@@ -11,15 +11,27 @@ from .. import plan
 from ..model.python import OLDEST_MINOR, release_day
 from ..model.release import Download, ReleaseMap
 from ..recipe.spelling import is_exact
+from .draft import Range
 from .versions import Mentions
 
-_RECENT = 3
+_RECENT, _FEW_RELEASES, _MOST_MINORS = 3, 10, 30
 # How many older releases are tried in search of an unnamed one, and how many bytes of downloads that may take.
 _MOST_OLDER, _MOST_DOWNLOADED = 16, 200 << 20
 
 
 def _has_usable_wheel(file: Download) -> bool:
     return not re.search(r"-cp(2\d|3[0-6])-|-win|macosx|\.(gz|zip|exe|egg|bz2)$", file.filename)
+
+
+def whole_range(wanted: str, known: ReleaseMap) -> Range:
+    """Cut a long history to the newest patch of each minor release, back to the days of the oldest Python."""
+    versions = list(SpecifierSet("" if wanted == "*" else wanted).filter(known))
+    if len(versions) <= _FEW_RELEASES:
+        return Range((wanted,))
+    since = release_day(f"3.{OLDEST_MINOR}")
+    recent = [one for one in versions if not (day := known[one].published) or day >= since] or versions
+    minors = {(one.major, one.minor) for one in recent}
+    return Range((f">={recent[0]}",), "minors" if 2 < len(minors) <= _MOST_MINORS else str(_FEW_RELEASES))
 
 
 def release_of(day: datetime | None, known: ReleaseMap) -> Version | None:

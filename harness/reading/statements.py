@@ -1,6 +1,7 @@
 """Find Python statements in lines of text: whatever parses. Nothing is executed."""
 
 import ast
+import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,11 +11,18 @@ from functools import lru_cache
 from ..model.python import AUTO
 from ..recipe import probe_check
 
+MENDED = "Put right: curly quotes or no-break spaces in the code."
 _LONGEST_LINE = 2000
 _MOST_LINES = 150
 _GOES_ON = re.compile(r"(else|elif|except|finally)\b|[)\]}]")
 _OPENS_BODY = re.compile(r"(async |def |class |if |for |while |with |try:|match |@).*|.*\\")
 _PARTS = re.compile(r'''"""|\'\'\'|"[^"\n]{0,500}"|'[^'\n]{0,500}'|#.*|[()\[\]{}]''')
+# What is kept (strings and comments), and what is put right.
+_TYPESET = re.compile(
+    r'''(?s:""".{0,5000}?"""|\'\'\'.{0,5000}?\'\'\')|"[^"\n]{0,500}"|'[^'\n]{0,500}'|#.*'''
+    r"""|[\u201c\u201d][^\u201c\u201d"\n]{0,500}[\u201c\u201d"]|[\u2018\u2019][^\u2018\n]{0,500}?[\u2019'](?!\w)"""
+    r"|[\u00a0\u2000-\u200b\u202f\u3000]"
+)
 _NEW_SYNTAX = re.compile(r"(?m)^\s*(type \w+|(def|class) \w+\[)|\bf['\"]")
 
 
@@ -25,6 +33,45 @@ def tree_of(code: str) -> ast.Module | None:
         compile(code, "report", "exec", dont_inherit=True)
         return ast.parse(code)
     return None
+
+
+def _put_right(found: re.Match[str]) -> str:
+    text = found[0]
+    if text[0] in "\u2018\u2019\u201c\u201d":
+        quote = '"' if text[0] in "\u201c\u201d" else "'"
+        return quote + text[1:-1] + quote
+    return text if text[0] in "#'\"" else " " * (text != "\u200b")
+
+
+@lru_cache(maxsize=256)
+def mended(text: str) -> str:
+    """With the curly quotes and no-break spaces that an editor or a web page put into code. Strings keep theirs."""
+    return text if text.isascii() or tree_of(text) else _TYPESET.sub(_put_right, text)
+
+
+def syntax_error(code: str) -> SyntaxError | None:
+    with suppress(ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
+        try:
+            compile(code, "report", "exec", dont_inherit=True)
+        except SyntaxError as error:
+            return None if needs_newer_python(code) else error
+    return None
+
+
+def is_literal(text: str) -> bool:
+    with (
+        suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        ast.literal_eval(text.strip()[:_LONGEST_LINE])
+        return True
+    return False
+
+
+def is_json(text: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        return isinstance(json.loads(text), dict | list)
+    return False
 
 
 def needs_newer_python(code: str) -> bool:
@@ -90,7 +137,7 @@ def extent(lines: Sequence[str], first: int) -> tuple[int, bool]:
 def is_code(code: str, needs_call: bool) -> bool:
     """Words such as `Example: this` and `settings.py` parse too, and so does most output."""
     tree = tree_of(code)
-    if not tree or not tree.body or code.endswith(","):
+    if not tree or not tree.body or code.endswith(",") or is_json(code):
         return False
     first = tree.body[0]
     if isinstance(first, ast.AnnAssign):

@@ -1,4 +1,4 @@
-"""Sort a block's lines into statements to run, and text that was pasted. Prompts are taken off; code is not edited."""
+"""Sort a block's lines into statements to run, and text that was pasted. Prompts are taken off."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Literal
 
 from . import statements
 from .blocks import Block, is_heading
-from .labels import calls_expected
+from .labels import Label, label_of
 
 PYTHON = ("", "python", "python3", "py", "py3", "pycon", "ipython", "ipython3", "python-repl", "text", "txt")
 _PROMPT = re.compile(r"\s*(>>>|In ?\[ ?\d*\]:)(?: (.*))?")
@@ -31,8 +31,14 @@ class Step:
     result: str = ""
     """What the report shows below it in a session."""
     comment: str = ""
-    is_expected: bool = False
-    """Whether the report calls that result the right one."""
+    label: Label = "happened"
+    """What the report calls that result."""
+
+    @property
+    def is_mended(self) -> bool:
+        """Whether curly quotes or no-break spaces were put right in it."""
+        text = self.block.text if self.block and self.kind == "typed" else ""
+        return statements.mended(text) != text and any(line.strip() not in text for line in self.code.split("\n"))
 
 
 @dataclass(frozen=True)
@@ -40,30 +46,29 @@ class Pasted:
     """Lines that are no code: output, a traceback, or prose."""
 
     text: str
-    is_expected: bool
+    label: Label
     block: Block
 
 
 class _Scanner:
     def __init__(self, block: Block) -> None:
-        self._block, self._lines = block, block.text.split("\n")
+        self._block, self._lines = block, statements.mended(block.text).split("\n")
         if block.number and all(re.match(r"> |\s*$", line) for line in self._lines):
             self._lines = [line[2:] for line in self._lines]
-        self._section = bool(calls_expected(block.heading))
-        lead = calls_expected(block.lead)
-        self._is_expected = self._section if lead is None else lead
+        self._section: Label = label_of(block.heading) or "happened"
+        self._label = label_of(block.lead) or self._section
         self._has_prompts = any(map(_PROMPT.fullmatch, self._lines))
         self._unclosed_until = 0
         self.steps: list[Step] = []
         self.inline: list[Step] = []
-        self.text: list[tuple[str, bool]] = []
+        self.text: list[tuple[str, Label]] = []
 
     def _add(self, code: str) -> bool:
         parts = list(statements.split(code))
         if not parts and statements.needs_newer_python(code):
             parts = [(code, "")]
         for own, comment in parts:
-            self.steps.append(Step(own, "typed", self._block, "", comment, self._is_expected))
+            self.steps.append(Step(own, "typed", self._block, "", comment, self._label))
         return bool(parts)
 
     def _prompted(self, first: int, typed: str) -> int:
@@ -92,7 +97,7 @@ class _Scanner:
         # A line that cannot be read stays as a comment, so that its result counts as one that no run matched.
         if self._add(code) or (result and self._add(f"pass  # {lines[0]}")):
             self.steps[-1] = replace(self.steps[-1], result=result)
-        self.text += [(line, self._is_expected) for line in shown]
+        self.text += [(line, self._label) for line in shown]
         return stop
 
     @staticmethod
@@ -120,7 +125,7 @@ class _Scanner:
         is_shown = bool(self._block.number and _SHOWING.match(line)) or self._looks_at_a_variable(line)
         if (statements.is_code(code, needs_call=not is_shown) or is_newer) and self._add(code):
             # A line such as `Point(1, 2)` may as well be output.
-            self.text += [(line, self._is_expected)] if end == first + 1 else []
+            self.text += [(line, self._label)] if end == first + 1 else []
             return end
         # What lies inside a broken definition, or a piece of a larger call, means nothing by itself.
         is_broken_body = line.endswith(":") and re.match(r"(def|class) \w+", line) and "\nE  " not in code
@@ -129,14 +134,13 @@ class _Scanner:
     def _other(self, line: str) -> None:
         if not self._block.number:
             if is_heading(line):
-                self._section = self._is_expected = bool(calls_expected(line))
+                self._section = self._label = label_of(line) or "happened"
             elif self._is_sentence(line.strip()):
-                said = calls_expected(line)
-                self._is_expected = self._section if said is None else said
+                self._label = label_of(line) or self._section
             # An indented line is mostly from a traceback.
             if "`" in line or not line[:1].isspace():
                 self.inline += [Step(code, "inline", self._block) for code in statements.expressions_in(line)]
-        self.text.append((line, self._is_expected))
+        self.text.append((line, self._label))
 
     def _whole(self) -> bool:
         code = statements.dedented(self._lines)
@@ -145,7 +149,7 @@ class _Scanner:
             return False
         self._add(code)
         if len(parts) == 1:
-            self.text += [(line, self._is_expected) for line in self._lines]
+            self.text += [(line, self._label) for line in self._lines]
         return True
 
     def scan(self) -> None:
@@ -163,7 +167,7 @@ class _Scanner:
                 place += 1
 
 
-def _passages(block: Block, text: list[tuple[str, bool]]) -> Iterator[Pasted]:
+def _passages(block: Block, text: list[tuple[str, Label]]) -> Iterator[Pasted]:
     start = 0
     for place in range(1, len(text) + 1):
         if place == len(text) or text[place][1] != text[start][1]:

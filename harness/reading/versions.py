@@ -4,11 +4,14 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ..model.python import released
+from ..model.release import ReleaseMap
+from .parsed import Parsed
 
 _VERSION = r"(?<![\w.])(?:v\.?)?(\d{1,4}(?:\.\d{1,4}){1,3})((?:\.?(?:a|b|rc|dev|post)\d*)*)(?!\.?\d)"
 _LISTED = re.compile(
@@ -23,6 +26,10 @@ _GOOD = re.compile(
     r"(?i)\b(?:work(?:s|ed)?|was working|fine|ok|okay|passe[sd]|green|good|no (?:problem|error|issue)s?"
     r"|as (?:it should|expected)|pinning|downgrad\w+ to|back to|not (?:occur|happen)|(?:upgrad|updat|migrat)\w+ from)\b"
 )
+_BRANCH = re.compile(r"(?i)\b(main|master|trunk|git|dev|development|nightly)\b")
+_AS_WELL = re.compile(r"(?i)\b(and|or|also|too|both|well)\b|\d\.\d|, *(the |current |latest )*(main|master)\b")
+_STILL = re.compile(r"(?i)\b(still|same|also|too|persists?|reproduc\w+|confirm\w*|happens?|seeing)\b")
+_CURED = re.compile(r"(?i)\b(fixed|resolved|cannot|can't|could ?n[o']t|unable|no longer|will|\w+ not)\b|\?")
 _BAD = re.compile(r"(?i)(?:not|n't|longer|never|stopped) (?:\w+ )?work|\b(?:fail\w*|br[eo]a?k\w*|crash\w*|bug|wrong)\b")
 
 
@@ -31,8 +38,20 @@ class Mentions:
     named: tuple[Version, ...] = ()
     """The releases that the report names and does not call good, the newest first."""
     good: tuple[Version, ...] = ()
+    in_development: tuple[Version, ...] = ()
+    """Those of the named ones of which it ran a development version."""
     unreleased: bool = False
     """Whether it was filed against a development version."""
+
+
+@dataclass(frozen=True)
+class ComparedPins:
+    """Two lists of pins that differ in one package."""
+
+    package: str
+    good: str
+    bad: str
+    others: dict[str, str]
 
 
 def listed_versions(text: str) -> dict[str, str]:
@@ -41,6 +60,27 @@ def listed_versions(text: str) -> dict[str, str]:
     for name, version, _ in _LISTED.findall(re.sub(r"(?m)^Name: (\S+)\nVersion: ", r"\1==", text)):
         found.setdefault(canonicalize_name(name), version)
     return found
+
+
+def compared_pins(text: str) -> ComparedPins | None:
+    """The list whose lead calls it good is the good one; without such a word, the older."""
+    lists, lead = list[tuple[str, dict[str, str]]](), ""
+    for line in filter(str.strip, text.split("\n")):
+        pins = {name: pin for name, pin in listed_versions(line[:300]).items() if may_be_a_package(name)}
+        if pins and (lead or not lists or pins.keys() & lists[-1][1].keys()):
+            lists.append((lead, {}))
+        if pins:
+            lists[-1][1].update(pins)
+        lead = "" if pins else lead if _LISTED.match(line[:300]) else line[:300]
+    for (first_lead, first), (second_lead, second) in pairwise(lists):
+        common = first.keys() & second.keys()
+        if len(common) > 1 and len(moved := [name for name in common if first[name] != second[name]]) == 1:
+            sides = [(first_lead, first[moved[0]]), (second_lead, second[moved[0]])]
+            good, bad = sorted(
+                sides, key=lambda one: (bool(_BAD.search(one[0])), not _GOOD.search(one[0]), Version(one[1]))
+            )
+            return ComparedPins(moved[0], good[1], bad[1], {name: first[name] for name in common - {moved[0]}})
+    return None
 
 
 def may_be_a_package(word: str) -> bool:
@@ -78,17 +118,36 @@ def _is_called_good(before: str, after: str) -> bool:
 
 def mentions(text: str, names: Collection[str], releases: Collection[Version]) -> Mentions:
     """`names` are those of the package and its modules, in canonical form."""
-    good, named, unreleased = dict[Version, None](), dict[Version, None](), False
+    good, named, finals = dict[Version, None](), dict[Version, None](), set[Version]()
     text = re.sub(r"(?m)^Name: (\S+)\nVersion: ", r"\1==", text)
+    unreleased = bool(re.search(r"(?i)\b(on|with|current|latest) `?(main|master)\b", text))
     for found in re.finditer(_VERSION, text):
         before, after = text[max(0, found.start() - 120) : found.start()], text[found.end() : found.end() + 120]
         if not _is_of_the_subject(before, names):
             continue
         with suppress(InvalidVersion):
-            version = Version(found[1] + found[2])
-            unreleased = unreleased or version.is_devrelease
-            version = version if version in releases else Version(found[1])
+            exact = Version(found[1] + found[2])
+            version = exact if exact in releases else Version(found[1])
+            unreleased = unreleased or exact.is_devrelease
             if version in releases:
                 (good if _is_called_good(before, after) else named)[version] = None
-    unreleased = unreleased or bool(re.search(r"(?i)\b(on|with|current|latest) `?(main|master)\b", text))
-    return Mentions(tuple(sorted(named, reverse=True)), tuple(one for one in good if one not in named), unreleased)
+            clause = _CLAUSE_END.split(before)[-1] + _CLAUSE_END.split(after)[0]
+            if version == exact and not (_BRANCH.search(clause) and not _AS_WELL.search(clause)):
+                finals.add(version)
+    newest_first, others = tuple(sorted(named, reverse=True)), tuple(one for one in good if one not in named)
+    return Mentions(newest_first, others, tuple(one for one in named if one not in finals), unreleased)
+
+
+def last_seen(parsed: Parsed, own: Mentions, names: Collection[str], releases: ReleaseMap) -> Version | None:
+    """The newest release on which the reporter saw the bug, or on which a comment says that it is still there."""
+    said = [(own, parsed.report.day)]
+    for post in parsed.report.posts[1:]:
+        sentences = [one[:500] for one in re.split(r"(?<=[.!?])\s|\n", post.text) if _STILL.search(one)]
+        said.append(
+            (mentions("\n".join(one for one in sentences if not _CURED.search(one)), names, releases), post.day)
+        )
+    seen = [(one, day) for some, day in said for one in some.named if one not in some.in_development]
+    return max(
+        (one for one, day in seen if one in releases and not (day and (releases[one].published or day) > day)),
+        default=None,
+    )

@@ -94,8 +94,6 @@ class Symptom(Model):
                 "a symptom needs one of raises, warns, hangs, signal, output, prints, exit, out_of, "
                 "slower, more_memory or differs"
             )
-        if isinstance(self.instead_of, str) and not self.prints:
-            raise ValueError("instead_of goes with prints, unless it is {raises: NAME}")
         if (self.message or self.pattern) and not (self.raises or self.warns):
             raise ValueError("message and pattern narrow raises or warns; for printed text use output")
         if self.at and not (self.raises or self.hangs):

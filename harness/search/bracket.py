@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from itertools import pairwise
 
+from packaging.version import Version
+
 # After this many releases that told nothing, on one side, the answer is a range.
 MOST_UNKNOWN = 10
 _STRIDE = 4
@@ -74,3 +76,22 @@ def next_place(marks: Marks, start: int, direction: int, patience: int = MOST_UN
     places = _outward(marks, start, direction)
     step = _next([marks[place] for place in places], patience)
     return None if step is None else places[step]
+
+
+def next_release(marks: Marks, releases: Sequence[Version], patience: int) -> int | None:
+    """As `next_place`, going forward from the first of these releases.
+
+    Most changes come with a minor release, so the next two of those are tried first, and then the release just before.
+    """
+    entering = (
+        place for place in range(1, len(releases)) if releases[place].release[:2] != releases[place - 1].release[:2]
+    )
+    minors, good = sorted({0, *entering, len(marks) - 1}), bracket(marks, 0, 1).good
+    for place in (place for place in minors[1:3] if not marks[place] and place < (good or len(marks))):
+        return place
+    among_minors = [marks[place] for place in minors]
+    if among_minors.count(Mark.UNKNOWN) < patience and (step := next_place(among_minors, 0, 1)) is not None:
+        return minors[step]
+    if good is None:
+        return None
+    return good - 1 if not marks[good - 1] else next_place(marks[: good + 1], 0, 1, patience)

@@ -48,24 +48,31 @@ def run_newest(runner: Cells, series: Iterable[Cell]) -> None:
             return
 
 
-def _recent_releases(runner: Cells, start: Entry) -> list[str]:
+def recent_releases(runner: Cells, start: Cell, oldest: Version | None = None) -> list[str]:
     """Leaves out those from before 2017, unless the start is nearly as old, and old ones that need a compiler."""
     record, known = runner.record, runner.releases(start.subject)
+    if oldest:
+        return [version for version in record.releases if Version(version) >= oldest]
     since = str(min(_QUICK_SINCE, int(record.published.get(start.version, "9999")[:4]) - 2))
     recent = [version for version in record.releases if record.published.get(version, since) >= since]
     if start.order in known and any("manylinux" in file.filename for file in known[start.order].files):
-        oldest = next((one for one in known if tags.pythons_with_wheels(known[one], start.arch)), start.order)
-        return [version for version in recent if Version(version) >= oldest]
+        built = next((one for one in known if tags.pythons_with_wheels(known[one], start.arch)), start.order)
+        return [version for version in recent if Version(version) >= built]
     return recent
 
 
-def find_range(runner: Cells, start: Entry, hints: Collection[str] = (), is_quick: bool = False) -> Range | None:
+def find_range(
+    runner: Cells, start: Entry, hints: Collection[str] = (), is_quick: bool = False, oldest: Version | None = None
+) -> Range | None:
     """None if the start does not reproduce again. `hints` are releases to try first.
 
     A quick search spends less on old releases, which are seldom of interest and often lack what the probe uses.
+    It goes back no further than `oldest`.
     """
     record = runner.record
-    versions = sorted({*(_recent_releases(runner, start) if is_quick else record.releases), start.version}, key=Version)
+    versions = sorted(
+        {*(recent_releases(runner, start, oldest) if is_quick else record.releases), start.version}, key=Version
+    )
     patience = _QUICK_PATIENCE if is_quick else MOST_UNKNOWN
     walk = Walk(runner, [start.at(version) for version in versions], telling_runs(start), patience_back=patience)
     walk.test([place for place, version in enumerate(versions) if version in hints and not walk.marks[place]])
@@ -95,7 +102,7 @@ def find_range(runner: Cells, start: Entry, hints: Collection[str] = (), is_quic
     span = next(span for span in finding.spans if start.order <= span.affected[-1].order)
     if high.good is not None and finding.newest.affected[0].order > start.order:
         # The bug has come back, and that span has ends too.
-        find_range(runner, finding.newest.affected[-1], is_quick=is_quick)
+        find_range(runner, finding.newest.affected[-1], is_quick=is_quick, oldest=oldest)
     good_before, good_after = (None if side.good is None else versions[side.good] for side in (low, high))
     return Range(
         series=start.but(),

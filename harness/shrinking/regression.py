@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from ..judge.symptoms import prints
 from ..launchers import launch_command, rank_environment
 from ..model.trial import Trial
 from ..pages.bundle import driver
@@ -42,9 +43,9 @@ def _checks(symptom: Symptom, right: str | None) -> list[str]:
     """What must hold of `out` and `err`. An exception needs no check."""
     if symptom.output:
         return [f"assert {symptom.output.strip()!r} not in out + err"]
-    if not symptom.prints:
+    if not prints.names_a_value(symptom):
         return []
-    lines, negation = (right, "") if right and right.strip() else (symptom.prints, "not ")
+    lines, negation = (right, "") if right and right.strip() else (str(symptom.prints), "not ")
     wanted = [line.rstrip() for line in lines.strip("\n").splitlines() if line != "..."]
     if len(wanted) == 1:
         return [f"assert {wanted[0]!r} {negation}in out.splitlines()"]

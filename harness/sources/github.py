@@ -46,6 +46,7 @@ class Comment(BaseModel):
     user: User | None = None
     """None for a user who has been deleted."""
     author_association: str = "NONE"
+    created_at: datetime | None = None
 
     @property
     def author(self) -> str:
@@ -55,7 +56,6 @@ class Comment(BaseModel):
 class Issue(Comment):
     number: int = 0
     title: str
-    created_at: datetime | None = None
     updated_at: str = ""
     comments: int = 0
     labels: list[Label] = []

@@ -1,6 +1,6 @@
 """Runs drafts in a scratch folder, while a report is being made sense of. Nothing here reaches the user's results."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,10 +19,11 @@ from ..pipeline.session import Session
 from ..reading.draft import Draft
 from ..reading.outcomes import Did, outcomes
 from ..reading.reading import Reading
+from ..recipe.spelling import bare
+from ..search.releases import recent_releases
+from .table import Place
 
-MOST_RUNS = 150
-# Where a program is run: on a release, or on a commit.
-Place = Version | Unreleased
+MOST_RUNS = 200
 
 
 class OutOfRuns(Exception):
@@ -35,18 +36,29 @@ class Program:
 
     reading: Reading
     setting: Draft
+    series: int = -1
+    """Which one it runs in, if the user's flags make several."""
 
     @property
     def draft(self) -> Draft:
+        """A setting has a probe of its own if that is a file, which is then run byte for byte."""
         reading = self.reading
         return replace(
             self.setting,
-            probe=reading.source.encode(errors="replace"),
-            kind="shell" if reading.is_shell else "session",
+            probe=self.setting.probe or reading.source.encode(errors="replace"),
+            kind=reading.kind,
             imports=reading.imports,
             texts=reading.files,
             written_by=reading.written_by,
         )
+
+    def pinning(self, pins: Mapping[str, str]) -> "Program":
+        """With those of the pins that are for no package of the matrix, nor for one that is pinned already."""
+        own = self.setting.pins
+        taken = {*map(bare, self.setting.matrix), *(bare(name) for name in own if own[name] != "*")}
+        spelled = {bare(name): name for name in own}
+        new = {spelled.get(bare(name), name): pin for name, pin in pins.items() if bare(name) not in taken}
+        return replace(self, setting=replace(self.setting, pins={**own, **new}))
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,8 @@ class Watched:
     runs: tuple[Run, ...]
     dids: tuple[Mapping[int, Did], ...]
     """For each run, what each step did."""
+    versions: frozenset[str]
+    """Those of its Python and packages, as they may be printed. A dependency's "1.0" would hide that very number."""
 
     def steady(self, place: int) -> Did | None:
         """What a step did, unless it was not reached or differed between the runs."""
@@ -65,12 +79,15 @@ class Watched:
 
 
 class Bench:
-    def __init__(self, session: Session, folder: Path) -> None:
+    def __init__(self, session: Session, folder: Path, commits: Sequence[Unreleased] = ()) -> None:
+        """`commits` are tried where no release shows what the report does. The first is the head."""
         self._session, self._folder, self._runs = session, folder, 0
+        self.commits = {one.commit: one for one in commits}
+        self.head = next(iter(self.commits), None)
         self._current: tuple[Hashable, Runner] | None = None
         self._watched: dict[Hashable, Watched] = {}
 
-    def _runner(self, draft: Draft) -> Runner:
+    def runner(self, draft: Draft) -> Runner:
         """Drafts share the folder's locks, and each starts with an empty record."""
         key = draft.text(draft.name), draft.probe
         if not self._current or self._current[0] != key:
@@ -87,28 +104,49 @@ class Bench:
             return False
         return True
 
-    def run(self, draft: Draft, place: Place | Cell, runs: int = 1) -> Entry:
-        self._runs += runs
-        if self._runs > MOST_RUNS:
+    def series(self, program: Program) -> int:
+        return len(self.runner(program.draft).plan.series)
+
+    def cell(self, draft: Draft, release: Version, series: int = -1) -> Cell:
+        plan = self.runner(draft).plan
+        return list(plan.series.values())[series].at(plan.release(str(release)))
+
+    def older(self, program: Program, start: Place, oldest: Version | None) -> list[Version]:
+        """The releases that a search for the origin goes through, newest first."""
+        if not isinstance(start, Version):
+            return []
+        known = recent_releases(self.runner(program.draft), self.cell(program.draft, start), oldest)
+        return sorted((one for one in map(Version, known) if one < start), reverse=True)
+
+    def run(self, draft: Draft, place: Place | Cell, series: int = -1, runs: int = 1) -> Entry:
+        if self._runs + runs > MOST_RUNS:
             raise OutOfRuns
-        runner = self._runner(draft)
-        if isinstance(place, Unreleased):
-            return run_commit(runner, place, runs, quiet=True)[-1]
-        cell = place if isinstance(place, Cell) else runner.plan.cells[-1].at(runner.plan.release(str(place)))
-        return runner.run_all([Order(cell, runs, quiet=True)])[0]
+        runner = self.runner(draft)
+        if isinstance(place, str):
+            entry = run_commit(runner, self.commits[place], runs, quiet=True)[series]
+        else:
+            cell = place if isinstance(place, Cell) else self.cell(draft, place, series)
+            entry = runner.run_all([Order(cell, runs, quiet=True)])[0]
+        self._runs += runs * entry.was_run
+        return entry
+
+    def _versions(self, program: Program, entry: Entry) -> frozenset[str]:
+        installed = self.lock(program, entry).versions.values() if entry.was_run and not entry.candidate else ()
+        own = (entry.version, ".".join(entry.version.split(".")[:2]), entry.python)
+        return frozenset((*own, *(one for one in installed if one.count(".") > 1)))
 
     def watch(self, program: Program, place: Place | Cell, runs: int = 1) -> Watched:
         """At least that many runs. Those made earlier are not made again."""
-        draft = program.draft
-        key = draft.text(draft.name), draft.probe, place.key if isinstance(place, Cell) else place
+        draft = replace(program.draft, notes=())
+        key = draft.text(draft.name), draft.probe, program.series, place.key if isinstance(place, Cell) else place
         known = self._watched.get(key)
         if known and (len(known.runs) >= runs or not known.runs):
             return known
         earlier = known.runs if known else ()
-        entry = self.run(draft, place, runs - len(earlier))
+        entry = self.run(draft, place, program.series, runs - len(earlier))
         new = entry.evidence.runs[len(earlier) - runs :] if entry.evidence and entry.was_run else ()
-        every = (*earlier, *new)
-        self._watched[key] = Watched(entry, every, tuple(outcomes(program.reading, run) for run in every))
+        dids = tuple(outcomes(program.reading, run) for run in (*earlier, *new))
+        self._watched[key] = Watched(entry, (*earlier, *new), dids, self._versions(program, entry))
         return self._watched[key]
 
     def can_run(self, program: Program, place: Place) -> bool:
@@ -119,5 +157,5 @@ class Bench:
             self._session.progress.notice(str(refusal))
             return False
 
-    def lock(self, draft: Draft, entry: Entry) -> Lock:
-        return self._runner(draft).lock(entry)
+    def lock(self, program: Program, cell: Cell) -> Lock:
+        return self.runner(replace(program.draft, notes=())).lock(cell)

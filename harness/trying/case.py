@@ -1,5 +1,6 @@
 """All that is known of a report before anything is run."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,12 +8,14 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from .. import plan
 from ..errors import InputError
 from ..model.release import ReleaseLookup, ReleaseMap
 from ..model.report import Report
 from ..reading import obstacles
 from ..reading.draft import Draft, Range, safe_name
 from ..reading.evidence import Evidence, Proof
+from ..reading.flags import Flags, packages_named
 from ..reading.modules import distributions, imported_by
 from ..reading.needs import hub_inputs
 from ..reading.obstacles import Declined
@@ -21,11 +24,11 @@ from ..reading.packages import Packages
 from ..reading.parsed import Parsed, parse
 from ..reading.reading import Reading
 from ..reading.readings import plain_readings, readings_of, with_usual_imports
-from ..reading.starts import starts
+from ..reading.script import Script
+from ..reading.starts import starts, whole_range
 from ..reading.statements import tree_of
-from ..reading.versions import Mentions, mentions
-from ..reading.wishes import Wishes, packages_named
-from ..recipe.spelling import bare
+from ..reading.versions import Mentions, last_seen, mentions
+from ..recipe.spelling import bare, is_exact
 from .bench import Program
 
 # A report's code is mostly quick, and a statement that waits for input or a window would otherwise take a minute.
@@ -35,27 +38,36 @@ _SECONDS, _SECONDS_WITH_RANKS = "20", "60"
 @dataclass(frozen=True)
 class Case:
     parsed: Parsed
-    wishes: Wishes
+    flags: Flags
     packages: Packages
     evidence: Evidence
-    spelled: str
-    """The subject, with its extras."""
+    axes: dict[str, Range]
+    """The subject with its extras, and what else a script is varied over. Each has the range that the user gave."""
     releases: ReleaseMap
     said: Mentions
+    last_seen: Version | None
     starts: Sequence[Version]
     readings: Sequence[Reading]
+    script: Script | None = None
+    """The file, if the report is nothing but that."""
 
     @property
     def subject(self) -> str:
-        return bare(self.spelled)
+        return bare(next(iter(self.axes)))
 
-    def earlier_named(self, start: Version) -> Version | None:
-        """The nearest release before this one that the report names, whatever it says of it."""
-        return max((one for one in (*self.said.good, *self.said.named) if one < start), default=None)
+    @property
+    def earlier_named(self) -> Version | None:
+        """The nearest release before the reporter's that the report names, whatever it says of it."""
+        return max((one for one in (*self.said.good, *self.said.named) if one < self.starts[0]), default=None)
+
+    @property
+    def oldest(self) -> Version | None:
+        """A script's search keeps to the range that its user gave."""
+        return min(self.starts) if self.script else None
 
     def matrix(self, start: Version) -> dict[str, Range]:
-        named = (self.releases[one].version for one in (self.earlier_named(start), start) if one)
-        return {self.spelled: Range((*named, "latest"))}
+        named = dict.fromkeys(self.releases[one].version for one in (self.earlier_named, start) if one)
+        return self.axes if self.script else {next(iter(self.axes)): Range((*named, "latest"))}
 
     def _has_subject(self, modules: Iterable[str]) -> bool:
         return self.subject in (bare(self.packages.of_module(module) or module.lower()) for module in modules)
@@ -63,19 +75,22 @@ class Case:
     def imports_subject(self, code: str) -> bool:
         return self._has_subject(imported_by(tree) if (tree := tree_of(code)) else ())
 
-    def _is_aside(self, reading: Reading, place: int, did: Did) -> bool:
+    def is_aside(self, reading: Reading, place: int, did: Did) -> bool:
         """Whether a step failed without the subject, as the code after "numpy raises the same" does."""
-        if reading.is_shell or not did.error or self._has_subject(did.through):
+        if reading.kind != "session" or not did.error or self._has_subject(did.through):
             return False
-        needed = reading.only(reading.needed_for(place))
-        if self._has_subject(needed.imports):
+        if self._has_subject(reading.only(reading.needed_for(place)).imports):
             return False
         # Where the report imports it nowhere, the subject works unseen: a plugin, or another package's backend.
         return not self.is_core(reading, place) or any(self.imports_subject(one.code) for one in self.parsed.steps)
 
     def proof(self, reading: Reading, place: int, did: Did) -> Proof | None:
+        """What the report shows of an outcome. A script is handed in to show a failure, so any failure counts."""
+        if self.script:
+            is_removed = did.text.startswith("AttributeError: module") and did.raised_by == "probe"
+            return Proof(True, did.error) if did.fails and (is_removed or not did.lacks) else None
         found = self.evidence.proof(reading.steps[place], did, reading.is_shell)
-        return None if found and self._is_aside(reading, place, did) else found
+        return None if found and self.is_aside(reading, place, did) else found
 
     def is_core(self, reading: Reading, place: int) -> bool:
         """Whether a step is from the report's own post, or else from the first post that has code."""
@@ -85,44 +100,85 @@ class Case:
 
     def program(self, reading: Reading) -> Program:
         core = reading.only([place for place in range(len(reading.steps)) if self.is_core(reading, place)])
-        others = packages_named(self.wishes.packages[1:])
+        others, listed = packages_named(self.flags.packages[1:]), self.packages.compared
         needed = [name for name in self.packages.needed_by(core) if bare(name) not in map(bare, others)]
         draft = Draft(
             name=safe_name(self.parsed.report.name),
             probe=b"",
             matrix=self.matrix(self.starts[0]),
-            pins={**dict.fromkeys(needed, "*"), **others},
+            pins={name: listed.others.get(bare(name), "*") if listed else "*" for name in needed} | others,
             launcher=(reading.launcher,) if reading.launcher else (),
             args=reading.args,
             env=reading.env,
             timeout=_SECONDS_WITH_RANKS if reading.launcher or "torch" in (self.subject, *needed) else _SECONDS,
             inputs=tuple(hub_inputs(core.source)),
         )
-        return Program(reading, self.wishes.applied_to(draft, Path(self.parsed.report.address).parent))
+        if self.script:
+            draft = replace(draft, probe=self.script.source, timeout=None, beside=self.script.beside)
+        address = self.parsed.report.address
+        return Program(reading, self.flags.applied_to(draft, Path() if "://" in address else Path(address).parent))
 
 
-def open_case(report: Report, wishes: Wishes, releases: ReleaseLookup) -> Case:
+def _subject(parsed: Parsed, packages: Packages, readings: Sequence[Reading]) -> str:
+    """Raises Declined if the report names none."""
+    if spelled := packages.subject(readings):
+        return spelled
+    if not readings:
+        raise Declined(obstacles.lacks_code(parsed))
+    modules = [module for one in readings for module in one.imports]
+    lack = f"it imports `{modules[0]}`, and names no package that has it" if modules else "it names no package"
+    raise Declined(lack, f"Name the package: {Flags().command(parsed.report.address)} --with PACKAGE")
+
+
+def _axes(spelled: str, flags: Flags, releases: ReleaseLookup) -> dict[str, Range]:
+    asked: dict[str, tuple[str, ...]] = {}
+    for name, wanted in (pair for line in flags.packages or [spelled] for pair in packages_named([line]).items()):
+        asked[name] = (*asked.get(name, ()), wanted)
+    axes: dict[str, Range] = {}
+    for name, ranges in asked.items():
+        if not (known := releases(bare(name))):
+            raise InputError(f'the package index has no package "{bare(name)}"')
+        theirs = flags.frozen.get(bare(name))
+        wanted_range = (f">={theirs}",) if ranges == ("*",) and theirs else ranges
+        wanted_range += ("latest",) * (len(ranges) == 1 and is_exact(ranges[0]) and not axes)
+        is_open = ranges == ("*",) and not flags.pick
+        axes[name] = whole_range(wanted_range[0], known) if is_open else Range(wanted_range, flags.pick)
+    return axes
+
+
+def open_case(report: Report, flags: Flags, releases: ReleaseLookup, script: Script | None = None) -> Case:
     """Raises Declined if no run could show anything."""
-    parsed, given = parse(report), packages_named(wishes.packages)
+    parsed, given = parse(report), packages_named(flags.packages)
     if missing := obstacles.needs_a_tool(parsed):
         raise Declined(missing)
-    packages = Packages(parsed, list(given))
-    plain = [with_usual_imports(one) for one in plain_readings(parsed) if one.steps]
-    if not (spelled := packages.subject(plain, lambda name: bool(releases(name)))):
-        if not plain:
-            raise Declined(obstacles.lacks_code(parsed))
-        modules = [module for one in plain for module in one.imports]
-        lack = f"it imports `{modules[0]}`, and names no package that has it" if modules else "it names no package"
-        raise Declined(lack, f"Name the package: repro try {report.address} --with PACKAGE")
-    subject = bare(spelled)
-    if not (known := releases(subject)):
-        raise InputError(f'the package index has no package "{subject}"')
-    modules = [canonicalize_name(module) for module, home in distributions().items() if bare(home) == subject]
-    said = mentions(parsed.own_text, {subject, *modules}, known)
-    if theirs := wishes.frozen.get(subject):
+    packages = Packages(parsed, list(given), flags.frozen, releases)
+    plain = [script.reading] if script else [with_usual_imports(one) for one in plain_readings(parsed) if one.steps]
+    axes = _axes(spelled := _subject(parsed, packages, plain), flags, releases)
+    known = releases(subject := bare(spelled))
+    if re.search(rf"(?m)(^|`){subject} [a-z-]", parsed.own_text):
+        parsed = parse(report, subject)
+    names = {subject, *(canonicalize_name(module) for module, home in distributions().items() if bare(home) == subject)}
+    said = mentions(parsed.own_text, names, known)
+    if (listed := packages.compared) and listed.package == subject and Version(listed.good) in known:
+        said = replace(said, named=(Version(listed.bad),), good=(Version(listed.good),))
+    if theirs := flags.frozen.get(subject):
         said = replace(said, named=(Version(theirs),))
     first = [one for one in starts(known, given.get(spelled, "*"), said, report.day) if one in known]
     if not first:
         raise InputError(f"the package index has no release of {subject} in {given.get(spelled)}")
-    evidence = Evidence(parsed, {} if wishes.compares else wishes.symptom)
-    return Case(parsed, wishes, packages, evidence, spelled, known, said, first, readings_of(parsed, subject))
+    evidence, seen = Evidence(parsed, {} if flags.compares else flags.symptom), last_seen(parsed, said, names, known)
+    readings = plain if script else readings_of(parsed, subject)
+    case = Case(parsed, flags, packages, evidence, axes, known, said, seen, first, readings, script)
+    if not script:
+        return case
+    # Nothing says on which release a script fails, so each one of its range may be the start.
+    chosen = {cell.order for cell in plan.matrix(case.program(script.reading).draft.recipe(), releases, "")}
+    return replace(
+        case,
+        starts=sorted(
+            chosen & set(known),
+            key=lambda one: (one == first[0] and bool(theirs or is_exact(given.get(spelled, "*"))), one),
+            reverse=True,
+        )
+        or first,
+    )

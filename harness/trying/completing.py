@@ -3,17 +3,22 @@
 import ast
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from packaging.version import Version
+
+from ..errors import Untestable
+from ..model.lock import is_gpu_runtime
 from ..reading.around import source_of
 from ..reading.modules import standard_import, statement_of, undefined_names
 from ..reading.needs import advised_packages, missing_modules, supplied
 from ..reading.reading import Reading
 from ..reading.steps import Step
-from ..recipe.spelling import bare
-from .bench import Bench, Place, Program, Watched
+from .bench import Bench, Program, Watched
 from .case import Case
+from .table import Place
 
 _MOST_ROUNDS = 5
 _MOST_NAMES = 100
@@ -32,7 +37,9 @@ def _lookup(case: Case, reading: Reading, missing: dict[str, set[str]]) -> Readi
 
 def _with_names(case: Case, bench: Bench, program: Program, place: Place) -> Program:
     reading = program.reading
-    missing = {} if reading.is_shell else undefined_names([step.code for step in reading.steps])
+    if reading.kind != "session":
+        return program
+    missing = undefined_names([step.code for step in reading.steps])
     for module in (
         one
         for one in reading.imports
@@ -52,25 +59,51 @@ def _with_names(case: Case, bench: Bench, program: Program, place: Place) -> Pro
     return replace(program, reading=reading.adding(filter(None, lines)))
 
 
-def _with_packages(case: Case, program: Program, watched: Watched) -> Program:
+def _with_packages(case: Case, bench: Bench, place: Place, program: Program, watched: Watched) -> Program:
     """Only what the report's own code asks for is installed, and not what a comment's does."""
     reading, setting, run = program.reading, program.setting, watched.runs[0]
-    core = [did.error for place, did in watched.dids[0].items() if case.is_core(reading, place) and did.error]
+    core = [did.errors[0] for at, did in watched.dids[0].items() if case.is_core(reading, at) and did.error]
     wanted = [
         module
         for module in missing_modules(run)
         if any(module == seen.missing_module or module in seen.message for seen in core)
     ]
-    names = [*advised_packages(run), *(case.packages.of_module(module) for module in wanted if "." not in module)]
-    taken = set(map(bare, (*setting.matrix, *setting.pins)))
-    pins = {name: "*" for name in names if name and bare(name) not in taken}
-    provided = supplied(replace(setting, probe=program.draft.probe), run)
-    return replace(program, setting=replace(provided, probe=b"", pins={**setting.pins, **pins}))
+    known = {module: case.packages.of_module(module) for module in wanted if "." not in module}
+    provided = replace(supplied(replace(setting, probe=program.draft.probe), run), probe=setting.probe)
+    program = replace(program, setting=provided).pinning(
+        dict.fromkeys(filter(None, [*advised_packages(run), *known.values()]), "*")
+    )
+    # A package that only an import names is kept if it has all that the code imports from it.
+    for module in (module for module in known if not known[module] and module in reading.imports):
+        if (name := case.packages.named_like(module)) and bench.can_run(guess := program.pinning({name: "*"}), place):
+            errors = (did.errors[0] for did in bench.watch(guess, place).dids[0].values() if did.errors and did.lacks)
+            program = program if any(module in seen.message for seen in errors) else guess
+    return program
+
+
+def with_their_pins(bench: Bench, program: Program, place: Place, theirs: Mapping[str, str]) -> Program:
+    """With the reporter's version of each package that the program needs, as far as the newest release allows it too."""
+    if not theirs or not isinstance(place, Version):
+        return program
+    cell, newest = bench.cell(program.draft, place, program.series), bench.runner(program.draft).plan.cells[-1].version
+    pins = None
+    for one in (cell, cell.at(newest)):
+        with suppress(Untestable):
+            held = bench.lock(program, one.but(as_of="latest", held=dict(theirs))).versions
+            own = {name: Version(pin).public for name, pin in held.items() if not is_gpu_runtime(name)}
+            pins = {
+                name: pin
+                for name, pin in (own if pins is None else pins).items()
+                if theirs.get(name) == pin == own.get(name, pin)
+            }
+    return program.pinning(pins or {})
 
 
 def _without_obstacle(program: Program, watched: Watched) -> Program:
     """Leave out a statement that keeps the later ones from running: one that never ends, or is too new to parse."""
     reading, dids = program.reading, watched.dids[0]
+    if reading.kind != "session":
+        return program
     stuck = [place for place, did in dids.items() if did.kind in ("hang", "signal") and place + 1 < len(reading.steps)]
     for rank in watched.runs[0].ranks[:1] if not dids else ():
         for line in re.findall(r'", line (\d+)\n(?:.*\n){0,3}SyntaxError', rank.traceback or ""):
@@ -80,20 +113,20 @@ def _without_obstacle(program: Program, watched: Watched) -> Program:
     return replace(program, reading=reading.only(kept)) if kept else program
 
 
-def has_proof(case: Case, program: Program, watched: Watched, of_failure: bool = True) -> bool:
-    """Whether a step did what the report shows. A value says less than a failure, since right ones are pasted too."""
+def has_proof(case: Case, program: Program, watched: Watched) -> bool:
+    """Whether a step failed as the report shows."""
     proofs = (case.proof(program.reading, place, did) for dids in watched.dids for place, did in dids.items())
-    return any(proof and not (of_failure and proof.kind in ("value", "lines")) for proof in proofs)
+    return any(proof and proof.is_failure for proof in proofs)
 
 
 def completed(case: Case, bench: Bench, program: Program, place: Place) -> Program:
     """Run, and add what the run lacked, until it shows the reported failure or lacks nothing that can be added."""
-    program = _with_names(case, bench, program, place)
+    program = _with_names(case, bench, with_their_pins(bench, program, place, case.flags.frozen), place)
     for _ in range(_MOST_ROUNDS):
         watched = bench.watch(program, place)
         if not watched.runs or has_proof(case, program, watched):
             break
-        better = _with_packages(case, program, watched)
+        better = _with_packages(case, bench, place, program, watched)
         if better == program or not bench.can_run(better, place):
             better = _without_obstacle(program, watched)
         if better == program:

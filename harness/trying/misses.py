@@ -1,76 +1,125 @@
-"""A miss is an answer too: what was tried, what is missing, the next command, and a few lines for the reporter."""
+"""No claim is an answer too: why, what was tried, what is missing, the next command, and a few lines for the reporter."""
 
-import shlex
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 
+from ..reading.evidence import HANG
 from ..reading.obstacles import other_platform
 from ..reading.outcomes import Did
 from ..text import one_line
-from .bench import MOST_RUNS
-from .case import Case
-from .findings import Attempt, NotShown
+from . import offers
+from .gate import Ruled
+from .sheet import Sheet
 
 _MOST_ATTEMPTS = 6
+_STACKS = (
+    "  To get its stacks, put `import faulthandler; faulthandler.dump_traceback_later(60)` at the top of the script, "
+    "or run `py-spy dump --pid PID` on each process while it hangs."
+)
 
 
-def flag_for(did: Did) -> str:
-    """The flag that makes an outcome the symptom."""
-    if did.error:
-        return f"--raises {shlex.quote(did.error.name)}"
-    for warning in did.warnings[:1] if did.text.strip() in ("", "None") else ():
-        return f"--{'output' if warning.where else 'warns'} {shlex.quote(warning.name)}"
-    lines = [line.strip() for line in did.text.splitlines() if line.strip()] or ["None"]
-    return f"--prints={shlex.quote(one_line(max(lines, key=len), 2000)[:100])}"
+def _telling(sheet: Sheet) -> tuple[str, Did] | None:
+    """The statement at the start that says most, and what it did."""
+    rows, results = sheet.table.rows, sheet.table.columns[sheet.table.start].results
 
-
-def _did(attempt: Attempt) -> str:
-    if not attempt.did:
-        return f"could not be run ({one_line(attempt.obstacle, 400)})"
-    return f"`{one_line(attempt.statement, 100)}` gave: {one_line(attempt.did.in_words(), 200)}"
-
-
-def _headline(case: Case, miss: NotShown) -> str:
-    if miss.contradicted_by:
+    def merit(row: int) -> tuple[int, ...]:
+        did = results[row].did
         return (
-            f"{case.subject} {miss.contradicted_by}, which the report calls good, does the same, so nothing is claimed."
+            rows[row].author != "helper",
+            bool(results[row].pasted),
+            rows[row].is_typed,
+            did.fails,
+            did.text not in ("", "None"),
+            -row if did.fails else row,
         )
-    if miss.is_cut_short:
-        return f"No reading stood within {MOST_RUNS} runs, so nothing is claimed."
-    if case.evidence.errors:
-        return f"No run showed {one_line(case.evidence.errors[-1], 200)}, so nothing is claimed."
-    return "No run showed a bug, and no release was seen to change what the code does, so nothing is claimed."
+
+    best = max(results, key=merit, default=None)
+    return (
+        None
+        if best is None
+        else ("The script" if sheet.case.script else f"`{one_line(rows[best].code, 100)}`", results[best].did)
+    )
 
 
-def _way_on(case: Case, miss: NotShown) -> tuple[str, str]:
-    """The one thing that is missing, and the flags that would supply it."""
-    did = next((one.did for one in miss.attempts if one.did), None)
+def _in_words(sheet: Sheet) -> str:
+    if telling := _telling(sheet):
+        return f"{telling[0]} gave: {one_line(telling[1].in_words(), 200)}"
+    entry = sheet.bench.watch(sheet.programs[0], sheet.table.start).entry
+    return f"could not be run ({one_line(entry.detail or 'nothing ran', 400)})"
+
+
+def _is_of_a_hang(sheet: Sheet) -> bool:
+    return sheet.table.topic.is_time and bool(HANG.search(sheet.case.parsed.own_text)) and not sheet.shown[0]
+
+
+def headline(sheet: Sheet, ruled: Ruled) -> tuple[str]:
+    case, table, telling = sheet.case, sheet.table, _telling(sheet)
+    if _is_of_a_hang(sheet):
+        why = "The hang did not show"
+    elif ruled.kind == "unchanged":
+        return (
+            f"Unchanged: on {case.subject} {ruled.newest} the code does what the report shows, and nothing says what would be right.",
+        )
+    elif ruled.kind == "contradicted":
+        why = f"{case.subject} {table.before}, which the report calls good, does the same"
+    elif ruled.change:
+        why = f"What {case.subject} {ruled.change.old} does is gone in {ruled.change.new}, but the bug was seen on {table.last_seen}"
+    elif not telling or telling[1].lacks:
+        why = f"The code lacked {telling[1].lacks}" if telling else "The code could not be run"
+    elif case.evidence.errors and not sheet.shown[0]:
+        why = f"No run showed {one_line(case.evidence.errors[-1], 200)}"
+    elif any(sheet.shown):
+        why = "A run did some of what the report shows, but that is not known to be its point"
+    else:
+        why = "No run showed a bug, and no release was seen to change what the code does"
+    return (f"{why}, so nothing is claimed.",)
+
+
+def _way_on(sheet: Sheet, did: Did | None) -> tuple[str, str | None]:
+    """The one thing that is missing, and the command that would supply it."""
+    case = sheet.case
+    command = case.flags.command(case.parsed.report.address)
     if not did:
-        return "a release that can be installed", f"--with '{case.subject}==VERSION' --python X.Y"
+        return (
+            "a release that can be installed and run",
+            None if case.flags.packages else f"{command} --with {case.subject}==VERSION",
+        )
     if did.error and did.error.missing_module:
-        return f"the module `{one_line(did.error.missing_module, 60)}`", "--pin PACKAGE"
-    if did.error and did.error.name == "FileNotFoundError":
-        return "a file that the code reads", "--file PATH"
-    if miss.contradicted_by:
-        return "what differs between the reporter's two machines", "--freeze FILE"
-    if did.error and did.raised_by == "check":
-        return "whether the script's own check is right; no release was seen to pass it", flag_for(did)
-    if did.error and did.raised_by == "package":
-        return f"whether the {did.error.name} inside the package is the bug; it may be", flag_for(did)
-    if did.kind == "value" and not case.evidence.errors and did.text.strip() not in ("", "None"):
-        return "whether that output is the wrong one", flag_for(did)
-    return "the reporter's exact versions, or a step that the code leaves out", "--freeze FILE"
+        return f"the module `{one_line(did.error.missing_module, 60)}`", f"{command} --pin PACKAGE"
+    if did.lacks == "a file":
+        is_beside = not re.search(r"""['" ](/(?!work/)|~|[A-Z]:\\)""", did.text)
+        return "a file that the code reads", f"{command} --file PATH" if is_beside else None
+    if did.lacks:
+        return f"{did.lacks} that the code needs", None
+    is_asked = did.raised_by != "probe" if did.error else not (case.evidence.errors or sheet.table.topic.is_time)
+    if (
+        is_asked
+        and did.text.strip() not in ("", "None")
+        and not sheet.shown[0]
+        and (naming := offers.naming_the_bug(sheet, did))
+    ):
+        return f"whether that {did.error.name if did.error else 'output'} is the bug; it may be", naming
+    return (
+        "the reporter's exact versions, or a step that the code leaves out",
+        None if case.flags.freeze else f"{command} --freeze FILE",
+    )
 
 
-def in_words(case: Case, miss: NotShown) -> Iterator[str]:
-    missing, flags = _way_on(case, miss)
-    yield _headline(case, miss)
-    yield from miss.read
-    yield from (f"  {one.where}: {_did(one)}" for one in miss.attempts[:_MOST_ATTEMPTS])
-    if platform := other_platform(case.parsed):
+def details(sheet: Sheet, tried: Mapping[str, Sheet]) -> Iterator[str]:
+    telling = _telling(sheet)
+    missing, command = _way_on(sheet, telling[1] if telling else None)
+    yield from () if sheet.case.script else sheet.programs[0].reading.in_words()
+    yield from (f"  {where}: {_in_words(one)}" for where, one in list(tried.items())[:_MOST_ATTEMPTS])
+    if platform := other_platform(sheet.case.parsed):
         yield f"The reporter's machine has {platform}, and these runs did not."
     yield f"Missing: {missing}."
-    yield f"Next: repro try {shlex.quote(case.parsed.report.address)} {flags}"
-    for first in miss.attempts[:1]:
-        yield "For the reporter:"
-        yield f"  We ran this on Linux, and could not confirm it. With {first.where}: {_did(first)}"
+    yield from [f"Next: {command}"] if command else []
+    where, first = next(iter(tried.items()))
+    yield "For the reporter:"
+    yield f"  We ran this on Linux. With {where}: {_in_words(first)}"
+    if _is_of_a_hang(sheet):
+        yield _STACKS
+    elif any(sheet.shown):
+        yield "  Could you say which result is the wrong one, and what you expected in its place?"
+    else:
         yield "  Could you post one script that shows it from a fresh start, its whole output, and your `pip freeze`?"

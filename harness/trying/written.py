@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -20,9 +19,8 @@ from ..sources.wiring import Sources
 from ..text import count, one_line
 from .bench import Bench, OutOfRuns, Program
 from .case import Case
-from .findings import Confirmed
-from .turns import NeedsSetuptools
-from .weighing import Weighing
+from .investigation import Answer, answer_of
+from .sheet import Sheet
 
 _MOST_REQUESTS, _MOST_REPLY_TOKENS, _MOST_REPORT_CHARACTERS = 3, 1500, 12_000
 _TASK = """\
@@ -107,27 +105,23 @@ def _objection(case: Case, reading: Reading) -> str | None:
     return None
 
 
-def _standing(case: Case, bench: Bench, program: Program) -> Iterator[Confirmed | str]:
-    """A probe stands if it fails as the report shows or, with no evidence, by an `assert` that a release passes."""
+def _standing(case: Case, bench: Bench, program: Program) -> Answer | str:
+    """The gate's answer if that is a recipe, or else what to tell the model."""
     start = next((one for one in case.starts if bench.watch(program, one).runs), case.starts[0])
-    weighing, watched = Weighing(case, bench, program, start), bench.watch(program, start)
+    watched = bench.watch(program, start)
     failed = [(place, did) for dids in watched.dids[:1] for place, did in dids.items() if did.error]
     if not failed:
-        yield f"On the reporter's release the script {'ran without an error' if watched.runs else 'could not run'}."
-        return
+        return f"On the reporter's release the script {'ran without an error' if watched.runs else 'could not run'}."
     place, did = failed[0]
-    weighing.keep(lambda one: one.place == place)
-    found = []
-    if case.evidence.errors and did.raised_by == "package":
-        found = [weighing.with_evidence()]
-    elif not case.evidence.errors and did.raised_by == "check":
-        found = [weighing.without_evidence(1) or weighing.without_evidence(-1)]
-    yield from (one for one in found if isinstance(one, Confirmed))
+    if did.raised_by == ("package" if case.evidence.errors else "check"):
+        shown = replace(program, reading=program.reading.only(range(place + 1)))
+        if (answer := answer_of(Sheet(case, bench, [shown], start))).start:
+            return answer
     outcome = "no other release passes it" if did.raised_by == "check" else "that is not what the report shows"
-    yield f"`{one_line(program.reading.steps[place].code)}` gave {one_line(did.text)}, and {outcome}."
+    return f"`{one_line(program.reading.steps[place].code)}` gave {one_line(did.text)}, and {outcome}."
 
 
-def written_probe(case: Case, bench: Bench, chat: Chat, sources: Sources) -> Confirmed | None:
+def written_probe(case: Case, bench: Bench, chat: Chat, sources: Sources) -> Answer | None:
     """The probe gets the packages of the report's own code, and nothing that it asks for."""
     report, requests, tokens = case.parsed.report, chat.requests, chat.tokens
     setting = replace(case.program(next(iter(case.readings), Reading(()))).setting, inputs=())
@@ -136,18 +130,14 @@ def written_probe(case: Case, bench: Bench, chat: Chat, sources: Sources) -> Con
     try:
         for _ in range(_MOST_REQUESTS):
             reading = _reading(reply := chat.reply(messages), chat.model)
-            result = _objection(case, reading) or next(_standing(case, bench, Program(reading, setting)))
-            if isinstance(result, Confirmed):
+            result = _objection(case, reading) or _standing(case, bench, Program(reading, setting))
+            if isinstance(result, Answer):
                 found = result
                 break
             sources.progress.notice(f"The model's probe does not stand. {result}")
             messages += [{"role": "assistant", "content": reply}, {"role": "user", "content": f"{result} Try again."}]
     except SourceError as error:
         sources.progress.notice(f"The model could not be asked: {error}.")
-    except NeedsSetuptools:
-        sources.progress.notice(
-            "A release needs setuptools, and a model's probe gets no new package: add --pin setuptools."
-        )
     except OutOfRuns:
         sources.progress.notice("The model's probes have used the report's budget of runs.")
     used = f"{count(chat.requests - requests, 'request')} and {count(chat.tokens - tokens, 'token')}"

@@ -7,15 +7,15 @@ import pytest
 from support.lab import BAD, BROKEN, GOOD
 
 from harness.commands.try_it import try_it
+from harness.reading.flags import Flags
 from harness.reading.obstacles import Declined
-from harness.reading.wishes import Wishes
 
 REPORT = "# widget 1.2 cannot work\n```pycon\n>>> import widget\n>>> widget.work()\n{}\n```\n"
 RAISES = REPORT.format('Traceback (most recent call last):\n  File "<stdin>", line 1\nValueError: the bug')
 
 
-def tried(lab, text, **wishes):
-    return try_it(str(lab.write("issue.md", text)), Wishes(**wishes), lab.options(runs=1))
+def tried(lab, text, **flags):
+    return try_it(str(lab.write("issue.md", text)), Flags(**flags), lab.options(runs=1))
 
 
 def returning(value):
@@ -110,7 +110,7 @@ def test_a_comments_own_error_is_not_the_issues_bug(lab, github):
     lab.releases({"1.2": BAD + "def size(): return 1"})
     address = github.open("In widget 1.2:\n```\n>>> widget.size()\n2\n```\n")
     github.add_comment(1, "I also tried:\n```\n>>> widget.work()\nValueError: the bug\n```\n")
-    assert not try_it(address, Wishes(), lab.options(runs=1)).record.cells
+    assert not try_it(address, Flags(), lab.options(runs=1)).record.cells
 
 
 @pytest.mark.parametrize("is_comment", [True, False])
@@ -122,7 +122,7 @@ def test_the_same_error_from_code_without_the_subject_is_not_its_bug(lab, github
     address = github.open(own if is_comment else own + aside)
     if is_comment:
         github.add_comment(1, aside)
-    assert not try_it(address, Wishes(), lab.options(runs=1)).record.cells
+    assert not try_it(address, Flags(), lab.options(runs=1)).record.cells
 
 
 def test_a_panic_is_an_error_like_any_other(lab):

@@ -1,10 +1,10 @@
 import pytest
+from harness.reading.choosing import choose_bug
+from harness.reading.endings import group_endings
 from packaging.version import Version
 from support.made_up import entry, evidence, raised, returned, run
 
 from harness.model.observation import Seen, Want
-from harness.reading.choosing import choose_bug
-from harness.reading.endings import group_endings
 
 IMPORT = 'File "/work/bug.py", line 1, in <module>\n    import widget\n'
 ENDINGS = {

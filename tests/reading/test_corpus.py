@@ -9,9 +9,9 @@ import yaml
 from packaging.version import Version
 
 from harness.model.release import Release
+from harness.reading.flags import Flags
 from harness.reading.obstacles import Declined
 from harness.reading.report import of_text
-from harness.reading.wishes import Wishes
 from harness.trying.case import open_case
 
 CORPUS = sorted(Path(__file__).with_name("corpus").glob("*.md"))
@@ -19,7 +19,7 @@ RELEASES = {Version(one): Release(version=one, files=()) for one in ("1.0", "1.1
 
 
 def opened(text):
-    return open_case(of_text("issue", "issue.md", text), Wishes(), lambda name: RELEASES)
+    return open_case(of_text("issue", "issue.md", text), Flags(), lambda name: RELEASES)
 
 
 def reading_of(text):

@@ -4,18 +4,18 @@ import sys
 
 import pytest
 import yaml
+from harness.reading.script_draft import draft_of
 from support.lab import BAD, BROKEN, GOOD, PROBE
 
 from harness import InputError
 from harness.commands.try_it import try_it
+from harness.reading.flags import Flags
 from harness.reading.notebook import read_notebook
 from harness.reading.script import read_script
-from harness.reading.script_draft import draft_of
-from harness.reading.wishes import Wishes
 
 
-def tried(lab, name="bug.py", **wishes):
-    result = try_it(name, Wishes(**wishes), lab.options(runs=1))
+def tried(lab, name="bug.py", **flags):
+    result = try_it(name, Flags(**flags), lab.options(runs=1))
     return result, yaml.safe_load(result.recipe.read_text())
 
 
@@ -77,10 +77,8 @@ def test_json_gives_the_drafts_record(lab):
     assert record["cells"][0]["verdict"] == "reproduced"
 
 
-def draft(lab, source, name="bug.py", **wishes):
-    return draft_of(
-        read_script(lab.write(name, source)), Wishes(symptom={"raises": "KeyError"}, **wishes), lambda _: {}
-    )
+def draft(lab, source, name="bug.py", **flags):
+    return draft_of(read_script(lab.write(name, source)), Flags(symptom={"raises": "KeyError"}, **flags), lambda _: {})
 
 
 def test_a_pep_723_header_gives_the_subject_pins_and_python(desk):
@@ -106,7 +104,7 @@ def test_a_draft_overwrites_nothing(desk):
 
 
 @pytest.mark.parametrize(
-    ("source", "wishes", "message"),
+    ("source", "flags", "message"),
     [
         (PROBE, {}, "as in --with 'widget'"),
         (PROBE, {"packages": ["widget @ file:///x"]}, "not a package with a range"),
@@ -115,10 +113,10 @@ def test_a_draft_overwrites_nothing(desk):
         ("import widget widget", {"packages": ["widget"]}, "bug.py:1: syntax error"),
     ],
 )
-def test_bad_input_is_explained(desk, source, wishes, message):
+def test_bad_input_is_explained(desk, source, flags, message):
     desk.write("bug.py", source)
     with pytest.raises(InputError, match=message):
-        tried(desk, **wishes)
+        tried(desk, **flags)
 
 
 def test_progress_shows_endings_and_the_draft_keeps_whole_words(lab):

@@ -2,8 +2,8 @@ import pytest
 from support.lab import BAD, GOOD, closed_port
 
 from harness.commands.try_it import try_it
+from harness.reading.flags import Flags
 from harness.reading.obstacles import Declined
-from harness.reading.wishes import Wishes
 
 PROSE = "# widget 1.0 gives the wrong word\nIts work is said to be fine, and is not.\n"
 
@@ -13,7 +13,7 @@ def block(code):
 
 
 def ask(lab, text=PROSE):
-    return try_it(str(lab.write("issue.md", text)), Wishes(model="m"), lab.options(runs=1))
+    return try_it(str(lab.write("issue.md", text)), Flags(model="m"), lab.options(runs=1))
 
 
 def test_a_probe_that_a_release_passes_stands_and_is_never_asked_for_twice(lab, chat):

@@ -71,6 +71,7 @@ def run_session(report: Report, path: str, names: dict[str, Any]) -> None:
             lacking = next(filter(None, (cause["missing_module"] for cause in causes)), None)
             failure = {
                 "error": {**causes[0], "missing_module": lacking},
+                "causes": explained["exceptions"][1:6],
                 "traceback": shorten(explained["traceback"], 4000),
             }
             if is_last:

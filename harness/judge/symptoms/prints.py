@@ -34,13 +34,18 @@ def in_a_line(text: str) -> str:
     return one_line(" / ".join(text.strip().splitlines()), 200)
 
 
+def names_a_value(symptom: Symptom) -> bool:
+    """Whether a run without the symptom is also judged by what it prints."""
+    return bool(symptom.prints) or isinstance(symptom.instead_of, str)
+
+
 def other_value(symptom: Symptom, rank: Rank) -> Outcome:
     """What a rank printed in place of the symptom, and how the two are related."""
-    wrong, text = str(symptom.prints), "\n".join(printed.lines_of(rank.printed))
+    wrong, text = symptom.prints or "", "\n".join(printed.lines_of(rank.printed))
     right = symptom.instead_of if isinstance(symptom.instead_of, str) else None
     if right and printed.has_lines(text, right):
         return Outcome(kind="right", text=text)
-    if printed.has_values(text, wrong):
+    if wrong and printed.has_values(text, wrong):
         return Outcome(kind="restyled", text=text)
     if right and printed.has_values(text, right):
         return Outcome(kind="right", text=text)
@@ -55,7 +60,7 @@ def doubt(symptom: Symptom, rank: Rank, outcome: Outcome) -> str | None:
     if outcome.kind == "restyled":
         return f"it printed the symptom's values in another form: {said}"
     if isinstance(symptom.instead_of, str):
-        return f"it printed neither the wrong value nor the right one: {said}"
+        return f"it printed {'neither the wrong value nor' if symptom.prints else 'another value than'} the right one: {said}"
     *earlier, last = printed.parts_of(str(symptom.prints))
     if earlier and printed.has_values(outcome.text, last):
         return f"it still printed the last of the symptom's values, so the bug may be there: {said}"

@@ -11,9 +11,9 @@ from .files import commands_for, first_name, given_files, python_texts, unnamed_
 # Each tool, and how it is run where the report does not say.
 USUAL = {
     "autopep8": "autopep8",
-    "black": "black --quiet --diff",
+    "black": "black",
     "flake8": "flake8",
-    "isort": "isort --stdout",
+    "isort": "isort",
     "mypy": "mypy",
     "pycodestyle": "pycodestyle",
     "pyflakes": "pyflakes",
@@ -21,37 +21,42 @@ USUAL = {
     "ruff": "ruff check",
     "yapf": "yapf",
 }
+_EDITS = re.compile(r"(black|isort|ruff format)\b(?!.* --(diff|check|stdout))|.* (--fix|--in-place|-i)\b")
 
 
-_ANY_INPUT = "import os\nvalue=unknown\n"
+def _on_our_files(command: Step, subject: str, files: dict[str, str]) -> Step:
+    """The command with its subcommand and options, on the report's files if it names none of them."""
+    words = [word.removeprefix("./") for word in words_of(command.code)[1:]]
+    if any(name.startswith(word) for name in files for word in words):
+        return command
+    typed = command.code.partition(subject)[2].split()
+    kept = [word for word in typed if not re.search(r"^[^-].*(/|\.pyi?$)|^\.$|^(src|tests?)$", word)]
+    sources = [name for name in files if name.endswith(".py")]
+    return Step(" ".join([subject, *kept, *sources]), "shown", command.block, command.result)
+
+
+def _showing_edits(command: Step, parsed: Parsed, files: dict[str, str]) -> Step:
+    """What a tool does to a file is its outcome. What it says meanwhile counts only if the report pasted some output."""
+    if not _EDITS.match(command.code):
+        return command
+    is_pasted = command.result or any(not one.language.startswith("py") for one in unnamed_blocks(parsed))
+    shown = " ".join(name for name in files if name.endswith(".py"))
+    return Step(f"{command.code}{'' if is_pasted else ' >/dev/null 2>&1'}; cat {shown}", "shown", command.block)
 
 
 def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading]:
     if subject not in USUAL:
         return readings
-    files, texts = given_files(parsed), list(python_texts(parsed))
-    inputs = [text for text in texts if not re.search(rf"(?m)^(import|from) {subject}\b", text)]
-    # A linter also reads what holds no statement, such as comments. An option needs only something to complain of.
-    inputs += [
-        block.text
-        for block in unnamed_blocks(parsed)
-        if block.language in ("py", "python") and "Traceback" not in block.text
-    ]
-    inputs += [_ANY_INPUT] * bool(commands_for(parsed, subject))
-    if not any(name.endswith(".py") for name in files):
-        files[first_name(parsed, r"\w+\.py", "example.py")] = next(iter(inputs), "")
-    sources = [name for name in files if name.endswith(".py")]
-    steps = []
-    for command in commands_for(parsed, subject):
-        paths = [word.removeprefix("./") for word in words_of(command.code)[1:] if not word.startswith("-")]
-        if any(name.startswith(path) for name in files for path in paths):
-            steps.append(command)
-        else:
-            options = [word for word in command.code.split() if word.startswith("--")]
-            steps.append(Step(" ".join([subject, *options, *sources]), "shown", command.block, command.result))
-    for name in (name for name in files if name.endswith("pylintrc") and not re.search(r"(?m)^\[", files[name])):
-        files[name] = "[MASTER]\n" + files[name]
-    steps = list({step.code: step for step in steps}.values()) or [Step(" ".join([USUAL[subject], *sources]), "shown")]
-    own = [Reading(tuple(steps), is_shell=True, files=files, tools=(subject,))] if any(files.values()) else []
+    files = given_files(parsed)
+    # A linter also reads what is no valid Python, or holds only comments.
+    inputs = [one.text for one in unnamed_blocks(parsed) if one.language.startswith("py") and ">>> " not in one.text]
+    uses_the_tool = re.compile(rf"(?m)^(import|from) {subject}\b|^Traceback")
+    inputs = [text for text in (*inputs, *python_texts(parsed)) if not uses_the_tool.search(text)]
+    if inputs and not any(name.endswith(".py") for name in files):
+        files[first_name(parsed, r"\w+\.py", "example.py")] = inputs[0]
+    commands = commands_for(parsed, subject) or [Step(USUAL[subject], "shown")]
+    steps = (_showing_edits(_on_our_files(one, subject, files), parsed, files) for one in commands)
+    own = Reading(tuple({step.code: step for step in steps}.values()), "shell", files, tools=(subject,))
     # Code that imports the tool uses it as a library.
-    return [*(one for one in readings if not one.is_shell and subject in one.imports), *own]
+    libraries = [one for one in readings if not one.is_shell and subject in one.imports]
+    return [*libraries, own] if any(name.endswith(".py") for name in files) else libraries

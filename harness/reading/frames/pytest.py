@@ -54,5 +54,5 @@ def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading
     code, words = "\n".join(files.values()), [word for one in steps for word in words_of(one.code)]
     tools = [plugin for mark, plugin in _PLUGINS.items() if f"mark.{mark}" in code]
     tools += [plugin for option, plugin in _OPTIONS.items() if any(word.startswith(option) for word in words)]
-    own = Reading(steps, is_shell=True, files=files, tools=("pytest", *tools))
+    own = Reading(steps, "shell", files=files, tools=("pytest", *tools))
     return [own] if is_subject else [*readings, own]

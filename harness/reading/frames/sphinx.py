@@ -41,6 +41,7 @@ def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading
         files[f"{modules[0]}.py"] = codes[0]
         if index and not documented:
             index = f".. currentmodule:: {modules[0]}\n\n{index}" if ".. auto" in index else ""
+    made_up = () if index else ("index.rst",)
     if modules and not index:
         index = f".. automodule:: {modules[0]}\n" + "".join(f"   {option}\n" for option in _EVERYTHING)
     for package, module in re.findall(r"automodule:: (\w+)\.(\w+)\s", index + "\n")[:1]:
@@ -52,5 +53,6 @@ def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading
     usual = ["import sys", "sys.path.insert(0, '.')", "master_doc = 'index'", f"extensions = {extensions}"]
     usual += ["nitpicky = True"] * ("reference target not found" in parsed.own_text)
     files |= {"conf.py": "\n".join([*usual, files.get("conf.py") or "\n".join(_settings(parsed))]).rstrip() + "\n"}
-    own = Reading((Step(_BUILD, "shown"),), is_shell=True, files=files | {"index.rst": index + "\n"}, tools=(subject,))
+    files["index.rst"] = index + "\n"
+    own = Reading((Step(_BUILD, "shown"),), "shell", files, tools=(subject,), made_up=made_up)
     return [own, *(one for one in readings if one.is_shell or subject in one.imports or "sphinx." in one.source)]

@@ -1,7 +1,9 @@
 """The flags of `repro try`, and the draft that they make of a probe."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -9,9 +11,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 from ..errors import InputError
 from ..recipe import spelling
 from ..recipe.files import Files
+from ..recipe.requirements import applicable
 from ..recipe.symptom import COMPARISONS
 from .draft import Draft
 from .freeze import read_freeze
+from .script import Script
 
 
 def packages_named(lines: Sequence[str]) -> dict[str, str]:
@@ -40,7 +44,7 @@ def _environment(settings: Sequence[str]) -> dict[str, str | list[str]]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class Flags:
     packages: Sequence[str] = ()
     pins: Sequence[str] = ()
     freeze: str | None = None
@@ -64,14 +68,37 @@ class Wishes:
     def __post_init__(self) -> None:
         if "message" in self.symptom and not self.symptom.keys() & {"raises", "warns"}:
             raise InputError("--message narrows --raises or --warns; for printed text, use --output")
+        if "instead_of" in self.symptom and not self.symptom.keys() & {"raises", "warns", "output", "prints"}:
+            raise InputError("--instead-of goes with --raises, --warns, --output or --prints")
+
+    def command(self, address: str) -> str:
+        """The command line with these flags, for an answer to offer."""
+        given = {"with": self.packages, "pin": self.pins, "python": self.python, "launcher": self.launcher}
+        given |= {"env": self.env, "arg": self.args, "file": self.files}
+        single = {"freeze": self.freeze, "pick": self.pick, "as-of": self.as_of, "timeout": self.timeout}
+        single |= {key.replace("_", "-"): text for key, text in self.symptom.items() if isinstance(text, str)}
+        given |= {flag: [text] for flag, text in single.items() if text}
+        pairs = ((flag, text) for flag, texts in given.items() for text in texts)
+        words = ([f"--{flag}={text}"] if text.startswith("-") else [f"--{flag}", text] for flag, text in pairs)
+        differs = ["--differs"] * ("differs" in self.symptom)
+        return shlex.join(["repro", "try", address, *(word for some in words for word in some), *differs])
 
     @property
     def compares(self) -> bool:
         return any(key in self.symptom for key in COMPARISONS)
 
-    @property
+    @cached_property
     def frozen(self) -> dict[str, str]:
         return read_freeze(Path(self.freeze)) if self.freeze else {}
+
+    def with_header(self, script: Script) -> "Flags":
+        """With what a script says of its own needs. Its first dependency is the subject, unless the user names one."""
+        declared = applicable(str(script.path), script.requirements, f"{script.python or 3.12}.0", "x86_64")
+        packages = self.packages or declared[:1]
+        named = set(map(spelling.bare, packages_named([*packages, *self.pins])))
+        pins = [line for line in declared if not named.intersection(map(spelling.bare, packages_named([line])))]
+        python = self.python or ([script.python] if script.python else [])
+        return replace(self, packages=packages, pins=(*self.pins, *pins), python=python)
 
     def applied_to(self, draft: Draft, folder: Path) -> Draft:
         """The user's word goes before the report's. `folder` is where the files of --file lie."""

@@ -1,0 +1,62 @@
+"""The commands that an answer offers. One that names a symptom is put to the gate first, so it cannot reverse the answer."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..reading.evidence import Evidence
+from ..reading.outcomes import Did, steady_part
+from . import gate
+from .drafting import own_lines
+from .gate import Boundary, NextRun, Ruled
+from .sheet import Sheet
+
+_MOST_LINES, _LONGEST = 3, 300
+
+
+def _printed(did: Did, other: Did | None) -> str:
+    """As much of an output as fits on a command line, and tells it from the other."""
+    lines = did.text.strip("\n").splitlines()
+    return "\n".join(lines) if len(lines) <= _MOST_LINES else max(own_lines(did, other), key=len, default="")
+
+
+def _symptom(old: Did, new: Did | None) -> dict[str, str]:
+    wrong = (
+        {"raises": old.error.name, "message": steady_part(old.error.message)}
+        if old.error
+        else {"prints": _printed(old, new)}
+    )
+    right = new and (new.error.name if new.error else "" if old.error else _printed(new, old))
+    return {key: text for key, text in (*wrong.items(), ("instead_of", right)) if text}
+
+
+def _ruled_with(sheet: Sheet, symptom: dict[str, str]) -> Ruled | NextRun | None:
+    """What the gate says of the runs so far, given this symptom. None if no flag can name it."""
+    if not symptom.keys() & {"raises", "prints"} or any(
+        len(text) > _LONGEST or not text.replace("\n", "").isprintable() for text in symptom.values()
+    ):
+        return None
+    flags = replace(sheet.case.flags, symptom=symptom)
+    case = replace(sheet.case, flags=flags, evidence=Evidence(sheet.case.parsed, symptom), script=None)
+    other = Sheet(case, sheet.bench, sheet.live, sheet.table.start)
+    for place, column in sheet.table.columns.items():
+        other.fill(place, column.runs or 1)
+    return gate.read(other.table)
+
+
+def _command(sheet: Sheet, symptom: dict[str, str]) -> str:
+    return replace(sheet.case.flags, symptom=symptom).command(sheet.case.parsed.report.address)
+
+
+def after_a_change(sheet: Sheet, change: Boundary) -> Iterator[str]:
+    """The command that calls the change the fix."""
+    old, new = (sheet.table.columns[place].results[change.rows[0]].did for place in (change.old, change.new))
+    ruled = _ruled_with(sheet, symptom := _symptom(old, new))
+    if isinstance(ruled, Ruled) and ruled.kind == "fixed" and ruled.fix and ruled.fix.new == change.new:
+        yield f"If the new outcome is the right one: {_command(sheet, symptom)}"
+
+
+def naming_the_bug(sheet: Sheet, did: Did) -> str | None:
+    """The command that calls an outcome the bug."""
+    ruled = _ruled_with(sheet, symptom := _symptom(did, None))
+    is_better = isinstance(ruled, NextRun) or (ruled and ruled.kind in ("fixed", "still there"))
+    return _command(sheet, symptom) if is_better else None
