@@ -22,21 +22,9 @@ def lines_of(text: str) -> list[str]:
     return [re.sub(r"\s", " ", _ADDRESS.sub("0x", line)).rstrip() for line in lines]
 
 
-def _bare(text: str) -> str:
-    return _DRESS.sub(lambda found: found[1] or found[2] or "", _ADDRESS.sub("0x", text))
-
-
-def _rounded(token: re.Match[str]) -> str:
-    return f"{float(token[0]):.5e}" if token["number"] else token[0]
-
-
 def values_of(text: str) -> list[str]:
-    return list(map(_rounded, _TOKEN.finditer(_bare(text))))
-
-
-def undressed(text: str) -> str:
-    """The text with its numbers rounded, one kind of quote, and no name of an array's or a scalar's type."""
-    return _TOKEN.sub(_rounded, _bare(text)).replace('"', "'")
+    bare = _DRESS.sub(lambda found: found[1] or found[2] or "", _ADDRESS.sub("0x", text))
+    return [f"{float(one[0]):.5e}" if one["number"] else one[0] for one in _TOKEN.finditer(bare)]
 
 
 def same_values(first: str, second: str) -> bool:

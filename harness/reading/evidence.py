@@ -8,8 +8,9 @@ from functools import lru_cache
 from ..judge.printed import same_values
 from ..model.observation import Seen
 from .labels import label_of
-from .outcomes import DIAGNOSTIC, Did, first_line, steady, steady_lines
+from .outcomes import DIAGNOSTIC, Did, first_line, is_reworded, steady, steady_lines
 from .parsed import Parsed
+from .reading import Reading
 from .said import Said, loose_wishes, said_at, wish_in
 from .steps import Step
 
@@ -21,6 +22,9 @@ _SIGNALS = {"SIGSEGV": "seg(mentation )?fault", "SIGABRT": "abort|core dumped", 
 # A shorter line may be in a report by chance.
 _TELLING, _WHOLE_MESSAGE = 8, 25
 _EXACTLY, _LOOSELY = 2, 1
+_MOST_COMPARED = 40
+_PLACE = re.compile(r"^\S*?(?::\d+)+: ?|^~: ?")
+_PROMPT = re.compile(r"(\S+ )?\S*[$%] ")
 _lines = lru_cache(maxsize=4096)(steady_lines)
 
 
@@ -34,6 +38,8 @@ class Proof:
     """The error or the warning."""
     lines: tuple[str, ...] = ()
     """The lines of a command's output."""
+    is_partial: bool = False
+    """Whether the report shows more of that output, which the command did not print."""
 
 
 def _has_run(whole: Sequence[str], part: Sequence[str]) -> bool:
@@ -131,9 +137,38 @@ class Evidence:
         seen = next(filter(self.shows, errors), None)
         return Proof(True, seen) if seen and (self._given or not (is_ours or is_thrown)) else None
 
-    def proof(self, step: Step, did: Did, is_shell: bool = False) -> Proof | None:
+    def _lines_proof(self, did: Did, reading: Reading) -> Proof | None:
+        """What a command echoes of its own input proves nothing. Its complaints may differ in a word or a number."""
+        given = {line for text in reading.files.values() for line in _lines(text)}
+        texts = [_lines(one.text) for one in self._pasted if one.block.number]
+        blocks = [
+            [one for one in lines if len(one) >= _TELLING and one.removeprefix("> ") not in given] for lines in texts
+        ]
+        quoted = re.findall(rf"`([^`\n]{{{_WHOLE_MESSAGE},200}})`", self._parsed.own_prose)
+        # A complaint names the reporter's own file first.
+        messages = [*quoted, *(_PLACE.sub("", line) for lines in blocks for line in lines if _PLACE.match(line))]
+        messages = [one for one in messages if len(one) >= _WHOLE_MESSAGE][:_MOST_COMPARED]
+        ours = [line for line in did.lines if DIAGNOSTIC.search(line)][:_MOST_COMPARED]
+        same = {line for lines in blocks for line in lines} | {
+            line for line in ours if any(one in line for one in messages)
+        }
+        if not (shared := [line for line in did.lines if line in same]):
+            return None
+        complaints = [line for lines in blocks for line in lines if DIAGNOSTIC.search(line)][:_MOST_COMPARED]
+        alike = [line for line in ours if any(one not in shared and is_reworded(line, one) for one in complaints)]
+        telling = (
+            list(filter(DIAGNOSTIC.search, lines)) or [one for one in lines if not _PROMPT.match(one)]
+            for lines in blocks
+        )
+        is_whole = any(
+            lines and all(any(_PLACE.sub("", one) in line for line in shared) for one in lines) for lines in telling
+        )
+        lines = tuple(line for line in did.lines if line in same or line in alike)
+        return Proof(any(line in ours for line in shared), lines=lines, is_partial=not is_whole)
+
+    def proof(self, reading: Reading, place: int, did: Did) -> Proof | None:
         """What the report shows of this outcome as having happened, if anything."""
-        text = self._parsed.own_text if not self._given else ""
+        step, text = reading.steps[place], self._parsed.own_text if not self._given else ""
         if did.error:
             return self._error_proof(did)
         if did.kind == "hang":
@@ -144,19 +179,18 @@ class Evidence:
         # A warning that is pasted along with a value is the complaint only if the report speaks of it.
         for warning in filter(self.shows, did.warnings) if not pasted or re.search(r"\b[Ww]arn", text) else ():
             return Proof(True, warning)
-        if is_shell and not self._given:
-            blocks = {line for one in self._pasted if one.block.number for line in _lines(one.text)}
-            shared = tuple(line for line in did.lines if line in blocks and len(line) >= _TELLING)
-            return Proof(bool(did.status) and any(map(DIAGNOSTIC.search, shared)), lines=shared) if shared else None
+        if reading.is_shell and not self._given:
+            return self._lines_proof(did, reading)
         return Proof(False) if pasted and pasted >= self._as_wished(step, did) else None
 
-    def is_wished(self, step: Step, did: Did, is_shell: bool = False) -> bool:
+    def is_wished(self, reading: Reading, place: int, did: Did) -> bool:
         """Whether the report gives this outcome as the right one."""
+        step = reading.steps[place]
         said = [one for one in (*self.said_of(step), *self.wishes) if one.is_right]
         if did.error:
             names = {seen.name for seen in did.errors} | ({""} if did.raised_by == "package" else set())
             texts = (one.text if one.is_error else "".join(_lines(one.text)[-1:]).partition(":")[0] for one in said)
             return any(text.rpartition(".")[2] in names for text in texts) and not self._error_proof(did)
-        if is_shell and not self._given:
+        if reading.is_shell and not self._given:
             return any(set(_lines(one.text)) <= set(did.lines) for one in said if not one.is_error)
         return did.kind == "value" and self._as_wished(step, did) > self._as_pasted(step, did)

@@ -26,6 +26,12 @@ def label_of(words: str) -> Label | None:
     return _label(cues[-1]) if cues else None
 
 
+def label_below(lead: str) -> Label | None:
+    """What a line says of the output below it. A sentence that has ended, as "It should be empty." has, says nothing."""
+    label = label_of(lead)
+    return None if label == "wished" and lead.rstrip(" *").endswith(".") and not lead.endswith("...") else label
+
+
 def labelled_parts(words: str, label: Label) -> Iterator[tuple[str, Label]]:
     """Cut a remark at its cues: "3, expected 4" gives ("3,", label) and ("4", "wished")."""
     start = 0

@@ -19,6 +19,9 @@ _FROM_THE_HUB = re.compile(
     r"""|model=(?=['"][\w.-]+/))\(?\s*"""
     r"""(?:(?:repo_id|path|pretrained_model_name_or_path)=)?(?:['"]([\w.-]+(?:/[\w.-]+)?)['"]|(\w+))"""
 )
+_ASKS_FOR_MODULE = re.compile(
+    r"(?:Missing optional dependency|No module named) '(\w+)'|requires (?:the )?\W?(\w+)\W? (?:[Pp]ython )?package"
+)
 _FILE_FORMATS = ("arrow", "audiofolder", "csv", "imagefolder", "json", "pandas", "parquet", "text")
 
 
@@ -68,5 +71,5 @@ def advised_packages(run: Run) -> list[str]:
 
 
 def missing_modules(run: Run) -> list[str]:
-    optional = re.findall(r"Missing optional dependency '(\w+)'", " ".join(seen.message for seen in _errors(run)))
+    optional = ["".join(found) for found in _ASKS_FOR_MODULE.findall(" ".join(seen.message for seen in _errors(run)))]
     return [*(seen.missing_module for seen in _errors(run) if seen.missing_module), *optional]

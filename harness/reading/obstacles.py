@@ -41,7 +41,9 @@ def does_not_parse(parsed: Parsed) -> str | None:
         code = dedented(mended(block.text).split("\n"))
         is_python = block.language.startswith("py") or (not block.language and re.match(r"import |from ", code))
         is_output = re.search(r"(?m)^\s*(>>>|In ?\[|Traceback|File \"|[\w.]+(Error|Warning)\b)", code)
-        if is_python and not is_output and (error := syntax_error(code)):
+        # A print statement of Python 2 is read as the value that it shows.
+        error = syntax_error(re.sub(r"(?m)^print +(?=\w)", "", code)) if is_python and not is_output else None
+        if error and not any(command.block is block for command in parsed.commands):
             line = one_line(error.text or "", 80)
             return f"line {error.lineno} of {block.place} has a syntax error ({one_line(error.msg)}): `{line}`"
     return None

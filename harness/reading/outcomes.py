@@ -3,6 +3,7 @@
 import ast
 import re
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Literal
 
@@ -23,7 +24,8 @@ _ON_PURPOSE = re.compile(r"assert (False|0)\b|raise$|(self|pytest)\.fail\(")
 _OWN_CHECK = re.compile(r"assert\b|raise\b")
 _EXPECTS_ERROR = re.compile(r"with (pytest\.raises|self\.assertRaises)")
 _NEVER_BEGAN = re.compile(
-    r"(?im)^(error: )?usage:|command not found|errors? during collection|^(Import|ModuleNotFound)Error"
+    r"(?im)^(error: )?usage:|command not found|errors? during collection|^(E +)?(Import|Name)Error|No module named"
+    r"|failed to import"
 )
 _NO_SUCH_NAME = re.compile(r"^(Import|ModuleNotFound)Error|^AttributeError: module .* has no attribute")
 _NO_SUCH_FILE = re.compile(
@@ -45,6 +47,13 @@ def steady(line: str) -> str:
 
 def steady_lines(text: str) -> list[str]:
     return [line for line in map(steady, lines_of(text)) if line and not _BANNER.match(line)]
+
+
+def is_reworded(old: str, new: str) -> bool:
+    """Whether two messages have half of their words in common, or one holds nearly all of the other's."""
+    first, second = sorted((re.findall(r"\w+", text.lower())[:100] for text in (old, new)), key=len)
+    shared = sum(block.size for block in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks())
+    return 2 * shared >= len(second) or shared >= 0.8 * len(first)
 
 
 def first_line(message: str) -> str:
@@ -133,7 +142,7 @@ def _with_its_lack(did: Did, run: Run, rank: Rank) -> Did:
     if any(_NO_SUCH_FILE.search(line) and "-packages/" not in line for line in said):
         return replace(did, lacks="a file")
     is_undefined = did.text.startswith("NameError") and did.raised_by != "package"
-    if is_undefined or (_NO_SUCH_NAME if did.errors else _NEVER_BEGAN).search(did.text):
+    if is_undefined or _NO_SUCH_NAME.search(did.text):
         return replace(did, lacks="a name")
     return did
 
@@ -174,7 +183,8 @@ def _of_whole(run: Run, rank: Rank, reading: Reading) -> Did | None:
         return replace(raising(crashes[-1:], "package"), status=rank.status or 0)
     # The warnings about a file that a frame wrote are the frame's doing.
     lines = (line for line in rank.stdout.split("\n") if not line.removeprefix("/work/").startswith(reading.made_up))
-    return Did("value", "\n".join(lines), status=rank.status or 0)
+    is_idle = reading.is_shell and _NEVER_BEGAN.search(rank.stdout)
+    return Did("value", "\n".join(lines), status=rank.status or 0, lacks="a name" if is_idle else None)
 
 
 def _with_later_lacks(reading: Reading, found: dict[int, Did]) -> dict[int, Did]:

@@ -44,6 +44,12 @@ class Parsed:
         own = (block.text for block in self.blocks if block.post in self.first_posts)
         return "\n".join([self.report.title, *own])
 
+    @cached_property
+    def own_prose(self) -> str:
+        """The same, without the fenced blocks."""
+        own = (block.text for block in self.blocks if block.post in self.first_posts and not block.number)
+        return "\n".join([self.report.title, *own])
+
     @property
     def first_posts(self) -> tuple[Post, ...]:
         """The issue's own text, after the comment that the user pointed at, if any."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -38,6 +38,24 @@ def release_of(day: datetime | None, known: ReleaseMap) -> Version | None:
     """The newest final release on that day."""
     dated = (one for one, release in known.items() if day and release.published and release.published <= day)
     return max((one for one in dated if not one.is_prerelease), default=None)
+
+
+def minor_before(version: Version, known: ReleaseMap) -> Version | None:
+    return max((one for one in known if one.release[:2] < version.release[:2] and not one.is_prerelease), default=None)
+
+
+def horizon(start: Version, known: ReleaseMap, day: datetime | None) -> Version | None:
+    """The newest release a year after the report, or the second minor release after the start if that is later."""
+    minors = sorted(
+        {
+            one.release[:2]: one
+            for one in sorted(known, reverse=True)
+            if one.release[:2] > start.release[:2] and not one.is_prerelease
+        }.values()
+    )
+    day = day or known[start].published
+    a_year_on = release_of(day + timedelta(days=365), known) if day else None
+    return max(a_year_on, minors[1]) if a_year_on and minors[1:] else None
 
 
 def _sample(known: ReleaseMap, allowed: list[Version], said: Mentions) -> list[Version]:

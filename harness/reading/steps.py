@@ -7,7 +7,7 @@ from typing import Literal
 
 from . import statements
 from .blocks import Block, is_heading
-from .labels import Label, label_of
+from .labels import Label, label_below, label_of
 
 PYTHON = ("", "python", "python3", "py", "py3", "pycon", "ipython", "ipython3", "python-repl", "text", "txt")
 _PROMPT = re.compile(r"\s*(>>>|In ?\[ ?\d*\]:)(?: (.*))?")
@@ -56,7 +56,7 @@ class _Scanner:
         if block.number and all(re.match(r"> |\s*$", line) for line in self._lines):
             self._lines = [line[2:] for line in self._lines]
         self._section: Label = label_of(block.heading) or "happened"
-        self._label = label_of(block.lead) or self._section
+        self._label = label_below(block.lead) or self._section
         self._has_prompts = any(map(_PROMPT.fullmatch, self._lines))
         self._unclosed_until = 0
         self.steps: list[Step] = []
@@ -136,9 +136,9 @@ class _Scanner:
             if is_heading(line):
                 self._section = self._label = label_of(line) or "happened"
             elif self._is_sentence(line.strip()):
-                self._label = label_of(line) or self._section
+                self._label = label_below(line) or self._section
             # An indented line is mostly from a traceback.
-            if "`" in line or not line[:1].isspace():
+            if "`" in line or not re.match(r"\s|(class|def) \w+\(", line):
                 self.inline += [Step(code, "inline", self._block) for code in statements.expressions_in(line)]
         self.text.append((line, self._label))
 

@@ -30,6 +30,7 @@ _BRANCH = re.compile(r"(?i)\b(main|master|trunk|git|dev|development|nightly)\b")
 _AS_WELL = re.compile(r"(?i)\b(and|or|also|too|both|well)\b|\d\.\d|, *(the |current |latest )*(main|master)\b")
 _STILL = re.compile(r"(?i)\b(still|same|also|too|persists?|reproduc\w+|confirm\w*|happens?|seeing)\b")
 _CURED = re.compile(r"(?i)\b(fixed|resolved|cannot|can't|could ?n[o']t|unable|no longer|will|\w+ not)\b|\?")
+_REGRESSION = re.compile(r"(?i)\b(regression\b|upgrad(ed|ing)|no longer|used to work)|\b(since|after)\b.{0,40}\d\.\d")
 _BAD = re.compile(r"(?i)(?:not|n't|longer|never|stopped) (?:\w+ )?work|\b(?:fail\w*|br[eo]a?k\w*|crash\w*|bug|wrong)\b")
 
 
@@ -42,6 +43,8 @@ class Mentions:
     """Those of the named ones of which it ran a development version."""
     unreleased: bool = False
     """Whether it was filed against a development version."""
+    is_regression: bool = False
+    """Whether it says that an earlier release did better."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,8 @@ def mentions(text: str, names: Collection[str], releases: Collection[Version]) -
             if version == exact and not (_BRANCH.search(clause) and not _AS_WELL.search(clause)):
                 finals.add(version)
     newest_first, others = tuple(sorted(named, reverse=True)), tuple(one for one in good if one not in named)
-    return Mentions(newest_first, others, tuple(one for one in named if one not in finals), unreleased)
+    in_development = tuple(one for one in named if one not in finals)
+    return Mentions(newest_first, others, in_development, unreleased, bool(_REGRESSION.search(text)))
 
 
 def last_seen(parsed: Parsed, own: Mentions, names: Collection[str], releases: ReleaseMap) -> Version | None:

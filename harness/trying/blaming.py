@@ -31,7 +31,7 @@ class _RowAsCells:
         table, watched = self._sheet.table, self._sheet.bench.watch(self._program, cell)
         did = watched.steady(self._place)
         result = self._sheet.result(self._row, did, watched.versions) if did else None
-        old = table.columns[table.start].results[self._row]
+        old = table.result(self._row)
         verdict = _VERDICTS[compare(old, result, table.topic, table.rows[self._row].is_typed)]
         self._entries[cell.key] = replace(watched.entry, verdict=verdict) if watched.runs else watched.entry
         return self._entries[cell.key]

@@ -89,7 +89,7 @@ class Case:
         if self.script:
             is_removed = did.text.startswith("AttributeError: module") and did.raised_by == "probe"
             return Proof(True, did.error) if did.fails and (is_removed or not did.lacks) else None
-        found = self.evidence.proof(reading.steps[place], did, reading.is_shell)
+        found = self.evidence.proof(reading, place, did)
         return None if found and self.is_aside(reading, place, did) else found
 
     def is_core(self, reading: Reading, place: int) -> bool:

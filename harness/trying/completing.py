@@ -6,13 +6,14 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
 from packaging.version import Version
 
 from ..errors import Untestable
 from ..model.lock import is_gpu_runtime
 from ..reading.around import source_of
-from ..reading.modules import standard_import, statement_of, undefined_names
+from ..reading.modules import reads, standard_import, statement_of, undefined_names
 from ..reading.needs import advised_packages, missing_modules, supplied
 from ..reading.reading import Reading
 from ..reading.steps import Step
@@ -26,8 +27,9 @@ _IMPORT = re.compile(r"from [\w.]+ import \w+|import [\w.]+( as \w+)?")
 
 
 def _lookup(case: Case, reading: Reading, missing: dict[str, set[str]]) -> Reading:
-    """The reading's own imports go first, so that a name which `import *` gives is not looked for."""
-    imports = [one for one in reading.steps if isinstance(statement_of(one.code), ast.ImportFrom) and "*" in one.code]
+    """The reading's own first imports go first, so that a name which `import *` gives is not looked for."""
+    leading = takewhile(lambda one: not missing.keys() & set(reads(one.code)), reading.steps)
+    imports = [one for one in leading if isinstance(statement_of(one.code), ast.ImportFrom) and "*" in one.code]
     wanted = {name: sorted(missing[name]) for name in list(missing)[:_MOST_NAMES]}
     found = f"find_names.imports_for({case.subject!r}, {wanted!r}, {list(reading.homes)!r}, set(globals()))"
     last = [Step("import find_names"), Step(f"print(__import__('json').dumps({found}))")]

@@ -43,7 +43,7 @@ def _symptom(old: Result, new: Did | None, is_shell: bool) -> dict[str, object]:
         return {"exit": did.status} if did.status else {"prints": did.text.strip("\n")[:_LONGEST_VALUE] or "None"}
     lines = own_lines(did, new, proof.lines if proof else ())
     # A line that is gone shows a fix only if the command then succeeds.
-    if did.status and not (new and new.status):
+    if (did.status or old.has_failed) and not (new and new.status):
         return {"output": max(map(steady_part, list(filter(DIAGNOSTIC.search, lines)) or lines), key=len)}
     return {"prints": _as_lines(lines)}
 
@@ -54,11 +54,8 @@ def _instead_of(sheet: Sheet, ruled: Ruled, old: Result, is_shell: bool) -> obje
     table, (program, place) = sheet.table, sheet.step_of(ruled.row)
     if not ruled.right_on:
         said = sheet.case.evidence.said_of(program.reading.steps[place])
-        is_last = (
-            (place + 1 == len(program.reading.steps)
-            and old.did.kind == "value")
-            or (old.did.error
-            and isinstance(statement_of(table.rows[ruled.row].code), ast.Expr))
+        is_last = (place + 1 == len(program.reading.steps) and old.did.kind == "value") or (
+            old.did.error and isinstance(statement_of(table.rows[ruled.row].code), ast.Expr)
         )
         wishes = [
             one
@@ -66,12 +63,16 @@ def _instead_of(sheet: Sheet, ruled: Ruled, old: Result, is_shell: bool) -> obje
             if one.label == "wished" and one.text
         ]
         return next(({"raises": one.text} if one.is_error else one.text for one in wishes if not is_shell), None)
-    right = table.columns[ruled.right_on].results[ruled.row]
+    right = table.result(ruled.row, ruled.right_on)
     if right.did.error:
         return {"raises": right.did.error.name}
     if is_shell:
         shown = [*(old.pasted.lines if old.pasted else ()), *set(right.did.lines) - set(old.did.lines)]
-        return _as_lines(own_lines(right.did, None, shown)) if right.did.status or not old.did.status else None
+        return (
+            _as_lines(own_lines(right.did, None, shown))
+            if right.did.status or not (old.did.status or old.has_failed)
+            else None
+        )
     is_needed = right.is_wished or not (old.did.fails or (old.pasted and old.pasted.seen))
     return right.did.text.strip("\n")[:_LONGEST_VALUE] if is_needed else None
 
@@ -124,7 +125,7 @@ def _drafts(sheet: Sheet, ruled: Ruled) -> Iterator[Draft]:
         if short.reading.is_shell:
             # A command that fails in other words is not clean, unless it is known to fail where the bug is gone.
             others = filter(None, (ruled.right_on, ruled.change.new if ruled.change else None))
-            statuses = {0, *(table.columns[place].results[ruled.row].did.status for place in others)}
+            statuses = {0, *(table.result(ruled.row, place).did.status for place in others)}
             draft = replace(draft, exits=tuple(sorted(statuses)) if any(statuses) else ())
         # An expression may fail only when its value is shown, so the session is the fallback.
         is_definition = isinstance(statement_of(table.rows[ruled.row].code), ast.FunctionDef | ast.ClassDef)
@@ -160,7 +161,7 @@ def confirmed_draft(sheet: Sheet, ruled: Ruled) -> Draft | None:
 def changing_draft(sheet: Sheet, change: Boundary) -> Draft:
     """The shortest program whose last step does on both sides what the whole did. It has no symptom."""
     *shorter, (whole, _) = _shortened(sheet, change.rows[0])
-    wanted = [sheet.table.columns[place].results[change.rows[0]].did.lines for place in (change.old, change.new)]
+    wanted = [sheet.table.result(change.rows[0], place).did.lines for place in (change.old, change.new)]
     for program, _ in shorter:
         dids = [
             sheet.bench.watch(program, one).steady(len(program.reading.steps) - 1) for one in (change.old, change.new)
@@ -174,7 +175,7 @@ def quoted(sheet: Sheet, change: Boundary) -> Iterator[Change]:
     """Each statement that changes, with both sides. Of a long output, only the lines that differ."""
 
     def side(row: int, place: Place, other: Place) -> Side:
-        did, theirs = (sheet.table.columns[one].results[row].did for one in (place, other))
+        did, theirs = (sheet.table.result(row, one).did for one in (place, other))
         lines = did.in_words().splitlines()
         if len(lines) > 6 and did.kind == theirs.kind == "value" and set(did.lines) != set(theirs.lines):
             lines = own_lines(did, theirs) if set(did.lines) - set(theirs.lines) else ["(none of those lines)"]

@@ -20,8 +20,9 @@ the differences that `likeness.py` calls no change. Each row is searched by itse
 neither makes nor moves a claim.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from packaging.version import Version
@@ -79,6 +80,7 @@ class _Gate:
     def __init__(self, table: Table) -> None:
         self._table, self._line = table, [table.start, *table.later]
         self._start = self._column(table.start, _RUNS_AT_THE_START).results
+        self._shown = set(table.shown)
 
     def _column(self, place: Place, runs: int = 1) -> Column:
         column = self._table.columns.get(place)
@@ -96,28 +98,25 @@ class _Gate:
         return compare(self._start[row], self._result(row, place), self._table.topic, self._table.rows[row].is_typed)
 
     def _has_failed(self, row: int) -> bool:
-        """Whether it failed at the start as the report shows."""
-        return bool((pasted := self._start[row].pasted) and pasted.is_failure)
+        return self._start[row].has_failed
 
     def _counts(self, row: int) -> bool:
         """Whether what a row did at the start may be the bug."""
-        said, result, topic = self._table.rows[row], self._start[row], self._table.topic
-        did = result.did
-        if said.author == "helper" or row in self._table.cleared or result.is_wished:
+        said, did, errors = self._table.rows[row], self._start[row].did, self._table.topic.errors
+        if row in self._table.cleared or self._start[row].is_wished:
             return False
-        if did.lacks:
-            return did.lacks == "a name" and self._has_failed(row)
-        if result.pasted or did.raised_by == "check" or said.wished:
+        earlier = self._result(row, self._table.before) if said.pasted and self._table.before else None
+        if row in self._shown or said.wished or (earlier and earlier.pasted):
             return True
         # Prose often names a call without the arguments that it needs.
         is_slip = not said.is_typed and did.error and did.raised_by != "package"
-        is_of_its_kind = not topic.errors or bool(did.error and did.error.name in topic.errors)
-        return said.author == "reporter" and not is_slip and is_of_its_kind
+        is_of_its_kind = not errors or bool(did.error and (did.raised_by == "package" or did.error.name in errors))
+        return not is_slip and is_of_its_kind
 
     def _meets_wish(self, row: int, place: Place) -> bool:
         """A check of the program's own is a wish too."""
         result = self._result(row, place)
-        if not result or self._likeness(row, place) != "changed":
+        if not result or self._start[row].is_wished or self._likeness(row, place) != "changed":
             return False
         passes = self._start[row].did.raised_by == "check" and not (result.did.fails or result.did.fails_on_purpose)
         return result.is_wished or passes
@@ -165,7 +164,11 @@ class _Gate:
         first = min((one.good for one in found.values() if one.good), default=None)
         rows = [row for row in searched if found[row].good == first]
         releases = [place for place in line if isinstance(place, Version)]
-        if steps := [step for row in rows if (step := next_release(searched[row], releases, _PATIENCE)) is not None]:
+        if steps := [
+            step
+            for row in rows
+            if (step := next_release(searched[row], releases[: len(searched[row])], _PATIENCE)) is not None
+        ]:
             raise _NotRun(NextRun(line[min(steps)]))
         if first is None:
             return None
@@ -176,10 +179,14 @@ class _Gate:
             self._column(line[place], _RUNS_AT_A_BOUNDARY)
         return Boundary(tuple(rows), line[last], line[first], found[rows[0]].exact)
 
-    def _first_change(self, rows: Sequence[int]) -> Boundary | None:
-        """The rows come with the one that says most first."""
-        moving = [row for row in rows if self._likeness(row, self._newest()) != "same"]
-        found = self._boundary({row: self._marks(self._line, lambda at: self._likeness(row, at)) for row in moving})  # noqa: B023
+    def _first_change(self, rows: Sequence[int], near: Collection[int] = ()) -> Boundary | None:
+        """The rows come with the one that says most first. Those that are `near` are searched only to the horizon."""
+        horizon, searched = self._table.horizon, {}
+        end = 1 + sum(not horizon or one <= horizon for one in self._table.later)
+        for row in (row for row in rows if self._likeness(row, self._newest()) != "same"):
+            marks = self._marks(self._line, partial(self._likeness, row))
+            searched[row] = marks[:end] if row in near else marks
+        found = self._boundary(searched)
         if not found:
             return None
 
@@ -190,23 +197,24 @@ class _Gate:
 
     def _is_cured(self, wrong: Sequence[int], place: Place) -> bool:
         """Whether every complaint is gone, and every wish is met."""
-        results, table = self._column(place).results, self._table
-        own = {row: one for row, one in results.items() if table.rows[row].author != "helper" and not one.did.lacks}
-        if any(table.rows[row].wished and not one.is_wished for row, one in own.items()):
+        rows, results = self._table.rows, self._column(place).results
+        own = {row: one for row, one in results.items() if rows[row].author != "helper" and not one.did.lacks}
+        if any(rows[row].wished and not one.is_wished for row, one in own.items()):
             return False
-        newly = (
-            row for row, one in own.items() if one.is_wished and not (row in self._start and self._start[row].is_wished)
-        )
-        return all(self._is_gone(row, place) for row in wrong) and (
-            not table.topic.has_loose_wish or any(True for _ in newly)
-        )
+        # A workaround gives what is wished on every release, and that meets no wish.
+        met = [row for row in own if own[row].is_wished and (row not in self._start or self._meets_wish(row, place))]
+        return all(self._is_gone(row, place) for row in wrong) and bool(met or not self._table.topic.has_loose_wish)
 
     def _fix(self, wrong: Sequence[int], change: Boundary) -> Boundary | None:
         def likeness(place: Place) -> Likeness:
             is_known = all(self._likeness(row, place) != "unknown" for row in wrong)
             return "changed" if self._is_cured(wrong, place) else "same" if is_known else "unknown"
 
-        if not wrong or not any(self._is_cured(wrong, place) for place in (change.new, self._newest())):
+        # Years later, a value may be as it once was for any reason. A wish that comes true then is no such chance.
+        is_sought = any(self._has_failed(row) or self._meets_wish(row, self._newest()) for row in wrong)
+        if not wrong or not (
+            self._is_cured(wrong, change.new) or (is_sought and self._is_cured(wrong, self._newest()))
+        ):
             return None
         found = self._boundary({wrong[0]: self._marks(self._line, likeness)})
         assert found
@@ -228,22 +236,12 @@ class _Gate:
         row = next((row for row in wrong if self._right_on(row)), wrong[0])
         right_on = table.head if table.head and self._meets_wish(row, table.head) else self._right_on(row)
         # The report goes on to something that no run did, and that may be its point.
-        if not right_on and self._unmatched(after=wrong[-1] if self._has_failed(row) else -1):
+        if not right_on and any(one >= wrong[-1] or not self._has_failed(row) for one in table.unmatched):
             return Ruled("nothing")
         return Ruled("still there" if is_on_newest else "seen", row, right_on=right_on)
 
-    def _unmatched(self, after: int) -> bool:
-        """Whether a statement of the reporter's has a pasted result, and did something else."""
-        rows = self._table.rows
-        own = (
-            one
-            for row, one in self._start.items()
-            if row > after and rows[row].pasted and rows[row].author == "reporter"
-        )
-        return any(not (one.pasted or one.is_wished) for one in own)
-
     def ruled(self) -> Ruled:
-        table, rows = self._table, [row for row in sorted(self._start) if self._counts(row)]
+        table, rows = self._table, [row for row in sorted(self._table.tried) if self._counts(row)]
         if table.before and table.is_before_good:
             harmless = [row for row in rows if self._start[row].pasted and self._likeness(row, table.before) == "same"]
             rows = [row for row in rows if row not in harmless]
@@ -256,7 +254,7 @@ class _Gate:
         suspects = [
             row for row in rows if row in wrong or (self._start[row].pasted and not any(map(self._has_failed, wrong)))
         ]
-        if change := self._first_change(suspects if wrong else rows):
+        if change := self._first_change(suspects if wrong else rows, near=set(rows) - self._shown - set(wrong)):
             wrong = wrong or [row for row in change.rows if self._meets_wish(row, change.new)]
             if (fix := self._fix(wrong, change)) and self._is_news(fix):
                 return Ruled("fixed", fix.rows[0], change, fix, right_on=fix.new)
@@ -270,12 +268,12 @@ class _Gate:
             return self._lasting(wrong, rows)
         pasted = [row for row in rows if self._start[row].pasted]
         is_as_pasted = pasted and all(self._likeness(row, self._newest()) == "same" for row in pasted)
-        is_all = not (self._unmatched(after=-1) or table.topic.errors)
+        is_all = not (table.unmatched or table.topic.errors)
         return Ruled("unchanged", pasted[-1], newest=self._newest()) if is_as_pasted and is_all else Ruled("nothing")
 
     def origin(self, row: int, older: Sequence[Version]) -> Boundary | None:
         line = [self._table.start, *older]
-        marks = self._marks(line, lambda place: self._likeness(row, place))
+        marks = self._marks(line, partial(self._likeness, row))
         if (step := next_place(marks, 0, 1, _PATIENCE)) is not None:
             raise _NotRun(NextRun(line[step]))
         found = bracket(marks, 0, 1)

@@ -83,7 +83,7 @@ def _as_the_flags_say(sheet: Sheet) -> Answer:
 
 def _decline_if_idle(case: Case, sheet: Sheet) -> None:
     """Raises Declined if the report's code is broken, or if none of its statements got as far as doing anything."""
-    if not any(sheet.shown) and (broken := obstacles.does_not_parse(case.parsed)):
+    if not sheet.table.shown and (broken := obstacles.does_not_parse(case.parsed)):
         raise Declined(broken)
     rows, results = sheet.table.rows, sheet.table.columns[sheet.table.start].results
     own = [

@@ -2,43 +2,45 @@
 
 import re
 from collections.abc import Collection, Sequence
-from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Literal
 
-from ..judge.printed import content_of, undressed
+from ..judge.printed import content_of
 from ..model.observation import Seen
-from ..reading.outcomes import DIAGNOSTIC, first_line, steady
+from ..reading.outcomes import DIAGNOSTIC, first_line, is_reworded, steady
 from .table import Result, Topic
 
 Likeness = Literal["same", "changed", "unknown"]
 _FIELD = re.compile(r"""(?:(?<=[(,]) ?(\w+)=|(?<=[{,]) ?'(\w+)': )(?:'[^']{0,200}'|[\w.+-]+|\[\]|\{\}|\(\))(?=[,)}])""")
+_SCALAR, _NUMBER = re.compile(r"\b(?:np|numpy)\.\w+\(([^()]*)\)"), re.compile(r"\d+\.\d+(?:[eE][-+]?\d+)?")
 _MOST_COMPARED = 40
 
 
-def _is_reworded(old: str, new: str) -> bool:
-    """Whether two messages have at least half of their words in common, or one holds the other."""
-    first, second = (re.findall(r"\w+", text.lower())[:100] for text in (old, new))
-    shared = sum(block.size for block in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks())
-    return 2 * shared >= min(len(first), len(second))
-
-
 def _is_same_message(old: Seen, new: Seen, topic: Topic) -> bool:
+    """A message about another quoted name is another message."""
     first, second = (steady(one.message if topic.is_wording else first_line(one.message)) for one in (old, new))
-    return old.name == new.name and (first == second or (not topic.is_wording and _is_reworded(first, second)))
+    if old.name != new.name or first == second or topic.is_wording:
+        return old.name == new.name and first == second
+    return is_reworded(first, second) and set(re.findall(r"""['"`](\w+)['"`]""", first)) <= set(
+        re.findall(r"\w+", second)
+    )
 
 
 def _plain(lines: Sequence[str], versions: Collection[str]) -> list[str]:
-    """Without the versions of what is installed, and without the dress that releases give to one value."""
+    """Without the versions of what is installed, a scalar's type, the last digits of a number, and the kind of quote."""
     own = "|".join(map(re.escape, sorted(versions, key=len, reverse=True))) or "(?!)"
-    return [undressed(re.sub(rf"(?<![\d.])(?:{own})(?!\.?\d)", "~", line)) for line in lines]
+    bare = (_SCALAR.sub(r"\1", re.sub(rf"(?<![\d.])(?:{own})(?!\.?\d)", "~", line)) for line in lines)
+    return [_NUMBER.sub(lambda one: f"{float(one[0]):.5e}", line).replace('"', "'") for line in bare]
 
 
 def _without_fields(lines: Sequence[str], others: Sequence[str], topic: Topic) -> list[str]:
     """Without the fields of a repr that the other side lacks, unless the report names them."""
     kept = topic.words | set(re.findall(r"\w+", " ".join(others)))
     bare = (_FIELD.sub(lambda one: one[0] if (one[1] or one[2]) in kept else "", line) for line in lines)
-    return [re.sub(r",+(?=[,)}])|(?<=[({]),+ ?", "", one) if one != line else line for one, line in zip(bare, lines, strict=True)]
+    return [
+        re.sub(r",+(?=[,)}])|(?<=[({]),+ ?", "", one) if one != line else line
+        for one, line in zip(bare, lines, strict=True)
+    ]
 
 
 def _only_rewords(old: Sequence[str], new: Sequence[str], topic: Topic) -> bool:
@@ -46,7 +48,7 @@ def _only_rewords(old: Sequence[str], new: Sequence[str], topic: Topic) -> bool:
     lost, gained = [line for line in old if line not in new], [line for line in new if line not in old]
     if topic.is_wording or not 0 < len(lost) == len(gained) <= _MOST_COMPARED:
         return False
-    return all(map(DIAGNOSTIC.search, (*lost, *gained))) and all(map(_is_reworded, lost, gained))
+    return all(map(DIAGNOSTIC.search, (*lost, *gained))) and all(map(is_reworded, lost, gained))
 
 
 def _of_values(old: Result, new: Result, topic: Topic, is_typed: bool) -> Likeness:
@@ -72,12 +74,10 @@ def _of_errors(old: Result, new: Result, topic: Topic) -> Likeness:
     assert ours and new.did.error
     if any(_is_same_message(ours, theirs, topic) for theirs in new.did.errors):
         return "same"
-    # Python words its own errors differently from release to release.
-    if ours.name == new.did.error.name and old.did.raised_by == new.did.raised_by != "package":
-        return "same"
-    if new.did.raised_by == "probe" != old.did.raised_by:
+    # Python words its own errors differently from release to release, and refuses a call that has become outdated.
+    if new.did.raised_by == "probe":
         return "unknown"
-    return "changed" if old.pasted or new.pasted else "same"
+    return "changed" if old.pasted or new.pasted or new.is_wished else "same"
 
 
 @lru_cache(maxsize=4096)
@@ -85,7 +85,7 @@ def compare(old: Result, new: Result | None, topic: Topic, is_typed: bool = True
     """`old` is from the release on which the report's program did what the report says."""
     if not new or (new.did.lacks and not (old.pasted and new.pasted)):
         return "unknown"
-    if new.is_wished and not old.is_wished:
+    if new.is_wished and not old.is_wished and not (old.did.error and new.did.error):
         return "changed"
     if old.did.kind == "value" and old.pasted and (warning := old.pasted.seen):
         has_it = any(_is_same_message(warning, one, topic) for one in new.did.warnings)

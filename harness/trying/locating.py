@@ -14,10 +14,16 @@ from .bench import Bench, Program
 from .case import Case
 from .completing import completed, has_proof, with_their_pins
 from .sheet import Sheet
-from .table import Place
+from .table import Place, Table
 
 # How a release fails that is simply too old for a script.
 _TOO_OLD = ("unexpected keyword argument", "positional argument", "AttributeError: module")
+
+
+def _is_all_shown(table: Table) -> bool:
+    """False if a pasted result is missing at the start, or if what the report asks for is done there already."""
+    is_met = any(one.is_wished or table.rows[row].code.startswith("assert") for row, one in table.tried.items())
+    return not table.unmatched and (bool(table.shown) or not is_met)
 
 
 class Locating:
@@ -76,24 +82,24 @@ class Locating:
         if self._case.script:
             results = sheet.table.columns[sheet.table.start].results.values()
             return any(one.did.raised_by == "probe" and mark in one.did.text for one in results for mark in _TOO_OLD)
-        return bool(older and sheet.table.start != first.table.start and self._try(first.live, older).shown[0])
+        return bool(older and sheet.table.start != first.table.start and self._try(first.live, older).table.has_failed)
 
     def _with_the_failure(self, first: Sheet) -> Sheet | None:
         """The newest release on which somebody saw it, the reporter's, its neighbours, other settings, then commits."""
         case, start = self._case, first.table.start
         if isinstance(start, Version) and case.last_seen and case.last_seen > start and not case.flags.packages:
-            if (sheet := self._try(first.programs, case.last_seen)).shown[0]:
+            if (sheet := self._try(first.programs, case.last_seen)).table.has_failed:
                 return sheet
         # A second run gives a flaky failure another chance.
         first.fill(start, 2)
-        if first.shown[0]:
+        if first.table.has_failed:
             return first
         if not (case.evidence.errors or case.flags.symptom or case.script or first.table.topic.is_time):
             return None
-        neighbours = (self._try(first.live, place) for place in case.starts if place != start and first.has_run)
+        neighbours = (self._try(first.live, place) for place in case.starts if place != start and first.table.tried)
         commits = (self._try(first.live, commit) for commit in self._bench.commits)
         for sheets in (neighbours, self._other_settings(first), commits):
-            for sheet in (one for one in sheets if one.shown[0] or (case.flags.symptom and one.shown[1])):
+            for sheet in (one for one in sheets if one.table.has_failed or (case.flags.symptom and one.table.shown)):
                 if not self._is_only_old(sheet, first):
                     return sheet
         return None
@@ -105,14 +111,14 @@ class Locating:
         current = release_of(case.parsed.report.day, case.releases)
         is_later = current and isinstance(start, Version) and current > start and not case.flags.packages
         of_its_day = self._try(first.programs, current) if current and is_later else first
-        best = of_its_day if of_its_day.has_run and of_its_day.shown >= first.shown else first
-        if best.is_all_shown or case.script:
+        best = of_its_day if of_its_day.table.tried and len(of_its_day.table.shown) >= len(first.table.shown) else first
+        if _is_all_shown(best.table) or case.script:
             return best
         is_anchored = case.said.named or case.parsed.report.day
         places: list[Place] = [*(() if is_anchored else case.starts), *self._bench.commits]
         for sheets in ((self._try(first.live, place) for place in places), self._other_settings(first)):
             for sheet in sheets:
-                if sheet.shown > best.shown and sheet.is_all_shown:
+                if len(sheet.table.shown) > len(best.table.shown) and _is_all_shown(sheet.table):
                     return sheet
         return best
 

@@ -49,7 +49,7 @@ def _in_words(sheet: Sheet) -> str:
 
 
 def _is_of_a_hang(sheet: Sheet) -> bool:
-    return sheet.table.topic.is_time and bool(HANG.search(sheet.case.parsed.own_text)) and not sheet.shown[0]
+    return sheet.table.topic.is_time and bool(HANG.search(sheet.case.parsed.own_text)) and not sheet.table.has_failed
 
 
 def headline(sheet: Sheet, ruled: Ruled) -> tuple[str]:
@@ -66,9 +66,9 @@ def headline(sheet: Sheet, ruled: Ruled) -> tuple[str]:
         why = f"What {case.subject} {ruled.change.old} does is gone in {ruled.change.new}, but the bug was seen on {table.last_seen}"
     elif not telling or telling[1].lacks:
         why = f"The code lacked {telling[1].lacks}" if telling else "The code could not be run"
-    elif case.evidence.errors and not sheet.shown[0]:
+    elif case.evidence.errors and not sheet.table.has_failed:
         why = f"No run showed {one_line(case.evidence.errors[-1], 200)}"
-    elif any(sheet.shown):
+    elif sheet.table.shown:
         why = "A run did some of what the report shows, but that is not known to be its point"
     else:
         why = "No run showed a bug, and no release was seen to change what the code does"
@@ -95,7 +95,7 @@ def _way_on(sheet: Sheet, did: Did | None) -> tuple[str, str | None]:
     if (
         is_asked
         and did.text.strip() not in ("", "None")
-        and not sheet.shown[0]
+        and not sheet.table.has_failed
         and (naming := offers.naming_the_bug(sheet, did))
     ):
         return f"whether that {did.error.name if did.error else 'output'} is the bug; it may be", naming
@@ -119,7 +119,7 @@ def details(sheet: Sheet, tried: Mapping[str, Sheet]) -> Iterator[str]:
     yield f"  We ran this on Linux. With {where}: {_in_words(first)}"
     if _is_of_a_hang(sheet):
         yield _STACKS
-    elif any(sheet.shown):
+    elif sheet.table.shown:
         yield "  Could you say which result is the wrong one, and what you expected in its place?"
     else:
         yield "  Could you post one script that shows it from a fresh start, its whole output, and your `pip freeze`?"

@@ -49,7 +49,7 @@ def _command(sheet: Sheet, symptom: dict[str, str]) -> str:
 
 def after_a_change(sheet: Sheet, change: Boundary) -> Iterator[str]:
     """The command that calls the change the fix."""
-    old, new = (sheet.table.columns[place].results[change.rows[0]].did for place in (change.old, change.new))
+    old, new = (sheet.table.result(change.rows[0], place).did for place in (change.old, change.new))
     ruled = _ruled_with(sheet, symptom := _symptom(old, new))
     if isinstance(ruled, Ruled) and ruled.kind == "fixed" and ruled.fix and ruled.fix.new == change.new:
         yield f"If the new outcome is the right one: {_command(sheet, symptom)}"

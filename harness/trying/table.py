@@ -11,6 +11,8 @@ from ..reading.outcomes import Did
 
 # Where a program is run: on a release, or on the commit with this hash.
 Place = Version | str
+# A witness is anybody else who shows the bug, a model included. A helper gives advice or a workaround, or prepares.
+Author = Literal["reporter", "witness", "helper"]
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,7 @@ class Row:
     """One statement, and what the report says of it."""
 
     code: str
-    author: Literal["reporter", "witness", "helper"] = "reporter"
-    """A witness is anybody else who shows the bug, a model included. A helper gives advice or a workaround."""
+    author: Author = "reporter"
     pasted: str = ""
     """The result that stands right below it."""
     wished: str = ""
@@ -39,6 +40,11 @@ class Result:
     is_wished: bool = False
     versions: frozenset[str] = frozenset()
     """Those of the packages and the Python that it ran with."""
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it failed as the report shows."""
+        return bool(self.pasted and self.pasted.is_failure)
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,48 @@ class Table:
     """Whether the report says that the bug is not there."""
     last_seen: Version | None = None
     """The newest release on which anybody in the thread saw the bug."""
+    horizon: Version | None = None
+    """The last release in which a change of an outcome that nobody pasted may still be the answer to the report."""
     head: str | None = None
     columns: Mapping[Place, Column] = field(default_factory=dict)
     cleared: frozenset[int] = frozenset()
     """The rows whose change was found to be the doing of a dependency, or of the Python."""
+
+    def result(self, row: int, place: Place | None = None) -> Result:
+        """Of a column that was run, or else of the start."""
+        return self.columns[place or self.start].results[row]
+
+    @property
+    def tried(self) -> dict[int, Result]:
+        """What the statements did at the start, but for helpers' and those that never got to try anything."""
+        own = {row: one for row, one in self.columns[self.start].results.items() if self.rows[row].author != "helper"}
+        # A name that a release lacks is the bug itself if the report pastes that very error.
+        return {
+            row: one for row, one in own.items() if not one.did.lacks or (one.did.lacks == "a name" and one.has_failed)
+        }
+
+    @property
+    def has_failed(self) -> bool:
+        return any(one.has_failed for one in self.tried.values())
+
+    @property
+    def shown(self) -> list[int]:
+        """The rows that do at the start what the report pastes or objects to, or whose own check fails."""
+        open_ones = {row: one for row, one in self.tried.items() if not one.is_wished}
+        return [
+            row
+            for row, one in open_ones.items()
+            if one.pasted or self.rows[row].is_called_wrong or one.did.raised_by == "check"
+        ]
+
+    @property
+    def unmatched(self) -> list[int]:
+        """The reporter's rows that have a pasted result, and do something else at the start, or only a part of it."""
+
+        def is_unmatched(row: Row, result: Result) -> bool:
+            return result.pasted.is_partial if result.pasted else bool(row.pasted) and not result.is_wished
+
+        results = self.columns[self.start].results
+        return [
+            row for row in results if self.rows[row].author == "reporter" and is_unmatched(self.rows[row], results[row])
+        ]

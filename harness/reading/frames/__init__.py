@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from ..parsed import Parsed
 from ..reading import Reading
-from . import django, languages, launchers, linters, plotting, pytest, sphinx
+from . import django, languages, launchers, linters, plotting, pytest, sphinx, sympy
 
 # A frame takes a report, its subject and the readings so far, and returns them changed, or as they are.
 Frame = Callable[[Parsed, str, list[Reading]], list[Reading]]
-FRAMES: list[Frame] = [one.frame for one in (languages, django, pytest, sphinx, linters, plotting, launchers)]
+FRAMES: list[Frame] = [one.frame for one in (languages, django, pytest, sphinx, linters, plotting, sympy, launchers)]
 
 
 def framed(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading]:

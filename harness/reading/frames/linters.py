@@ -21,6 +21,7 @@ USUAL = {
     "ruff": "ruff check",
     "yapf": "yapf",
 }
+_ANY_INPUT = "import os\nvalue=unknown\n"
 _EDITS = re.compile(r"(black|isort|ruff format)\b(?!.* --(diff|check|stdout))|.* (--fix|--in-place|-i)\b")
 
 
@@ -52,6 +53,10 @@ def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading
     inputs = [one.text for one in unnamed_blocks(parsed) if one.language.startswith("py") and ">>> " not in one.text]
     uses_the_tool = re.compile(rf"(?m)^(import|from) {subject}\b|^Traceback")
     inputs = [text for text in (*inputs, *python_texts(parsed)) if not uses_the_tool.search(text)]
+    # A bug in an option or a setting needs only something to complain of.
+    inputs += [_ANY_INPUT] * bool(commands_for(parsed, subject))
+    for name in (name for name in files if name.endswith("pylintrc") and not re.search(r"(?m)^\[", files[name])):
+        files[name] = "[MASTER]\n" + files[name]
     if inputs and not any(name.endswith(".py") for name in files):
         files[first_name(parsed, r"\w+\.py", "example.py")] = inputs[0]
     commands = commands_for(parsed, subject) or [Step(USUAL[subject], "shown")]

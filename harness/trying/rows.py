@@ -1,0 +1,87 @@
+"""What a report says of each statement, and of the whole: the table's rows and its topic. Pure."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..reading.evidence import HANG
+from ..reading.outcomes import Did
+from ..reading.reading import Reading
+from ..reading.said import Said
+from ..reading.statements import is_literal
+from .case import Case
+from .table import Author, Result, Row, Topic
+
+_ASKS_FOR_SETTING = re.compile(
+    r"__version__|show_versions|version_info|get_version|\.VERSION\b|\bversion\(|\.version\b|get_backend|\bplatform\."
+)
+_SLOW = re.compile(r"(?i)\b(slow(er|ly|down|ness)?|takes (\w+ ){1,3}(seconds|minutes|hours|long(er)?)|stuck|freezes)\b")
+_OF_WORDS = re.compile(
+    r"(?i)\b(confusing|misleading|unclear|unhelpful|cryptic|obscure|better|clearer|helpful|informative|improve\w*|wrong"
+    r"|incorrect|typo)\b.{0,40}\b(message|wording)|\b(message|wording)s?\b.{0,30}\b(should|confusing|misleading|unclear)"
+)
+# How a comment introduces code that shows the bug, and code that avoids it.
+_REPRODUCES = re.compile(
+    r"(?i)reproduc|\b(minimal|simpler|smaller|self.contained|mwe|test case|confirm\w*|same (bug|error|issue|problem))\b"
+)
+_ADVISES = re.compile(
+    r"(?i)\b(work ?around|works|instead|use|try|write|you (can|could|need|should)|fix\w*|(can|could) ?n[o']t)\b"
+)
+_SHOULD = re.compile(r"(?i)\b(expect(ed)?|should|ought|supposed)\b")
+
+
+def topic_of(case: Case) -> Topic:
+    """A symptom that the user names is the topic, whatever the report is about."""
+    prose, is_given = case.parsed.own_prose, bool(case.flags.symptom)
+    return Topic(
+        words=frozenset(re.findall(r"\w+", " ".join([prose, *map(str, case.flags.symptom.values())]))),
+        errors=frozenset(() if is_given else (error.partition(":")[0] for error in case.evidence.errors)),
+        has_loose_wish=bool(case.evidence.wishes),
+        is_time=not is_given and bool(HANG.search(prose) or _SLOW.search(prose)),
+        is_wording=bool(_OF_WORDS.search(prose)),
+    )
+
+
+def _author(case: Case, reading: Reading, place: int, result: Result, topic: Topic) -> Author:
+    step, did = reading.steps[place], result.did
+    asks_for_setting = _ASKS_FOR_SETTING.search(step.code) and ("\n" not in step.code or did.raised_by == "check")
+    if (step.kind == "added" or asks_for_setting) and not case.script:
+        return "helper"
+    if not reading.written_by and (not step.block or step.block.post in case.parsed.first_posts):
+        return "reporter"
+    # What a comment pastes is mostly from somebody's search for the cause, unless the report has that error too.
+    is_reported = result.pasted and (case.flags.symptom or any(seen.name in topic.errors for seen in did.errors))
+    lead = step.block.lead if step.block else ""
+    is_offered = case.is_core(reading, place) or (_REPRODUCES.search(lead) and step.kind != "inline")
+    is_witness = is_reported or did.raised_by == "check" or (is_offered and not _ADVISES.search(lead))
+    return "witness" if is_witness else "helper"
+
+
+def _surely_differs(wish: Said, did: Did) -> bool:
+    """A wish in another notation than the output's, such as 1/2 for 0.5, is not known to differ from it."""
+    return wish.is_error or (is_literal(wish.text) and (is_literal(did.text) or did.raised_by == "package"))
+
+
+def _row(case: Case, reading: Reading, place: int, result: Result | None, topic: Topic) -> Row:
+    step = reading.steps[place]
+    wish = next((one for one in case.evidence.said_of(step) if one.label == "wished"), None)
+    result = result or Result(Did("value", "", lacks="a name"))
+    is_objected_to = bool(result.pasted and (wish or case.flags.symptom or _SHOULD.search(step.comment)))
+    return Row(
+        step.code,
+        _author(case, reading, place, result, topic),
+        pasted=step.result if step.label == "happened" and not case.flags.symptom else "",
+        wished=wish.in_words() if wish else "",
+        is_called_wrong=is_objected_to or bool(wish and _surely_differs(wish, result.did)),
+        is_typed=step.kind == "typed" or reading.is_shell,
+    )
+
+
+def rows_of(case: Case, steps: Sequence[tuple[Reading, int, Result | None]], topic: Topic) -> tuple[Row, ...]:
+    """Each step is given by its reading, its place there, and what it did at the start."""
+    rows = [_row(case, reading, place, result, topic) for reading, place, result in steps]
+    shown = [row for row, (*_, one) in enumerate(steps) if one and one.pasted and rows[row].author == "reporter"]
+    # Where a report pastes one result and says in its own words what should be, that result is the wrong one.
+    if len({rows[row].code for row in shown}) == 1 and _SHOULD.search(case.parsed.own_prose) and not topic.is_time:
+        rows[shown[0]] = replace(rows[shown[0]], is_called_wrong=True)
+    return tuple(rows)
