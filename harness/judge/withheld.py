@@ -16,7 +16,10 @@ _NETWORK = re.compile(
 _GAVE_UP = re.compile(
     r"(?i)connect|offline|download|network|internet|unreachable|gaierror|\bfetch|\burl|https?://|proxy|\b403\b|retr[yi]"
 )
-_COMPILER = re.compile(r"No working C\+\+ compiler|Failed to find C compiler|[Nn]o (?:C|C\+\+) compiler")
+_COMPILER = re.compile(
+    r"No working C\+\+ compiler|Failed to find C compiler|[Nn]o (?:C|C\+\+) compiler"
+    r"|(?:execute|command) '(?:gcc|g\+\+|cc)'(?: failed)?: No such file"
+)
 _LIBRARY = re.compile(r"([\w.+-]+\.so[\d.]*): cannot open shared object file")
 _SHELL_PROGRAM = re.compile(
     r"(?m)(?:sh|\.sh): (?:line )?(?:\d+: )?([\w.+-]+): (?:command )?not found|env: \W?([\w.+-]+)\W?: No such file"

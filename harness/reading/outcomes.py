@@ -24,8 +24,8 @@ _ON_PURPOSE = re.compile(r"assert (False|0)\b|raise$|(self|pytest)\.fail\(")
 _OWN_CHECK = re.compile(r"assert\b|raise\b")
 _EXPECTS_ERROR = re.compile(r"with (pytest\.raises|self\.assertRaises)")
 _NEVER_BEGAN = re.compile(
-    r"(?im)^(error: )?usage:|command not found|errors? during collection|^(E +)?(Import|Name)Error|No module named"
-    r"|failed to import"
+    r"(?im)(unrecognized|unexpected|unknown|no such) (option|argument|(sub)?command)|invalid choice|command not found"
+    r"|errors? during collection|^(E +)?(Import|Name)Error|No module named|failed to import"
 )
 _NO_SUCH_NAME = re.compile(r"^(Import|ModuleNotFound)Error|^AttributeError: module .* has no attribute")
 _NO_SUCH_FILE = re.compile(

@@ -62,8 +62,9 @@ class Packages:
         return spelling.package(f"{bare(name)}[{','.join(extras)}]") if name and extras else name
 
     def named_like(self, module: str) -> str | None:
-        """The index's package of a module's very name, for a module that only an import names."""
-        name = canonicalize_name(module)
+        """For a module that is in no table: the package of its name, or of a longer one in the prose, as django-NAME."""
+        longer = re.search(rf"(?i)(?<![\w/-])\w+-{re.escape(module)}\b(?!-)", self._parsed.own_prose)
+        name = canonicalize_name(longer[0] if longer else module)
         known = self._releases(name) if module.isascii() and not _OWN_MODULE.fullmatch(module) else {}
         return name if any(file.filename.endswith(".whl") for one in known.values() for file in one.files) else None
 

@@ -154,7 +154,7 @@ def expressions_in(sentence: str) -> Iterator[str]:
     """The calls and formulas in a line of prose, whether or not they are in backticks."""
     pieces = sentence[:_LONGEST_LINE].split("`")
     words, depth = [""], 0
-    for letter in " ".join(pieces[::2]):
+    for letter in re.sub(r"\b(class|def) \w+", "", " ".join(pieces[::2])):
         depth = max(0, depth + (letter in "([") - (letter in ")]"))
         words[-1:] = [words[-1], ""] if letter.isspace() and not depth else [words[-1] + letter]
     unquoted = [word.strip(".,:;?") for word in words if re.match(r"[\w.]+\(", word)]

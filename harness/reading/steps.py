@@ -138,7 +138,7 @@ class _Scanner:
             elif self._is_sentence(line.strip()):
                 self._label = label_below(line) or self._section
             # An indented line is mostly from a traceback.
-            if "`" in line or not re.match(r"\s|(class|def) \w+\(", line):
+            if "`" in line or not line[:1].isspace():
                 self.inline += [Step(code, "inline", self._block) for code in statements.expressions_in(line)]
         self.text.append((line, self._label))
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..reading.evidence import HANG
+from ..reading.modules import binds, reads
 from ..reading.outcomes import Did
 from ..reading.reading import Reading
 from ..reading.said import Said
 from ..reading.statements import is_literal
+from ..reading.steps import Step
 from .case import Case
 from .table import Author, Result, Row, Topic
 
@@ -42,6 +44,18 @@ def topic_of(case: Case) -> Topic:
     )
 
 
+def _tries_its_definitions(case: Case, step: Step) -> bool:
+    """Whether the report's own code only defines things, and a comment's statement uses one of them."""
+    own = [
+        one.code
+        for one in case.parsed.steps
+        if one.kind == "typed" and one.block and one.block.post in case.parsed.first_posts
+    ]
+    return all(map(binds, own)) and any(
+        binds(code).intersection(reads(step.code)) for code in own if code.startswith(("class ", "def "))
+    )
+
+
 def _author(case: Case, reading: Reading, place: int, result: Result, topic: Topic) -> Author:
     step, did = reading.steps[place], result.did
     asks_for_setting = _ASKS_FOR_SETTING.search(step.code) and ("\n" not in step.code or did.raised_by == "check")
@@ -52,7 +66,11 @@ def _author(case: Case, reading: Reading, place: int, result: Result, topic: Top
     # What a comment pastes is mostly from somebody's search for the cause, unless the report has that error too.
     is_reported = result.pasted and (case.flags.symptom or any(seen.name in topic.errors for seen in did.errors))
     lead = step.block.lead if step.block else ""
-    is_offered = case.is_core(reading, place) or (_REPRODUCES.search(lead) and step.kind != "inline")
+    is_offered = (
+        case.is_core(reading, place)
+        or _tries_its_definitions(case, step)
+        or (_REPRODUCES.search(lead) and step.kind != "inline")
+    )
     is_witness = is_reported or did.raised_by == "check" or (is_offered and not _ADVISES.search(lead))
     return "witness" if is_witness else "helper"
 

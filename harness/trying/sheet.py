@@ -77,7 +77,7 @@ class Sheet:
     def fill(self, place: Place, runs: int = 1) -> None:
         # Many releases imported setuptools without requiring it, while every environment had it.
         made = (run for one in self.live if not one.reading.written_by for run in self.bench.watch(one, place).runs)
-        if any("pkg_resources" in missing_modules(run) for run in made):
+        if any({"pkg_resources", "setuptools"}.intersection(missing_modules(run)) for run in made):
             self.programs = [one.pinning({"setuptools": "*"}) for one in self.programs]
         self.table = replace(self.table, columns={**self.table.columns, place: self._column(place, runs)})
 

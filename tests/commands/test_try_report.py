@@ -1,11 +1,10 @@
 import json
-import re
-import shlex
 from pathlib import Path
 
 import pytest
 from support.lab import BAD, BROKEN, GOOD
 
+import harness
 from harness.commands.try_it import try_it
 from harness.reading.flags import Flags
 from harness.reading.obstacles import Declined
@@ -61,13 +60,59 @@ def test_a_change_that_a_dependency_makes_is_not_the_subjects(lab):
     assert tried(lab, "# widget 1.2 is off\n```\nimport widget\nwidget.work()\n```\n").record.changed_in is None
 
 
-def test_a_miss_says_what_was_tried_and_gives_a_command_that_works(lab):
+def test_a_miss_says_what_was_tried(lab):
     lab.releases({"1.2": BROKEN})
-    said = "\n".join(tried(lab, RAISES).notes)
-    assert "widget 1.2: `widget.work()` gave: KeyError: 'something else'" in said
-    assert "it may be" in said
+    notes = tried(lab, RAISES).notes
+    assert notes[0] == "No run showed ValueError: the bug, so nothing is claimed."
+    assert "  widget 1.2: `widget.work()` gave: KeyError: 'something else'" in notes
     assert not Path("recipes").exists()
-    assert "Still open in widget 1.2" in lab.repro(*shlex.split(re.search("Next: repro (.*)", said)[1])).stdout
+
+
+def test_a_hang_that_does_not_show_is_said_first_with_a_way_to_its_stacks(lab):
+    lab.releases({"1.2": returning(1), "1.3": returning(2)})
+    notes = tried(lab, "# widget 1.2 hangs\n```\nimport widget\nwidget.work()\n```\n").notes
+    assert notes[0].startswith("The hang did not show")
+    assert "faulthandler.dump_traceback_later" in notes[-1]
+
+
+def test_what_was_pasted_and_never_changes_is_unchanged_and_gets_no_recipe(lab):
+    lab.releases({"1.2": returning(5), "1.3": returning(5)})
+    result = tried(lab, REPORT.format(5))
+    assert (result.is_unchanged, result.recipe, result.record.cells) == (True, None, ())
+
+
+def test_a_wish_outlives_the_answer_so_that_a_later_half_fix_is_no_fix(lab):
+    lab.releases({"1.2": BAD})
+    tried(lab, RAISES + "Expected: `6`\n")
+    lab.releases({"1.3": returning(None)})
+    assert harness.recheck(["issue"], lab.options(runs=1))[0].record.fixed_in is None
+    lab.releases({"1.4": returning(6)})
+    assert harness.recheck(["issue"], lab.options(runs=1))[0].record.fixed_in == "1.4"
+
+
+def test_an_error_inside_a_group_is_found(lab):
+    lab.releases({"1.2": "def work(): raise ExceptionGroup('all', [ValueError('the bug')])", "1.3": GOOD})
+    assert tried(lab, RAISES, python=["3.12"]).record.fixed_in == "1.3"
+
+
+def test_a_bug_that_needs_the_python_of_its_day_is_searched_on_that_python(lab, github):
+    code = "import sys\ndef work():\n    if sys.version_info[:2] == (3, 13): raise ValueError('the bug')"
+    lab.releases({"1.2": code, "1.3": GOOD})
+    record = try_it(github.open(RAISES, created_at="2025-02-01T00:00:00Z"), Flags(), lab.options(runs=1)).record
+    assert (record.fixed_in, {entry.python for entry in record.cells}) == ("1.3", {"3.13"})
+
+
+def test_a_helper_package_that_only_an_import_names_is_installed(lab):
+    lab.releases({"1.2": "def work(size): raise ValueError('the bug')"})
+    lab.index.publish("rulers", "1.0", "SIZE = 1")
+    text = RAISES.replace("import widget", "import widget, rulers").replace("work()", "work(rulers.SIZE)")
+    assert tried(lab, text).record.about.pins == ("rulers",)
+
+
+def test_code_that_does_not_parse_is_refused_with_its_error_and_line(lab):
+    lab.releases({"1.2": BAD})
+    with pytest.raises(Declined, match=r"line 3 of block 1 of the report has a syntax error \(invalid syntax\)"):
+        tried(lab, "# widget 1.2\n```python\nimport widget\ndef show():\n    widget.work().\nshow()\n```\n")
 
 
 def test_a_symptom_that_the_good_release_shows_too_claims_nothing(lab):
@@ -77,9 +122,10 @@ def test_a_symptom_that_the_good_release_shows_too_claims_nothing(lab):
     assert "which the report calls good, does the same" in result.notes[0]
 
 
-def test_a_neighbour_is_tried_where_the_reporters_release_is_clean(lab):
+@pytest.mark.parametrize(("words", "fixed_in"), [("widget 1.2", None), ("widget 1.2.dev0", "1.2")])
+def test_the_reporters_release_is_the_fix_only_if_they_ran_a_development_version(lab, words, fixed_in):
     lab.releases({"1.1": BAD, "1.2": GOOD})
-    assert tried(lab, RAISES).record.fixed_in == "1.2"
+    assert tried(lab, RAISES.replace("widget 1.2", words)).record.fixed_in == fixed_in
 
 
 def test_an_error_that_was_pasted_for_contrast_is_not_the_bug(lab):
@@ -94,11 +140,11 @@ def test_an_issue_of_which_only_one_error_is_cured_is_not_called_fixed(lab):
     assert (record.fixed_in, record.changed_in) == (None, "1.3")
 
 
-def test_a_warning_that_is_only_reworded_is_not_called_fixed(lab):
+def test_a_warning_that_is_only_reworded_is_still_there(lab):
     warns = "import warnings\ndef work(): warnings.warn({!r})"
-    lab.releases({"1.2": warns.format("too large"), "1.3": warns.format("far too great")})
+    lab.releases({"1.2": warns.format("too large"), "1.3": warns.format("it is far too large")})
     record = tried(lab, REPORT.format("a.py:1: UserWarning: too large")).record
-    assert (record.fixed_in, record.changed_in) == (None, "1.3")
+    assert [entry.verdict for entry in record.cells] == ["reproduced", "reproduced"]
 
 
 def test_an_error_is_not_the_bug_where_the_report_goes_on_to_what_no_run_did(lab):

@@ -8,14 +8,15 @@ import pytest
 import yaml
 from packaging.version import Version
 
-from harness.model.release import Release
+from harness.model.release import Download, Release
 from harness.reading.flags import Flags
 from harness.reading.obstacles import Declined
 from harness.reading.report import of_text
 from harness.trying.case import open_case
 
 CORPUS = sorted(Path(__file__).with_name("corpus").glob("*.md"))
-RELEASES = {Version(one): Release(version=one, files=()) for one in ("1.0", "1.1", "2.0", "2.1", "3.0")}
+WHEEL = Download(filename="any.whl", url="", sha256=None, size=1, uploaded=None, requires_python=None, yanked=False)
+RELEASES = {Version(one): Release(version=one, files=(WHEEL,)) for one in ("1.0", "1.1", "2.0", "2.1", "3.0")}
 
 
 def opened(text):
@@ -32,6 +33,8 @@ def reading_of(text):
         "subject": case.subject,
         "start": str(case.starts[0]),
         "good": list(map(str, case.said.good)),
+        "last_seen": str(case.last_seen),
+        "read": first and first.in_words(),
         "errors": case.evidence.errors,
         "probe": first and first.source,
         "results": first and [step.result for step in first.steps if step.result],
@@ -51,6 +54,7 @@ def test_a_report_is_read_as_expected(path, line_end):
 
 PIECES = ["`", "```", ">>> ", "... ", "(", ")", "[", '"""', "'", "=", "#", " ", "\t", "\n", "$ ", "1.", "a", "a/", "_"]
 PIECES += ["def f():", "class A:", "<!--", "> ", "Error: ", "expected ", "\\", "* ", "{%", "@", "\x1b[", "\u00e9", "."]
+PIECES += ["\u201c", "\u2018", "\u00a0", "should ", "a==1.0\n", "select ", " commented", "still "]
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -3,7 +3,7 @@ from support.made_up import returned, run
 
 from harness.model.observation import Seen, Statement
 from harness.reading.evidence import Evidence
-from harness.reading.outcomes import Did, outcomes
+from harness.reading.outcomes import Did, outcomes, raising
 from harness.reading.parsed import parse
 from harness.reading.reading import Reading
 from harness.reading.report import of_text
@@ -16,43 +16,63 @@ def fenced(text):
     return f"\n```\n{text}\n```\n"
 
 
-def raising(name, message, raised_by="package"):
-    return Did("error", f"{name}: {message}", Seen(type=name, message=message), raised_by)
+def error(name, message, raised_by="package"):
+    return raising((Seen(type=name, message=message),), raised_by)
+
+
+def group(*members):
+    return raising(
+        (Seen(type="ExceptionGroup", message="in a task (1 sub-exception)"), *(one.error for one in members)), "package"
+    )
 
 
 def weigh(text, did):
     parsed = parse(of_text("issue", "issue.md", text))
-    evidence, step = Evidence(parsed, {}), [one for one in parsed.steps if "widget." in one.code][-1]
-    return "evidence" if evidence.proof(step, did) else "expected" if evidence.is_expected(step, did) else None
+    evidence, reading = Evidence(parsed, {}), Reading(([one for one in parsed.steps if "widget." in one.code][-1],))
+    return (
+        "evidence" if evidence.proof(reading, 0, did) else "expected" if evidence.is_wished(reading, 0, did) else None
+    )
 
 
 @pytest.mark.parametrize(
     ("pasted", "did", "weight"),
     [
-        (fenced("KeyError: 'x'"), raising("KeyError", "'x'"), "evidence"),
-        (fenced("KeyError: 'x'"), raising("KeyError", "'y'"), None),
-        (fenced("ValueError: too large"), raising("OverflowError", "too large"), None),
-        (fenced("ValueError: size 3"), raising("ValueError", "size 4"), None),
-        (fenced("ValueError: bad again"), raising("ValueError", "bad"), None),
+        (fenced("KeyError: 'x'"), error("KeyError", "'x'"), "evidence"),
+        (fenced("KeyError: 'x'"), error("KeyError", "'y'"), None),
+        (fenced("ValueError: too large"), error("OverflowError", "too large"), None),
+        (fenced("ValueError: size 3"), error("ValueError", "size 4"), None),
+        (fenced("ValueError: bad again"), error("ValueError", "bad"), None),
         (
             fenced("OSError: no /home/a/x.png at 0x7f00aa11"),
-            raising("OSError", "no /work/x.png at 0x55aa00ff"),
+            error("OSError", "no /work/x.png at 0x55aa00ff"),
             "evidence",
         ),
-        (fenced("RecursionError: too deep in comparison"), raising("RecursionError", "too deep"), "evidence"),
-        (fenced("\x1b[35mValueError\x1b[0m: bad\u00a0size"), raising("ValueError", "bad size"), "evidence"),
-        ("> E   pkg.errors.Odd: bad\n", raising("pkg.Odd", "bad"), "evidence"),
-        ("It raises a ValueError.\n", raising("ValueError", ""), None),
-        ("I expected a ValueError here.\n", raising("ValueError", "bad"), "expected"),
-        ("### Expected result\n" + fenced("ValueError: bad"), raising("ValueError", "bad"), "expected"),
-        (fenced("RuntimeError: too old"), raising("RuntimeError", "too old", "check"), None),
-        (fenced("NameError: name 'x' is not defined"), raising("NameError", "name 'x' is not defined", "probe"), None),
+        (fenced("RecursionError: too deep in comparison"), error("RecursionError", "too deep"), "evidence"),
+        (fenced("\x1b[35mValueError\x1b[0m: bad\u00a0size"), error("ValueError", "bad size"), "evidence"),
+        ("> E   pkg.errors.Odd: bad\n", error("pkg.Odd", "bad"), "evidence"),
+        ("It raises a ValueError.\n", error("ValueError", ""), None),
+        ("I expected a ValueError here.\n", error("ValueError", "bad"), "expected"),
+        ("### Expected result\n" + fenced("ValueError: bad"), error("ValueError", "bad"), "expected"),
+        (fenced("RuntimeError: too old"), error("RuntimeError", "too old", "check"), None),
+        (fenced("NameError: name 'x' is not defined"), error("NameError", "name 'x' is not defined", "probe"), None),
         ("I'm stuck.\n", Did("hang", "", raised_by="package"), None),
         ("It hangs.\n", Did("hang", "", raised_by="package"), "evidence"),
         ("It hangs.\n", Did("hang", "", raised_by="probe"), None),
-        ("This should return 1. Traceback:" + fenced("ValueError: bad"), raising("ValueError", "bad"), "evidence"),
-        ("That should reproduce it:" + fenced("ValueError: bad"), raising("ValueError", "bad"), "evidence"),
-        ("On my laptop it is fine:" + fenced("42"), Did("value", "42\n"), "expected"),
+        ("This should return 1. Traceback:" + fenced("ValueError: bad"), error("ValueError", "bad"), "evidence"),
+        ("That should reproduce it:" + fenced("ValueError: bad"), error("ValueError", "bad"), "evidence"),
+        ("On my laptop it is fine:" + fenced("42"), Did("value", "42\n"), None),
+        (fenced("KeyError: 'x'"), group(error("KeyError", "'x'")), "evidence"),
+        (
+            fenced("  | ExceptionGroup: in a task (1 sub-exception)\n    | KeyError: 'x'"),
+            group(error("KeyError", "'y'")),
+            None,
+        ),
+        (fenced("KeyError: \u2018x\u2019"), error("KeyError", "'x'"), "evidence"),
+        ("It should raise an error.\n", error("ValueError", "bad"), "expected"),
+        ("It should not raise an error.\n", error("ValueError", "bad"), None),
+        ("It should be empty." + fenced("[1, 2]"), Did("value", "[1, 2]\n"), "evidence"),
+        ("Expected: `5`\n", Did("value", "'5'\n"), None),
+        ("I get:" + fenced("5") + "Expected: `'5'`\n", Did("value", "'5'\n"), "expected"),
         ("I get:" + fenced("5") + "and it should be:" + fenced("4"), Did("value", "5\n"), "evidence"),
         ("I get:" + fenced("5") + "and it should be:" + fenced("4"), Did("value", "4\n"), "expected"),
         ("Expected: `True`\n", Did("value", "True\n"), "expected"),
@@ -70,6 +90,37 @@ def test_only_what_was_pasted_as_having_happened_is_evidence(pasted, did, weight
 @pytest.mark.parametrize(("printed", "weight"), [("3", "evidence"), ("4", "expected"), ("34", None)])
 def test_a_comment_can_give_both_values(printed, weight):
     assert weigh(fenced("import widget\nprint(widget.f())  # 3, expected 4"), Did("value", printed)) == weight
+
+
+@pytest.mark.parametrize(
+    "below",
+    ["3  # should be 4", "3 <- wrong, expected 4", "3 (should be 4)", "3 \u2190 expected: 4", "3 but it should be 4"],
+)
+@pytest.mark.parametrize(("printed", "weight"), [("3", "evidence"), ("4", "expected"), ("5", None)])
+def test_a_remark_may_follow_a_pasted_value(below, printed, weight):
+    assert weigh(fenced(f">>> widget.f()\n{below}"), Did("value", printed)) == weight
+
+
+def after(code, kind, message, **more):
+    """What two statements did, of which the first failed."""
+    first = Statement(number=0, error=Seen(type=kind, message=message))
+    steps = (Step(code), Step("table.size()"))
+    return outcomes(Reading(steps), run(returned(statements=(first, Statement(number=1, printed="0")), **more)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "message", "lacks"),
+    [
+        ("FileNotFoundError", "[Errno 2] No such file or directory: 'a.csv'", "a file"),
+        ("ValueError", "Unable to find '/data/train.json'", "a file"),
+        ("OSError", "Network is unreachable", "something outside"),
+        ("ConnectionError", "connection to port 5432 refused", "something outside"),
+        ("FileNotFoundError", "No such file or directory: '/usr/lib/site-packages/widget/a.json'", None),
+        ("ValueError", "could not find a constructor", None),
+    ],
+)
+def test_what_a_statement_lacks_the_later_ones_on_its_result_lack_too(kind, message, lacks):
+    assert [did.lacks for did in after("table = widget.load()", kind, message).values()] == [lacks, lacks]
 
 
 @pytest.mark.parametrize("line", ["assert False", "self.fail('see above')", "raise"])

@@ -44,14 +44,10 @@ def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading
     made_up = () if index else ("index.rst",)
     if modules and not index:
         index = f".. automodule:: {modules[0]}\n" + "".join(f"   {option}\n" for option in _EVERYTHING)
-    for package, module in re.findall(r"automodule:: (\w+)\.(\w+)\s", index + "\n")[:1]:
-        if modules:
-            files |= {f"{package}/{module}.py": files.pop(f"{modules[0]}.py"), f"{package}/__init__.py": ""}
     if not index and not any(name.endswith(".rst") for name in files):
         return readings
     extensions = [f"sphinx.ext.{name}" for name in _EXTENSIONS if name in parsed.own_text.lower() or name == "autodoc"]
     usual = ["import sys", "sys.path.insert(0, '.')", "master_doc = 'index'", f"extensions = {extensions}"]
-    usual += ["nitpicky = True"] * ("reference target not found" in parsed.own_text)
     files |= {"conf.py": "\n".join([*usual, files.get("conf.py") or "\n".join(_settings(parsed))]).rstrip() + "\n"}
     files["index.rst"] = index + "\n"
     own = Reading((Step(_BUILD, "shown"),), "shell", files, tools=(subject,), made_up=made_up)

@@ -4,14 +4,16 @@ import sys
 
 import pytest
 import yaml
-from harness.reading.script_draft import draft_of
+from packaging.version import Version
 from support.lab import BAD, BROKEN, GOOD, PROBE
 
 from harness import InputError
 from harness.commands.try_it import try_it
+from harness.model.release import Release
 from harness.reading.flags import Flags
 from harness.reading.notebook import read_notebook
 from harness.reading.script import read_script
+from harness.trying.case import open_case
 
 
 def tried(lab, name="bug.py", **flags):
@@ -19,22 +21,49 @@ def tried(lab, name="bug.py", **flags):
     return result, yaml.safe_load(result.recipe.read_text())
 
 
-def test_versions_are_grouped_by_ending_and_the_draft_reproduces_only_the_bug(lab):
-    lab.releases(
-        {"0.7": GOOD, "0.8": BROKEN, "0.9": "def work():\n    while True: pass", "1.0": BAD, "1.1": BAD, "2.0": GOOD}
-    )
+def test_the_failure_of_the_newest_release_that_has_one_is_the_bug(lab):
+    lab.releases({"0.7": GOOD, "0.8": BROKEN, "0.9": GOOD, "1.0": BAD, "1.1": BAD, "2.0": GOOD})
     lab.write("bug.py", PROBE)
-    said = lab.repro("try", "bug.py", "--with", "widget>=0.7", "--runs", "1", "--timeout", "1").stdout
-    for line in (
-        "KeyError on widget 0.8",
-        "hang on widget 0.9",
-        "ValueError on widget 1.0 and 1.1",
-        "clean on widget 0.7 and 2.0",
-    ):
-        assert line in said
-    assert not (lab.folder / "results").exists()
-    lab.matrix(runs=1)
+    assert "Fixed in widget 2.0" in lab.repro("try", "bug.py", "--with", "widget>=0.7", "--runs", "1").stdout
     assert [version for version, verdict in lab.verdicts().items() if verdict == "reproduced"] == ["1.0", "1.1"]
+
+
+@pytest.mark.parametrize(
+    "releases",
+    [
+        {"1.0": "def work(size): pass", "2.0": GOOD},
+        {"1.0": GOOD, "2.0": "raise AttributeError('broken')"},
+        {"1.0": GOOD, "2.0": "def work(): open('/data/rows.csv')"},
+    ],
+    ids=["too old", "a failed import", "a missing file"],
+)
+def test_what_a_script_lacks_is_not_drafted_as_its_bug(lab, releases):
+    lab.releases(releases)
+    lab.write("bug.py", PROBE)
+    result, draft = tried(lab, packages=["widget"])
+    assert draft["symptom"] == {"output": "PUT WHAT THE BUG PRINTS HERE"}
+    assert sorted(str(entry.verdict) for entry in result.record.cells) == ["not-reproduced", "other-failure"]
+
+
+def test_a_failure_in_one_series_only_is_found(lab):
+    lab.releases({"1.0": "import os\ndef work():\n    if os.environ['MODE'] == 'a': raise ValueError('the bug')"})
+    lab.write("bug.py", PROBE)
+    record = tried(lab, env=["MODE=a", "MODE=b"])[0].record
+    assert {entry.env["MODE"]: entry.verdict for entry in record.cells} == {"a": "reproduced", "b": "not-reproduced"}
+
+
+def test_a_scripts_hang_is_its_bug(lab):
+    lab.releases({"1.0": "def work():\n    while True: pass"})
+    lab.write("bug.py", PROBE)
+    assert tried(lab, timeout="1")[1]["symptom"] == {"hangs": True}
+
+
+def test_curly_quotes_in_a_script_are_put_right(lab):
+    lab.releases({"1.0": BAD})
+    lab.write("bug.py", "import widget\nif\u00a0\u201ca\u201d:\n\u00a0\u00a0widget.work()\n")
+    result, draft = tried(lab)
+    assert draft["symptom"]["raises"] == "ValueError"
+    assert "Put right" in result.notes[0]
 
 
 def test_todays_dependencies_are_tried_when_all_is_clean(lab):
@@ -43,7 +72,7 @@ def test_todays_dependencies_are_tried_when_all_is_clean(lab):
     lab.index.publish("dep", "2.0", BAD, day="2025-01-01")
     lab.write("bug.py", PROBE)
     _, draft = tried(lab, packages=["widget"])
-    assert draft["as_of"] == ["release", "latest"] and draft["symptom"] == {
+    assert draft["as_of"] == "latest" and draft["symptom"] == {
         "raises": "ValueError",
         "message": "the bug",
     }
@@ -55,8 +84,8 @@ def test_a_freeze_pins_what_the_script_needs(lab):
     lab.index.publish("dep", "2.0", BAD, day="2025-01-01")
     lab.write("bug.py", PROBE)
     lab.write("freeze.txt", "Dep==2.0\npywin32==306\n-e git+https://example.invalid/x#egg=x\nwidget==1.0\n")
-    result, draft = tried(lab, freeze="freeze.txt")
-    assert draft["pins"] == {"dep": "2.0"} and [group.name for group in result.groups] == ["ValueError"]
+    _, draft = tried(lab, freeze="freeze.txt")
+    assert (draft["pins"], draft["symptom"]["raises"]) == ({"dep": "2.0"}, "ValueError")
 
 
 def test_a_notebook_runs_with_what_it_installs(lab):
@@ -78,7 +107,9 @@ def test_json_gives_the_drafts_record(lab):
 
 
 def draft(lab, source, name="bug.py", **flags):
-    return draft_of(read_script(lab.write(name, source)), Flags(symptom={"raises": "KeyError"}, **flags), lambda _: {})
+    script, known = read_script(lab.write(name, source)), {Version("1.0"): Release(version="1.0", files=())}
+    case = open_case(script.report, Flags(**flags).with_header(script), lambda _: known, script)
+    return case.program(script.reading).draft
 
 
 def test_a_pep_723_header_gives_the_subject_pins_and_python(desk):
@@ -106,32 +137,25 @@ def test_a_draft_overwrites_nothing(desk):
 @pytest.mark.parametrize(
     ("source", "flags", "message"),
     [
-        (PROBE, {}, "as in --with 'widget'"),
+        ("import utils\nutils.work()", {}, "repro try bug.py --with PACKAGE"),
+        ('{"a": true}', {}, "bug.py is JSON, and not Python"),
         (PROBE, {"packages": ["widget @ file:///x"]}, "not a package with a range"),
         (PROBE, {"packages": ["widget"], "launcher": ["mpi"]}, '^bug.py: launcher: "mpi" is not a launcher'),
-        (PROBE, {"packages": ["absent"]}, '^bug.py: the package index has no package "absent"'),
+        (PROBE, {"packages": ["absent"]}, 'the package index has no package "absent"'),
         ("import widget widget", {"packages": ["widget"]}, "bug.py:1: syntax error"),
     ],
 )
 def test_bad_input_is_explained(desk, source, flags, message):
+    desk.releases({"1.0": BAD})
     desk.write("bug.py", source)
     with pytest.raises(InputError, match=message):
         tried(desk, **flags)
 
 
-def test_progress_shows_endings_and_the_draft_keeps_whole_words(lab):
-    lab.releases({"1.0": "def work(): raise ImportError(\"cannot import name 'Markup' from 'jinja2'\")"})
-    lab.write("bug.py", PROBE)
-    progress = lab.repro("try", "bug.py", "--with", "widget", "--runs", "1").stderr
-    assert "ImportError 1/1" in progress and "other-failure" not in progress
-    saved = yaml.safe_load((lab.folder / "recipes/bug.yaml").read_text())
-    assert saved["symptom"]["message"] == "cannot import name 'Markup' from"
-
-
 def test_a_table_of_which_nothing_could_be_tested_does_not_look_clean(lab):
     lab.index.publish("widget", "1.0", tag="py3-none-win_amd64")
     lab.write("bug.py", PROBE)
-    assert tried(lab, packages=["widget"])[0].notes == ("No release could be tested, so nothing is known of the bug.",)
+    assert tried(lab, packages=["widget"])[0].notes[0] == "The code could not be run, so nothing is claimed."
 
 
 def test_a_notebook_cell_shows_its_last_value_unless_a_semicolon_ends_it():
@@ -140,10 +164,8 @@ def test_a_notebook_cell_shows_its_last_value_unless_a_semicolon_ends_it():
     assert subprocess.check_output([sys.executable, "-c", script]) == b"[1, 2]\n"
 
 
-def test_a_message_that_gains_a_full_stop_and_advice_is_still_one_ending(lab):
+def test_a_rewording_does_not_bound_the_span(lab):
     raising = "def work(): raise ValueError({!r})".format
-    lab.releases({"1.0": GOOD, "1.1": raising("the bug"), "1.2": raising("the bug.\nDo something else.")})
+    lab.releases({"1.0": GOOD, "1.1": raising("the size is too large"), "1.2": raising("that size is far too large")})
     lab.write("bug.py", PROBE)
-    result, draft = tried(lab, packages=["widget>=1"])
-    assert draft["symptom"] == {"raises": "ValueError", "message": "the bug"}
-    assert sorted(group.name for group in result.groups) == ["ValueError", "clean"]
+    assert tried(lab, packages=["widget>=1"])[0].record.introduced_in == "1.1"

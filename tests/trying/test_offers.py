@@ -1,0 +1,109 @@
+"""Each kind of command that an answer offers is run here, and must give a better answer than the one beside it."""
+
+import re
+import shlex
+
+import pytest
+from support.lab import BAD, BROKEN, GOOD, PROBE
+
+CALL = "```python\nimport widget\nwidget.work()\n```\n"
+RAISES = f"# widget 1.0 fails\n{CALL}```\nValueError: the bug\n```\n"
+ODD = f"# widget 1.0 is odd\n{CALL}"
+
+
+def returning(value):
+    return f"def work(): return {value!r}"
+
+
+def follow(lab, text, *flags, status=0, name="issue.md", **blanks):
+    """What the offered command prints, with its blanks filled in."""
+    lab.write(name, text)
+    done = lab.repro("try", name, *flags, "--runs", "1", status=status)
+    (offered,) = re.findall(r": repro (try .*)", done.stdout + done.stderr, re.S)
+    words = shlex.split(re.split(r"\n(?=For the|The )", offered)[0])
+    filled = [re.sub(r"\b[A-Z]{4,}$", lambda blank: blanks.get(blank[0], blank[0]), word) for word in words]
+    return lab.repro(*filled, "--runs", "1").stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (returning(5), returning(15)),
+        (BAD, GOOD),
+        (returning(-1), BAD),
+        (
+            "def work(): print('a long banner on top\\n' * 4 + 'it\\'s 5')",
+            "def work(): print('a long banner on top\\n' * 4 + 'now 6')",
+        ),
+    ],
+    ids=["a value", "an error goes", "an error comes", "a long output"],
+)
+def test_a_change_becomes_the_fix(lab, old, new):
+    lab.releases({"1.0": old, "1.1": old, "1.2": new})
+    assert "Fixed in widget 1.2" in follow(lab, ODD)
+
+
+def test_no_command_is_offered_that_would_call_a_change_still_open(lab):
+    lab.releases({"1.0": BAD + "other = work", "1.1": BAD + "other = int"})
+    lab.write("issue.md", RAISES.replace("widget.work()", "widget.work()\nwidget.other()"))
+    said = lab.repro("try", "issue.md", "--runs", "1").stdout
+    assert "Changed in widget 1.1" in said
+    assert "repro try" not in said
+
+
+@pytest.mark.parametrize(("code", "text"), [(BROKEN, RAISES), (returning(5), ODD)], ids=["an error", "a value"])
+def test_an_outcome_becomes_the_bug(lab, code, text):
+    lab.releases({"1.0": code})
+    assert "Still open in widget 1.0" in follow(lab, text)
+
+
+def test_the_users_own_flags_are_kept(lab):
+    lab.releases({"1.0": "import os\ndef work(): return os.environ['MODE']"})
+    assert "Still open in widget 1.0" in follow(lab, ODD, "--env", "MODE=-a b")
+
+
+def test_a_package_is_named(lab):
+    lab.index.publish("widget", "1.0", BAD)
+    text = "# It fails\n```python\nwork()\n```\n```\nValueError: the bug\n```\n"
+    assert "Still open in widget 1.0" in follow(lab, text, status=2, PACKAGE="widget")
+
+
+def test_a_missing_module_is_pinned(lab):
+    lab.releases({"1.0": "def work():\n    import rulers\n    raise ValueError('the bug')"})
+    lab.index.publish("rulers", "1.0", "")
+    assert "Still open in widget 1.0" in follow(lab, RAISES, PACKAGE="rulers")
+
+
+def test_a_missing_file_is_given(lab):
+    lab.releases({"1.0": "def work(): raise ValueError(open('rows.txt').read())"})
+    lab.write("rows.txt", "the bug")
+    assert "Still open in widget 1.0" in follow(lab, RAISES, PATH="rows.txt")
+
+
+def test_the_reporters_versions_are_given(lab):
+    lab.index.publish("widget", "1.0", "from dep import work", requires=["dep"])
+    lab.index.publish("dep", "1.0", BAD)
+    lab.index.publish("dep", "2.0", "def work(): pass")
+    lab.write("freeze.txt", "widget==1.0\ndep==1.0\n")
+    assert "Still open in widget 1.0" in follow(lab, RAISES, FILE="freeze.txt")
+
+
+def test_a_release_that_can_be_installed_is_named(lab):
+    lab.index.publish("widget", "0.8", BAD)
+    for version in ("0.9", "1.0"):
+        lab.index.publish("widget", version, tag="py3-none-win_amd64")
+    assert "Still open in widget 0.8" in follow(lab, RAISES, VERSION="0.8")
+
+
+def test_a_release_to_compare_with_is_named(lab):
+    lab.releases({"0.9": "def work(): print(1)", "1.0": "def work(): print(2)"})
+    assert "Still open in widget 1.0" in follow(lab, ODD, "--differs", status=2, VERSION="0.9")
+
+
+def test_a_scripts_draft_runs_once_it_has_a_symptom(lab):
+    lab.releases({"1.0": "def work(): print('five')"})
+    lab.write("bug.py", PROBE)
+    words = shlex.split(re.search("repro (matrix .*)", lab.repro("try", "bug.py", "--runs", "1").stdout)[1])
+    draft = lab.folder / words[1]
+    draft.write_text(draft.read_text().replace("PUT WHAT THE BUG PRINTS HERE", "five"))
+    assert "Still open in widget 1.0" in lab.repro(*words, "--runs", "1").stdout
