@@ -10,7 +10,8 @@ Label = Literal["happened", "wished", "fine"]
 _CUES = re.compile(
     r"(?i)\b(?:(?P<wished>(?:expect(?:s|ed|ing)?|should|ought|desired|supposed|instead of|want(?:ed)?|would like"
     r"|correct (?:output|result|answer|value|behaviou?r))(?! not\b| never\b))"
-    r"|(?P<fine>(?:correct(?:ly)?|good|(?<!not )fine|(?<!longer )works|as expected|what it should|workaround)(?! not\b))"
+    r"|(?P<fine>(?:correct(?:ly)?|good|(?<!not )fine|(?<!longer )works|as expected|what it should|workaround)"
+    r"(?! not\b))"
     r"|but|however|actual(?:ly)?|instead|currently|now|observed|got|get|wrong|incorrect(?:ly)?|bad|unexpected\w*"
     r"|fails?|not|raises|reproduce\w*|(?<!expected )traceback)\b"
 )
@@ -27,7 +28,7 @@ def label_of(words: str) -> Label | None:
 
 
 def label_below(lead: str) -> Label | None:
-    """What a line says of the output below it. A sentence that has ended, as "It should be empty." has, says nothing."""
+    """What a line calls the output below it. A wish that has ended, such as "It should be empty.", says nothing."""
     label = label_of(lead)
     return None if label == "wished" and lead.rstrip(" *").endswith(".") and not lead.endswith("...") else label
 

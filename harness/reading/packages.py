@@ -37,7 +37,7 @@ def _imports_within(command: str) -> Sequence[str]:
 
 class Packages:
     def __init__(self, parsed: Parsed, given: Sequence[str], frozen: Collection[str], releases: ReleaseLookup) -> None:
-        """`given` are the packages that the user named, the subject first, and `frozen` those of the reporter's list."""
+        """`given` are the packages that the user named, the subject first. `frozen` are the reporter's."""
         self._parsed, self._given, self._releases, text = parsed, given, releases, parsed.own_text
         self._installed = {canonicalize_name(one.name): one.extras for one in installs(parsed.report.text)}
         self._title = set(map(canonicalize_name, re.findall(r"\w[\w-]*", parsed.report.title)))
@@ -62,7 +62,7 @@ class Packages:
         return spelling.package(f"{bare(name)}[{','.join(extras)}]") if name and extras else name
 
     def named_like(self, module: str) -> str | None:
-        """For a module that is in no table: the package of its name, or of a longer one in the prose, as django-NAME."""
+        """For a module in no table: the package of its name, or of a longer one in the prose, as django-NAME."""
         longer = re.search(rf"(?i)(?<![\w/-])\w+-{re.escape(module)}\b(?!-)", self._parsed.own_prose)
         name = canonicalize_name(longer[0] if longer else module)
         known = self._releases(name) if module.isascii() and not _OWN_MODULE.fullmatch(module) else {}
@@ -93,7 +93,7 @@ class Packages:
         return next(filter(None, found), None)
 
     def subject(self, readings: Sequence[Reading]) -> str | None:
-        """The user's choice; the one pin that moved; the repository's package; or the one the report says most about."""
+        """The user's choice; the one pin that moved; the repository's package; or the one that is most spoken of."""
         if self._given:
             return self._given[0]
         if self.compared and self._releases(self.compared.package):

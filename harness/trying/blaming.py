@@ -10,7 +10,7 @@ from ..model.release import ReleaseMap
 from ..model.verdict import Verdict
 from ..pipeline.order import Order
 from ..search.blame import find_blame
-from .gate import Boundary
+from .columns import Boundary
 from .likeness import compare
 from .sheet import Sheet
 

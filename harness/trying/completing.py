@@ -84,7 +84,7 @@ def _with_packages(case: Case, bench: Bench, place: Place, program: Program, wat
 
 
 def with_their_pins(bench: Bench, program: Program, place: Place, theirs: Mapping[str, str]) -> Program:
-    """With the reporter's version of each package that the program needs, as far as the newest release allows it too."""
+    """With the reporter's version of each package that the program needs, where the newest release allows it too."""
     if not theirs or not isinstance(place, Version):
         return program
     cell, newest = bench.cell(program.draft, place, program.series), bench.runner(program.draft).plan.cells[-1].version

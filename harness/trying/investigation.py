@@ -37,36 +37,34 @@ class Answer:
 
 def _ruled(sheet: Sheet) -> Ruled:
     """Look past each change that is a dependency's doing. A recipe's own experiments say whose doing a fix is."""
-    while (
-        (ruled := sheet.ask(gate.read)).kind == "changed" and ruled.change and not is_the_subjects(sheet, ruled.change)
-    ):
+    while True:
+        ruled = sheet.ask(gate.read)
+        if ruled.kind != "changed" or not ruled.change or is_the_subjects(sheet, ruled.change):
+            return ruled
         sheet.table = replace(sheet.table, cleared=sheet.table.cleared | {ruled.change.rows[0]})
-    return ruled
 
 
 def _as_a_recipe(sheet: Sheet, ruled: Ruled) -> Answer | None:
-    """None if no probe and symptom could be made whose runs agree with the table."""
-    assert ruled.row is not None
+    """None if no probe and symptom can be made whose runs agree with the table."""
+    if ruled.row is None or not ruled.can_be_watched:
+        return None
     older = sheet.bench.older(sheet.step_of(ruled.row)[0], sheet.table.start, sheet.case.oldest)
     origin = sheet.ask(partial(gate.origin, row=ruled.row, older=older))
-    ends = (place for one in (origin, ruled.change, ruled.fix) if one for place in (one.old, one.new))
-    hints, draft = tuple(place for place in ends if isinstance(place, Version)), confirmed_draft(sheet, ruled)
+    ends = [place for one in (origin, ruled.change, ruled.fix) if one for place in (one.old, one.new)]
+    hints, draft = tuple(one for one in ends if isinstance(one, Version)), confirmed_draft(sheet, ruled.row, ruled)
     return Answer(ruled.kind, draft, sheet.table.start, hints) if draft else None
 
 
 def answer_of(sheet: Sheet) -> Answer:
-    """What the gate allows of a table. Where its claim cannot be written as a recipe, less is claimed, and never more."""
+    """What the gate allows of a table. Where that cannot be written as a recipe, less is claimed, and never more."""
     ruled = _ruled(sheet)
-    is_watchable = ruled.kind in ("fixed", "still there", "seen") or (ruled.kind == "changed" and ruled.is_whole)
-    answer = _as_a_recipe(sheet, ruled) if is_watchable else None
-    if ruled.change and (
-        ruled.kind == "changed" or (ruled.kind == "fixed" and not answer and is_the_subjects(sheet, ruled.change))
-    ):
-        answer = answer or Answer("changed", changing_draft(sheet, ruled.change))
-        return replace(
-            answer, changes=tuple(quoted(sheet, ruled.change)), notes=tuple(offers.after_a_change(sheet, ruled.change))
-        )
-    return answer or Answer("nothing" if is_watchable else ruled.kind, notes=misses.headline(sheet, ruled))
+    answer, change = _as_a_recipe(sheet, ruled), ruled.change
+    is_unwritten_fix = change and ruled.kind == "fixed" and not answer and is_the_subjects(sheet, change)
+    if change and (ruled.kind == "changed" or is_unwritten_fix):
+        answer = answer or Answer("changed", changing_draft(sheet, change))
+        return replace(answer, changes=tuple(quoted(sheet, change)), notes=tuple(offers.after_a_change(sheet, change)))
+    ruled = Ruled("nothing") if ruled.can_be_watched else ruled
+    return answer or Answer(ruled.kind, notes=(misses.headline(sheet, ruled),))
 
 
 def _as_the_flags_say(sheet: Sheet) -> Answer:
@@ -85,17 +83,11 @@ def _decline_if_idle(case: Case, sheet: Sheet) -> None:
     """Raises Declined if the report's code is broken, or if none of its statements got as far as doing anything."""
     if not sheet.table.shown and (broken := obstacles.does_not_parse(case.parsed)):
         raise Declined(broken)
-    rows, results = sheet.table.rows, sheet.table.columns[sheet.table.start].results
-    own = [
-        one.did
-        for row, one in results.items()
-        if rows[row].is_typed or sheet.step_of(row)[0].reading.steps[sheet.step_of(row)[1]].kind == "shown"
-    ]
-    if (
-        case.script
-        or any(not did.lacks and did.text not in ("", "None") for did in own)
-        or any(one.reading.is_shell for one in sheet.live)
-    ):
+    if case.script or any(one.reading.is_shell for one in sheet.live):
+        return
+    results = sheet.table.columns[sheet.table.start].results
+    own = [one.did for row, one in results.items() if sheet.step(row).kind in ("typed", "shown")]
+    if any(not did.lacks and did.text not in ("", "None") for did in own):
         return
     steps = sheet.programs[0].reading.steps
     if not any(step.kind == "typed" for step in steps):

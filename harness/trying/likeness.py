@@ -27,7 +27,7 @@ def _is_same_message(old: Seen, new: Seen, topic: Topic) -> bool:
 
 
 def _plain(lines: Sequence[str], versions: Collection[str]) -> list[str]:
-    """Without the versions of what is installed, a scalar's type, the last digits of a number, and the kind of quote."""
+    """Without the versions of what is installed, a scalar's type, a number's last digits, and the kind of quote."""
     own = "|".join(map(re.escape, sorted(versions, key=len, reverse=True))) or "(?!)"
     bare = (_SCALAR.sub(r"\1", re.sub(rf"(?<![\d.])(?:{own})(?!\.?\d)", "~", line)) for line in lines)
     return [_NUMBER.sub(lambda one: f"{float(one[0]):.5e}", line).replace('"', "'") for line in bare]
@@ -72,12 +72,15 @@ def _of_values(old: Result, new: Result, topic: Topic, is_typed: bool) -> Likene
 def _of_errors(old: Result, new: Result, topic: Topic) -> Likeness:
     ours = (old.pasted.seen if old.pasted else None) or old.did.error
     assert ours and new.did.error
-    if any(_is_same_message(ours, theirs, topic) for theirs in new.did.errors):
+    if old.did.lines == new.did.lines or any(_is_same_message(ours, theirs, topic) for theirs in new.did.errors):
         return "same"
     # Python words its own errors differently from release to release, and refuses a call that has become outdated.
     if new.did.raised_by == "probe":
         return "unknown"
-    return "changed" if old.pasted or new.pasted or new.is_wished else "same"
+    if old.pasted or new.pasted or new.is_wished:
+        return "changed"
+    # One error for another is no change, but nor does it say what a check would have found.
+    return "unknown" if old.did.raised_by == "check" else "same"
 
 
 @lru_cache(maxsize=4096)

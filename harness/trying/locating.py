@@ -87,9 +87,12 @@ class Locating:
     def _with_the_failure(self, first: Sheet) -> Sheet | None:
         """The newest release on which somebody saw it, the reporter's, its neighbours, other settings, then commits."""
         case, start = self._case, first.table.start
-        if isinstance(start, Version) and case.last_seen and case.last_seen > start and not case.flags.packages:
-            if (sheet := self._try(first.programs, case.last_seen)).table.has_failed:
-                return sheet
+        is_seen_later = isinstance(start, Version) and case.last_seen and case.last_seen > start
+        later = (
+            self._try(first.programs, case.last_seen or start) if is_seen_later and not case.flags.packages else None
+        )
+        if later and later.table.has_failed:
+            return later
         # A second run gives a flaky failure another chance.
         first.fill(start, 2)
         if first.table.has_failed:

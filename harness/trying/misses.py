@@ -1,4 +1,4 @@
-"""No claim is an answer too: why, what was tried, what is missing, the next command, and a few lines for the reporter."""
+"""No claim is an answer too: why, what was tried, what is missing, the next command, and lines for the reporter."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,6 +8,7 @@ from ..reading.obstacles import other_platform
 from ..reading.outcomes import Did
 from ..text import one_line
 from . import offers
+from .columns import Columns
 from .gate import Ruled
 from .sheet import Sheet
 
@@ -52,18 +53,18 @@ def _is_of_a_hang(sheet: Sheet) -> bool:
     return sheet.table.topic.is_time and bool(HANG.search(sheet.case.parsed.own_text)) and not sheet.table.has_failed
 
 
-def headline(sheet: Sheet, ruled: Ruled) -> tuple[str]:
+def headline(sheet: Sheet, ruled: Ruled) -> str:
     case, table, telling = sheet.case, sheet.table, _telling(sheet)
     if _is_of_a_hang(sheet):
         why = "The hang did not show"
     elif ruled.kind == "unchanged":
-        return (
-            f"Unchanged: on {case.subject} {ruled.newest} the code does what the report shows, and nothing says what would be right.",
-        )
+        newest = f"{case.subject} {Columns(table).newest()}"
+        return f"Unchanged: {newest} does what the report shows, and nothing says what would be right."
     elif ruled.kind == "contradicted":
         why = f"{case.subject} {table.before}, which the report calls good, does the same"
     elif ruled.change:
-        why = f"What {case.subject} {ruled.change.old} does is gone in {ruled.change.new}, but the bug was seen on {table.last_seen}"
+        why = f"It shows on {case.subject} {ruled.change.old} and not on {ruled.change.new}"
+        why += f", but the thread says that {table.last_seen} has it"
     elif not telling or telling[1].lacks:
         why = f"The code lacked {telling[1].lacks}" if telling else "The code could not be run"
     elif case.evidence.errors and not sheet.table.has_failed:
@@ -72,18 +73,16 @@ def headline(sheet: Sheet, ruled: Ruled) -> tuple[str]:
         why = "A run did some of what the report shows, but that is not known to be its point"
     else:
         why = "No run showed a bug, and no release was seen to change what the code does"
-    return (f"{why}, so nothing is claimed.",)
+    return f"{why}, so nothing is claimed."
 
 
 def _way_on(sheet: Sheet, did: Did | None) -> tuple[str, str | None]:
     """The one thing that is missing, and the command that would supply it."""
-    case = sheet.case
+    case, table = sheet.case, sheet.table
     command = case.flags.command(case.parsed.report.address)
     if not did:
-        return (
-            "a release that can be installed and run",
-            None if case.flags.packages else f"{command} --with {case.subject}==VERSION",
-        )
+        other = None if case.flags.packages else f"{command} --with {case.subject}==VERSION"
+        return "a release that can be installed and run", other
     if did.error and did.error.missing_module:
         return f"the module `{one_line(did.error.missing_module, 60)}`", f"{command} --pin PACKAGE"
     if did.lacks == "a file":
@@ -91,18 +90,12 @@ def _way_on(sheet: Sheet, did: Did | None) -> tuple[str, str | None]:
         return "a file that the code reads", f"{command} --file PATH" if is_beside else None
     if did.lacks:
         return f"{did.lacks} that the code needs", None
-    is_asked = did.raised_by != "probe" if did.error else not (case.evidence.errors or sheet.table.topic.is_time)
-    if (
-        is_asked
-        and did.text.strip() not in ("", "None")
-        and not sheet.table.has_failed
-        and (naming := offers.naming_the_bug(sheet, did))
-    ):
+    has_output = did.text.strip() not in ("", "None") and not (case.evidence.errors or table.topic.is_time)
+    may_be_it = not table.has_failed and (did.raised_by != "probe" if did.error else has_output)
+    if may_be_it and (naming := offers.naming_the_bug(sheet, did)):
         return f"whether that {did.error.name if did.error else 'output'} is the bug; it may be", naming
-    return (
-        "the reporter's exact versions, or a step that the code leaves out",
-        None if case.flags.freeze else f"{command} --freeze FILE",
-    )
+    theirs = None if case.flags.freeze else f"{command} --freeze FILE"
+    return "the reporter's exact versions, or a step that the code leaves out", theirs
 
 
 def details(sheet: Sheet, tried: Mapping[str, Sheet]) -> Iterator[str]:

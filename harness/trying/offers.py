@@ -1,4 +1,4 @@
-"""The commands that an answer offers. One that names a symptom is put to the gate first, so it cannot reverse the answer."""
+"""The commands that name a symptom. Each is put to the gate before it is offered, so none reverses the answer."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,9 +6,10 @@ from dataclasses import replace
 from ..reading.evidence import Evidence
 from ..reading.outcomes import Did, steady_part
 from . import gate
-from .drafting import own_lines
-from .gate import Boundary, NextRun, Ruled
+from .columns import Boundary, NextRun
+from .gate import Ruled
 from .sheet import Sheet
+from .symptom import own_lines
 
 _MOST_LINES, _LONGEST = 3, 300
 

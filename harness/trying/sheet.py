@@ -10,9 +10,10 @@ from ..judge.printed import content_of
 from ..reading.needs import missing_modules
 from ..reading.outcomes import Did
 from ..reading.starts import horizon, minor_before
+from ..reading.steps import Step
 from .bench import Bench, Program
 from .case import Case
-from .gate import NextRun
+from .columns import NextRun
 from .rows import rows_of, topic_of
 from .table import Column, Place, Result, Table
 
@@ -54,6 +55,10 @@ class Sheet:
         number, place = self._steps[row]
         return self.programs[number], place
 
+    def step(self, row: int) -> Step:
+        program, place = self.step_of(row)
+        return program.reading.steps[place]
+
     def result(self, row: int, did: Did, versions: frozenset[str]) -> Result:
         """Hold an outcome of a row against the report."""
         program, place = self.step_of(row)
@@ -62,7 +67,7 @@ class Sheet:
         return Result(did, None if is_wished and proof and proof.lines else proof, is_wished, versions)
 
     def _column(self, place: Place, runs: int) -> Column:
-        """A pasted failure, or a pasted order of one value, counts if one run has it. Any other outcome must be that of every run."""
+        """An outcome must be that of every run. One run is enough for a pasted failure, or a value's pasted order."""
         watched = {number: self.bench.watch(self.programs[number], place, runs) for number in sorted(self._live)}
         results: dict[int, Result] = {}
         for row, (number, at) in enumerate(self._steps):

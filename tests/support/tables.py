@@ -8,6 +8,7 @@ from harness.model.observation import Seen
 from harness.reading.evidence import Proof
 from harness.reading.outcomes import Did, raising
 from harness.trying import gate
+from harness.trying.columns import NextRun
 from harness.trying.table import Column, Result, Row, Table, Topic
 
 BOOM = "ValueError: the size is too large"
@@ -70,7 +71,7 @@ def ruled(*lines, start=0, wish="", absent=(), asked=None, **more):
         later=tuple(map(release, range(start + 1, len(lines[0].outcomes)))),
         **{name: given if name in ("is_before_good", "cleared") else release(given) for name, given in more.items()},
     )
-    while isinstance(step := gate.read(table), gate.NextRun):
+    while isinstance(step := gate.read(table), NextRun):
         number = step.place.minor
         results = {row: one.result(number, wish) for row, one in enumerate(lines) if one.outcomes[number] is not None}
         column = Column(0) if number in absent else Column(step.runs, results)

@@ -68,6 +68,8 @@ def case(name, answer, *lines, **more):
         ),
         case("seen on the release of the fix", "nothing", line(BOOM, "1", "1", pasted=BOOM), last_seen=1),
         case("a check that no release passes", "nothing", line(FAILS, FAILS)),
+        case("a check gives way to another error", "seen", line("None", FAILS, OTHER), start=1, before=0),
+        case("an error about another name", "changed in 1.1", line(OTHER, "KeyError: 'size'", pasted=OTHER)),
         case("a helper's error", "nothing", line(BOOM, "1", pasted=BOOM, author="helper")),
         case("a missing file", "nothing", line("lacks a file", "1")),
         case("a missing file that was pasted", "nothing", line("lacks a file", "lacks a file", pasted="lacks a file")),
@@ -96,7 +98,7 @@ def test_a_recipe_watches_the_complaint_that_lasts_longest():
 
 
 def test_no_recipe_watches_a_change_that_a_complaint_outlasts():
-    assert not ruled(line(BOOM, "1", pasted=BOOM), line(OTHER, OTHER, pasted=OTHER)).is_whole
+    assert not ruled(line(BOOM, "1", pasted=BOOM), line(OTHER, OTHER, pasted=OTHER)).can_be_watched
 
 
 def test_a_fix_among_a_hundred_releases_takes_few_runs():

@@ -60,7 +60,8 @@ def doubt(symptom: Symptom, rank: Rank, outcome: Outcome) -> str | None:
     if outcome.kind == "restyled":
         return f"it printed the symptom's values in another form: {said}"
     if isinstance(symptom.instead_of, str):
-        return f"it printed {'neither the wrong value nor' if symptom.prints else 'another value than'} the right one: {said}"
+        what = "neither the wrong value nor" if symptom.prints else "another value than"
+        return f"it printed {what} the right one: {said}"
     *earlier, last = printed.parts_of(str(symptom.prints))
     if earlier and printed.has_values(outcome.text, last):
         return f"it still printed the last of the symptom's values, so the bug may be there: {said}"

@@ -37,7 +37,7 @@ def _on_our_files(command: Step, subject: str, files: dict[str, str]) -> Step:
 
 
 def _showing_edits(command: Step, parsed: Parsed, files: dict[str, str]) -> Step:
-    """What a tool does to a file is its outcome. What it says meanwhile counts only if the report pasted some output."""
+    """What a tool does to a file is its outcome. What it says meanwhile counts only if the report pasted output."""
     if not _EDITS.match(command.code):
         return command
     is_pasted = command.result or any(not one.language.startswith("py") for one in unnamed_blocks(parsed))
