@@ -21,6 +21,7 @@ from ..reading.report import MARKER, comments_on, of_issue
 from ..sources.git import Repository
 from ..sources.github import GitHub, Gone, Issue
 from ..text import count, one_line
+from ..trying.gate import RULES
 from ..trying.written import Chat
 from .triage_issue import answer_issue, recipe_digest, releases_digest
 
@@ -45,7 +46,7 @@ class _Triage:
     def row(self, issue: Issue) -> Row | None:
         """None for an issue that was deleted meanwhile."""
         name = safe_name(f"{self.github.name.partition('/')[2]}_{issue.number}")
-        listing = digest(issue.title, issue.body, issue.updated_at, issue.comments, self.flags.model)
+        listing = digest(issue.title, issue.body, issue.updated_at, issue.comments, self.flags.model, RULES)
         blank = Row(
             number=issue.number, title=issue.title, labels=tuple(one.name for one in issue.labels), state="trouble"
         )
@@ -57,7 +58,7 @@ class _Triage:
             else:
                 report = of_issue(self.github, issue, comments_on(self.github, issue))
                 basis = replace(known.basis if known else Basis(), listing=listing, head=self.head)
-                read = digest(report.text, self.flags.model)
+                read = digest(report.text, self.flags.model, RULES)
                 if known and is_current and basis.report == read:
                     row = replace(known, basis=basis)
                 else:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from ..judge.printed import same_values
 from ..model.observation import Seen
 from .labels import label_of
-from .outcomes import DIAGNOSTIC, Did, first_line, is_reworded, steady, steady_lines
+from .outcomes import DIAGNOSTIC, TELLING, Did, first_line, is_reworded, steady, steady_lines
 from .parsed import Parsed
 from .reading import Reading
 from .said import Said, loose_wishes, said_at, wish_in
@@ -19,8 +19,8 @@ HANG = re.compile(
     r"(?i)\b(hangs?|hanging|deadlocks?|(infinite|endless) loop|KeyboardInterrupt|never (returns|ends|finishes))\b"
 )
 _SIGNALS = {"SIGSEGV": "seg(mentation )?fault", "SIGABRT": "abort|core dumped", "SIGBUS": "bus error"}
-# A shorter line may be in a report by chance.
-_TELLING, _WHOLE_MESSAGE = 8, 25
+# A message of this length is known by its start, and one of twice the length even without its class.
+_WHOLE_MESSAGE = 25
 _EXACTLY, _LOOSELY = 2, 1
 _MOST_COMPARED = 40
 _PLACE = re.compile(r"^\S*?(?::\d+)+: ?|^~: ?")
@@ -60,8 +60,8 @@ def _closeness(text: str, did: Did, is_loose: bool = False) -> int:
     is_in_words = re.fullmatch(
         rf"""[A-Za-z :>='"`-]*?(?<![\w-]){re.escape(value[:2000])}[`'",.!;( ]*(?: [A-Za-z ,.!]*)?""", lines[0][:4000]
     )
-    is_part = _has_run(lines, did.lines) and (not is_loose or len(value) >= _TELLING)
-    has_it = is_loose and len("".join(lines)) >= _TELLING and _has_run(did.lines, lines)
+    is_part = _has_run(lines, did.lines) and (not is_loose or did.is_telling)
+    has_it = is_loose and len("".join(lines)) >= TELLING and _has_run(did.lines, lines)
     return _LOOSELY if is_part or has_it or same_values(text, did.text) or (is_in_words and not is_loose) else 0
 
 
@@ -95,7 +95,7 @@ class Evidence:
             name = self._given.get("raises") or self._given.get("warns", "")
             return seen.name == name.rpartition(".")[2] and self._given.get("message", "") in seen.message
         message, mark = steady(first_line(seen.message)), re.compile(rf"(?<!\w){re.escape(seen.name)}(?::|$)")
-        is_named = bool(DIAGNOSTIC.search(message.partition(":")[0]))
+        is_named = len(message) >= 2 * _WHOLE_MESSAGE or bool(DIAGNOSTIC.search(message.partition(":")[0]))
         for place, line in enumerate(self._lines):
             is_named = is_named or seen.name in line
             if not (found := mark.search(line)) or label_of(line[: found.start()]) in ("wished", "fine"):
@@ -107,7 +107,7 @@ class Evidence:
             if is_pasted and (is_same or is_long or seen.name == "RecursionError"):
                 return True
         ends = (message, f"Exception Value: {message}")
-        return is_named and len(message) >= _WHOLE_MESSAGE and any(line in ends for line in self._lines)
+        return is_named and len(message) >= _WHOLE_MESSAGE and any(line.lstrip("> ") in ends for line in self._lines)
 
     def _as_pasted(self, step: Step, did: Did) -> int:
         if self._given:
@@ -119,7 +119,7 @@ class Evidence:
         if step.result or did.text == "None" or steady(did.text) == steady(step.code):
             return 0
         # Prose has short values by chance.
-        texts = (one.text for one in self._pasted if one.block.number or len("".join(did.lines)) >= _TELLING)
+        texts = (one.text for one in self._pasted if one.block.number or did.is_telling)
         return max((_closeness(text, did, is_loose=True) for text in texts), default=0)
 
     def _as_wished(self, step: Step, did: Did) -> int:
@@ -142,7 +142,7 @@ class Evidence:
         given = {line for text in reading.files.values() for line in _lines(text)}
         texts = [_lines(one.text) for one in self._pasted if one.block.number]
         blocks = [
-            [one for one in lines if len(one) >= _TELLING and one.removeprefix("> ") not in given] for lines in texts
+            [one for one in lines if len(one) >= TELLING and one.removeprefix("> ") not in given] for lines in texts
         ]
         quoted = re.findall(rf"`([^`\n]{{{_WHOLE_MESSAGE},200}})`", self._parsed.own_prose)
         # A complaint names the reporter's own file first.

@@ -37,6 +37,9 @@ _BANNER = re.compile(r"(platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|
 # A line in which a tool complains.
 DIAGNOSTIC = re.compile(r"(?i)(error|warning|exception)\b|^\S+:\d+:|^E |\b(failed|not found)\b")
 
+# A shorter output may be in a report by chance.
+TELLING = 8
+
 RaisedBy = Literal["package", "probe", "check"]
 
 
@@ -79,8 +82,8 @@ class Did:
     warnings: tuple[Seen, ...] = ()
     """Also the errors that were caught and logged, which have a `where`."""
     status: int = 0
-    lacks: Literal["a name", "a file", "something outside"] | None = None
-    """What it went without, and so never got to try anything. Outside are the network, servers and libraries."""
+    lacks: Literal["a name", "a file", "the network or a program"] | None = None
+    """What it went without, and so never got to try anything. A server or a library counts as a program."""
     fails_on_purpose: bool = False
     through: tuple[str, ...] = ()
     """The installed top-level modules in the error's traceback."""
@@ -101,6 +104,10 @@ class Did:
         if self.error and (self.error.name == "RecursionError" or self.raised_by == "check"):
             return [self.error.name]
         return steady_lines(self.text)
+
+    @property
+    def is_telling(self) -> bool:
+        return len("".join(self.lines)) >= TELLING
 
     def in_words(self) -> str:
         words = {"hang": "does not end", "signal": f"dies of {self.text}"}
@@ -137,7 +144,7 @@ def _with_its_lack(did: Did, run: Run, rank: Rank) -> Did:
     alone = replace(run, ranks=(rank,))
     said = [f"{one.name}: {one.message[:500]}" for one in did.errors] or did.text[:8000].splitlines()
     if withheld.lack(alone) or withheld.absent_server(alone):
-        return replace(did, lacks="something outside")
+        return replace(did, lacks="the network or a program")
     # A file that a release itself leaves out is a bug of that release.
     if any(_NO_SUCH_FILE.search(line) and "-packages/" not in line for line in said):
         return replace(did, lacks="a file")

@@ -61,7 +61,7 @@ def _in_remark(remark: str, label: Label) -> Iterator[Said]:
     parts = list(labelled_parts(steady(remark), label))
     closing = parts[-1][1] if len(parts) == 2 and not parts[-1][0].strip(".!)") else None
     for words, own in parts:
-        if words and own == "wished":
+        if words and (closing or own) == "wished":
             yield from filter(None, [wish_in(words)])
         elif words:
             yield Said(words, closing or own)
@@ -79,7 +79,9 @@ def said_at(step: Step) -> list[Said]:
 
 def loose_wishes(parsed: Parsed) -> list[Said]:
     """What the report's own post wishes for, at no particular statement: an expected block, or "Expected: `6`"."""
-    with_code, found = {id(step.block) for step in parsed.steps if step.kind == "typed"}, list[Said]()
+    with_code = {id(step.block) for step in parsed.steps if step.kind == "typed"}
+    with_code |= {id(block) for block in parsed.blocks if block.language.startswith("py") and " = " in block.text}
+    found: list[Said] = []
     for one in (one for one in parsed.pasted if one.block.post in parsed.first_posts):
         lines = steady_lines(one.text)
         if one.block.number and lines and one.label == "wished" and (len(lines) == 1 or id(one.block) not in with_code):

@@ -7,14 +7,14 @@ that the report sets against it.
     fixed in X    A complaint that is known to be wrong was seen. In X every such complaint is gone and every wish is
                   met. X is later than each release on which anybody in the thread saw the bug.
     changed in X  A complaint or, if none is known to be wrong, another statement of somebody who has the bug, does
-                  something else from X on. X is later than each release on which anybody saw the bug. For an outcome
-                  that nobody pasted, it is no later than the table's horizon.
+                  something else from X on. X is later than each release on which anybody saw the bug. For a value, it
+                  is no later than the table's horizon, unless the run did all that the report pasted.
     still there   Every complaint that is known to be wrong shows on the newest release, the rest of what was pasted
                   was seen too, and no other statement changes later.
-    seen          The same, but the newest release gives no answer.
     unchanged     The newest release does what was pasted, and nothing says what would be right.
-    contradicted  The release that the report calls good fails in the same way.
-    nothing       Anything else.
+    seen          No claim: a complaint shows, no change of it was found, and the newest release gives no answer.
+    contradicted  No claim: the release that the report calls good fails in the same way.
+    nothing       No claim: anything else.
 
 These never count: a helper's code; a statement that lacked a name, a file, a server or the network; one that already
 does what is wished; what the report's good release does too; a value, where the report is about an error; a change
@@ -32,6 +32,8 @@ from packaging.version import Version
 from .columns import Boundary, Columns, NextRun, NotRun
 from .table import Place, Table
 
+# Raise this when a rule changes what may be claimed. A tracker's stored answers are then made again.
+RULES = 1
 Kind = Literal["fixed", "changed", "still there", "seen", "unchanged", "contradicted", "nothing"]
 
 
@@ -68,6 +70,13 @@ class _Gate:
         is_slip = not said.is_typed and did.error and did.raised_by != "package"
         is_of_its_kind = not errors or bool(did.error and (did.raised_by == "package" or did.error.name in errors))
         return is_of_its_kind and not is_slip
+
+    def _may_be_chance(self, row: int) -> bool:
+        """Whether a late change of the row is more likely to be some other change than the answer to the report."""
+        start, is_typed = self._start[row], self._table.rows[row].is_typed
+        if start.has_failed or (start.did.error and is_typed) or self._meets_wish(row, self._columns.newest()):
+            return False
+        return row not in self._shown or bool(self._table.unmatched)
 
     def _meets_wish(self, row: int, place: Place | None) -> bool:
         """Whether a row has come to do what is wished. A check of the program's own is a wish too."""
@@ -155,7 +164,11 @@ class _Gate:
         # The report goes on to something that no run did, and that may be its point.
         if not right_on and any(one >= wrong[-1] or not self._start[row].has_failed for one in table.unmatched):
             return Ruled("nothing")
-        return Ruled("still there" if self._stay(wrong) else "seen", row, right_on=right_on, can_be_watched=True)
+        return (
+            Ruled("still there", row, right_on=right_on, can_be_watched=True)
+            if self._stay(wrong)
+            else Ruled("seen", row)
+        )
 
     def _stay(self, rows: Sequence[int]) -> bool:
         return all(self._columns.likeness(row, self._columns.newest()) == "same" for row in rows)
@@ -171,7 +184,7 @@ class _Gate:
         wrong = self._known_wrong(rows)
         # A wrong value is mostly pasted among right ones, and the report need not say which it is.
         suspects = wrong if any(start[row].has_failed for row in wrong) else sorted({*wrong, *pasted})
-        if change := self._columns.first_change(suspects if wrong else rows, near={*rows} - {*self._shown, *wrong}):
+        if change := self._columns.first_change(suspects if wrong else rows, near=[*filter(self._may_be_chance, rows)]):
             return self._of_a_change(change, wrong)
         if wrong := wrong or [row for row in rows if self._meets_wish(row, table.head)]:
             return self._of_what_lasts(wrong, rows)

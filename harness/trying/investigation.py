@@ -46,7 +46,8 @@ def _ruled(sheet: Sheet) -> Ruled:
 
 def _as_a_recipe(sheet: Sheet, ruled: Ruled) -> Answer | None:
     """None if no probe and symptom can be made whose runs agree with the table."""
-    if ruled.row is None or not ruled.can_be_watched:
+    # A script's failure is the bug by its user's word, whatever later releases do.
+    if ruled.row is None or not (ruled.can_be_watched or (sheet.case.script and ruled.kind == "seen")):
         return None
     older = sheet.bench.older(sheet.step_of(ruled.row)[0], sheet.table.start, sheet.case.oldest)
     origin = sheet.ask(partial(gate.origin, row=ruled.row, older=older))

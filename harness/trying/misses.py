@@ -62,6 +62,9 @@ def headline(sheet: Sheet, ruled: Ruled) -> str:
         return f"Unchanged: {newest} does what the report shows, and nothing says what would be right."
     elif ruled.kind == "contradicted":
         why = f"{case.subject} {table.before}, which the report calls good, does the same"
+    elif ruled.kind == "seen":
+        newest = f"{case.subject} {Columns(table).newest()}"
+        why = f"It shows on {table.start}, but no cure was found, and on {newest} the code fails for another reason"
     elif ruled.change:
         why = f"It shows on {case.subject} {ruled.change.old} and not on {ruled.change.new}"
         why += f", but the thread says that {table.last_seen} has it"
@@ -89,7 +92,7 @@ def _way_on(sheet: Sheet, did: Did | None) -> tuple[str, str | None]:
         is_beside = not re.search(r"""['" ](/(?!work/)|~|[A-Z]:\\)""", did.text)
         return "a file that the code reads", f"{command} --file PATH" if is_beside else None
     if did.lacks:
-        return f"{did.lacks} that the code needs", None
+        return f"{did.lacks}: {one_line(did.in_words(), 120)}", None
     has_output = did.text.strip() not in ("", "None") and not (case.evidence.errors or table.topic.is_time)
     may_be_it = not table.has_failed and (did.raised_by != "probe" if did.error else has_output)
     if may_be_it and (naming := offers.naming_the_bug(sheet, did)):

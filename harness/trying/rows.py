@@ -82,13 +82,18 @@ def _surely_differs(wish: Said, did: Did) -> bool:
 
 def _row(case: Case, reading: Reading, place: int, result: Result | None, topic: Topic) -> Row:
     step = reading.steps[place]
-    wish = next((one for one in case.evidence.said_of(step) if one.label == "wished"), None)
+    said = case.evidence.said_of(step)
+    wish = next((one for one in said if one.label == "wished"), None)
+    # A comment is a pasted result if it begins as a value does.
+    results = (
+        one.text for one in said if not one.is_right and (step.result or re.match(r"""[\[({<'"]|-?\d+$""", one.text))
+    )
     result = result or Result(Did("value", "", lacks="a name"))
     is_objected_to = bool(result.pasted and (wish or case.flags.symptom or _SHOULD.search(step.comment)))
     return Row(
         step.code,
         _author(case, reading, place, result, topic),
-        pasted=step.result if step.label == "happened" and not case.flags.symptom else "",
+        pasted=next(results, ""),
         wished=wish.in_words() if wish else "",
         is_called_wrong=is_objected_to or bool(wish and _surely_differs(wish, result.did)),
         is_typed=step.kind == "typed" or reading.is_shell,
@@ -100,6 +105,7 @@ def rows_of(case: Case, steps: Sequence[tuple[Reading, int, Result | None]], top
     rows = [_row(case, reading, place, result, topic) for reading, place, result in steps]
     shown = [row for row, (*_, one) in enumerate(steps) if one and one.pasted and rows[row].author == "reporter"]
     # Where a report pastes one result and says in its own words what should be, that result is the wrong one.
-    if len({rows[row].code for row in shown}) == 1 and _SHOULD.search(case.parsed.own_prose) and not topic.is_time:
+    pasted = {rows[row].code for row in shown} | {one.code for one in rows if one.pasted and one.author == "reporter"}
+    if shown and len(pasted) == 1 and _SHOULD.search(case.parsed.own_prose) and not topic.is_time:
         rows[shown[0]] = replace(rows[shown[0]], is_called_wrong=True)
     return tuple(rows)

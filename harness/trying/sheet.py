@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from packaging.version import Version
 
-from ..judge.printed import content_of
 from ..reading.needs import missing_modules
 from ..reading.outcomes import Did
 from ..reading.starts import horizon, minor_before
@@ -67,14 +66,13 @@ class Sheet:
         return Result(did, None if is_wished and proof and proof.lines else proof, is_wished, versions)
 
     def _column(self, place: Place, runs: int) -> Column:
-        """An outcome must be that of every run. One run is enough for a pasted failure, or a value's pasted order."""
+        """An outcome must be that of every run. One run is enough for what was pasted, unless that may be chance."""
         watched = {number: self.bench.watch(self.programs[number], place, runs) for number in sorted(self._live)}
         results: dict[int, Result] = {}
         for row, (number, at) in enumerate(self._steps):
             if one := watched.get(number):
                 found = [self.result(row, dids[at], one.versions) for dids in one.dids if at in dids]
-                is_one_value = len({frozenset(content_of(result.did.text).items()) for result in found}) == 1
-                shown = [result for result in found if result.has_failed or (result.pasted and is_one_value)]
+                shown = [result for result in found if result.has_failed or (result.pasted and result.did.is_telling)]
                 if shown or one.steady(at):
                     results[row] = (shown or found)[0]
         return Column(runs if any(one.runs for one in watched.values()) else 0, results)

@@ -122,10 +122,13 @@ class Table:
     def unmatched(self) -> list[int]:
         """The reporter's rows that have a pasted result, and do something else at the start, or only a part of it."""
 
-        def is_unmatched(row: Row, result: Result) -> bool:
-            return result.pasted.is_partial if result.pasted else bool(row.pasted) and not result.is_wished
+        def is_unmatched(row: Row, result: Result | None) -> bool:
+            if result and (result.pasted or result.is_wished):
+                return bool(result.pasted and result.pasted.is_partial)
+            return bool(row.pasted)
 
-        results = self.columns[self.start].results
-        return [
-            row for row in results if self.rows[row].author == "reporter" and is_unmatched(self.rows[row], results[row])
-        ]
+        results, own = (
+            self.columns[self.start].results,
+            (pair for pair in enumerate(self.rows) if pair[1].author == "reporter"),
+        )
+        return [number for number, row in own if is_unmatched(row, results.get(number))]

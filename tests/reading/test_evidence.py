@@ -113,8 +113,8 @@ def after(code, kind, message, **more):
     [
         ("FileNotFoundError", "[Errno 2] No such file or directory: 'a.csv'", "a file"),
         ("ValueError", "Unable to find '/data/train.json'", "a file"),
-        ("OSError", "Network is unreachable", "something outside"),
-        ("ConnectionError", "connection to port 5432 refused", "something outside"),
+        ("OSError", "Network is unreachable", "the network or a program"),
+        ("ConnectionError", "connection to port 5432 refused", "the network or a program"),
         ("FileNotFoundError", "No such file or directory: '/usr/lib/site-packages/widget/a.json'", None),
         ("ValueError", "could not find a constructor", None),
     ],

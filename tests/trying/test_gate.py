@@ -73,7 +73,7 @@ def case(name, answer, *lines, **more):
         case("a helper's error", "nothing", line(BOOM, "1", pasted=BOOM, author="helper")),
         case("a missing file", "nothing", line("lacks a file", "1")),
         case("a missing file that was pasted", "nothing", line("lacks a file", "lacks a file", pasted="lacks a file")),
-        case("the network goes missing", "nothing", line("1", "lacks something outside")),
+        case("the network goes missing", "nothing", line("1", "lacks the network or a program")),
         case("one error for another", "nothing", line(BOOM, OTHER)),
         case("a call becomes outdated", "nothing", line("1", "TypeError: unexpected keyword")),
         case("its own version", "nothing", line("{'v': '1.0'}", "{'v': '1.1'}")),

@@ -50,7 +50,9 @@ def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading
     commands = [one for one in commands_for(parsed, r"py\.?test") if _runs_here(one, files)]
     commands = [replace(one, code=one.code.replace("py.test", "pytest", 1)) for one in commands]
     unusual = [name for name in files if _TEST.search(files[name]) and not re.search(r"(^|/)test_|_test\.py", name)]
-    steps = tuple(commands) or (Step(" ".join(["pytest", *unusual]), "shown"),)
+    # Each release warns of something new, and that is no change unless the report is about warnings.
+    quiet = [] if "warn" in parsed.own_text.lower() else ["-W", "ignore"]
+    steps = tuple(commands) or (Step(" ".join(["pytest", *quiet, *unusual]), "shown"),)
     code, words = "\n".join(files.values()), [word for one in steps for word in words_of(one.code)]
     tools = [plugin for mark, plugin in _PLUGINS.items() if f"mark.{mark}" in code]
     tools += [plugin for option, plugin in _OPTIONS.items() if any(word.startswith(option) for word in words)]
