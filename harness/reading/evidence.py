@@ -123,6 +123,9 @@ class Evidence:
         return max((_closeness(text, did, is_loose=True) for text in texts), default=0)
 
     def _as_wished(self, step: Step, did: Did) -> int:
+        if self._given:
+            return _EXACTLY + 1 if _has_run(did.lines, _lines(self._given.get("instead_of", ""))) else 0
+
         def best(wishes: Iterable[Said], is_loose: bool) -> int:
             return max((_closeness(one.text, did, is_loose) for one in wishes if not one.is_error), default=0)
 

@@ -156,9 +156,12 @@ class _Gate:
         table = self._table
         others = [row for row in rows if row not in wrong and (table.rows[row].is_typed or self._start[row].pasted)]
         if other := self._columns.first_change(others):
-            pasted = tuple(row for row in other.rows if self._start[row].pasted)
-            is_told = pasted and self._is_news(other)
-            return Ruled("changed", pasted[0], replace(other, rows=pasted)) if is_told else Ruled("nothing")
+            # An error may have been shown for contrast, as in "g refuses this, and f does not".
+            told = [
+                row for row in other.rows if self._meets_wish(row, other.new) or table.result(row, other.new).did.fails
+            ]
+            pasted = tuple(row for row in told if self._start[row].pasted and self._is_news(other))
+            return Ruled("changed", pasted[0], replace(other, rows=pasted)) if pasted else Ruled("nothing")
         row = next((row for row in wrong if self._right_on(row)), wrong[0])
         right_on = table.head if self._meets_wish(row, table.head) else self._right_on(row)
         # The report goes on to something that no run did, and that may be its point.

@@ -26,6 +26,13 @@ def _as_lines(lines: Sequence[str]) -> str:
     return "\n...\n".join([line for line in lines if "~" not in steady(line)][:_MOST_LINES] or lines[:1])
 
 
+def _only_complains(result: Result, other: Did | None) -> bool:
+    """Whether a command's symptom is one line. That it is gone shows a fix only if the command then succeeds."""
+    shown = result.pasted.lines if result.pasted else result.did.lines
+    is_gone = not other or (not other.status and not set(shown) <= set(other.lines))
+    return bool(result.did.status or result.has_failed) and is_gone
+
+
 def _keys(result: Result, other: Did | None, is_shell: bool) -> dict[str, object]:
     """`other` is what the statement does instead on some other release."""
     did, proof = result.did, result.pasted
@@ -39,8 +46,7 @@ def _keys(result: Result, other: Did | None, is_shell: bool) -> dict[str, object
     if not is_shell:
         return {"exit": did.status} if did.status else {"prints": did.text.strip("\n")[:_LONGEST_VALUE] or "None"}
     lines = own_lines(did, other, proof.lines if proof else ())
-    # A line that is gone shows a fix only if the command then succeeds.
-    if (did.status or result.has_failed) and not (other and other.status):
+    if _only_complains(result, other):
         return {"output": max(map(steady_part, list(filter(DIAGNOSTIC.search, lines)) or lines), key=len, default="")}
     return {"prints": _as_lines(lines)}
 
@@ -72,11 +78,11 @@ def _right(start: Result, right: Result, is_shell: bool) -> object:
     """What a release must do to count as cured, where ending without the symptom is not enough."""
     if right.did.error:
         return {"raises": right.did.error.name}
-    has_failed = start.did.fails or start.has_failed
     if not is_shell:
+        has_failed = start.did.fails or start.has_failed
         return right.did.text.strip("\n")[:_LONGEST_VALUE] if right.is_wished or not has_failed else None
     telling = [*(start.pasted.lines if start.pasted else ()), *set(right.did.lines) - set(start.did.lines)]
-    return _as_lines(own_lines(right.did, None, telling)) if right.did.status or not has_failed else None
+    return _as_lines(own_lines(right.did, None, telling)) if not _only_complains(start, right.did) else None
 
 
 def symptoms_of(sheet: Sheet, row: int, ruled: Ruled) -> tuple[SymptomKeys, ...]:
