@@ -70,7 +70,10 @@ class Evidence:
         """`given` is the symptom that the user's flags name, which then stands in for the report's."""
         self._parsed, self._given = parsed, {key: str(text) for key, text in given.items()}
         self._pasted = [one for one in parsed.pasted if one.label == "happened"]
-        comments = [line for step in parsed.steps for line in steady_lines(step.comment)]
+        comments = [
+            steady(line) for block in parsed.blocks for line in re.findall(r"# ?(.*)", block.text) if block.number
+        ]
+        comments += [line for step in parsed.steps for line in steady_lines(step.comment)]
         self._lines = [*(line for one in self._pasted for line in _lines(one.text)), *comments]
         own = (line for one in self._pasted if one.block.post in parsed.first_posts for line in _lines(one.text))
         self.errors = [found[1] for line in own if (found := _ERROR_LINE.fullmatch(line))]

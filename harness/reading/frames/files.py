@@ -46,9 +46,11 @@ def given_files(parsed: Parsed) -> dict[str, str]:
 
 
 def commands_for(parsed: Parsed, program: str) -> list[Step]:
-    """The report's commands that start a program, given as a pattern."""
+    """The report's commands that start a program, given as a pattern. A comment's count only if it has none."""
     starts = re.compile(rf"(\w+=\S* )*(python -m )?({program})( |$)")
-    return list({step.code: step for step in parsed.commands if starts.match(step.code)}.values())[:4]
+    found = [step for step in parsed.commands if starts.match(step.code)]
+    own = [step for step in found if step.block and step.block.post in parsed.first_posts]
+    return list({step.code: step for step in own or found}.values())[:4]
 
 
 def first_name(parsed: Parsed, pattern: str, otherwise: str) -> str:
