@@ -137,13 +137,19 @@ def _failed(errors: tuple[Seen, ...], traceback: str, printed: str) -> Did:
     return replace(did, lacks="a name") if is_importing else did
 
 
-def _with_its_lack(did: Did, run: Run, rank: Rank) -> Did:
-    """Say what a step that failed went without. `rank` holds that step's failure alone."""
+def alone(statement: Statement, run: Run, rank: Rank) -> Run:
+    """The run as if it had ended with that statement's error."""
+    errors = (statement.error, *statement.causes) if statement.error else ()
+    own = Rank(rank=0, outcome="raised", exceptions=errors, traceback=statement.traceback, wants=rank.wants)
+    return replace(run, ranks=(own,))
+
+
+def _with_its_lack(did: Did, run: Run) -> Did:
+    """Say what a step went without, if it failed. The run holds that step's failure alone."""
     if not did.fails:
         return did
-    alone = replace(run, ranks=(rank,))
     said = [f"{one.name}: {one.message[:500]}" for one in did.errors] or did.text[:8000].splitlines()
-    if withheld.lack(alone) or withheld.absent_server(alone):
+    if withheld.lack(run) or withheld.absent_server(run):
         return replace(did, lacks="the network or a program")
     # A file that a release itself leaves out is a bug of that release.
     if any(_NO_SUCH_FILE.search(line) and "-packages/" not in line for line in said):
@@ -162,14 +168,13 @@ def _unfinished(rank: Rank) -> Did:
 
 def _of_statement(statement: Statement, run: Run, rank: Rank, code: str) -> Did:
     if not statement.ended:
-        return _with_its_lack(_unfinished(rank), run, rank)
+        return _with_its_lack(_unfinished(rank), run)
     warned = tuple(Seen(type=name, message=text) for name, text in _WARNING.findall(statement.stderr))
     warned += tuple(Seen(type=name, message=text, where="stderr") for name, text in _LOGGED.findall(statement.stderr))
     if statement.error and not (statement.error.name == "SystemExit" and statement.error.message in ("", "0", "None")):
         errors = (statement.error, *statement.causes)
         did = replace(_failed(errors, statement.traceback, statement.printed), warnings=warned)
-        own = Rank(rank=0, outcome="raised", exceptions=errors, traceback=statement.traceback, wants=rank.wants)
-        return _with_its_lack(did, run, own)
+        return _with_its_lack(did, alone(statement, run, rank))
     is_none = isinstance(statement_of(code), ast.Expr) and not statement.printed
     return Did("value", "None" if is_none else statement.printed, warnings=warned)
 
@@ -214,7 +219,7 @@ def outcomes(reading: Reading, run: Run) -> dict[int, Did]:
         # Of several ranks, the first that fails says most.
         telling = [*run.failures, *(rank for rank in ranks if rank.outcome == "running"), *ranks]
         did = _of_whole(run, telling[0], reading) if telling and telling[0].started else None
-        return {len(reading.steps) - 1: _with_its_lack(did, run, telling[0])} if did else {}
+        return {len(reading.steps) - 1: _with_its_lack(did, run)} if did else {}
     found: dict[int, Did] = {}
     for rank in ranks:
         for one in (one for one in rank.statements if one.number < len(reading.steps)):
@@ -227,5 +232,5 @@ def outcomes(reading: Reading, run: Run) -> dict[int, Did]:
     last = max(found, default=None)
     for stray in [stray for rank in ranks for stray in rank.strays if stray.where != "a test"][:1]:
         if last is not None and found[last].kind == "value":
-            found[last] = _with_its_lack(raising((stray,), "package"), run, ranks[0])
+            found[last] = _with_its_lack(raising((stray,), "package"), run)
     return _with_later_lacks(reading, found)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .labels import Label, label_of, labelled_parts
 from .outcomes import steady, steady_lines
 from .parsed import Parsed
-from .statements import tree_of
+from .statements import is_literal, tree_of
 from .steps import Step
 
 # Begins a remark after a pasted value.
@@ -16,6 +16,10 @@ _REMARK = re.compile(
 )
 _FILLER = r"(?i:[:*=>-]|(?:to|be|been|have|is|it|return|print|give|yield|produce|result|output|value|the|probably)\b| )"
 _VALUE = re.compile(rf"{_FILLER}{{0,20}}(?:`([^`]+)`.*|(?<!\w)([^`]*?)[.,;!]?)")
+# A plain value may have more of its sentence after it, as in "6 for this input".
+_GOES_ON = re.compile(
+    r"(?<![\w.])(-?\d+(?:\.\d+)?|True|False|None|[\]}]),? (?:in|on|for|with|as|here|because|since|when)\b[^`]*"
+)
 _ERROR = re.compile(
     r"(?i:(?:\w+ ){0,3}?(?:raise|throw|error out|an? (?:error|exception)\b)\w*)"
     r"|(?:(?:to |be |get |an? |[:`])*(?=[\w.]*(?:Error|Exception)\b))"
@@ -51,6 +55,7 @@ def wish_in(words: str) -> Said | None:
     if _ERROR.match(words) and not re.match(r"(\w+ ){0,3}(no|not|without)\b", words):
         name = _ERROR_NAME.search(words[:100])
         return Said(name[0] if name else "", "wished", is_error=True)
+    words = _GOES_ON.sub(r"\1", words)
     found = _VALUE.fullmatch(words.removesuffix(")") if words.count(")") > words.count("(") else words)
     value = found and (found[1] or (found[2] if _is_value(found[2]) else None))
     return Said(value, "wished") if value else None
@@ -87,8 +92,8 @@ def loose_wishes(parsed: Parsed) -> list[Said]:
         if one.block.number and lines and one.label == "wished" and (len(lines) == 1 or id(one.block) not in with_code):
             error = _ERROR_NAME.search(lines[-1].partition(": ")[0])
             found.append(Said(error[0], "wished", is_error=True) if error else Said(one.text, "wished"))
-        for line in lines if not one.block.number else ():
+        for line in (line for line in lines if not one.block.number and not _ERROR_NAME.match(line)):
             # Under a heading such as "Expected result", a line that is only a value is the wish.
-            parts = labelled_parts(line, one.label if line[0] == "`" else "happened")
+            parts = labelled_parts(line, one.label if line[0] == "`" or is_literal(line) else "happened")
             found += filter(None, (wish_in(words) for words, label in parts if label == "wished"))
     return found[:50]

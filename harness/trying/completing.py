@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from itertools import takewhile
 
 from packaging.version import Version
@@ -15,6 +16,7 @@ from ..model.lock import is_gpu_runtime
 from ..reading.around import source_of
 from ..reading.modules import reads, standard_import, statement_of, undefined_names
 from ..reading.needs import advised_packages, missing_modules, supplied
+from ..reading.outcomes import alone
 from ..reading.reading import Reading
 from ..reading.steps import Step
 from .bench import Bench, Program, Watched
@@ -71,10 +73,15 @@ def _with_packages(case: Case, bench: Bench, place: Place, program: Program, wat
         if any(module == seen.missing_module or module in seen.message for seen in core)
     ]
     known = {module: case.packages.of_module(module) for module in wanted if "." not in module}
-    provided = replace(supplied(replace(setting, probe=program.draft.probe), run), probe=setting.probe)
-    program = replace(program, setting=provided).pinning(
-        dict.fromkeys(filter(None, [*advised_packages(run), *known.values()]), "*")
-    )
+    failed = [
+        alone(one, run, rank)
+        for rank in run.ranks[:1]
+        for one in rank.statements
+        if one.error and one.number < len(reading.steps) and case.is_core(reading, one.number)
+    ]
+    provided = reduce(supplied, [run, *failed], replace(setting, probe=program.draft.probe))
+    names = filter(None, [*advised_packages(run), *known.values()])
+    program = replace(program, setting=replace(provided, probe=setting.probe)).pinning(dict.fromkeys(names, "*"))
     # A package that only an import names is kept if it has all that the code imports from it.
     for module in (module for module in known if not known[module] and module in reading.imports):
         if (name := case.packages.named_like(module)) and bench.can_run(guess := program.pinning({name: "*"}), place):

@@ -27,7 +27,7 @@ _REPRODUCES = re.compile(
     r"(?i)reproduc|\b(minimal|simpler|smaller|self.contained|mwe|test case|confirm\w*|same (bug|error|issue|problem))\b"
 )
 _ADVISES = re.compile(
-    r"(?i)\b(work ?around|works|instead|use|try|write|you (can|could|need|should)|fix\w*|(can|could) ?n[o']t)\b"
+    r"(?i)\b(work ?around|works|instead|use|try|write|here you go|for me|you (can|could|need|should)|fix\w*|(can|could) ?n[o']t)\b"
 )
 _SHOULD = re.compile(r"(?i)\b(expect(ed)?|should|ought|supposed)\b")
 
@@ -66,10 +66,10 @@ def _author(case: Case, reading: Reading, place: int, result: Result, topic: Top
     # What a comment pastes is mostly from somebody's search for the cause, unless the report has that error too.
     is_reported = result.pasted and (case.flags.symptom or any(seen.name in topic.errors for seen in did.errors))
     lead = step.block.lead if step.block else ""
+    is_by_maintainer = bool(step.block and step.block.post.by_maintainer)
+    is_only_code = case.is_core(reading, place) and (did.fails or not is_by_maintainer)
     is_offered = (
-        case.is_core(reading, place)
-        or _tries_its_definitions(case, step)
-        or (_REPRODUCES.search(lead) and step.kind != "inline")
+        is_only_code or _tries_its_definitions(case, step) or (_REPRODUCES.search(lead) and step.kind != "inline")
     )
     is_witness = is_reported or did.raised_by == "check" or (is_offered and not _ADVISES.search(lead))
     return "witness" if is_witness else "helper"

@@ -78,6 +78,8 @@ def weigh(text, did):
         ("Expected: `True`\n", Did("value", "True\n"), "expected"),
         ("It should return `4`, but I get `5`.\n", Did("value", "4\n"), "expected"),
         ("It should return `4`, but I get `5`.\n", Did("value", "5\n"), None),
+        ("It gives 5 instead of 4 for this input.\n", Did("value", "4\n"), "expected"),
+        ("### Expected behavior\n\n4\n", Did("value", "4\n"), "expected"),
         ("It should work with `4`.\n", Did("value", "4\n"), None),
         ("It should not return `4`.\n", Did("value", "4\n"), None),
         ("There are 5 of them, or `5`.\n", Did("value", "5\n"), None),
