@@ -8,7 +8,7 @@ from functools import lru_cache
 from ..judge.printed import same_values
 from ..model.observation import Seen
 from .labels import label_of
-from .outcomes import DIAGNOSTIC, TELLING, Did, first_line, is_reworded, steady, steady_lines
+from .outcomes import DIAGNOSTIC, TELLING, Did, exact_lines, first_line, is_reworded, steady, steady_lines
 from .parsed import Parsed
 from .reading import Reading
 from .said import Said, loose_wishes, said_at, wish_in
@@ -18,6 +18,8 @@ _ERROR_LINE = re.compile(r"(?:E +|[|+ ]+)?(?:\w+\.){0,8}(\w{0,60}(?:Error|Except
 HANG = re.compile(
     r"(?i)\b(hangs?|hanging|deadlocks?|(infinite|endless) loop|KeyboardInterrupt|never (returns|ends|finishes))\b"
 )
+# These do not meet a wish for "an error".
+_CRASHES = ("AttributeError", "IndexError", "NameError", "RecursionError", "UnboundLocalError", "ZeroDivisionError")
 _SIGNALS = {"SIGSEGV": "seg(mentation )?fault", "SIGABRT": "abort|core dumped", "SIGBUS": "bus error"}
 # A message of this length is known by its start, and one of twice the length even without its class.
 _WHOLE_MESSAGE = 25
@@ -38,6 +40,8 @@ class Proof:
     """The error or the warning."""
     lines: tuple[str, ...] = ()
     """The lines of a command's output."""
+    is_exact: bool = False
+    """Whether a value is pasted to the letter, so that nothing in it depends on the machine."""
     is_partial: bool = False
     """Whether the report shows more of that output, which the command did not print."""
 
@@ -46,17 +50,27 @@ def _has_run(whole: Sequence[str], part: Sequence[str]) -> bool:
     return bool(part) and "\n{}\n".format("\n".join(part)) in "\n{}\n".format("\n".join(whole))
 
 
-def _quoted_numbers(text: str) -> int:
-    return len(re.findall(r"""['"]-?[\d.]+['"]""", text))
+def _quoted_literals(text: str) -> int:
+    return len(re.findall(r"""['"](?:-?[\d.]+|True|False|None)['"]""", text))
+
+
+def _has_its_details(wish: str, text: str) -> bool:
+    """Whether an output has every digit and dtype that a wish spells out, and no other time, path or hex number."""
+    wished, ours = (re.findall(r"\d+\.\d+(?![\deE])", one) for one in (wish, text))
+    pairs = zip(wished, ours, strict=True) if len(wished) == len(ours) else ()
+    kinds = [set(re.findall(r"dtype[=:] ?'?(\w+)", one)) for one in (wish, text)]
+    has_digits = all(round(float(number), len(one.partition(".")[2])) == float(one) for one, number in pairs)
+    is_masked = "~" in steady(wish) and not same_values(wish, text)
+    return has_digits and not is_masked and (not all(kinds) or bool(kinds[0] & kinds[1]))
 
 
 def _closeness(text: str, did: Did, is_loose: bool = False) -> int:
     """How well a text gives a value. One that stands at no statement may hold the output of several."""
     lines, value = _lines(text), " ".join(did.lines)
-    if not lines or not did.lines or lines == did.lines:
-        return _EXACTLY if lines and did.lines else 0
-    if _quoted_numbers(text) != _quoted_numbers(did.text) and len(lines) == 1:
+    if not lines or not did.lines or (_quoted_literals(text) != _quoted_literals(did.text) and len(lines) == 1):
         return 0
+    if lines == did.lines:
+        return _EXACTLY if exact_lines(text) == did.exact_lines else _LOOSELY
     is_in_words = re.fullmatch(
         rf"""[A-Za-z :>='"`-]*?(?<![\w-]){re.escape(value[:2000])}[`'",.!;( ]*(?: [A-Za-z ,.!]*)?""", lines[0][:4000]
     )
@@ -130,7 +144,8 @@ class Evidence:
             return _EXACTLY + 1 if _has_run(did.lines, _lines(self._given.get("instead_of", ""))) else 0
 
         def best(wishes: Iterable[Said], is_loose: bool) -> int:
-            return max((_closeness(one.text, did, is_loose) for one in wishes if not one.is_error), default=0)
+            texts = (one.text for one in wishes if not one.is_error and _has_its_details(one.text, did.text))
+            return max((_closeness(text, did, is_loose) for text in texts), default=0)
 
         return max(best((one for one in self.said_of(step) if one.is_right), False), best(self.wishes, True))
 
@@ -187,14 +202,15 @@ class Evidence:
             return Proof(True, warning)
         if reading.is_shell and not self._given:
             return self._lines_proof(did, reading)
-        return Proof(False) if pasted and pasted >= self._as_wished(step, did) else None
+        return Proof(False, is_exact=pasted == _EXACTLY) if pasted and pasted >= self._as_wished(step, did) else None
 
     def is_wished(self, reading: Reading, place: int, did: Did) -> bool:
         """Whether the report gives this outcome as the right one."""
         step = reading.steps[place]
         said = [one for one in (*self.said_of(step), *self.wishes) if one.is_right]
         if did.error:
-            names = {seen.name for seen in did.errors} | ({""} if did.raised_by == "package" else set())
+            is_deliberate = did.raised_by == "package" and did.error.name not in _CRASHES
+            names = {seen.name for seen in did.errors} | ({""} if is_deliberate else set())
             texts = (one.text if one.is_error else "".join(_lines(one.text)[-1:]).partition(":")[0] for one in said)
             return any(text.rpartition(".")[2] in names for text in texts) and not self._error_proof(did)
         if reading.is_shell and not self._given:

@@ -15,16 +15,22 @@ _CUES = re.compile(
     r"|but|however|actual(?:ly)?|instead|currently|now|observed|got|get|wrong|incorrect(?:ly)?|bad|unexpected\w*"
     r"|fails?|not|raises|reproduce\w*|(?<!expected )traceback)\b"
 )
+_NEGATED = re.compile(r"(?i)(n't|\bnot|never) (really |have )?$")
 
 
-def _label(cue: re.Match[str]) -> Label:
-    return "wished" if cue["wished"] else "fine" if cue["fine"] else "happened"
+def _cues(words: str, label: Label | None) -> Iterator[tuple[re.Match[str], Label]]:
+    """Each cue and its label. `label` is that of the words before the first."""
+    for cue in _CUES.finditer(words):
+        # In "it should give 6 instead of 5" and "I don't expect 5", 5 is no wish.
+        is_turned = label == "wished" if cue[0].lower() == "instead of" else _NEGATED.search(words[: cue.start()][-20:])
+        label = "wished" if cue["wished"] and not is_turned else "fine" if cue["fine"] else "happened"
+        yield cue, label
 
 
 def label_of(words: str) -> Label | None:
     """By the last cue, as in "I expected 3, but got:". None if there is no cue."""
-    cues = list(_CUES.finditer(words))
-    return _label(cues[-1]) if cues else None
+    labels = [label for _, label in _cues(words, None)]
+    return labels[-1] if labels else None
 
 
 def label_below(lead: str) -> Label | None:
@@ -36,7 +42,7 @@ def label_below(lead: str) -> Label | None:
 def labelled_parts(words: str, label: Label) -> Iterator[tuple[str, Label]]:
     """Cut a remark at its cues: "3, expected 4" gives ("3,", label) and ("4", "wished")."""
     start = 0
-    for cue in _CUES.finditer(words):
+    for cue, following in _cues(words, label):
         yield words[start : cue.start()].strip(), label
-        start, label = cue.end(), _label(cue)
+        start, label = cue.end(), following
     yield words[start:].strip(), label

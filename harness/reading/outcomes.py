@@ -52,6 +52,11 @@ def steady_lines(text: str) -> list[str]:
     return [line for line in map(steady, lines_of(text)) if line and not _BANNER.match(line)]
 
 
+def exact_lines(text: str) -> list[str]:
+    """With paths, times and the space inside each line, which may be the very value."""
+    return [line.strip().translate(_STRAIGHT) for line in lines_of(text) if line.strip()]
+
+
 def is_reworded(old: str, new: str) -> bool:
     """Whether two messages have half of their words in common, or one holds nearly all of the other's."""
     first, second = sorted((re.findall(r"\w+", text.lower())[:100] for text in (old, new)), key=len)
@@ -108,6 +113,10 @@ class Did:
     @property
     def is_telling(self) -> bool:
         return len("".join(self.lines)) >= TELLING
+
+    @cached_property
+    def exact_lines(self) -> list[str]:
+        return exact_lines(self.text)
 
     def in_words(self) -> str:
         words = {"hang": "does not end", "signal": f"dies of {self.text}"}

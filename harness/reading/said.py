@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .labels import Label, label_of, labelled_parts
-from .outcomes import steady, steady_lines
+from .outcomes import exact_lines
 from .parsed import Parsed
 from .statements import is_literal, tree_of
 from .steps import Step
@@ -20,6 +20,9 @@ _VALUE = re.compile(rf"{_FILLER}{{0,20}}(?:`([^`]+)`.*|(?<!\w)([^`]*?)[.,;!]?)")
 _GOES_ON = re.compile(
     r"(?<![\w.])(-?\d+(?:\.\d+)?|True|False|None|[\]}]),? (?:in|on|for|with|as|here|because|since|when)\b[^`]*"
 )
+_WISHING = re.compile(r"(?i)(?<!n't )(?<!not )\b(?:should|expect(?:ed)?|ought)\b.*")
+_GIVES = re.compile(r"(?i)(?<!n't )(?<!not )(?<!not to )\b(?:return|equal|give|print|yield|output|produce)s? `([^`]+)`")
+_BUT = re.compile(r"(?i)\b(?:but|however|instead|currently|now|whereas)\b|\. ")
 _ERROR = re.compile(
     r"(?i:(?:\w+ ){0,3}?(?:raise|throw|error out|an? (?:error|exception)\b)\w*)"
     r"|(?:(?:to |be |get |an? |[:`])*(?=[\w.]*(?:Error|Exception)\b))"
@@ -63,7 +66,7 @@ def wish_in(words: str) -> Said | None:
 
 def _in_remark(remark: str, label: Label) -> Iterator[Said]:
     """A value takes the label of the remark's closing word, as in "5, wrong" and "6 as expected"."""
-    parts = list(labelled_parts(steady(remark), label))
+    parts = list(labelled_parts(remark[:2000], label))
     closing = parts[-1][1] if len(parts) == 2 and not parts[-1][0].strip(".!)") else None
     for words, own in parts:
         if words and (closing or own) == "wished":
@@ -82,18 +85,26 @@ def said_at(step: Step) -> list[Said]:
     return [*(Said(text, closing or step.label) for text in shown if text.strip()), *found]
 
 
+def _in_prose(line: str, label: Label) -> Iterator[Said]:
+    """The wishes of one line. `label` is that of its section, such as "Expected result"."""
+    clauses = [line] if label == "wished" else _WISHING.findall(line)
+    given = [value for one in clauses for value in _GIVES.findall(_BUT.split(one)[0])]
+    yield from (Said(value, "wished") for value in given)
+    parts = labelled_parts(line, label if line[0] == "`" or is_literal(line) else "happened")
+    others = filter(None, (wish_in(words) for words, own in parts if own == "wished"))
+    yield from (one for one in others if one.is_error or not given)
+
+
 def loose_wishes(parsed: Parsed) -> list[Said]:
     """What the report's own post wishes for, at no particular statement: an expected block, or "Expected: `6`"."""
     with_code = {id(step.block) for step in parsed.steps if step.kind == "typed"}
     with_code |= {id(block) for block in parsed.blocks if block.language.startswith("py") and " = " in block.text}
     found: list[Said] = []
     for one in (one for one in parsed.pasted if one.block.post in parsed.first_posts):
-        lines = steady_lines(one.text)
+        lines = [line[:2000] for line in exact_lines(one.text)]
         if one.block.number and lines and one.label == "wished" and (len(lines) == 1 or id(one.block) not in with_code):
             error = _ERROR_NAME.search(lines[-1].partition(": ")[0])
             found.append(Said(error[0], "wished", is_error=True) if error else Said(one.text, "wished"))
         for line in (line for line in lines if not one.block.number and not _ERROR_NAME.match(line)):
-            # Under a heading such as "Expected result", a line that is only a value is the wish.
-            parts = labelled_parts(line, one.label if line[0] == "`" or is_literal(line) else "happened")
-            found += filter(None, (wish_in(words) for words, label in parts if label == "wished"))
+            found += _in_prose(line, one.label)
     return found[:50]

@@ -88,7 +88,7 @@ def _is_known(line: str, tool: str) -> bool:
 def commands_in(block: Block, tool: str) -> Iterator[Step]:
     """`tool` is the subject, if that is known. A line that starts with its name is a command too."""
     for typed, shown in _typed(block, tool):
-        if not _SET_UP.match(command := _portable("\n".join(typed))):
+        if (command := _portable("\n".join(typed))).strip() and not _SET_UP.match(command):
             yield Step(command, "typed", block, "\n".join(shown).strip("\n"))
     for span in re.findall(r"`([^`\n]{1,300})`", block.text) if not block.number else ():
         command = _portable(span.removeprefix("$ "))

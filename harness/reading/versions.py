@@ -28,10 +28,16 @@ _GOOD = re.compile(
 )
 _BRANCH = re.compile(r"(?i)\b(main|master|trunk|git|dev|development|nightly)\b")
 _AS_WELL = re.compile(r"(?i)\b(and|or|also|too|both|well)\b|\d\.\d|, *(the |current |latest )*(main|master)\b")
-_STILL = re.compile(r"(?i)\b(still|same|also|too|persists?|reproduc\w+|confirm\w*|happens?|seeing)\b")
-_CURED = re.compile(r"(?i)\b(fixed|resolved|cannot|can't|could ?n[o']t|unable|no longer|will|\w+ not)\b|\?")
+_STILL = re.compile(r"(?i)\b(still|same|also|too|as well|persists?|reproduc\w+|confirm\w*|happens?|seeing|not fixed)\b")
+_CURED = re.compile(
+    r"(?i)(?<!not )(?<!n't )\b(fixed|resolved|gone)\b|(n[o']t|unable to|no longer) (\w+ )?(reproduc|see|happen|occur)"
+    r"|\bwill\b|^\W*(is|are|does|do|can|could|has|have)\b.*\?"
+)
 _REGRESSION = re.compile(r"(?i)\b(regression\b|upgrad(ed|ing)|no longer|used to work)|\b(since|after)\b.{0,40}\d\.\d")
-_BAD = re.compile(r"(?i)(?:not|n't|longer|never|stopped) (?:\w+ )?work|\b(?:fail\w*|br[eo]a?k\w*|crash\w*|bug|wrong)\b")
+_BAD = re.compile(
+    r"(?i)(?:not|n't|longer|never|stopped) (?:\w+ )?work"
+    r"|\b(?:fail\w*|br[eo]a?k\w*|crash\w*|bug|wrong|raises|incorrect\w*)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -115,7 +121,8 @@ def _is_called_good(before: str, after: str) -> bool:
         return not re.search(r"(?i)downgrad|revert|back", start) and not re.search(
             r"(?i)\b(same|still|hop\w+)\b", after
         )
-    clause = re.split(r"\d\.\d", start)[-1] + " " + re.split(r"\d\.\d", end)[0]
+    # Between two versions, a comma or an "and" parts what is said of each.
+    clause = re.sub(r".*\d\.\d(?:.*(?:,| and ))?", "", start) + " " + re.sub(r"(?:(?:,| and ).*?)?\d\.\d.*", "", end)
     return bool(_GOOD.search(clause)) and not _BAD.search(clause)
 
 
@@ -146,7 +153,9 @@ def last_seen(parsed: Parsed, own: Mentions, names: Collection[str], releases: R
     """The newest release on which the reporter saw the bug, or on which a comment says that it is still there."""
     said = [(own, parsed.report.day)]
     for post in parsed.report.posts[1:]:
-        sentences = [one[:500] for one in re.split(r"(?<=[.!?])\s|\n", post.text) if _STILL.search(one)]
+        sentences = [
+            one[:500] for one in re.split(r"(?<=[.!?])\s|\n", post.text) if _STILL.search(one) or _BAD.search(one)
+        ]
         said.append(
             (mentions("\n".join(one for one in sentences if not _CURED.search(one)), names, releases), post.day)
         )

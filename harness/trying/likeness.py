@@ -60,13 +60,15 @@ def _of_values(old: Result, new: Result, topic: Topic, is_typed: bool) -> Likene
         others = [line for line in second if line not in first]
         is_kept = all(any(_only_rewords([line], [other], topic) for other in others[:_MOST_COMPARED]) for line in lost)
         return "same" if is_kept else "changed"
-    if first == second or topic.is_time or _only_rewords(first, second, topic):
+    if first == second and old.pasted and old.pasted.is_exact:
+        first, second = (_plain(one.did.exact_lines, old.versions | new.versions) for one in (old, new))
+    if first == second or _only_rewords(first, second, topic):
         return "same"
     if _without_fields(first, second, topic) == _without_fields(second, first, topic):
         return "same"
     # The reporter never asked for this output, so only its values matter.
     is_restyled = not is_typed and not old.pasted and content_of("\n".join(first)) == content_of("\n".join(second))
-    return "same" if is_restyled else "changed"
+    return "same" if is_restyled else "unknown" if topic.is_time else "changed"
 
 
 def _of_errors(old: Result, new: Result, topic: Topic) -> Likeness:
@@ -92,7 +94,8 @@ def compare(old: Result, new: Result | None, topic: Topic, is_typed: bool = True
         return "changed"
     if old.did.kind == "value" and old.pasted and (warning := old.pasted.seen):
         has_it = any(_is_same_message(warning, one, topic) for one in new.did.warnings)
-        return "same" if has_it else "unknown" if new.did.error else "changed"
+        is_reclassed = any(first_line(one.message) == first_line(warning.message) for one in new.did.warnings)
+        return "same" if has_it else "unknown" if new.did.error or is_reclassed else "changed"
     if old.did.kind == new.did.kind == "value":
         return "changed" if old.did.fails > new.did.fails else _of_values(old, new, topic, is_typed)
     if old.did.kind == new.did.kind:

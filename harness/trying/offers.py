@@ -49,7 +49,9 @@ def _command(sheet: Sheet, symptom: dict[str, str]) -> str:
 
 
 def after_a_change(sheet: Sheet, change: Boundary) -> Iterator[str]:
-    """The command that calls the change the fix."""
+    """The command that calls the change the fix, unless the report wishes for something else."""
+    if sheet.table.topic.has_loose_wish or any(row.wished for row in sheet.table.rows if row.author != "helper"):
+        return
     old, new = (sheet.table.result(change.rows[0], place).did for place in (change.old, change.new))
     ruled = _ruled_with(sheet, symptom := _symptom(old, new))
     if isinstance(ruled, Ruled) and ruled.kind == "fixed" and ruled.fix and ruled.fix.new == change.new:

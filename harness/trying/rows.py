@@ -17,7 +17,9 @@ from .table import Author, Result, Row, Topic
 _ASKS_FOR_SETTING = re.compile(
     r"__version__|show_versions|version_info|get_version|\.VERSION\b|\bversion\(|\.version\b|get_backend|\bplatform\."
 )
-_SLOW = re.compile(r"(?i)\b(slow(er|ly|down|ness)?|takes (\w+ ){1,3}(seconds|minutes|hours|long(er)?)|stuck|freezes)\b")
+_SLOW = re.compile(
+    r"(?i)\b(slow(er|ly|down|ness)?|takes (\w+ ){1,3}(seconds|minutes|hours|long(er)?)|(gets?|got) stuck|freezes)\b"
+)
 _OF_WORDS = re.compile(
     r"(?i)\b(confusing|misleading|unclear|unhelpful|cryptic|obscure|better|clearer|helpful|informative|improve\w*|wrong"
     r"|incorrect|typo)\b.{0,40}\b(message|wording)|\b(message|wording)s?\b.{0,30}\b(should|confusing|misleading|unclear)"
@@ -27,9 +29,12 @@ _REPRODUCES = re.compile(
     r"(?i)reproduc|\b(minimal|simpler|smaller|self.contained|mwe|test case|confirm\w*|same (bug|error|issue|problem))\b"
 )
 _ADVISES = re.compile(
-    r"(?i)\b(work ?around|works|instead|use|try|write|here you go|for me|you (can|could|need|should)|fix\w*|(can|could) ?n[o']t)\b"
+    r"(?i)\b(work ?around|works|instead|use|try|write|here you go|for me|you (can|could|need|should)|fix\w*"
+    r"|(can|could) ?n[o']t)\b"
 )
-_SHOULD = re.compile(r"(?i)\b(expect(ed)?|should|ought|supposed)\b")
+# A question says nothing of what is right.
+_SHOULD = re.compile(r"(?i)(?<!as )\b(expect(ed)?|should|ought|supposed)\b(?![^.!\n]{0,200}\?)")
+_EMPTY_SECTION = re.compile(r"(?im)^(#|\*\*).*\n\s{0,9}(_No response_|n/a)?\s{0,9}(?=^#|^\*\*|\Z)")
 
 
 def topic_of(case: Case) -> Topic:
@@ -106,6 +111,7 @@ def rows_of(case: Case, steps: Sequence[tuple[Reading, int, Result | None]], top
     shown = [row for row, (*_, one) in enumerate(steps) if one and one.pasted and rows[row].author == "reporter"]
     # Where a report pastes one result and says in its own words what should be, that result is the wrong one.
     pasted = {rows[row].code for row in shown} | {one.code for one in rows if one.pasted and one.author == "reporter"}
-    if shown and len(pasted) == 1 and _SHOULD.search(case.parsed.own_prose) and not topic.is_time:
+    has_wish = case.evidence.wishes or _SHOULD.search(_EMPTY_SECTION.sub("", case.parsed.own_prose))
+    if shown and len(pasted) == 1 and has_wish and not topic.is_time:
         rows[shown[0]] = replace(rows[shown[0]], is_called_wrong=True)
     return tuple(rows)

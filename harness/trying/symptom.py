@@ -58,7 +58,7 @@ def _wordings(sheet: Sheet, row: int, is_shell: bool) -> Iterator[Result]:
     yield start
     seen = start.pasted.seen if start.pasted else start.did.error
     for column in table.columns.values():
-        if not (one := column.results.get(row)) or compare(start, one, replace(table.topic, is_time=False)) != "same":
+        if not (one := column.results.get(row)) or compare(start, one, table.topic) != "same":
             continue
         if seen and (own := [other for other in (*one.did.errors, *one.did.warnings) if other.name == seen.name]):
             yield replace(one, pasted=Proof(True, own[0]))

@@ -75,9 +75,10 @@ def test_a_hang_that_does_not_show_is_said_first_with_a_way_to_its_stacks(lab):
     assert "faulthandler.dump_traceback_later" in notes[-1]
 
 
-def test_what_was_pasted_and_never_changes_is_unchanged_and_gets_no_recipe(lab):
+@pytest.mark.parametrize("words", ["Is this expected?\n", "### Expected behavior\n\n_No response_\n"])
+def test_what_was_pasted_and_never_changes_is_unchanged_and_gets_no_recipe(lab, words):
     lab.releases({"1.2": returning(5), "1.3": returning(5)})
-    result = tried(lab, REPORT.format(5))
+    result = tried(lab, REPORT.format(5) + words)
     assert (result.is_unchanged, result.recipe, result.record.cells) == (True, None, ())
 
 

@@ -44,7 +44,7 @@ class Line:
         outcome = did(text)
         if text == self.pasted:
             seen = outcome.error or next(iter(outcome.warnings), None)
-            proof = Proof(outcome.fails or bool(seen), seen)
+            proof = Proof(outcome.fails or bool(seen), seen, is_exact=True)
         is_wished = not proof and bool({text, text.partition(":")[0]} & {self.wished, loose_wish})
         return Result(outcome, proof, is_wished, frozenset({f"1.{number}"}))
 

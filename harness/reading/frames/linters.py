@@ -1,6 +1,7 @@
 """Linters and formatters: the report's code is their input, and is never run."""
 
 import re
+import shlex
 
 from ..parsed import Parsed
 from ..reading import Reading
@@ -22,7 +23,9 @@ USUAL = {
     "yapf": "yapf",
 }
 _ANY_INPUT = "import os\nvalue=unknown\n"
-_EDITS = re.compile(r"(black|isort|ruff format)\b(?!.* --(diff|check|stdout))|.* (--fix|--in-place|-i)\b")
+# Options that name a file of the reporter's.
+_WITH_A_PATH = re.compile(r""" --[\w-]*(?:config|rcfile|clude|settings|path)[\w-]* +(?:"[^"]*"|'[^']*'|\S+)""")
+_EDITS = re.compile(r"\b(black|isort|ruff format)\b(?!.* --(diff|check|stdout))| (--fix|--in-place|-i)\b")
 
 
 def _on_our_files(command: Step, subject: str, files: dict[str, str]) -> Step:
@@ -30,15 +33,15 @@ def _on_our_files(command: Step, subject: str, files: dict[str, str]) -> Step:
     words = [word.removeprefix("./") for word in words_of(command.code)[1:]]
     if any(name.startswith(word) for name in files for word in words):
         return command
-    typed = command.code.partition(subject)[2].split()
-    kept = [word for word in typed if not re.search(r"^[^-].*(/|\.pyi?$)|^\.$|^(src|tests?)$", word)]
+    typed = _WITH_A_PATH.sub("", command.code.partition(subject)[2])
+    kept = [word for word in words_of(typed) if not re.search(r"^[^-].*(/|\.pyi?$)|^\.$|^(src|tests?)$", word)]
     sources = [name for name in files if name.endswith(".py")]
-    return Step(" ".join([subject, *kept, *sources]), "shown", command.block, command.result)
+    return Step(shlex.join([subject, *kept, *sources]), "shown", command.block, command.result)
 
 
 def _showing_edits(command: Step, parsed: Parsed, files: dict[str, str]) -> Step:
     """What a tool does to a file is its outcome. What it says meanwhile counts only if the report pasted output."""
-    if not _EDITS.match(command.code):
+    if not _EDITS.search(command.code):
         return command
     is_pasted = command.result or any(not one.language.startswith("py") for one in unnamed_blocks(parsed))
     shown = " ".join(name for name in files if name.endswith(".py"))
