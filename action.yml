@@ -13,6 +13,9 @@ inputs:
   main:
     description: With "true", also run the head of the default branch.
     default: "false"
+  deadline:
+    description: Seconds after which the answers so far are saved, for the next run to go on from. A job ends at 21600.
+    default: "18000"
   token:
     description: For reading issues and writing comments. It never reaches a container.
     default: ${{ github.token }}
@@ -20,7 +23,7 @@ runs:
   using: composite
   steps:
     - name: Restore the answers of earlier runs
-      uses: actions/cache@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/repro
         key: repro-harness-${{ github.run_id }}-${{ github.run_attempt }}
@@ -37,11 +40,12 @@ runs:
         LABEL: ${{ inputs.label }}
         COMMENT: ${{ inputs.comment }}
         MAIN: ${{ inputs.main }}
+        DEADLINE: ${{ inputs.deadline }}
       run: |
         mkdir -p "$RUNNER_TEMP/repro"
         cd "$RUNNER_TEMP/repro"
         export GH_HOST="${GITHUB_SERVER_URL#*://}"
-        words=("$GITHUB_SERVER_URL/$GITHUB_REPOSITORY${ISSUE:+/issues/$ISSUE}")
+        words=("$GITHUB_SERVER_URL/$GITHUB_REPOSITORY${ISSUE:+/issues/$ISSUE}" "--deadline=$DEADLINE")
         if [[ -n $LABEL ]]; then words+=("--label=$LABEL"); fi
         if [[ $COMMENT == true ]]; then words+=(--comment); fi
         if [[ $MAIN == true ]]; then words+=(--main); fi
@@ -52,10 +56,19 @@ runs:
         "$GITHUB_ACTION_PATH/.venv/bin/repro" triage "${words[@]}" || status=$?
         "$GITHUB_ACTION_PATH/.venv/bin/repro" publish > /dev/null || true
         echo "::$pause::"
-        # Trouble with one issue is tried again next time, which needs this run's answers to be saved.
+        # Trouble with one issue is tried again next time.
         if ((status == 3)); then echo "::warning::Some issues met trouble."; else exit "$status"; fi
+    # Also after a failure. Where the cache is read-only, this only warns.
+    - name: Save the answers
+      if: always()
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/repro
+        key: repro-harness-${{ github.run_id }}-${{ github.run_attempt }}
+    # Enterprise Server has no artifacts of this kind.
     - name: Keep the pages
-      uses: actions/upload-artifact@v4
+      if: github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com')
+      uses: actions/upload-artifact@v7
       with:
         name: repro-harness-site
         path: ${{ runner.temp }}/repro/results/_site

@@ -41,13 +41,13 @@ jobs:
           # Trouble with one recipe outranks another's news in the exit status, so the news is looked for in the text.
           if grep '^NEWS ' report/recheck.txt > report/news.txt; then echo "news=yes" >> "$GITHUB_OUTPUT"; fi
           repro publish
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: results
           path: |
             results
             report
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: results/_site
 
@@ -59,7 +59,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: rm -rf results
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: results
       - run: |
@@ -79,7 +79,7 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
 
   tell:
     needs: recheck
@@ -88,7 +88,7 @@ jobs:
     permissions:
       issues: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: results
       # Indented, so that a probe's words stay text in the issue.

@@ -34,6 +34,10 @@ class RecipeError(InputError):
         self.cause = cause
 
 
+class NoSuchPackage(InputError):
+    """The index lacks a package. It may have it another time, or another index may."""
+
+
 class RecordError(InputError):
     """A record or lock that is damaged, or of a newer format. It is left as it is."""
 
@@ -52,6 +56,10 @@ class ImageGone(MachineError):
 
 class SourceError(MachineError):
     """An index, registry or channel refused us, stalled or sent something wrong."""
+
+
+class Refused(SourceError):
+    """A server knows us, and does not allow what we asked."""
 
 
 class Unreachable(SourceError):

@@ -5,11 +5,17 @@ from collections.abc import Iterable
 
 # Control characters but tab and newline, line separators, marks that reorder text, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
 def plain(text: str) -> str:
     """The text with everything that could steer a terminal spelled out."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def straight(text: str) -> str:
+    """Without the curl that editors and web pages give to quotes and apostrophes."""
+    return text.translate(_STRAIGHT)
 
 
 def one_line(text: str, limit: int = 300) -> str:

@@ -209,7 +209,7 @@ class Builds:
             "given": given,
             "folder": project.folder,
             "env": dict.fromkeys(_VERSION_VARIABLES, version),
-            "tag": project.tag_prefix + version if project.asks_git and _has(lock, "git") else None,
+            "tag": project.tag(version) if project.asks_git and _has(lock, "git") else None,
             "is_sdist": bool(project.own("PKG-INFO")),
             "keeps_objects": keeps_objects,
             "parcel": objects.read_text() if keeps_objects and objects.exists() else None,

@@ -28,6 +28,7 @@ _BESIDE = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?)/")
 _ASKS_GIT = re.compile(
     rb"setuptools.scm|scm_version|versioneer|versioningit|dynamic.versioning|git.version|\bpbr\b|git\W+describe"
 )
+_TAG_PREFIX = re.compile(rb"""(?m)^tag_prefix *[=:] *['"]?((?:\w[\w./-]*)?)""")
 _BUILD_FILES = ("pyproject.toml", "setup.py")
 _LEGACY = {
     "requires": ["setuptools>=40.8", "wheel"],
@@ -94,6 +95,11 @@ class Project:
     def asks_git(self) -> bool:
         """For its version or its list of files. An sdist has both written down."""
         return not self.own("PKG-INFO") and bool(_ASKS_GIT.search(self.own("pyproject.toml") + self.own("setup.py")))
+
+    def tag(self, version: str) -> str:
+        """The tag from which the build reads that version. versioneer takes none without the prefix of its settings."""
+        own = _TAG_PREFIX.search(self.own("pyproject.toml") + b"\n" + self.own("setup.cfg"))
+        return (own[1].decode() if own else self.tag_prefix) + version
 
     @cached_property
     def build_system(self) -> dict[str, Any]:

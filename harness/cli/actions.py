@@ -180,6 +180,7 @@ def triage(arguments: Namespace) -> int:
             comment=arguments.comment,
             model=arguments.model,
             budget=arguments.budget,
+            deadline=arguments.deadline,
         )
     if arguments.format == "json":
         names = ("number", "state", "introduced_in", "fixed_in", "changed_in", "same_as", "title", "said")

@@ -173,6 +173,7 @@ def _add_triage(commands: Any) -> None:
     command.flag("--comment", "keep one comment on each confirmed issue; needs GITHUB_TOKEN")
     command.model()
     command.add("--budget", "SECONDS", "for each issue (default: 600)", type=_seconds, default=600)
+    command.add("--deadline", "SECONDS", "end the whole call after this long; the next one goes on", type=_seconds)
     command.running(formats=("table", "json"))
 
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from .. import plan
 from ..errors import InputError, Untestable
-from ..host.disk import write_atomically
 from ..judge.claims import claims
 from ..model.record import Entry
 from ..model.trial import Probe
@@ -18,12 +18,12 @@ from ..pipeline.opening import locks_for
 from ..pipeline.order import Order
 from ..pipeline.runner import Runner, working_on
 from ..pipeline.session import Options, Session
-from ..recipe import Recipe, Symptom, load_recipe, parse_recipe
-from ..recipe.load import ORIGINAL
+from ..recipe import Recipe, load_recipe
 from ..shrinking import cuts
 from ..shrinking.interest import Interest, OutOfTime
 from ..shrinking.reducing import Reducer
-from ..shrinking.regression import tests_for
+from ..shrinking.regression import failures_for, tests_for
+from ..shrinking.saving import check_savable, save_small
 from ..text import count, listed
 
 USUAL_BUDGET = 600
@@ -75,16 +75,29 @@ def _lighter(runner: Runner, recipe: Recipe, cell: Entry) -> Iterator[Recipe]:
                 yield without
 
 
+def _kinds(interest: Interest, is_python: bool) -> list[cuts.Kind]:
+    """Only a fix tells a wrong error or value from the right one that other data would get."""
+    if interest.clean:
+        usual = [kind for kind in cuts.PYTHON_KINDS if interest.has_fix or kind is not cuts.items]
+        return usual if is_python else [cuts.lines]
+    spec = interest.recipe.spec
+    kinds: list[cuts.Kind] = [partial(cuts.bystanders, entry=spec.probe.name), cuts.comments] if is_python else []
+    # What comes after the symptom may be just what a waiting rank or thread lacks, or what sets the status.
+    if interest.affected.launcher != "python" or any(one.hangs or one.exit is not None for one in spec.symptom):
+        return kinds
+    return [cuts.last_statement if is_python else cuts.last_line, *kinds]
+
+
 def _reduce(runner: Runner, interest: Interest, reducer: Reducer) -> None:
     recipe = interest.recipe
-    if recipe.spec.probe.kind == "script":
+    if recipe.spec.probe.kind == "script" and interest.clean:
         reducer.attempt([cuts.unneeded_by(reducer.source, _failing_line(recipe, interest.affected))])
-    # With no clean release to tell, other data would give the wrong value another right one.
-    is_value = any(one.prints or one.raises == "AssertionError" for one in recipe.spec.symptom)
-    kinds = (cuts.bystanders, cuts.comments) if is_value and not interest.clean else cuts.PYTHON_KINDS
-    reducer.reduce(kinds if reducer.source.top else [cuts.lines])
+    reducer.reduce(_kinds(interest, recipe.spec.probe.kind != "shell" and bool(reducer.source.top)))
     recipe = interest.with_probe(reducer.history[-1])
-    while lighter := next(filter(interest.holds, _lighter(runner, recipe, interest.affected)), None):
+    # Without a file or a package, the same error may be the right one.
+    while interest.clean and (
+        lighter := next(filter(interest.holds, _lighter(runner, recipe, interest.affected)), None)
+    ):
         interest.recipe = recipe = lighter
 
 
@@ -97,50 +110,35 @@ def _confirmed(interest: Interest, history: list[str]) -> Recipe:
 
 
 def _test(runner: Runner, interest: Interest, recipe: Recipe) -> str:
-    """The first form that fails on the affected release and passes on the clean one."""
+    """The first form that fails for the symptom on the affected release, and passes on the clean one."""
     clean = interest.clean and interest.run(recipe, interest.clean, 1)
     given = recipe.spec.symptom[0].instead_of
     right = given if isinstance(given, str) else clean.outcome.text if clean and clean.outcome else None
     trial = plan.trial(recipe, interest.affected)
     keys = {
         "probe": Probe(file="test_it.py", kind="test", name="*"),
-        "symptom": (Symptom(raises="BaseException"),),
+        "symptom": failures_for(recipe.spec.symptom[0]),
         "timeout": 2 * max(trial.timeout, 60),
         "controls": (),
         "session": False,
         "may_fail": (),
         "exits": (0,),
         "args": (),
+        "env": {},
         "launcher_args": (),
     }
     runs = max(runner.runs, interest.runs)
     for text in tests_for(recipe, trial, right):
         files = recipe.files | {"test_it.py": text.encode()}
         as_test = replace(recipe, spec=recipe.spec.model_copy(update=keys), files=files)
-        fails = interest.run(as_test, interest.affected.but(launcher="python"), runs).has_sighting
+        fails = interest.run(as_test, interest.affected.but(launcher="python", env={}), runs).has_sighting
         passes = (
-            not clean or interest.run(as_test, clean.but(launcher="python"), runs).verdict == Verdict.NOT_REPRODUCED
+            not clean
+            or interest.run(as_test, clean.but(launcher="python", env={}), runs).verdict == Verdict.NOT_REPRODUCED
         )
         if fails and passes:
             return text
-    raise InputError(f"{recipe.path}: as a pytest file, the probe does not tell the releases apart")
-
-
-def _save(original: Recipe, small: Recipe) -> Iterator[str]:
-    """A pin is taken out of the recipe only where it has a line to itself, so that comments and layout stay."""
-    name = original.spec.probe.file
-    probe, lines = original.path.parent / name, original.text.splitlines(keepends=True)
-    if original.files[name] != small.files[name]:
-        if not original.original:
-            write_atomically(probe.with_name(probe.name + ORIGINAL), original.files[name])
-        write_atomically(probe, small.files[name])
-        yield f"Saved as {probe}. The first probe is {probe}{ORIGINAL}."
-    gone = {original.document.line(("pins", pin)) for pin in original.spec.pins if pin not in small.spec.pins}
-    edited = b"".join(line for number, line in enumerate(lines, 1) if number not in gone)
-    with suppress(InputError):
-        if gone and parse_recipe(edited, original.path).spec == small.spec:
-            write_atomically(original.path, edited)
-            yield f"Took the spare packages out of {original.path}."
+    raise InputError(f"{recipe.path}: as a pytest file, the probe does not fail for the symptom alone")
 
 
 def _summary(original: Recipe, small: Recipe, interest: Interest) -> Iterator[str]:
@@ -164,18 +162,21 @@ def shrink_with(runner: Runner, save: bool = False, test: bool = False, budget: 
     text = original.files[original.spec.probe.file].decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip() + "\n"
     others = (*original.spec.controls, *original.spec.workarounds.values(), original.spec.prepare)
     protected = {one.probe.name for one in others if one and one.probe and one.probe.name}
+    if save:
+        check_savable(original)
     interest = Interest(runner, *_ends(runner), budget)
     reducer = Reducer(text, interest.keeps_bug, runner.workshop.executor.capacity, protected)
     try:
-        _reduce(runner, interest, reducer)
+        try:
+            _reduce(runner, interest, reducer)
+        except OutOfTime:
+            runner.progress.notice(f"The budget of {budget:g} s is used.")
+        small = _confirmed(interest, reducer.history)
+        as_test = _test(runner, interest, small) if test else None
     except KeyboardInterrupt:
         runner.workshop.sources.stop.set()
         return Shrunk(reducer.history[-1], None, ("Interrupted: this is the best so far, and is not confirmed.",), True)
-    except OutOfTime:
-        runner.progress.notice(f"The budget of {budget:g} s is used.")
-    small = _confirmed(interest, reducer.history)
-    as_test = _test(runner, interest, small) if test else None
-    notes = (*_summary(original, small, interest), *(_save(original, small) if save else ()))
+    notes = (*_summary(original, small, interest), *(save_small(original, small) if save else ()))
     return Shrunk(small.files[small.spec.probe.file].decode(), as_test, notes)
 
 

@@ -1,29 +1,27 @@
 """Answer each open issue of a repository, as `repro try` does, and say which can be closed."""
 
 import os
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 from ..errors import HarnessError, InputError, as_machine_error
-from ..ledger.locks import LockFolder
-from ..ledger.records import Ledger
 from ..ledger.trackers import TRACKERS, TrackerFolder, with_duplicates
-from ..model.tracker import Basis, Row, State, Tracker
+from ..model.tracker import Basis, Row, Tracker
 from ..model.values import digest, timestamp
-from ..pages.note import note
 from ..pipeline.session import Options, Session
 from ..reading.draft import safe_name
 from ..reading.flags import Flags
-from ..reading.report import MARKER, comments_on, of_issue
+from ..reading.report import comments_on, of_issue
 from ..sources.git import Repository
 from ..sources.github import GitHub, Gone, Issue
 from ..text import count, one_line
 from ..trying.gate import RULES
 from ..trying.written import Chat
-from .triage_issue import answer_issue, recipe_digest, releases_digest
+from .triage_comment import keep_comment
+from .triage_issue import answer_issue, name_of, recipe_digest, releases_digest
 
 USUAL_BUDGET = 600
 
@@ -35,98 +33,114 @@ class _Triage:
     folder: TrackerFolder
     flags: Flags
     head: str
+    ends_at: float
+    """When the call's deadline is reached, on the monotonic clock."""
 
-    def _is_current(self, known: Row, name: str) -> bool:
-        """Whether nothing but the issue's text could call for a run."""
-        basis = known.basis
-        same_releases = not basis.subject or basis.releases == releases_digest(self.session, basis.subject)
-        same_head = not basis.subject or self.head in ("", basis.head)
-        return known.state != "trouble" and basis.recipe == recipe_digest(name) and same_releases and same_head
+    def _basis(self, issue: Issue, name: str, known: Basis) -> Basis:
+        """What an answer would be made from today. The comments are not read for it, so `report` is the known one."""
+        return replace(
+            known,
+            repository=self.github.page,
+            listing=digest(issue.title, issue.body, issue.updated_at, issue.comments, self._settings),
+            recipe=recipe_digest(name),
+            releases=releases_digest(self.session, known.subject) if known.subject else "",
+            head=self.head or known.head,
+        )
+
+    @property
+    def _settings(self) -> object:
+        """What else decides how an issue is read."""
+        options = self.session.options
+        return RULES, self.flags.model, options.fetch, options.hub_token, options.max_input
+
+    def _answer(self, issue: Issue, blank: Row, known: Row | None) -> Row:
+        name = name_of(self.github, issue.number, Path(self.session.options.results))
+        basis = self._basis(issue, name, known.basis if known else Basis())
+        if known and basis.listing == known.basis.listing and known.stands(basis):
+            return known
+        report = replace(of_issue(self.github, issue, comments_on(self.github, issue)), name=name)
+        basis = replace(basis, report=digest(report.text, self._settings))
+        if known and known.stands(basis):
+            return replace(known, basis=basis)
+        if (seconds := min(self.flags.budget or USUAL_BUDGET, self.ends_at - time.monotonic())) <= 0:
+            return replace(blank, said="The deadline came before its turn. The next call goes on with it.")
+        flags, earlier = replace(self.flags, budget=seconds), known.basis if known else Basis()
+        row = answer_issue(self.session, report, flags, replace(blank, basis=basis), earlier)
+        self.session.progress.notice(f"#{issue.number} {row.state}: {one_line(row.said, 160)}")
+        return row
 
     def row(self, issue: Issue) -> Row | None:
         """None for an issue that was deleted meanwhile."""
-        name = safe_name(f"{self.github.name.partition('/')[2]}_{issue.number}")
-        listing = digest(issue.title, issue.body, issue.updated_at, issue.comments, self.flags.model, RULES)
-        blank = Row(
-            number=issue.number, title=issue.title, labels=tuple(one.name for one in issue.labels), state="trouble"
-        )
-        known = self.folder.row(issue.number)
+        known, labels = self.folder.row(issue.number), tuple(one.name for one in issue.labels)
+        blank = Row(number=issue.number, title=issue.title, labels=labels, state="trouble")
+        blank = replace(blank, basis=known.basis, commented=known.commented) if known else blank
         try:
-            is_current = bool(known and self._is_current(known, name))
-            if known and is_current and known.basis.listing == listing:
-                row = known
-            else:
-                report = of_issue(self.github, issue, comments_on(self.github, issue))
-                basis = replace(known.basis if known else Basis(), listing=listing, head=self.head)
-                read = digest(report.text, self.flags.model, RULES)
-                if known and is_current and basis.report == read:
-                    row = replace(known, basis=basis)
-                else:
-                    is_edited = bool(basis.report) and basis.report != read
-                    row = replace(
-                        blank, basis=replace(basis, report=read), commented=known.commented if known else None
-                    )
-                    row = answer_issue(self.session, report, self.flags, row, is_edited)
-                    self.session.progress.notice(f"#{issue.number} {row.state}: {one_line(row.said, 160)}")
+            row = self._answer(issue, blank, known)
         except Gone:
+            self.folder.forget([issue.number])
             return None
         except HarnessError as error:
             self.session.sources.stop.check()
-            state: State = "declined" if isinstance(error, InputError) else "trouble"
-            row = replace(blank, state=state, said=str(error), basis=known.basis if known else Basis())
+            row = replace(blank, state="declined" if isinstance(error, InputError) else "trouble", said=str(error))
         self.folder.keep(row := replace(row, title=blank.title, labels=blank.labels))
         return row
 
-    def comment(self, issue: Issue, row: Row) -> None:
-        """One comment, known by its marker and its author, and edited only when the answer has changed."""
-        if not row.record or row.answer == row.commented or row.state == "trouble":
-            return
-        if issue.locked:
-            self.session.progress.notice(f"#{row.number} is locked, so it gets no comment.")
-            return
-        comments = comments_on(self.github, issue)
-        ours = next(
-            (one for one in comments if one.author == self.github.login and (one.body or "").startswith(MARKER)), None
-        )
-        stamp = f"{MARKER}\n<!-- answer {row.answer} -->\n"
-        if not (ours and (ours.body or "").replace("\r\n", "\n").startswith(stamp)) and (ours or row.answer):
-            ledger = Ledger(Path(self.session.options.results, row.record))
-            untitled = replace(
-                ledger.record, about=replace(ledger.record.about, title="On which releases?", source=None)
-            )
-            self.github.write_comment(
-                row.number, stamp + note(untitled, LockFolder(ledger.folder / "locks")), ours.id if ours else None
-            )
-            self.session.progress.notice(f"#{row.number}: {'edited the' if ours else 'wrote a'} comment.")
-        self.folder.keep(replace(row, commented=row.answer))
+    def with_comment(self, row: Row) -> Row:
+        try:
+            self.folder.keep(row := keep_comment(self.session, self.github, row))
+        except HarnessError as refusal:
+            self.session.sources.stop.check()
+            self.session.progress.notice(f"#{row.number} got no comment: {refusal}.")
+            return replace(row, state="trouble", said=f"its comment could not be written: {refusal}")
+        return row
 
 
 def _head(session: Session, address: str) -> str:
-    repository = Repository(session.sources, address)
-    repository.update()
-    return repository.head()
+    """Empty if it cannot be told. The releases are answered all the same."""
+    try:
+        repository = Repository(session.sources, address)
+        repository.update()
+        return repository.head()
+    except InputError as error:
+        session.progress.notice(f"Main is not run: {error}.")
+        return ""
 
 
 def _answer_all(work: _Triage, issues: Sequence[Issue], comment: bool) -> list[Row]:
+    def was_cut_short(issue: Issue) -> bool:
+        known = work.folder.row(issue.number)
+        return bool(known and known.basis.is_cut_short)
+
     options, rows = work.session.options, []
     pool = ThreadPoolExecutor(options.jobs or os.cpu_count(), "issue")
     work.session.progress.planned(len(issues))
     try:
-        for issue, row in zip(issues, pool.map(work.row, issues), strict=True):
+        # Issues that take all their time must not keep the others from their turn, call after call.
+        for row in pool.map(work.row, sorted(issues, key=was_cut_short)):
             work.session.progress.finished(None)
-            try:
-                if row and comment:
-                    work.comment(issue, row)
-            except InputError as refusal:
-                work.session.progress.notice(f"#{issue.number} got no comment: {refusal}.")
-                row = row and replace(row, state="trouble", said=f"its comment could not be written: {refusal}")
-            rows += [row] if row else []
+            rows += [work.with_comment(row) if comment else row] if row else []
     except BaseException:
         work.session.sources.stop.set()
         raise
     finally:
         pool.shutdown(cancel_futures=True)
     return rows
+
+
+def _open_issues(github: GitHub, folder: TrackerFolder, labels: Sequence[str], limit: int | None) -> list[Issue]:
+    """The issues that were asked for. The stored rows of those that are no longer open are dropped."""
+    if github.number:
+        one = github.still_open(github.number)
+        folder.forget([] if one else [github.number])
+        listed = [one] if one else []
+    else:
+        # With nothing stored, no row can be stale, and the server may do the choosing.
+        is_whole = bool(folder.numbers()) or not (labels or limit)
+        listed = list(github.open_issues() if is_whole else github.open_issues(labels, limit))
+        folder.forget({*folder.numbers()} - {issue.number for issue in listed})
+    wanted = {name.casefold() for label in labels for name in label.split(",")}
+    chosen = (issue for issue in listed if wanted <= {label.name.casefold() for label in issue.labels})
+    return list({issue.number: issue for issue in chosen}.values())[:limit]
 
 
 def triage(
@@ -139,22 +153,24 @@ def triage(
     comment: bool = False,
     model: str | None = None,
     budget: float = USUAL_BUDGET,
+    deadline: float | None = None,
 ) -> Tracker:
-    """`address` is a repository's, or one issue's. `budget` is the seconds that each issue may take."""
+    """`address` is a repository's, or one issue's. `budget` is the seconds for each issue, and `deadline` for all."""
+    ends_at = time.monotonic() + (deadline or float("inf"))
     with Session(options or Options()) as session, as_machine_error():
         github = GitHub(session.sources, address)
         if comment and not github.has_token:
             raise InputError(f"--comment needs GITHUB_TOKEN and, for a server other than GitHub, GH_HOST={github.site}")
         if model:
             Chat(model, session.sources).announce()
-        repository = github.page if main is True else str(main or "")
-        listed = [github.issue(github.number)] if github.number else islice(github.open_issues(labels), limit)
-        issues = list({issue.number: issue for issue in listed if issue.pull_request is None}.values())
-        session.progress.notice(f"{github.name}: {count(len(issues), 'open issue')} to go through.")
         folder = TrackerFolder(Path(session.options.results, TRACKERS, safe_name(github.name.replace("/", "-"))))
-        folder.describe(tracker := Tracker(address=github.page, name=github.name, checked=timestamp(), rows=()))
-        if not (labels or limit or github.number):
-            folder.forget_closed({issue.number for issue in issues})
-        flags = Flags(main=repository, model=model, budget=budget)
-        work = _Triage(session, github, folder, flags, _head(session, repository) if repository else "")
-        return replace(tracker, rows=with_duplicates(_answer_all(work, issues, comment)))
+        # A second call waits, and then finds the first one's answers and comments.
+        with session.sources.cache.lock(f"triage-{digest(github.page.lower())[:16]}"):
+            issues = _open_issues(github, folder, labels, limit)
+            session.progress.notice(f"{github.name}: {count(len(issues), 'open issue')} to go through.")
+            folder.describe(tracker := Tracker(address=github.page, name=github.name, checked=timestamp(), rows=()))
+            repository = github.page if main is True else str(main or "")
+            head = _head(session, repository) if repository else ""
+            flags = Flags(main=repository if head else False, model=model, budget=budget)
+            work = _Triage(session, github, folder, flags, head, ends_at)
+            return replace(tracker, rows=with_duplicates(_answer_all(work, issues, comment)))

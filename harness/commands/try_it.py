@@ -22,6 +22,7 @@ from ..pipeline.head import Unreleased, commits_for, open_repository, run_head
 from ..pipeline.order import Order
 from ..pipeline.runner import Runner, open_runner, working_on
 from ..pipeline.session import Options, Session
+from ..progress import Progress
 from ..reading.draft import UNKNOWN, Draft, safe_name
 from ..reading.flags import Flags
 from ..reading.obstacles import Declined
@@ -63,12 +64,30 @@ def budgeted(session: Session, seconds: float | None) -> Iterator[None]:
         yield
 
 
-def _repository(session: Session, case: Case, folder: Path) -> Repository | None:
+@contextmanager
+def _or_without_main(progress: Progress) -> Iterator[None]:
+    """What is wrong with the repository takes nothing from the answer about the releases."""
+    try:
+        yield
+    except InputError as error:
+        progress.notice(f"Main is not run: {error}.")
+
+
+def run_main(runner: Runner, address: str) -> None:
+    with _or_without_main(runner.progress):
+        run_head(runner, open_repository(runner, address))
+
+
+def _unreleased(session: Session, case: Case, folder: Path) -> tuple[Repository | None, list[Unreleased]]:
+    """The repository, and the commits to try where no release shows the bug."""
     if not case.flags.main and not case.flags.commits:
-        return None
+        return None, []
     given = case.flags.main if isinstance(case.flags.main, str) else case.parsed.report.repository
     blank = case.program(Reading((Step("pass"),))).draft
-    return open_repository(open_runner(session, blank.recipe(), folder), given or "")
+    repository = open_repository(open_runner(session, blank.recipe(), folder), given or "")
+    with _or_without_main(session.progress):
+        return repository, commits_for(repository, case.parsed.report, case.said.unreleased) if case.flags.main else []
+    return repository, []
 
 
 def _investigate(session: Session, case: Case, bench: Bench, chat: Chat | None) -> Answer:
@@ -78,8 +97,12 @@ def _investigate(session: Session, case: Case, bench: Bench, chat: Chat | None) 
         if chat and (written := written_probe(case, bench, chat, session.sources)):
             return written
         raise
-    may_ask = not answer.draft and answer.kind != "contradicted"
-    return (written_probe(case, bench, chat, session.sources) if chat and may_ask else None) or answer
+    if not chat or answer.draft or answer.kind == "contradicted" or answer.is_cut_short:
+        return answer
+    try:
+        return written_probe(case, bench, chat, session.sources) or answer
+    except Stopped:
+        return replace(answer, is_cut_short=True)
 
 
 def _search(runner: Runner, answer: Answer, oldest: Version | None) -> None:
@@ -97,8 +120,9 @@ def _search(runner: Runner, answer: Answer, oldest: Version | None) -> None:
 
 def _go_on(runner: Runner, flags: Flags, repository: Repository | None, seen_on: Unreleased | None = None) -> None:
     """To the head of the default branch, and to the commits, as far as the flags ask."""
-    if repository and flags.main:
-        run_head(runner, repository, seen_on)
+    with _or_without_main(runner.progress):
+        if repository and flags.main:
+            run_head(runner, repository, seen_on)
     if repository and flags.commits and not from_boundaries(runner, repository):
         runner.progress.notice(NO_BOUNDARY)
 
@@ -120,7 +144,9 @@ def _watched(
 ) -> Tried:
     """Save the draft as a recipe, and fill its record."""
     start = answer.start if isinstance(answer.start, Version) else case.starts[0]
-    path = replace(draft, matrix=case.matrix(start)).save(case.flags.save)
+    path = replace(draft, matrix=case.matrix(start)).save(
+        case.flags.save, is_a_guess=not (case.flags.symptom or case.flags.shrink or case.script)
+    )
     recipe, is_cut_short, notes = load_recipe(path), True, answer.notes
     session.progress.notice(f"Searching the releases for this symptom: {about(recipe).symptoms[0]}.")
     with working_on(session, recipe) as runner, suppress(Stopped):
@@ -163,15 +189,17 @@ def answer_report(
     session: Session, report: Report, flags: Flags, chat: Chat | None = None, script: Script | None = None
 ) -> Tried:
     """Raises Declined if the report has nothing to run."""
-    case = open_case(report, flags, session.sources.index.releases, script)
-    nothing = Record(recipe=safe_name(report.name), subject=case.subject)
+    nothing = Record(recipe=safe_name(report.name), subject="")
     try:
+        case = open_case(report, flags, session.sources.index.releases, script)
+        nothing = replace(nothing, subject=case.subject)
         with session.sources.cache.scratch() as folder:
-            repository = _repository(session, case, folder)
-            commits = commits_for(repository, report, case.said.unreleased) if repository and flags.main else []
+            repository, commits = _unreleased(session, case, folder)
             answer = _investigate(session, case, bench := Bench(session, folder, commits), chat)
         if not answer.draft:
-            return Tried(nothing, answer.notes, is_unchanged=answer.kind == "unchanged")
+            return Tried(
+                nothing, answer.notes, is_unchanged=answer.kind == "unchanged", is_cut_short=answer.is_cut_short
+            )
         if answer.start:
             return _watched(session, case, answer, answer.draft, bench, repository)
         return (

@@ -145,7 +145,7 @@ class Bubblewrap:
         words = [self._program, *_CONFINE, "--new-session"]
         for at, path in {"/": view.root, **view.mounts}.items():
             words += ["--ro-bind", str(path), at]
-        words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/sys"]
+        words += ["--proc", "/proc", "--dev", "/dev", "--mqueue", "/dev/mqueue", "--tmpfs", "/sys"]
         # torch and numpy read the processor's layout there.
         words += ["--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu"]
         for folder, limit in {**sandbox.tmpfs, "/dev/shm": sandbox.shm}.items():

@@ -34,6 +34,7 @@ SECTIONS = (
     "uv",
     "images",
     "replies",
+    "github",
     "scratch",
 )
 

@@ -27,7 +27,15 @@ _ISSUE_STATES: dict[State, IssueState] = {
 
 
 OnMain = Literal[
-    "open in both", "only on main", "back on main", "affected", "fixed on main", "changed", "clean", "unknown"
+    "open in both",
+    "only on main",
+    "back on main",
+    "affected",
+    "fixed on main",
+    "changed",
+    "clean",
+    "outdated",
+    "unknown",
 ]
 
 
@@ -176,7 +184,7 @@ class Claims:
 
     def _head_is_older_than(self, entry: Entry | None) -> bool:
         """A clone that was never updated lacks a bug, or its fix, without having cured or brought back anything."""
-        return bool(self.head and entry and self.head.date[:10] < self.published.get(entry.version, "")[:10])
+        return bool(self.head and entry and self.head.date < self.published.get(entry.version, ""))
 
     @property
     def on_main(self) -> OnMain | None:
@@ -189,9 +197,9 @@ class Claims:
                 "fixed": "back on main",
                 "not reproduced": "only on main",
             }
-            return "affected" if self._head_is_older_than(self.upgrade) else beside.get(self.state, "affected")
-        if any(self._head_is_older_than(one.newest.affected[0]) for one in self.affected if one.newest.affected):
-            return "clean"
+            return "outdated" if self._head_is_older_than(self.upgrade) else beside.get(self.state, "affected")
+        if any(self._head_is_older_than(one.newest.affected[-1]) for one in self.affected if one.is_open):
+            return "outdated"
         if self.state != "open" and not (self.is_seen_unreleased and not self.affected):
             return "clean"
         return "fixed on main" if all(entry.effect == "works" for entry in self.head.cells) else "changed"
@@ -201,7 +209,7 @@ class Claims:
         """The state of the issue that the record answers."""
         if self.on_main == "fixed on main":
             return "fixed-on-main"
-        if self.head and self.head.is_affected:
+        if self.head and self.head.is_affected and self.on_main != "outdated":
             return "open"
         return _ISSUE_STATES.get(self.state, "not-shown")
 

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
 
+from ..inside.plain_text import contains
 from ..model.observation import Rank, Run, Seen
 from ..recipe import Symptom
-from ..text import listed, one_line
+from ..text import listed, one_line, straight
 
 
 def _main_thread(rank: Rank) -> str:
@@ -98,6 +99,20 @@ def _how_it_differs(key: str, wanted: str, seen: Seen) -> str:
     if key == "message" and wanted.partition(": ")[2] and wanted.partition(": ")[2] in seen.message:
         return f', which must not begin with "{one_line(wanted.partition(": ")[0])}: "'
     return ""
+
+
+def differs_in_quotes(rank: Rank, wanted: Sequence[Symptom]) -> str | None:
+    """A symptom's text that a clean rank showed but for the curl of a quote. That is a slip, or else the very bug."""
+    messages = "\n".join(one.message for one in (*rank.warnings, *rank.strays))
+    pairs = [(one.output, f"{rank.stdout}\n{rank.stderr}") for one in wanted] + [
+        (one.message, messages) for one in wanted
+    ]
+    alike = (
+        text
+        for text, shown in pairs
+        if text and contains(straight(shown), straight(text)) and not contains(shown, text)
+    )
+    return next(map(one_line, alike), None)
 
 
 def is_misspelt(seen: Seen, wanted: Sequence[Symptom], key: str) -> bool:

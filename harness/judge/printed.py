@@ -13,7 +13,7 @@ _DRESS = re.compile(
     r"\b(?:np|numpy)\.\w+\(([^()]*)\)|,? ?\b(?:dtype|freq|device|Freq|Name)[=:] ?[^\s,)]+|\bu(?=['\"])|\b\w*Index(?=\()"
     r"|(\.py:\d+):\d+"
 )
-_TOKEN = re.compile(r"(?P<number>\d+\.\d*(?:[eE][-+]?\d+)?)|\w+|[^\s\w'\",]")
+_TOKEN = re.compile(r"(?P<number>\d+\.\d*(?:[eE][-+]?\d+)?)|\w+|[^\s\w'\",\u2018\u2019\u201c\u201d]")
 
 
 def lines_of(text: str) -> list[str]:

@@ -133,6 +133,9 @@ def _clean(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJudgemen
             outcomes.append(prints.other_value(symptom, rank))
             if doubt := prints.doubt(symptom, rank, outcomes[-1]):
                 return RunJudgement("failed", "output", doubt, outcomes[-1])
+        if curled := narration.differs_in_quotes(rank, wanted):
+            said = f"it showed the symptom's text with other quotes or apostrophes; copy them as they are: {curled}"
+            return RunJudgement("failed", "output", said)
         if rank.undescribed and any(symptom.raises for symptom in wanted):
             said = f"an uncaught {one_line(rank.undescribed)} could not be compared with the symptom"
             return RunJudgement("failed", "exception", said)

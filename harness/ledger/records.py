@@ -194,3 +194,9 @@ class Ledger:
             return replace(record, cells=kept, history=(*record.history, *gone))
 
         self.update(without)
+
+
+def forget_record(folder: Path) -> None:
+    """Remove a record and its journal. Its locks stay."""
+    for path in folder.glob(RECORD_FILE.replace(".json", ".*")):
+        path.unlink()

@@ -1,7 +1,7 @@
 """Keep what is known of a tracker: a small file for each issue, so that a killed run loses no finished one."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -42,22 +42,28 @@ class TrackerFolder:
     def describe(self, tracker: Tracker) -> None:
         write_if_changed(self.folder / "tracker.json", to_json(replace(tracker, rows=()), 1) + b"\n")
 
-    def _numbers(self) -> list[int]:
+    def numbers(self) -> list[int]:
         return [int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal()]
 
-    def forget_closed(self, still_open: Collection[int]) -> None:
-        """Drop the rows of closed issues. Their recipes and records stay."""
-        for number in (number for number in self._numbers() if number not in still_open):
-            (self.folder / f"{number}.json").unlink()
+    def forget(self, numbers: Iterable[int]) -> None:
+        """Drop the rows of issues that are no longer open. Their recipes and records stay."""
+        for number in numbers:
+            (self.folder / f"{number}.json").unlink(missing_ok=True)
 
     def read(self) -> Tracker:
         try:
             tracker = from_json(Tracker, (self.folder / "tracker.json").read_bytes())
         except ValueError:
             raise RecordError(f"{self.folder / 'tracker.json'} is damaged; `repro triage` writes it anew") from None
-        return replace(tracker, rows=with_duplicates(filter(None, map(self.row, self._numbers()))))
+        return replace(tracker, rows=with_duplicates(filter(None, map(self.row, self.numbers()))))
 
 
 def trackers_in(results: Path) -> dict[str, Tracker]:
     paths = sorted((results / TRACKERS).glob("*/tracker.json"))
     return {path.parent.name: TrackerFolder(path.parent).read() for path in paths}
+
+
+def trackers_with_record(results: Path, number: int, record: str) -> list[str]:
+    """The addresses of the repositories whose issue of this number has the record of that name."""
+    rows = (TrackerFolder(path.parent).row(number) for path in (results / TRACKERS).glob(f"*/{number}.json"))
+    return [row.basis.repository for row in rows if row and row.record == record and row.basis.repository]

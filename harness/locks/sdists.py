@@ -38,6 +38,8 @@ class SdistBuilder(Protocol):
 
 
 def no_wheel(label: str, release: Release, python: str, arch: str) -> Untestable:
+    if release.files and not any(tags.allows(file, f"3.{minor_number(python)}.99") for file in release.files):
+        return Untestable("python", f"{label} requires Python {release.files[0].requires_python}; try `python: auto`")
     abi = f"3.{minor_number(python)}" + ("t" if is_free_threaded(python) else "")
     others = [one for one in tags.pythons_with_wheels(release, arch) if tags.fitting_wheels(release, f"{one}.99", arch)]
     ways = ["`python: auto`"] if others else []

@@ -35,8 +35,9 @@ class Resolved:
 
 class Unresolvable(Untestable):
     def __init__(self, explanation: str) -> None:
-        lacks_wheel = re.search(r"no usable wheels|no wheels with|does not satisfy Python", explanation)
-        super().__init__("no-wheel" if lacks_wheel else "conflict", one_line(explanation, 600))
+        lacks_wheel = re.search(r"no usable wheels|no wheels with", explanation)
+        other = "python" if "does not satisfy Python" in explanation else "conflict"
+        super().__init__("no-wheel" if lacks_wheel else other, one_line(explanation, 600))
         self.names = set(re.findall(r"[a-z0-9][a-z0-9-]*", explanation))
         named = r"([a-z0-9][a-z0-9-]*)(?:\[[^]]*\])?(?:\{[^}]*\})?[=<>~!]=?\d|versions? of ([a-z0-9][a-z0-9-]*)"
         self.packages = {first or second for first, second in re.findall(named, explanation)} - {"python"}

@@ -1,6 +1,6 @@
 """What is known of each open issue of a repository."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Literal
 
 from .record import SpanEnds
@@ -14,17 +14,20 @@ State = Literal[
 
 @value
 class Basis:
-    """What an answer rests on. While all of it is the same, the issue is not run again."""
+    """What an answer was made from."""
 
+    repository: str = ""
     listing: str = ""
     """A digest of the issue as the list gives it. While that is the same, its comments are not fetched."""
     report: str = ""
     recipe: str = ""
     drafted: str = ""
-    """A digest of the recipe as the harness wrote it. One that differs is a maintainer's."""
+    """In a stored row of 0.2, a digest of the recipe as the harness wrote it. A draft now says so itself."""
     subject: str = ""
     releases: str = ""
     head: str = ""
+    is_cut_short: bool = False
+    """Whether the work on it began, and did not end."""
 
 
 @value
@@ -51,6 +54,12 @@ class Row:
     commented: str | None = None
     """The `answer` that its comment was last seen to give."""
     basis: Basis = Basis()
+
+    def stands(self, today: Basis) -> bool:
+        """Whether the answer would be made from the same today. Trouble never stands."""
+        # An issue with nothing to run has no subject, and so no head matters to it.
+        same = replace(today, listing=self.basis.listing, head=today.head if self.basis.subject else self.basis.head)
+        return self.state != "trouble" and same == self.basis
 
 
 @value

@@ -18,4 +18,4 @@ AFFECTED = (Verdict.REPRODUCED, Verdict.FLAKY)
 Effect = Literal["works", "no-effect", "changes-failure", "inconclusive"]
 
 # The reasons of an untestable cell that lie in its packages, and not in the machine.
-CANNOT_BE_INSTALLED = ("no-release", "no-wheel", "conflict", "build")
+CANNOT_BE_INSTALLED = ("no-release", "no-wheel", "python", "conflict", "build")

@@ -7,13 +7,14 @@ from functools import partial
 
 from packaging.version import Version
 
-from ..judge.claims import Claims, Doubt, Finding, claims
+from ..judge.claims import Claims, Doubt, Finding, claims, standing_blames
 from ..judge.symptoms.prints import in_a_line
 from ..model.python import in_order
 from ..model.record import Entry, Record
 from ..model.verdict import AFFECTED, Verdict
 from ..text import count, listed, one_line, sentence
 from . import remarks
+from .blames import culprit_by_date
 from .changes import both_sides, change_headline
 from .commits import commit_facts
 from .findings import by_words, change_in_words, newest_fix, other_spans, overall, start_in_words
@@ -131,6 +132,7 @@ def _headline(record: Record, claimed: Claims, places: Places) -> str:
     starts = [one for one in claimed.affected if one.newest.start and one.newest.start.doubt is Doubt.DEPENDENCY]
     cures = _cures(record, workarounds_only=True)
     parts = [
+        *dict.fromkeys(culprit_by_date(one) for one in standing_blames(record)),
         _status(record, claimed, places),
         on_main(claimed),
         sentence(by_words(starts, lambda one: start_in_words(one.newest), places, len(claimed.affected))),

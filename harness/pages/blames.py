@@ -66,6 +66,15 @@ def explanation(culprit: Culprit, changed: Changes, good: Cell, bad: Cell, pytho
     return said if good.python == bad.python else f"{pythons}, and differ on {python} alone as well. {said}"
 
 
+def culprit_by_date(one: Blame) -> str:
+    """What a search between dates found, for a headline. Empty for any other blame."""
+    if one.series.as_of not in (one.good, one.bad) or one.package in (None, PYTHON):
+        return ""
+    which = f"{one.package} {one.package_bad}" if one.package_bad else f"the lack of {one.package}"
+    cure = f"; with {one.package} {one.package_good} it is clean" if one.package_good else ""
+    return f"Caused by {which}, and not by {one.series.subject}{cure}."
+
+
 def blame_in_words(one: Blame) -> str:
     by_date = one.series.as_of in (one.good, one.bad)
     older_first = one.good < one.bad if by_date else Version(one.good) < Version(one.bad)

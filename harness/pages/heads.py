@@ -10,10 +10,11 @@ _WORDS = {
     "open in both": "Still there on main",
     "only on main": "Only on main, and in no release that was run",
     "back on main": "Back on main",
-    "affected": "On main too",
+    "affected": "Main has the bug",
     "fixed on main": "Fixed on main, and not released",
     "changed": "Main does something else, which is not known to be right",
     "clean": "Main is clean",
+    "outdated": "The head that was run is older than the newest release, so it says nothing of main today",
     "unknown": "Main gave no answer",
 }
 
@@ -38,7 +39,7 @@ def head_facts(record: Record) -> Iterator[tuple[str, str]]:
 def head_news(record: Record) -> list[str]:
     """A cure or a relapse since the last head or, for the first head, against the newest release."""
     claimed, head = claims(record), record.main
-    if not head or head.is_affected is None:
+    if not head or head.is_affected is None or claimed.on_main == "outdated":
         return []
     was_affected = claimed.state == "open" if head.was_affected is None else head.was_affected
     return [on_main(claimed)] if head.is_affected != was_affected else []

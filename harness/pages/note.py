@@ -82,7 +82,8 @@ def _probe_and_rerun(record: Record, locks: LockFolder, room: int) -> Iterator[s
         saving = f"Save the probe and {count(len(others), 'more file')}" if others else "Save the probe"
         tool = "repro-harness" if record.about.recipe_text else "uv, which does not isolate it"
         source = " The commit has to be installed in the release's place." if shown and shown.candidate else ""
-        intro = f"{saving} in an empty folder, and run this with {tool}.{source}"
+        old = " uv cannot download Python 3.7, so install that first." * ("--python 3.7 " in " ".join(commands))
+        intro = f"{saving} in an empty folder, and run this with {tool}.{source}{old}"
         yield md.details("Rerun it", intro, *others, md.block(shorten("\n".join(commands), max(room, 2000)), "sh"))
 
 

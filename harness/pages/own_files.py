@@ -21,6 +21,11 @@ def _is_ours(path: Path) -> bool:
     return not text.strip()
 
 
+def remove_unless_theirs(path: Path) -> None:
+    if _is_ours(path):
+        path.unlink(missing_ok=True)
+
+
 def write_unless_theirs(path: Path, text: str, progress: Progress) -> str:
     """Returns the name under which the text was written."""
     target = path

@@ -11,7 +11,7 @@ from ..model.tracker import Tracker
 from ..progress import Progress
 from ..recipe.load import SITE_FOLDER
 from . import note, table
-from .own_files import write_unless_theirs
+from .own_files import remove_unless_theirs, write_unless_theirs
 
 
 def write_table(folder: Path, record: Record, progress: Progress) -> str:
@@ -20,6 +20,18 @@ def write_table(folder: Path, record: Record, progress: Progress) -> str:
 
 def write_note(folder: Path, record: Record, progress: Progress) -> str:
     return write_unless_theirs(folder / "evidence.md", note.note(record, LockFolder(folder / "locks")), progress)
+
+
+def redraw(folder: Path, record: Record, progress: Progress) -> None:
+    """The table and, if there is one already, the note, which must not say less than the table."""
+    write_table(folder, record, progress)
+    if (folder / "evidence.md").exists():
+        write_note(folder, record, progress)
+
+
+def remove_pages(folder: Path) -> None:
+    for name in ("README.md", "evidence.md"):
+        remove_unless_theirs(folder / name)
 
 
 def write_everything(

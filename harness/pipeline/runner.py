@@ -151,10 +151,10 @@ class Runner:
         self.ledger.revise(seen_releases=tuple(sorted({*self.record.seen_releases, *versions}, key=Version)))
 
     def close(self) -> None:
-        """Date the record, and draw its table."""
+        """Date the record, and draw its pages."""
         self.ledger.revise(checked=timestamp())
         with self.ledger.locked():
-            results_folder.write_table(self.ledger.folder, self.record, self.progress)
+            results_folder.redraw(self.ledger.folder, self.record, self.progress)
 
 
 def open_runner(session: Session, recipe: Recipe, folder: Path) -> Runner:

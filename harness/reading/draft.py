@@ -13,6 +13,7 @@ import yaml
 from ..errors import InputError
 from ..host.disk import write_if_changed
 from ..model.python import AUTO
+from ..model.values import digest
 from ..recipe import Recipe, parse_recipe
 from ..recipe.spelling import bare
 from ..text import one_line
@@ -42,6 +43,25 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(
     str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
 )
+
+
+def files_of(recipe: Path) -> list[Path]:
+    """A saved draft and its probe, as far as they exist."""
+    names = (recipe.name, *(recipe.stem + suffix for suffix in (".py", ".sh", "_probe.py", "_probe.sh")))
+    return [path for name in names if (path := recipe.with_name(name)).is_file()]
+
+
+def _seal(text: bytes, probe: bytes) -> bytes:
+    """A checkout may change the ends of lines, and that is no edit."""
+    content = digest(*(part.replace(b"\r\n", b"\n").hex() for part in (text, probe)))[:8]
+    return f"# Drafted by repro-harness ({content}). Edit this or its probe, and `triage` leaves both alone.".encode()
+
+
+def is_untouched(recipe: Path) -> bool:
+    """Whether it is a draft that nobody has edited."""
+    contents = [path.read_bytes() for path in files_of(recipe)]
+    first, _, text = b"".join(contents[:1]).partition(b"\n")
+    return len(contents) == 2 and first.rstrip() == _seal(text, contents[1])
 
 
 def safe_name(name: str) -> str:
@@ -130,13 +150,14 @@ class Draft:
         files = {**self.beside, self.probe_file(self.name): self.probe}
         return parse_recipe(self.text(self.name), folder / f"{self.name}.yaml", files)
 
-    def save(self, wanted: str | Path | None) -> Path:
-        """Under the first name at which nothing else would be overwritten."""
+    def save(self, wanted: str | Path | None, is_a_guess: bool = False) -> Path:
+        """Under the first name at which nothing else would be overwritten. A guess is sealed, so that an edit shows."""
         first = Path(wanted or Path("recipes", self.name))
         first = first / self.name if wanted and first.is_dir() else first
         for number in itertools.count(1):
             name = f"{first.stem}_{number}" if number > 1 else first.stem
-            own = {self.probe_file(name): self.probe, f"{name}.yaml": self.text(name)}
+            seal = _seal(self.text(name), self.probe) + b"\n" if is_a_guess else b""
+            own = {self.probe_file(name): self.probe, f"{name}.yaml": seal + self.text(name)}
             paths = {first.parent / file: content for file, content in {**self.beside, **own}.items()}
             clashes = [
                 path for path in paths if path.exists() and not (path.is_file() and path.read_bytes() == paths[path])

@@ -52,6 +52,8 @@ def does_not_parse(parsed: Parsed) -> str | None:
 def lacks_code(parsed: Parsed) -> str:
     if broken := does_not_parse(parsed):
         return broken
+    if attached := re.search(r"\[([\w .-]{1,80}\.(?:py|ipynb|zip)(?:\.txt)?)\]\(https?://", parsed.own_text):
+        return f"its code is in the attachment `{attached[1]}`, which is not fetched; the script is missing, as text"
     if re.search(r"!\[|<img ", parsed.own_text):
         return "it has a screenshot and no code; a whole script that shows the bug is missing, as text"
     return "it has no code; a whole script that shows the bug is missing"

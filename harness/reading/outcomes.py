@@ -10,6 +10,7 @@ from typing import Literal
 from ..judge import narration, withheld
 from ..judge.printed import lines_of
 from ..model.observation import Rank, Run, Seen, Statement
+from ..text import straight
 from .modules import binds, reads, statement_of
 from .reading import Reading
 
@@ -17,7 +18,6 @@ _VOLATILE = re.compile(
     r"0x[0-9a-fA-F]*|(?<![\w.<)\]])(?:[A-Za-z]:\\|~?/)[\w.@+~-]+[/\\][^\s'\":,)]*(?::\d+)?|(?<=id=)'?\d{8,}'?"
     r"|\b20\d\d-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?|\b\d+\.\d+ ?(?:m?s|seconds)\b"
 )
-_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _WARNING = re.compile(r"(?m)^\S+:\d+: (\w+): (.+)")
 _LOGGED = re.compile(r"(?m)^Traceback \(most.*\n(?: .*\n)+([\w.]+): (.+)")
 _ON_PURPOSE = re.compile(r"assert (False|0)\b|raise$|(self|pytest)\.fail\(")
@@ -45,7 +45,7 @@ RaisedBy = Literal["package", "probe", "check"]
 
 def steady(line: str) -> str:
     """Without paths, addresses, times, the length of rules, the amount of space, and the curl of quotes."""
-    return " ".join(re.sub(r"([-=_!])\1{3,}", r"\1", _VOLATILE.sub("~", line[:4000])).translate(_STRAIGHT).split())
+    return " ".join(re.sub(r"([-=_!])\1{3,}", r"\1", _VOLATILE.sub("~", straight(line[:4000]))).split())
 
 
 def steady_lines(text: str) -> list[str]:
@@ -54,7 +54,7 @@ def steady_lines(text: str) -> list[str]:
 
 def exact_lines(text: str) -> list[str]:
     """With paths, times and the space inside each line, which may be the very value."""
-    return [line.strip().translate(_STRAIGHT) for line in lines_of(text) if line.strip()]
+    return [straight(line.strip()) for line in lines_of(text) if line.strip()]
 
 
 def is_reworded(old: str, new: str) -> bool:

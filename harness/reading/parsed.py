@@ -4,12 +4,14 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..errors import InputError
 from ..model.report import Post, Report
 from ..recipe import spelling
 from .blocks import Block, blocks_of
 from .shell import commands_in
 from .steps import Pasted, Step, sort_lines
 
+MOST_BLOCKS = 1000
 _FILE = r"(?<![\w/.-])((?:[\w-]+/){0,6}[\w-]{0,60}\.(?:pyi?|toml|ini|cfg|rst|md|txt|ya?ml|json|csv|html)|\.?pylintrc)"
 _NAMED_IN_LEAD = re.compile(
     rf"{_FILE}[`*\"')]{{0,3}}(?: (?:file|contains|with|is|has|as)\b[\w ]{{0,25}})?[`*:. ]{{0,5}}$"
@@ -76,6 +78,8 @@ def _is_safe(name: str) -> bool:
 def parse(report: Report, tool: str = "") -> Parsed:
     title = Block(report.posts[0], report.title)
     blocks = [block for post in report.posts for block in blocks_of(post)]
+    if sum(bool(block.number) for block in blocks) > MOST_BLOCKS:
+        raise InputError(f"{report.address} has more than {MOST_BLOCKS} blocks of code; give the part that has the bug")
     steps, pasted, commands, files = list[Step](), list[Pasted](), list[Step](), dict[str, File]()
     for block in (*blocks, title):
         own_steps, own_pasted = sort_lines(block)

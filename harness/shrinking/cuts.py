@@ -1,6 +1,7 @@
 """The ways to cut a probe, by its syntax. What is left keeps the reporter's names and formatting. Pure."""
 
 import ast
+import builtins
 import io
 import tokenize
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,6 +13,9 @@ from ..reading.statements import indent_of, tree_of
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _WRAPPERS = (ast.If, ast.For, ast.While, ast.With, ast.Try)
+# Modules that only compute, and built-in functions that do more.
+_QUIET = {"collections", "datetime", "functools", "itertools", "json", "math", "operator", "pprint", "re", "string"}
+_LOUD = {"open", "exec", "eval", "globals", "vars", "input", "exit", "__import__"}
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,10 @@ def applied(text: str, cuts: Sequence[Cut]) -> str:
 def lines(source: Source) -> list[Cut]:
     ends = list(accumulate(map(len, source.text.splitlines(keepends=True))))
     return list(map(Cut, [0, *ends], ends))
+
+
+def last_line(source: Source) -> list[Cut]:
+    return lines(source)[-1:]
 
 
 def top_statements(source: Source) -> list[Cut]:
@@ -133,9 +141,33 @@ Kind = Callable[[Source], list[Cut]]
 PYTHON_KINDS: tuple[Kind, ...] = (top_statements, inner_statements, wrappers, items, comments)
 
 
-def bystanders(source: Source) -> list[Cut]:
-    """The last statement, and those that cannot bear on it."""
-    return [*unneeded_by(source, None), *top_statements(source)[-1:]]
+def last_statement(source: Source) -> list[Cut]:
+    return top_statements(source)[-1:]
+
+
+def bystanders(source: Source, entry: str | None) -> list[Cut]:
+    """Functions that nothing names, and statements that no chain of shared names links to a package or a file.
+
+    `entry` is the function that the recipe calls, if it calls one.
+    """
+    quiet, loud = set(dir(builtins)) - _LOUD, set(_LOUD)
+    for node in (one for one in source.walk() if isinstance(one, ast.Import | ast.ImportFrom)):
+        for one in node.names:
+            module = (getattr(node, "module", None) or one.name).partition(".")[0]
+            (quiet if module in _QUIET else loud).add(one.asname or one.name.partition(".")[0])
+    stored = {node.id for node in source.walk() if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    used = {entry, *(node.id for node in source.walk() if isinstance(node, ast.Name))}
+
+    def names_in(node: ast.stmt, cut: Cut) -> set[str]:
+        if isinstance(node, ast.FunctionDef) and not (node.name in used or node.decorator_list or entry == "*"):
+            return set()
+        own = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+        return (own | binds(source.text[cut.start : cut.end])) - (quiet - stored)
+
+    left = {cut: names_in(node, cut) for node, cut in zip(source.top, top_statements(source), strict=True)}
+    while linked := [cut for cut, names in left.items() if names & loud]:
+        loud.update(*map(left.pop, linked))
+    return list(left)
 
 
 def unneeded_by(source: Source, line: int | None) -> list[Cut]:

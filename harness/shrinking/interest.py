@@ -1,6 +1,5 @@
-"""The test of interest: the same symptom at the same place on the affected release, and clean on its neighbour."""
+"""The test of interest: the same symptom at the same place, a clean neighbour, and workarounds that do as before."""
 
-import re
 import time
 from collections.abc import Hashable
 from contextlib import suppress
@@ -12,15 +11,13 @@ from ..judge.claims import clean_runs_needed
 from ..judge.places import place_of
 from ..model.cell import Cell
 from ..model.record import Entry
-from ..model.verdict import Verdict
+from ..model.verdict import Effect, Verdict
 from ..pipeline.entries import judge_result
 from ..pipeline.jobs import prepare_job, resolve
 from ..pipeline.opening import locks_for
 from ..pipeline.order import Done, Order
 from ..pipeline.runner import Runner
-from ..reading.modules import distributions
 from ..recipe import Recipe, parse_recipe
-from ..recipe.spelling import bare
 from ..text import count
 
 MOST_RUNS_PER_ATTEMPT = 30
@@ -51,6 +48,11 @@ class Interest:
         self._timeout = min(self.recipe.spec.timeout, max(_LEAST_SECONDS, (1 if hangs else 3) * usual))
         self._answers: Once[bool] = Once()
         self.attempts = 0
+        self._effects = {name: self._effect(self.recipe, name, self.runs) for name in self.recipe.spec.workarounds}
+
+    @property
+    def has_fix(self) -> bool:
+        return bool(self.clean and self.clean.order > self.affected.order)
 
     def with_probe(self, text: str) -> Recipe:
         """Raises InputError if the recipe cannot have that probe."""
@@ -74,7 +76,12 @@ class Interest:
             if not workshop.supply.fetch(judged.missed):
                 raise MachineError("a run keeps asking for files that its inputs do not list")
 
-    def _holds(self, recipe: Recipe, runs: int) -> bool:
+    def _effect(self, recipe: Recipe, workaround: str, runs: int) -> Effect | None:
+        with suppress(Untestable):
+            return self.run(recipe, self.affected.but(workaround=workaround), runs).effect
+        return None
+
+    def _tells_apart(self, recipe: Recipe, runs: int) -> bool:
         with suppress(Untestable):
             bad = self.run(recipe, self.affected, runs)
             is_as_steady = bad.verdict == self.affected.verdict or self.affected.verdict == Verdict.FLAKY
@@ -86,6 +93,10 @@ class Interest:
             kinds = {entry.outcome and entry.outcome.kind for entry in (good, self.clean)}
             return good.verdict == Verdict.NOT_REPRODUCED and len(kinds) == 1
         return False
+
+    def _holds(self, recipe: Recipe, runs: int) -> bool:
+        effects = (self._effect(recipe, name, runs) == effect for name, effect in self._effects.items())
+        return self._tells_apart(recipe, runs) and all(effects)
 
     def holds(self, recipe: Recipe) -> bool:
         """A quick attempt, without the controls. None is run twice."""
@@ -105,21 +116,10 @@ class Interest:
             recipe = self.with_probe(text)
         except InputError:
             return False
-        # With no clean release to tell, a probe could lose the subject and still print the symptom.
-        imports = set(re.findall(r"(?m)^\s*(?:from|import) (\w+)", text))
-        if not (self.clean or imports >= self._subject_imports()) or not self.holds(recipe):
+        if not self.holds(recipe):
             return False
         self._runner.progress.notice(f"Down to {count(len(text.splitlines()), 'line')}.")
         return True
-
-    def _subject_imports(self) -> set[str]:
-        original = self._runner.plan.recipe.files[self.recipe.spec.probe.file].decode(errors="replace")
-        modules = re.findall(r"(?m)^\s*(?:from|import) (\w+)", original)
-        return {
-            one
-            for one in modules
-            if bare(distributions().get(one, one.lower().replace("_", "-"))) == self.recipe.subject
-        }
 
     def is_confirmed(self, recipe: Recipe) -> bool:
         """By ordinary runs: as many as a cell gets, with the controls and the whole timeout."""

@@ -13,6 +13,10 @@ from ..reading.statements import tree_of
 from ..recipe import Recipe, Symptom
 from ..recipe.symptom import ProperError
 
+BUG = "the bug is there"
+"""The message of each assertion that the symptom breaks."""
+# Inside a function these mean something else.
+_NEEDS_A_MODULE = re.compile(r"__main__|__file__|\bargv\b|argparse|import \*|\b(global|globals|eval|exec|class|def)\b")
 _IN_A_PROCESS = """\
 import os
 import subprocess
@@ -39,17 +43,37 @@ def test_{name}(tmp_path):
 """
 
 
-def _checks(symptom: Symptom, right: str | None) -> list[str]:
-    """What must hold of `out` and `err`. An exception needs no check."""
-    if symptom.output:
-        return [f"assert {symptom.output.strip()!r} not in out + err"]
-    if not prints.names_a_value(symptom):
-        return []
-    lines, negation = (right, "") if right and right.strip() else (str(symptom.prints), "not ")
-    wanted = [line.rstrip() for line in lines.strip("\n").splitlines() if line != "..."]
+def _last(name: str | None) -> str:
+    return (name or "").rpartition(".")[2]
+
+
+def _shows(text: str) -> str:
+    """An expression: whether `out` has those lines, in their order."""
+    wanted = [line.rstrip() for line in text.strip("\n").splitlines()]
     if len(wanted) == 1:
-        return [f"assert {wanted[0]!r} {negation}in out.splitlines()"]
-    return [f"assert {negation}set({wanted!r}) <= set(map(str.rstrip, out.splitlines()))"]
+        return f"{wanted[0]!r} in out.splitlines()"
+    pattern = "".join(r"(?:.*\n)*" if line == "..." else re.escape(line) + r"\s*?\n" for line in wanted)
+    return f"re.search({'(?m)^' + pattern!r}, out)"
+
+
+def _not(shows: str) -> str:
+    return f"assert not ({shows}), {BUG!r}"
+
+
+def _wrong_output(symptom: Symptom, right: str | None) -> list[str]:
+    """Lines that are also part of the right output say nothing."""
+    checks = [f"assert {symptom.output.strip()!r} not in out + err, {BUG!r}"] if symptom.output else []
+    is_part = f"\n{(symptom.prints or '').strip()}\n" in f"\n{right}\n"
+    return checks + ([_not(_shows(symptom.prints))] if symptom.prints and not (right and is_part) else [])
+
+
+def _right_output(symptom: Symptom, right: str | None) -> list[str]:
+    is_known = right and right.strip() and prints.names_a_value(symptom)
+    return [f"assert {_shows(str(right))}, {BUG!r}"] if is_known else []
+
+
+def _with_re(test: str) -> str:
+    return "import re\n" * ("re.search(" in test and not re.search(r"(?m)^import re$", test)) + test
 
 
 def _indented(text: str) -> str:
@@ -61,18 +85,21 @@ def _indented(text: str) -> str:
 
 
 def _in_place(name: str, head: str, body: str, symptom: Symptom, right: str | None) -> str:
-    checks, fixtures = _checks(symptom, right), []
+    checks, fixtures = [*_wrong_output(symptom, right), *_right_output(symptom, right)], []
     if isinstance(proper := symptom.instead_of, ProperError):
-        head, checks = "import pytest\n" + head, [f"assert caught.typename == {proper.raises.rpartition('.')[2]!r}"]
+        head, checks = "import pytest\n" + head, [_not(f"caught.typename == {_last(symptom.raises)!r}")]
+        checks = checks * (_last(symptom.raises) not in ("", _last(proper.raises)))
+        checks += [f"assert caught.typename == {_last(proper.raises)!r}"]
+        checks += [f"assert {proper.message!r} in str(caught.value), {BUG!r}"] if proper.message else []
         body = f"with pytest.raises(Exception) as caught:\n{_indented(body)}"
     elif checks:
         checks, fixtures = ["out, err = capfd.readouterr()", *checks], ["capfd"]
     elif symptom.warns:
-        kind, message = symptom.warns.rpartition(".")[2], symptom.message or ""
+        kind, message = _last(symptom.warns), symptom.message or ""
         found = f"one.category.__name__ == {kind!r} and {message!r} in str(one.message)"
-        checks, fixtures = [f"assert not [one for one in recwarn if {found}]"], ["recwarn"]
+        checks, fixtures = [f"assert not [one for one in recwarn if {found}], {BUG!r}"], ["recwarn"]
     test = f"def test_{name}({', '.join(fixtures)}):\n{_indented(chr(10).join([body.rstrip(), *checks]))}\n"
-    return f"{head.strip()}\n\n\n{test}".lstrip()
+    return _with_re(f"{head.strip()}\n\n\n{test}".lstrip())
 
 
 def _showing_last(text: str, module: ast.Module) -> str:
@@ -84,27 +111,46 @@ def _showing_last(text: str, module: ast.Module) -> str:
     return "".join(text.splitlines(keepends=True)[: last.lineno - 1]) + f"print(repr({code}))\n"
 
 
+def _process_checks(recipe: Recipe, right: str | None) -> Iterator[str]:
+    """The symptom's own checks come first, so that any other failure is told from it."""
+    symptom = recipe.spec.symptom[0]
+    proper = symptom.instead_of if isinstance(symptom.instead_of, ProperError) else None
+    if (name := _last(symptom.raises or symptom.warns)) and not (proper and _last(proper.raises) == name):
+        yield _not(" and ".join(f"{text!r} in out + err" for text in filter(None, [name, symptom.message])))
+    if symptom.signal:
+        yield _not(f"done.returncode < 0 or {symptom.signal!r} in err")
+    if symptom.out_of:
+        yield _not("done.returncode == -9 or 'MemoryError' in err")
+    if symptom.exit is not None:
+        yield f"assert done.returncode != {symptom.exit}, {BUG!r}"
+    yield from _wrong_output(symptom, right)
+    if proper:
+        yield from (f"assert {text!r} in out + err, {BUG!r}" for text in (_last(proper.raises), proper.message) if text)
+    elif symptom.exit not in recipe.spec.exits:
+        yield f"assert done.returncode in {list(recipe.spec.exits)}, err"
+    yield from _right_output(symptom, right)
+
+
 def _apart(name: str, recipe: Recipe, trial: Trial, right: str | None) -> str:
     """For what would take pytest down with it, and for launchers."""
-    symptom, own = recipe.spec.symptom[0], driver(trial, False)
+    own = driver(trial, False)
     files = {file: content.decode(errors="replace") for file, content in recipe.files.items()}
     files |= {"run_probe.py": own} if own else {}
     words = [*map(repr, launch_command(trial))] or ["sys.executable"]
     env = {key: text for key, text in rank_environment(trial, "cpu").items() if text is not None}
-    checks = [f"assert done.returncode in {list(recipe.spec.exits)}, err", *_checks(symptom, right)]
-    checks += [f"assert {key.rpartition('.')[2]!r} not in err" for key in filter(None, [symptom.warns, symptom.raises])]
 
     def quoted(text: str) -> str:
         return f'"""\\\n{text}"""' if not re.search(r'\\|"""|"$', text) else repr(text)
 
-    return _IN_A_PROCESS.format(
+    test = _IN_A_PROCESS.format(
         name=name,
         files="".join(f"    {file!r}: {quoted(text)},\n" for file, text in files.items()),
         command=f"[{', '.join([*words, *map(repr, ['run_probe.py' if own else trial.probe.file, *trial.args])])}]",
         env=f"{{**os.environ, **{env!r}}}" if env else "os.environ",
         timeout=max(trial.timeout, 60 * (trial.ranks > 1)),
-        checks=textwrap.indent("\n".join(checks), "    "),
+        checks=textwrap.indent("\n".join(_process_checks(recipe, right)), "    "),
     )
+    return _with_re(test)
 
 
 def tests_for(recipe: Recipe, trial: Trial, right: str | None) -> Iterator[str]:
@@ -113,16 +159,28 @@ def tests_for(recipe: Recipe, trial: Trial, right: str | None) -> Iterator[str]:
     text, name = recipe.files[probe.file].decode(errors="replace"), re.sub(r"\W", "_", recipe.name)
     module = tree_of(text)
     is_plain = trial.launcher == "python" and len(recipe.files) == 1 and not (trial.env or trial.args)
-    if probe.kind == "test":
-        yield text
-        return
-    if module and is_plain and not (symptom.hangs or symptom.signal or recipe.spec.may_fail):
-        if probe.kind == "function":
+    if (
+        module
+        and is_plain
+        and not (symptom.hangs or symptom.signal or symptom.exit is not None or recipe.spec.may_fail)
+    ):
+        if probe.kind == "test":
+            yield text
+        elif probe.kind == "function":
             yield _in_place(name, text, f"{probe.name}()", symptom, right)
-        else:
+        elif not _NEEDS_A_MODULE.search(text):
             lines = (_showing_last(text, module) if trial.session else text).splitlines(keepends=True)
             rest = [node for node in module.body if not isinstance(node, ast.Import | ast.ImportFrom)]
-            first = min(part.lineno for part in (rest[0], *getattr(rest[0], "decorator_list", ()))) - 1 if rest else 0
-            if "__main__" not in text:
-                yield _in_place(name, "".join(lines[:first]), "".join(lines[first:]), symptom, right)
+            first = rest[0].lineno - 1 if rest else 0
+            yield _in_place(name, "".join(lines[:first]), "".join(lines[first:]), symptom, right)
     yield _apart(name, recipe, trial, right)
+
+
+def failures_for(symptom: Symptom) -> tuple[Symptom, ...]:
+    """How a test fails when it meets that symptom, and in no other case."""
+    own = (
+        Symptom(raises="AssertionError", message=BUG),
+        *([Symptom(raises="TimeoutExpired")] if symptom.hangs else []),
+        *([Symptom(raises="Failed", message="DID NOT RAISE")] if isinstance(symptom.instead_of, ProperError) else []),
+    )
+    return (*own, symptom.model_copy(update={"instead_of": None})) if symptom.raises else own

@@ -1,5 +1,6 @@
 """A repository, copied bare into the cache. Only its objects are read, so no hook or filter of its own ever runs."""
 
+import base64
 import io
 import os
 import posixpath
@@ -8,23 +9,38 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from urllib.parse import urljoin
 
 from ..errors import InputError, SourceError, without_credentials
+from ..host.threads import Once
 from ..model.commits import Commit
 from ..model.values import digest, timestamp
 from ..text import one_line
+from .github import token_for
 from .web import host
 from .wiring import Sources
 
 MOST_BYTES = 200 << 20
 _LINK, _SUBMODULE = "120000", "160000"
 _DEEPEST = 4
+_MAINS = ("main", "master", "trunk")
 _REF = re.compile(r"[\w@][\w./+@~^{}-]*")
 
 
-def git(sources: Sources, folder: Path, *words: str, stdin: bytes = b"", bare: bool = False) -> bytes:
+def _with_token(address: str, number: int) -> dict[str, str]:
+    """git's setting of this number, which gives GITHUB_TOKEN to that one repository. A command line would show it."""
+    if not (token := token_for(host(address)) if re.match(r"https?://[^@]*$", address) else ""):
+        return {}
+    header = "Authorization: Basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    own = {f"GIT_CONFIG_KEY_{number}": f"http.{address}.extraHeader", f"GIT_CONFIG_VALUE_{number}": header}
+    return own | {"GIT_CONFIG_COUNT": str(number + 1)}
+
+
+def git(
+    sources: Sources, folder: Path, *words: str, stdin: bytes = b"", bare: bool = False, signs_in_to: str = ""
+) -> bytes:
     if not shutil.which("git"):
         raise InputError("this needs the git command; install it, or give a patch")
     # Under a hook or `git bisect run`, these would point at the user's own repository.
@@ -33,6 +49,7 @@ def git(sources: Sources, folder: Path, *words: str, stdin: bytes = b"", bare: b
     env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_OPTIONAL_LOCKS": "0"}
     # A partial clone would otherwise fetch what it lacks, by a command that its own settings may name.
     env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+    env |= _with_token(signs_in_to, int(env.get("GIT_CONFIG_COUNT") or 0))
     env.setdefault("GIT_SSL_CAINFO", sources.web.certificates)
     settings = ["-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0"]
     # With safe.bareRepository=explicit, git takes no bare repository that it merely stands in.
@@ -55,16 +72,18 @@ def check_size(size: int, label: str) -> None:
 
 
 class Repository:
-    def __init__(self, sources: Sources, address: str) -> None:
-        """`address` is a URL or a folder."""
+    def __init__(self, sources: Sources, address: str, is_a_strangers: bool = False) -> None:
+        """`address` is a URL or a folder. One that a stranger's file names is fetched without the user's token."""
+        self._signs_in_to = "" if is_a_strangers else address
         self._sources, self.is_local = sources, Path(address).expanduser().is_dir()
         self.address = str(Path(address).expanduser().resolve()) if self.is_local else address
+        self._left_out: Once[None] = Once()
         self.key = digest(without_credentials(self.address))[:16]
         self._folder = sources.cache.folder / "repositories" / self.key
         self.name = posixpath.basename(without_credentials(self.address).rstrip("/")).removesuffix(".git")
 
     def _git(self, *words: str, stdin: bytes = b"") -> bytes:
-        return git(self._sources, self._folder, *words, stdin=stdin, bare=True)
+        return git(self._sources, self._folder, *words, stdin=stdin, bare=True, signs_in_to=self._signs_in_to)
 
     def _text(self, *words: str) -> str:
         return self._git(*words).decode(errors="replace").strip()
@@ -72,7 +91,8 @@ class Repository:
     def _create(self) -> None:
         """A copy must name its objects by the same kind of hash as the original."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        first = git(self._sources, self._folder, "ls-remote", "--", self.address, "HEAD", "refs/heads/*").split()[:1]
+        words = ("ls-remote", "--", self.address, "HEAD", "refs/heads/*")
+        first = git(self._sources, self._folder, *words, signs_in_to=self._signs_in_to).split()[:1]
         is_sha256 = any(len(commit) == 64 for commit in first)
         self._git("init", "--quiet", "--bare", "--template=", *(["--object-format=sha256"] if is_sha256 else []))
 
@@ -104,12 +124,20 @@ class Repository:
         return None
 
     def head(self) -> str:
-        if not (commit := self.find("HEAD")):
+        """The head of the default branch. In a clone that is the remote's, whichever branch is checked out."""
+        refs = ["HEAD"]
+        if self.is_local and Path(self.address, ".git").exists():
+            remotes = (
+                f"refs/remotes/{remote}/{name}" for remote in ("upstream", "origin") for name in ("HEAD", *_MAINS)
+            )
+            branches = self._text("for-each-ref", "--format=%(refname)", "refs/heads").splitlines()
+            refs = [*remotes, *(f"refs/heads/{name}" for name in _MAINS), *(branches if len(branches) == 1 else ())]
+        if not (commit := next(filter(None, map(self.find, refs)), None)):
             raise InputError(f"{self.name} has no default branch")
         return commit
 
     def head_on(self, day: datetime) -> str | None:
-        return self._text("rev-list", "-1", "--first-parent", f"--before={day.isoformat()}", "HEAD") or None
+        return self._text("rev-list", "-1", "--first-parent", f"--before={day.isoformat()}", self.head()) or None
 
     def fetch_one(self, ref: str) -> str:
         """The full hash of a ref, with as little of the history as the server allows."""
@@ -156,9 +184,14 @@ class Repository:
         files = {path: batch.read(int(batch.readline().split()[2]) + 1)[:-1] for path in blobs}
         links = {path: files.pop(path).decode(errors="replace") for path, entry in blobs.items() if entry[0] == _LINK}
         for path in entries.keys() - blobs.keys() if depth < _DEEPEST else ():
-            if module := self._submodule(commit, path):
-                within = module.files(module.fetch_one(entries[path][2]), depth + 1)
-                files |= {f"{path}/{name}": content for name, content in within.items()}
+            # Many serve only the tests. If the build needs one, it fails, and the notice has said why.
+            try:
+                module = self._submodule(commit, path)
+                within = module.files(module.fetch_one(entries[path][2]), depth + 1) if module else {}
+            except InputError as refusal:
+                self._left_out.get(path, partial(self._sources.progress.notice, f"Going on without {path}: {refusal}."))
+                continue
+            files |= {f"{path}/{name}": content for name, content in within.items()}
         real = dict(files)
         for path, link in links.items():
             target = posixpath.normpath(posixpath.join(path, "..", link))
@@ -192,7 +225,7 @@ class Repository:
                 self._sources.consent.check(url, f"the submodule {path} of {self.name}")
         elif not (origin.startswith(("/", "file://")) and url.startswith(("/", "file://"))):
             raise InputError(f"the submodule {path} of {self.name} lies at {url}, which is not fetched")
-        return Repository(self._sources, url)
+        return Repository(self._sources, url, is_a_strangers=True)
 
     def _origin(self) -> str:
         """The repository's address or, for a folder that was cloned, the one that it was cloned from."""

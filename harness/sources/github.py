@@ -16,7 +16,7 @@ from urllib.parse import urlencode, urlsplit
 import requests
 from pydantic import BaseModel, ValidationError
 
-from ..errors import InputError, SourceError
+from ..errors import InputError, Refused, SourceError
 from ..host.disk import write_atomically
 from .wiring import Sources
 
@@ -26,7 +26,8 @@ _ADDRESS = re.compile(
     re.A,
 )
 _PUBLIC = ("github.com", "www.github.com")
-_MOST_WAITS = 5
+_MOST_WAITS, _MOST_RETRIES, _PER_PAGE = 5, 3, 100
+_SERVER_ERRORS = (500, 502, 503, 504)
 _LONGEST_WAIT = 3700
 # GitHub asks for a minute's pause where a limit names no time, and for a second between two writes.
 _USUAL_WAIT, _BETWEEN_WRITES = 60, 1
@@ -38,6 +39,10 @@ class User(BaseModel):
 
 class Label(BaseModel):
     name: str
+
+
+class Repository(BaseModel):
+    full_name: str
 
 
 class Comment(BaseModel):
@@ -59,15 +64,22 @@ class Issue(Comment):
     updated_at: str = ""
     comments: int = 0
     labels: list[Label] = []
+    state: str = "open"
+    repository_url: str = ""
     locked: bool = False
     pull_request: object = None
 
 
 class Gone(InputError):
-    """An issue or repository that is deleted, private or closed to us."""
+    """An issue or repository that is deleted or private."""
 
 
 M = TypeVar("M", bound=BaseModel)
+
+
+def token_for(site: str) -> str:
+    """GITHUB_TOKEN goes only to GitHub, and to the server that GH_HOST names."""
+    return os.environ.get("GITHUB_TOKEN", "").strip() if site in (*_PUBLIC, os.environ.get("GH_HOST")) else ""
 
 
 class GitHub:
@@ -79,9 +91,11 @@ class GitHub:
         self.number, self.comment = int(number or 0), int(comment or 0)
         self.page = f"{scheme}://{self.site}/{self.name}"
         self._sources, self._last_write = sources, 0.0
-        self._api = "https://api.github.com" if self.site in _PUBLIC else f"{scheme}://{self.site}/api/v3"
-        is_trusted = self.site in _PUBLIC or self.site == os.environ.get("GH_HOST")
-        self._token = os.environ.get("GITHUB_TOKEN", "").strip() if is_trusted else ""
+        has_own_host = self.site in _PUBLIC or self.site.endswith(".ghe.com")
+        self._api = (
+            f"https://api.{self.site.removeprefix('www.')}" if has_own_host else f"{scheme}://{self.site}/api/v3"
+        )
+        self._token = token_for(self.site)
 
     @property
     def has_token(self) -> bool:
@@ -104,11 +118,15 @@ class GitHub:
         headers = {"Accept": "application/vnd.github+json"}
         headers |= {"Authorization": f"Bearer {self._token}"} if self._token else {}
         headers |= {"If-None-Match": etag} if etag else {}
-        allowed = (201, 304, 401, 403, 404, 410, 422, 429)
-        for _ in range(_MOST_WAITS):
+        allowed = (201, 304, 401, 403, 404, 410, 422, 429, *_SERVER_ERRORS)
+        for attempt in range(_MOST_WAITS):
             response = self._sources.web.request(
                 url, method=method, headers=headers, allow=allowed, body=body, retry=False
             )
+            # A comment that was answered with an error may have been written all the same.
+            if response.status_code in _SERVER_ERRORS and method != "POST" and attempt < _MOST_RETRIES:
+                self._sources.stop.sleep(0.5 * 2**attempt)
+                continue
             if (wait := self._wait_for(response)) is None:
                 return self._accepted(response)
             if wait > (_LONGEST_WAIT if self._token else _USUAL_WAIT):
@@ -121,12 +139,16 @@ class GitHub:
 
     def _accepted(self, response: requests.Response) -> requests.Response:
         status = response.status_code
+        advice = "" if self._token else "; a private repository needs GITHUB_TOKEN"
         if status == 401:
-            raise InputError(f"{self.site} answered 401: GITHUB_TOKEN is missing, wrong or expired")
+            raise SourceError(f"{self.site} answered 401: GITHUB_TOKEN is missing, wrong or expired")
+        if status in (404, 410):
+            cause = "it does not exist, or is private" if status == 404 else "it was deleted"
+            raise Gone(f"{self.site} answered {status} for {self.name}: {cause}{advice}")
+        if status in _SERVER_ERRORS:
+            raise SourceError(f"{self.site} answered {status}; try again later")
         if status >= 400:
-            causes = {403: "that is not allowed", 404: "it does not exist, or is private", 410: "it was deleted"}
-            advice = "" if self._token else "; a private repository needs GITHUB_TOKEN"
-            raise Gone(f"{self.site} answered {status} for {self.name}: {causes.get(status, 'it refused')}{advice}")
+            raise Refused(f"{self.site} answered {status} for {self.name}: that is not allowed{advice}")
         return response
 
     def _get(self, url: str) -> tuple[Any, str | None]:
@@ -135,7 +157,11 @@ class GitHub:
         kept: dict[str, Any] = {}
         with suppress(OSError, ValueError):
             kept = json.loads(path.read_bytes())
-        response = self._send(url, etag=kept.get("etag", ""))
+        # An ETag does not cover the link to the next page, which a full last page may gain.
+        may_gain_a_page = (
+            isinstance(kept.get("content"), list) and len(kept["content"]) >= _PER_PAGE and not kept["next"]
+        )
+        response = self._send(url, etag="" if may_gain_a_page else kept.get("etag", ""))
         if response.status_code == 304:
             return kept["content"], kept["next"]
         try:
@@ -148,12 +174,13 @@ class GitHub:
 
     def _read(self, kind: type[M], content: object) -> M:
         try:
-            return kind.model_validate(content)
+            # JSON can spell half of a character, which no file or page can hold.
+            return kind.model_validate_json(json.dumps(content, ensure_ascii=False).encode(errors="replace"))
         except ValidationError:
             raise SourceError(f"{self.site} does not answer as GitHub does") from None
 
     def _pages(self, kind: type[M], path: str, **query: str) -> Iterator[M]:
-        url: str | None = f"{self._api}/repos/{self.name}/{path}?{urlencode({**query, 'per_page': 100})}"
+        url: str | None = f"{self._api}/repos/{self.name}/{path}?{urlencode({**query, 'per_page': _PER_PAGE})}"
         seen = set()
         while url and url not in seen:
             seen.add(url)
@@ -163,21 +190,40 @@ class GitHub:
     def issue(self, number: int) -> Issue:
         return self._read(Issue, self._get(f"{self._api}/repos/{self.name}/issues/{number}")[0])
 
-    def open_issues(self, labels: Sequence[str] = ()) -> Iterator[Issue]:
+    def still_open(self, number: int) -> Issue | None:
+        """None if it was closed or deleted, or moved to another repository, where it has another number."""
+        try:
+            issue = self.issue(number)
+        except Gone:
+            # Raises if it is the repository that cannot be seen.
+            self._get(f"{self._api}/repos/{self.name}/issues?per_page=1")
+            return None
+        if not issue.repository_url.lower().endswith(f"/{self.name.lower()}") and issue.repository_url:
+            # A repository that was renamed is redirected just like an issue that was moved.
+            today = self._read(Repository, self._get(f"{self._api}/repos/{self.name}")[0]).full_name
+            if not issue.repository_url.lower().endswith(f"/{today.lower()}"):
+                return None
+        return issue if (issue.number, issue.state, issue.pull_request) == (number, "open", None) else None
+
+    def open_issues(self, labels: Sequence[str] = (), limit: int | None = None) -> Iterator[Issue]:
         """The newest first, without pull requests."""
         query = {"labels": ",".join(labels)} if labels else {}
-        return (one for one in self._pages(Issue, "issues", state="open", **query) if one.pull_request is None)
+        listed = self._pages(Issue, "issues", state="open", **query)
+        return islice((one for one in listed if one.pull_request is None), limit)
 
     def comments(self, number: int, most: int) -> list[Comment]:
         return list(islice(self._pages(Comment, f"issues/{number}/comments"), most))
 
     @cached_property
-    def login(self) -> str:
-        """Whose the token is. That of a workflow may not ask, and always writes under one name."""
-        try:
-            return self._read(User, self._get(f"{self._api}/user")[0]).login if self._token else ""
-        except Gone:
-            return "github-actions[bot]"
+    def _login(self) -> str | None:
+        """Whose the token is. That of an App or a workflow may not ask."""
+        with suppress(Refused):
+            return self._read(User, self._get(f"{self._api}/user")[0]).login
+        return None
+
+    def is_ours(self, comment: Comment) -> bool:
+        """An App writes as NAME[bot], and no person can have such a name."""
+        return comment.author == self._login if self._login else comment.author.endswith("[bot]")
 
     def write_comment(self, number: int, body: str, replacing: int | None) -> None:
         self._sources.stop.sleep(self._last_write + _BETWEEN_WRITES - time.monotonic())

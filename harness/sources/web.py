@@ -61,6 +61,27 @@ def _trusting(bundle: str) -> ssl.SSLContext:
     return context
 
 
+def _tag_of(response: requests.Response) -> str:
+    """The server's word for this very content. A weak one does not vouch for its bytes."""
+    tag = response.headers.get("ETag") or response.headers.get("Last-Modified", "")
+    return "" if tag.startswith("W/") else tag
+
+
+def _size_if_it_goes_on(response: requests.Response, have: int, tag: str, size: str) -> str:
+    """The file's whole size, if a partial answer is of the same file and begins where ours ends. Otherwise empty."""
+    found = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
+    is_same = found and int(found[1]) == have and size in ("", found[2]) and _tag_of(response) in ("", tag)
+    return found[2] if found and is_same else ""
+
+
+class _Session(requests.Session):
+    def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
+        """After a redirect on one host, requests would put what .netrc holds in the place of our token."""
+        is_kept = not self.should_strip_auth(response.request.url, prepared_request.url)  # type: ignore[no-untyped-call]
+        if not (is_kept and "Authorization" in prepared_request.headers):
+            super().rebuild_auth(prepared_request, response)  # type: ignore[no-untyped-call]
+
+
 class _Adapter(HTTPAdapter):
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
         address, settings = super().build_connection_pool_key_attributes(request, verify, cert)
@@ -90,7 +111,7 @@ class Web:
             raise_on_status=False,
             respect_retry_after_header=False,
         )
-        self._session, self._impatient = requests.Session(), requests.Session()
+        self._session, self._impatient = _Session(), _Session()
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, _Adapter(max_retries=retry, pool_maxsize=32))
         if config.trusted_hosts:
@@ -205,22 +226,29 @@ class Web:
         Without a hash to check afterwards, or the server's word that the file is the same, it starts over instead.
         """
         path.write_bytes(b"")
-        furthest, fruitless, same_file = 0, 0, dict[str, str]()
+        furthest, fruitless, tag, size = 0, 0, "", ""
         while True:
-            have = path.stat().st_size if has_hash or same_file else 0
+            have = path.stat().st_size if has_hash or tag else 0
             try:
-                with opened({"Range": f"bytes={have}-", **same_file} if have else {}) as response:
-                    if response.status_code == 206 and not have:
-                        raise SourceError(f"{host(response.url)} sent a part of a file, when asked for all of it")
+                with opened(
+                    {"Range": f"bytes={have}-", **({"If-Range": tag} if tag else {})} if have else {}
+                ) as response:
                     # A server that ignores the range, or whose file has changed, sends it all again.
-                    tag = response.headers.get("ETag") or response.headers.get("Last-Modified")
-                    same_file = {"If-Range": tag} if tag and not tag.startswith("W/") else {}
+                    if response.status_code != 206:
+                        tag, size = _tag_of(response), response.headers.get("Content-Length", "")
+                    elif not have:
+                        raise SourceError(f"{host(response.url)} sent a part of a file, when asked for all of it")
+                    elif not (size := _size_if_it_goes_on(response, have, tag, size)):
+                        path.write_bytes(b"")
+                        raise SourceError(f"{host(response.url)} sent a part of another file than before")
                     with path.open("ab" if response.status_code == 206 else "wb") as file:
                         for piece in response.iter_content(1 << 16):
                             self._stop.check()
                             if watch:
                                 watch(response, file.tell() + len(piece))
                             file.write(piece)
+                    if response.status_code == 206 and str(path.stat().st_size) != size:
+                        raise SourceError(f"{host(response.url)} sent only a part of a file")
                 return
             except SourceError:
                 fruitless = 0 if path.stat().st_size > furthest else fruitless + 1

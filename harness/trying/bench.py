@@ -6,8 +6,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ..errors import InputError, RecipeError
-from ..ledger.records import RECORD_FILE
+from ..errors import InputError, MachineError, RecipeError
+from ..ledger.records import forget_record
 from ..model.cell import Cell
 from ..model.lock import Lock
 from ..model.observation import Run
@@ -21,6 +21,7 @@ from ..reading.outcomes import Did, outcomes
 from ..reading.reading import Reading
 from ..recipe.spelling import bare
 from ..search.releases import recent_releases
+from ..text import listed
 from .table import Place
 
 MOST_RUNS = 200
@@ -91,8 +92,8 @@ class Bench:
         """Drafts share the folder's locks, and each starts with an empty record."""
         key = draft.text(draft.name), draft.probe
         if not self._current or self._current[0] != key:
-            for record in self._folder.rglob(RECORD_FILE.replace(".json", ".*")):
-                record.unlink()
+            for folder in (self._folder, self._folder / "commits"):
+                forget_record(folder)
             self._current = key, open_runner(self._session, draft.recipe(), self._folder)
         return self._current[1]
 
@@ -128,6 +129,11 @@ class Bench:
             cell = place if isinstance(place, Cell) else self.cell(draft, place, series)
             entry = runner.run_all([Order(cell, runs, quiet=True)])[0]
         self._runs += runs * entry.was_run
+        for run in entry.evidence.runs if entry.evidence and entry.reason == "limit" else ():
+            if run.conditions and run.conditions.inherited:
+                raise MachineError(
+                    f"a run failed under your shell's {listed(run.conditions.inherited)}; lift that, or use Docker"
+                )
         return entry
 
     def _versions(self, program: Program, entry: Entry) -> frozenset[str]:

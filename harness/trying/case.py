@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from .. import plan
-from ..errors import InputError
+from ..errors import InputError, NoSuchPackage
 from ..model.release import ReleaseLookup, ReleaseMap
 from ..model.report import Report
 from ..reading import obstacles
@@ -125,6 +125,8 @@ def _subject(parsed: Parsed, packages: Packages, readings: Sequence[Reading]) ->
         return spelled
     if not readings:
         raise Declined(obstacles.lacks_code(parsed))
+    if parsed.report.repository:
+        raise NoSuchPackage(f'the package index has no package "{packages.repository}", nor one that the report names')
     modules = [module for one in readings for module in one.imports]
     lack = f"it imports `{modules[0]}`, and names no package that has it" if modules else "it names no package"
     raise Declined(lack, f"Name the package: {Flags().command(parsed.report.address)} --with PACKAGE")
@@ -137,7 +139,7 @@ def _axes(spelled: str, flags: Flags, releases: ReleaseLookup) -> dict[str, Rang
     axes: dict[str, Range] = {}
     for name, ranges in asked.items():
         if not (known := releases(bare(name))):
-            raise InputError(f'the package index has no package "{bare(name)}"')
+            raise NoSuchPackage(f'the package index has no package "{bare(name)}"')
         theirs = flags.frozen.get(bare(name))
         wanted_range = (f">={theirs}",) if ranges == ("*",) and theirs else ranges
         wanted_range += ("latest",) * (len(ranges) == 1 and is_exact(ranges[0]) and not axes)

@@ -110,6 +110,9 @@ class _Gate:
             return True
         if not result or result.did.fails or self._table.rows[row].wished:
             return False
+        # A command that says more than before may still say all that was pasted.
+        if (pasted := self._start[row].pasted) and pasted.lines and set(pasted.lines) <= set(result.did.lines):
+            return False
         earlier = None if self._start[row].has_failed else self._columns.result(row, self._table.before)
         is_right = self._start[row].has_failed or (earlier and earlier.did.lines == result.did.lines)
         return bool(is_right) and self._columns.likeness(row, place) == "changed"

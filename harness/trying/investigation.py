@@ -6,6 +6,7 @@ from functools import partial
 
 from packaging.version import Version
 
+from ..errors import Stopped
 from ..model.record import Change
 from ..reading import obstacles
 from ..reading.draft import Draft
@@ -33,6 +34,7 @@ class Answer:
     """Releases at which the symptom was seen to come or go."""
     changes: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
+    is_cut_short: bool = False
 
 
 def _ruled(sheet: Sheet) -> Ruled:
@@ -115,6 +117,8 @@ def investigate(case: Case, bench: Bench) -> Answer:
         answer = answer_of(sheet)
     except OutOfRuns:
         return Answer("nothing", notes=(f"No reading stood within {MOST_RUNS} runs, so nothing is claimed.",))
+    except Stopped:
+        return Answer("nothing", notes=tuple(misses.so_far(locating.tried)), is_cut_short=True)
     if answer.draft:
         return answer
     if answer.kind == "nothing" and sheet.table.columns[sheet.table.start].results:

@@ -11,6 +11,7 @@ from . import offers
 from .columns import Columns
 from .gate import Ruled
 from .sheet import Sheet
+from .table import Table
 
 _MOST_ATTEMPTS = 6
 _STACKS = (
@@ -19,27 +20,23 @@ _STACKS = (
 )
 
 
-def _telling(sheet: Sheet) -> tuple[str, Did] | None:
-    """The statement at the start that says most, and what it did."""
-    rows, results = sheet.table.rows, sheet.table.columns[sheet.table.start].results
+def _telling_row(table: Table) -> int | None:
+    results = table.columns[table.start].results
 
     def merit(row: int) -> tuple[int, ...]:
-        did = results[row].did
-        return (
-            rows[row].author != "helper",
-            bool(results[row].pasted),
-            rows[row].is_typed,
-            did.fails,
-            did.text not in ("", "None"),
-            -row if did.fails else row,
-        )
+        said, did = table.rows[row], results[row].did
+        shows = bool(results[row].pasted), said.is_typed, did.fails, did.text not in ("", "None")
+        return said.author != "helper", *shows, -row if did.fails else row
 
-    best = max(results, key=merit, default=None)
-    return (
-        None
-        if best is None
-        else ("The script" if sheet.case.script else f"`{one_line(rows[best].code, 100)}`", results[best].did)
-    )
+    return max(results, key=merit, default=None)
+
+
+def _telling(sheet: Sheet) -> tuple[str, Did] | None:
+    """The statement at the start that says most, and what it did."""
+    if (row := _telling_row(sheet.table)) is None:
+        return None
+    name = "The script" if sheet.case.script else f"`{one_line(sheet.table.rows[row].code, 100)}`"
+    return name, sheet.table.result(row).did
 
 
 def _in_words(sheet: Sheet) -> str:
@@ -119,3 +116,13 @@ def details(sheet: Sheet, tried: Mapping[str, Sheet]) -> Iterator[str]:
         yield "  Could you say which result is the wrong one, and what you expected in its place?"
     else:
         yield "  Could you post one script that shows it from a fresh start, its whole output, and your `pip freeze`?"
+
+
+def so_far(tried: Mapping[str, Sheet]) -> Iterator[str]:
+    """What the statement that says most did in each place that was run, before time was up."""
+    for where, sheet in list(tried.items())[:_MOST_ATTEMPTS]:
+        if (row := _telling_row(sheet.table)) is not None:
+            yield f"{where}: {_in_words(sheet)}"
+            others = {place: one.results[row] for place, one in sheet.table.columns.items() if row in one.results}
+            del others[sheet.table.start]
+            yield from (f"  on {place}: {one_line(one.did.in_words(), 200)}" for place, one in others.items())

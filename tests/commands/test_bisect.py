@@ -66,10 +66,12 @@ def test_dates_name_the_dependency_that_broke_it(lab):
     publish_dependencies(lab)
     lab.index.publish("widget", "1.0", THROUGH_DEP, requires=["dep", "bystander"])
     lab.recipe(pins={"dep": "*"})
+    lab.matrix()
+    lab.repro("publish")
     (blame,) = harness.bisect("bug", lab.options(), dates=("2024-06-02", "2024-12-01")).blames
     assert (blame.good, blame.bad, blame.package, blame.package_bad) == ("2024-07-09", "2024-07-10", "dep", "2.0")
-    lab.repro("publish")
     note = (lab.folder / "results/bug/evidence.md").read_text()
+    assert "Caused by dep 2.0, and not by widget" in note
     assert re.search(r"uv run .*\bdep==2\.", note), "the note reruns a cell that has the bug"
 
 

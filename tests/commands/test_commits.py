@@ -149,3 +149,9 @@ def test_check_prepares_with_the_checkout_unless_a_release_is_named(lab, repo):
     assert harness.check("bug", "repo", lab.options()).has_bug
     lab.recipe(prepare={"probe": "save.py", "with": {"widget": "1.0"}})
     assert harness.check("bug", "repo", lab.options()).has_bug is False
+
+
+def test_a_pointer_to_a_large_file_is_not_built_as_the_file(lab, repo):
+    repo.code(GOOD, files={"widget/table.py": "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"})
+    lab.recipe()
+    assert "Git LFS" in lab.refusal("matrix", "bug", "--candidate", f"{repo.folder.as_uri()}@main")

@@ -1,8 +1,13 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from support.lab import BAD, GOOD
 
 import harness
+from harness.recipe import load_recipe
+from harness.shrinking.interest import Interest
 
 PICKY = "def work(items):\n    if not items: raise ValueError('empty')\n"
 LONG = "import os, widget\nitems = [1, 2, 3]\nos.getcwd()\nwidget.work(items)\nprint('done')\n"
@@ -29,3 +34,77 @@ def test_a_comparison_is_refused_by_name(lab):
     lab.recipe(symptom={"slower": 2, "than": "1.0"})
     with pytest.raises(harness.InputError, match="`slower`"):
         harness.shrink("bug", lab.options())
+
+
+def test_every_probe_that_a_save_replaces_is_kept(lab):
+    lab.releases({"1.0": BAD, "1.1": GOOD})
+    probes = [f"import widget\nmine = {number}\nwidget.work()\n" for number in range(2)]
+    for probe in probes:
+        lab.recipe(probe)
+        harness.shrink("bug", lab.options(), save=True)
+    assert [Path(f"recipes/bug.py.original{end}").read_text() for end in ("", ".2")] == probes
+
+
+def test_a_file_that_another_recipe_uses_is_left_alone(lab):
+    lab.releases({"1.0": BAD, "1.1": GOOD})
+    shared = "import widget\ndef one(): widget.work()\ndef other(): pass\n"
+    lab.recipe(shared, probe="bug.py:one")
+    lab.recipe(name="second", probe="bug.py:other")
+    harness.shrink("bug", lab.options(), save=True)
+    assert Path("recipes/bug.py").read_text() == shared
+    assert load_recipe("bug").files == {"bug_small.py": b"import widget\ndef one(): widget.work()\n"}
+
+
+def test_a_workaround_works_as_before(lab):
+    lab.releases({"1.0": "def work(safe=False):\n    if not safe: raise ValueError('boom')", "1.1": "work = dict"})
+    probe = "import os, widget\nprint(1)\nwidget.work(safe='SAFE' in os.environ)\n"
+    lab.recipe(probe, workarounds={"safe": {"env": {"SAFE": "1"}}})
+    assert harness.shrink("bug", lab.options()).probe == probe.replace("print(1)\n", "")
+
+
+# Column b is called missing although it is there. With no column, the same error is right.
+COLUMNS = "known = []\ndef work(given):\n    if 'a' not in given + known or 'b' in given: raise KeyError('missing')\n"
+
+
+@pytest.mark.parametrize(
+    ("releases", "needed"),
+    [
+        ({"1.0": COLUMNS}, "import widget\nwidget.known.append('a')\nwidget.work(['b'])\n"),
+        ({"0.9": "def work(given=None): pass", "1.0": COLUMNS}, "import widget\nwidget.work(['a', 'b'])\n"),
+    ],
+)
+def test_without_a_fix_the_data_stay(lab, releases, needed):
+    lab.releases(releases)
+    lab.recipe(f"import json\nprint(json.dumps(1))\n{needed}print('done')\n", symptom={"raises": "KeyError"})
+    assert harness.shrink("bug", lab.options()).probe == needed
+
+
+def test_ctrl_c_while_confirming_gives_the_best_so_far(lab, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Interest, "is_confirmed", interrupt)
+    lab.recipe("import widget\nx = 1\nwidget.work()\n")
+    shrunk = harness.shrink("bug", lab.options())
+    assert (shrunk.probe, shrunk.is_interrupted) == ("import widget\nwidget.work()\n", True)
+
+
+@pytest.mark.parametrize(
+    ("probe", "bad", "good", "keys"),
+    [
+        ("widget.work()", r"print('b\na')", r"print('a\nb')", {"symptom": {"prints": "b\na", "instead_of": "a\nb"}}),
+        ("import sys\nwidget.work(sys.argv[1])", "int(given[0])", "assert given == ('x',)", {"args": ["x"]}),
+        ("class Own: pass\nwidget.work(Own())", "int('x')", "import pickle; pickle.dumps(given)", {}),
+    ],
+)
+def test_the_test_fails_for_the_bug_and_passes_after_a_later_fix(lab, probe, bad, good, keys):
+    lab.index.publish_pytest()
+    lab.releases({"1.0": f"def work(*given): {bad}"})
+    lab.recipe(f"import widget\n{probe}\n", **keys)
+    lab.write("suite/test_it.py", harness.shrink("bug", lab.options(), test=True).test)
+    statuses = []
+    for code in (bad, good):
+        folder = lab.write("suite/widget.py", f"def work(*given): {code}").parent
+        done = subprocess.run([sys.executable, "-Bm", "pytest"], cwd=folder, env={"PYTHONPATH": str(folder)})
+        statuses.append(done.returncode)
+    assert statuses == [1, 0]

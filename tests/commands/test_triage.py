@@ -1,7 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from support.github import TOKEN
+from support.repository import Checkout
 
 import harness
 from harness.commands import triage_issue
@@ -73,3 +75,79 @@ def test_comments_need_a_token(desk, github, monkeypatch):
     monkeypatch.delenv("GITHUB_TOKEN")
     with pytest.raises(harness.InputError, match="--comment needs GITHUB_TOKEN"):
         triage(desk, github, comment=True)
+
+
+def states(lab, github, **more):
+    return {number: row.state for number, row in triage(lab, github, **more).items()}
+
+
+def test_an_answer_follows_the_issue_through_its_edits_and_its_closing(lab, github):
+    lab.releases({"1.0": OLD, "1.1": NEW})
+    lab.repro("try", github.open(FIXED), "--runs", "1")
+    github.issues[1]["body"] = OPEN
+    assert states(lab, github, comment=True) == {1: "open"}
+    github.issues[1]["body"] = "Never mind."
+    assert states(lab, github, comment=True) == {1: "declined"}
+    assert "withdrawn" in github.comments[1]["body"]
+    assert not Path("results/widget_1/results.json").exists()
+    github.issues[1] |= {"body": FIXED, "state": "closed"}
+    assert not harness.triage(github.address + "/issues/1", lab.options(), comment=True).rows
+    assert not list(Path("results/_trackers").glob("*/1.json"))
+    assert github.writes == ["POST", "PATCH"]
+
+
+def test_two_repositories_of_one_name_share_nothing(lab, github):
+    lab.releases({"1.0": OLD, "1.1": NEW})
+    github.open(FIXED)
+    assert states(lab, github) == {1: "fixed"}
+    first, github.address = Path("recipes/widget_1.py").read_text(), github.address.replace("team", "fork")
+    github.issues[1]["body"] = OPEN
+    assert states(lab, github) == {1: "open"}
+    assert Path("recipes/widget_1.py").read_text() == first
+
+
+def test_an_app_that_calls_twice_at_once_writes_one_comment(lab, github):
+    lab.releases({"1.0": OLD, "1.1": NEW})
+    github.open(FIXED)
+    github.login = "helper[bot]"
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: triage(lab, github, comment=True), range(2)))
+    Path("results/_trackers/team-widget/1.json").unlink()
+    triage(lab, github, comment=True)
+    assert github.writes == ["POST"]
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_refusal_is_trouble_and_is_tried_again(desk, github, status):
+    github.open("An idea.")
+    github.add_comment(1, "Same here.")
+    github.failing["/comments"] = status
+    assert str(status) in desk.repro("triage", github.address, status=3).stdout
+    github.failing.clear()
+    assert states(desk, github) == {1: "declined"}
+
+
+def test_an_index_that_lacks_the_package_is_trouble(lab, github):
+    github.open(FIXED)
+    assert states(lab, github) == {1: "trouble"}
+    lab.releases({"1.0": OLD, "1.1": NEW})
+    assert states(lab, github) == {1: "fixed"}
+
+
+def test_after_the_deadline_the_next_call_goes_on(desk, github):
+    github.open("An idea.", "Half \ud83d of a character")
+    assert states(desk, github, deadline=1e-9) == {1: "trouble"}
+    assert states(desk, github) == {1: "declined"}
+    harness.publish()
+
+
+def test_labels_hold_beside_an_issues_address(desk, github):
+    address = github.open("An idea.", labels=[{"name": "Idea"}])
+    assert [len(harness.triage(address, desk.options(), labels=[one]).rows) for one in ("bug", "idea")] == [0, 1]
+
+
+def test_a_main_that_cannot_run_takes_nothing_from_the_answer(lab, github):
+    lab.releases({"1.0": OLD, "1.1": NEW})
+    github.open(FIXED)
+    Checkout(lab.folder / "repo").commit({"README": "No package is here."})
+    assert states(lab, github, main="repo") == {1: "fixed"}

@@ -1,15 +1,17 @@
 import pytest
 
 LOOKS = """
-import os, socket
+import ctypes, os, socket
 print(sorted(os.listdir("/tmp") + os.listdir("/dev/shm") + os.listdir(os.environ["HOME"])), os.listdir())
 print(len([name for name in os.listdir("/proc") if name.isdigit()]) <= 6, oct(os.stat("/tmp").st_mode), os.nice(0))
+print(ctypes.CDLL("librt.so.1").mq_open(b"/left", os.O_RDONLY))
 print(open("/proc/net/tcp").read().count("\\n"), open("/proc/net/dev").read())
 """
 LEAVES = {
     "files": "for name in ('/tmp/a', '/dev/shm/a', os.environ['HOME'] + '/a', 'a'): os.makedirs(name + '/b')",
     "a locked folder": "os.makedirs('/tmp/a/b'); os.chmod('/tmp/a', 0)",
     "a socket": "one = socket.create_server(('127.0.0.1', 5000)); socket.create_connection(('127.0.0.1', 5000))",
+    "a queue": "assert ctypes.CDLL('librt.so.1').mq_open(b'/left', os.O_CREAT | os.O_RDWR, 0o600, None) >= 0",
     "a priority": "[os.setpriority(os.PRIO_PROCESS, int(pid), 15) for pid in os.listdir('/proc') if pid.isdigit()]",
     "a process": "import subprocess; [subprocess.Popen(['sleep', '9'], start_new_session=True) for _ in range(5)]",
 }

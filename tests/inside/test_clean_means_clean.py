@@ -61,6 +61,9 @@ def test_the_shells_limit_is_never_the_bug(lab, engine):
     lab.recipe("open('big', 'wb').write(bytes(40 << 20))", symptom={"raises": "OSError"})
     lab.repro("matrix", "bug", prefix=["bash", "-c", 'ulimit -f 20000; exec "$@"', "-"])
     assert lab.verdicts() == {"1.0": "other-failure"}
+    lab.write("issue.md", "With widget 1.0:\n```\nimport widget\nbytes(9 << 30)\n```\n```\nMemoryError\n```\n")
+    limited = ["bash", "-c", 'ulimit -v 8000000; exec "$@"', "-"]
+    assert "ulimit -v" in lab.repro("try", "issue.md", prefix=limited, status=3).stderr
 
 
 def test_another_uncaught_error_is_a_remark(lab):

@@ -16,9 +16,12 @@ def test_a_slow_import_is_no_hang(lab, probe):
     )
 
 
-def test_a_busy_machine_is_no_hang(lab):
+@pytest.mark.parametrize(
+    "step", ["pass", "one = threading.Thread(target=sum, args=[range(10**5)]); one.start(); one.join()"]
+)
+def test_a_busy_machine_is_no_hang(lab, step):
     # The probe needs 0.8 s of a processor, and gives way to everything else.
-    probe = "import os, time\ndef probe():\n    os.nice(19)\n    while time.process_time() < 0.8: pass"
+    probe = f"import os, threading, time\ndef probe():\n    os.nice(19)\n    while time.process_time() < 0.8: {step}"
     lab.cell()
     spin = [sys.executable, "-c", "import time\nwhile time.process_time() < 3: pass"]
     busy = [subprocess.Popen(spin, start_new_session=True) for _ in range(3 * os.cpu_count())]
@@ -106,3 +109,9 @@ def test_a_childs_stack_counts_for_at(lab):
 
 def test_a_crash_at_exit_that_is_not_the_symptom_leaves_the_verdict(lab):
     assert lab.cell("import atexit, os\natexit.register(os.abort)").verdict == "not-reproduced"
+
+
+def test_a_curly_apostrophe_is_named_as_the_cause(lab):
+    entry = lab.cell('print("it can\'t")', symptom={"output": "it can\u2019t"})
+    assert entry.verdict == "other-failure"
+    assert "apostrophes" in entry.detail

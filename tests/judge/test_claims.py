@@ -127,7 +127,7 @@ def test_the_head_is_told_apart_from_the_releases_and_changes_no_claim(signs, he
     assert found.spans == claims(record(signs)).spans
 
 
-@pytest.mark.parametrize(("signs", "head", "case"), [("GB", "G", "clean"), ("BG", "B", "affected")])
+@pytest.mark.parametrize(("signs", "head", "case"), [("GB", "G", "outdated"), ("BG", "B", "outdated")])
 def test_a_head_older_than_the_release_has_cured_or_brought_back_nothing(signs, head, case):
     cell = entry(2, head, candidate="commit", effect="works" if head == "G" else None)
     main = Head(commit="a" * 40, verdict=cell.verdict, title="", date="2025-01-01", cells=(cell,))

@@ -61,7 +61,7 @@ def test_only_python_that_parses_is_run():
     ("symptom", "line"),
     [
         ("{raises: ValueError}", "    print(widget.f('''a\nb'''))"),
-        ("{prints: '5'}", "    assert '4' in out.splitlines()"),
+        ("{prints: '5'}", "    assert '4' in out.splitlines(), 'the bug is there'"),
         ("{warns: UserWarning}", "def test_bug(recwarn):"),
         ("{raises: ValueError, instead_of: {raises: TypeError}}", "    assert caught.typename == 'TypeError'"),
         ("{hangs: true}", "        timeout=1,"),

@@ -1,17 +1,21 @@
+import base64
+
 import pytest
+from support.github import TOKEN
+from support.lab import Notices
 from support.repository import Checkout
 
-from harness import InputError
-from harness.builds.project import folder_of
+from harness import HarnessError
+from harness.builds.project import Project, folder_of
 from harness.sources import checkout
 from harness.sources.git import Repository
 from harness.sources.wiring import Sources
 
 
-def files_at_head(address):
-    repository = Repository(Sources(), str(address))
+def files_at_head(address, notices=None):
+    repository = Repository(Sources(progress=notices or Notices()), str(address))
     repository.update()
-    return repository.files(repository.find("HEAD"))
+    return repository.files(repository.head())
 
 
 def test_no_hook_or_filter_runs_and_the_checkout_is_untouched(tmp_path):
@@ -52,13 +56,13 @@ def with_submodule(folder, settings):
 
 
 def test_a_submodule_cannot_name_a_command(tmp_path):
-    with pytest.raises(InputError, match="is not fetched"):
-        files_at_head(with_submodule(tmp_path, "url = ext::false"))
+    assert files_at_head(with_submodule(tmp_path, "url = ext::false"), notices := Notices()).keys() == {".gitmodules"}
+    assert "is not fetched" in notices
 
 
 def test_a_submodules_server_is_called_only_with_consent(tmp_path, index):
-    with pytest.raises(InputError, match=r"add --fetch 127\.0\.0\.1"):
-        files_at_head(with_submodule(tmp_path, f"url = {index.url}/x.git"))
+    files_at_head(with_submodule(tmp_path, f"url = {index.url}/x.git"), notices := Notices())
+    assert "add --fetch 127.0.0.1" in notices
     assert not index.requests
 
 
@@ -84,3 +88,28 @@ def test_the_subjects_folder_is_found_among_several():
     }
     assert folder_of("my-widget", files) == "libs/w/"
     assert folder_of("other", files) == ""
+
+
+def test_main_is_the_default_branch_whatever_is_checked_out(tmp_path):
+    repo = Checkout(tmp_path / "repo")
+    repo.commit({"a.py": "main"})
+    repo.git("clone", "-q", ".", "../clone")
+    repo.git("-C", "../clone", "rm", "-q", "a.py")
+    repo.git("-C", "../clone", "commit", "-qm", "Not pushed")
+    repo.git("checkout", "-qb", "attempt")
+    repo.commit({"a.py": "mine"})
+    assert files_at_head(repo.folder) == files_at_head(tmp_path / "clone") == {"a.py": b"main"}
+
+
+def test_the_token_is_sent_for_the_users_repository_alone(github):
+    github.failing["/refs"] = 404
+    for is_a_strangers in (False, True):
+        with pytest.raises(HarnessError):
+            Repository(Sources(), github.address, is_a_strangers).update()
+    ours, theirs = (token for *_, token in github.log)
+    assert (base64.b64decode(ours.split()[1]).decode(), theirs) == (f"x-access-token:{TOKEN}", None)
+
+
+def test_versioneer_gets_a_tag_with_its_own_prefix():
+    files = {"pyproject.toml": b'[tool.versioneer]\ntag_prefix = "v"\n'}
+    assert Project(label="widget", files=files).tag("2.1") == "v2.1"

@@ -56,10 +56,12 @@ def test_a_link_to_another_server_is_not_followed(github):
         numbers(github.address)
 
 
-@pytest.mark.parametrize(("status", "words"), [(401, "GITHUB_TOKEN"), (404, "does not exist"), (410, "deleted")])
+@pytest.mark.parametrize(
+    ("status", "words"), [(401, "GITHUB_TOKEN"), (403, "not allowed"), (404, "does not exist"), (410, "deleted")]
+)
 def test_a_refusal_names_its_cause(github, status, words):
     github.interruptions.append((status, {}, {}))
-    with pytest.raises(InputError, match=words):
+    with pytest.raises(SourceError if status < 404 else InputError, match=words):
         read_report(github.open("text"), Sources())
 
 
@@ -75,3 +77,31 @@ def test_too_many_comments_are_refused_before_any_is_fetched(github):
     with pytest.raises(InputError, match="500 comments"):
         read_report(github.open("text", comments=501), Sources())
     assert len(github.log) == 1
+
+
+def test_a_servers_error_is_tried_again(github):
+    github.open("text")
+    github.interruptions.append((502, {}, {}))
+    assert numbers(github.address) == [1]
+
+
+def test_a_page_that_was_full_may_have_gained_a_next_one(github):
+    github.per_page, address = 100, github.open("text")
+    for count in (100, 1):
+        for _ in range(count):
+            github.add_comment(1, "text")
+        assert len(read_report(address, Sources()).posts) == 1 + len(github.comments)
+
+
+def test_the_token_outlasts_a_redirect_whatever_netrc_says(github, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login somebody password other")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    numbers(github.address.replace("team", "old"))
+    assert [token for *_, token in github.log] == [f"Bearer {TOKEN}"] * 2
+
+
+def test_an_issue_that_was_moved_is_not_open_here_but_one_of_a_renamed_repository_is(github):
+    for home in ("team/widget", "team/other"):
+        github.open("text", repository_url=f"http://{github.host}/api/v3/repos/{home}")
+    renamed = GitHub(Sources(), github.address.replace("team", "old"))
+    assert [bool(renamed.still_open(number)) for number in (1, 2)] == [True, False]

@@ -20,8 +20,14 @@ class Dropping(BaseHTTPRequestHandler):
         start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
         self.server.tokens.append(self.headers.get("Authorization"))
         self.send_response(206 if start or self.path == "/part" else 200)
-        if self.path == "/tagged":
+        if self.path in ("/tagged", "/shifted"):
             self.send_header("ETag", '"one"')
+        if self.path == "/changing":
+            self.send_header("ETag", '"later"' if start else '"first"')
+        if start:
+            self.send_header(
+                "Content-Range", f"bytes {start * (self.path != '/shifted')}-{len(CONTENT) - 1}/{len(CONTENT)}"
+            )
         self.send_header("Content-Length", str(len(CONTENT) - start))
         self.end_headers()
         self.wfile.write(CONTENT[start : start + 100_000])
@@ -53,3 +59,10 @@ def test_without_a_hash_only_parts_of_one_tagged_file_are_joined(server, tmp_pat
         web.download(address + "/untagged", tmp_path / "a", None)
     with pytest.raises(SourceError, match="sent a part"):
         web.download(address + "/part", tmp_path / "a", None)
+
+
+@pytest.mark.parametrize("path", ["/changing", "/shifted"])
+def test_a_part_of_another_file_or_place_is_not_joined(server, tmp_path, monkeypatch, path):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    with pytest.raises(SourceError):
+        Sources().web.download(f"http://127.0.0.1:{server.server_port}{path}", tmp_path / "a", None)

@@ -20,7 +20,7 @@ class _Exchange(BaseHTTPRequestHandler):
         queue = self.server.interruptions
         status, content, headers = queue.pop(0) if queue else self.server.respond(self, sent)
         body = json.dumps(content).encode()
-        etag = hashlib.sha256(body + repr(headers).encode()).hexdigest()
+        etag = hashlib.sha256(body).hexdigest()
         if self.command == "GET" and status == 200 and self.headers.get("If-None-Match") == etag:
             status, body = 304, b""
         self.server.log.append((self.command, self.path, status, self.headers.get("Authorization")))
@@ -56,6 +56,8 @@ class FakeGitHub(Loopback):
         super().__init__()
         self.address, self.per_page = f"http://{self.host}/team/widget", per_page
         self.issues, self.comments, self.deleted = {}, {}, set()
+        self.login, self.failing = "our-bot", {}
+        """`failing` has the status for each path with that ending."""
 
     def open(self, body, title="It fails", **more):
         number = len(self.issues) + 1
@@ -82,8 +84,12 @@ class FakeGitHub(Loopback):
         path, query = urlsplit(request.path).path, dict(parse_qsl(urlsplit(request.path).query))
         if "/old/" in path:
             return 301, {}, {"Location": request.path.replace("/old/", "/team/")}
+        for status in (status for end, status in self.failing.items() if path.endswith(end)):
+            return status, {}, {}
         if path.endswith("/user"):
-            return 200, {"login": "our-bot"}, {}
+            return 403 if self.login.endswith("[bot]") else 200, {"login": self.login}, {}
+        if path.endswith("/widget"):
+            return 200, {"full_name": "team/widget"}, {}
         number = int(found[1]) if (found := re.search(r"/(\d+)", path)) else None
         if request.command == "PATCH":
             self.comments[number]["body"] = sent["body"]
@@ -91,11 +97,11 @@ class FakeGitHub(Loopback):
         if number in self.deleted:
             return 410, {}, {}
         if request.command == "POST":
-            return 201, self.add_comment(number, sent["body"], "our-bot"), {}
+            return 201, self.add_comment(number, sent["body"], self.login), {}
         if path.endswith("/comments"):
             return self._page([one for one in self.comments.values() if one["issue"] == number], path, query)
         if number is None:
-            return self._page(list(self.issues.values())[::-1], path, query)
+            return self._page([one for one in self.issues.values() if "state" not in one][::-1], path, query)
         return (200, self.issues[number], {}) if number in self.issues else (404, {}, {})
 
 
@@ -104,10 +110,10 @@ class FakeChat(Loopback):
 
     def __init__(self):
         super().__init__()
-        self.replies, self.questions, self.finish = [], [], "stop"
+        self.replies, self.questions, self.finish, self.usage = [], [], "stop", {"total_tokens": 10}
 
     def respond(self, request, sent):
         self.questions.append(sent["messages"])
         text = self.replies[min(len(self.questions), len(self.replies)) - 1]
         choice = {"index": 0, "finish_reason": self.finish, "message": {"role": "assistant", "content": text}}
-        return 200, {"choices": [choice], "usage": {"total_tokens": 10}}, {}
+        return 200, {"choices": [choice], "usage": self.usage}, {}

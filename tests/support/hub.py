@@ -17,7 +17,8 @@ class _Handler(BaseHTTPRequestHandler):
         hub.requests.append((path, self.headers["Authorization"]))
         status, headers, body = hub.answer(path, self.headers["Authorization"])
         if start := int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-")):
-            status, body = 206, body[start:]
+            whole = f"bytes {start}-{len(body) - 1}/{len(body)}"
+            status, body, headers = 206, body[start:], headers | {"Content-Range": whole}
         self.send_response(status)
         for name, text in {"Content-Length": str(len(body)), **headers}.items():
             self.send_header(name, text)

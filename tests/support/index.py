@@ -8,6 +8,7 @@ import re
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.metadata import distribution
 from urllib.parse import quote, unquote, urlsplit
 
 from support import sources
@@ -91,6 +92,14 @@ class Index(ThreadingHTTPServer):
         if "tool" not in self.projects:
             self.publish("tool", "1.0", day="2020-01-01")
         self.upload(name, *sources.sdist(name, version, sources.project(name, version, code, **more)), day)
+
+    def publish_pytest(self):
+        """The one that runs these tests, with what it needs."""
+        for one in map(distribution, ("pytest", "pluggy", "iniconfig", "packaging", "pygments")):
+            with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+                for file in (file for file in one.files if ".." not in file.parts and file.suffix != ".pyc"):
+                    archive.writestr(str(file), file.read_binary())
+            self.upload(name := one.name.lower(), f"{name}-{one.version}-py3-none-any.whl", packed.getvalue())
 
     def upload(self, name, filename, content, day="2024-06-01", yanked=False):
         self.files[filename] = content

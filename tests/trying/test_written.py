@@ -1,7 +1,10 @@
+import socket
+
 import pytest
 from support.lab import BAD, GOOD, closed_port
 
 from harness.commands.try_it import try_it
+from harness.errors import SourceError
 from harness.reading.flags import Flags
 from harness.reading.obstacles import Declined
 
@@ -59,11 +62,23 @@ def test_trouble_with_the_endpoint_gets_a_clear_line(desk, chat, monkeypatch, tr
     desk.releases({"1.0": BAD})
     chat.replies, chat.finish = [""], str(trouble)
     chat.interruptions = (
-        [(trouble, {"error": {"message": "key-for-tests"}}, {"retry-after-ms": 1})] * 2 * isinstance(trouble, int)
+        [(trouble, {"error": {"message": "key-for-tests"}}, {"retry-after-ms": 1})] * 3 * isinstance(trouble, int)
     )
     if trouble == "dead":
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{closed_port()}")
-    with pytest.raises(Declined):
+    with pytest.raises(SourceError, match=said) as caught:
         ask(desk)
-    assert said in desk.notices
-    assert "key-for-tests" not in desk.notices
+    assert "key-for-tests" not in str(caught.value)
+
+
+def test_a_reply_may_come_in_parts_and_without_a_count(lab, chat):
+    lab.releases({"1.0": "def work(): return 'poor'", "1.1": GOOD})
+    chat.replies, chat.usage = [[{"type": "text", "text": block("assert widget.work() == 'fine'") + "\n\ud83d"}]], {}
+    assert ask(lab).record.fixed_in == "1.1"
+
+
+def test_the_budget_holds_while_a_model_stalls(desk, chat, monkeypatch):
+    desk.releases({"1.0": BAD})
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        assert try_it(str(desk.write("issue.md", PROSE)), Flags(model="m", budget=1), desk.options()).is_cut_short

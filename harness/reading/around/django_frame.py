@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import os
 import sys
+import unittest
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
+from typing import Any
 
 import django
 from django.conf import settings
+from django.db.models import signals
 
 CONTRIB = ["django.contrib." + name for name in ("auth", "contenttypes", "sessions", "messages", "admin")]
 MIDDLEWARE = ["sessions.middleware.Session", "auth.middleware.Authentication", "messages.middleware.Message"]
 PROCESSORS = ["contrib.auth.%s.auth", "contrib.messages.%s.messages", "template.%s.request"]
+made: list[str] = []
+"""The tables that no migration has made."""
 
 
 def set_up(script: dict[str, object], label: str, **own: object) -> None:
@@ -39,6 +44,8 @@ def set_up(script: dict[str, object], label: str, **own: object) -> None:
     settings.configure(**{**usual, **own})
     django.setup()
     sys.displayhook = show
+    signals.pre_migrate.connect(drop_tables)
+    signals.post_migrate.connect(make_tables)
 
 
 def show(value: object) -> None:
@@ -56,25 +63,56 @@ def stand_in(name: str, *fields: str) -> type:
     return type(name, (models.Model,), {"__module__": settings.ROOT_URLCONF, **columns})
 
 
-def make_tables() -> None:
+def make_tables(**_: object) -> None:
     from django.apps import apps
     from django.db import connection
 
+    known = set(connection.introspection.table_names())
     for model in apps.get_models():
         if model._meta.db_table not in connection.introspection.table_names() and not model._meta.proxy:
             # A model that cannot have a table fails where it is used.
             with suppress(Exception), connection.schema_editor() as editor:
                 editor.create_model(model)
+    made.extend(set(connection.introspection.table_names()) - known)
 
 
-def case(given: object = None) -> object:
-    """A test with its client and its data."""
-    from django.test import Client, TestCase
+def drop_tables(plan: object = True, **_: object) -> None:
+    """Migrations make their tables themselves."""
+    from django.db import connection
 
-    test = given or TestCase()
-    vars(test)["client"] = Client()
-    getattr(test, "setUpTestData", int)()
-    return test
+    with connection.constraint_checks_disabled(), connection.cursor() as cursor:
+        while plan and made:
+            cursor.execute("DROP TABLE IF EXISTS " + connection.ops.quote_name(made.pop()))
+
+
+class Failures(unittest.TestResult):
+    first: BaseException | None = None
+
+    def addError(self, test: object, error: Any) -> None:
+        self.first = self.first or (error and error[1])
+
+    addFailure = addError  # type: ignore[assignment]
+
+    def addSubTest(self, test: object, subtest: object, error: Any) -> None:
+        self.addError(test, error)
+
+
+def run_test(test: Any) -> None:
+    """By the steps of Django's runner, and then its failure is raised. A function becomes a TestCase's method."""
+    from django.core.management import call_command
+    from django.test import TestCase, override_settings, utils
+
+    case = test if isinstance(test, unittest.TestCase) else type("Test", (TestCase,), {"test": test})("test")
+    utils.setup_test_environment()
+    try:
+        with override_settings(MIGRATION_MODULES={settings.ROOT_URLCONF.partition(".")[0]: None}):
+            call_command("migrate", verbosity=0, interactive=False)
+        failures = Failures()
+        unittest.TestSuite([case]).run(failures)
+    finally:
+        utils.teardown_test_environment()
+    if failures.first:
+        raise failures.first
 
 
 def render(template: str) -> object:

@@ -71,8 +71,9 @@ def _with_tables(steps: Sequence[Step]) -> Iterator[Step]:
 
 
 def _as_djangos_test(call: Step) -> Step:
-    code = re.sub(r"^(.*)\.debug\(\)$", r"frame.case(\1).debug()", call.code)
-    return replace(call, code=code.replace("unittest.TestCase()", "frame.case()"))
+    return replace(
+        call, code=re.sub(r"^(.*)(\.debug\(\)|\(unittest\.TestCase\(\)\))$", r"frame.run_test(\1)", call.code)
+    )
 
 
 def _shown(parsed: Parsed, has_project: bool) -> Iterator[str]:
