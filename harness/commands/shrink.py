@@ -77,9 +77,8 @@ def _lighter(runner: Runner, recipe: Recipe, cell: Entry) -> Iterator[Recipe]:
 
 def _kinds(interest: Interest, is_python: bool) -> list[cuts.Kind]:
     """Only a fix tells a wrong error or value from the right one that other data would get."""
-    if interest.clean:
-        usual = [kind for kind in cuts.PYTHON_KINDS if interest.has_fix or kind is not cuts.items]
-        return usual if is_python else [cuts.lines]
+    if interest.has_fix:
+        return list(cuts.PYTHON_KINDS) if is_python else [cuts.lines]
     spec = interest.recipe.spec
     kinds: list[cuts.Kind] = [partial(cuts.bystanders, entry=spec.probe.name), cuts.comments] if is_python else []
     # What comes after the symptom may be just what a waiting rank or thread lacks, or what sets the status.
@@ -90,12 +89,12 @@ def _kinds(interest: Interest, is_python: bool) -> list[cuts.Kind]:
 
 def _reduce(runner: Runner, interest: Interest, reducer: Reducer) -> None:
     recipe = interest.recipe
-    if recipe.spec.probe.kind == "script" and interest.clean:
+    if recipe.spec.probe.kind == "script" and interest.has_fix:
         reducer.attempt([cuts.unneeded_by(reducer.source, _failing_line(recipe, interest.affected))])
     reducer.reduce(_kinds(interest, recipe.spec.probe.kind != "shell" and bool(reducer.source.top)))
     recipe = interest.with_probe(reducer.history[-1])
     # Without a file or a package, the same error may be the right one.
-    while interest.clean and (
+    while interest.has_fix and (
         lighter := next(filter(interest.holds, _lighter(runner, recipe, interest.affected)), None)
     ):
         interest.recipe = recipe = lighter
@@ -152,6 +151,7 @@ def _summary(original: Recipe, small: Recipe, interest: Interest) -> Iterator[st
         *(one for one in original.spec.pins if one not in small.spec.pins),
         *(original.files.keys() - small.files.keys()),
     ]
+    yield from [] if interest.has_fix else ["No fix is known, so only what cannot bear on the bug was cut."]
     yield from [f"It does not need {listed(spare)}."] if spare else []
 
 

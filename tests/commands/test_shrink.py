@@ -71,6 +71,7 @@ COLUMNS = "known = []\ndef work(given):\n    if 'a' not in given + known or 'b' 
     [
         ({"1.0": COLUMNS}, "import widget\nwidget.known.append('a')\nwidget.work(['b'])\n"),
         ({"0.9": "def work(given=None): pass", "1.0": COLUMNS}, "import widget\nwidget.work(['a', 'b'])\n"),
+        ({"0.9": "work = list", "1.0": COLUMNS}, "import widget\nours = ['b']\nours.append('a')\nwidget.work(ours)\n"),
     ],
 )
 def test_without_a_fix_the_data_stay(lab, releases, needed):

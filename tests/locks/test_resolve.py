@@ -121,3 +121,11 @@ def test_a_release_older_than_its_python_says_whose_dependencies_it_got(desk, da
     desk.index.publish("widget", "1.0", requires=["dep"], day=day)
     desk.index.publish("dep", "1.0", day="2021-01-01")
     assert any("before 2024-03-30 get that day's" in note for note in resolve().notes) == said
+
+
+def test_a_release_that_dropped_the_python_does_not_lack_a_wheel(desk):
+    desk.index.publish("widget", "1.0")
+    desk.index.projects["widget"][0]["requires-python"] = ">=3.13"
+    with pytest.raises(Untestable, match=r"requires Python >=3\.13") as caught:
+        resolve()
+    assert caught.value.reason == "python"

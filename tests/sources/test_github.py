@@ -5,6 +5,7 @@ from support.github import TOKEN
 from support.lab import closed_port
 
 from harness.errors import InputError, SourceError
+from harness.reading.parsed import parse
 from harness.reading.report import MARKER, read_report
 from harness.sources.github import GitHub
 from harness.sources.wiring import Sources
@@ -105,3 +106,8 @@ def test_an_issue_that_was_moved_is_not_open_here_but_one_of_a_renamed_repositor
         github.open("text", repository_url=f"http://{github.host}/api/v3/repos/{home}")
     renamed = GitHub(Sources(), github.address.replace("team", "old"))
     assert [bool(renamed.still_open(number)) for number in (1, 2)] == [True, False]
+
+
+def test_a_report_of_too_many_blocks_is_refused(github):
+    with pytest.raises(InputError, match="1000 blocks"):
+        parse(read_report(github.open("```\nx = 1\n```\n" * 1001), Sources()))
