@@ -80,9 +80,13 @@ def _kinds(interest: Interest, is_python: bool) -> list[cuts.Kind]:
     if interest.has_fix:
         return list(cuts.PYTHON_KINDS) if is_python else [cuts.lines]
     spec = interest.recipe.spec
-    kinds: list[cuts.Kind] = [partial(cuts.bystanders, entry=spec.probe.name), cuts.comments] if is_python else []
+    # What `instead_of` expects comes from statements that no release has reached yet, or been seen to need.
+    expects = any(one.instead_of for one in spec.symptom)
+    bystanders = partial(cuts.bystanders, entry=spec.probe.name, keeps_prints=expects)
+    kinds: list[cuts.Kind] = [bystanders, cuts.comments] if is_python else []
     # What comes after the symptom may be just what a waiting rank or thread lacks, or what sets the status.
-    if interest.affected.launcher != "python" or any(one.hangs or one.exit is not None for one in spec.symptom):
+    is_needed = interest.affected.launcher != "python" or any(one.hangs or one.exit is not None for one in spec.symptom)
+    if expects or is_needed:
         return kinds
     return [cuts.last_statement if is_python else cuts.last_line, *kinds]
 

@@ -145,16 +145,17 @@ def last_statement(source: Source) -> list[Cut]:
     return top_statements(source)[-1:]
 
 
-def bystanders(source: Source, entry: str | None) -> list[Cut]:
+def bystanders(source: Source, entry: str | None, keeps_prints: bool) -> list[Cut]:
     """Functions that nothing names, and statements that no chain of shared names links to a package or a file.
 
     `entry` is the function that the recipe calls, if it calls one.
     """
-    quiet, loud = set(dir(builtins)) - _LOUD, set(_LOUD)
+    loud = _LOUD | ({"print", "pprint"} if keeps_prints else set())
+    quiet = set(dir(builtins)) - loud
     for node in (one for one in source.walk() if isinstance(one, ast.Import | ast.ImportFrom)):
         for one in node.names:
             module = (getattr(node, "module", None) or one.name).partition(".")[0]
-            (quiet if module in _QUIET else loud).add(one.asname or one.name.partition(".")[0])
+            (quiet if module in _QUIET - loud else loud).add(one.asname or one.name.partition(".")[0])
     stored = {node.id for node in source.walk() if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     used = {entry, *(node.id for node in source.walk() if isinstance(node, ast.Name))}
 

@@ -92,9 +92,7 @@ class GitHub:
         self.page = f"{scheme}://{self.site}/{self.name}"
         self._sources, self._last_write = sources, 0.0
         has_own_host = self.site in _PUBLIC or self.site.endswith(".ghe.com")
-        self._api = (
-            f"https://api.{self.site.removeprefix('www.')}" if has_own_host else f"{scheme}://{self.site}/api/v3"
-        )
+        self.api = f"https://api.{self.site.removeprefix('www.')}" if has_own_host else f"{scheme}://{self.site}/api/v3"
         self._token = token_for(self.site)
 
     @property
@@ -113,7 +111,7 @@ class GitHub:
         return _USUAL_WAIT if response.status_code == 429 or "rate limit" in response.text.lower() else None
 
     def _send(self, url: str, method: str = "GET", body: object = None, etag: str = "") -> requests.Response:
-        if urlsplit(url)[:2] != urlsplit(self._api)[:2]:
+        if urlsplit(url)[:2] != urlsplit(self.api)[:2]:
             raise SourceError(f"{self.site} points to another server, which is not followed")
         headers = {"Accept": "application/vnd.github+json"}
         headers |= {"Authorization": f"Bearer {self._token}"} if self._token else {}
@@ -180,7 +178,7 @@ class GitHub:
             raise SourceError(f"{self.site} does not answer as GitHub does") from None
 
     def _pages(self, kind: type[M], path: str, **query: str) -> Iterator[M]:
-        url: str | None = f"{self._api}/repos/{self.name}/{path}?{urlencode({**query, 'per_page': _PER_PAGE})}"
+        url: str | None = f"{self.api}/repos/{self.name}/{path}?{urlencode({**query, 'per_page': _PER_PAGE})}"
         seen = set()
         while url and url not in seen:
             seen.add(url)
@@ -188,7 +186,7 @@ class GitHub:
             yield from (self._read(kind, item) for item in (content if isinstance(content, list) else [None]))
 
     def issue(self, number: int) -> Issue:
-        return self._read(Issue, self._get(f"{self._api}/repos/{self.name}/issues/{number}")[0])
+        return self._read(Issue, self._get(f"{self.api}/repos/{self.name}/issues/{number}")[0])
 
     def still_open(self, number: int) -> Issue | None:
         """None if it was closed or deleted, or moved to another repository, where it has another number."""
@@ -196,11 +194,11 @@ class GitHub:
             issue = self.issue(number)
         except Gone:
             # Raises if it is the repository that cannot be seen.
-            self._get(f"{self._api}/repos/{self.name}/issues?per_page=1")
+            self._get(f"{self.api}/repos/{self.name}/issues?per_page=1")
             return None
         if not issue.repository_url.lower().endswith(f"/{self.name.lower()}") and issue.repository_url:
             # A repository that was renamed is redirected just like an issue that was moved.
-            today = self._read(Repository, self._get(f"{self._api}/repos/{self.name}")[0]).full_name
+            today = self._read(Repository, self._get(f"{self.api}/repos/{self.name}")[0]).full_name
             if not issue.repository_url.lower().endswith(f"/{today.lower()}"):
                 return None
         return issue if (issue.number, issue.state, issue.pull_request) == (number, "open", None) else None
@@ -218,7 +216,7 @@ class GitHub:
     def _login(self) -> str | None:
         """Whose the token is. That of an App or a workflow may not ask."""
         with suppress(Refused):
-            return self._read(User, self._get(f"{self._api}/user")[0]).login
+            return self._read(User, self._get(f"{self.api}/user")[0]).login
         return None
 
     def is_ours(self, comment: Comment) -> bool:
@@ -228,5 +226,5 @@ class GitHub:
     def write_comment(self, number: int, body: str, replacing: int | None) -> None:
         self._sources.stop.sleep(self._last_write + _BETWEEN_WRITES - time.monotonic())
         path, method = (f"comments/{replacing}", "PATCH") if replacing else (f"{number}/comments", "POST")
-        self._send(f"{self._api}/repos/{self.name}/issues/{path}", method, {"body": body})
+        self._send(f"{self.api}/repos/{self.name}/issues/{path}", method, {"body": body})
         self._last_write = time.monotonic()

@@ -41,6 +41,13 @@ def test_a_patch_runs_beside_the_release(lab):
     assert "fixes it" in lab.stored_text() and "does not fix it" in lab.stored_text()
 
 
+def test_the_note_follows_a_candidate(lab):
+    lab.cell()
+    lab.repro("publish")
+    effects(lab, lab.write("fix.patch", PATCH))
+    assert "**Cured by:** fix.patch" in (lab.folder / "results/bug/evidence.md").read_text()
+
+
 def test_a_patch_that_does_not_apply_says_which_hunk(lab):
     with pytest.raises(InputError, match=r"widget/__init__\.py: hunk 1 \(@@ -1,2 \+1,2 @@\) does not apply"):
         effects(lab, lab.write("fix.patch", PATCH.replace("the bug", "another")))

@@ -12,6 +12,19 @@ def test_doctor_says_what_works_and_how_to_mend_the_rest(lab, monkeypatch):
     assert "FAIL  docker" in lab.repro("doctor", "--engine", "docker", status=3).stdout
 
 
+def test_prune_takes_the_text_of_issues_too(desk, github, monkeypatch):
+    monkeypatch.setenv("REPRO_CACHE", str(cache := desk.folder / "cache"))
+    github.open("A private idea.")
+
+    def holding():
+        return [path for path in cache.rglob("*") if path.is_file() and b"A private idea" in path.read_bytes()]
+
+    desk.repro("triage", github.address)
+    assert holding()
+    desk.repro("prune")
+    assert not holding()
+
+
 def test_prune_frees_ours_and_only_ours(lab, docker, request, monkeypatch):
     others = lab.cell().evidence.image
     monkeypatch.setenv("REPRO_IMAGE_NAME", name := f"repro-test-{os.getpid()}")

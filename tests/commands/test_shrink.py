@@ -80,6 +80,12 @@ def test_without_a_fix_the_data_stay(lab, releases, needed):
     assert harness.shrink("bug", lab.options()).probe == needed
 
 
+@pytest.mark.parametrize("rest", ["value = widget.work()\nprint(value)\n", "widget.work()\nprint('fine')\n"])
+def test_without_a_fix_what_instead_of_expects_stays(lab, rest):
+    lab.recipe(f"import widget\nspare = 1\n{rest}", symptom={"raises": "ValueError", "instead_of": "fine"})
+    assert harness.shrink("bug", lab.options()).probe == f"import widget\n{rest}"
+
+
 def test_ctrl_c_while_confirming_gives_the_best_so_far(lab, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

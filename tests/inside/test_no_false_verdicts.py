@@ -17,11 +17,17 @@ def test_a_slow_import_is_no_hang(lab, probe):
 
 
 @pytest.mark.parametrize(
-    "step", ["pass", "one = threading.Thread(target=sum, args=[range(10**5)]); one.start(); one.join()"]
+    "step",
+    [
+        "pass",
+        "one = threading.Thread(target=sum, args=[range(10**5)]); one.start(); one.join()",
+        "os.fork() or os._exit(not sum(range(10**5))); os.wait()",
+    ],
+    ids=["one thread", "short threads", "short children"],
 )
 def test_a_busy_machine_is_no_hang(lab, step):
     # The probe needs 0.8 s of a processor, and gives way to everything else.
-    probe = f"import os, threading, time\ndef probe():\n    os.nice(19)\n    while time.process_time() < 0.8: {step}"
+    probe = f"import os, threading\ndef probe():\n    os.nice(19)\n    while sum(os.times()[:4]) < 0.8: {step}"
     lab.cell()
     spin = [sys.executable, "-c", "import time\nwhile time.process_time() < 3: pass"]
     busy = [subprocess.Popen(spin, start_new_session=True) for _ in range(3 * os.cpu_count())]
@@ -43,6 +49,13 @@ def test_a_pool_that_lost_a_worker_to_the_memory_limit_is_no_hang(lab):
         multiprocessing.Pool(1).apply(hog)
     """
     assert lab.cell(probe, symptom={"hangs": True}, timeout=20, limits={"memory": "128m"}).reason == "limit"
+
+
+@pytest.mark.parametrize("engine", ["docker", "bubblewrap"], indirect=True)
+@pytest.mark.parametrize(("megabytes", "verdict"), [(60, "reproduced"), (10, "not-reproduced")])
+def test_a_spike_of_memory_that_is_over_at_once_is_seen(lab, engine, megabytes, verdict):
+    keys = {"symptom": {"out_of": "memory"}, "limits": {"memory": "48m"}, "runs": 3}
+    assert lab.cell(f"len(b'x' * ({megabytes} << 20))", **keys).verdict == verdict
 
 
 def test_exiting_from_a_function_is_not_returning(lab):

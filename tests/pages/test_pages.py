@@ -120,6 +120,13 @@ def test_a_note_claims_no_limit_that_was_not_enforced_and_quotes_the_whole_state
     assert "  widget.work(\n  )\n" in text
 
 
+def test_a_note_says_that_uv_has_no_python_3_7(lab, in_channel):
+    in_channel("python 3.7.*")
+    lab.cell(python="3.7")
+    harness.publish()
+    assert "uv cannot download Python 3.7" in (lab.folder / "results/bug/evidence.md").read_text()
+
+
 def test_a_huge_record_still_fits_a_comment(lab):
     real = lab.cell("print('é' * 100_000); int('x')", notes=["long " * 2000] * 5)
     cells = [replace(real, versions={"widget": f"1.{minor}"}, detail=f"{minor} " * 150) for minor in range(3000)]

@@ -51,6 +51,14 @@ def test_the_token_goes_only_to_the_server_that_the_user_names(github, monkeypat
     assert [token for *_, token in github.log] == [f"Bearer {TOKEN}", None]
 
 
+@pytest.mark.parametrize(
+    ("site", "api"),
+    [("github.com", "api.github.com"), ("team.ghe.com", "api.team.ghe.com"), ("git.example", "git.example/api/v3")],
+)
+def test_each_kind_of_server_is_asked_at_its_own_address(site, api):
+    assert GitHub(Sources(), f"https://{site}/team/widget").api == f"https://{api}"
+
+
 def test_a_link_to_another_server_is_not_followed(github):
     github.interruptions.append((200, [], {"Link": f'<http://127.0.0.1:{closed_port()}/more>; rel="next"'}))
     with pytest.raises(SourceError, match="another server"):

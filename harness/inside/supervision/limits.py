@@ -34,6 +34,7 @@ class Limits:
         self._limits = request["limits"]
         self._unenforced = request["unenforced"]
         self._peak, self._is_later = 0, request.get("is_later")
+        self._most_mapped = 0
         self.hit: str | None = None
 
     def _is_service(self, pid: str) -> bool:
@@ -61,6 +62,8 @@ class Limits:
         if "memory" in self._unenforced or self._services:
             pids = self._own_processes()
             used = sum(_counter("RssAnon:", f"/proc/{pid}/status") for pid in pids) * 1024
+            mapped = (_counter("RssFile:", f"/proc/{pid}/status") * 1024 for pid in pids)
+            self._most_mapped = max(self._most_mapped, *mapped)
             if used > self._memory:
                 # Forked processes share pages. This figure allows for that, and is slower to read.
                 used = sum(_counter("Pss_Anon:", f"/proc/{pid}/smaps_rollup") for pid in pids) * 1024
@@ -73,12 +76,14 @@ class Limits:
         self.glance()
         self.inspect()
         counted = read(_CGROUP + "memory.peak") or read(_CGROUP + "memory/memory.max_usage_in_bytes")
-        if counted and not self._services and not self._is_later:
-            peak = int(counted)
-        else:
-            # The kernel's figure would cover the servers, or the container's earlier runs.
-            marks = (_counter("VmHWM:", f"/proc/{pid}/status") * 1024 for pid in self._own_processes())
-            peak = max(self._peak, largest_rank, *marks)
+        marks = (_counter("VmHWM:", f"/proc/{pid}/status") * 1024 for pid in self._own_processes())
+        largest = max(largest_rank, *marks)
+        # The kernel's figure would cover the servers, or the container's earlier runs.
+        is_own = counted and not self._services and not self._is_later
+        peak = int(counted) if is_own else max(self._peak, largest)
+        # A spike between two looks leaves a high-water mark. That counts mapped files, which a cgroup would drop.
+        if "memory" in self._unenforced and largest - self._most_mapped > self._memory:
+            self.hit = self.hit or "memory: the run used more than it may"
         if no_space:
             self.hit = self.hit or "tmp or shm: a write found no space"
         # Touching a mapped page of a full tmpfs is SIGBUS, and the file often goes with the process.
