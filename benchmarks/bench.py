@@ -18,10 +18,10 @@ from unittest.mock import patch
 
 import yaml
 
-from harness.engines.daemon import Daemon
-from harness.engines.image_store import ImageStore
-from harness.host.cache import Cache
-from harness.host.threads import Stop, in_background
+from harness.base.host.cache import Cache
+from harness.base.host.threads import Stop, in_background
+from harness.containers.engines.daemon import Daemon
+from harness.containers.engines.image_store import ImageStore
 
 ROOT = Path(__file__).parent.parent
 Words = Sequence[str | Path]

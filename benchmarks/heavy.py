@@ -8,8 +8,8 @@ from pathlib import Path
 import yaml
 
 from harness import Options, Progress
+from harness.base.model.lock import Lock
 from harness.commands.prune import prune
-from harness.model.lock import Lock
 from harness.pipeline.session import Session
 
 from .bench import ROOT, Bench, Row, ratio, say, within

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from harness.host.disk import usage
-from harness.model.lock import Lock
+from harness.base.host.disk import usage
+from harness.base.model.lock import Lock
 from harness.pipeline.opening import make_plan, open_ledger, open_workshop
 from harness.pipeline.session import Session
-from harness.recipe import load_recipe
+from harness.recipes import load_recipe
 from harness.sources.wiring import Sources
 
 from .bench import ROOT, Timed, Words, say, timed, together

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.ledger.records import Ledger
+from harness.results.ledger.records import Ledger
 
 from .bench import Bench, Row, Timed, ratio
 from .light import light_recipe

@@ -10,13 +10,13 @@ from functools import partial
 
 import psutil
 
-from harness import Options, Progress, plan
+from harness import Options, Progress
 from harness.commands.matrix import run_matrix
-from harness.executors.cluster import Cluster
-from harness.executors.job import Job, Result, run_step
+from harness.containers.executors.cluster import Cluster
+from harness.containers.executors.job import Job, JobResult, run_step
 from harness.pipeline.runner import open_runner, working_on
 from harness.pipeline.session import Session
-from harness.recipe import load_recipe
+from harness.recipes import load_recipe, plan
 
 from .bench import ROOT, Bench, Row
 from .light import light_recipe
@@ -26,7 +26,7 @@ CELLS, THREADS, SLEEP = 2000, 200, 2.0
 REAL_CELL_SECONDS = 20
 
 
-def stand_in(result: Result, call: object, job: Job) -> Result:
+def stand_in(result: JobResult, call: object, job: Job) -> JobResult:
     time.sleep(SLEEP)
     return result
 

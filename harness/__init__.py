@@ -3,21 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .version import __version__
+from harness.base.version import __version__
 
 if TYPE_CHECKING:
-    from .commands.bisect import bisect
-    from .commands.check import check
-    from .commands.matrix import matrix
-    from .commands.publish import publish, read_record
-    from .commands.recheck import recheck
-    from .commands.shrink import shrink
-    from .commands.triage import triage
-    from .errors import HarnessError, InputError, MachineError, RecordError
-    from .model.record import Entry, Record
-    from .model.verdict import Verdict
-    from .pipeline.session import Options
-    from .progress import Progress
+    from harness.base.errors import HarnessError, InputError, MachineError, RecordError
+    from harness.base.model.record import Entry, Record
+    from harness.base.model.verdict import Verdict
+    from harness.base.progress import Progress
+    from harness.commands.bisect import bisect
+    from harness.commands.check import check
+    from harness.commands.matrix import matrix
+    from harness.commands.publish import publish, read_record
+    from harness.commands.recheck import recheck
+    from harness.commands.shrink import shrink
+    from harness.commands.triage import triage
+    from harness.pipeline.session import Options
 
 __all__ = [
     "Entry",
@@ -49,11 +49,11 @@ _HOMES = {
     "commands.recheck": ("recheck",),
     "commands.shrink": ("shrink",),
     "commands.triage": ("triage",),
-    "errors": ("HarnessError", "InputError", "MachineError", "RecordError"),
-    "progress": ("Progress",),
-    "model.record": ("Entry", "Record"),
+    "base.errors": ("HarnessError", "InputError", "MachineError", "RecordError"),
+    "base.progress": ("Progress",),
+    "base.model.record": ("Entry", "Record"),
     "pipeline.session": ("Options",),
-    "model.verdict": ("Verdict",),
+    "base.model.verdict": ("Verdict",),
 }
 
 

@@ -17,8 +17,8 @@ from support.index import Index
 from support.lab import ARCH, Lab, share_bases, wait_for
 from support.relay import Relay
 
-from harness.engines import open_engine
-from harness.errors import EngineUnavailable, Untestable
+from harness.base.errors import EngineUnavailable, Untestable
+from harness.containers.engines import open_engine
 from harness.sources.wiring import Sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)

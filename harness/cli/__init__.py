@@ -1,4 +1,7 @@
-"""The command line: the only part that prints and exits."""
+"""The command line: the only part that prints and exits.
+
+Start at `main` below. `parser.py` has the flags, and `actions.py` a function for each command.
+"""
 
 import gc
 import os
@@ -7,8 +10,9 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from ..errors import INTERRUPTED, HarnessError, as_machine_error
-from ..text import plain
+from harness.base.errors import INTERRUPTED, HarnessError, as_machine_error
+from harness.base.text import plain
+
 from .parser import parse
 
 

@@ -6,24 +6,24 @@ from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
-from ..judge.claims import claims
-from ..model.record import Record
-from ..model.tracker import Tracker
-from ..pages import tracker as issues
-from ..pages.answer import answer
-from ..pages.blames import blame_in_words
-from ..pages.findings import overall
-from ..pages.grid import column_names, label
-from ..pages.places import spans
-from ..text import count, one_line, size
+from harness.base.model.record import Record
+from harness.base.model.tracker import Tracker
+from harness.base.text import count, one_line, size
+from harness.judge.claims import claims
+from harness.results.pages import tracker as issues
+from harness.results.pages.answer import answer
+from harness.results.pages.blames import blame_in_words
+from harness.results.pages.findings import overall
+from harness.results.pages.grid import column_names, label
+from harness.results.pages.places import spans
 
 if TYPE_CHECKING:
-    from ..commands.bisect import BisectResult
-    from ..commands.check import CheckResult
-    from ..commands.matrix import DryRun
-    from ..commands.recheck import RecheckResult
-    from ..commands.try_it import Tried
-    from ..search.releases import Range
+    from harness.commands.bisect import BisectResult
+    from harness.commands.check import CheckResult
+    from harness.commands.matrix import DryRun
+    from harness.commands.recheck import RecheckResult
+    from harness.commands.try_it import Tried
+    from harness.pipeline.search.releases import Range
 
 
 def dry_run(plan: "DryRun") -> Iterator[str]:

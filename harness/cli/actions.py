@@ -10,16 +10,17 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from ..errors import COULD_NOT_TELL, INTERRUPTED, NEWS, InputError, MachineError
-from ..judge.claims import by_series
-from ..model.record import Entry
-from ..model.values import to_json
-from ..model.verdict import Verdict
-from ..pages import remarks
-from ..pages.grid import label
-from ..pipeline.session import Options
-from ..progress import Progress
-from ..text import count, size
+from harness.base.errors import COULD_NOT_TELL, INTERRUPTED, NEWS, InputError, MachineError
+from harness.base.model.record import Entry
+from harness.base.model.values import to_json
+from harness.base.model.verdict import Verdict
+from harness.base.progress import Progress
+from harness.base.text import count, size
+from harness.judge.claims import by_series
+from harness.pipeline.session import Options
+from harness.results.pages import remarks
+from harness.results.pages.grid import label
+
 from . import accounts, output
 from .display import Lines, showing_progress
 
@@ -61,7 +62,7 @@ def _expectation(entries: Sequence[Entry], wanted: str | None) -> int:
 
 
 def matrix(arguments: Namespace) -> int:
-    from ..commands import matrix
+    from harness.commands import matrix
 
     if arguments.dry_run:
         with _options(arguments) as options:
@@ -82,7 +83,7 @@ def matrix(arguments: Namespace) -> int:
 
 
 def recheck(arguments: Namespace) -> int:
-    from ..commands.recheck import recheck
+    from harness.commands.recheck import recheck
 
     with _options(arguments) as options:
         results = recheck(arguments.recipes, options, candidates=arguments.candidate, main=arguments.main)
@@ -104,7 +105,7 @@ def recheck(arguments: Namespace) -> int:
 
 
 def bisect(arguments: Namespace) -> int:
-    from ..commands.bisect import bisect
+    from harness.commands.bisect import bisect
 
     refs = (arguments.good, arguments.bad) if arguments.good or arguments.bad else None
     if refs and not (all(refs) and arguments.commits):
@@ -124,7 +125,7 @@ def bisect(arguments: Namespace) -> int:
 
 
 def check(arguments: Namespace) -> int:
-    from ..commands.check import check
+    from harness.commands.check import check
 
     with _options(arguments) as options:
         result = check(arguments.recipe, arguments.source, options)
@@ -135,8 +136,8 @@ def check(arguments: Namespace) -> int:
 
 
 def try_it(arguments: Namespace) -> int:
-    from ..commands.try_it import try_it
-    from ..reading.flags import Flags
+    from harness.commands.try_it import try_it
+    from harness.reports.reading.flags import Flags
 
     flags = Flags(
         packages=arguments.packages,
@@ -168,7 +169,7 @@ def try_it(arguments: Namespace) -> int:
 
 
 def triage(arguments: Namespace) -> int:
-    from ..commands.triage import triage
+    from harness.commands.triage import triage
 
     with _options(arguments) as options:
         tracker = triage(
@@ -192,7 +193,7 @@ def triage(arguments: Namespace) -> int:
 
 
 def shrink(arguments: Namespace) -> int:
-    from ..commands.shrink import shrink
+    from harness.commands.shrink import shrink
 
     with _options(arguments) as options:
         result = shrink(arguments.recipe, options, save=arguments.save, test=arguments.test, budget=arguments.budget)
@@ -202,8 +203,8 @@ def shrink(arguments: Namespace) -> int:
 
 
 def publish(arguments: Namespace) -> int:
-    from ..commands.publish import publish
-    from ..recipe.load import SITE_FOLDER
+    from harness.commands.publish import publish
+    from harness.recipes.load import SITE_FOLDER
 
     records, folder = publish(arguments.results, progress=Lines()), Path(arguments.results)
     if arguments.format == "table":
@@ -216,8 +217,8 @@ def publish(arguments: Namespace) -> int:
 
 
 def export(arguments: Namespace) -> int:
-    from ..commands.export import export
-    from ..pipeline.one_cell import Pick
+    from harness.commands.export import export
+    from harness.pipeline.one_cell import Pick
 
     pick = Pick(arguments.version, arguments.where, arguments.workaround)
     with _options(arguments) as options:
@@ -228,8 +229,8 @@ def export(arguments: Namespace) -> int:
 
 
 def shell(arguments: Namespace) -> int:
-    from ..commands.shell import shell
-    from ..pipeline.one_cell import Pick
+    from harness.commands.shell import shell
+    from harness.pipeline.one_cell import Pick
 
     options = _given_options(arguments, Lines())
     return shell(
@@ -238,7 +239,7 @@ def shell(arguments: Namespace) -> int:
 
 
 def doctor(arguments: Namespace) -> int:
-    from ..commands.doctor import doctor
+    from harness.commands.doctor import doctor
 
     checks = doctor(arguments.engine)
     output.say(*(f"{check.state:<5} {check.name:<14} {check.detail}" for check in checks))
@@ -246,7 +247,7 @@ def doctor(arguments: Namespace) -> int:
 
 
 def prune(arguments: Namespace) -> int:
-    from ..commands.prune import prune
+    from harness.commands.prune import prune
 
     stored = prune(dry_run=arguments.dry_run, everything=arguments.all, progress=Lines())
     if stored:
@@ -259,7 +260,7 @@ def prune(arguments: Namespace) -> int:
 
 
 def schema(arguments: Namespace) -> int:
-    from ..recipe.schema import json_schema
+    from harness.recipes.schema import json_schema
 
     output.write(json_schema())
     return 0

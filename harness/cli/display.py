@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from ..model.record import Entry
-from ..pages.grid import label
-from ..progress import Progress
-from ..text import one_line
+from harness.base.model.record import Entry
+from harness.base.progress import Progress
+from harness.base.text import one_line
+from harness.results.pages.grid import label
 
 
 def is_terminal(stream: TextIO) -> bool:

@@ -7,11 +7,12 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ..errors import HarnessError, as_machine_error
-from ..ledger.record_file import serialise
-from ..model.record import Record
-from ..pages import formats, table
-from ..text import plain
+from harness.base.errors import HarnessError, as_machine_error
+from harness.base.model.record import Record
+from harness.base.text import plain
+from harness.results.ledger.record_file import serialise
+from harness.results.pages import formats, table
+
 from .display import wants_colour
 
 
@@ -41,8 +42,8 @@ def width() -> int:
 
 def _json(records: Sequence[Record], several: bool) -> Iterator[str]:
     yield "[\n" if several else ""
-    for place, record in enumerate(records):
-        yield ",\n" if place else ""
+    for position, record in enumerate(records):
+        yield ",\n" if position else ""
         yield from (piece.decode() for piece in serialise(record))
     yield "]\n" if several else ""
 

@@ -5,7 +5,7 @@ import re
 import sys
 from typing import Any
 
-from ..version import __version__
+from harness.base.version import __version__
 
 _VERDICTS = ("reproduced", "not-reproduced", "flaky", "other-failure", "untestable")
 _FORMATS = ("table", "markdown", "json", "csv", "junit")

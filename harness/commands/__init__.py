@@ -1,1 +1,4 @@
-"""The jobs of the harness. They raise and return; only the command line prints and exits."""
+"""One module for each command. They raise and return, and print nothing.
+
+Start at `matrix.py` for a recipe, or at `try_it.py` for a report.
+"""

@@ -3,17 +3,18 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..errors import InputError
-from ..model.commits import CommitSearch
-from ..model.record import Blame, Entry, Record
-from ..pipeline.hosts import for_sources
-from ..pipeline.order import Order
-from ..pipeline.runner import Runner, working_on
-from ..pipeline.session import Options, Session
-from ..recipe import load_recipe
-from ..search.blame import explain_boundaries
-from ..search.dates import between_dates, days_between
-from ..search.releases import Range, find_range
+from harness.base.errors import InputError
+from harness.base.model.commits import CommitSearch
+from harness.base.model.record import Blame, Entry, Record
+from harness.pipeline.hosts import for_sources
+from harness.pipeline.order import Order
+from harness.pipeline.runner import Runner, working_on
+from harness.pipeline.search.blame import explain_boundaries
+from harness.pipeline.search.dates import between_dates, days_between
+from harness.pipeline.search.releases import Range, find_range
+from harness.pipeline.session import Options, Session
+from harness.recipes import load_recipe
+
 from .bisect_commits import NO_BOUNDARY, from_boundaries, from_refs
 from .matrix import newest_affected, recorded_affected, remedies
 
@@ -30,7 +31,7 @@ class BisectResult:
 
 def _starts(runner: Runner, given: str | None) -> list[Entry]:
     if given:
-        cells = [cell.at(runner.plan.release(given)) for cell in runner.plan.series.values()]
+        cells = [cell.at(runner.plan.release(given)) for cell in runner.series]
         return newest_affected(runner.run_all([Order(cell, runner.runs, resume=True) for cell in cells]))
     if known := recorded_affected(runner):
         return known
@@ -41,9 +42,7 @@ def _releases(runner: Runner, given: str | None) -> tuple[list[Range], list[str]
     ranges, notes, hints = [], [], set[str]()
     starts = _starts(runner, given)
     if not starts:
-        tried = (
-            f"{runner.plan.recipe.subject} {given} does not reproduce" if given else "No cell of the matrix reproduces"
-        )
+        tried = f"{runner.recipe.subject} {given} does not reproduce" if given else "No cell of the matrix reproduces"
         notes.append(f"{tried}, so there is nowhere to search from. Name a release that does with --from.")
     for start in starts:
         if found := find_range(runner, start, hints):
@@ -99,7 +98,7 @@ def _among_releases(runner: Runner, start: str | None, commits: str | Path | boo
 
 def _among_days(runner: Runner, start: str | None, days: list[str]) -> BisectResult:
     version = runner.plan.release(start) if start else runner.plan.cells[-1].version
-    cells = {(one := cell.at(version).but(as_of="release")).key: one for cell in runner.plan.series.values()}
+    cells = {(one := cell.at(version).but(as_of="release")).key: one for cell in runner.series}
     found = [between_dates(runner, cell, days) for cell in cells.values()]
     blames = tuple(one for one in found if isinstance(one, Blame))
     return BisectResult(runner.record, blames=blames, notes=tuple(one for one in found if isinstance(one, str)))

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .. import plan
-from ..errors import InputError
-from ..judge.claims import Boundary, Doubt, claims, dependencies_differ
-from ..model.cell import Cell
-from ..model.commits import Commit, CommitSearch, Turn
-from ..model.lock import differences
-from ..model.record import Entry, Head
-from ..model.verdict import AFFECTED, Verdict
-from ..pipeline.commits import CommitCells, for_commits
-from ..pipeline.head import open_repository
-from ..pipeline.hosts import host_cells
-from ..pipeline.runner import Runner
-from ..search import tags
-from ..search.commits import Bisection
-from ..search.history import MOST_COMMITS, History
-from ..sources.git import Repository
-from ..text import count, one_line
+from harness.base.errors import InputError
+from harness.base.model.cell import Cell
+from harness.base.model.commits import Commit, CommitSearch, Turn
+from harness.base.model.lock import differences
+from harness.base.model.record import Entry, Head
+from harness.base.model.verdict import AFFECTED, Verdict
+from harness.base.text import count, one_line
+from harness.judge.claims import Boundary, Doubt, claims, dependencies_differ
+from harness.pipeline.commits import CommitCells, for_commits
+from harness.pipeline.head import open_repository
+from harness.pipeline.hosts import host_cells
+from harness.pipeline.runner import Runner
+from harness.pipeline.search import tags
+from harness.pipeline.search.commits import Bisection
+from harness.pipeline.search.history import MOST_COMMITS, History
+from harness.recipes import plan
+from harness.sources.git import Repository
 
 NO_BOUNDARY = "No release of the subject's own brought or cured the bug, so no commit was looked for."
 
@@ -40,7 +40,7 @@ class Searcher:
         return replace(self._repository.describe(commit), link=page and f"{page}/{path}/{commit}")
 
     def _blank(self, turn: Turn, cell: Cell, old: str, new: str) -> CommitSearch:
-        part = plan.fingerprint(self._runner.plan.recipe, cell)
+        part = plan.fingerprint(self._runner.recipe, cell)
         return CommitSearch(turn=turn, series=cell.but(), old=old, new=new, recipe_part=part)
 
     def between_releases(self, boundary: Boundary) -> CommitSearch:
@@ -75,7 +75,7 @@ class Searcher:
         clean, affected = (self._repository.find(ref) or self._repository.fetch_one(ref) for ref in (good, bad))
         if clean == affected:
             raise InputError(f"--good {good} and --bad {bad} are the same commit")
-        known = self._runner.ledger.get(cell)
+        known = self._runner.entry(cell)
         known = known if known and known.verdict in AFFECTED else None
         branch_points = self._repository.merge_bases(clean, affected)
         if affected not in branch_points:
@@ -125,10 +125,8 @@ class Searcher:
 
     def keep(self, search: CommitSearch) -> CommitSearch:
         """Store a search, in place of an earlier one for the same series and turn."""
-        ledger, place = self._runner.ledger, (search.series.series, search.turn)
-        ledger.revise(
-            commits=(*(one for one in ledger.record.commits if (one.series.series, one.turn) != place), search)
-        )
+        ledger, key = self._runner.ledger, (search.series.series, search.turn)
+        ledger.revise(commits=(*(one for one in ledger.record.commits if (one.series.series, one.turn) != key), search))
         return search
 
 
@@ -151,6 +149,6 @@ def from_boundaries(runner: Runner, repository: Repository | str) -> list[Commit
 
 def from_refs(runner: Runner, address: str, good: str, bad: str) -> list[CommitSearch]:
     if not (hosts := host_cells(runner)):
-        raise InputError(f"{runner.plan.recipe.path}: none of its series can run here")
+        raise InputError(f"{runner.recipe.path}: none of its series can run here")
     searcher = Searcher(runner, open_repository(runner, address))
     return [searcher.keep(searcher.between_refs(cell, good, bad)) for cell in hosts]

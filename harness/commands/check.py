@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..candidates.candidate import Candidate
-from ..errors import HarnessError, InputError
-from ..model.cell import Cell
-from ..model.record import Entry
-from ..pipeline.hosts import for_sources, host_cells, known_bug, runs_against
-from ..pipeline.order import Order
-from ..pipeline.runner import Runner, open_runner
-from ..pipeline.session import Options, Session
-from ..recipe import load_recipe
-from ..recipe.load import Recipe
-from ..sources import checkout
+from harness.base.errors import HarnessError, InputError
+from harness.base.model.cell import Cell
+from harness.base.model.record import Entry
+from harness.environments.candidates.candidate import Candidate
+from harness.pipeline.hosts import for_sources, host_cells, known_bug, runs_against
+from harness.pipeline.order import Order
+from harness.pipeline.runner import Runner, open_runner
+from harness.pipeline.session import Options, Session
+from harness.recipes import load_recipe
+from harness.recipes.load import Recipe
+from harness.sources import checkout
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def check(recipe: str | Path, source: str | Path = ".", options: Options | None 
     loaded, given, options = load_recipe(recipe), _source(str(source)), options or Options()
     recorded = Path(options.results, loaded.name)
     try:
-        with Session(options) as session, session.sources.cache.scratch() as scratch:
+        with Session(options) as session, session.cache.scratch() as scratch:
             # A copy gives the same packages, and the bug's rate, as the recorded runs had.
             if recorded.is_dir():
                 left_out = shutil.ignore_patterns("commits", "dockerfiles")

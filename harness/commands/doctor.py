@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..engines import open_engine
-from ..errors import HarnessError, MachineError
-from ..host.threads import in_background
-from ..model.sandbox import Machine
-from ..sources.web import host, promptly
-from ..sources.wiring import Sources
-from ..text import count, listed, size
+from harness.base.errors import HarnessError, MachineError
+from harness.base.host.threads import in_background
+from harness.base.model.sandbox import Machine
+from harness.base.text import count, listed, size
+from harness.containers.engines import open_engine
+from harness.sources.web import host, promptly
+from harness.sources.wiring import Sources
 
 # What one torch from the package index takes, in the cache and in an engine.
 _ROOM_FOR_TORCH = 12e9
@@ -38,7 +38,7 @@ def _needing_one(checks: list[Check]) -> list[Check]:
 
 
 def _engines(sources: Sources, wanted: str) -> list[Check]:
-    from ..engines.bubblewrap import is_at_hand
+    from harness.containers.engines.bubblewrap import is_at_hand
 
     machines: list[Machine] = []
     remarks: list[Check] = []

@@ -8,24 +8,23 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .. import plan
-from ..engines import archive
-from ..errors import InputError
-from ..executors.job import shell_request
-from ..host.cache import literal
-from ..host.disk import write_atomically
-from ..images.builder import input_files
-from ..images.layout import programs
-from ..inside.events import PROGRAMS
-from ..pages.bundle import DRIVER, Bundle
-from ..pages.runs import telling_seed
-from ..pipeline.about import about
-from ..pipeline.one_cell import Pick, one_cell
-from ..pipeline.session import Options, Session
-from ..recipe import load_recipe
-from ..sources.bases.official import ADDED_LIBRARY
-from ..sources.wiring import Sources
-from ..text import count, size
+from harness.base.errors import InputError
+from harness.base.host.cache import literal
+from harness.base.host.disk import write_atomically
+from harness.base.text import count, size
+from harness.containers.engines import archive
+from harness.containers.executors.job import shell_request
+from harness.containers.images.builder import input_files
+from harness.containers.images.layout import programs
+from harness.inside.events import PROGRAMS
+from harness.pipeline.about import about
+from harness.pipeline.one_cell import Pick, one_cell
+from harness.pipeline.session import Options, Session
+from harness.recipes import load_recipe, plan
+from harness.results.pages.bundle import DRIVER, Bundle
+from harness.results.pages.runs import telling_seed
+from harness.sources.bases.official import ADDED_LIBRARY
+from harness.sources.wiring import Sources
 
 
 def _write(folder: Path, bundle: Bundle, probe: dict[str, bytes], sources: Sources, wheels: bool) -> None:
@@ -95,7 +94,7 @@ def export(
             _write(Path(scratch), bundle, loaded.files, session.sources, wheels)
             if bundle.has_servers:
                 request = json.dumps(shell_request(loaded, trial, lock, sandbox, workshop.supply.for_a_run(lock)))
-                served = input_files(session.sources.cache, lock)
+                served = input_files(session.cache, lock)
                 files = [*programs(), literal(f"{PROGRAMS[1:]}/shell.json", request), *served]
                 write_atomically(Path(scratch, "servers.tar"), archive.stream(files))
             folder.mkdir(exist_ok=True)

@@ -6,25 +6,24 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from .. import plan
-from ..candidates import Candidate
-from ..errors import HarnessError, MachineError, Untestable
-from ..judge.claims import by_series
-from ..judge.comparisons import FEWEST_PAIRS
-from ..model.cell import Cell
-from ..model.record import Entry, Record
-from ..model.verdict import AFFECTED, Verdict
-from ..pipeline.head import open_repository, run_head
-from ..pipeline.hosts import known_bug, runs_against
-from ..pipeline.jobs import check_gpus
-from ..pipeline.opening import make_plan, open_ledger, open_workshop
-from ..pipeline.order import Order
-from ..pipeline.runner import Runner, working_on
-from ..pipeline.session import Options, Session
-from ..recipe import load_recipe
-from ..search.blame import explain_boundaries
-from ..search.releases import run_newest
-from ..text import count
+from harness.base.errors import HarnessError, MachineError, Untestable
+from harness.base.model.cell import Cell
+from harness.base.model.record import Entry, Record
+from harness.base.model.verdict import AFFECTED, Verdict
+from harness.base.text import count
+from harness.environments.candidates import Candidate
+from harness.judge.claims import by_series
+from harness.judge.comparisons import FEWEST_PAIRS
+from harness.pipeline.head import open_repository, run_head
+from harness.pipeline.hosts import known_bug, runs_against
+from harness.pipeline.jobs import check_gpus
+from harness.pipeline.opening import make_plan, open_ledger, open_workshop
+from harness.pipeline.order import Order
+from harness.pipeline.runner import Runner, working_on
+from harness.pipeline.search.blame import explain_boundaries
+from harness.pipeline.search.releases import run_newest
+from harness.pipeline.session import Options, Session
+from harness.recipes import load_recipe, plan
 
 NOTHING_TO_FIX = "No cell reproduces, so there is nothing for a candidate to fix."
 
@@ -63,7 +62,7 @@ def remedies(
     """Each workaround and candidate, on each of these affected cells."""
     orders = []
     for parent in parents:
-        bug, workarounds = known_bug(runner, parent), runner.plan.recipe.spec.workarounds
+        bug, workarounds = known_bug(runner, parent), runner.recipe.spec.workarounds
         runs = runs_against(bug, runner.runs)
         orders += [Order(parent.but(workaround=name), runs, resume, None, bug) for name in workarounds]
         orders += [Order(parent.but(candidate=one.label), runs, resume, one, bug) for one in candidates]
@@ -109,7 +108,7 @@ def _refuse_bad_candidates(runner: Runner, candidates: Sequence[Candidate]) -> N
     if candidates and all(entry and entry.verdict and not entry.stale for entry in known):
         for parent, candidate in product(newest_affected(filter(None, known))[:1], candidates):
             with suppress(Untestable):
-                candidate.applied(runner.workshop, parent, plan.trial(runner.plan.recipe, parent))
+                candidate.applied(runner.workshop, parent, plan.trial(runner.recipe, parent))
 
 
 def matrix(
@@ -131,7 +130,7 @@ def matrix(
             repository = open_repository(runner, "" if main is True else str(main)) if main else None
             entries = run_matrix(runner, resume, fixes)
             if repository and not runner.troubles:
-                run_newest(runner, filter(runner.can_run, runner.plan.series.values()))
+                run_newest(runner, filter(runner.can_run, runner.series))
                 run_head(runner, repository)
         return MatrixResult(runner.record, tuple(entries), tuple(runner.troubles))
 

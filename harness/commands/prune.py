@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from ..engines.daemon import Daemon
-from ..engines.image_store import ImageStore
-from ..errors import EngineUnavailable, MachineError
-from ..host.cache import SECTIONS, Cache
-from ..host.disk import usage
-from ..host.settings import Settings
-from ..host.threads import Stop
-from ..progress import Progress
+from harness.base.errors import EngineUnavailable, MachineError
+from harness.base.host.cache import SECTIONS, Cache
+from harness.base.host.disk import usage
+from harness.base.host.settings import Settings
+from harness.base.host.threads import Stop
+from harness.base.progress import Progress
+from harness.containers.engines.daemon import Daemon
+from harness.containers.engines.image_store import ImageStore
 
 
 def _kind(image: str) -> str:

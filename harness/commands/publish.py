@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from ..errors import InputError, as_machine_error
-from ..ledger.records import RECORD_FILE, Ledger
-from ..ledger.trackers import trackers_in
-from ..model.record import Record
-from ..pages.results_folder import write_everything
-from ..progress import Progress
+from harness.base.errors import InputError, as_machine_error
+from harness.base.model.record import Record
+from harness.base.progress import Progress
+from harness.results.ledger.records import RECORD_FILE, Ledger
+from harness.results.ledger.trackers import trackers_in
+from harness.results.pages.results_folder import write_everything
 
 
 def record_folders(results: str | Path) -> dict[str, Path]:

@@ -5,22 +5,23 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..candidates import Candidate
-from ..errors import HarnessError, InputError, SourceError, as_machine_error
-from ..judge.claims import by_series
-from ..ledger.records import Ledger
-from ..model.cell import Cell
-from ..model.record import Entry, Record
-from ..pages.heads import head_news
-from ..pages.news import news
-from ..pipeline.head import open_repository, run_head
-from ..pipeline.order import Order
-from ..pipeline.runner import Runner, working_on
-from ..pipeline.session import Options, Session
-from ..recipe import load_recipe, recipes_in
-from ..search.blame import explain_boundaries
-from ..search.changes import settle_changes
-from ..search.releases import run_newest
+from harness.base.errors import HarnessError, InputError, SourceError, as_machine_error
+from harness.base.model.cell import Cell
+from harness.base.model.record import Entry, Record
+from harness.environments.candidates import Candidate
+from harness.judge.claims import by_series
+from harness.pipeline.head import open_repository, run_head
+from harness.pipeline.order import Order
+from harness.pipeline.runner import Runner, working_on
+from harness.pipeline.search.blame import explain_boundaries
+from harness.pipeline.search.changes import settle_changes
+from harness.pipeline.search.releases import run_newest
+from harness.pipeline.session import Options, Session
+from harness.recipes import load_recipe, recipes_in
+from harness.results.ledger.records import Ledger
+from harness.results.pages.heads import head_news
+from harness.results.pages.news import news
+
 from .matrix import NOTHING_TO_FIX, recorded_affected, remedies
 from .publish import record_folders
 
@@ -38,10 +39,10 @@ class RecheckResult:
 
 
 def _first_orders(runner: Runner, fresh: Sequence[str]) -> list[Order]:
-    record, arch = runner.record, runner.workshop.executor.arch
+    record, arch = runner.record, runner.arch
     columns = by_series(record.cells)
     wanted = {cell.key: cell for cell in runner.plan.cells if cell.series not in columns}
-    for cell in runner.plan.series.values():
+    for cell in runner.series:
         wanted |= {(new := cell.at(version)).key: new for version in fresh}
     for entry in record.cells:
         # Resolving again tells whether a `latest` cell's packages moved, or an untestable one can exist now.
@@ -55,7 +56,7 @@ def recheck_one(
 ) -> RecheckResult:
     recipe = load_recipe(name)
     candidates = [Candidate.read(str(one), session.sources) for one in given]
-    session.sources.index.releases(recipe.subject)
+    session.releases(recipe.subject)
     if offline := session.sources.index.offline:
         raise SourceError(f"the package index {offline}, so there is no telling what is new")
     with working_on(session, recipe) as runner:
@@ -69,7 +70,7 @@ def recheck_one(
         runner.run(_first_orders(runner, fresh))
         if runner.troubles:
             raise runner.troubles[0]
-        run_newest(runner, runner.plan.series.values())
+        run_newest(runner, runner.series)
         known = {entry.series for entry in before.values()}
         for series in (one for one in runner.plan.series if one in known):
             settle_changes(runner, series, before)
@@ -126,7 +127,7 @@ def recheck(
     with ExitStack() as sessions:
         session = sessions.enter_context(Session(options))
         for name in names:
-            if session.sources.stop.is_set:
+            if session.stop.is_set:
                 # An earlier recipe's error cut its work short, and the session with it.
                 sessions.close()
                 session = sessions.enter_context(Session(options))

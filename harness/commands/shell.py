@@ -6,15 +6,14 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import plan
-from ..executors.job import shell_request
-from ..inside.events import PROGRAMS
-from ..launchers import launch_command
-from ..pages.bundle import DRIVER, driver
-from ..pipeline.about import about
-from ..pipeline.one_cell import Pick, one_cell
-from ..pipeline.session import Options, Session
-from ..recipe import load_recipe
+from harness.containers.executors.job import shell_request
+from harness.inside.events import PROGRAMS
+from harness.pipeline.about import about
+from harness.pipeline.one_cell import Pick, one_cell
+from harness.pipeline.session import Options, Session
+from harness.recipes import load_recipe, plan
+from harness.recipes.launchers import launch_command
+from harness.results.pages.bundle import DRIVER, driver
 
 
 def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[str] = ()) -> int:

@@ -7,24 +7,22 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from .. import plan
-from ..errors import InputError, Untestable
-from ..judge.claims import claims
-from ..model.record import Entry
-from ..model.trial import Probe
-from ..model.verdict import Verdict
-from ..pages.runs import telling_run
-from ..pipeline.opening import locks_for
-from ..pipeline.order import Order
-from ..pipeline.runner import Runner, working_on
-from ..pipeline.session import Options, Session
-from ..recipe import Recipe, load_recipe
-from ..shrinking import cuts
-from ..shrinking.interest import Interest, OutOfTime
-from ..shrinking.reducing import Reducer
-from ..shrinking.regression import failures_for, tests_for
-from ..shrinking.saving import check_savable, save_small
-from ..text import count, listed
+from harness.base.errors import InputError, Untestable
+from harness.base.model.record import Entry
+from harness.base.model.trial import Probe
+from harness.base.model.verdict import Verdict
+from harness.base.text import count, listed
+from harness.judge.claims import claims
+from harness.pipeline.order import Order
+from harness.pipeline.runner import Runner, working_on
+from harness.pipeline.session import Options, Session
+from harness.recipes import Recipe, load_recipe, plan
+from harness.reports.shrinking import cuts
+from harness.reports.shrinking.interest import Interest, OutOfTime
+from harness.reports.shrinking.reducing import Reducer
+from harness.reports.shrinking.regression import failures_for, tests_for
+from harness.reports.shrinking.saving import check_savable, save_small
+from harness.results.pages.runs import telling_run
 
 USUAL_BUDGET = 600
 
@@ -43,7 +41,7 @@ def _ends(runner: Runner) -> tuple[Entry, Entry | None]:
         runner.run_all([Order(cell, runner.runs, resume=True) for cell in runner.plan.cells])
     findings = [one for one in claims(runner.record).affected if runner.can_run(one.affected[-1])]
     if not findings:
-        raise InputError(f"{runner.plan.recipe.path}: no cell reproduces, so there is nothing to keep")
+        raise InputError(f"{runner.recipe.path}: no cell reproduces, so there is nothing to keep")
     span = findings[0].newest
     boundary = next((one for one in (span.fix, span.start) if one), None)
     return (boundary.bad, boundary.good) if boundary else (span.affected[-1], None)
@@ -63,19 +61,16 @@ def _lighter(runner: Runner, recipe: Recipe, cell: Entry) -> Iterator[Recipe]:
     }
     for name in (name for name in recipe.files if name not in probes):
         yield replace(recipe, files={other: text for other, text in recipe.files.items() if other != name})
-    installed = locks_for(recipe, runner.workshop, runner.plan.cells).lock(cell.but()).versions
+    installed = runner.locks.of(recipe).lock(cell.but()).versions
     for name in recipe.spec.pins:
         pins = {other: pin for other, pin in recipe.spec.pins.items() if other != name}
         without = replace(recipe, spec=recipe.spec.model_copy(update={"pins": pins}))
         with suppress(Untestable):
-            if (
-                locks_for(without, runner.workshop, runner.plan.cells).lock(cell.but()).versions.items()
-                < installed.items()
-            ):
+            if runner.locks.of(without).lock(cell.but()).versions.items() < installed.items():
                 yield without
 
 
-def _kinds(interest: Interest, is_python: bool) -> list[cuts.Kind]:
+def _kinds(interest: Interest, is_python: bool) -> list[cuts.Cutter]:
     """Only a fix tells a wrong error or value from the right one that other data would get."""
     if interest.has_fix:
         return list(cuts.PYTHON_KINDS) if is_python else [cuts.lines]
@@ -83,7 +78,7 @@ def _kinds(interest: Interest, is_python: bool) -> list[cuts.Kind]:
     # What `instead_of` expects comes from statements that no release has reached yet, or been seen to need.
     expects = any(one.instead_of for one in spec.symptom)
     bystanders = partial(cuts.bystanders, entry=spec.probe.name, keeps_prints=expects)
-    kinds: list[cuts.Kind] = [bystanders, cuts.comments] if is_python else []
+    kinds: list[cuts.Cutter] = [bystanders, cuts.comments] if is_python else []
     # What comes after the symptom may be just what a waiting rank or thread lacks, or what sets the status.
     is_needed = interest.affected.launcher != "python" or any(one.hangs or one.exit is not None for one in spec.symptom)
     if expects or is_needed:
@@ -160,7 +155,7 @@ def _summary(original: Recipe, small: Recipe, interest: Interest) -> Iterator[st
 
 
 def shrink_with(runner: Runner, save: bool = False, test: bool = False, budget: float = USUAL_BUDGET) -> Shrunk:
-    original = runner.plan.recipe
+    original = runner.recipe
     if original.spec.compares:
         raise original.error(("symptom",), f"shrink cannot keep a bug that is `{original.spec.compares.comparison}`")
     text = original.files[original.spec.probe.file].decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip() + "\n"
@@ -169,7 +164,7 @@ def shrink_with(runner: Runner, save: bool = False, test: bool = False, budget: 
     if save:
         check_savable(original)
     interest = Interest(runner, *_ends(runner), budget)
-    reducer = Reducer(text, interest.keeps_bug, runner.workshop.executor.capacity, protected)
+    reducer = Reducer(text, interest.keeps_bug, runner.capacity, protected)
     try:
         try:
             _reduce(runner, interest, reducer)
@@ -178,7 +173,7 @@ def shrink_with(runner: Runner, save: bool = False, test: bool = False, budget: 
         small = _confirmed(interest, reducer.history)
         as_test = _test(runner, interest, small) if test else None
     except KeyboardInterrupt:
-        runner.workshop.sources.stop.set()
+        runner.stop.set()
         return Shrunk(reducer.history[-1], None, ("Interrupted: this is the best so far, and is not confirmed.",), True)
     notes = (*_summary(original, small, interest), *(save_small(original, small) if save else ()))
     return Shrunk(small.files[small.spec.probe.file].decode(), as_test, notes)

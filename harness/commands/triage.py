@@ -7,19 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..errors import HarnessError, InputError, as_machine_error
-from ..ledger.trackers import TRACKERS, TrackerFolder, with_duplicates
-from ..model.tracker import Basis, Row, Tracker
-from ..model.values import digest, timestamp
-from ..pipeline.session import Options, Session
-from ..reading.draft import safe_name
-from ..reading.flags import Flags
-from ..reading.report import comments_on, of_issue
-from ..sources.git import Repository
-from ..sources.github import GitHub, Gone, Issue
-from ..text import count, one_line
-from ..trying.gate import RULES
-from ..trying.written import Chat
+from harness.base.errors import HarnessError, InputError, as_machine_error
+from harness.base.model.tracker import Basis, IssueAnswer, Tracker
+from harness.base.model.values import digest, timestamp
+from harness.base.text import count, one_line
+from harness.pipeline.session import Options, Session
+from harness.reports.reading.draft import safe_name
+from harness.reports.reading.flags import Flags
+from harness.reports.reading.report import comments_on, of_issue
+from harness.reports.trying.gate import RULES
+from harness.reports.trying.written import Chat
+from harness.results.ledger.trackers import TRACKERS, TrackerFolder, with_duplicates
+from harness.sources.git import Repository
+from harness.sources.github import GitHub, Gone, Issue
+
 from .triage_comment import keep_comment
 from .triage_issue import answer_issue, name_of, recipe_digest, releases_digest
 
@@ -53,8 +54,8 @@ class _Triage:
         options = self.session.options
         return RULES, self.flags.model, options.fetch, options.hub_token, options.max_input
 
-    def _answer(self, issue: Issue, blank: Row, known: Row | None) -> Row:
-        name = name_of(self.github, issue.number, Path(self.session.options.results))
+    def _answer(self, issue: Issue, blank: IssueAnswer, known: IssueAnswer | None) -> IssueAnswer:
+        name = name_of(self.github, issue.number, self.session.results)
         basis = self._basis(issue, name, known.basis if known else Basis())
         if known and basis.listing == known.basis.listing and known.stands(basis):
             return known
@@ -69,10 +70,10 @@ class _Triage:
         self.session.progress.notice(f"#{issue.number} {row.state}: {one_line(row.said, 160)}")
         return row
 
-    def row(self, issue: Issue) -> Row | None:
+    def row(self, issue: Issue) -> IssueAnswer | None:
         """None for an issue that was deleted meanwhile."""
         known, labels = self.folder.row(issue.number), tuple(one.name for one in issue.labels)
-        blank = Row(number=issue.number, title=issue.title, labels=labels, state="trouble")
+        blank = IssueAnswer(number=issue.number, title=issue.title, labels=labels, state="trouble")
         blank = replace(blank, basis=known.basis, commented=known.commented) if known else blank
         try:
             row = self._answer(issue, blank, known)
@@ -80,16 +81,16 @@ class _Triage:
             self.folder.forget([issue.number])
             return None
         except HarnessError as error:
-            self.session.sources.stop.check()
+            self.session.stop.check()
             row = replace(blank, state="declined" if isinstance(error, InputError) else "trouble", said=str(error))
         self.folder.keep(row := replace(row, title=blank.title, labels=blank.labels))
         return row
 
-    def with_comment(self, row: Row) -> Row:
+    def with_comment(self, row: IssueAnswer) -> IssueAnswer:
         try:
             self.folder.keep(row := keep_comment(self.session, self.github, row))
         except HarnessError as refusal:
-            self.session.sources.stop.check()
+            self.session.stop.check()
             self.session.progress.notice(f"#{row.number} got no comment: {refusal}.")
             return replace(row, state="trouble", said=f"its comment could not be written: {refusal}")
         return row
@@ -106,7 +107,7 @@ def _head(session: Session, address: str) -> str:
         return ""
 
 
-def _answer_all(work: _Triage, issues: Sequence[Issue], comment: bool) -> list[Row]:
+def _answer_all(work: _Triage, issues: Sequence[Issue], comment: bool) -> list[IssueAnswer]:
     def was_cut_short(issue: Issue) -> bool:
         known = work.folder.row(issue.number)
         return bool(known and known.basis.is_cut_short)
@@ -120,7 +121,7 @@ def _answer_all(work: _Triage, issues: Sequence[Issue], comment: bool) -> list[R
             work.session.progress.finished(None)
             rows += [work.with_comment(row) if comment else row] if row else []
     except BaseException:
-        work.session.sources.stop.set()
+        work.session.stop.set()
         raise
     finally:
         pool.shutdown(cancel_futures=True)
@@ -165,7 +166,7 @@ def triage(
             Chat(model, session.sources).announce()
         folder = TrackerFolder(Path(session.options.results, TRACKERS, safe_name(github.name.replace("/", "-"))))
         # A second call waits, and then finds the first one's answers and comments.
-        with session.sources.cache.lock(f"triage-{digest(github.page.lower())[:16]}"):
+        with session.cache.lock(f"triage-{digest(github.page.lower())[:16]}"):
             issues = _open_issues(github, folder, labels, limit)
             session.progress.notice(f"{github.name}: {count(len(issues), 'open issue')} to go through.")
             folder.describe(tracker := Tracker(address=github.page, name=github.name, checked=timestamp(), rows=()))

@@ -1,28 +1,27 @@
 """Keep one comment on an issue. It is known by its marker and its author, and edited only when the answer changes."""
 
 from dataclasses import replace
-from pathlib import Path
 
-from ..ledger.locks import LockFolder
-from ..ledger.records import Ledger
-from ..model.tracker import Row
-from ..pages.note import note
-from ..pipeline.session import Session
-from ..reading.report import MARKER, comments_on
-from ..sources.github import GitHub
+from harness.base.model.tracker import IssueAnswer
+from harness.pipeline.session import Session
+from harness.reports.reading.report import MARKER, comments_on
+from harness.results.ledger.locks import LockFolder
+from harness.results.ledger.records import Ledger
+from harness.results.pages.note import note
+from harness.sources.github import GitHub
 
 _WITHDRAWN = "An earlier answer stood here. It no longer follows from what this issue says, so it was withdrawn.\n"
 
 
-def _text(session: Session, row: Row) -> str:
+def _text(session: Session, row: IssueAnswer) -> str:
     if not row.record:
         return _WITHDRAWN
-    ledger = Ledger(Path(session.options.results, row.record))
+    ledger = Ledger(session.results / row.record)
     untitled = replace(ledger.record, about=replace(ledger.record.about, title="On which releases?", source=None))
     return note(untitled, LockFolder(ledger.folder / "locks"))
 
 
-def keep_comment(session: Session, github: GitHub, row: Row) -> Row:
+def keep_comment(session: Session, github: GitHub, row: IssueAnswer) -> IssueAnswer:
     """Returns the row with what its comment now says."""
     if row.answer == row.commented or row.state == "trouble":
         return row

@@ -5,25 +5,26 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import HarnessError, InputError, NoSuchPackage, RecipeError, RecordError, Stopped
-from ..ledger.records import Ledger, forget_record
-from ..ledger.trackers import trackers_with_record
-from ..model.record import Record
-from ..model.report import Report
-from ..model.tracker import Basis, Row
-from ..model.values import digest
-from ..pages import results_folder
-from ..pages.tracker import with_record
-from ..pipeline.runner import working_on
-from ..pipeline.session import Session
-from ..progress import Progress
-from ..reading.draft import files_of, is_untouched, safe_name
-from ..reading.flags import Flags
-from ..recipe import load_recipe
-from ..search.releases import find_range
-from ..sources.github import GitHub
-from ..text import one_line
-from ..trying.written import Chat
+from harness.base.errors import HarnessError, InputError, NoSuchPackage, RecipeError, RecordError, Stopped
+from harness.base.model.record import Record
+from harness.base.model.report import Report
+from harness.base.model.tracker import Basis, IssueAnswer
+from harness.base.model.values import digest
+from harness.base.progress import Progress
+from harness.base.text import one_line
+from harness.pipeline.runner import working_on
+from harness.pipeline.search.releases import find_range
+from harness.pipeline.session import Session
+from harness.recipes import load_recipe
+from harness.reports.reading.draft import files_of, is_untouched, safe_name
+from harness.reports.reading.flags import Flags
+from harness.reports.trying.written import Chat
+from harness.results.ledger.records import Ledger, forget_record
+from harness.results.ledger.trackers import trackers_with_record
+from harness.results.pages import results_folder
+from harness.results.pages.tracker import with_record
+from harness.sources.github import GitHub
+
 from .matrix import recorded_affected
 from .recheck import recheck_one
 from .try_it import answer_report, budgeted, run_main
@@ -51,7 +52,7 @@ def recipe_digest(name: str) -> str:
 
 
 def releases_digest(session: Session, subject: str) -> str:
-    return digest([(one.version, one.yanked) for one in session.sources.index.releases(subject).values()])[:16]
+    return digest([(one.version, one.yanked) for one in session.releases(subject).values()])[:16]
 
 
 def _run_recipe(session: Session, name: str, flags: Flags, is_searched: bool) -> Record:
@@ -67,13 +68,13 @@ def _run_recipe(session: Session, name: str, flags: Flags, is_searched: bool) ->
 
 def _discard_draft(session: Session, name: str) -> None:
     """With the record that was made from it, which would otherwise go on saying what the issue no longer does."""
-    forget_record(folder := Path(session.options.results, name))
+    forget_record(folder := session.results / name)
     results_folder.remove_pages(folder)
     for path in files_of(_recipe_path(name)):
         path.unlink()
 
 
-def _answer(session: Session, report: Report, flags: Flags, row: Row, earlier: Basis) -> Row:
+def _answer(session: Session, report: Report, flags: Flags, row: IssueAnswer, earlier: Basis) -> IssueAnswer:
     name, basis = report.name, row.basis
     is_a_draft = bool(basis.recipe) and (is_untouched(_recipe_path(name)) or basis.recipe == earlier.drafted)
     if is_a_draft and (basis.report, basis.recipe) != (earlier.report, earlier.recipe):
@@ -96,13 +97,13 @@ def _answer(session: Session, report: Report, flags: Flags, row: Row, earlier: B
     return with_record(row, record)
 
 
-def answer_issue(parent: Session, report: Report, flags: Flags, row: Row, earlier: Basis) -> Row:
+def answer_issue(parent: Session, report: Report, flags: Flags, row: IssueAnswer, earlier: Basis) -> IssueAnswer:
     """`row` is the issue's, as trouble and with today's basis. `earlier` is what its last answer was made from."""
     try:
         with parent.branch(Progress()) as session, budgeted(session, flags.budget):
             return _answer(session, report, flags, row, earlier)
     except Stopped:
-        parent.sources.stop.check()
+        parent.stop.check()
         row = replace(row, said=f"It used its {flags.budget:.0f} s. The next call goes on from there.")
     except InputError as error:
         is_ours = isinstance(error, RecipeError | RecordError) and recipe_digest(report.name)

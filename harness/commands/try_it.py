@@ -7,37 +7,38 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ..errors import InputError, RecipeError, Stopped
-from ..host.threads import after
-from ..judge.claims import claims, with_claims
-from ..ledger.records import Ledger
-from ..model.record import Record
-from ..model.report import Report
-from ..model.values import timestamp
-from ..model.verdict import AFFECTED
-from ..pages import results_folder
-from ..pages.grid import label
-from ..pipeline.about import about
-from ..pipeline.head import Unreleased, commits_for, open_repository, run_head
-from ..pipeline.order import Order
-from ..pipeline.runner import Runner, open_runner, working_on
-from ..pipeline.session import Options, Session
-from ..progress import Progress
-from ..reading.draft import UNKNOWN, Draft, safe_name
-from ..reading.flags import Flags
-from ..reading.obstacles import Declined
-from ..reading.reading import Reading
-from ..reading.report import is_script, read_report
-from ..reading.script import Script, read_script
-from ..reading.steps import Step
-from ..recipe import load_recipe
-from ..search.blame import explain_boundaries
-from ..search.releases import find_range
-from ..sources.git import Repository
-from ..trying.bench import Bench
-from ..trying.case import Case, open_case
-from ..trying.investigation import Answer, investigate
-from ..trying.written import Chat, written_probe
+from harness.base.errors import InputError, RecipeError, Stopped
+from harness.base.host.threads import after
+from harness.base.model.record import Record
+from harness.base.model.report import Report
+from harness.base.model.values import timestamp
+from harness.base.model.verdict import AFFECTED
+from harness.base.progress import Progress
+from harness.judge.claims import claims, with_claims
+from harness.pipeline.about import about
+from harness.pipeline.head import Unreleased, commits_for, open_repository, run_head
+from harness.pipeline.order import Order
+from harness.pipeline.runner import Runner, open_runner, working_on
+from harness.pipeline.search.blame import explain_boundaries
+from harness.pipeline.search.releases import find_range
+from harness.pipeline.session import Options, Session
+from harness.recipes import load_recipe
+from harness.reports.reading.draft import UNKNOWN, Draft, safe_name
+from harness.reports.reading.flags import Flags
+from harness.reports.reading.obstacles import Declined
+from harness.reports.reading.reading import Reading
+from harness.reports.reading.report import is_script, read_report
+from harness.reports.reading.script import Script, read_script
+from harness.reports.reading.steps import Step
+from harness.reports.trying.bench import Bench
+from harness.reports.trying.case import Case, open_case
+from harness.reports.trying.investigation import Writeup, investigate
+from harness.reports.trying.written import Chat, written_probe
+from harness.results.ledger.records import Ledger
+from harness.results.pages import results_folder
+from harness.results.pages.grid import label
+from harness.sources.git import Repository
+
 from .bisect_commits import NO_BOUNDARY, from_boundaries
 from .shrink import shrink_with
 
@@ -60,7 +61,7 @@ def budgeted(session: Session, seconds: float | None) -> Iterator[None]:
     """When time is up, whatever is running raises Stopped."""
     with ExitStack() as timers:
         if seconds:
-            timers.callback(after(seconds, session.sources.stop.set).cancel)
+            timers.callback(after(seconds, session.stop.set).cancel)
         yield
 
 
@@ -90,7 +91,7 @@ def _unreleased(session: Session, case: Case, folder: Path) -> tuple[Repository 
     return repository, []
 
 
-def _investigate(session: Session, case: Case, bench: Bench, chat: Chat | None) -> Answer:
+def _investigate(session: Session, case: Case, bench: Bench, chat: Chat | None) -> Writeup:
     try:
         answer = investigate(case, bench)
     except Declined:
@@ -105,7 +106,7 @@ def _investigate(session: Session, case: Case, bench: Bench, chat: Chat | None) 
         return replace(answer, is_cut_short=True)
 
 
-def _search(runner: Runner, answer: Answer, oldest: Version | None) -> None:
+def _search(runner: Runner, answer: Writeup, oldest: Version | None) -> None:
     entries = runner.run_all([Order(cell, runner.runs, resume=True) for cell in runner.plan.cells])
     runner.progress.notice(f"So far: {'; '.join(f'{one.subject} {one.version} {label(one)}' for one in entries)}.")
     affected = sorted((one for one in entries if one.verdict in AFFECTED), key=lambda one: one.order == answer.start)
@@ -134,13 +135,13 @@ def _shrunk(session: Session, runner: Runner) -> tuple[tuple[str, ...], Runner]:
         notes = shrink_with(runner, save=True).notes
     except InputError as refusal:
         return (f"The probe was not made smaller: {refusal}.",), runner
-    runner = open_runner(session, load_recipe(runner.plan.recipe.path), runner.ledger.folder)
+    runner = open_runner(session, load_recipe(runner.recipe.path), runner.ledger.folder)
     runner.run_all([Order(cell, runner.runs, resume=True) for cell in cells])
     return notes, runner
 
 
 def _watched(
-    session: Session, case: Case, answer: Answer, draft: Draft, bench: Bench, repository: Repository | None
+    session: Session, case: Case, answer: Writeup, draft: Draft, bench: Bench, repository: Repository | None
 ) -> Tried:
     """Save the draft as a recipe, and fill its record."""
     start = answer.start if isinstance(answer.start, Version) else case.starts[0]
@@ -162,7 +163,7 @@ def _watched(
     return Tried(runner.record, notes, recipe=path, note=note, is_cut_short=is_cut_short)
 
 
-def _changed(session: Session, answer: Answer, draft: Draft) -> Tried:
+def _changed(session: Session, answer: Writeup, draft: Draft) -> Tried:
     """No recipe is saved, since nothing says what the bug is. The record of an earlier answer is left alone."""
     recipe = draft.recipe()
     told = replace(about(recipe), path=None, home=None, symptoms=(), hangs=False)
@@ -176,10 +177,10 @@ def _changed(session: Session, answer: Answer, draft: Draft) -> Tried:
     return Tried(ledger.record, answer.notes, note=note)
 
 
-def _unfinished(session: Session, case: Case, answer: Answer, draft: Draft) -> Tried:
+def _unfinished(session: Session, case: Case, answer: Writeup, draft: Draft) -> Tried:
     """A script that shows no bug is saved for its user to name the symptom, with a table of how its releases end."""
     draft = replace(draft, symptoms=(UNKNOWN,), remarks=("No run showed a bug, so this symptom is a placeholder.",))
-    with session.sources.cache.scratch() as folder:
+    with session.cache.scratch() as folder:
         runner = open_runner(session, draft.recipe(), folder)
         runner.run_all([Order(cell, 1) for cell in runner.plan.cells])
         return Tried(runner.record, answer.notes, draft.save(case.flags.save))
@@ -191,9 +192,9 @@ def answer_report(
     """Raises Declined if the report has nothing to run."""
     nothing = Record(recipe=safe_name(report.name), subject="")
     try:
-        case = open_case(report, flags, session.sources.index.releases, script)
+        case = open_case(report, flags, session.releases, script)
         nothing = replace(nothing, subject=case.subject)
-        with session.sources.cache.scratch() as folder:
+        with session.cache.scratch() as folder:
             repository, commits = _unreleased(session, case, folder)
             answer = _investigate(session, case, bench := Bench(session, folder, commits), chat)
         if not answer.draft:

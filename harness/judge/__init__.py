@@ -1,1 +1,4 @@
-"""From observations to verdicts, and from verdicts to claims. Pure."""
+"""From observations to verdicts, and from verdicts to claims. Everything here is pure.
+
+Start at `verdicts.py` for a run and a cell, and at `claims.py` for a record.
+"""

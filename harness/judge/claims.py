@@ -9,16 +9,17 @@ from typing import Literal
 
 from packaging.version import Version
 
-from ..model.cell import Cell
-from ..model.commits import CommitSearch, Turn
-from ..model.record import Blame, Change, Entry, Head, Record, SpanEnds
-from ..model.tracker import State as IssueState
-from ..model.verdict import AFFECTED, CANNOT_BE_INSTALLED, Verdict
+from harness.base.model.cell import Cell
+from harness.base.model.commits import CommitSearch, Turn
+from harness.base.model.record import Blame, Change, Entry, Head, Record, SpanEnds
+from harness.base.model.tracker import IssueState
+from harness.base.model.verdict import AFFECTED, CANNOT_BE_INSTALLED, Verdict
+
 from .counts import runs_to_rule_out
 from .printed import same_values
 
-State = Literal["open", "affected", "changed", "fixed", "not reproduced", "undecided"]
-_ISSUE_STATES: dict[State, IssueState] = {
+BugState = Literal["open", "affected", "changed", "fixed", "not reproduced", "undecided"]
+_ISSUE_STATES: dict[BugState, IssueState] = {
     "open": "open",
     "fixed": "fixed",
     "changed": "changed",
@@ -169,7 +170,7 @@ class Claims:
         return tuple(reversed(ends))
 
     @property
-    def state(self) -> State:
+    def state(self) -> BugState:
         entries = [entry for finding in self.findings for entry in finding.entries]
         if self.upgrade:
             return "fixed"
@@ -192,7 +193,7 @@ class Claims:
         if not self.head or self.head.is_affected is None:
             return "unknown" if self.head else None
         if self.head.is_affected:
-            beside: dict[State, OnMain] = {
+            beside: dict[BugState, OnMain] = {
                 "open": "open in both",
                 "fixed": "back on main",
                 "not reproduced": "only on main",
@@ -282,11 +283,11 @@ class _History:
         if not (rows := self._rows(column)):
             return Finding(tuple(column))
         spans = []
-        for place, row in enumerate(rows):
+        for position, row in enumerate(rows):
             earlier = [entry for entry in reversed(column) if entry.order < row[0].order]
             later = [entry for entry in column if entry.order > row[-1].order]
-            if place + 1 < len(rows):
-                later = [entry for entry in later if entry.order < rows[place + 1][0].order]
+            if position + 1 < len(rows):
+                later = [entry for entry in later if entry.order < rows[position + 1][0].order]
             spans.append(self._span(row, earlier, later))
         reaching = [span for span in spans if not self._yanked.issuperset(entry.order for entry in span.affected)]
         newest = (reaching or spans)[-1]

@@ -5,11 +5,12 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..inside.events import MOST_COMPARED
-from ..model.observation import Run
-from ..model.record import Ratio
-from ..recipe.symptom import Symptom
-from ..text import one_line, size
+from harness.base.model.observation import Run
+from harness.base.model.record import Ratio
+from harness.base.text import one_line, size
+from harness.inside.events import MOST_COMPARED
+from harness.recipes.symptom import Symptom
+
 from . import ratios, steady
 
 FEWEST_PAIRS, MOST_PAIRS = 6, 24

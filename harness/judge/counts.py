@@ -2,7 +2,7 @@
 
 import math
 
-from ..text import count
+from harness.base.text import count
 
 _Z = 1.96
 _DOUBT = 0.05

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
 
-from ..inside.plain_text import contains
-from ..model.observation import Rank, Run, Seen
-from ..recipe import Symptom
-from ..text import listed, one_line, straight
+from harness.base.model.observation import Rank, Run, Seen
+from harness.base.text import listed, one_line, straight
+from harness.inside.plain_text import contains
+from harness.recipes import Symptom
 
 
 def _main_thread(rank: Rank) -> str:
@@ -43,8 +43,8 @@ def hang(run: Run) -> str:
     parts: list[str] = []
     for ranks in (group for group in by_stack(run) if group[0].outcome in ("running", "stopped")):
         verb = "" if parts else " waits" if len(ranks) == 1 else " wait"
-        place = innermost(ranks[0])
-        parts.append(f"{names(ranks)}{verb} " + (f"in `{place}`" if place else "on the way out of Python"))
+        position = innermost(ranks[0])
+        parts.append(f"{names(ranks)}{verb} " + (f"in `{position}`" if position else "on the way out of Python"))
     if unseen := [rank for rank in run.ranks if rank.outcome == "running" and not rank.stacks]:
         parts.append(f"{names(unseen)} still running, with no Python stack")
     if returned := [rank for rank in run.ranks if rank.outcome == "returned"]:
@@ -61,7 +61,7 @@ def ending(rank: Rank) -> str:
     if rank.outcome == "raised":
         return error(rank.exceptions[0]) if rank.exceptions else "an exception that could not be described"
     if rank.outcome == "signalled":
-        return f"{rank.signal} in `{place}`" if (place := innermost(rank)) else str(rank.signal)
+        return f"{rank.signal} in `{position}`" if (position := innermost(rank)) else str(rank.signal)
     if rank.outcome == "exited":
         return f"exited with status {rank.status}" + (" without returning" if rank.status == 0 else "")
     if rank.outcome == "returned":
@@ -137,9 +137,11 @@ def near_miss(seen: Sequence[Seen], wanted: Sequence[Symptom], key: str = "raise
 def spoiled_hang(run: Run, wanted: Sequence[Symptom]) -> str:
     """For a failed run whose other ranks stood where the hang was expected: why that is not counted."""
     first = run.failures[0]
-    for place in (symptom.at for symptom in wanted if symptom.hangs and symptom.at):
-        there = [rank for rank in run.ranks if any(f"at:{place}" in one.found for one in rank.exceptions + rank.stacks)]
+    for position in (symptom.at for symptom in wanted if symptom.hangs and symptom.at):
+        there = [
+            rank for rank in run.ranks if any(f"at:{position}" in one.found for one in rank.exceptions + rank.stacks)
+        ]
         if there and first not in there:
             cause = "waiting for a failed rank is no hang"
-            return f". That left {names(there)} at `{one_line(place)}`, but {cause}; let rank {first.rank} return"
+            return f". That left {names(there)} at `{one_line(position)}`, but {cause}; let rank {first.rank} return"
     return ""

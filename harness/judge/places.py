@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from ..model.observation import Rank
-from ..model.record import Entry
+from harness.base.model.observation import Rank
+from harness.base.model.record import Entry
 
 _PACKAGE_FRAME = re.compile(r'File "[^"]*-packages/([^"]+)", line \d+,? in (\S+)')
 _OWN_LINE = re.compile(r'File "/work/[^"]*", line \d+.*\n +(\S.*)')

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from ..model.record import Entry
-from ..model.verdict import Verdict
+from harness.base.model.record import Entry
+from harness.base.model.verdict import Verdict
+
 from . import counts
 
 _ANSWERS = (Verdict.REPRODUCED, Verdict.NOT_REPRODUCED, Verdict.FLAKY)

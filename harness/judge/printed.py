@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ..inside.plain_text import uncoloured
+from harness.inside.plain_text import uncoloured
 
 GAP = "..."
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}")
@@ -55,17 +55,17 @@ def parts_of(text: str) -> list[str]:
 
 
 def _find(whole: Sequence[str], part: Sequence[str], start: int) -> int | None:
-    places = range(start, len(whole) - len(part) + 1)
-    return next((place for place in places if whole[place : place + len(part)] == part), None)
+    positions = range(start, len(whole) - len(part) + 1)
+    return next((position for position in positions if whole[position : position + len(part)] == part), None)
 
 
 def has_lines(stdout: str, wanted: str) -> bool:
     """Whole lines, in order. A line of three dots stands for any lines."""
     lines, start = lines_of(stdout), 0
     for part in map(lines_of, parts_of(wanted)):
-        if (place := _find(lines, part, start)) is None:
+        if (position := _find(lines, part, start)) is None:
             return False
-        start = place + len(part)
+        start = position + len(part)
     return True
 
 

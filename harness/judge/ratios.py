@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ..model.record import Ratio
+from harness.base.model.record import Ratio
 
 # Six pairs give an interval of 97%, their whole range. More give one of 99%, since they are looked at repeatedly.
 _DOUBT = 0.01

@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..model.observation import Rank, Run
-from ..model.record import Outcome
-from ..model.verdict import AFFECTED, Effect, Verdict
-from ..recipe import Symptom
-from ..text import listed, one_line
+from harness.base.model.observation import Rank, Run
+from harness.base.model.record import Outcome
+from harness.base.model.verdict import AFFECTED, Effect, Verdict
+from harness.base.text import listed, one_line
+from harness.recipes import Symptom
+
 from . import counts, narration, symptoms, watchers, withheld
 from .symptoms import prints
 

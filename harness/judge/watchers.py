@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from ..model.observation import Run
-from ..recipe.symptom import Symptom
+from harness.base.model.observation import Run
+from harness.recipes.symptom import Symptom
 
 # inside/tools/provoke.py names its errors and warnings so.
 _OF_ERRORS = ("threads", "children", "callbacks", "finalizers", "atexit", "tests")

@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from ..model.observation import Rank, Run, Want
-from ..text import one_line
+from harness.base.model.observation import Rank, Run, Want
+from harness.base.text import one_line
+
 from .suppliers import supplier
 
 _NETWORK = re.compile(

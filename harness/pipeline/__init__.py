@@ -1,1 +1,4 @@
-"""From a recipe to its record. `runner.working_on` opens the work, and `path.carry` is what happens to each cell."""
+"""From a recipe to its record: the threads that carry cells, and in `search` the choice of the next cell.
+
+Start at `path.py`, which is all that happens to one cell. `runner.working_on` opens the work.
+"""

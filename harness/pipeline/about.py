@@ -4,11 +4,11 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ..errors import InputError
-from ..judge import symptoms
-from ..model.record import About, Record
-from ..model.values import digest
-from ..recipe.load import Recipe
+from harness.base.errors import InputError
+from harness.base.model.record import About, Record
+from harness.base.model.values import digest
+from harness.judge import symptoms
+from harness.recipes.load import Recipe
 
 _LARGEST_QUOTED = 64 << 10
 

@@ -10,19 +10,21 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-from .. import plan
-from ..builds.project import Project, folder_of
-from ..candidates.building import build_for
-from ..candidates.candidate import Candidate, compiled_modules_of
-from ..candidates.protocol import Change
-from ..errors import InputError, Untestable
-from ..host.threads import Once
-from ..model.cell import Cell
-from ..model.lock import Lock, WheelFile
-from ..model.record import Entry
-from ..model.values import digest
-from ..model.verdict import Verdict
-from ..sources.git import Repository
+from harness.base.errors import InputError, Untestable
+from harness.base.host.threads import Once
+from harness.base.model.cell import Cell
+from harness.base.model.lock import Lock, WheelFile
+from harness.base.model.record import Entry
+from harness.base.model.values import digest
+from harness.base.model.verdict import Verdict
+from harness.environments.builds.project import Project, folder_of
+from harness.environments.candidates.building import build_for
+from harness.environments.candidates.candidate import Candidate, compiled_modules_of
+from harness.environments.candidates.protocol import CandidateCode
+from harness.recipes import plan
+from harness.sources.git import Repository
+from harness.sources.metadata import is_metadata
+
 from .opening import open_ledger, reconcile
 from .order import Order
 from .runner import Runner
@@ -32,14 +34,14 @@ def _installed(file: WheelFile) -> str:
     """Names what a wheel installs. Its long description is left out, and so is the list of hashes that covers it."""
     with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
         contents = {name: archive.read(name) for name in archive.namelist() if not name.endswith(".dist-info/RECORD")}
-    for name in (name for name in contents if name.endswith(".dist-info/METADATA")):
+    for name in filter(is_metadata, contents):
         contents[name] = contents[name].partition(b"\n\n")[0]
     return digest({name: hashlib.sha256(content).hexdigest() for name, content in contents.items()})[:12]
 
 
 def for_commits(runner: Runner) -> Runner:
     """Commits have a record of their own, by which an interrupted search resumes."""
-    ledger = open_ledger(runner.ledger.folder / "commits", runner.plan.recipe)
+    ledger = open_ledger(runner.ledger.folder / "commits", runner.recipe)
     reconcile(ledger, runner.plan, runner.workshop)
     return Runner(runner.plan, runner.workshop, ledger)
 
@@ -60,7 +62,7 @@ class CommitCells:
         """Every commit gets the packages of the commit `anchor`, and the build tools of the day of `newest`."""
         self._anchor, self._quiet = anchor, quiet
         self._runner, self._repository, self._tag_prefix = runner, repository, tag_prefix
-        self._cell = runner.workshop.locks.settled(cell.but())
+        self._cell = runner.locks.settled(cell.but())
         self._day = datetime.fromisoformat(repository.describe(newest).date)
         self._built: Once[Candidate] = Once()
         self._candidates: Once[Candidate] = Once()
@@ -80,12 +82,12 @@ class CommitCells:
             project = Project(label, files, folder=folder, lineage=lineage, tag_prefix=self._tag_prefix)
             file = build_for(workshop, project, self._cell, self._day)
             self._modules[commit], content = compiled_modules_of(file), _installed(file)
-            change = Change(f"{label} ({content})", lambda *_: file)
+            change = CandidateCode(f"{label} ({content})", lambda *_: file)
             like = None
             with suppress(Untestable):
                 like = None if commit == self._anchor else self._candidate(self._anchor)
             candidate = self._candidates.get(content, lambda: Candidate(change, self._expected, like))
-            candidate.applied(workshop, self._cell, plan.trial(self._runner.plan.recipe, self._cell))
+            candidate.applied(workshop, self._cell, plan.trial(self._runner.recipe, self._cell))
         except (InputError, zipfile.BadZipFile) as error:
             raise Untestable("build", str(error)) from None
         return candidate
@@ -102,7 +104,7 @@ class CommitCells:
         return Order(self._cell.but(candidate=candidate.label), runs, True, candidate, quiet=self._quiet)
 
     def run(self, wanted: Mapping[str, int]) -> dict[str, Entry]:
-        with ThreadPoolExecutor(self._runner.workshop.executor.capacity) as pool:
+        with ThreadPoolExecutor(self._runner.capacity) as pool:
             made = dict(zip(wanted, pool.map(self._order, wanted, wanted.values()), strict=True))
         orders = {one.cell.key: one for one in made.values() if isinstance(one, Order)}
         entries = dict(zip(orders, self._runner.run_all(list(orders.values())), strict=True))

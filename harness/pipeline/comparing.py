@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..inside.events import shorten
-from ..inside.supervision.output import KEPT
-from ..judge.comparisons import FEWEST_PAIRS, MOST_PAIRS, Compared, compare, is_cut_short
-from ..judge.verdicts import Allowed, RunJudgement, judge_run
-from ..model.observation import Run
-from ..recipe.load import Recipe
+from harness.base.model.observation import Run
+from harness.inside.events import shorten
+from harness.inside.supervision.output import KEPT
+from harness.judge.comparisons import FEWEST_PAIRS, MOST_PAIRS, Compared, compare, is_cut_short
+from harness.judge.verdicts import Allowed, RunJudgement, judge_run
+from harness.recipes.load import Recipe
+
 from .jobs import Prepared
 from .order import Again
 

@@ -6,13 +6,20 @@ from datetime import datetime
 
 from packaging.version import Version
 
-from ..candidates.candidate import Applied
-from ..errors import MachineError
-from ..executors.job import Result
-from ..inside import parcel
-from ..judge.claims import is_right
-from ..judge.comparisons import Compared
-from ..judge.verdicts import (
+from harness.base.errors import MachineError
+from harness.base.model.observation import Run
+from harness.base.model.record import RULES, Baseline, Control, Entry, Evidence, Outcome, Ratio
+from harness.base.model.sandbox import ISOLATION
+from harness.base.model.values import from_json, timestamp
+from harness.base.model.verdict import Effect, Verdict
+from harness.base.text import listed
+from harness.base.version import __version__
+from harness.containers.executors.job import JobResult
+from harness.environments.candidates.candidate import Applied
+from harness.inside import parcel
+from harness.judge.claims import is_right
+from harness.judge.comparisons import Compared
+from harness.judge.verdicts import (
     Allowed,
     RunJudgement,
     crashed_at_exit,
@@ -22,15 +29,9 @@ from ..judge.verdicts import (
     judge_run,
     side_remarks,
 )
-from ..ledger.locks import lock_name
-from ..model.observation import Run
-from ..model.record import RULES, Baseline, Control, Entry, Evidence, Outcome, Ratio
-from ..model.sandbox import ISOLATION
-from ..model.values import from_json, timestamp
-from ..model.verdict import Effect, Verdict
-from ..recipe import Recipe
-from ..text import listed
-from ..version import __version__
+from harness.recipes import Recipe
+from harness.results.ledger.locks import lock_name
+
 from .comparing import Comparison, for_the_record, judge_pairs
 from .jobs import Locked, Prepared, cell_label
 from .order import Again, Done, KnownBug, Order
@@ -54,7 +55,7 @@ def unprepared(entry: Entry, why: str) -> Entry:
     )
 
 
-def _preparation(recipe: Recipe, run: Run, result: Result) -> Control:
+def _preparation(recipe: Recipe, run: Run, result: JobResult) -> Control:
     check = judge_run(run, [], recipe.spec.without)
     if check.result == "clean" and not result.answers:
         check = RunJudgement("failed", "limit", f"it wrote more than {parcel.MOST_BYTES >> 20} MiB")
@@ -74,15 +75,15 @@ def _controls(
         yield Control(name=control.name, passed=check.result == "clean", detail=check.detail, run=run), check
 
 
-def _evidence(prepared: Prepared, result: Result, runs: Sequence[Run], controls: Sequence[Control]) -> Evidence:
-    place = prepared.sides.index("cell")
-    step, machine = prepared.job.steps[place], result.machine
+def _evidence(prepared: Prepared, result: JobResult, runs: Sequence[Run], controls: Sequence[Control]) -> Evidence:
+    position = prepared.sides.index("cell")
+    step, machine = prepared.job.steps[position], result.machine
     return Evidence(
         lock=lock_name(cell_label(prepared.entry), step.lock),
         base=step.lock.base.name,
         base_digest=step.lock.base.digest,
-        image=result.images[place],
-        mounted=place in result.mounted,
+        image=result.images[position],
+        mounted=position in result.mounted,
         torch=_TORCH_BUILDS.get(step.lock.torch_source or ""),
         engine=machine.engine,
         engine_version=machine.version,
@@ -119,7 +120,7 @@ def _with_comparison(
     return replace(entry, detail=compared.detail, ratio=compared.ratio, difference=compared.difference)
 
 
-def judge_result(recipe: Recipe, prepared: Prepared, result: Result) -> Done | Again:
+def judge_result(recipe: Recipe, prepared: Prepared, result: JobResult) -> Done | Again:
     spec, cell = recipe.spec, prepared.entry
     answers, preparing = _observations(result.answers), _observations([result.first] if result.first else [])
     if missed := frozenset(name for run in (*preparing, *answers) for name in run.missed):

@@ -4,14 +4,15 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .. import plan
-from ..errors import InputError, without_credentials
-from ..judge.claims import is_right
-from ..model.record import Entry, Head
-from ..model.report import Report
-from ..model.verdict import AFFECTED, Verdict
-from ..sources.git import Repository
-from ..sources.metadata import repository_in
+from harness.base.errors import InputError, without_credentials
+from harness.base.model.record import Entry, Head
+from harness.base.model.report import Report
+from harness.base.model.verdict import AFFECTED, Verdict
+from harness.judge.claims import is_right
+from harness.recipes import plan
+from harness.sources.git import Repository
+from harness.sources.metadata import repository_in
+
 from .commits import CommitCells, for_commits
 from .hosts import known_bug, newest_cells, runs_against
 from .runner import Runner
@@ -24,10 +25,10 @@ class Unreleased:
 
 
 def _named_in_metadata(runner: Runner) -> str:
-    sources, subject = runner.workshop.sources, runner.plan.recipe.subject
+    sources, subject = runner.sources, runner.recipe.subject
     for cell in newest_cells(runner)[:1]:
         lock = runner.lock(cell)
-        runner.workshop.builds.wheels_of(lock)
+        runner.builds.wheels_of(lock)
         metadata = next((sources.store.metadata(one) for one in lock.wheels if one.name == subject), b"")
         if address := repository_in(metadata):
             sources.progress.notice(f"The metadata of {subject} {cell.version} names {without_credentials(address)}.")
@@ -39,7 +40,7 @@ def open_repository(runner: Runner, given: str) -> Repository:
     """With no address, the one in the subject's metadata. A clone is kept in the cache, and brought up to date."""
     if given and not Path(given).expanduser().is_dir() and not re.match(r"(git\+)?\w+://|\w+@[\w.-]+:", given):
         raise InputError(f"{given}: no such folder, and not a git URL")
-    repository = Repository(runner.workshop.sources, (given or _named_in_metadata(runner)).removeprefix("git+"))
+    repository = Repository(runner.sources, (given or _named_in_metadata(runner)).removeprefix("git+"))
     repository.update()
     return repository
 
@@ -63,7 +64,7 @@ def run_commit(runner: Runner, code: Unreleased, runs: int, quiet: bool = False)
         is_cure = is_right(entry, bug.before) and entry.total >= bug.clean_runs_needed and not entry.crashed_at_exit
         entries.append(replace(entry, effect="works" if entry.verdict == Verdict.NOT_REPRODUCED and is_cure else None))
     if not entries:
-        raise InputError(f"no release of {runner.plan.recipe.subject} can be installed, to lend a commit its packages")
+        raise InputError(f"no release of {runner.recipe.subject} can be installed, to lend a commit its packages")
     return entries
 
 
@@ -87,9 +88,9 @@ def _described(runner: Runner, code: Unreleased, before: Head | None = None) -> 
 
 
 def _is_current(runner: Runner, head: Head, commit: str) -> bool:
-    series = {cell.series for cell in runner.plan.series.values() if runner.can_run(cell)}
+    series = {cell.series for cell in runner.series if runner.can_run(cell)}
     is_whole = series == {entry.series for entry in head.cells} and head.verdict != Verdict.UNTESTABLE
-    recipe = runner.plan.recipe
+    recipe = runner.recipe
     return (
         head.commit == commit
         and is_whole

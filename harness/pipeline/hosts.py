@@ -5,13 +5,14 @@ from contextlib import suppress
 
 from packaging.version import Version
 
-from ..errors import InputError, Untestable
-from ..judge.claims import by_series, claims, clean_runs_needed
-from ..judge.counts import MOST_CONFIRMING_RUNS
-from ..locks.cells import CellLocks
-from ..model.cell import Cell
-from ..model.verdict import AFFECTED
-from ..recipe.load import Recipe
+from harness.base.errors import InputError, Untestable
+from harness.base.model.cell import Cell
+from harness.base.model.verdict import AFFECTED
+from harness.environments.locks.cells import CellLocks
+from harness.judge.claims import by_series, claims, clean_runs_needed
+from harness.judge.counts import MOST_CONFIRMING_RUNS
+from harness.recipes.load import Recipe
+
 from .opening import make_plan, open_ledger, open_workshop
 from .order import KnownBug
 from .runner import Runner
@@ -44,7 +45,7 @@ def host_cells(runner: Runner) -> list[Cell]:
     hosts = []
     for series, example in runner.plan.series.items():
         cells = [*(cell for cell in runner.plan.cells if cell.series == series), *known.get(series, ())]
-        if runner.can_run(example) and (cell := _last_installable(runner.workshop.locks, cells)):
+        if runner.can_run(example) and (cell := _last_installable(runner.locks, cells)):
             hosts.append(cell)
     return hosts
 
@@ -52,8 +53,8 @@ def host_cells(runner: Runner) -> list[Cell]:
 def newest_cells(runner: Runner) -> list[Cell]:
     """In each series that can run here, the newest release that can be installed."""
     versions = sorted(runner.plan.final_releases, key=Version)[-_MOST_TRIED:]
-    columns = ([cell, *map(cell.at, versions)] for cell in runner.plan.series.values() if runner.can_run(cell))
-    return list(filter(None, (_last_installable(runner.workshop.locks, column) for column in columns)))
+    columns = ([cell, *map(cell.at, versions)] for cell in runner.series if runner.can_run(cell))
+    return list(filter(None, (_last_installable(runner.locks, column) for column in columns)))
 
 
 def known_bug(runner: Runner, cell: Cell) -> KnownBug:

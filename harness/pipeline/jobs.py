@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass
 
-from .. import plan
-from ..candidates.candidate import Applied
-from ..candidates.protocol import Workshop
-from ..errors import Untestable
-from ..executors import Executor
-from ..executors.job import Job, Step, run_step
-from ..judge.comparisons import FEWEST_PAIRS
-from ..model.cell import Cell
-from ..model.lock import Lock, WheelFile
-from ..model.record import Entry
-from ..model.trial import Trial
-from ..recipe.load import Recipe
+from harness.base.errors import Untestable
+from harness.base.model.cell import Cell
+from harness.base.model.lock import Lock, WheelFile
+from harness.base.model.record import Entry
+from harness.base.model.trial import Trial
+from harness.containers.executors import Executor
+from harness.containers.executors.job import Job, JobStep, run_step
+from harness.environments.candidates.candidate import Applied
+from harness.judge.comparisons import FEWEST_PAIRS
+from harness.recipes import plan
+from harness.recipes.load import Recipe
+
 from .order import Order
+from .workshop import Workshop
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def prepare_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked, work
     built = {key: file for lock in locked.locks for key, file in workshop.builds.wheels_of(lock).items()}
     supply.ensure()
 
-    def step(part: LockedControl) -> Step:
+    def step(part: LockedControl) -> JobStep:
         assert part.lock
         sandbox = plan.sandbox(recipe, order.cell, part.trial, sum(part.lock.served.values()))
         return run_step(recipe, part.trial, part.lock, sandbox, supply.for_a_run(part.lock))

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
 
-from .. import plan
-from ..candidates.protocol import Workshop
-from ..errors import InputError, Untestable
-from ..model.cell import Cell
-from ..model.lock import Lock
-from ..model.record import Entry
-from ..model.verdict import AFFECTED
-from ..recipe import Recipe
-from ..text import listed
+from harness.base.errors import InputError, Untestable
+from harness.base.model.cell import Cell
+from harness.base.model.lock import Lock
+from harness.base.model.record import Entry
+from harness.base.model.verdict import AFFECTED
+from harness.base.text import listed
+from harness.recipes import Recipe, plan
+
 from .opening import make_plan, open_ledger, open_workshop
 from .session import Session
+from .workshop import Workshop
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,25 @@
 """Before a recipe's first run: its plan, its workshop and its record."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from pathlib import Path
 
 from packaging.version import Version
 
-from .. import plan as planning
-from ..candidates.protocol import Workshop
-from ..errors import Untestable
-from ..inputs.supply import Supply
-from ..ledger.records import Ledger
-from ..locks.cells import CellLocks
-from ..locks.locker import Locker
-from ..model.cell import Cell
-from ..model.record import Record
-from ..plan import Plan
-from ..recipe import Recipe
-from ..text import count
+from harness.base.errors import Untestable
+from harness.base.model.record import Record
+from harness.base.text import count
+from harness.environments.inputs.supply import Supply
+from harness.environments.locks.cells import CellLocks
+from harness.environments.locks.locker import Locker
+from harness.recipes import Recipe
+from harness.recipes import plan as planning
+from harness.recipes.plan import Plan
+from harness.results.ledger.records import Ledger
+
 from .about import about, check_owner
 from .reconcile import reconciled
 from .session import Session
+from .workshop import Workshop
 
 
 def make_plan(session: Session, recipe: Recipe) -> Plan:
@@ -59,11 +59,6 @@ def open_workshop(session: Session, plan: Plan, ledger: Ledger) -> Workshop:
     locks = CellLocks(recipe, locker, sources.index.releases, plan.cells)
     supply = Supply(recipe.spec.inputs, ledger.folder / "locks", sources, sources.consent, relock)
     return Workshop(sources, locks, session.builds, session.executor, supply)
-
-
-def locks_for(recipe: Recipe, workshop: Workshop, cells: Sequence[Cell]) -> CellLocks:
-    """The locks of an edited copy of the workshop's recipe."""
-    return CellLocks(recipe, workshop.locks.locker, workshop.sources.index.releases, cells)
 
 
 def _prefer_saved_bases(session: Session, ledger: Ledger) -> None:

@@ -5,11 +5,11 @@ from datetime import datetime
 
 from packaging.version import Version
 
-from ..candidates.candidate import Candidate
-from ..errors import MachineError
-from ..model.cell import Cell
-from ..model.observation import Run
-from ..model.record import Entry
+from harness.base.errors import MachineError
+from harness.base.model.cell import Cell
+from harness.base.model.observation import Run
+from harness.base.model.record import Entry
+from harness.environments.candidates.candidate import Candidate
 
 
 @dataclass(frozen=True)

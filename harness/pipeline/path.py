@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
-from ..candidates.protocol import Workshop
-from ..errors import MachineError, Untestable, as_machine_error
-from ..host.disk import write_if_changed
-from ..images.layout import layout
-from ..ledger.records import Ledger
-from ..model.record import RULES, Entry
-from ..model.verdict import Effect, Verdict
-from ..plan import Plan
+from harness.base.errors import MachineError, Untestable, as_machine_error
+from harness.base.host.disk import write_if_changed
+from harness.base.model.record import RULES, Entry
+from harness.base.model.verdict import Effect, Verdict
+from harness.containers.images.layout import layout
+from harness.recipes.plan import Plan
+from harness.results.ledger.records import Ledger
+
 from .entries import judge_result, unprepared
 from .jobs import Locked, cell_label, prepare_job, resolve
 from .order import Again, Done, Order, Trouble
+from .workshop import Workshop
 
 
 def carry(order: Order, plan: Plan, workshop: Workshop, ledger: Ledger) -> Done | Again | Trouble:

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Hashable
 from dataclasses import replace
 
-from ..model.cell import Cell
-from ..model.record import RULES, About, Entry, Head, Record
-from ..model.values import timestamp
-from ..plan import Plan, belongs, fingerprint
+from harness.base.model.cell import Cell
+from harness.base.model.record import RULES, About, Entry, Head, Record
+from harness.base.model.values import timestamp
+from harness.recipes.plan import Plan, belongs, fingerprint
 
 
 def reconciled(record: Record, plan: Plan, about: About, other_inputs: Collection[Hashable] = ()) -> Record:

@@ -8,22 +8,23 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ..candidates.protocol import Workshop
-from ..errors import HarnessError, MachineError, Untestable, as_machine_error
-from ..ledger.records import Ledger
-from ..model.cell import Cell
-from ..model.lock import Lock
-from ..model.record import Blame, Entry, Record
-from ..model.release import ReleaseMap
-from ..model.values import timestamp
-from ..pages import results_folder
-from ..plan import Plan
-from ..recipe.load import Recipe
+from harness.base.errors import HarnessError, MachineError, Untestable, as_machine_error
+from harness.base.model.cell import Cell
+from harness.base.model.lock import Lock
+from harness.base.model.record import Blame, Entry, Record
+from harness.base.model.release import ReleaseMap
+from harness.base.model.values import timestamp
+from harness.recipes.load import Recipe
+from harness.recipes.plan import Plan
+from harness.results.ledger.records import Ledger
+from harness.results.pages import results_folder
+
 from .jobs import resolve
 from .opening import make_plan, open_ledger, open_workshop, reconcile
 from .order import Again, Done, Order, Trouble
 from .path import carry
 from .session import Session
+from .workshop import Workshop
 
 # Cells are resolved this many at a time, so that the first are running while later ones resolve.
 _BATCH = 48
@@ -32,7 +33,11 @@ _BATCH = 48
 class Runner:
     def __init__(self, plan: Plan, workshop: Workshop, ledger: Ledger) -> None:
         self.plan, self.workshop, self.ledger = plan, workshop, ledger
-        self.runs, self.progress = plan.runs, workshop.sources.progress
+        self.recipe, self.runs, self.series = plan.recipe, plan.runs, list(plan.series.values())
+        self.sources, self.locks, self.builds = workshop.sources, workshop.locks, workshop.builds
+        self._executor, self._supply = workshop.executor, workshop.supply
+        self.progress, self.stop = self.sources.progress, self.sources.stop
+        self.arch, self.capacity = self._executor.arch, self._executor.capacity
         self.troubles: list[MachineError] = []
         self.ran: list[Entry] = []
         """What was run in this invocation, whether or not it displaced the record's entry."""
@@ -42,10 +47,10 @@ class Runner:
         if fresh := [self.plan.blank_entry(order.cell) for order in orders if not self.entry(order.cell)]:
             self.ledger.add(fresh)
         self.progress.planned(len(orders))
-        if orders and self.workshop.supply.is_unexplored:
+        if orders and self._supply.is_unexplored:
             # One run learns which input files the probe asks for, instead of every run of every cell.
             self._finish(replace(orders[0], runs=1, is_scout=True))
-        pool, started = ThreadPoolExecutor(self.workshop.executor.capacity * 3 // 2 + 1, "cell"), list[Future[Entry]]()
+        pool, started = ThreadPoolExecutor(self.capacity * 3 // 2 + 1, "cell"), list[Future[Entry]]()
         try:
             for first in range(0, len(orders), _BATCH):
                 batch = orders[first : first + _BATCH]
@@ -53,7 +58,7 @@ class Runner:
                 started += [pool.submit(self._entry_for, order, no_room) for order in batch]
             return [future.result() for future in started]
         except BaseException:
-            self.workshop.sources.stop.set()
+            self.stop.set()
             raise
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
@@ -63,7 +68,7 @@ class Runner:
 
         def locks_of(order: Order) -> list[Lock]:
             with suppress(Untestable, MachineError), as_machine_error():
-                return resolve(self.plan.recipe, order, self.workshop).locks
+                return resolve(self.recipe, order, self.workshop).locks
             return []
 
         def is_done(order: Order) -> bool:
@@ -72,7 +77,7 @@ class Runner:
 
         pool, to_run = ThreadPoolExecutor(4, "resolve"), [order for order in orders if not is_done(order)]
         try:
-            self.workshop.executor.announce([lock for locks in pool.map(locks_of, to_run) for lock in locks])
+            self._executor.announce([lock for locks in pool.map(locks_of, to_run) for lock in locks])
         except MachineError as error:
             return Trouble(error)
         finally:
@@ -82,12 +87,12 @@ class Runner:
     def _finish(self, order: Order) -> Done | Trouble:
         """Carry an order for as long as it needs more runs."""
         while True:
-            known = self.workshop.supply.fetched
+            known = self._supply.fetched
             step = carry(order, self.plan, self.workshop, self.ledger)
             if not isinstance(step, Again):
                 return step
             # Another cell may have fetched the same files meanwhile.
-            if step.missed and not self.workshop.supply.fetch(step.missed) and self.workshop.supply.fetched == known:
+            if step.missed and not self._supply.fetch(step.missed) and self._supply.fetched == known:
                 return Trouble(MachineError("a run keeps asking for files that its inputs do not list"))
             order = step.order
 
@@ -119,19 +124,19 @@ class Runner:
 
     def can_run(self, cell: Cell) -> bool:
         """Whether the recipe has this cell's series, for this machine."""
-        return cell.series in self.plan.series and (cell.variant == "cpu" or not self.workshop.executor.lacks_gpus(1))
+        return cell.series in self.plan.series and (cell.variant == "cpu" or not self._executor.lacks_gpus(1))
 
     def lock(self, cell: Cell) -> Lock:
         """The lock that an entry was run with, or the one that a cell would get. Raises Untestable if it has none."""
         if isinstance(cell, Entry) and cell.evidence:
             return self.ledger.locks.read(cell.evidence.lock)
-        return self.workshop.locks.lock(cell)
+        return self.locks.lock(cell)
 
     def likely_pythons(self, cell: Cell) -> list[str]:
-        return self.workshop.locks.pythons.likely(cell)
+        return self.locks.likely_pythons(cell)
 
     def releases(self, name: str) -> ReleaseMap:
-        return self.workshop.sources.index.releases(name)
+        return self.sources.index.releases(name)
 
     @contextmanager
     def experiments_apart(self) -> Iterator[None]:

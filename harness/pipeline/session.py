@@ -7,15 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from ..builds import Builds
-from ..errors import InputError, Untestable, disk_trouble
-from ..executors import Executor
-from ..executors.local import Local
-from ..progress import Progress
-from ..recipe import Recipe, spelling
-from ..recipe.schema import MOST_RUNS
-from ..sources.consent import USUAL_LIMIT, Consent
-from ..sources.wiring import Sources
+from harness.base.errors import InputError, Untestable, disk_trouble
+from harness.base.progress import Progress
+from harness.containers.executors import Executor
+from harness.containers.executors.local import Local
+from harness.environments.builds import Builds
+from harness.recipes import Recipe, spelling
+from harness.recipes.schema import MOST_RUNS
+from harness.sources.consent import USUAL_LIMIT, Consent
+from harness.sources.wiring import Sources
 
 _MOST_JOBS = 256
 
@@ -55,6 +55,8 @@ class Session:
     def __init__(self, options: Options) -> None:
         self.options, self.progress = options, options.progress
         self.sources = Sources(options.progress, options.consent)
+        self.stop, self.cache, self.releases = self.sources.stop, self.sources.cache, self.sources.index.releases
+        self.results = Path(options.results)
 
     @cached_property
     def local(self) -> Local:
@@ -65,7 +67,7 @@ class Session:
         if not self.options.scheduler:
             return self.local
         try:
-            from ..executors.cluster import Cluster
+            from harness.containers.executors.cluster import Cluster
         except ImportError:
             raise InputError("--scheduler needs Dask; install it with: pip install 'repro-harness[dask]'") from None
         options = self.options
@@ -80,19 +82,19 @@ class Session:
         """A session that can be stopped by itself, and stops with this one. The two read the index only once."""
         with (
             Session(replace(self.options, progress=progress)) as child,
-            self.sources.stop.calls(child.sources.stop.set),
+            self.stop.calls(child.stop.set),
         ):
             child.sources.index.share(self.sources.index)
             yield child
 
     def folder_of(self, recipe: Recipe) -> Path:
-        return Path(self.options.results, recipe.name)
+        return self.results / recipe.name
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.sources.stop.set()
+        self.stop.set()
         if executor := vars(self).get("executor") or vars(self).get("local"):
             executor.close()
         if isinstance(error, Untestable):

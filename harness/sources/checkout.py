@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from ..host.disk import walk
+from harness.base.host.disk import walk
+
 from .git import Repository, check_size, git
 from .wiring import Sources
 

@@ -9,11 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..errors import MachineError, SourceError, Untestable
-from ..host.cache import Cache
-from ..host.threads import Stop, in_background
-from ..model.lock import CondaPackage
-from ..text import one_line
+from harness.base.errors import MachineError, SourceError, Untestable
+from harness.base.host.cache import Cache
+from harness.base.host.threads import Stop, in_background
+from harness.base.model.lock import CondaPackage
+from harness.base.text import one_line
+
 from .web import Web, host
 
 SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}

@@ -13,7 +13,7 @@ from urllib.parse import quote, urlsplit
 from platformdirs import site_config_path, user_config_path
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-from ..errors import InputError
+from harness.base.errors import InputError
 
 
 def _xdg(variable: str, default: Path) -> Path:

@@ -8,7 +8,8 @@ from urllib.parse import urljoin, urlsplit
 
 import requests
 
-from ..errors import InputError, SourceError
+from harness.base.errors import InputError, SourceError
+
 from .web import Web, host
 
 USUAL_LIMIT = 2 << 30

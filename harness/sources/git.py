@@ -13,11 +13,12 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urljoin
 
-from ..errors import InputError, SourceError, without_credentials
-from ..host.threads import Once
-from ..model.commits import Commit
-from ..model.values import digest, timestamp
-from ..text import one_line
+from harness.base.errors import InputError, SourceError, without_credentials
+from harness.base.host.threads import Once
+from harness.base.model.commits import Commit
+from harness.base.model.values import digest, timestamp
+from harness.base.text import one_line
+
 from .github import token_for
 from .web import host
 from .wiring import Sources

@@ -16,8 +16,9 @@ from urllib.parse import urlencode, urlsplit
 import requests
 from pydantic import BaseModel, ValidationError
 
-from ..errors import InputError, Refused, SourceError
-from ..host.disk import write_atomically
+from harness.base.errors import InputError, Refused, SourceError
+from harness.base.host.disk import write_atomically
+
 from .wiring import Sources
 
 _ADDRESS = re.compile(
@@ -37,11 +38,11 @@ class User(BaseModel):
     login: str = ""
 
 
-class Label(BaseModel):
+class IssueLabel(BaseModel):
     name: str
 
 
-class Repository(BaseModel):
+class RepositoryName(BaseModel):
     full_name: str
 
 
@@ -63,7 +64,7 @@ class Issue(Comment):
     title: str
     updated_at: str = ""
     comments: int = 0
-    labels: list[Label] = []
+    labels: list[IssueLabel] = []
     state: str = "open"
     repository_url: str = ""
     locked: bool = False
@@ -198,7 +199,7 @@ class GitHub:
             return None
         if not issue.repository_url.lower().endswith(f"/{self.name.lower()}") and issue.repository_url:
             # A repository that was renamed is redirected just like an issue that was moved.
-            today = self._read(Repository, self._get(f"{self.api}/repos/{self.name}")[0]).full_name
+            today = self._read(RepositoryName, self._get(f"{self.api}/repos/{self.name}")[0]).full_name
             if not issue.repository_url.lower().endswith(f"/{today.lower()}"):
                 return None
         return issue if (issue.number, issue.state, issue.pull_request) == (number, "open", None) else None

@@ -9,13 +9,14 @@ from urllib.parse import urlsplit
 from packaging.version import InvalidVersion, Version
 from pypi_simple import ACCEPT_JSON_PREFERRED, ProjectPage, UnsupportedContentTypeError, UnsupportedRepoVersionError
 
-from ..errors import SourceError, Unreachable
-from ..host.cache import Cache
-from ..host.disk import write_if_changed
-from ..host.threads import Once
-from ..model.release import Download, Release
-from ..model.values import digest, from_json, to_json, value
-from ..progress import Progress
+from harness.base.errors import SourceError, Unreachable
+from harness.base.host.cache import Cache
+from harness.base.host.disk import write_if_changed
+from harness.base.host.threads import Once
+from harness.base.model.release import Download, Release
+from harness.base.model.values import digest, from_json, to_json, value
+from harness.base.progress import Progress
+
 from .web import Web, host, promptly
 
 

@@ -1,4 +1,4 @@
-"""Find a project's repository in its metadata."""
+"""Find a wheel's metadata, and the project's repository in that."""
 
 import email
 import re
@@ -7,6 +7,11 @@ _FORGE = re.compile(
     r"https?://(?:www\.)?((?:github\.com|codeberg\.org|bitbucket\.org)/[\w.-]+/[\w.-]+|gitlab\.[\w.-]+(?:/\w[\w.-]*){2,})"
 )
 _SOURCE_LABEL = re.compile(r"(?i)((sources?|repo|repository|code|git|github|gitlab|vcs|scm)[\W_]*)+")
+
+
+def is_metadata(name: str) -> bool:
+    """Say whether a wheel's file is its own METADATA, and not that of a package which it bundles."""
+    return bool(re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
 
 
 def repository_in(metadata: bytes) -> str | None:

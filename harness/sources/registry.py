@@ -10,9 +10,10 @@ from urllib.parse import quote, urlencode, urlsplit
 import requests
 from packaging.version import Version
 
-from ..errors import InputError, SourceError
-from ..host.settings import DOCKER_HUB
-from ..model.lock import Base
+from harness.base.errors import InputError, SourceError
+from harness.base.host.settings import DOCKER_HUB
+from harness.base.model.lock import Base
+
 from .config import is_http
 from .web import Web, host, promptly
 

@@ -1,6 +1,5 @@
 """Wheels, each downloaded once, checked against its lock, and unpacked for the image's layout. None of it is run."""
 
-import re
 import warnings
 import zipfile
 import zlib
@@ -15,12 +14,14 @@ from installer.exceptions import InstallerError
 from installer.sources import WheelFile as WheelSource
 from packaging.version import Version
 
-from ..errors import MachineError, SourceError
-from ..host.cache import Cache, File, Tree
-from ..host.disk import SMALL_FILES
-from ..model.lock import Wheel, WheelFile
-from ..model.release import Download
+from harness.base.errors import MachineError, SourceError
+from harness.base.host.cache import Cache, File, Tree
+from harness.base.host.disk import SMALL_FILES
+from harness.base.model.lock import Wheel, WheelFile
+from harness.base.model.release import Download
+
 from .index import Index
+from .metadata import is_metadata
 from .web import Web
 
 # A wheel is stored once for every Python that it fits; the version goes into the path on the way into an image.
@@ -125,9 +126,8 @@ class WheelStore:
         return folder / attached.filename
 
     def metadata(self, wheel: Wheel) -> bytes:
-        """Its own METADATA file, and not that of a package which it bundles."""
-        own = re.compile(rf"{_ANY_SITE}/[^/]+\.dist-info/METADATA")
-        return next((file.read() for file in self.unpacked(wheel).files() if own.fullmatch(file.name)), b"")
+        files = self.unpacked(wheel).files()
+        return next((file.read() for file in files if is_metadata(file.name.removeprefix(_ANY_SITE + "/"))), b"")
 
     def unpacked(self, wheel: Wheel) -> Tree:
         def fill(root: Path) -> None:

@@ -6,15 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import Untestable
-from ..host.cache import Cache, File
-from ..host.disk import write_atomically
-from ..host.threads import Once
-from ..inside.events import SYSTEM
-from ..model.lock import CondaPackage
-from ..model.values import digest, from_json, to_json, value
-from ..progress import Progress
-from ..text import count, listed
+from harness.base.errors import Untestable
+from harness.base.host.cache import Cache, File
+from harness.base.host.disk import write_atomically
+from harness.base.host.threads import Once
+from harness.base.model.lock import CondaPackage
+from harness.base.model.values import digest, from_json, to_json, value
+from harness.base.progress import Progress
+from harness.base.text import count, listed
+from harness.inside.events import SYSTEM
+
 from .conda import SUBDIRS, Conda
 from .tags import GLIBC_MINOR
 

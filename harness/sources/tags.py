@@ -7,8 +7,8 @@ from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from ..model.python import is_free_threaded, minor_number, released
-from ..model.release import Download, Release
+from harness.base.model.python import is_free_threaded, minor_number, released
+from harness.base.model.release import Download, Release
 
 # The conda-forge base has glibc 2.34, and the official images that registry.py takes a newer one.
 GLIBC_MINOR = 34

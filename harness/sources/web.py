@@ -19,10 +19,11 @@ from requests.adapters import HTTPAdapter
 from urllib3.exceptions import InsecureRequestWarning, ProtocolError
 from urllib3.util import Retry, create_urllib3_context
 
-from ..errors import InputError, SourceError, Unreachable, without_credentials
-from ..host.cache import Cache
-from ..host.disk import write_if_changed
-from ..host.threads import Stop, in_background
+from harness.base.errors import InputError, SourceError, Unreachable, without_credentials
+from harness.base.host.cache import Cache
+from harness.base.host.disk import write_if_changed
+from harness.base.host.threads import Stop, in_background
+
 from .config import IndexConfig
 
 T = TypeVar("T")

@@ -1,10 +1,11 @@
 """What an invocation fetches with and keeps things in, wired together once."""
 
-from ..errors import InputError
-from ..host.cache import Cache
-from ..host.settings import Settings
-from ..host.threads import Stop
-from ..progress import Progress
+from harness.base.errors import InputError
+from harness.base.host.cache import Cache
+from harness.base.host.settings import Settings
+from harness.base.host.threads import Stop
+from harness.base.progress import Progress
+
 from .bases.choice import Bases
 from .conda import Conda
 from .config import IndexConfig, is_http

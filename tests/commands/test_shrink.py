@@ -6,8 +6,8 @@ import pytest
 from support.lab import BAD, GOOD
 
 import harness
-from harness.recipe import load_recipe
-from harness.shrinking.interest import Interest
+from harness.recipes import load_recipe
+from harness.reports.shrinking.interest import Interest
 
 PICKY = "def work(items):\n    if not items: raise ValueError('empty')\n"
 LONG = "import os, widget\nitems = [1, 2, 3]\nos.getcwd()\nwidget.work(items)\nprint('done')\n"

@@ -7,7 +7,7 @@ from support.repository import Checkout
 
 import harness
 from harness.commands import triage_issue
-from harness.reading.report import MARKER
+from harness.reports.reading.report import MARKER
 
 OLD = "def f(): raise ValueError('boom')\ndef g(): raise KeyError('@team/all')\n"
 NEW = "def f(): pass\ndef g(): raise KeyError('@team/all')\n"

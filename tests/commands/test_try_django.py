@@ -1,6 +1,6 @@
 """With the real Django."""
 
-from harness.reading.around import source_of
+from harness.reports.reading.around import source_of
 
 PROJECT = """
 import django_frame as frame

@@ -8,12 +8,12 @@ from packaging.version import Version
 from support.lab import BAD, BROKEN, GOOD, PROBE
 
 from harness import InputError
+from harness.base.model.release import Release
 from harness.commands.try_it import try_it
-from harness.model.release import Release
-from harness.reading.flags import Flags
-from harness.reading.notebook import read_notebook
-from harness.reading.script import read_script
-from harness.trying.case import open_case
+from harness.reports.reading.flags import Flags
+from harness.reports.reading.notebook import read_notebook
+from harness.reports.reading.script import read_script
+from harness.reports.trying.case import open_case
 
 
 def tried(lab, name="bug.py", **flags):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.model.python import USUAL, released
+from harness.base.model.python import USUAL, released
 
 BOOM = "def boom(*_): raise ValueError('boom')\n"
 STRAYS = {

@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from harness.model.values import digest
+from harness.base.model.values import digest
 
 
 def printed(entry):

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.made_up import entry, evidence, record
 
+from harness.base.model.record import Blame, Head, Outcome
 from harness.judge.claims import Doubt, claims
-from harness.model.record import Blame, Head, Outcome
 
 
 def claimed(signs, *more):

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
+from harness.base.model.observation import Rank, Run
 from harness.judge.comparisons import compare
 from harness.judge.ratios import ratio_of
-from harness.model.observation import Rank, Run
-from harness.recipe.symptom import Symptom
+from harness.recipes.symptom import Symptom
 
 
 def timed(*seconds):

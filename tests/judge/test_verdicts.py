@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.made_up import raised, returned, run
 
+from harness.base.model.observation import Rank, Seen, Stack
 from harness.judge import counts
 from harness.judge.verdicts import RunJudgement, judge_cell, judge_run
-from harness.model.observation import Rank, Seen, Stack
-from harness.recipe import Symptom
+from harness.recipes import Symptom
 
 RAISES, HANGS = [Symptom(raises="ValueError")], [Symptom(hangs=True)]
 ranks = st.lists(

@@ -1,11 +1,11 @@
 import pytest
 from support.made_up import raised, returned, run
 
+from harness.base.model.observation import NoGpu, Rank, Seen, Want
 from harness.judge.verdicts import Allowed, judge_cell, judge_run, side_remarks
 from harness.judge.watchers import blind_watchers
-from harness.launchers import accelerate
-from harness.model.observation import NoGpu, Rank, Seen, Want
-from harness.recipe.symptom import Symptom
+from harness.recipes.launchers import accelerate
+from harness.recipes.symptom import Symptom
 
 ANY_ERROR = [Symptom(raises="OSError"), Symptom(exit=127)]
 NO_GL = "libGL.so.1: cannot open shared object file: No such file or directory"

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import plan
-from harness.ledger.locks import LockFolder
-from harness.ledger.record_file import serialise
-from harness.ledger.records import Ledger
-from harness.model.record import RULES
-from harness.model.values import to_json
+from harness.base.model.record import RULES
+from harness.base.model.values import to_json
 from harness.pipeline.reconcile import reconciled
-from harness.recipe import load_recipe
+from harness.recipes import load_recipe, plan
+from harness.results.ledger.locks import LockFolder
+from harness.results.ledger.record_file import serialise
+from harness.results.ledger.records import Ledger
 
 SAMPLES = sorted(Path(__file__).parents[1].glob("stored/*"))
 # Each holds a release's recipes/, and the records and locks of its results/.

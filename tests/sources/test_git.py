@@ -6,7 +6,7 @@ from support.lab import Notices
 from support.repository import Checkout
 
 from harness import HarnessError
-from harness.builds.project import Project, folder_of
+from harness.environments.builds.project import Project, folder_of
 from harness.sources import checkout
 from harness.sources.git import Repository
 from harness.sources.wiring import Sources

@@ -4,9 +4,9 @@ import pytest
 from support.github import TOKEN
 from support.lab import closed_port
 
-from harness.errors import InputError, SourceError
-from harness.reading.parsed import parse
-from harness.reading.report import MARKER, read_report
+from harness.base.errors import InputError, SourceError
+from harness.reports.reading.parsed import parse
+from harness.reports.reading.report import MARKER, read_report
 from harness.sources.github import GitHub
 from harness.sources.wiring import Sources
 

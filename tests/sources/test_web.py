@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from harness.errors import SourceError
+from harness.base.errors import SourceError
 from harness.sources.wiring import Sources
 
 CONTENT = bytes(range(256)) * 1024

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from harness.model.observation import Rank, Run, Seen
-from harness.model.record import RULES, Entry, Evidence, Record
-from harness.model.sandbox import ISOLATION, Sandbox
-from harness.model.trial import Probe, Trial
-from harness.model.verdict import Verdict
+from harness.base.model.observation import Rank, Run, Seen
+from harness.base.model.record import RULES, Entry, Evidence, Record
+from harness.base.model.sandbox import ISOLATION, Sandbox
+from harness.base.model.trial import Probe, Trial
+from harness.base.model.verdict import Verdict
 
 VERDICTS = {"B": "reproduced", "G": "not-reproduced", "F": "flaky", "?": "other-failure", "-": "untestable"}
 

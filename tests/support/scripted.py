@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from packaging.version import Version
 
-from harness.model.lock import Base, Lock, Wheel
-from harness.model.release import Download, Release
+from harness.base.model.lock import Base, Lock, Wheel
+from harness.base.model.release import Download, Release
 from support.made_up import ran
 
 BASE = Base(kind="registry", python="3.12.0", arch="x86_64", digest="sha256:" + "0" * 64, size=0)

@@ -15,9 +15,9 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 import harness
+from harness.base.model.lock import Lock
 from harness.cli.parser import build
-from harness.model.lock import Lock
-from harness.recipe.schema import json_schema
+from harness.recipes.schema import json_schema
 
 
 def _call(name, function):

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from harness.model.observation import Seen
-from harness.reading.evidence import Proof
-from harness.reading.outcomes import Did, raising
-from harness.trying import gate
-from harness.trying.columns import NextRun
-from harness.trying.table import Column, Result, Row, Table, Topic
+from harness.base.model.observation import Seen
+from harness.reports.reading.outcomes import Did, raising
+from harness.reports.reading.testimony import Proof
+from harness.reports.trying import gate
+from harness.reports.trying.columns import NextRun
+from harness.reports.trying.table import Column, Result, Row, Table, Topic
 
 BOOM = "ValueError: the size is too large"
 
@@ -57,7 +57,7 @@ def release(number):
     return Version(f"1.{number}")
 
 
-def ruled(*lines, start=0, wish="", absent=(), asked=None, **more):
+def conclusion(*lines, start=0, wish="", absent=(), asked=None, **more):
     """Fill the table as far as the gate asks. The other keywords are a Topic's, or a Table's as numbers of releases."""
     own = {name: more.pop(name) for name in list(more) if name in Topic.__annotations__}
     errors = frozenset(did(one.pasted).error.name for one in lines if one.author != "helper" and did(one.pasted).error)
@@ -72,11 +72,11 @@ def ruled(*lines, start=0, wish="", absent=(), asked=None, **more):
         **{name: given if name in ("is_before_good", "cleared") else release(given) for name, given in more.items()},
     )
     while isinstance(step := gate.read(table), NextRun):
-        number = step.place.minor
+        number = step.revision.minor
         results = {row: one.result(number, wish) for row, one in enumerate(lines) if one.outcomes[number] is not None}
         column = Column(0) if number in absent else Column(step.runs, results)
-        assert table.columns.get(step.place) != column, "the gate asks for a run that was made"
-        table = replace(table, columns={**table.columns, step.place: column})
+        assert table.columns.get(step.revision) != column, "the gate asks for a run that was made"
+        table = replace(table, columns={**table.columns, step.revision: column})
         if asked is not None:
             asked.append(number)
     return step
@@ -84,6 +84,6 @@ def ruled(*lines, start=0, wish="", absent=(), asked=None, **more):
 
 def claim(*lines, **more):
     """Such as "fixed in 1.1", "changed by 1.3" where a release between is in doubt, or "still there"."""
-    found = ruled(*lines, **more)
+    found = conclusion(*lines, **more)
     boundary = {"fixed": found.fix, "changed": found.change}.get(found.kind)
     return f"{found.kind} {'in' if boundary.is_exact else 'by'} {boundary.new}" if boundary else found.kind

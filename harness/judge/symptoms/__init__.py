@@ -1,18 +1,23 @@
-"""When a run shows a symptom. Each key that names a kind of symptom has a module and a line in the table."""
+"""Decide whether a run shows a symptom.
+
+Each key that is judged rank by rank has a module here, and a line in `KINDS`. `out_of` is judged of a whole run, in
+`verdicts.py`, and `slower`, `more_memory` and `differs` of pairs of runs, in `comparisons.py`.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Protocol
 
-from ...model.observation import Rank, Run
-from ...recipe.symptom import ProperError, Symptom
+from harness.base.model.observation import Rank, Run
+from harness.recipes.symptom import ProperError, Symptom
+
 from . import exit_status, hangs, output, prints, raises, signalled, warns
 from .matching import as_clues, first_with
 
 
-class Kind(Protocol):
+class SymptomKind(Protocol):
     def clues(self, symptom: Symptom) -> set[str]:
-        """What the container must look for; see inside/clues.py."""
+        """What the container must look for; see inside/watchers/clues.py."""
 
     def holds(self, symptom: Symptom, rank: Rank, run: Run) -> bool: ...
 
@@ -21,7 +26,7 @@ class Kind(Protocol):
 
 
 # Of a symptom with several keys, the first in this order describes it.
-KINDS: dict[str, Kind] = {
+KINDS: dict[str, SymptomKind] = {
     "hangs": hangs,
     "raises": raises,
     "warns": warns,
@@ -33,7 +38,7 @@ KINDS: dict[str, Kind] = {
 
 
 @cache
-def kinds_of(symptom: Symptom) -> list[Kind]:
+def kinds_of(symptom: Symptom) -> list[SymptomKind]:
     given = symptom.model_dump(exclude_defaults=True)
     return [kind for key, kind in KINDS.items() if key in given]
 

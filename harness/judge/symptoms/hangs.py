@@ -1,8 +1,9 @@
 """`hangs`: the probe is still running at its timeout, and no rank has failed."""
 
-from ...model.observation import Rank, Run
-from ...recipe.symptom import Symptom
-from .. import narration
+from harness.base.model.observation import Rank, Run
+from harness.judge import narration
+from harness.recipes.symptom import Symptom
+
 from .matching import as_clues
 
 
@@ -13,11 +14,11 @@ def clues(symptom: Symptom) -> set[str]:
 def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
     if rank.outcome != "running" or run.failures:
         return False
-    place = f"at:{symptom.at}"
+    position = f"at:{symptom.at}"
     # A process that is still importing may only be slow, and whoever waits for it with it.
-    if any(stack.importing and place not in stack.found for other in run.ranks for stack in other.stacks):
+    if any(stack.importing and position not in stack.found for other in run.ranks for stack in other.stacks):
         return False
-    return not symptom.at or any(place in stack.found for stack in rank.stacks)
+    return not symptom.at or any(position in stack.found for stack in rank.stacks)
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from ...model.observation import Seen
+from harness.base.model.observation import Seen
 
 
 def as_clues(texts: Mapping[str, str | None]) -> set[str]:

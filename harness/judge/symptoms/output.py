@@ -1,10 +1,11 @@
 """`output`: a rank prints a text."""
 
-from ...inside.plain_text import contains
-from ...model.observation import Rank, Run
-from ...recipe.symptom import Symptom
-from ...text import one_line
-from .. import narration
+from harness.base.model.observation import Rank, Run
+from harness.base.text import one_line
+from harness.inside.plain_text import contains
+from harness.judge import narration
+from harness.recipes.symptom import Symptom
+
 from .matching import as_clues
 
 

@@ -2,11 +2,11 @@
 
 import re
 
-from ...model.observation import Rank, Run
-from ...model.record import Outcome
-from ...recipe.symptom import Symptom
-from ...text import one_line
-from .. import narration, printed
+from harness.base.model.observation import Rank, Run
+from harness.base.model.record import Outcome
+from harness.base.text import one_line
+from harness.judge import narration, printed
+from harness.recipes.symptom import Symptom
 
 _CUT = re.compile(r"\n\[\.\.\. \d+ (bytes|characters) left out \.\.\.\]\n")
 

@@ -1,8 +1,9 @@
 """`raises`: the probe, or a thread, child or callback of its own, leaves an exception uncaught."""
 
-from ...model.observation import Rank, Run, Seen
-from ...recipe.symptom import Symptom
-from .. import narration
+from harness.base.model.observation import Rank, Run, Seen
+from harness.judge import narration
+from harness.recipes.symptom import Symptom
+
 from .matching import as_clues, first_with
 
 

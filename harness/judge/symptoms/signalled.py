@@ -1,8 +1,8 @@
 """`signal`: a rank dies of a signal."""
 
-from ...model.observation import Rank, Run
-from ...recipe.symptom import Symptom
-from .. import narration
+from harness.base.model.observation import Rank, Run
+from harness.judge import narration
+from harness.recipes.symptom import Symptom
 
 
 def clues(symptom: Symptom) -> set[str]:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ...errors import Untestable
-from ...host.disk import walk
-from ...model.lock import Base
-from ...model.python import is_free_threaded, minor_number
-from ...model.values import digest
-from ..conda import SUBDIRS, Conda
-from ..tags import GLIBC_MINOR
+from harness.base.errors import Untestable
+from harness.base.host.disk import walk
+from harness.base.model.lock import Base
+from harness.base.model.python import is_free_threaded, minor_number
+from harness.base.model.values import digest
+from harness.sources.conda import SUBDIRS, Conda
+from harness.sources.tags import GLIBC_MINOR
+
 from .rootfs import PREINSTALLED, TarWriter
 
 _CONVENIENCES = ["bash|dash", "coreutils", "gawk", "findutils", "grep", "gzip", "sed", "tar", "libxcrypt1"]

@@ -4,18 +4,19 @@ import tarfile
 from contextlib import suppress
 from pathlib import Path
 
-from ...errors import SourceError, Unreachable
-from ...host.cache import Cache
-from ...host.disk import write_atomically
-from ...host.settings import DOCKER_HUB
-from ...host.threads import Once
-from ...model.lock import Base
-from ...model.python import is_free_threaded
-from ...model.values import digest, from_json, to_json
-from ...progress import Progress
-from ..conda import Conda
-from ..registry import Registry
-from ..web import Web
+from harness.base.errors import SourceError, Unreachable
+from harness.base.host.cache import Cache
+from harness.base.host.disk import write_atomically
+from harness.base.host.settings import DOCKER_HUB
+from harness.base.host.threads import Once
+from harness.base.model.lock import Base
+from harness.base.model.python import is_free_threaded
+from harness.base.model.values import digest, from_json, to_json
+from harness.base.progress import Progress
+from harness.sources.conda import Conda
+from harness.sources.registry import Registry
+from harness.sources.web import Web
+
 from .assembled import Assembled
 from .official import Official
 from .protocol import BaseSource

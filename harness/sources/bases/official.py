@@ -8,12 +8,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from ...errors import SourceError, Untestable
-from ...model.lock import Base
-from ...progress import Progress
-from ...text import listed
-from ..conda import Conda
-from ..registry import Registry
+from harness.base.errors import SourceError, Untestable
+from harness.base.model.lock import Base
+from harness.base.progress import Progress
+from harness.base.text import listed
+from harness.sources.conda import Conda
+from harness.sources.registry import Registry
+
 from .rootfs import ACCOUNTS, PREINSTALLED, TarWriter
 
 # The assembled base has these and the official image does not. lightgbm, for one, needs the first.

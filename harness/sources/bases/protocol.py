@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Protocol
 
-from ...model.lock import Base
+from harness.base.model.lock import Base
 
 
 class BaseSource(Protocol):

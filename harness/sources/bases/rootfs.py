@@ -5,8 +5,8 @@ import posixpath
 import re
 import tarfile
 
-from ...inside.events import HOME, PROGRAMS, SERVICES, STATE, WORK
-from ...model.sandbox import HOSTNAME, USER
+from harness.base.model.sandbox import HOSTNAME, USER
+from harness.inside.events import HOME, PROGRAMS, SERVICES, STATE, WORK
 
 # runc gives a tmpfs the mode of the folder under it.
 _WRITABLE = ("tmp", HOME[1:], STATE[1:], WORK[1:], SERVICES[1:])

@@ -1,0 +1,60 @@
+"""Writing files so that a crash leaves the old content or the new, and measuring folders."""
+
+import os
+import secrets
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from harness.base.errors import disk_trouble
+
+# Hold this while working through many small files. Threads that do so side by side hand the interpreter's lock
+# back and forth at each system call, which doubles their processor time.
+SMALL_FILES = threading.RLock()
+
+
+def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        error.filename = str(path)
+        raise disk_trouble(error) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_if_changed(path: Path, content: bytes) -> None:
+    with suppress(OSError):
+        if path.read_bytes() == content:
+            return
+    write_atomically(path, content)
+
+
+def walk(root: Path | str, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
+    """Every file and link below a folder, in a fixed order, named with forward slashes. Links are not followed."""
+    with os.scandir(root) as entries:
+        ordered = sorted(entries, key=lambda entry: entry.name)
+    for entry in ordered:
+        if entry.is_dir(follow_symlinks=False):
+            yield from walk(entry.path, f"{prefix}{entry.name}/")
+        else:
+            yield prefix + entry.name, entry.stat(follow_symlinks=False)
+
+
+def usage(folders: Iterable[Path]) -> list[int]:
+    """Bytes in each folder. A file that is linked from several counts in the first."""
+    seen: set[int] = set()
+    sizes = []
+    for folder in folders:
+        files = {status.st_ino: status.st_size for _, status in walk(folder)} if folder.is_dir() else {}
+        sizes.append(sum(size for inode, size in files.items() if inode not in seen))
+        seen.update(files)
+    return sizes

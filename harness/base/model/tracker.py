@@ -1,0 +1,70 @@
+"""What is known of each open issue of a repository."""
+
+from dataclasses import field, replace
+from typing import Literal
+
+from .record import SpanEnds
+from .values import value
+
+# In the order in which they are shown: what can be closed comes first.
+IssueState = Literal[
+    "fixed", "fixed-on-main", "changed", "open", "reproduced", "unchanged", "not-shown", "declined", "trouble"
+]
+
+
+@value
+class Basis:
+    """What an answer was made from."""
+
+    repository: str = ""
+    listing: str = ""
+    """A digest of the issue as the list gives it. While that is the same, its comments are not fetched."""
+    report: str = ""
+    recipe: str = ""
+    drafted: str = ""
+    """In a stored row of 0.2, a digest of the recipe as the harness wrote it. A draft now says so itself."""
+    subject: str = ""
+    releases: str = ""
+    head: str = ""
+    is_cut_short: bool = False
+    """Whether the work on it began, and did not end."""
+
+
+@value
+class IssueAnswer:
+    number: int
+    title: str
+    labels: tuple[str, ...] = ()
+    state: IssueState
+    introduced_in: str | None = None
+    fixed_in: str | None = None
+    changed_in: str | None = None
+    same_as: int | None = None
+    said: str = ""
+    """The answer, or why there is none."""
+    spans: tuple[SpanEnds, ...] = ()
+    place: str | None = None
+    """The exception, and where in a package it is raised."""
+    verdicts: dict[str, str] = field(default_factory=dict)
+    """By release."""
+    record: str | None = None
+    """The name of its folder in the results."""
+    answer: str | None = None
+    """A digest of the claims, if the issue is confirmed. Its comment is edited when this changes."""
+    commented: str | None = None
+    """The `answer` that its comment was last seen to give."""
+    basis: Basis = Basis()
+
+    def stands(self, today: Basis) -> bool:
+        """Whether the answer would be made from the same today. Trouble never stands."""
+        # An issue with nothing to run has no subject, and so no head matters to it.
+        same = replace(today, listing=self.basis.listing, head=today.head if self.basis.subject else self.basis.head)
+        return self.state != "trouble" and same == self.basis
+
+
+@value
+class Tracker:
+    address: str
+    name: str
+    checked: str
+    rows: tuple[IssueAnswer, ...]

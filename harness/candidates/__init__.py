@@ -1,6 +1,0 @@
-"""Candidates: fixes that are not released yet. Each becomes a wheel that takes the subject's place in a cell's lock."""
-
-from .candidate import Candidate
-from .protocol import Workshop
-
-__all__ = ["Candidate", "Workshop"]

@@ -1,0 +1,145 @@
+"""The images of Docker or Podman. They are streamed, so the engine may be on another machine."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from docker.errors import NotFound
+
+from harness.base.errors import ImageGone
+from harness.base.host.cache import Cache, literal
+from harness.base.host.settings import image_repository
+from harness.base.host.threads import Stop, in_background
+from harness.base.model.sandbox import USER
+from harness.inside.events import PATH
+
+from . import archive, loading, storage
+from .daemon import Daemon, EngineRefusal, explained, refusal
+from .protocol import Image
+
+_IMAGE_LABEL = "repro-harness.image"
+
+
+class ImageStore:
+    def __init__(self, daemon: Daemon, cache: Cache, stop: Stop) -> None:
+        self._api, self._is_podman, self._cache, self._stop = daemon.api, daemon.is_podman, cache, stop
+        self._is_containerd = storage.is_containerd(daemon.info)
+        self._arch = daemon.machine.arch
+        self._ids: dict[str, str] = {}
+
+    def forget(self) -> None:
+        """Note that an image which we knew has been removed."""
+        self._ids.clear()
+
+    def _find(self, name: str) -> str | None:
+        if name not in self._ids:
+            with explained(), suppress(NotFound):
+                self._ids[name] = self._api.inspect_image(name)["Id"]
+        return self._ids.get(name)
+
+    def has(self, name: str) -> bool:
+        return self._find(name) is not None
+
+    def ensure(self, image: Image) -> str:
+        if found := self._find(image.name):
+            return found
+        tag = image.name.partition(":")[2]
+        with self._cache.lock("image-" + tag):
+            if not self._find(image.name):
+                # The mark tells `repro prune` that this cache made the image.
+                (self._cache.folder / "images").mkdir(exist_ok=True)
+                (self._cache.folder / "images" / tag).touch()
+                self._build(image)
+        if not (found := self._find(image.name)):
+            raise ImageGone(f"the image {image.name} was removed as soon as it was built")
+        return found
+
+    def _stream(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        for piece in pieces:
+            self._stop.check()
+            yield piece
+
+    def _import(self, image: Image, under: Path) -> None:
+        if self._is_containerd:
+            # An import would be compressed there, which takes long, and could have no layer loaded onto it.
+            config = {"User": f"{USER}:{USER}", "Env": [f"PATH={PATH}", "LANG=C.UTF-8"], "Labels": {_IMAGE_LABEL: "1"}}
+            arch = {"x86_64": "amd64", "aarch64": "arm64"}.get(self._arch, self._arch)
+            nothing = {"Architecture": arch, "Config": {}, "RootFS": {"Layers": []}}
+            with self._cache.scratch() as scratch:
+                layer = loading.pack(image.files(), scratch / "layer.tar", under)
+                self._post("/images/load", {"quiet": "1"}, loading.for_containerd(image.name, *layer, config, nothing))
+            return
+        changes = [f"USER {USER}:{USER}", f"ENV PATH={PATH}", "ENV LANG=C.UTF-8", f"LABEL {_IMAGE_LABEL}=1"]
+        repository, _, tag = image.name.partition(":")
+        name = {"repo": image.name} if self._is_podman else {"repo": repository, "tag": tag}
+        self._post("/images/create", {"fromSrc": "-", "changes": changes, **name}, archive.stream(image.files(), under))
+
+    def _build(self, image: Image) -> None:
+        if image.archive:
+            self._import(image, image.archive())
+            return
+        assert image.parent
+        # The parent may be gigabytes on their way, and this layer is made meanwhile.
+        below = in_background(partial(self.ensure, image.parent))
+        files = list(image.files())
+        with self._cache.scratch() as scratch:
+            layer = None if self._is_podman else loading.pack(files, scratch / "layer.tar")
+            below.result()
+            parent = self._inspected(image.parent)
+            fits = not self._is_containerd or loading.layer_sizes(parent)
+            if layer and fits and (config := loading.settings(image.dockerfile, parent)):
+                loadable = loading.for_containerd if self._is_containerd else loading.for_docker
+                with suppress(EngineRefusal):
+                    self._post("/images/load", {"quiet": "1"}, loadable(image.name, *layer, config, parent))
+                    return
+        query = {"t": image.name, "rm": "1", "forcerm": "1", "networkmode": "none", "q": "1"}
+        context = [literal("Dockerfile", image.dockerfile), *(replace(one, name="layer/" + one.name) for one in files)]
+        self._post("/build", query, archive.stream(context))
+
+    def _inspected(self, image: Image) -> dict[str, Any]:
+        """Asked anew, since a missing parent must never send the engine to look for our name in a registry."""
+        for _ in range(2):
+            self.ensure(image)
+            with explained(), suppress(NotFound):
+                return dict(self._api.inspect_image(image.name))
+            self._ids.clear()
+        raise ImageGone(f"the image {image.name} keeps being removed")
+
+    def _post(self, path: str, query: dict[str, Any], body: Iterator[bytes]) -> None:
+        # The library's own build() would send the user's registry logins and proxy passwords along.
+        url, headers = f"{self._api.base_url}/v{self._api.api_version}{path}", {"Content-Type": "application/x-tar"}
+        with explained():
+            response = self._api.post(url, params=query, data=self._stream(body), headers=headers, timeout=3600)
+        # A load whose unpacking failed still ends well, as far as its status says.
+        if not response.ok or re.search(rb'"errorDetail"|Error unpacking', response.content):
+            raise refusal(response.text[-400:])
+
+    def stored(self, everything: bool) -> dict[str, int]:
+        """Our images, with the bytes that each adds: this cache's, or any that a harness made.
+
+        Each comes before its parent, since an engine keeps a layer for as long as another stands on it.
+        """
+        with explained():
+            listed = self._api.images(filters={"label": _IMAGE_LABEL})
+            names = [name.rpartition("/")[2] for image in listed for name in image["RepoTags"] or []]
+            ours = [name for name in names if name.startswith(image_repository() + ":")]
+            images = {}
+            for name in ours:
+                with suppress(NotFound):
+                    images[name] = self._api.inspect_image(name)
+        sizes = {tuple(image["RootFS"]["Layers"]): image["Size"] for image in images.values()}
+        return {
+            name: image["Size"] - sizes.get(tuple(image["RootFS"]["Layers"][:-1]), 0)
+            for name, image in sorted(images.items(), key=lambda item: -len(item[1]["RootFS"]["Layers"]))
+            if everything or (self._cache.folder / "images" / name.partition(":")[2]).exists()
+        }
+
+    def remove(self, names: Iterable[str]) -> None:
+        self._ids.clear()
+        for name in names:
+            with explained(), suppress(NotFound):
+                self._api.remove_image(name)

@@ -1,0 +1,97 @@
+"""Put a layer on an image by `docker load`, with an archive that leaves out the layers that the engine has.
+
+It gives the image that the Dockerfile describes. Building that makes some storage drivers compare every file of the
+parent, which takes seconds on top of torch; loading takes a fraction of one.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.base.errors import as_machine_error
+from harness.base.host.cache import File, literal
+from harness.base.model.values import timestamp
+
+from . import archive
+
+_PLAIN_LINE = re.compile(r"|#.*|FROM \S+|COPY layer/ /|USER (?P<user>[\d:]+)|ENV(?P<env>( \w+=[\w,./:-]*)+)")
+
+
+# The sizes of an image's layers, which containerd wants to be told and never tells.
+_SIZES = "repro-harness.sizes"
+_OCI = "application/vnd.oci.image"
+
+
+def settings(dockerfile: str, parent: dict[str, Any]) -> dict[str, Any] | None:
+    """The image's configuration; None if the Dockerfile does more than add the layer and set variables and the user."""
+    config = {key: parent["Config"].get(key) for key in ("User", "Env", "Labels")}
+    for line in dockerfile.splitlines():
+        if not (found := _PLAIN_LINE.fullmatch(line)):
+            return None
+        config["User"] = found["user"] or config["User"]
+        config["Env"] = [*(config["Env"] or ()), *(found["env"] or "").split()]
+    return config
+
+
+def pack(files: Iterable[File], path: Path, under: Path | None = None) -> tuple[File, str]:
+    """The layer as a tar, and its digest."""
+    hasher = hashlib.sha256()
+    with as_machine_error(), path.open("wb") as file:
+        for piece in archive.stream(files, under):
+            hasher.update(piece)
+            file.write(piece)
+        return File(path.name, str(path), file.tell()), "sha256:" + hasher.hexdigest()
+
+
+def _image(config: object, parent: dict[str, Any], digest: str) -> dict[str, Any]:
+    return {
+        "architecture": parent["Architecture"],
+        "os": "linux",
+        "created": timestamp(),
+        "config": config,
+        "rootfs": {"type": "layers", "diff_ids": [*parent["RootFS"]["Layers"], digest]},
+    }
+
+
+def for_docker(name: str, layer: File, digest: str, config: dict[str, Any], parent: dict[str, Any]) -> Iterator[bytes]:
+    layers = [*["absent.tar"] * len(parent["RootFS"]["Layers"]), layer.name]
+    manifest = literal("manifest.json", json.dumps([{"Config": "image.json", "RepoTags": [name], "Layers": layers}]))
+    return archive.stream([manifest, literal("image.json", json.dumps(_image(config, parent, digest))), layer])
+
+
+def layer_sizes(parent: dict[str, Any]) -> list[int] | None:
+    """None unless each of its layers was loaded by `for_containerd`, and so is stored uncompressed."""
+    sizes = [int(size) for size in (parent["Config"].get("Labels") or {}).get(_SIZES, "").split()]
+    return sizes if len(sizes) == len(parent["RootFS"]["Layers"]) else None
+
+
+def for_containerd(
+    name: str, layer: File, digest: str, config: dict[str, Any], parent: dict[str, Any]
+) -> Iterator[bytes]:
+    """An OCI archive. containerd finds the layers that it leaves out among those that it has."""
+    digests, sizes = [*parent["RootFS"]["Layers"], digest], [*(layer_sizes(parent) or ()), layer.size]
+    blobs = [replace(layer, name="blobs/" + digest.replace(":", "/"))]
+
+    def stored(kind: str, document: object) -> dict[str, Any]:
+        content = json.dumps(document).encode()
+        sha256 = hashlib.sha256(content).hexdigest()
+        blobs.append(literal(f"blobs/sha256/{sha256}", content))
+        return {"mediaType": f"{_OCI}.{kind}.v1+json", "digest": f"sha256:{sha256}", "size": len(content)}
+
+    labelled = config | {"Labels": config["Labels"] | {_SIZES: " ".join(map(str, sizes))}}
+    manifest = {
+        "schemaVersion": 2,
+        "mediaType": f"{_OCI}.manifest.v1+json",
+        "config": stored("config", _image(labelled, parent, digest)),
+        "layers": [
+            {"mediaType": f"{_OCI}.layer.v1.tar", "digest": one, "size": size}
+            for one, size in zip(digests, sizes, strict=True)
+        ],
+    }
+    named = stored("manifest", manifest) | {"annotations": {"io.containerd.image.name": f"docker.io/library/{name}"}}
+    index = literal("index.json", json.dumps({"schemaVersion": 2, "manifests": [named]}))
+    return archive.stream([literal("oci-layout", '{"imageLayoutVersion": "1.0.0"}'), index, *blobs])

@@ -1,7 +1,0 @@
-"""Engines store images and run commands in them, confined. They know nothing of recipes or verdicts."""
-
-from .choice import ENGINES, open_engine
-from .pool import Answer, Pool
-from .protocol import Engine, Image
-
-__all__ = ["ENGINES", "Answer", "Engine", "Image", "Pool", "open_engine"]

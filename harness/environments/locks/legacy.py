@@ -1,0 +1,41 @@
+"""Releases whose metadata uv refuses and the pip of their day took: pandas 0.24 requires `pytz>=2011k`."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+from packaging.version import Version
+
+from harness.base.model.lock import Wheel
+from harness.recipes.requirements import extras_of, safe_requirements
+from harness.sources import tags
+from harness.sources.wiring import Sources
+
+NameAndVersion = tuple[str, str]
+
+
+def read_metadata(
+    sources: Sources, releases: Iterable[NameAndVersion], python: str, arch: str
+) -> dict[NameAndVersion, bytes]:
+    """Those without a wheel for this Python are left out."""
+    metadata = {}
+    for name, version in releases:
+        release = sources.index.releases(name).get(Version(version))
+        if release and (files := tags.fitting_wheels(release, python, arch)):
+            sha256 = sources.index.hash_of(files[0])
+            wheel = Wheel(name=name, version=version, filename=files[0].filename, sha256=sha256)
+            metadata[name, version] = sources.store.metadata(wheel)
+    return metadata
+
+
+def as_settings(metadata: Mapping[NameAndVersion, bytes]) -> str:
+    """A uv.toml that tells uv what these releases require, so that it does not read that itself."""
+    lines = []
+    for (name, version), content in metadata.items():
+        table = {
+            "name": name,
+            "version": version,
+            "requires-dist": safe_requirements(content),
+            "provides-extras": extras_of(content),
+        }
+        lines += ["[[dependency-metadata]]", *(f"{key} = {json.dumps(item)}" for key, item in table.items())]
+    return "\n".join(lines)

@@ -1,0 +1,32 @@
+"""What a search needs of the pipeline. A test can script it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from harness.base.model.cell import Cell
+from harness.base.model.lock import Lock
+from harness.base.model.record import Blame, Entry, Record
+from harness.base.model.release import ReleaseMap
+from harness.pipeline.order import Order
+
+
+class Cells(Protocol):
+    runs: int
+    """The usual number for a cell."""
+
+    @property
+    def record(self) -> Record: ...
+
+    def entry(self, cell: Cell) -> Entry | None: ...
+
+    def run_all(self, orders: Sequence[Order]) -> list[Entry]: ...
+
+    def can_run(self, cell: Cell) -> bool: ...
+
+    def lock(self, cell: Cell) -> Lock: ...
+
+    def likely_pythons(self, cell: Cell) -> list[str]: ...
+
+    def releases(self, name: str) -> ReleaseMap: ...
+
+    def keep_blame(self, blame: Blame) -> None: ...

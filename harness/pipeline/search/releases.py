@@ -1,0 +1,119 @@
+"""Find both ends of the affected range among the subject's releases."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from harness.base.model.cell import Cell
+from harness.base.model.record import Blame, Entry
+from harness.base.model.verdict import CANNOT_BE_INSTALLED
+from harness.judge.claims import claims, clean_runs_needed
+from harness.pipeline.order import Order
+from harness.sources import tags
+
+from .blame import find_blame
+from .bracket import MOST_UNKNOWN, Bracket
+from .protocol import Cells
+from .walk import Walk, mark, telling_runs
+
+_QUICK_SINCE, _QUICK_PATIENCE = 2017, 3
+
+
+@dataclass(frozen=True)
+class Range:
+    """What the search found in one series. A good end is None where no clean release was found on that side."""
+
+    series: Cell
+    good_before: str | None
+    first_bad: str
+    last_bad: str
+    good_after: str | None
+    introduced_in: str | None
+    fixed_in: str | None
+    undecided: tuple[str, ...]
+    """Releases just outside the ends that gave no answer or were not run."""
+    not_run: tuple[str, ...]
+    blames: tuple[Blame, ...]
+
+
+def run_newest(runner: Cells, series: Iterable[Cell]) -> None:
+    """In each series, make sure of a verdict for the newest release that can be installed."""
+    remaining, yanked = list(series), runner.record.yanked
+    for version in (version for version in reversed(runner.record.releases) if version not in yanked):
+        cells = [cell.at(version) for cell in remaining]
+        runner.run_all([Order(cell, runner.runs, resume=True) for cell in cells if not mark(runner.entry(cell))])
+        entries = filter(None, map(runner.entry, cells))
+        remaining = [entry.but() for entry in entries if entry.reason in CANNOT_BE_INSTALLED]
+        if not remaining:
+            return
+
+
+def recent_releases(runner: Cells, start: Cell, oldest: Version | None = None) -> list[str]:
+    """Leaves out those from before 2017, unless the start is nearly as old, and old ones that need a compiler."""
+    record, known = runner.record, runner.releases(start.subject)
+    if oldest:
+        return [version for version in record.releases if Version(version) >= oldest]
+    since = str(min(_QUICK_SINCE, int(record.published.get(start.version, "9999")[:4]) - 2))
+    recent = [version for version in record.releases if record.published.get(version, since) >= since]
+    if start.order in known and any("manylinux" in file.filename for file in known[start.order].files):
+        built = next((one for one in known if tags.pythons_with_wheels(known[one], start.arch)), start.order)
+        return [version for version in recent if Version(version) >= built]
+    return recent
+
+
+def find_range(
+    runner: Cells, start: Entry, hints: Collection[str] = (), is_quick: bool = False, oldest: Version | None = None
+) -> Range | None:
+    """None if the start does not reproduce again. `hints` are releases to try first.
+
+    A quick search spends less on old releases, which are seldom of interest and often lack what the probe uses.
+    It goes back no further than `oldest`.
+    """
+    record = runner.record
+    versions = sorted(
+        {*(recent_releases(runner, start, oldest) if is_quick else record.releases), start.version}, key=Version
+    )
+    patience = _QUICK_PATIENCE if is_quick else MOST_UNKNOWN
+    walk = Walk(runner, [start.at(version) for version in versions], telling_runs(start), patience_back=patience)
+    walk.test([position for position, version in enumerate(versions) if version in hints and not walk.marks[position]])
+    if not (brackets := walk.confirmed(versions.index(start.version), [-1, 1])):
+        return None
+
+    def telling(side: Bracket) -> Bracket:
+        """Even the most runs that a search makes may be too few to call a release free of a very rare bug."""
+        enough = side.good is not None and walk.entry(side.good).total >= clean_runs_needed(walk.entry(side.bad))
+        return side if enough else Bracket(side.bad, None)
+
+    def beyond(side: Bracket, limit: int) -> Sequence[str]:
+        first, last = sorted((side.bad, limit if side.good is None else side.good))
+        return versions[first + 1 : last]
+
+    low, high = map(telling, brackets)
+    blames = [
+        find_blame(runner, walk.entry(one.good), walk.entry(one.bad)) for one in (low, high) if one.good is not None
+    ]
+    if high.good is not None:
+        run_newest(runner, [start])
+        # If the fix was yanked, people need the first release after it that was not.
+        if usable := [version for version in versions[high.good :] if version not in record.yanked]:
+            runner.run_all([Order(start.at(usable[0]), max(runner.runs, walk.clean_runs), resume=True)])
+    finding = claims(runner.record).of(start)
+    assert finding
+    span = next(span for span in finding.spans if start.order <= span.affected[-1].order)
+    if high.good is not None and finding.newest.affected[0].order > start.order:
+        # The bug has come back, and that span has ends too.
+        find_range(runner, finding.newest.affected[-1], is_quick=is_quick, oldest=oldest)
+    good_before, good_after = (None if side.good is None else versions[side.good] for side in (low, high))
+    return Range(
+        series=start.but(),
+        good_before=good_before,
+        first_bad=versions[low.bad],
+        last_bad=versions[high.bad],
+        good_after=good_after,
+        introduced_in=span.introduced_in if span.introduced_in == versions[low.bad] else None,
+        fixed_in=span.fixed_in if span.fixed_in == good_after else None,
+        undecided=(*beyond(low, -1), *beyond(high, len(versions))),
+        not_run=tuple(cell.version for cell in walk.cells if not mark(runner.entry(cell))),
+        blames=tuple(blames),
+    )

@@ -1,0 +1,10 @@
+"""What a recipe may say, how it is loaded, and in `plan` the cells that it asks for.
+
+Start at `schema.py` for the keys, and at `load.py` for the errors.
+"""
+
+from .load import Recipe, find_recipe, load_recipe, parse_recipe, recipes_in
+from .schema import Override, Spec
+from .symptom import Symptom
+
+__all__ = ["Override", "Recipe", "Spec", "Symptom", "find_recipe", "load_recipe", "parse_recipe", "recipes_in"]

@@ -1,0 +1,110 @@
+"""Django: settings, an app for the report's models, their tables, and what `manage.py` would say of them."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from harness.reports.reading.around import source_of
+from harness.reports.reading.modules import nodes_of, statement_of, undefined_names
+from harness.reports.reading.parsed import Parsed
+from harness.reports.reading.reading import Reading
+from harness.reports.reading.shell import words_of
+from harness.reports.reading.steps import Step
+
+_HOMES = (
+    *("django.db.models", "django.db.models.functions", "django.db", "django", "django.forms", "django.test"),
+    *("django.contrib", "django.contrib.auth.models", "django.urls", "django.http", "django.template", "django.utils"),
+)
+_RELATIONS = ("ForeignKey", "OneToOneField", "ManyToManyField")
+_COMMANDS = ("check", "makemigrations", "migrate", "sqlmigrate", "dumpdata", "inspectdb", "diffsettings")
+_OURS = ("INSTALLED_APPS", "DATABASES", "ROOT_URLCONF", "MIDDLEWARE", "TEMPLATES", "AUTH_USER_MODEL", "LOGGING")
+_TABLES = "frame.make_tables()"
+
+
+def _settings(steps: Sequence[Step]) -> str:
+    """The report's literal settings, each with its first value."""
+    found: dict[str, str] = {}
+    for step in steps:
+        match statement_of(step.code):
+            case ast.Assign(targets=[ast.Name(name)], value=given) if name.isupper() and name not in _OURS:
+                if not any(isinstance(node, ast.Name) for node in ast.walk(given)):
+                    found.setdefault(name, f", {name}={ast.unparse(given)}")
+    return "".join(found.values())
+
+
+def _fields(model: str, steps: Sequence[Step]) -> list[str]:
+    """The fields that the queries on a model mention, apart from their own annotations."""
+    names, annotations = list[str](), {"id", "pk", "flat", "output_field", "defaults"}
+    for step in (one for one in steps if f"{model}.objects" in one.code):
+        for call in (node for node in nodes_of(step.code) if isinstance(node, ast.Call)):
+            method, keywords = getattr(call.func, "attr", ""), [one.arg for one in call.keywords if one.arg]
+            annotations.update(keywords if method in ("annotate", "aggregate", "alias") else ())
+            texts = [one.value for one in call.args if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+            names += [*keywords, *texts] if method or getattr(call.func, "id", "") != "Value" else []
+    plain = dict.fromkeys(name.lstrip("-").partition("__")[0] for name in names)
+    return [name for name in plain if re.fullmatch(r"[a-z]\w*[a-z\d]", name) and name not in annotations]
+
+
+def _stand_ins(steps: Sequence[Step]) -> Iterator[Step]:
+    """Models that the report uses and does not show."""
+    own = [step.code for step in steps if not re.match(r"from (?!django)[\w.]*models import", step.code)]
+    source = "\n".join(own)
+    related = re.findall(rf"(?:{'|'.join(_RELATIONS)})\(\s*(?:to=)?['\"]?([A-Z]\w+)", source)
+    missing = undefined_names([*own, *related])
+    for name in missing:
+        is_model = "objects" in missing[name] or name in related
+        if is_model and name not in ("User", "Group", "Permission", "ContentType") and f"class {name}(" not in source:
+            yield Step(f"{name} = frame.stand_in({', '.join(map(repr, [name, *_fields(name, steps)]))})")
+
+
+def _with_tables(steps: Sequence[Step]) -> Iterator[Step]:
+    """Tables are made before the first statement that may query a new model."""
+    is_due = True
+    for step in steps:
+        node = statement_of(step.code)
+        if is_due and not isinstance(node, ast.ClassDef | ast.FunctionDef | ast.Import | ast.ImportFrom):
+            yield Step(_TABLES)
+            is_due = False
+        is_due = is_due or isinstance(node, ast.ClassDef)
+        yield _as_djangos_test(step) if step.kind == "shown" else step
+
+
+def _as_djangos_test(call: Step) -> Step:
+    return replace(
+        call, code=re.sub(r"^(.*)(\.debug\(\)|\(unittest\.TestCase\(\)\))$", r"frame.run_test(\1)", call.code)
+    )
+
+
+def _shown(parsed: Parsed, has_project: bool) -> Iterator[str]:
+    """Templates, and the management commands that the report names."""
+    for passage in parsed.pasted:
+        tags = [line.strip() for line in passage.text.split("\n") if re.match(r"\s*(\{%.*%\}|\{\{.*\}\})\s*$", line)]
+        if tags and passage.block.post in parsed.first_posts:
+            yield f"frame.render({chr(10).join(tags[:40])!r})"
+    typed = [words_of(step.code.partition("manage.py ")[2]) for step in parsed.commands]
+    commands = [words for words in typed if words[:1] and words[0] in _COMMANDS]
+    commands += [["check"]] + [["makemigrations"]] * ("makemigrations" in parsed.own_text)
+    for words in commands if has_project else ():
+        yield f"frame.manage({', '.join(map(repr, words))})"
+
+
+def _in_a_project(parsed: Parsed, reading: Reading) -> Reading:
+    if reading.is_shell or "settings.configure(" in reading.source:
+        return reading
+    named = re.search(r"\bfrom (?!django)(\w+)\.models import|app_label = ['\"](\w+)", reading.source)
+    label, settings = (named[1] or named[2]) if named else "app", _settings(reading.steps)
+    start = [Step("import django_frame as frame"), Step(f"frame.set_up(globals(), {label!r}{settings})")]
+    has_project = bool(settings or re.search(r"(?m)^class \w+\(.*Model", reading.source))
+    shown = [Step(code, "shown") for code in dict.fromkeys(_shown(parsed, has_project))]
+    if not reading.steps and not shown:
+        return reading
+    steps = (*start, *_stand_ins(reading.steps), *_with_tables(reading.steps), *shown)
+    files = {**reading.files, "django_frame.py": source_of("django_frame")}
+    return replace(reading, steps=steps, files=files, homes=_HOMES, prepares=len(start))
+
+
+def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading]:
+    if subject != "django" and not any("django" in one.imports for one in readings):
+        return readings
+    return [_in_a_project(parsed, one) for one in readings if not (one.is_shell and "manage.py" in one.source)]

@@ -1,0 +1,246 @@
+"""What each step of a reading did in a run, in a form that can be compared between machines and releases."""
+
+import ast
+import re
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import Literal
+
+from harness.base.model.observation import Rank, Run, Seen, Statement
+from harness.base.text import straight
+from harness.judge import narration, withheld
+from harness.judge.printed import lines_of
+
+from .modules import binds, reads, statement_of
+from .reading import Reading
+
+_VOLATILE = re.compile(
+    r"0x[0-9a-fA-F]*|(?<![\w.<)\]])(?:[A-Za-z]:\\|~?/)[\w.@+~-]+[/\\][^\s'\":,)]*(?::\d+)?|(?<=id=)'?\d{8,}'?"
+    r"|\b20\d\d-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?|\b\d+\.\d+ ?(?:m?s|seconds)\b"
+)
+_WARNING = re.compile(r"(?m)^\S+:\d+: (\w+): (.+)")
+_LOGGED = re.compile(r"(?m)^Traceback \(most.*\n(?: .*\n)+([\w.]+): (.+)")
+_ON_PURPOSE = re.compile(r"assert (False|0)\b|raise$|(self|pytest)\.fail\(")
+_OWN_CHECK = re.compile(r"assert\b|raise\b")
+_EXPECTS_ERROR = re.compile(r"with (pytest\.raises|self\.assertRaises)")
+_NEVER_BEGAN = re.compile(
+    r"(?im)(unrecognized|unexpected|unknown|no such) (option|argument|(sub)?command)|invalid choice|command not found"
+    r"|errors? during collection|^(E +)?(Import|Name)Error|No module named|failed to import"
+)
+_NO_SUCH_NAME = re.compile(r"^(Import|ModuleNotFound)Error|^AttributeError: module .* has no attribute")
+_NO_SUCH_FILE = re.compile(
+    r"(?i)(File|Dataset|Files|Repository)NotFound|No such file|\b(file|directory|folder|path)\b.{0,200}"
+    r"\b(not (be )?found|n[o']t exist)|\b(n[o']t|cannot|unable to) (find|locate|open)\b.{0,40}(\b(file|directory)|/)"
+)
+# Lines in which a tool says what it runs on.
+_BANNER = re.compile(r"(platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|Running Sphinx|Your code has been)")
+# A line in which a tool complains.
+DIAGNOSTIC = re.compile(r"(?i)(error|warning|exception)\b|^\S+:\d+:|^E |\b(failed|not found)\b")
+
+# A shorter output may be in a report by chance.
+TELLING = 8
+
+RaisedBy = Literal["package", "probe", "check"]
+
+
+def steady(line: str) -> str:
+    """Without paths, addresses, times, the length of rules, the amount of space, and the curl of quotes."""
+    return " ".join(re.sub(r"([-=_!])\1{3,}", r"\1", _VOLATILE.sub("~", straight(line[:4000]))).split())
+
+
+def steady_lines(text: str) -> list[str]:
+    return [line for line in map(steady, lines_of(text)) if line and not _BANNER.match(line)]
+
+
+def exact_lines(text: str) -> list[str]:
+    """With paths, times and the space inside each line, which may be the very value."""
+    return [straight(line.strip()) for line in lines_of(text) if line.strip()]
+
+
+def is_reworded(old: str, new: str) -> bool:
+    """Whether two messages have half of their words in common, or one holds nearly all of the other's."""
+    first, second = sorted((re.findall(r"\w+", text.lower())[:100] for text in (old, new)), key=len)
+    shared = sum(block.size for block in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks())
+    return 2 * shared >= len(second) or shared >= 0.8 * len(first)
+
+
+def first_line(message: str) -> str:
+    return message.strip().partition("\n")[0]
+
+
+def steady_part(message: str) -> str:
+    """The longest part of a message's first line that is the same on every machine."""
+    return max(_VOLATILE.split(first_line(message)), key=len).strip(" :(,")[:200].strip()
+
+
+@dataclass(frozen=True)
+class Did:
+    """What one step did in one run."""
+
+    kind: Literal["value", "error", "hang", "signal"]
+    text: str
+    """What it printed, its error in a line, or the signal."""
+    errors: tuple[Seen, ...] = ()
+    """Its error, then the others that the traceback shows: its causes, and the members of a group."""
+    raised_by: RaisedBy = "probe"
+    """In an installed package; by Python, in the probe's own lines; or by the probe's own `assert` or `raise`."""
+    warnings: tuple[Seen, ...] = ()
+    """Also the errors that were caught and logged, which have a `where`."""
+    status: int = 0
+    lacks: Literal["a name", "a file", "the network or a program"] | None = None
+    """What it went without, and so never got to try anything. A server or a library counts as a program."""
+    fails_on_purpose: bool = False
+    through: tuple[str, ...] = ()
+    """The installed top-level modules in the error's traceback."""
+
+    @property
+    def error(self) -> Seen | None:
+        """The error that says most. A group only wraps its members, so it is passed over."""
+        members = (one for one in self.errors if not re.search(r"\(\d+ sub-exceptions?\)$", one.message))
+        return next(members, self.errors[0] if self.errors else None)
+
+    @property
+    def fails(self) -> bool:
+        return self.kind != "value" or bool(self.status)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """For comparing. Where a recursion ends is chance, and a check fails in the same way whatever it says."""
+        if self.error and (self.error.name == "RecursionError" or self.raised_by == "check"):
+            return [self.error.name]
+        return steady_lines(self.text)
+
+    @property
+    def is_telling(self) -> bool:
+        return len("".join(self.lines)) >= TELLING
+
+    @cached_property
+    def exact_lines(self) -> list[str]:
+        return exact_lines(self.text)
+
+    def in_words(self) -> str:
+        words = {"hang": "does not end", "signal": f"dies of {self.text}"}
+        said = "\n".join([self.text.rstrip(), *(f"{one.name}: {one.message}" for one in self.warnings[:2])]).strip("\n")
+        return words.get(self.kind) or said or "no output and no error"
+
+
+def raising(errors: tuple[Seen, ...], raised_by: RaisedBy) -> Did:
+    did = Did("error", "", errors, raised_by)
+    assert did.error
+    return replace(did, text=f"{did.error.name}: {first_line(did.error.message)}".removesuffix(": "))
+
+
+def _failed(errors: tuple[Seen, ...], traceback: str, printed: str) -> Did:
+    frames = re.findall(r'File "([^"]*)", line \d+.*\n(?:[ |]{4,}(\S.*))?', traceback)
+    own, name = [line for file, line in frames if file.startswith("/work/")], errors[0].name
+    if own and _ON_PURPOSE.match(own[-1]):
+        return Did("value", printed, fails_on_purpose=True)
+    ends_in_probe = bool(frames) and frames[-1][0].startswith("/work/")
+    is_check = bool(own) and (
+        (ends_in_probe and bool(_OWN_CHECK.match(own[-1]))) or (name == "AssertionError" and "assert" in own[-1])
+    )
+    is_check = is_check or bool(own and _EXPECTS_ERROR.match(own[-1]) and name in ("Failed", "AssertionError"))
+    modules = tuple(found[1] for file, _ in frames if (found := re.search(r"-packages/(\w*)", file)))
+    did = replace(raising(errors, "check" if is_check else "package" if modules else "probe"), through=modules)
+    is_importing = bool(own and re.match(r"(from \S+ )?import ", own[-1]))
+    return replace(did, lacks="a name") if is_importing else did
+
+
+def alone(statement: Statement, run: Run, rank: Rank) -> Run:
+    """The run as if it had ended with that statement's error."""
+    errors = (statement.error, *statement.causes) if statement.error else ()
+    own = Rank(rank=0, outcome="raised", exceptions=errors, traceback=statement.traceback, wants=rank.wants)
+    return replace(run, ranks=(own,))
+
+
+def _with_its_lack(did: Did, run: Run) -> Did:
+    """Say what a step went without, if it failed. The run holds that step's failure alone."""
+    if not did.fails:
+        return did
+    said = [f"{one.name}: {one.message[:500]}" for one in did.errors] or did.text[:8000].splitlines()
+    if withheld.lack(run) or withheld.absent_server(run):
+        return replace(did, lacks="the network or a program")
+    # A file that a release itself leaves out is a bug of that release.
+    if any(_NO_SUCH_FILE.search(line) and "-packages/" not in line for line in said):
+        return replace(did, lacks="a file")
+    is_undefined = did.text.startswith("NameError") and did.raised_by != "package"
+    if is_undefined or _NO_SUCH_NAME.search(did.text):
+        return replace(did, lacks="a name")
+    return did
+
+
+def _unfinished(rank: Rank) -> Did:
+    if rank.signal:
+        return Did("signal", rank.signal)
+    return Did("hang", "", raised_by="package" if any("-packages/" in one.text for one in rank.stacks) else "probe")
+
+
+def _of_statement(statement: Statement, run: Run, rank: Rank, code: str) -> Did:
+    if not statement.ended:
+        return _with_its_lack(_unfinished(rank), run)
+    warned = tuple(Seen(type=name, message=text) for name, text in _WARNING.findall(statement.stderr))
+    warned += tuple(Seen(type=name, message=text, where="stderr") for name, text in _LOGGED.findall(statement.stderr))
+    if statement.error and not (statement.error.name == "SystemExit" and statement.error.message in ("", "0", "None")):
+        errors = (statement.error, *statement.causes)
+        did = replace(_failed(errors, statement.traceback, statement.printed), warnings=warned)
+        return _with_its_lack(did, alone(statement, run, rank))
+    is_none = isinstance(statement_of(code), ast.Expr) and not statement.printed
+    return Did("value", "None" if is_none else statement.printed, warnings=warned)
+
+
+def _of_whole(run: Run, rank: Rank, reading: Reading) -> Did | None:
+    """What a script, a file of tests or a list of commands did. None if the run says nothing of the program."""
+    crashes = tuple(stray for stray in rank.strays if stray.where != "a test")
+    if run.limit or rank.outcome in ("skipped", "stopped") or run.ending == "starved":
+        return None
+    if rank.outcome == "running":
+        is_importing = any(stack.importing for stack in rank.stacks)
+        return None if is_importing else Did("hang", narration.hang(run), raised_by="package")
+    if signal := rank.signal or rank.exit_signal:
+        return Did("signal", signal)
+    if rank.outcome == "raised" and rank.exceptions:
+        return _failed(rank.exceptions, rank.traceback or "", rank.stdout)
+    if crashes and (rank.status or not reading.is_shell):
+        return replace(raising(crashes[-1:], "package"), status=rank.status or 0)
+    # The warnings about a file that a frame wrote are the frame's doing.
+    lines = (line for line in rank.stdout.split("\n") if not line.removeprefix("/work/").startswith(reading.made_up))
+    is_idle = reading.is_shell and _NEVER_BEGAN.search(rank.stdout)
+    return Did("value", "\n".join(lines), status=rank.status or 0, lacks="a name" if is_idle else None)
+
+
+def _with_later_lacks(reading: Reading, found: dict[int, Did]) -> dict[int, Did]:
+    """A step that works on what an earlier one could not load lacks that too."""
+    spoiled: dict[str, Did] = {}
+    for position, did in sorted(found.items()):
+        code = reading.steps[position].code
+        if cause := next((spoiled[name] for name in reads(code) if name in spoiled), None):
+            found[position] = did = replace(did, lacks=cause.lacks)
+        spoiled = {name: one for name, one in spoiled.items() if name not in binds(code)}
+        if did.lacks not in (None, "a name"):
+            spoiled |= dict.fromkeys(binds(code) or reading.variables.intersection(reads(code)), did)
+    return found
+
+
+def outcomes(reading: Reading, run: Run) -> dict[int, Did]:
+    """By the place of each step that began. What is no session has one outcome, at its last step."""
+    ranks = [rank for rank in run.ranks if rank.started]
+    if reading.kind != "session":
+        # Of several ranks, the first that fails says most.
+        telling = [*run.failures, *(rank for rank in ranks if rank.outcome == "running"), *ranks]
+        did = _of_whole(run, telling[0], reading) if telling and telling[0].started else None
+        return {len(reading.steps) - 1: _with_its_lack(did, run)} if did else {}
+    found: dict[int, Did] = {}
+    for rank in ranks:
+        for one in (one for one in rank.statements if one.number < len(reading.steps)):
+            did = _of_statement(one, run, rank, reading.steps[one.number].code)
+            if one.number not in found or (did.kind == "error" != found[one.number].kind):
+                found[one.number] = did
+    if any(did.error for position, did in found.items() if position < reading.prepares):
+        # Without its frame, what the code does says nothing.
+        return {}
+    last = max(found, default=None)
+    for stray in [stray for rank in ranks for stray in rank.strays if stray.where != "a test"][:1]:
+        if last is not None and found[last].kind == "value":
+            found[last] = _with_its_lack(raising((stray,), "package"), run)
+    return _with_later_lacks(reading, found)

@@ -1,0 +1,110 @@
+"""What a report says of its statements: the results that it pastes, and those that it wishes for."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .cues import Label, label_of, labelled_parts
+from .outcomes import exact_lines
+from .parsed import Parsed
+from .statements import is_literal, tree_of
+from .steps import Step
+
+# Begins a remark after a pasted value.
+_REMARK = re.compile(
+    r"(?i)(?<=\S)\s+(?:#|<-+ |<=+ |\u2190|\(?(?=(?:but )?(?:it |this is |I )?(?:should|expected|wrong|instead of)\b))"
+)
+_FILLER = r"(?i:[:*=>-]|(?:to|be|been|have|is|it|return|print|give|yield|produce|result|output|value|the|probably)\b| )"
+_VALUE = re.compile(rf"{_FILLER}{{0,20}}(?:`([^`]+)`.*|(?<!\w)([^`]*?)[.,;!]?)")
+# A plain value may have more of its sentence after it, as in "6 for this input".
+_GOES_ON = re.compile(
+    r"(?<![\w.])(-?\d+(?:\.\d+)?|True|False|None|[\]}]),? (?:in|on|for|with|as|here|because|since|when)\b[^`]*"
+)
+_WISHING = re.compile(r"(?i)(?<!n't )(?<!not )\b(?:should|expect(?:ed)?|ought)\b.*")
+_GIVES = re.compile(r"(?i)(?<!n't )(?<!not )(?<!not to )\b(?:return|equal|give|print|yield|output|produce)s? `([^`]+)`")
+_BUT = re.compile(r"(?i)\b(?:but|however|instead|currently|now|whereas)\b|\. ")
+_ERROR = re.compile(
+    r"(?i:(?:\w+ ){0,3}?(?:raise|throw|error out|an? (?:error|exception)\b)\w*)"
+    r"|(?:(?:to |be |get |an? |[:`])*(?=[\w.]*(?:Error|Exception)\b))"
+)
+_ERROR_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b|\bInvalid[A-Z]\w+")
+
+
+@dataclass(frozen=True)
+class Said:
+    """One result that a report gives."""
+
+    text: str
+    label: Label
+    is_error: bool = False
+    """Whether it is a wish for an error. `text` is then the error's class, or empty for any."""
+
+    @property
+    def is_right(self) -> bool:
+        return self.label != "happened"
+
+    def in_words(self) -> str:
+        return self.text or "an error"
+
+
+def _is_value(text: str) -> bool:
+    """Whether unquoted words are a value such as 6, None or [x, y], and not more English."""
+    is_word = re.fullmatch(r"[A-Za-z ]*", text) and text not in ("True", "False", "None", "nan", "inf")
+    return not is_word and bool(tree_of(text))
+
+
+def wish_in(words: str) -> Said | None:
+    """The value or the error that the words after "should" or "expected" name."""
+    if _ERROR.match(words) and not re.match(r"(\w+ ){0,3}(no|not|without)\b", words):
+        name = _ERROR_NAME.search(words[:100])
+        return Said(name[0] if name else "", "wished", is_error=True)
+    words = _GOES_ON.sub(r"\1", words)
+    found = _VALUE.fullmatch(words.removesuffix(")") if words.count(")") > words.count("(") else words)
+    value = found and (found[1] or (found[2] if _is_value(found[2]) else None))
+    return Said(value, "wished") if value else None
+
+
+def _in_remark(remark: str, label: Label) -> Iterator[Said]:
+    """A value takes the label of the remark's closing word, as in "5, wrong" and "6 as expected"."""
+    parts = list(labelled_parts(remark[:2000], label))
+    closing = parts[-1][1] if len(parts) == 2 and not parts[-1][0].strip(".!)") else None
+    for words, own in parts:
+        if words and (closing or own) == "wished":
+            yield from filter(None, [wish_in(words)])
+        elif words:
+            yield Said(words, closing or own)
+
+
+def said_at(step: Step) -> list[Said]:
+    """The result below a statement, and what the comments and remarks beside the two say."""
+    result, *remarks = _REMARK.split(step.result[:8000], maxsplit=1)
+    remark, _, rest = "".join(remarks).partition("\n")
+    found = [one for line in (*step.comment.split("\n")[:20], remark) for one in _in_remark(line, step.label)]
+    closing = label_of(remark) if not any(one.label == "wished" for one in found) else "happened"
+    shown = dict.fromkeys([f"{result}\n{rest}".strip("\n"), step.result])
+    return [*(Said(text, closing or step.label) for text in shown if text.strip()), *found]
+
+
+def _in_prose(line: str, label: Label) -> Iterator[Said]:
+    """The wishes of one line. `label` is that of its section, such as "Expected result"."""
+    clauses = [line] if label == "wished" else _WISHING.findall(line)
+    given = [value for one in clauses for value in _GIVES.findall(_BUT.split(one)[0])]
+    yield from (Said(value, "wished") for value in given)
+    parts = labelled_parts(line, label if line[0] == "`" or is_literal(line) else "happened")
+    others = filter(None, (wish_in(words) for words, own in parts if own == "wished"))
+    yield from (one for one in others if one.is_error or not given)
+
+
+def loose_wishes(parsed: Parsed) -> list[Said]:
+    """What the report's own post wishes for, at no particular statement: an expected block, or "Expected: `6`"."""
+    with_code = {id(step.block) for step in parsed.steps if step.kind == "typed"}
+    with_code |= {id(block) for block in parsed.blocks if block.language.startswith("py") and " = " in block.text}
+    found: list[Said] = []
+    for one in (one for one in parsed.pasted if one.block.post in parsed.first_posts):
+        lines = [line[:2000] for line in exact_lines(one.text)]
+        if one.block.number and lines and one.label == "wished" and (len(lines) == 1 or id(one.block) not in with_code):
+            error = _ERROR_NAME.search(lines[-1].partition(": ")[0])
+            found.append(Said(error[0], "wished", is_error=True) if error else Said(one.text, "wished"))
+        for line in (line for line in lines if not one.block.number and not _ERROR_NAME.match(line)):
+            found += _in_prose(line, one.label)
+    return found[:50]

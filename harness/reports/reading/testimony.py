@@ -1,0 +1,219 @@
+"""Hold what a step did against what the report pasted and what it wished. Prose is no evidence."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from harness.base.model.observation import Seen
+from harness.judge.printed import same_values
+
+from .cues import label_of
+from .outcomes import DIAGNOSTIC, TELLING, Did, exact_lines, first_line, is_reworded, steady, steady_lines
+from .parsed import Parsed
+from .reading import Reading
+from .said import Said, loose_wishes, said_at, wish_in
+from .steps import Step
+
+_ERROR_LINE = re.compile(r"(?:E +|[|+ ]+)?(?:\w+\.){0,8}(\w{0,60}(?:Error|Exception)(?:: .*)?)")
+HANG = re.compile(
+    r"(?i)\b(hangs?|hanging|deadlocks?|(infinite|endless) loop|KeyboardInterrupt|never (returns|ends|finishes))\b"
+)
+# These do not meet a wish for "an error".
+_CRASHES = ("AttributeError", "IndexError", "NameError", "RecursionError", "UnboundLocalError", "ZeroDivisionError")
+_SIGNALS = {"SIGSEGV": "seg(mentation )?fault", "SIGABRT": "abort|core dumped", "SIGBUS": "bus error"}
+# A message of this length is known by its start, and one of twice the length even without its class.
+_WHOLE_MESSAGE = 25
+_EXACTLY, _LOOSELY = 2, 1
+_MOST_COMPARED = 40
+_PLACE = re.compile(r"^\S*?(?::\d+)+: ?|^~: ?")
+_PROMPT = re.compile(r"(\S+ )?\S*[$%] ")
+_lines = lru_cache(maxsize=4096)(steady_lines)
+
+
+@dataclass(frozen=True)
+class Proof:
+    """The part of what a step did that the report shows too."""
+
+    is_failure: bool
+    """Whether that is wrong in itself: an error, a crash, a hang, a warning, or a command that fails."""
+    seen: Seen | None = None
+    """The error or the warning."""
+    lines: tuple[str, ...] = ()
+    """The lines of a command's output."""
+    is_exact: bool = False
+    """Whether a value is pasted to the letter, so that nothing in it depends on the machine."""
+    is_partial: bool = False
+    """Whether the report shows more of that output, which the command did not print."""
+
+
+def _has_run(whole: Sequence[str], part: Sequence[str]) -> bool:
+    return bool(part) and "\n{}\n".format("\n".join(part)) in "\n{}\n".format("\n".join(whole))
+
+
+def _quoted_literals(text: str) -> int:
+    return len(re.findall(r"""['"](?:-?[\d.]+|True|False|None)['"]""", text))
+
+
+def _has_its_details(wish: str, text: str) -> bool:
+    """Whether an output has every digit and dtype that a wish spells out, and no other time, path or hex number."""
+    wished, ours = (re.findall(r"\d+\.\d+(?![\deE])", one) for one in (wish, text))
+    pairs = zip(wished, ours, strict=True) if len(wished) == len(ours) else ()
+    kinds = [set(re.findall(r"dtype[=:] ?'?(\w+)", one)) for one in (wish, text)]
+    has_digits = all(round(float(number), len(one.partition(".")[2])) == float(one) for one, number in pairs)
+    is_masked = "~" in steady(wish) and not same_values(wish, text)
+    return has_digits and not is_masked and (not all(kinds) or bool(kinds[0] & kinds[1]))
+
+
+def _closeness(text: str, did: Did, is_loose: bool = False) -> int:
+    """How well a text gives a value. One that stands at no statement may hold the output of several."""
+    lines, value = _lines(text), " ".join(did.lines)
+    if not lines or not did.lines or (_quoted_literals(text) != _quoted_literals(did.text) and len(lines) == 1):
+        return 0
+    if lines == did.lines:
+        return _EXACTLY if exact_lines(text) == did.exact_lines else _LOOSELY
+    is_in_words = re.fullmatch(
+        rf"""[A-Za-z :>='"`-]*?(?<![\w-]){re.escape(value[:2000])}[`'",.!;( ]*(?: [A-Za-z ,.!]*)?""", lines[0][:4000]
+    )
+    is_part = _has_run(lines, did.lines) and (not is_loose or did.is_telling)
+    has_it = is_loose and len("".join(lines)) >= TELLING and _has_run(did.lines, lines)
+    return _LOOSELY if is_part or has_it or same_values(text, did.text) or (is_in_words and not is_loose) else 0
+
+
+class Testimony:
+    def __init__(self, parsed: Parsed, given: Mapping[str, str | bool]) -> None:
+        """`given` is the symptom that the user's flags name, which then stands in for the report's."""
+        self._parsed, self._given = parsed, {key: str(text) for key, text in given.items()}
+        self._pasted = [one for one in parsed.pasted if one.label == "happened"]
+        comments = [
+            steady(line) for block in parsed.blocks for line in re.findall(r"# ?(.*)", block.text) if block.number
+        ]
+        comments += [line for step in parsed.steps for line in steady_lines(step.comment)]
+        self._lines = [*(line for one in self._pasted for line in _lines(one.text)), *comments]
+        own = (line for one in self._pasted if one.block.post in parsed.first_posts for line in _lines(one.text))
+        self.errors = [found[1] for line in own if (found := _ERROR_LINE.fullmatch(line))]
+        """The exceptions that the report's own post shows."""
+        self.wishes = loose_wishes(parsed) if not given else []
+        """What is wished for at no particular statement."""
+        if right := self._given.get("instead_of"):
+            error = wish_in(right)
+            self.wishes = [error if error and error.is_error and " " not in right else Said(right, "wished")]
+        self._said: dict[str, list[tuple[Step, list[Said]]]] = {}
+        for step in parsed.steps if not given else ():
+            self._said.setdefault(step.code, []).append((step, said_at(step)))
+
+    def said_of(self, step: Step) -> list[Said]:
+        """What stands at the statement, and what is called right where the report repeats it."""
+        twins = self._said.get(step.code, [])[:20]
+        return [one for twin, said in twins for one in said if twin == step or one.is_right]
+
+    def shows(self, seen: Seen) -> bool:
+        """Whether the report has the same class and the same message, but for paths, addresses and times."""
+        if self._given:
+            name = self._given.get("raises") or self._given.get("warns", "")
+            return seen.name == name.rpartition(".")[2] and self._given.get("message", "") in seen.message
+        message, mark = steady(first_line(seen.message)), re.compile(rf"(?<!\w){re.escape(seen.name)}(?::|$)")
+        is_named = len(message) >= 2 * _WHOLE_MESSAGE or bool(DIAGNOSTIC.search(message.partition(":")[0]))
+        for position, line in enumerate(self._lines):
+            is_named = is_named or seen.name in line
+            if not (found := mark.search(line)) or label_of(line[: found.start()]) in ("wished", "fine"):
+                continue
+            rest = line[found.end() :].strip() or "".join(self._lines[position + 1 : position + 2] if message else [])
+            is_long = len(message) >= _WHOLE_MESSAGE and rest.startswith(message)
+            is_pasted = bool(message) or bool(_ERROR_LINE.fullmatch(line))
+            is_same = rest.startswith(message) and not rest.removeprefix(message).strip("`\"'.*")
+            if is_pasted and (is_same or is_long or seen.name == "RecursionError"):
+                return True
+        ends = (message, f"Exception Value: {message}")
+        return is_named and len(message) >= _WHOLE_MESSAGE and any(line.lstrip("> ") in ends for line in self._lines)
+
+    def _as_pasted(self, step: Step, did: Did) -> int:
+        if self._given:
+            wanted = _lines(self._given.get("prints") or self._given.get("output", ""))
+            is_inside = "output" in self._given and "\n".join(wanted) in "\n".join(did.lines)
+            return _EXACTLY if _has_run(did.lines, wanted) or is_inside else 0
+        if own := max((_closeness(one.text, did) for one in self.said_of(step) if not one.is_right), default=0):
+            return own
+        if step.result or did.text == "None" or steady(did.text) == steady(step.code):
+            return 0
+        # Prose has short values by chance.
+        texts = (one.text for one in self._pasted if one.block.number or did.is_telling)
+        return max((_closeness(text, did, is_loose=True) for text in texts), default=0)
+
+    def _as_wished(self, step: Step, did: Did) -> int:
+        if self._given:
+            return _EXACTLY + 1 if _has_run(did.lines, _lines(self._given.get("instead_of", ""))) else 0
+
+        def best(wishes: Iterable[Said], is_loose: bool) -> int:
+            texts = (one.text for one in wishes if not one.is_error and _has_its_details(one.text, did.text))
+            return max((_closeness(text, did, is_loose) for text in texts), default=0)
+
+        return max(best((one for one in self.said_of(step) if one.is_right), False), best(self.wishes, True))
+
+    def _error_proof(self, did: Did) -> Proof | None:
+        assert did.error
+        is_ours = did.error.name == "NameError" and did.raised_by != "package"
+        is_thrown = did.raised_by == "check" and did.error.name != "AssertionError"
+        # The line of a group is the same whatever is inside, so it counts only where the report shows no more.
+        errors = did.errors[did.errors.index(did.error) if self.errors else 0 :]
+        seen = next(filter(self.shows, errors), None)
+        return Proof(True, seen) if seen and (self._given or not (is_ours or is_thrown)) else None
+
+    def _lines_proof(self, did: Did, reading: Reading) -> Proof | None:
+        """What a command echoes of its own input proves nothing. Its complaints may differ in a word or a number."""
+        given = {line for text in reading.files.values() for line in _lines(text)}
+        texts = [_lines(one.text) for one in self._pasted if one.block.number]
+        blocks = [
+            [one for one in lines if len(one) >= TELLING and one.removeprefix("> ") not in given] for lines in texts
+        ]
+        quoted = re.findall(rf"`([^`\n]{{{_WHOLE_MESSAGE},200}})`", self._parsed.own_prose)
+        # A complaint names the reporter's own file first.
+        messages = [*quoted, *(_PLACE.sub("", line) for lines in blocks for line in lines if _PLACE.match(line))]
+        messages = [one for one in messages if len(one) >= _WHOLE_MESSAGE][:_MOST_COMPARED]
+        ours = [line for line in did.lines if DIAGNOSTIC.search(line)][:_MOST_COMPARED]
+        same = {line for lines in blocks for line in lines} | {
+            line for line in ours if any(one in line for one in messages)
+        }
+        if not (shared := [line for line in did.lines if line in same]):
+            return None
+        complaints = [line for lines in blocks for line in lines if DIAGNOSTIC.search(line)][:_MOST_COMPARED]
+        alike = [line for line in ours if any(one not in shared and is_reworded(line, one) for one in complaints)]
+        telling = (
+            list(filter(DIAGNOSTIC.search, lines)) or [one for one in lines if not _PROMPT.match(one)]
+            for lines in blocks
+        )
+        is_whole = any(
+            lines and all(any(_PLACE.sub("", one) in line for line in shared) for one in lines) for lines in telling
+        )
+        lines = tuple(line for line in did.lines if line in same or line in alike)
+        return Proof(any(line in ours for line in shared), lines=lines, is_partial=not is_whole)
+
+    def proof(self, reading: Reading, position: int, did: Did) -> Proof | None:
+        """What the report shows of this outcome as having happened, if anything."""
+        step, text = reading.steps[position], self._parsed.own_text if not self._given else ""
+        if did.error:
+            return self._error_proof(did)
+        if did.kind == "hang":
+            return Proof(True) if did.raised_by == "package" and HANG.search(text) else None
+        if did.kind == "signal":
+            return Proof(True) if re.search(f"(?i){did.text}|{_SIGNALS.get(did.text, did.text)}", text) else None
+        pasted = 0 if did.fails_on_purpose else self._as_pasted(step, did)
+        # A warning that is pasted along with a value is the complaint only if the report speaks of it.
+        for warning in filter(self.shows, did.warnings) if not pasted or re.search(r"\b[Ww]arn", text) else ():
+            return Proof(True, warning)
+        if reading.is_shell and not self._given:
+            return self._lines_proof(did, reading)
+        return Proof(False, is_exact=pasted == _EXACTLY) if pasted and pasted >= self._as_wished(step, did) else None
+
+    def is_wished(self, reading: Reading, position: int, did: Did) -> bool:
+        """Whether the report gives this outcome as the right one."""
+        step = reading.steps[position]
+        said = [one for one in (*self.said_of(step), *self.wishes) if one.is_right]
+        if did.error:
+            is_deliberate = did.raised_by == "package" and did.error.name not in _CRASHES
+            names = {seen.name for seen in did.errors} | ({""} if is_deliberate else set())
+            texts = (one.text if one.is_error else "".join(_lines(one.text)[-1:]).partition(":")[0] for one in said)
+            return any(text.rpartition(".")[2] in names for text in texts) and not self._error_proof(did)
+        if reading.is_shell and not self._given:
+            return any(set(_lines(one.text)) <= set(did.lines) for one in said if not one.is_error)
+        return did.kind == "value" and self._as_wished(step, did) > self._as_pasted(step, did)

@@ -1,0 +1,80 @@
+"""Make the small probe the recipe's. Whatever it replaces is kept, and other recipes are left as they are."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from harness.base.errors import InputError
+from harness.base.host.disk import write_atomically
+from harness.recipes import Recipe, load_recipe, parse_recipe
+from harness.recipes.load import ORIGINAL, recipes_in
+
+
+def check_savable(recipe: Recipe) -> None:
+    if isinstance(recipe.spec.files, dict) and recipe.spec.probe.file in recipe.spec.files:
+        raise recipe.error(("files",), "--save needs a probe that is a file of its own")
+
+
+def _is_shared(recipe: Recipe) -> bool:
+    """Whether another recipe has its probe's file: beside it, or in a folder above."""
+    probe = (recipe.path.parent / recipe.spec.probe.file).resolve()
+    folders = {Path("recipes").resolve(), recipe.path.parent.resolve(), probe.parent, probe.parent.parent}
+    for path in (path for folder in folders for path in recipes_in(folder) if not path.samefile(recipe.path)):
+        try:
+            if probe in ((path.parent / name).resolve() for name in load_recipe(path).files):
+                return True
+        except InputError:
+            # A recipe that is being written does not load, and may need the file all the same.
+            with suppress(OSError):
+                if probe.name.encode() in path.read_bytes():
+                    return True
+    return False
+
+
+def _keep(probe: Path, content: bytes) -> Path:
+    paths = (probe.with_name(f"{probe.name}{ORIGINAL}{f'.{number}' * (number > 1)}") for number in count(1))
+    path = next(one for one in paths if not one.exists() or one.read_bytes() == content)
+    write_atomically(path, content)
+    return path
+
+
+def _save_apart(recipe: Recipe, content: bytes) -> str:
+    old = PurePosixPath(recipe.spec.probe.file)
+    stem = re.sub(r"\W", "_", recipe.name)
+    names = (old.with_stem(f"{stem}_small{f'_{number}' * (number > 1)}") for number in count(1))
+    new = next(name for name in names if not (recipe.path.parent / name).exists())
+    write_atomically(probe := recipe.path.parent / new, content)
+    _keep(probe, recipe.files[str(old)])
+    mention = rf"(?<![\w.-]){re.escape(old.name)}\b".encode()
+    write_atomically(recipe.path, re.sub(mention, new.name.encode(), recipe.path.read_bytes()))
+    return f"Another recipe uses {old} too, so this one now has {probe}."
+
+
+def _without_spare_pins(original: Recipe, small: Recipe) -> Iterator[str]:
+    """A pin is taken out only where it has a line to itself, so that comments and layout stay."""
+    gone = {original.document.line(("pins", pin)) for pin in original.spec.pins if pin not in small.spec.pins}
+    edited = b"".join(line for at, line in enumerate(original.text.splitlines(keepends=True), 1) if at not in gone)
+    with suppress(InputError):
+        if (
+            gone
+            and original.path.read_bytes() == original.text
+            and parse_recipe(edited, original.path).spec == small.spec
+        ):
+            write_atomically(original.path, edited)
+            yield f"Took the spare packages out of {original.path}."
+
+
+def save_small(original: Recipe, small: Recipe) -> Iterator[str]:
+    name = original.spec.probe.file
+    yield from _without_spare_pins(original, small)
+    if original.files[name] == small.files[name]:
+        return
+    if _is_shared(original):
+        yield _save_apart(original, small.files[name])
+        return
+    # It is read again, since it may have been edited while the attempts ran.
+    kept = _keep(probe := original.path.parent / name, probe.read_bytes())
+    write_atomically(probe, small.files[name])
+    yield f"Saved as {probe}. What was there is now {kept}."

@@ -1,0 +1,187 @@
+"""All that is known of a report before anything is run."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from harness.base.errors import InputError, NoSuchPackage
+from harness.base.model.release import ReleaseLookup, ReleaseMap
+from harness.base.model.report import Report
+from harness.recipes import plan
+from harness.recipes.spelling import bare, is_exact
+from harness.reports.reading import obstacles
+from harness.reports.reading.draft import Draft, WantedReleases, safe_name
+from harness.reports.reading.flags import Flags, packages_named
+from harness.reports.reading.modules import distributions, imported_by
+from harness.reports.reading.needs import hub_inputs
+from harness.reports.reading.obstacles import Declined
+from harness.reports.reading.outcomes import Did
+from harness.reports.reading.packages import Packages
+from harness.reports.reading.parsed import Parsed, parse
+from harness.reports.reading.reading import Reading
+from harness.reports.reading.readings import plain_readings, readings_of, with_usual_imports
+from harness.reports.reading.script import Script
+from harness.reports.reading.starts import starts, whole_range
+from harness.reports.reading.statements import tree_of
+from harness.reports.reading.testimony import Proof, Testimony
+from harness.reports.reading.versions import Mentions, last_seen, mentions
+
+from .bench import Program
+
+# A report's code is mostly quick, and a statement that waits for input or a window would otherwise take a minute.
+_SECONDS, _SECONDS_WITH_RANKS = "20", "60"
+
+
+@dataclass(frozen=True)
+class Case:
+    parsed: Parsed
+    flags: Flags
+    packages: Packages
+    testimony: Testimony
+    axes: dict[str, WantedReleases]
+    """The subject with its extras, and what else a script is varied over. Each has the range that the user gave."""
+    releases: ReleaseMap
+    said: Mentions
+    last_seen: Version | None
+    starts: Sequence[Version]
+    readings: Sequence[Reading]
+    script: Script | None = None
+    """The file, if the report is nothing but that."""
+
+    @property
+    def subject(self) -> str:
+        return bare(next(iter(self.axes)))
+
+    @property
+    def earlier_named(self) -> Version | None:
+        """The nearest release before the reporter's that the report names, whatever it says of it."""
+        return max((one for one in (*self.said.good, *self.said.named) if one < self.starts[0]), default=None)
+
+    @property
+    def oldest(self) -> Version | None:
+        """A script's search keeps to the range that its user gave."""
+        return min(self.starts) if self.script else None
+
+    def matrix(self, start: Version) -> dict[str, WantedReleases]:
+        named = dict.fromkeys(self.releases[one].version for one in (self.earlier_named, start) if one)
+        return self.axes if self.script else {next(iter(self.axes)): WantedReleases((*named, "latest"))}
+
+    def _has_subject(self, modules: Iterable[str]) -> bool:
+        return self.subject in (bare(self.packages.of_module(module) or module.lower()) for module in modules)
+
+    def imports_subject(self, code: str) -> bool:
+        return self._has_subject(imported_by(tree) if (tree := tree_of(code)) else ())
+
+    def is_aside(self, reading: Reading, position: int, did: Did) -> bool:
+        """Whether a step failed without the subject, as the code after "numpy raises the same" does."""
+        if reading.kind != "session" or not did.error or self._has_subject(did.through):
+            return False
+        if self._has_subject(reading.only(reading.needed_for(position)).imports):
+            return False
+        # Where the report imports it nowhere, the subject works unseen: a plugin, or another package's backend.
+        return not self.is_core(reading, position) or any(self.imports_subject(one.code) for one in self.parsed.steps)
+
+    def proof(self, reading: Reading, position: int, did: Did) -> Proof | None:
+        """What the report shows of an outcome. A script is handed in to show a failure, so any failure counts."""
+        if self.script:
+            is_removed = did.text.startswith("AttributeError: module") and did.raised_by == "probe"
+            return Proof(True, did.error) if did.fails and (is_removed or not did.lacks) else None
+        found = self.testimony.proof(reading, position, did)
+        return None if found and self.is_aside(reading, position, did) else found
+
+    def is_core(self, reading: Reading, position: int) -> bool:
+        """Whether a step is from the report's own post, or else from the first post that has code."""
+        block = reading.steps[position].block
+        first = next((step.block.post for step in reading.steps if step.block and step.kind == "typed"), None)
+        return not block or block.post is first or block.post in self.parsed.first_posts
+
+    def program(self, reading: Reading) -> Program:
+        core = reading.only([position for position in range(len(reading.steps)) if self.is_core(reading, position)])
+        others, listed = packages_named(self.flags.packages[1:]), self.packages.compared
+        needed = [name for name in self.packages.needed_by(core) if bare(name) not in map(bare, others)]
+        draft = Draft(
+            name=safe_name(self.parsed.report.name),
+            probe=b"",
+            matrix=self.matrix(self.starts[0]),
+            pins={name: listed.others.get(bare(name), "*") if listed else "*" for name in needed} | others,
+            launcher=(reading.launcher,) if reading.launcher else (),
+            args=reading.args,
+            env=reading.env,
+            timeout=_SECONDS_WITH_RANKS if reading.launcher or "torch" in (self.subject, *needed) else _SECONDS,
+            inputs=tuple(hub_inputs(core.source)),
+        )
+        if self.script:
+            draft = replace(draft, probe=self.script.source, timeout=None, beside=self.script.beside)
+        address = self.parsed.report.address
+        return Program(reading, self.flags.applied_to(draft, Path() if "://" in address else Path(address).parent))
+
+
+def _subject(parsed: Parsed, packages: Packages, readings: Sequence[Reading]) -> str:
+    """Raises Declined if the report names none."""
+    if spelled := packages.subject(readings):
+        return spelled
+    if not readings:
+        raise Declined(obstacles.lacks_code(parsed))
+    if parsed.report.repository:
+        raise NoSuchPackage(f'the package index has no package "{packages.repository}", nor one that the report names')
+    modules = [module for one in readings for module in one.imports]
+    lack = f"it imports `{modules[0]}`, and names no package that has it" if modules else "it names no package"
+    raise Declined(lack, f"Name the package: {Flags().command(parsed.report.address)} --with PACKAGE")
+
+
+def _axes(spelled: str, flags: Flags, releases: ReleaseLookup) -> dict[str, WantedReleases]:
+    asked: dict[str, tuple[str, ...]] = {}
+    for name, wanted in (pair for line in flags.packages or [spelled] for pair in packages_named([line]).items()):
+        asked[name] = (*asked.get(name, ()), wanted)
+    axes: dict[str, WantedReleases] = {}
+    for name, ranges in asked.items():
+        if not (known := releases(bare(name))):
+            raise NoSuchPackage(f'the package index has no package "{bare(name)}"')
+        theirs = flags.frozen.get(bare(name))
+        wanted_range = (f">={theirs}",) if ranges == ("*",) and theirs else ranges
+        wanted_range += ("latest",) * (len(ranges) == 1 and is_exact(ranges[0]) and not axes)
+        is_open = ranges == ("*",) and not flags.pick
+        axes[name] = whole_range(wanted_range[0], known) if is_open else WantedReleases(wanted_range, flags.pick)
+    return axes
+
+
+def open_case(report: Report, flags: Flags, releases: ReleaseLookup, script: Script | None = None) -> Case:
+    """Raises Declined if no run could show anything."""
+    parsed, given = parse(report), packages_named(flags.packages)
+    if missing := obstacles.needs_a_tool(parsed):
+        raise Declined(missing)
+    packages = Packages(parsed, list(given), flags.frozen, releases)
+    plain = [script.reading] if script else [with_usual_imports(one) for one in plain_readings(parsed) if one.steps]
+    axes = _axes(spelled := _subject(parsed, packages, plain), flags, releases)
+    known = releases(subject := bare(spelled))
+    if re.search(rf"(?m)(^|`){subject} [a-z-]", parsed.own_text):
+        parsed = parse(report, subject)
+    names = {subject, *(canonicalize_name(module) for module, home in distributions().items() if bare(home) == subject)}
+    said = mentions(parsed.own_text, names, known)
+    if (listed := packages.compared) and listed.package == subject and Version(listed.good) in known:
+        said = replace(said, named=(Version(listed.bad),), good=(Version(listed.good),))
+    if theirs := flags.frozen.get(subject):
+        said = replace(said, named=(Version(theirs),))
+    first = [one for one in starts(known, given.get(spelled, "*"), said, report.day) if one in known]
+    if not first:
+        raise InputError(f"the package index has no release of {subject} in {given.get(spelled)}")
+    testimony, seen = Testimony(parsed, {} if flags.compares else flags.symptom), last_seen(parsed, said, names, known)
+    readings = plain if script else readings_of(parsed, subject)
+    case = Case(parsed, flags, packages, testimony, axes, known, said, seen, first, readings, script)
+    if not script:
+        return case
+    # Nothing says on which release a script fails, so each one of its range may be the start.
+    chosen = {cell.order for cell in plan.matrix(case.program(script.reading).draft.recipe(), releases, "")}
+    return replace(
+        case,
+        starts=sorted(
+            chosen & set(known),
+            key=lambda one: (one == first[0] and bool(theirs or is_exact(given.get(spelled, "*"))), one),
+            reverse=True,
+        )
+        or first,
+    )

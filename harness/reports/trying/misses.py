@@ -1,0 +1,129 @@
+"""No claim is an answer too: why, what was tried, what is missing, the next command, and lines for the reporter."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from harness.base.text import one_line
+from harness.reports.reading.obstacles import other_platform
+from harness.reports.reading.outcomes import Did
+from harness.reports.reading.testimony import HANG
+
+from . import offers
+from .columns import Columns
+from .gate import Conclusion
+from .sheet import Sheet
+from .table import Table
+
+_MOST_ATTEMPTS = 6
+_STACKS = (
+    "  To get its stacks, put `import faulthandler; faulthandler.dump_traceback_later(60)` at the top of the script, "
+    "or run `py-spy dump --pid PID` on each process while it hangs."
+)
+
+
+def _telling_row(table: Table) -> int | None:
+    results = table.columns[table.start].results
+
+    def merit(row: int) -> tuple[int, ...]:
+        said, did = table.rows[row], results[row].did
+        shows = bool(results[row].pasted), said.is_typed, did.fails, did.text not in ("", "None")
+        return said.author != "helper", *shows, -row if did.fails else row
+
+    return max(results, key=merit, default=None)
+
+
+def _telling(sheet: Sheet) -> tuple[str, Did] | None:
+    """The statement at the start that says most, and what it did."""
+    if (row := _telling_row(sheet.table)) is None:
+        return None
+    name = "The script" if sheet.case.script else f"`{one_line(sheet.table.rows[row].code, 100)}`"
+    return name, sheet.table.result(row).did
+
+
+def _in_words(sheet: Sheet) -> str:
+    if telling := _telling(sheet):
+        return f"{telling[0]} gave: {one_line(telling[1].in_words(), 200)}"
+    entry = sheet.bench.watch(sheet.programs[0], sheet.table.start).entry
+    return f"could not be run ({one_line(entry.detail or 'nothing ran', 400)})"
+
+
+def _is_of_a_hang(sheet: Sheet) -> bool:
+    return sheet.table.topic.is_time and bool(HANG.search(sheet.case.parsed.own_text)) and not sheet.table.has_failed
+
+
+def headline(sheet: Sheet, conclusion: Conclusion) -> str:
+    case, table, telling = sheet.case, sheet.table, _telling(sheet)
+    if _is_of_a_hang(sheet):
+        why = "The hang did not show"
+    elif conclusion.kind == "unchanged":
+        newest = f"{case.subject} {Columns(table).newest()}"
+        return f"Unchanged: {newest} does what the report shows, and nothing says what would be right."
+    elif conclusion.kind == "contradicted":
+        why = f"{case.subject} {table.before}, which the report calls good, does the same"
+    elif conclusion.kind == "seen":
+        newest = f"{case.subject} {Columns(table).newest()}"
+        why = f"It shows on {table.start}, but no cure was found, and on {newest} the code fails for another reason"
+    elif conclusion.change:
+        why = f"It shows on {case.subject} {conclusion.change.old} and not on {conclusion.change.new}"
+        why += f", but the thread says that {table.last_seen} has it"
+    elif not telling or telling[1].lacks:
+        why = f"The code lacked {telling[1].lacks}" if telling else "The code could not be run"
+    elif case.testimony.errors and not sheet.table.has_failed:
+        why = f"No run showed {one_line(case.testimony.errors[-1], 200)}"
+    elif sheet.table.shown:
+        why = "A run did some of what the report shows, but that is not known to be its point"
+    else:
+        why = "No run showed a bug, and no release was seen to change what the code does"
+    return f"{why}, so nothing is claimed."
+
+
+def _way_on(sheet: Sheet, did: Did | None) -> tuple[str, str | None]:
+    """The one thing that is missing, and the command that would supply it."""
+    case, table = sheet.case, sheet.table
+    command = case.flags.command(case.parsed.report.address)
+    if not did:
+        other = None if case.flags.packages else f"{command} --with {case.subject}==VERSION"
+        return "a release that can be installed and run", other
+    if did.error and did.error.missing_module:
+        return f"the module `{one_line(did.error.missing_module, 60)}`", f"{command} --pin PACKAGE"
+    if did.lacks == "a file":
+        is_beside = not re.search(r"""['" ](/(?!work/)|~|[A-Z]:\\)""", did.text)
+        return "a file that the code reads", f"{command} --file PATH" if is_beside else None
+    if did.lacks:
+        return f"{did.lacks}: {one_line(did.in_words(), 120)}", None
+    has_output = did.text.strip() not in ("", "None") and not (case.testimony.errors or table.topic.is_time)
+    may_be_it = not table.has_failed and (did.raised_by != "probe" if did.error else has_output)
+    if may_be_it and (naming := offers.naming_the_bug(sheet, did)):
+        return f"whether that {did.error.name if did.error else 'output'} is the bug; it may be", naming
+    theirs = None if case.flags.freeze else f"{command} --freeze FILE"
+    return "the reporter's exact versions, or a step that the code leaves out", theirs
+
+
+def details(sheet: Sheet, tried: Mapping[str, Sheet]) -> Iterator[str]:
+    telling = _telling(sheet)
+    missing, command = _way_on(sheet, telling[1] if telling else None)
+    yield from () if sheet.case.script else sheet.programs[0].reading.in_words()
+    yield from (f"  {where}: {_in_words(one)}" for where, one in list(tried.items())[:_MOST_ATTEMPTS])
+    if platform := other_platform(sheet.case.parsed):
+        yield f"The reporter's machine has {platform}, and these runs did not."
+    yield f"Missing: {missing}."
+    yield from [f"Next: {command}"] if command else []
+    where, first = next(iter(tried.items()))
+    yield "For the reporter:"
+    yield f"  We ran this on Linux. With {where}: {_in_words(first)}"
+    if _is_of_a_hang(sheet):
+        yield _STACKS
+    elif sheet.table.shown:
+        yield "  Could you say which result is the wrong one, and what you expected in its place?"
+    else:
+        yield "  Could you post one script that shows it from a fresh start, its whole output, and your `pip freeze`?"
+
+
+def so_far(tried: Mapping[str, Sheet]) -> Iterator[str]:
+    """What the statement that says most did on each revision that was run, before time was up."""
+    for where, sheet in list(tried.items())[:_MOST_ATTEMPTS]:
+        if (row := _telling_row(sheet.table)) is not None:
+            yield f"{where}: {_in_words(sheet)}"
+            others = {revision: one.results[row] for revision, one in sheet.table.columns.items() if row in one.results}
+            del others[sheet.table.start]
+            yield from (f"  on {revision}: {one_line(one.did.in_words(), 200)}" for revision, one in others.items())

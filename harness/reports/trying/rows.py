@@ -1,0 +1,118 @@
+"""What a report says of each statement, and of the whole: the table's rows and its topic. Pure."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.reports.reading.modules import binds, reads
+from harness.reports.reading.outcomes import Did
+from harness.reports.reading.reading import Reading
+from harness.reports.reading.said import Said
+from harness.reports.reading.statements import is_literal
+from harness.reports.reading.steps import Step
+from harness.reports.reading.testimony import HANG
+
+from .case import Case
+from .table import Author, Result, Row, Topic
+
+_ASKS_FOR_SETTING = re.compile(
+    r"__version__|show_versions|version_info|get_version|\.VERSION\b|\bversion\(|\.version\b|get_backend|\bplatform\."
+)
+_SLOW = re.compile(
+    r"(?i)\b(slow(er|ly|down|ness)?|takes (\w+ ){1,3}(seconds|minutes|hours|long(er)?)|(gets?|got) stuck|freezes)\b"
+)
+_OF_WORDS = re.compile(
+    r"(?i)\b(confusing|misleading|unclear|unhelpful|cryptic|obscure|better|clearer|helpful|informative|improve\w*|wrong"
+    r"|incorrect|typo)\b.{0,40}\b(message|wording)|\b(message|wording)s?\b.{0,30}\b(should|confusing|misleading|unclear)"
+)
+# How a comment introduces code that shows the bug, and code that avoids it.
+_REPRODUCES = re.compile(
+    r"(?i)reproduc|\b(minimal|simpler|smaller|self.contained|mwe|test case|confirm\w*|same (bug|error|issue|problem))\b"
+)
+_ADVISES = re.compile(
+    r"(?i)\b(work ?around|works|instead|use|try|write|here you go|for me|you (can|could|need|should)|fix\w*"
+    r"|(can|could) ?n[o']t)\b"
+)
+# A question says nothing of what is right.
+_SHOULD = re.compile(r"(?i)(?<!as )\b(expect(ed)?|should|ought|supposed)\b(?![^.!\n]{0,200}\?)")
+_EMPTY_SECTION = re.compile(r"(?im)^(#|\*\*).*\n\s{0,9}(_No response_|n/a)?\s{0,9}(?=^#|^\*\*|\Z)")
+
+
+def topic_of(case: Case) -> Topic:
+    """A symptom that the user names is the topic, whatever the report is about."""
+    prose, is_given = case.parsed.own_prose, bool(case.flags.symptom)
+    return Topic(
+        words=frozenset(re.findall(r"\w+", " ".join([prose, *map(str, case.flags.symptom.values())]))),
+        errors=frozenset(() if is_given else (error.partition(":")[0] for error in case.testimony.errors)),
+        has_loose_wish=bool(case.testimony.wishes),
+        is_time=not is_given and bool(HANG.search(prose) or _SLOW.search(prose)),
+        is_wording=bool(_OF_WORDS.search(prose)),
+    )
+
+
+def _tries_its_definitions(case: Case, step: Step) -> bool:
+    """Whether the report's own code only defines things, and a comment's statement uses one of them."""
+    own = [
+        one.code
+        for one in case.parsed.steps
+        if one.kind == "typed" and one.block and one.block.post in case.parsed.first_posts
+    ]
+    return all(map(binds, own)) and any(
+        binds(code).intersection(reads(step.code)) for code in own if code.startswith(("class ", "def "))
+    )
+
+
+def _author(case: Case, reading: Reading, position: int, result: Result, topic: Topic) -> Author:
+    step, did = reading.steps[position], result.did
+    asks_for_setting = _ASKS_FOR_SETTING.search(step.code) and ("\n" not in step.code or did.raised_by == "check")
+    if (step.kind == "added" or asks_for_setting) and not case.script:
+        return "helper"
+    if not reading.written_by and (not step.block or step.block.post in case.parsed.first_posts):
+        return "reporter"
+    # What a comment pastes is mostly from somebody's search for the cause, unless the report has that error too.
+    is_reported = result.pasted and (case.flags.symptom or any(seen.name in topic.errors for seen in did.errors))
+    lead = step.block.lead if step.block else ""
+    is_by_maintainer = bool(step.block and step.block.post.by_maintainer)
+    is_only_code = case.is_core(reading, position) and (did.fails or not is_by_maintainer)
+    is_offered = (
+        is_only_code or _tries_its_definitions(case, step) or (_REPRODUCES.search(lead) and step.kind != "inline")
+    )
+    is_witness = is_reported or did.raised_by == "check" or (is_offered and not _ADVISES.search(lead))
+    return "witness" if is_witness else "helper"
+
+
+def _surely_differs(wish: Said, did: Did) -> bool:
+    """A wish in another notation than the output's, such as 1/2 for 0.5, is not known to differ from it."""
+    return wish.is_error or (is_literal(wish.text) and (is_literal(did.text) or did.raised_by == "package"))
+
+
+def _row(case: Case, reading: Reading, position: int, result: Result | None, topic: Topic) -> Row:
+    step = reading.steps[position]
+    said = case.testimony.said_of(step)
+    wish = next((one for one in said if one.label == "wished"), None)
+    # A comment is a pasted result if it begins as a value does.
+    results = (
+        one.text for one in said if not one.is_right and (step.result or re.match(r"""[\[({<'"]|-?\d+$""", one.text))
+    )
+    result = result or Result(Did("value", "", lacks="a name"))
+    is_objected_to = bool(result.pasted and (wish or case.flags.symptom or _SHOULD.search(step.comment)))
+    return Row(
+        step.code,
+        _author(case, reading, position, result, topic),
+        pasted=next(results, ""),
+        wished=wish.in_words() if wish else "",
+        is_called_wrong=is_objected_to or bool(wish and _surely_differs(wish, result.did)),
+        is_typed=step.kind == "typed" or reading.is_shell,
+    )
+
+
+def rows_of(case: Case, steps: Sequence[tuple[Reading, int, Result | None]], topic: Topic) -> tuple[Row, ...]:
+    """Each step is given by its reading, its position there, and what it did at the start."""
+    rows = [_row(case, reading, position, result, topic) for reading, position, result in steps]
+    shown = [row for row, (*_, one) in enumerate(steps) if one and one.pasted and rows[row].author == "reporter"]
+    # Where a report pastes one result and says in its own words what should be, that result is the wrong one.
+    pasted = {rows[row].code for row in shown} | {one.code for one in rows if one.pasted and one.author == "reporter"}
+    has_wish = case.testimony.wishes or _SHOULD.search(_EMPTY_SECTION.sub("", case.parsed.own_prose))
+    if shown and len(pasted) == 1 and has_wish and not topic.is_time:
+        rows[shown[0]] = replace(rows[shown[0]], is_called_wrong=True)
+    return tuple(rows)

@@ -1,0 +1,61 @@
+"""Every recipe on one line: results/README.md, and the site's index."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+from urllib.parse import quote
+
+from harness.base.model.record import Record
+from harness.judge.claims import BugState, claims
+
+from . import markdown as md
+from .answer import Answer, answer
+from .findings import overall
+
+_HEADINGS = {
+    "open": "Open",
+    "affected": "Reproduced, with no fix claimed",
+    "changed": "Changed: a person must look",
+    "fixed": "Fixed",
+    "not reproduced": "Not reproduced",
+    "undecided": "Undecided",
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    record: Record
+    folder: str
+    """As part of a URL."""
+    state: BugState
+    answer: Answer
+    affected: str
+    fix: str
+    checked: str
+
+    @classmethod
+    def of(cls, folder: str, record: Record) -> Self:
+        checked = (record.checked or "-")[:10]
+        return cls(record, quote(folder, safe=""), claims(record).state, answer(record), *overall(record), checked)
+
+
+def by_state(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:
+    """Under their headings, with what is open first."""
+    groups = {heading: [one for one in summaries if one.state == name] for name, heading in _HEADINGS.items()}
+    return {heading: group for heading, group in groups.items() if group}
+
+
+def overview(summaries: Sequence[Summary], tables: Mapping[str, str], notes: Mapping[str, str]) -> str:
+    """`tables` and `notes` give the file names in each recipe's folder."""
+    parts = ["# Results"]
+    for heading, group in by_state(summaries).items():
+        rows = [
+            [
+                f"[{md.text(one.answer.title)}]({one.folder}/{tables[one.folder]})",
+                *map(md.text, (one.answer.headline, one.affected, one.checked)),
+                f"[note]({one.folder}/{notes[one.folder]})",
+            ]
+            for one in group
+        ]
+        parts += [f"## {heading}", md.table(["bug", "answer", "affected", "checked", "evidence"], rows)]
+    return md.document(*parts, "`repro publish` draws this page from the records.")

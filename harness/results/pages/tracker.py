@@ -1,0 +1,84 @@
+"""A tracker's issues: one row from each record, the answer in a line, and what the tracker's page needs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
+
+from packaging.version import Version
+
+from harness.base.model.record import Record
+from harness.base.model.tracker import IssueAnswer, IssueState, Tracker
+from harness.base.model.values import digest
+from harness.base.model.verdict import AFFECTED
+from harness.base.text import count, listed
+from harness.judge.claims import claims
+from harness.judge.places import place_of
+
+from . import remarks
+from .answer import answer, exhibit
+
+STATES: dict[IssueState, str] = dict(
+    zip(
+        get_args(IssueState),
+        (
+            "can be closed",
+            "fixed on main",
+            "changed",
+            "still open",
+            "reproduced",
+            "unchanged",
+            "not shown",
+            "nothing to run",
+            "trouble",
+        ),
+        strict=True,
+    )
+)
+
+
+def with_record(row: IssueAnswer, record: Record) -> IssueAnswer:
+    claimed, shown = claims(record), exhibit(record)
+    place = place_of(shown) if shown and record.about.symptoms[0].startswith("raises") else None
+    state, is_confirmed = claimed.of_issue, bool(shown and shown.verdict in AFFECTED)
+    cells = sorted(remarks.current(record), key=lambda entry: entry.has_sighting)
+    return replace(
+        row,
+        state=state,
+        introduced_in=record.introduced_in,
+        fixed_in=record.fixed_in,
+        changed_in=record.changed_in,
+        said=answer(record).headline,
+        spans=record.spans,
+        place=f"{place.what} in {place.where}" if place and ".py:" in place.where else None,
+        verdicts={entry.version: str(entry.verdict) for entry in cells},
+        record=record.recipe,
+        answer=digest(state, record.spans, record.changed_in, claimed.on_main)[:12] if is_confirmed else None,
+    )
+
+
+def in_order(rows: Sequence[IssueAnswer]) -> list[IssueAnswer]:
+    return sorted(rows, key=lambda row: (list(STATES).index(row.state), row.number))
+
+
+def headline(tracker: Tracker) -> str:
+    counts = Counter(row.state for row in tracker.rows)
+    others = [f"{counts[state]} {words}" for state, words in STATES.items() if counts[state] and state != "fixed"]
+    rest = f" The others: {listed(others)}." if others else ""
+    return f"Of {count(len(tracker.rows), 'open issue')} of {tracker.name}, {counts['fixed']} can be closed.{rest}"
+
+
+def choices(tracker: Tracker) -> dict[str, list[str]]:
+    """What the page can be filtered by."""
+    return {
+        "states": sorted({row.state for row in tracker.rows}),
+        "labels": sorted({label for row in tracker.rows for label in row.labels}),
+        "releases": sorted({row.fixed_in or row.changed_in or "" for row in tracker.rows}),
+    }
+
+
+def release_axis(tracker: Tracker) -> dict[str, float]:
+    """Every release that some issue was run on, evenly spaced, in percent."""
+    named = {one for row in tracker.rows for one in (*row.verdicts, row.changed_in) if one}
+    versions = sorted(named, key=Version)
+    return {version: round(100 * (place + 0.5) / len(versions), 2) for place, version in enumerate(versions)}

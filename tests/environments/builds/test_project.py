@@ -1,0 +1,42 @@
+import pytest
+from support.sources import sdist
+
+from harness.base.errors import InputError
+from harness.environments.builds.project import Project, folder_of, read_sdist
+
+
+@pytest.mark.parametrize(
+    ("names", "tools"),
+    [
+        (["setup.py", "tests/helper.c"], []),
+        (["setup.py", "src/fast.pyx"], ["compiler"]),
+        (["pyproject.toml", "rust/Cargo.toml"], ["compiler", "rust"]),
+    ],
+)
+def test_only_sources_that_need_a_compiler_get_one(names, tools):
+    assert Project("widget", dict.fromkeys(names, b"")).tools == tools
+
+
+@pytest.mark.parametrize(
+    "text", [b"[build-system]\nrequires = 1", b'[build-system]\nrequires = ["x @ file:///x"]', b"["]
+)
+def test_a_build_system_that_cannot_be_used_is_refused(text):
+    with pytest.raises(InputError, match="widget"):
+        Project("widget", {"pyproject.toml": text}).check()
+
+
+def test_an_sdists_names_cannot_leave_its_folder(tmp_path):
+    name, content = sdist("widget", "1", {"../../etc/x": "", "setup.py": ""})
+    (tmp_path / name).write_bytes(content)
+    assert sorted(read_sdist(tmp_path / name)) == ["setup.py", "x"]
+
+
+def test_what_an_earlier_build_left_is_no_source():
+    kept = {"setup.py": b"", "widget/a.py": b"", "build/helper.py": b"", "src/build/lib/a.py": b""}
+    left = {"build/lib/widget/a.py": b"", "build/lib.linux-x86_64-3.12/widget/a.so": b""}
+    assert Project("widget", kept | left).sources == kept
+
+
+def test_a_top_folder_with_only_the_settings_of_tools_is_not_the_project():
+    files = {"pyproject.toml": b'[tool.towncrier]\nname = "Widget"', "python/setup.py": b"setup(name=NAME)"}
+    assert folder_of("widget", files) == "python/"
