@@ -7,23 +7,23 @@ from harness.base.model.record import Entry
 
 
 class Progress:
-    """Methods are called from several threads."""
+    """Hears what an invocation is doing. Methods are called from several threads."""
 
     def notice(self, text: str) -> None:
-        """Something that the user should know: a fallback, or a download to come."""
+        """Hear something that the user should know: a fallback, or a download to come."""
 
     def planned(self, cells: int) -> None:
-        """This many more cells are about to be run."""
+        """Hear that this many more cells are about to be run."""
 
     def finished(self, entry: Entry | None) -> None:
-        """A cell has a new result; None if it needed none, or met trouble."""
+        """Hear that a cell has a new result. It is None if the cell needed none, or met trouble."""
 
     @contextmanager
     def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
-        """A download. What it gives is called with the size of each piece."""
+        """Follow a download. What this gives is called with the size of each piece."""
         yield lambda piece: None
 
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:
-        """A slow step that is not a run."""
+        """Follow a slow step that is not a run."""
         yield

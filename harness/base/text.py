@@ -9,12 +9,12 @@ _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
 def plain(text: str) -> str:
-    """The text with everything that could steer a terminal spelled out."""
+    """Return the text with everything that could steer a terminal spelled out."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def straight(text: str) -> str:
-    """Without the curl that editors and web pages give to quotes and apostrophes."""
+    """Return the text without the curl that editors and web pages give to quotes and apostrophes."""
     return text.translate(_STRAIGHT)
 
 

@@ -87,7 +87,7 @@ def tried(result: "Tried") -> Iterator[str]:
 
 
 def triage(tracker: Tracker, verbose: bool) -> Iterator[str]:
-    """Without `verbose`, only the issues that call for something to be done."""
+    """Yield a tracker's answer. Without `verbose`, it lists only the issues that call for something to be done."""
     yield issues.headline(tracker)
     shown = [
         row

@@ -17,7 +17,7 @@ from .display import wants_colour
 
 
 def write(text: str) -> None:
-    """Text that is safe already."""
+    """Write to stdout a text that is safe already."""
     with as_machine_error():
         try:
             sys.stdout.write(text)
@@ -28,7 +28,7 @@ def write(text: str) -> None:
 
 
 def say(*lines: str, aside: bool = False) -> None:
-    """`aside` keeps sentences for people out of a format for programs."""
+    """Print lines of any origin harmlessly. `aside` keeps sentences for people out of a format for programs."""
     for line in lines:
         if aside:
             print(plain(line), file=sys.stderr)
@@ -54,7 +54,7 @@ def _terminal(record: Record, arguments: Namespace) -> str:
 
 
 def show(records: Sequence[Record], arguments: Namespace, several: bool = False) -> None:
-    """In the format that was asked for. `several` makes JSON a list."""
+    """Print records in the format that was asked for. `several` makes JSON a list."""
     if arguments.format == "json":
         for piece in _json(records, several):
             write(piece)

@@ -56,7 +56,9 @@ class Searcher:
         return self._search(search, ends, hosts, boundary.bad, found[1][1])
 
     def to_head(self, head: Head, entry: Entry) -> CommitSearch | None:
-        """From the newest release of that entry's series, or a reported commit, if the head fares otherwise."""
+        """Search the commits from the newest release of that entry's series, or a reported commit, if the head fares
+        otherwise.
+        """
         record = self._runner.record
         finding, reported = claims(record).of(entry), record.reported_commit
         ran = [one for one in finding.entries if one.verdict in (*AFFECTED, Verdict.NOT_REPRODUCED)] if finding else []
@@ -131,7 +133,9 @@ class Searcher:
 
 
 def from_boundaries(runner: Runner, repository: Repository | str) -> list[CommitSearch]:
-    """At each boundary that is not a dependency's doing, and between the releases and the head if those differ."""
+    """Search the commits at each boundary that is not a dependency's doing, and between the releases and the head if
+    those differ.
+    """
     claimed, head = claims(runner.record), runner.record.main
     boundaries = [
         boundary

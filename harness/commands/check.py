@@ -37,7 +37,7 @@ def _has_bug(entries: Sequence[Entry]) -> bool | None:
 
 
 def _source(given: str) -> str:
-    """A bare ref means one of the repository in the working folder."""
+    """Make sense of the source that the user gave. A bare ref means one of the repository in the working folder."""
     if Path(given).expanduser().exists() or checkout.split_git_url(given):
         return given
     if Path(".git").exists() and not given.endswith((".whl", ".patch", ".diff")):
@@ -73,7 +73,10 @@ def _run(session: Session, recipe: Recipe, given: str, folder: Path) -> CheckRes
 
 
 def check(recipe: str | Path, source: str | Path = ".", options: Options | None = None) -> CheckResult:
-    """Raises InputError only for a recipe or a source that is not there or cannot be read."""
+    """Run a recipe's probe on a checkout, ref, wheel or patch.
+
+    Raises InputError only for a recipe or a source that is not there or cannot be read.
+    """
     loaded, given, options = load_recipe(recipe), _source(str(source)), options or Options()
     recorded = Path(options.results, loaded.name)
     try:

@@ -71,7 +71,7 @@ def _write(folder: Path, bundle: Bundle, probe: dict[str, bytes], sources: Sourc
 def export(
     recipe: str | Path, pick: Pick, options: Options, *, to: str | Path | None = None, wheels: bool = True
 ) -> tuple[Path, Bundle]:
-    """The folder appears whole or not at all."""
+    """Write a folder that reproduces one cell. The folder appears whole or not at all."""
     loaded = load_recipe(recipe)
     with Session(options) as session:
         picked = one_cell(session, loaded, pick)

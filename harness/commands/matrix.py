@@ -46,20 +46,20 @@ class DryRun:
 
 
 def newest_affected(entries: Iterable[Entry]) -> list[Entry]:
-    """In each series, the newest cell that reproduces or, failing that, the newest flaky one."""
+    """Pick in each series the newest cell that reproduces or, failing that, the newest flaky one."""
     columns = by_series(entry for entry in entries if entry.verdict in AFFECTED and not entry.stale).values()
     return [max(column, key=lambda entry: (entry.verdict == Verdict.REPRODUCED, entry.order)) for column in columns]
 
 
 def recorded_affected(runner: Runner) -> list[Entry]:
-    """The record's newest affected cell in each series of the matrix."""
+    """Return the record's newest affected cell in each series of the matrix."""
     return newest_affected(entry for entry in runner.record.cells if entry.series in runner.plan.series)
 
 
 def remedies(
     runner: Runner, parents: Iterable[Entry], resume: bool, candidates: Sequence[Candidate] = ()
 ) -> list[Order]:
-    """Each workaround and candidate, on each of these affected cells."""
+    """Order a run of each workaround and candidate, on each of these affected cells."""
     orders = []
     for parent in parents:
         bug, workarounds = known_bug(runner, parent), runner.recipe.spec.workarounds
@@ -70,7 +70,7 @@ def remedies(
 
 
 def run_matrix(runner: Runner, resume: bool = False, candidates: Sequence[Candidate] = ()) -> list[Entry]:
-    """The cells, then the workarounds and candidates, then the experiments that say whose fault a boundary is."""
+    """Run the cells, then the workarounds and candidates, then the experiments that say whose fault a boundary is."""
     _refuse_bad_candidates(runner, candidates)
     entries = runner.run([Order(cell, runner.runs, resume) for cell in runner.plan.cells])
     parents = newest_affected(entries)
@@ -103,7 +103,7 @@ def _say_what_was_kept(runner: Runner, entries: Iterable[Entry]) -> None:
 
 
 def _refuse_bad_candidates(runner: Runner, candidates: Sequence[Candidate]) -> None:
-    """Where the record already says which release a candidate goes onto, a bad one is refused before any run."""
+    """Refuse a bad candidate before any run, where the record already says which release it goes onto."""
     known = [runner.entry(cell) for cell in runner.plan.cells]
     if candidates and all(entry and entry.verdict and not entry.stale for entry in known):
         for parent, candidate in product(newest_affected(filter(None, known))[:1], candidates):

@@ -17,7 +17,10 @@ def _kind(image: str) -> str:
 
 
 def prune(*, dry_run: bool, everything: bool, progress: Progress) -> dict[str, int]:
-    """Bytes, by what held them. `everything` takes in the images that were made under another cache folder."""
+    """Free the cache and its images, and return the bytes by what held them.
+
+    `everything` takes in the images that were made under another cache folder.
+    """
     cache = Cache(Settings.read().cache, Stop())
     images: dict[str, int] = {}
     try:

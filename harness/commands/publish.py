@@ -15,7 +15,7 @@ def record_folders(results: str | Path) -> dict[str, Path]:
 
 
 def read_record(recipe: str, results: str | Path = "results") -> Record:
-    """The stored record of the recipe with that name."""
+    """Return the stored record of the recipe with that name."""
     return Ledger(Path(results, recipe)).record
 
 

@@ -80,14 +80,19 @@ def recheck_one(
         if candidates and not parents:
             session.progress.notice(NOTHING_TO_FIX)
         tried = runner.run_all([one for one in orders if one.candidate or not _is_current(runner.ledger, one.cell)])
-        has_moved = main and run_head(runner, open_repository(runner, "" if main is True else str(main)))
+        has_moved, of_main = False, None
+        try:
+            has_moved = bool(main) and run_head(runner, open_repository(runner, "" if main is True else str(main)))
+        except (InputError, SourceError) as error:
+            # What is wrong with the repository takes nothing from the news of the releases.
+            of_main = error
         runner.saw(runner.plan.final_releases)
         runner.ledger.revise(rechecking_from=None)
     record = runner.record
     fixes = tuple(entry for entry in tried if entry.candidate)
     ran = (*runner.ran, *(record.main.cells if has_moved and record.main else ()))
     said = (*news(record, before), *(head_news(record) if has_moved else ()))
-    return RecheckResult(recipe.name, record, ran, said, candidates=fixes)
+    return RecheckResult(recipe.name, record, ran, said, of_main, fixes)
 
 
 def _is_current(ledger: Ledger, cell: Cell) -> bool:
@@ -96,7 +101,10 @@ def _is_current(ledger: Ledger, cell: Cell) -> bool:
 
 
 def _has_recipe(folder: Path) -> bool:
-    """The record of a report without evidence has none. One that cannot be read fails when its turn comes."""
+    """Say whether a record can be rechecked.
+
+    That of a mere change cannot. An unreadable one fails when its turn comes.
+    """
     with suppress(HarnessError):
         record = Ledger(folder).record
         return bool(record.cells) or not record.changes

@@ -17,7 +17,7 @@ from harness.results.pages.bundle import DRIVER, driver
 
 
 def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[str] = ()) -> int:
-    """Returns the exit status of the shell or command."""
+    """Open a shell in a cell, or run a command there, and return its exit status."""
     loaded = load_recipe(recipe)
     with Session(options) as session:
         picked = one_cell(session, loaded, pick)

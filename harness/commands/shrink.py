@@ -36,7 +36,7 @@ class Shrunk:
 
 
 def _ends(runner: Runner) -> tuple[Entry, Entry | None]:
-    """An affected cell and its clean neighbour: the fix if there is one, and else the release before the bug."""
+    """Return an affected cell and its clean neighbour: the fix if there is one, and else the release before the bug."""
     if not claims(runner.record).affected:
         runner.run_all([Order(cell, runner.runs, resume=True) for cell in runner.plan.cells])
     findings = [one for one in claims(runner.record).affected if runner.can_run(one.affected[-1])]
@@ -54,7 +54,7 @@ def _failing_line(recipe: Recipe, affected: Entry) -> int | None:
 
 
 def _lighter(runner: Runner, recipe: Recipe, cell: Entry) -> Iterator[Recipe]:
-    """The recipe without one of its files, or without a package that then is not installed at all."""
+    """Yield the recipe without one of its files, or without a package that then is not installed at all."""
     probes = {
         recipe.probe_of(one).file
         for one in (None, *recipe.spec.controls, *recipe.spec.workarounds.values(), recipe.spec.prepare)
@@ -71,7 +71,10 @@ def _lighter(runner: Runner, recipe: Recipe, cell: Entry) -> Iterator[Recipe]:
 
 
 def _kinds(interest: Interest, is_python: bool) -> list[cuts.Cutter]:
-    """Only a fix tells a wrong error or value from the right one that other data would get."""
+    """Choose the ways in which the probe may be cut.
+
+    Only a fix tells a wrong error or value from the right one that other data would get.
+    """
     if interest.has_fix:
         return list(cuts.PYTHON_KINDS) if is_python else [cuts.lines]
     spec = interest.recipe.spec
@@ -100,7 +103,10 @@ def _reduce(runner: Runner, interest: Interest, reducer: Reducer) -> None:
 
 
 def _confirmed(interest: Interest, history: list[str]) -> Recipe:
-    """Quick attempts can be wrong by chance or by their short timeout, so earlier results are fallen back on."""
+    """Return the smallest probe that keeps the bug in ordinary runs.
+
+    Quick attempts can be wrong by chance or by their short timeout, so earlier results are fallen back on.
+    """
     for text in dict.fromkeys([history[-1], *history[-2:-1], history[len(history) // 2]]):
         if interest.is_confirmed(recipe := interest.with_probe(text)):
             return recipe
@@ -108,7 +114,7 @@ def _confirmed(interest: Interest, history: list[str]) -> Recipe:
 
 
 def _test(runner: Runner, interest: Interest, recipe: Recipe) -> str:
-    """The first form that fails for the symptom on the affected release, and passes on the clean one."""
+    """Return the first form that fails for the symptom on the affected release, and passes on the clean one."""
     clean = interest.clean and interest.run(recipe, interest.clean, 1)
     given = recipe.spec.symptom[0].instead_of
     right = given if isinstance(given, str) else clean.outcome.text if clean and clean.outcome else None
@@ -187,6 +193,9 @@ def shrink(
     test: bool = False,
     budget: float = USUAL_BUDGET,
 ) -> Shrunk:
-    """When the budget of seconds is used, the best so far is confirmed. After Ctrl-C it is returned as it is."""
+    """Find the smallest probe that keeps a recipe's bug.
+
+    When the budget of seconds is used, the best so far is confirmed. After Ctrl-C it is returned as it is.
+    """
     with Session(options or Options()) as session, working_on(session, load_recipe(recipe)) as runner:
         return shrink_with(runner, save, test, budget)

@@ -4,10 +4,12 @@ import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.base.errors import HarnessError, InputError, as_machine_error
+from harness.base.errors import HarnessError, InputError, Refused, as_machine_error
+from harness.base.model.report import Report
 from harness.base.model.tracker import Basis, IssueAnswer, Tracker
 from harness.base.model.values import digest, timestamp
 from harness.base.text import count, one_line
@@ -38,7 +40,10 @@ class _Triage:
     """When the call's deadline is reached, on the monotonic clock."""
 
     def _basis(self, issue: Issue, name: str, known: Basis) -> Basis:
-        """What an answer would be made from today. The comments are not read for it, so `report` is the known one."""
+        """Return what an answer would be made from today.
+
+        The comments are not read for it, so `report` is the known one.
+        """
         return replace(
             known,
             repository=self.github.page,
@@ -54,15 +59,29 @@ class _Triage:
         options = self.session.options
         return RULES, self.flags.model, options.fetch, options.hub_token, options.max_input
 
-    def _answer(self, issue: Issue, blank: IssueAnswer, known: IssueAnswer | None) -> IssueAnswer:
+    def _today(self, issue: Issue, known: IssueAnswer | None) -> tuple[Basis, Report | None]:
+        """Return what an answer would be made from today, and the report, unless the known answer still stands."""
         name = name_of(self.github, issue.number, self.session.results)
         basis = self._basis(issue, name, known.basis if known else Basis())
         if known and basis.listing == known.basis.listing and known.stands(basis):
-            return known
+            return basis, None
         report = replace(of_issue(self.github, issue, comments_on(self.github, issue)), name=name)
         basis = replace(basis, report=digest(report.text, self._settings))
-        if known and known.stands(basis):
-            return replace(known, basis=basis)
+        return basis, None if known and known.stands(basis) else report
+
+    def shelve_if_stale(self, issue: Issue) -> None:
+        """Take the answer to an issue that was not asked for off the page, unless it still stands."""
+        with suppress(HarnessError):
+            if not self._today(issue, self.folder.row(issue.number))[1]:
+                return
+        self.folder.shelve([issue.number])
+
+    def _answer(self, issue: Issue, blank: IssueAnswer, known: IssueAnswer | None) -> IssueAnswer:
+        basis, report = self._today(issue, known)
+        if not report:
+            return replace(known or blank, basis=basis)
+        if report.was_answered and not blank.commented:
+            blank = replace(blank, commented="unknown")
         if (seconds := min(self.flags.budget or USUAL_BUDGET, self.ends_at - time.monotonic())) <= 0:
             return replace(blank, said="The deadline came before its turn. The next call goes on with it.")
         flags, earlier = replace(self.flags, budget=seconds), known.basis if known else Basis()
@@ -71,14 +90,14 @@ class _Triage:
         return row
 
     def row(self, issue: Issue) -> IssueAnswer | None:
-        """None for an issue that was deleted meanwhile."""
+        """Answer one issue, and keep the answer. It is None for an issue that was deleted meanwhile."""
         known, labels = self.folder.row(issue.number), tuple(one.name for one in issue.labels)
         blank = IssueAnswer(number=issue.number, title=issue.title, labels=labels, state="trouble")
         blank = replace(blank, basis=known.basis, commented=known.commented) if known else blank
         try:
             row = self._answer(issue, blank, known)
         except Gone:
-            self.folder.forget([issue.number])
+            self.folder.shelve([issue.number])
             return None
         except HarnessError as error:
             self.session.stop.check()
@@ -97,12 +116,15 @@ class _Triage:
 
 
 def _head(session: Session, address: str) -> str:
-    """Empty if it cannot be told. The releases are answered all the same."""
+    """Return the head of the default branch, or nothing if it cannot be told.
+
+    The releases are answered all the same.
+    """
     try:
         repository = Repository(session.sources, address)
         repository.update()
         return repository.head()
-    except InputError as error:
+    except (InputError, Refused) as error:
         session.progress.notice(f"Main is not run: {error}.")
         return ""
 
@@ -129,16 +151,20 @@ def _answer_all(work: _Triage, issues: Sequence[Issue], comment: bool) -> list[I
 
 
 def _open_issues(github: GitHub, folder: TrackerFolder, labels: Sequence[str], limit: int | None) -> list[Issue]:
-    """The issues that were asked for. The stored rows of those that are no longer open are dropped."""
+    """List the open issues, and take the answers to the others off the page."""
     if github.number:
         one = github.still_open(github.number)
-        folder.forget([] if one else [github.number])
+        folder.shelve([] if one else [github.number])
         listed = [one] if one else []
     else:
         # With nothing stored, no row can be stale, and the server may do the choosing.
         is_whole = bool(folder.numbers()) or not (labels or limit)
         listed = list(github.open_issues() if is_whole else github.open_issues(labels, limit))
-        folder.forget({*folder.numbers()} - {issue.number for issue in listed})
+        folder.shelve({*folder.numbers()} - {issue.number for issue in listed})
+    return listed
+
+
+def _chosen(listed: Sequence[Issue], labels: Sequence[str], limit: int | None) -> list[Issue]:
     wanted = {name.casefold() for label in labels for name in label.split(",")}
     chosen = (issue for issue in listed if wanted <= {label.name.casefold() for label in issue.labels})
     return list({issue.number: issue for issue in chosen}.values())[:limit]
@@ -156,7 +182,10 @@ def triage(
     budget: float = USUAL_BUDGET,
     deadline: float | None = None,
 ) -> Tracker:
-    """`address` is a repository's, or one issue's. `budget` is the seconds for each issue, and `deadline` for all."""
+    """Answer each open issue.
+
+    `address` is a repository's, or one issue's. `budget` is the seconds for each issue, and `deadline` for all.
+    """
     ends_at = time.monotonic() + (deadline or float("inf"))
     with Session(options or Options()) as session, as_machine_error():
         github = GitHub(session.sources, address)
@@ -167,11 +196,15 @@ def triage(
         folder = TrackerFolder(Path(session.options.results, TRACKERS, safe_name(github.name.replace("/", "-"))))
         # A second call waits, and then finds the first one's answers and comments.
         with session.cache.lock(f"triage-{digest(github.page.lower())[:16]}"):
-            issues = _open_issues(github, folder, labels, limit)
+            listed = _open_issues(github, folder, labels, limit)
+            issues = _chosen(listed, labels, limit)
             session.progress.notice(f"{github.name}: {count(len(issues), 'open issue')} to go through.")
             folder.describe(tracker := Tracker(address=github.page, name=github.name, checked=timestamp(), rows=()))
             repository = github.page if main is True else str(main or "")
             head = _head(session, repository) if repository else ""
             flags = Flags(main=repository if head else False, model=model, budget=budget)
             work = _Triage(session, github, folder, flags, head, ends_at)
+            others = {*folder.numbers()} - {issue.number for issue in issues}
+            for issue in (issue for issue in listed if issue.number in others):
+                work.shelve_if_stale(issue)
             return replace(tracker, rows=with_duplicates(_answer_all(work, issues, comment)))

@@ -22,7 +22,7 @@ def _text(session: Session, row: IssueAnswer) -> str:
 
 
 def keep_comment(session: Session, github: GitHub, row: IssueAnswer) -> IssueAnswer:
-    """Returns the row with what its comment now says."""
+    """Write, edit or withdraw our comment on an issue, and return the row with what the comment now says."""
     if row.answer == row.commented or row.state == "trouble":
         return row
     # The runs may have taken hours since the issue was listed.

@@ -15,7 +15,7 @@ from harness.base.text import one_line
 from harness.pipeline.runner import working_on
 from harness.pipeline.search.releases import find_range
 from harness.pipeline.session import Session
-from harness.recipes import load_recipe
+from harness.recipes.load import is_shared, load_recipe
 from harness.reports.reading.draft import files_of, is_untouched, safe_name
 from harness.reports.reading.flags import Flags
 from harness.reports.trying.written import Chat
@@ -35,7 +35,9 @@ def _recipe_path(name: str) -> Path:
 
 
 def name_of(github: GitHub, number: int, results: Path) -> str:
-    """REPO_NUMBER or, where that is the name of another repository's issue, OWNER_REPO_NUMBER."""
+    """Name an issue's recipe REPO_NUMBER or, where that is the name of another repository's issue,
+    OWNER_REPO_NUMBER.
+    """
     short, long = safe_name(f"{github.name.partition('/')[2]}_{number}"), safe_name(f"{github.name}_{number}")
     owners = trackers_with_record(results, number, short)
     with suppress(OSError):
@@ -56,7 +58,10 @@ def releases_digest(session: Session, subject: str) -> str:
 
 
 def _run_recipe(session: Session, name: str, flags: Flags, is_searched: bool) -> Record:
-    """A recipe that a maintainer has edited, or whose search was cut short, is searched again."""
+    """Bring the record of an issue's recipe up to date.
+
+    A recipe that a maintainer has edited, or whose search was cut short, is searched again.
+    """
     recheck_one(session, _recipe_path(name))
     with working_on(session, load_recipe(_recipe_path(name))) as runner:
         for start in recorded_affected(runner) if not is_searched else ():
@@ -66,8 +71,15 @@ def _run_recipe(session: Session, name: str, flags: Flags, is_searched: bool) ->
     return runner.record
 
 
+def _is_built_on(name: str) -> bool:
+    """Say whether another recipe uses a draft's probe. That makes it the maintainer's, as an edit does."""
+    return any(is_shared(_recipe_path(name), probe.name) for probe in files_of(_recipe_path(name))[1:])
+
+
 def _discard_draft(session: Session, name: str) -> None:
-    """With the record that was made from it, which would otherwise go on saying what the issue no longer does."""
+    """Remove a draft with the record that was made from it, which would otherwise go on saying what the issue no longer
+    does.
+    """
     forget_record(folder := session.results / name)
     results_folder.remove_pages(folder)
     for path in files_of(_recipe_path(name)):
@@ -77,7 +89,7 @@ def _discard_draft(session: Session, name: str) -> None:
 def _answer(session: Session, report: Report, flags: Flags, row: IssueAnswer, earlier: Basis) -> IssueAnswer:
     name, basis = report.name, row.basis
     is_a_draft = bool(basis.recipe) and (is_untouched(_recipe_path(name)) or basis.recipe == earlier.drafted)
-    if is_a_draft and (basis.report, basis.recipe) != (earlier.report, earlier.recipe):
+    if is_a_draft and (basis.report, basis.recipe) != (earlier.report, earlier.recipe) and not _is_built_on(name):
         _discard_draft(session, name)
     if _recipe_path(name).exists():
         is_searched = basis.recipe == earlier.recipe and not earlier.is_cut_short
@@ -98,7 +110,10 @@ def _answer(session: Session, report: Report, flags: Flags, row: IssueAnswer, ea
 
 
 def answer_issue(parent: Session, report: Report, flags: Flags, row: IssueAnswer, earlier: Basis) -> IssueAnswer:
-    """`row` is the issue's, as trouble and with today's basis. `earlier` is what its last answer was made from."""
+    """Answer one issue within its budget.
+
+    `row` is the issue's, as trouble and with today's basis. `earlier` is what its last answer was made from.
+    """
     try:
         with parent.branch(Progress()) as session, budgeted(session, flags.budget):
             return _answer(session, report, flags, row, earlier)

@@ -58,7 +58,7 @@ class Tried:
 
 @contextmanager
 def budgeted(session: Session, seconds: float | None) -> Iterator[None]:
-    """When time is up, whatever is running raises Stopped."""
+    """Make whatever is running raise Stopped when time is up."""
     with ExitStack() as timers:
         if seconds:
             timers.callback(after(seconds, session.stop.set).cancel)
@@ -67,7 +67,10 @@ def budgeted(session: Session, seconds: float | None) -> Iterator[None]:
 
 @contextmanager
 def _or_without_main(progress: Progress) -> Iterator[None]:
-    """What is wrong with the repository takes nothing from the answer about the releases."""
+    """Go on without main if it cannot be run.
+
+    What is wrong with the repository takes nothing from the answer about the releases.
+    """
     try:
         yield
     except InputError as error:
@@ -80,7 +83,7 @@ def run_main(runner: Runner, address: str) -> None:
 
 
 def _unreleased(session: Session, case: Case, folder: Path) -> tuple[Repository | None, list[Unreleased]]:
-    """The repository, and the commits to try where no release shows the bug."""
+    """Return the repository, and the commits to try where no release shows the bug."""
     if not case.flags.main and not case.flags.commits:
         return None, []
     given = case.flags.main if isinstance(case.flags.main, str) else case.parsed.report.repository
@@ -120,7 +123,7 @@ def _search(runner: Runner, answer: Writeup, oldest: Version | None) -> None:
 
 
 def _go_on(runner: Runner, flags: Flags, repository: Repository | None, seen_on: Unreleased | None = None) -> None:
-    """To the head of the default branch, and to the commits, as far as the flags ask."""
+    """Go on to the head of the default branch, and to the commits, as far as the flags ask."""
     with _or_without_main(runner.progress):
         if repository and flags.main:
             run_head(runner, repository, seen_on)
@@ -146,7 +149,7 @@ def _watched(
     """Save the draft as a recipe, and fill its record."""
     start = answer.start if isinstance(answer.start, Version) else case.starts[0]
     path = replace(draft, matrix=case.matrix(start)).save(
-        case.flags.save, is_a_guess=not (case.flags.symptom or case.flags.shrink or case.script)
+        case.flags.save, is_a_guess=not (case.flags.steer_the_draft or case.script)
     )
     recipe, is_cut_short, notes = load_recipe(path), True, answer.notes
     session.progress.notice(f"Searching the releases for this symptom: {about(recipe).symptoms[0]}.")
@@ -164,7 +167,10 @@ def _watched(
 
 
 def _changed(session: Session, answer: Writeup, draft: Draft) -> Tried:
-    """No recipe is saved, since nothing says what the bug is. The record of an earlier answer is left alone."""
+    """Record a change that is not known to be a fix.
+
+    No recipe is saved, since nothing says what the bug is. The record of an earlier answer is left alone.
+    """
     recipe = draft.recipe()
     told = replace(about(recipe), path=None, home=None, symptoms=(), hangs=False)
     record = Record(recipe=recipe.name, subject=draft.subject, about=told, changes=answer.changes, checked=timestamp())
@@ -178,7 +184,7 @@ def _changed(session: Session, answer: Writeup, draft: Draft) -> Tried:
 
 
 def _unfinished(session: Session, case: Case, answer: Writeup, draft: Draft) -> Tried:
-    """A script that shows no bug is saved for its user to name the symptom, with a table of how its releases end."""
+    """Save a script that shows no bug for its user to name the symptom, with a table of how its releases end."""
     draft = replace(draft, symptoms=(UNKNOWN,), remarks=("No run showed a bug, so this symptom is a placeholder.",))
     with session.cache.scratch() as folder:
         runner = open_runner(session, draft.recipe(), folder)
@@ -189,7 +195,10 @@ def _unfinished(session: Session, case: Case, answer: Writeup, draft: Draft) -> 
 def answer_report(
     session: Session, report: Report, flags: Flags, chat: Chat | None = None, script: Script | None = None
 ) -> Tried:
-    """Raises Declined if the report has nothing to run."""
+    """Find on which releases a report's bug shows, and save what is confirmed.
+
+    Raises Declined if the report has nothing to run.
+    """
     nothing = Record(recipe=safe_name(report.name), subject="")
     try:
         case = open_case(report, flags, session.releases, script)
@@ -213,7 +222,7 @@ def answer_report(
 
 
 def try_it(given: str, flags: Flags, options: Options) -> Tried:
-    """`given` is a file, "-" for stdin, or an issue's URL."""
+    """Answer a report, as `repro try` does. `given` is a file, "-" for stdin, or an issue's URL."""
     try:
         with Session(options) as session, budgeted(session, flags.budget):
             if is_script(given):

@@ -43,7 +43,10 @@ def read_request() -> dict[str, Any]:
 
 
 class Writer:
-    """Opens its file early, since a probe may use up its descriptors, and again if the probe closed it."""
+    """Sends a rank's events.
+
+    It opens its file early, since a probe may use up its descriptors, and again if the probe closed it.
+    """
 
     def __init__(self, folder: str) -> None:
         self._path = folder + "/events"
@@ -82,7 +85,7 @@ class Reader:
 
 
 def shorten(text: str, limit: int) -> str:
-    """The head and tail of a text, as valid Unicode."""
+    """Return the head and tail of a text, as valid Unicode."""
     if len(text) > limit:
         text = f"{text[: limit // 2]}\n[... {len(text) - limit} characters left out ...]\n{text[-limit // 2 :]}"
     return text.encode("utf-8", "backslashreplace").decode()

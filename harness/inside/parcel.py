@@ -11,7 +11,7 @@ MOST_BYTES = 64 << 20
 
 
 def pack(folders: list[str]) -> str | None:
-    """What the folders hold; None if that is too much."""
+    """Return what the folders hold; None if that is too much."""
     packed, total = io.BytesIO(), [0]
 
     def counted(member: tarfile.TarInfo) -> tarfile.TarInfo | None:

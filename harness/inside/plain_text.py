@@ -15,9 +15,9 @@ def uncoloured(text: str) -> str:
 
 
 def places(needle: str, text: str) -> list[int]:
-    """Where a needle starts in a text that is uncoloured already. Any white space matches any other.
+    """Find where a needle starts in a text that is uncoloured already. Any white space matches any other.
 
-    White space at an end of the needle stands for the end of a word: "rank 1\\n" is not found in "rank 10".
+    White space at an end of the needle stands for the end of a word: "rank 1\n" is not found in "rank 10".
     """
     needle = uncoloured(needle)
     words = needle.split()

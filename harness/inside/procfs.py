@@ -6,7 +6,7 @@ import os
 
 
 def read(path: str) -> str:
-    """A file of /proc or /sys; empty if it, or its process, is gone."""
+    """Return a file of /proc or /sys; empty if it, or its process, is gone."""
     try:
         with open(path, errors="replace") as file:
             return file.read()
@@ -15,7 +15,7 @@ def read(path: str) -> str:
 
 
 def threads() -> list[str]:
-    """The /proc folder of every thread in the container."""
+    """Return the /proc folder of every thread in the container."""
     found = []
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:

@@ -16,7 +16,10 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS
 
 
 def system_environment() -> dict[str, str]:
-    """For an image with system packages. Their programs come last, so that they displace nothing of the base."""
+    """Return the variables for an image with system packages.
+
+    Their programs come last, so that they displace nothing of the base.
+    """
     return {
         "PATH": f"{PATH}:{SYSTEM}/bin",
         "CPATH": f"{SYSTEM}/include",
@@ -64,7 +67,7 @@ def enter(request: dict[str, Any]) -> None:
 
 
 def end_with_the_harness() -> None:
-    """The harness keeps stdin open for as long as it lives."""
+    """Exit when the harness does. The harness keeps stdin open for as long as it lives."""
     import threading
 
     def wait() -> None:

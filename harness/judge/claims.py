@@ -158,7 +158,10 @@ class Claims:
 
     @property
     def spans(self) -> tuple[SpanEnds, ...]:
-        """Oldest first. Series are matched from their newest span back, and an end is given where they all agree."""
+        """The ends of each span, oldest first.
+
+        Series are matched from their newest span back, and an end is given where they all agree.
+        """
         rows = zip_longest(*(reversed(finding.spans) for finding in self.affected))
         ends = [
             SpanEnds(
@@ -183,9 +186,9 @@ class Claims:
         has_clean = any(entry.verdict == Verdict.NOT_REPRODUCED for entry in entries)
         return "not reproduced" if has_clean and not any(entry.has_sighting for entry in entries) else "undecided"
 
-    def _head_is_older_than(self, entry: Entry | None) -> bool:
-        """A clone that was never updated lacks a bug, or its fix, without having cured or brought back anything."""
-        return bool(self.head and entry and self.head.date < self.published.get(entry.version, ""))
+    def _came_after(self, moment: str, entries: Iterable[Entry]) -> bool:
+        """Say whether one of these releases is younger than the head, as in a clone that was never updated."""
+        return any(moment < self.published.get(entry.version, "") for entry in entries)
 
     @property
     def on_main(self) -> OnMain | None:
@@ -198,8 +201,11 @@ class Claims:
                 "fixed": "back on main",
                 "not reproduced": "only on main",
             }
-            return "outdated" if self._head_is_older_than(self.upgrade) else beside.get(self.state, "affected")
-        if any(self._head_is_older_than(one.newest.affected[-1]) for one in self.affected if one.is_open):
+            entries, cure = (one for finding in self.affected for one in finding.entries), self.upgrade
+            cured = (one for one in entries if cure and one.order >= cure.order)
+            is_outdated = self._came_after(self.head.fetched or self.head.date, cured)
+            return "outdated" if is_outdated else beside.get(self.state, "affected")
+        if self._came_after(self.head.date, (one.newest.affected[-1] for one in self.affected if one.is_open)):
             return "outdated"
         if self.state != "open" and not (self.is_seen_unreleased and not self.affected):
             return "clean"
@@ -227,7 +233,7 @@ def _agreed(versions: Iterable[str | None]) -> str | None:
 
 
 def by_series(entries: Iterable[Entry]) -> dict[Hashable, list[Entry]]:
-    """The plain cells of each series, in PEP 440 order."""
+    """Return the plain cells of each series, in PEP 440 order."""
     series = defaultdict(list)
     for entry in entries:
         if entry.is_plain:
@@ -240,7 +246,7 @@ def clean_runs_needed(bad: Entry) -> int:
 
 
 def standing_blames(record: Record) -> list[Blame]:
-    """The blames whose two cells are still as they were."""
+    """Return the blames whose two cells are still as they were."""
     cells = [entry for entry in record.cells if entry.is_plain and not entry.stale]
     clean = {entry.fingerprint for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED}
     affected = {entry.fingerprint for entry in cells if entry.verdict in AFFECTED}
@@ -248,13 +254,16 @@ def standing_blames(record: Record) -> list[Blame]:
 
 
 def dependencies_differ(first: Entry, second: Entry) -> bool:
-    """The Python counts as a dependency."""
+    """Say whether two cells differ in more than the subject. The Python counts as a dependency."""
     known = [entry.evidence.dependencies for entry in (first, second) if entry.evidence]
     return first.python != second.python or len(set(filter(None, known))) > 1
 
 
 def is_right(entry: Entry, before: Entry | None) -> bool:
-    """Whether a clean cell is known to be right. Another value is, only if the release `before` the span printed it."""
+    """Say whether a clean cell is known to be right.
+
+    Another value is, only if the release `before` the span printed it.
+    """
     if not entry.outcome or entry.outcome.kind == "right":
         return True
     earlier = before.outcome if before else None
@@ -294,7 +303,7 @@ class _History:
         return Finding(tuple(column), tuple(spans), newest, self._is_newest(newest.affected, column))
 
     def _rows(self, column: Sequence[Entry]) -> list[list[Entry]]:
-        """The cells with a sighting, split wherever a clean release that is not yanked lies between two."""
+        """Return the cells with a sighting, split wherever a clean release that is not yanked lies between two."""
         rows: list[list[Entry]] = []
         is_split = True
         for entry in column:
@@ -307,7 +316,7 @@ class _History:
         return rows
 
     def _span(self, row: Sequence[Entry], earlier: Sequence[Entry], later: Sequence[Entry]) -> Span:
-        """`earlier` and `later` go outward from the affected cells."""
+        """Find the ends of a span. `earlier` and `later` go outward from the affected cells."""
         first, last = row[0], row[-1]
         before = next((entry for entry in earlier if _is_clean(entry, first)), None)
         start = self._boundary(before, first) if before else None
@@ -379,7 +388,7 @@ def claims(record: Record) -> Claims:
 
 
 def with_claims(record: Record) -> Record:
-    """The record with the fields that state its claims."""
+    """Return the record with the fields that state its claims."""
     claimed = claims(record)
     return replace(
         record,

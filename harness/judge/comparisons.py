@@ -35,7 +35,7 @@ class Compared:
 
 
 def is_cut_short(symptom: Symptom, run: Run) -> bool:
-    """Whether it was stopped for the very thing that is measured. Its figure is then a lower bound."""
+    """Say whether it was stopped for the very thing that is measured. Its figure is then a lower bound."""
     if not run.ranks or len(run.ranks) < run.expected_ranks or not all(rank.started for rank in run.ranks):
         return False
     if symptom.slower:
@@ -92,7 +92,7 @@ def _said(run: Run) -> list[str]:
 
 
 def _version_lines(ours: Sequence[str], theirs: Sequence[str], subject: str, versions: tuple[str, str]) -> set[str]:
-    """The lines of both sides that differ only in telling which release this is."""
+    """Return the lines of both sides that differ only in telling which release this is."""
     own, other = versions
     tells = rf"(?i).*({re.escape(subject)}|version)\W*{re.escape(own)}\W*"
     telling = (line for line in ours if re.fullmatch(tells, line) or (line == own and line.count(".") > 1))
@@ -101,7 +101,7 @@ def _version_lines(ours: Sequence[str], theirs: Sequence[str], subject: str, ver
 
 
 def _blind_spot(run: Run) -> str | None:
-    """Why equal texts need not mean equal results."""
+    """Say why equal texts need not mean equal results."""
     for rank in run.ranks:
         if _CUT.search(f"{rank.stdout}{rank.value}"):
             return f"it printed more than the {MOST_COMPARED >> 10} KiB that are compared; print a hash"
@@ -137,7 +137,10 @@ def _by_output(ours: Sequence[Run], theirs: Sequence[Run], subject: str, version
 def compare(
     symptom: Symptom, ours: Sequence[Run], theirs: Sequence[Run], subject: str, version: str, timeout: float
 ) -> Compared:
-    """`ours` are the runs of that release of the subject, and `theirs` the baseline's, in turn with them."""
+    """Compare a cell with its baseline.
+
+    `ours` are the runs of that release of the subject, and `theirs` the baseline's, in turn with them.
+    """
     if symptom.differs:
         return _by_output(ours, theirs, subject, (version, str(symptom.than)))
     return _by_ratio(symptom, ours, theirs, f"{subject} {symptom.than}", timeout)

@@ -11,19 +11,19 @@ MOST_CONFIRMING_RUNS = 200
 
 
 def interval(shown: int, total: int) -> tuple[float, float]:
-    """Wilson's score interval for the rate of a symptom."""
+    """Return wilson's score interval for the rate of a symptom."""
     rate, spread = shown / total, _Z * _Z / total
     half = _Z * math.sqrt(rate * (1 - rate) / total + spread / (4 * total))
     return max(0.0, (rate + spread / 2 - half) / (1 + spread)), min(1.0, (rate + spread / 2 + half) / (1 + spread))
 
 
 def ruled_out(clean: int) -> float:
-    """The lowest rate that would hardly have left this many runs clean."""
+    """Return the lowest rate that would hardly have left this many runs clean."""
     return float(1 - _DOUBT ** (1 / clean))
 
 
 def runs_to_rule_out(shown: int, total: int) -> int:
-    """How many clean runs it takes to believe that a symptom seen `shown` times in `total` is gone."""
+    """Say how many clean runs it takes to believe that a symptom seen `shown` times in `total` is gone."""
     return 1 if shown == total else math.ceil(math.log(_DOUBT) / math.log(1 - interval(max(shown, 1), total)[0]))
 
 

@@ -13,7 +13,10 @@ from harness.recipes import Symptom
 
 
 def _main_thread(rank: Rank) -> str:
-    """faulthandler lists the main thread last, and marks the one that crashed as current."""
+    """Return the main thread's part of a stack dump.
+
+    faulthandler lists the main thread last, and marks the one that crashed as current.
+    """
     # A shell probe has only children.
     own = next((stack.text for stack in sorted(rank.stacks, key=lambda stack: stack.child)), "")
     threads = re.split(r"\n\n+", own)
@@ -31,7 +34,7 @@ def names(ranks: list[Rank]) -> str:
 
 
 def by_stack(run: Run) -> list[list[Rank]]:
-    """The ranks that have a stack, those with the same one together."""
+    """Return the ranks that have a stack, those with the same one together."""
     groups = defaultdict(list)
     for rank in run.ranks:
         if rank.stacks:
@@ -70,7 +73,7 @@ def ending(rank: Rank) -> str:
 
 
 def failure(run: Run, rank: Rank, text: str | None = None) -> str:
-    """What happened to a rank and, if it had company, who went first."""
+    """Return what happened to a rank and, if it had company, who went first."""
     text = text or ending(rank)
     if len(run.ranks) == 1:
         return text
@@ -87,7 +90,7 @@ def _squeezed(text: str) -> str:
 
 
 def _how_it_differs(key: str, wanted: str, seen: Seen) -> str:
-    """Empty unless the two are nearly the same."""
+    """Say how two texts differ, if they are nearly the same."""
     if key == "raises":
         name, asked = seen.type.rpartition(".")[2], wanted.rpartition(".")[2]
         close = difflib.get_close_matches(asked.lower(), [name.lower()], cutoff=0.85)
@@ -102,7 +105,10 @@ def _how_it_differs(key: str, wanted: str, seen: Seen) -> str:
 
 
 def differs_in_quotes(rank: Rank, wanted: Sequence[Symptom]) -> str | None:
-    """A symptom's text that a clean rank showed but for the curl of a quote. That is a slip, or else the very bug."""
+    """Return a symptom's text that a clean rank showed but for the curl of a quote.
+
+    That is a slip, or else the very bug.
+    """
     messages = "\n".join(one.message for one in (*rank.warnings, *rank.strays))
     pairs = [(one.output, f"{rank.stdout}\n{rank.stderr}") for one in wanted] + [
         (one.message, messages) for one in wanted
@@ -116,14 +122,14 @@ def differs_in_quotes(rank: Rank, wanted: Sequence[Symptom]) -> str | None:
 
 
 def is_misspelt(seen: Seen, wanted: Sequence[Symptom], key: str) -> bool:
-    """Whether a symptom names this very class in other letter case, so that it could never have matched."""
+    """Say whether a symptom names this very class in other letter case, so that it could never have matched."""
     name = seen.type.rpartition(".")[2]
     asked = [str(getattr(symptom, key)).rpartition(".")[2] for symptom in wanted]
     return name not in asked and name.lower() in map(str.lower, asked)
 
 
 def near_miss(seen: Sequence[Seen], wanted: Sequence[Symptom], key: str = "raises") -> str:
-    """For an exception or a warning that all but meets a symptom: which key it does not meet."""
+    """Say which key of a symptom is not met, for an exception or a warning that all but meets it."""
     for symptom, one in product((symptom for symptom in wanted if getattr(symptom, key)), seen):
         clues = {key: "class", "message": "message", "pattern": "pattern", "at": "at"}
         asked = {name: text for name in clues if (text := getattr(symptom, name))}
@@ -135,7 +141,7 @@ def near_miss(seen: Sequence[Seen], wanted: Sequence[Symptom], key: str = "raise
 
 
 def spoiled_hang(run: Run, wanted: Sequence[Symptom]) -> str:
-    """For a failed run whose other ranks stood where the hang was expected: why that is not counted."""
+    """Say why a failed run is not counted, if its other ranks stood where the hang was expected."""
     first = run.failures[0]
     for position in (symptom.at for symptom in wanted if symptom.hangs and symptom.at):
         there = [

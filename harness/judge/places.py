@@ -32,7 +32,7 @@ def _of_rank(rank: Rank) -> Place:
 
 
 def place_of(entry: Entry) -> Place | None:
-    """The place in the first sighting: on the first rank to fail, or else on one that is still running."""
+    """Return the place in the first sighting: on the first rank to fail, or else on one that is still running."""
     for run in (run for run in (entry.evidence.runs if entry.evidence else ()) if run.result == "symptom"):
         ranks = run.failures or [rank for rank in run.ranks if rank.outcome == "running"] or run.ranks
         return _of_rank(ranks[0]) if ranks else None

@@ -16,7 +16,10 @@ def _clean_runs(entry: Entry) -> int:
 
 
 def can_pool(old: Entry, new: Entry) -> bool:
-    """Runs that failed otherwise stay out of a pool unless it is flaky: one busy day must not spoil a cell for ever."""
+    """Say whether two entries' runs may be counted together.
+
+    Runs that failed otherwise stay out of a pool unless it is flaky: one busy day must not spoil a cell for ever.
+    """
     if old.fingerprint != new.fingerprint or not (old.evidence and new.evidence):
         return False
     if old.evidence.rules != new.evidence.rules:

@@ -17,7 +17,9 @@ _TOKEN = re.compile(r"(?P<number>\d+\.\d*(?:[eE][-+]?\d+)?)|\w+|[^\s\w'\",\u2018
 
 
 def lines_of(text: str) -> list[str]:
-    """Without what never matters: colours, addresses, the kind of space, and white space at the end."""
+    """Split an output into lines, without what never matters: colours, addresses, the kind of space, and white space at
+    the end.
+    """
     lines = uncoloured(text).strip("\r\n").splitlines()
     return [re.sub(r"\s", " ", _ADDRESS.sub("0x", line)).rstrip() for line in lines]
 
@@ -32,12 +34,12 @@ def same_values(first: str, second: str) -> bool:
 
 
 def content_of(text: str) -> Counter[str]:
-    """A text's words, numbers and operators, in no order and without brackets."""
+    """Return a text's words, numbers and operators, in no order and without brackets."""
     return Counter(value for value in values_of(text) if value not in "()[]{}:=")
 
 
 def has_values_in_any_order(stdout: str, wanted: str) -> bool:
-    """Whether some lines in a row hold just the wanted values, as a dict does whose keys have changed places."""
+    """Say whether some lines in a row hold just the wanted values, as a dict does whose keys have changed places."""
     lines, content = list(map(content_of, lines_of(stdout))), content_of("\n".join(parts_of(wanted)))
     for first in range(len(lines) if content else 0):
         found = Counter[str]()
@@ -60,7 +62,7 @@ def _find(whole: Sequence[str], part: Sequence[str], start: int) -> int | None:
 
 
 def has_lines(stdout: str, wanted: str) -> bool:
-    """Whole lines, in order. A line of three dots stands for any lines."""
+    """Say whether an output has these whole lines, in order. A line of three dots stands for any lines."""
     lines, start = lines_of(stdout), 0
     for part in map(lines_of, parts_of(wanted)):
         if (position := _find(lines, part, start)) is None:
@@ -70,7 +72,7 @@ def has_lines(stdout: str, wanted: str) -> bool:
 
 
 def lines_with_values(stdout: str, wanted: str, start: int = 0) -> range | None:
-    """The first lines from `start` on whose values are just those of a text."""
+    """Return the first lines from `start` on whose values are just those of a text."""
     lines, values = list(map(values_of, lines_of(stdout))), values_of(wanted)
     for first in range(start, len(lines) if values else 0):
         found: list[str] = []

@@ -14,13 +14,13 @@ LEAST_MEMORY = 1 << 20
 
 
 def _outliers(pairs: int) -> int:
-    """How many ratios at each end the interval for their median can leave out, by the sign test."""
+    """Say how many ratios at each end the interval for their median can leave out, by the sign test."""
     tails = accumulate(math.comb(pairs, below) / 2**pairs for below in range(pairs // 2))
     return max(0, sum(2 * tail <= _DOUBT for tail in tails) - 1)
 
 
 def ratio_of(pairs: Sequence[tuple[float, float]]) -> Ratio:
-    """Each pair is the cell's figure and the baseline's."""
+    """Return the median ratio and its interval. Each pair is the cell's figure and the baseline's."""
     ratios, skipped = sorted(ours / theirs for ours, theirs in pairs), _outliers(len(pairs))
     median, low, high = (round(one, 3) for one in (statistics.median(ratios), ratios[skipped], ratios[-1 - skipped]))
     return Ratio(median=median, low=low, high=high)

@@ -54,7 +54,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def _shape(line: str) -> tuple[str, ...]:
-    """A line's words, without the numbers."""
+    """Return a line's words, without the numbers."""
     return tuple("0" if re.search(r"\d", word) else word for word in _tokens(line))
 
 
@@ -65,7 +65,7 @@ def _single_by_shape(lines: Sequence[str]) -> dict[tuple[str, ...], str]:
 
 class Steady:
     def __init__(self, outputs: Sequence[Sequence[str]]) -> None:
-        """The lines of each run of the baseline."""
+        """Learn what is steady from the lines of each run of the baseline."""
         self._first = outputs[0]
         self._is_aligned = len(set(map(len, outputs))) == 1
         columns = list(zip(*outputs, strict=False)) if self._is_aligned else []
@@ -83,7 +83,7 @@ class Steady:
         return not any(map(str.strip, self._always)) and not any(line.says_something for line in lines)
 
     def departure(self, lines: Sequence[str]) -> list[str]:
-        """The lines that differ, as in a diff; none if it agrees in all that is steady."""
+        """Return the lines that differ, as in a diff; none if it agrees in all that is steady."""
         return (self._in_place(lines) if self._is_aligned else []) or self._in_any_place(lines)
 
     def _in_any_place(self, lines: Sequence[str]) -> list[str]:

@@ -55,5 +55,5 @@ _BY_NAME = {name: package for package, names in _PACKAGES.items() for name in na
 
 
 def supplier(name: str) -> str | None:
-    """What goes into the `system` list."""
+    """Return what goes into the `system` list."""
     return _BY_NAME.get(re.sub(r"^lib|\.so[\d.]*$", "", name.lower()))

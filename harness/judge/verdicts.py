@@ -73,7 +73,10 @@ def _before_the_probe(run: Run) -> RunJudgement | None:
 
 
 def _earlier_statement(run: Run, allowed: Allowed) -> RunJudgement | None:
-    """In a session, the last statement means nothing if one that prepares for it has failed."""
+    """Fail a session whose earlier statement failed.
+
+    In a session, the last statement means nothing if one that prepares for it has failed.
+    """
     excused = {name.rpartition(".")[2] for name in allowed.may_fail}
     for statement in (one for rank in run.ranks for one in rank.statements[:-1]):
         if statement.error and statement.error.name not in excused:
@@ -121,7 +124,7 @@ def _in_the_probe(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJ
 
 
 def _clean(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJudgement:
-    """For a run whose ranks all ended well, unless something went by that may have been the symptom."""
+    """Judge a run whose ranks all ended well. It is clean, unless something went by that may have been the symptom."""
     if blind := watchers.needed_among(allowed.blind, wanted):
         said = f"the harness cannot watch {listed(blind)} on this Python, so the symptom may have gone unseen"
         return RunJudgement("failed", "watcher", said)
@@ -150,7 +153,10 @@ def _clean(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJudgemen
 
 
 def _not_as_asked(run: Run) -> RunJudgement | None:
-    """A run that lacked its GPU or its plugin says nothing of the bug, however it ended."""
+    """Fail a run that was not as the recipe asks.
+
+    A run that lacked its GPU or its plugin says nothing of the bug, however it ended.
+    """
     if lack := run.no_gpu:
         cause = f": {one_line(lack.said)}" if lack.said else ""
         advice = ". SELinux keeps containers from the GPU's devices" if "Insufficient Permissions" in cause else ""
@@ -189,7 +195,7 @@ def judge_run(
 
 
 def side_remarks(runs: Sequence[Run], wanted: Sequence[Symptom] = ()) -> tuple[str, ...]:
-    """What the runs saw that is not the symptom."""
+    """Return what the runs saw that is not the symptom."""
     said = [
         f"it wanted {one_line(name)}, and did without"
         for run in runs
@@ -215,7 +221,10 @@ def crashed_at_exit(runs: Sequence[Run], wanted: Sequence[Symptom]) -> bool:
 def judge_control(
     run: Run, wanted: Sequence[Symptom], without: Collection[str] = (), allowed: Allowed | None = None
 ) -> RunJudgement:
-    """A control that shows the symptom has failed. A bare `exit: 0` is ignored, since any clean control matches it."""
+    """Judge one run of a control.
+
+    A control that shows the symptom has failed. A bare `exit: 0` is ignored, since any clean control matches it.
+    """
     telling = (one for one in wanted if one.exit != 0 or one.output or one.warns or one.prints)
     # A control prints its own value, which need not be the probe's right one.
     return judge_run(run, [one.model_copy(update={"instead_of": None}) for one in telling], without, allowed)
@@ -253,7 +262,7 @@ def judge_cell(runs: Sequence[RunJudgement], controls: Sequence[tuple[str, RunJu
 
 
 def effect(judgement: CellJudgement, runs: Sequence[RunJudgement], clean_runs_needed: int) -> Effect:
-    """What a workaround or a candidate did to a cell that showed the symptom."""
+    """Return what a workaround or a candidate did to a cell that showed the symptom."""
     if judgement.verdict == Verdict.NOT_REPRODUCED:
         return "works" if judgement.total >= clean_runs_needed else "inconclusive"
     if judgement.verdict in AFFECTED:

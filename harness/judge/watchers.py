@@ -11,7 +11,7 @@ _OF_WARNINGS = ("warnings", "hidden warnings")
 
 
 def blind_watchers(provoked: Run) -> tuple[str, ...]:
-    """The watchers that missed what inside/tools/provoke.py did in this run."""
+    """Return the watchers that missed what inside/tools/provoke.py did in this run."""
     seen = set()
     for rank in provoked.ranks:
         seen |= {stray.name for stray in rank.strays} | {want.name for want in rank.wants}

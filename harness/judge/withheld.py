@@ -46,7 +46,10 @@ PORTS = {
 
 
 def _failure_text(rank: Rank) -> str:
-    """What the rank said of its end. After an exception of its own, stderr may only hold a library's complaints."""
+    """Return what the rank said of its end.
+
+    After an exception of its own, stderr may only hold a library's complaints.
+    """
     errors = (*rank.exceptions, *rank.hidden_causes, *rank.strays)
     own = [error for error in errors if not error.type.endswith(("CalledProcessError", "SystemExit"))]
     return "\n".join([*(error.message for error in errors), *([] if own else [rank.stderr, rank.stdout])])
@@ -60,7 +63,7 @@ def _is_named(want: Want, text: str) -> bool:
 
 
 def _follows_from(want: Want, rank: Rank) -> bool:
-    """Whether the rank's failure or hang goes back to a look-up. One that a library got over does not."""
+    """Say whether the rank's failure or hang goes back to a look-up. One that a library got over does not."""
     if rank.outcome == "running":
         return want.again or any(_GAVE_UP.search(stack.text) for stack in rank.stacks)
     errors = (*rank.exceptions, *rank.hidden_causes, *rank.strays)
@@ -98,13 +101,13 @@ def _is_the_point(want: Want, without: Collection[str]) -> bool:
 
 
 def lack(run: Run, without: Collection[str] = ()) -> Want | None:
-    """What a run that was not clean went without, unless the recipe is about that very lack."""
+    """Return what a run that was not clean went without, unless the recipe is about that very lack."""
     wants = (want for rank in run.ranks for want in _wanted_by(rank, run.unserved))
     return next((want for want in wants if not _is_the_point(want, without)), None)
 
 
 def absent_server(run: Run) -> int | None:
-    """The port of a well-known server that refused the run's connection."""
+    """Return the port of a well-known server that refused the run's connection."""
     ports = [want.name for rank in run.ranks for want in rank.wants if want.kind == "port"]
     for text in map(_failure_text, run.ranks):
         if re.search("refused|connect call failed|can't connect", text, re.I):

@@ -69,7 +69,7 @@ def _is_its_record(record: Record, recipe: Recipe) -> bool:
 
 
 def check_owner(record: Record, recipe: Recipe, folder: Path) -> None:
-    """Raises InputError if the record is that of another recipe with the same name."""
+    """Raise InputError if the record is that of another recipe with the same name."""
     if record.cells and not _is_its_record(record, recipe):
         whose = record.about.path or f"another recipe, about {record.subject}"
         raise InputError(

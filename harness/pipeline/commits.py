@@ -31,7 +31,7 @@ from .runner import Runner
 
 
 def _installed(file: WheelFile) -> str:
-    """Names what a wheel installs. Its long description is left out, and so is the list of hashes that covers it."""
+    """Name what a wheel installs. Its long description is left out, and so is the list of hashes that covers it."""
     with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
         contents = {name: archive.read(name) for name in archive.namelist() if not name.endswith(".dist-info/RECORD")}
     for name in filter(is_metadata, contents):
@@ -40,14 +40,14 @@ def _installed(file: WheelFile) -> str:
 
 
 def for_commits(runner: Runner) -> Runner:
-    """Commits have a record of their own, by which an interrupted search resumes."""
+    """Open a runner for commits. Commits have a record of their own, by which an interrupted search resumes."""
     ledger = open_ledger(runner.ledger.folder / "commits", runner.recipe)
     reconcile(ledger, runner.plan, runner.workshop)
     return Runner(runner.plan, runner.workshop, ledger)
 
 
 class CommitCells:
-    """Commits that install the same files share a cell, and so its runs."""
+    """Runs commits as cells. Commits that install the same files share a cell, and so its runs."""
 
     def __init__(
         self,
@@ -59,7 +59,10 @@ class CommitCells:
         tag_prefix: str = "",
         quiet: bool = False,
     ) -> None:
-        """Every commit gets the packages of the commit `anchor`, and the build tools of the day of `newest`."""
+        """Run commits in the place of one cell.
+
+        Every commit gets the packages of the commit `anchor`, and the build tools of the day of `newest`.
+        """
         self._anchor, self._quiet = anchor, quiet
         self._runner, self._repository, self._tag_prefix = runner, repository, tag_prefix
         self._cell = runner.locks.settled(cell.but())
@@ -70,11 +73,14 @@ class CommitCells:
         self._expected: set[str] = set()
 
     def expect_modules_of(self, *ends: str) -> None:
-        """From now on, a commit that lacks a compiled module which both ends have is not clean for that."""
+        """Note the compiled modules of the two ends.
+
+        From now on, a commit that lacks a compiled module which both ends have is not clean for that.
+        """
         self._expected.update(set.intersection(*(self._modules[end] for end in ends)))
 
     def _build(self, commit: str) -> Candidate:
-        """Raises Untestable if it gives no wheel of the subject."""
+        """Build a commit as a candidate. Raises Untestable if it gives no wheel of the subject."""
         workshop, subject, label = self._runner.workshop, self._cell.subject, f"commit {commit[:10]}"
         try:
             files = self._repository.files(commit)

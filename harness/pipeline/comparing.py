@@ -22,7 +22,7 @@ class Comparison:
 
 
 def for_the_record(run: Run) -> Run:
-    """Without the long output that `differs` needed."""
+    """Return a run without the long output that `differs` needed."""
     ranks = (
         replace(one, stdout=shorten(one.stdout, 3 * KEPT), value=one.value and shorten(one.value, 3000))
         for one in run.ranks
@@ -31,7 +31,10 @@ def for_the_record(run: Run) -> Run:
 
 
 def _waiting_counts(run: Run) -> Run:
-    """A run that looked a host up and then ran out of time may have been waiting for it, which is no slowdown."""
+    """Mark every look-up of a run as repeated.
+
+    A run that looked a host up and then ran out of time may have been waiting for it, which is no slowdown.
+    """
     ranks = (replace(rank, wants=tuple(replace(want, again=True) for want in rank.wants)) for rank in run.ranks)
     return replace(run, ranks=tuple(ranks))
 

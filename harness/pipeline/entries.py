@@ -47,7 +47,7 @@ def _observations(answers: Sequence[bytes]) -> list[Run]:
 
 
 def unprepared(entry: Entry, why: str) -> Entry:
-    """The entry of a cell whose `prepare` failed, and whose probe so was never run."""
+    """Return the entry of a cell whose `prepare` failed, and whose probe so was never run."""
     effect: Effect | None = "inconclusive" if entry.is_remedy else None
     detail = f"`prepare` failed: {why}"
     return replace(
@@ -176,7 +176,7 @@ def judge_result(recipe: Recipe, prepared: Prepared, result: JobResult) -> Done 
 
 
 def _shared_outcome(runs: Sequence[RunJudgement]) -> Outcome | None:
-    """The outcome that says least for a fix, if the runs differ."""
+    """Return the outcome that says least for a fix, if the runs differ."""
     outcomes = [run.outcome for run in runs if run.outcome]
     return min(outcomes, key=lambda one: one.kind == "right") if len(outcomes) == len(runs) else None
 
@@ -189,7 +189,10 @@ def _predates(bug: KnownBug, version: Version, committed: datetime | None) -> bo
 
 
 def _as_a_fix(clean: Entry, applied: Applied, order: Order) -> Entry:
-    """A clean candidate shows a fix only if it could have had the bug, and prints what is known to be right."""
+    """Judge a candidate whose runs were clean.
+
+    A clean candidate shows a fix only if it could have had the bug, and prints what is known to be right.
+    """
     if applied.lacking:
         detail = f"it is clean, but lacks the release's compiled {listed(applied.lacking[:3])}, where the bug may lie"
         return replace(clean, verdict=Verdict.OTHER_FAILURE, reason="build", detail=detail, effect="inconclusive")

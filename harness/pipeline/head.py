@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.base.errors import InputError, without_credentials
 from harness.base.model.record import Entry, Head
 from harness.base.model.report import Report
+from harness.base.model.values import timestamp
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.judge.claims import is_right
 from harness.recipes import plan
@@ -37,7 +38,10 @@ def _named_in_metadata(runner: Runner) -> str:
 
 
 def open_repository(runner: Runner, given: str) -> Repository:
-    """With no address, the one in the subject's metadata. A clone is kept in the cache, and brought up to date."""
+    """Open a repository: by default, the one in the subject's metadata.
+
+    A clone is kept in the cache, and brought up to date.
+    """
     if given and not Path(given).expanduser().is_dir() and not re.match(r"(git\+)?\w+://|\w+@[\w.-]+:", given):
         raise InputError(f"{given}: no such folder, and not a git URL")
     repository = Repository(runner.sources, (given or _named_in_metadata(runner)).removeprefix("git+"))
@@ -46,7 +50,7 @@ def open_repository(runner: Runner, given: str) -> Repository:
 
 
 def commits_for(repository: Repository, report: Report, is_of_unreleased: bool) -> list[Unreleased]:
-    """The head and, for a report against a development version, the commit that it names or that of its day."""
+    """Return the head and, for a report against a development version, the commit that it names or that of its day."""
     named = re.findall(r"(?:\+g|\bcommit[ /:`]{1,3}|@)([0-9a-f]{7,40})\b", report.posts[0].text)
     theirs = next(filter(None, map(repository.find, named[:5])), None)
     if not theirs and is_of_unreleased and report.day:
@@ -55,7 +59,7 @@ def commits_for(repository: Repository, report: Report, is_of_unreleased: bool) 
 
 
 def run_commit(runner: Runner, code: Unreleased, runs: int, quiet: bool = False) -> list[Entry]:
-    """In each series, in the place of the newest release."""
+    """Run a commit in each series, in the place of the newest release."""
     apart, entries = for_commits(runner), []
     for cell in newest_cells(runner):
         bug = known_bug(runner, cell)
@@ -69,9 +73,13 @@ def run_commit(runner: Runner, code: Unreleased, runs: int, quiet: bool = False)
 
 
 def _verdict(entries: list[Entry]) -> Verdict:
-    """A sighting in any series counts, and the head is clean only if it is in all."""
+    """Sum up a head's cells. A sighting in any series counts, and the head is clean only if it is in all."""
     order = (*AFFECTED, Verdict.OTHER_FAILURE, Verdict.UNTESTABLE, Verdict.NOT_REPRODUCED)
     return next(verdict for verdict in order if any(entry.verdict == verdict for entry in entries))
+
+
+def _fetched(repository: Repository) -> str | None:
+    return None if repository.is_local else timestamp()
 
 
 def _described(runner: Runner, code: Unreleased, before: Head | None = None) -> Head:
@@ -83,6 +91,7 @@ def _described(runner: Runner, code: Unreleased, before: Head | None = None) -> 
         title=commit.title,
         date=commit.date,
         cells=tuple(entries),
+        fetched=_fetched(code.repository),
         was_affected=next((one for one in answers if one is not None), None),
     )
 
@@ -99,11 +108,12 @@ def _is_current(runner: Runner, head: Head, commit: str) -> bool:
 
 
 def run_head(runner: Runner, repository: Repository, seen_on: Unreleased | None = None) -> bool:
-    """Whether it had moved, and so was run. `seen_on` is an older commit on which a report was confirmed."""
+    """Say whether it had moved, and so was run. `seen_on` is an older commit on which a report was confirmed."""
     commit, before = repository.head(), runner.record.main
     if seen_on and seen_on.commit != commit:
         runner.ledger.revise(reported_commit=_described(runner, seen_on))
     if before and _is_current(runner, before, commit):
+        runner.ledger.revise(main=replace(before, fetched=_fetched(repository) or before.fetched))
         return False
     runner.ledger.revise(main=_described(runner, Unreleased(repository, commit), before))
     return True

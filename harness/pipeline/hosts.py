@@ -22,7 +22,7 @@ _MOST_TRIED = 5
 
 
 def for_sources(session: Session, recipe: Recipe) -> Recipe:
-    """The recipe as it is or, if no release of its matrix can be installed, with none."""
+    """Return the recipe as it is or, if no release of its matrix can be installed, with none."""
     with suppress(InputError):
         plan = make_plan(session, recipe)
         locks = open_workshop(session, plan, open_ledger(session.folder_of(recipe), recipe)).locks
@@ -40,7 +40,7 @@ def _last_installable(locks: CellLocks, cells: Sequence[Cell]) -> Cell | None:
 
 
 def host_cells(runner: Runner) -> list[Cell]:
-    """In each series that can run here, the newest release that is known to be affected, or else the newest."""
+    """Pick in each series that can run here the newest release that is known to be affected, or else the newest."""
     known = by_series(entry for entry in runner.record.cells if entry.verdict in AFFECTED and not entry.stale)
     hosts = []
     for series, example in runner.plan.series.items():
@@ -51,14 +51,14 @@ def host_cells(runner: Runner) -> list[Cell]:
 
 
 def newest_cells(runner: Runner) -> list[Cell]:
-    """In each series that can run here, the newest release that can be installed."""
+    """Pick in each series that can run here the newest release that can be installed."""
     versions = sorted(runner.plan.final_releases, key=Version)[-_MOST_TRIED:]
     columns = ([cell, *map(cell.at, versions)] for cell in runner.series if runner.can_run(cell))
     return list(filter(None, (_last_installable(runner.locks, column) for column in columns)))
 
 
 def known_bug(runner: Runner, cell: Cell) -> KnownBug:
-    """What the record knows of the bug in this cell's series."""
+    """Return what the record knows of the bug in this cell's series."""
     finding = claims(runner.record).of(cell)
     if not finding or not finding.spans:
         return KnownBug()

@@ -68,7 +68,7 @@ def cell_label(cell: Cell) -> str:
 
 
 def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
-    """Raises Untestable unless the probe and each control can have a GPU for every rank."""
+    """Raise Untestable unless the probe and each control can have a GPU for every rank."""
     if cell.variant == "cuda":
         trials = [
             plan.trial(recipe, cell),
@@ -80,7 +80,7 @@ def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
 
 
 def resolve(recipe: Recipe, order: Order, workshop: Workshop) -> Locked:
-    """The locks of a cell's probe, controls and baseline. Raises Untestable if the cell cannot exist."""
+    """Return the locks of a cell's probe, controls and baseline. Raises Untestable if the cell cannot exist."""
     workshop.sources.stop.check()
     check_gpus(recipe, order.cell, workshop.executor)
     cell, supply, applied = workshop.locks.settled(order.cell), workshop.supply, list[Applied]()

@@ -48,7 +48,10 @@ def _narrowed(cells: list[Cell], condition: str) -> list[Cell]:
 
 
 def one_cell(session: Session, recipe: Recipe, pick: Pick) -> Picked:
-    """Prefer a series of the recipe's own, then one that is known to reproduce, then the one with the most ranks."""
+    """Find and lock the cell that the user means.
+
+    Prefer a series of the recipe's own, then one that is known to reproduce, then the one with the most ranks.
+    """
     ledger = open_ledger(session.folder_of(recipe), recipe)
     whole = make_plan(session, recipe)
     version = whole.release(pick.version)

@@ -23,7 +23,10 @@ from .workshop import Workshop
 
 
 def make_plan(session: Session, recipe: Recipe) -> Plan:
-    """Raises InputError if the recipe names what the index does not have. That needs no engine."""
+    """Work out a recipe's cells.
+
+    Raises InputError if the recipe names what the index does not have. That needs no engine.
+    """
     index = session.sources.index
     cells = planning.matrix(recipe, index.releases, "")
     for location, name, version in planning.named_packages(recipe):
@@ -36,7 +39,10 @@ def make_plan(session: Session, recipe: Recipe) -> Plan:
 
 
 def open_ledger(folder: Path, recipe: Recipe) -> Ledger:
-    """Nothing is written yet. Raises InputError if the folder has the record of another recipe."""
+    """Open a recipe's record.
+
+    Nothing is written yet. Raises InputError if the folder has the record of another recipe.
+    """
     ledger = Ledger(folder, Record(recipe=recipe.name, subject=recipe.subject))
     if ledger.exists:
         check_owner(ledger.record, recipe, folder)
@@ -62,7 +68,10 @@ def open_workshop(session: Session, plan: Plan, ledger: Ledger) -> Workshop:
 
 
 def _prefer_saved_bases(session: Session, ledger: Ledger) -> None:
-    """New locks then share the base of the saved ones, and with it the image that holds torch."""
+    """Prefer the bases that the record's cells ran on.
+
+    New locks then share the base of the saved ones, and with it the image that holds torch.
+    """
     ran = sorted((entry for entry in ledger.record.cells if entry.evidence), key=lambda entry: entry.when)
     for entry in {(entry.python, entry.arch): entry for entry in ran}.values():
         if lock := ledger.lock_of(entry):

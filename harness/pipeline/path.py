@@ -49,7 +49,7 @@ def _with_saved_locks(blank: Entry, locked: Locked, ledger: Ledger) -> Entry:
 
 
 def _current_entry(blank: Entry, ledger: Ledger) -> Entry | None:
-    """The record's entry if it has this fingerprint and today's rules. Its `stale` is brought up to date."""
+    """Return the record's entry if it has this fingerprint and today's rules. Its `stale` is brought up to date."""
     known = ledger.get(blank)
     if not known or not known.verdict or not known.evidence:
         return None
@@ -60,7 +60,7 @@ def _current_entry(blank: Entry, ledger: Ledger) -> Entry | None:
 
 
 def _remaining(order: Order, current: Entry | None) -> Order:
-    """Only the runs that are missing, where they will be pooled with the current entry's."""
+    """Cut an order to the runs that are missing, where they will be pooled with the current entry's."""
     if not current or not order.resume or current.verdict == Verdict.OTHER_FAILURE:
         return order
     bug = replace(order.bug, clean_runs_needed=order.bug.clean_runs_needed - current.total)

@@ -10,8 +10,9 @@ from harness.recipes.plan import Plan, belongs, fingerprint
 
 
 def reconciled(record: Record, plan: Plan, about: About, other_inputs: Collection[Hashable] = ()) -> Record:
-    """Cells that may turn out otherwise today become stale, and those that the recipe cannot run go to the history.
+    """Bring a record up to date with its recipe.
 
+    Cells that may turn out otherwise today become stale, and those that the recipe cannot run go to the history.
     `other_inputs` are the keys of the cells that were served other inputs than those pinned now.
     """
     recipe, fingerprints = plan.recipe, dict[Hashable, str]()

@@ -43,7 +43,10 @@ class Runner:
         """What was run in this invocation, whether or not it displaced the record's entry."""
 
     def run(self, orders: Sequence[Order]) -> list[Entry]:
-        """The result of each order, each recorded as it comes. Trouble leaves a verdict None and goes to `troubles`."""
+        """Carry out orders side by side, and record each result as it comes.
+
+        Trouble leaves a verdict None and goes to `troubles`.
+        """
         if fresh := [self.plan.blank_entry(order.cell) for order in orders if not self.entry(order.cell)]:
             self.ledger.add(fresh)
         self.progress.planned(len(orders))
@@ -108,7 +111,7 @@ class Runner:
         return step.entry
 
     def run_all(self, orders: Sequence[Order]) -> list[Entry]:
-        """As `run`, but trouble is raised: a search cannot go on without an answer."""
+        """Carry out orders as `run` does, but raise trouble: a search cannot go on without an answer."""
         known = len(self.troubles)
         entries = self.run(orders)
         if self.troubles[known:]:
@@ -123,11 +126,14 @@ class Runner:
         return self.ledger.get(cell)
 
     def can_run(self, cell: Cell) -> bool:
-        """Whether the recipe has this cell's series, for this machine."""
+        """Say whether the recipe has this cell's series, for this machine."""
         return cell.series in self.plan.series and (cell.variant == "cpu" or not self._executor.lacks_gpus(1))
 
     def lock(self, cell: Cell) -> Lock:
-        """The lock that an entry was run with, or the one that a cell would get. Raises Untestable if it has none."""
+        """Return the lock that an entry was run with, or the one that a cell would get.
+
+        Raises Untestable if it has none.
+        """
         if isinstance(cell, Entry) and cell.evidence:
             return self.ledger.locks.read(cell.evidence.lock)
         return self.locks.lock(cell)
@@ -140,7 +146,7 @@ class Runner:
 
     @contextmanager
     def experiments_apart(self) -> Iterator[None]:
-        """On exit, move the blame experiments run in this block to `record.history`."""
+        """Move the blame experiments of this block to `record.history` when it ends."""
         known = {entry.key for entry in self.record.cells}
         try:
             yield
@@ -152,7 +158,7 @@ class Runner:
         self.ledger.revise(blames=(*others, blame))
 
     def saw(self, versions: Iterable[str]) -> None:
-        """From now on, these releases are no news to `recheck`."""
+        """Note that these releases are no news to `recheck` any more."""
         self.ledger.revise(seen_releases=tuple(sorted({*self.record.seen_releases, *versions}, key=Version)))
 
     def close(self) -> None:
@@ -163,7 +169,7 @@ class Runner:
 
 
 def open_runner(session: Session, recipe: Recipe, folder: Path) -> Runner:
-    """`folder` holds the recipe's record and locks."""
+    """Open the work on a recipe. `folder` holds the recipe's record and locks."""
     ledger = open_ledger(folder, recipe)
     plan = make_plan(session, recipe)
     workshop = open_workshop(session, plan, ledger)
@@ -173,7 +179,10 @@ def open_runner(session: Session, recipe: Recipe, folder: Path) -> Runner:
 
 @contextmanager
 def working_on(session: Session, recipe: Recipe) -> Iterator[Runner]:
-    """However the work ends, the record and the table in the user's results show what was finished."""
+    """Open the work on a recipe in the user's results.
+
+    However the work ends, the record and the table in the user's results show what was finished.
+    """
     runner = open_runner(session, recipe, session.folder_of(recipe))
     try:
         yield runner

@@ -79,7 +79,7 @@ class Session:
 
     @contextmanager
     def branch(self, progress: Progress) -> Iterator["Session"]:
-        """A session that can be stopped by itself, and stops with this one. The two read the index only once."""
+        """Return a session that can be stopped by itself, and stops with this one. The two read the index only once."""
         with (
             Session(replace(self.options, progress=progress)) as child,
             self.stop.calls(child.stop.set),

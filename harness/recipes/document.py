@@ -23,7 +23,7 @@ class Fault(Exception):
 
 
 def decode(data: bytes) -> str:
-    """Text as editors and shells on any system save it."""
+    """Decode text as editors and shells on any system save it."""
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -90,7 +90,7 @@ class Document:
         self.content: dict[str, Any] = self._read(root, ())
 
     def line(self, location: Location) -> int:
-        """The line of the deepest part of a location that was typed: a single value stands for a list of one."""
+        """Return the line of the deepest part of a location that was typed: a single value stands for a list of one."""
         known: Location = ()
         for part in location:
             if (*known, part) in self._lines:

@@ -52,7 +52,10 @@ def distinct_packages(item: Any) -> Any:
 
 
 def _override_probe(text: str) -> Probe:
-    """A bare name is a function of the recipe's own probe file, which the loader fills in."""
+    """Read the probe of a control or workaround.
+
+    A bare name is a function of the recipe's own probe file, which the loader fills in.
+    """
     name = text.strip()
     return Probe(file="", kind="function", name=name) if name.isidentifier() else spelling.probe(text)
 

@@ -37,7 +37,7 @@ class Files:
             raise ValueError(f"{name} cannot be read: {getattr(error, 'strerror', error)}") from None
 
     def add_pytest_settings(self, test_file: str) -> None:
-        """What pytest would read by itself, in the test's folder and those above it."""
+        """Add what pytest would read by itself, in the test's folder and those above it."""
         for folder, leaf in product(PurePosixPath(test_file).parents, ("conftest.py", "pytest.ini", ".pytest.ini")):
             if (self._folder / folder / leaf).is_file():
                 self.add(str(folder / leaf))

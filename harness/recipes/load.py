@@ -89,7 +89,7 @@ class Recipe:
         return RecipeError(self.path, self.document.line(location), message)
 
     def without_releases(self) -> "Recipe":
-        """For sources whose project the index may not have."""
+        """Return a copy with no release, for sources whose project the index may not have."""
         matrix = self.spec.matrix | {next(iter(self.spec.matrix)): Choice(range=(UNRELEASED,))}
         return replace(self, spec=self.spec.model_copy(update={"matrix": matrix}))
 
@@ -103,7 +103,7 @@ def recipes_in(folder: Path) -> list[Path]:
 
 
 def find_recipe(name: str | Path) -> Path:
-    """A path as it is; a name from ./recipes, then from the recipes that ship with the package."""
+    """Find a recipe: a path as it is; a name from ./recipes, then from the recipes that ship with the package."""
     given = Path(name)
     is_path = given.suffix.lower() in _SUFFIXES or str(name) != given.name
     known = recipes_in(Path("recipes")) + recipes_in(shipped("recipes"))
@@ -183,7 +183,7 @@ def _original(folder: Path, probe: str) -> bytes | None:
 
 
 def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None) -> Recipe:
-    """A recipe from its text. Its files are read from beside `path`, unless they are given."""
+    """Make a recipe from its text. Its files are read from beside `path`, unless they are given."""
     try:
         document = Document(data)
         try:
@@ -217,6 +217,25 @@ def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None)
     except ValueError as error:
         raise recipe.error(location, str(error)) from None
     return recipe
+
+
+def is_shared(recipe: Path, file: str) -> bool:
+    """Say whether another recipe uses this one's file too: one beside it, in ./recipes, or in a folder above."""
+    own = (recipe.parent / file).resolve()
+    folders = {Path("recipes").resolve(), recipe.parent.resolve(), own.parent, own.parent.parent}
+    for path in (path for folder in folders for path in recipes_in(folder) if not path.samefile(recipe)):
+        with suppress(OSError):
+            text = path.read_bytes()
+            try:
+                # One that does not name the file may still bring its whole folder.
+                may_use = own.name.encode() in text or b"files" in text.lower()
+                if may_use and own in ((path.parent / name).resolve() for name in load_recipe(path).files):
+                    return True
+            except InputError:
+                # A recipe that is being written does not load, and may need the file all the same.
+                if own.name.encode() in text:
+                    return True
+    return False
 
 
 def load_recipe(name: str | Path) -> Recipe:

@@ -28,7 +28,10 @@ def _newer_python_accepts(source: bytes) -> bool:
 
 
 def parse(name: str, source: bytes, pythons: tuple[str, ...]) -> ast.Module | None:
-    """None for a file that only a Python newer than the host's can read. Raises ValueError for a syntax error."""
+    """Parse a probe.
+
+    None for a file that only a Python newer than the host's can read. Raises ValueError for a syntax error.
+    """
     if b"\0" in source:
         raise ValueError(f"{name} is not text that Python reads; save it as UTF-8")
     try:
@@ -50,7 +53,7 @@ def parse(name: str, source: bytes, pythons: tuple[str, ...]) -> ast.Module | No
 
 
 def _bindings(node: ast.AST) -> dict[str, ast.AST]:
-    """The names that a module binds, also under `if` and `try`."""
+    """Return the names that a module binds, also under `if` and `try`."""
     names: dict[str, ast.AST] = {}
     for child in ast.iter_child_nodes(node):
         if isinstance(child, (*_FUNCTIONS, ast.ClassDef)):
@@ -65,7 +68,7 @@ def _bindings(node: ast.AST) -> dict[str, ast.AST]:
 
 
 def only_defines(module: ast.Module) -> bool:
-    """Whether running the file would pass for a clean run without having tried anything."""
+    """Say whether running the file would pass for a clean run without having tried anything."""
     for statement in module.body:
         declares = isinstance(statement, (*_FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom))
         constant = isinstance(statement, ast.Assign | ast.AnnAssign | ast.Expr) and all(
@@ -122,7 +125,7 @@ def _is_test(node: ast.stmt) -> bool:
 
 
 def _name_guard(node: ast.stmt) -> object:
-    """The text that an `if __name__ == ...` compares with; None for any other statement."""
+    """Return the text that an `if __name__ == ...` compares with; None for any other statement."""
     match node:
         case ast.If(test=ast.Compare(left=ast.Name("__name__"), ops=[ast.Eq()], comparators=[ast.Constant(text)])):
             return text
@@ -130,14 +133,17 @@ def _name_guard(node: ast.stmt) -> object:
 
 
 def _names_in(node: ast.AST) -> Iterator[str]:
-    """A name that stands alone as a statement, as `main` without its brackets, uses nothing."""
+    """Yield the names that a statement uses.
+
+    A name that stands alone as a statement, as `main` without its brackets, uses nothing.
+    """
     for parent in ast.walk(node):
         if not isinstance(parent, ast.Expr):
             yield from (child.id for child in ast.iter_child_nodes(parent) if isinstance(child, ast.Name))
 
 
 def _reached(module: ast.Module) -> set[str]:
-    """The names that running the file may use, directly or through its own functions and classes."""
+    """Return the names that running the file may use, directly or through its own functions and classes."""
     definitions = {one.name: one for one in module.body if isinstance(one, (*_FUNCTIONS, ast.ClassDef))}
     running = [one for one in module.body if not isinstance(one, (*_FUNCTIONS, ast.ClassDef))]
     reached = {name for one in running if _name_guard(one) in (None, "__main__") for name in _names_in(one)}
@@ -154,7 +160,7 @@ def _reached(module: ast.Module) -> set[str]:
 
 
 def idle_parts(module: ast.Module) -> set[Idle]:
-    """What a script defines and never calls, so that its ending well would say nothing."""
+    """Return what a script defines and never calls, so that its ending well would say nothing."""
     reached, idle = _reached(module), set[Idle]()
     tests = {one.name for one in module.body if isinstance(one, (*_FUNCTIONS, ast.ClassDef)) and _is_test(one)}
     is_a_program = any(_name_guard(one) == "__main__" for one in module.body)

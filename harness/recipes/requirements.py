@@ -12,7 +12,10 @@ from harness.base.model.python import minor_number
 
 
 def applicable(label: str, lines: Iterable[object], python: str, arch: str, extras: Iterable[str] = ()) -> list[str]:
-    """The requirements that hold in a cell, without their markers. One with a URL could make the host build code."""
+    """Return the requirements that hold in a cell, without their markers.
+
+    One with a URL could make the host build code.
+    """
     platform = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": arch}
     versions = {"python_version": f"3.{minor_number(python)}", "python_full_version": python}
     kept = []
@@ -30,7 +33,7 @@ def applicable(label: str, lines: Iterable[object], python: str, arch: str, extr
 
 
 def _readable(line: str) -> str:
-    """Without its bounds, if those name what is no version today, as `pytz (>=2011k)` does."""
+    """Return a requirement without its bounds, if those name what is no version today, as `pytz (>=2011k)` does."""
     wanted, semicolon, marker = line.partition(";")
     unbounded = re.sub(r"\s*\(?\s*[<>=!~].*", "", wanted) + semicolon + marker
     for spelling in (line, unbounded):
@@ -48,7 +51,7 @@ def required_by(metadata: bytes) -> list[str]:
 
 
 def safe_requirements(metadata: bytes) -> list[str]:
-    """What may be shown to uv. A requirement with a URL would have the host fetch and build code."""
+    """Return what may be shown to uv. A requirement with a URL would have the host fetch and build code."""
     kept = []
     for line in required_by(metadata):
         with suppress(InvalidRequirement):

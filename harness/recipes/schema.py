@@ -99,7 +99,7 @@ class Service(Model):
     @model_validator(mode="before")
     @classmethod
     def _under_its_name(cls, item: Any) -> Any:
-        """Reads `redis` and `{redis: {port: 7000}}` as well as `{name: redis, port: 7000}`."""
+        """Read `redis` and `{redis: {port: 7000}}` as well as `{name: redis, port: 7000}`."""
         if isinstance(item, str):
             return {"name": item}
         named = (

@@ -34,12 +34,14 @@ def package(text: str) -> str:
 
 
 def bare(name: str) -> str:
-    """A package without its extras."""
+    """Return a package without its extras."""
     return name.partition("[")[0]
 
 
 def versions(text: str) -> str:
-    """One of "latest", "*", a version such as "1.2", or a range such as ">=1.2"."""
+    """Spell what is wanted of a package as one of "latest", "*", a version such as "1.2", or a range such as
+    ">=1.2".
+    """
     text = text.strip()
     if text.lower() in ("latest", "*"):
         return text.lower()

@@ -17,7 +17,7 @@ _NOT_SOURCES = re.compile(
 
 
 def split_git_url(text: str) -> tuple[str, str] | None:
-    """A repository and a ref, from URL@REF, URL#REF, or the page of a pull or merge request."""
+    """Return a repository and a ref, from URL@REF, URL#REF, or the page of a pull or merge request."""
     url = text.removeprefix("git+")
     if pull := re.fullmatch(r"(\w+://.+?)/(pull|-/merge_requests)/(\d+)([/?#].*)?", url):
         return pull[1], f"refs/{'pull' if pull[2] == 'pull' else 'merge-requests'}/{pull[3]}/head"
@@ -28,7 +28,7 @@ def split_git_url(text: str) -> tuple[str, str] | None:
 
 
 def from_git(sources: Sources, url: str, ref: str) -> tuple[str, dict[str, bytes], datetime, str]:
-    """A label with the commit, the files, when it was committed, and a name for the repository."""
+    """Return a label with the commit, the files, when it was committed, and a name for the repository."""
     repository = Repository(sources, url)
     commit = repository.describe(repository.fetch_one(ref))
     label = f"{repository.name}@{ref.removeprefix('refs/').removesuffix('/head')} ({commit.hash[:8]})"
@@ -53,7 +53,7 @@ def _listed(sources: Sources, folder: Path) -> Iterator[str]:
 
 
 def from_folder(sources: Sources, folder: Path) -> dict[str, bytes]:
-    """The files as they are now, uncommitted changes included."""
+    """Return the files as they are now, uncommitted changes included."""
     resolved = {name: (folder / name).resolve() for name in _listed(sources, folder)}
     paths = {name: path for name, path in resolved.items() if path.is_file() and path.is_relative_to(folder)}
     check_size(sum(path.stat().st_size for path in paths.values()), folder.name)

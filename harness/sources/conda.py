@@ -60,7 +60,7 @@ class Conda:
         glibc: str = "2.17",
         markers: Sequence[str] = (),
     ) -> list[dict[str, Any]]:
-        """`markers` are empty packages that are taken to be there."""
+        """Choose the packages that meet these specs. `markers` are empty packages that are taken to be there."""
         request = {
             "do": "solve",
             "channel": self.url,

@@ -53,7 +53,10 @@ def _uv_settings() -> dict[str, Any]:
 
 
 def _named(url: str, name: str | None = None) -> str:
-    """uv keeps the credentials of a named index in variables of their own."""
+    """Add the credentials to an index's address.
+
+    uv keeps the credentials of a named index in variables of their own.
+    """
     if spelled := re.fullmatch(r"([\w.-]+)=(.+)", url):
         name, url = spelled[1], spelled[2]
     prefix = "UV_INDEX_" + re.sub(r"\W", "_", name or "").upper()
@@ -71,7 +74,7 @@ def is_http(url: str) -> bool:
 
 @dataclass(frozen=True)
 class IndexConfig:
-    """The URLs may hold credentials, so this is never printed or stored."""
+    """The user's indexes and network set-up. The URLs may hold credentials, so this is never printed or stored."""
 
     index: str = field(repr=False)
     extras: tuple[str, ...] = field(repr=False)

@@ -35,7 +35,10 @@ class Consent:
 def fetching(
     web: Web, url: str, permit: Callable[[str], Mapping[str, str]], headers: Mapping[str, str]
 ) -> Iterator[requests.Response]:
-    """GET, with each redirect put to `permit`, which raises or gives the headers for that address."""
+    """Make a function that GETs an address.
+
+    Each redirect is put to `permit`, which raises or gives the headers for it.
+    """
     for _ in range(_MOST_REDIRECTS):
         if re.search(r"[@\\]", urlsplit(url).netloc):
             # Parsers disagree on which host that names.

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urljoin
 
-from harness.base.errors import InputError, SourceError, without_credentials
+from harness.base.errors import InputError, Refused, SourceError, without_credentials
 from harness.base.host.threads import Once
 from harness.base.model.commits import Commit
 from harness.base.model.values import digest, timestamp
@@ -31,7 +31,10 @@ _REF = re.compile(r"[\w@][\w./+@~^{}-]*")
 
 
 def _with_token(address: str, number: int) -> dict[str, str]:
-    """git's setting of this number, which gives GITHUB_TOKEN to that one repository. A command line would show it."""
+    """Return git's setting of this number, which gives GITHUB_TOKEN to that one repository.
+
+    A command line would show it.
+    """
     if not (token := token_for(host(address)) if re.match(r"https?://[^@]*$", address) else ""):
         return {}
     header = "Authorization: Basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
@@ -58,8 +61,9 @@ def git(
     done = sources.stop.run(["git", *settings, *words], stdin=stdin, env=env, cwd=folder, timeout=3600)
     if done.returncode:
         said = one_line(done.stderr.decode(errors="replace"))
-        unreachable = re.search("unable to access|Could not resolve|Connection|timed out", said)
-        raise (SourceError if unreachable else InputError)(f"git {words[0]} failed: {said}")
+        unreachable = re.search("unable to access|Could not resolve|Connection|timed out|early EOF|RPC failed", said)
+        is_refused = re.search("could not read (Username|Password)|Authentication failed|returned error: 40[13]", said)
+        raise (Refused if is_refused else SourceError if unreachable else InputError)(f"git {words[0]} failed: {said}")
     return done.stdout
 
 
@@ -74,7 +78,10 @@ def check_size(size: int, label: str) -> None:
 
 class Repository:
     def __init__(self, sources: Sources, address: str, is_a_strangers: bool = False) -> None:
-        """`address` is a URL or a folder. One that a stranger's file names is fetched without the user's token."""
+        """Name a repository, and fetch nothing yet.
+
+        `address` is a URL or a folder. One that a stranger's file names is fetched without the user's token.
+        """
         self._signs_in_to = "" if is_a_strangers else address
         self._sources, self.is_local = sources, Path(address).expanduser().is_dir()
         self.address = str(Path(address).expanduser().resolve()) if self.is_local else address
@@ -90,7 +97,7 @@ class Repository:
         return self._git(*words).decode(errors="replace").strip()
 
     def _create(self) -> None:
-        """A copy must name its objects by the same kind of hash as the original."""
+        """Make the empty copy. A copy must name its objects by the same kind of hash as the original."""
         self._folder.mkdir(parents=True, exist_ok=True)
         words = ("ls-remote", "--", self.address, "HEAD", "refs/heads/*")
         first = git(self._sources, self._folder, *words, signs_in_to=self._signs_in_to).split()[:1]
@@ -117,7 +124,7 @@ class Repository:
                 self._git("symbolic-ref", "HEAD", "refs/their-head")
 
     def find(self, ref: str) -> str | None:
-        """The full hash of a commit that has been fetched."""
+        """Return the full hash of a commit that has been fetched."""
         if not _REF.fullmatch(ref):
             raise InputError(f'"{ref}" is not a git ref')
         with suppress(InputError, OSError):
@@ -125,7 +132,7 @@ class Repository:
         return None
 
     def head(self) -> str:
-        """The head of the default branch. In a clone that is the remote's, whichever branch is checked out."""
+        """Return the head of the default branch. In a clone that is the remote's, whichever branch is checked out."""
         refs = ["HEAD"]
         if self.is_local and Path(self.address, ".git").exists():
             remotes = (
@@ -141,7 +148,7 @@ class Repository:
         return self._text("rev-list", "-1", "--first-parent", f"--before={day.isoformat()}", self.head()) or None
 
     def fetch_one(self, ref: str) -> str:
-        """The full hash of a ref, with as little of the history as the server allows."""
+        """Return the full hash of a ref, with as little of the history as the server allows."""
         known = self.find(ref)
         if known == ref:
             return ref
@@ -160,7 +167,7 @@ class Repository:
         return self._text("for-each-ref", "--format=%(refname:strip=2)", "refs/tags").splitlines()
 
     def parents_between(self, old: str, new: str) -> dict[str, list[str]]:
-        """The commits that `new` has and `old` has not, each after its parents."""
+        """Return the commits that `new` has and `old` has not, each after its parents."""
         lines = self._text("rev-list", "--topo-order", "--reverse", "--parents", new, "^" + old).splitlines()
         return {commit: parents for commit, *parents in map(str.split, lines)}
 
@@ -174,7 +181,9 @@ class Repository:
         return Commit(hash=commit, title=one_line(title, 200), date=timestamp(datetime.fromtimestamp(int(moment), UTC)))
 
     def files(self, commit: str, depth: int = 0) -> dict[str, bytes]:
-        """With those of its submodules, and with a copy in place of each link that stays within them."""
+        """Return a commit's files, with those of its submodules, and with a copy in place of each link that stays
+        within them.
+        """
         rows = self._git("ls-tree", "-r", "-l", "-z", commit).decode(errors="replace").split("\0")[:-1]
         entries = {path: about.split() for about, _, path in (row.partition("\t") for row in rows)}
         blobs = {path: entry for path, entry in entries.items() if entry[0] != _SUBMODULE}
@@ -189,7 +198,7 @@ class Repository:
             try:
                 module = self._submodule(commit, path)
                 within = module.files(module.fetch_one(entries[path][2]), depth + 1) if module else {}
-            except InputError as refusal:
+            except (InputError, Refused) as refusal:
                 self._left_out.get(path, partial(self._sources.progress.notice, f"Going on without {path}: {refusal}."))
                 continue
             files |= {f"{path}/{name}": content for name, content in within.items()}
@@ -203,7 +212,7 @@ class Repository:
         return files
 
     def _submodule(self, commit: str, path: str) -> "Repository | None":
-        """The user's own checkout of it if there is one, and else where .gitmodules says."""
+        """Open a submodule: the user's own checkout of it if there is one, and else where .gitmodules says."""
         own = Path(self.address, path).resolve()
         if self.is_local and own.is_relative_to(self.address) and (own / ".git").exists():
             return Repository(self._sources, str(own))
@@ -229,7 +238,7 @@ class Repository:
         return Repository(self._sources, url, is_a_strangers=True)
 
     def _origin(self) -> str:
-        """The repository's address or, for a folder that was cloned, the one that it was cloned from."""
+        """Return the repository's address or, for a folder that was cloned, the one that it was cloned from."""
         if self.is_local:
             with suppress(InputError):
                 named = git(self._sources, Path(self.address), "config", "--local", "remote.origin.url")
@@ -237,6 +246,6 @@ class Repository:
         return self.address
 
     def web_page(self) -> str | None:
-        """Where people can look at its commits."""
+        """Say where people can look at its commits."""
         address = _over_https(self._origin())
         return without_credentials(address).rstrip("/").removesuffix(".git") if re.match("https?://", address) else None

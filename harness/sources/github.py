@@ -79,13 +79,16 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def token_for(site: str) -> str:
-    """GITHUB_TOKEN goes only to GitHub, and to the server that GH_HOST names."""
+    """Return the token for a site, if it may have it.
+
+    GITHUB_TOKEN goes only to GitHub, and to the server that GH_HOST names.
+    """
     return os.environ.get("GITHUB_TOKEN", "").strip() if site in (*_PUBLIC, os.environ.get("GH_HOST")) else ""
 
 
 class GitHub:
     def __init__(self, sources: Sources, address: str) -> None:
-        """`address` is that of a repository, an issue or a comment."""
+        """Name a repository. `address` is that of a repository, an issue or a comment."""
         if not (found := _ADDRESS.fullmatch(address)):
             raise InputError(f"{address} is not the address of a repository or an issue on GitHub")
         scheme, self.site, self.name, number, comment = found.groups()
@@ -101,7 +104,7 @@ class GitHub:
         return bool(self._token)
 
     def _wait_for(self, response: requests.Response) -> float | None:
-        """How long a rate limit asks us to wait; None for any other answer."""
+        """Say how long a rate limit asks us to wait; None for any other answer."""
         headers = response.headers
         if response.status_code not in (403, 429):
             return None
@@ -151,7 +154,10 @@ class GitHub:
         return response
 
     def _get(self, url: str) -> tuple[Any, str | None]:
-        """The content, and the next page. What has not changed comes from the cache, and costs none of the limit."""
+        """Return the content, and the next page.
+
+        What has not changed comes from the cache, and costs none of the limit.
+        """
         path = self._sources.cache.folder / "github" / hashlib.sha256(f"{self._token} {url}".encode()).hexdigest()
         kept: dict[str, Any] = {}
         with suppress(OSError, ValueError):
@@ -190,7 +196,9 @@ class GitHub:
         return self._read(Issue, self._get(f"{self.api}/repos/{self.name}/issues/{number}")[0])
 
     def still_open(self, number: int) -> Issue | None:
-        """None if it was closed or deleted, or moved to another repository, where it has another number."""
+        """Return an issue, unless it was closed or deleted, or moved to another repository, where it has another
+        number.
+        """
         try:
             issue = self.issue(number)
         except Gone:
@@ -205,7 +213,7 @@ class GitHub:
         return issue if (issue.number, issue.state, issue.pull_request) == (number, "open", None) else None
 
     def open_issues(self, labels: Sequence[str] = (), limit: int | None = None) -> Iterator[Issue]:
-        """The newest first, without pull requests."""
+        """List the open issues, the newest first, without pull requests."""
         query = {"labels": ",".join(labels)} if labels else {}
         listed = self._pages(Issue, "issues", state="open", **query)
         return islice((one for one in listed if one.pull_request is None), limit)
@@ -221,7 +229,10 @@ class GitHub:
         return None
 
     def is_ours(self, comment: Comment) -> bool:
-        """An App writes as NAME[bot], and no person can have such a name."""
+        """Say whether a comment was written with our token's name.
+
+        An App writes as NAME[bot], and no person can have such a name.
+        """
         return comment.author == self._login if self._login else comment.author.endswith("[bot]")
 
     def write_comment(self, number: int, body: str, replacing: int | None) -> None:

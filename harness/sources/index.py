@@ -35,7 +35,10 @@ def _releases(pages: list[_Page]) -> dict[Version, Release]:
 
 
 class Index:
-    """Each project's page is read once. When the index cannot be reached at all, the last copy of it serves."""
+    """The releases of each package.
+
+    Each project's page is read once. When the index cannot be reached at all, the last copy of it serves.
+    """
 
     def __init__(self, web: Web, cache: Cache, progress: Progress, torch_index: str | None) -> None:
         self._web, self._cache, self._progress = web, cache, progress
@@ -52,15 +55,18 @@ class Index:
         return [url for url in self._web.config.extras if url not in self._skipped]
 
     def releases(self, name: str) -> dict[Version, Release]:
-        """In PEP 440 order; empty for a package that the index does not know."""
+        """Return a package's releases in PEP 440 order; none for one that the index does not know."""
         return self._reader._projects.get(name, lambda: self._reader._read(name))
 
     def share(self, other: "Index") -> None:
-        """From now on, the other index reads the pages for both."""
+        """Let the other index read the pages for both from now on."""
         self._reader = other
 
     def knows(self, name: str) -> bool:
-        """An earlier answer will do, since some pages run to megabytes. Resolving asks again."""
+        """Say whether the index has a package.
+
+        An earlier answer will do, since some pages run to megabytes. Resolving asks again.
+        """
         copy = self._copy(name, self._web.config.index)
         return (copy.is_file() and copy.stat().st_size > len(to_json(_Page(files=())))) or bool(self.releases(name))
 
@@ -68,21 +74,21 @@ class Index:
         return self._cache.folder / "index" / f"{name}-{digest(index)[:12]}.json"
 
     def cpu_builds(self, name: str) -> dict[Version, Release]:
-        """What PyTorch's CPU index has of a package. Raises SourceError if it does not answer."""
+        """Return what PyTorch's CPU index has of a package. Raises SourceError if it does not answer."""
         url = self.torch_index
         if not url:
             raise Unreachable("REPRO_TORCH_INDEX is none")
         return self._projects.get((url, name), lambda: _releases([promptly(url, lambda: self._fetch(url, name))]))
 
     def hash_of(self, file: Download) -> str:
-        """A file's SHA-256, from its download if the index lists none."""
+        """Return a file's SHA-256, from its download if the index lists none."""
         if file.sha256:
             return file.sha256
         with self._cache.scratch() as scratch:
             return self._web.download(file.url, scratch / "file", None)
 
     def authenticated(self, url: str) -> str:
-        """A file's URL with the credentials of PyTorch's index, if that is its host."""
+        """Return a file's URL with the credentials of PyTorch's index, if that is its host."""
         index = urlsplit(self.torch_index or "")
         return url.replace(host(url), index.netloc, 1) if index.netloc and host(url) == host(index.geturl()) else url
 

@@ -15,7 +15,7 @@ def is_metadata(name: str) -> bool:
 
 
 def repository_in(metadata: bytes) -> str | None:
-    """The address that is labelled as the sources, or else the first on a well-known forge."""
+    """Return the address that is labelled as the sources, or else the first on a well-known forge."""
     fields = email.message_from_bytes(metadata)
     labelled = [str(line).partition(",")[::2] for line in fields.get_all("Project-URL", [])]
     sources = [url.strip() for label, url in labelled if _SOURCE_LABEL.fullmatch(label.strip())]

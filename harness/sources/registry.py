@@ -64,7 +64,7 @@ class Registry:
         raise SourceError(f"{host(self.url)} does not have python {path.partition('/')[2]}")
 
     def _docker_login(self) -> str:
-        """What `docker login` has stored for this registry, as it would stand before the @ of a URL."""
+        """Return what `docker login` has stored for this registry, as it would stand before the @ of a URL."""
         from docker import auth, errors
 
         try:
@@ -116,7 +116,7 @@ class Registry:
         return Base(kind="registry", python=python, arch=arch, digest=digest, size=size), layers
 
     def greet(self) -> None:
-        """Raises Unreachable unless it answers promptly. What follows takes six requests, and gets the usual time."""
+        """Raise Unreachable unless it answers promptly. What follows takes six requests, and gets the usual time."""
         promptly(self.url, lambda: self._web.request(f"{self.url}/v2/", allow=(401, 404)))
 
     def current(self, python: str, arch: str) -> Base:

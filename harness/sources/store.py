@@ -35,7 +35,7 @@ def site_packages(abi: str) -> str:
 
 
 def placed(tree: Tree, abi: str) -> Iterator[File]:
-    """A stored wheel's files under their names in an image."""
+    """Yield a stored wheel's files under their names in an image."""
     for file in tree.files():
         if file.name.startswith(_ANY_SITE):
             yield replace(file, name=site_packages(abi) + file.name.removeprefix(_ANY_SITE))
@@ -81,7 +81,7 @@ class WheelStore:
         return wheel.key in self._attached or self._cache.has("wheels", wheel.key)
 
     def filenames(self, name: str, version: Version) -> list[str]:
-        """The wheels of a release that are stored, PyTorch's CPU builds among them."""
+        """Return the wheels of a release that are stored, PyTorch's CPU builds among them."""
         releases = [self._index.releases(name).get(version)]
         with suppress(SourceError):
             releases.append(self._index.cpu_builds(name).get(Version(f"{version.public}+cpu")))
@@ -105,21 +105,21 @@ class WheelStore:
             raise
 
     def size(self, wheel: Wheel) -> int:
-        """Bytes to download. An index that does not list sizes is asked for them."""
+        """Return the bytes to download. An index that does not list sizes is asked for them."""
         if wheel.size is None and (file := self._locate(wheel)):
             headers = self._web.request(file.url, method="HEAD", allow=(403, 404, 405, 501)).headers
             return int(headers.get("Content-Length", 0))
         return wheel.size or 0
 
     def download(self, wheel: Wheel, folder: Path) -> Path:
-        """The file that the lock names: a wheel, or an sdist."""
+        """Return the file that the lock names: a wheel, or an sdist."""
         if not (file := self._locate(wheel)):
             raise SourceError(f"the package index does not have {wheel.filename}, which a lock names")
         self._web.download(file.url, folder / wheel.filename, wheel.sha256)
         return folder / wheel.filename
 
     def fetch(self, wheel: Wheel, folder: Path) -> Path:
-        """The wheel as a file. One that is built must have been attached."""
+        """Return the wheel as a file. One that is built must have been attached."""
         if not (attached := self._attached.get(wheel.key)):
             return self.download(wheel, folder)
         (folder / attached.filename).write_bytes(attached.content)

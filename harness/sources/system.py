@@ -42,7 +42,10 @@ class System:
         self._solved: Once[tuple[CondaPackage, ...]] = Once()
 
     def solve(self, names: Sequence[str], arch: str) -> tuple[CondaPackage, ...]:
-        """Solved once and then kept, so that cells share a layer. Raises Untestable if there is no solution."""
+        """Choose the system packages.
+
+        They are solved once and then kept, so that cells share a layer. Raises Untestable if there is no solution.
+        """
         specs = sorted(spec.format(subdir=SUBDIRS.get(arch)) for name in names for spec in _GROUPS.get(name, (name,)))
         return self._solved.get((*specs, arch), lambda: self._solve(specs, arch)) if names else ()
 
@@ -61,7 +64,7 @@ class System:
         return self._cache.has("system", system_key(packages))
 
     def files(self, packages: Sequence[CondaPackage], arch: str) -> Iterator[File]:
-        """Under their names in an image."""
+        """Yield the packages' files, under their names in an image."""
 
         def fill(root: Path) -> None:
             with self._progress.activity(f"Fetching {count(len(packages), 'system package')}"):

@@ -31,7 +31,7 @@ def _ranks(python: str, arch: str) -> dict[tags.Tag, int]:
 
 @lru_cache(20_000)
 def fit(filename: str, python: str, arch: str) -> int | None:
-    """Lower is better; None if the file is no wheel for this image."""
+    """Rank a wheel for an image. Lower is better; None if it does not fit."""
     try:
         offered = parse_wheel_filename(filename)[3]
     except InvalidWheelFilename:
@@ -49,19 +49,19 @@ def _admits(requires_python: str, python: str) -> bool:
 
 
 def allows(file: Download, python: str) -> bool:
-    """Whether a file's Requires-Python admits this full version, such as 3.12.4."""
+    """Say whether a file's Requires-Python admits this full version, such as 3.12.4."""
     return _admits(file.requires_python or "", python)
 
 
 def fitting_wheels(release: Release, python: str, arch: str) -> list[Download]:
-    """Best first."""
+    """List a release's wheels that fit an image, best first."""
     ranked = [(fit(file.filename, python, arch), file) for file in release.files if allows(file, python)]
     fitting = [(rank, file) for rank, file in ranked if rank is not None]
     return [file for _, file in sorted(fitting, key=lambda pair: pair[0])]
 
 
 def pythons_with_wheels(release: Release, arch: str) -> list[str]:
-    """Whatever its Requires-Python says."""
+    """List the Pythons for which a release has a wheel, whatever its Requires-Python says."""
     return [
         python for python in released() if any(fit(file.filename, python, arch) is not None for file in release.files)
     ]
@@ -74,7 +74,7 @@ def has_linux_wheel(release: Release, arch: str) -> bool:
 
 
 def sdist_to_build(release: Release, python: str, arch: str, always: bool) -> Download | None:
-    """The release's sdist if it has no wheel for Linux on any Python or, with `always`, none for this one."""
+    """Return the release's sdist if it has no wheel for Linux on any Python or, with `always`, none for this one."""
     sdists = [
         file
         for file in release.files

@@ -36,12 +36,12 @@ _FRUITLESS_TRIES = 3
 
 
 def host(url: str) -> str:
-    """All that a message says of a URL: its path may hold a token too."""
+    """Return all that a message says of a URL: its path may hold a token too."""
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
 def promptly(url: str, ask: Callable[[], T]) -> T:
-    """The answer of an optional source. A name look-up that stalls obeys no socket timeout, hence the thread."""
+    """Return the answer of an optional source. A name look-up that stalls obeys no socket timeout, hence the thread."""
     try:
         return in_background(ask).result(OPTIONAL_SECONDS)
     except TimeoutError:
@@ -49,13 +49,19 @@ def promptly(url: str, ask: Callable[[], T]) -> T:
 
 
 def _as_given(request: requests.PreparedRequest) -> requests.PreparedRequest:
-    """With any `auth`, requests leaves the headers alone, instead of putting in what .netrc holds."""
+    """Leave a request's headers as they are.
+
+    With any `auth`, requests leaves the headers alone, instead of putting in what .netrc holds.
+    """
     return request
 
 
 @cache
 def _trusting(bundle: str) -> ssl.SSLContext:
-    """urllib3 would read the bundle again for each connection, which takes a tenth of a second."""
+    """Return the TLS settings for a bundle of certificates.
+
+    urllib3 would read the bundle again for each connection, which takes a tenth of a second.
+    """
     context = create_urllib3_context()
     context.load_verify_locations(bundle)
     vars(context)["load_verify_locations"] = lambda *_: None
@@ -63,13 +69,16 @@ def _trusting(bundle: str) -> ssl.SSLContext:
 
 
 def _tag_of(response: requests.Response) -> str:
-    """The server's word for this very content. A weak one does not vouch for its bytes."""
+    """Return the server's word for this very content. A weak one does not vouch for its bytes."""
     tag = response.headers.get("ETag") or response.headers.get("Last-Modified", "")
     return "" if tag.startswith("W/") else tag
 
 
 def _size_if_it_goes_on(response: requests.Response, have: int, tag: str, size: str) -> str:
-    """The file's whole size, if a partial answer is of the same file and begins where ours ends. Otherwise empty."""
+    """Return the file's whole size, if a partial answer is of the same file and begins where ours ends.
+
+    Otherwise empty.
+    """
     found = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
     is_same = found and int(found[1]) == have and size in ("", found[2]) and _tag_of(response) in ("", tag)
     return found[2] if found and is_same else ""
@@ -77,7 +86,10 @@ def _size_if_it_goes_on(response: requests.Response, have: int, tag: str, size: 
 
 class _Session(requests.Session):
     def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
-        """After a redirect on one host, requests would put what .netrc holds in the place of our token."""
+        """Keep our own credentials.
+
+        After a redirect on one host, requests would put what .netrc holds in the place of our token.
+        """
         is_kept = not self.should_strip_auth(response.request.url, prepared_request.url)  # type: ignore[no-untyped-call]
         if not (is_kept and "Authorization" in prepared_request.headers):
             super().rebuild_auth(prepared_request, response)  # type: ignore[no-untyped-call]
@@ -134,7 +146,9 @@ class Web:
         return str(path)
 
     def environment(self) -> dict[str, str]:
-        """For uv, git and the conda solver: the same network set-up, and nothing that would change a resolution."""
+        """Return the variables for uv, git and the conda solver: the same network set-up, and nothing that would change
+        a resolution.
+        """
         env = {name: text for name, text in os.environ.items() if not name.startswith(("UV_", "PIP_"))}
         env |= {"SSL_CERT_FILE": self.certificates, "UV_HTTP_TIMEOUT": str(self.timeout), "UV_HTTP_RETRIES": "2"}
         if self.config.proxy:
@@ -171,7 +185,7 @@ class Web:
         body: object = None,
         retry: bool = True,
     ) -> requests.Response:
-        """A response with status 200 or one of those allowed."""
+        """Return a response with status 200 or one of those allowed."""
         self._stop.check()
         parts, proxy, has_token = urlsplit(url), self.config.proxy, "Authorization" in (headers or {})
         trusted = {host(url), parts.hostname}.intersection(self.config.trusted_hosts)
@@ -197,7 +211,7 @@ class Web:
 
     @contextmanager
     def anonymous(self, url: str, headers: Mapping[str, str]) -> Iterator[requests.Response]:
-        """One GET for a stranger: without the user's credentials, and without following a redirect."""
+        """Make one GET for a stranger: without the user's credentials, and without following a redirect."""
         self._stop.check()
         proxy = self.config.proxy
         with self._explained(url):

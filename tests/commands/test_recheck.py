@@ -1,6 +1,7 @@
 import secrets
 
 from support.lab import BAD, BROKEN, GOOD, own_lines
+from support.repository import Checkout
 
 import harness
 
@@ -104,3 +105,15 @@ def test_a_start_across_a_gap_is_a_range(lab):
     lab.index.publish("widget", "1.1", sdist=True)
     lab.releases({"1.2": BAD})
     assert "Introduced after 1.0, by 1.2." in recheck(lab).news[0]
+
+
+def test_a_repository_without_a_main_hides_no_news(lab):
+    lab.cell()
+    repository = Checkout(lab.folder / "repo")
+    repository.git("checkout", "-qb", "develop")
+    repository.code(BAD)
+    repository.git("checkout", "-qb", "topic")
+    lab.releases({"1.1": GOOD})
+    (result,) = harness.recheck(["bug"], lab.options(), main="repo")
+    assert "Fixed in 1.1" in result.news[0]
+    assert "no default branch" in str(result.error)

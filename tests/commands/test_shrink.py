@@ -71,6 +71,7 @@ COLUMNS = "known = []\ndef work(given):\n    if 'a' not in given + known or 'b' 
     [
         ({"1.0": COLUMNS}, "import widget\nwidget.known.append('a')\nwidget.work(['b'])\n"),
         ({"0.9": "def work(given=None): pass", "1.0": COLUMNS}, "import widget\nwidget.work(['a', 'b'])\n"),
+        ({"1.0": COLUMNS}, "from widget import *\nknown.append('a')\nwork(['b'])\n"),
         ({"0.9": "work = list", "1.0": COLUMNS}, "import widget\nours = ['b']\nours.append('a')\nwidget.work(ours)\n"),
     ],
 )
@@ -115,3 +116,20 @@ def test_the_test_fails_for_the_bug_and_passes_after_a_later_fix(lab, probe, bad
         done = subprocess.run([sys.executable, "-Bm", "pytest"], cwd=folder, env={"PYTHONPATH": str(folder)})
         statuses.append(done.returncode)
     assert statuses == [1, 0]
+
+
+def test_without_a_fix_what_pytest_calls_by_name_stays(lab):
+    lab.index.publish_pytest()
+    lab.releases({"1.0": COLUMNS})
+    probe = "import widget\ndef setup_function():\n    widget.known.append('a')\ndef test():\n    widget.work(['b'])\n"
+    lab.recipe(probe, probe="bug.py::test", symptom={"raises": "KeyError"})
+    assert harness.shrink("bug", lab.options()).probe == probe
+
+
+def test_only_the_shared_probe_itself_is_renamed(lab):
+    lab.releases({"1.0": BAD, "1.1": GOOD})
+    lab.write("recipes/fixed/bug.py", "import widget\n")
+    lab.recipe("import widget\nx = 1\nwidget.work()\n", workarounds={"safe": {"probe": "fixed/bug.py"}})
+    lab.recipe(name="second", probe="bug.py")
+    harness.shrink("bug", lab.options(), save=True)
+    assert list(load_recipe("bug").files) == ["bug_small.py", "fixed/bug.py"]

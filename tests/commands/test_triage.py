@@ -8,6 +8,7 @@ from support.repository import Checkout
 import harness
 from harness.commands import triage_issue
 from harness.reports.reading.report import MARKER
+from harness.results.ledger.trackers import trackers_in
 
 OLD = "def f(): raise ValueError('boom')\ndef g(): raise KeyError('@team/all')\n"
 NEW = "def f(): pass\ndef g(): raise KeyError('@team/all')\n"
@@ -151,3 +152,50 @@ def test_a_main_that_cannot_run_takes_nothing_from_the_answer(lab, github):
     github.open(FIXED)
     Checkout(lab.folder / "repo").commit({"README": "No package is here."})
     assert states(lab, github, main="repo") == {1: "fixed"}
+
+
+def test_a_draft_that_the_user_steered_or_built_on_is_theirs(lab, github):
+    lab.releases({"1.0": OLD, "1.1": NEW})
+    lab.repro("try", github.open(FIXED), "--env", "MODE=mine", "--runs", "1")
+    github.open(FIXED)
+    triage(lab, github)
+    lab.recipe(name="variant", probe="widget_2.py")
+    github.issues[2]["body"] = OPEN
+    triage(lab, github)
+    assert "MODE" in Path("recipes/widget_1.yaml").read_text()
+    assert "widget.f()" in Path("recipes/widget_2.py").read_text()
+
+
+def test_the_recipe_of_a_closed_issue_answers_no_other_repository(lab, github):
+    lab.releases({"1.0": OLD, "1.1": NEW})
+    github.open("An idea.")
+    lab.recipe("import widget\nwidget.f()\n", name="widget_1")
+    assert states(lab, github) == {1: "fixed"}
+    github.issues[1]["state"] = "closed"
+    triage(lab, github)
+    github.issues[1] = {"number": 1, "title": "Another", "body": OPEN, "user": None}
+    github.address = github.address.replace("team", "fork")
+    assert states(lab, github) == {1: "open"}
+
+
+def test_a_comment_follows_its_issue_after_the_answers_were_lost_or_the_error_changed(lab, github):
+    lab.releases({"1.0": OLD})
+    for _ in range(2):
+        github.open(FIXED)
+    triage(lab, github, comment=True)
+    Path("results/_trackers/team-widget/1.json").unlink()
+    github.issues[1]["body"], github.issues[2]["body"] = "Never mind.", OPEN
+    triage(lab, github, comment=True)
+    bodies = {one["issue"]: one["body"] for one in github.comments.values()}
+    assert "withdrawn" in bodies[1]
+    assert "KeyError" in bodies[2]
+
+
+def test_an_issue_that_was_not_asked_for_keeps_no_stale_answer_on_the_page(lab, github):
+    lab.releases({"1.0": OLD, "1.1": NEW})
+    for _ in range(2):
+        github.open(FIXED)
+    triage(lab, github)
+    github.issues[1]["body"] = OPEN
+    triage(lab, github, labels=["bug"])
+    assert [row.number for row in trackers_in(Path("results"))["team-widget"].rows] == [2]

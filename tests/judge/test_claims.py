@@ -205,3 +205,12 @@ def test_a_plain_fix_is_claimed(before, affected, after, with_blame):
     bugs = [False] * before + [True] * affected + [False] * after
     found = claims(observed([Release(bug, False, False, day, "run") for day, bug in enumerate(bugs, 1)], with_blame))
     assert (found.introduced_in, found.fixed_in) == (str(before + 1), str(before + affected + 1))
+
+
+@pytest.mark.parametrize(
+    ("fetched", "case"), [(None, "outdated"), ("2025-02-01", "outdated"), ("2025-07-01", "back on main")]
+)
+def test_an_affected_head_counts_only_if_it_was_the_head_after_the_newest_cure(fetched, case):
+    cell, days = entry(3, "B", candidate="commit"), {"1": "2024-01-01", "2": "2024-06-01", "3": "2025-06-01"}
+    main = Head(commit="a" * 40, verdict=cell.verdict, title="", date="2025-01-01", cells=(cell,), fetched=fetched)
+    assert claims(record("BGG", main=main, published=days)).on_main == case

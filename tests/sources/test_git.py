@@ -6,6 +6,7 @@ from support.lab import Notices
 from support.repository import Checkout
 
 from harness import HarnessError
+from harness.base.errors import Refused
 from harness.environments.builds.project import Project, folder_of
 from harness.sources import checkout
 from harness.sources.git import Repository
@@ -113,3 +114,9 @@ def test_the_token_is_sent_for_the_users_repository_alone(github):
 def test_versioneer_gets_a_tag_with_its_own_prefix():
     files = {"pyproject.toml": b'[tool.versioneer]\ntag_prefix = "v"\n'}
     assert Project(label="widget", files=files).tag("2.1") == "v2.1"
+
+
+def test_a_server_that_refuses_us_is_trouble_and_not_bad_input(github):
+    github.failing["/info/refs"] = 401
+    with pytest.raises(Refused):
+        Repository(Sources(), github.address).update()

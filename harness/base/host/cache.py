@@ -76,7 +76,10 @@ class Tree:
                 yield File(name, f"{self.root}/{name}", size, bool(mode & stat.S_IXUSR))
 
     def manifest(self) -> bytes:
-        """Sizes and times show a truncated, edited, added or missing file without hashing gigabytes again."""
+        """Describe the files, to notice damage later.
+
+        Sizes and times show a truncated, edited, added or missing file without hashing gigabytes again.
+        """
         return json.dumps([entry[:3] for entry in self._listing]).encode()
 
 
@@ -95,7 +98,7 @@ class Cache:
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        """Held against other threads and other processes."""
+        """Hold a lock against other threads and other processes."""
         lock = self.file_lock(name)
         while not lock.is_locked:
             self._stop.check()
@@ -117,7 +120,7 @@ class Cache:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Keeps `repro prune` away: files that vanish under a running probe would look like its own failure."""
+        """Keep `repro prune` away: files that vanish under a running probe would look like its own failure."""
         with ExitStack() as stack:
             with as_machine_error(), self.lock("prune"):
                 stack.enter_context(self.scratch())
@@ -125,7 +128,7 @@ class Cache:
 
     @contextmanager
     def alone(self) -> Iterator[bool]:
-        """Whether no other invocation is at work. None starts meanwhile."""
+        """Say whether no other invocation is at work. None starts meanwhile."""
         with self.lock("prune"):
             yield not any((self.folder / "scratch").iterdir())
 
@@ -140,7 +143,7 @@ class Cache:
         return (self.folder / section / key / "manifest.json").exists()
 
     def sound(self, section: str, key: str) -> Tree | None:
-        """None if the entry is missing or damaged."""
+        """Return the entry's files, or None if it is missing or damaged."""
         entry = self.folder / section / key
         with suppress(OSError):
             if (entry / "manifest.json").read_bytes() == (tree := Tree(entry / "files")).manifest():
@@ -148,7 +151,7 @@ class Cache:
         return None
 
     def tree(self, section: str, key: str, fill: Callable[[Path], None]) -> Tree:
-        """A folder of files, which `fill` makes unless a sound one is there."""
+        """Return a folder of files, which `fill` makes unless a sound one is there."""
         entry = self.folder / section / key
         with as_machine_error(), self.lock(f"{section}-{key}"):
             if tree := self.sound(section, key):

@@ -39,7 +39,10 @@ def write_if_changed(path: Path, content: bytes) -> None:
 
 
 def walk(root: Path | str, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
-    """Every file and link below a folder, in a fixed order, named with forward slashes. Links are not followed."""
+    """Yield every file and link below a folder, in a fixed order, named with forward slashes.
+
+    Links are not followed.
+    """
     with os.scandir(root) as entries:
         ordered = sorted(entries, key=lambda entry: entry.name)
     for entry in ordered:
@@ -50,7 +53,7 @@ def walk(root: Path | str, prefix: str = "") -> Iterator[tuple[str, os.stat_resu
 
 
 def usage(folders: Iterable[Path]) -> list[int]:
-    """Bytes in each folder. A file that is linked from several counts in the first."""
+    """Count the bytes in each folder. A file that is linked from several counts in the first."""
     seen: set[int] = set()
     sizes = []
     for folder in folders:

@@ -20,7 +20,7 @@ def name() -> str:
 
 
 def is_dead(owner: str) -> bool:
-    """False where we cannot tell, as for a process on another host."""
+    """Say whether the process with that name has ended. Where we cannot tell, as on another host, it has not."""
     host, _, rest = owner.partition("-")
     pid, _, started = rest.partition("-")
     if host != _host() or not (pid.isdigit() and started.isdigit()):

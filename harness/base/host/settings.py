@@ -55,7 +55,7 @@ def image_repository() -> str:
 
 
 def shipped(name: str) -> Path:
-    """A folder that is inside the package in a wheel, and beside it in a checkout."""
+    """Return a folder that is inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[2]
     inside = package / "_shipped" / name
     return inside if inside.is_dir() else package.parent / name

@@ -82,17 +82,17 @@ class Cell:
         return replace(Cell(**self.axes()), **changes)
 
     def at(self, version: str) -> "Cell":
-        """The cell of this series for another release of the subject."""
+        """Return the cell of this series for another release of the subject."""
         return self.but(versions={**self.versions, self.subject: version}, python=self.python_axis)
 
     def choices(self) -> dict[str, str]:
-        """The axes of the cell's series, as `--where` names them."""
+        """Return the axes of the cell's series, as `--where` names them."""
         named = {"python": self.python_axis, "launcher": self.launcher, "variant": self.variant, "as_of": self.as_of}
         named |= {f"prepare-{name}": version for name, version in self.prepared_with.items()}
         return {name: text or "" for name, text in self.env.items()} | dict(list(self.versions.items())[1:]) | named
 
     def traits(self) -> dict[str, str]:
-        """What sets its series apart from others, in words."""
+        """Return what sets its series apart from others, in words."""
         return {
             **{name: f"{name} {version}" for name, version in list(self.versions.items())[1:]},
             "@python": f"Python {self.python_axis}",

@@ -15,7 +15,7 @@ TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
 
 
 def is_gpu_runtime(name: str) -> bool:
-    """The gigabytes that PyPI's torch brings along."""
+    """Say whether a package is among the gigabytes that PyPI's torch brings along."""
     return name == "triton" or (name.startswith(("nvidia-", "cuda-")) and name != "nvidia-ml-py")
 
 
@@ -77,7 +77,7 @@ class Base:
 
     @property
     def abi(self) -> str:
-        """As in the name of its library folder."""
+        """The Python's version, as in the name of its library folder."""
         return f"{self.minor}t" if self.free_threaded else self.minor
 
     @property
@@ -91,7 +91,7 @@ class Base:
 
     @property
     def has_tools(self) -> bool:
-        """A mirror of part of conda-forge may lack them."""
+        """Whether it has ls, env and the like. A mirror of part of conda-forge may lack them."""
         return self.kind == "registry" or any(one.filename.startswith("coreutils-") for one in self.packages)
 
     @property

@@ -34,7 +34,7 @@ def release_day(python: str) -> datetime:
 
 
 def released() -> list[str]:
-    """The minor versions that the harness runs, oldest first."""
+    """Return the minor versions that the harness runs, oldest first."""
     now = datetime.now(UTC)
     return list(
         takewhile(lambda python: release_day(python) <= now, (f"3.{minor}" for minor in range(OLDEST_MINOR, 99)))

@@ -115,7 +115,7 @@ class Entry(Cell):
 
     @property
     def has_sighting(self) -> bool:
-        """A symptom beside a failed control is none: the cell means nothing."""
+        """Whether some run showed the bug. A symptom beside a failed control is none: the cell means nothing."""
         return self.reproduced > 0 and self.reason != "control"
 
     @property
@@ -215,6 +215,8 @@ class Head:
     title: str
     date: str
     cells: tuple[Entry, ...]
+    fetched: str | None = None
+    """When a server last said that this is its head. None for a folder, which may not have been updated."""
     was_affected: bool | None = None
     """Whether the last earlier head that gave an answer had the bug."""
 

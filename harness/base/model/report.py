@@ -33,6 +33,8 @@ class Report:
     repository: str | None = None
     """The address of the repository whose issue this is."""
     day: datetime | None = None
+    was_answered: bool = False
+    """Whether the thread has a comment with the harness's marker. That is not among the posts."""
 
     @property
     def text(self) -> str:

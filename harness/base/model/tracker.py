@@ -56,7 +56,7 @@ class IssueAnswer:
     basis: Basis = Basis()
 
     def stands(self, today: Basis) -> bool:
-        """Whether the answer would be made from the same today. Trouble never stands."""
+        """Say whether the answer would be made from the same today. Trouble never stands."""
         # An issue with nothing to run has no subject, and so no head matters to it.
         same = replace(today, listing=self.basis.listing, head=today.head if self.basis.subject else self.basis.head)
         return self.state != "trouble" and same == self.basis

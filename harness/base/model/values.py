@@ -23,12 +23,12 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def to_json(item: object, indent: int | None = None) -> bytes:
-    """ASCII only, so that a stranger's text stays inert on a terminal."""
+    """Turn a value into JSON. It is ASCII only, so that a stranger's text stays inert on a terminal."""
     return _adapter(type(item)).dump_json(item, indent=indent, ensure_ascii=True)
 
 
 def from_json(kind: type[T], text: bytes | str) -> T:
-    """Raises ValueError if the text is not JSON of that shape."""
+    """Read a value of that kind from JSON. Raises ValueError if the text is not JSON of that shape."""
     item: T = _adapter(kind).validate_json(text)
     return item
 

@@ -50,7 +50,7 @@ def _pieces(files: Iterable[File], under: Path | None) -> Iterator[bytes]:
 
 
 def stream(files: Iterable[File], under: Path | None = None) -> Iterator[bytes]:
-    """The members of the tar `under`, then the files, in pieces of about a megabyte."""
+    """Yield the members of the tar `under`, then the files, in pieces of about a megabyte."""
     pending: list[bytes] = []
     size = 0
     # Otherwise the HTTP library would take a full disk of ours for a broken connection.

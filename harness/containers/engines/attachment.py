@@ -47,7 +47,10 @@ class Attachment:
         self._handle.close()
 
     def _receive(self, size: int) -> bytes:
-        """Never asks for more than is sure to come, since over ssh:// a read waits for all that it asked for."""
+        """Read that many bytes.
+
+        It asks for no more than is sure to come, since over ssh:// a read waits for all of it.
+        """
         data = bytearray()
         while len(data) < size and (chunk := self._socket.recv(min(size - len(data), 1 << 18))):
             data += chunk

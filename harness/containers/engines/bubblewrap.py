@@ -68,7 +68,10 @@ def _fetch(sources: Sources, arch: str) -> str:
 
 
 def _status_in_a_sandbox(program: str) -> str:
-    """Raises EngineUnavailable if no sandbox can be made. Only the system's programs are bound, not every mount."""
+    """Try out a sandbox, and return its process's status file.
+
+    Raises EngineUnavailable if no sandbox can be made. Only the system's programs are bound, not every mount.
+    """
     folders = ("/usr", "/bin", "/lib", "/lib64", "/nix/store", "/gnu/store")
     binds = [word for folder in folders for word in ("--ro-bind-try", folder, folder)]
     cat = os.path.realpath(shutil.which("cat") or "/bin/cat")

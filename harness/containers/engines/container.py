@@ -21,10 +21,10 @@ class Stream(Protocol):
     """A container's stdin, stdout and stderr."""
 
     def send(self, data: bytes) -> None:
-        """Does nothing if the container has ended."""
+        """Write to its stdin, unless it has ended."""
 
     def frames(self) -> Iterator[tuple[int, bytes]]:
-        """What it prints, each piece after STDOUT or STDERR, until it ends."""
+        """Yield what it prints, each piece after STDOUT or STDERR, until it ends."""
 
     def cut(self) -> None:
         """End the stream, and with it any read that waits for it."""
@@ -50,7 +50,7 @@ class Container:
         """Whether it takes another request."""
 
     def _line(self) -> bytes:
-        """Empty once the container has ended."""
+        """Read the next line, which is empty once the container has ended."""
         searched = 0
         while (end := self._stdout.find(b"\n", searched)) < 0:
             searched = len(self._stdout)
@@ -67,7 +67,10 @@ class Container:
         return line
 
     def ask(self, request: bytes, seconds: float) -> bytes:
-        """Returns once the program has answered, and has then either ended or said that it is ready for more."""
+        """Send a request, and return the answer.
+
+        Returns once the program has answered, and has then either ended or said that it is ready for more.
+        """
         is_late = threading.Event()
 
         def give_up() -> None:

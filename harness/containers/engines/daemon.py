@@ -49,7 +49,10 @@ def explained() -> Iterator[None]:
 
 
 def own_ulimits() -> list[Ulimit] | None:
-    """Podman raises these beyond its own, which fails where it runs inside a container itself."""
+    """Return our own limits on files and processes.
+
+    Podman raises these beyond its own, which fails where it runs inside a container itself.
+    """
     if sys.platform != "linux":
         return None
     import resource
@@ -62,7 +65,7 @@ def own_ulimits() -> list[Ulimit] | None:
 
 class Daemon:
     def __init__(self, gpus: tuple[str, ...] | None) -> None:
-        """`gpus` are those that the user lists; None leaves it to us to find them."""
+        """Connect to the engine. `gpus` are those that the user lists; None leaves it to us to find them."""
         try:
             ssh = os.environ.get("DOCKER_HOST", "").startswith("ssh:") and bool(shutil.which("ssh"))
             self.api: Any = docker.from_env(timeout=10, max_pool_size=256, use_ssh_client=ssh).api
@@ -91,7 +94,10 @@ class Daemon:
 
     @property
     def may_see_our_files(self) -> bool:
-        """Docker Desktop and Podman's machines share folders with a virtual machine, which is slow."""
+        """Whether our cache can be mounted.
+
+        Docker Desktop and Podman's machines share folders with a virtual machine, which is slow.
+        """
         return self.is_local and sys.platform == "linux" and self.info["KernelVersion"] == platform.release()
 
     def _podman_host(self) -> dict[str, Any]:
@@ -101,7 +107,7 @@ class Daemon:
 
 
 def unenforced(info: dict[str, Any], podman_host: dict[str, Any] | None) -> tuple[str, ...]:
-    """The limits that an engine cannot set. Podman's answer to `docker info` is no guide, but its own is."""
+    """Return the limits that an engine cannot set. Podman's answer to `docker info` is no guide, but its own is."""
     if podman_host is None:
         fields = {"memory": "MemoryLimit", "cpus": "CpuCfsQuota", "pids": "PidsLimit"}
         return tuple(name for name, field in fields.items() if not info.get(field))

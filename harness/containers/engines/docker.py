@@ -41,7 +41,7 @@ _NO_PROXIES = [
 
 
 class _NoIpv6(MachineError):
-    """The next container is made without asking for it."""
+    """The engine's kernel has no IPv6. The next container is made without asking for it."""
 
 
 class Docker:
@@ -76,7 +76,7 @@ class Docker:
         return self.images.ensure(self._staged(image)[0])
 
     def _staged(self, image: Image) -> tuple[Image, dict[str, Path]]:
-        """The image that is really run, and what is mounted over it."""
+        """Return the image that is really run, and what is mounted over it."""
         if not (self._may_mount and (stage := image.stage)):
             return image, {}
         mounts = self._prepare(stage, image)
@@ -90,7 +90,10 @@ class Docker:
         return {f"/{name}": view.root / name for name in (LOCAL, "etc/hosts")} | view.mounts
 
     def _can_mount(self, stage: Image, mounts: dict[str, Path]) -> bool:
-        """SELinux, a snap's confinement or a socket that is shared into a container may each prevent it."""
+        """Try once whether the engine can mount our cache.
+
+        SELinux, a snap's confinement or a socket that is shared into a container may each prevent it.
+        """
         info = self._daemon.info
         mark = self._cache.folder / "tools" / f"mounts-{digest(info.get('DockerRootDir'), self.machine.version)[:12]}"
         if not mark.exists():

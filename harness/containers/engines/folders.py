@@ -32,7 +32,7 @@ class View(NamedTuple):
 
 
 def _make_folder(path: str | Path) -> None:
-    """Whatever our umask is, the probe's user must be able to enter it."""
+    """Make a folder with its parents. Whatever our umask is, the probe's user must be able to enter it."""
     if not os.path.isdir(path):
         _make_folder(os.path.dirname(path))
         os.mkdir(path)
@@ -82,7 +82,10 @@ def _regular_files(archive: Path, members: Members) -> Iterator[File]:
 
 
 def _add_folders_and_links(members: Members, root: Path) -> None:
-    """This comes after all files, so that none is written through a link."""
+    """Finish a base with its empty folders and its links.
+
+    This comes after all files, so that none is written through a link.
+    """
     for member in members:
         if member.isdir():
             _make_folder(root / member.name)
@@ -195,7 +198,7 @@ class Folders:
         return self._members.get(archive, read)
 
     def _tree(self, image: Image) -> Path:
-        """A whole root for a base, and its own files for a layer."""
+        """Return an image's folder in the cache: a whole root for a base, and its own files for a layer."""
 
         def fill(folder: Path) -> None:
             below: Iterable[File] = ()

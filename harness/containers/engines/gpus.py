@@ -16,7 +16,7 @@ _PODMAN_WITH_CDI = (5, 4)
 
 
 def _cdi_names(info: dict[str, Any], is_podman: bool) -> list[str] | None:
-    """The GPUs of an engine that knows them through CDI; None for one that takes a request by capability."""
+    """Return the GPUs of an engine that knows them through CDI; None for one that takes a request by capability."""
     if not is_podman:
         listed = " ".join(device.get("ID", "") for device in info.get("DiscoveredDevices") or [])
         return re.findall(r"nvidia\.com/gpu=(\S+)", listed) or None
@@ -26,14 +26,17 @@ def _cdi_names(info: dict[str, Any], is_podman: bool) -> list[str] | None:
 
 
 def request_for(gpus: Sequence[str], info: dict[str, Any], is_podman: bool) -> DeviceRequest:
-    """A Docker that knows GPUs only through CDI refuses a request by capability, and Podman drops one silently."""
+    """Ask for these GPUs in the way that the engine understands.
+
+    A Docker that knows GPUs only through CDI refuses a request by capability, and Podman drops one silently.
+    """
     if _cdi_names(info, is_podman) is not None:
         return DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={gpu}" for gpu in gpus])
     return DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])
 
 
 def _own_gpus() -> dict[str, str]:
-    """The UUIDs of the GPUs that this process may use, by the numbers that it knows them by."""
+    """Return the UUIDs of the GPUs that this process may use, by the numbers that it knows them by."""
     try:
         query = ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"]
         listing = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout
@@ -45,7 +48,7 @@ def _own_gpus() -> dict[str, str]:
 
 
 def find_gpus(info: dict[str, Any], local: bool, podman: str | None = None) -> tuple[str, ...]:
-    """`podman` is its version, if the engine is Podman."""
+    """List the GPUs that the engine can give to a run. `podman` is its version, if the engine is Podman."""
     if podman and (not local or tuple(map(int, re.findall(r"\d+", podman))) < _PODMAN_WITH_CDI):
         return ()
     names = _cdi_names(info, bool(podman))

@@ -101,7 +101,10 @@ class ImageStore:
         self._post("/build", query, archive.stream(context))
 
     def _inspected(self, image: Image) -> dict[str, Any]:
-        """Asked anew, since a missing parent must never send the engine to look for our name in a registry."""
+        """Return what the engine says of an image.
+
+        It is asked anew, since a missing parent must never send the engine to look for our name in a registry.
+        """
         for _ in range(2):
             self.ensure(image)
             with explained(), suppress(NotFound):
@@ -119,7 +122,7 @@ class ImageStore:
             raise refusal(response.text[-400:])
 
     def stored(self, everything: bool) -> dict[str, int]:
-        """Our images, with the bytes that each adds: this cache's, or any that a harness made.
+        """Return our images, with the bytes that each adds: this cache's, or any that a harness made.
 
         Each comes before its parent, since an engine keeps a layer for as long as another stands on it.
         """

@@ -27,7 +27,9 @@ _OCI = "application/vnd.oci.image"
 
 
 def settings(dockerfile: str, parent: dict[str, Any]) -> dict[str, Any] | None:
-    """The image's configuration; None if the Dockerfile does more than add the layer and set variables and the user."""
+    """Return the image's configuration; None if the Dockerfile does more than add the layer and set variables and the
+    user.
+    """
     config = {key: parent["Config"].get(key) for key in ("User", "Env", "Labels")}
     for line in dockerfile.splitlines():
         if not (found := _PLAIN_LINE.fullmatch(line)):
@@ -38,7 +40,7 @@ def settings(dockerfile: str, parent: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def pack(files: Iterable[File], path: Path, under: Path | None = None) -> tuple[File, str]:
-    """The layer as a tar, and its digest."""
+    """Return the layer as a tar, and its digest."""
     hasher = hashlib.sha256()
     with as_machine_error(), path.open("wb") as file:
         for piece in archive.stream(files, under):
@@ -64,7 +66,7 @@ def for_docker(name: str, layer: File, digest: str, config: dict[str, Any], pare
 
 
 def layer_sizes(parent: dict[str, Any]) -> list[int] | None:
-    """None unless each of its layers was loaded by `for_containerd`, and so is stored uncompressed."""
+    """Return the size of each layer of an image, if all were loaded by `for_containerd` and so are uncompressed."""
     sizes = [int(size) for size in (parent["Config"].get("Labels") or {}).get(_SIZES, "").split()]
     return sizes if len(sizes) == len(parent["RootFS"]["Layers"]) else None
 
@@ -72,7 +74,7 @@ def layer_sizes(parent: dict[str, Any]) -> list[int] | None:
 def for_containerd(
     name: str, layer: File, digest: str, config: dict[str, Any], parent: dict[str, Any]
 ) -> Iterator[bytes]:
-    """An OCI archive. containerd finds the layers that it leaves out among those that it has."""
+    """Yield an OCI archive. containerd finds the layers that it leaves out among those that it has."""
     digests, sizes = [*parent["RootFS"]["Layers"], digest], [*(layer_sizes(parent) or ()), layer.size]
     blobs = [replace(layer, name="blobs/" + digest.replace(":", "/"))]
 

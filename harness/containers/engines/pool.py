@@ -38,7 +38,10 @@ class Pool:
     def ask(
         self, image: Image, sandbox: Sandbox, command: Sequence[str], request: bytes, seconds: float, group: str = ""
     ) -> Reply:
-        """Only requests of one `group` share a container. Without a group, it is removed afterwards."""
+        """Send a request to a program in a container.
+
+        Only requests of one `group` share a container. Without a group, it is removed afterwards.
+        """
         key = (group, image.name, sandbox, tuple(command)) if group else None
         if held := self._take(lambda one: one.key == key):
             # It may have been killed while it waited. If the request did that, it will in a fresh one too.

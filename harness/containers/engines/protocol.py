@@ -37,7 +37,7 @@ class Engine(Protocol):
     """Why large images are slow on this engine, and what to do; None if they are not."""
 
     def free_space(self) -> int | None:
-        """Bytes left for copies of our files; None if the engine makes none, or if we cannot tell."""
+        """Return the bytes left for copies of our files; None if the engine makes none, or if we cannot tell."""
 
     def has(self, name: str) -> bool: ...
 

@@ -6,7 +6,7 @@ _SLOW = {"fuse-overlayfs": "reads a large image anew for each run", "vfs": "copi
 
 
 def is_containerd(info: dict[str, Any]) -> bool:
-    """The image store of new installs and of Docker Desktop."""
+    """Say whether the engine has the image store of new installs and of Docker Desktop."""
     return "containerd" in str(info.get("DriverStatus"))
 
 

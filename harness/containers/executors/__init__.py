@@ -17,7 +17,7 @@ class Executor(Protocol):
         """About how many jobs it works on at once."""
 
     def lacks_gpus(self, wanted: int) -> str | None:
-        """Why no machine can give a run this many GPUs; None if one can."""
+        """Say why no machine can give a run this many GPUs; None if one can."""
 
     def announce(self, locks: Sequence[Lock]) -> None:
         """Say what these locks will download, and raise if there is no room for it."""

@@ -42,7 +42,10 @@ class Cluster:
     task: Callable[[worker.Call, Job], JobResult | worker.WorkerTrouble] = staticmethod(worker.run)
 
     def __init__(self, address: str, engine: str, jobs: int | None, progress: Progress, patience: float) -> None:
-        """`patience` is how many seconds to wait for a scheduler or a worker."""
+        """Connect to a scheduler, and survey its workers.
+
+        `patience` is how many seconds to wait for a scheduler or a worker.
+        """
         self._progress, self._patience = progress, patience
         self._call = worker.Call(
             session=secrets.token_hex(8), version=worker.harness_version(), engine=engine, jobs=jobs
@@ -179,7 +182,7 @@ class Cluster:
         return [where for where, info in workers.items() if self._declared_gpus(info) >= gpus]
 
     def _watch(self) -> None:
-        """Dask would keep a task for ever when no worker can take it."""
+        """Fail the tasks that no worker can take. Dask would keep a task for ever when no worker can take it."""
         while not self._closed.wait(1):
             workers = {}
             with suppress(Exception):

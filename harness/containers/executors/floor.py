@@ -32,7 +32,7 @@ class Floor:
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """Nor does it overlap with a timed job of another invocation, or of another worker on this machine."""
+        """Have the machine to oneself, even among other invocations and the other workers on it."""
         with self._cache.lock("timing"):
             try:
                 with self._changed:

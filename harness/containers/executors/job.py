@@ -116,7 +116,7 @@ def run_step(
 
 
 def encode(step: JobStep, files: Mapping[str, bytes], machine: Machine) -> bytes:
-    """The line that a program of inside/ reads on stdin."""
+    """Return the line that a program of inside/ reads on stdin."""
     limits = asdict(step.sandbox) | {"cpus": min(step.sandbox.cpus, machine.cpus)}
     shared = {"limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant}
     # Piece by piece, since the files may be the sources of a large project.
@@ -129,7 +129,7 @@ def encode(step: JobStep, files: Mapping[str, bytes], machine: Machine) -> bytes
 def shell_request(
     recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox, inputs: dict[str, Any] | None
 ) -> dict[str, Any]:
-    """What inside/tools/shell.py needs to give a command the folder, environment and servers of a run."""
+    """Return what inside/tools/shell.py needs to give a command the folder, environment and servers of a run."""
     request = run_step(recipe, trial, lock, sandbox, inputs).request
     shared = {key: request[key] for key in ("env", "services", "inputs", "startup_timeout")}
     return shared | {"files": {}, "limits": {"cpus": sandbox.cpus}, "variant": lock.variant}

@@ -58,7 +58,9 @@ class Local:
         return f"it needs {wanted} GPUs, and {machine.engine} offers {len(machine.gpus)} here"
 
     def needs(self, locks: Sequence[Lock]) -> tuple[int, str, int]:
-        """Bytes to download, what they are, and bytes to put into images, beyond what was announced before."""
+        """Return the bytes to download, what they are, and bytes to put into images, beyond what was announced
+        before.
+        """
         store, bases = self.sources.store, self.sources.bases
         unbuilt = [
             (lock, some) for lock in {lock.id: lock for lock in locks}.values() if (some := self.builder.missing(lock))
@@ -129,7 +131,7 @@ class Local:
         )
 
     def _after_first(self, job: Job, images: dict[str, Image]) -> tuple[Sequence[JobStep], bytes | None]:
-        """The other steps, with the files that the first one wrote; and its answer, without them."""
+        """Return the other steps, with the files that the first one wrote; and its answer, without them."""
         if not job.first:
             return job.steps, None
         step = replace(job.first, request=job.first.request | {"keeps_files": True})

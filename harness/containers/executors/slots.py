@@ -31,7 +31,7 @@ class Slots:
         return not self._running or (cpus <= self._machine.cpus and memory <= self._machine.memory)
 
     def _take_gpus(self, wanted: int, held: ExitStack) -> tuple[str, ...] | None:
-        """File locks, so that another invocation keeps off them too."""
+        """Take GPUs by file locks, so that another invocation keeps off them too."""
         with ExitStack() as attempt:
             taken: list[str] = []
             for gpu in self._machine.gpus:

@@ -32,7 +32,7 @@ def _job(like: Lock) -> Job:
 
 
 def blind_on(lock: Lock, cache: Cache, run: Callable[[Job], bytes]) -> tuple[str, ...]:
-    """The watchers that fail on the lock's base. The cache keeps the answer."""
+    """Return the watchers that fail on the lock's base. The cache keeps the answer."""
 
     def fill(root: Path) -> None:
         try:

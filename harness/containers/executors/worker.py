@@ -23,7 +23,10 @@ from .slots import Slots
 
 @cache
 def harness_version() -> str:
-    """Two checkouts may share a number and still differ in what they run, so the source counts too."""
+    """Name this harness, so that a worker with another is refused.
+
+    Two checkouts may share a number and still differ in what they run, so the source counts too.
+    """
     package = Path(__file__).parents[2]
     files = sorted(path for path in package.rglob("*.py") if "_shipped" not in path.parts)
     return f"{__version__} ({digest([path.read_text('utf-8') for path in files])[:8]})"

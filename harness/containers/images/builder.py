@@ -32,7 +32,7 @@ from .layout import Layer, bottom_layer, hook, image_name, layout, programs, pro
 
 
 def input_files(cache: Cache, lock: Lock) -> list[File]:
-    """The coordinator has put them into the cache."""
+    """List a lock's input files, which the coordinator has put into the cache."""
     folder = cache.folder / "inputs"
     return [File(f"{INPUTS[1:]}/{name}", f"{folder}/{name}/files/content", size) for name, size in lock.served.items()]
 
@@ -45,7 +45,7 @@ class Builder:
         self._compiler = Compiler(containers, sources.cache, engine.machine.cpus)
 
     def missing(self, lock: Lock) -> list[Wheel]:
-        """The wheels that must still go into the engine for this lock."""
+        """Return the wheels that must still go into the engine for this lock."""
         plan, wheels = layout(lock), list[Wheel]()
         for layer in (plan.cell, *reversed(plan.bulky), plan.bottom):
             if self._engine.has(layer.name):
@@ -79,7 +79,9 @@ class Builder:
         yield from self._compiler.bytecode(self._raw(base), "_repro", key, programs()).files()
 
     def _with_system(self, parent: Image, name: str, lock: Lock) -> Image:
-        """Two layers: the packages, and the loader's cache, which only a container that holds them can make."""
+        """Add the system packages to an image, as two layers: the packages, and the loader's cache, which only a
+        container that holds them can make.
+        """
         packages = self._on(
             parent, image_name("layer", name, "packages"), lambda: self._system.files(lock.system, lock.base.arch)
         )
@@ -109,7 +111,7 @@ class Builder:
         return Image(image_name("raw", key), tuple, archive=lambda: self._bases.archive(base), stage=stage)
 
     def _finishing(self, base: Base) -> Iterator[File]:
-        """What only the base's own programs can make: its standard library's bytecode, and the loader's cache."""
+        """Yield what only the base's own programs can make: its standard library's bytecode, and the loader's cache."""
 
         def fill(root: Path) -> None:
             with self._progress.activity(f"Preparing the base, {base.name}"):
@@ -129,7 +131,7 @@ class Builder:
         return replace(finished, is_base=True, stage=stage)
 
     def _heavy(self, base: Base, layer: Layer) -> Image:
-        """Base and gigabytes as one streamed import, which engines take in far faster than a layer."""
+        """Store base and gigabytes as one streamed import, which engines take in far faster than a layer."""
 
         def files() -> Iterator[File]:
             largest = max(layer.wheels, key=lambda wheel: (wheel.name == "torch", wheel.size or 0))

@@ -28,7 +28,9 @@ def _worth_compiling(file: File) -> bool:
 
 
 def _batches(files: Iterable[File]) -> Iterator[list[File]]:
-    """The largest first, so that no core is left with a long batch when the others have ended."""
+    """Group sources into requests, the largest first, so that no core is left with a long batch when the others have
+    ended.
+    """
     batch: list[File] = []
     size = 0
     for file in sorted(files, key=lambda file: -file.size):
@@ -52,7 +54,7 @@ def _write(root: Path, name: str, content: bytes) -> None:
 
 
 class Compiler:
-    """Files are written below a `root`, under their names in the image."""
+    """Compiles bytecode in containers. Files are written below a `root`, under their names in the image."""
 
     def __init__(self, pool: Pool, cache: Cache, cores: int) -> None:
         self._pool, self._cache, self._threads = pool, cache, ThreadPoolExecutor(min(cores, 8), "compile")
@@ -67,7 +69,10 @@ class Compiler:
         self._ask(image, root, {"libraries": folder})
 
     def bytecode(self, image: Image, package: str, key: str, sources: Iterable[File]) -> Tree:
-        """The cache's entry `key`. A package's releases take turns, and each compiles only the files that differ."""
+        """Return a package's bytecode, from the cache's entry `key`.
+
+        Its releases take turns, and each compiles only the files that differ.
+        """
         new: dict[str, Hashable] = {}
 
         def fill(root: Path) -> None:

@@ -47,7 +47,7 @@ def render(template: str, **values: Any) -> str:
 
 @cache
 def programs() -> tuple[File, ...]:
-    """Our own files in every cell's image."""
+    """Return our own files in every cell's image."""
     folder, home = Path(inside.__file__).parent, PROGRAMS[1:]
     return (
         *(
@@ -59,7 +59,7 @@ def programs() -> tuple[File, ...]:
 
 
 def hook(abi: str) -> File:
-    """The file that installs the watchers in every Python process of a rank."""
+    """Return the file that installs the watchers in every Python process of a rank."""
     return literal(f"{site_packages(abi)}/_repro.pth", _HOOK)
 
 

@@ -76,7 +76,7 @@ class Builds:
         self._sdists: Once[Built] = Once()
 
     def build(self, sdist: Wheel, published: datetime | None, request: Request) -> Built:
-        """With the build requirements of the release's own day."""
+        """Build an sdist's wheel with the build requirements of the release's own day."""
         assert request.base
         key = digest(sdist.sha256, request.base.abi, request.arch, request.system)
         return self._sdists.get((key, request.building), lambda: self._build_sdist(sdist, published, request, key))
@@ -115,7 +115,10 @@ class Builds:
         return WheelFile(path.name, path.read_bytes())
 
     def file_of(self, wheel: Wheel, base: Base) -> WheelFile:
-        """The wheel of a locked sdist. Where the cache lacks it, it is built again with just what the lock pins."""
+        """Return the wheel of a locked sdist.
+
+        Where the cache lacks it, it is built again with just what the lock pins.
+        """
 
         def rebuild() -> WheelFile:
             assert wheel.build
@@ -143,7 +146,7 @@ class Builds:
         return {wheel.key: self.file_of(wheel, lock.base) for wheel in lock.wheels if wheel.build}
 
     def from_checkout(self, project: Project, version: str, like: Request, day: datetime | None) -> WheelFile:
-        """The same files are built once."""
+        """Build a checkout's wheel. The same files are built once."""
         assert like.base
 
         def fill(root: Path) -> None:
@@ -157,7 +160,10 @@ class Builds:
     def from_project(
         self, project: Project, version: str, like: Request, day: datetime | None
     ) -> tuple[Lock, WheelFile]:
-        """The build's own lock, and the wheel. `like` has its base; without a day, the requirements are the latest."""
+        """Build a project, and return the build's own lock and the wheel.
+
+        `like` has its base; without a day, the requirements are the latest.
+        """
         assert like.base
         day = day and max(day + timedelta(1), python_floor(like.base.python))
         day = day if day and day < datetime.now(UTC) else None
@@ -200,7 +206,10 @@ class Builds:
             asked = list(dict.fromkeys(asked + answer.requires))
 
     def _run(self, project: Project, version: str, lock: Lock, given: list[str] | None) -> _BuildReply:
-        """`given` are the requirements that the lock meets; None if it is known to meet all."""
+        """Run one build in a container.
+
+        `given` are the requirements that the lock meets; None if it is known to meet all.
+        """
         executor, system = self._executor, project.build_system
         keeps_objects = bool(project.lineage) and _has(lock, "ccache")
         objects = self._sources.cache.folder / "built" / f"objects-{digest(project.lineage, lock.base.digest)[:16]}"

@@ -39,7 +39,7 @@ def _crates(cargo_locks: Iterable[bytes]) -> dict[tuple[str, str], dict[str, Any
 
 
 def _cargo(sources: Sources) -> str:
-    """The user's, or else conda-forge's."""
+    """Find cargo: the user's, or else conda-forge's."""
     if found := shutil.which("cargo"):
         return found
     if sys.platform != "linux":
@@ -81,7 +81,7 @@ def _fetch(sources: Sources, wanted: Mapping[tuple[str, str], dict[str, Any]], h
 
 
 def crates(sources: Sources, cargo_locks: Iterable[bytes]) -> dict[str, bytes]:
-    """Each crate's archive, by its file name. Inside the build, cargo holds them to the lock's checksums."""
+    """Return each crate's archive, by its file name. Inside the build, cargo holds them to the lock's checksums."""
     wanted, home = _crates(cargo_locks), sources.cache.folder / "cargo"
     names = {f"{name}-{version}.crate" for name, version in wanted}
 

@@ -54,7 +54,7 @@ def _members(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
 
 
 def read_sdist(path: Path) -> dict[str, bytes]:
-    """The archive's files, without the folder that holds them all."""
+    """Return the archive's files, without the folder that holds them all."""
     files, total = {}, 0
     try:
         for name, length, read in _members(path):
@@ -84,7 +84,9 @@ class Project:
 
     @property
     def sources(self) -> dict[str, bytes]:
-        """Without what an earlier build left, which setuptools would take in place of the code as it is now."""
+        """Its files, without what an earlier build left, which setuptools would take in place of the code as it
+        is now.
+        """
         leftover = re.compile(re.escape(self.folder) + r"build/(lib|temp|bdist|scripts)([.-][^/]*)?/")
         return {name: content for name, content in self.files.items() if not leftover.match(name)}
 
@@ -94,11 +96,14 @@ class Project:
 
     @property
     def asks_git(self) -> bool:
-        """For its version or its list of files. An sdist has both written down."""
+        """Whether its build asks git for its version or its list of files. An sdist has both written down."""
         return not self.own("PKG-INFO") and bool(_ASKS_GIT.search(self.own("pyproject.toml") + self.own("setup.py")))
 
     def tag(self, version: str) -> str:
-        """The tag from which the build reads that version. versioneer takes none without the prefix of its settings."""
+        """Return the tag from which the build reads that version.
+
+        versioneer takes none without the prefix of its settings.
+        """
         own = _TAG_PREFIX.search(self.own("pyproject.toml") + b"\n" + self.own("setup.cfg"))
         return (own[1].decode() if own else self.tag_prefix) + version
 
@@ -118,7 +123,7 @@ class Project:
         return table
 
     def check(self) -> None:
-        """Raises InputError if it cannot be built."""
+        """Raise InputError if it cannot be built."""
         applicable(self.label, self.build_system["requires"], f"{USUAL}.0", "x86_64")
 
     @property
@@ -140,13 +145,13 @@ class Project:
 
 
 def _is_project(folder: str, files: Mapping[str, bytes]) -> bool:
-    """A pyproject.toml may hold nothing but the settings of tools."""
+    """Say whether a folder can be built. A pyproject.toml may hold nothing but the settings of tools."""
     tables = re.search(rb"(?m)^\[(project|build-system|tool\.poetry)\]", files.get(folder + "pyproject.toml", b""))
     return bool(tables) or folder + "setup.py" in files
 
 
 def folder_of(subject: str, files: Mapping[str, bytes]) -> str:
-    """In a repository that holds several projects, the folder of the one that builds the subject."""
+    """Find the folder that builds the subject, in a repository that may hold several projects."""
     spelled = re.sub("-", "[-_.]", subject).encode()
     named = re.compile(rb"""(?im)\bname\s*=\s*['"]?%s(['"]|\s*$)""" % spelled)
     folders = sorted(

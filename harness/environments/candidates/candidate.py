@@ -42,7 +42,10 @@ class Applied:
 
 
 def _compiled_modules(paths: Iterable[str]) -> set[str]:
-    """Libraries that a release merely bundles are left out, as is mypyc's, whose name is a hash."""
+    """Name the compiled modules among a wheel's files.
+
+    Libraries that a release merely bundles are left out, as is mypyc's, whose name is a hash.
+    """
     names = (re.sub(r"^.*(site-packages|\.data/platlib)/", "", path) for path in paths if path.endswith(".so"))
     own = (name for name in names if not re.search(r"\.libs/|__mypyc", name))
     return {re.sub(r"\.[^/]*$", "", name).replace("/", ".") for name in own}
@@ -54,7 +57,7 @@ def compiled_modules_of(file: WheelFile) -> set[str]:
 
 
 def _held_at(lock: Lock, lines: Iterable[str]) -> list[str]:
-    """The lock's dependencies as pins, and the lines without their bounds on those."""
+    """Return the lock's dependencies as pins, and the lines without their bounds on those."""
     held = {name: Version(version).public for name, version in lock.versions.items() if name != lock.subject}
     needs = list(map(Requirement, lines))
     for need in (need for need in needs if canonicalize_name(need.name) in held):
@@ -66,8 +69,9 @@ class Candidate:
     def __init__(
         self, change: CandidateCode, expected: set[str] | None = None, like: "Candidate | None" = None
     ) -> None:
-        """`expected` are the compiled modules that it must have; by default, those of the release.
+        """Make a candidate of unreleased code.
 
+        `expected` are the compiled modules that it must have; by default, those of the release.
         With `like`, it gets that candidate's packages, whichever versions of them it asks for itself.
         """
         self._expected, self._like = expected, like
@@ -82,7 +86,7 @@ class Candidate:
         raise InputError(f"{given}: no such patch, wheel or folder, and not a git URL or a pull request's")
 
     def applied(self, tools: Tools, cell: Cell, what: Trial) -> Applied:
-        """The cell's lock with only the subject and what it newly requires changed."""
+        """Return the cell's lock with only the subject and what it newly requires changed."""
         parent = tools.locks.lock(cell, what)
         release = next((one for one in parent.wheels if one.name == cell.subject), None)
         if release and release.build:

@@ -37,7 +37,7 @@ def read_patch(label: str, data: bytes) -> PatchSet:
 
 
 def _in_wheel(path: str, files: dict[str, bytes]) -> str | None:
-    """The file's name in the wheel, whether or not it exists yet; None if it lies outside the package."""
+    """Return the file's name in the wheel, whether or not it exists yet; None if it lies outside the package."""
     parts = path.strip('"').split("/")
     tops = {name.partition("/")[0] for name in files}
     positions = [
@@ -76,7 +76,7 @@ def _apply_hunks(text: str, hunks: list[Hunk], refuse: Callable[[str], InputErro
 
 
 def _apply_file(change: PatchedFile, files: dict[str, bytes], where: str) -> bool:
-    """Whether the change concerned the wheel."""
+    """Say whether the change concerned the wheel."""
 
     def refuse(cause: str) -> InputError:
         return InputError(f"{where}: {change.path}: {cause}")
@@ -103,7 +103,7 @@ def _record_line(name: str, content: bytes) -> str:
 
 
 def patched_wheel(wheel: Path, patch: PatchSet, where: str) -> tuple[bytes, list[str]]:
-    """The new wheel, and the patch's files that are no part of a wheel, such as tests."""
+    """Return the new wheel, and the patch's files that are no part of a wheel, such as tests."""
     with zipfile.ZipFile(wheel) as archive:
         modes = {member.filename: member.external_attr for member in archive.infolist()}
         files = {name: archive.read(name) for name in modes if not name.endswith("/")}
@@ -128,7 +128,7 @@ def _is_compiled(change: PatchedFile) -> bool:
 
 
 def _patched_build(tools: Tools, cell: Cell, patch: PatchSet, where: str) -> WheelFile:
-    """A change to compiled code goes onto the release's sdist."""
+    """Patch the release's sdist and build it, for a change to compiled code."""
     sources, release = tools.sources, tools.sources.index.releases(cell.subject)[cell.order]
     if not (sdist := next((file for file in release.files if not file.filename.endswith(".whl")), None)):
         raise InputError(f"{where}: it changes compiled code, and the release has no sdist; give a checkout or a wheel")

@@ -40,7 +40,7 @@ class CandidateCode:
 
 class CandidateKind(Protocol):
     def read(self, given: str, sources: Sources) -> CandidateCode | None:
-        """None if what the user gave is not of this kind."""
+        """Read what the user gave, or return None if it is not of this kind."""
 
 
 def labelled(name: str, *contents: bytes) -> str:

@@ -27,7 +27,7 @@ class Blobs:
         return bool(self._cache.sound("inputs", sha256))
 
     def remember(self, name: str, file: InputFile) -> InputFile:
-        """Another recipe knows the file by its commit and path, and not yet by its hash."""
+        """Note which hash a file has. Another recipe knows the file by its commit and path, and not yet by its hash."""
         write_atomically(self._cache.folder / "inputs" / f"{name}.json", to_json(file))
         return file
 

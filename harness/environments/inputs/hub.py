@@ -92,7 +92,10 @@ class HubClient:
 
 
 def _without_links(item: Any) -> Any:
-    """A model's card links to papers and pictures, which no client reads and a lock does not hold."""
+    """Take the addresses out of what the Hub says.
+
+    A model's card links to papers and pictures, which no client reads and a lock does not hold.
+    """
     if isinstance(item, dict):
         return {key: _without_links(part) for key, part in item.items()}
     if isinstance(item, list):

@@ -41,7 +41,7 @@ def _label(wanted: Input) -> str:
 
 class Supply:
     def __init__(self, wanted: Sequence[Input], folder: Path, sources: Sources, consent: Consent, relock: bool) -> None:
-        """`folder` holds the recipe's locks."""
+        """Open the inputs of one recipe. `folder` holds the recipe's locks."""
         self._wanted = {_key(one): one for one in wanted}
         self._path, self._web, self._consent, self._relock = folder / PINS_FILE, sources.web, consent, relock
         self._blobs, self._guard = Blobs(sources), threading.RLock()
@@ -65,7 +65,7 @@ class Supply:
             ) from None
 
     def pins(self) -> dict[str, Pin]:
-        """Pins what is not pinned yet. Nobody is called unless everybody may be."""
+        """Return the inputs' pins, and first pin what is not pinned yet. Nobody is called unless everybody may be."""
         with self._guard:
             if self._pins is None:
                 saved = self._saved() if self._wanted else {}
@@ -156,7 +156,10 @@ class Supply:
 
     @cached_property
     def _certificates(self) -> dict[str, Any]:
-        """For the hosts that the run's proxy stands in for. They are made anew each time, and trusted nowhere else."""
+        """Certificates for the hosts that the run's proxy stands in for.
+
+        They are made anew each time, and trusted nowhere else.
+        """
         import trustme
 
         hosts = {
@@ -175,7 +178,7 @@ class Supply:
         }
 
     def for_a_run(self, lock: Lock) -> dict[str, Any] | None:
-        """What inside/input_server.py needs. Only the files of this lock are in its image."""
+        """Return what inside/servers/input_server.py needs. Only the files of this lock are in its image."""
         if not self._wanted:
             return None
         repos, urls = [], []

@@ -38,13 +38,16 @@ class CellLocks:
         return self._locker.lock(request)
 
     def _lock_with_baseline(self, cell: Cell) -> Lock:
-        """Two releases are compared on one Python, so that must suit both."""
+        """Lock a cell, and the one that it is compared with.
+
+        Two releases are compared on one Python, so that must suit both.
+        """
         if other := plan.baseline(self._recipe, cell):
             self.lock(other)
         return self.lock(cell)
 
     def settled(self, cell: Cell) -> Cell:
-        """With its Python chosen."""
+        """Return the cell with its Python chosen."""
         if cell.python != AUTO:
             return cell
         return cell.but(python=self._pythons.choose(cell.but(workaround=None, candidate=None, held=None)))
@@ -53,7 +56,10 @@ class CellLocks:
         return plan.request(self._recipe, cell, trial or plan.trial(self._recipe, cell), self._releases)
 
     def lock(self, cell: Cell, trial: Trial | None = None) -> Lock:
-        """For the cell's probe, or for another trial in it. Raises Untestable if the cell cannot exist."""
+        """Return the lock for the cell's probe, or for another trial in it.
+
+        Raises Untestable if the cell cannot exist.
+        """
         cell = self.settled(cell)
         trial = trial or plan.trial(self._recipe, cell)
         request = self.request(cell, trial)

@@ -16,7 +16,7 @@ NameAndVersion = tuple[str, str]
 def read_metadata(
     sources: Sources, releases: Iterable[NameAndVersion], python: str, arch: str
 ) -> dict[NameAndVersion, bytes]:
-    """Those without a wheel for this Python are left out."""
+    """Read the metadata of these releases. Those without a wheel for this Python are left out."""
     metadata = {}
     for name, version in releases:
         release = sources.index.releases(name).get(Version(version))
@@ -28,7 +28,7 @@ def read_metadata(
 
 
 def as_settings(metadata: Mapping[NameAndVersion, bytes]) -> str:
-    """A uv.toml that tells uv what these releases require, so that it does not read that itself."""
+    """Return a uv.toml that tells uv what these releases require, so that it does not read that itself."""
     lines = []
     for (name, version), content in metadata.items():
         table = {

@@ -41,13 +41,13 @@ class Locker:
         return digest(*parts, request.cutoff, request.held, *added)[:12]
 
     def pythons_with(self, name: str, version: Version, arch: str) -> list[str]:
-        """The Pythons for which the cache holds a wheel of that release, the usual one first."""
+        """Return the Pythons for which the cache holds a wheel of that release, the usual one first."""
         held = self._store.filenames(name, version)
         pythons = (one for one in released() if any(tags.fit(file, f"{one}.99", arch) is not None for file in held))
         return sorted(pythons, key=lambda one: one != USUAL)
 
     def lock(self, request: Request) -> Lock:
-        """Raises Untestable if the cell cannot exist."""
+        """Return the saved or a new lock for a request. Raises Untestable if the cell cannot exist."""
         return self._locks.get(self._inputs(request), lambda: self._lock(request))
 
     def _lock(self, request: Request) -> Lock:

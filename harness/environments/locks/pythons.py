@@ -35,7 +35,7 @@ class Pythons:
         self._common: Once[str] = Once()
 
     def likely(self, cell: Cell) -> list[str]:
-        """The Pythons that suit the cell's release as far as the index's list tells, oldest first."""
+        """Return the Pythons that suit the cell's release as far as the index's list tells, oldest first."""
         if not (release := self._releases(cell.subject).get(cell.order)):
             return []
 
@@ -61,7 +61,10 @@ class Pythons:
         return next((python for python in ordered if self._installs(cell, python)), None)
 
     def _for_series(self, series: Hashable) -> str:
-        """The Python of its oldest release's day that suits most. A younger one would bring later dependencies."""
+        """Choose the Python of a series: that of its oldest release's day which suits most.
+
+        A younger one would bring later dependencies.
+        """
         cells = [cell for cell in self._planned if cell.series == series and self.likely(cell)]
         if not cells:
             return USUAL
@@ -81,7 +84,7 @@ class Pythons:
         return next((python for python in ordered if self._installs(oldest, python)), USUAL)
 
     def choose(self, cell: Cell) -> str:
-        """If none suits, the one whose failure says most."""
+        """Choose a cell's Python. If none suits, it is the one whose failure says most."""
         for python in self._with_torch:
             if self._installs(cell, python):
                 return python

@@ -40,7 +40,10 @@ class Resolution:
 
 
 def python_floor(python: str) -> datetime:
-    """Until half a year after a Python came out, resolvers fall back to ancient pure wheels for it."""
+    """Return the earliest cutoff for a Python.
+
+    Until half a year after a Python came out, resolvers fall back to ancient pure wheels for it.
+    """
     return release_day(python) + 180 * _DAY
 
 
@@ -53,7 +56,7 @@ def _wheels(found: dict[str, Resolved]) -> tuple[Wheel, ...]:
 
 
 def _first_wheel(release: Release) -> datetime | None:
-    """When it got its first wheel or, if it has none for Linux, its sdist."""
+    """Say when a release got its first wheel or, if it has none for Linux, its sdist."""
     wheels = (file for file in release.files if re.search(r"(-any|linux\w+)\.whl$", file.filename))
     return min((file.uploaded for file in wheels if file.uploaded), default=release.published)
 
@@ -69,7 +72,7 @@ class Resolver:
         self._resolutions: Once[Resolution] = Once()
 
     def installable(self, requirement: str, request: Request) -> list[Release]:
-        """The releases that could meet a requirement, oldest first. Raises Untestable if there is none."""
+        """Return the releases that could meet a requirement, oldest first. Raises Untestable if there is none."""
         name, wanted = _name(requirement), Requirement(requirement).specifier
         known = self._index.releases(name)
         matching = [known[version] for version in wanted.filter(known)]
@@ -83,7 +86,10 @@ class Resolver:
         raise Untestable("no-release", f"the index has no release {label}")
 
     def resolve(self, request: Request) -> Resolution:
-        """`request.python` is a full version here. Recipes that ask for the same thing share the answer."""
+        """Choose the packages for a request.
+
+        `request.python` is a full version here. Recipes that ask for the same thing share the answer.
+        """
         return self._resolutions.get(digest(request), lambda: self._resolution(request))
 
     def _resolution(self, request: Request) -> Resolution:
@@ -112,7 +118,7 @@ class Resolver:
         return resolution
 
     def _needed_dates(self, request: Request, offered: dict[str, list[Release]]) -> Later:
-        """For each named package, when the oldest release that will do got its wheel."""
+        """Say for each named package when the oldest release that will do got its wheel."""
         needed: Later = {}
         for name, releases in offered.items():
             usable = [release for release in releases if not release.yanked] or releases
@@ -123,7 +129,7 @@ class Resolver:
     def _side_result(
         self, request: Request, requirements: Iterable[str], cutoff: datetime | None
     ) -> dict[str, Resolved]:
-        """A resolution that only informs another: by a cutoff or, without one, the lowest versions."""
+        """Return a resolution that only informs another: by a cutoff or, without one, the lowest versions."""
         lines = tuple(requirements)
 
         def resolve() -> dict[str, Resolved]:
@@ -217,7 +223,10 @@ class Resolver:
         return Resolution(_wheels(found), cutoff, notes)
 
     def _gpu_runtime(self, request: Request, found: dict[str, Resolved]) -> dict[str, str]:
-        """The CUDA libraries of torch's own day. If they followed each cell's, torch would be stored once per cell."""
+        """Return the CUDA libraries of torch's own day.
+
+        If they followed each cell's, torch would be stored once per cell.
+        """
         torch = found["torch"]
         if not torch.uploaded or not any(map(is_gpu_runtime, found)):
             return {}
@@ -225,8 +234,9 @@ class Resolver:
         return {name: one.wheel.version for name, one in alone.items() if is_gpu_runtime(name)}
 
     def with_cpu_torch(self, request: Request, wheels: tuple[Wheel, ...]) -> tuple[Wheel, ...] | None:
-        """The same versions with torch's CPU build, or None if PyTorch's index lacks it. Raises if it does not answer.
+        """Return the same versions with torch's CPU build, or None if PyTorch's index lacks it.
 
+        Raises if it does not answer.
         That index gives no dates, so the version is chosen on the user's index first.
         """
         builds = {}

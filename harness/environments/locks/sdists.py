@@ -35,7 +35,7 @@ class Built:
 
 class SdistBuilder(Protocol):
     def build(self, sdist: Wheel, published: datetime | None, request: Request) -> Built:
-        """Raises Untestable if it fails."""
+        """Build an sdist's wheel. Raises Untestable if it fails."""
 
 
 def no_wheel(label: str, release: Release, python: str, arch: str) -> Untestable:

@@ -63,7 +63,7 @@ class Uv:
         fresh: Iterable[str] = (),
         stand_ins: Mapping[str, bytes] | None = None,
     ) -> dict[str, Resolved]:
-        """`later` gives packages a cutoff of their own, or none.
+        """Resolve requirements to one wheel for each package. `later` gives packages a cutoff of their own, or none.
 
         The pages of `fresh` are read anew, unless an earlier call did that; "*" is all of them, each time.
         `stand_ins` are wheels that hold only metadata, by file name. No cutoff applies to them.
@@ -106,7 +106,10 @@ class Uv:
         return {package["name"]: self._choose(package, python, arch, stand_ins or {}) for package in packages}
 
     def _output(self, run: Callable[[], CompletedProcess[bytes]], scratch: Path, python: str, arch: str) -> str:
-        """Where uv fails on a release's metadata, we read that for it, and it tries again."""
+        """Run uv, and return its lock.
+
+        Where uv fails on a release's metadata, we read that for it, and it tries again.
+        """
         told: dict[legacy.NameAndVersion, bytes] = {}
         while True:
             (scratch / "uv.toml").write_text(legacy.as_settings(told))
@@ -119,7 +122,10 @@ class Uv:
             told |= read
 
     def _failure(self, stderr: str) -> Exception:
-        """uv exits with 1 for a conflict and for a refused password alike, so this goes by its words."""
+        """Turn uv's complaint into our error.
+
+        uv exits with 1 for a conflict and for a refused password alike, so this goes by its words.
+        """
         text = re.sub(r"https?://[^\s`)]+", lambda url: host(url[0]), stderr)
         if "No space left on device" in text:
             return MachineError("the disk of the cache is full. Free some space, then add --resume")
@@ -134,7 +140,7 @@ class Uv:
         return SourceError(f"resolving failed: {one_line(text.removeprefix('error: '), 500)}")
 
     def _listed_files(self, name: str, version: str) -> dict[str, Any]:
-        """uv lists only the wheels for the usual build of a Python."""
+        """List a release's files from the index. uv lists only the wheels for the usual build of a Python."""
         release = self._index.releases(name).get(Version(version))
         return {
             file.filename: {

@@ -28,7 +28,7 @@ def _memory(name: str) -> int:
 
 
 def _waited() -> float:
-    """How long this thread has been ready to run while a processor was not free."""
+    """Say how long this thread has been ready to run while a processor was not free."""
     fields = _read("/proc/thread-self/schedstat")
     return int(fields[1]) / 1e9 if len(fields) > 1 else 0.0
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _compiled(module: ModuleType, path: str) -> CodeType:
-    """The file's code, with the module made ready for it."""
+    """Return the file's code, with the module made ready for it."""
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader(module.__name__, path)
     vars(module).update(__file__=path, __cached__=None, __loader__=loader, __builtins__=sys.modules["builtins"])
     with open(path, "rb") as file:
@@ -69,7 +69,10 @@ def _run_shell(report: Report, path: str) -> None:
 
 
 def _finish(value: Any) -> Any:
-    """Calling a coroutine or generator function runs none of its body, which would pass for a clean run."""
+    """Run what a probe's function returned to its end.
+
+    Calling a coroutine or generator function runs none of its body, which would pass for a clean run.
+    """
     kind = type(value).__name__
     if kind == "generator":
         return list(value)

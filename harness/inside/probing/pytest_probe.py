@@ -16,7 +16,10 @@ _USAGE_ERROR, _NO_TESTS = 4, 5
 
 
 def run_test(report: Report, file: str, name: str) -> None:
-    """The probe ends as pytest says: a plugin or conftest.py may rerun a test, or change the status."""
+    """Run a test with pytest.
+
+    The probe ends as pytest says: a plugin or conftest.py may rerun a test, or change the status.
+    """
     import pytest
 
     errors: list[BaseException] = []

@@ -65,7 +65,7 @@ class Report:
         self._meter.resume()
 
     def measure_anew(self) -> None:
-        """What was done since the start was our work, and not the probe's."""
+        """Start the meter again. What was done since the start was our work, and not the probe's."""
         if self._meter:
             self._meter.resume()
 

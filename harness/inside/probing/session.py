@@ -54,7 +54,7 @@ def _future_flags(statements: list[ast.stmt]) -> int:
 
 
 def run_session(report: Report, path: str, names: dict[str, Any]) -> None:
-    """The last statement is the probe proper, so its error is raised."""
+    """Run a script statement by statement. The last statement is the probe proper, so its error is raised."""
     with open(path, "rb") as file:
         statements = ast.parse(file.read(), path).body
     flags, stdout, stderr = _future_flags(statements), _Copying(sys.stdout), _Copying(sys.stderr)

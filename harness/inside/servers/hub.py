@@ -67,7 +67,10 @@ class Hub:
         self._repos = repos
 
     def _repo(self, name: str, revision: str | None) -> dict[str, Any]:
-        """The recipe's revision also stands in for the default branch. Raises Unserved."""
+        """Find the input that a request is for.
+
+        The recipe's revision also stands in for the default branch. Raises Unserved.
+        """
         named = [repo for repo in self._repos if repo["name"] == name]
         revision = unquote(revision or "main")
         exact = [

@@ -40,13 +40,13 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, inputs: dict[str, Any], address: tuple[str, int], origin: str | None) -> None:
-        """`origin` is None for the one that is both the Hub and the proxy."""
+        """Listen for one origin. `origin` is None for the one that is both the Hub and the proxy."""
         super().__init__(address, _Handler)
         self.inputs, self.origin, self.hub = inputs, origin, Hub(inputs["repos"])
         self.urls = {_place(one["url"]): one for one in inputs["urls"]}
 
     def handle_error(self, *_: Any) -> None:
-        """Clients hang up."""
+        """Say nothing when a client hangs up."""
 
 
 class _Handler(BaseHTTPRequestHandler):

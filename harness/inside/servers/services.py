@@ -42,7 +42,7 @@ class Service:
         return f"the service {self._launch['name']} {what}" + (f": {said}" if said else "")
 
     def start(self, deadline: float) -> str | None:
-        """Returns why it failed, if it did."""
+        """Start the server, and return why it failed, if it did."""
         launch = self._launch
         os.makedirs(self._folder)
         for path, text in launch["files"].items():
@@ -64,7 +64,7 @@ class Service:
         return None
 
     def died(self) -> str | None:
-        """A server may have left a child in its place, so its port decides."""
+        """Say whether the server has ended. A server may have left a child in its place, so its port decides."""
         state = read(f"/proc/{self.pid}/stat").rpartition(")")[2].split()[:1]
         return None if state not in ([], ["Z"]) or _accepts(self._launch["port"]) else self._failure("died")
 
@@ -79,7 +79,7 @@ class Services:
         """The sessions of the servers, whose processes are not the probe's."""
 
     def start(self) -> str | None:
-        """In the recipe's order, since one may need another."""
+        """Start the servers in the recipe's order, since one may need another."""
         for service in self._services:
             failure = service.start(self._deadline)
             self.sessions.add(service.pid or 0)

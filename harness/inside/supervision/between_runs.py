@@ -25,7 +25,7 @@ def _writable_mounts() -> list[str]:
 
 
 def _entries(folder: str, device: int) -> list[str]:
-    """All below a folder on one file system, each before the folder that holds it."""
+    """Return all below a folder on one file system, each before the folder that holds it."""
     found = []
     for entry in os.scandir(folder):
         if entry.stat(follow_symlinks=False).st_dev == device:
@@ -67,7 +67,7 @@ class Leavings:
 
 
 def _ends_alone() -> bool:
-    """Whether all other processes but the container's init end by themselves, and at once."""
+    """Say whether all other processes but the container's init end by themselves, and at once."""
     for _ in range(50):
         if {name for name in os.listdir("/proc") if name.isdigit()} <= {"1", str(os.getpid())}:
             return True

@@ -13,12 +13,12 @@ _LONGEST_TICK = 1.0
 
 
 def _state(folder: str) -> list[str]:
-    """The fields of a process or thread, from its state on."""
+    """Return the fields of a process or thread, from its state on."""
     return read(folder + "/stat").rpartition(")")[2].split()
 
 
 def _all_used() -> float:
-    """The processor time of every process, with that of its threads and children that have ended."""
+    """Return the processor time of every process, with that of its threads and children that have ended."""
     ticks = (_state("/proc/" + pid)[11:15] for pid in os.listdir("/proc") if pid.isdigit())
     return sum(int(one) for some in ticks for one in some) / os.sysconf("SC_CLK_TCK")
 
@@ -41,7 +41,10 @@ class FairClock:
             self.now -= min(self._lost(span), _LONGEST_TICK)
 
     def _lost(self, span: float) -> float:
-        """Seconds that an idle machine would have saved. Waiting behind the run's own threads is not lost time."""
+        """Return the seconds that an idle machine would have saved.
+
+        Waiting behind the run's own threads is not lost time.
+        """
         ran = waited = runnable = 0.0
         counters = {}
         for thread in threads():

@@ -39,7 +39,7 @@ def _said(command: list[str], env: dict[str, str] | None = None) -> tuple[bool, 
 
 
 def observed(request: dict[str, Any]) -> dict[str, Any]:
-    """The run's `gpu` and, if the probe cannot have used one, `no_gpu`."""
+    """Return the run's `gpu` and, if the probe cannot have used one, `no_gpu`."""
     answered, listing, complaint = _said(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"])
     rows = [line.rpartition(", ") for line in listing.splitlines()] if answered else []
     env = {name: text for name, text in {**os.environ, **request["env"]}.items() if text is not None}

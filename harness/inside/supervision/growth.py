@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def _family(firsts: set[int]) -> set[int]:
-    """The given processes, their descendants, and orphans that are still in their process groups."""
+    """Return the given processes, their descendants, and orphans that are still in their process groups."""
     relatives = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         relatives[int(pid)] = set(map(int, read(f"/proc/{pid}/stat").rpartition(")")[2].split()[1:3]))
@@ -25,7 +25,7 @@ def _family(firsts: set[int]) -> set[int]:
 
 
 def _share(pid: int) -> int:
-    """A page that forked processes share counts once among them."""
+    """Return a process's memory. A page that forked processes share counts once among them."""
     words = read(f"/proc/{pid}/smaps_rollup").split()
     # Before Linux 5.3 there is only the sum, with mapped files in it.
     names = ["Pss_Anon:", "Pss_Shmem:"] if "Pss_Anon:" in words else ["Pss:"]
@@ -37,7 +37,7 @@ class Growth:
         self._ranks, self._sampled = ranks, 0
 
     def sample(self) -> None:
-        """Not while a rank is at an import that does not count, or has not begun."""
+        """Note the memory in use, unless a rank is at an import that does not count, or has not begun."""
         floors = [rank.seen.get("floor") for rank in self._ranks]
         firsts = {rank.seen["pid"] for rank in self._ranks if "pid" in rank.seen}
         if None in floors or len(firsts) < len(floors):
@@ -49,5 +49,5 @@ class Growth:
             self._sampled = max(self._sampled, used - sum(filter(None, floors)))
 
     def peak(self) -> int:
-        """A rank's own figure is exact, and may catch what fell between two samples."""
+        """Return how far the memory rose. A rank's own figure is exact, and may catch what fell between two samples."""
         return max(self._sampled, sum(rank.seen.get("measured", (0, 0))[1] for rank in self._ranks))

@@ -28,7 +28,10 @@ def _counter(key: str, *paths: str) -> int:
 
 class Limits:
     def __init__(self, request: dict[str, Any], services: set[int]) -> None:
-        """`services` are the first processes of the servers, whose memory is not the probe's."""
+        """Watch the limits of one run.
+
+        `services` are the first processes of the servers, whose memory is not the probe's.
+        """
         self._services = services
         self._memory = request["limits"]["memory"] - request["limits"]["for_services"]
         self._limits = request["limits"]
@@ -38,7 +41,10 @@ class Limits:
         self.hit: str | None = None
 
     def _is_service(self, pid: str) -> bool:
-        """PostgreSQL's workers each have a session of their own, so the parent counts too."""
+        """Say whether a process is a server's.
+
+        PostgreSQL's workers each have a session of their own, so the parent counts too.
+        """
         fields = read(f"/proc/{pid}/stat").rpartition(")")[2].split() if self._services else []
         return bool(fields) and not self._services.isdisjoint((int(fields[1]), int(fields[3])))
 

@@ -8,7 +8,7 @@ _LONGEST_STATEMENT = 30
 
 
 def is_quoted(output: str, position: int) -> bool:
-    """Whether the line that holds this position is source, indented below the name of its file and its number."""
+    """Say whether the line that holds this position is source, indented below the name of its file and its number."""
     start, end = output.rfind("\n", 0, position) + 1, output.find("\n", position)
     if output[start : start + 1] not in (" ", "\t"):
         return False

@@ -68,7 +68,10 @@ class Rank:
         return code
 
     def _bash_saw_a_signal(self) -> bool:
-        """Status 139 may be a signal or `exit 139`. Of a signal, bash prints the process and the cause."""
+        """Say whether a shell probe's command died of a signal.
+
+        Status 139 may be a signal or `exit 139`. Of a signal, bash prints the process and the cause.
+        """
         import re
 
         self.outputs[1].read()
@@ -99,7 +102,10 @@ class Rank:
 
     @property
     def has_said_all(self) -> bool:
-        """After an exception, the interpreter's shutdown (a second, with torch) can only add output or warnings."""
+        """Whether nothing more is to be learned from it.
+
+        After an exception, the interpreter's shutdown (a second, with torch) can only add output or warnings.
+        """
         listening = clues.texts(self._request["clues"], "output") or self._request["warns"]
         return "printed" in self.seen and not listening
 
@@ -122,7 +128,7 @@ class Rank:
         return self._when["ended"] - self._when["started"] if is_timed else None
 
     def observed(self, unfinished: str, began: float) -> dict[str, Any]:
-        """`unfinished` is the outcome of a rank whose probe has not ended."""
+        """Describe the rank for the envelope. `unfinished` is the outcome of a rank whose probe has not ended."""
         outcome, code, note = self.outcome or unfinished, self.code, self.seen.get("skipped", self.seen.get("remark"))
         if outcome == "signalled":
             self._stacks = stacks.at_crash(self.folder, self.seen["pid"])

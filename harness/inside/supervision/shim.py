@@ -13,7 +13,7 @@ SURPLUS = STATE + "/surplus"
 
 
 def _claim(ranks: int) -> int | None:
-    """The launcher's number for this rank if it is free, else any: ranks are counted by claims alone."""
+    """Claim the launcher's number for this rank if it is free, else any: ranks are counted by claims alone."""
     offered = os.environ.get("LOCAL_RANK", "")
     for rank in sorted(range(ranks), key=lambda rank: str(rank) != offered):
         try:

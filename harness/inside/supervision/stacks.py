@@ -19,7 +19,10 @@ _MOST_PROCESSES = 16
 
 
 def _listens(pid: str) -> bool:
-    """The signal would kill a process that has no handler for it, such as one that has since become a shell."""
+    """Say whether a process can be asked for its stack.
+
+    The signal would kill a process that has no handler for it, such as one that has since become a shell.
+    """
     for line in read(f"/proc/{pid}/status").splitlines():
         if line.startswith("SigCgt:"):
             return bool(int(line.split()[1], 16) >> (STACK_SIGNAL - 1) & 1)
@@ -27,7 +30,7 @@ def _listens(pid: str) -> bool:
 
 
 def _readable(dump: str) -> str:
-    """faulthandler's dump with source lines added and our own frames removed."""
+    """Return faulthandler's dump with source lines added and our own frames removed."""
     import linecache
     import re
 
@@ -76,7 +79,10 @@ def _sample(folder: str, pids: list[str]) -> dict[str, str]:
 
 
 def live(folder: str, own_pid: int, places: list[str]) -> list[dict[str, Any]]:
-    """A busy loop moves in and out of the place that `at` names, so this looks several times before giving up."""
+    """Take the stacks of a running rank.
+
+    A busy loop moves in and out of the place that `at` names, so this looks several times before giving up.
+    """
     pids = sorted(os.listdir(folder + "/stacks"), key=lambda pid: (int(pid) != own_pid, int(pid)))
     first: list[dict[str, Any]] = []
     for attempt in range(_SAMPLES if places else 1):

@@ -98,7 +98,10 @@ class Run:
                 return ending
 
     def _reap(self) -> None:
-        """Where the engine has no init, orphans are our children too, and would count against the process limit."""
+        """Collect the children that have ended.
+
+        Where the engine has no init, orphans are our children too, and would count against the process limit.
+        """
         try:
             for pid, status in iter(lambda: os.waitpid(-1, os.WNOHANG), (0, 0)):
                 if pid == self._launcher:
@@ -107,7 +110,7 @@ class Run:
             pass
 
     def _since(self, mark: str) -> float:
-        """Fair seconds since this was first asked."""
+        """Return the fair seconds since this was first asked."""
         return self.clock.now - self._marks.setdefault(mark, self.clock.now)
 
     def _ending(self) -> str | None:

@@ -60,7 +60,10 @@ def _prepare(request: dict[str, Any]) -> None:
 
 
 def _make_repository(version: str) -> None:
-    """For a build that asks git for its version or its files. The real history never enters the container."""
+    """Make a repository of one commit, for a build that asks git for its version or its files.
+
+    The real history never enters the container.
+    """
     git = ["git", "-c", "user.name=repro", "-c", "user.email=repro@localhost", "-c", "init.defaultBranch=main"]
     day = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{_EPOCH} +0000")
     for words in (["init", "-q"], ["add", "-Af"], ["commit", "-qm", version], ["tag", "-am", version, version]):

@@ -35,7 +35,7 @@ def compiled(path: str, source: bytes) -> dict[str, bytes]:
 
 
 def library_index(*last: str) -> dict[str, bytes]:
-    """The loader's cache. Of two libraries with one name, the base's own outranks one in the `last` folders."""
+    """Return the loader's cache. Of two libraries with one name, the base's own outranks one in the `last` folders."""
     import subprocess
 
     usual = [*glob.glob("/usr/lib/*-linux-gnu"), "/lib64", "/usr/lib64", "/lib", "/usr/lib"]

@@ -22,7 +22,7 @@ _modules: dict[str, Any] = {}
 
 
 def _module(name: str) -> Any:
-    """Imported late, and then kept: an error in __del__ may come when nothing can be imported any more."""
+    """Import a module late, and keep it: an error in __del__ may come when nothing can be imported any more."""
     if name not in _modules:
         _modules[name] = __import__(name)
     return _modules[name]
@@ -45,7 +45,7 @@ def _traceback(error: BaseException, clues: list[str]) -> str:
 
 
 def _contexts(error: BaseException | None) -> list[BaseException]:
-    """What was being handled when it was raised, whether or not its traceback shows that."""
+    """Return what was being handled when it was raised, whether or not its traceback shows that."""
     chain: list[BaseException] = []
     while error is not None and len(chain) < MOST_EXCEPTIONS:
         chain.append(error)
@@ -97,7 +97,7 @@ def without_our_frames(error: BaseException) -> BaseException:
 
 
 def _shown(error: BaseException) -> list[BaseException]:
-    """The exception and every other that its traceback shows."""
+    """Return the exception and every other that its traceback shows."""
     shown, seen = [error], {id(error)}
     if isinstance(error, SystemExit):
         # It has none: whatever led to it was handled.
@@ -114,7 +114,7 @@ def _shown(error: BaseException) -> list[BaseException]:
 
 
 def explain(errors: list[BaseException], clues: list[str]) -> dict[str, Any]:
-    """The first error's traceback, and a description of each error and of its causes."""
+    """Return the first error's traceback, and a description of each error and of its causes."""
     tracebacks, exceptions = [], []
     for error in errors:
         text = _traceback(error, clues)

@@ -52,7 +52,10 @@ class Strays:
                 setattr(sys, f"__{name}__", getattr(sys, name))
 
     def _watch_run(self, kind: Any, starter: str, where: str) -> None:
-        """The starter catches what `run` raises, and hands it to a hook that the probe may have replaced."""
+        """Notice an error in a thread or child.
+
+        The starter catches what `run` raises, and hands it to a hook that the probe may have replaced.
+        """
         start = getattr(kind, starter)
 
         def starting(worker: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -73,7 +76,7 @@ class Strays:
         hooks.observe(module.BaseEventLoop, "default_exception_handler", handled)
 
     def _watch_atexit(self, module: Any) -> None:
-        """Before Python 3.10, an error there reaches no hook."""
+        """Notice an error in an atexit function. Before Python 3.10, an error there reaches no hook."""
         register, strays = module.register, self
 
         class Callback:

@@ -17,12 +17,12 @@ from .matching import as_clues, first_with
 
 class SymptomKind(Protocol):
     def clues(self, symptom: Symptom) -> set[str]:
-        """What the container must look for; see inside/watchers/clues.py."""
+        """Return what the container must look for; see inside/watchers/clues.py."""
 
     def holds(self, symptom: Symptom, rank: Rank, run: Run) -> bool: ...
 
     def describe(self, symptom: Symptom, rank: Rank, run: Run) -> str:
-        """What was seen, for a rank of which the symptom holds."""
+        """Return what was seen, for a rank of which the symptom holds."""
 
 
 # Of a symptom with several keys, the first in this order describes it.
@@ -54,7 +54,7 @@ def _proper_errors(symptoms: Iterable[Symptom]) -> list[set[str]]:
 
 
 def is_proper_error(symptoms: Sequence[Symptom], rank: Rank) -> bool:
-    """Whether the rank ended with the error that `instead_of` names."""
+    """Say whether the rank ended with the error that `instead_of` names."""
     return rank.started and any(first_with(clues, rank.exceptions[:1]) for clues in _proper_errors(symptoms))
 
 
@@ -64,7 +64,7 @@ def _holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
 
 
 def sighting(symptoms: Sequence[Symptom], run: Run) -> str | None:
-    """The first symptom that the run shows, in words; None if it shows none."""
+    """Return the first symptom that the run shows, in words; None if it shows none."""
     # Running out of memory, and a comparison, are judged of whole runs and not of ranks.
     for symptom in filter(kinds_of, symptoms):
         ranks = [rank for rank in run.ranks if _holds(symptom, rank, run)]

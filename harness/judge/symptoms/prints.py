@@ -35,12 +35,12 @@ def in_a_line(text: str) -> str:
 
 
 def names_a_value(symptom: Symptom) -> bool:
-    """Whether a run without the symptom is also judged by what it prints."""
+    """Say whether a run without the symptom is also judged by what it prints."""
     return bool(symptom.prints) or isinstance(symptom.instead_of, str)
 
 
 def other_value(symptom: Symptom, rank: Rank) -> Outcome:
-    """What a rank printed in place of the symptom, and how the two are related."""
+    """Return what a rank printed in place of the symptom, and how the two are related."""
     wrong, text = symptom.prints or "", "\n".join(printed.lines_of(rank.printed))
     right = symptom.instead_of if isinstance(symptom.instead_of, str) else None
     if right and printed.has_lines(text, right):
@@ -53,7 +53,7 @@ def other_value(symptom: Symptom, rank: Rank) -> Outcome:
 
 
 def doubt(symptom: Symptom, rank: Rank, outcome: Outcome) -> str | None:
-    """Why a rank that printed something else is not clean for that."""
+    """Say why a rank that printed something else is not clean for that."""
     said = in_a_line(outcome.text) or "nothing"
     if outcome.kind == "right":
         return None

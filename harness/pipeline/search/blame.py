@@ -23,7 +23,9 @@ _MOST_PYTHONS = 3
 
 
 def _holding(cell: Cell, versions: Mapping[str, str], installed: Mapping[str, str]) -> Cell:
-    """The cell with these versions, as far as its requirements allow, and with the `installed` ones in any case."""
+    """Return the cell with these versions, as far as its requirements allow, and with the `installed` ones in
+    any case.
+    """
     named = {name: Version(version).public for name, version in installed.items()}
     held = {name: version for name, version in versions.items() if name not in (*cell.versions, *named)}
     return cell.but(versions=cell.versions | named, held=held)
@@ -82,7 +84,7 @@ class Inquiry:
         )
 
     def _first_change(self, cells: Sequence[Cell]) -> tuple[Entry, Entry] | None:
-        """Along cells that go from the good side to the bad, the last good one and the first bad one."""
+        """Find the last good cell and the first bad one, along cells that go from the good side to the bad."""
         walk = Walk(self._runner, cells, self._runs)
         walk.test([0, len(cells) - 1])
         if (walk.marks[0], walk.marks[-1]) != (Mark.GOOD, Mark.BAD):
@@ -91,7 +93,7 @@ class Inquiry:
         return None if found.good is None else (walk.entry(found.good), walk.entry(found.bad))
 
     def _stage(self, cell: Cell, moved: Collection[str]) -> Cell:
-        """The cell with the bad side's version of the moved packages, and the good side's of the others."""
+        """Return the cell with the bad side's version of the moved packages, and the good side's of the others."""
         wanted = {name: new if name in moved else old for name, (old, new) in self.changed.items()}
         present = {name: version for name, version in wanted.items() if version}
         optional = {name: version for name, version in present.items() if not all(self.changed[name])}
@@ -99,7 +101,10 @@ class Inquiry:
         return self._if_possible(_holding(cell, versions, optional), _holding(cell, versions, {}))
 
     def _narrow(self, cell: Cell) -> Culprit:
-        """With the subject still, move the dependencies over one by one, then the culprit release by release."""
+        """Find the dependency that is to blame.
+
+        With the subject still, move them over one by one, then the culprit release by release.
+        """
         # Those on both sides go first: a package often comes or goes only because another one's release says so.
         names = sorted(self.changed, key=lambda name: not all(self.changed[name]))
         stages = {(stage := self._stage(cell, names[:moved])).key: stage for moved in range(len(names) + 1)}
@@ -116,7 +121,10 @@ class Inquiry:
         return Culprit(None, follows_dependencies=True)
 
     def _releases(self, name: str, good: str, bad: str) -> list[str]:
-        """From the good one to the bad one. A backport that came out later than both locks cannot be to blame."""
+        """List a package's releases from the good one to the bad one.
+
+        A backport that came out later than both locks cannot be to blame.
+        """
         first, last = (Version(Version(version).public) for version in (good, bad))
         day = max(lock.cutoff or lock.resolved for lock in (self._good_lock, self._bad_lock))
         kept = [
@@ -140,7 +148,7 @@ class Inquiry:
 
 
 def _on_one_python(runner: Cells, good: Entry, bad: Entry) -> tuple[Entry, Entry] | Culprit:
-    """Both releases, run on one Python with their verdicts unchanged; or else what that showed."""
+    """Run both releases on one Python, and return them if their verdicts are unchanged; or else what that showed."""
     if good.python == bad.python:
         return good, bad
     shared = [python for python in reversed(runner.likely_pythons(good)) if python in runner.likely_pythons(bad)]

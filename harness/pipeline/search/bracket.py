@@ -26,7 +26,7 @@ Marks = Sequence[Mark | None]
 
 @dataclass(frozen=True)
 class Bracket:
-    """How far a search has narrowed one side: the places of its outermost bad cell, and of the nearest good one."""
+    """How far a search has narrowed one side: the positions of its outermost bad cell, and of the nearest good one."""
 
     bad: int
     good: int | None
@@ -47,7 +47,7 @@ def _sides(line: Marks) -> tuple[int, int]:
 
 
 def bracket(marks: Marks, start: int, direction: int) -> Bracket:
-    """What is known so far, going from the bad release `start` toward newer (1) or older (-1) ones."""
+    """Return what is known so far, going from the bad release `start` toward newer (1) or older (-1) ones."""
     positions = _outward(marks, start, direction)
     bad, good = _sides([marks[position] for position in positions])
     return Bracket(positions[bad], positions[good] if good < len(positions) else None)
@@ -72,14 +72,14 @@ def _next(line: Marks, patience: int) -> int | None:
 
 
 def next_position(marks: Marks, start: int, direction: int, patience: int = MOST_UNKNOWN) -> int | None:
-    """The release to try next on that side, or None when no other would tell more."""
+    """Return the release to try next on that side, or None when no other would tell more."""
     positions = _outward(marks, start, direction)
     step = _next([marks[position] for position in positions], patience)
     return None if step is None else positions[step]
 
 
 def next_release(marks: Marks, releases: Sequence[Version], patience: int) -> int | None:
-    """As `next_place`, going forward from the first of these releases.
+    """Pick the release to try next, going forward from the first of these.
 
     Most changes come with a minor release, so the next two of those are tried first, and then the release just before.
     """

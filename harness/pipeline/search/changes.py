@@ -39,7 +39,9 @@ def _settle(runner: Cells, older: Entry, newer: Entry) -> None:
 
 
 def settle_changes(runner: Cells, series: Hashable, before: Mapping[Hashable, Entry]) -> None:
-    """In one series, wherever two verdicts differ and one of them is not what it was `before`."""
+    """Close in on each change in one series, wherever two verdicts differ and one of them is not what it was
+    `before`.
+    """
     settled: set[Hashable] = set()
 
     def is_open(older: Entry, newer: Entry) -> bool:

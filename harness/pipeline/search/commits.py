@@ -16,7 +16,7 @@ from .walk import mark, telling_runs
 
 class Commits(Protocol):
     def run(self, wanted: Mapping[str, int]) -> dict[str, Entry]:
-        """Each commit's entry, with at least that many runs if it can be run. Earlier runs count."""
+        """Return each commit's entry, with at least that many runs if it can be run. Earlier runs count."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class Bisection:
         self.entries |= self._commits.run(dict.fromkeys(commits, runs))
 
     def _telling_runs(self) -> int:
-        """How many clean runs rule the bug out, by the lowest rate at which any commit has shown it."""
+        """Say how many clean runs rule the bug out, by the lowest rate at which any commit has shown it."""
         rates = [(one.reproduced, one.total) for one in self.entries.values() if one.verdict in AFFECTED]
         return max((runs_to_rule_out(*rate) for rate in rates), default=1)
 
     def _sides(self) -> dict[str, CommitSide]:
-        """A clean commit has none until it has had enough runs."""
+        """Say on which side each commit lies. A clean commit has none until it has had enough runs."""
         needed = min(self._telling_runs(), MOST_CONFIRMING_RUNS)
         marks = {commit: mark(entry, needed) for commit, entry in self.entries.items()}
         if self._new_mark is Mark.GOOD:
@@ -67,7 +67,10 @@ class Bisection:
                 return [sides[commit] for commit in commits]
 
     def ends_agree(self, old: str, new: str, shown_before: Entry | None = None) -> bool:
-        """The affected end goes first, to learn the bug's rate. `shown_before` is the affected release."""
+        """Run both ends, and say whether they fare as the releases did.
+
+        The affected end goes first, to learn the bug's rate. `shown_before` is the affected release.
+        """
         good, bad = (old, new) if self._new_mark is Mark.BAD else (new, old)
         self._run([bad], max(self._usual_runs, telling_runs(shown_before) if shown_before else 1))
         if self.entries[bad].verdict == Verdict.NOT_REPRODUCED:
@@ -76,7 +79,10 @@ class Bisection:
         return self._settle([old, new], 1) == [CommitSide.OLD, CommitSide.NEW]
 
     def search(self, history: History, branch_points: Sequence[str]) -> Found:
-        """`branch_points` are where the two ends part, if the older is on a branch of its own."""
+        """Find the commit at which the verdict turns.
+
+        `branch_points` are where the two ends part, if the older is on a branch of its own.
+        """
         for commit, side in zip(branch_points, self._settle(branch_points, 1), strict=True):
             if side is CommitSide.NEW:
                 return Found(hindrance="other-branch", suspects=(commit,))
@@ -97,7 +103,7 @@ class Bisection:
                 return found
 
     def _confirmed(self, history: History, suspects: Sequence[str]) -> Found | None:
-        """None if more runs of the suspects' edges have changed what is known."""
+        """Confirm the suspects with more runs of their edges. None if those have changed what is known."""
         tip, parents = suspects[-1], (parent for commit in suspects for parent in history.parents[commit])
         edges = [parent for parent in dict.fromkeys(parents) if parent not in suspects]
         needed = self._telling_runs()

@@ -41,7 +41,10 @@ def between_dates(runner: Cells, cell: Cell, days: list[str]) -> Blame | str:
             return None
 
     def same_packages(position: int) -> Mark | None:
-        """On most days nothing was released, and a day with the same lock needs no run."""
+        """Return the mark of a day that had the same packages.
+
+        On most days nothing was released, and a day with the same lock needs no run.
+        """
         ran = (other for other, known in enumerate(walk.marks) if known and mark(runner.entry(cells[other])))
         return next((walk.marks[other] for other in ran if lock_id(other) == lock_id(position)), None)
 

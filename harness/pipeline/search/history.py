@@ -18,7 +18,7 @@ class CommitSide(Enum):
 
 class History:
     def __init__(self, parents: Mapping[str, Sequence[str]]) -> None:
-        """The commits that only the newer end has, each after its parents. The last is that end."""
+        """Take the commits that only the newer end has, each after its parents. The last is that end."""
         self.parents, self._order = parents, list(parents)
         # For each commit, one bit for itself and one for each of its ancestors.
         self._ancestors: dict[str, int] = {}
@@ -28,7 +28,7 @@ class History:
                 self._ancestors[commit] |= self._ancestors.get(parent, 0)
 
     def without_branches_from(self, starts: Collection[str]) -> "History":
-        """Without the commits that descend from those alone. The newer end always stays."""
+        """Return the history without the commits that descend from those alone. The newer end always stays."""
         gone = set(starts)
         for commit in self._order[:-1]:
             if self.parents[commit] and gone.issuperset(self.parents[commit]):
@@ -36,7 +36,7 @@ class History:
         return History({commit: own for commit, own in self.parents.items() if commit not in gone})
 
     def suspects(self, sides: Mapping[str, CommitSide]) -> list[str]:
-        """The commits that may be the turn. The last is the oldest that was seen on the new side."""
+        """Return the commits that may be the turn. The last is the oldest that was seen on the new side."""
         turned = [commit for commit in self._order if sides.get(commit) is CommitSide.NEW] or self._order[-1:]
         tip = min(turned, key=lambda commit: self._ancestors[commit].bit_count())
         left = self._ancestors[tip]
@@ -50,7 +50,10 @@ class History:
         return not self._ancestors[first] & ~self._ancestors.get(second, 0)
 
     def next_commit(self, sides: Mapping[str, CommitSide]) -> str | None:
-        """The one that best halves the suspects, away from those that were skipped. None if none would tell more."""
+        """Pick the commit that best halves the suspects, away from those that were skipped.
+
+        None if none would tell more.
+        """
         suspects = self.suspects(sides)
         chosen = set(suspects)
         left = sum(1 << position for position, commit in enumerate(self._order) if commit in chosen)

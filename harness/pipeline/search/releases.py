@@ -38,7 +38,7 @@ class Range:
 
 
 def run_newest(runner: Cells, series: Iterable[Cell]) -> None:
-    """In each series, make sure of a verdict for the newest release that can be installed."""
+    """Make sure of a verdict for the newest release that can be installed, in each series."""
     remaining, yanked = list(series), runner.record.yanked
     for version in (version for version in reversed(runner.record.releases) if version not in yanked):
         cells = [cell.at(version) for cell in remaining]
@@ -50,7 +50,9 @@ def run_newest(runner: Cells, series: Iterable[Cell]) -> None:
 
 
 def recent_releases(runner: Cells, start: Cell, oldest: Version | None = None) -> list[str]:
-    """Leaves out those from before 2017, unless the start is nearly as old, and old ones that need a compiler."""
+    """List the releases worth a quick search: not those from before 2017, unless the start is nearly as old, nor old
+    ones that need a compiler.
+    """
     record, known = runner.record, runner.releases(start.subject)
     if oldest:
         return [version for version in record.releases if Version(version) >= oldest]
@@ -65,8 +67,9 @@ def recent_releases(runner: Cells, start: Cell, oldest: Version | None = None) -
 def find_range(
     runner: Cells, start: Entry, hints: Collection[str] = (), is_quick: bool = False, oldest: Version | None = None
 ) -> Range | None:
-    """None if the start does not reproduce again. `hints` are releases to try first.
+    """Search outward from an affected cell for both ends of its span.
 
+    None if the start does not reproduce again. `hints` are releases to try first.
     A quick search spends less on old releases, which are seldom of interest and often lack what the probe uses.
     It goes back no further than `oldest`.
     """
@@ -81,7 +84,10 @@ def find_range(
         return None
 
     def telling(side: Bracket) -> Bracket:
-        """Even the most runs that a search makes may be too few to call a release free of a very rare bug."""
+        """Drop a clean end that has too few runs.
+
+        Even the most runs that a search makes may be too few to call a release free of a very rare bug.
+        """
         enough = side.good is not None and walk.entry(side.good).total >= clean_runs_needed(walk.entry(side.bad))
         return side if enough else Bracket(side.bad, None)
 

@@ -13,7 +13,7 @@ _NEUTRAL = re.compile(r"(?i)v|ver|version|r|rel|release|releases|tag|py|python|p
 
 
 def tag_of(subject: str, version: str, tags: Iterable[str]) -> tuple[str, str] | None:
-    """The tag, and what stands before the version in it. One with the subject's name outranks one without."""
+    """Return the tag, and what stands before the version in it. One with the subject's name outranks one without."""
     matches = []
     for tag in tags:
         spelled = re.sub("(?i)" + subject.replace("-", "[-_.]"), "", tag)

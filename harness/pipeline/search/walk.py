@@ -23,7 +23,7 @@ def mark(entry: Entry | None, clean_runs: int = 1) -> Mark | None:
 
 
 def telling_runs(bad: Entry) -> int:
-    """How many runs a release needs before its being clean says something about this bug."""
+    """Say how many runs a release needs before its being clean says something about this bug."""
     return min(clean_runs_needed(bad), MOST_CONFIRMING_RUNS)
 
 
@@ -62,7 +62,10 @@ class Walk:
             self.marks[position] = mark(entry)
 
     def search(self, start: int, directions: Sequence[int]) -> list[Bracket]:
-        """The sides advance together, so that their cells run side by side."""
+        """Close in on the boundary in each direction.
+
+        The sides advance together, so that their cells run side by side.
+        """
 
         def step(way: int) -> int | None:
             return next_position(self.marks, start, way, MOST_UNKNOWN if way > 0 else self.patience_back)

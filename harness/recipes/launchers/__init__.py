@@ -14,10 +14,10 @@ class Launcher(Protocol):
     TAKES_RANKS: bool
 
     def command(self, ranks: int, words: Sequence[str]) -> list[str]:
-        """The words before the script; none if the supervisor starts the one rank itself."""
+        """Return the words before the script; none if the supervisor starts the one rank itself."""
 
     def environment(self, variant: str) -> dict[str, str]:
-        """Variables for the ranks, which the recipe's own outrank."""
+        """Return the variables for the ranks, which the recipe's own outrank."""
 
 
 LAUNCHERS: dict[str, Launcher] = {"python": python, "torchrun": torchrun, "accelerate": accelerate}

@@ -33,7 +33,7 @@ def _picked(versions: list[Version], pick: str) -> list[Version]:
 
 
 def choose_versions(choice: Choice, releases: ReleaseMap) -> list[str]:
-    """In PEP 440 order, spelled as the index does."""
+    """List the versions that a recipe chooses, in PEP 440 order, spelled as the index does."""
     chosen: set[Version] = set()
     for wanted in choice.range:
         if wanted == "latest":
@@ -93,7 +93,7 @@ def matrix(recipe: Recipe, releases: ReleaseLookup, arch: str) -> list[Cell]:
 
 
 def belongs(recipe: Recipe, cell: Cell) -> bool:
-    """Whether the recipe, as it is now, can still run a cell from the record."""
+    """Say whether the recipe, as it is now, can still run a cell from the record."""
     spec = recipe.spec
     packages = set(map(bare, spec.matrix))
     return (
@@ -106,13 +106,16 @@ def belongs(recipe: Recipe, cell: Cell) -> bool:
 
 
 def _plain(recipe: Recipe, cell: Cell) -> Cell:
-    """Without what a workaround, a candidate or an experiment has added."""
+    """Return the cell without what a workaround, a candidate or an experiment has added."""
     versions = {name: cell.versions[name] for name in map(bare, recipe.spec.matrix)}
     return cell.but(versions=versions, workaround=None, candidate=None, held=None)
 
 
 def baseline(recipe: Recipe, cell: Cell) -> Cell | None:
-    """The cell to compare this one with, on its Python. None if the symptom does not compare, or if this is it."""
+    """Return the cell to compare this one with, on its Python.
+
+    None if the symptom does not compare, or if this is it.
+    """
     if not (symptom := recipe.spec.compares):
         return None
     plain = _plain(recipe, cell)
@@ -121,6 +124,6 @@ def baseline(recipe: Recipe, cell: Cell) -> Cell | None:
 
 
 def preparing(recipe: Recipe, cell: Cell) -> Cell:
-    """The cell whose packages `prepare` runs with, where it names some."""
+    """Return the cell whose packages `prepare` runs with, where it names some."""
     plain = _plain(recipe, cell)
     return plain.but(versions=plain.versions | cell.prepared_with, python=cell.python_axis)

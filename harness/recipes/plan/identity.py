@@ -25,7 +25,7 @@ _KEYS = {
 
 
 def fingerprint(recipe: Recipe, cell: Cell) -> str:
-    """Everything in the recipe that can change this cell's outcome. The lock's id covers the rest."""
+    """Digest everything in the recipe that can change this cell's outcome. The lock's id covers the rest."""
     spec = recipe.spec
     # Defaults are left out, so that a key added to the schema later does not make stored cells stale.
     parts = spec.model_dump(include=_KEYS, exclude_defaults=True)

@@ -105,8 +105,9 @@ def request(recipe: Recipe, cell: Cell, what: Trial, releases: ReleaseLookup) ->
 
 
 def sandbox(recipe: Recipe, cell: Cell, what: Trial, served: int = 0) -> Sandbox:
-    """The defaults are enough for torch with that many ranks. Two runs on a core each beat one run on two.
+    """Return the limits of a run.
 
+    The defaults are enough for torch with that many ranks. Two runs on a core each beat one run on two.
     `served` is the size of the inputs, which a client copies into its cache, in memory, and then loads.
     """
     limits, ranks = recipe.spec.limits, what.ranks

@@ -38,7 +38,7 @@ class Plan:
         return {cell.but(arch="").series for cell in self.series.values()}
 
     def includes(self, cell: Cell) -> bool:
-        """Whether the recipe has this cell's series, on whatever architecture."""
+        """Say whether the recipe has this cell's series, on whatever architecture."""
         return cell.but(arch="").series in self._series_anywhere
 
     @cached_property
@@ -46,7 +46,7 @@ class Plan:
         return [release.version for version, release in self.releases.items() if not version.is_prerelease]
 
     def release(self, wanted: str) -> str:
-        """A release of the subject that the user typed, spelled as the index does."""
+        """Return a release of the subject that the user typed, spelled as the index does."""
         with suppress(InvalidVersion, KeyError, ValueError):
             version = newest(self.releases) if wanted == "latest" else Version(wanted.removeprefix("=="))
             return self.releases[version].version
@@ -65,7 +65,9 @@ class Plan:
 
 
 def named_packages(recipe: Recipe) -> Iterator[tuple[Location, str, str | None]]:
-    """The packages outside the matrix that the index must have: where each is named, and its release if one is."""
+    """Yield the packages outside the matrix that the index must have: where each is named, and its release if
+    one is.
+    """
     spec = recipe.spec
     if spec.compares:
         yield ("symptom",), recipe.subject, spec.compares.than

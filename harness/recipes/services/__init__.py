@@ -13,7 +13,7 @@ class Server(Protocol):
     PORT: int
 
     def launch(self, login: Login, folder: str) -> Launch:
-        """`folder` is empty, and the server's own."""
+        """Say how the server is started. `folder` is empty, and the server's own."""
 
 
 SERVERS: dict[str, Server] = {"redis": redis, "postgres": postgres}

@@ -42,7 +42,10 @@ def _unquoted(line: str) -> str:
 
 
 def _language(info: str, text: str) -> str:
-    """An issue form sets the language of its fences, and some forms say `shell` around Python."""
+    """Say which language a block is in.
+
+    An issue form sets the language of its fences, and some forms say `shell` around Python.
+    """
     named, code = next(iter(re.findall(r"[\w+-]+", info.lower())), ""), mended(text).strip()
     is_python = re.match(r"(#.*\n+){0,50}(import [\w.]+|from [\w.]+ import )", code) or (
         re.search(r"\w\(", code) and tree_of(code)
@@ -51,7 +54,10 @@ def _language(info: str, text: str) -> str:
 
 
 def blocks_of(post: Post) -> Iterator[Block]:
-    """HTML comments outside fences are left out, since GitHub does not show them."""
+    """Cut a post into its prose and its fenced blocks.
+
+    HTML comments outside fences are left out, since GitHub does not show them.
+    """
     lines = re.split(r"\r\n?|\n", uncoloured(post.text).replace("\0", "\ufffd"))
     tokens = _MARKDOWN.parse("\n".join(lines))
     cuts = [

@@ -19,7 +19,7 @@ _NEGATED = re.compile(r"(?i)(n't|\bnot|never) (really |have )?$")
 
 
 def _cues(words: str, label: Label | None) -> Iterator[tuple[re.Match[str], Label]]:
-    """Each cue and its label. `label` is that of the words before the first."""
+    """Yield each cue and its label. `label` is that of the words before the first."""
     for cue in _CUES.finditer(words):
         # In "it should give 6 instead of 5" and "I don't expect 5", 5 is no wish.
         is_turned = label == "wished" if cue[0].lower() == "instead of" else _NEGATED.search(words[: cue.start()][-20:])
@@ -28,13 +28,16 @@ def _cues(words: str, label: Label | None) -> Iterator[tuple[re.Match[str], Labe
 
 
 def label_of(words: str) -> Label | None:
-    """By the last cue, as in "I expected 3, but got:". None if there is no cue."""
+    """Label some words by the last cue, as in "I expected 3, but got:". None if there is no cue."""
     labels = [label for _, label in _cues(words, None)]
     return labels[-1] if labels else None
 
 
 def label_below(lead: str) -> Label | None:
-    """What a line calls the output below it. A wish that has ended, such as "It should be empty.", says nothing."""
+    """Return what a line calls the output below it.
+
+    A wish that has ended, such as "It should be empty.", says nothing.
+    """
     label = label_of(lead)
     return None if label == "wished" and lead.rstrip(" *").endswith(".") and not lead.endswith("...") else label
 

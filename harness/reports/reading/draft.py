@@ -46,19 +46,22 @@ _Dumper.add_representer(
 
 
 def files_of(recipe: Path) -> list[Path]:
-    """A saved draft and its probe, as far as they exist."""
+    """Return a saved draft and its probe, as far as they exist."""
     names = (recipe.name, *(recipe.stem + suffix for suffix in (".py", ".sh", "_probe.py", "_probe.sh")))
     return [path for name in names if (path := recipe.with_name(name)).is_file()]
 
 
 def _seal(text: bytes, probe: bytes) -> bytes:
-    """A checkout may change the ends of lines, and that is no edit."""
+    """Return the first line of a draft, by which an edit shows.
+
+    A checkout may change the ends of lines, and that is no edit.
+    """
     content = digest(*(part.replace(b"\r\n", b"\n").hex() for part in (text, probe)))[:8]
     return f"# Drafted by repro-harness ({content}). Edit this or its probe, and `triage` leaves both alone.".encode()
 
 
 def is_untouched(recipe: Path) -> bool:
-    """Whether it is a draft that nobody has edited."""
+    """Say whether it is a draft that nobody has edited."""
     contents = [path.read_bytes() for path in files_of(recipe)]
     first, _, text = b"".join(contents[:1]).partition(b"\n")
     return len(contents) == 2 and first.rstrip() == _seal(text, contents[1])
@@ -106,7 +109,10 @@ class Draft:
         return bare(next(iter(self.matrix)))
 
     def probe_file(self, name: str) -> str:
-        """A probe is never named so that Python or pytest would load it unasked, or in a package's place."""
+        """Name the probe's file.
+
+        A probe is never named so that Python or pytest would load it unasked, or in a package's place.
+        """
         packages = (bare(one).replace("-", "_") for one in (*self.matrix, *self.pins))
         taken = (*map(str.lower, self.imports), *packages, *sys.stdlib_module_names, "conftest", "sitecustomize")
         stem = f"{name}_probe" if name.lower() in taken or f"{name}.py" in self.texts else name
@@ -146,12 +152,15 @@ class Draft:
         return (remarks + text).encode(errors="replace")
 
     def recipe(self, folder: Path = Path()) -> Recipe:
-        """`folder` is where the user's own files lie."""
+        """Load the draft as a recipe. `folder` is where the user's own files lie."""
         files = {**self.beside, self.probe_file(self.name): self.probe}
         return parse_recipe(self.text(self.name), folder / f"{self.name}.yaml", files)
 
     def save(self, wanted: str | Path | None, is_a_guess: bool = False) -> Path:
-        """Under the first name at which nothing else would be overwritten. A guess is sealed, so that an edit shows."""
+        """Save the draft under the first name at which nothing else would be overwritten.
+
+        A guess is sealed, so that an edit shows.
+        """
         first = Path(wanted or Path("recipes", self.name))
         first = first / self.name if wanted and first.is_dir() else first
         for number in itertools.count(1):

@@ -20,7 +20,7 @@ from .script import Script
 
 
 def packages_named(lines: Sequence[str]) -> dict[str, str]:
-    """Names with their extras, and what is wanted of each."""
+    """Read requirements into names with their extras, and what is wanted of each."""
     wanted = {}
     for line in lines:
         try:
@@ -73,7 +73,7 @@ class Flags:
             raise InputError("--instead-of goes with --raises, --warns, --output or --prints")
 
     def command(self, address: str) -> str:
-        """The command line with these flags, for an answer to offer."""
+        """Return the command line with these flags, for an answer to offer."""
         given = {"with": self.packages, "pin": self.pins, "python": self.python, "launcher": self.launcher}
         given |= {"env": self.env, "arg": self.args, "file": self.files}
         single = {"freeze": self.freeze, "pick": self.pick, "as-of": self.as_of, "timeout": self.timeout}
@@ -85,6 +85,11 @@ class Flags:
         return shlex.join(["repro", "try", address, *(word for some in words for word in some), *differs])
 
     @property
+    def steer_the_draft(self) -> bool:
+        """Whether the user had a say in the recipe, which is then theirs and no mere guess."""
+        return self.shrink or self.command("") != Flags().command("")
+
+    @property
     def compares(self) -> bool:
         return any(key in self.symptom for key in COMPARISONS)
 
@@ -93,7 +98,10 @@ class Flags:
         return read_freeze(Path(self.freeze)) if self.freeze else {}
 
     def with_header(self, script: Script) -> "Flags":
-        """With what a script says of its own needs. Its first dependency is the subject, unless the user names one."""
+        """Return the flags with what a script says of its own needs.
+
+        Its first dependency is the subject, unless the user names one.
+        """
         declared = applicable(str(script.path), script.requirements, f"{script.python or 3.12}.0", "x86_64")
         packages = self.packages or declared[:1]
         named = set(map(spelling.bare, packages_named([*packages, *self.pins])))
@@ -102,7 +110,10 @@ class Flags:
         return replace(self, packages=packages, pins=(*self.pins, *pins), python=python)
 
     def applied_to(self, draft: Draft, folder: Path) -> Draft:
-        """The user's word goes before the report's. `folder` is where the files of --file lie."""
+        """Return a draft with these flags applied.
+
+        The user's word goes before the report's. `folder` is where the files of --file lie.
+        """
         beside, frozen = Files(folder), self.frozen
         try:
             for name in self.files:

@@ -14,7 +14,10 @@ from .script import read_file
 
 
 def read_freeze(path: Path) -> dict[str, str]:
-    """Also reads the columns of `pip list`. Lines that name a URL or a folder are passed over."""
+    """Read the versions in the output of `pip freeze`.
+
+    Also reads the columns of `pip list`. Lines that name a URL or a folder are passed over.
+    """
     try:
         text = decode(read_file(path))
     except Fault as fault:

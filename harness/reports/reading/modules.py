@@ -54,7 +54,7 @@ def distributions() -> dict[str, str]:
 
 
 def imported_by(module: ast.Module) -> tuple[str, ...]:
-    """Top-level names outside the standard library, in the order they appear."""
+    """List a file's imports: top-level names outside the standard library, in the order they appear."""
     names = []
     for node in ast.walk(module):
         if isinstance(node, ast.Import):
@@ -74,7 +74,7 @@ def statement_of(code: str) -> ast.stmt | None:
 
 
 def binds(code: str) -> set[str]:
-    """The global names that a statement sets."""
+    """Return the global names that a statement sets."""
     statement = statement_of(code)
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return {statement.name}
@@ -94,7 +94,7 @@ def _bound_anywhere(code: str) -> set[str]:
 
 
 def reads(code: str) -> list[str]:
-    """The global names that a statement needs."""
+    """Return the global names that a statement needs."""
     is_simple = isinstance(statement_of(code), ast.Assign) and not re.search(r"\b(for|lambda)\b", code)
     own = set() if is_simple else _bound_anywhere(code)
     loaded = (node.id for node in nodes_of(code) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
@@ -102,7 +102,9 @@ def reads(code: str) -> list[str]:
 
 
 def undefined_names(codes: Sequence[str]) -> dict[str, set[str]]:
-    """The names that statements read before any has bound them, each with the attributes that are taken of it."""
+    """Return the names that statements read before any has bound them, each with the attributes that are taken
+    of it.
+    """
     ever, bound = set[str]().union(*map(binds, codes)), set[str]()
     missing: dict[str, set[str]] = {}
     for code in codes:
@@ -118,7 +120,7 @@ def undefined_names(codes: Sequence[str]) -> dict[str, set[str]]:
 
 
 def module_import(name: str, attributes: set[str]) -> str | None:
-    """For a name that is used as a module, and is one or a usual alias of one."""
+    """Return the import for a name that is used as a module, and is one or a usual alias of one."""
     if not attributes or attributes & {"now", "today", "strptime", "fromtimestamp"}:
         return None
     if name in _ALIASES:

@@ -27,7 +27,7 @@ _FILE_FORMATS = ("arrow", "audiofolder", "csv", "imagefolder", "json", "pandas",
 
 
 def hub_inputs(code: str) -> list[dict[str, str]]:
-    """The repositories that a script names in so many words."""
+    """Return the repositories that a script names in so many words."""
     texts = dict(re.findall(r"""(?m)^\s*(\w+)\s*=\s*['"]([\w.-]+(?:/[\w.-]+)?)['"]""", code))
     names = []
     for call, literal, variable in _FROM_THE_HUB.findall(code):
@@ -41,7 +41,7 @@ def hub_inputs(code: str) -> list[dict[str, str]]:
 
 
 def supplied(draft: Draft, run: Run) -> Draft:
-    """The draft with the server, system package or input that the run lacked, if one can be added."""
+    """Return the draft with the server, system package or input that the run lacked, if one can be added."""
     if port := withheld.absent_server(run):
         names = (name for name, server in SERVERS.items() if port == server.PORT)
         return replace(draft, services=tuple(dict.fromkeys([*draft.services, *names])))
@@ -65,7 +65,7 @@ def _errors(run: Run) -> Iterator[Seen]:
 
 
 def advised_packages(run: Run) -> list[str]:
-    """The packages that the run's own errors say to install, if they are in our table."""
+    """Return the packages that the run's own errors say to install, if they are in our table."""
     said = " ".join(seen.message for seen in _errors(run))
     names = map(canonicalize_name, re.findall(r"pip install ['\"`]?([\w-]+)(?![\w\[-])", said))
     return [name for name in names if name in distributions().values()]

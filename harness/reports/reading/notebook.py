@@ -14,7 +14,10 @@ _TRANSPARENT = r"(?:time|timeit|capture|prun)"
 
 
 def showing_last_value(cell: str) -> str:
-    """Jupyter prints the value of a cell's last line unless a semicolon ends it, and a bug may lie in its repr()."""
+    """Make a notebook's cell print its last value.
+
+    Jupyter prints the value of a cell's last line unless a semicolon ends it, and a bug may lie in its repr().
+    """
     try:
         last = ast.parse(cell).body[-1]
     except (SyntaxError, ValueError, RecursionError, MemoryError, IndexError):

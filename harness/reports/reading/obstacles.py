@@ -25,7 +25,7 @@ _PLATFORMS = {
 
 class Declined(InputError):
     def __init__(self, missing: str, advice: str = "") -> None:
-        """`missing` is for the reporter, and `advice` for the user."""
+        """Say why a report cannot be run. `missing` is for the reporter, and `advice` for the user."""
         super().__init__(f"This report cannot be run: {missing}." + (f"\n{advice}" if advice else ""))
         self.missing = missing
 
@@ -37,7 +37,7 @@ def needs_a_tool(parsed: Parsed) -> str | None:
 
 
 def does_not_parse(parsed: Parsed) -> str | None:
-    """For a block of the report's own that is meant as Python."""
+    """Say where a block of the report's own has a syntax error, if it is meant as Python."""
     for block in (one for one in parsed.blocks if one.number and one.post in parsed.first_posts):
         code = dedented(mended(block.text).split("\n"))
         is_python = block.language.startswith("py") or (not block.language and re.match(r"import |from ", code))
@@ -75,5 +75,5 @@ def needs_a_machine(reading: Reading) -> str | None:
 
 
 def other_platform(parsed: Parsed) -> str | None:
-    """The reporter's, which may be why a run shows nothing."""
+    """Name the reporter's platform if it is not ours, which may be why a run shows nothing."""
     return next((name for name, mark in _PLATFORMS.items() if re.search(mark, parsed.own_text)), None)

@@ -45,7 +45,9 @@ RaisedBy = Literal["package", "probe", "check"]
 
 
 def steady(line: str) -> str:
-    """Without paths, addresses, times, the length of rules, the amount of space, and the curl of quotes."""
+    """Return a line without paths, addresses, times, the length of rules, the amount of space, and the curl of
+    quotes.
+    """
     return " ".join(re.sub(r"([-=_!])\1{3,}", r"\1", _VOLATILE.sub("~", straight(line[:4000]))).split())
 
 
@@ -54,12 +56,12 @@ def steady_lines(text: str) -> list[str]:
 
 
 def exact_lines(text: str) -> list[str]:
-    """With paths, times and the space inside each line, which may be the very value."""
+    """Return an output's lines with paths, times and the space inside each line, which may be the very value."""
     return [straight(line.strip()) for line in lines_of(text) if line.strip()]
 
 
 def is_reworded(old: str, new: str) -> bool:
-    """Whether two messages have half of their words in common, or one holds nearly all of the other's."""
+    """Say whether two messages have half of their words in common, or one holds nearly all of the other's."""
     first, second = sorted((re.findall(r"\w+", text.lower())[:100] for text in (old, new)), key=len)
     shared = sum(block.size for block in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks())
     return 2 * shared >= len(second) or shared >= 0.8 * len(first)
@@ -70,7 +72,7 @@ def first_line(message: str) -> str:
 
 
 def steady_part(message: str) -> str:
-    """The longest part of a message's first line that is the same on every machine."""
+    """Return the longest part of a message's first line that is the same on every machine."""
     return max(_VOLATILE.split(first_line(message)), key=len).strip(" :(,")[:200].strip()
 
 
@@ -106,7 +108,10 @@ class Did:
 
     @cached_property
     def lines(self) -> list[str]:
-        """For comparing. Where a recursion ends is chance, and a check fails in the same way whatever it says."""
+        """The outcome as lines to compare.
+
+        Where a recursion ends is chance, and a check fails in the same way whatever it says.
+        """
         if self.error and (self.error.name == "RecursionError" or self.raised_by == "check"):
             return [self.error.name]
         return steady_lines(self.text)
@@ -148,7 +153,7 @@ def _failed(errors: tuple[Seen, ...], traceback: str, printed: str) -> Did:
 
 
 def alone(statement: Statement, run: Run, rank: Rank) -> Run:
-    """The run as if it had ended with that statement's error."""
+    """Return the run as if it had ended with that statement's error."""
     errors = (statement.error, *statement.causes) if statement.error else ()
     own = Rank(rank=0, outcome="raised", exceptions=errors, traceback=statement.traceback, wants=rank.wants)
     return replace(run, ranks=(own,))
@@ -190,7 +195,7 @@ def _of_statement(statement: Statement, run: Run, rank: Rank, code: str) -> Did:
 
 
 def _of_whole(run: Run, rank: Rank, reading: Reading) -> Did | None:
-    """What a script, a file of tests or a list of commands did. None if the run says nothing of the program."""
+    """Return what a script, a file of tests or a list of commands did. None if the run says nothing of the program."""
     crashes = tuple(stray for stray in rank.strays if stray.where != "a test")
     if run.limit or rank.outcome in ("skipped", "stopped") or run.ending == "starved":
         return None
@@ -210,7 +215,7 @@ def _of_whole(run: Run, rank: Rank, reading: Reading) -> Did | None:
 
 
 def _with_later_lacks(reading: Reading, found: dict[int, Did]) -> dict[int, Did]:
-    """A step that works on what an earlier one could not load lacks that too."""
+    """Pass each lack on to the later steps. A step that works on what an earlier one could not load lacks that too."""
     spoiled: dict[str, Did] = {}
     for position, did in sorted(found.items()):
         code = reading.steps[position].code
@@ -223,7 +228,7 @@ def _with_later_lacks(reading: Reading, found: dict[int, Did]) -> dict[int, Did]
 
 
 def outcomes(reading: Reading, run: Run) -> dict[int, Did]:
-    """By the place of each step that began. What is no session has one outcome, at its last step."""
+    """Say what each step that began did, by its position. What is no session has one outcome, at its last step."""
     ranks = [rank for rank in run.ranks if rank.started]
     if reading.kind != "session":
         # Of several ranks, the first that fails says most.

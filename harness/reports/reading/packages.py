@@ -30,7 +30,7 @@ _OWN_MODULE = re.compile(
 
 
 def _imports_within(command: str) -> Sequence[str]:
-    """The imports of `python -c`, `python -m` and here-documents."""
+    """Return the imports of `python -c`, `python -m` and here-documents."""
     codes = [*words_of(command), command.partition("\n")[2].rpartition("\n")[0]]
     modules = [name for tree in map(tree_of, codes) if tree for name in imported_by(tree)]
     return [*modules, *re.findall(r"^python -m (\w+)", command)]
@@ -38,7 +38,10 @@ def _imports_within(command: str) -> Sequence[str]:
 
 class Packages:
     def __init__(self, parsed: Parsed, given: Sequence[str], frozen: Collection[str], releases: ReleaseLookup) -> None:
-        """`given` are the packages that the user named, the subject first. `frozen` are the reporter's."""
+        """Gather what a report says of packages.
+
+        `given` are the packages that the user named, the subject first. `frozen` are the reporter's.
+        """
         self._parsed, self._given, self._releases, text = parsed, given, releases, parsed.own_text
         self._installed = {canonicalize_name(one.name): one.extras for one in installs(parsed.report.text)}
         self._title = set(map(canonicalize_name, re.findall(r"\w[\w-]*", parsed.report.title)))
@@ -51,7 +54,9 @@ class Packages:
         self.repository = canonicalize_name((parsed.report.repository or "-").rpartition("/")[2])
 
     def of_module(self, module: str) -> str | None:
-        """From the table, or else a package of that name that the report installs, names or was filed against."""
+        """Name a module's package from the table, or else a package of that name that the report installs, names or was
+        filed against.
+        """
         own = canonicalize_name(module)
         named = {*self._installed, *self._versioned, *self._title, self.repository}
         name = next((one for one in self._given if bare(one) == own), None) or distributions().get(module)
@@ -63,14 +68,19 @@ class Packages:
         return spelling.package(f"{bare(name)}[{','.join(extras)}]") if name and extras else name
 
     def named_like(self, module: str) -> str | None:
-        """For a module in no table: the package of its name, or of a longer one in the prose, as django-NAME."""
+        """Guess the package of a module that is in no table: that of its name, or of a longer one in the prose, as
+        django-NAME.
+        """
         longer = re.search(rf"(?i)(?<![\w/-])\w+-{re.escape(module)}\b(?!-)", self._parsed.own_prose)
         name = canonicalize_name(longer[0] if longer else module)
         known = self._releases(name) if module.isascii() and not _OWN_MODULE.fullmatch(module) else {}
         return name if any(file.filename.endswith(".whl") for one in known.values() for file in one.files) else None
 
     def needed_by(self, reading: Reading) -> list[str]:
-        """A linter only reads the files that it is given, so their imports do not count."""
+        """List the packages that a reading needs.
+
+        A linter only reads the files that it is given, so their imports do not count.
+        """
         if set(reading.tools) & set(LINTERS):
             return list(reading.tools)
         modules, tools = list(reading.imports), list(reading.tools)
@@ -86,7 +96,7 @@ class Packages:
         return [bare(self.of_module(module) or canonicalize_name(module)) for module in dict.fromkeys(modules)]
 
     def _named_once(self, readings: Sequence[Reading]) -> str | None:
-        """A subject that only a `pip install` line or the title names."""
+        """Return a subject that only a `pip install` line or the title names."""
         marked = re.findall(r"^\[?([\w-]+)(?:\]|: )|`([\w-]+)`", self._parsed.report.title)
         used = {name for one in readings for name in re.findall(r"(?m)(?:^|[ (])(\w+)(?:\.\w| [a-z-])", one.source)}
         titled = [*(name for name in sorted(used) if canonicalize_name(name) in self._title), *map("".join, marked)]
@@ -94,7 +104,9 @@ class Packages:
         return next(filter(None, found), None)
 
     def subject(self, readings: Sequence[Reading]) -> str | None:
-        """The user's choice; the one pin that moved; the repository's package; or the one that is most spoken of."""
+        """Choose the subject: the user's choice; the one pin that moved; the repository's package; or the one that is
+        most spoken of.
+        """
         if self._given:
             return self._given[0]
         if self.compared and self._releases(self.compared.package):

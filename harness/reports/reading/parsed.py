@@ -49,7 +49,7 @@ class Parsed:
 
     @cached_property
     def own_prose(self) -> str:
-        """The same, without the fenced blocks."""
+        """The title and the post that the user pointed at, without the fenced blocks."""
         own = (block.text for block in self.blocks if block.post in self.first_posts and not block.number)
         return "\n".join([self.report.title, *own])
 
@@ -61,7 +61,10 @@ class Parsed:
 
 
 def _file_of(block: Block) -> GivenFile | None:
-    """A block is a file if its first line or the line before it gives a file's name."""
+    """Return the file that a block stands for, if any.
+
+    A block is a file if its first line or the line before it gives a file's name.
+    """
     is_output = re.search(r"(?m)^(Traceback|>>> |\$ |E {3})", block.text) or re.search(
         r"(?i)\b(run|output|python)", block.lead
     )

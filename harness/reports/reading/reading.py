@@ -59,7 +59,7 @@ class Reading:
         return tuple(name for name in dict.fromkeys(found) if name not in own)
 
     def adding(self, lines: Iterable[str]) -> "Reading":
-        """With these statements before the report's own."""
+        """Return the reading with these statements before the report's own."""
         added = tuple(map(Step, lines))
         return replace(self, steps=(*self.steps[: self.prepares], *added, *self.steps[self.prepares :]))
 
@@ -67,7 +67,9 @@ class Reading:
         return replace(self, steps=tuple(self.steps[position] for position in positions))
 
     def needed_for(self, target: int) -> list[int]:
-        """The places of that step and of the earlier ones that lead up to it: those that touch a name it needs."""
+        """Return the positions of that step and of the earlier ones that lead up to it: those that touch a name it
+        needs.
+        """
         block = self.steps[target].block
         kept, names = [target], set(reads(self.steps[target].code))
         for position in reversed(range(target)):
@@ -81,7 +83,7 @@ class Reading:
         return kept[::-1]
 
     def within_block(self, positions: Sequence[int]) -> list[int]:
-        """Of those places, the last one's block, imports and what was added, unless a name would then be missing."""
+        """Narrow positions to the last one's block, imports and what was added, unless a name would then be missing."""
         block = self.steps[positions[-1]].block
         own = [at for at in positions if self.steps[at].block in (block, None) or _is_import(self.steps[at])]
         lacking, lacked = (undefined_names([self.steps[at].code for at in one]).keys() for one in (own, positions))
@@ -93,7 +95,7 @@ class Reading:
         return set[str]().union(*(binds(step.code) for step in own))
 
     def in_words(self) -> list[str]:
-        """What was read, and what was added around it."""
+        """Return what was read, and what was added around it."""
         positions = list(dict.fromkeys(step.block.place for step in self.steps if step.block))
         ours = dict.fromkeys(step.code for step in self.steps if step.kind in ("added", "shown"))
         added = [f"`{one_line(code, 80)}`" for code in ours]

@@ -20,7 +20,7 @@ _MOST_INLINE = 30
 
 
 def _calls(step: Step, later: str) -> Iterator[str]:
-    """What runs a test or a `main` that the report only defines."""
+    """Yield what runs a test or a `main` that the report only defines."""
     node = statement_of(step.code)
     if not isinstance(node, ast.FunctionDef | ast.ClassDef) or re.search(rf"\b{node.name}\b|\.main\(", later):
         return
@@ -36,7 +36,7 @@ def _calls(step: Step, later: str) -> Iterator[str]:
 
 
 def _with_results(steps: Sequence[Step]) -> Iterator[Step]:
-    """After each block, call the tests that it defines, and show what its last line assigns."""
+    """Yield the steps. After each block, call the tests that it defines, and show what its last line assigns."""
     for position, (block, own) in enumerate(
         groups := [(key, list(one)) for key, one in groupby(steps, lambda s: s.block)]
     ):
@@ -54,12 +54,15 @@ def _with_results(steps: Sequence[Step]) -> Iterator[Step]:
 
 
 def _session(parsed: Parsed, posts: Sequence[Post]) -> Reading:
-    """Files that other code imports stay files. Code from prose comes after the blocks of its post."""
+    """Read some posts as one session.
+
+    Files that other code imports stay files. Code from prose comes after the blocks of its post.
+    """
     steps = [step for step in parsed.steps if step.block and step.block.post in posts]
     imports = "\n".join(step.code for step in steps if re.match("import |from ", step.code))
 
     def is_imported(name: str) -> bool:
-        """Django's models are the session itself."""
+        """Say whether the code imports this file. Django's models are the session itself."""
         module = re.escape(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
         return bool(re.search(rf"(?m)^(from {module}\b|import (.*, )?{module}\b)", imports)) and "/models." not in name
 
@@ -77,7 +80,10 @@ def _session(parsed: Parsed, posts: Sequence[Post]) -> Reading:
 
 
 def _shell(parsed: Parsed, tool: str) -> Reading:
-    """The report's commands. A script that they name, and that no block is called, is its first block of Python."""
+    """Return the report's commands.
+
+    A script that they name, and that no block is called, is its first block of Python.
+    """
     own = [step for step in parsed.commands if step.block and step.block.post in parsed.first_posts]
     typed = [step for step in own if step.kind == "typed"] or [one for one in own if one.code.startswith(f"{tool} ")]
     commands = list({step.code: step for step in typed}.values())[:MOST_STEPS]
@@ -92,7 +98,10 @@ def _shell(parsed: Parsed, tool: str) -> Reading:
 
 
 def with_usual_imports(reading: Reading) -> Reading:
-    """`from __future__` goes first, since Python takes it nowhere else."""
+    """Add the imports that a report takes for granted, such as numpy for `np`.
+
+    `from __future__` goes first, since Python takes it nowhere else.
+    """
     if reading.is_shell:
         return reading
     missing = undefined_names([step.code for step in reading.steps])
@@ -103,7 +112,9 @@ def with_usual_imports(reading: Reading) -> Reading:
 
 
 def plain_readings(parsed: Parsed, subject: str = "") -> list[Reading]:
-    """A maintainer's own script; everything in one session; the commands; then other comments that are scripts."""
+    """List the readings, the likeliest first: a maintainer's own script; everything in one session; the commands; then
+    other comments that are scripts.
+    """
     posts, first = parsed.report.posts, parsed.report.posts[0]
     scripts = {id(step.block.post) for step in parsed.steps if step.block and re.match("import |from ", step.code)}
     whole = [post for post in posts[1:] if id(post) in scripts]

@@ -30,7 +30,7 @@ _PROMPT = re.compile(rb"(?m)^(>>> |In \[\d+\]: |\$ |```)")
 
 
 def is_script(given: str) -> bool:
-    """Whether it is a script or a notebook, and so a report of one block."""
+    """Say whether it is a script or a notebook, and so a report of one block."""
     path = Path(given)
     if given == "-" or re.match(r"https?://", given) or path.suffix.lower() in (".md", ".markdown"):
         return False
@@ -67,7 +67,10 @@ def _post(written: Comment) -> Post:
 
 
 def of_issue(github: GitHub, issue: Issue, comments: Sequence[Comment]) -> Report:
-    """An answer of the harness's own is no part of the report, whoever posted it."""
+    """Make a report of an issue and its comments.
+
+    An answer of the harness's own is no part of the report, whoever posted it.
+    """
     address = f"{github.page}/issues/{issue.number}"
     posts = [_post(issue), *(_post(one) for one in comments if not (one.body or "").startswith(MARKER))]
     _check_size(address, sum(len(post.text.encode(errors="replace")) for post in posts), len(comments))
@@ -83,6 +86,7 @@ def of_issue(github: GitHub, issue: Issue, comments: Sequence[Comment]) -> Repor
         posts=tuple(posts),
         repository=github.page,
         day=issue.created_at,
+        was_answered=any((one.body or "").startswith(MARKER) for one in comments),
     )
 
 

@@ -48,13 +48,13 @@ class Said:
 
 
 def _is_value(text: str) -> bool:
-    """Whether unquoted words are a value such as 6, None or [x, y], and not more English."""
+    """Say whether unquoted words are a value such as 6, None or [x, y], and not more English."""
     is_word = re.fullmatch(r"[A-Za-z ]*", text) and text not in ("True", "False", "None", "nan", "inf")
     return not is_word and bool(tree_of(text))
 
 
 def wish_in(words: str) -> Said | None:
-    """The value or the error that the words after "should" or "expected" name."""
+    """Return the value or the error that the words after "should" or "expected" name."""
     if _ERROR.match(words) and not re.match(r"(\w+ ){0,3}(no|not|without)\b", words):
         name = _ERROR_NAME.search(words[:100])
         return Said(name[0] if name else "", "wished", is_error=True)
@@ -65,7 +65,10 @@ def wish_in(words: str) -> Said | None:
 
 
 def _in_remark(remark: str, label: Label) -> Iterator[Said]:
-    """A value takes the label of the remark's closing word, as in "5, wrong" and "6 as expected"."""
+    """Yield the results that a remark gives.
+
+    A value takes the label of the remark's closing word, as in "5, wrong" and "6 as expected".
+    """
     parts = list(labelled_parts(remark[:2000], label))
     closing = parts[-1][1] if len(parts) == 2 and not parts[-1][0].strip(".!)") else None
     for words, own in parts:
@@ -76,7 +79,7 @@ def _in_remark(remark: str, label: Label) -> Iterator[Said]:
 
 
 def said_at(step: Step) -> list[Said]:
-    """The result below a statement, and what the comments and remarks beside the two say."""
+    """Return the result below a statement, and what the comments and remarks beside the two say."""
     result, *remarks = _REMARK.split(step.result[:8000], maxsplit=1)
     remark, _, rest = "".join(remarks).partition("\n")
     found = [one for line in (*step.comment.split("\n")[:20], remark) for one in _in_remark(line, step.label)]
@@ -86,7 +89,7 @@ def said_at(step: Step) -> list[Said]:
 
 
 def _in_prose(line: str, label: Label) -> Iterator[Said]:
-    """The wishes of one line. `label` is that of its section, such as "Expected result"."""
+    """Yield the wishes of one line. `label` is that of its section, such as "Expected result"."""
     clauses = [line] if label == "wished" else _WISHING.findall(line)
     given = [value for one in clauses for value in _GIVES.findall(_BUT.split(one)[0])]
     yield from (Said(value, "wished") for value in given)
@@ -96,7 +99,9 @@ def _in_prose(line: str, label: Label) -> Iterator[Said]:
 
 
 def loose_wishes(parsed: Parsed) -> list[Said]:
-    """What the report's own post wishes for, at no particular statement: an expected block, or "Expected: `6`"."""
+    """Return what the report's own post wishes for, at no particular statement: an expected block, or
+    "Expected: `6`".
+    """
     with_code = {id(step.block) for step in parsed.steps if step.kind == "typed"}
     with_code |= {id(block) for block in parsed.blocks if block.language.startswith("py") and " = " in block.text}
     found: list[Said] = []

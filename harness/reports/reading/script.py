@@ -55,7 +55,7 @@ def read_file(path: Path) -> bytes:
 
 
 def _header(path: Path, source: bytes) -> tuple[list[str], str | None]:
-    """The dependencies and a Python from a PEP 723 block."""
+    """Return the dependencies and a Python from a PEP 723 block."""
     block = _HEADER.search(source.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
     try:
         table = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])) if block else {}

@@ -29,7 +29,7 @@ _KNOWN = re.compile(
 
 
 def installs(text: str) -> list[Requirement]:
-    """The requirements of the text's `pip install` lines."""
+    """Return the requirements of the text's `pip install` lines."""
     found = []
     for line in _INSTALL.findall(text):
         for word in re.sub(r"(-[rcfie]|--[\w-]{0,20}(url|links|binary)) +\S+", "", line[:500]).split():
@@ -53,12 +53,12 @@ def _goes_on(typed: list[str]) -> bool:
 
 
 def _portable(command: str) -> str:
-    """With the cell's programs in place of the reporter's."""
+    """Return a command with the cell's programs in place of the reporter's."""
     return re.sub(r"^(?:(?:uv|poetry) run )?(?:\S*/bin/)?(?:(python)[\d.]*(?= ))?", r"\1", command)
 
 
 def _typed(block: Block, tool: str) -> Iterator[tuple[list[str], list[str]]]:
-    """Each command's lines, and those that follow it."""
+    """Yield each command's lines, and those that follow it."""
     lines = [line[:2000] for line in block.text.strip("\n").split("\n")]
     has_prompts = any(map(_PROMPT.fullmatch, lines))
     is_script = block.language in SHELLS and not has_prompts and bool(re.match(r"[a-z#.]|\w+=", lines[0]))
@@ -86,7 +86,10 @@ def _is_known(line: str, tool: str) -> bool:
 
 
 def commands_in(block: Block, tool: str) -> Iterator[Step]:
-    """`tool` is the subject, if that is known. A line that starts with its name is a command too."""
+    """Yield the shell commands in a block.
+
+    `tool` is the subject, if that is known. A line that starts with its name is a command too.
+    """
     for typed, shown in _typed(block, tool):
         if (command := _portable("\n".join(typed))).strip() and not _SET_UP.match(command):
             yield Step(command, "typed", block, "\n".join(shown).strip("\n"))

@@ -36,7 +36,7 @@ def whole_range(wanted: str, known: ReleaseMap) -> WantedReleases:
 
 
 def release_of(day: datetime | None, known: ReleaseMap) -> Version | None:
-    """The newest final release on that day."""
+    """Return the newest final release on that day."""
     dated = (one for one, release in known.items() if day and release.published and release.published <= day)
     return max((one for one in dated if not one.is_prerelease), default=None)
 
@@ -46,7 +46,9 @@ def minor_before(version: Version, known: ReleaseMap) -> Version | None:
 
 
 def horizon(start: Version, known: ReleaseMap, day: datetime | None) -> Version | None:
-    """The newest release a year after the report, or the second minor release after the start if that is later."""
+    """Return the newest release a year after the report, or the second minor release after the start if that is
+    later.
+    """
     minors = sorted(
         {
             one.release[:2]: one
@@ -60,7 +62,9 @@ def horizon(start: Version, known: ReleaseMap, day: datetime | None) -> Version 
 
 
 def _sample(known: ReleaseMap, allowed: list[Version], said: Mentions) -> list[Version]:
-    """For a report with no version and no date: the first release of each minor, where most regressions are."""
+    """Pick releases to try for a report with no version and no date: the first of each minor, where most regressions
+    are.
+    """
     newest = [plan.newest(known)] if plan.newest(known) in allowed else allowed[-1:]
     size = max((file.size or 1 for one in newest for file in known[one].files), default=1)
     if not (room := min(_MOST_OLDER, _MOST_DOWNLOADED // size)):
@@ -74,8 +78,9 @@ def _sample(known: ReleaseMap, allowed: list[Version], said: Mentions) -> list[V
 
 
 def starts(known: ReleaseMap, wanted: str, said: Mentions, day: datetime | None = None) -> list[Version]:
-    """The reporter's release, that of the report's day, and their neighbours. `wanted` is the user's range, or "*".
+    """Return the reporter's release, that of the report's day, and their neighbours.
 
+    `wanted` is the user's range, or "*".
     An older release that the report also names is no start: what was pasted for it may be the right behaviour.
     """
     if is_exact(wanted):

@@ -45,7 +45,10 @@ def _put_right(found: re.Match[str]) -> str:
 
 @lru_cache(maxsize=256)
 def mended(text: str) -> str:
-    """With the curly quotes and no-break spaces that an editor or a web page put into code. Strings keep theirs."""
+    """Put right the curly quotes and no-break spaces that an editor or a web page put into code.
+
+    Strings keep theirs.
+    """
     return text if text.isascii() or tree_of(text) else _TYPESET.sub(_put_right, text)
 
 
@@ -75,7 +78,7 @@ def is_json(text: str) -> bool:
 
 
 def needs_newer_python(code: str) -> bool:
-    """Whether it is Python that only a release newer than the host's can read."""
+    """Say whether it is Python that only a release newer than the host's can read."""
     with suppress(ValueError):
         is_candidate = len(code) < 20_000 and _NEW_SYNTAX.search(code)
         return bool(is_candidate) and probe_check.parse("report", code.encode(errors="replace"), (AUTO,)) is None
@@ -87,13 +90,13 @@ def indent_of(line: str) -> str:
 
 
 def dedented(lines: Sequence[str]) -> str:
-    """Without the indentation of the first line that holds anything."""
+    """Return lines as code, without the indentation of the first line that holds anything."""
     indent = indent_of(next((line for line in lines if line.strip()), ""))
     return "\n".join(line.removeprefix(indent) for line in lines).strip("\n")
 
 
 def split(code: str) -> Iterator[tuple[str, str]]:
-    """Each statement of code that parses, with the comments at its end and on the lines right below it."""
+    """Yield each statement of code that parses, with the comments at its end and on the lines right below it."""
     lines, body = code.split("\n"), (tree_of(code) or ast.Module([], [])).body
     for position, node in enumerate(body):
         first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))) - 1
@@ -112,7 +115,7 @@ def split(code: str) -> Iterator[tuple[str, str]]:
 
 
 def extent(lines: Sequence[str], first: int) -> tuple[int, bool]:
-    """Where the statement that begins on a line would end, and whether its brackets and quotes close by then."""
+    """Say where the statement that begins on a line would end, and whether its brackets and quotes close by then."""
     width, depth, quote = len(indent_of(lines[first])), 0, ""
     has_body, end = bool(_OPENS_BODY.fullmatch(lines[first].strip())), first
     for position in range(first, min(len(lines), first + _MOST_LINES)):
@@ -135,7 +138,10 @@ def extent(lines: Sequence[str], first: int) -> tuple[int, bool]:
 
 
 def is_code(code: str, needs_call: bool) -> bool:
-    """Words such as `Example: this` and `settings.py` parse too, and so does most output."""
+    """Say whether a text is meant as code.
+
+    Words such as `Example: this` and `settings.py` parse too, and so does most output.
+    """
     tree = tree_of(code)
     if not tree or not tree.body or code.endswith(",") or is_json(code):
         return False
@@ -151,7 +157,7 @@ def is_code(code: str, needs_call: bool) -> bool:
 
 
 def expressions_in(sentence: str) -> Iterator[str]:
-    """The calls and formulas in a line of prose, whether or not they are in backticks."""
+    """Yield the calls and formulas in a line of prose, whether or not they are in backticks."""
     pieces = sentence[:_LONGEST_LINE].split("`")
     words, depth = [""], 0
     for letter in re.sub(r"\b(class|def) \w+", "", " ".join(pieces[::2])):

@@ -105,7 +105,7 @@ class _Scanner:
         return bool(re.match(r"(?!Traceback|During handling)[A-Za-z']+,?( [A-Za-z']+,?){3}|[A-Za-z ]+:$", line))
 
     def _looks_at_a_variable(self, line: str) -> bool:
-        """Such as `reply.content`, a few lines after `reply = ...`."""
+        """Say whether a line only looks at a variable, such as `reply.content`, a few lines after `reply = ...`."""
         name = re.match(r"(\w+)[.\[]\S", line)
         return bool(name and any(step.code.startswith((f"{name[1]} =", f"{name[1]}=")) for step in self.steps[-10:]))
 
@@ -176,7 +176,7 @@ def _passages(block: Block, text: list[tuple[str, Label]]) -> Iterator[Pasted]:
 
 
 def sort_lines(block: Block) -> tuple[list[Step], list[Pasted]]:
-    """The block's steps, with those from its prose last, and what else it holds."""
+    """Return the block's steps, with those from its prose last, and what else it holds."""
     scanner = _Scanner(block)
     scanner.scan()
     return [*scanner.steps, *scanner.inline], list(_passages(block, scanner.text))

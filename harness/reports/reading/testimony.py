@@ -56,7 +56,7 @@ def _quoted_literals(text: str) -> int:
 
 
 def _has_its_details(wish: str, text: str) -> bool:
-    """Whether an output has every digit and dtype that a wish spells out, and no other time, path or hex number."""
+    """Say whether an output has every digit and dtype that a wish spells out, and no other time, path or hex number."""
     wished, ours = (re.findall(r"\d+\.\d+(?![\deE])", one) for one in (wish, text))
     pairs = zip(wished, ours, strict=True) if len(wished) == len(ours) else ()
     kinds = [set(re.findall(r"dtype[=:] ?'?(\w+)", one)) for one in (wish, text)]
@@ -66,7 +66,7 @@ def _has_its_details(wish: str, text: str) -> bool:
 
 
 def _closeness(text: str, did: Did, is_loose: bool = False) -> int:
-    """How well a text gives a value. One that stands at no statement may hold the output of several."""
+    """Say how well a text gives a value. One that stands at no statement may hold the output of several."""
     lines, value = _lines(text), " ".join(did.lines)
     if not lines or not did.lines or (_quoted_literals(text) != _quoted_literals(did.text) and len(lines) == 1):
         return 0
@@ -82,7 +82,10 @@ def _closeness(text: str, did: Did, is_loose: bool = False) -> int:
 
 class Testimony:
     def __init__(self, parsed: Parsed, given: Mapping[str, str | bool]) -> None:
-        """`given` is the symptom that the user's flags name, which then stands in for the report's."""
+        """Gather what a report pasted and wished.
+
+        `given` is the symptom that the user's flags name, which then stands in for the report's.
+        """
         self._parsed, self._given = parsed, {key: str(text) for key, text in given.items()}
         self._pasted = [one for one in parsed.pasted if one.label == "happened"]
         comments = [
@@ -103,12 +106,12 @@ class Testimony:
             self._said.setdefault(step.code, []).append((step, said_at(step)))
 
     def said_of(self, step: Step) -> list[Said]:
-        """What stands at the statement, and what is called right where the report repeats it."""
+        """Return what stands at the statement, and what is called right where the report repeats it."""
         twins = self._said.get(step.code, [])[:20]
         return [one for twin, said in twins for one in said if twin == step or one.is_right]
 
     def shows(self, seen: Seen) -> bool:
-        """Whether the report has the same class and the same message, but for paths, addresses and times."""
+        """Say whether the report has the same class and the same message, but for paths, addresses and times."""
         if self._given:
             name = self._given.get("raises") or self._given.get("warns", "")
             return seen.name == name.rpartition(".")[2] and self._given.get("message", "") in seen.message
@@ -160,7 +163,10 @@ class Testimony:
         return Proof(True, seen) if seen and (self._given or not (is_ours or is_thrown)) else None
 
     def _lines_proof(self, did: Did, reading: Reading) -> Proof | None:
-        """What a command echoes of its own input proves nothing. Its complaints may differ in a word or a number."""
+        """Find the lines of a command's output that the report shows too.
+
+        What a command echoes of its own input proves nothing. Its complaints may differ in a word or a number.
+        """
         given = {line for text in reading.files.values() for line in _lines(text)}
         texts = [_lines(one.text) for one in self._pasted if one.block.number]
         blocks = [
@@ -189,7 +195,7 @@ class Testimony:
         return Proof(any(line in ours for line in shared), lines=lines, is_partial=not is_whole)
 
     def proof(self, reading: Reading, position: int, did: Did) -> Proof | None:
-        """What the report shows of this outcome as having happened, if anything."""
+        """Return what the report shows of this outcome as having happened, if anything."""
         step, text = reading.steps[position], self._parsed.own_text if not self._given else ""
         if did.error:
             return self._error_proof(did)
@@ -206,7 +212,7 @@ class Testimony:
         return Proof(False, is_exact=pasted == _EXACTLY) if pasted and pasted >= self._as_wished(step, did) else None
 
     def is_wished(self, reading: Reading, position: int, did: Did) -> bool:
-        """Whether the report gives this outcome as the right one."""
+        """Say whether the report gives this outcome as the right one."""
         step = reading.steps[position]
         said = [one for one in (*self.said_of(step), *self.wishes) if one.is_right]
         if did.error:

@@ -65,7 +65,9 @@ class ComparedPins:
 
 
 def listed_versions(text: str) -> dict[str, str]:
-    """Lines such as `numpy==1.2`, `numpy : 1.2` or `- numpy version: 1.2`, as from `pip freeze` or an issue form."""
+    """Read versions from lines such as `numpy==1.2`, `numpy : 1.2` or `- numpy version: 1.2`, as from `pip freeze` or
+    an issue form.
+    """
     found: dict[str, str] = {}
     for name, version, _ in _LISTED.findall(re.sub(r"(?m)^Name: (\S+)\nVersion: ", r"\1==", text)):
         found.setdefault(canonicalize_name(name), version)
@@ -73,7 +75,10 @@ def listed_versions(text: str) -> dict[str, str]:
 
 
 def compared_pins(text: str) -> ComparedPins | None:
-    """The list whose lead calls it good is the good one; without such a word, the older."""
+    """Find the one package in which two lists of pins differ.
+
+    The list whose lead calls it good is the good one; without such a word, the older.
+    """
     lists, lead = list[tuple[str, dict[str, str]]](), ""
     for line in filter(str.strip, text.split("\n")):
         pins = {name: pin for name, pin in listed_versions(line[:300]).items() if may_be_a_package(name)}
@@ -94,7 +99,7 @@ def compared_pins(text: str) -> ComparedPins | None:
 
 
 def may_be_a_package(word: str) -> bool:
-    """Whether a word that stands before a version could be the name of a package."""
+    """Say whether a word that stands before a version could be the name of a package."""
     return not (_FILLER.fullmatch(word) or _JOINING.fullmatch(word) or word in _SYSTEMS)
 
 
@@ -104,7 +109,7 @@ def python_of(text: str) -> str | None:
 
 
 def _is_of_the_subject(before: str, names: Collection[str]) -> bool:
-    """By the last word before a version that is no filler."""
+    """Say whether a version is the subject's, by the last word before a version that is no filler."""
     words = [word.strip("-") for word in re.findall(r"[\w-]+(?:\(s\))?", before)]
     telling = [word for word in words if word and not _FILLER.fullmatch(word)]
     if telling and canonicalize_name(telling[-1]) in names:
@@ -116,7 +121,7 @@ def _is_of_the_subject(before: str, names: Collection[str]) -> bool:
 
 
 def _is_called_good(before: str, after: str) -> bool:
-    """In "upgraded from 1.0 to 2.0", only the first is."""
+    """Say whether a report calls a version good. In "upgraded from 1.0 to 2.0", only the first is."""
     start, end = _CLAUSE_END.split(before)[-1], _CLAUSE_END.split(after)[0]
     if re.search(r"(?i)\bfrom (\S+ )?\W?$", start) and re.match(r"\W* to\b", end):
         return not re.search(r"(?i)downgrad|revert|back", start) and not re.search(
@@ -128,7 +133,7 @@ def _is_called_good(before: str, after: str) -> bool:
 
 
 def mentions(text: str, names: Collection[str], releases: Collection[Version]) -> Mentions:
-    """`names` are those of the package and its modules, in canonical form."""
+    """Find the releases that a text names. `names` are those of the package and its modules, in canonical form."""
     good, named, finals = dict[Version, None](), dict[Version, None](), set[Version]()
     text = re.sub(r"(?m)^Name: (\S+)\nVersion: ", r"\1==", text)
     unreleased = bool(re.search(r"(?i)\b(on|with|current|latest) `?(main|master)\b", text))
@@ -151,7 +156,9 @@ def mentions(text: str, names: Collection[str], releases: Collection[Version]) -
 
 
 def last_seen(parsed: Parsed, own: Mentions, names: Collection[str], releases: ReleaseMap) -> Version | None:
-    """The newest release on which the reporter saw the bug, or on which a comment says that it is still there."""
+    """Return the newest release on which the reporter saw the bug, or on which a comment says that it is still
+    there.
+    """
     said = [(own, parsed.report.day)]
     for post in parsed.report.posts[1:]:
         sentences = [

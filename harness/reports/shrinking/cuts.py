@@ -3,6 +3,7 @@
 import ast
 import builtins
 import io
+import re
 import tokenize
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _WRAPPERS = (ast.If, ast.For, ast.While, ast.With, ast.Try)
 # Modules that only compute, and built-in functions that do more.
 _QUIET = {"collections", "datetime", "functools", "itertools", "json", "math", "operator", "pprint", "re", "string"}
+# Functions that a test runner, or Python itself, calls by their names.
+_CALLED_UNSEEN = re.compile(r"(?i)set_?up|tear_?down|pytest_|load_tests|__\w+__")
 _LOUD = {"open", "exec", "eval", "globals", "vars", "input", "exit", "__import__"}
 
 
@@ -27,7 +30,10 @@ class Cut:
 
 class Source:
     def __init__(self, text: str, protected: Collection[str] = ()) -> None:
-        """Nothing is cut inside the `protected` functions, which the recipe's controls and workarounds name."""
+        """Parse a probe for cutting.
+
+        Nothing is cut inside the `protected` functions, which the recipe's controls and workarounds name.
+        """
         self.text, self.lines = text, [line + "\n" for line in text.split("\n")]
         self._starts = [0, *accumulate(map(len, self.lines))]
         tree = tree_of(text) or ast.Module([], [])
@@ -49,7 +55,7 @@ class Source:
 
 
 def applied(text: str, cuts: Sequence[Cut]) -> str:
-    """A cut that lies inside an earlier one is passed over."""
+    """Make these cuts in a text. A cut that lies inside an earlier one is passed over."""
     pieces, position = [], 0
     for cut in sorted(cuts, key=lambda one: (one.start, -one.end)):
         if cut.start >= position:
@@ -72,7 +78,7 @@ def top_statements(source: Source) -> list[Cut]:
 
 
 def inner_statements(source: Source) -> list[Cut]:
-    """The only statement of a body gives way to `pass`."""
+    """Offer to cut each statement inside another. The only statement of a body gives way to `pass`."""
     cuts = []
     for node in source.walk():
         for body in (getattr(node, part, None) for part in ("body", "orelse", "finalbody")):
@@ -84,7 +90,7 @@ def inner_statements(source: Source) -> list[Cut]:
 
 
 def wrappers(source: Source) -> list[Cut]:
-    """A loop, condition, `with` or `try` gives way to its body, and a decorator goes."""
+    """Offer to unwrap code. A loop, condition, `with` or `try` gives way to its body, and a decorator goes."""
     cuts = []
     for node in source.walk():
         if isinstance(node, _WRAPPERS) and node.body[0].lineno > node.lineno:
@@ -109,7 +115,9 @@ def _parts(source: Source, node: ast.AST) -> list[tuple[int, int]]:
 
 
 def items(source: Source) -> list[Cut]:
-    """Arguments, items of literals and imported names, each with the comma after it or, for the last, before it."""
+    """Offer to cut arguments, items of literals and imported names, each with the comma after it or, for the last,
+    before it.
+    """
     cuts = []
     in_strings = {id(part) for node in source.walk() if isinstance(node, ast.JoinedStr) for part in ast.walk(node)}
     for node in (node for node in source.walk() if id(node) not in in_strings):
@@ -126,7 +134,7 @@ def items(source: Source) -> list[Cut]:
 
 
 def comments(source: Source) -> list[Cut]:
-    """Lines that hold only a comment, and all but one of several blank lines."""
+    """Offer to cut lines that hold only a comment, and all but one of several blank lines."""
     cuts = []
     for token in tokenize.generate_tokens(io.StringIO(source.text).readline):
         number = token.start[0]
@@ -149,7 +157,8 @@ def last_statement(source: Source) -> list[Cut]:
 
 
 def bystanders(source: Source, entry: str | None, keeps_prints: bool) -> list[Cut]:
-    """Functions that nothing names, and statements that no chain of shared names links to a package or a file.
+    """Offer to cut functions that nothing names, and statements that no chain of shared names links to a package or a
+    file.
 
     `entry` is the function that the recipe calls, if it calls one.
     """
@@ -162,8 +171,13 @@ def bystanders(source: Source, entry: str | None, keeps_prints: bool) -> list[Cu
     stored = {node.id for node in source.walk() if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     used = {entry, *(node.id for node in source.walk() if isinstance(node, ast.Name))}
 
+    if "*" in loud:
+        # Any name that the probe does not give a value itself may be one of the package's.
+        loud.update(filter(None, used - stored - quiet))
+
     def names_in(node: ast.stmt, cut: Cut) -> set[str]:
-        if isinstance(node, ast.FunctionDef) and not (node.name in used or node.decorator_list or entry == "*"):
+        is_called = isinstance(node, ast.FunctionDef) and (node.name in used or _CALLED_UNSEEN.match(node.name))
+        if isinstance(node, ast.FunctionDef) and not (is_called or node.decorator_list or entry == "*"):
             return set()
         own = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
         return (own | binds(source.text[cut.start : cut.end])) - (quiet - stored)
@@ -175,7 +189,7 @@ def bystanders(source: Source, entry: str | None, keeps_prints: bool) -> list[Cu
 
 
 def unneeded_by(source: Source, line: int | None) -> list[Cut]:
-    """A first guess: the top-level statements that touch no name which the one on that line needs."""
+    """Guess at a first cut: the top-level statements that touch no name which the one on that line needs."""
     codes = [source.text[cut.start : cut.end] for cut in top_statements(source)]
     positions = [position for position, node in enumerate(source.top) if line is None or node.lineno <= line]
     if not positions:

@@ -54,7 +54,7 @@ class Interest:
         return bool(self.clean and self.clean.order > self.affected.order)
 
     def with_probe(self, text: str) -> Recipe:
-        """Raises InputError if the recipe cannot have that probe."""
+        """Return the recipe with this text as its probe. Raises InputError if the recipe cannot have that probe."""
         recipe = self.recipe
         parsed = parse_recipe(
             recipe.text, recipe.path, self._runner.recipe.files | {recipe.spec.probe.file: text.encode()}
@@ -62,7 +62,7 @@ class Interest:
         return replace(parsed, spec=recipe.spec, files={name: parsed.files[name] for name in recipe.files})
 
     def run(self, recipe: Recipe, cell: Cell, runs: int) -> Entry:
-        """Nothing is recorded. Raises Untestable if the cell cannot exist."""
+        """Run one cell of a recipe. Nothing is recorded. Raises Untestable if the cell cannot exist."""
         workshop = self._runner.workshop
         workshop = replace(workshop, locks=workshop.locks.of(recipe))
         order = Order(cell.but(), runs)
@@ -98,7 +98,7 @@ class Interest:
         return self._tells_apart(recipe, runs) and all(effects)
 
     def holds(self, recipe: Recipe) -> bool:
-        """A quick attempt, without the controls. None is run twice."""
+        """Say whether a recipe keeps the bug in a quick attempt, without the controls. None is run twice."""
 
         def attempt() -> bool:
             if time.monotonic() > self._deadline:
@@ -121,5 +121,7 @@ class Interest:
         return True
 
     def is_confirmed(self, recipe: Recipe) -> bool:
-        """By ordinary runs: as many as a cell gets, with the controls and the whole timeout."""
+        """Say whether a recipe keeps the bug by ordinary runs: as many as a cell gets, with the controls and the whole
+        timeout.
+        """
         return self._holds(recipe, max(self._runner.runs, self.runs))

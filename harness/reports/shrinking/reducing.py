@@ -48,7 +48,7 @@ class Reducer:
         return None
 
     def _sweep(self, kind: Cutter) -> None:
-        """From the end, since a later statement is seldom needed by an earlier one."""
+        """Make the cuts of one kind, from the end, since a later statement is seldom needed by an earlier one."""
         size = len(kind(self.source))
         while size:
             passed = 0
@@ -60,7 +60,7 @@ class Reducer:
             size = min(size, len(kind(self.source))) // 2 or int(size > 1)
 
     def reduce(self, kinds: Sequence[Cutter]) -> None:
-        """Until no cut of any kind keeps the bug."""
+        """Cut until no cut of any kind keeps the bug."""
         known = 0
         while len(self.history) > known:
             known = len(self.history)

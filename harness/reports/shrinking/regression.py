@@ -48,7 +48,7 @@ def _last(name: str | None) -> str:
 
 
 def _shows(text: str) -> str:
-    """An expression: whether `out` has those lines, in their order."""
+    """Write an expression that says whether `out` has those lines, in their order."""
     wanted = [line.rstrip() for line in text.strip("\n").splitlines()]
     if len(wanted) == 1:
         return f"{wanted[0]!r} in out.splitlines()"
@@ -61,7 +61,7 @@ def _not(shows: str) -> str:
 
 
 def _wrong_output(symptom: Symptom, right: str | None) -> list[str]:
-    """Lines that are also part of the right output say nothing."""
+    """Write the checks against the wrong output. Lines that are also part of the right output say nothing."""
     checks = [f"assert {symptom.output.strip()!r} not in out + err, {BUG!r}"] if symptom.output else []
     is_part = f"\n{(symptom.prints or '').strip()}\n" in f"\n{right}\n"
     return checks + ([_not(_shows(symptom.prints))] if symptom.prints and not (right and is_part) else [])
@@ -77,7 +77,7 @@ def _with_re(test: str) -> str:
 
 
 def _indented(text: str) -> str:
-    """Lines inside a string stay as they are."""
+    """Indent code. Lines inside a string stay as they are."""
     strings = (node for node in ast.walk(tree_of(text) or ast.Pass()) if isinstance(node, ast.Constant | ast.JoinedStr))
     inside = {line for node in strings for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)}
     lines = enumerate(text.strip("\n").split("\n"), 1 + len(text) - len(text.lstrip("\n")))
@@ -103,7 +103,10 @@ def _in_place(name: str, head: str, body: str, symptom: Symptom, right: str | No
 
 
 def _showing_last(text: str, module: ast.Module) -> str:
-    """A session shows the value of its last statement, and a test must print it."""
+    """Make a session print its last value.
+
+    A session shows the value of its last statement, and a test must print it.
+    """
     last = module.body[-1]
     code = ast.get_source_segment(text, last) or ""
     if not isinstance(last, ast.Expr) or code.startswith("print("):
@@ -112,7 +115,10 @@ def _showing_last(text: str, module: ast.Module) -> str:
 
 
 def _process_checks(recipe: Recipe, right: str | None) -> Iterator[str]:
-    """The symptom's own checks come first, so that any other failure is told from it."""
+    """Yield the checks of a test that starts a process.
+
+    The symptom's own checks come first, so that any other failure is told from it.
+    """
     symptom = recipe.spec.symptom[0]
     proper = symptom.instead_of if isinstance(symptom.instead_of, ProperError) else None
     if (name := _last(symptom.raises or symptom.warns)) and not (proper and _last(proper.raises) == name):
@@ -132,7 +138,7 @@ def _process_checks(recipe: Recipe, right: str | None) -> Iterator[str]:
 
 
 def _apart(name: str, recipe: Recipe, trial: Trial, right: str | None) -> str:
-    """For what would take pytest down with it, and for launchers."""
+    """Write a test that starts a process, for what would take pytest down with it, and for launchers."""
     own = driver(trial, False)
     files = {file: content.decode(errors="replace") for file, content in recipe.files.items()}
     files |= {"run_probe.py": own} if own else {}
@@ -154,7 +160,10 @@ def _apart(name: str, recipe: Recipe, trial: Trial, right: str | None) -> str:
 
 
 def tests_for(recipe: Recipe, trial: Trial, right: str | None) -> Iterator[str]:
-    """`right` is what the probe should print, if that is known."""
+    """Yield the probe as a test in several forms, the plainest first.
+
+    `right` is what the probe should print, if that is known.
+    """
     probe, symptom = trial.probe, recipe.spec.symptom[0]
     text, name = recipe.files[probe.file].decode(errors="replace"), re.sub(r"\W", "_", recipe.name)
     module = tree_of(text)
@@ -177,7 +186,7 @@ def tests_for(recipe: Recipe, trial: Trial, right: str | None) -> Iterator[str]:
 
 
 def failures_for(symptom: Symptom) -> tuple[Symptom, ...]:
-    """How a test fails when it meets that symptom, and in no other case."""
+    """Say how a test fails when it meets that symptom, and in no other case."""
     own = (
         Symptom(raises="AssertionError", message=BUG),
         *([Symptom(raises="TimeoutExpired")] if symptom.hangs else []),

@@ -8,29 +8,20 @@ from pathlib import Path, PurePosixPath
 
 from harness.base.errors import InputError
 from harness.base.host.disk import write_atomically
-from harness.recipes import Recipe, load_recipe, parse_recipe
-from harness.recipes.load import ORIGINAL, recipes_in
+from harness.recipes import Recipe, parse_recipe
+from harness.recipes.load import ORIGINAL, is_shared
 
 
 def check_savable(recipe: Recipe) -> None:
     if isinstance(recipe.spec.files, dict) and recipe.spec.probe.file in recipe.spec.files:
         raise recipe.error(("files",), "--save needs a probe that is a file of its own")
-
-
-def _is_shared(recipe: Recipe) -> bool:
-    """Whether another recipe has its probe's file: beside it, or in a folder above."""
-    probe = (recipe.path.parent / recipe.spec.probe.file).resolve()
-    folders = {Path("recipes").resolve(), recipe.path.parent.resolve(), probe.parent, probe.parent.parent}
-    for path in (path for folder in folders for path in recipes_in(folder) if not path.samefile(recipe.path)):
-        try:
-            if probe in ((path.parent / name).resolve() for name in load_recipe(path).files):
-                return True
-        except InputError:
-            # A recipe that is being written does not load, and may need the file all the same.
-            with suppress(OSError):
-                if probe.name.encode() in path.read_bytes():
-                    return True
-    return False
+    probe = recipe.spec.probe.file
+    imports = re.compile(rf"(?m)^\s*(from|import)\s.*\b{re.escape(PurePosixPath(probe).stem)}\b".encode())
+    users = [name for name, content in recipe.files.items() if name != probe and imports.search(content)]
+    if users and is_shared(recipe.path, probe):
+        raise recipe.error(
+            ("probe",), f"--save would rename {probe}, which another recipe uses, but {users[0]} imports it"
+        )
 
 
 def _keep(probe: Path, content: bytes) -> Path:
@@ -47,13 +38,17 @@ def _save_apart(recipe: Recipe, content: bytes) -> str:
     new = next(name for name in names if not (recipe.path.parent / name).exists())
     write_atomically(probe := recipe.path.parent / new, content)
     _keep(probe, recipe.files[str(old)])
-    mention = rf"(?<![\w.-]){re.escape(old.name)}\b".encode()
-    write_atomically(recipe.path, re.sub(mention, new.name.encode(), recipe.path.read_bytes()))
+    _keep(recipe.path, text := recipe.path.read_bytes())
+    mention = rf"(?<![\w./-])(\./)?{re.escape(str(old))}(?![\w.])".encode()
+    write_atomically(recipe.path, re.sub(mention, str(new).encode(), text))
     return f"Another recipe uses {old} too, so this one now has {probe}."
 
 
 def _without_spare_pins(original: Recipe, small: Recipe) -> Iterator[str]:
-    """A pin is taken out only where it has a line to itself, so that comments and layout stay."""
+    """Take the pins that are not needed out of the recipe's file.
+
+    A pin is taken out only where it has a line to itself, so that comments and layout stay.
+    """
     gone = {original.document.line(("pins", pin)) for pin in original.spec.pins if pin not in small.spec.pins}
     edited = b"".join(line for at, line in enumerate(original.text.splitlines(keepends=True), 1) if at not in gone)
     with suppress(InputError):
@@ -71,7 +66,7 @@ def save_small(original: Recipe, small: Recipe) -> Iterator[str]:
     yield from _without_spare_pins(original, small)
     if original.files[name] == small.files[name]:
         return
-    if _is_shared(original):
+    if is_shared(original.path, name):
         yield _save_apart(original, small.files[name])
         return
     # It is read again, since it may have been edited while the attempts ran.

@@ -43,7 +43,10 @@ class Program:
 
     @property
     def draft(self) -> Draft:
-        """A setting has a probe of its own if that is a file, which is then run byte for byte."""
+        """The program as a draft recipe.
+
+        A setting has a probe of its own if that is a file, which is then run byte for byte.
+        """
         reading = self.reading
         return replace(
             self.setting,
@@ -55,7 +58,9 @@ class Program:
         )
 
     def pinning(self, pins: Mapping[str, str]) -> "Program":
-        """With those of the pins that are for no package of the matrix, nor for one that is pinned already."""
+        """Return the program with those of the pins that are for no package of the matrix, nor for one that is pinned
+        already.
+        """
         own = self.setting.pins
         taken = {*map(bare, self.setting.matrix), *(bare(name) for name in own if own[name] != "*")}
         spelled = {bare(name): name for name in own}
@@ -75,14 +80,17 @@ class Watched:
     """Those of its Python and packages, as they may be printed. A dependency's "1.0" would hide that very number."""
 
     def steady(self, position: int) -> Did | None:
-        """What a step did, unless it was not reached or differed between the runs."""
+        """Return what a step did, unless it was not reached or differed between the runs."""
         first, *others = [dids.get(position) for dids in self.dids] or [None]
         return first if first and all(one and one.lines == first.lines for one in others) else None
 
 
 class Bench:
     def __init__(self, session: Session, folder: Path, commits: Sequence[Unreleased] = ()) -> None:
-        """`commits` are tried where no release shows what the report does. The first is the head."""
+        """Open a scratch folder for one report's runs.
+
+        `commits` are tried where no release shows what the report does. The first is the head.
+        """
         self._session, self._folder, self._runs = session, folder, 0
         self.commits = {one.commit: one for one in commits}
         self.head = next(iter(self.commits), None)
@@ -90,7 +98,7 @@ class Bench:
         self._watched: dict[Hashable, Watched] = {}
 
     def runner(self, draft: Draft) -> Runner:
-        """Drafts share the folder's locks, and each starts with an empty record."""
+        """Return the runner of a draft. Drafts share the folder's locks, and each starts with an empty record."""
         key = draft.text(draft.name), draft.probe
         if not self._current or self._current[0] != key:
             for folder in (self._folder, self._folder / "commits"):
@@ -99,7 +107,10 @@ class Bench:
         return self._current[1]
 
     def accepts(self, draft: Draft) -> bool:
-        """A report's text may make a recipe that is not valid, such as a script that only defines things."""
+        """Say whether a draft is a valid recipe.
+
+        A report's text may make a recipe that is not valid, such as a script that only defines things.
+        """
         try:
             draft.recipe()
         except RecipeError:
@@ -114,7 +125,7 @@ class Bench:
         return list(plan.series.values())[series].at(plan.release(str(release)))
 
     def older(self, program: Program, start: Revision, oldest: Version | None) -> list[Version]:
-        """The releases that a search for the origin goes through, newest first."""
+        """Return the releases that a search for the origin goes through, newest first."""
         if not isinstance(start, Version):
             return []
         known = recent_releases(self.runner(program.draft), self.cell(program.draft, start), oldest)
@@ -143,7 +154,10 @@ class Bench:
         return frozenset((*own, *(one for one in installed if one.count(".") > 1)))
 
     def watch(self, program: Program, revision: Revision | Cell, runs: int = 1) -> Watched:
-        """At least that many runs. Those made earlier are not made again."""
+        """Run a program at least that many times, and return what it did.
+
+        Runs that were made earlier are not made again.
+        """
         draft = replace(program.draft, notes=())
         key = (
             draft.text(draft.name),
@@ -162,7 +176,10 @@ class Bench:
         return self._watched[key]
 
     def can_run(self, program: Program, revision: Revision) -> bool:
-        """An input that the user has not allowed is told, and the other readings go on without it."""
+        """Say whether a program runs on a revision.
+
+        An input that the user has not allowed is told, and the other readings go on without it.
+        """
         try:
             return bool(self.watch(program, revision).runs)
         except InputError as refusal:

@@ -19,7 +19,10 @@ _VERDICTS = {"same": Verdict.REPRODUCED, "changed": Verdict.NOT_REPRODUCED, "unk
 
 
 class _RowAsCells:
-    """A cell counts as affected where the row does what it did at the start."""
+    """Presents one row to the search for blame.
+
+    A cell counts as affected where the row does what it did at the start.
+    """
 
     runs = 1
 
@@ -60,11 +63,11 @@ class _RowAsCells:
         return self._runner.releases(name)
 
     def keep_blame(self, blame: Blame) -> None:
-        """No record is kept of these experiments."""
+        """Keep no record of these experiments."""
 
 
 def is_the_subjects(sheet: Sheet, change: RowBoundary) -> bool:
-    """False if a dependency or the Python makes the first row change, or if the experiments cannot tell."""
+    """Say whether a change is the subject's doing: not a dependency's or the Python's, and not in doubt."""
     program, _ = sheet.step_of(change.rows[0])
     old, new = (sheet.bench.watch(program, revision).entry for revision in (change.old, change.new))
     good, bad = replace(new, verdict=Verdict.NOT_REPRODUCED), replace(old, verdict=Verdict.REPRODUCED)

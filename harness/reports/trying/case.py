@@ -63,7 +63,7 @@ class Case:
 
     @property
     def oldest(self) -> Version | None:
-        """A script's search keeps to the range that its user gave."""
+        """The oldest release that a search may run. A script's search keeps to the range that its user gave."""
         return min(self.starts) if self.script else None
 
     def matrix(self, start: Version) -> dict[str, WantedReleases]:
@@ -77,7 +77,7 @@ class Case:
         return self._has_subject(imported_by(tree) if (tree := tree_of(code)) else ())
 
     def is_aside(self, reading: Reading, position: int, did: Did) -> bool:
-        """Whether a step failed without the subject, as the code after "numpy raises the same" does."""
+        """Say whether a step failed without the subject, as the code after "numpy raises the same" does."""
         if reading.kind != "session" or not did.error or self._has_subject(did.through):
             return False
         if self._has_subject(reading.only(reading.needed_for(position)).imports):
@@ -86,7 +86,10 @@ class Case:
         return not self.is_core(reading, position) or any(self.imports_subject(one.code) for one in self.parsed.steps)
 
     def proof(self, reading: Reading, position: int, did: Did) -> Proof | None:
-        """What the report shows of an outcome. A script is handed in to show a failure, so any failure counts."""
+        """Return what the report shows of an outcome.
+
+        A script is handed in to show a failure, so any failure counts.
+        """
         if self.script:
             is_removed = did.text.startswith("AttributeError: module") and did.raised_by == "probe"
             return Proof(True, did.error) if did.fails and (is_removed or not did.lacks) else None
@@ -94,7 +97,7 @@ class Case:
         return None if found and self.is_aside(reading, position, did) else found
 
     def is_core(self, reading: Reading, position: int) -> bool:
-        """Whether a step is from the report's own post, or else from the first post that has code."""
+        """Say whether a step is from the report's own post, or else from the first post that has code."""
         block = reading.steps[position].block
         first = next((step.block.post for step in reading.steps if step.block and step.kind == "typed"), None)
         return not block or block.post is first or block.post in self.parsed.first_posts
@@ -121,7 +124,7 @@ class Case:
 
 
 def _subject(parsed: Parsed, packages: Packages, readings: Sequence[Reading]) -> str:
-    """Raises Declined if the report names none."""
+    """Name the package that a report is about. Raises Declined if the report names none."""
     if spelled := packages.subject(readings):
         return spelled
     if not readings:
@@ -150,7 +153,7 @@ def _axes(spelled: str, flags: Flags, releases: ReleaseLookup) -> dict[str, Want
 
 
 def open_case(report: Report, flags: Flags, releases: ReleaseLookup, script: Script | None = None) -> Case:
-    """Raises Declined if no run could show anything."""
+    """Gather all that is known of a report without a run. Raises Declined if no run could show anything."""
     parsed, given = parse(report), packages_named(flags.packages)
     if missing := obstacles.needs_a_tool(parsed):
         raise Declined(missing)

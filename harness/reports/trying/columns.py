@@ -40,7 +40,10 @@ class RowBoundary:
 
 
 class Columns:
-    """Every method raises NotRun if it needs a column that the table lacks."""
+    """Looks up what the rows did on each release.
+
+    Every method raises NotRun if it needs a column that the table lacks.
+    """
 
     def __init__(self, table: Table) -> None:
         self._table, self._line = table, [table.start, *table.later]
@@ -56,7 +59,7 @@ class Columns:
         return self.at(revision).results.get(row) if revision else None
 
     def newest(self) -> Revision:
-        """The newest release that can be installed."""
+        """Return the newest release that can be installed."""
         return next((revision for revision in reversed(self._line) if self.at(revision).runs), self._line[0])
 
     def likeness(self, row: int, revision: Revision) -> Likeness:
@@ -90,7 +93,10 @@ class Columns:
         return RowBoundary(tuple(rows), line[last], line[first], found[rows[0]].exact)
 
     def first_change(self, rows: Sequence[int], near: Collection[int] = ()) -> RowBoundary | None:
-        """The earliest that the newest release has not taken back. Rows that are `near` end at the table's horizon."""
+        """Find the earliest change that the newest release has not taken back.
+
+        Rows that are `near` end at the table's horizon.
+        """
         horizon = self._table.horizon
         end = 1 + sum(not horizon or one <= horizon for one in self._table.later)
         moving = (row for row in rows if self.likeness(row, self.newest()) != "same")
@@ -98,7 +104,7 @@ class Columns:
         return self._earliest({row: marks[row][:end] if row in near else marks[row] for row in marks})
 
     def first_where(self, rows: Sequence[int], holds: Callable[[Revision], bool]) -> RowBoundary | None:
-        """The first release on which something holds of these rows together."""
+        """Return the first release on which something holds of these rows together."""
 
         def likeness(revision: Revision) -> Likeness:
             is_known = all(self.likeness(row, revision) != "unknown" for row in rows)
@@ -107,7 +113,7 @@ class Columns:
         return self._earliest(dict.fromkeys(rows, self._marks(self._line, likeness)))
 
     def origin(self, row: int, older: Sequence[Version]) -> RowBoundary | None:
-        """Where a row's outcome began, going back through the `older` releases."""
+        """Say where a row's outcome began, going back through the `older` releases."""
         line = [self._table.start, *older]
         marks = self._marks(line, partial(self.likeness, row))
         if step := next_position(marks, 0, 1, _PATIENCE):

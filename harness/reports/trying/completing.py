@@ -30,7 +30,10 @@ _IMPORT = re.compile(r"from [\w.]+ import \w+|import [\w.]+( as \w+)?")
 
 
 def _lookup(case: Case, reading: Reading, missing: dict[str, set[str]]) -> Reading:
-    """The reading's own first imports go first, so that a name which `import *` gives is not looked for."""
+    """Write the program that looks the missing names up in the subject.
+
+    The reading's own first imports go first, so that a name which `import *` gives is not looked for.
+    """
     leading = takewhile(lambda one: not missing.keys() & set(reads(one.code)), reading.steps)
     imports = [one for one in leading if isinstance(statement_of(one.code), ast.ImportFrom) and "*" in one.code]
     wanted = {name: sorted(missing[name]) for name in list(missing)[:_MOST_NAMES]}
@@ -65,7 +68,10 @@ def _with_names(case: Case, bench: Bench, program: Program, revision: Revision) 
 
 
 def _with_packages(case: Case, bench: Bench, revision: Revision, program: Program, watched: Watched) -> Program:
-    """Only what the report's own code asks for is installed, and not what a comment's does."""
+    """Add the packages, servers and inputs that a run lacked.
+
+    Only what the report's own code asks for is installed, and not what a comment's does.
+    """
     reading, setting, run = program.reading, program.setting, watched.runs[0]
     core = [did.errors[0] for at, did in watched.dids[0].items() if case.is_core(reading, at) and did.error]
     wanted = [
@@ -96,7 +102,9 @@ def _with_packages(case: Case, bench: Bench, revision: Revision, program: Progra
 
 
 def with_their_pins(bench: Bench, program: Program, revision: Revision, theirs: Mapping[str, str]) -> Program:
-    """With the reporter's version of each package that the program needs, where the newest release allows it too."""
+    """Return the program with the reporter's version of each package that the program needs, where the newest release
+    allows it too.
+    """
     if not theirs or not isinstance(revision, Version):
         return program
     cell, newest = (
@@ -137,7 +145,7 @@ def _without_obstacle(program: Program, watched: Watched) -> Program:
 
 
 def has_proof(case: Case, program: Program, watched: Watched) -> bool:
-    """Whether a step failed as the report shows."""
+    """Say whether a step failed as the report shows."""
     proofs = (case.proof(program.reading, position, did) for dids in watched.dids for position, did in dids.items())
     return any(proof and proof.is_failure for proof in proofs)
 

@@ -21,7 +21,9 @@ _MOST_LINES, _MOST_CHANGES = 20, 3
 
 
 def _shortened(sheet: Sheet, row: int) -> Iterator[tuple[Program, tuple[str, ...]]]:
-    """The program up to that row: its own block, then what leads there, then all, each with the errors it excuses."""
+    """Yield the program up to that row: its own block, then what leads there, then all, each with the errors it
+    excuses.
+    """
     program, target = sheet.step_of(row)
     reading, dids = program.reading, sheet.bench.watch(program, sheet.table.start).dids[0]
     failed = {position: did.errors[0].name for position, did in dids.items() if did.errors and position < target}
@@ -60,11 +62,11 @@ def _drafts(sheet: Sheet, row: int, conclusion: Conclusion) -> Iterator[Draft]:
 
 
 def confirmed_draft(sheet: Sheet, row: int, conclusion: Conclusion) -> Draft | None:
-    """The first draft whose runs agree with the table: on the start, and on both sides of a fix or a change."""
+    """Return the first draft whose runs agree with the table: on the start, and on both sides of a fix or a change."""
     bench, start, (program, position) = sheet.bench, sheet.table.start, sheet.step_of(row)
 
     def is_cured(draft: Draft, where: Revision) -> bool | None:
-        """None if the symptom is still there."""
+        """Say whether a draft is clean and right on a revision. None if the symptom is still there."""
         entry = bench.run(draft, where, program.series)
         return None if entry.has_sighting else entry.verdict == Verdict.NOT_REPRODUCED and is_right(entry, None)
 
@@ -86,7 +88,7 @@ def confirmed_draft(sheet: Sheet, row: int, conclusion: Conclusion) -> Draft | N
 
 
 def changing_draft(sheet: Sheet, change: RowBoundary) -> Draft:
-    """The shortest program whose last step does on both sides what the whole did. It has no symptom."""
+    """Return the shortest program whose last step does on both sides what the whole did. It has no symptom."""
     *shorter, (whole, _) = _shortened(sheet, change.rows[0])
     wanted = [sheet.table.result(change.rows[0], revision).did.lines for revision in (change.old, change.new)]
     for program, _ in shorter:
@@ -99,7 +101,7 @@ def changing_draft(sheet: Sheet, change: RowBoundary) -> Draft:
 
 
 def quoted(sheet: Sheet, change: RowBoundary) -> Iterator[Change]:
-    """Each statement that changes, with both sides. Of a long output, only the lines that differ."""
+    """Yield each statement that changes, with both sides. Of a long output, only the lines that differ."""
 
     def side(row: int, revision: Revision, other: Revision) -> Side:
         did, theirs = (sheet.table.result(row, one).did for one in (revision, other))

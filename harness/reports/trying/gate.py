@@ -58,7 +58,7 @@ class _Gate:
         self._start, self._shown = self._columns.start, set(table.shown)
 
     def _counts(self, row: int) -> bool:
-        """Whether what a row did at the start may be the bug."""
+        """Say whether what a row did at the start may be the bug."""
         said, did, errors = self._table.rows[row], self._start[row].did, self._table.topic.errors
         if row in self._table.cleared or self._start[row].is_wished:
             return False
@@ -72,14 +72,14 @@ class _Gate:
         return is_of_its_kind and not is_slip
 
     def _may_be_chance(self, row: int) -> bool:
-        """Whether a late change of the row is more likely to be some other change than the answer to the report."""
+        """Say whether a late change of the row is more likely to be some other change than the answer to the report."""
         start, is_typed = self._start[row], self._table.rows[row].is_typed
         if start.has_failed or (start.did.error and is_typed) or self._meets_wish(row, self._columns.newest()):
             return False
         return row not in self._shown or bool(self._table.unmatched)
 
     def _meets_wish(self, row: int, revision: Revision | None) -> bool:
-        """Whether a row has come to do what is wished. A check of the program's own is a wish too."""
+        """Say whether a row has come to do what is wished. A check of the program's own is a wish too."""
         start, result = self._start[row], self._columns.result(row, revision)
         if not revision or not result or start.is_wished or self._columns.likeness(row, revision) != "changed":
             return False
@@ -87,7 +87,7 @@ class _Gate:
         return result.is_wished or passes
 
     def _right_on(self, row: int) -> Revision | None:
-        """A release that shows the row's outcome at the start to be wrong."""
+        """Return a release that shows the row's outcome at the start to be wrong."""
         before, newest = self._table.before, self._columns.newest()
         earlier = self._columns.result(row, before) if self._start[row].pasted or self._table.is_before_good else None
         if before and earlier and not earlier.did.fails and self._columns.likeness(row, before) == "changed":
@@ -95,7 +95,10 @@ class _Gate:
         return next((revision for revision in (before, newest) if self._meets_wish(row, revision)), None)
 
     def _known_wrong(self, rows: Sequence[int]) -> list[int]:
-        """The complaints that are known to be wrong. What nobody pasted or wished is one only if there is no other."""
+        """Return the complaints that are known to be wrong.
+
+        What nobody pasted or wished is one only if there is no other.
+        """
         called = [row for row in rows if self._start[row].has_failed or self._table.rows[row].is_called_wrong]
         if any(self._start[row].has_failed for row in called):
             return called
@@ -104,7 +107,7 @@ class _Gate:
         return [*called, *sure] or others
 
     def _is_gone(self, row: int, revision: Revision) -> bool:
-        """Whether a complaint has given way to something that is known to be right."""
+        """Say whether a complaint has given way to something that is known to be right."""
         result = self._columns.result(row, revision)
         if self._meets_wish(row, revision):
             return True
@@ -118,7 +121,7 @@ class _Gate:
         return bool(is_right) and self._columns.likeness(row, revision) == "changed"
 
     def _is_cured(self, wrong: Sequence[int], revision: Revision) -> bool:
-        """Whether every complaint is gone, and every wish is met."""
+        """Say whether every complaint is gone, and every wish is met."""
         rows, results = self._table.rows, self._columns.at(revision).results
         own = {row: one for row, one in results.items() if rows[row].author != "helper" and not one.did.lacks}
         if any(rows[row].wished and not one.is_wished for row, one in own.items()):
@@ -128,7 +131,7 @@ class _Gate:
         return all(self._is_gone(row, revision) for row in wrong) and bool(met or not self._table.topic.has_loose_wish)
 
     def _fix(self, wrong: Sequence[int], change: RowBoundary) -> RowBoundary | None:
-        """The first release that cures the bug. Its first row is the complaint that lasts longest."""
+        """Return the first release that cures the bug. Its first row is the complaint that lasts longest."""
         is_cured, newest = partial(self._is_cured, wrong), self._columns.newest()
         # Years later, a value may be as it once was for any reason. A wish that comes true then is no such chance.
         looks_further = any(self._start[row].has_failed or self._meets_wish(row, newest) for row in wrong)
@@ -199,7 +202,7 @@ class _Gate:
 
 
 def read(table: Table) -> Conclusion | NextRun:
-    """What may be claimed, or the run that must come first."""
+    """Return what may be claimed, or the run that must come first."""
     try:
         return _Gate(table).conclusion()
     except NotRun as missing:
@@ -207,7 +210,7 @@ def read(table: Table) -> Conclusion | NextRun:
 
 
 def origin(table: Table, row: int, older: Sequence[Version]) -> RowBoundary | NextRun | None:
-    """Where a row's outcome began among the `older` releases. Other wordings of it are passed over."""
+    """Say where a row's outcome began among the `older` releases. Other wordings of it are passed over."""
     try:
         return Columns(table).origin(row, older)
     except NotRun as missing:

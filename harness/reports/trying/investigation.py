@@ -48,7 +48,7 @@ def _conclusion(sheet: Sheet) -> Conclusion:
 
 
 def _as_a_recipe(sheet: Sheet, conclusion: Conclusion) -> Writeup | None:
-    """None if no probe and symptom can be made whose runs agree with the table."""
+    """Write a conclusion as a recipe. None if no probe and symptom can be made whose runs agree with the table."""
     # A script's failure is the bug by its user's word, whatever later releases do.
     if conclusion.row is None or not (conclusion.can_be_watched or (sheet.case.script and conclusion.kind == "seen")):
         return None
@@ -63,7 +63,10 @@ def _as_a_recipe(sheet: Sheet, conclusion: Conclusion) -> Writeup | None:
 
 
 def answer_of(sheet: Sheet) -> Writeup:
-    """What the gate allows of a table. Where that cannot be written as a recipe, less is claimed, and never more."""
+    """Return what the gate allows of a table.
+
+    Where that cannot be written as a recipe, less is claimed, and never more.
+    """
     conclusion = _conclusion(sheet)
     answer, change = _as_a_recipe(sheet, conclusion), conclusion.change
     is_unwritten_fix = change and conclusion.kind == "fixed" and not answer and is_the_subjects(sheet, change)
@@ -75,7 +78,10 @@ def answer_of(sheet: Sheet) -> Writeup:
 
 
 def _as_the_flags_say(sheet: Sheet) -> Writeup:
-    """Nothing is guessed where the user names the symptom of a whole program, so that goes straight to a recipe."""
+    """Make a recipe of the user's own symptom.
+
+    Nothing is guessed where the user names the symptom of a whole program, so that goes straight to a recipe.
+    """
     case, symptom = sheet.case, dict(sheet.case.flags.symptom)
     if case.flags.compares and "than" not in symptom:
         if not (than := min(case.starts) if case.script else next(iter(case.said.good), None)):
@@ -87,7 +93,7 @@ def _as_the_flags_say(sheet: Sheet) -> Writeup:
 
 
 def _decline_if_idle(case: Case, sheet: Sheet) -> None:
-    """Raises Declined if the report's code is broken, or if none of its statements got as far as doing anything."""
+    """Raise Declined if the report's code is broken, or if none of its statements got as far as doing anything."""
     if not sheet.table.shown and (broken := obstacles.does_not_parse(case.parsed)):
         raise Declined(broken)
     if case.script or any(one.reading.is_shell for one in sheet.live):
@@ -112,7 +118,7 @@ def _runnable(case: Case) -> Sequence[Reading]:
 
 
 def investigate(case: Case, bench: Bench) -> Writeup:
-    """Raises Declined if there is nothing to run."""
+    """Run a report's readings, and write up what the gate allows. Raises Declined if there is nothing to run."""
     locating, is_told = Locating(case, bench), case.flags.compares or (case.script and case.flags.symptom)
     try:
         sheet = locating.sheet(_runnable(case), is_quick=bool(is_told))

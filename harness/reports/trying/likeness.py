@@ -18,7 +18,7 @@ _MOST_COMPARED = 40
 
 
 def _is_same_message(old: Seen, new: Seen, topic: Topic) -> bool:
-    """A message about another quoted name is another message."""
+    """Say whether two errors say the same. A message about another quoted name is another message."""
     first, second = (steady(one.message if topic.is_wording else first_line(one.message)) for one in (old, new))
     if old.name != new.name or first == second or topic.is_wording:
         return old.name == new.name and first == second
@@ -28,14 +28,16 @@ def _is_same_message(old: Seen, new: Seen, topic: Topic) -> bool:
 
 
 def _plain(lines: Sequence[str], versions: Collection[str]) -> list[str]:
-    """Without the versions of what is installed, a scalar's type, a number's last digits, and the kind of quote."""
+    """Return lines without the versions of what is installed, a scalar's type, a number's last digits, and the kind of
+    quote.
+    """
     own = "|".join(map(re.escape, sorted(versions, key=len, reverse=True))) or "(?!)"
     bare = (_SCALAR.sub(r"\1", re.sub(rf"(?<![\d.])(?:{own})(?!\.?\d)", "~", line)) for line in lines)
     return [_NUMBER.sub(lambda one: f"{float(one[0]):.5e}", line).replace('"', "'") for line in bare]
 
 
 def _without_fields(lines: Sequence[str], others: Sequence[str], topic: Topic) -> list[str]:
-    """Without the fields of a repr that the other side lacks, unless the report names them."""
+    """Return lines without the fields of a repr that the other side lacks, unless the report names them."""
     kept = topic.words | set(re.findall(r"\w+", " ".join(others)))
     bare = (_FIELD.sub(lambda one: one[0] if (one[1] or one[2]) in kept else "", line) for line in lines)
     return [
@@ -45,7 +47,7 @@ def _without_fields(lines: Sequence[str], others: Sequence[str], topic: Topic) -
 
 
 def _only_rewords(old: Sequence[str], new: Sequence[str], topic: Topic) -> bool:
-    """Whether a tool gives the same complaints in other words."""
+    """Say whether a tool gives the same complaints in other words."""
     lost, gained = [line for line in old if line not in new], [line for line in new if line not in old]
     if topic.is_wording or not 0 < len(lost) == len(gained) <= _MOST_COMPARED:
         return False
@@ -88,7 +90,10 @@ def _of_errors(old: Result, new: Result, topic: Topic) -> Likeness:
 
 @lru_cache(maxsize=4096)
 def compare(old: Result, new: Result | None, topic: Topic, is_typed: bool = True) -> Likeness:
-    """`old` is from the release on which the report's program did what the report says."""
+    """Say whether a statement does the same on two releases.
+
+    `old` is from the release on which the report's program did what the report says.
+    """
     if not new or (new.did.lacks and not (old.pasted and new.pasted)):
         return "unknown"
     if new.is_wished and not old.is_wished and not (old.did.error and new.did.error):

@@ -22,7 +22,7 @@ _TOO_OLD = ("unexpected keyword argument", "positional argument", "AttributeErro
 
 
 def _is_all_shown(table: Table) -> bool:
-    """False if a pasted result is missing at the start, or if what the report asks for is done there already."""
+    """Say whether every pasted result shows at the start, and what the report asks for is not done there already."""
     is_met = any(one.is_wished or table.rows[row].code.startswith("assert") for row, one in table.tried.items())
     return not table.unmatched and (bool(table.shown) or not is_met)
 
@@ -44,7 +44,7 @@ class Locating:
         return sheet
 
     def _runs_there(self, program: Program, revision: Revision) -> bool:
-        """Whether the subject can be installed and imported."""
+        """Say whether the subject can be installed and imported."""
         watched = self._bench.watch(program, revision)
         if not watched.dids or not watched.dids[0]:
             return False
@@ -78,7 +78,9 @@ class Locating:
         return (self._try([one], start, words) for one, words in self._settings(first.live[0], start))
 
     def _is_only_old(self, sheet: Sheet, first: Sheet) -> bool:
-        """Whether a failure is that of an older release, which lacks what a script uses or is shown for contrast."""
+        """Say whether a failure is that of an older release, which lacks what a script uses or is shown for
+        contrast.
+        """
         older = self._case.earlier_named
         if self._case.script:
             results = sheet.table.columns[sheet.table.start].results.values()
@@ -86,7 +88,9 @@ class Locating:
         return bool(older and sheet.table.start != first.table.start and self._try(first.live, older).table.has_failed)
 
     def _with_the_failure(self, first: Sheet) -> Sheet | None:
-        """The newest release on which somebody saw it, the reporter's, its neighbours, other settings, then commits."""
+        """Look for the pasted failure: on the newest release on which somebody saw it, the reporter's, its neighbours,
+        other settings, then commits.
+        """
         case, start = self._case, first.table.start
         is_seen_later = isinstance(start, Version) and case.last_seen and case.last_seen > start
         later = (
@@ -111,7 +115,10 @@ class Locating:
         return None
 
     def _with_the_values(self, first: Sheet) -> Sheet:
-        """A value counts only on the reporter's release: elsewhere it may be the right one, pasted for contrast."""
+        """Look for the pasted values.
+
+        A value counts only on the reporter's release: elsewhere it may be the right one, pasted for contrast.
+        """
         case, start = self._case, first.table.start
         # What was open on the report's day is cured after it, if at all.
         current = release_of(case.parsed.report.day, case.releases)
@@ -129,7 +136,7 @@ class Locating:
         return best
 
     def sheet(self, readings: Sequence[Reading], is_quick: bool = False) -> Sheet:
-        """The table with its first column. `is_quick` takes the first release on which anything runs."""
+        """Return the table with its first column. `is_quick` takes the first release on which anything runs."""
         case, bench = self._case, self._bench
         revisions: list[Revision] = [*case.starts, *bench.commits]
         for revision in revisions:

@@ -33,7 +33,7 @@ def _telling_row(table: Table) -> int | None:
 
 
 def _telling(sheet: Sheet) -> tuple[str, Did] | None:
-    """The statement at the start that says most, and what it did."""
+    """Return the statement at the start that says most, and what it did."""
     if (row := _telling_row(sheet.table)) is None:
         return None
     name = "The script" if sheet.case.script else f"`{one_line(sheet.table.rows[row].code, 100)}`"
@@ -78,7 +78,7 @@ def headline(sheet: Sheet, conclusion: Conclusion) -> str:
 
 
 def _way_on(sheet: Sheet, did: Did | None) -> tuple[str, str | None]:
-    """The one thing that is missing, and the command that would supply it."""
+    """Return the one thing that is missing, and the command that would supply it."""
     case, table = sheet.case, sheet.table
     command = case.flags.command(case.parsed.report.address)
     if not did:
@@ -120,7 +120,7 @@ def details(sheet: Sheet, tried: Mapping[str, Sheet]) -> Iterator[str]:
 
 
 def so_far(tried: Mapping[str, Sheet]) -> Iterator[str]:
-    """What the statement that says most did on each revision that was run, before time was up."""
+    """Yield what the statement that says most did on each revision that was run, before time was up."""
     for where, sheet in list(tried.items())[:_MOST_ATTEMPTS]:
         if (row := _telling_row(sheet.table)) is not None:
             yield f"{where}: {_in_words(sheet)}"

@@ -16,7 +16,7 @@ _MOST_LINES, _LONGEST = 3, 300
 
 
 def _printed(did: Did, other: Did | None) -> str:
-    """As much of an output as fits on a command line, and tells it from the other."""
+    """Return as much of an output as fits on a command line, and tells it from the other."""
     lines = did.text.strip("\n").splitlines()
     return "\n".join(lines) if len(lines) <= _MOST_LINES else max(own_lines(did, other), key=len, default="")
 
@@ -32,7 +32,7 @@ def _symptom(old: Did, new: Did | None) -> dict[str, str]:
 
 
 def _concluded_with(sheet: Sheet, symptom: dict[str, str]) -> Conclusion | NextRun | None:
-    """What the gate says of the runs so far, given this symptom. None if no flag can name it."""
+    """Return what the gate says of the runs so far, given this symptom. None if no flag can name it."""
     if not symptom.keys() & {"raises", "prints"} or any(
         len(text) > _LONGEST or not text.replace("\n", "").isprintable() for text in symptom.values()
     ):
@@ -50,7 +50,7 @@ def _command(sheet: Sheet, symptom: dict[str, str]) -> str:
 
 
 def after_a_change(sheet: Sheet, change: RowBoundary) -> Iterator[str]:
-    """The command that calls the change the fix, unless the report wishes for something else."""
+    """Yield the command that calls the change the fix, unless the report wishes for something else."""
     if sheet.table.topic.has_loose_wish or any(row.wished for row in sheet.table.rows if row.author != "helper"):
         return
     old, new = (sheet.table.result(change.rows[0], revision).did for revision in (change.old, change.new))
@@ -65,7 +65,7 @@ def after_a_change(sheet: Sheet, change: RowBoundary) -> Iterator[str]:
 
 
 def naming_the_bug(sheet: Sheet, did: Did) -> str | None:
-    """The command that calls an outcome the bug."""
+    """Return the command that calls an outcome the bug."""
     conclusion = _concluded_with(sheet, symptom := _symptom(did, None))
     is_better = isinstance(conclusion, NextRun) or (conclusion and conclusion.kind in ("fixed", "still there"))
     return _command(sheet, symptom) if is_better else None

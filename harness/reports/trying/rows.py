@@ -39,7 +39,10 @@ _EMPTY_SECTION = re.compile(r"(?im)^(#|\*\*).*\n\s{0,9}(_No response_|n/a)?\s{0,
 
 
 def topic_of(case: Case) -> Topic:
-    """A symptom that the user names is the topic, whatever the report is about."""
+    """Say what the report as a whole is about.
+
+    A symptom that the user names is the topic, whatever the report is about.
+    """
     prose, is_given = case.parsed.own_prose, bool(case.flags.symptom)
     return Topic(
         words=frozenset(re.findall(r"\w+", " ".join([prose, *map(str, case.flags.symptom.values())]))),
@@ -51,7 +54,7 @@ def topic_of(case: Case) -> Topic:
 
 
 def _tries_its_definitions(case: Case, step: Step) -> bool:
-    """Whether the report's own code only defines things, and a comment's statement uses one of them."""
+    """Say whether the report's own code only defines things, and a comment's statement uses one of them."""
     own = [
         one.code
         for one in case.parsed.steps
@@ -82,7 +85,10 @@ def _author(case: Case, reading: Reading, position: int, result: Result, topic: 
 
 
 def _surely_differs(wish: Said, did: Did) -> bool:
-    """A wish in another notation than the output's, such as 1/2 for 0.5, is not known to differ from it."""
+    """Say whether an outcome is surely not what was wished.
+
+    A wish in another notation than the output's, such as 1/2 for 0.5, is not known to differ from it.
+    """
     return wish.is_error or (is_literal(wish.text) and (is_literal(did.text) or did.raised_by == "package"))
 
 
@@ -107,7 +113,7 @@ def _row(case: Case, reading: Reading, position: int, result: Result | None, top
 
 
 def rows_of(case: Case, steps: Sequence[tuple[Reading, int, Result | None]], topic: Topic) -> tuple[Row, ...]:
-    """Each step is given by its reading, its position there, and what it did at the start."""
+    """Make the table's rows. Each step is given by its reading, its position there, and what it did at the start."""
     rows = [_row(case, reading, position, result, topic) for reading, position, result in steps]
     shown = [row for row, (*_, one) in enumerate(steps) if one and one.pasted and rows[row].author == "reporter"]
     # Where a report pastes one result and says in its own words what should be, that result is the wrong one.

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 class Sheet:
     def __init__(self, case: Case, bench: Bench, programs: Sequence[Program], start: Revision) -> None:
-        """Runs the programs at the start. The rows are their steps, one program after the other."""
+        """Run the programs at the start. The rows are their steps, one program after the other."""
         self.case, self.bench, self.programs = case, bench, list(programs)
         self._steps = [(number, at) for number, one in enumerate(programs) for at in range(len(one.reading.steps))]
         self._live = set(range(len(programs)))
@@ -67,7 +67,10 @@ class Sheet:
         return Result(did, None if is_wished and proof and proof.lines else proof, is_wished, versions)
 
     def _column(self, revision: Revision, runs: int) -> Column:
-        """An outcome must be that of every run. One run is enough for what was pasted, unless that may be chance."""
+        """Run the programs on one revision.
+
+        An outcome must be that of every run. One run is enough for what was pasted, unless that may be chance.
+        """
         watched = {number: self.bench.watch(self.programs[number], revision, runs) for number in sorted(self._live)}
         results: dict[int, Result] = {}
         for row, (number, at) in enumerate(self._steps):

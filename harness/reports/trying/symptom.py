@@ -18,7 +18,7 @@ _LONGEST_VALUE, _MOST_LINES = 6000, 20
 
 
 def own_lines(did: Did, other: Did | None, among: Sequence[str] = ()) -> list[str]:
-    """The printed lines that the other outcome lacks, as far as there are any. `among` narrows them."""
+    """Return the printed lines that the other outcome lacks, as far as there are any. `among` narrows them."""
     lines = [line.rstrip() for line in did.text.splitlines() if steady(line) in (among or did.lines)]
     return [line for line in lines if other and steady(line) not in other.lines] or lines
 
@@ -28,14 +28,14 @@ def _as_lines(lines: Sequence[str]) -> str:
 
 
 def _only_complains(result: Result, other: Did | None) -> bool:
-    """Whether a command's symptom is one line. That it is gone shows a fix only if the command then succeeds."""
+    """Say whether a command's symptom is one line. That it is gone shows a fix only if the command then succeeds."""
     shown = result.pasted.lines if result.pasted else result.did.lines
     is_gone = not other or (not other.status and not set(shown) <= set(other.lines))
     return bool(result.did.status or result.has_failed) and is_gone
 
 
 def _keys(result: Result, other: Did | None, is_shell: bool) -> dict[str, object]:
-    """`other` is what the statement does instead on some other release."""
+    """Spell an outcome as the keys of a symptom. `other` is what the statement does instead on some other release."""
     did, proof = result.did, result.pasted
     if seen := (proof.seen if proof else None) or did.error:
         message = "" if seen.name == "RecursionError" or did.raised_by == "check" else steady_part(seen.message)
@@ -53,7 +53,7 @@ def _keys(result: Result, other: Did | None, is_shell: bool) -> dict[str, object
 
 
 def _wordings(sheet: Sheet, row: int, is_shell: bool) -> Iterator[Result]:
-    """The row's outcome at the start, and the same in the words of other releases."""
+    """Yield the row's outcome at the start, and the same in the words of other releases."""
     table = sheet.table
     start = table.result(row)
     yield start
@@ -68,7 +68,7 @@ def _wordings(sheet: Sheet, row: int, is_shell: bool) -> Iterator[Result]:
 
 
 def _wish(sheet: Sheet, row: int) -> object:
-    """What the report wishes of a row that no release was seen to get right."""
+    """Return what the report wishes of a row that no release was seen to get right."""
     program, step, testimony = sheet.step_of(row)[0], sheet.step(row), sheet.case.testimony
     said = [*testimony.said_of(step), *(testimony.wishes if isinstance(statement_of(step.code), ast.Expr) else ())]
     wishes = (one for one in said if one.label == "wished" and one.text and program.reading.kind == "session")
@@ -76,7 +76,7 @@ def _wish(sheet: Sheet, row: int) -> object:
 
 
 def _right(start: Result, right: Result, is_shell: bool) -> object:
-    """What a release must do to count as cured, where ending without the symptom is not enough."""
+    """Return what a release must do to count as cured, where ending without the symptom is not enough."""
     if right.did.error:
         return {"raises": right.did.error.name}
     if not is_shell:
@@ -87,7 +87,7 @@ def _right(start: Result, right: Result, is_shell: bool) -> object:
 
 
 def symptoms_of(sheet: Sheet, row: int, conclusion: Conclusion) -> tuple[SymptomKeys, ...]:
-    """One for each wording that the table has of the row's outcome, so that a rewording bounds no span."""
+    """Return a symptom for each wording that the table has of the row's outcome, so that a rewording bounds no span."""
     table, is_shell = sheet.table, sheet.step_of(row)[0].reading.is_shell
     revision = conclusion.right_on or (conclusion.change.new if conclusion.change else None)
     other = table.result(row, revision) if revision else None

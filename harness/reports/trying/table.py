@@ -92,7 +92,7 @@ class Table:
     """The rows whose change was found to be the doing of a dependency, or of the Python."""
 
     def result(self, row: int, revision: Revision | None = None) -> Result:
-        """Of a column that was run, or else of the start."""
+        """Return what a row did in a column that was run, or else at the start."""
         return self.columns[revision or self.start].results[row]
 
     @property

@@ -41,7 +41,7 @@ _CHEATS = re.compile(
 
 
 def _text_of(content: object) -> str:
-    """Some servers give a list of parts."""
+    """Return the text of a reply. Some servers give a list of parts."""
     parts: list[Any] = content if isinstance(content, list) else [{"text": content or ""}]
     return "".join(part.get("text", "") for part in parts).encode(errors="replace").decode()
 
@@ -65,7 +65,10 @@ class Chat:
         )
 
     def _ask(self, messages: list[Any]) -> str:
-        """Raises SourceError. The server's own words are not passed on, since they may quote the key."""
+        """Ask the endpoint once.
+
+        Raises SourceError. The server's own words are not passed on, since they may quote the key.
+        """
         self.requests += 1
         try:
             reply = self._client.chat.completions.create(
@@ -92,7 +95,7 @@ class Chat:
         return text or "I will not write that."
 
     def reply(self, messages: list[Any]) -> str:
-        """A reply is kept, so that the same question is never asked twice."""
+        """Return the model's reply. A reply is kept, so that the same question is never asked twice."""
         path = self._sources.cache.folder / "replies" / digest(str(self._client.base_url), self.model, messages)
         with suppress(FileNotFoundError):
             if kept := path.read_text("utf-8"):
@@ -122,7 +125,7 @@ def _objection(case: Case, reading: Reading) -> str | None:
 
 
 def _standing(case: Case, bench: Bench, program: Program) -> Writeup | str:
-    """The gate's answer if that is a recipe, or else what to tell the model."""
+    """Return the gate's answer if that is a recipe, or else what to tell the model."""
     start = next((one for one in case.starts if bench.watch(program, one).runs), case.starts[0])
     watched = bench.watch(program, start)
     failed = [(position, did) for dids in watched.dids[:1] for position, did in dids.items() if did.error]
@@ -138,7 +141,10 @@ def _standing(case: Case, bench: Bench, program: Program) -> Writeup | str:
 
 
 def written_probe(case: Case, bench: Bench, chat: Chat, sources: Sources) -> Writeup | None:
-    """The probe gets the packages of the report's own code, and nothing that it asks for."""
+    """Ask the model for a probe that stands.
+
+    The probe gets the packages of the report's own code, and nothing that it asks for.
+    """
     report, requests, tokens = case.parsed.report, chat.requests, chat.tokens
     setting = replace(case.program(next(iter(case.readings), Reading(()))).setting, inputs=())
     question = f"{_TASK.format(subject=case.subject)}\n<report>\n{report.text[:_MOST_REPORT_CHARACTERS]}\n</report>"

@@ -20,7 +20,7 @@ def lock_name(label: str, lock: Lock) -> str:
 
 
 class LockFolder:
-    """results/NAME/locks. A lock that is replaced stays, since the record's history may name it."""
+    """The folder results/NAME/locks. A lock that is replaced stays, since the record's history may name it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -47,7 +47,7 @@ class LockFolder:
         return lock
 
     def find(self, inputs: str) -> Lock | None:
-        """Without the recipe's inputs, whose pins have a file of their own."""
+        """Return the newest lock of that request. It lacks the recipe's inputs, whose pins have a file of their own."""
         locks = (replace(self.read(name), data=()) for name in sorted(self._by_inputs.get(inputs, ())))
         return max(locks, key=lambda lock: lock.resolved, default=None)
 

@@ -25,7 +25,9 @@ _LISTS = ("cells", "history")
 
 
 def serialise(record: Record) -> Iterator[bytes]:
-    """JSON with a line for each field and each cell, which merges well and never holds a large record twice."""
+    """Write a record as JSON with a line for each field and each cell, which merges well and never holds a large record
+    twice.
+    """
     for position, field in enumerate(fields(record)):
         yield b'%s\n "%s": ' % (b"," if position else b"{", field.name.encode())
         content = getattr(record, field.name)
@@ -39,7 +41,10 @@ def serialise(record: Record) -> Iterator[bytes]:
 
 
 def checked_entry(entry: Entry, subject: str) -> Entry:
-    """A record may be a stranger's, and its axes end up in paths and requirements. Raises ValueError or KeyError."""
+    """Check the axes of an entry that was read.
+
+    A record may be a stranger's, and its axes end up in paths and requirements. Raises ValueError or KeyError.
+    """
     for name, version in (entry.versions | (entry.held or {})).items():
         if spelling.package(name) != name or not Version(version):
             raise ValueError(name)

@@ -33,7 +33,7 @@ _SMALL = 512 << 10
 
 
 def displaces(new: Entry, old: Entry) -> bool:
-    """Whether `new` replaces `old`.
+    """Say whether `new` replaces `old`.
 
     With the same fingerprint, `untestable` and fewer runs replace no verdict, and only a sighting replaces a sighting.
     """
@@ -49,7 +49,7 @@ def displaces(new: Entry, old: Entry) -> bool:
 
 
 def _without_runs_of(new: Entry, old: Entry) -> Entry:
-    """The old entry for the history. Runs that were pooled into the new one are not stored twice."""
+    """Return the old entry for the history. Runs that were pooled into the new one are not stored twice."""
     if old.evidence and new.evidence and new.evidence.runs[: len(old.evidence.runs)] == old.evidence.runs:
         return replace(old, evidence=replace(old.evidence, runs=()))
     return old
@@ -57,7 +57,7 @@ def _without_runs_of(new: Entry, old: Entry) -> Entry:
 
 class Ledger:
     def __init__(self, folder: Path, blank: Record | None = None) -> None:
-        """`blank` stands in while the folder has no record."""
+        """Open the record in a folder. `blank` stands in while the folder has no record."""
         self.folder = folder
         self._path, self._journal = folder / RECORD_FILE, folder / _JOURNAL_FILE
         self.locks = LockFolder(folder / "locks")
@@ -127,7 +127,7 @@ class Ledger:
         return self._cells.get(cell.key)
 
     def lock_of(self, entry: Entry) -> Lock | None:
-        """The lock that an entry was run with, unless it has been deleted."""
+        """Return the lock that an entry was run with, unless it has been deleted."""
         return self.locks.read(entry.evidence.lock) if entry.evidence and self.locks.has(entry.evidence.lock) else None
 
     def _apply(self, new: Entry) -> None:

@@ -12,10 +12,11 @@ from harness.base.model.tracker import IssueAnswer, Tracker
 from harness.base.model.values import from_json, to_json
 
 TRACKERS = "_trackers"
+_SHELF = "shelved"
 
 
 def with_duplicates(rows: Iterable[IssueAnswer]) -> tuple[IssueAnswer, ...]:
-    """By number, each with the lowest other issue that has the same exception, place and spans."""
+    """Sort answers by number, each with the lowest other issue that has the same exception, place and spans."""
     ordered, groups = sorted(rows, key=lambda row: row.number), defaultdict[Hashable, list[int]](list)
     for row in (row for row in ordered if row.place):
         groups[row.place, row.spans].append(row.number)
@@ -31,13 +32,15 @@ class TrackerFolder:
         self.folder = folder
 
     def row(self, number: int) -> IssueAnswer | None:
-        """The issue's stored row. None if it cannot be read, so that it is worked out again."""
-        with suppress(FileNotFoundError, ValueError):
-            return from_json(IssueAnswer, (self.folder / f"{number}.json").read_bytes())
+        """Return the issue's last answer, even a shelved one. None if it cannot be read, so that it is made again."""
+        for folder in (self.folder, self.folder / _SHELF):
+            with suppress(FileNotFoundError, ValueError):
+                return from_json(IssueAnswer, (folder / f"{number}.json").read_bytes())
         return None
 
     def keep(self, row: IssueAnswer) -> None:
         write_if_changed(self.folder / f"{row.number}.json", to_json(row, 1) + b"\n")
+        (self.folder / _SHELF / f"{row.number}.json").unlink(missing_ok=True)
 
     def describe(self, tracker: Tracker) -> None:
         write_if_changed(self.folder / "tracker.json", to_json(replace(tracker, rows=()), 1) + b"\n")
@@ -45,10 +48,11 @@ class TrackerFolder:
     def numbers(self) -> list[int]:
         return [int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal()]
 
-    def forget(self, numbers: Iterable[int]) -> None:
-        """Drop the rows of issues that are no longer open. Their recipes and records stay."""
-        for number in numbers:
-            (self.folder / f"{number}.json").unlink(missing_ok=True)
+    def shelve(self, numbers: Iterable[int]) -> None:
+        """Take answers off the page. They still say whose a recipe is, and what our comment holds."""
+        for number in {*numbers} & {*self.numbers()}:
+            (self.folder / _SHELF).mkdir(exist_ok=True)
+            (self.folder / f"{number}.json").replace(self.folder / _SHELF / f"{number}.json")
 
     def read(self) -> Tracker:
         try:
@@ -64,6 +68,6 @@ def trackers_in(results: Path) -> dict[str, Tracker]:
 
 
 def trackers_with_record(results: Path, number: int, record: str) -> list[str]:
-    """The addresses of the repositories whose issue of this number has the record of that name."""
-    rows = (TrackerFolder(path.parent).row(number) for path in (results / TRACKERS).glob(f"*/{number}.json"))
+    """Return the addresses of the repositories whose issue of this number has the record of that name."""
+    rows = (TrackerFolder(folder).row(number) for folder in (results / TRACKERS).glob("*/"))
     return [row.basis.repository for row in rows if row and row.record == record and row.basis.repository]

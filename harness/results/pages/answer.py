@@ -42,7 +42,7 @@ class Answer:
 
 
 def exhibit(record: Record) -> Entry | None:
-    """The cell that is shown in full: the newest that reproduces, with the most ranks."""
+    """Return the cell that is shown in full: the newest that reproduces, with the most ranks."""
 
     def merit(entry: Entry) -> tuple[object, ...]:
         ranks = entry.evidence.trial.ranks if entry.evidence else 0
@@ -59,7 +59,7 @@ def exhibit(record: Record) -> Entry | None:
 
 
 def _remedies(record: Record) -> tuple[list[Entry], list[Entry]]:
-    """The workarounds and candidates that were tried: the ones that work, and the others."""
+    """Return the workarounds and candidates that were tried: the ones that work, and the others."""
     tried = [entry for entry in remarks.tried_remedies(record) if not entry.stale and entry.effect]
     return [one for one in tried if one.effect == "works"], [one for one in tried if one.effect != "works"]
 
@@ -84,7 +84,7 @@ def _why_inconclusive(entry: Entry) -> str:
 
 
 def _briefly(detail: str, limit: int) -> str:
-    """The first line and, of a build's log, the last, which says most."""
+    """Return the first line and, of a build's log, the last, which says most."""
     first, *log = detail.splitlines() or [""]
     return one_line(f"{first} {log[-1]}" if log else first, limit)
 

@@ -54,7 +54,7 @@ def _on_one_python(culprit: Culprit, changed: Changes, good: Cell, bad: Cell) ->
 
 
 def explanation(culprit: Culprit, changed: Changes, good: Cell, bad: Cell, python: str | None) -> str:
-    """`python` is the one on which both sides kept their verdicts."""
+    """Say in words whose fault a boundary is. `python` is the one on which both sides kept their verdicts."""
     pythons = f"They ran on Python {good.python} and {bad.python}"
     if culprit.package == PYTHON:
         return (
@@ -67,7 +67,7 @@ def explanation(culprit: Culprit, changed: Changes, good: Cell, bad: Cell, pytho
 
 
 def culprit_by_date(one: Blame) -> str:
-    """What a search between dates found, for a headline. Empty for any other blame."""
+    """Return what a search between dates found, for a headline. Empty for any other blame."""
     if one.series.as_of not in (one.good, one.bad) or one.package in (None, PYTHON):
         return ""
     which = f"{one.package} {one.package_bad}" if one.package_bad else f"the lack of {one.package}"

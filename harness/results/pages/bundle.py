@@ -30,7 +30,10 @@ for statement in ast.parse(open({file!r}, 'rb').read()).body:
 
 
 def driver(trial: Trial, hangs: bool) -> str | None:
-    """A script needs none, unless somebody must end its hang."""
+    """Write the script that starts a probe outside the harness.
+
+    A script needs none, unless somebody must end its hang.
+    """
     probe, seconds = trial.probe, math.ceil(trial.timeout)
     deadline = ["faulthandler.register(signal.SIGALRM, chain=True)", f"signal.alarm({seconds})"] if hangs else []
     folder, file = posixpath.split(probe.file)

@@ -48,5 +48,5 @@ def commit_facts(claimed: Claims, places: Places) -> Iterator[tuple[str, str]]:
 
 
 def commit_links(record: Record) -> set[str]:
-    """The commits' pages, which are the only addresses in an answer that become links."""
+    """Return the commits' pages, which are the only addresses in an answer that become links."""
     return {one.commit.link for one in record.commits if one.commit and one.commit.link and is_link(one.commit.link)}

@@ -39,7 +39,7 @@ def _dependencies_too(boundary: Boundary) -> str:
 
 
 def start_in_words(span: Span) -> str:
-    """Empty if no clean release is known before the affected ones."""
+    """Say in words where a span begins. Empty if no clean release is known before the affected ones."""
     if not (start := span.start):
         return ""
     good, bad = start.good.version, start.bad.version
@@ -53,7 +53,7 @@ def start_in_words(span: Span) -> str:
 
 
 def change_in_words(change: Boundary) -> str:
-    """Both sides are quoted, since only a person can tell whether the new one is right."""
+    """Say in words what changed. Both sides are quoted, since only a person can tell whether the new one is right."""
     assert change.good.outcome
     old = in_a_line((change.bad.seen or "").removeprefix("printed: "))
     where = f"in {change.good.version}" if change.exact else f"after {change.bad.version}, by {change.good.version}"
@@ -90,7 +90,7 @@ def newest_fix(finding: Finding) -> str:
 
 
 def other_spans(record: Record, finding: Finding) -> str:
-    """For a bug that came back: each span but the newest."""
+    """Describe each span but the newest, for a bug that came back."""
     words = (
         (spans(record, (entry.version for entry in span.affected)), start_in_words(span), fix_in_words(span))
         for span in finding.spans
@@ -114,7 +114,7 @@ def _clause(record: Record, finding: Finding) -> str:
 
 
 def by_words(findings: Iterable[Finding], words: Callable[[Finding], str], places: Places, among: int = 0) -> str:
-    """What is said of each series, those that agree together. They go unnamed if all `among` series agree."""
+    """Return what is said of each series, those that agree together. They go unnamed if all `among` series agree."""
     groups = defaultdict(list)
     for finding in findings:
         groups[words(finding)].append(finding.series)
@@ -123,14 +123,14 @@ def by_words(findings: Iterable[Finding], words: Callable[[Finding], str], place
 
 
 def outcome(record: Record) -> str:
-    """Every series, in one sentence."""
+    """Describe every series, in one sentence."""
     findings = claims(record).findings
     ordered = sorted(findings, key=lambda one: (not one.affected, not any(entry.was_run for entry in one.entries)))
     return sentence(by_words(ordered, partial(_clause, record), Places(record)) or "no cell has a current verdict")
 
 
 def overall(record: Record) -> tuple[str, str]:
-    """The affected range and the fix, over all series."""
+    """Return the affected range and the fix, over all series."""
     claimed = claims(record)
     if not (affected := claimed.affected):
         return "none seen", "-"

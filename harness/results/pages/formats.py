@@ -44,7 +44,7 @@ def _junit_outcome(entry: Entry) -> str | None:
 
 
 def as_junit(records: Iterable[Record]) -> str:
-    """A cell is a test that passes when the bug does not show."""
+    """Write records as JUnit XML. A cell is a test that passes when the bug does not show."""
     root = ElementTree.Element("testsuites")
     for record in records:
         outcomes = [_junit_outcome(entry) for entry in record.cells]

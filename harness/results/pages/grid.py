@@ -34,7 +34,7 @@ def column_names(cells: Iterable[Cell]) -> dict[Hashable, str]:
 
 
 def shared_traits(cells: Iterable[Cell]) -> list[str]:
-    """What all these cells have in common, and so no column's name says."""
+    """Return what all these cells have in common, and so no column's name says."""
     first, *others = [cell.traits() for cell in cells] or [{}]
     return [word for key, word in first.items() if all(other.get(key) == word for other in others)]
 
@@ -95,7 +95,7 @@ def _head_rows(record: Record, series: Sequence[Hashable]) -> Iterator[GridLine]
 
 
 def _with_heads(record: Record, table: Grid) -> Grid:
-    """Unreleased code goes in the last rows."""
+    """Add the commits that were run to a table. Unreleased code goes in the last rows."""
     columns = zip(*(row.entries for row in table.rows), strict=True)
     series = [next((entry.series for entry in column if entry), None) for column in columns]
     return replace(table, rows=(*table.rows, *_head_rows(record, series)))
@@ -123,7 +123,10 @@ def _releases(record: Record) -> Grid:
 
 
 def _look(row: GridLine) -> list[object]:
-    """Rows are merged only where their cells ended in the same way."""
+    """Return what a row looks like, to merge it with its neighbours.
+
+    Rows are merged only where their cells ended in the same way.
+    """
     return [one and (one.verdict, one.reason, one.outcome, one.stale, _is_baseline(one)) for one in row.entries]
 
 
@@ -139,7 +142,7 @@ def _is_baseline(entry: Entry) -> bool:
 
 
 def _merged(rows: Sequence[GridLine], releases: Collection[Version]) -> GridLine:
-    """One row for neighbours that look alike. Its counts are their sums."""
+    """Return one row for neighbours that look alike. Its counts are their sums."""
     if len(rows) == 1:
         return rows[0]
     entries = tuple(
@@ -164,7 +167,10 @@ def _merged(rows: Sequence[GridLine], releases: Collection[Version]) -> GridLine
 
 
 def short_grid(record: Record) -> tuple[Grid, int]:
-    """Few rows, with equal neighbours folded, and how many releases that leaves out. Series without a run go too."""
+    """Return a table of few rows, with equal neighbours folded, and how many releases that leaves out.
+
+    Series without a run go too.
+    """
     whole = _releases(record)
     ran = [
         position

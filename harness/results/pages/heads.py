@@ -30,14 +30,14 @@ def on_main(claimed: Claims) -> str:
 
 
 def head_facts(record: Record) -> Iterator[tuple[str, str]]:
-    """Why the head gave no answer. Of a build's log, the last lines say most."""
+    """Say why the head gave no answer. Of a build's log, the last lines say most."""
     for entry in [entry for entry in (record.main.cells if record.main else ()) if entry.reason][:1]:
         first, *log = (entry.detail or "-").splitlines()
         yield "Main", one_line(" / ".join([first, *log[-4:]]), 800)
 
 
 def head_news(record: Record) -> list[str]:
-    """A cure or a relapse since the last head or, for the first head, against the newest release."""
+    """Return a cure or a relapse since the last head or, for the first head, against the newest release."""
     claimed, head = claims(record), record.main
     if not head or head.is_affected is None or claimed.on_main == "outdated":
         return []

@@ -19,14 +19,14 @@ def _fence(content: str, least: int) -> str:
 
 
 def code(content: str, limit: int = 3000) -> str:
-    """Not for a table's cell, where a bar would end it."""
+    """Quote a text as code. That is not for a table's cell, where a bar would end it."""
     line = one_line(content, limit) or " "
     fence, space = _fence(line, 1), " " if "`" in line else ""
     return f"{fence}{space}{line}{space}{fence}"
 
 
 def text(content: str, limit: int = 2000) -> str:
-    """Words in backticks stay code, unless they hold a bar, which would end a table's cell."""
+    """Escape a text. Words in backticks stay code, unless they hold a bar, which would end a table's cell."""
 
     def word(found: re.Match[str]) -> str:
         if found[1]:
@@ -58,7 +58,7 @@ def bullets(lines: Iterable[str]) -> str:
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """The cells are Markdown already."""
+    """Draw a table. The cells are Markdown already."""
     return tabulate(rows, headers, "github", disable_numparse=True)
 
 
@@ -67,5 +67,5 @@ def document(*parts: str | None) -> str:
 
 
 def details(summary: str, *parts: str | None) -> str:
-    """Folded away until it is clicked. The summary is our own text."""
+    """Fold some parts away until they are clicked. The summary is our own text."""
     return f"<details><summary>{summary}</summary>\n\n{document(*parts)}\n</details>"

@@ -39,7 +39,9 @@ def _release_news(finding: Finding, older: Entry, newer: Entry) -> str:
 
 
 def news(record: Record, before: Mapping[Hashable, Entry]) -> list[str]:
-    """A sentence for each verdict that is unlike the cell's last one or, for a new release, its predecessor's."""
+    """Return a sentence for each verdict that is unlike the cell's last one or, for a new release, its
+    predecessor's.
+    """
     findings = [finding for finding in claims(record).findings if any(entry.was_run for entry in finding.entries)]
     names, lines = column_names(finding.entries[0] for finding in findings), []
     for finding in findings:

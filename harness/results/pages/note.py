@@ -32,7 +32,10 @@ def _file(name: str, text: str | None, room: int) -> str:
 
 
 def _command(trial: Trial, python: str, pins: Mapping[str, str], env: Mapping[str, str | None], script: str) -> str:
-    """torch brings its GPU libraries by itself, and a local version such as +cpu is not on every index."""
+    """Write the `uv run` line that reruns a cell.
+
+    torch brings its GPU libraries by itself, and a local version such as +cpu is not on every index.
+    """
     wanted = [f"{name}=={Version(version).public}" for name, version in pins.items() if not is_gpu_runtime(name)]
     settings = [f"{name}={text}" for name, text in env.items() if text is not None]
     words = [*(["env", *settings] if settings else []), "uv", "run", "--isolated", "--no-project", "--python", python]
@@ -49,7 +52,10 @@ def _of_changes(record: Record) -> tuple[dict[str, str], list[str]]:
 
 
 def _of_cell(record: Record, shown: Entry, locks: LockFolder) -> tuple[dict[str, str], list[str]]:
-    """More files, and the commands. What needs servers, inputs or system packages is rerun by the harness."""
+    """Return the further files and the commands that rerun a cell.
+
+    What needs servers, inputs or system packages is rerun by the harness.
+    """
     proof, about, run = shown.evidence, record.about, telling_run(shown)
     if about.recipe_text:
         return {f"{record.recipe}.yaml": about.recipe_text}, [shlex.join(["repro", "matrix", f"{record.recipe}.yaml"])]
@@ -96,7 +102,7 @@ def _note(record: Record, locks: LockFolder, room: int) -> str:
 
 
 def note(record: Record, locks: LockFolder) -> str:
-    """Each long part gets less room until the whole fits in a comment."""
+    """Write the note to paste into an issue. Each long part gets less room until the whole fits in a comment."""
     room = 32_000
     while len((text := _note(record, locks, room)).encode()) > GITHUB_LIMIT - 100 and room > 100:
         room //= 2

@@ -16,7 +16,7 @@ from .remarks import Remark
 
 
 def not_confirmed(record: Record) -> list[Remark]:
-    """What follows from the cells that were not run, and the author's own open questions."""
+    """Return what follows from the cells that were not run, and the author's own open questions."""
     ran = [entry for entry in remarks.current(record) if entry.was_run]
     tested = {entry.order for entry in ran}
     lines = []
@@ -38,7 +38,7 @@ def not_confirmed(record: Record) -> list[Remark]:
 
 
 def next_steps(record: Record) -> dict[str, str]:
-    """Each command, and when it is of use."""
+    """Return each command, and when it is of use."""
     name, now = shlex.quote(record.about.path or record.recipe), claims(record).state
     affected = claims(record).affected
     steps = {}

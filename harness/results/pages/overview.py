@@ -40,13 +40,13 @@ class Summary:
 
 
 def by_state(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:
-    """Under their headings, with what is open first."""
+    """Group recipes under their headings, with what is open first."""
     groups = {heading: [one for one in summaries if one.state == name] for name, heading in _HEADINGS.items()}
     return {heading: group for heading, group in groups.items() if group}
 
 
 def overview(summaries: Sequence[Summary], tables: Mapping[str, str], notes: Mapping[str, str]) -> str:
-    """`tables` and `notes` give the file names in each recipe's folder."""
+    """Write the README of the results folder. `tables` and `notes` give the file names in each recipe's folder."""
     parts = ["# Results"]
     for heading, group in by_state(summaries).items():
         rows = [

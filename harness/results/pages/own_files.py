@@ -27,7 +27,7 @@ def remove_unless_theirs(path: Path) -> None:
 
 
 def write_unless_theirs(path: Path, text: str, progress: Progress) -> str:
-    """Returns the name under which the text was written."""
+    """Write a page, unless the user has a file of that name, and return the name under which it was written."""
     target = path
     for number in itertools.count(1):
         if _is_ours(target):

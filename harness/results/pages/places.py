@@ -13,7 +13,7 @@ from .grid import column_names
 
 
 def spans(record: Record, versions: Iterable[str]) -> str:
-    """Versions in words. "A to B" is said only if every release between the two is among them."""
+    """Put versions in words. "A to B" is said only if every release between the two is among them."""
     chosen = {Version(version): version for version in versions}
     line = sorted({*map(Version, record.releases), *chosen})
     parts: list[str] = []
@@ -28,7 +28,10 @@ class Places:
     """Names groups of a record's cells."""
 
     def __init__(self, record: Record, cells: Sequence[Entry] = ()) -> None:
-        """Names tell a group from the other `cells`, which are by default all of the record's."""
+        """Prepare to name groups of cells.
+
+        Names tell a group from the other `cells`, which are by default all of the record's.
+        """
         self._record = record
         self._plain = plain = {entry.series: entry for entry in cells or record.cells if entry.is_plain}
         self._names = column_names(plain.values())
@@ -38,7 +41,9 @@ class Places:
                 self._having[trait].add(series)
 
     def series(self, chosen: Sequence[Hashable]) -> str:
-        """Empty if these are all; their one common trait if that tells them from the rest."""
+        """Name some series: by nothing if they are all, and by their one common trait if that tells them from
+        the rest.
+        """
         if not self._names.keys() - chosen:
             return ""
         common = (trait for trait, having in self._having.items() if len(having) > 1 and having == set(chosen))
@@ -50,7 +55,7 @@ class Places:
         )
 
     def _launcher_of(self, chosen: Sequence[Hashable]) -> Iterator[str]:
-        """The launcher, if these are all the series that have it."""
+        """Yield the launcher, if these are all the series that have it."""
         tools = {series: entry.launcher.partition(":")[0] for series, entry in self._plain.items()}
         if len(chosen) > 1 and {series for series in tools if tools[series] == tools[chosen[0]]} == set(chosen):
             yield tools[chosen[0]]
@@ -66,7 +71,10 @@ class Places:
 
 
 def briefly(record: Record, versions: Iterable[str]) -> str:
-    """As `spans`, unless that gets long. A stretch never reaches across another release that was run."""
+    """Put versions in words as `spans` does, unless that gets long.
+
+    A stretch never reaches across another release that was run.
+    """
     chosen = set(versions)
     if len(said := spans(record, chosen)) <= 40:
         return said

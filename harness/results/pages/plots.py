@@ -54,7 +54,7 @@ def _plot(name: str, entries: Sequence[Entry], threshold: float) -> Plot:
 
 
 def plots(record: Record) -> list[Plot]:
-    """One for each series that has ratios."""
+    """Return a plot for each series that has ratios."""
     columns = by_series(entry for entry in record.cells if entry.ratio and not entry.stale)
     names, threshold = column_names(column[0] for column in columns.values()), record.about.threshold
     return [_plot(names[series], column, threshold) for series, column in columns.items() if threshold]

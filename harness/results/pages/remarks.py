@@ -32,12 +32,14 @@ class Remark:
 
 
 def current(record: Record) -> list[Entry]:
-    """The cells that support claims."""
+    """Return the cells that support claims."""
     return [entry for entry in record.cells if entry.is_plain and entry.verdict and not entry.stale]
 
 
 def _detail(entry: Entry) -> str:
-    """Without the release's own name where that is all that sets it apart, as in "x 1.0 has no wheel"."""
+    """Return a cell's detail without the release's own name where that is all that sets it apart, as in "x 1.0 has no
+    wheel".
+    """
     own = f"{entry.subject} {entry.version} has "
     return (entry.detail or "").replace(own, "the release has ") if entry.reason == "no-wheel" else entry.detail or ""
 
@@ -65,7 +67,7 @@ def obstacles(record: Record) -> list[Remark]:
 
 
 def tried_remedies(record: Record) -> list[Entry]:
-    """For each workaround or candidate and each series, the newest release that it was tried on."""
+    """Return for each workaround or candidate and each series the newest release that it was tried on."""
     tried = (entry for entry in record.cells if entry.workaround is not None or entry.candidate is not None)
     newest = {
         (entry.workaround, entry.candidate, entry.series): entry for entry in sorted(tried, key=lambda e: e.order)
@@ -75,7 +77,10 @@ def tried_remedies(record: Record) -> list[Entry]:
 
 
 def remedies(record: Record, settled: bool | None = None) -> list[Remark]:
-    """`settled` keeps only those with a current, clear effect, or only the others."""
+    """Describe the workarounds and candidates.
+
+    `settled` keeps only those with a current, clear effect, or only the others.
+    """
     groups, places = defaultdict(list), Places(record)
     for entry in tried_remedies(record):
         if settled is (entry.stale or entry.effect in (None, "inconclusive")):
@@ -107,7 +112,7 @@ def lock_notes(record: Record) -> list[Remark]:
 
 
 def asides(record: Record) -> list[Remark]:
-    """What the runs saw that is not the symptom."""
+    """Return what the runs saw that is not the symptom."""
     groups, places = defaultdict(list), Places(record)
     for entry in current(record):
         for remark in entry.remarks:
@@ -145,7 +150,7 @@ def all_remarks(record: Record) -> list[Remark]:
 
 
 def setting(record: Record) -> str:
-    """Where and how the cells ran."""
+    """Say where and how the cells ran."""
     proofs = [entry.evidence for entry in record.cells if entry.evidence and not entry.stale]
     if not proofs:
         return ""

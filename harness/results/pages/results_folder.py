@@ -24,7 +24,7 @@ def write_note(folder: Path, record: Record, progress: Progress) -> str:
 
 
 def redraw(folder: Path, record: Record, progress: Progress) -> None:
-    """The table and, if there is one already, the note, which must not say less than the table."""
+    """Write the table and, if there is one already, the note, which must not say less than the table."""
     write_table(folder, record, progress)
     if (folder / "evidence.md").exists():
         write_note(folder, record, progress)
@@ -38,7 +38,7 @@ def remove_pages(folder: Path) -> None:
 def write_everything(
     results: Path, records: dict[str, Record], trackers: dict[str, Tracker], progress: Progress
 ) -> None:
-    """The tables, notes, overview and site of these records, each given by the name of its folder."""
+    """Write the tables, notes, overview and site of these records, each given by the name of its folder."""
     from . import overview, site
 
     summaries = {name: overview.Summary.of(name, record) for name, record in records.items()}

@@ -34,7 +34,7 @@ def telling_seed(entry: Entry) -> str | None:
 
 
 def source_lines(run: Run, subject: str) -> list[SourceLine]:
-    """For each rank, the innermost frame in the subject or, failing that, in any package."""
+    """Return for each rank, the innermost frame in the subject or, failing that, in any package."""
     lines = []
     for rank in run.failures or run.ranks:
         inward = _FRAME.findall(rank.traceback or "")
@@ -45,7 +45,7 @@ def source_lines(run: Run, subject: str) -> list[SourceLine]:
 
 
 def failing_statement(record: Record, run: Run) -> str:
-    """The whole statement of the probe that failed or, in a session, that printed the wrong value."""
+    """Return the whole statement of the probe that failed or, in a session, that printed the wrong value."""
     probe = record.about.probe or ""
     source, rank = record.about.files.get(probe) or "", next(iter(run.failures or run.ranks), None)
     if not rank or not probe.endswith(".py"):
@@ -61,7 +61,7 @@ def failing_statement(record: Record, run: Run) -> str:
 
 
 def sections(run: Run) -> list[tuple[str, str]]:
-    """Titles and texts, sorted by rank. Ranks with the same stack share one."""
+    """Return titles and texts, sorted by rank. Ranks with the same stack share one."""
     found = []
     for rank in run.ranks:
         texts = {"stdout": rank.stdout, "stderr": rank.stderr}

@@ -90,13 +90,16 @@ def _badge(summary: Summary) -> bytes:
 
 
 def is_page(path: Path) -> bool:
-    """Whether we wrote this file of the site."""
+    """Say whether we wrote this file of the site."""
     mark = {".html": b"content=\"default-src 'none'; style-src", ".svg": b'<g fill="#fff" font-family="Verdana, DejaVu'}
     return path.suffix in mark and path.is_file() and mark[path.suffix] in path.read_bytes()
 
 
 def tracker_page(tracker: Tracker, comments: Mapping[str, str], records: Collection[str]) -> bytes:
-    """`comments` are the notes of the confirmed issues, and `records` the names of the folders that have a page."""
+    """Draw a tracker's page.
+
+    `comments` are the notes of the confirmed issues, and `records` the names of the folders that have a page.
+    """
     return _render(
         "tracker.html",
         top="../",

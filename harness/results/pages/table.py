@@ -32,7 +32,7 @@ def _parts(whole: Grid, fits: Callable[[Grid], bool]) -> Iterator[Grid]:
 
 
 def draw(whole: Grid, width: int, text_of: Callable[[Entry | None], str] = label, colour: bool = False) -> str:
-    """Columns that do not fit the width go into further tables."""
+    """Draw a table for a terminal. Columns that do not fit the width go into further tables."""
 
     def fits(part: Grid) -> bool:
         cells = zip(*([row.title, *map(text_of, row.entries)] for row in part.rows), strict=True)
@@ -68,7 +68,10 @@ def _wrapped(text: str, width: int, first: str = "", rest: str = "") -> str:
 
 
 def terminal(record: Record, width: int = 120, colour: bool = False, *, verbose: bool = False, more: str = "") -> str:
-    """The answer comes last, where it stays on the screen. `more` names the file that has the rest."""
+    """Draw a record for a terminal.
+
+    The answer comes last, where it stays on the screen. `more` names the file that has the rest.
+    """
     given, text_width = answer(record), min(width, 120)
 
     def drawn(table: Grid) -> str:

@@ -29,7 +29,7 @@ class Timeline:
 
 
 def _months(first: datetime, last: datetime) -> list[tuple[float, str]]:
-    """A few first days of months or years between the two, as moments and names."""
+    """Return a few first days of months or years between the two, as moments and names."""
     months = range(first.year * 12 + first.month, last.year * 12 + last.month)
     step = next((step for step in (1, 3, 6, 12, 24, 60) if len(months) <= step * _MOST_LABELS), 120)
     days = [datetime(month // 12, month % 12 + 1, 1, tzinfo=UTC) for month in months if not month % step]

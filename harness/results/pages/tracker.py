@@ -42,6 +42,7 @@ def with_record(row: IssueAnswer, record: Record) -> IssueAnswer:
     place = place_of(shown) if shown and record.about.symptoms[0].startswith("raises") else None
     state, is_confirmed = claimed.of_issue, bool(shown and shown.verdict in AFFECTED)
     cells = sorted(remarks.current(record), key=lambda entry: entry.has_sighting)
+    told = state, record.spans, record.changed_in, claimed.on_main, record.about.symptoms, record.about.files
     return replace(
         row,
         state=state,
@@ -53,7 +54,7 @@ def with_record(row: IssueAnswer, record: Record) -> IssueAnswer:
         place=f"{place.what} in {place.where}" if place and ".py:" in place.where else None,
         verdicts={entry.version: str(entry.verdict) for entry in cells},
         record=record.recipe,
-        answer=digest(state, record.spans, record.changed_in, claimed.on_main)[:12] if is_confirmed else None,
+        answer=digest(*told)[:12] if is_confirmed else None,
     )
 
 
@@ -69,7 +70,7 @@ def headline(tracker: Tracker) -> str:
 
 
 def choices(tracker: Tracker) -> dict[str, list[str]]:
-    """What the page can be filtered by."""
+    """Return what the page can be filtered by."""
     return {
         "states": sorted({row.state for row in tracker.rows}),
         "labels": sorted({label for row in tracker.rows for label in row.labels}),
@@ -78,7 +79,7 @@ def choices(tracker: Tracker) -> dict[str, list[str]]:
 
 
 def release_axis(tracker: Tracker) -> dict[str, float]:
-    """Every release that some issue was run on, evenly spaced, in percent."""
+    """Return every release that some issue was run on, evenly spaced, in percent."""
     named = {one for row in tracker.rows for one in (*row.verdicts, row.changed_in) if one}
     versions = sorted(named, key=Version)
     return {version: round(100 * (place + 0.5) / len(versions), 2) for place, version in enumerate(versions)}

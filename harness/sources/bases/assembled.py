@@ -51,7 +51,7 @@ _NETWORK_NAMES = {
 
 
 def _unchecked(bytecode: Path) -> bytes | None:
-    """conda-forge's .pyc, made to hold whatever its source's time is. None if installing changed the source."""
+    """Return conda-forge's .pyc, made to hold whatever its source's time is. None if installing changed the source."""
     content, source = bytecode.read_bytes(), bytecode.parent.with_name(bytecode.name.partition(".")[0] + ".py")
     flags, size = (int.from_bytes(content[at : at + 4], "little") for at in (4, 12))
     if flags or not source.is_file() or size != source.stat().st_size:
@@ -60,7 +60,7 @@ def _unchecked(bytecode: Path) -> bytes | None:
 
 
 def _flatten(prefix: Path, target: Path) -> None:
-    """The official image's layout: Python under /usr/local, on the sysroot's C library."""
+    """Write a base in the official image's layout: Python under /usr/local, on the sysroot's C library."""
     with tarfile.open(target, "w") as archive:
         out = TarWriter(archive)
         for name, status in walk(prefix):

@@ -50,7 +50,7 @@ class Bases:
         return self._cache.has("bases", base_key(base))
 
     def mirror(self, base: Base) -> str | None:
-        """What Docker calls the base's repository, if that is not on Docker Hub."""
+        """Return what Docker calls the base's repository, if that is not on Docker Hub."""
         if base.kind != "registry" or not self.registry or self.registry.url == DOCKER_HUB:
             return None
         with suppress(SourceError):
@@ -63,7 +63,7 @@ class Bases:
         return self._first_choice(python, arch)
 
     def refreshed(self, python: str, base: Base) -> Base:
-        """A saved lock's base, unless it was a fallback that is no longer needed, or cannot be had any more."""
+        """Return a saved lock's base, unless it was a fallback that is no longer needed, or cannot be had any more."""
         return self._answers.get((python, base.digest, base.arch, base.packages), lambda: self._refresh(python, base))
 
     def _refresh(self, python: str, base: Base) -> Base:
@@ -129,7 +129,7 @@ class Bases:
         return self.official(python, arch) or self._answers.get((python, arch), assembled)
 
     def archive(self, base: Base) -> Path:
-        """The base as one flat tar."""
+        """Return the base as one flat tar."""
 
         def fill(root: Path) -> None:
             with self._progress.activity(f"Fetching the base, {base.name}"), self._cache.scratch() as scratch:

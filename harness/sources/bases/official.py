@@ -32,7 +32,10 @@ def _add_libraries(out: TarWriter, prefix: Path) -> None:
 
 
 def _flatten(layers: list[Path], libraries: Path, target: Path) -> None:
-    """Owners and set-user-id bits are dropped, and hard links become copies: a run needs none of them."""
+    """Write the official image's layers as one tar.
+
+    Owners and set-user-id bits are dropped, and hard links become copies: a run needs none of them.
+    """
     with ExitStack() as stack:
         try:
             merged: dict[str, tuple[int, tarfile.TarInfo]] = {}

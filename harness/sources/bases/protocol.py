@@ -8,10 +8,10 @@ from harness.base.model.lock import Base
 
 class BaseSource(Protocol):
     def current(self, python: str, arch: str) -> Base:
-        """The source's newest base for that Python. Raises SourceError if it does not answer."""
+        """Return the source's newest base for that Python. Raises SourceError if it does not answer."""
 
     def check(self, base: Base) -> None:
-        """Raises SourceError unless it still has this base."""
+        """Raise SourceError unless it still has this base."""
 
     def write(self, base: Base, scratch: Path, target: Path) -> None:
         """Write the base as one flat tar."""

@@ -49,7 +49,7 @@ def set_up(script: dict[str, object], label: str, **own: object) -> None:
 
 
 def show(value: object) -> None:
-    """The tables are mostly empty, so a query set is shown with its SQL."""
+    """Show a value as a prompt does. The tables are mostly empty, so a query set is shown with its SQL."""
     sys.__displayhook__(value)
     if isinstance(value, django.db.models.QuerySet):
         with suppress(django.core.exceptions.EmptyResultSet):
@@ -77,7 +77,7 @@ def make_tables(**_: object) -> None:
 
 
 def drop_tables(plan: object = True, **_: object) -> None:
-    """Migrations make their tables themselves."""
+    """Drop our tables before a migration. Migrations make their tables themselves."""
     from django.db import connection
 
     with connection.constraint_checks_disabled(), connection.cursor() as cursor:
@@ -98,7 +98,7 @@ class Failures(unittest.TestResult):
 
 
 def run_test(test: Any) -> None:
-    """By the steps of Django's runner, and then its failure is raised. A function becomes a TestCase's method."""
+    """Run a test by the steps of Django's runner, and raise its failure. A function becomes a TestCase's method."""
     from django.core.management import call_command
     from django.test import TestCase, override_settings, utils
 

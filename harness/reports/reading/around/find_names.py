@@ -16,7 +16,7 @@ MOST_IMPORTS = 12
 
 
 def modules_of(distribution: str) -> dict[str, str]:
-    """Each module of an installed distribution, and its file."""
+    """Return each module of an installed distribution, and its file."""
     found = {}
     for record in (path for folder in sys.path for path in glob.glob(folder + "/*.dist-info/RECORD")):
         info = os.path.dirname(record)
@@ -36,7 +36,7 @@ def load(name: str) -> object:
 
 
 def definitions(modules: dict[str, str], names: set[str]) -> dict[str, list[str]]:
-    """For each name, the modules whose top level seems to define it."""
+    """Find for each name the modules whose top level seems to define it."""
     found: dict[str, list[str]] = {name: [] for name in names}
     for module, path in modules.items():
         if not re.search(r"\b(tests?|benchmarks)\b", module):
@@ -48,7 +48,7 @@ def definitions(modules: dict[str, str], names: set[str]) -> dict[str, list[str]
 
 
 def public_homes(modules: Iterable[str]) -> list[str]:
-    """The given modules and the packages above them, the shallowest first."""
+    """Return the given modules and the packages above them, the shallowest first."""
     parts = [module.split(".") for module in modules]
     homes = {".".join(part[:end]) for part in parts for end in range(1, len(part) + 1)}
     return sorted((home for home in homes if not HIDDEN.search(home)), key=lambda home: (home.count("."), home))
@@ -74,7 +74,7 @@ def member(name: str, attributes: list[str], homes: list[str], modules: dict[str
 
 
 def alias(name: str, attributes: list[str], homes: list[str]) -> str | None:
-    """A module that has all those attributes, and whose name has the alias's letters in order."""
+    """Return a module that has all those attributes, and whose name has the alias's letters in order."""
     letters = re.compile(r"\b" + ".*".join(name))
     for home in [home for home in homes if letters.search(home)][:MOST_IMPORTS]:
         if has(load(home), attributes):
@@ -83,7 +83,7 @@ def alias(name: str, attributes: list[str], homes: list[str]) -> str | None:
 
 
 def submodule(dotted: str, modules: dict[str, str]) -> str | None:
-    """For `package.part.name`, where importing the package does not import the part."""
+    """Return the import for `package.part.name`, where importing the package does not import the part."""
     parts = dotted.split(".")
     inner = [name for name in (".".join(parts[:end]) for end in range(2, len(parts))) if name in modules]
     return f"import {inner[-1]}" if inner and load(parts[0]) and inner[-1] not in sys.modules else None
@@ -92,7 +92,10 @@ def submodule(dotted: str, modules: dict[str, str]) -> str | None:
 def imports_for(
     distribution: str, missing: dict[str, list[str]], preferred: list[str], defined: set[str]
 ) -> dict[str, str]:
-    """`missing` maps each name to the attributes that are taken of it. `defined` is what imports gave already."""
+    """Find the import that gives each missing name.
+
+    `missing` maps each name to the attributes that are taken of it. `defined` is what imports gave already.
+    """
     warnings.simplefilter("ignore")
     modules = modules_of(distribution)
     tops = [home for home in public_homes(modules) if "." not in home]

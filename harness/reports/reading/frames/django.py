@@ -23,7 +23,7 @@ _TABLES = "frame.make_tables()"
 
 
 def _settings(steps: Sequence[Step]) -> str:
-    """The report's literal settings, each with its first value."""
+    """Return the report's literal settings, each with its first value."""
     found: dict[str, str] = {}
     for step in steps:
         match statement_of(step.code):
@@ -34,7 +34,7 @@ def _settings(steps: Sequence[Step]) -> str:
 
 
 def _fields(model: str, steps: Sequence[Step]) -> list[str]:
-    """The fields that the queries on a model mention, apart from their own annotations."""
+    """Return the fields that the queries on a model mention, apart from their own annotations."""
     names, annotations = list[str](), {"id", "pk", "flat", "output_field", "defaults"}
     for step in (one for one in steps if f"{model}.objects" in one.code):
         for call in (node for node in nodes_of(step.code) if isinstance(node, ast.Call)):
@@ -47,7 +47,7 @@ def _fields(model: str, steps: Sequence[Step]) -> list[str]:
 
 
 def _stand_ins(steps: Sequence[Step]) -> Iterator[Step]:
-    """Models that the report uses and does not show."""
+    """Yield stand-ins for the models that the report uses and does not show."""
     own = [step.code for step in steps if not re.match(r"from (?!django)[\w.]*models import", step.code)]
     source = "\n".join(own)
     related = re.findall(rf"(?:{'|'.join(_RELATIONS)})\(\s*(?:to=)?['\"]?([A-Z]\w+)", source)
@@ -59,7 +59,10 @@ def _stand_ins(steps: Sequence[Step]) -> Iterator[Step]:
 
 
 def _with_tables(steps: Sequence[Step]) -> Iterator[Step]:
-    """Tables are made before the first statement that may query a new model."""
+    """Yield the steps, with those that make the tables.
+
+    Tables are made before the first statement that may query a new model.
+    """
     is_due = True
     for step in steps:
         node = statement_of(step.code)
@@ -77,7 +80,7 @@ def _as_djangos_test(call: Step) -> Step:
 
 
 def _shown(parsed: Parsed, has_project: bool) -> Iterator[str]:
-    """Templates, and the management commands that the report names."""
+    """Yield templates, and the management commands that the report names."""
     for passage in parsed.pasted:
         tags = [line.strip() for line in passage.text.split("\n") if re.match(r"\s*(\{%.*%\}|\{\{.*\}\})\s*$", line)]
         if tags and passage.block.post in parsed.first_posts:

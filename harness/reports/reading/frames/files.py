@@ -23,7 +23,7 @@ def unnamed_blocks(parsed: Parsed) -> list[Block]:
 
 
 def python_texts(parsed: Parsed) -> Iterator[str]:
-    """The code of each block that is not a named file."""
+    """Yield the code of each block that is not a named file."""
     named = {id(file.block) for file in parsed.files}
     codes: dict[int, list[str]] = {}
     for step in parsed.steps:
@@ -36,7 +36,7 @@ def python_texts(parsed: Parsed) -> Iterator[str]:
 
 
 def given_files(parsed: Parsed) -> dict[str, str]:
-    """The named files, and the blocks that are a tool's configuration."""
+    """Return the named files, and the blocks that are a tool's configuration."""
     files = {file.name: file.text for file in parsed.files}
     for block in unnamed_blocks(parsed):
         for mark, name in _CONFIGURATIONS.items():
@@ -46,7 +46,7 @@ def given_files(parsed: Parsed) -> dict[str, str]:
 
 
 def commands_for(parsed: Parsed, program: str) -> list[Step]:
-    """The report's commands that start a program, given as a pattern. A comment's count only if it has none."""
+    """Return the report's commands that start a program, given as a pattern. A comment's count only if it has none."""
     starts = re.compile(rf"(\w+=\S* )*(python -m )?({program})( |$)")
     found = [step for step in parsed.commands if starts.match(step.code)]
     own = [step for step in found if step.block and step.block.post in parsed.first_posts]
@@ -54,7 +54,7 @@ def commands_for(parsed: Parsed, program: str) -> list[Step]:
 
 
 def first_name(parsed: Parsed, pattern: str, otherwise: str) -> str:
-    """The first file name of that form in the report's commands or output."""
+    """Return the first file name of that form in the report's commands or output."""
     texts = [*(step.code for step in parsed.commands), *(one.text for one in parsed.pasted if one.block.number)]
     found = re.search(rf"(?<![\w/\\.-]){pattern}\b", "\n".join(texts))
     return found[0] if found else otherwise

@@ -28,7 +28,7 @@ _SQL = re.compile(
 
 
 def _statements(block: Block, languages: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    """Each statement, and what is pasted below it."""
+    """Yield each statement, and what is pasted below it."""
     if "sql" not in languages:
         yield from [(block.text, "")] if block.language in languages else []
     elif block.language == "sql" or (not block.language and _SQL.match(block.text) and " import " not in block.text):

@@ -30,7 +30,7 @@ _EDITS = re.compile(r"\b(black|isort|ruff format)\b(?!.* --(diff|check|stdout))|
 
 
 def _on_our_files(command: Step, subject: str, files: dict[str, str]) -> Step:
-    """The command with its subcommand and options, on the report's files if it names none of them."""
+    """Return the command with its subcommand and options, on the report's files if it names none of them."""
     words = [word.removeprefix("./") for word in words_of(command.code)[1:]]
     if any(name.startswith(word) for name in files for word in words):
         return command
@@ -41,7 +41,10 @@ def _on_our_files(command: Step, subject: str, files: dict[str, str]) -> Step:
 
 
 def _showing_edits(command: Step, parsed: Parsed, files: dict[str, str]) -> Step:
-    """What a tool does to a file is its outcome. What it says meanwhile counts only if the report pasted output."""
+    """Make a command show the files that it edits.
+
+    What a tool does to a file is its outcome. What it says meanwhile counts only if the report pasted output.
+    """
     if not _EDITS.search(command.code):
         return command
     is_pasted = command.result or any(not one.language.startswith("py") for one in unnamed_blocks(parsed))

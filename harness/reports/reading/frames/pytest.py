@@ -18,7 +18,7 @@ _OPTIONS = {"-n": "pytest-xdist", "--cov": "pytest-cov", "--timeout": "pytest-ti
 
 
 def _quoted_tests(parsed: Parsed) -> Iterator[str]:
-    """A failure in pytest's output quotes its test, up to the line that is marked with `>`."""
+    """Yield a failure in pytest's output quotes its test, up to the line that is marked with `>`."""
     for block in unnamed_blocks(parsed):
         for quoted in re.findall(r"(?m)^ +def test\w*\(\):\n(?: .*\n){0,40}?> .*", block.text)[:3]:
             if tree_of(code := dedented(quoted.replace("\n>", "\n ").split("\n"))):
