@@ -22,7 +22,7 @@ def _settings(parsed: Parsed) -> list[str]:
     for step in parsed.steps:
         match statement_of(step.code):
             case ast.Assign(targets=[ast.Name(name)], value=given) if _SETTING.fullmatch(name):
-                if not any(isinstance(node, ast.Name) for node in ast.walk(given)) and name != "html_theme":
+                if not any(isinstance(node, ast.Name) for node in ast.walk(given)):
                     found.setdefault(name, step.code)
     return list(found.values())
 
