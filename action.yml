@@ -10,6 +10,18 @@ inputs:
   comment:
     description: With "true", keep one comment on each confirmed issue. The job needs the permission `issues` as write.
     default: "false"
+  only-fixes:
+    description: With "true", comment only on issues that are fixed.
+    default: "false"
+  ask:
+    description: With "true", also ask for a script where nothing could be run.
+    default: "false"
+  forward:
+    description: With "true", look only for the fix, and not for the release that brought the bug.
+    default: "false"
+  rulings:
+    description: The folder of your checkout that holds the committed rulings/ and recipes/.
+    default: .
   main:
     description: With "true", also run the head of the default branch.
     default: "false"
@@ -39,15 +51,27 @@ runs:
         ISSUE: ${{ inputs.issue }}
         LABEL: ${{ inputs.label }}
         COMMENT: ${{ inputs.comment }}
+        ONLY_FIXES: ${{ inputs.only-fixes }}
+        ASK: ${{ inputs.ask }}
+        FORWARD: ${{ inputs.forward }}
+        RULINGS: ${{ github.workspace }}/${{ inputs.rulings }}
         MAIN: ${{ inputs.main }}
         DEADLINE: ${{ inputs.deadline }}
       run: |
         mkdir -p "$RUNNER_TEMP/repro"
         cd "$RUNNER_TEMP/repro"
+        # The checkout decides which rulings there are, so one that was deleted there is taken back.
+        rm -rf rulings
+        for folder in rulings recipes; do
+          if [[ -d $RULINGS/$folder ]]; then cp -R "$RULINGS/$folder" .; fi
+        done
         export GH_HOST="${GITHUB_SERVER_URL#*://}"
         words=("$GITHUB_SERVER_URL/$GITHUB_REPOSITORY${ISSUE:+/issues/$ISSUE}" "--deadline=$DEADLINE")
         if [[ -n $LABEL ]]; then words+=("--label=$LABEL"); fi
         if [[ $COMMENT == true ]]; then words+=(--comment); fi
+        if [[ $ONLY_FIXES == true ]]; then words+=(--only-fixes); fi
+        if [[ $ASK == true ]]; then words+=(--ask); fi
+        if [[ $FORWARD == true ]]; then words+=(--forward); fi
         if [[ $MAIN == true ]]; then words+=(--main); fi
         # An issue's title could otherwise pass for a command to the runner.
         pause=$(openssl rand -hex 16)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from harness.commands.matrix import matrix
     from harness.commands.publish import publish, read_record
     from harness.commands.recheck import recheck
+    from harness.commands.rule import accept, dismiss
     from harness.commands.shrink import shrink
     from harness.commands.triage import triage
     from harness.pipeline.session import Options
@@ -30,8 +31,10 @@ __all__ = [
     "RecordError",
     "Verdict",
     "__version__",
+    "accept",
     "bisect",
     "check",
+    "dismiss",
     "matrix",
     "publish",
     "read_record",
@@ -47,6 +50,7 @@ _HOMES = {
     "commands.matrix": ("matrix",),
     "commands.publish": ("publish", "read_record"),
     "commands.recheck": ("recheck",),
+    "commands.rule": ("accept", "dismiss"),
     "commands.shrink": ("shrink",),
     "commands.triage": ("triage",),
     "base.errors": ("HarnessError", "InputError", "MachineError", "RecordError"),

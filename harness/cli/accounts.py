@@ -13,15 +13,18 @@ from harness.judge.claims import claims
 from harness.results.pages import tracker as issues
 from harness.results.pages.answer import answer
 from harness.results.pages.blames import blame_in_words
+from harness.results.pages.contrast import contrasts
 from harness.results.pages.findings import overall
 from harness.results.pages.grid import column_names, label
 from harness.results.pages.places import spans
+from harness.results.pages.summary import summary, without_claim
 
 if TYPE_CHECKING:
     from harness.commands.bisect import BisectResult
     from harness.commands.check import CheckResult
     from harness.commands.matrix import DryRun
     from harness.commands.recheck import RecheckResult
+    from harness.commands.rule import Matter, Settled
     from harness.commands.try_it import Tried
     from harness.pipeline.search.releases import Range
 
@@ -76,6 +79,9 @@ def check(result: "CheckResult", verbose: bool) -> Iterator[str]:
 
 def tried(result: "Tried") -> Iterator[str]:
     yield from result.notes
+    if result.note and claims(result.record).state == "changed":
+        name = shlex.quote(result.record.recipe)
+        yield f"If this change is the fix, `repro accept {name}` says so; if not, `repro dismiss {name}`."
     if result.is_cut_short:
         yield "Time was up before the search had ended, so this is what is known so far."
     if result.note:
@@ -84,6 +90,42 @@ def tried(result: "Tried") -> Iterator[str]:
         yield f"The recipe, which `repro recheck` now watches: {result.recipe}"
     elif result.recipe:
         yield f"Saved a draft recipe. Once you have given it a symptom: repro matrix {shlex.quote(str(result.recipe))}"
+
+
+def summary_of(result: "Tried") -> dict[str, object]:
+    record, miss = result.record, result.miss
+    if record.changes or claims(record).of_issue != "not-shown":
+        return summary(record) | {"recipe": str(result.recipe) if result.recipe else None}
+    state = "trouble" if result.is_cut_short else "unchanged" if result.is_unchanged else "not-shown"
+    said = "Time was up." if result.is_cut_short else result.notes[0] if result.notes else answer(record).headline
+    why = {"lacks": miss.lacks, "next": miss.command, "ran": dict(list(miss.tried.items())[-3:])} if miss else {}
+    return without_claim(state, said, subject=record.subject, **why)
+
+
+def settled(result: "Settled") -> Iterator[str]:
+    name, record = result.ruling.stem, result.record
+    if result.is_dismissed:
+        yield f"{name}: dismissed, in {result.ruling}."
+        if result.row and result.row.commented:
+            yield "The next `repro triage --comment` withdraws our comment."
+    elif record and record.about.path and not record.changes:
+        yield one_line(f"{name}: accepted, in {result.ruling}. {answer(record).headline}", 1000)
+        yield f"The recipe, which `repro recheck` now watches: {record.about.path}"
+    else:
+        yield f"{name}: accepted, in {result.ruling}. No recipe could be made of it, so only `triage` watches it."
+    yield from ["The issue has its comment, and is closed."] if result.is_closed else []
+
+
+def waiting(matters: Sequence["Matter"]) -> Iterator[str]:
+    """Yield the changes that wait for a ruling, for where there is no terminal to take keys from."""
+    for matter in matters:
+        assert matter.record
+        yield one_line(f"{matter.name}: {matter.record.about.title or ''}")
+        for one in contrasts(matter.record):
+            sides = f"- {one.old_release}: {one.old}", f"+ {one.new_release}: {one.new}"
+            yield from (f"  {one_line(line)}" for line in (one.statement, *sides))
+    advice = " Use `repro accept NAME` or `repro dismiss NAME`, or run this in a terminal." if matters else ""
+    yield f"{count(len(matters), 'change')} to rule on.{advice}"
 
 
 def triage(tracker: Tracker, verbose: bool) -> Iterator[str]:
@@ -109,6 +151,8 @@ def triage(tracker: Tracker, verbose: bool) -> Iterator[str]:
     )
     yield from (one_line(f"#{row.number}: {row.said}", 400) for row in shown if row.state == "trouble")
     yield ""
+    if any(row.state == "changed" for row in tracker.rows):
+        yield "`repro review` shows each change, and takes one key to accept or dismiss it."
     yield "`repro publish` draws the page, with each issue's evidence."
 
 

@@ -1,11 +1,11 @@
 """One function for each command: call the library, print, and return the exit status. Each imports only its own."""
 
-import json
 import shlex
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 from tabulate import tabulate
@@ -20,9 +20,10 @@ from harness.judge.claims import by_series
 from harness.pipeline.session import Options
 from harness.results.pages import remarks
 from harness.results.pages.grid import label
+from harness.results.pages.summary import without_claim
 
 from . import accounts, output
-from .display import Lines, showing_progress
+from .display import Lines, is_terminal, showing_progress
 
 _SYMPTOM_FLAGS = (
     "raises",
@@ -69,7 +70,7 @@ def matrix(arguments: Namespace) -> int:
             plan = matrix.dry_run(arguments.recipe, options)
         if arguments.format == "json":
             cells = [asdict(cell) | {"untestable": why} for cell, why in plan.cells]
-            output.say(json.dumps({"cells": cells, "containers": plan.containers, "download": plan.download}, indent=1))
+            output.write_json({"cells": cells, "containers": plan.containers, "download": plan.download})
         else:
             output.say(*accounts.dry_run(plan))
         return 0
@@ -118,6 +119,7 @@ def bisect(arguments: Namespace) -> int:
             dates=arguments.dates,
             commits=arguments.commits,
             refs=refs,
+            forward=arguments.forward,
         )
     output.show([result.record], arguments)
     output.say(*accounts.bisect(result, arguments.verbose), aside=arguments.format != "table")
@@ -138,6 +140,8 @@ def check(arguments: Namespace) -> int:
 def try_it(arguments: Namespace) -> int:
     from harness.commands.try_it import try_it
     from harness.reports.reading.flags import Flags
+    from harness.reports.reading.given import GivenProbe
+    from harness.reports.reading.obstacles import Declined
 
     flags = Flags(
         packages=arguments.packages,
@@ -158,10 +162,22 @@ def try_it(arguments: Namespace) -> int:
         model=arguments.model,
         budget=arguments.budget,
         shrink=arguments.shrink,
+        probe=GivenProbe.read(arguments.probe) if arguments.probe else None,
+        forward=arguments.forward,
     )
     aside = arguments.format != "table"
-    with _options(arguments) as options:
-        result = try_it(arguments.report, flags, options)
+    is_brief = arguments.format == "summary"
+    try:
+        with _options(arguments) as options:
+            result = try_it(arguments.report, flags, options)
+    except Declined as refusal:
+        if is_brief:
+            command = f"{replace(flags, probe=None).command(arguments.report)} --probe FILE"
+            output.write_json(without_claim("declined", str(refusal), lacks=refusal.missing, next=command))
+        raise
+    if is_brief:
+        output.write_json(accounts.summary_of(result))
+        return 0
     if aside or result.note or result.record.changes:
         output.show([result.record], arguments)
     output.say(*accounts.tried(result), aside=aside)
@@ -182,14 +198,60 @@ def triage(arguments: Namespace) -> int:
             model=arguments.model,
             budget=arguments.budget,
             deadline=arguments.deadline,
+            forward=arguments.forward,
+            only_fixes=arguments.only_fixes,
+            ask=arguments.ask,
         )
     if arguments.format == "json":
-        names = ("number", "state", "introduced_in", "fixed_in", "changed_in", "same_as", "title", "said")
-        output.write(
-            json.dumps([{name: getattr(row, name) for name in names} for row in tracker.rows], indent=1) + "\n"
-        )
+        names = ("number", "state", "introduced_in", "fixed_in", "changed_in", "same_as", "title", "said", "lacks")
+        urls = {row.number: {"url": f"{tracker.address}/issues/{row.number}"} for row in tracker.rows}
+        output.write_json([{name: getattr(row, name) for name in names} | urls[row.number] for row in tracker.rows])
     output.say(*accounts.triage(tracker, arguments.verbose), aside=arguments.format != "table")
     return MachineError.status if any(row.state == "trouble" for row in tracker.rows) else 0
+
+
+def accept(arguments: Namespace) -> int:
+    from harness.commands.rule import accept
+
+    with _options(arguments) as options:
+        settled = accept(arguments.what, options, close=arguments.close)
+    output.say(*accounts.settled(settled))
+    return 0
+
+
+def dismiss(arguments: Namespace) -> int:
+    from harness.commands.rule import dismiss
+
+    output.say(*accounts.settled(dismiss(arguments.what, _given_options(arguments, Lines()))))
+    return 0
+
+
+def review(arguments: Namespace) -> int:
+    from harness.commands.review import settle_all, waiting
+    from harness.commands.rule import Matter, Settled
+    from harness.results.pages.table import terminal
+
+    from .review_screen import ReviewScreen
+
+    def evidence_of(matter: Matter) -> str:
+        assert matter.record
+        files = (f"{name}:\n{text}" for name, text in matter.record.about.files.items() if text)
+        return "\n".join([terminal(matter.record, 60, verbose=True), *files])
+
+    matters = waiting(_given_options(arguments, Lines()))
+    if not matters or not (sys.stdin.isatty() and is_terminal(sys.stdout)):
+        output.say(*accounts.waiting(matters))
+        return 0
+    ReviewScreen(matters, evidence_of).run()
+    with _options(arguments) as options:
+        results = settle_all(matters, options)
+    output.say(*(line for one in results if isinstance(one, Settled) for line in accounts.settled(one)))
+    return output.complain(one for one in results if not isinstance(one, Settled))
+
+
+def skill(arguments: Namespace) -> int:
+    output.write(Path(__file__).with_name("repro-probes").joinpath("SKILL.md").read_text("utf-8"))
+    return 0
 
 
 def shrink(arguments: Namespace) -> int:

@@ -1,5 +1,6 @@
 """Results on stdout, and complaints on stderr."""
 
+import json
 import os
 import shutil
 import sys
@@ -12,6 +13,7 @@ from harness.base.model.record import Record
 from harness.base.text import plain
 from harness.results.ledger.record_file import serialise
 from harness.results.pages import formats, table
+from harness.results.pages.summary import summary
 
 from .display import wants_colour
 
@@ -25,6 +27,10 @@ def write(text: str) -> None:
         except BrokenPipeError:
             # The reader, such as `head`, has had enough.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def write_json(content: object) -> None:
+    write(json.dumps(content, indent=1) + "\n")
 
 
 def say(*lines: str, aside: bool = False) -> None:
@@ -58,6 +64,8 @@ def show(records: Sequence[Record], arguments: Namespace, several: bool = False)
     if arguments.format == "json":
         for piece in _json(records, several):
             write(piece)
+    elif arguments.format == "summary":
+        write_json(list(map(summary, records)) if several else summary(records[0]) if records else None)
     elif arguments.format in ("csv", "junit"):
         write(formats.as_csv(records) if arguments.format == "csv" else formats.as_junit(records))
     elif arguments.format == "markdown":

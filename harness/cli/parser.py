@@ -8,7 +8,7 @@ from typing import Any
 from harness.base.version import __version__
 
 _VERDICTS = ("reproduced", "not-reproduced", "flaky", "other-failure", "untestable")
-_FORMATS = ("table", "markdown", "json", "csv", "junit")
+_FORMATS = ("table", "markdown", "json", "summary", "csv", "junit")
 _EPILOG = """\
 examples:
   repro try issue.md                      a bug report as it was filed
@@ -70,7 +70,13 @@ class _Command:
         self.add("--engine", None, text, choices=("auto", "docker", "bubblewrap"), default="auto")
 
     def format(self, choices: tuple[str, ...] = _FORMATS) -> None:
-        self.add("--format", None, "what to print; json is the record", choices=choices, default="table")
+        self.add(
+            "--format",
+            None,
+            "what to print; json is the record, and summary its gist",
+            choices=choices,
+            default="table",
+        )
 
     def running(self, formats: tuple[str, ...] = _FORMATS) -> None:
         self.results()
@@ -95,6 +101,9 @@ class _Command:
         text = "also run the head of the default branch (default REPO: the issue's, or that in the subject's metadata)"
         self.add("--main", "REPO", text, nargs="?", const=True, default=False, file=True)
 
+    def forward(self) -> None:
+        self.flag("--forward", "look only for the fix, and not for the release that brought the bug")
+
     def model(self) -> None:
         self.add("--model", "NAME", "where no reading stands, ask this model at OPENAI_BASE_URL for a probe")
 
@@ -114,6 +123,7 @@ def _add_try(commands: Any) -> None:
         "find which releases have the bug of a report or a script, and draft a recipe",
         "issue.md",
         "https://github.com/OWNER/REPO/issues/123",
+        "https://github.com/OWNER/REPO/issues/123 --probe mine.py --forward --format summary",
         "bug.py --with 'click>=8.2'",
         "test_bug.py --with flask --freeze reporter.txt",
         "hang.py --with 'accelerate>=1.14' --pin torch==2.15.0 --launcher torchrun:2 --timeout 20",
@@ -153,6 +163,8 @@ def _add_try(commands: Any) -> None:
     command.add(
         "--than", "VERSION", "the release to compare with (default: one that a report calls fine, or the oldest)"
     )
+    command.add("--probe", "FILE", "run this script in the place of the report's own code", file=True)
+    command.forward()
     command.add("--save", "FILE", "where the draft goes (default: recipes/SCRIPT.yaml)", file=True)
     command.main()
     command.flag("--commits", "go on to the commits that brought and cured the bug")
@@ -171,10 +183,32 @@ def _add_triage(commands: Any) -> None:
     command.add("--limit", "N", "only the N newest issues", type=_positive)
     command.main()
     command.flag("--comment", "keep one comment on each confirmed issue; needs GITHUB_TOKEN")
+    command.flag("--only-fixes", "with --comment: only on issues that are fixed")
+    command.flag("--ask", "with --comment: also ask for a script where nothing could be run")
+    command.forward()
     command.model()
     command.add("--budget", "SECONDS", "for each issue (default: 600)", type=_seconds, default=600)
     command.add("--deadline", "SECONDS", "end the whole call after this long; the next one goes on", type=_seconds)
     command.running(formats=("table", "json"))
+
+
+def _add_rulings(commands: Any) -> None:
+    issue, what = "https://github.com/OWNER/REPO/issues/123", "a record's name, or an issue's URL"
+    command = _Command(commands, "review", "show each change that waits for a ruling, and take one key for it", "")
+    command.results()
+    command.engine()
+
+    command = _Command(
+        commands, "accept", "rule that a change is the fix, and watch it", "widget_123", f"{issue} --close"
+    )
+    command.add("what", "WHAT", what)
+    command.flag("--close", "also comment on the issue and close it; needs GITHUB_TOKEN")
+    command.results()
+    command.engine()
+
+    command = _Command(commands, "dismiss", "rule that an answer is not about the bug, or that there is none", issue)
+    command.add("what", "WHAT", what)
+    command.results()
 
 
 def _add_shrink(commands: Any) -> None:
@@ -199,6 +233,7 @@ def build() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _add_try(commands)
     _add_triage(commands)
+    _add_rulings(commands)
     _add_shrink(commands)
 
     examples: tuple[str, ...] = (
@@ -239,6 +274,7 @@ def build() -> argparse.ArgumentParser:
     command.add("--commits", "REPO", text, nargs="?", const=True, default=False, file=True)
     command.add("--good", "REF", "with --commits and --bad: a commit without the bug. No release is needed then")
     command.add("--bad", "REF", "a commit with the bug")
+    command.forward()
     command.running()
 
     summary = "say whether a checkout has the bug: exit 0 if not, 1 if so, and 125 if the runs could not tell"
@@ -260,8 +296,13 @@ def build() -> argparse.ArgumentParser:
     command.flag("--no-wheels", "leave the wheels out; the build then downloads them")
     command.engine()
 
-    examples = ("int64_mean 1.16.0", "int64_mean 1.16.0 -- python -c 'import torch'")
-    command = _Command(commands, "shell", "open a shell in a cell's container, or run the command after --", *examples)
+    examples = ("int64_mean 1.16.0", "click 8.2.1 -- python -c 'import click'")
+    command = _Command(
+        commands,
+        "shell",
+        "open a shell in a recipe's cell or a package's release, or run the command after --",
+        *examples,
+    )
     command.cell()
     command.engine()
 
@@ -273,6 +314,7 @@ def build() -> argparse.ArgumentParser:
     command.flag("--dry-run", "only show")
     command.flag("--all", "also the images that were made under another REPRO_CACHE")
 
+    _Command(commands, "skill", "print the skill with which a coding agent writes probes", "> SKILL.md")
     _Command(commands, "schema", "print the JSON Schema of recipes, for editors", "> recipe.schema.json")
     summary = "print a script for shell completion"
     command = _Command(commands, "completion", summary, "bash > ~/.local/share/bash-completion/completions/repro")

@@ -14,6 +14,7 @@ from harness.pipeline.search.dates import between_dates, days_between
 from harness.pipeline.search.releases import Range, find_range
 from harness.pipeline.session import Options, Session
 from harness.recipes import load_recipe
+from harness.results.pages.runs import telling_run
 
 from .bisect_commits import NO_BOUNDARY, from_boundaries, from_refs
 from .matrix import newest_affected, recorded_affected, remedies
@@ -38,14 +39,27 @@ def _starts(runner: Runner, given: str | None) -> list[Entry]:
     return newest_affected(runner.run_all([Order(cell, runner.runs, resume=True) for cell in runner.plan.cells]))
 
 
-def _releases(runner: Runner, given: str | None) -> tuple[list[Range], list[str]]:
+def _what_it_did(runner: Runner, given: str | None) -> list[str]:
+    """Say how the start ended in each series, with the end of its output."""
+    lines = []
+    for cell in runner.series:
+        entry = runner.entry(cell.at(runner.plan.release(given)) if given else cell)
+        if entry:
+            lines.append(f"{entry.describe()} is {entry.verdict}: {entry.detail}")
+            ranks = run.ranks[:1] if (run := telling_run(entry)) else ()
+            lines += [f"| {line}" for rank in ranks for line in (rank.stdout + rank.stderr).splitlines()[-10:]]
+    return lines
+
+
+def _releases(runner: Runner, given: str | None, forward: bool) -> tuple[list[Range], list[str]]:
     ranges, notes, hints = [], [], set[str]()
     starts = _starts(runner, given)
     if not starts:
         tried = f"{runner.recipe.subject} {given} does not reproduce" if given else "No cell of the matrix reproduces"
         notes.append(f"{tried}, so there is nowhere to search from. Name a release that does with --from.")
+        notes += _what_it_did(runner, given)
     for start in starts:
-        if found := find_range(runner, start, hints):
+        if found := find_range(runner, start, hints, oldest=start.order if forward else None):
             ranges.append(found)
             # Series mostly share their ends, so those of the last one are the best first guesses.
             hints = set(filter(None, (found.good_before, found.first_bad, found.last_bad, found.good_after)))
@@ -62,11 +76,12 @@ def bisect(
     dates: tuple[str, str] | None = None,
     commits: str | Path | bool = False,
     refs: tuple[str, str] | None = None,
+    forward: bool = False,
 ) -> BisectResult:
     """Search outward from a release that reproduces or, given a good and a bad day, between those.
 
     `commits` goes on to the commit: it is a repository, or True for the one in the subject's metadata.
-    With `refs`, a good and a bad one, no release is searched.
+    With `refs`, a good and a bad one, no release is searched. `forward` leaves out the search for the origin.
     """
     address = "" if isinstance(commits, bool) else str(commits)
     if dates and (commits or refs):
@@ -80,12 +95,12 @@ def bisect(
         return BisectResult(runner.record, commits=tuple(searches))
     loaded, days = load_recipe(recipe), days_between(*dates) if dates else []
     with Session(options or Options()) as session, working_on(session, loaded) as runner:
-        found = _among_days(runner, start, days) if days else _among_releases(runner, start, commits)
+        found = _among_days(runner, start, days) if days else _among_releases(runner, start, commits, forward)
     return replace(found, record=runner.record)
 
 
-def _among_releases(runner: Runner, start: str | None, commits: str | Path | bool) -> BisectResult:
-    ranges, notes = _releases(runner, start)
+def _among_releases(runner: Runner, start: str | None, commits: str | Path | bool, forward: bool) -> BisectResult:
+    ranges, notes = _releases(runner, start, forward)
     explain_boundaries(runner)
     runner.run_all(remedies(runner, recorded_affected(runner), True))
     searches = from_boundaries(runner, "" if commits is True else str(commits)) if commits else []

@@ -19,6 +19,7 @@ from harness.pipeline.search.releases import run_newest
 from harness.pipeline.session import Options, Session
 from harness.recipes import load_recipe, recipes_in
 from harness.results.ledger.records import Ledger
+from harness.results.ledger.rulings import read_ruling
 from harness.results.pages.heads import head_news
 from harness.results.pages.news import news
 
@@ -111,6 +112,13 @@ def _has_recipe(folder: Path) -> bool:
     return True
 
 
+def _is_dismissed(name: str, folder: Path | None) -> bool:
+    with suppress(HarnessError):
+        ruling, reported = read_ruling(name), Ledger(folder).record.reported if folder else None
+        return bool(ruling and ruling.ruling == "dismissed" and (not reported or reported.code == ruling.code))
+    return False
+
+
 def _recorded_recipe(folder: Path) -> str:
     path = Ledger(folder).record.about.path
     return path if path and Path(path).is_file() else folder.name
@@ -127,7 +135,9 @@ def recheck(
     options = options or Options()
     recorded = {name: folder for name, folder in record_folders(options.results).items() if _has_recipe(folder)}
     names = list(recipes) or sorted({*recorded, *(path.stem for path in recipes_in(Path("recipes")))})
-    if not names:
+    if not recipes and names:
+        names = [name for name in names if not _is_dismissed(str(name), recorded.get(str(name)))]
+    elif not names:
         raise InputError(
             f"there is no record in {options.results} and no recipe in ./recipes; run `repro matrix` first"
         )

@@ -8,23 +8,24 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.base.errors import HarnessError, InputError, Refused, as_machine_error
+from harness.base.errors import HarnessError, InputError, RecordError, Refused, as_machine_error
 from harness.base.model.report import Report
 from harness.base.model.tracker import Basis, IssueAnswer, Tracker
 from harness.base.model.values import digest, timestamp
 from harness.base.text import count, one_line
 from harness.pipeline.session import Options, Session
-from harness.reports.reading.draft import safe_name
 from harness.reports.reading.flags import Flags
+from harness.reports.reading.parsed import parse
 from harness.reports.reading.report import comments_on, of_issue
 from harness.reports.trying.gate import RULES
 from harness.reports.trying.written import Chat
-from harness.results.ledger.trackers import TRACKERS, TrackerFolder, with_duplicates
+from harness.results.ledger.rulings import read_ruling
+from harness.results.ledger.trackers import TrackerFolder, with_duplicates
 from harness.sources.git import Repository
 from harness.sources.github import GitHub, Gone, Issue
 
-from .triage_comment import keep_comment
-from .triage_issue import answer_issue, name_of, recipe_digest, releases_digest
+from .triage_comment import Commenting, keep_comment
+from .triage_issue import answer_issue, folder_of, name_of, recipe_digest, releases_digest
 
 USUAL_BUDGET = 600
 
@@ -51,6 +52,8 @@ class _Triage:
             recipe=recipe_digest(name),
             releases=releases_digest(self.session, known.subject) if known.subject else "",
             head=self.head or known.head,
+            ruling=digest(ruling)[:16] if (ruling := read_ruling(name)) else "",
+            is_forward=self.flags.forward,
         )
 
     @property
@@ -66,7 +69,7 @@ class _Triage:
         if known and basis.listing == known.basis.listing and known.stands(basis):
             return basis, None
         report = replace(of_issue(self.github, issue, comments_on(self.github, issue)), name=name)
-        basis = replace(basis, report=digest(report.text, self._settings))
+        basis = replace(basis, report=digest(report.text, self._settings), code=parse(report).code_digest)
         return basis, None if known and known.stands(basis) else report
 
     def shelve_if_stale(self, issue: Issue) -> None:
@@ -79,7 +82,8 @@ class _Triage:
     def _answer(self, issue: Issue, blank: IssueAnswer, known: IssueAnswer | None) -> IssueAnswer:
         basis, report = self._today(issue, known)
         if not report:
-            return replace(known or blank, basis=basis)
+            assert known
+            return replace(known, basis=replace(basis, is_forward=known.basis.is_forward))
         if report.was_answered and not blank.commented:
             blank = replace(blank, commented="unknown")
         if (seconds := min(self.flags.budget or USUAL_BUDGET, self.ends_at - time.monotonic())) <= 0:
@@ -101,13 +105,14 @@ class _Triage:
             return None
         except HarnessError as error:
             self.session.stop.check()
-            row = replace(blank, state="declined" if isinstance(error, InputError) else "trouble", said=str(error))
+            is_the_issues = isinstance(error, InputError) and not isinstance(error, RecordError)
+            row = replace(blank, state="declined" if is_the_issues else "trouble", said=str(error))
         self.folder.keep(row := replace(row, title=blank.title, labels=blank.labels))
         return row
 
-    def with_comment(self, row: IssueAnswer) -> IssueAnswer:
+    def with_comment(self, row: IssueAnswer, wanted: Commenting) -> IssueAnswer:
         try:
-            self.folder.keep(row := keep_comment(self.session, self.github, row))
+            self.folder.keep(row := keep_comment(self.session, self.github, row, wanted))
         except HarnessError as refusal:
             self.session.stop.check()
             self.session.progress.notice(f"#{row.number} got no comment: {refusal}.")
@@ -129,7 +134,7 @@ def _head(session: Session, address: str) -> str:
         return ""
 
 
-def _answer_all(work: _Triage, issues: Sequence[Issue], comment: bool) -> list[IssueAnswer]:
+def _answer_all(work: _Triage, issues: Sequence[Issue], commenting: Commenting | None) -> list[IssueAnswer]:
     def was_cut_short(issue: Issue) -> bool:
         known = work.folder.row(issue.number)
         return bool(known and known.basis.is_cut_short)
@@ -141,7 +146,7 @@ def _answer_all(work: _Triage, issues: Sequence[Issue], comment: bool) -> list[I
         # Issues that take all their time must not keep the others from their turn, call after call.
         for row in pool.map(work.row, sorted(issues, key=was_cut_short)):
             work.session.progress.finished(None)
-            rows += [work.with_comment(row) if comment else row] if row else []
+            rows += [work.with_comment(row, commenting) if commenting else row] if row else []
     except BaseException:
         work.session.stop.set()
         raise
@@ -181,19 +186,25 @@ def triage(
     model: str | None = None,
     budget: float = USUAL_BUDGET,
     deadline: float | None = None,
+    forward: bool = False,
+    only_fixes: bool = False,
+    ask: bool = False,
 ) -> Tracker:
     """Answer each open issue.
 
     `address` is a repository's, or one issue's. `budget` is the seconds for each issue, and `deadline` for all.
     """
+    if (only_fixes or ask) and not comment:
+        raise InputError("--only-fixes and --ask go with --comment")
+    commenting = Commenting(only_fixes, ask) if comment else None
     ends_at = time.monotonic() + (deadline or float("inf"))
     with Session(options or Options()) as session, as_machine_error():
         github = GitHub(session.sources, address)
-        if comment and not github.has_token:
-            raise InputError(f"--comment needs GITHUB_TOKEN and, for a server other than GitHub, GH_HOST={github.site}")
+        if comment:
+            github.check_token("--comment")
         if model:
             Chat(model, session.sources).announce()
-        folder = TrackerFolder(Path(session.options.results, TRACKERS, safe_name(github.name.replace("/", "-"))))
+        folder = folder_of(github, session.results)
         # A second call waits, and then finds the first one's answers and comments.
         with session.cache.lock(f"triage-{digest(github.page.lower())[:16]}"):
             listed = _open_issues(github, folder, labels, limit)
@@ -202,9 +213,9 @@ def triage(
             folder.describe(tracker := Tracker(address=github.page, name=github.name, checked=timestamp(), rows=()))
             repository = github.page if main is True else str(main or "")
             head = _head(session, repository) if repository else ""
-            flags = Flags(main=repository if head else False, model=model, budget=budget)
+            flags = Flags(main=repository if head else False, model=model, budget=budget, forward=forward)
             work = _Triage(session, github, folder, flags, head, ends_at)
             others = {*folder.numbers()} - {issue.number for issue in issues}
             for issue in (issue for issue in listed if issue.number in others):
                 work.shelve_if_stale(issue)
-            return replace(tracker, rows=with_duplicates(_answer_all(work, issues, comment)))
+            return replace(tracker, rows=with_duplicates(_answer_all(work, issues, commenting)))

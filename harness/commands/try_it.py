@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from harness.base.errors import InputError, RecipeError, Stopped
 from harness.base.host.threads import after
-from harness.base.model.record import Record
+from harness.base.model.record import Proposal, Record, Reported
 from harness.base.model.report import Report
 from harness.base.model.values import timestamp
 from harness.base.model.verdict import AFFECTED
@@ -25,6 +25,7 @@ from harness.pipeline.session import Options, Session
 from harness.recipes import load_recipe
 from harness.reports.reading.draft import UNKNOWN, Draft, safe_name
 from harness.reports.reading.flags import Flags
+from harness.reports.reading.given import GivenProbe
 from harness.reports.reading.obstacles import Declined
 from harness.reports.reading.reading import Reading
 from harness.reports.reading.report import is_script, read_report
@@ -33,7 +34,8 @@ from harness.reports.reading.steps import Step
 from harness.reports.trying.bench import Bench
 from harness.reports.trying.case import Case, open_case
 from harness.reports.trying.investigation import Writeup, investigate
-from harness.reports.trying.written import Chat, written_probe
+from harness.reports.trying.misses import Miss
+from harness.reports.trying.written import Chat, ask_for_a_probe
 from harness.results.ledger.records import Ledger
 from harness.results.pages import results_folder
 from harness.results.pages.grid import label
@@ -41,6 +43,9 @@ from harness.sources.git import Repository
 
 from .bisect_commits import NO_BOUNDARY, from_boundaries
 from .shrink import shrink_with
+
+# Of a report's text, this much is kept for `repro review`.
+_MOST_WORDS = 4000
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class Tried:
     """Whether every release does what the report pasted, and nothing says what would be right."""
     is_cut_short: bool = False
     """Whether the budget of time ran out."""
+    miss: Miss | None = None
 
 
 @contextmanager
@@ -95,30 +101,47 @@ def _unreleased(session: Session, case: Case, folder: Path) -> tuple[Repository 
 
 
 def _investigate(session: Session, case: Case, bench: Bench, chat: Chat | None) -> Writeup:
+    """Try the report's own code and then, if that does not stand, a model's."""
+
+    def attempt(probe: GivenProbe) -> Writeup:
+        return investigate(open_case(case.parsed.report, replace(case.flags, probe=probe), session.releases), bench)
+
     try:
         answer = investigate(case, bench)
     except Declined:
-        if chat and (written := written_probe(case, bench, chat, session.sources)):
+        if chat and (written := ask_for_a_probe(case, chat, attempt, session.progress)):
             return written
         raise
     if not chat or answer.draft or answer.kind == "contradicted" or answer.is_cut_short:
         return answer
     try:
-        return written_probe(case, bench, chat, session.sources) or answer
+        return ask_for_a_probe(case, chat, attempt, session.progress) or answer
     except Stopped:
         return replace(answer, is_cut_short=True)
 
 
-def _search(runner: Runner, answer: Writeup, oldest: Version | None) -> None:
+def _reported(case: Case) -> Reported | None:
+    report = case.parsed.report
+    words, day = report.posts[0].text.strip()[:_MOST_WORDS], timestamp(report.day) if report.day else None
+    return None if case.script else Reported(words=words, code=case.parsed.code_digest, day=day)
+
+
+def _proposal(answer: Writeup, name: str) -> Proposal | None:
+    return replace(answer.if_accepted, name=name).proposal() if answer.if_accepted else None
+
+
+def _search(runner: Runner, answer: Writeup, case: Case) -> None:
+    runner.ledger.revise(reported=_reported(case))
     entries = runner.run_all([Order(cell, runner.runs, resume=True) for cell in runner.plan.cells])
     runner.progress.notice(f"So far: {'; '.join(f'{one.subject} {one.version} {label(one)}' for one in entries)}.")
     affected = sorted((one for one in entries if one.verdict in AFFECTED), key=lambda one: one.order == answer.start)
     with runner.experiments_apart():
         for start in {entry.series: entry for entry in affected}.values():
-            find_range(runner, start, [runner.plan.releases[one].version for one in answer.hints], True, oldest)
+            hints = [runner.plan.releases[one].version for one in answer.hints]
+            find_range(runner, start, hints, True, start.order if case.flags.forward else case.oldest)
         explain_boundaries(runner)
     if answer.changes and claims(runner.record).state in ("changed", "affected"):
-        runner.ledger.revise(changes=answer.changes)
+        runner.ledger.revise(changes=answer.changes, proposal=_proposal(answer, runner.recipe.name))
     runner.saw(runner.plan.final_releases)
 
 
@@ -154,10 +177,10 @@ def _watched(
     recipe, is_cut_short, notes = load_recipe(path), True, answer.notes
     session.progress.notice(f"Searching the releases for this symptom: {about(recipe).symptoms[0]}.")
     with working_on(session, recipe) as runner, suppress(Stopped):
-        _search(runner, answer, case.oldest)
+        _search(runner, answer, case)
         if case.flags.shrink:
             said, runner = _shrunk(session, runner)
-            _search(runner, answer, case.oldest)
+            _search(runner, answer, case)
             notes += said
         _go_on(runner, case.flags, repository, bench.commits.get(str(answer.start)))
         runner.close()
@@ -166,7 +189,7 @@ def _watched(
     return Tried(runner.record, notes, recipe=path, note=note, is_cut_short=is_cut_short)
 
 
-def _changed(session: Session, answer: Writeup, draft: Draft) -> Tried:
+def _changed(session: Session, case: Case, answer: Writeup, draft: Draft) -> Tried:
     """Record a change that is not known to be a fix.
 
     No recipe is saved, since nothing says what the bug is. The record of an earlier answer is left alone.
@@ -174,6 +197,8 @@ def _changed(session: Session, answer: Writeup, draft: Draft) -> Tried:
     recipe = draft.recipe()
     told = replace(about(recipe), path=None, home=None, symptoms=(), hangs=False)
     record = Record(recipe=recipe.name, subject=draft.subject, about=told, changes=answer.changes, checked=timestamp())
+    record = replace(record, reported=_reported(case), proposal=_proposal(answer, recipe.name))
+    record = replace(record, written_by=draft.written_by)
     ledger = Ledger(session.folder_of(recipe), record)
     if ledger.record.cells:
         return Tried(with_claims(record), answer.notes)
@@ -208,12 +233,16 @@ def answer_report(
             answer = _investigate(session, case, bench := Bench(session, folder, commits), chat)
         if not answer.draft:
             return Tried(
-                nothing, answer.notes, is_unchanged=answer.kind == "unchanged", is_cut_short=answer.is_cut_short
+                nothing,
+                answer.notes,
+                is_unchanged=answer.kind == "unchanged",
+                is_cut_short=answer.is_cut_short,
+                miss=answer.miss,
             )
         if answer.start:
             return _watched(session, case, answer, answer.draft, bench, repository)
         return (
-            _changed(session, answer, answer.draft)
+            _changed(session, case, answer, answer.draft)
             if answer.changes
             else _unfinished(session, case, answer, answer.draft)
         )
@@ -225,7 +254,9 @@ def try_it(given: str, flags: Flags, options: Options) -> Tried:
     """Answer a report, as `repro try` does. `given` is a file, "-" for stdin, or an issue's URL."""
     try:
         with Session(options) as session, budgeted(session, flags.budget):
-            if is_script(given):
+            if flags.probe and flags.model:
+                raise InputError("--probe and --model each give the program; use one")
+            if not flags.probe and is_script(given):
                 script = read_script(Path(given))
                 tried = answer_report(session, script.report, flags.with_header(script), script=script)
                 return replace(tried, notes=(*tried.notes, *script.notes))

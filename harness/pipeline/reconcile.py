@@ -43,6 +43,7 @@ def reconciled(record: Record, plan: Plan, about: About, other_inputs: Collectio
         about=about,
         written_by=recipe.spec.written_by,
         changes=(),
+        proposal=record.proposal if record.about.files == about.files else None,
         main=standing(record.main),
         reported_commit=standing(record.reported_commit),
         cells=tuple(reviewed(entry) for entry in record.cells if belongs(recipe, entry)),

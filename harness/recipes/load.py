@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from pydantic import BaseModel, ValidationError
 
 from harness.base.errors import InputError, RecipeError
+from harness.base.host.disk import ORIGINAL
 from harness.base.host.settings import shipped
 from harness.base.model.cell import UNRELEASED
 from harness.base.model.trial import Probe
@@ -18,14 +19,14 @@ from harness.base.model.values import digest
 from harness.recipes.services import SERVERS
 
 from . import probe_check
-from .document import MOST_BYTES, Document, Fault, Location
+from .document import MOST_BYTES, Document, Fault, Location, decode
 from .files import Files
+from .frames import FRAMES
 from .schema import Choice, Input, Limits, Override, Prepare, Service, Spec
 from .spelling import bare
 from .symptom import Symptom
 
 SITE_FOLDER = "_site"
-ORIGINAL = ".original"
 _SUFFIXES = (".yaml", ".yml")
 _KEYS_UNDER: dict[str, type[BaseModel]] = {
     "symptom": Symptom,
@@ -175,6 +176,18 @@ def _check_packages(recipe: Recipe) -> None:
         )
 
 
+def _put_frame(recipe: Recipe) -> None:
+    """Put the frame around each of the recipe's scripts, so that runs, notes and exports all get plain files."""
+    for probe in {probe for _, probe in _probes(recipe)}:
+        if probe.kind != "script":
+            raise ValueError(f"a frame goes around a Python script, and {probe} is none")
+        try:
+            script, more = FRAMES[str(recipe.spec.frame)](decode(recipe.files[probe.file]).replace("\r\n", "\n"))
+        except (Fault, SyntaxError) as error:
+            raise ValueError(f"{probe.file} cannot be given a frame: {error}") from None
+        recipe.files.update({name: text.encode() for name, text in {**more, probe.file: script}.items()})
+
+
 def _original(folder: Path, probe: str) -> bytes | None:
     reader = Files(folder)
     with suppress(ValueError):
@@ -210,6 +223,9 @@ def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None)
             probe_check.check(probe, reader.content[probe.file], spec.python, spec.session)
             if probe.kind == "test":
                 reader.add_pytest_settings(probe.file)
+        if spec.frame:
+            location = ("frame",)
+            _put_frame(recipe)
         for index, name in enumerate(spec.files):
             location = ("files", index)
             if name not in reader.content:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
@@ -218,6 +218,8 @@ class Spec(Model):
     """The statuses of a run that ended as it should, such as [0, 1] for a linter or a failing test."""
     session: bool = False
     """Run the script as if typed at a prompt. `raises` and `prints` are then about its last statement."""
+    frame: Annotated[Literal["django"], BeforeValidator(lowered)] | None = None
+    """What to put around a script: `django` gives it settings, an app for its models, and their tables."""
     may_fail: Annotated[tuple[ClassName, ...], one_or_many(ClassName)] = ()
     """The errors that earlier statements of a session may raise."""
     controls: Annotated[tuple[OverrideOrProbe, ...], Field(max_length=20), one_or_many(OverrideOrProbe)] = ()

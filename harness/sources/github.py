@@ -99,9 +99,10 @@ class GitHub:
         self.api = f"https://api.{self.site.removeprefix('www.')}" if has_own_host else f"{scheme}://{self.site}/api/v3"
         self._token = token_for(self.site)
 
-    @property
-    def has_token(self) -> bool:
-        return bool(self._token)
+    def check_token(self, flag: str) -> None:
+        """Raise InputError unless there is a token to write with."""
+        if not self._token:
+            raise InputError(f"{flag} needs GITHUB_TOKEN and, for a server other than GitHub, GH_HOST={self.site}")
 
     def _wait_for(self, response: requests.Response) -> float | None:
         """Say how long a rate limit asks us to wait; None for any other answer."""
@@ -240,3 +241,9 @@ class GitHub:
         path, method = (f"comments/{replacing}", "PATCH") if replacing else (f"{number}/comments", "POST")
         self._send(f"{self.api}/repos/{self.name}/issues/{path}", method, {"body": body})
         self._last_write = time.monotonic()
+
+    def close_issue(self, number: int) -> None:
+        self._sources.stop.sleep(self._last_write + _BETWEEN_WRITES - time.monotonic())
+        self._send(
+            f"{self.api}/repos/{self.name}/issues/{number}", "PATCH", {"state": "closed", "state_reason": "completed"}
+        )

@@ -91,6 +91,9 @@ class FakeGitHub(Loopback):
         if path.endswith("/widget"):
             return 200, {"full_name": "team/widget"}, {}
         number = int(found[1]) if (found := re.search(r"/(\d+)", path)) else None
+        if request.command == "PATCH" and "/comments/" not in path:
+            self.issues[number] |= sent
+            return 200, self.issues[number], {}
         if request.command == "PATCH":
             self.comments[number]["body"] = sent["body"]
             return 200, self.comments[number], {}

@@ -5,6 +5,7 @@ import secrets
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from harness.base.errors import disk_trouble
@@ -12,6 +13,7 @@ from harness.base.errors import disk_trouble
 # Hold this while working through many small files. Threads that do so side by side hand the interpreter's lock
 # back and forth at each system call, which doubles their processor time.
 SMALL_FILES = threading.RLock()
+ORIGINAL = ".original"
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
@@ -36,6 +38,14 @@ def write_if_changed(path: Path, content: bytes) -> None:
         if path.read_bytes() == content:
             return
     write_atomically(path, content)
+
+
+def keep_copy(path: Path, content: bytes) -> Path:
+    """Keep what is about to be replaced beside its file, as NAME.original, NAME.original.2 and so on."""
+    copies = (path.with_name(f"{path.name}{ORIGINAL}{f'.{number}' * (number > 1)}") for number in count(1))
+    copy = next(one for one in copies if not one.exists() or one.read_bytes() == content)
+    write_atomically(copy, content)
+    return copy
 
 
 def walk(root: Path | str, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:

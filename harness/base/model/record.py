@@ -207,6 +207,26 @@ class Change:
 
 
 @value
+class Reported:
+    """What a ruling needs of the report that a record answers."""
+
+    words: str
+    """The start of its first post."""
+    code: str
+    """A digest of its code."""
+    day: str | None = None
+
+
+@value
+class Proposal:
+    """The recipe that calls a change the fix. It is written out when a maintainer accepts the change."""
+
+    recipe: str
+    probe_name: str
+    probe: str
+
+
+@value
 class Head:
     """Unreleased code, run in each series in the place of the newest release."""
 
@@ -239,6 +259,8 @@ class Record:
     written_by: str | None = None
     changes: tuple[Change, ...] = ()
     """What `try` saw change where no cell can say so: without evidence, or only in order or format."""
+    proposal: Proposal | None = None
+    reported: Reported | None = None
     main: Head | None = None
     reported_commit: Head | None = None
     """An older commit that shows the bug of a report against a development version."""

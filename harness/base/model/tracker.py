@@ -8,7 +8,16 @@ from .values import value
 
 # In the order in which they are shown: what can be closed comes first.
 IssueState = Literal[
-    "fixed", "fixed-on-main", "changed", "open", "reproduced", "unchanged", "not-shown", "declined", "trouble"
+    "fixed",
+    "fixed-on-main",
+    "changed",
+    "open",
+    "reproduced",
+    "unchanged",
+    "not-shown",
+    "declined",
+    "dismissed",
+    "trouble",
 ]
 
 
@@ -23,9 +32,14 @@ class Basis:
     recipe: str = ""
     drafted: str = ""
     """In a stored row of 0.2, a digest of the recipe as the harness wrote it. A draft now says so itself."""
+    code: str = ""
+    """A digest of the issue's code, by which a ruling stands or lapses."""
+    ruling: str = ""
     subject: str = ""
     releases: str = ""
     head: str = ""
+    is_forward: bool = False
+    """Whether the search for the origin was left out."""
     is_cut_short: bool = False
     """Whether the work on it began, and did not end."""
 
@@ -42,6 +56,8 @@ class IssueAnswer:
     same_as: int | None = None
     said: str = ""
     """The answer, or why there is none."""
+    lacks: str | None = None
+    """What is missing, where there is no answer."""
     spans: tuple[SpanEnds, ...] = ()
     place: str | None = None
     """The exception, and where in a package it is raised."""
@@ -50,7 +66,7 @@ class IssueAnswer:
     record: str | None = None
     """The name of its folder in the results."""
     answer: str | None = None
-    """A digest of the claims, if the issue is confirmed. Its comment is edited when this changes."""
+    """A digest of what there is to tell the reporter. Its comment is edited when this changes."""
     commented: str | None = None
     """The `answer` that its comment was last seen to give."""
     basis: Basis = Basis()
@@ -59,6 +75,8 @@ class IssueAnswer:
         """Say whether the answer would be made from the same today. Trouble never stands."""
         # An issue with nothing to run has no subject, and so no head matters to it.
         same = replace(today, listing=self.basis.listing, head=today.head if self.basis.subject else self.basis.head)
+        # An answer with its origin will do for a call that asks for none.
+        same = replace(same, is_forward=self.basis.is_forward and (today.is_forward or not self.record))
         return self.state != "trouble" and same == self.basis
 
 

@@ -75,7 +75,8 @@ def find_range(
     """
     record = runner.record
     versions = sorted(
-        {*(recent_releases(runner, start, oldest) if is_quick else record.releases), start.version}, key=Version
+        {*(recent_releases(runner, start, oldest) if is_quick or oldest else record.releases), start.version},
+        key=Version,
     )
     patience = _QUICK_PATIENCE if is_quick else MOST_UNKNOWN
     walk = Walk(runner, [start.at(version) for version in versions], telling_runs(start), patience_back=patience)

@@ -13,9 +13,11 @@ import yaml
 from harness.base.errors import InputError
 from harness.base.host.disk import write_if_changed
 from harness.base.model.python import AUTO
+from harness.base.model.record import Proposal
 from harness.base.model.values import digest
 from harness.base.text import one_line
 from harness.recipes import Recipe, parse_recipe
+from harness.recipes.load import is_shared
 from harness.recipes.spelling import bare
 
 # A symptom's keys, as a recipe spells them.
@@ -45,9 +47,14 @@ _Dumper.add_representer(
 )
 
 
+def probe_names(name: str) -> list[str]:
+    """List the names that the probe of a draft may have."""
+    return [name + suffix for suffix in (".py", ".sh", "_probe.py", "_probe.sh")]
+
+
 def files_of(recipe: Path) -> list[Path]:
     """Return a saved draft and its probe, as far as they exist."""
-    names = (recipe.name, *(recipe.stem + suffix for suffix in (".py", ".sh", "_probe.py", "_probe.sh")))
+    names = (recipe.name, *probe_names(recipe.stem))
     return [path for name in names if (path := recipe.with_name(name)).is_file()]
 
 
@@ -65,6 +72,15 @@ def is_untouched(recipe: Path) -> bool:
     contents = [path.read_bytes() for path in files_of(recipe)]
     first, _, text = b"".join(contents[:1]).partition(b"\n")
     return len(contents) == 2 and first.rstrip() == _seal(text, contents[1])
+
+
+def is_built_on(recipe: Path) -> bool:
+    """Say whether another recipe uses a draft's probe. That makes it the maintainer's, as an edit does."""
+    return any(is_shared(recipe, probe.name) for probe in files_of(recipe)[1:])
+
+
+def is_disposable(recipe: Path) -> bool:
+    return is_untouched(recipe) and not is_built_on(recipe)
 
 
 def safe_name(name: str) -> str:
@@ -156,6 +172,18 @@ class Draft:
         files = {**self.beside, self.probe_file(self.name): self.probe}
         return parse_recipe(self.text(self.name), folder / f"{self.name}.yaml", files)
 
+    def proposal(self) -> Proposal:
+        """Return the draft's texts, sealed as a guess, so that they lapse with the ruling that writes them out."""
+        text = _seal(self.text(self.name), self.probe) + b"\n" + self.text(self.name)
+        probe = self.probe.decode(errors="replace")
+        return Proposal(recipe=text.decode(), probe_name=self.probe_file(self.name), probe=probe)
+
+    def _replace_a_guess(self, recipe: Path) -> None:
+        """Remove an unedited guess at the same issue, so that `triage` finds this draft under the issue's name."""
+        if self.source and is_disposable(recipe) and f"\nsource: {self.source}\n" in recipe.read_text("utf-8"):
+            for path in files_of(recipe):
+                path.unlink()
+
     def save(self, wanted: str | Path | None, is_a_guess: bool = False) -> Path:
         """Save the draft under the first name at which nothing else would be overwritten.
 
@@ -163,6 +191,8 @@ class Draft:
         """
         first = Path(wanted or Path("recipes", self.name))
         first = first / self.name if wanted and first.is_dir() else first
+        if not is_a_guess:
+            self._replace_a_guess(first.with_suffix(".yaml"))
         for number in itertools.count(1):
             name = f"{first.stem}_{number}" if number > 1 else first.stem
             seal = _seal(self.text(name), self.probe) + b"\n" if is_a_guess else b""

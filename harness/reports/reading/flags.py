@@ -16,6 +16,7 @@ from harness.recipes.symptom import COMPARISONS
 
 from .draft import Draft
 from .freeze import read_freeze
+from .given import GivenProbe
 from .script import Script
 
 
@@ -65,6 +66,9 @@ class Flags:
     shrink: bool = False
     model: str | None = None
     budget: float | None = None
+    probe: GivenProbe | None = None
+    forward: bool = False
+    """Whether to leave out the search for the bug's origin."""
 
     def __post_init__(self) -> None:
         if "message" in self.symptom and not self.symptom.keys() & {"raises", "warns"}:
@@ -77,6 +81,7 @@ class Flags:
         given = {"with": self.packages, "pin": self.pins, "python": self.python, "launcher": self.launcher}
         given |= {"env": self.env, "arg": self.args, "file": self.files}
         single = {"freeze": self.freeze, "pick": self.pick, "as-of": self.as_of, "timeout": self.timeout}
+        single |= {"probe": self.probe.name} if self.probe and not self.probe.written_by else {}
         single |= {key.replace("_", "-"): text for key, text in self.symptom.items() if isinstance(text, str)}
         given |= {flag: [text] for flag, text in single.items() if text}
         pairs = ((flag, text) for flag, texts in given.items() for text in texts)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from harness.base.errors import InputError
 from harness.base.model.report import Post, Report
+from harness.base.model.values import digest
 from harness.recipes import spelling
 
 from .blocks import Block, blocks_of
@@ -52,6 +53,12 @@ class Parsed:
         """The title and the post that the user pointed at, without the fenced blocks."""
         own = (block.text for block in self.blocks if block.post in self.first_posts and not block.number)
         return "\n".join([self.report.title, *own])
+
+    @property
+    def code_digest(self) -> str:
+        """Names the code of the whole thread. It stays the same while only prose is added or edited."""
+        typed = [step.code for step in (*self.steps, *self.commands) if step.kind == "typed"]
+        return digest(typed, [(file.name, file.text) for file in self.files])[:16]
 
     @property
     def first_posts(self) -> tuple[Post, ...]:

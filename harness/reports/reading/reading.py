@@ -36,6 +36,8 @@ class Reading:
     """How many of its first steps must run before any import is added."""
     made_up: tuple[str, ...] = ()
     """The files that a frame wrote by itself."""
+    given: str = ""
+    """The name of the probe, if this is one from outside and not the report's own code."""
     written_by: str | None = None
 
     @property
@@ -100,7 +102,8 @@ class Reading:
         ours = dict.fromkeys(step.code for step in self.steps if step.kind in ("added", "shown"))
         added = [f"`{one_line(code, 80)}`" for code in ours]
         lines = [f"The probe was written by the model {self.written_by}."] if self.written_by else []
-        lines += [f"Read from {listed(positions[:6])}."] if positions and not self.written_by else []
+        lines += [f"The probe is {self.given}, and not the reporter's."] if self.given and not self.written_by else []
+        lines += [f"Read from {listed(positions[:6])}."] if positions and not self.given else []
         lines += [f"Added: {listed(added[:8] + ['more'] * bool(added[8:]))}."] if added else []
         lines += [MENDED] * any(step.is_mended for step in self.steps)
         return lines + ([f"With the files {listed(list(self.files)[:8])}."] if self.files else [])

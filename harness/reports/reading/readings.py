@@ -35,7 +35,7 @@ def _calls(step: Step, later: str) -> Iterator[str]:
             yield f"{node.name}({'unittest.TestCase()' * len(parameters)})"
 
 
-def _with_results(steps: Sequence[Step]) -> Iterator[Step]:
+def with_results(steps: Sequence[Step]) -> Iterator[Step]:
     """Yield the steps. After each block, call the tests that it defines, and show what its last line assigns."""
     for position, (block, own) in enumerate(
         groups := [(key, list(one)) for key, one in groupby(steps, lambda s: s.block)]
@@ -73,7 +73,7 @@ def _session(parsed: Parsed, posts: Sequence[Post]) -> Reading:
         own = [step for step in own[:MOST_STEPS] if not {"self", "cls"}.intersection(reads(step.code))]
         typed = {step.code for step in (*kept, *own) if step.kind == "typed"}
         inline = {step.code: step for step in own if step.kind == "inline" and step.code not in typed}
-        kept += [*_with_results([step for step in own if step.kind == "typed"]), *list(inline.values())[:_MOST_INLINE]]
+        kept += [*with_results([step for step in own if step.kind == "typed"]), *list(inline.values())[:_MOST_INLINE]]
         if len(kept) >= MOST_STEPS:
             break
     return Reading(tuple(kept[:MOST_STEPS]), files={file.name: file.text for file in files})

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from harness.base.errors import InputError
-from harness.base.host.disk import write_atomically
+from harness.base.host.disk import keep_copy, write_atomically
 from harness.recipes import Recipe, parse_recipe
-from harness.recipes.load import ORIGINAL, is_shared
+from harness.recipes.load import is_shared
 
 
 def check_savable(recipe: Recipe) -> None:
@@ -24,21 +24,14 @@ def check_savable(recipe: Recipe) -> None:
         )
 
 
-def _keep(probe: Path, content: bytes) -> Path:
-    paths = (probe.with_name(f"{probe.name}{ORIGINAL}{f'.{number}' * (number > 1)}") for number in count(1))
-    path = next(one for one in paths if not one.exists() or one.read_bytes() == content)
-    write_atomically(path, content)
-    return path
-
-
 def _save_apart(recipe: Recipe, content: bytes) -> str:
     old = PurePosixPath(recipe.spec.probe.file)
     stem = re.sub(r"\W", "_", recipe.name)
     names = (old.with_stem(f"{stem}_small{f'_{number}' * (number > 1)}") for number in count(1))
     new = next(name for name in names if not (recipe.path.parent / name).exists())
     write_atomically(probe := recipe.path.parent / new, content)
-    _keep(probe, recipe.files[str(old)])
-    _keep(recipe.path, text := recipe.path.read_bytes())
+    keep_copy(probe, recipe.files[str(old)])
+    keep_copy(recipe.path, text := recipe.path.read_bytes())
     mention = rf"(?<![\w./-])(\./)?{re.escape(str(old))}(?![\w.])".encode()
     write_atomically(recipe.path, re.sub(mention, str(new).encode(), text))
     return f"Another recipe uses {old} too, so this one now has {probe}."
@@ -70,6 +63,6 @@ def save_small(original: Recipe, small: Recipe) -> Iterator[str]:
         yield _save_apart(original, small.files[name])
         return
     # It is read again, since it may have been edited while the attempts ran.
-    kept = _keep(probe := original.path.parent / name, probe.read_bytes())
+    kept = keep_copy(probe := original.path.parent / name, probe.read_bytes())
     write_atomically(probe, small.files[name])
     yield f"Saved as {probe}. What was there is now {kept}."

@@ -67,20 +67,21 @@ class Case:
         return min(self.starts) if self.script else None
 
     def matrix(self, start: Version) -> dict[str, WantedReleases]:
-        named = dict.fromkeys(self.releases[one].version for one in (self.earlier_named, start) if one)
+        earlier = None if self.flags.forward else self.earlier_named
+        named = dict.fromkeys(self.releases[one].version for one in (earlier, start) if one)
         return self.axes if self.script else {next(iter(self.axes)): WantedReleases((*named, "latest"))}
 
-    def _has_subject(self, modules: Iterable[str]) -> bool:
+    def has_subject(self, modules: Iterable[str]) -> bool:
         return self.subject in (bare(self.packages.of_module(module) or module.lower()) for module in modules)
 
     def imports_subject(self, code: str) -> bool:
-        return self._has_subject(imported_by(tree) if (tree := tree_of(code)) else ())
+        return self.has_subject(imported_by(tree) if (tree := tree_of(code)) else ())
 
     def is_aside(self, reading: Reading, position: int, did: Did) -> bool:
         """Say whether a step failed without the subject, as the code after "numpy raises the same" does."""
-        if reading.kind != "session" or not did.error or self._has_subject(did.through):
+        if reading.kind != "session" or reading.given or not did.error or self.has_subject(did.through):
             return False
-        if self._has_subject(reading.only(reading.needed_for(position)).imports):
+        if self.has_subject(reading.only(reading.needed_for(position)).imports):
             return False
         # Where the report imports it nowhere, the subject works unseen: a plugin, or another package's backend.
         return not self.is_core(reading, position) or any(self.imports_subject(one.code) for one in self.parsed.steps)
@@ -125,7 +126,8 @@ class Case:
 
 def _subject(parsed: Parsed, packages: Packages, readings: Sequence[Reading]) -> str:
     """Name the package that a report is about. Raises Declined if the report names none."""
-    if spelled := packages.subject(readings):
+    is_given = any(one.given for one in readings)
+    if spelled := packages.subject(readings) or (is_given and packages.subject(())):
         return spelled
     if not readings:
         raise Declined(obstacles.lacks_code(parsed))
@@ -155,10 +157,11 @@ def _axes(spelled: str, flags: Flags, releases: ReleaseLookup) -> dict[str, Want
 def open_case(report: Report, flags: Flags, releases: ReleaseLookup, script: Script | None = None) -> Case:
     """Gather all that is known of a report without a run. Raises Declined if no run could show anything."""
     parsed, given = parse(report), packages_named(flags.packages)
-    if missing := obstacles.needs_a_tool(parsed):
+    if not flags.probe and (missing := obstacles.needs_a_tool(parsed)):
         raise Declined(missing)
     packages = Packages(parsed, list(given), flags.frozen, releases)
     plain = [script.reading] if script else [with_usual_imports(one) for one in plain_readings(parsed) if one.steps]
+    plain = [*plain, flags.probe.reading()] if flags.probe else plain
     axes = _axes(spelled := _subject(parsed, packages, plain), flags, releases)
     known = releases(subject := bare(spelled))
     if re.search(rf"(?m)(^|`){subject} [a-z-]", parsed.own_text):
@@ -173,7 +176,9 @@ def open_case(report: Report, flags: Flags, releases: ReleaseLookup, script: Scr
     if not first:
         raise InputError(f"the package index has no release of {subject} in {given.get(spelled)}")
     testimony, seen = Testimony(parsed, {} if flags.compares else flags.symptom), last_seen(parsed, said, names, known)
-    readings = plain if script else readings_of(parsed, subject)
+    readings = (
+        plain if script else [flags.probe.framed(parsed, subject)] if flags.probe else readings_of(parsed, subject)
+    )
     case = Case(parsed, flags, packages, testimony, axes, known, said, seen, first, readings, script)
     if not script:
         return case

@@ -4,10 +4,12 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
+from packaging.version import Version
+
 from harness.base.model.record import Change, Side
 from harness.base.model.verdict import Verdict
 from harness.judge.claims import is_right
-from harness.reports.reading.draft import Draft
+from harness.reports.reading.draft import Draft, WantedReleases
 from harness.reports.reading.modules import statement_of
 
 from .bench import Program
@@ -85,6 +87,16 @@ def confirmed_draft(sheet: Sheet, row: int, conclusion: Conclusion) -> Draft | N
         return not conclusion.change or is_cured(draft, conclusion.change.new) is False
 
     return next(filter(agrees, _drafts(sheet, row, conclusion)), None)
+
+
+def accepting_draft(sheet: Sheet, change: RowBoundary) -> Draft | None:
+    """Return the recipe that calls a change the fix: the old outcome is its symptom, and the new one is right."""
+    row, is_released = change.rows[0], isinstance(change.old, Version) and isinstance(change.new, Version)
+    draft = confirmed_draft(sheet, row, Conclusion("fixed", row, change, change, change.new)) if is_released else None
+    if not draft or draft.beside:
+        return None
+    ends = WantedReleases((str(change.old), str(change.new), "latest"))
+    return replace(draft, matrix={**draft.matrix, next(iter(draft.matrix)): ends})
 
 
 def changing_draft(sheet: Sheet, change: RowBoundary) -> Draft:

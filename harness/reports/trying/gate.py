@@ -33,7 +33,7 @@ from .columns import Columns, NextRun, NotRun, RowBoundary
 from .table import Revision, Table
 
 # Raise this when a rule changes what may be claimed. A tracker's stored answers are then made again.
-RULES = 1
+RULES = 2
 ConclusionKind = Literal["fixed", "changed", "still there", "seen", "unchanged", "contradicted", "nothing"]
 
 
@@ -125,6 +125,8 @@ class _Gate:
         rows, results = self._table.rows, self._columns.at(revision).results
         own = {row: one for row, one in results.items() if rows[row].author != "helper" and not one.did.lacks}
         if any(rows[row].wished and not one.is_wished for row, one in own.items()):
+            return False
+        if any(one.did.raised_by == "check" and not one.is_wished for one in own.values()):
             return False
         # A workaround gives what is wished on every release, and that meets no wish.
         met = [row for row in own if own[row].is_wished and (row not in self._start or self._meets_wish(row, revision))]

@@ -18,9 +18,10 @@ from . import gate, misses, offers
 from .bench import MOST_RUNS, Bench, OutOfRuns
 from .blaming import is_the_subjects
 from .case import Case
-from .drafting import changing_draft, confirmed_draft, described, quoted
+from .drafting import accepting_draft, changing_draft, confirmed_draft, described, quoted
 from .gate import Conclusion
 from .locating import Locating
+from .reaching import reaches_subject
 from .sheet import Sheet
 from .table import Revision
 
@@ -36,6 +37,9 @@ class Writeup:
     changes: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
     is_cut_short: bool = False
+    if_accepted: Draft | None = None
+    """For a change, the recipe that calls it the fix."""
+    miss: misses.Miss | None = None
 
 
 def _conclusion(sheet: Sheet) -> Conclusion:
@@ -52,7 +56,8 @@ def _as_a_recipe(sheet: Sheet, conclusion: Conclusion) -> Writeup | None:
     # A script's failure is the bug by its user's word, whatever later releases do.
     if conclusion.row is None or not (conclusion.can_be_watched or (sheet.case.script and conclusion.kind == "seen")):
         return None
-    older = sheet.bench.older(sheet.step_of(conclusion.row)[0], sheet.table.start, sheet.case.oldest)
+    program, case = sheet.step_of(conclusion.row)[0], sheet.case
+    older = [] if case.flags.forward else sheet.bench.older(program, sheet.table.start, case.oldest)
     origin = sheet.ask(partial(gate.origin, row=conclusion.row, older=older))
     ends = [revision for one in (origin, conclusion.change, conclusion.fix) if one for revision in (one.old, one.new)]
     hints, draft = (
@@ -72,7 +77,8 @@ def answer_of(sheet: Sheet) -> Writeup:
     is_unwritten_fix = change and conclusion.kind == "fixed" and not answer and is_the_subjects(sheet, change)
     if change and (conclusion.kind == "changed" or is_unwritten_fix):
         answer = answer or Writeup("changed", changing_draft(sheet, change))
-        return replace(answer, changes=tuple(quoted(sheet, change)), notes=tuple(offers.after_a_change(sheet, change)))
+        changes, notes = tuple(quoted(sheet, change)), tuple(offers.after_a_change(sheet, change))
+        return replace(answer, changes=changes, notes=notes, if_accepted=accepting_draft(sheet, change))
     conclusion = Conclusion("nothing") if conclusion.can_be_watched else conclusion
     return answer or Writeup(conclusion.kind, notes=(misses.headline(sheet, conclusion),))
 
@@ -94,6 +100,8 @@ def _as_the_flags_say(sheet: Sheet) -> Writeup:
 
 def _decline_if_idle(case: Case, sheet: Sheet) -> None:
     """Raise Declined if the report's code is broken, or if none of its statements got as far as doing anything."""
+    if case.flags.probe:
+        return
     if not sheet.table.shown and (broken := obstacles.does_not_parse(case.parsed)):
         raise Declined(broken)
     if case.script or any(one.reading.is_shell for one in sheet.live):
@@ -108,6 +116,12 @@ def _decline_if_idle(case: Case, sheet: Sheet) -> None:
     names = list(undefined_names([step.code for step in steps if step.kind != "inline"]))
     if names and any(did.lacks == "a name" for did in own):
         raise Declined(obstacles.uses_undefined(names))
+
+
+def _reaches_subject(sheet: Sheet, answer: Writeup) -> bool:
+    """Say whether a probe calls the subject at the start or, where the call is refused there, once it is cured."""
+    later = [*answer.hints[-1:], *(Version(one.new.version) for one in answer.changes[:1])]
+    return any(reaches_subject(sheet, revision) for revision in (sheet.table.start, *later))
 
 
 def _runnable(case: Case) -> Sequence[Reading]:
@@ -125,6 +139,8 @@ def investigate(case: Case, bench: Bench) -> Writeup:
         if is_told:
             return _as_the_flags_say(sheet)
         answer = answer_of(sheet)
+        if case.flags.probe and answer.draft and not _reaches_subject(sheet, answer):
+            answer = Writeup("nothing", notes=(f"No code of {case.subject} ran in the probe, so nothing is claimed.",))
     except OutOfRuns:
         return Writeup("nothing", notes=(f"No reading stood within {MOST_RUNS} runs, so nothing is claimed.",))
     except Stopped:
@@ -134,4 +150,5 @@ def investigate(case: Case, bench: Bench) -> Writeup:
     if answer.kind == "nothing" and sheet.table.columns[sheet.table.start].results:
         _decline_if_idle(case, sheet)
     draft = described(sheet, sheet.programs[0]) if case.script else None
-    return replace(answer, draft=draft, notes=(*answer.notes, *misses.details(sheet, locating.tried)))
+    miss = misses.miss_of(sheet, locating.tried)
+    return replace(answer, draft=draft, notes=(*answer.notes, *misses.details(sheet, miss)), miss=miss)

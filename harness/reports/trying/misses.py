@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from harness.base.text import one_line
 from harness.reports.reading.obstacles import other_platform
@@ -12,7 +13,7 @@ from . import offers
 from .columns import Columns
 from .gate import Conclusion
 from .sheet import Sheet
-from .table import Table
+from .table import Revision, Table
 
 _MOST_ATTEMPTS = 6
 _STACKS = (
@@ -21,8 +22,19 @@ _STACKS = (
 )
 
 
-def _telling_row(table: Table) -> int | None:
-    results = table.columns[table.start].results
+@dataclass(frozen=True)
+class Miss:
+    """Why nothing is claimed."""
+
+    tried: Mapping[str, str]
+    """What happened on each revision and setting."""
+    lacks: str
+    command: str | None
+    """What would supply that."""
+
+
+def _telling_row(table: Table, revision: Revision | None = None) -> int | None:
+    results = table.columns[revision or table.start].results
 
     def merit(row: int) -> tuple[int, ...]:
         said, did = table.rows[row], results[row].did
@@ -68,6 +80,10 @@ def headline(sheet: Sheet, conclusion: Conclusion) -> str:
         why += f", but the thread says that {table.last_seen} has it"
     elif not telling or telling[1].lacks:
         why = f"The code lacked {telling[1].lacks}" if telling else "The code could not be run"
+    elif case.flags.probe and telling[1].raised_by == "check":
+        why = "The probe's check fails, but no release was seen to pass it"
+    elif case.flags.probe and not telling[1].fails:
+        why = f"The probe does not fail on {case.subject} {table.start}"
     elif case.testimony.errors and not sheet.table.has_failed:
         why = f"No run showed {one_line(case.testimony.errors[-1], 200)}"
     elif sheet.table.shown:
@@ -91,6 +107,11 @@ def _way_on(sheet: Sheet, did: Did | None) -> tuple[str, str | None]:
         return "a file that the code reads", f"{command} --file PATH" if is_beside else None
     if did.lacks:
         return f"{did.lacks}: {one_line(did.in_words(), 120)}", None
+    if case.flags.probe and did.raised_by == "check":
+        naming = offers.naming_the_bug(sheet, did)
+        return "a sign that the check is right; if you are sure of it, name it as the bug", naming
+    if case.flags.probe:
+        return "a probe that does what the report pastes, or whose `assert` fails for the bug alone", None
     has_output = did.text.strip() not in ("", "None") and not (case.testimony.errors or table.topic.is_time)
     may_be_it = not table.has_failed and (did.raised_by != "probe" if did.error else has_output)
     if may_be_it and (naming := offers.naming_the_bug(sheet, did)):
@@ -99,18 +120,29 @@ def _way_on(sheet: Sheet, did: Did | None) -> tuple[str, str | None]:
     return "the reporter's exact versions, or a step that the code leaves out", theirs
 
 
-def details(sheet: Sheet, tried: Mapping[str, Sheet]) -> Iterator[str]:
-    telling = _telling(sheet)
-    missing, command = _way_on(sheet, telling[1] if telling else None)
+def miss_of(sheet: Sheet, tried: Mapping[str, Sheet]) -> Miss:
+    telling, table = _telling(sheet), sheet.table
+    happened = {where: _in_words(one) for where, one in list(tried.items())[:_MOST_ATTEMPTS]}
+    # The writer of a probe needs to know what it does on the newest release too.
+    newest = max((one for one in table.later if one in table.columns and table.columns[one].runs), default=None)
+    if sheet.case.flags.probe and newest and (row := _telling_row(table, newest)) is not None:
+        did = table.result(row, newest).did
+        said = f"`{one_line(table.rows[row].code, 100)}` gave: {one_line(did.in_words(), 200)}"
+        happened[f"{sheet.case.subject} {newest}"] = said
+    return Miss(happened, *_way_on(sheet, telling[1] if telling else None))
+
+
+def details(sheet: Sheet, miss: Miss) -> Iterator[str]:
     yield from () if sheet.case.script else sheet.programs[0].reading.in_words()
-    yield from (f"  {where}: {_in_words(one)}" for where, one in list(tried.items())[:_MOST_ATTEMPTS])
+    yield from (f"  {where}: {what}" for where, what in miss.tried.items())
     if platform := other_platform(sheet.case.parsed):
         yield f"The reporter's machine has {platform}, and these runs did not."
-    yield f"Missing: {missing}."
-    yield from [f"Next: {command}"] if command else []
-    where, first = next(iter(tried.items()))
+    yield f"Missing: {miss.lacks}."
+    yield from [f"Next: {miss.command}"] if miss.command else []
+    if sheet.case.flags.probe:
+        return
     yield "For the reporter:"
-    yield f"  We ran this on Linux. With {where}: {_in_words(first)}"
+    yield "  We ran this on Linux. With {}: {}".format(*next(iter(miss.tried.items())))
     if _is_of_a_hang(sheet):
         yield _STACKS
     elif sheet.table.shown:

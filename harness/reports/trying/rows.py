@@ -38,6 +38,10 @@ _SHOULD = re.compile(r"(?i)(?<!as )\b(expect(ed)?|should|ought|supposed)\b(?![^.
 _EMPTY_SECTION = re.compile(r"(?im)^(#|\*\*).*\n\s{0,9}(_No response_|n/a)?\s{0,9}(?=^#|^\*\*|\Z)")
 
 
+def _asserts_the_wish(case: Case) -> bool:
+    return bool(case.flags.probe and re.search(r"(?m)^\s*(assert\b|raise AssertionError)", case.flags.probe.text))
+
+
 def topic_of(case: Case) -> Topic:
     """Say what the report as a whole is about.
 
@@ -47,7 +51,7 @@ def topic_of(case: Case) -> Topic:
     return Topic(
         words=frozenset(re.findall(r"\w+", " ".join([prose, *map(str, case.flags.symptom.values())]))),
         errors=frozenset(() if is_given else (error.partition(":")[0] for error in case.testimony.errors)),
-        has_loose_wish=bool(case.testimony.wishes),
+        has_loose_wish=bool(case.testimony.wishes) and not _asserts_the_wish(case),
         is_time=not is_given and bool(HANG.search(prose) or _SLOW.search(prose)),
         is_wording=bool(_OF_WORDS.search(prose)),
     )
@@ -65,12 +69,23 @@ def _tries_its_definitions(case: Case, step: Step) -> bool:
     )
 
 
+def _works_on_a_setting(reading: Reading, position: int) -> bool:
+    """Say whether a statement uses a version that an earlier one has looked up, and so tells releases apart by name."""
+    names: set[str] = set()
+    for step in reading.steps[:position]:
+        if (_ASKS_FOR_SETTING.search(step.code) and "\n" not in step.code) or names.intersection(reads(step.code)):
+            names |= binds(step.code)
+    return bool(names.intersection(reads(reading.steps[position].code)))
+
+
 def _author(case: Case, reading: Reading, position: int, result: Result, topic: Topic) -> Author:
     step, did = reading.steps[position], result.did
     asks_for_setting = _ASKS_FOR_SETTING.search(step.code) and ("\n" not in step.code or did.raised_by == "check")
     if (step.kind == "added" or asks_for_setting) and not case.script:
         return "helper"
-    if not reading.written_by and (not step.block or step.block.post in case.parsed.first_posts):
+    if reading.given:
+        return "helper" if _works_on_a_setting(reading, position) else "witness"
+    if not step.block or step.block.post in case.parsed.first_posts:
         return "reporter"
     # What a comment pastes is mostly from somebody's search for the cause, unless the report has that error too.
     is_reported = result.pasted and (case.flags.symptom or any(seen.name in topic.errors for seen in did.errors))

@@ -30,7 +30,7 @@ class Sheet:
         steps = [(programs[number].reading, at, first.results.get(row)) for row, (number, at) in enumerate(self._steps)]
         later = [one for one in case.releases if isinstance(start, Version) and one > start and not one.is_prerelease]
         before = next(iter(case.said.good), case.earlier_named)
-        if not before and (case.said.is_regression or programs[0].reading.written_by):
+        if not before and (case.said.is_regression or programs[0].reading.given):
             before = minor_before(case.starts[0], case.releases)
         self.table = Table(
             rows=rows_of(case, steps, topic),
@@ -83,7 +83,7 @@ class Sheet:
 
     def fill(self, revision: Revision, runs: int = 1) -> None:
         # Many releases imported setuptools without requiring it, while every environment had it.
-        made = (run for one in self.live if not one.reading.written_by for run in self.bench.watch(one, revision).runs)
+        made = (run for one in self.live for run in self.bench.watch(one, revision).runs)
         if any({"pkg_resources", "setuptools"}.intersection(missing_modules(run)) for run in made):
             self.programs = [one.pinning({"setuptools": "*"}) for one in self.programs]
         self.table = replace(self.table, columns={**self.table.columns, revision: self._column(revision, runs)})

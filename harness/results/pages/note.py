@@ -1,7 +1,7 @@
 """The note to paste into an issue: the answer, the table, the probe, and one way to rerun it from the note alone."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from packaging.version import Version
 
@@ -26,12 +26,12 @@ _MOST_FILES = 12
 _LANGUAGES = {"py": "python", "sh": "sh", "yaml": "yaml"}
 
 
-def _file(name: str, text: str | None, room: int) -> str:
+def quoted_file(name: str, text: str | None, room: int) -> str:
     quoted = md.block(shorten(text, room), _LANGUAGES.get(name.rpartition(".")[2], "text")) if text is not None else ""
     return f"{md.code(name)}\n\n{quoted or 'This file is too large to quote, or is not text.'}"
 
 
-def _command(trial: Trial, python: str, pins: Mapping[str, str], env: Mapping[str, str | None], script: str) -> str:
+def uv_command(python: str, pins: Mapping[str, str], env: Mapping[str, str | None], program: Sequence[str]) -> str:
     """Write the `uv run` line that reruns a cell.
 
     torch brings its GPU libraries by itself, and a local version such as +cpu is not on every index.
@@ -39,8 +39,15 @@ def _command(trial: Trial, python: str, pins: Mapping[str, str], env: Mapping[st
     wanted = [f"{name}=={Version(version).public}" for name, version in pins.items() if not is_gpu_runtime(name)]
     settings = [f"{name}={text}" for name, text in env.items() if text is not None]
     words = [*(["env", *settings] if settings else []), "uv", "run", "--isolated", "--no-project", "--python", python]
-    program = [*(launch_command(trial) or ["python"]), script, *trial.args]
     return shlex.join([*words, *(["--with", ",".join(wanted)] if wanted else []), *program])
+
+
+def python_command(trial: Trial, script: str) -> list[str]:
+    return [*(launch_command(trial) or ["python"]), script]
+
+
+def _command(trial: Trial, python: str, pins: Mapping[str, str], env: Mapping[str, str | None], script: str) -> str:
+    return uv_command(python, pins, env, [*python_command(trial, script), *trial.args])
 
 
 def _of_changes(record: Record) -> tuple[dict[str, str], list[str]]:
@@ -79,13 +86,13 @@ def _probe_and_rerun(record: Record, locks: LockFolder, room: int) -> Iterator[s
     more, commands = _of_changes(record) if record.changes else _of_cell(record, shown, locks) if shown else ({}, [])
     probe = shown.evidence.trial.probe.file if shown and shown.evidence else record.about.probe
     if probe in files:
-        yield _file(probe, files.pop(probe), room)
+        yield quoted_file(probe, files.pop(probe), room)
     if record.about.original:
         yield md.details(
             "The probe before it was made smaller", md.block(shorten(record.about.original, room), "python")
         )
     if commands:
-        others = [_file(name, text, room // 2) for name, text in list({**more, **files}.items())[:_MOST_FILES]]
+        others = [quoted_file(name, text, room // 2) for name, text in list({**more, **files}.items())[:_MOST_FILES]]
         saving = f"Save the probe and {count(len(others), 'more file')}" if others else "Save the probe"
         tool = "repro-harness" if record.about.recipe_text else "uv, which does not isolate it"
         source = " The commit has to be installed in the release's place." if shown and shown.candidate else ""

@@ -12,6 +12,8 @@ from harness.results.ledger.locks import LockFolder
 from harness.results.ledger.trackers import TRACKERS
 
 from . import note, table
+from .answer import exhibit
+from .comment import comment
 from .own_files import remove_unless_theirs, write_unless_theirs
 
 
@@ -56,9 +58,10 @@ def write_everything(
             write_page(f"{name}/{page}", content)
     write_unless_theirs(results / "README.md", overview.overview(list(summaries.values()), tables, notes), progress)
     for name, tracker in trackers.items():
-        confirmed = (row.record for row in tracker.rows if row.answer and row.record in records)
-        comments = {one: note.note(records[one], LockFolder(results / one / "locks")) for one in confirmed if one}
-        write_page(f"{TRACKERS}/{name}.html", site.tracker_page(tracker, comments, records.keys()))
+        told = (row.record for row in tracker.rows if row.answer and row.record and row.record in records)
+        confirmed = [one for one in told if exhibit(records[one])]
+        comments = {one: comment(records[one], LockFolder(results / one / "locks")) for one in confirmed}
+        write_page(f"{TRACKERS}/{name}.html", site.tracker_page(tracker, comments, records))
     of_issues = {row.record for tracker in trackers.values() for row in tracker.rows}
     for page, content in site.index_files([one for name, one in summaries.items() if name not in of_issues], trackers):
         write_page(page, content)

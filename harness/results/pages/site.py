@@ -1,7 +1,7 @@
 """The static site: an index, a grid for each recipe, and a page for each cell. Only a tracker's page has a script."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.base.model.lock import Lock, differences
-from harness.base.model.record import Entry
+from harness.base.model.record import Entry, Record
 from harness.base.model.tracker import Tracker
 from harness.base.model.values import digest
 from harness.base.text import plain, size
@@ -23,6 +23,7 @@ from harness.results.ledger.trackers import TRACKERS
 from . import remarks
 from . import tracker as issues
 from .commits import commit_links
+from .contrast import contrasts
 from .findings import outcome
 from .grid import grid, label
 from .markdown import is_link
@@ -49,6 +50,12 @@ def page_name(entry: Entry) -> str:
     return f"{re.sub(r'[^0-9a-z.]', '_', entry.version)}-{digest(axes)[:8]}.html"
 
 
+def _with_code(words: str) -> Markup:
+    """Escape a sentence, and show what it has in backticks as code."""
+    parts = re.split(r"`([^`\n]+)`", plain(words))
+    return Markup().join(Markup("<code>%s</code>") % part if number % 2 else part for number, part in enumerate(parts))
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -68,6 +75,8 @@ def _environment() -> Environment:
         ending=narration.ending,
         timeline=timeline,
         plots=plots,
+        contrasts=contrasts,
+        with_code=_with_code,
     )
     environment.tests["link"] = is_link
     environment.globals["signs"] = _SIGNS
@@ -95,10 +104,10 @@ def is_page(path: Path) -> bool:
     return path.suffix in mark and path.is_file() and mark[path.suffix] in path.read_bytes()
 
 
-def tracker_page(tracker: Tracker, comments: Mapping[str, str], records: Collection[str]) -> bytes:
+def tracker_page(tracker: Tracker, comments: Mapping[str, str], records: Mapping[str, Record]) -> bytes:
     """Draw a tracker's page.
 
-    `comments` are the notes of the confirmed issues, and `records` the names of the folders that have a page.
+    `comments` are those of the confirmed issues. They and the `records` are given by their folders' names.
     """
     return _render(
         "tracker.html",

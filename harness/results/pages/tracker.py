@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
 
 from packaging.version import Version
 
 from harness.base.model.record import Record
+from harness.base.model.ruling import Ruling
 from harness.base.model.tracker import IssueAnswer, IssueState, Tracker
 from harness.base.model.values import digest
 from harness.base.model.verdict import AFFECTED
@@ -18,29 +18,39 @@ from harness.judge.places import place_of
 from . import remarks
 from .answer import answer, exhibit
 
-STATES: dict[IssueState, str] = dict(
-    zip(
-        get_args(IssueState),
-        (
-            "can be closed",
-            "fixed on main",
-            "changed",
-            "still open",
-            "reproduced",
-            "unchanged",
-            "not shown",
-            "nothing to run",
-            "trouble",
-        ),
-        strict=True,
-    )
-)
+STATES: dict[IssueState, str] = {
+    "fixed": "can be closed",
+    "fixed-on-main": "fixed on main",
+    "changed": "changed",
+    "open": "still open",
+    "reproduced": "reproduced",
+    "unchanged": "unchanged",
+    "not-shown": "not shown",
+    "declined": "nothing to run",
+    "dismissed": "dismissed",
+    "trouble": "trouble",
+}
+
+
+def dismissed(row: IssueAnswer) -> IssueAnswer:
+    """Return an issue's row after a maintainer has dismissed it. Nothing of its answer is left."""
+    basis = replace(row.basis, subject="", releases="", is_cut_short=False)
+    blank = IssueAnswer(number=row.number, title=row.title, labels=row.labels, state="dismissed", basis=basis)
+    return replace(blank, said="A maintainer has dismissed the answer.", commented=row.commented)
+
+
+def accepted(row: IssueAnswer, ruling: Ruling) -> IssueAnswer:
+    """Return an issue's row after a maintainer has accepted its change, where no recipe could be made to say so."""
+    said = f"A maintainer has accepted the change in {ruling.release} as the fix."
+    return replace(row, state="fixed", fixed_in=row.changed_in, changed_in=None, said=said)
 
 
 def with_record(row: IssueAnswer, record: Record) -> IssueAnswer:
     claimed, shown = claims(record), exhibit(record)
     place = place_of(shown) if shown and record.about.symptoms[0].startswith("raises") else None
     state, is_confirmed = claimed.of_issue, bool(shown and shown.verdict in AFFECTED)
+    # Nobody knows yet what a change means for the reporter.
+    is_confirmed = is_confirmed and state != "changed"
     cells = sorted(remarks.current(record), key=lambda entry: entry.has_sighting)
     told = state, record.spans, record.changed_in, claimed.on_main, record.about.symptoms, record.about.files
     return replace(
@@ -50,6 +60,7 @@ def with_record(row: IssueAnswer, record: Record) -> IssueAnswer:
         fixed_in=record.fixed_in,
         changed_in=record.changed_in,
         said=answer(record).headline,
+        lacks=None,
         spans=record.spans,
         place=f"{place.what} in {place.where}" if place and ".py:" in place.where else None,
         verdicts={entry.version: str(entry.verdict) for entry in cells},

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from harness.reports.reading.around import source_of
+from harness.recipes.frames import django as project
 from harness.reports.reading.modules import nodes_of, statement_of, undefined_names
 from harness.reports.reading.parsed import Parsed
 from harness.reports.reading.reading import Reading
@@ -18,19 +18,6 @@ _HOMES = (
 )
 _RELATIONS = ("ForeignKey", "OneToOneField", "ManyToManyField")
 _COMMANDS = ("check", "makemigrations", "migrate", "sqlmigrate", "dumpdata", "inspectdb", "diffsettings")
-_OURS = ("INSTALLED_APPS", "DATABASES", "ROOT_URLCONF", "MIDDLEWARE", "TEMPLATES", "AUTH_USER_MODEL", "LOGGING")
-_TABLES = "frame.make_tables()"
-
-
-def _settings(steps: Sequence[Step]) -> str:
-    """Return the report's literal settings, each with its first value."""
-    found: dict[str, str] = {}
-    for step in steps:
-        match statement_of(step.code):
-            case ast.Assign(targets=[ast.Name(name)], value=given) if name.isupper() and name not in _OURS:
-                if not any(isinstance(node, ast.Name) for node in ast.walk(given)):
-                    found.setdefault(name, f", {name}={ast.unparse(given)}")
-    return "".join(found.values())
 
 
 def _fields(model: str, steps: Sequence[Step]) -> list[str]:
@@ -59,17 +46,10 @@ def _stand_ins(steps: Sequence[Step]) -> Iterator[Step]:
 
 
 def _with_tables(steps: Sequence[Step]) -> Iterator[Step]:
-    """Yield the steps, with those that make the tables.
-
-    Tables are made before the first statement that may query a new model.
-    """
-    is_due = True
-    for step in steps:
-        node = statement_of(step.code)
-        if is_due and not isinstance(node, ast.ClassDef | ast.FunctionDef | ast.Import | ast.ImportFrom):
-            yield Step(_TABLES)
-            is_due = False
-        is_due = is_due or isinstance(node, ast.ClassDef)
+    """Yield the steps, with those that make the tables."""
+    due = project.needing_tables(statement_of(step.code) for step in steps)
+    for position, step in enumerate(steps):
+        yield from [Step(project.TABLES)] if position in due else []
         yield _as_djangos_test(step) if step.kind == "shown" else step
 
 
@@ -96,14 +76,14 @@ def _in_a_project(parsed: Parsed, reading: Reading) -> Reading:
     if reading.is_shell or "settings.configure(" in reading.source:
         return reading
     named = re.search(r"\bfrom (?!django)(\w+)\.models import|app_label = ['\"](\w+)", reading.source)
-    label, settings = (named[1] or named[2]) if named else "app", _settings(reading.steps)
-    start = [Step("import django_frame as frame"), Step(f"frame.set_up(globals(), {label!r}{settings})")]
+    settings = project.literal_settings(statement_of(step.code) for step in reading.steps)
+    start = list(map(Step, project.start((named[1] or named[2]) if named else "app", settings)))
     has_project = bool(settings or re.search(r"(?m)^class \w+\(.*Model", reading.source))
-    shown = [Step(code, "shown") for code in dict.fromkeys(_shown(parsed, has_project))]
+    shown = [Step(code, "shown") for code in dict.fromkeys(_shown(parsed, has_project)) if not reading.given]
     if not reading.steps and not shown:
         return reading
     steps = (*start, *_stand_ins(reading.steps), *_with_tables(reading.steps), *shown)
-    files = {**reading.files, "django_frame.py": source_of("django_frame")}
+    files = {**reading.files, **project.files()}
     return replace(reading, steps=steps, files=files, homes=_HOMES, prepares=len(start))
 
 

@@ -1,0 +1,113 @@
+"""The view of `repro review`: the report's words beside the two outcomes, and one key for each ruling."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import App, ComposeResult
+from textual.binding import BindingType
+from textual.containers import Container, VerticalScroll
+from textual.widgets import Footer, Static
+
+from harness.base.text import one_line, plain
+from harness.commands.review import take_back
+from harness.commands.rule import Matter
+from harness.results.pages.contrast import Marked, contrasts
+
+
+def _side(release: str, pieces: Marked, sign: str, colour: str) -> Text:
+    text = Text.assemble((f"{sign} {plain(release)}\n", f"bold {colour}"))
+    for piece, differs in pieces:
+        text.append(plain(piece), f"bold reverse {colour}" if differs else "")
+    return text.append("\n")
+
+
+def _outcomes(matter: Matter) -> Text:
+    assert matter.record
+    parts = []
+    for one in contrasts(matter.record):
+        old, new = one.marked()
+        subject = matter.record.subject
+        parts += [Text(plain(one.statement) + "\n", "bold"), _side(f"{subject} {one.old_release}", old, "-", "red")]
+        parts += [_side(f"{subject} {one.new_release}", new, "+", "green")]
+    return Text("\n").join(parts)
+
+
+class ReviewScreen(App[None]):
+    """Each ruling is on disk as soon as its key is pressed. Recipes are run after the view has ended."""
+
+    ENABLE_COMMAND_PALETTE = False
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (90, "wide")]  # noqa: RUF012
+    CSS = """
+    #title { padding: 0 1; text-style: bold; background: $panel; }
+    #panes { layout: horizontal; }
+    .narrow #panes { layout: vertical; }
+    VerticalScroll { width: 1fr; height: 1fr; padding: 0 1; border: round $secondary; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("a", "accept", "accept"),
+        ("d", "dismiss_answer", "dismiss"),
+        ("s", "skip", "skip"),
+        ("e", "evidence", "evidence"),
+        ("u", "undo", "undo"),
+        ("q", "quit", "quit"),
+    ]
+
+    def __init__(self, matters: Sequence[Matter], evidence_of: Callable[[Matter], str]) -> None:
+        super().__init__()
+        self._matters, self._evidence_of = matters, evidence_of
+        self._position, self._shows_evidence, self._last = 0, False, ""
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="title")
+        with Container(id="panes"):
+            yield VerticalScroll(Static(id="words"), id="left")
+            yield VerticalScroll(Static(id="outcomes"), id="right")
+        yield Footer()
+
+    def on_mount(self) -> None:
+        self.query_one("#right").border_title = "Is this change the fix?"
+        self._draw()
+
+    def _draw(self) -> None:
+        if self._position == len(self._matters):
+            title, words, outcomes = "That was the last one. q leaves, and u goes back.", "", Text()
+        else:
+            matter = self._matters[self._position]
+            assert matter.record
+            about, reported = matter.record.about, matter.record.reported
+            title = f"{self._position + 1} of {len(self._matters)}  {matter.name}  {about.title or ''}"
+            words = self._evidence_of(matter) if self._shows_evidence else reported.words if reported else ""
+            words, outcomes = words or "\n".join(filter(None, about.files.values())), _outcomes(matter)
+        self.query_one("#title", Static).update(Text(one_line(title)))
+        self.query_one("#words", Static).update(Text(plain(words)))
+        self.query_one("#outcomes", Static).update(outcomes)
+        self.query_one("#left").border_title = "The evidence" if self._shows_evidence else "The report"
+        self.query_one("#right").border_subtitle = Text(self._last)
+        for pane in self.query(VerticalScroll):
+            pane.scroll_home(animate=False)
+
+    def _go_on(self, rule: Callable[[Matter], None], word: str) -> None:
+        if self._position < len(self._matters):
+            rule(matter := self._matters[self._position])
+            self._position, self._shows_evidence, self._last = self._position + 1, False, f"{plain(matter.name)} {word}"
+            self._draw()
+
+    def action_accept(self) -> None:
+        self._go_on(Matter.accept, "accepted")
+
+    def action_dismiss_answer(self) -> None:
+        self._go_on(Matter.dismiss, "dismissed")
+
+    def action_skip(self) -> None:
+        self._go_on(lambda _: None, "skipped")
+
+    def action_evidence(self) -> None:
+        self._shows_evidence = not self._shows_evidence
+        self._draw()
+
+    def action_undo(self) -> None:
+        if self._position:
+            self._position, self._last = self._position - 1, "taken back"
+            take_back(self._matters[self._position])
+            self._draw()
