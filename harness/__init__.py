@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from harness.base.progress import Progress
     from harness.commands.bisect import bisect
     from harness.commands.check import check
+    from harness.commands.culprit import culprit
     from harness.commands.matrix import matrix
     from harness.commands.publish import publish, read_record
     from harness.commands.recheck import recheck
@@ -34,6 +35,7 @@ __all__ = [
     "accept",
     "bisect",
     "check",
+    "culprit",
     "dismiss",
     "matrix",
     "publish",
@@ -47,6 +49,7 @@ __all__ = [
 _HOMES = {
     "commands.bisect": ("bisect",),
     "commands.check": ("check",),
+    "commands.culprit": ("culprit",),
     "commands.matrix": ("matrix",),
     "commands.publish": ("publish", "read_record"),
     "commands.recheck": ("recheck",),

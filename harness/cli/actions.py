@@ -210,6 +210,39 @@ def triage(arguments: Namespace) -> int:
     return MachineError.status if any(row.state == "trouble" for row in tracker.rows) else 0
 
 
+def culprit(arguments: Namespace) -> int:
+    from harness.commands.culprit import culprit
+    from harness.recipes.document import Document, Fault
+    from harness.reports.reading.flags import environment_of
+    from harness.results.pages import upgrade as words
+
+    try:
+        services = [Document(f"it: {one}".encode()).content["it"] for one in arguments.service]
+    except Fault as fault:
+        raise InputError(f"--service: {fault}") from None
+    env = {name: text if isinstance(text, str) else text[-1] for name, text in environment_of(arguments.env).items()}
+    keys = {"env": env, "services": services, "system": arguments.system, "timeout": arguments.timeout}
+    with _options(arguments) as options:
+        upgrade = culprit(
+            arguments.command,
+            options,
+            good=arguments.good,
+            bad=arguments.bad,
+            python=arguments.python,
+            groups=arguments.group,
+            keys=keys | {"limits": {"memory": arguments.memory, "pids": 2048}},
+            commits=arguments.commits,
+            report=arguments.report,
+            report_folder=arguments.reports,
+        )
+    if arguments.format != "table":
+        output.write(
+            words.in_markdown(upgrade) if arguments.format == "markdown" else to_json(upgrade, 1).decode() + "\n"
+        )
+    output.say(*["", *words.in_lines(upgrade)][not is_terminal(sys.stdout) :], aside=arguments.format != "table")
+    return NEWS if upgrade.causes else COULD_NOT_TELL if upgrade.unexplained else 0
+
+
 def accept(arguments: Namespace) -> int:
     from harness.commands.rule import accept
 

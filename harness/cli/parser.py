@@ -13,6 +13,7 @@ _EPILOG = """\
 examples:
   repro try issue.md                      a bug report as it was filed
   repro try bug.py --with 'click>=8.2'    a script from a bug report, across releases
+  repro culprit -- pytest                 which upgrade broke my tests?
   repro matrix int64_mean                 every cell of a recipe
   repro recheck                           whatever is new, for every recipe
   repro check int64_mean ~/src/accelerate does this checkout have the bug?
@@ -211,6 +212,37 @@ def _add_rulings(commands: Any) -> None:
     command.results()
 
 
+def _add_culprit(commands: Any) -> None:
+    command = _Command(
+        commands,
+        "culprit",
+        "find which upgraded package broke this project's tests; their command comes after --",
+        "-- pytest",
+        "--good v1.4 --bad HEAD -- pytest tests/test_web.py",
+        "--good old.txt --bad new.txt --report -- pytest",
+        "--good 2025-06-01 --bad 2025-12-01 -- python check.py",
+    )
+    command.add("--good", "SIDE", "a git ref, a lock's file, or a day (default: HEAD)", default="HEAD", file=True)
+    command.add("--bad", "SIDE", "the same (default: the lock as it is now)", file=True)
+    command.add("--python", "X.Y", "the Python (default: the project's own)")
+    command.many("--group", "NAME", "a dependency group or an extra, beside those that the tests seem to need")
+    command.many("--env", "NAME=VALUE", "an environment variable")
+    command.many("--service", "SERVER", "a server, as in a recipe: redis, or '{postgres: {port: 5433}}'")
+    command.many("--system", "PACKAGE", "a package of conda-forge, or compiler")
+    command.add("--timeout", "SECONDS", "for each run of the command (default: 600)", type=_seconds, default=600)
+    command.add("--memory", "SIZE", "for each run of the command (default: 4g)", default="4g")
+    text = "go on to the commit; REPO is a path or URL (default: the one in the package's metadata)"
+    command.add("--commits", "REPO", text, nargs="?", const=True, default=False, file=True)
+    command.flag("--report", "draft an issue for the package's maintainers, with a script and none of your code")
+    command.add("--results", "DIR", "where that draft goes (default: outside the project)", dest="reports", file=True)
+    command.format(("table", "markdown", "json"))
+    command.add("--runs", "N", "runs that confirm a result (default: 3)", type=int)
+    command.add("--jobs", "N", "runs at once (default: as cores and memory allow)", type=int)
+    command.engine()
+    command.add("--scheduler", "ADDRESS", "run on the workers of this Dask scheduler")
+    command.many("--fetch", "HOST", "let this machine fetch a lock's packages from git on this host")
+
+
 def _add_shrink(commands: Any) -> None:
     summary = "print the smallest probe that keeps a recipe's bug"
     command = _Command(commands, "shrink", summary, "bug", "bug --save", "bug --test > test_bug.py")
@@ -232,6 +264,7 @@ def build() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"repro-harness {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _add_try(commands)
+    _add_culprit(commands)
     _add_triage(commands)
     _add_rulings(commands)
     _add_shrink(commands)
@@ -328,7 +361,7 @@ def _hint(arguments: argparse.Namespace, word: str) -> str:
     flags = re.findall(r"--[\w-]+", arguments.parser.format_usage())
     if word.startswith("-") and (close := get_close_matches(word.partition("=")[0], flags, 1)):
         return f". Did you mean {close[0]}?"
-    return ". Put -- before the command" if arguments.action == "shell" else ""
+    return ". Put -- before the command" if arguments.action in ("shell", "culprit") else ""
 
 
 def parse(words: list[str]) -> argparse.Namespace:
@@ -336,7 +369,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     if not words:
         parser.print_help(sys.stderr)
         parser.exit(2)
-    cut = words.index("--") if "--" in words and words[0] == "shell" else len(words)
+    cut = words.index("--") if "--" in words and words[0] in ("shell", "culprit") else len(words)
     arguments, unknown = parser.parse_known_args(words[:cut], argparse.Namespace(command=words[cut + 1 :]))
     if unknown:
         arguments.parser.error(f"unrecognized arguments: {' '.join(unknown)}{_hint(arguments, unknown[0])}")

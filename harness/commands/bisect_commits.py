@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.base.errors import InputError
 from harness.base.model.cell import Cell
-from harness.base.model.commits import Commit, CommitSearch, Turn
+from harness.base.model.commits import CommitSearch, Turn
 from harness.base.model.lock import differences
 from harness.base.model.record import Entry, Head
 from harness.base.model.verdict import AFFECTED, Verdict
@@ -33,11 +33,6 @@ def _fared(name: str, entry: Entry) -> str:
 class Searcher:
     def __init__(self, runner: Runner, repository: Repository) -> None:
         self._runner, self._repository, self._apart = runner, repository, for_commits(runner)
-
-    def _described(self, commit: str) -> Commit:
-        page = self._repository.web_page()
-        path = "commits" if "bitbucket.org" in (page or "") else "commit"
-        return replace(self._repository.describe(commit), link=page and f"{page}/{path}/{commit}")
 
     def _blank(self, turn: Turn, cell: Cell, old: str, new: str) -> CommitSearch:
         part = plan.fingerprint(self._runner.recipe, cell)
@@ -112,7 +107,7 @@ class Searcher:
         if found.commit:
             locks = (cells.lock(entries[commit]) for commit in (parents[found.commit][0], found.commit))
             changed = differences(next(locks), next(locks), ignoring=search.series.subject)
-            return replace(search, commit=self._described(found.commit), changed=changed)
+            return replace(search, commit=self._repository.linked(found.commit), changed=changed)
         skipped = [
             commit
             for commit in found.suspects
@@ -120,7 +115,7 @@ class Searcher:
         ]
         return replace(
             search,
-            suspects=tuple(map(self._described, dict.fromkeys([*found.suspects[:1], *found.suspects[-1:]]))),
+            suspects=tuple(map(self._repository.linked, dict.fromkeys([*found.suspects[:1], *found.suspects[-1:]]))),
             suspect_count=len(found.suspects),
             detail=_fared(skipped[0][:10], entries[skipped[0]]) if skipped else "",
         )

@@ -31,6 +31,8 @@ START_MARK = b"\0repro: the probe starts here\0"
 MOST_COMPARED = 256 << 10
 # What a program prints after its answer, if it takes another request.
 READY = b"ready\n"
+# What a program of ours writes here comes back in the envelope, however much else the probe prints.
+ATTACHMENT = STATE + "/attachment"
 RELEASE = STATE + "/release"
 # Exists if the symptom has `warns`.
 WATCH_WARNINGS = STATE + "/watch-warnings"

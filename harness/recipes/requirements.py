@@ -11,13 +11,17 @@ from harness.base.errors import InputError
 from harness.base.model.python import minor_number
 
 
+def markers_of(python: str, arch: str) -> dict[str, str]:
+    """Return what a marker sees in a cell. `python` is a full version."""
+    platform = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": arch}
+    return platform | {"python_version": f"3.{minor_number(python)}", "python_full_version": python}
+
+
 def applicable(label: str, lines: Iterable[object], python: str, arch: str, extras: Iterable[str] = ()) -> list[str]:
     """Return the requirements that hold in a cell, without their markers.
 
     One with a URL could make the host build code.
     """
-    platform = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": arch}
-    versions = {"python_version": f"3.{minor_number(python)}", "python_full_version": python}
     kept = []
     for line in lines:
         try:
@@ -25,7 +29,7 @@ def applicable(label: str, lines: Iterable[object], python: str, arch: str, extr
         except InvalidRequirement:
             raise InputError(f'{label}: "{line}" is not a requirement') from None
         marker, requirement.marker = requirement.marker, None
-        if not marker or any(marker.evaluate(platform | versions | {"extra": extra}) for extra in ("", *extras)):
+        if not marker or any(marker.evaluate(markers_of(python, arch) | {"extra": extra}) for extra in ("", *extras)):
             if requirement.url or "===" in str(requirement):
                 raise InputError(f'{label} requires "{line}", and only releases of the index can be installed')
             kept.append(str(requirement))

@@ -3,17 +3,22 @@
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from harness.base.errors import InputError
 from harness.base.host.disk import walk
 
-from .git import Repository, check_size, git
+from .git import MOST_BYTES, Repository, check_size, git
 from .wiring import Sources
 
 _NOT_SOURCES = re.compile(
     r"(^|/)(\.git|\.hg|\.venv|\.tox|\.nox|__pycache__|node_modules|[^/]*\.egg-info)/|^(build|dist|venv)/"
 )
+
+
+_SECRETS = re.compile(r"(^|/)\.env(rc|\.(?!example$|sample$|template$)[^/]*)?$")
 
 
 def split_git_url(text: str) -> tuple[str, str] | None:
@@ -35,15 +40,28 @@ def from_git(sources: Sources, url: str, ref: str) -> tuple[str, dict[str, bytes
     return label, repository.files(commit.hash), datetime.fromisoformat(commit.date), repository.key
 
 
-def _listed(sources: Sources, folder: Path) -> Iterator[str]:
-    if not (folder / ".git").exists() or not shutil.which("git"):
-        yield from (name for name, _ in walk(folder) if not _NOT_SOURCES.search(name))
-        return
+def _git_listing(sources: Sources, folder: Path, *repository: str) -> list[str]:
     tracked, untracked = (
-        git(sources, folder, "ls-files", "-z", *words).decode(errors="replace").split("\0")[:-1]
+        git(sources, folder, *repository, "ls-files", "-z", *words).decode(errors="replace").split("\0")[:-1]
         for words in (["--cached"], ["--others", "--exclude-standard"])
     )
-    for name in (*tracked, *(name for name in untracked if not _NOT_SOURCES.search(name))):
+    return [*tracked, *(name for name in untracked if not _NOT_SOURCES.search(name))]
+
+
+def _not_ignored(sources: Sources, folder: Path) -> list[str]:
+    """List a folder's files without those that git ignores, whether or not the folder is in a repository."""
+    if not shutil.which("git") and not (folder / ".gitignore").exists():
+        return [name for name, _ in walk(folder) if not _NOT_SOURCES.search(name)]
+    with suppress(InputError):
+        if names := _git_listing(sources, folder):
+            return names
+    with sources.cache.scratch() as empty:
+        git(sources, empty, "init", "--quiet", "--template=")
+        return _git_listing(sources, folder, f"--git-dir={empty / '.git'}", "--work-tree=.")
+
+
+def _listed(sources: Sources, folder: Path) -> Iterator[str]:
+    for name in _not_ignored(sources, folder):
         path = folder / name
         # git lists a submodule, and a link to a folder, as one name.
         if path.is_dir() and folder in path.resolve().parents:
@@ -52,9 +70,18 @@ def _listed(sources: Sources, folder: Path) -> Iterator[str]:
             yield name
 
 
-def from_folder(sources: Sources, folder: Path) -> dict[str, bytes]:
-    """Return the files as they are now, uncommitted changes included."""
-    resolved = {name: (folder / name).resolve() for name in _listed(sources, folder)}
-    paths = {name: path for name, path in resolved.items() if path.is_file() and path.is_relative_to(folder)}
-    check_size(sum(path.stat().st_size for path in paths.values()), folder.name)
+def from_folder(sources: Sources, folder: Path, most_bytes: int = MOST_BYTES) -> dict[str, bytes]:
+    """Return the files as they are now, uncommitted changes included.
+
+    Left out are what git ignores, virtual environments, files of secrets such as `.env`, and links to any of those.
+    """
+    names = [name for name in _listed(sources, folder) if not _SECRETS.search(name)]
+    environments = tuple(name.removesuffix("pyvenv.cfg") for name in names if name.endswith("/pyvenv.cfg"))
+    resolved = {name: (folder / name).resolve() for name in names if not name.startswith(environments)}
+    paths = {
+        name: path
+        for name, path in resolved.items()
+        if path.is_file() and path.is_relative_to(folder) and path.relative_to(folder).as_posix() in resolved
+    }
+    check_size(sum(path.stat().st_size for path in paths.values()), folder.name, most_bytes)
     return {name: path.read_bytes() for name, path in paths.items()}

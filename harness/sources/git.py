@@ -8,6 +8,7 @@ import re
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -71,9 +72,9 @@ def _over_https(address: str) -> str:
     return re.sub(r"^(?:ssh://(?:[\w.-]+@)?([\w.-]+)(?::\d+)?/|[\w.-]+@([\w.-]+):)", r"https://\1\2/", address)
 
 
-def check_size(size: int, label: str) -> None:
-    if size > MOST_BYTES:
-        raise InputError(f"{label} has more than {MOST_BYTES >> 20} MiB of sources; build a wheel, and give that")
+def check_size(size: int, label: str, most: int = MOST_BYTES) -> None:
+    if size > most:
+        raise InputError(f"{label} has more than {most >> 20} MiB of files that git does not ignore")
 
 
 class Repository:
@@ -179,6 +180,12 @@ class Repository:
     def describe(self, commit: str) -> Commit:
         moment, _, title = self._text("log", "-1", "--no-show-signature", "--format=%ct %s", commit).partition(" ")
         return Commit(hash=commit, title=one_line(title, 200), date=timestamp(datetime.fromtimestamp(int(moment), UTC)))
+
+    def linked(self, commit: str) -> Commit:
+        """Describe a commit, with the address of its page."""
+        page = self.web_page()
+        path = "commits" if "bitbucket.org" in (page or "") else "commit"
+        return replace(self.describe(commit), link=page and f"{page}/{path}/{commit}")
 
     def files(self, commit: str, depth: int = 0) -> dict[str, bytes]:
         """Return a commit's files, with those of its submodules, and with a copy in place of each link that stays

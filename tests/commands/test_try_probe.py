@@ -60,7 +60,12 @@ def test_a_probe_may_do_what_was_pasted(lab):
     ids=["a constant", "the source", "the version"],
 )
 def test_a_probe_that_only_tells_releases_apart_does_not_stand(lab, probe):
-    lab.releases({"1.1": f"{FIVE}\nwork()\n__version__, NEW = '1.1', 0", "1.2": f"{FIVE}\n# return 6\n__version__, NEW = '1.2', 1"})
+    lab.releases(
+        {
+            "1.1": f"{FIVE}\nwork()\n__version__, NEW = '1.1', 0",
+            "1.2": f"{FIVE}\n# return 6\n__version__, NEW = '1.2', 1",
+        }
+    )
     assert summary(lab, probe)["state"] == "not-shown"
 
 

@@ -36,6 +36,7 @@ SECTIONS = (
     "images",
     "replies",
     "github",
+    "upgrades",
     "scratch",
 )
 

@@ -26,5 +26,7 @@ class Request:
     system: tuple[str, ...] = ()
     """Packages of conda-forge."""
     build: bool = False
+    alone: bool = False
+    """Whether the requirements are exact pins that are taken as they are, without what they require."""
     building: tuple[str, ...] = ()
     """The packages whose builds this is for, and which so cannot be built for it."""

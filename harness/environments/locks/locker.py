@@ -38,7 +38,7 @@ class Locker:
         parts = request.requirements, request.python, request.arch, request.variant, request.as_of
         # These count only where given: stored locks are found by this name.
         added = [request.system, request.build] if request.system or request.build else []
-        return digest(*parts, request.cutoff, request.held, *added)[:12]
+        return digest(*parts, request.cutoff, request.held, *added, *["alone"] * request.alone)[:12]
 
     def pythons_with(self, name: str, version: Version, arch: str) -> list[str]:
         """Return the Pythons for which the cache holds a wheel of that release, the usual one first."""
@@ -52,7 +52,7 @@ class Locker:
 
     def _lock(self, request: Request) -> Lock:
         saved = self._saved.find(self._inputs(request)) if self._saved else None
-        if saved and (request.as_of != "latest" or request.cutoff or self._index.offline):
+        if saved and (request.as_of != "latest" or request.alone or request.cutoff or self._index.offline):
             return self._refreshed(request, saved)
         base = (
             self._bases.refreshed(request.python, saved.base)

@@ -189,6 +189,7 @@ class Resolver:
                 constraints=held,
                 fresh=() if stand_ins else map(_name, request.requirements) if cutoff else ["*"],
                 stand_ins=stand_ins,
+                alone=request.alone,
             )
 
         sdists = WithSdists(self._index, self._builder, request, lambda name: cutoff and later.get(name, cutoff))
@@ -212,7 +213,7 @@ class Resolver:
         # A held build from PyTorch's index is chosen by its public version, like any other.
         held = {name: Version(version).public for name, version in request.held.items() if name not in fixed}
         found = self._holding(request, cutoff, later, held)
-        if "torch" in found and (cutoff or request.variant == "cpu"):
+        if "torch" in found and not request.alone and (cutoff or request.variant == "cpu"):
             runtime = {
                 name: version for name, version in self._gpu_runtime(request, found).items() if name not in named
             }

@@ -62,6 +62,7 @@ class Uv:
         lowest: bool = False,
         fresh: Iterable[str] = (),
         stand_ins: Mapping[str, bytes] | None = None,
+        alone: bool = False,
     ) -> dict[str, Resolved]:
         """Resolve requirements to one wheel for each package. `later` gives packages a cutoff of their own, or none.
 
@@ -79,6 +80,7 @@ class Uv:
         ]
         command += [f"--index-strategy={'first-index' if config.first_index_wins else 'unsafe-best-match'}"]
         command += ["--resolution=lowest"] if lowest else []
+        command += ["--no-deps"] if alone else []
         if cutoff:
             command.append(f"--exclude-newer={timestamp(cutoff)}")
             for name, moment in (later or {}).items():

@@ -11,7 +11,8 @@ import sys
 import time
 
 from .. import conditions, workspace
-from ..events import HOME, PROGRAMS, READY, RELEASE, STATE, WATCH_WARNINGS, WORK
+from ..events import ATTACHMENT, HOME, PROGRAMS, READY, RELEASE, STATE, WATCH_WARNINGS, WORK
+from ..procfs import read
 from ..servers.surroundings import Surroundings
 from . import shim
 from .clock import FairClock
@@ -169,6 +170,7 @@ class Run:
             "peak_memory": peak,
             "growth": self.growth and self.growth.peak(),
             "parcel": _written() if self.request.get("keeps_files") else None,
+            "attachment": read(ATTACHMENT) if self.request.get("wants_attachment") else None,
             "limit": self.limits.hit,
             "expected_ranks": len(self.ranks),
             "launcher_status": self.launcher_status if ending == "launcher" else None,

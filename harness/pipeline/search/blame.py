@@ -16,6 +16,7 @@ from harness.pipeline.order import Order
 from harness.results.pages.blames import explanation
 
 from .bracket import Mark
+from .causes import smallest_cause
 from .protocol import Cells
 from .walk import Walk, mark, telling_runs
 
@@ -100,6 +101,26 @@ class Inquiry:
         versions = self._bad_lock.versions | self._good_lock.versions | present
         return self._if_possible(_holding(cell, versions, optional), _holding(cell, versions, {}))
 
+    def _last_step(self, cell: Cell, names: Sequence[str]) -> tuple[Entry, Entry] | None:
+        """Run a smallest set of moved dependencies that shows the bug, and the same without the one that it
+        needs most.
+        """
+
+        def entries(sets: Sequence[Collection[str]]) -> list[Entry]:
+            orders = [Order(self._stage(cell, moved), self._runs, resume=True) for moved in sets]
+            distinct = {order.cell.key: order for order in orders}
+            ran = dict(zip(distinct, self._runner.run_all(list(distinct.values())), strict=True))
+            return [ran[order.cell.key] for order in orders]
+
+        def marks_of(sets: Sequence[Collection[str]]) -> list[Mark]:
+            return [mark(entry) or Mark.UNKNOWN for entry in entries(sets)]
+
+        if not names or marks_of([(), names]) != [Mark.GOOD, Mark.BAD]:
+            return None
+        cause = smallest_cause(names, marks_of)
+        before, after = entries([cause[1:], cause])
+        return (before, after) if (mark(before), mark(after)) == (Mark.GOOD, Mark.BAD) else None
+
     def _narrow(self, cell: Cell) -> Culprit:
         """Find the dependency that is to blame.
 
@@ -107,8 +128,7 @@ class Inquiry:
         """
         # Those on both sides go first: a package often comes or goes only because another one's release says so.
         names = sorted(self.changed, key=lambda name: not all(self.changed[name]))
-        stages = {(stage := self._stage(cell, names[:moved])).key: stage for moved in range(len(names) + 1)}
-        if found := self._first_change(list(stages.values())) if names else None:
+        if found := self._last_step(cell, names):
             before, after = map(self._runner.lock, found)
             moved = differences(before, after)
             for name, (old, new) in moved.items():

@@ -35,7 +35,7 @@ def packages_named(lines: Sequence[str]) -> dict[str, str]:
     return wanted
 
 
-def _environment(settings: Sequence[str]) -> dict[str, str | list[str]]:
+def environment_of(settings: Sequence[str]) -> dict[str, str | list[str]]:
     values: dict[str, list[str]] = {}
     for setting in settings:
         name, equals, text = setting.partition("=")
@@ -134,7 +134,7 @@ class Flags:
             python=tuple(self.python) or draft.python,
             launcher=tuple(self.launcher) or draft.launcher,
             args=tuple(self.args) or draft.args,
-            env={**draft.env, **_environment(self.env)},
+            env={**draft.env, **environment_of(self.env)},
             as_of=(self.as_of,) if self.as_of else draft.as_of,
             timeout=self.timeout or draft.timeout,
             listed=tuple(self.files),
