@@ -19,6 +19,7 @@ from unittest.mock import patch
 import yaml
 
 from harness.base.host.cache import Cache
+from harness.base.host.eviction import discard, entries
 from harness.base.host.threads import Stop, in_background
 from harness.containers.engines.daemon import Daemon
 from harness.containers.engines.image_store import ImageStore
@@ -110,7 +111,8 @@ class Bench:
         if os.environ.get("REPRO_ENGINE") != "bubblewrap":
             store = ImageStore(Daemon(()), cache, Stop())
             store.remove(store.stored(everything=False))
-        cache.clear(["bytecode", "roots"])
+        for entry in entries(cache, ["bytecode", "roots"]):
+            discard(cache, entry)
         os.sync()
 
     def recipe(self, name: str, source: str, **keys: Any) -> Path:

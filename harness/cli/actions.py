@@ -344,7 +344,8 @@ def doctor(arguments: Namespace) -> int:
 def prune(arguments: Namespace) -> int:
     from harness.commands.prune import prune
 
-    stored = prune(dry_run=arguments.dry_run, everything=arguments.all, progress=Lines())
+    with showing_progress(str) as progress:
+        stored = prune(dry_run=arguments.dry_run, everything=arguments.all, progress=progress)
     if stored:
         output.say(tabulate([(name, size(used)) for name, used in stored.items()], ("what", "size")))
     total = size(sum(stored.values()))

@@ -77,7 +77,7 @@ class Live(Lines):
             redirect_stdout=False,
             refresh_per_second=4,
         )
-        self._cells = self.bars.add_task("Reading the index", total=None)
+        self._cells = self.bars.add_task("Working", total=None)
 
     def write(self, line: str) -> None:
         self.bars.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from harness.base.errors import HarnessError, MachineError
+from harness.base.host import eviction
 from harness.base.host.threads import in_background
 from harness.base.model.sandbox import Machine
 from harness.base.text import count, listed, size
@@ -104,6 +105,7 @@ def doctor(engine: str = "auto") -> list[Check]:
     answers = [in_background(ask(name)) for name in questions]
     engines = _engines(sources, engine)
     index, registry, conda, torch = (answer.result() for answer in answers)
+    limit = eviction.limit_of(sources.cache, sources.settings.cache_limit, taken := eviction.used(sources.cache))
     free = shutil.disk_usage(sources.cache.folder).free
     room = f"{size(free)} free in {sources.cache.folder}"
     tight = f"{room}; torch needs {size(_ROOM_FOR_TORCH)}. Try `repro prune`, or move REPRO_CACHE"
@@ -112,6 +114,7 @@ def doctor(engine: str = "auto") -> list[Check]:
         *_needing_one([index]),
         *_needing_one([registry, conda]),
         torch,
+        Check("cache", "ok", f"{size(taken)} of at most {size(limit)}; REPRO_CACHE_LIMIT sets that"),
         Check("disk", "ok", room) if free >= _ROOM_FOR_TORCH else Check("disk", "note", tight),
         Check("git", "ok", "installed")
         if shutil.which("git")

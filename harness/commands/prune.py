@@ -1,10 +1,14 @@
 """Show and free what the harness stored, and only that."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from harness.base.errors import EngineUnavailable, MachineError
-from harness.base.host.cache import SECTIONS, Cache
-from harness.base.host.disk import usage
+from harness.base.errors import EngineUnavailable, MachineError, as_machine_error
+from harness.base.host.cache import Cache
+from harness.base.host.disk import share_of
+from harness.base.host.eviction import discard, entries
 from harness.base.host.settings import Settings
 from harness.base.host.threads import Stop
 from harness.base.progress import Progress
@@ -14,6 +18,13 @@ from harness.containers.engines.image_store import ImageStore
 
 def _kind(image: str) -> str:
     return image.partition(":")[2].partition("-")[0]
+
+
+def _by_section(cache: Cache, kept: Sequence[Path], sizes: Iterable[int]) -> dict[str, int]:
+    totals = Counter[str]()
+    for entry, used in zip(kept, sizes, strict=True):
+        totals[f"cache: {entry.relative_to(cache.folder).parts[0]}"] += used
+    return +totals
 
 
 def prune(*, dry_run: bool, everything: bool, progress: Progress) -> dict[str, int]:
@@ -33,16 +44,23 @@ def prune(*, dry_run: bool, everything: bool, progress: Progress) -> dict[str, i
     numbers, sizes = Counter(map(_kind, images)), Counter[str]()
     for name, used in images.items():
         sizes[_kind(name)] += used
-    # The marks stay for as long as the images that they name.
-    sections = [name for name in SECTIONS if engine or name != "images"]
     stored = {f"images: {numbers[kind]} {kind}": used for kind, used in sizes.items()}
-    folders = zip(sections, usage(cache.folder / name for name in sections), strict=True)
-    stored |= {f"cache: {name}": used for name, used in folders if used}
-    if not dry_run:
-        with cache.alone() as alone:
-            if not alone:
-                raise MachineError("another invocation is using the cache; prune when it has ended")
-            if engine:
+    # The marks stay for as long as the images that they name.
+    kept = [entry for entry in entries(cache) if engine or entry.parent.name != "images"]
+    if dry_run:
+        return stored | _by_section(cache, kept, map(share_of, kept))
+    with cache.alone() as alone, as_machine_error():
+        if not alone:
+            raise MachineError("another invocation is using the cache; prune when it has ended")
+        if engine:
+            with progress.activity("Removing the images"):
                 engine.remove(images)
-            cache.clear(sections)
+        with progress.transfer("Emptying the cache", cache.tally()) as advance, ThreadPoolExecutor(4) as pool:
+
+            def free(entry: Path) -> int:
+                advance(freed := discard(cache, entry))
+                return freed
+
+            stored |= _by_section(cache, kept, pool.map(free, kept))
+        (cache.folder / "tally").unlink(missing_ok=True)
     return stored

@@ -9,10 +9,12 @@ from typing import Self
 
 from harness.base.errors import InputError, Untestable, disk_trouble
 from harness.base.progress import Progress
+from harness.base.text import byte_size
 from harness.containers.executors import Executor
 from harness.containers.executors.local import Local
+from harness.containers.upkeep import leave
 from harness.environments.builds import Builds
-from harness.recipes import Recipe, spelling
+from harness.recipes import Recipe
 from harness.recipes.schema import MOST_RUNS
 from harness.sources.consent import USUAL_LIMIT, Consent
 from harness.sources.wiring import Sources
@@ -38,7 +40,7 @@ class Options:
     @property
     def consent(self) -> Consent:
         try:
-            most = spelling.byte_size(self.max_input) if self.max_input else USUAL_LIMIT
+            most = byte_size(self.max_input) if self.max_input else USUAL_LIMIT
         except ValueError as error:
             raise InputError(f"--max-input: {error}") from None
         return Consent([self.fetch] if isinstance(self.fetch, str) else self.fetch, self.hub_token, most)
@@ -97,6 +99,7 @@ class Session:
         self.stop.set()
         if executor := vars(self).get("executor") or vars(self).get("local"):
             executor.close()
+        leave(self.sources)
         if isinstance(error, Untestable):
             raise InputError(error.detail) from None
         if isinstance(error, OSError):

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from harness.base.model.trial import Probe
+from harness.base.text import byte_size
 
 from . import spelling
 
@@ -73,7 +74,7 @@ AsOf = Annotated[str, from_text(spelling.as_of)]
 Variable = Annotated[str, from_text(spelling.variable)]
 ClassName = Annotated[str, from_text(spelling.class_name)]
 FileName = Annotated[str, from_text(spelling.path)]
-Size = Annotated[int, from_text(spelling.byte_size), WithJsonSchema(SCALAR)]
+Size = Annotated[int, from_text(byte_size), WithJsonSchema(SCALAR)]
 Seconds = Annotated[float, Field(gt=0, le=86400)]
 Words = Annotated[tuple[Text, ...], one_or_many(Text)]
 Pins = Annotated[dict[Package, Versions], BeforeValidator(distinct_packages)]

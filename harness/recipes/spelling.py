@@ -138,14 +138,6 @@ def variable(text: str) -> str:
     return text
 
 
-def byte_size(text: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,6})?)\s*([kmgt]?)i?b?", text.strip().lower())
-    size = int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " ")) if found else 0
-    if not 4096 <= size <= 1 << 44:
-        raise ValueError(f'"{text}" is not a size such as 256m or 2g')
-    return size
-
-
 def path(text: str) -> str:
     name = posixpath.normpath(text.strip().replace("\\", "/"))
     if not text.strip() or name.split("/")[0] in ("", "..") or re.match(r"~|[A-Za-z]:", name):

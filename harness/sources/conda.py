@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.base.errors import MachineError, SourceError, Untestable
-from harness.base.host.cache import Cache
+from harness.base.host.cache import TOOL_CACHES, Cache
 from harness.base.host.threads import Stop, in_background
 from harness.base.model.lock import CondaPackage
 from harness.base.text import one_line
@@ -68,7 +68,7 @@ class Conda:
             "optional": optional,
             "glibc": glibc,
             "markers": [(name, "1") for name in markers],
-            "cache": str(self._cache.folder / "conda"),
+            "cache": str(self._cache.path(TOOL_CACHES, "conda")),
             "timeout": 10 * self._web.timeout,
         }
         records = in_background(lambda: self._child(arch, **request))

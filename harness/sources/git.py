@@ -88,7 +88,7 @@ class Repository:
         self.address = str(Path(address).expanduser().resolve()) if self.is_local else address
         self._left_out: Once[None] = Once()
         self.key = digest(without_credentials(self.address))[:16]
-        self._folder = sources.cache.folder / "repositories" / self.key
+        self._folder = sources.cache.path("repositories", self.key)
         self.name = posixpath.basename(without_credentials(self.address).rstrip("/")).removesuffix(".git")
 
     def _git(self, *words: str, stdin: bytes = b"") -> bytes:

@@ -159,7 +159,7 @@ class GitHub:
 
         What has not changed comes from the cache, and costs none of the limit.
         """
-        path = self._sources.cache.folder / "github" / hashlib.sha256(f"{self._token} {url}".encode()).hexdigest()
+        path = self._sources.cache.path("github", hashlib.sha256(f"{self._token} {url}".encode()).hexdigest())
         kept: dict[str, Any] = {}
         with suppress(OSError, ValueError):
             kept = json.loads(path.read_bytes())

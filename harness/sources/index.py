@@ -71,7 +71,7 @@ class Index:
         return (copy.is_file() and copy.stat().st_size > len(to_json(_Page(files=())))) or bool(self.releases(name))
 
     def _copy(self, name: str, index: str) -> Path:
-        return self._cache.folder / "index" / f"{name}-{digest(index)[:12]}.json"
+        return self._cache.path("index", f"{name}-{digest(index)[:12]}.json")
 
     def cpu_builds(self, name: str) -> dict[Version, Release]:
         """Return what PyTorch's CPU index has of a package. Raises SourceError if it does not answer."""

@@ -1,22 +1,27 @@
 """Wheels, each downloaded once, checked against its lock, and unpacked for the image's layout. None of it is run."""
 
+import os
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import BinaryIO
 
 from installer import install
 from installer.destinations import SchemeDictionaryDestination
 from installer.exceptions import InstallerError
+from installer.records import RecordEntry
 from installer.sources import WheelFile as WheelSource
+from installer.utils import Scheme
 from packaging.version import Version
 
 from harness.base.errors import MachineError, SourceError
 from harness.base.host.cache import Cache, File, Tree
 from harness.base.host.disk import SMALL_FILES
+from harness.base.host.twins import Twins
 from harness.base.model.lock import Wheel, WheelFile
 from harness.base.model.release import Download
 
@@ -28,6 +33,7 @@ from .web import Web
 _ANY_SITE = "lib/python/site-packages"
 # The time for a larger wheel goes into decompressing it, which threads can do side by side.
 _LARGE = 20 << 20
+_LINK = ".repro-link"
 
 
 def site_packages(abi: str) -> str:
@@ -45,7 +51,26 @@ def placed(tree: Tree, abi: str) -> Iterator[File]:
             )
 
 
-def _unpack(wheel: Wheel, path: Path, root: Path) -> None:
+@dataclass
+class _Destination(SchemeDictionaryDestination):
+    """Unpacks as usual, and then puts a link in place of each file that another release has too."""
+
+    twins: Twins = field(kw_only=True)
+
+    def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
+        target = str(self._path_with_destdir(scheme, path))
+        # A wheel may name a file twice, and the first may be a link by now, which must not be written through.
+        with suppress(FileNotFoundError):
+            os.unlink(target)
+        entry = super().write_to_fs(scheme, path, stream, is_executable)
+        if entry.size:
+            if self.twins.link(identity := f"{entry.hash_}{'x' * is_executable}", target + _LINK):
+                os.replace(target + _LINK, target)
+            self.twins.note(identity, target)
+        return entry
+
+
+def _unpack(wheel: Wheel, path: Path, root: Path, twins: Twins) -> None:
     folders = {
         "purelib": _ANY_SITE,
         "platlib": _ANY_SITE,
@@ -53,11 +78,12 @@ def _unpack(wheel: Wheel, path: Path, root: Path) -> None:
         "data": "",
         "headers": f"include/{wheel.name}",
     }
-    destination = SchemeDictionaryDestination(
+    destination = _Destination(
         {scheme: str(root / folder) for scheme, folder in folders.items()},
         interpreter="/usr/local/bin/python",
         script_kind="posix",
         overwrite_existing=True,
+        twins=twins,
     )
     # Some wheels ship __pycache__ by accident. It is left out, and the user can do nothing about it.
     warnings.filterwarnings("ignore", "Skip installing", RuntimeWarning)
@@ -132,6 +158,8 @@ class WheelStore:
     def unpacked(self, wheel: Wheel) -> Tree:
         def fill(root: Path) -> None:
             with self._cache.scratch() as scratch:
-                _unpack(wheel, self.fetch(wheel, scratch), root)
+                path = self.fetch(wheel, scratch)
+                _unpack(wheel, path, root, twins := Twins(self._cache, "wheels", wheel.name, wheel.key, root))
+                twins.save()
 
         return self._cache.tree("wheels", wheel.key, fill)

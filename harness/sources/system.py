@@ -50,7 +50,7 @@ class System:
         return self._solved.get((*specs, arch), lambda: self._solve(specs, arch)) if names else ()
 
     def _solve(self, specs: list[str], arch: str) -> tuple[CondaPackage, ...]:
-        kept = self._cache.folder / "system" / f"{digest(specs, arch)[:16]}.json"
+        kept = self._cache.path("system", f"{digest(specs, arch)[:16]}.json")
         with suppress(OSError, ValueError):
             return from_json(_Solution, kept.read_bytes()).packages
         try:

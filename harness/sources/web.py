@@ -141,7 +141,7 @@ class Web:
         paths = [certifi.where(), ssl.get_default_verify_paths().cafile or "", *self.config.certificates]
         bundle = b"\n".join(Path(path).read_bytes() for path in dict.fromkeys(paths) if os.path.isfile(path))
         bundle = b"\n".join(dict.fromkeys(re.findall(rb"(?s)-----BEGIN .+?-----END [A-Z ]+-----", bundle))) + b"\n"
-        path = self._cache.folder / "index" / f"{hashlib.sha256(bundle).hexdigest()[:16]}.pem"
+        path = self._cache.path("index", f"{hashlib.sha256(bundle).hexdigest()[:16]}.pem")
         write_if_changed(path, bundle)
         return str(path)
 

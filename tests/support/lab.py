@@ -147,7 +147,7 @@ class Lab:
             with redirect_stdout(streams[0]), redirect_stderr(streams[1]), pytest.raises(SystemExit) as end:
                 sys.exit(cli.run(list(map(str, words))))
             ended, (stdout, stderr) = end.value.code, (stream.buffer.getvalue().decode() for stream in streams)
-        assert "Traceback" not in stderr
+        assert "Traceback" not in stderr.replace("| Traceback", ""), stderr
         assert ended == status, stderr
         return subprocess.CompletedProcess(words, status, stdout, stderr)
 

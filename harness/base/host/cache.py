@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,30 +15,17 @@ from filelock import FileLock, Timeout
 from harness.base.errors import as_machine_error
 
 from . import owner
-from .disk import SMALL_FILES, walk
+from .disk import SMALL_FILES, blocks, walk
+from .leases import Leases
 from .threads import Stop
 
-# Everything that we put into the cache folder, which may hold other things too.
-SECTIONS = (
-    "wheels",
-    "built",
-    "repositories",
-    "system",
-    "cargo",
-    "inputs",
-    "bytecode",
-    "bases",
-    "roots",
-    "conda",
-    "tools",
-    "index",
-    "uv",
-    "images",
-    "replies",
-    "github",
-    "upgrades",
-    "scratch",
-)
+# The sections whose entries `Cache.tree` makes. Their size is kept as a tally, since they hold most of the files.
+TREES = ("wheels", "built", "system", "inputs", "bytecode", "bases", "roots", "tools")
+# The caches of uv, conda and cargo.
+TOOL_CACHES = "tool-caches"
+# Everything that we keep in the cache folder, which may hold other things too.
+SECTIONS = (*TREES, TOOL_CACHES, "repositories", "objects", "twins", "index", "replies", "github", "upgrades", "images")
+_BLOCK, _MANIFEST_LINE = 4096, 160
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,9 +52,17 @@ class Tree:
     """A folder's files. They are listed once, since a package may have tens of thousands."""
 
     def __init__(self, root: Path) -> None:
-        self.root = root
+        self.root, self._listing, own = root, list[tuple[str, int, int, int]](), 0
         with SMALL_FILES:
-            self._listing = [(name, one.st_size, one.st_mtime_ns, one.st_mode) for name, one in walk(root)]
+            for name, one in walk(root):
+                self._listing.append((name, one.st_size, one.st_mtime_ns, one.st_mode))
+                own += blocks(one) if one.st_nlink == 1 else 0
+        self._own_bytes = own
+
+    def own_bytes(self) -> int:
+        """Return about how much disk it takes beyond the files that it shares with other folders."""
+        folders = {name.rpartition("/")[0] for name, *_ in self._listing}
+        return self._own_bytes + _BLOCK * (len(folders) + 8) + _MANIFEST_LINE * len(self._listing)
 
     def files(self) -> Iterator[File]:
         for name, size, _, mode in self._listing:
@@ -87,6 +82,7 @@ class Tree:
 class Cache:
     def __init__(self, folder: Path, stop: Stop) -> None:
         self.folder, self._stop = folder, stop
+        self.leases = Leases(folder / "locks")
         with as_machine_error():
             (folder / "scratch").mkdir(parents=True, exist_ok=True)
         for leftover in (folder / "scratch").iterdir():
@@ -133,19 +129,51 @@ class Cache:
         with self.lock("prune"):
             yield not any((self.folder / "scratch").iterdir())
 
-    def clear(self, sections: Iterable[str]) -> None:
-        with as_machine_error(), self.scratch() as scratch:
-            # Moved away first, so that an interrupt leaves no half of an entry.
-            for section in sections:
-                if section != "scratch" and (self.folder / section).is_dir():
-                    (self.folder / section).rename(scratch / section)
+    def hold(self, *entries: str) -> None:
+        """Mark entries, named SECTION/KEY, as used just now, and keep them until this invocation ends.
+
+        Whether one is there must be asked afterwards.
+        """
+        with as_machine_error():
+            self.leases.hold(entries)
+        for entry in entries:
+            with suppress(OSError):
+                os.utime(f"{self.folder}/{entry}")
+
+    def path(self, *parts: str) -> Path:
+        """Return the place of an entry that its user reads and writes directly, and hold it."""
+        self.hold("/".join(parts))
+        return self.folder.joinpath(*parts)
+
+    def tally(self) -> int | None:
+        """Return the bytes in the TREES sections; None if they were never counted."""
+        with suppress(OSError, ValueError):
+            return sum(map(int, (self.folder / "tally").read_text().split()))
+        return None
+
+    def add_to_tally(self, change: int) -> None:
+        with self.leases.frozen():
+            if (known := self.tally()) is not None:
+                self._write_tally(known + change)
+
+    def recount(self, count: Callable[[], int]) -> int:
+        """Replace the tally by a count. What is added while that is under way counts on top."""
+        before = self.tally()
+        exact = count()
+        with self.leases.frozen():
+            self._write_tally(exact + (max(0, (self.tally() or 0) - before) if before is not None else 0))
+        return exact
+
+    def _write_tally(self, number: int) -> None:
+        (draft := self.folder / "locks/tally").write_text(str(number))
+        draft.replace(self.folder / "tally")
 
     def has(self, section: str, key: str) -> bool:
         return (self.folder / section / key / "manifest.json").exists()
 
     def sound(self, section: str, key: str) -> Tree | None:
         """Return the entry's files, or None if it is missing or damaged."""
-        entry = self.folder / section / key
+        entry = self.path(section, key)
         with suppress(OSError):
             if (entry / "manifest.json").read_bytes() == (tree := Tree(entry / "files")).manifest():
                 return tree
@@ -153,7 +181,7 @@ class Cache:
 
     def tree(self, section: str, key: str, fill: Callable[[Path], None]) -> Tree:
         """Return a folder of files, which `fill` makes unless a sound one is there."""
-        entry = self.folder / section / key
+        entry = self.path(section, key)
         with as_machine_error(), self.lock(f"{section}-{key}"):
             if tree := self.sound(section, key):
                 return tree
@@ -162,6 +190,7 @@ class Cache:
                 fill(scratch / "new/files")
                 tree = Tree(scratch / "new/files")
                 (scratch / "new/manifest.json").write_bytes(tree.manifest())
+                self.add_to_tally(tree.own_bytes())
                 entry.parent.mkdir(exist_ok=True)
                 if os.path.lexists(entry):
                     entry.rename(scratch / "damaged")

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -62,12 +63,30 @@ def walk(root: Path | str, prefix: str = "") -> Iterator[tuple[str, os.stat_resu
             yield prefix + entry.name, entry.stat(follow_symlinks=False)
 
 
-def usage(folders: Iterable[Path]) -> list[int]:
-    """Count the bytes in each folder. A file that is linked from several counts in the first."""
-    seen: set[int] = set()
-    sizes = []
-    for folder in folders:
-        files = {status.st_ino: status.st_size for _, status in walk(folder)} if folder.is_dir() else {}
-        sizes.append(sum(size for inode, size in files.items() if inode not in seen))
-        seen.update(files)
-    return sizes
+def blocks(status: os.stat_result) -> int:
+    """Return the disk that a file takes. Windows does not say, and has the size stand for it."""
+    return int(getattr(status, "st_blocks", 0) * 512 or status.st_size)
+
+
+def _statuses(path: Path | str) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield a path and all below it, each folder after what it holds. What vanishes meanwhile is passed over."""
+    with suppress(FileNotFoundError):
+        if stat.S_ISDIR((status := os.lstat(path)).st_mode):
+            for name in os.listdir(path):
+                yield from _statuses(f"{path}/{name}")
+        yield str(path), status
+
+
+def share_of(path: Path) -> int:
+    """Return the disk that a file or folder takes. A file with several names counts in equal parts for each."""
+    return sum(blocks(one) // (1 if stat.S_ISDIR(one.st_mode) else one.st_nlink or 1) for _, one in _statuses(path))
+
+
+def remove(path: Path) -> int:
+    """Delete a file or a folder, and return the disk that this frees."""
+    freed = 0
+    for name, status in _statuses(path):
+        is_folder = stat.S_ISDIR(status.st_mode)
+        (os.rmdir if is_folder else os.unlink)(name)
+        freed += blocks(status) if is_folder or status.st_nlink == 1 else 0
+    return freed

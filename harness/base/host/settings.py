@@ -9,6 +9,7 @@ from typing import Self
 from platformdirs import user_cache_path
 
 from harness.base.errors import InputError
+from harness.base.text import byte_size
 
 DOCKER_HUB = "https://registry-1.docker.io"
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
@@ -22,6 +23,7 @@ def _source(name: str, default: str) -> str | None:
 @dataclass(frozen=True)
 class Settings:
     cache: Path
+    cache_limit: int | None
     registry: str | None
     torch_index: str | None
     conda_channel: str
@@ -36,7 +38,12 @@ class Settings:
         gpus, mount = os.environ.get("REPRO_GPUS"), os.environ.get("REPRO_MOUNT", "").strip().lower() or "auto"
         if mount not in ("auto", "always", "never"):
             raise InputError(f'REPRO_MOUNT is auto, always or never, not "{mount}"')
+        try:
+            limit = byte_size(given) if (given := os.environ.get("REPRO_CACHE_LIMIT", "").strip()) else None
+        except ValueError as error:
+            raise InputError(f"REPRO_CACHE_LIMIT: {error}") from None
         return cls(
+            cache_limit=limit,
             mounts=mount != "never",
             cache=Path(os.environ.get("REPRO_CACHE") or user_cache_path("repro-harness")).expanduser().resolve(),
             registry=_source("REPRO_REGISTRY", DOCKER_HUB),

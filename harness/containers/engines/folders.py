@@ -158,6 +158,10 @@ def _tag(name: str) -> str:
     return name.partition(":")[2]
 
 
+def _key(image: Image) -> str:
+    return _tag(image.content or image.name)
+
+
 class Folders:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
@@ -169,6 +173,7 @@ class Folders:
         return self._cache.has("roots", _tag(name))
 
     def view(self, image: Image) -> View:
+        self._cache.hold(f"roots/mounts-{_tag(image.name)}", *(f"roots/{_key(one)}" for one in image.lineage()))
         return self._views.get(image.name, lambda: self._view(image))
 
     def _view(self, image: Image) -> View:
@@ -186,7 +191,7 @@ class Folders:
             mounts = {at: path and str(path.relative_to(self._cache.folder)) for at, path in merger.mounts.items()}
             (folder / "mounts.json").write_text(json.dumps(mounts))
 
-        folder = self._cache.tree("roots", "view-" + _tag(image.name), fill).root
+        folder = self._cache.tree("roots", "mounts-" + _tag(image.name), fill).root
         listed = json.loads((folder / "mounts.json").read_text()).items()
         return View(root, {at: self._cache.folder / path if path else folder / f"merged{at}" for at, path in listed})
 
@@ -214,4 +219,4 @@ class Folders:
             if archive:
                 _add_folders_and_links(self._members_of(archive()), folder)
 
-        return self._trees.get(image.name, lambda: self._cache.tree("roots", _tag(image.name), fill).root)
+        return self._trees.get(key := _key(image), lambda: self._cache.tree("roots", key, fill).root)

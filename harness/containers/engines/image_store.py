@@ -45,18 +45,26 @@ class ImageStore:
         return self._find(name) is not None
 
     def ensure(self, image: Image) -> str:
+        self._cache.hold(*(f"images/{one.name.partition(':')[2]}" for one in image.lineage()))
         if found := self._find(image.name):
             return found
         tag = image.name.partition(":")[2]
         with self._cache.lock("image-" + tag):
             if not self._find(image.name):
-                # The mark tells `repro prune` that this cache made the image.
+                # The mark says that this cache made the image, and then how much it adds.
                 (self._cache.folder / "images").mkdir(exist_ok=True)
-                (self._cache.folder / "images" / tag).touch()
+                (mark := self._cache.folder / "images" / tag).touch()
                 self._build(image)
+                mark.write_text(str(self._own_size(image)))
         if not (found := self._find(image.name)):
             raise ImageGone(f"the image {image.name} was removed as soon as it was built")
         return found
+
+    def _own_size(self, image: Image) -> int:
+        with explained(), suppress(NotFound):
+            below = self._api.inspect_image(image.parent.name)["Size"] if image.parent and not image.archive else 0
+            return int(self._api.inspect_image(image.name)["Size"] - below)
+        return 0
 
     def _stream(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
         for piece in pieces:

@@ -27,8 +27,14 @@ class Image:
     dockerfile: str = ""
     is_base: bool = False
     """A base's files lie all over its parent's, so as folders the two are one."""
+    content: str = ""
+    """Names a layer's own files, whatever lies below them. As folders, layers with the same content are one."""
     stage: "Image | None" = None
     """The base without LOCAL. An engine that sees the cache may run this instead, with all else mounted read-only."""
+
+    def lineage(self) -> list["Image"]:
+        """List this image and those below it."""
+        return [self, *(self.parent.lineage() if self.parent else ())]
 
 
 class Engine(Protocol):

@@ -15,6 +15,7 @@ from harness.base.model.sandbox import Machine, Sandbox
 from harness.base.text import count, listed, size
 from harness.containers.engines import Image, Pool, Reply, open_engine
 from harness.containers.images.builder import Builder
+from harness.containers.upkeep import make_room
 from harness.inside.events import PROGRAMS
 from harness.sources.system import system_key
 from harness.sources.wiring import Sources
@@ -79,7 +80,11 @@ class Local:
         return download, what, sum(wheel.size or 0 for wheel in wheels.values())
 
     def announce(self, locks: Sequence[Lock]) -> None:
+        for lock in locks:
+            self.builder.hold(lock)
         download, what, building = self.needs(locks)
+        if download or building:
+            make_room(self.sources, download * _GROWTH)
         cache_free, engine_free = shutil.disk_usage(self.sources.cache.folder).free, self.engine.free_space()
         demands = [("the cache", download * _GROWTH, cache_free)]
         if engine_free is not None:
@@ -100,6 +105,7 @@ class Local:
 
     def _image(self, step: JobStep) -> Image:
         self.sources.stop.check()
+        self.builder.hold(step.lock)
         image = self.builder.image(step.lock)
         self.builder.prefetch(step.lock)
         self.engine.ensure(image)

@@ -14,6 +14,7 @@ from harness.base.host.threads import Stop
 from harness.base.model.sandbox import Machine
 from harness.base.model.values import digest, value
 from harness.base.version import __version__
+from harness.containers.upkeep import leave
 from harness.sources.wiring import Sources
 
 from .job import Job, JobResult
@@ -94,6 +95,7 @@ class _Sessions:
             for local in idle:
                 del self._users[local]
                 local.close()
+                leave(local.sources)
 
     def end(self, session: str) -> None:
         """Cut short what still runs for an invocation that has ended."""

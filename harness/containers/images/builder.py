@@ -25,6 +25,7 @@ from harness.containers.engines.protocol import LOCAL
 from harness.inside.events import INPUTS, SYSTEM
 from harness.sources.bases.choice import base_key
 from harness.sources.store import placed
+from harness.sources.system import system_key
 from harness.sources.wiring import Sources
 
 from .compiler import Compiler
@@ -35,6 +36,10 @@ def input_files(cache: Cache, lock: Lock) -> list[File]:
     """List a lock's input files, which the coordinator has put into the cache."""
     folder = cache.folder / "inputs"
     return [File(f"{INPUTS[1:]}/{name}", f"{folder}/{name}/files/content", size) for name, size in lock.served.items()]
+
+
+def _bytecode_key(base: Base, wheel: Wheel) -> str:
+    return f"{base.abi}{base.prerelease}-{wheel.key}"
 
 
 class Builder:
@@ -53,6 +58,14 @@ class Builder:
             wheels += layer.wheels
         return wheels
 
+    def hold(self, lock: Lock) -> None:
+        """Mark the entries that a lock's image is made of as used. Its folders only link to their files."""
+        base, entries = base_key(lock.base), [f"inputs/{name}" for name in lock.served]
+        entries += [f"bases/{base}", f"bytecode/base-{base}", f"system/{system_key(lock.system)}"]
+        for wheel in lock.wheels:
+            entries += [f"wheels/{wheel.key}", f"bytecode/{_bytecode_key(lock.base, wheel)}"]
+        self._cache.hold(*entries)
+
     def has_base(self, base: Base) -> bool:
         return self._engine.has(self._base(base).name)
 
@@ -69,6 +82,9 @@ class Builder:
             image = self._on(image, plan.inputs, lambda: input_files(self._cache, lock))
         for layer in plan.bulky:
             image = self._on(image, layer.name, self._contents(base, layer.wheels))
+            image = replace(
+                image, content=image_name("layer", base.abi, base.prerelease, [one.key for one in layer.wheels])
+            )
         contents = self._contents(base, plan.cell.wheels)
         cell = self._on(image, plan.cell.name, lambda: chain(contents(), [hook(base.abi)]))
         return replace(cell, dockerfile=plan.dockerfile)
@@ -144,8 +160,8 @@ class Builder:
 
     def _contents(self, base: Base, wheels: Sequence[Wheel]) -> Callable[[], Iterator[File]]:
         def compiled(wheel: Wheel, unpacked: Future[Tree]) -> Tree:
-            key = f"{base.abi}{base.prerelease}-{wheel.key}"
-            return self._compiler.bytecode(self._raw(base), wheel.name, key, placed(unpacked.result(), base.abi))
+            key, sources = _bytecode_key(base, wheel), placed(unpacked.result(), base.abi)
+            return self._compiler.bytecode(self._raw(base), wheel.name, key, sources)
 
         def files() -> Iterator[File]:
             # Downloading, compiling and the engine's reading of these files all overlap.

@@ -5,13 +5,15 @@ import hashlib
 import json
 import posixpath
 import re
-import threading
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 from harness.base.errors import MachineError
 from harness.base.host.cache import Cache, File, Tree
+from harness.base.host.disk import walk
+from harness.base.host.twins import Twins
 from harness.base.model.sandbox import Sandbox
 from harness.containers.engines import Image, Pool
 from harness.inside.tools import bytecode
@@ -43,13 +45,14 @@ def _batches(files: Iterable[File]) -> Iterator[list[File]]:
         yield batch
 
 
-def _source_name(compiled: File) -> str:
-    return re.sub(r"__pycache__/([^/]+)\.[^.]+\.pyc$", r"\1.py", compiled.name)
+def _source_name(compiled: str) -> str:
+    return re.sub(r"__pycache__/([^/]+)\.[^.]+\.pyc$", r"\1.py", compiled)
 
 
 def _write(root: Path, name: str, content: bytes) -> None:
     target = root / posixpath.normpath("/" + name).lstrip("/")
     target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)
     target.write_bytes(content)
 
 
@@ -58,9 +61,6 @@ class Compiler:
 
     def __init__(self, pool: Pool, cache: Cache, cores: int) -> None:
         self._pool, self._cache, self._threads = pool, cache, ThreadPoolExecutor(min(cores, 8), "compile")
-        # By the image, the source's name and its hash.
-        self._compiled: dict[Hashable, File] = {}
-        self._turns: dict[Hashable, threading.Lock] = {}
 
     def finish_base(self, image: Image, abi: str, root: Path) -> None:
         self._ask(image, root, {"base": abi})
@@ -73,24 +73,22 @@ class Compiler:
 
         Its releases take turns, and each compiles only the files that differ.
         """
-        new: dict[str, Hashable] = {}
+        family = f"{image.name.partition(':')[2]}-{package}"
 
         def fill(root: Path) -> None:
-            left = []
+            twins, identities, left = Twins(self._cache, "bytecode", family, key, root), {}, []
             for source in filter(_worth_compiling, sources):
-                identity = image.name, source.name, hashlib.sha256(source.read()).digest()
-                if same := self._compiled.get(identity):
-                    _write(root, same.name, same.read())
-                else:
-                    new[source.name] = identity
+                identities[source.name] = hashlib.sha256(source.name.encode() + b"\0" + source.read()).hexdigest()[:32]
+                if not twins.link(identities[source.name]):
                     left.append(source)
             self._compile(image, left, root)
+            for name, _ in walk(root):
+                if identity := identities.get(_source_name(name)):
+                    twins.note(identity, f"{root}/{name}")
+            twins.save()
 
-        with self._turns.setdefault((image.name, package), threading.Lock()):
-            tree = self._cache.tree("bytecode", key, fill)
-            if new:
-                self._compiled |= {new[name]: file for file in tree.files() if (name := _source_name(file)) in new}
-        return tree
+        with nullcontext() if self._cache.has("bytecode", key) else self._cache.lock(f"compiling-{family}"):
+            return self._cache.tree("bytecode", key, fill)
 
     def _compile(self, image: Image, sources: Iterable[File], root: Path) -> None:
         def compile_batch(batch: list[File]) -> None:

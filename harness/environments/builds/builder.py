@@ -83,7 +83,7 @@ class Builds:
 
     def _build_sdist(self, sdist: Wheel, published: datetime | None, request: Request, key: str) -> Built:
         assert request.base
-        pointer, base = self._sources.cache.folder / "built" / f"{key}.json", request.base
+        pointer, base = self._sources.cache.path("built", f"{key}.json"), request.base
         try:
             wheel = from_json(Wheel, pointer.read_bytes())
         except (OSError, ValueError):
@@ -212,7 +212,7 @@ class Builds:
         """
         executor, system = self._executor, project.build_system
         keeps_objects = bool(project.lineage) and _has(lock, "ccache")
-        objects = self._sources.cache.folder / "built" / f"objects-{digest(project.lineage, lock.base.digest)[:16]}"
+        objects = self._sources.cache.path("objects", digest(project.lineage, lock.base.digest)[:16])
         request = {
             "backend": system["build-backend"],
             "backend_path": system["backend-path"],

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.base.errors import SourceError, Untestable
+from harness.base.host.cache import TOOL_CACHES
 from harness.base.text import count, one_line
 from harness.sources.web import host
 from harness.sources.wiring import Sources
@@ -65,7 +66,7 @@ def _fetch(sources: Sources, wanted: Mapping[tuple[str, str], dict[str, Any]], h
         + 'source = "registry+https://github.com/rust-lang/crates.io-index"'
         for one in wanted.values()
     ]
-    home.mkdir(exist_ok=True)
+    home.mkdir(parents=True, exist_ok=True)
     # The user's own settings may name a mirror.
     with suppress(OSError):
         shutil.copy(Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo", "config.toml"), home)
@@ -82,7 +83,7 @@ def _fetch(sources: Sources, wanted: Mapping[tuple[str, str], dict[str, Any]], h
 
 def crates(sources: Sources, cargo_locks: Iterable[bytes]) -> dict[str, bytes]:
     """Return each crate's archive, by its file name. Inside the build, cargo holds them to the lock's checksums."""
-    wanted, home = _crates(cargo_locks), sources.cache.folder / "cargo"
+    wanted, home = _crates(cargo_locks), sources.cache.path(TOOL_CACHES, "cargo")
     names = {f"{name}-{version}.crate" for name, version in wanted}
 
     def present() -> dict[str, Path]:

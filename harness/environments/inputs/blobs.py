@@ -28,12 +28,12 @@ class Blobs:
 
     def remember(self, name: str, file: InputFile) -> InputFile:
         """Note which hash a file has. Another recipe knows the file by its commit and path, and not yet by its hash."""
-        write_atomically(self._cache.folder / "inputs" / f"{name}.json", to_json(file))
+        write_atomically(self._cache.path("inputs", f"{name}.json"), to_json(file))
         return file
 
     def recall(self, name: str, wanted: InputFile) -> InputFile | None:
         with suppress(OSError, ValueError):
-            file = from_json(InputFile, (self._cache.folder / "inputs" / f"{name}.json").read_bytes())
+            file = from_json(InputFile, (self._cache.path("inputs", f"{name}.json")).read_bytes())
             return file if wanted.sha256 in (None, file.sha256) and self.has(str(file.sha256)) else None
         return None
 

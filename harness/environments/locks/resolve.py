@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -95,7 +96,9 @@ class Resolver:
     def _resolution(self, request: Request) -> Resolution:
         if not request.requirements:
             return Resolution((), None)
-        offered = {_name(line): self.installable(line, request) for line in request.requirements}
+        with ThreadPoolExecutor(8) as pool:
+            found = pool.map(lambda line: self.installable(line, request), request.requirements)
+            offered = dict(zip(map(_name, request.requirements), found, strict=True))
         subject = next(iter(offered.values()))[-1]
         if request.as_of == "latest" and not request.cutoff:
             return self._finish(request, None, {})

@@ -16,6 +16,7 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from harness.base.errors import MachineError, SourceError, Untestable
+from harness.base.host.cache import TOOL_CACHES
 from harness.base.model.lock import Wheel
 from harness.base.model.python import is_free_threaded
 from harness.base.model.values import timestamp
@@ -76,7 +77,7 @@ class Uv:
         command += [f"--python={sys.executable}", f"--python-version={python.removesuffix('t')}"]
         command += [
             f"--python-platform={arch}-manylinux_2_{tags.GLIBC_MINOR}",
-            f"--cache-dir={self._cache.folder / 'uv'}",
+            f"--cache-dir={self._cache.path(TOOL_CACHES, 'uv')}",
         ]
         command += [f"--index-strategy={'first-index' if config.first_index_wins else 'unsafe-best-match'}"]
         command += ["--resolution=lowest"] if lowest else []

@@ -88,7 +88,7 @@ class Chat:
 
     def reply(self, messages: list[Any]) -> str:
         """Return the model's reply. A reply is kept, so that the same question is never asked twice."""
-        path = self._sources.cache.folder / "replies" / digest(str(self._client.base_url), self.model, messages)
+        path = self._sources.cache.path("replies", digest(str(self._client.base_url), self.model, messages))
         with suppress(FileNotFoundError):
             if kept := path.read_text("utf-8"):
                 return kept

@@ -12,6 +12,7 @@ from harness.base.errors import InputError
 from harness.base.host.threads import Once
 from harness.base.model.lock import Lock, Wheel, WheelFile, is_gpu_runtime
 from harness.base.model.request import Request
+from harness.base.model.values import digest
 from harness.environments.locks.locker import Locker
 from harness.pipeline.session import Session
 from harness.recipes.requirements import applicable, safe_requirements
@@ -31,9 +32,10 @@ def _line(need: Requirement) -> str:
 class Shelf:
     def __init__(self, session: Session, application: Application, python: str, system: tuple[str, ...]) -> None:
         self._sources, self._builds, self._executor = session.sources, session.builds, session.executor
-        # Exact pins always give the same wheels, so their locks are kept between calls.
-        self._saved = LockFolder(session.cache.folder / "upgrades")
-        self._locker = Locker(session.sources, session.builds.resolver, None if session.options.relock else self._saved)
+        # PyPI never replaces a file, so there the locks of exact pins are kept between calls. Another index may.
+        is_kept = session.sources.web.config.is_public and not session.options.relock
+        self._saved = LockFolder(session.cache.path("upgrades", digest(python)[:16])) if is_kept else None
+        self._locker = Locker(session.sources, session.builds.resolver, self._saved)
         self._request = Request(
             requirements=(), python=python, arch=self._executor.arch, variant="cpu", as_of="latest", system=system
         )
@@ -58,7 +60,9 @@ class Shelf:
         """Return the wheel of each pin, whatever it requires. Raises Untestable if one cannot be installed."""
         lines = tuple(f"{name}=={version}" for name, version in sorted(versions.items()))
         request = replace(self._request, requirements=lines, alone=True, build=build)
-        self._saved.save("pins", lock := self._locker.lock(request))
+        lock = self._locker.lock(request)
+        if self._saved:
+            self._saved.save("pins", lock)
         is_spare = is_gpu_runtime if lock.torch_source == "cpu-index" else lambda name: False
         return {wheel.name: wheel for wheel in lock.wheels if not is_spare(wheel.name)}
 

@@ -111,8 +111,8 @@ class Suite:
         self._executor, self._shelf, self._recipe, self._command = session.executor, shelf, recipe, application.command
         self._files = application.files | shelf.own.generated
         contents = {name: hashlib.sha256(content).hexdigest() for name, content in self._files.items()}
-        self._journal = (
-            session.cache.folder / "upgrades" / f"runs-{digest(contents, self._command, recipe.text.hex())[:16]}"
+        self._journal = session.cache.path(
+            "upgrades", f"runs-{digest(contents, self._command, recipe.text.hex())[:16]}"
         )
         self._timeout = recipe.spec.timeout
 

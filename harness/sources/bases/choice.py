@@ -87,7 +87,7 @@ class Bases:
         return True
 
     def _pointer(self, kind: str, python: str, arch: str) -> Path:
-        return self._cache.folder / "bases" / f"{kind}-{python}-{arch}-{_LAYOUT}.json"
+        return self._cache.path("bases", f"{kind}-{python}-{arch}-{_LAYOUT}.json")
 
     def _kept(self, kind: str, python: str, arch: str) -> Base | None:
         with suppress(OSError, ValueError):

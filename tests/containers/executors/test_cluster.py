@@ -11,6 +11,8 @@ import pytest
 from support.lab import BAD, GOOD, ROOT, accepts, closed_port, lingering, share_bases, wait_for
 
 import harness
+from harness.containers.upkeep import make_room
+from harness.sources.wiring import Sources
 
 
 class Cluster:
@@ -51,6 +53,22 @@ def slow_release(lab, version):
     code, running = lingering(4)
     lab.releases({version: code + GOOD})
     return running
+
+
+def test_a_worker_keeps_its_packages_while_it_runs_and_its_limit_afterwards(lab, cluster, own_cache, monkeypatch):
+    cluster.add("one", REPRO_CACHE_LIMIT="1m")
+    code, running = lingering(100)
+    lab.index.publish("widget", "1.0", f"{code}from .late import work", files={"widget/late.py": BAD})
+    lab.recipe(timeout=200)
+    process = lab.start("matrix", "bug", "--scheduler", cluster.address)
+    (sleeper,) = wait_for(running)
+    monkeypatch.setenv("REPRO_CACHE", str(its_cache := own_cache / "worker-one"))
+    monkeypatch.setenv("REPRO_CACHE_LIMIT", "1m")
+    make_room(Sources())
+    sleeper.kill()
+    process.communicate()
+    assert lab.verdicts() == {"1.0": "reproduced"}
+    wait_for(lambda: not list(its_cache.glob("roots/base-*")))
 
 
 def test_the_table_is_the_same_when_a_worker_or_the_coordinator_dies(lab, cluster):

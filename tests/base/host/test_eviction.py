@@ -1,0 +1,131 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from support.lab import BAD, lingering, wait_for
+
+from harness.base.host import eviction
+from harness.base.host.cache import Cache
+from harness.base.host.threads import Stop
+
+MB = 1 << 20
+
+
+def key(number):
+    return f"{number:016x}"
+
+
+def store(folder, *numbers, ends=True):
+    cache = Cache(folder, Stop())
+    for number in numbers:
+        cache.tree("wheels", key(number), lambda root: (root / "data").write_bytes(bytes([1]) * MB))
+    if ends:
+        cache.leases.end()
+    return cache
+
+
+def trim(folder, limit, remove_image=lambda tag: True):
+    eviction.trim(Cache(folder, Stop()), int(limit), remove_image)
+    return sorted(int(path.name, 16) for path in folder.glob("wheels/*"))
+
+
+def on_disk(folder):
+    return int(subprocess.check_output(["du", "-sk", folder]).split()[0]) << 10
+
+
+def test_what_was_used_longest_ago_goes_first_and_what_is_held_never(tmp_path):
+    running = store(tmp_path, 1, ends=False)
+    for number in (2, 3, 4, 5, 2):
+        store(tmp_path, number)
+        for path in tmp_path.glob("wheels/*"):
+            os.utime(path, (0, path.stat().st_mtime - 10))
+    assert trim(tmp_path, 6 * MB) == [1, 2, 3, 4, 5]
+    assert trim(tmp_path, 3.9 * MB) == [1, 2, 5]
+    assert trim(tmp_path, 4096) == [1]
+    running.leases.end()
+    assert trim(tmp_path, 4096) == []
+
+
+def test_growth_is_noticed_without_a_new_count(tmp_path):
+    assert trim(tmp_path, 3 * MB) == []
+    store(tmp_path, 1, 2, 3, 4)
+    assert eviction.used(Cache(tmp_path, Stop())) == pytest.approx(on_disk(tmp_path), rel=0.05)
+    assert len(trim(tmp_path, 3 * MB)) == 2
+
+
+def test_files_of_the_user_in_the_same_folder_neither_count_nor_go(tmp_path):
+    (tmp_path / "images").mkdir()
+    (photo := tmp_path / "images/holiday.jpg").write_bytes(b"1" * 9 * MB)
+    store(tmp_path, 1)
+    assert trim(tmp_path, 2 * MB) == [1]
+    assert trim(tmp_path, 4096) == []
+    assert photo.exists()
+
+
+def test_an_image_counts_and_its_mark_stays_until_the_engine_lets_it_go(tmp_path):
+    (tmp_path / "images").mkdir()
+    (mark := tmp_path / f"images/cell-{key(1)}").write_text(str(9 * MB))
+    trim(tmp_path, 5 * MB, lambda tag: False)
+    assert mark.exists()
+    removed = []
+    trim(tmp_path, 5 * MB, lambda tag: not removed.append(tag))
+    assert (removed, mark.exists()) == ([mark.name], False)
+
+
+@pytest.mark.parametrize("call", ["rename", "unlink", "rmdir"])
+def test_a_kill_in_the_middle_damages_nothing_and_ends_what_was_held(tmp_path, call):
+    store(tmp_path, 1, 2, 3)
+    code = f"""
+import os, pathlib
+from harness.base.host import cache, eviction, threads
+mine, real = cache.Cache(pathlib.Path({str(tmp_path)!r}), threads.Stop()), os.{call}
+mine.hold("wheels/{key(3)}")
+os.{call} = lambda *paths, **more: (real(*paths, **more), "evicted" in str(paths) and os.kill(os.getpid(), 9))
+eviction.trim(mine, 4096, bool)
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -9
+    cache = Cache(tmp_path, Stop())
+    assert [bool(cache.sound("wheels", path.name)) for path in tmp_path.glob("wheels/*")] == [True, True]
+    cache.leases.end()
+    assert trim(tmp_path, 4096) == []
+    assert on_disk(tmp_path) < MB / 4
+
+
+def test_releases_share_the_files_that_they_have_in_common(lab, own_cache):
+    shared = f"data = '{os.urandom(MB).hex()}'"
+    for version in ("1.0", "1.1"):
+        lab.index.publish("widget", version, f"from . import big\n{BAD}# {version}", files={"widget/big.py": shared})
+    lab.recipe(matrix={"widget": "1.0"})
+    lab.matrix()
+    before = on_disk(own_cache)
+    assert lab.cell(matrix={"widget": "1.1"}).verdict == "reproduced"
+    assert on_disk(own_cache) - before < MB
+    # A damaged file is not handed on to the next release.
+    next(own_cache.glob("wheels/*/files/**/big.py")).write_text("raise KeyError")
+    lab.index.publish("widget", "1.2", f"from . import big\n{BAD}# 1.2", files={"widget/big.py": shared})
+    lab.recipe(matrix={"widget": "*"})
+    assert [entry.verdict for entry in lab.matrix().entries] == ["reproduced"] * 3
+
+
+def test_another_call_evicts_nothing_from_under_a_run_and_the_last_one_keeps_the_limit(lab, own_cache, monkeypatch):
+    monkeypatch.setenv("REPRO_CACHE_LIMIT", "1m")
+    code, running = lingering(100)
+    lab.index.publish("widget", "1.0", f"{code}from .late import work", files={"widget/late.py": BAD})
+    lab.recipe(timeout=200)
+    process = lab.start("matrix", "bug")
+    (sleeper,) = wait_for(running)
+    lab.index.publish("gadget", "1.0", BAD)
+    lab.recipe("import gadget\ngadget.work()", name="other", matrix={"gadget": "1.0"})
+    assert lab.matrix(name="other").entries[0].verdict == "reproduced"
+    assert not list(own_cache.glob("wheels/*/files/**/gadget"))
+    sleeper.kill()
+    process.communicate()
+    assert lab.verdicts() == {"1.0": "reproduced"}
+    assert on_disk(own_cache) <= MB
+    assert "of at most 1.0 MB" in lab.repro("doctor").stdout
+
+
+def test_a_limit_that_is_no_size_is_refused(desk, monkeypatch):
+    monkeypatch.setenv("REPRO_CACHE_LIMIT", "lots")
+    assert 'REPRO_CACHE_LIMIT: "lots" is not a size' in desk.refusal("doctor")

@@ -1,0 +1,205 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import sources
+from support.lab import BAD, GOOD, wait_for
+from support.repository import Checkout
+from uv import find_uv_bin
+
+import harness
+
+CHECK = "import widget\nwidget.work()\n"
+PYTEST = ("--", "pytest")
+
+
+def gives(value):
+    return f"def work(): return {value}\n"
+
+
+@pytest.fixture
+def app(lab, monkeypatch):
+    """The user's project, which is also the current folder."""
+    checkout = Checkout(lab.folder / "app")
+    monkeypatch.chdir(checkout.folder)
+    monkeypatch.setenv("XDG_STATE_HOME", str(lab.folder / "state"))
+    return checkout
+
+
+def asked(lab, app, good, bad, *words, status=1):
+    app.write({"old.txt": good.replace(" ", "\n"), "new.txt": bad.replace(" ", "\n")})
+    words = words if "--" in words else (*words, "--", "python", "check.py")
+    flags = ("--good", "old.txt", "--bad", "new.txt", "--runs", "2", "--format", "json")
+    return json.loads(lab.repro("culprit", *flags, *words, status=status).stdout)
+
+
+def named(answer):
+    return [[(one["package"], one["first_bad"]) for one in cause["packages"]] for cause in answer["causes"]]
+
+
+def test_a_uv_workspace_needs_no_other_word_and_is_left_as_it_was(lab, app):
+    lab.index.publish_pytest()
+    lab.index.publish("colorama", "0.4")
+    lab.releases({"1.0": gives(1)})
+    lab.index.publish("harmless", "1.0")
+    app.write(
+        {
+            "pyproject.toml": '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\n'
+            'dependencies = ["inner", "harmless"]\n[dependency-groups]\ndev = ["pytest"]\n[tool.uv]\npackage = true\n'
+            '[tool.uv.workspace]\nmembers = ["libs/*"]\n[tool.uv.sources]\ninner = {workspace = true}\n',
+            "libs/inner/pyproject.toml": '[project]\nname = "inner"\nversion = "1"\ndependencies = ["widget"]\n',
+            "libs/inner/src/inner/__init__.py": "from widget import work",
+            "src/app/__init__.py": "from inner import work",
+            "tests/test_app.py": "import os, app\ndef test_work(): assert app.work() == 1\n"
+            "def test_no_secret(): assert not os.path.exists('.env') and not os.path.exists('keys.txt')\n"
+            "def test_broken(): assert False\n",
+            ".gitignore": "keys.txt\n",
+            "keys.txt": "secret",
+        }
+    )
+    lock = [find_uv_bin(), "lock", "-q", "--no-cache", "--upgrade", "--default-index", lab.index.url]
+    lock += ["--python", sys.executable]
+    subprocess.run(lock, check=True)
+    app.commit({})
+    app.write({".env": "KEY=secret"})
+    assert "add --good HEAD~1" in lab.repro("culprit", *PYTEST).stdout
+    lab.releases({"1.1": gives(1), "1.2": gives(7), "1.3": gives(7)})
+    lab.index.publish("harmless", "2.0")
+    subprocess.run(lock, check=True)
+    lab.releases({"1.4": gives(1)})
+    before = app.git("status", "--porcelain", "--ignored"), app.git("diff")
+    said = lab.repro("culprit", "--runs", "2", "--", "uv", "run", "pytest", status=1).stdout
+    assert said.startswith("widget 1.2 broke 1 test. It is cured in widget 1.4.")
+    assert "assert 7 == 1" in said
+    assert "Both sides fail tests/test_app.py::test_broken, which" in said
+    assert said.endswith("widget>=1.4\n")
+    assert (app.git("status", "--porcelain", "--ignored"), app.git("diff")) == before
+
+
+def test_two_causes_are_told_apart_and_a_test_that_fails_by_chance_blames_nobody(lab, app):
+    lab.index.publish_pytest()
+    lab.releases({"1.0": GOOD, "1.1": BAD})
+    lab.index.publish("gadget", "1.0", "new = 1")
+    lab.index.publish("gadget", "2.0", "")
+    lab.index.publish("dice", "1.0", "sides = 1")
+    lab.index.publish("dice", "2.0", "sides = 2")
+    throws = "@pytest.mark.parametrize('n', range(12))\ndef test_dice(n): assert not random.randrange(dice.sides)\n"
+    app.write(
+        {
+            "test_a.py": "import widget\ndef test_work(): widget.work()\n",
+            "test_b.py": "from gadget import new\ndef test_new(): pass\n",
+            "test_c.py": "import dice, pytest, random\n" + throws,
+        }
+    )
+    answer = asked(lab, app, "widget==1.0 gadget==1.0 dice==1.0", "widget==1.1 gadget==2.0 dice==2.0", *PYTEST)
+    causes = {cause["packages"][0]["package"]: cause["tests"] for cause in answer["causes"]}
+    assert (causes.pop("widget"), causes.pop("gadget")) == (["test_a.py::test_work"], ["test_b.py::test_new"])
+    assert set(causes) <= {"dice"}
+    assert all(test.startswith("test_c.py") for test in answer["by_chance"])
+
+
+def test_what_a_package_forces_to_move_is_not_blamed_and_no_forbidden_mix_is_run(lab, app):
+    lab.index.publish("core", "1.0", "api = 1")
+    lab.index.publish("core", "2.0", "api = 2")
+    lab.index.publish("widget", "1.0", GOOD, requires=["core"])
+    lab.index.publish("widget", "1.1", f"import core\nassert core.api == 2\n{GOOD}", requires=["core>=2"])
+    lab.index.publish("widget", "1.2", f"import core\nassert core.api == 2\n{BAD}", requires=["core>=2"])
+    app.write({"check.py": CHECK})
+    answer = asked(lab, app, "widget==1.0 core==1.0", "widget==1.2 core==2.0")
+    assert named(answer) == [[("widget", "1.2")]]
+    assert answer["causes"][0]["along"] == {"core": ["1.0", "2.0"]}
+    assert answer["causes"][0]["packages"][0]["requirement"] == "widget<1.2"
+
+
+def test_a_good_side_that_fails_shows_its_output_and_a_range_is_refused(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": GOOD})
+    app.write({"check.py": "import os\nprint('looking for the key')\nos.environ['KEY']"})
+    answer = asked(lab, app, "widget==1.0", "widget==1.1", status=0)
+    assert "looking for the key" in answer["output"]
+    assert "the good side fails too (KeyError: 'KEY')" in answer["stopped"]
+    assert asked(lab, app, "widget==1.0", "widget==1.1", "--env", "KEY=1", status=0)["output"] == ""
+    app.write({"new.txt": "widget>=1.1"})
+    said = lab.refusal("culprit", "--good", "old.txt", "--bad", "new.txt", *PYTEST)
+    assert 'new.txt:1: "widget>=1.1" is a range' in said
+
+
+def test_two_days_need_no_lock_and_the_search_goes_on_to_the_commit(lab, app):
+    lab.index.publish("tool", "1.0", day="2020-01-01")
+    lab.index.publish("widget", "1.0", GOOD, day="2024-01-01")
+    lab.index.publish("widget", "1.1", BAD, day="2024-06-01")
+    repo = Checkout(lab.folder / "widget")
+    repo.git("tag", "v1.0", repo.code(GOOD))
+    repo.commit({"README": "before"})
+    breaking = repo.code(BAD)
+    repo.git("tag", "v1.1", repo.commit({"README": "after"}))
+    app.write({"check.py": CHECK, "requirements.txt": "widget>=1"})
+    days = {"good": "2024-02-01", "bad": "2024-07-01"}
+    (cause,) = harness.culprit(["python", "check.py"], lab.options(runs=1), commits=str(repo.folder), **days).causes
+    assert (cause.error, cause.packages[0].commit.hash) == ("ValueError: the bug", breaking)
+
+
+def test_packages_from_git_and_from_a_path_are_built_and_can_be_blamed(lab, app):
+    lab.index.publish("tool", "1.0", day="2020-01-01")
+    repo = Checkout(lab.folder / "widget")
+    old, new = repo.code(GOOD), repo.code(BAD)
+    Checkout(lab.folder / "near").write(sources.project("near", "1.0", ""))
+    app.write({"check.py": "import near\n" + CHECK})
+    good, bad = (f"../near widget@git+file://{repo.folder}@{commit}" for commit in (old, new))
+    assert named(asked(lab, app, good, bad)) == [[("widget", f"1.0+g{new[:10]}")]]
+    app.write({"new.txt": "widget @ git+https://example.invalid/widget@abc"})
+    assert "--fetch example.invalid" in lab.refusal("culprit", "--good", "old.txt", "--bad", "new.txt", *PYTEST)
+
+
+def test_what_the_projects_build_makes_is_there_for_its_tests(lab, app):
+    lab.index.publish("tool", "1.0", day="2020-01-01")
+    lab.releases({"1.0": GOOD, "1.1": BAD})
+    files = sources.project("app", "1.0", "from . import made")
+    files["backend.py"] = "open('app/made.py', 'w').close()\n" + files["backend.py"]
+    app.write(files | {"check.py": "import app\n" + CHECK})
+    assert named(asked(lab, app, "widget==1.0", "widget==1.1")) == [[("widget", "1.1")]]
+    assert not (app.folder / "app/made.py").exists()
+
+
+def test_a_launcher_is_the_command_and_a_service_is_there(lab, app):
+    lab.publish_launcher()
+    lab.releases({"1.0": GOOD, "1.1": "import os\ndef work(): os.environ['RANK'] == '0' or open('failed', 'w')"})
+    app.write({"check.py": "import socket\nsocket.create_connection(('127.0.0.1', 8000))\nopen('ran', 'w')\n" + CHECK})
+    service = "{command: [python, -m, http.server, '8000'], port: 8000}"
+    command = ("--", "sh", "-c", "torchrun --nproc_per_node=2 check.py && test -e ran && test ! -e failed")
+    answer = asked(lab, app, "widget==1.0 torch==2.0", "widget==1.1 torch==2.0", "--service", service, *command)
+    assert named(answer) == [[("widget", "1.1")]]
+
+
+def test_the_report_shows_the_break_without_the_project(lab, app):
+    box = "class Box:\n    def __init__(self, items): self.items = items\n    def size(self): return 0\n"
+    right, wrong = (f"{box}    def join(self, by=''): return by.join(self.items{how})\n" for how in ("", "[:-1]"))
+    lab.releases({"1.0": right, "1.1": wrong, "1.2": right})
+    code = "import widget\nMY_PRICES = ['a', 'b']\nbox = widget.Box(MY_PRICES)\nbox.size()\n"
+    app.write({"check.py": code + "assert box.join(by='-') == 'a-b'"})
+    (cause,) = asked(lab, app, "widget==1.0", "widget==1.1", "--report")["causes"]
+    text = Path(cause["report"]).read_text()
+    assert "widget.Box([" in text
+    assert ".join(" in text
+    assert "MY_PRICES" not in text
+    assert "size" not in text
+    assert not Path(cause["report"]).is_relative_to(app.folder)
+
+
+def test_a_killed_call_goes_on_where_it_stopped(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": GOOD + "# not yet fetched", "1.2": BAD.replace("the bug", "a second ago")})
+    app.write({"check.py": CHECK, "old.txt": "widget==1.0", "new.txt": "widget==1.2"})
+    words = ("culprit", "--good", "old.txt", "--bad", "new.txt", "--", "python", "check.py")
+    lab.index.faults["widget-1.1"] = "stall"
+    process = lab.start(*words)
+    wait_for(lab.index.stalled.is_set)
+    process.kill()
+    process.wait()
+    lab.index.faults.clear()
+    # A kept run is known by what it says: no real one prints this.
+    for path in Path(os.environ["REPRO_CACHE"]).glob("upgrades/runs-*/*.json"):
+        if "a second ago" in (text := path.read_text()):
+            path.write_text(text.replace("a second ago", "as it was kept"))
+    assert "as it was kept" in lab.repro(*words, status=1).stdout
