@@ -12,8 +12,9 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from harness.base.host.disk import share_of
+from harness.base.host.disk import share_of, write_atomically
 from harness.base.model.lock import Lock
+from harness.containers.engines import archive
 from harness.pipeline.opening import make_plan, open_ledger, open_workshop
 from harness.pipeline.session import Session
 from harness.recipes import load_recipe
@@ -116,7 +117,8 @@ def by_hand(folder: Path, lock: Lock, sources: Sources) -> float:
     for wheel in lock.wheels:
         sources.store.fetch(wheel, folder / "wheels")
     path = "ENV PATH=/usr/local/bin:/usr/bin:/bin"
-    timed(["docker", "import", "--change", path, sources.bases.archive(lock.base), base])
+    write_atomically(folder / "base.tar", archive.stream(sources.bases.files(lock.base)))
+    timed(["docker", "import", "--change", path, folder / "base.tar", base])
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Quiet, directory=str(folder / "wheels"))) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/"
@@ -141,7 +143,7 @@ def downloaded(session: Session, recipe: Path) -> list[Lock]:
     workshop = open_workshop(session, plan, open_ledger(session.folder_of(loaded), loaded))
     locks = [workshop.locks.lock(cell) for cell in plan.cells]
     for lock in locks:
-        session.sources.bases.archive(lock.base)
+        session.sources.bases.files(lock.base)
         for wheel in lock.wheels:
             session.sources.store.unpacked(wheel)
     return locks

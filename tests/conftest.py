@@ -153,7 +153,7 @@ def own_cache(lab, tmp_path, monkeypatch):
     cache = tmp_path / "cache"
     bases = Sources().bases
     base = bases.choose("3.12", ARCH)
-    bases.archive(base)
+    bases.files(base)
     share_bases(Path(os.environ["REPRO_CACHE"]), cache)
     shared = Path(os.environ["REPRO_CACHE"], "images")
     monkeypatch.setenv("REPRO_CACHE", str(cache))

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import shutil
-import tarfile
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -44,11 +42,9 @@ def _write(folder: Path, bundle: Bundle, probe: dict[str, bytes], sources: Sourc
             (folder / parent).chmod(0o755)
     lock = bundle.lock
     if lock.base.kind != "registry":
-        shutil.copyfile(sources.bases.archive(lock.base), folder / "base.tar")
+        write_atomically(folder / "base.tar", archive.stream(sources.bases.files(lock.base)))
     elif lock.base.packages:
-        with tarfile.open(sources.bases.archive(lock.base)) as base:
-            added = (one for one in base if one.isreg() and ADDED_LIBRARY.fullmatch(one.name))
-            libraries = [literal(one.name, file.read()) for one in added if (file := base.extractfile(one))]
+        libraries = [one for one in sources.bases.files(lock.base) if one.size and ADDED_LIBRARY.fullmatch(one.name)]
         write_atomically(folder / "libraries.tar", archive.stream(libraries))
     if lock.system:
         write_atomically(folder / "system.tar", archive.stream(sources.system.files(lock.system, lock.base.arch)))

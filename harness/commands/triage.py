@@ -140,7 +140,8 @@ def _answer_all(work: _Triage, issues: Sequence[Issue], commenting: Commenting |
         return bool(known and known.basis.is_cut_short)
 
     options, rows = work.session.options, []
-    pool = ThreadPoolExecutor(options.jobs or os.cpu_count(), "issue")
+    # An issue often waits for a download, so there is one more than there are cores.
+    pool = ThreadPoolExecutor(options.jobs or (os.cpu_count() or 1) + 1, "issue")
     work.session.progress.planned(len(issues))
     try:
         # Issues that take all their time must not keep the others from their turn, call after call.

@@ -1,5 +1,7 @@
 """Wheels, each downloaded once, checked against its lock, and unpacked for the image's layout. None of it is run."""
 
+import base64
+import hashlib
 import os
 import warnings
 import zipfile
@@ -13,7 +15,7 @@ from typing import BinaryIO
 from installer import install
 from installer.destinations import SchemeDictionaryDestination
 from installer.exceptions import InstallerError
-from installer.records import RecordEntry
+from installer.records import Hash, RecordEntry
 from installer.sources import WheelFile as WheelSource
 from installer.utils import Scheme
 from packaging.version import Version
@@ -33,7 +35,7 @@ from .web import Web
 _ANY_SITE = "lib/python/site-packages"
 # The time for a larger wheel goes into decompressing it, which threads can do side by side.
 _LARGE = 20 << 20
-_LINK = ".repro-link"
+_IN_MEMORY, _LINK = 256 << 10, ".repro-link"
 
 
 def site_packages(abi: str) -> str:
@@ -53,20 +55,27 @@ def placed(tree: Tree, abi: str) -> Iterator[File]:
 
 @dataclass
 class _Destination(SchemeDictionaryDestination):
-    """Unpacks as usual, and then puts a link in place of each file that another release has too."""
+    """Unpacks a file that another release has too as a link to that one."""
 
     twins: Twins = field(kw_only=True)
 
     def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
-        target = str(self._path_with_destdir(scheme, path))
-        # A wheel may name a file twice, and the first may be a link by now, which must not be written through.
-        with suppress(FileNotFoundError):
-            os.unlink(target)
+        # Paths are plain strings here: with thousands of files, pathlib takes longer than the system calls.
+        folder = os.path.normpath(self.scheme_dict[scheme])
+        if not (target := os.path.normpath(os.path.join(folder, path))).startswith(folder + os.sep):
+            raise ValueError(f"{path} lies outside of the package")
+        if os.path.lexists(target):
+            self.twins.forget(target)
+        if len(content := stream.read(_IN_MEMORY)) < _IN_MEMORY:
+            sha256 = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+            self.twins.write(sha256 + "x" * is_executable, target, content, is_executable)
+            return RecordEntry(path, Hash("sha256", sha256), len(content))
+        stream.seek(0)
         entry = super().write_to_fs(scheme, path, stream, is_executable)
-        if entry.size:
-            if self.twins.link(identity := f"{entry.hash_}{'x' * is_executable}", target + _LINK):
-                os.replace(target + _LINK, target)
-            self.twins.note(identity, target)
+        assert entry.hash_
+        if self.twins.link(identity := entry.hash_.value + "x" * is_executable, target + _LINK):
+            os.replace(target + _LINK, target)
+        self.twins.note(identity, target)
         return entry
 
 

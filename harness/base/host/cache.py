@@ -38,6 +38,8 @@ class File:
     executable: bool = False
     link: str | None = None
     """Where it points, if it is a symbolic link."""
+    folder_mode: int | None = None
+    """Its mode, if it is a folder. Only a base lists those, since it has empty ones."""
 
     def read(self) -> bytes:
         return self.source if isinstance(self.source, bytes) else Path(self.source).read_bytes()

@@ -26,13 +26,8 @@ def _read(path: str | Path, size: int) -> Iterator[bytes]:
             yield chunk
 
 
-def _pieces(files: Iterable[File], under: Path | None) -> Iterator[bytes]:
+def _pieces(files: Iterable[File]) -> Iterator[bytes]:
     folders = {""}
-    if under:
-        with tarfile.open(under) as archive:
-            folders.update(member.name for member in archive if not member.isreg())
-            end = archive.offset
-        yield from _read(under, end)
     for file in files:
         missing, folder = [], posixpath.dirname(file.name)
         while folder not in folders:
@@ -40,7 +35,12 @@ def _pieces(files: Iterable[File], under: Path | None) -> Iterator[bytes]:
             missing.append(folder)
             folder = posixpath.dirname(folder)
         yield from (_header(folder, tarfile.DIRTYPE, 0o755) for folder in reversed(missing))
+        if file.folder_mode is not None:
+            folders.add(file.name)
+            yield _header(file.name, tarfile.DIRTYPE, file.folder_mode)
+            continue
         if file.link is not None:
+            folders.add(file.name)
             yield _header(file.name, tarfile.SYMTYPE, 0o777, link=file.link)
             continue
         yield _header(file.name, tarfile.REGTYPE, 0o755 if file.executable else 0o644, file.size)
@@ -49,13 +49,13 @@ def _pieces(files: Iterable[File], under: Path | None) -> Iterator[bytes]:
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
-def stream(files: Iterable[File], under: Path | None = None) -> Iterator[bytes]:
-    """Yield the members of the tar `under`, then the files, in pieces of about a megabyte."""
+def stream(files: Iterable[File]) -> Iterator[bytes]:
+    """Yield the files as a tar, in pieces of about a megabyte."""
     pending: list[bytes] = []
     size = 0
     # Otherwise the HTTP library would take a full disk of ours for a broken connection.
     with as_machine_error():
-        for piece in _pieces(files, under):
+        for piece in _pieces(files):
             pending.append(piece)
             size += len(piece)
             if size >= _CHUNK:

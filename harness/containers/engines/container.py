@@ -4,7 +4,7 @@ Then it either ends, or prints the line READY and waits for the next request.
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from harness.base.errors import MachineError
@@ -63,10 +63,10 @@ class Container:
                 self._stdout += data
             else:
                 self._stderr = (self._stderr + data)[-300:]
-        line, self._stdout = bytes(self._stdout[: end + 1]), self._stdout[end + 1 :]
+        line, self._stdout = bytes(memoryview(self._stdout)[: end + 1]), self._stdout[end + 1 :]
         return line
 
-    def ask(self, request: bytes, seconds: float) -> bytes:
+    def ask(self, request: Iterable[bytes], seconds: float) -> bytes:
         """Send a request, and return the answer.
 
         Returns once the program has answered, and has then either ended or said that it is ready for more.
@@ -79,7 +79,8 @@ class Container:
 
         deadline = after(seconds, give_up)
         try:
-            self._stream.send(request)
+            for piece in request:
+                self._stream.send(piece)
             answer = self._line()
             self.is_ready = self._line() == READY
         finally:

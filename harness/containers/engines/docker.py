@@ -102,7 +102,7 @@ class Docker:
                 suppress(EngineRefusal, Silent),
                 self._started(stage, mounts, box, ["python3", "-c", "print()"]) as trial,
             ):
-                if trial.ask(b"", 60) == b"\n":
+                if trial.ask((), 60) == b"\n":
                     write_if_changed(mark, b"")
         return mark.exists()
 

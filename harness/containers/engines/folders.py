@@ -4,16 +4,15 @@ import json
 import os
 import shutil
 import stat
-import tarfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from harness.base.host.cache import Cache, File, Tree
+from harness.base.host.cache import Cache, File
 from harness.base.host.disk import SMALL_FILES, walk
 from harness.base.host.threads import Once, in_background
 
@@ -21,8 +20,6 @@ from .protocol import Image
 
 # A folder with more files than this is mounted, which costs each run a little, instead of linked for each cell.
 _LARGE = 200
-
-Members = list[tarfile.TarInfo]
 
 
 class View(NamedTuple):
@@ -74,22 +71,15 @@ def _link(source: str | Path, target: str | Path) -> None:
         shutil.copy(source, target, follow_symlinks=False)
 
 
-def _regular_files(archive: Path, members: Members) -> Iterator[File]:
-    with tarfile.open(archive) as opened:
-        for member in members:
-            if member.isreg() and (content := opened.extractfile(member)):
-                yield File(member.name, content.read(), member.size, bool(member.mode & 0o100))
-
-
-def _add_folders_and_links(members: Members, root: Path) -> None:
+def _add_folders_and_links(members: Sequence[File], root: Path) -> None:
     """Finish a base with its empty folders and its links.
 
     This comes after all files, so that none is written through a link.
     """
     for member in members:
-        if member.isdir():
+        if member.folder_mode is not None:
             _make_folder(root / member.name)
-    links = {PurePosixPath(member.name): member.linkname for member in members if member.issym()}
+    links = {PurePosixPath(member.name): member.link for member in members if member.link is not None}
     # Where a layer finds no such folder, the whole standard library would be linked anew for it.
     for library in root.glob("usr/local/lib/python3.*"):
         _make_folder(library / "site-packages")
@@ -166,7 +156,6 @@ class Folders:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._trees: Once[Path] = Once()
-        self._members: Once[Members] = Once()
         self._views: Once[View] = Once()
 
     def has(self, name: str) -> bool:
@@ -195,28 +184,15 @@ class Folders:
         listed = json.loads((folder / "mounts.json").read_text()).items()
         return View(root, {at: self._cache.folder / path if path else folder / f"merged{at}" for at, path in listed})
 
-    def _members_of(self, archive: Path) -> Members:
-        def read() -> Members:
-            with tarfile.open(archive) as opened:
-                return opened.getmembers()
-
-        return self._members.get(archive, read)
-
     def _tree(self, image: Image) -> Path:
         """Return an image's folder in the cache: a whole root for a base, and its own files for a layer."""
 
         def fill(folder: Path) -> None:
-            below: Iterable[File] = ()
-            archive = image.archive
-            if image.is_base and image.parent:
-                archive = image.parent.archive
-                below = (file for file in Tree(self._tree(image.parent)).files() if file.link is None)
-            elif archive:
-                below = _regular_files(archive(), self._members_of(archive()))
-            own = list(image.files())
+            rootfs = image.parent.rootfs if image.is_base and image.parent else image.rootfs
+            members, own = rootfs() if rootfs else [], list(image.files())
             with SMALL_FILES:
-                _place(folder, chain(below, own))
-            if archive:
-                _add_folders_and_links(self._members_of(archive()), folder)
+                _place(folder, chain((one for one in members if one.link is None and one.folder_mode is None), own))
+            if members:
+                _add_folders_and_links(members, folder)
 
         return self._trees.get(key := _key(image), lambda: self._cache.tree("roots", key, fill).root)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from itertools import chain
 from typing import Any
 
 from docker.errors import NotFound
 
 from harness.base.errors import ImageGone
-from harness.base.host.cache import Cache, literal
+from harness.base.host.cache import Cache, File, literal
 from harness.base.host.settings import image_repository
 from harness.base.host.threads import Stop, in_background
 from harness.base.model.sandbox import USER
@@ -62,7 +62,7 @@ class ImageStore:
 
     def _own_size(self, image: Image) -> int:
         with explained(), suppress(NotFound):
-            below = self._api.inspect_image(image.parent.name)["Size"] if image.parent and not image.archive else 0
+            below = self._api.inspect_image(image.parent.name)["Size"] if image.parent and not image.rootfs else 0
             return int(self._api.inspect_image(image.name)["Size"] - below)
         return 0
 
@@ -71,24 +71,24 @@ class ImageStore:
             self._stop.check()
             yield piece
 
-    def _import(self, image: Image, under: Path) -> None:
+    def _import(self, image: Image, files: Iterable[File]) -> None:
         if self._is_containerd:
             # An import would be compressed there, which takes long, and could have no layer loaded onto it.
             config = {"User": f"{USER}:{USER}", "Env": [f"PATH={PATH}", "LANG=C.UTF-8"], "Labels": {_IMAGE_LABEL: "1"}}
             arch = {"x86_64": "amd64", "aarch64": "arm64"}.get(self._arch, self._arch)
             nothing = {"Architecture": arch, "Config": {}, "RootFS": {"Layers": []}}
             with self._cache.scratch() as scratch:
-                layer = loading.pack(image.files(), scratch / "layer.tar", under)
+                layer = loading.pack(files, scratch / "layer.tar")
                 self._post("/images/load", {"quiet": "1"}, loading.for_containerd(image.name, *layer, config, nothing))
             return
         changes = [f"USER {USER}:{USER}", f"ENV PATH={PATH}", "ENV LANG=C.UTF-8", f"LABEL {_IMAGE_LABEL}=1"]
         repository, _, tag = image.name.partition(":")
         name = {"repo": image.name} if self._is_podman else {"repo": repository, "tag": tag}
-        self._post("/images/create", {"fromSrc": "-", "changes": changes, **name}, archive.stream(image.files(), under))
+        self._post("/images/create", {"fromSrc": "-", "changes": changes, **name}, archive.stream(files))
 
     def _build(self, image: Image) -> None:
-        if image.archive:
-            self._import(image, image.archive())
+        if image.rootfs:
+            self._import(image, chain(image.rootfs(), image.files()))
             return
         assert image.parent
         # The parent may be gigabytes on their way, and this layer is made meanwhile.

@@ -39,11 +39,11 @@ def settings(dockerfile: str, parent: dict[str, Any]) -> dict[str, Any] | None:
     return config
 
 
-def pack(files: Iterable[File], path: Path, under: Path | None = None) -> tuple[File, str]:
+def pack(files: Iterable[File], path: Path) -> tuple[File, str]:
     """Return the layer as a tar, and its digest."""
     hasher = hashlib.sha256()
     with as_machine_error(), path.open("wb") as file:
-        for piece in archive.stream(files, under):
+        for piece in archive.stream(files):
             hasher.update(piece)
             file.write(piece)
         return File(path.name, str(path), file.tell()), "sha256:" + hasher.hexdigest()

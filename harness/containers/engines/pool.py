@@ -1,7 +1,7 @@
 """Keeps containers that are ready for another request, since starting one takes longer than many a run."""
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
@@ -36,7 +36,13 @@ class Pool:
         self._idle: dict[_Held, threading.Timer] = {}
 
     def ask(
-        self, image: Image, sandbox: Sandbox, command: Sequence[str], request: bytes, seconds: float, group: str = ""
+        self,
+        image: Image,
+        sandbox: Sandbox,
+        command: Sequence[str],
+        request: Iterable[bytes],
+        seconds: float,
+        group: str = "",
     ) -> Reply:
         """Send a request to a program in a container.
 
@@ -61,7 +67,7 @@ class Pool:
         if held := self._take(is_wanted):
             held.removal.close()
 
-    def _ask(self, held: _Held, request: bytes, seconds: float) -> Reply:
+    def _ask(self, held: _Held, request: Iterable[bytes], seconds: float) -> Reply:
         with held.removal:
             line = held.container.ask(request, seconds)
             if held.key and held.container.is_ready:

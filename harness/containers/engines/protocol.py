@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
 from harness.base.host.cache import File
@@ -21,8 +20,10 @@ class Image:
 
     name: str
     files: Callable[[], Iterable[File]]
-    archive: Callable[[], Path] | None = None
-    """The tar under the files. An engine that stores images takes it in place of the parent."""
+    rootfs: Callable[[], list[File]] | None = None
+    """The base's own files, which lie under the others. An engine that stores images takes them in place of the
+    parent.
+    """
     parent: "Image | None" = None
     dockerfile: str = ""
     is_base: bool = False

@@ -1,11 +1,10 @@
 """The unit of work: everything that a machine needs to run a cell, and what comes back. Both are plain data."""
 
 import base64
-import io
 import json
 import secrets
-from collections.abc import Mapping
-from dataclasses import asdict, field
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from harness.base.model.lock import Lock, WheelFile
@@ -19,6 +18,7 @@ from harness.recipes.load import Recipe
 
 # Sharing a container takes one more process, which would count against a limit this low.
 _FEW_PIDS = 64
+_PIECE = 1 << 20
 
 
 @value
@@ -115,15 +115,25 @@ def run_step(
     )
 
 
-def encode(step: JobStep, files: Mapping[str, bytes], machine: Machine) -> bytes:
-    """Return the line that a program of inside/ reads on stdin."""
-    limits = asdict(step.sandbox) | {"cpus": min(step.sandbox.cpus, machine.cpus)}
-    shared = {"limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant}
-    # Piece by piece, since the files may be the sources of a large project.
-    encoder, line = json.JSONEncoder(default=lambda content: base64.b64encode(content).decode()), io.BytesIO()
-    line.writelines(piece.encode() for piece in encoder.iterencode(step.request | shared | {"files": dict(files)}))
-    line.write(b"\n")
-    return line.getvalue()
+@dataclass(frozen=True)
+class Encoded:
+    """The line that a program of inside/ reads on stdin, in pieces: its files may be the sources of a large project."""
+
+    step: JobStep
+    files: Mapping[str, bytes]
+    machine: Machine
+
+    def __iter__(self) -> Iterator[bytes]:
+        step, machine = self.step, self.machine
+        limits = asdict(step.sandbox) | {"cpus": min(step.sandbox.cpus, machine.cpus)}
+        shared = {"limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant}
+        encoder, pending = json.JSONEncoder(default=lambda content: base64.b64encode(content).decode()), bytearray()
+        for piece in encoder.iterencode(step.request | shared | {"files": dict(self.files)}):
+            pending += piece.encode()
+            if len(pending) > _PIECE:
+                yield bytes(pending)
+                pending.clear()
+        yield bytes(pending + b"\n")
 
 
 def shell_request(

@@ -20,7 +20,7 @@ from harness.inside.events import PROGRAMS
 from harness.sources.system import system_key
 from harness.sources.wiring import Sources
 
-from .job import Job, JobResult, JobStep, encode
+from .job import Encoded, Job, JobResult, JobStep
 from .slots import Slots
 from .watchers import blind_on
 
@@ -179,7 +179,7 @@ class Local:
         command = ["python3", *(["-S"] if step.program == "supervisor" else []), f"{PROGRAMS}/{step.program}.py"]
         command += ["--stay"] if step.may_share else []
         with self._slots.take(step.sandbox, step.gpus) as gpus:
-            sandbox, request = replace(step.sandbox, gpus=gpus), encode(step, job.files, self.engine.machine)
+            sandbox, request = replace(step.sandbox, gpus=gpus), Encoded(step, job.files, self.engine.machine)
             group = job.cell if step.may_share else ""
             return self._containers.ask(image, sandbox, command, request, step.seconds, group)
 

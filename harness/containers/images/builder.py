@@ -23,7 +23,7 @@ from harness.base.text import listed
 from harness.containers.engines import Engine, Image, Pool
 from harness.containers.engines.protocol import LOCAL
 from harness.inside.events import INPUTS, SYSTEM
-from harness.sources.bases.choice import base_key
+from harness.sources.bases.choice import base_entry, base_key
 from harness.sources.store import placed
 from harness.sources.system import system_key
 from harness.sources.wiring import Sources
@@ -61,7 +61,7 @@ class Builder:
     def hold(self, lock: Lock) -> None:
         """Mark the entries that a lock's image is made of as used. Its folders only link to their files."""
         base, entries = base_key(lock.base), [f"inputs/{name}" for name in lock.served]
-        entries += [f"bases/{base}", f"bytecode/base-{base}", f"system/{system_key(lock.system)}"]
+        entries += [f"bases/{base_entry(lock.base)}", f"bytecode/base-{base}", f"system/{system_key(lock.system)}"]
         for wheel in lock.wheels:
             entries += [f"wheels/{wheel.key}", f"bytecode/{_bytecode_key(lock.base, wheel)}"]
         self._cache.hold(*entries)
@@ -122,9 +122,12 @@ class Builder:
         return Image(name, files, parent=parent, dockerfile=render("layer", parent=parent.name), stage=parent.stage)
 
     def _raw(self, base: Base) -> Image:
+        def outside_local() -> list[File]:
+            return [file for file in self._bases.files(base) if not file.name.startswith(LOCAL + "/")]
+
         key = base_key(base)
-        stage = Image(image_name("stage", key), tuple, archive=lambda: self._bases.archive_without(base, LOCAL))
-        return Image(image_name("raw", key), tuple, archive=lambda: self._bases.archive(base), stage=stage)
+        stage = Image(image_name("stage", key), tuple, rootfs=outside_local)
+        return Image(image_name("raw", key), tuple, rootfs=lambda: self._bases.files(base), stage=stage)
 
     def _finishing(self, base: Base) -> Iterator[File]:
         """Yield what only the base's own programs can make: its standard library's bytecode, and the loader's cache."""
@@ -156,7 +159,7 @@ class Builder:
                 yield from self._contents(base, layer.wheels)()
                 yield from self._finishing(base)
 
-        return replace(self._base(base), name=layer.name, files=files, archive=lambda: self._bases.archive(base))
+        return replace(self._base(base), name=layer.name, files=files, rootfs=lambda: self._bases.files(base))
 
     def _contents(self, base: Base, wheels: Sequence[Wheel]) -> Callable[[], Iterator[File]]:
         def compiled(wheel: Wheel, unpacked: Future[Tree]) -> Tree:

@@ -97,7 +97,7 @@ class Compiler:
         list(self._threads.map(compile_batch, _batches(sources)))
 
     def _ask(self, image: Image, root: Path, request: object) -> None:
-        answer = self._pool.ask(image, _SANDBOX, _COMMAND, json.dumps(request).encode() + b"\n", 1800, "compiler")
+        answer = self._pool.ask(image, _SANDBOX, _COMMAND, [json.dumps(request).encode() + b"\n"], 1800, "compiler")
         try:
             files = {name: base64.b64decode(content) for name, content in json.loads(answer.line).items()}
         except ValueError:

@@ -3,7 +3,6 @@
 import os
 import re
 import stat
-import tarfile
 from pathlib import Path
 
 from packaging.version import Version
@@ -16,7 +15,7 @@ from harness.base.model.values import digest
 from harness.sources.conda import SUBDIRS, Conda
 from harness.sources.tags import GLIBC_MINOR
 
-from .rootfs import PREINSTALLED, TarWriter
+from .rootfs import PREINSTALLED, Rootfs
 
 _CONVENIENCES = ["bash|dash", "coreutils", "gawk", "findutils", "grep", "gzip", "sed", "tar", "libxcrypt1"]
 
@@ -59,40 +58,38 @@ def _unchecked(bytecode: Path) -> bytes | None:
     return content[:4] + (1).to_bytes(4, "little") + content[8:]
 
 
-def _flatten(prefix: Path, target: Path) -> None:
+def _flatten(prefix: Path, out: Rootfs) -> None:
     """Write a base in the official image's layout: Python under /usr/local, on the sysroot's C library."""
-    with tarfile.open(target, "w") as archive:
-        out = TarWriter(archive)
-        for name, status in walk(prefix):
-            if in_sysroot := re.fullmatch(r"[^/]+-conda-linux-gnu/sysroot/(.+)", name):
-                placed = in_sysroot[1].replace("usr/lib64/locale/C.utf8/", "usr/lib/locale/C.utf8/")
-                if placed == in_sysroot[1] and not _SYSROOT_USED.match(placed):
-                    continue
-            elif _CONDA_UNUSED.match(name) or PREINSTALLED.match(placed := "usr/local/" + name):
+    for name, status in walk(prefix):
+        if in_sysroot := re.fullmatch(r"[^/]+-conda-linux-gnu/sysroot/(.+)", name):
+            placed = in_sysroot[1].replace("usr/lib64/locale/C.utf8/", "usr/lib/locale/C.utf8/")
+            if placed == in_sysroot[1] and not _SYSROOT_USED.match(placed):
                 continue
-            if stat.S_ISLNK(status.st_mode):
-                out.link(placed, os.readlink(prefix / name))
-            elif name.endswith(".pyc"):
-                if content := _unchecked(prefix / name):
-                    out.file(placed, content)
-            else:
-                out.file(placed, (prefix / name).read_bytes(), bool(status.st_mode & stat.S_IXUSR))
-        for tool in sorted(name[14:] for name in out.names if re.fullmatch(r"usr/local/bin/[^/]+", name)):
-            if f"usr/bin/{tool}" not in out.names:
-                out.link(f"usr/bin/{tool}", f"../local/bin/{tool}")
-        for shell in ("bash", "dash"):
-            if "usr/bin/sh" not in out.names and f"usr/bin/{shell}" in out.names:
-                out.link("usr/bin/sh", shell)
-        out.link("bin", "usr/bin")
-        out.link("lib", "lib64")
-        out.link("usr/share/zoneinfo", "../local/share/zoneinfo")
-        out.folder("etc/ld.so.conf.d")
-        out.file(
-            "etc/os-release", b'NAME="conda-forge"\nID=conda-forge\nPRETTY_NAME="repro-harness base from conda-forge"\n'
-        )
-        for name, text in _NETWORK_NAMES.items():
-            out.file(name, text.encode())
-        out.finish({})
+        elif _CONDA_UNUSED.match(name) or PREINSTALLED.match(placed := "usr/local/" + name):
+            continue
+        if stat.S_ISLNK(status.st_mode):
+            out.link(placed, os.readlink(prefix / name))
+        elif name.endswith(".pyc"):
+            if content := _unchecked(prefix / name):
+                out.file(placed, content)
+        else:
+            out.file(placed, (prefix / name).read_bytes(), bool(status.st_mode & stat.S_IXUSR))
+    for tool in sorted(name[14:] for name in out.names if re.fullmatch(r"usr/local/bin/[^/]+", name)):
+        if f"usr/bin/{tool}" not in out.names:
+            out.link(f"usr/bin/{tool}", f"../local/bin/{tool}")
+    for shell in ("bash", "dash"):
+        if "usr/bin/sh" not in out.names and f"usr/bin/{shell}" in out.names:
+            out.link("usr/bin/sh", shell)
+    out.link("bin", "usr/bin")
+    out.link("lib", "lib64")
+    out.link("usr/share/zoneinfo", "../local/share/zoneinfo")
+    out.folder("etc/ld.so.conf.d")
+    out.file(
+        "etc/os-release", b'NAME="conda-forge"\nID=conda-forge\nPRETTY_NAME="repro-harness base from conda-forge"\n'
+    )
+    for name, text in _NETWORK_NAMES.items():
+        out.file(name, text.encode())
+    out.finish({})
 
 
 def _python_spec(python: str) -> str:
@@ -139,6 +136,6 @@ class Assembled:
     def check(self, base: Base) -> None:
         self._conda.check(base.packages)
 
-    def write(self, base: Base, scratch: Path, target: Path) -> None:
+    def write(self, base: Base, scratch: Path, out: Rootfs) -> None:
         self._conda.install(base.packages, base.arch, scratch / "prefix", "/usr/local")
-        _flatten(scratch / "prefix", target)
+        _flatten(scratch / "prefix", out)

@@ -1,14 +1,14 @@
 """Which base a Python gets: the official image, resolved to a digest once and then kept, or else conda-forge's."""
 
-import tarfile
 from contextlib import suppress
 from pathlib import Path
 
 from harness.base.errors import SourceError, Unreachable
-from harness.base.host.cache import Cache
+from harness.base.host.cache import Cache, File
 from harness.base.host.disk import write_atomically
 from harness.base.host.settings import DOCKER_HUB
 from harness.base.host.threads import Once
+from harness.base.host.twins import Twins
 from harness.base.model.lock import Base
 from harness.base.model.python import is_free_threaded
 from harness.base.model.values import digest, from_json, to_json
@@ -20,6 +20,7 @@ from harness.sources.web import Web
 from .assembled import Assembled
 from .official import Official
 from .protocol import BaseSource
+from .rootfs import Rootfs, stored_files
 
 # Raise this when rootfs.py or the finishing of a base changes, so that caches and engines make them anew.
 _LAYOUT = 8
@@ -27,6 +28,10 @@ _LAYOUT = 8
 
 def base_key(base: Base) -> str:
     return digest(base.digest, base.arch, base.packages, _LAYOUT)[:16]
+
+
+def base_entry(base: Base) -> str:
+    return f"files-{base_key(base)}"
 
 
 class Bases:
@@ -47,7 +52,7 @@ class Bases:
         self._preferred.setdefault((python, base.arch), base)
 
     def has(self, base: Base) -> bool:
-        return self._cache.has("bases", base_key(base))
+        return self._cache.has("bases", base_entry(base))
 
     def mirror(self, base: Base) -> str | None:
         """Return what Docker calls the base's repository, if that is not on Docker Hub."""
@@ -128,19 +133,12 @@ class Bases:
 
         return self.official(python, arch) or self._answers.get((python, arch), assembled)
 
-    def archive(self, base: Base) -> Path:
-        """Return the base as one flat tar."""
+    def files(self, base: Base) -> list[File]:
+        """List the base's files, folders and links."""
 
         def fill(root: Path) -> None:
             with self._progress.activity(f"Fetching the base, {base.name}"), self._cache.scratch() as scratch:
-                self.sources[base.kind].write(base, scratch, root / "base.tar")
+                twins = Twins(self._cache, "bases", base.arch, base_entry(base), root)
+                self.sources[base.kind].write(base, scratch, Rootfs(root, twins))
 
-        return self._cache.tree("bases", base_key(base), fill).root / "base.tar"
-
-    def archive_without(self, base: Base, folder: str) -> Path:
-        def fill(root: Path) -> None:
-            with tarfile.open(self.archive(base)) as whole, tarfile.open(root / "base.tar", "w") as part:
-                for member in (one for one in whole if not one.name.startswith(folder + "/")):
-                    part.addfile(member, whole.extractfile(member) if member.isreg() else None)
-
-        return self._cache.tree("bases", digest(base_key(base), folder)[:16], fill).root / "base.tar"
+        return stored_files(self._cache.tree("bases", base_entry(base), fill).root)

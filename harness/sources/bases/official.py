@@ -15,7 +15,7 @@ from harness.base.text import listed
 from harness.sources.conda import Conda
 from harness.sources.registry import Registry
 
-from .rootfs import ACCOUNTS, PREINSTALLED, TarWriter
+from .rootfs import ACCOUNTS, PREINSTALLED, Rootfs
 
 # The assembled base has these and the official image does not. lightgbm, for one, needs the first.
 _LIBRARIES = ("libgomp", "libexpat", "libatomic")
@@ -24,15 +24,15 @@ _LIBRARIES = ("libgomp", "libexpat", "libatomic")
 ADDED_LIBRARY = re.compile(rf"usr/local/lib/({'|'.join(_LIBRARIES)})\.so\.\d")
 
 
-def _add_libraries(out: TarWriter, prefix: Path) -> None:
+def _add_libraries(out: Rootfs, prefix: Path) -> None:
     present = {posixpath.basename(name) for name in out.names}
     for path in sorted(path for name in _LIBRARIES for path in prefix.glob(f"lib/{name}.so.?")):
         if path.name not in present:
             out.file(f"usr/local/lib/{path.name}", path.read_bytes(), executable=True)
 
 
-def _flatten(layers: list[Path], libraries: Path, target: Path) -> None:
-    """Write the official image's layers as one tar.
+def _flatten(layers: list[Path], libraries: Path, out: Rootfs) -> None:
+    """Write the official image's layers as one.
 
     Owners and set-user-id bits are dropped, and hard links become copies: a run needs none of them.
     """
@@ -51,7 +51,7 @@ def _flatten(layers: list[Path], libraries: Path, target: Path) -> None:
                                 del merged[other]
                     elif name:
                         merged[name] = number, member
-            out, accounts = TarWriter(stack.enter_context(tarfile.open(target, "w"))), {}
+            accounts = {}
             # In the layers' own order, since going back in a compressed file means reading it again.
             for name, (number, member) in sorted(merged.items(), key=lambda item: (item[1][0], item[1][1].offset)):
                 if PREINSTALLED.match(name) or name.startswith("dev/") or name == "etc/hosts":
@@ -98,7 +98,7 @@ class Official:
         self._registry.greet()
         self._registry.layers(base)
 
-    def write(self, base: Base, scratch: Path, target: Path) -> None:
+    def write(self, base: Base, scratch: Path, out: Rootfs) -> None:
         if base.packages:
             self._conda.install(base.packages, base.arch, scratch / "libraries", "/usr/local")
-        _flatten(self._registry.pull(base, scratch), scratch / "libraries", target)
+        _flatten(self._registry.pull(base, scratch), scratch / "libraries", out)

@@ -5,6 +5,8 @@ from typing import Protocol
 
 from harness.base.model.lock import Base
 
+from .rootfs import Rootfs
+
 
 class BaseSource(Protocol):
     def current(self, python: str, arch: str) -> Base:
@@ -13,5 +15,5 @@ class BaseSource(Protocol):
     def check(self, base: Base) -> None:
         """Raise SourceError unless it still has this base."""
 
-    def write(self, base: Base, scratch: Path, target: Path) -> None:
-        """Write the base as one flat tar."""
+    def write(self, base: Base, scratch: Path, out: Rootfs) -> None:
+        """Write the base's files."""

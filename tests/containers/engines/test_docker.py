@@ -110,7 +110,7 @@ def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, s
             image = session.local.builder.image(runner.lock(runner.plan.cells[0]))
             box = Sandbox(memory=1 << 30, cpus=1, pids=9, tmp=4096, shm=4096)
             with session.local.engine.start(image, box, ["sh", "-c", listing]) as container:
-                shown = container.ask(b"", 60).decode()
+                shown = container.ask((), 60).decode()
         seen.append((shown, docker.images.get(image.name).attrs["Config"]["User"]))
         docker.images.remove(image.name)
     assert seen[0] == seen[1]

@@ -1,5 +1,4 @@
 import os
-import tarfile
 
 import pytest
 from support.lab import BAD
@@ -13,14 +12,8 @@ from harness.containers.engines.protocol import Image
 
 
 def test_layers_are_merged_only_where_a_folder_gains_an_entry(tmp_path):
-    archive = tmp_path / "base/files/base.tar"
-    archive.parent.mkdir(parents=True)
-    tarfile.open(archive, "w").close()
-
     def layer(name, parent, *files):
-        return Image(
-            f"x:{name}", lambda: [literal(file, name) for file in files], None if parent else lambda: archive, parent
-        )
+        return Image(f"x:{name}", lambda: [literal(file, name) for file in files], None if parent else list, parent)
 
     base = layer("base", None, "etc/cache", "etc/other", "site/kept.py", "site/space/a.py")
     large = layer("large", base, *(f"site/large/{number}.py" for number in range(300)))

@@ -113,7 +113,7 @@ def test_a_comparison_runs_on_a_worker(lab, cluster):
 
 def test_another_version_is_refused_by_name(lab, cluster):
     shutil.copytree(ROOT / "harness", lab.folder / "other/harness")
-    lab.write("other/harness/version.py", '__version__ = "0.0.1"')
+    lab.write("other/harness/base/version.py", '__version__ = "0.0.1"')
     cluster.add("elder", PYTHONPATH=str(lab.folder / "other"))
     lab.recipe()
     said = lab.repro("matrix", "bug", "--scheduler", cluster.address, status=3).stderr

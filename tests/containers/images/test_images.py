@@ -10,6 +10,7 @@ import requests
 from support.index import wheel
 from support.lab import BAD, GOOD, accepts, closed_port, wait_for
 
+from harness.containers.engines import archive
 from harness.containers.images.compiler import Compiler
 from harness.sources.wiring import Sources
 
@@ -116,7 +117,7 @@ def push_python(registry, comment=""):
     """The assembled base as library/python:3.12-slim. Returns its digest."""
     bases, url = Sources().bases, f"http://{registry}/v2/library/python"
     base = bases.choose("3.12", os.uname().machine)
-    layer = bases.archive(base).read_bytes()
+    layer = b"".join(archive.stream(bases.files(base)))
 
     def blob(kind, content):
         digest = "sha256:" + hashlib.sha256(content).hexdigest()
