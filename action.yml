@@ -1,6 +1,12 @@
 name: repro-harness
-description: Run the code in a repository's issues across releases, and say on which of them each bug happens.
+description: Say on which releases the bug of each issue happens, or which upgrade of a pull request broke the tests.
 inputs:
+  culprit:
+    description: The command that runs your tests. With it, the upgrade of a pull request is searched, and no issue.
+    default: ""
+  culprit-flags:
+    description: More flags for `repro culprit`, such as "--python 3.13 --service redis".
+    default: ""
   issue:
     description: The number of one issue. Without it, every open issue is gone through.
     default: ""
@@ -35,6 +41,7 @@ runs:
   using: composite
   steps:
     - name: Restore the answers of earlier runs
+      if: inputs.culprit == ''
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/repro
@@ -44,7 +51,30 @@ runs:
       shell: bash
       run: make --directory "$GITHUB_ACTION_PATH" setup
     # Inputs reach the shell only as variables, and an issue's text only the harness, through the API.
+    - name: Find the upgrade that broke the tests
+      if: inputs.culprit != ''
+      shell: bash
+      env:
+        COMMAND: ${{ inputs.culprit }}
+        FLAGS: ${{ inputs.culprit-flags }}
+        BASE: ${{ github.event.pull_request.base.sha || 'HEAD~1' }}
+      run: |
+        if ! git cat-file -e "$BASE^{commit}" 2> /dev/null; then
+          echo "::error::The checkout lacks $BASE. Give actions/checkout fetch-depth: 2, or 0."
+          exit 2
+        fi
+        # Both inputs are split into words as a shell would, and nothing in them is run on this machine.
+        mapfile -d '' words < <(printf '%s -- %s' "$FLAGS" "$COMMAND" | xargs printf '%s\0')
+        # What the tests print could otherwise pass for a command to the runner.
+        pause=$(openssl rand -hex 16)
+        echo "::stop-commands::$pause"
+        status=0
+        "$GITHUB_ACTION_PATH/.venv/bin/repro" culprit "--good=$BASE" --format=markdown "${words[@]}" \
+          >> "$GITHUB_STEP_SUMMARY" || status=$?
+        echo "::$pause::"
+        exit "$status"
     - name: Answer
+      if: inputs.culprit == ''
       shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
@@ -84,14 +114,14 @@ runs:
         if ((status == 3)); then echo "::warning::Some issues met trouble."; else exit "$status"; fi
     # Also after a failure. Where the cache is read-only, this only warns.
     - name: Save the answers
-      if: always()
+      if: always() && inputs.culprit == ''
       uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/repro
         key: repro-harness-${{ github.run_id }}-${{ github.run_attempt }}
     # Enterprise Server has no artifacts of this kind.
     - name: Keep the pages
-      if: github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com')
+      if: inputs.culprit == '' && (github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com'))
       uses: actions/upload-artifact@v7
       with:
         name: repro-harness-site

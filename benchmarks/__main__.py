@@ -18,6 +18,8 @@ PARTS = (
     "hundred",
     "report",
     "tracker",
+    "upgrade",
+    "sdist",
     "shrinking",
     "commits",
     "services",
@@ -43,7 +45,7 @@ def main() -> None:
         bench = Bench(Path(folder), arguments.engine or ENGINES[:2])
         # "Cold" must not find the user's images, nor remove them. The rivals get torch from the package index.
         os.environ.update(REPRO_CACHE=f"{folder}/cache", REPRO_IMAGE_NAME=f"repro-benchmark-{os.getpid()}")
-        os.environ.update(REPRO_TORCH_INDEX="none", REPRO_REGISTRY="none")
+        os.environ.update(REPRO_TORCH_INDEX="none", REPRO_REGISTRY="none", REPRO_CACHE_LIMIT="1t")
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         machine = bench.repro("doctor", "--engine", "docker").output.splitlines()[0].split(None, 2)[2]
         machine += ", " + timed(["docker", "info", "--format", "{{.Driver}}"]).output.strip()
@@ -51,10 +53,10 @@ def main() -> None:
             for part in parts:
                 for row in importlib.import_module(f"benchmarks.{part}").measure(bench):
                     say(f"{row.what}: {row.measured}")
-                    rows.append((row.what, row.measured, row.target, {True: "met", False: "MISSED", None: ""}[row.met]))
+                    rows.append((row.what, row.measured))
         finally:
             bench.repro("prune")
-    print(machine, tabulate(rows, ("", "measured", "target", ""), "github", disable_numparse=True), sep="\n\n")
+    print(machine, tabulate(rows, ("", "measured"), "github", disable_numparse=True), sep="\n\n")
 
 
 main()

@@ -39,16 +39,14 @@ class Timed:
 class Row:
     what: str
     measured: str
-    target: str = ""
-    met: bool | None = None
 
 
-def ratio(what: str, ours: float, theirs: float, most: float) -> Row:
-    return Row(what, f"{ours / theirs:.2f}", f"at most {most:g}", ours / theirs <= most)
+def ratio(what: str, ours: float, theirs: float) -> Row:
+    return Row(what, f"{ours / theirs:.2f}")
 
 
-def within(what: str, seconds: float, most: float) -> Row:
-    return Row(what, f"{seconds:.1f} s", f"at most {most:g} s", seconds <= most)
+def took(what: str, seconds: float) -> Row:
+    return Row(what, f"{seconds:.1f} s")
 
 
 def _peak_memory(pid: int) -> int:

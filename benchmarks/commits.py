@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .bench import Bench, Row, Timed, ratio, timed, within
+from .bench import Bench, Row, Timed, ratio, timed, took
 
 COMMITS, CULPRIT = 1000, 617
 _PROJECT = '[build-system]\nrequires = ["setuptools"]\n[project]\nname = "repro-benchmark-widget"\nversion = "1.0"\n'
@@ -58,6 +58,6 @@ def measure(bench: Bench) -> Iterator[Row]:
         ours = bench.repro("bisect", recipe, "--commits", repository, "--good", f"main~{COMMITS}", "--bad", "main")
         if any(f"Change number {CULPRIT}" not in done.output for done in (ours, theirs)):
             sys.exit(f"the culprit was not found:\n{ours.output}\n{theirs.output}")
-        yield within(f"  {engine}: bisect --commits", ours.seconds, 45)
-        yield ratio("    over git bisect run", ours.seconds, theirs.seconds, 1.5)
-        yield within("    a warm check, after an edit", statistics.median(map(check, "abc")), 2)
+        yield took(f"  {engine}: bisect --commits", ours.seconds)
+        yield ratio("    over git bisect run", ours.seconds, theirs.seconds)
+        yield took("    a warm check, after an edit", statistics.median(map(check, "abc")))

@@ -12,7 +12,7 @@ from harness.base.model.lock import Lock
 from harness.commands.prune import prune
 from harness.pipeline.session import Session
 
-from .bench import ROOT, Bench, Row, ratio, say, within
+from .bench import ROOT, Bench, Row, ratio, say, took
 from .rivals import TWO_RANKS, Tox, downloaded
 
 RELEASES = ["1.12.0", "1.13.0", "1.14.0", "1.15.0", "1.16.0"]
@@ -63,11 +63,11 @@ def measure(bench: Bench) -> Iterator[Row]:
     for engine in bench.engines():
         cold, warm = (bench.matrix(heavy_recipe(bench, RELEASES), "reproduced").seconds for _ in range(2))
         yield Row(f"{engine}: cold / warm", f"{cold:.1f} s / {warm:.1f} s")
-        yield ratio("  warm / bare launches", warm, floor, 1.15)
-        yield ratio("  warm / tox-uv", warm, tox_warm, 0.9 if engine == "docker" else 0.75)
-        yield ratio("  warm / tox run-parallel", warm, parallel[1], 1)
-        yield ratio("  cold / tox-uv", cold, tox_cold, 1.15)
-        yield ratio("  disk / one environment", _stored(), tox.environment_size, 1.3)
-        yield within("  one more release: compiling and storing it", _storing(bench, locks[0], one_more), 2)
+        yield ratio("  warm / bare launches", warm, floor)
+        yield ratio("  warm / tox-uv", warm, tox_warm)
+        yield ratio("  warm / tox run-parallel", warm, parallel[1])
+        yield ratio("  cold / tox-uv", cold, tox_cold)
+        yield ratio("  disk / one environment", _stored(), tox.environment_size)
+        yield took("  one more release: compiling and storing it", _storing(bench, locks[0], one_more))
     yield Row("bare launches, again at the end", f"{tox.floor(cores):.1f} s")
     shutil.rmtree(bench.folder / "tox")

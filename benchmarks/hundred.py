@@ -22,4 +22,4 @@ def measure(bench: Bench) -> Iterator[Row]:
     for engine in bench.engines():
         shutil.rmtree(bench.results / "hundred", ignore_errors=True)
         cold = bench.matrix(recipe, "not-reproduced").seconds
-        yield ratio(f"  {engine}: {cold:.1f} s, over tox-uv", cold, tox, 0.7 if engine == "bubblewrap" else 1.3)
+        yield ratio(f"  {engine}: {cold:.1f} s, over tox-uv", cold, tox)

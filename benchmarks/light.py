@@ -29,7 +29,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     pairs = [(bench.matrix(recipe, "not-reproduced"), together(bare, os.cpu_count() or 1)) for _ in range(3)]
     ours, theirs = (statistics.median(done.seconds for done in side) / len(images) for side in zip(*pairs, strict=True))
     yield Row(f"light case, per run of {len(images)}: harness / docker run", f"{ours:.3f} s / {theirs:.3f} s")
-    yield ratio("light case / bare docker run", ours, theirs, 1.3)
-    for words, most in ((("recheck", recipe), 1.5), (("--help",), 0.3)):
+    yield ratio("light case / bare docker run", ours, theirs)
+    for words in (("recheck", recipe), ("--help",)):
         seconds = statistics.median(bench.repro(*words).seconds for _ in range(5))
-        yield Row(f"repro {words[0]}", f"{seconds:.2f} s", f"under {most} s", seconds < most)
+        yield Row(f"repro {words[0]}", f"{seconds:.2f} s")

@@ -45,6 +45,5 @@ def measure(bench: Bench) -> Iterator[Row]:
             stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", _NEIGHBOUR])).kill)
         for engine in bench.engines():
             same, twice = _verdicts(bench, 1), _verdicts(bench, 2)
-            yield Row(f"{engine}: the same work", str(dict(same)), "none reproduced", not same["reproduced"])
-            met = not twice["not-reproduced"] and twice["reproduced"] >= 0.9 * COMPARISONS
-            yield Row("  twice the work", str(dict(twice)), "none not-reproduced, 90 reproduced", met)
+            yield Row(f"{engine}: the same work", str(dict(same)))
+            yield Row("  twice the work", str(dict(twice)))

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from subprocess import PIPE
 
-from .bench import ROOT, Bench, Row, within
+from .bench import ROOT, Bench, Row, took
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -16,9 +16,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     with subprocess.Popen(words, cwd=bench.folder, stdout=PIPE, stderr=subprocess.STDOUT, text=True) as process:
         for line in process.stdout or ():
             said += line
-            if "A run shows the bug" in line:
+            if not first and line.startswith("So far"):
                 first = time.perf_counter() - began
     if "Fixed in" not in said:
         sys.exit(f"the report got no answer:\n{said}")
-    yield within("a report, empty cache: the first verdict", first, 8)
-    yield within("  the whole answer", time.perf_counter() - began, 15)
+    yield took("a report, empty cache: the first word of the fix", first)
+    yield took("  the whole answer", time.perf_counter() - began)

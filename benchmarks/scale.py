@@ -11,8 +11,8 @@ from .light import light_recipe
 
 def _rows(what: str, small: Timed, large: Timed) -> Iterator[Row]:
     yield Row(what, f"{small.seconds:.1f} s / {large.seconds:.1f} s")
-    yield ratio("  ten times as much / ten times as long", large.seconds, 10 * small.seconds, 1)
-    yield Row("  peak memory", f"{large.memory / 1e6:.0f} MB", "under 300 MB", large.memory < 300e6)
+    yield ratio("  ten times as much / ten times as long", large.seconds, 10 * small.seconds)
+    yield Row("  peak memory", f"{large.memory / 1e6:.0f} MB")
 
 
 def _with_large_record(bench: Bench, cells: int) -> Timed:

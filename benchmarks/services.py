@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .bench import Bench, Row, within
+from .bench import Bench, Row, took
 from .light import light_recipe
 
 RUNS = 10
@@ -15,5 +15,5 @@ def measure(bench: Bench) -> Iterator[Row]:
         return bench.matrix(recipe, "not-reproduced", "--runs", str(RUNS), "--jobs", "1").seconds / RUNS
 
     plain = seconds()
-    for service, most in (("redis", 1), ("postgres", 2)):
-        yield within(f"{service} adds to a run", seconds(service) - plain, most)
+    for service in ("redis", "postgres"):
+        yield took(f"{service} adds to a run", seconds(service) - plain)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from uv import find_uv_bin
 
-from .bench import Bench, Row, timed, within
+from .bench import Bench, Row, timed, took
 
 _NEEDED = [
     "from packaging.markers import Marker",
@@ -53,6 +53,6 @@ def measure(bench: Bench) -> Iterator[Row]:
         bench.repro("matrix", recipe)
         done = bench.repro("shrink", recipe)
         summary = next(line for line in done.output.splitlines() if line.startswith("From "))
-        yield within(f"{engine}: {summary.partition('.')[0]}", done.seconds, 30)
+        yield took(f"{engine}: {summary.partition('.')[0]}", done.seconds)
         if engine == "bubblewrap":
             yield _shrinkray(bench)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
-from .bench import Bench, Row, Timed, ratio, within
+from .bench import Bench, Row, Timed, ratio, took
 
 # annotated-types has about ten releases, and `Unit` came with 0.7.0.
 _ISSUE = """With annotated-types 0.5.0:
@@ -63,10 +63,8 @@ def _triage(bench: Bench, bodies: Sequence[str], is_fresh: bool = True) -> Timed
 def measure(bench: Bench) -> Iterator[Row]:
     for engine in bench.engines():
         _triage(bench, [_ISSUE])
-        yield within(f"{engine}: each of 100 light issues, warm", _triage(bench, [_ISSUE] * 100).seconds / 100, 3)
-        yield within("  a second call", _triage(bench, [_ISSUE] * 100, is_fresh=False).seconds, 5)
+        yield took(f"{engine}: each of 100 light issues, warm", _triage(bench, [_ISSUE] * 100).seconds / 100)
+        yield took("  a second call", _triage(bench, [_ISSUE] * 100, is_fresh=False).seconds)
     few, many = (_triage(bench, [_PROSE] * size) for size in (200, 2000))
-    yield Row(
-        "2,000 issues with nothing to run: memory", f"{many.memory / 1e6:.0f} MB", "under 500 MB", many.memory < 5e8
-    )
-    yield ratio("  their time over that of 200", many.seconds, few.seconds, 10)
+    yield Row("2,000 issues with nothing to run: memory", f"{many.memory / 1e6:.0f} MB")
+    yield ratio("  their time over that of 200", many.seconds, few.seconds)

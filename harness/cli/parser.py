@@ -20,7 +20,7 @@ examples:
 
 exit status: 0 done, whatever the verdicts; 1 news; 2 bad input; 3 trouble with the machine; 130 interrupted
 settings:    REPRO_CACHE, REPRO_REGISTRY, REPRO_TORCH_INDEX, REPRO_CONDA_CHANNEL, REPRO_GPUS, REPRO_TIMEOUT,
-             REPRO_ENGINE, REPRO_MOUNT, REPRO_IMAGE_NAME, NO_COLOR
+             REPRO_ENGINE, REPRO_MOUNT, REPRO_IMAGE_NAME, REPRO_CACHE_LIMIT, NO_COLOR
 """
 _FILE = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
 
@@ -74,7 +74,7 @@ class _Command:
         self.add(
             "--format",
             None,
-            "what to print; json is the record, and summary its gist",
+            "what to print" + "; json is the record, and summary its gist" * ("summary" in choices),
             choices=choices,
             default="table",
         )

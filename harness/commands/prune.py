@@ -55,6 +55,7 @@ def prune(*, dry_run: bool, everything: bool, progress: Progress) -> dict[str, i
         if engine:
             with progress.activity("Removing the images"):
                 engine.remove(images)
+        progress.notice("Emptying the cache.")
         with progress.transfer("Emptying the cache", cache.tally()) as advance, ThreadPoolExecutor(4) as pool:
 
             def free(entry: Path) -> int:

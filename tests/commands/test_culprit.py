@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from support import sources
-from support.lab import BAD, GOOD, wait_for
+from support.lab import BAD, GOOD, ROOT, wait_for
 from support.repository import Checkout
 from uv import find_uv_bin
 
@@ -99,6 +100,27 @@ def test_two_causes_are_told_apart_and_a_test_that_fails_by_chance_blames_nobody
     assert (causes.pop("widget"), causes.pop("gadget")) == (["test_a.py::test_work"], ["test_b.py::test_new"])
     assert set(causes) <= {"dice"}
     assert all(test.startswith("test_c.py") for test in answer["by_chance"])
+
+
+def test_a_test_that_needs_another_to_run_first_is_explained_too(lab, app):
+    lab.index.publish_pytest()
+    lab.releases({"1.0": GOOD, "1.1": BAD})
+    tests = "def test_first(): ready.append(1)\ndef test_second(): ready.pop(), widget.work()\n"
+    app.write({"test_a.py": "import widget\nready = []\n" + tests})
+    answer = asked(lab, app, "widget==1.0", "widget==1.1", *PYTEST)
+    assert (named(answer), answer["unexplained"]) == ([[("widget", "1.1")]], [])
+
+
+def test_the_action_writes_the_answer_to_the_jobs_summary(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": BAD})
+    base = app.commit({"my check.py": CHECK, "requirements.txt": "widget==1.0"})
+    app.commit({"requirements.txt": "widget==1.1"})
+    steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
+    script = next(step["run"] for step in steps if "COMMAND" in step.get("env", {}))
+    env = {"COMMAND": "python 'my check.py'", "FLAGS": "--runs 1", "BASE": base, "GITHUB_ACTION_PATH": str(ROOT)}
+    env["GITHUB_STEP_SUMMARY"] = str(summary := lab.folder / "summary.md")
+    assert subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=os.environ | env).returncode == 1
+    assert "**widget 1.1 broke the command." in summary.read_text()
 
 
 def test_what_a_package_forces_to_move_is_not_blamed_and_no_forbidden_mix_is_run(lab, app):

@@ -27,7 +27,9 @@ def close_in(
             marks[position] = mark
 
 
-def smallest_cause(moved: Sequence[str], marks_of: Marking, width: int = 1) -> list[str]:
+def smallest_cause(
+    moved: Sequence[str], marks_of: Marking, width: int = 1, on_found: Callable[[str], None] = lambda name: None
+) -> list[str]:
     """Return packages that break it together, and of which each is needed. All of `moved` together must break it.
 
     The packages are moved in their order until it breaks, which names one. If that one does not break it alone, the
@@ -43,6 +45,7 @@ def smallest_cause(moved: Sequence[str], marks_of: Marking, width: int = 1) -> l
         close_in(marks, len(left), -1, run, width)
         *left, needed = left[: bracket(marks, len(left), -1).bad]
         found.append(needed)
+        on_found(needed)
         if left and marks_of([found]) == [Mark.BAD]:
             break
     return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from packaging.version import Version
 
@@ -50,18 +51,26 @@ def run_newest(runner: Cells, series: Iterable[Cell]) -> None:
 
 
 def recent_releases(runner: Cells, start: Cell, oldest: Version | None = None) -> list[str]:
-    """List the releases worth a quick search: not those from before 2017, unless the start is nearly as old, nor old
-    ones that need a compiler.
+    """List the releases worth a quick search for the origin.
+
+    Left out are those from before 2017, unless the start is nearly as old, and old ones that would have to be built.
     """
     record, known = runner.record, runner.releases(start.subject)
     if oldest:
         return [version for version in record.releases if Version(version) >= oldest]
-    since = str(min(_QUICK_SINCE, int(record.published.get(start.version, "9999")[:4]) - 2))
+    long_before = int(record.published.get(start.version, "9999")[:4]) - 2
+    since = str(min(_QUICK_SINCE, long_before))
     recent = [version for version in record.releases if record.published.get(version, since) >= since]
     if start.order in known and any("manylinux" in file.filename for file in known[start.order].files):
         built = next((one for one in known if tags.pythons_with_wheels(known[one], start.arch)), start.order)
         return [version for version in recent if Version(version) >= built]
-    return recent
+
+    def is_ancient_sdist(version: str) -> bool:
+        files = known[Version(version)].files if Version(version) in known else ()
+        is_old = record.published.get(version, "9999") < str(long_before)
+        return is_old and not any(file.filename.endswith(".whl") for file in files)
+
+    return list(dropwhile(is_ancient_sdist, recent))
 
 
 def find_range(

@@ -92,6 +92,7 @@ class Bench:
         `commits` are tried where no release shows what the report does. The first is the head.
         """
         self._session, self._folder, self._runs = session, folder, 0
+        self.notice = session.progress.notice
         self.commits = {one.commit: one for one in commits}
         self.head = next(iter(self.commits), None)
         self._current: tuple[Hashable, Runner] | None = None
@@ -183,7 +184,7 @@ class Bench:
         try:
             return bool(self.watch(program, revision).runs)
         except InputError as refusal:
-            self._session.progress.notice(str(refusal))
+            self.notice(str(refusal))
             return False
 
     def lock(self, program: Program, cell: Cell) -> Lock:

@@ -58,6 +58,12 @@ def _as_a_recipe(sheet: Sheet, conclusion: Conclusion) -> Writeup | None:
         return None
     program, case = sheet.step_of(conclusion.row)[0], sheet.case
     older = [] if case.flags.forward else sheet.bench.older(program, sheet.table.start, case.oldest)
+    if older:
+        ending = f", and no longer on {conclusion.fix.new}" if conclusion.fix else ""
+        sheet.bench.notice(
+            f"So far: it shows on {case.subject} {sheet.table.start}{ending}. "
+            "Now looking for where it began, which --forward leaves out."
+        )
     origin = sheet.ask(partial(gate.origin, row=conclusion.row, older=older))
     ends = [revision for one in (origin, conclusion.change, conclusion.fix) if one for revision in (one.old, one.new)]
     hints, draft = (

@@ -62,12 +62,10 @@ class Inquest:
     def _errors(self, run: Tested) -> dict[str, str]:
         return {test: error for test in sorted(self.broken - self.by_chance) if (error := run.error(test))}
 
-    def _check_selection(self) -> None:
-        """Go back to running every test, if the broken ones fare otherwise by themselves."""
+    def _fare_so_alone(self) -> bool:
+        """Say whether the broken tests pass on the good side and fail on the bad without the other tests too."""
         good, bad = (runs[0] for runs in self._run([(), self._mixes.moved]))
-        if not all(test in good.passed and bad.error(test) for test in self.broken):
-            self.selection = None
-            self._run([(), self._mixes.moved], self._runs)
+        return all(test in good.passed and bad.error(test) for test in self.broken)
 
     def _search(self, moved: Sequence[str], errors: Mapping[str, str]) -> list[str]:
         def marks_of(sets: list[list[str]]) -> list[Mark]:
@@ -79,7 +77,7 @@ class Inquest:
                 self._progress.notice(f"Mix {len(self.tried)}: moving {what} {ending}.")
             return marks
 
-        return smallest_cause(moved, marks_of, self._width)
+        return smallest_cause(moved, marks_of, self._width, lambda name: self._progress.notice(f"It points to {name}."))
 
     def _confirmed(self, cause: Sequence[str]) -> Breakage | None:
         """Run a cause again, and the same without each of its packages. None if no test follows it in every run."""
@@ -106,16 +104,24 @@ class Inquest:
         return None
 
     def breakages(self) -> list[Breakage]:
+        """Find the causes: with the broken tests alone or, if one of them depends on the others, with all."""
+        found = self._one_after_another()
+        left = self.broken - self.by_chance - {test for one in found for test in one.errors}
+        if self.selection and left and not self._fare_so_alone():
+            self.selection, self.unexplained = None, set()
+            self._run([(), self._mixes.moved], self._runs)
+            return self._one_after_another()
+        return found
+
+    def _one_after_another(self) -> list[Breakage]:
         """Find one cause after another, until the tests pass with a package of each held back."""
         found: list[Breakage] = []
-        if self.selection:
-            self._check_selection()
         while (rest := self._mixes.without([one.packages[0] for one in found])) and self.broken - self.by_chance:
-            if not (errors := self._errors(self._run([rest])[0][0])):
+            if not (errors := self._errors(self._run([rest])[0][0] if found else self.bad)):
                 break
             self.tried |= {frozenset(rest)} if found else set()
             unsteady, cause = len(self.by_chance), self._search(rest, errors)
-            self._progress.notice(f"It points to {listed(cause)}. Confirming that with {count(self._runs, 'run')}.")
+            self._progress.notice(f"Confirming {listed(cause)} with {count(self._runs, 'run')}.")
             if breakage := self._confirmed(cause):
                 found.append(breakage)
                 continue
