@@ -1,6 +1,7 @@
 """Which of a year's upgrades broke a small web application, beside a script that halves them with `uv pip sync`."""
 
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -10,18 +11,8 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from .bench import Bench, Row, ratio, timed, took
+from .bench import ROOT, Bench, Row, ratio, timed, took
 
-_NEEDS = "flask\nhttpx\nrequests\npytest\nrich\ntomlkit\n"
-_DAYS = {"old.txt": "2025-06-01", "new.txt": "2026-06-01"}
-_TEST = """
-import tomllib, flask, httpx, requests, rich.console, tomlkit
-
-def test_a_key_is_added_to_an_inline_table():
-    settings = tomlkit.parse('server = { host = "a", ports = [80] }')
-    settings["server"]["debug"] = True
-    assert tomllib.loads(tomlkit.dumps(settings))["server"]["debug"]
-"""
 _REPEATS = 3
 
 
@@ -29,7 +20,7 @@ def _halving(folder: Path, python: Path) -> float:
     """Run both sides, and then halve the moved packages, in one environment on the host."""
     old, new = (
         {line.partition("==")[0]: line for line in (folder / name).read_text().splitlines() if line[:1].isalpha()}
-        for name in _DAYS
+        for name in ("old.txt", "new.txt")
     )
     moved, uv, began = sorted(name for name in new if old.get(name) != new[name]), find_uv_bin(), time.perf_counter()
 
@@ -80,10 +71,4 @@ def compare(bench: Bench, folder: Path) -> Iterator[Row]:
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    (folder := bench.folder / "application").mkdir()
-    (folder / "test_settings.py").write_text(_TEST)
-    (folder / "needs.in").write_text(_NEEDS)
-    for name, day in _DAYS.items():
-        flags = ["--quiet", "--no-annotate", "--python-version=3.12", f"--exclude-newer={day}", f"--output-file={name}"]
-        timed([find_uv_bin(), "pip", "compile", "needs.in", *flags], folder)
-    yield from compare(bench, folder)
+    yield from compare(bench, shutil.copytree(ROOT / "docs/upgrade", bench.folder / "application"))

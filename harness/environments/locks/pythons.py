@@ -1,5 +1,9 @@
 """`python: auto`: a series stays on one Python while that suits, and other releases get the nearest to 3.12.
 
+A Python suits a release that allows it, came out no more than a year before it or has a wheel for it, and can be
+installed on it with its dependencies. A series takes, of those that had been out for half a year at its oldest release,
+the one that suits most of its releases: 3.12 among equals, or else the newest.
+
 Where the recipe pins a torch that the cache holds for some Python, that Python comes first: torch is gigabytes.
 """
 
