@@ -27,6 +27,14 @@ from harness.sources.wiring import Sources
 
 from . import legacy
 
+# What PyPI's own headers say. A proxy may drop them, and uv then fetches every page and all metadata for each call.
+_PYPIS_CACHING = """
+[[index]]
+url = "{}"
+default = true
+cache-control = {{ api = "max-age=600", files = "max-age=365000000, immutable" }}
+"""
+
 
 @dataclass(frozen=True)
 class Resolved:
@@ -50,6 +58,7 @@ class Uv:
     def __init__(self, sources: Sources) -> None:
         self._index, self._web, self._cache, self._stop = sources.index, sources.web, sources.cache, sources.stop
         self._sources, self._refreshed = sources, set[str]()
+        self._caching = _PYPIS_CACHING.format(self._web.config.index) if self._web.config.is_public else ""
 
     def resolve(
         self,
@@ -91,7 +100,9 @@ class Uv:
         else:
             command += ["--refresh" if name == "*" else f"--refresh-package={name}" for name in stale]
         # URLs go through the environment, where other users cannot read their passwords.
-        env = self._web.environment() | {"UV_DEFAULT_INDEX": config.index, "UV_NO_WRAP": "1"}
+        env = self._web.environment() | {"UV_NO_WRAP": "1"}
+        if not config.is_public:
+            env["UV_DEFAULT_INDEX"] = config.index
         if extras := self._index.extras:
             env["UV_INDEX"] = " ".join(extras)
         with self._cache.scratch() as scratch:
@@ -115,7 +126,7 @@ class Uv:
         """
         told: dict[legacy.NameAndVersion, bytes] = {}
         while True:
-            (scratch / "uv.toml").write_text(legacy.as_settings(told))
+            (scratch / "uv.toml").write_text(legacy.as_settings(told) + self._caching)
             if not (done := run()).returncode:
                 return done.stdout.decode()
             said = done.stderr.decode(errors="replace")

@@ -96,4 +96,4 @@ def next_release(marks: Marks, releases: Sequence[Version], patience: int) -> in
         return minors[step]
     if good is None:
         return None
-    return good - 1 if not marks[good - 1] else next_position(marks[: good + 1], 0, 1, patience)
+    return good - 1 if good in minors and not marks[good - 1] else next_position(marks[: good + 1], 0, 1, patience)

@@ -1,7 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from packaging.version import Version
 
-from harness.pipeline.search.bracket import Mark, bracket, next_position
+from harness.pipeline.search.bracket import Mark, bracket, next_position, next_release
 
 
 def search(truth, start):
@@ -48,3 +49,12 @@ def test_it_steps_around_a_release_that_tells_nothing():
     low, high, _ = search([good, unknown, bad, bad, unknown, bad, good], 3)
     assert (low.good, low.bad, low.exact) == (0, 2, False)
     assert (high.bad, high.exact) == (5, True)
+
+
+def test_a_fix_among_many_patch_releases_is_found_by_halving():
+    releases = [*(Version(f"2.2.{patch}") for patch in range(64)), Version("3.0"), Version("3.1")]
+    marks = [Mark.BAD, *[None] * 65]
+    while (step := next_release(marks, releases, 3)) is not None:
+        marks[step] = Mark.BAD if step < 7 else Mark.GOOD
+    assert (marks[6], marks[7]) == (Mark.BAD, Mark.GOOD)
+    assert len(list(filter(None, marks))) <= 12
