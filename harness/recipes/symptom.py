@@ -4,10 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
+from harness.base.text import listed
+
 from . import spelling
 from .fields import SCALAR, ClassName, Factor, Model, Needle, PrintedLines, ReleaseName, from_text, lowered
 
 COMPARISONS = ("slower", "more_memory", "differs")
+# The keys that only say more about another key.
+_QUALIFIERS = {"instead_of", "than", "imports", "message", "pattern", "at", "ranks"}
 
 
 class ProperError(Model):
@@ -89,11 +93,9 @@ class Symptom(Model):
         if self.than or self.imports:
             raise ValueError("than and imports go with slower, more_memory or differs")
         endings = [key for key in ("raises", "hangs", "signal") if getattr(self, key)]
-        if not (endings or self.warns or self.output or self.prints or self.exit is not None):
-            raise ValueError(
-                "a symptom needs one of raises, warns, hangs, signal, output, prints, exit, out_of, "
-                "slower, more_memory or differs"
-            )
+        if not self.model_dump(exclude_defaults=True).keys() - _QUALIFIERS:
+            own = [key for key in type(self).model_fields if key not in _QUALIFIERS]
+            raise ValueError(f"a symptom needs one of {listed(own, 'or')}")
         if (self.message or self.pattern) and not (self.raises or self.warns):
             raise ValueError("message and pattern narrow raises or warns; for printed text use output")
         if self.at and not (self.raises or self.hangs):

@@ -23,8 +23,21 @@ from .threads import Stop
 TREES = ("wheels", "built", "system", "inputs", "bytecode", "bases", "roots", "tools")
 # The caches of uv, conda and cargo.
 TOOL_CACHES = "tool-caches"
-# Everything that we keep in the cache folder, which may hold other things too.
-SECTIONS = (*TREES, TOOL_CACHES, "repositories", "objects", "twins", "index", "replies", "github", "upgrades", "images")
+# Everything that we keep in the cache folder, which may hold other things too: each section, with the names of our
+# entries in it. In TREES, any entry that `Cache.tree` made is ours as well.
+_16, _64 = "[0-9a-f]{16}", "[0-9a-f]{64}"
+SECTIONS = {
+    **dict.fromkeys(TREES, rf"({_16}|{_64}|(registry|conda-forge)-[\w.]+-\w+64-\d+)\.json|(mounts|objects)-[0-9a-f]+"),
+    TOOL_CACHES: "uv|conda|cargo",
+    "repositories": _16,
+    "objects": _16,
+    "twins": rf"{_16}\.json",
+    "index": rf".+-[0-9a-f]{{12}}\.json|{_16}\.pem",
+    "replies": _64,
+    "github": _64,
+    "upgrades": f"(runs-)?{_16}",
+    "images": f"(stage|raw|base|heavy|layer|cell|shell)-{_16}",
+}
 _BLOCK, _MANIFEST_LINE = 4096, 160
 
 

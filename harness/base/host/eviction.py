@@ -7,25 +7,29 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .cache import SECTIONS, TOOL_CACHES, TREES, Cache
+from .cache import SECTIONS, TREES, Cache
 from .disk import remove, share_of
 
 USUAL_LIMIT = 20_000_000_000
 # Counting exactly means visiting every file, so more is freed than must be, and the next count is some way off.
 _LEFT_FULL = 0.9
 _SMALL = 16 << 10
-_OUR_NAME = re.compile(r"[0-9a-f]{12}|(x86_|aarch)64-\d+\.json$")
+
+
+def _is_ours(entry: Path) -> bool:
+    """Tell our entries from the user's files: the cache's folder may be one that has their `images` or `tools`."""
+    if re.fullmatch(SECTIONS[entry.parent.name], entry.name):
+        return True
+    with suppress(OSError):
+        return entry.parent.name in TREES and sorted(os.listdir(entry)) == ["files", "manifest.json"]
+    return False
 
 
 def entries(cache: Cache, sections: Iterable[str] = SECTIONS) -> Iterator[Path]:
-    """Yield all that can be evicted by itself. The cache's folder may be one that has `images` or `tools` of
-    the user's.
-    """
+    """Yield all that can be evicted by itself."""
     for section in sections:
         with suppress(OSError):
-            for entry in list((cache.folder / section).iterdir()):
-                if section == TOOL_CACHES or _OUR_NAME.search(entry.name) or cache.has(section, entry.name):
-                    yield entry
+            yield from filter(_is_ours, list((cache.folder / section).iterdir()))
 
 
 def size_of(entry: Path) -> int:
@@ -80,14 +84,25 @@ def discard(cache: Cache, entry: Path, is_spared: Callable[[], bool] = lambda: F
 
 
 def _evict(cache: Cache, entry: Path, remove_image: Callable[[str], bool]) -> int:
-    """Remove an entry, with its image if it is the mark of one, unless somebody has come to hold it."""
-    in_the_engine = size_of(entry) if (is_mark := entry.parent.name == "images") else 0
+    """Remove an entry, with its image if it is the mark of one, unless somebody has come to hold it.
 
-    def is_spared() -> bool:
-        return _name(cache, entry) in cache.leases.held() or (is_mark and not remove_image(entry.name))
+    What cannot be removed counts as freed all the same, or else it would push everything else out.
+    """
 
-    freed = discard(cache, entry, is_spared)
-    return freed and freed + in_the_engine
+    def is_held() -> bool:
+        return _name(cache, entry) in cache.leases.held()
+
+    try:
+        if entry.parent.name != "images":
+            return discard(cache, entry, is_held)
+        with cache.leases.frozen():
+            if is_held():
+                return 0
+        # The engine may be slow, so nobody waits for this. Whoever wants the image just now makes it again.
+        in_the_engine = size_of(entry)
+        return in_the_engine + (discard(cache, entry, is_held) if remove_image(entry.name) else 0)
+    except OSError:
+        return size_of(entry)
 
 
 def trim(cache: Cache, wanted: int | None, remove_image: Callable[[str], bool], room: int = 0) -> None:
@@ -100,7 +115,7 @@ def trim(cache: Cache, wanted: int | None, remove_image: Callable[[str], bool], 
         with cache.leases.frozen():
             held = cache.leases.held()
         spare = sorted((_turn(entry), entry) for entry in entries(cache) if _name(cache, entry) not in held)
-        victims = [entry for (is_small, _), entry in spare if not (is_small and held)]
+        victims = [entry for (is_small, _), entry in spare if not (is_small and room)]
         if not victims or used(cache) + room <= limit:
             return
         excess = _counted_trees(cache) + _loose_size(cache) + room - int(limit * _LEFT_FULL)

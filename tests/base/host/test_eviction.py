@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.lab import BAD, lingering, wait_for
@@ -54,19 +55,31 @@ def test_growth_is_noticed_without_a_new_count(tmp_path):
     assert len(trim(tmp_path, 3 * MB)) == 2
 
 
-def test_files_of_the_user_in_the_same_folder_neither_count_nor_go(tmp_path):
-    (tmp_path / "images").mkdir()
-    (photo := tmp_path / "images/holiday.jpg").write_bytes(b"1" * 9 * MB)
+@pytest.mark.parametrize(
+    "name", ["images/holiday.jpg", "tools/backup-20240115123000/all", "github/extension/manifest.json", "tool-caches/x"]
+)
+def test_files_of_the_user_in_the_same_folder_neither_count_nor_go(tmp_path, name):
+    (theirs := tmp_path / name).parent.mkdir(parents=True)
+    theirs.write_bytes(b"1" * 9 * MB)
     store(tmp_path, 1)
     assert trim(tmp_path, 2 * MB) == [1]
     assert trim(tmp_path, 4096) == []
-    assert photo.exists()
+    assert theirs.exists()
+
+
+def test_an_entry_that_cannot_be_removed_keeps_no_other_from_going(tmp_path, monkeypatch):
+    store(tmp_path, 1, 2)
+    real = Path.rename
+    monkeypatch.setattr(Path, "rename", lambda path, to: real(path, to if path.name != key(1) else "/no/such/place"))
+    assert trim(tmp_path, 4096) == [1]
 
 
 def test_an_image_counts_and_its_mark_stays_until_the_engine_lets_it_go(tmp_path):
     (tmp_path / "images").mkdir()
     (mark := tmp_path / f"images/cell-{key(1)}").write_text(str(9 * MB))
-    trim(tmp_path, 5 * MB, lambda tag: False)
+    os.utime(mark, (0, 0))
+    store(tmp_path, 2)
+    assert trim(tmp_path, 5 * MB, lambda tag: False) == [2]
     assert mark.exists()
     removed = []
     trim(tmp_path, 5 * MB, lambda tag: not removed.append(tag))
