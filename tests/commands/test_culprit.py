@@ -134,6 +134,10 @@ def test_what_a_package_forces_to_move_is_not_blamed_and_no_forbidden_mix_is_run
     assert named(answer) == [[("widget", "1.2")]]
     assert answer["causes"][0]["along"] == {"core": ["1.0", "2.0"]}
     assert answer["causes"][0]["packages"][0]["requirement"] == "widget<1.2"
+    lab.index.publish("core", "3.0", "api = 3")
+    lab.index.publish("widget", "1.3", GOOD, requires=["core>=3"])
+    (blamed,) = asked(lab, app, "widget==1.0 core==1.0", "widget==1.2 core==2.0")["causes"][0]["packages"]
+    assert (blamed["fixed_in"], blamed["cure_moves"]) == ("1.3", {"core": ["2.0", "3.0"]})
 
 
 def test_a_good_side_that_fails_shows_its_output_and_a_range_is_refused(lab, app):

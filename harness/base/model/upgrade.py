@@ -20,6 +20,8 @@ class Blamed:
     undecided: tuple[str, ...] = ()
     """The releases between those two, which could not be installed or failed in another way."""
     fixed_in: str | None = None
+    cure_moves: Changes = field(default_factory=dict)
+    """The other packages that the cure requires in another version."""
     newest_bad: str | None = None
     """The newest release that was seen to break the tests too."""
     requirement: str | None = None

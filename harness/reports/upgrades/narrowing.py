@@ -11,6 +11,7 @@ from packaging.version import Version
 from harness.base.errors import InputError, Untestable
 from harness.base.host.threads import Once
 from harness.base.model.commits import Commit
+from harness.base.model.culprit import Changes
 from harness.base.model.lock import Lock
 from harness.base.model.upgrade import Blamed
 from harness.environments.builds.project import Project, folder_of
@@ -124,6 +125,15 @@ class Narrowing:
             for position, mark in zip(ends, again, strict=True):
                 marks[position] = mark
 
+    def _moved_by(self, version: str) -> Changes:
+        """Return the other packages that a release needs in a version which neither side has."""
+        wheels, sides = self.wheels(version) or {}, (self._mixes.good, self._mixes.bad)
+        return {
+            name: (self._label(self._mixes.bad, name), self._label(wheels, name))
+            for name in sorted(wheels.keys() & self._mixes.bad.keys() - {self._name})
+            if self._label(wheels, name) not in [self._label(side, name) for side in sides]
+        }
+
     def blamed(self) -> Blamed:
         name, old, new = self._name, self._mixes.good.get(self._name), self._mixes.bad.get(self._name)
         good, bad = self._label(self._mixes.good, name), self._label(self._mixes.bad, name)
@@ -145,7 +155,8 @@ class Narrowing:
         later = [str(one) for one in (last, *(one for one in finals if one > last and not known[one].yanked))]
         at_bad, at_cure = self._boundary(later, [Mark.BAD, *[None] * (len(later) - 1)])
         if at_cure:
-            return replace(found, fixed_in=later[at_cure], requirement=f"{name}>={later[at_cure]}")
+            cure = later[at_cure]
+            return replace(found, fixed_in=cure, cure_moves=self._moved_by(cure), requirement=f"{name}>={cure}")
         bound = f"<={found.last_good}" if found.undecided else f"<{found.first_bad}"
         return replace(found, newest_bad=later[at_bad], requirement=name + bound)
 

@@ -137,6 +137,7 @@ class Sides:
                     **{name: wheel.version for name, wheel in wheels.items() if wheel.source != "candidate"},
                 }
                 wheels = shelf.resolved(lacking, held=held) | wheels
+            shelf.fetch(list(wheels.values()))
         return wheels
 
     def locks(self, good: Asked, bad: Asked) -> tuple[Lock, Lock]:

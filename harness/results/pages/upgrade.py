@@ -37,6 +37,7 @@ def _facts(cause: Cause) -> Facts:
     for one in cause.packages:
         last = f"; the last good release is {one.last_good}" if one.good and one.bad else ""
         yield "Moved", changes_in_words({one.package: (one.good, one.bad)}) + last
+        yield "The cure", changes_in_words(one.cure_moves) and f"also moves {changes_in_words(one.cure_moves)}"
         if one.commit:
             yield "Commit", f"{one.commit.hash[:12]} {one.commit.title} {one.commit.link or ''}"
     yield "Requires", changes_in_words(cause.along) and changes_in_words(cause.along) + ", harmless without it"
