@@ -78,10 +78,10 @@ def check(result: "CheckResult", verbose: bool) -> Iterator[str]:
 
 
 def tried(result: "Tried") -> Iterator[str]:
-    yield from result.notes
     if result.note and claims(result.record).state == "changed":
         name = shlex.quote(result.record.recipe)
         yield f"If this change is the fix, `repro accept {name}` says so; if not, `repro dismiss {name}`."
+    yield from result.notes
     if result.is_cut_short:
         yield "Time was up before the search had ended, so this is what is known so far."
     if result.note:

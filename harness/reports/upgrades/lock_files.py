@@ -28,7 +28,7 @@ _MOST_INCLUDES = 50
 
 
 @dataclass
-class Pins:
+class Listing:
     """What a lock asks for on one Python."""
 
     versions: dict[str, str] = field(default_factory=dict)
@@ -70,8 +70,8 @@ class LockReader:
         """Prepare to read locks for these groups and extras, in the environment that `markers` describe."""
         self._sources, self._application, self._parts, self._markers = sources, application, parts, markers
 
-    def read(self, names: Sequence[str], read: Reader) -> Pins:
-        pins = Pins()
+    def read(self, names: Sequence[str], read: Reader) -> Listing:
+        pins = Listing()
         for name in names:
             content = read(name) or b""
             start = text_of(name, content)[:4000]
@@ -126,7 +126,7 @@ class LockReader:
             raise InputError(f"uv cannot read {name}: {one_line(said.removeprefix('error: '), 500)}")
         return done.stdout
 
-    def _pylock(self, name: str, content: bytes, pins: Pins) -> None:
+    def _pylock(self, name: str, content: bytes, pins: Listing) -> None:
         try:
             lock = Pylock.from_dict(toml_of(name, content))
         except PylockValidationError as error:
@@ -146,7 +146,7 @@ class LockReader:
             else:
                 pins.pin(name, one.name, str(one.version))
 
-    def _poetry(self, name: str, content: bytes, pins: Pins) -> None:
+    def _poetry(self, name: str, content: bytes, pins: Listing) -> None:
         pins.is_a_menu = True
         for one in toml_of(name, content).get("package", []):
             source, markers = one.get("source", {}), one.get("markers", "")
@@ -161,7 +161,7 @@ class LockReader:
             else:
                 pins.pin(name, str(one.get("name")), str(one.get("version")))
 
-    def _requirements(self, name: str, content: bytes, read: Reader, pins: Pins, seen: list[str]) -> None:
+    def _requirements(self, name: str, content: bytes, read: Reader, pins: Listing, seen: list[str]) -> None:
         seen.append(name)
         for label, line in _lines(name, content):
             if included := re.fullmatch(r"(?:-r\s*|--requirement[= ]\s*)(.+)", line):
@@ -176,7 +176,7 @@ class LockReader:
             elif not line.startswith("-"):
                 self._requirement(label, requirement_of(label, line), pins)
 
-    def _requirement(self, label: str, wanted: Requirement, pins: Pins) -> None:
+    def _requirement(self, label: str, wanted: Requirement, pins: Listing) -> None:
         if not self._holds(label, wanted.marker):
             return
         pins.extras += [wanted] if wanted.extras else []

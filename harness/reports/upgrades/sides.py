@@ -19,7 +19,7 @@ from harness.sources.git import git
 from harness.sources.wiring import Sources
 
 from .application import Application
-from .lock_files import LockReader, Pins, Reader
+from .lock_files import Listing, LockReader, Reader
 from .shelf import Shelf
 
 _LOCKS = ("uv.lock", "pylock.toml", "poetry.lock", "requirements.lock", "requirements.txt")
@@ -31,7 +31,7 @@ class Asked:
     """One side, as the user named it."""
 
     label: str
-    pins: Pins
+    pins: Listing
     day: str | None = None
 
 
