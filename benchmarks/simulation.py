@@ -50,13 +50,13 @@ def measure(bench: Bench) -> Iterator[Row]:
     recipe = load_recipe(light_recipe(bench, "simulation", 1, env={"N": list(map(str, range(CELLS)))}))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with ExitStack() as stack, Session(Options(results=bench.results)) as session:
+    with Session(Options(results=bench.results)) as session:
         real_runner = open_runner(session, recipe, session.folder_of(recipe))
         cell = real_runner.plan.cells[0]
         trial = plan.trial(recipe, cell)
         step = run_step(recipe, trial, real_runner.lock(cell), plan.sandbox(recipe, cell, trial))
         real = session.local.run(Job(steps=(step,) * real_runner.runs, files=recipe.files))
-        session.local.close()
+    with ExitStack() as stack, Session(Options(results=bench.results)) as session:
         scheduler = _dask(stack, "scheduler", f"--port={port}")
         _dask(stack, "worker", f"127.0.0.1:{port}", f"--nthreads={THREADS}", "--no-nanny")
         session.executor = cluster = Cluster(f"127.0.0.1:{port}", "auto", None, Progress(), 60)
