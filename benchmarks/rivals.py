@@ -12,7 +12,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from harness.base.host.disk import share_of, write_atomically
+from harness.base.host.disk import walk, write_atomically
 from harness.base.model.lock import Lock
 from harness.containers.engines import archive
 from harness.pipeline.opening import make_plan, open_ledger, open_workshop
@@ -83,7 +83,7 @@ class Tox:
         (folder / "tox.ini").write_text("\n".join(lines) + "\n")
         say("Downloading tox's wheels.")
         self._tox("run", "--notest")
-        self.environment_size = share_of(folder / ".tox" / f"v{len(locks) - 1}")
+        self.environment_size = sum(one.st_size for _, one in walk(folder / ".tox" / f"v{len(locks) - 1}"))
 
     def _tox(self, *words: str) -> Timed:
         return timed([self._folder / "tools/bin/tox", *words], self._folder, self._env)
