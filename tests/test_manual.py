@@ -29,8 +29,11 @@ def test_each_example_prints_what_it_shows(public_lab, monkeypatch):
 
 
 def test_the_readmes_table_is_the_recorded_one():
-    answer = re.search(r"(?s)\*\*.*?\|\n\n", (ROOT / "results/int64_mean/README.md").read_text())[0]
-    assert answer in (ROOT / "README.md").read_text()
+    def answer(page):
+        """Without the counts, which grow when the README's first command is run."""
+        return re.sub(r"\d+/\d+|[ -]+", "", re.search(r"(?s)\*\*.*?\|\n\n", (ROOT / page).read_text())[0])
+
+    assert answer("README.md") == answer("results/int64_mean/README.md")
 
 
 def test_every_link_and_path_leads_somewhere():
