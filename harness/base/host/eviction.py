@@ -10,7 +10,7 @@ from pathlib import Path
 from .cache import SECTIONS, TREES, Cache
 from .disk import remove, share_of
 
-USUAL_LIMIT = 20_000_000_000
+_USUAL_LIMIT = 20_000_000_000
 # Counting exactly means visiting every file, so more is freed than must be, and the next count is some way off.
 _LEFT_FULL = 0.9
 _SMALL = 16 << 10
@@ -55,7 +55,7 @@ def used(cache: Cache) -> int:
 
 def limit_of(cache: Cache, wanted: int | None, taken: int) -> int:
     """Return the user's limit, or else the usual one, or half of the room that the cache has if that is less."""
-    return wanted or min(USUAL_LIMIT, (shutil.disk_usage(cache.folder).free + taken) // 2)
+    return wanted or min(_USUAL_LIMIT, (shutil.disk_usage(cache.folder).free + taken) // 2)
 
 
 def _turn(entry: Path) -> tuple[bool, float]:

@@ -33,7 +33,7 @@ class Twins:
             return source if (status.st_size, status.st_mtime_ns) == (size, modified) else None
         return None
 
-    def make_folder_for(self, target: str) -> None:
+    def _make_folder_for(self, target: str) -> None:
         if (folder := os.path.dirname(target)) not in self._folders:
             os.makedirs(folder, exist_ok=True)
             self._folders.add(folder)
@@ -46,7 +46,7 @@ class Twins:
         if source := self._source(identity):
             target = target or f"{self._root}/{self._known[identity][0].split('/', 2)[2]}"
             with suppress(OSError):
-                self.make_folder_for(target)
+                self._make_folder_for(target)
                 os.link(source, target)
                 return True
         return False
@@ -54,7 +54,7 @@ class Twins:
     def write(self, identity: str, target: str, content: bytes, executable: bool) -> None:
         """Make a file, as a link if it has a twin."""
         if not self.link(identity, target):
-            self.make_folder_for(target)
+            self._make_folder_for(target)
             with open(target, "xb") as file:
                 file.write(content)
             os.chmod(target, 0o755 if executable else 0o644)
