@@ -40,7 +40,7 @@ class Run:
         self.limits = Limits(request, surroundings.sessions)
         self.clock = FairClock(request["limits"]["cpus"])
         self.growth = Growth(self.ranks) if request["compares"] == "more_memory" else None
-        self.began = time.monotonic()
+        self.began = self._inspected = time.monotonic()
         self.launcher_status: int | None = None
         self._marks: dict[str, float] = {}
 
@@ -73,7 +73,6 @@ class Run:
         outputs = {output.descriptor: output for rank in self.ranks for output in rank.outputs}
         outputs[self.log.descriptor] = self.log
         watched = [0, self._exit_pipe, *outputs]
-        inspected = self.began
         while True:
             for descriptor in select.select(watched, [], [], 0.004 if self.growth else 0.025)[0]:
                 if descriptor in outputs:
@@ -83,20 +82,28 @@ class Run:
                 elif not os.read(0, 4096):
                     # The harness keeps stdin open for as long as it lives. Nobody is left to report to.
                     sys.exit(1)
-            self._reap()
-            for rank in self.ranks:
-                rank.update()
-            if self.growth:
-                self.growth.sample()
-            self.clock.tick()
-            self.limits.glance()
-            if time.monotonic() - inspected > 0.1:
-                inspected = time.monotonic()
-                self.limits.inspect()
-                self.surroundings.inspect()
-            ending = self._ending()
+            ending = self.look()
             if ending:
                 return ending
+
+    def look(self) -> str | None:
+        """Bring all that is known of the run up to date, and say what ends it, if anything does.
+
+        The ranks' events are read last. We may be held up for long at any point, and a limit or a deadline must not be
+        judged by what the ranks had said before it.
+        """
+        self._reap()
+        self.clock.tick()
+        self.limits.glance()
+        if time.monotonic() - self._inspected > 0.1:
+            self._inspected = time.monotonic()
+            self.limits.inspect()
+            self.surroundings.inspect()
+        for rank in self.ranks:
+            rank.update()
+        if self.growth:
+            self.growth.sample()
+        return self._ending()
 
     def _reap(self) -> None:
         """Collect the children that have ended.
