@@ -35,7 +35,9 @@ from .web import Web
 _ANY_SITE = "lib/python/site-packages"
 # The time for a larger wheel goes into decompressing it, which threads can do side by side.
 _LARGE = 20 << 20
-_IN_MEMORY, _LINK = 256 << 10, ".repro-link"
+# A smaller file is hashed before it is written, so one that has a twin is never written at all.
+_PIECE = 4 << 20
+_LINK = ".repro-link"
 
 
 def site_packages(abi: str) -> str:
@@ -53,6 +55,11 @@ def placed(tree: Tree, abi: str) -> Iterator[File]:
             )
 
 
+def _spelled(digest: bytes) -> str:
+    """Spell a hash as a wheel's RECORD does."""
+    return base64.urlsafe_b64encode(digest).decode().rstrip("=")
+
+
 @dataclass
 class _Destination(SchemeDictionaryDestination):
     """Unpacks a file that another release has too as a link to that one."""
@@ -66,17 +73,21 @@ class _Destination(SchemeDictionaryDestination):
             raise ValueError(f"{path} lies outside of the package")
         if os.path.lexists(target):
             self.twins.forget(target)
-        if len(content := stream.read(_IN_MEMORY)) < _IN_MEMORY:
-            sha256 = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
-            self.twins.write(sha256 + "x" * is_executable, target, content, is_executable)
-            return RecordEntry(path, Hash("sha256", sha256), len(content))
-        stream.seek(0)
-        entry = super().write_to_fs(scheme, path, stream, is_executable)
-        assert entry.hash_
-        if self.twins.link(identity := entry.hash_.value + "x" * is_executable, target + _LINK):
+        hashed = hashlib.sha256(content := stream.read(_PIECE))
+        if (size := len(content)) < _PIECE:
+            self.twins.write(_spelled(hashed.digest()) + "x" * is_executable, target, content, is_executable)
+            return RecordEntry(path, Hash("sha256", _spelled(hashed.digest())), size)
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        with open(target, "xb") as file:
+            file.write(content)
+            while content := stream.read(_PIECE):
+                hashed.update(content)
+                size += file.write(content)
+        os.chmod(target, 0o755 if is_executable else 0o644)
+        if self.twins.link(identity := _spelled(hashed.digest()) + "x" * is_executable, target + _LINK):
             os.replace(target + _LINK, target)
         self.twins.note(identity, target)
-        return entry
+        return RecordEntry(path, Hash("sha256", _spelled(hashed.digest())), size)
 
 
 def _unpack(wheel: Wheel, path: Path, root: Path, twins: Twins) -> None:

@@ -1,5 +1,6 @@
 """The cache folder. Entries appear whole or not at all, and a damaged one is made again."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -38,7 +39,7 @@ SECTIONS = {
     "upgrades": f"(runs-)?{_16}",
     "images": f"(stage|raw|base|heavy|layer|cell|shell)-{_16}",
 }
-_BLOCK, _MANIFEST_LINE = 4096, 160
+_BLOCK = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +78,7 @@ class Tree:
     def own_bytes(self) -> int:
         """Return about how much disk it takes beyond the files that it shares with other folders."""
         folders = {name.rpartition("/")[0] for name, *_ in self._listing}
-        return self._own_bytes + _BLOCK * (len(folders) + 8) + _MANIFEST_LINE * len(self._listing)
+        return self._own_bytes + _BLOCK * (len(folders) + 8)
 
     def files(self) -> Iterator[File]:
         for name, size, _, mode in self._listing:
@@ -87,11 +88,12 @@ class Tree:
                 yield File(name, f"{self.root}/{name}", size, bool(mode & stat.S_IXUSR))
 
     def manifest(self) -> bytes:
-        """Describe the files, to notice damage later.
+        """Sum the files up in a digest, to notice damage later.
 
         Sizes and times show a truncated, edited, added or missing file without hashing gigabytes again.
         """
-        return json.dumps([entry[:3] for entry in self._listing]).encode()
+        listing = json.dumps([entry[:3] for entry in self._listing]).encode()
+        return json.dumps(hashlib.sha256(listing).hexdigest()).encode()
 
 
 class Cache:
