@@ -230,7 +230,7 @@ def culprit(arguments: Namespace) -> int:
             bad=arguments.bad,
             python=arguments.python,
             groups=arguments.group,
-            keys=keys | {"limits": {"memory": arguments.memory, "pids": 2048}},
+            keys=keys | {"limits": {"memory": arguments.memory}},
             commits=arguments.commits,
             report=arguments.report,
             report_folder=arguments.reports,

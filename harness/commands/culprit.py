@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 from platformdirs import user_state_path
@@ -21,7 +22,7 @@ from harness.reports.upgrades.shelf import Shelf
 from harness.reports.upgrades.sides import Sides
 from harness.reports.upgrades.suite import WHOLE, Suite, recipe_for
 
-_USUAL_KEYS = {"timeout": 600, "limits": {"memory": "4g", "pids": 2048}}
+_USUAL_TIMEOUT, _USUAL_LIMITS = 600, {"memory": "4g", "pids": 2048}
 
 
 @dataclass
@@ -101,7 +102,7 @@ def culprit(
     bad: str | None = None,
     python: str | None = None,
     groups: Sequence[str] = (),
-    keys: Mapping[str, object] = {},
+    keys: Mapping[str, Any] = {},
     commits: str | bool = False,
     report: bool = False,
     report_folder: str | Path | None = None,
@@ -114,7 +115,8 @@ def culprit(
     with Session(options or Options()) as session:
         application = Application.read(session.sources, Path.cwd().resolve(), tuple(command))
         python = application.python() if python in (None, "auto") else python
-        recipe = recipe_for({**_USUAL_KEYS, "python": python, **keys})
+        limits = _USUAL_LIMITS | keys.get("limits", {})
+        recipe = recipe_for({"timeout": _USUAL_TIMEOUT, "python": python, **keys, "limits": limits})
         shelf = Shelf(session, application, recipe.spec.python[0], recipe.system_packages)
         sides = Sides(session.sources, application, shelf, groups)
         asked = sides.read(good), sides.read(bad)
