@@ -60,6 +60,13 @@ def test_one_comment_is_kept_and_a_maintainers_recipe_overrules_the_reading(lab,
     assert "Fixed in widget 1.1" in github.comments[2]["body"]
 
 
+def test_a_comment_on_a_bug_that_came_back_names_the_release_that_had_cured_it(lab, github):
+    lab.releases({"1.0": OLD, "1.1": NEW, "1.2": OLD})
+    github.open(FIXED)
+    assert triage(lab, github, comment=True)[1].state == "open"
+    assert "It was fixed in 1.1, and came back in 1.2." in github.comments[1]["body"]
+
+
 def test_a_fault_in_one_issue_stops_no_other_and_is_tried_again(desk, github, monkeypatch):
     for body in ("An idea.", "Another."):
         github.open(body)

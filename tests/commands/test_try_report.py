@@ -33,6 +33,12 @@ def test_a_report_on_stdin_gives_the_boundaries_a_note_and_a_recipe_to_watch(lab
     assert "NEWS report" in lab.repro("recheck", "--runs", "1", status=1).stdout
 
 
+def test_a_bug_that_was_fixed_and_came_back_is_not_called_open_ever_since(lab):
+    lab.releases({"1.2": BAD, "1.2.1": GOOD, "1.3": GOOD, "1.4": GOOD, "1.5": BAD, "2.0": BAD})
+    said = lab.repro("try", "-", "--runs", "1", stdin=RAISES).stdout
+    assert "Still open in widget 2.0. It was fixed in 1.2.1, and came back in 1.5." in said
+
+
 def test_of_a_session_the_value_that_changes_is_the_bug_and_the_expected_one_its_fix(lab):
     code = "def size(): return 1\n"
     lab.releases({"1.2": code + returning([2, 1]), "2.0": code + returning([1, 2, 3])})

@@ -85,5 +85,7 @@ def conclusion(*lines, start=0, wish="", absent=(), asked=None, **more):
 def claim(*lines, **more):
     """Such as "fixed in 1.1", "changed by 1.3" where a release between is in doubt, or "still there"."""
     found = conclusion(*lines, **more)
+    if found.kind == "still there" and found.fix:
+        return f"still there, once fixed in {found.fix.new}"
     boundary = {"fixed": found.fix, "changed": found.change}.get(found.kind)
     return f"{found.kind} {'in' if boundary.is_exact else 'by'} {boundary.new}" if boundary else found.kind

@@ -78,17 +78,21 @@ def next_position(marks: Marks, start: int, direction: int, patience: int = MOST
     return None if step is None else positions[step]
 
 
+def minor_starts(releases: Sequence[Version]) -> list[int]:
+    """Return the position of each release that begins another minor series than the one before it."""
+    return [
+        position
+        for position in range(1, len(releases))
+        if releases[position].release[:2] != releases[position - 1].release[:2]
+    ]
+
+
 def next_release(marks: Marks, releases: Sequence[Version], patience: int) -> int | None:
     """Pick the release to try next, going forward from the first of these.
 
     Most changes come with a minor release, so the next two of those are tried first, and then the release just before.
     """
-    entering = (
-        position
-        for position in range(1, len(releases))
-        if releases[position].release[:2] != releases[position - 1].release[:2]
-    )
-    minors, good = sorted({0, *entering, len(marks) - 1}), bracket(marks, 0, 1).good
+    minors, good = sorted({0, *minor_starts(releases), len(marks) - 1}), bracket(marks, 0, 1).good
     for position in (position for position in minors[1:3] if not marks[position] and position < (good or len(marks))):
         return position
     among_minors = [marks[position] for position in minors]

@@ -6,7 +6,7 @@ from functools import partial
 
 from packaging.version import Version
 
-from harness.pipeline.search.bracket import Mark, bracket, next_position, next_release
+from harness.pipeline.search.bracket import Mark, bracket, minor_starts, next_position, next_release
 
 from .likeness import Likeness, compare
 from .table import Column, Result, Revision, Table
@@ -61,6 +61,11 @@ class Columns:
     def newest(self) -> Revision:
         """Return the newest release that can be installed."""
         return next((revision for revision in reversed(self._line) if self.at(revision).runs), self._line[0])
+
+    def next_minors(self) -> list[Version]:
+        """Return the first release of each of the next two minor series, which is where most fixes show."""
+        releases = [one for one in self._line if isinstance(one, Version)]
+        return [releases[position] for position in minor_starts(releases)[:2]]
 
     def likeness(self, row: int, revision: Revision) -> Likeness:
         return compare(self.start[row], self.result(row, revision), self._table.topic, self._table.rows[row].is_typed)

@@ -10,7 +10,8 @@ that the report sets against it.
                   something else from X on. X is later than each release on which anybody saw the bug. For a value, it
                   is no later than the table's horizon, unless the run did all that the report pasted.
     still there   Every complaint that is known to be wrong shows on the newest release, the rest of what was pasted
-                  was seen too, and no other statement changes later.
+                  was seen too, and no other statement changes later. If one of the next two minor releases was cured
+                  all the same, that fix is named too.
     unchanged     The newest release does what was pasted, and nothing says what would be right.
     seen          No claim: a complaint shows, no change of it was found, and the newest release gives no answer.
     contradicted  No claim: the release that the report calls good fails in the same way.
@@ -175,11 +176,15 @@ class _Gate:
         # The report goes on to something that no run did, and that may be its point.
         if not right_on and any(one >= wrong[-1] or not self._start[row].has_failed for one in table.unmatched):
             return Conclusion("nothing")
-        return (
-            Conclusion("still there", row, right_on=right_on, can_be_watched=True)
-            if self._stay(wrong)
-            else Conclusion("seen", row)
-        )
+        if not self._stay(wrong):
+            return Conclusion("seen", row)
+        return Conclusion("still there", row, fix=self._undone_fix(wrong), right_on=right_on, can_be_watched=True)
+
+    def _undone_fix(self, wrong: Sequence[int]) -> RowBoundary | None:
+        """Return a fix that did not last: the bug came back, or the call was later removed and fails alike."""
+        is_cured = partial(self._is_cured, wrong)
+        fix = self._columns.first_where(wrong, is_cured) if any(map(is_cured, self._columns.next_minors())) else None
+        return fix if fix and self._is_news(fix) else None
 
     def _stay(self, rows: Sequence[int]) -> bool:
         return all(self._columns.likeness(row, self._columns.newest()) == "same" for row in rows)

@@ -18,7 +18,7 @@ from . import remarks
 from .blames import culprit_by_date
 from .changes import both_sides, change_headline
 from .commits import commit_facts
-from .findings import by_words, change_in_words, newest_fix, other_spans, overall, start_in_words
+from .findings import by_words, change_in_words, newest_fix, other_spans, overall, relapse, start_in_words
 from .grid import Grid, short_grid
 from .heads import head_facts, on_main
 from .places import Places, briefly
@@ -116,7 +116,8 @@ def _status(record: Record, claimed: Claims, places: Places) -> str:
         still = [finding for finding in affected if finding.is_open]
         newest = max((finding.newest.affected[-1] for finding in still), key=lambda entry: entry.order)
         names = places.series([finding.series for finding in still])
-        return f"Still open in {subject} {newest.version}" + (f", with {names}." if names else ".")
+        status = f"Still open in {subject} {newest.version}" + (f", with {names}." if names else ".")
+        return f"{status} {sentence(by_words(still, relapse, places, len(still)))}".rstrip()
     if now == "changed":
         changes = by_words(affected, newest_fix, places, len(affected))
         return f"Not known to be fixed: {subject} {changes}. If that is right, give it as `instead_of`."

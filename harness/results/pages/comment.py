@@ -12,7 +12,7 @@ from itertools import groupby
 
 from harness.base.model.record import Entry, Record
 from harness.base.model.verdict import Verdict
-from harness.base.text import listed
+from harness.base.text import listed, sentence
 from harness.judge.claims import Claims, claims
 from harness.recipes.launchers import rank_environment
 from harness.results.ledger.locks import LockFolder
@@ -20,6 +20,7 @@ from harness.results.ledger.locks import LockFolder
 from . import markdown as md
 from .answer import exhibit
 from .contrast import what_it_did
+from .findings import relapse
 from .heads import on_main
 from .note import python_command, quoted_file, uv_command
 from .runs import telling_run
@@ -57,7 +58,8 @@ def _advice(record: Record, claimed: Claims) -> str:
         return "The next release should have the fix. Until then, you can install from the repository."
     cures = dict.fromkeys(one.workaround for one in record.cells if one.workaround and one.effect == "works")
     meanwhile = f" This avoided it in our runs: {md.text(listed(cures, 'or'))}." if cures else ""
-    return f"We saw no release that cures it. Nothing more is needed from you.{meanwhile}"
+    history = next(filter(None, map(relapse, claimed.affected)), "we saw no release that cures it")
+    return f"{md.text(sentence(history))} Nothing more is needed from you.{meanwhile}"
 
 
 def _seen(entry: Entry) -> str:

@@ -89,6 +89,15 @@ def newest_fix(finding: Finding) -> str:
     return fix_in_words(finding.newest, finding.is_open)
 
 
+def relapse(finding: Finding) -> str:
+    """Say in words that a bug had been fixed before its newest span. Empty if it had not."""
+    earlier = finding.spans[: finding.spans.index(finding.newest)]
+    if not (fixes := [span.fixed_in for span in earlier if span.fixed_in]):
+        return ""
+    back = finding.newest.introduced_in
+    return f"it was fixed in {fixes[-1]}, and came back" + (f" in {back}" if back else " later")
+
+
 def other_spans(record: Record, finding: Finding) -> str:
     """Describe each span but the newest, for a bug that came back."""
     words = (

@@ -52,7 +52,8 @@ def case(name, answer, *lines, **more):
         ),
         case("an error stays", "still there", line(BOOM, BOOM, pasted=BOOM)),
         case("an error is reworded", "still there", line(BOOM, REWORDED, pasted=BOOM)),
-        case("an error came back", "still there", line(BOOM, "1", BOOM, pasted=BOOM)),
+        case("an error came back", "still there, once fixed in 1.1", line(BOOM, "1", BOOM, pasted=BOOM)),
+        case("an error gave way for a while", "still there", line(BOOM, "None", BOOM, pasted=BOOM), wish="6"),
         case("a value is not the wish", "still there", line("5", "5", pasted="5", wished="6", is_called_wrong=True)),
         case("a value is not the good one", "still there", line("4", "5", "5", pasted="5"), start=1, before=0),
         case("a check passed before", "still there", line("None", FAILS, FAILS), start=1, before=0),
@@ -124,10 +125,10 @@ def test_a_fix_among_a_hundred_releases_takes_few_runs():
     assert len(asked) <= 12
 
 
-def test_what_stays_takes_only_the_start_and_the_newest():
+def test_what_stays_takes_only_the_start_the_newest_and_the_next_two_minor_releases():
     asked = []
     conclusion(line(*[BOOM] * 100, pasted=BOOM), asked=asked)
-    assert asked == [0, 99]
+    assert asked == [0, 99, 1, 2]
 
 
 OUTCOMES = ["5", "6", "None", "T(a)", BOOM, OTHER, FAILS, WARNS, "hang", "lacks a file", "lacks a name", None]

@@ -18,6 +18,8 @@ from harness.results.pages.timeline import timeline
         ("GBG.", {}, "Fixed in widget 3: upgrade. Releases after 3 were not run."),
         ("B.G", {}, "Gone in widget 3: upgrade."),
         ("GBB", {}, "Still open in widget 3."),
+        ("BGB", {}, "Still open in widget 3. It was fixed in 2, and came back in 3."),
+        ("BG.B", {}, "Still open in widget 4. It was fixed in 2, and came back later."),
         ("B?", {}, "Reproduced on widget 1; no fix seen."),
         ("B.G", {"yanked": ("3",)}, "Reproduced on widget 1; 3 is clean but yanked."),
         ("GG", {}, "Not reproduced on widget 1 and 2."),
