@@ -1,5 +1,6 @@
-"""Find a wheel's metadata, and the project's repository in that."""
+"""A wheel's metadata: where it is, how it spells a hash, and the project's repository in it."""
 
+import base64
 import email
 import re
 
@@ -12,6 +13,11 @@ _SOURCE_LABEL = re.compile(r"(?i)((sources?|repo|repository|code|git|github|gitl
 def is_metadata(name: str) -> bool:
     """Say whether a wheel's file is its own METADATA, and not that of a package which it bundles."""
     return bool(re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
+
+
+def record_hash(digest: bytes) -> str:
+    """Spell a hash as a wheel's RECORD does."""
+    return base64.urlsafe_b64encode(digest).decode().rstrip("=")
 
 
 def repository_in(metadata: bytes) -> str | None:

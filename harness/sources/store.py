@@ -1,6 +1,5 @@
 """Wheels, each downloaded once, checked against its lock, and unpacked for the image's layout. None of it is run."""
 
-import base64
 import hashlib
 import os
 import warnings
@@ -28,7 +27,7 @@ from harness.base.model.lock import Wheel, WheelFile
 from harness.base.model.release import Download
 
 from .index import Index
-from .metadata import is_metadata
+from .metadata import is_metadata, record_hash
 from .web import Web
 
 # A wheel is stored once for every Python that it fits; the version goes into the path on the way into an image.
@@ -55,11 +54,6 @@ def placed(tree: Tree, abi: str) -> Iterator[File]:
             )
 
 
-def _spelled(digest: bytes) -> str:
-    """Spell a hash as a wheel's RECORD does."""
-    return base64.urlsafe_b64encode(digest).decode().rstrip("=")
-
-
 @dataclass
 class _Destination(SchemeDictionaryDestination):
     """Unpacks a file that another release has too as a link to that one."""
@@ -75,8 +69,9 @@ class _Destination(SchemeDictionaryDestination):
             self.twins.forget(target)
         hashed = hashlib.sha256(content := stream.read(_PIECE))
         if (size := len(content)) < _PIECE:
-            self.twins.write(_spelled(hashed.digest()) + "x" * is_executable, target, content, is_executable)
-            return RecordEntry(path, Hash("sha256", _spelled(hashed.digest())), size)
+            sha256 = record_hash(hashed.digest())
+            self.twins.write(sha256 + "x" * is_executable, target, content, is_executable)
+            return RecordEntry(path, Hash("sha256", sha256), size)
         os.makedirs(os.path.dirname(target), exist_ok=True)
         with open(target, "xb") as file:
             file.write(content)
@@ -84,10 +79,11 @@ class _Destination(SchemeDictionaryDestination):
                 hashed.update(content)
                 size += file.write(content)
         os.chmod(target, 0o755 if is_executable else 0o644)
-        if self.twins.link(identity := _spelled(hashed.digest()) + "x" * is_executable, target + _LINK):
+        sha256 = record_hash(hashed.digest())
+        if self.twins.link(identity := sha256 + "x" * is_executable, target + _LINK):
             os.replace(target + _LINK, target)
         self.twins.note(identity, target)
-        return RecordEntry(path, Hash("sha256", _spelled(hashed.digest())), size)
+        return RecordEntry(path, Hash("sha256", sha256), size)
 
 
 def _unpack(wheel: Wheel, path: Path, root: Path, twins: Twins) -> None:

@@ -1,6 +1,5 @@
 """Apply a patch to a release. Patches are written against a repository, so paths are matched by their ends."""
 
-import base64
 import hashlib
 import io
 import re
@@ -17,6 +16,7 @@ from harness.base.model.lock import Wheel, WheelFile
 from harness.base.text import count
 from harness.environments.builds.project import Project, read_sdist
 from harness.recipes.document import Fault, decode
+from harness.sources.metadata import record_hash
 from harness.sources.wiring import Sources
 
 from .building import build_for
@@ -97,7 +97,7 @@ def _apply_file(change: PatchedFile, files: dict[str, bytes], where: str) -> boo
 
 
 def _record_line(name: str, content: bytes) -> str:
-    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
+    digest = record_hash(hashlib.sha256(content).digest())
     quoted = name.replace('"', '""')
     return f'"{quoted}",sha256={digest},{len(content)}\n'
 
