@@ -45,3 +45,17 @@ def test_a_probe_that_returns_while_the_supervisor_is_held_up_is_no_hang(run):
 
     run.clock.tick = meanwhile
     assert run.look() == "finished"
+
+
+@pytest.mark.parametrize(
+    ("seconds", "unaccounted", "ending"),
+    [(11, 0, "deadline"), (11, 2, None), (13, 2, "deadline"), (31, 25, "starved")],
+)
+def test_waiting_that_cannot_be_accounted_for_never_makes_a_hang(run, seconds, unaccounted, ending):
+    for kind in ("checked_in", "started"):
+        Writer(run.ranks[0].folder).send(kind)
+    run.clock.tick = list
+    run.look()
+    run.clock.now += seconds
+    run.clock.unaccounted += unaccounted
+    assert run.look() == ending

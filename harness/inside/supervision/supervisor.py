@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 GRACE = 5.0
 # A launcher starts its ranks together, so one that is this late is not coming.
 CHECK_IN = 20.0
+# On a busy machine, how many times its timeout a probe may take while its waiting cannot be accounted for.
+_TIMEOUTS_IN_DOUBT = 3
 _SIGBUS = 7
 
 
@@ -153,8 +155,17 @@ class Run:
             return "failed" if self._since("failed") > GRACE else None
         if not ready:
             return "startup" if self.clock.now > request["startup_timeout"] else None
-        refund = min(max(rank.import_seconds for rank in ranks), request["startup_timeout"])
-        return "deadline" if self._since("started") - refund > request["timeout"] else None
+        return self._deadline()
+
+    def _deadline(self) -> str | None:
+        """End a probe that has surely had its time. If that stays in doubt for long, end it with no verdict."""
+        timeout = self.request["timeout"]
+        importing = max(rank.import_seconds for rank in self.ranks)
+        elapsed = self._since("started") - min(importing, self.request["startup_timeout"])
+        unaccounted = self.clock.unaccounted - self._marks.setdefault("unaccounted", self.clock.unaccounted)
+        if elapsed - unaccounted - self.clock.unsampled > timeout:
+            return "deadline"
+        return "starved" if elapsed > _TIMEOUTS_IN_DOUBT * timeout else None
 
     def envelope(self, ending: str) -> dict[str, Any]:
         seconds = time.monotonic() - self.began
