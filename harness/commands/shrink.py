@@ -18,6 +18,7 @@ from harness.pipeline.runner import Runner, working_on
 from harness.pipeline.session import Options, Session
 from harness.recipes import Recipe, load_recipe, plan
 from harness.reports.shrinking import cuts
+from harness.reports.shrinking.bystanders import bystanders
 from harness.reports.shrinking.interest import Interest, OutOfTime
 from harness.reports.shrinking.reducing import Reducer
 from harness.reports.shrinking.regression import failures_for, tests_for
@@ -80,8 +81,8 @@ def _kinds(interest: Interest, is_python: bool) -> list[cuts.Cutter]:
     spec = interest.recipe.spec
     # What `instead_of` expects comes from statements that no release has reached yet, or been seen to need.
     expects = any(one.instead_of for one in spec.symptom)
-    bystanders = partial(cuts.bystanders, entry=spec.probe.name, keeps_prints=expects)
-    kinds: list[cuts.Cutter] = [bystanders, cuts.comments] if is_python else []
+    unlinked = partial(bystanders, entry=spec.probe.name, keeps_prints=expects)
+    kinds: list[cuts.Cutter] = [unlinked, cuts.comments] if is_python else []
     # What comes after the symptom may be just what a waiting rank or thread lacks, or what sets the status.
     is_needed = interest.affected.launcher != "python" or any(one.hangs or one.exit is not None for one in spec.symptom)
     if expects or is_needed:

@@ -133,3 +133,9 @@ def test_only_the_shared_probe_itself_is_renamed(lab):
     lab.recipe(name="second", probe="bug.py")
     harness.shrink("bug", lab.options(), save=True)
     assert list(load_recipe("bug").files) == ["bug_small.py", "fixed/bug.py"]
+
+
+def test_without_a_fix_unused_assignments_inside_a_function_are_cut(lab):
+    unused = "".join(f"    value_{number} = {number}\n" for number in range(30))
+    lab.recipe(f"import widget\ndef probe():\n{unused}    widget.work()\n", probe="bug.py:probe")
+    assert harness.shrink("bug", lab.options()).probe == "import widget\ndef probe():\n    widget.work()\n"

@@ -1,9 +1,7 @@
 """The ways to cut a probe, by its syntax. What is left keeps the reporter's names and formatting. Pure."""
 
 import ast
-import builtins
 import io
-import re
 import tokenize
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,11 +12,6 @@ from harness.reports.reading.statements import indent_of, tree_of
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _WRAPPERS = (ast.If, ast.For, ast.While, ast.With, ast.Try)
-# Modules that only compute, and built-in functions that do more.
-_QUIET = {"collections", "datetime", "functools", "itertools", "json", "math", "operator", "pprint", "re", "string"}
-# Functions that a test runner, or Python itself, calls by their names.
-_CALLED_UNSEEN = re.compile(r"(?i)set_?up|tear_?down|pytest_|load_tests|__\w+__")
-_LOUD = {"open", "exec", "eval", "globals", "vars", "input", "exit", "__import__"}
 
 
 @dataclass(frozen=True)
@@ -49,6 +42,13 @@ class Source:
     def whole_lines(self, node: ast.stmt) -> Cut:
         first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
         return Cut(self._starts[first - 1], self._starts[node.end_lineno or first])
+
+    def has_own_lines(self, node: ast.stmt) -> bool:
+        """Say whether no other code stands on a statement's lines, as it does in `a = 1; b = 2`."""
+        start, end = self.span(node)
+        before = self.text[self._starts[node.lineno - 1] : start]
+        after = self.text[end : self.whole_lines(node).end]
+        return not before.strip() and not after.partition("#")[0].strip("; \t\n")
 
     def walk(self) -> Iterator[ast.AST]:
         return (node for top in self.top for node in ast.walk(top))
@@ -154,38 +154,6 @@ PYTHON_KINDS: tuple[Cutter, ...] = (top_statements, inner_statements, wrappers, 
 
 def last_statement(source: Source) -> list[Cut]:
     return top_statements(source)[-1:]
-
-
-def bystanders(source: Source, entry: str | None, keeps_prints: bool) -> list[Cut]:
-    """Offer to cut functions that nothing names, and statements that no chain of shared names links to a package or a
-    file.
-
-    `entry` is the function that the recipe calls, if it calls one.
-    """
-    loud = _LOUD | ({"print", "pprint"} if keeps_prints else set())
-    quiet = set(dir(builtins)) - loud
-    for node in (one for one in source.walk() if isinstance(one, ast.Import | ast.ImportFrom)):
-        for one in node.names:
-            module = (getattr(node, "module", None) or one.name).partition(".")[0]
-            (quiet if module in _QUIET - loud else loud).add(one.asname or one.name.partition(".")[0])
-    stored = {node.id for node in source.walk() if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    used = {entry, *(node.id for node in source.walk() if isinstance(node, ast.Name))}
-
-    if "*" in loud:
-        # Any name that the probe does not give a value itself may be one of the package's.
-        loud.update(filter(None, used - stored - quiet))
-
-    def names_in(node: ast.stmt, cut: Cut) -> set[str]:
-        is_called = isinstance(node, ast.FunctionDef) and (node.name in used or _CALLED_UNSEEN.match(node.name))
-        if isinstance(node, ast.FunctionDef) and not (is_called or node.decorator_list or entry == "*"):
-            return set()
-        own = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
-        return (own | binds(source.text[cut.start : cut.end])) - (quiet - stored)
-
-    left = {cut: names_in(node, cut) for node, cut in zip(source.top, top_statements(source), strict=True)}
-    while linked := [cut for cut, names in left.items() if names & loud]:
-        loud.update(*map(left.pop, linked))
-    return list(left)
 
 
 def unneeded_by(source: Source, line: int | None) -> list[Cut]:
