@@ -18,6 +18,8 @@ from support.lab import ARCH, Lab, share_bases, wait_for
 from support.relay import Relay
 
 from harness.base.errors import EngineUnavailable, Untestable
+from harness.base.host.cache import Cache
+from harness.base.host.threads import Stop
 from harness.containers.engines import open_engine
 from harness.sources.wiring import Sources
 
@@ -56,6 +58,14 @@ def prune(cache):
     if Path(cache, "images").exists():
         command = [sys.executable, "-m", "harness", "prune"]
         subprocess.run(command, env=os.environ | {"REPRO_CACHE": str(cache)}, capture_output=True)
+
+
+def give_up_images(cache):
+    """Take a cache's own tags off its images, which stay in the engine."""
+    pattern = f"*:*.used-by-{Cache(cache, Stop()).name}"
+    listing = ["docker", "images", "--format", "{{.Repository}}:{{.Tag}}", pattern]
+    if tags := subprocess.run(listing, capture_output=True, text=True).stdout.split():
+        subprocess.run(["docker", "rmi", *tags], capture_output=True)
 
 
 def missing(what):
@@ -161,6 +171,7 @@ def own_cache(lab, tmp_path, monkeypatch):
     # Other tests may be using its images by now, so they go at the very end.
     if (cache / "images").exists():
         shutil.copytree(cache / "images", shared, dirs_exist_ok=True)
+        give_up_images(cache)
     shutil.rmtree(cache, ignore_errors=True)
 
 

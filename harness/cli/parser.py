@@ -345,7 +345,7 @@ def build() -> argparse.ArgumentParser:
         commands, "prune", "show and free the cache and the images that the harness stored", "--dry-run", ""
     )
     command.flag("--dry-run", "only show")
-    command.flag("--all", "also the images that were made under another REPRO_CACHE")
+    command.flag("--all", "also the images that another REPRO_CACHE uses")
 
     _Command(commands, "skill", "print the skill with which a coding agent writes probes", "> SKILL.md")
     _Command(commands, "schema", "print the JSON Schema of recipes, for editors", "> recipe.schema.json")

@@ -30,13 +30,13 @@ def _by_section(cache: Cache, kept: Sequence[Path], sizes: Iterable[int]) -> dic
 def prune(*, dry_run: bool, everything: bool, progress: Progress) -> dict[str, int]:
     """Free the cache and its images, and return the bytes by what held them.
 
-    `everything` takes in the images that were made under another cache folder.
+    `everything` takes in the images that another cache folder uses.
     """
     cache = Cache(Settings.read().cache, Stop())
     images: dict[str, int] = {}
     try:
         engine: ImageStore | None = ImageStore(Daemon(()), cache, Stop())
-        images = engine.stored(everything) if engine else {}
+        images = engine.stored(everything=everything) if engine else {}
     except EngineUnavailable as error:
         engine = None
         if (cache.folder / "images").exists():
@@ -54,7 +54,7 @@ def prune(*, dry_run: bool, everything: bool, progress: Progress) -> dict[str, i
             raise MachineError("another invocation is using the cache; prune when it has ended")
         if engine:
             with progress.activity("Removing the images"):
-                engine.remove(images)
+                engine.remove(images, everything=everything)
         progress.notice("Emptying the cache.")
         with progress.transfer("Emptying the cache", cache.tally()) as advance, ThreadPoolExecutor(4) as pool:
 

@@ -1,8 +1,11 @@
 """doctor and prune."""
 
 import os
+import subprocess
+import sys
+from textwrap import dedent
 
-from support.lab import BAD, closed_port, lingering, wait_for
+from support.lab import BAD, closed_port, lingering, share_bases, wait_for
 
 
 def test_doctor_says_what_works_and_how_to_mend_the_rest(lab, monkeypatch):
@@ -46,3 +49,33 @@ def test_prune_frees_ours_and_only_ours(lab, docker, request, monkeypatch):
     assert "images: 2 stage" in said and "images: 1 cell" in said
     assert not docker.images.list(name) and docker.images.get(others)
     assert [path for path in cache.rglob("*") if path.is_file() and path.stat().st_size] == [foreign]
+
+
+def test_prune_leaves_an_image_that_another_cache_uses(lab, docker, own_cache, monkeypatch):
+    monkeypatch.setenv("REPRO_IMAGE_NAME", name := f"repro-shared-{os.getpid()}")
+    image = lab.cell().evidence.image
+    share_bases(own_cache, other := lab.folder / "other")
+    with monkeypatch.context() as patch:
+        patch.setenv("REPRO_CACHE", str(other))
+        assert lab.matrix().entries[0].evidence.image == image
+    lab.repro("prune")
+    assert docker.images.get(image)
+    monkeypatch.setenv("REPRO_CACHE", str(other))
+    lab.repro("prune")
+    assert not docker.images.list(name)
+
+
+def test_prune_works_after_a_kill_under_another_host_name(desk, monkeypatch):
+    monkeypatch.setenv("REPRO_CACHE", str(cache := desk.folder / "cache"))
+    killed = """
+        import os, pathlib, socket
+        socket.gethostname = lambda: "another-runner"
+        from harness.base.host.cache import Cache
+        from harness.base.host.threads import Stop
+        with Cache(pathlib.Path("cache"), Stop()).in_use():
+            os.kill(os.getpid(), 9)
+    """
+    subprocess.run([sys.executable, "-c", dedent(killed)])
+    assert list((cache / "scratch").iterdir())
+    desk.repro("prune")
+    assert not list((cache / "scratch").iterdir())

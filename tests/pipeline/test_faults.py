@@ -129,7 +129,7 @@ def test_an_image_deleted_behind_our_back_is_built_again(lab, docker, monkeypatc
     if mount == "auto":
         # Mounted cells all run one image, which the other tests must keep.
         monkeypatch.setenv("REPRO_IMAGE_NAME", name := f"repro-test-{secrets.token_hex(4)}")
-        request.addfinalizer(lambda: [image.remove() for image in docker.images.list(name)])
+        request.addfinalizer(lambda: [image.remove(force=True) for image in docker.images.list(name)])
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
     # An idle container would keep the image in use. So the watchers get their check beforehand, and the probe
     # leaves a process running, which ends its container.

@@ -3,9 +3,9 @@
 import hashlib
 import json
 import os
+import secrets
 import shutil
 import stat
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -15,7 +15,6 @@ from filelock import FileLock, Timeout
 
 from harness.base.errors import as_machine_error
 
-from . import owner
 from .disk import SMALL_FILES, blocks, walk
 from .leases import Leases
 from .threads import Stop
@@ -40,6 +39,7 @@ SECTIONS = {
     "images": f"(stage|raw|base|heavy|layer|cell|shell)-{_16}",
 }
 _BLOCK = 4096
+_SCRATCH = "work-"
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,9 +102,31 @@ class Cache:
         self.leases = Leases(folder / "locks")
         with as_machine_error():
             (folder / "scratch").mkdir(parents=True, exist_ok=True)
-        for leftover in (folder / "scratch").iterdir():
-            if owner.is_dead(leftover.name.partition(".")[0]):
-                shutil.rmtree(leftover, ignore_errors=True)
+        self._sweep_scratch()
+
+    def _sweep_scratch(self) -> bool:
+        """Remove the scratch folders of killed invocations, and say whether any is still in use.
+
+        Each folder has a lock, which the system releases however its process ends, and under whatever host name.
+        """
+        is_in_use = False
+        for lock_file in (self.folder / "scratch").glob(f"{_SCRATCH}*.lock"):
+            try:
+                with FileLock(lock_file, blocking=False):
+                    # The folder is made only under its lock. Without one, the owner may be about to take that.
+                    if lock_file.with_suffix("").exists():
+                        shutil.rmtree(lock_file.with_suffix(""))
+                        lock_file.unlink()
+            except Timeout:
+                is_in_use = True
+            except OSError:
+                continue
+        return is_in_use
+
+    @property
+    def name(self) -> str:
+        """Tells this cache from the others that use the same engine."""
+        return hashlib.sha256(os.fsencode(self.folder.resolve())).hexdigest()[:10]
 
     def file_lock(self, name: str) -> FileLock:
         (self.folder / "locks").mkdir(exist_ok=True)
@@ -126,11 +148,18 @@ class Cache:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         (self.folder / "scratch").mkdir(parents=True, exist_ok=True)
-        folder = tempfile.mkdtemp(prefix=owner.name() + ".", dir=self.folder / "scratch")
+        folder = self.folder / "scratch" / f"{_SCRATCH}{secrets.token_hex(8)}"
+        lock_file = folder.with_suffix(".lock")
         try:
-            yield Path(folder)
+            with FileLock(lock_file, thread_local=False):
+                folder.mkdir(mode=0o700)
+                try:
+                    yield folder
+                finally:
+                    shutil.rmtree(folder, ignore_errors=True)
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                lock_file.unlink()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -144,7 +173,7 @@ class Cache:
     def alone(self) -> Iterator[bool]:
         """Say whether no other invocation is at work. None starts meanwhile."""
         with self.lock("prune"):
-            yield not any((self.folder / "scratch").iterdir())
+            yield not self._sweep_scratch()
 
     def hold(self, *entries: str) -> None:
         """Mark entries, named SECTION/KEY, as used just now, and keep them until this invocation ends.

@@ -22,6 +22,8 @@ from .daemon import Daemon, EngineRefusal, explained, refusal
 from .protocol import Image
 
 _IMAGE_LABEL = "repro-harness.image"
+# Images are named by their content, so several caches may share one. Each adds a tag that says so.
+_USED_BY = ".used-by-"
 
 
 class ImageStore:
@@ -30,10 +32,12 @@ class ImageStore:
         self._is_containerd = storage.is_containerd(daemon.info)
         self._arch = daemon.machine.arch
         self._ids: dict[str, str] = {}
+        self._claimed: set[str] = set()
 
     def forget(self) -> None:
         """Note that an image which we knew has been removed."""
         self._ids.clear()
+        self._claimed.clear()
 
     def _find(self, name: str) -> str | None:
         if name not in self._ids:
@@ -46,19 +50,29 @@ class ImageStore:
 
     def ensure(self, image: Image) -> str:
         self._cache.hold(*(f"images/{one.name.partition(':')[2]}" for one in image.lineage()))
-        if found := self._find(image.name):
-            return found
-        tag = image.name.partition(":")[2]
-        with self._cache.lock("image-" + tag):
-            if not self._find(image.name):
-                # The mark says that this cache made the image, and then how much it adds.
-                (self._cache.folder / "images").mkdir(exist_ok=True)
-                (mark := self._cache.folder / "images" / tag).touch()
-                self._build(image)
-                mark.write_text(str(self._own_size(image)))
+        if image.name not in self._claimed:
+            self._build_and_claim(image)
         if not (found := self._find(image.name)):
             raise ImageGone(f"the image {image.name} was removed as soon as it was built")
         return found
+
+    def _build_and_claim(self, image: Image) -> None:
+        """Build an image unless the engine has it, and note on both sides that this cache uses it."""
+        repository, _, tag = image.name.partition(":")
+        claim = f"{tag}{_USED_BY}{self._cache.name}"
+        # The mark holds the number of bytes that the image adds.
+        mark = self._cache.folder / "images" / tag
+        with self._cache.lock("image-" + tag):
+            is_built = self.has(image.name)
+            if not (is_built and mark.exists() and self.has(f"{repository}:{claim}")):
+                mark.parent.mkdir(exist_ok=True)
+                mark.touch()
+                if not is_built:
+                    self._build(image)
+                with explained(), suppress(NotFound):
+                    self._api.tag(image.name, repository, claim)
+                mark.write_text(str(self._own_size(image)))
+        self._claimed.add(image.name)
 
     def _own_size(self, image: Image) -> int:
         with explained(), suppress(NotFound):
@@ -117,7 +131,7 @@ class ImageStore:
             self.ensure(image)
             with explained(), suppress(NotFound):
                 return dict(self._api.inspect_image(image.name))
-            self._ids.clear()
+            self.forget()
         raise ImageGone(f"the image {image.name} keeps being removed")
 
     def _post(self, path: str, query: dict[str, Any], body: Iterator[bytes]) -> None:
@@ -129,28 +143,44 @@ class ImageStore:
         if not response.ok or re.search(rb'"errorDetail"|Error unpacking', response.content):
             raise refusal(response.text[-400:])
 
-    def stored(self, everything: bool) -> dict[str, int]:
-        """Return our images, with the bytes that each adds: this cache's, or any that a harness made.
+    def _tags(self) -> list[str]:
+        with explained():
+            listed = self._api.images(filters={"label": _IMAGE_LABEL})
+        names = (name.rpartition("/")[2] for image in listed for name in image["RepoTags"] or [])
+        return [name for name in names if name.startswith(image_repository() + ":")]
+
+    def _other_users(self, name: str, tags: Iterable[str]) -> list[str]:
+        """Return the tags by which other caches claim an image."""
+        claims = (tag for tag in tags if tag.startswith(name + _USED_BY))
+        return [tag for tag in claims if not tag.endswith(self._cache.name)]
+
+    def stored(self, *, everything: bool) -> dict[str, int]:
+        """Return this cache's images, or any that a harness made, with the bytes that removing each would free.
 
         Each comes before its parent, since an engine keeps a layer for as long as another stands on it.
         """
-        with explained():
-            listed = self._api.images(filters={"label": _IMAGE_LABEL})
-            names = [name.rpartition("/")[2] for image in listed for name in image["RepoTags"] or []]
-            ours = [name for name in names if name.startswith(image_repository() + ":")]
-            images = {}
-            for name in ours:
-                with suppress(NotFound):
-                    images[name] = self._api.inspect_image(name)
-        sizes = {tuple(image["RootFS"]["Layers"]): image["Size"] for image in images.values()}
-        return {
-            name: image["Size"] - sizes.get(tuple(image["RootFS"]["Layers"][:-1]), 0)
-            for name, image in sorted(images.items(), key=lambda item: -len(item[1]["RootFS"]["Layers"]))
-            if everything or (self._cache.folder / "images" / name.partition(":")[2]).exists()
-        }
-
-    def remove(self, names: Iterable[str]) -> None:
-        self._ids.clear()
-        for name in names:
+        tags = self._tags()
+        images = {}
+        for name, tag in {tag.partition(_USED_BY)[0]: tag for tag in tags}.items():
             with explained(), suppress(NotFound):
-                self._api.remove_image(name)
+                images[name] = self._api.inspect_image(tag)
+        sizes = {tuple(image["RootFS"]["Layers"]): image["Size"] for image in images.values()}
+        stored = {}
+        for name, image in sorted(images.items(), key=lambda item: -len(item[1]["RootFS"]["Layers"])):
+            if everything or (self._cache.folder / "images" / name.partition(":")[2]).exists():
+                stays = not everything and self._other_users(name, tags)
+                stored[name] = 0 if stays else image["Size"] - sizes.get(tuple(image["RootFS"]["Layers"][:-1]), 0)
+        return stored
+
+    def remove(self, names: Iterable[str], *, everything: bool = False) -> None:
+        """Give up these images. One that another cache uses stays in the engine, unless `everything` is asked for."""
+        self.forget()
+        tags = self._tags()
+        for name in names:
+            others = self._other_users(name, tags)
+            removed = [f"{name}{_USED_BY}{self._cache.name}"]
+            if everything or not others:
+                removed += [*others, name]
+            for tag in removed:
+                with explained(), suppress(NotFound):
+                    self._api.remove_image(tag)
