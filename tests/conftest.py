@@ -11,6 +11,7 @@ from pathlib import Path
 import docker as docker_api
 import pytest
 from hypothesis import HealthCheck, settings
+from support.doubles import FakeExecutor, FakeLocker
 from support.github import TOKEN, FakeChat, FakeGitHub
 from support.hub import FakeHub
 from support.index import Index
@@ -21,6 +22,7 @@ from harness.base.errors import EngineUnavailable, Untestable
 from harness.base.host.cache import Cache
 from harness.base.host.threads import Stop
 from harness.containers.engines import open_engine
+from harness.pipeline.session import Session
 from harness.sources.wiring import Sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -131,6 +133,14 @@ def desk(folder, index, monkeypatch):
     monkeypatch.setenv("PIP_INDEX_URL", index.url)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     return folder
+
+
+@pytest.fixture
+def double(desk, monkeypatch):
+    """A desk whose cells are run by a test double: Python probes only, on the tests' own Python, with no isolation."""
+    monkeypatch.setattr(Session, "executor", FakeExecutor(desk.index))
+    monkeypatch.setattr(Session, "locker", lambda session, saved: FakeLocker(session.releases))
+    return desk
 
 
 @pytest.fixture(scope="session")

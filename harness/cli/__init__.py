@@ -13,6 +13,7 @@ from typing import NoReturn
 from harness.base.errors import INTERRUPTED, HarnessError, as_machine_error
 from harness.base.text import plain
 
+from .log import debug_log
 from .parser import parse
 
 
@@ -26,7 +27,7 @@ def _interrupt(number: int, frame: object) -> NoReturn:
 def run(words: list[str]) -> int:
     arguments = parse(words)
     try:
-        with as_machine_error():
+        with debug_log(is_on=arguments.debug), as_machine_error():
             from . import actions
 
             status: int = getattr(actions, arguments.action)(arguments)

@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING
 from tabulate import tabulate
 
 from harness.base.model.record import Record
+from harness.base.model.state import State
 from harness.base.model.tracker import Tracker
 from harness.base.text import count, one_line, size
 from harness.judge.claims import claims
+from harness.results.ledger.rulings import ruling_path
 from harness.results.pages import tracker as issues
 from harness.results.pages.answer import answer
 from harness.results.pages.blames import blame_in_words
 from harness.results.pages.contrast import contrasts
 from harness.results.pages.findings import overall
 from harness.results.pages.grid import column_names, label
+from harness.results.pages.overview import state_in_words
 from harness.results.pages.places import spans
 from harness.results.pages.summary import summary, without_claim
 
@@ -78,9 +81,11 @@ def check(result: "CheckResult", verbose: bool) -> Iterator[str]:
 
 
 def tried(result: "Tried") -> Iterator[str]:
-    if result.note and claims(result.record).state == "changed":
+    if result.note and claims(result.record).state is State.CHANGED:
         name = shlex.quote(result.record.recipe)
         yield f"If this change is the fix, `repro accept {name}` says so; if not, `repro dismiss {name}`."
+    if result.record.ruling:
+        yield f"The ruling in {ruling_path(result.record.recipe)} applies. Delete that file to take it back."
     yield from result.notes
     if result.is_cut_short:
         yield "Time was up before the search had ended, so this is what is known so far."
@@ -94,9 +99,10 @@ def tried(result: "Tried") -> Iterator[str]:
 
 def summary_of(result: "Tried") -> dict[str, object]:
     record, miss = result.record, result.miss
-    if record.changes or claims(record).of_issue != "not-shown":
+    if claims(record).of_issue is not State.NOT_SHOWN:
         return summary(record) | {"recipe": str(result.recipe) if result.recipe else None}
-    state = "trouble" if result.is_cut_short else "unchanged" if result.is_unchanged else "not-shown"
+    state = State.UNCHANGED if result.state is State.UNCHANGED else State.NOT_SHOWN
+    state = State.TROUBLE if result.is_cut_short else state
     said = "Time was up." if result.is_cut_short else result.notes[0] if result.notes else answer(record).headline
     why = {"lacks": miss.lacks, "next": miss.command, "ran": dict(list(miss.tried.items())[-3:])} if miss else {}
     return without_claim(state, said, subject=record.subject, **why)
@@ -108,7 +114,7 @@ def settled(result: "Settled") -> Iterator[str]:
         yield f"{name}: dismissed, in {result.ruling}."
         if result.row and result.row.commented:
             yield "The next `repro triage --comment` withdraws our comment."
-    elif record and record.about.path and not record.changes:
+    elif record and record.about.path:
         yield one_line(f"{name}: accepted, in {result.ruling}. {answer(record).headline}", 1000)
         yield f"The recipe, which `repro recheck` now watches: {record.about.path}"
     else:
@@ -134,7 +140,7 @@ def triage(tracker: Tracker, verbose: bool) -> Iterator[str]:
     shown = [
         row
         for row in issues.in_order(tracker.rows)
-        if verbose or row.state in ("fixed", "fixed-on-main", "changed", "trouble")
+        if verbose or row.state in (State.FIXED, State.FIXED_ON_MAIN, State.CHANGED, State.TROUBLE)
     ]
     lines = [
         (
@@ -149,14 +155,14 @@ def triage(tracker: Tracker, verbose: bool) -> Iterator[str]:
     yield from (
         ("", tabulate(lines, ("issue", "state", "in", "same as", "title"), disable_numparse=True)) if lines else ()
     )
-    yield from (one_line(f"#{row.number}: {row.said}", 400) for row in shown if row.state == "trouble")
+    yield from (one_line(f"#{row.number}: {row.said}", 400) for row in shown if row.state is State.TROUBLE)
     yield ""
-    if any(row.state == "changed" for row in tracker.rows):
+    if any(row.state is State.CHANGED for row in tracker.rows):
         yield "`repro review` shows each change, and takes one key to accept or dismiss it."
     yield "`repro publish` draws the page, with each issue's evidence."
 
 
 def overview(records: Sequence[Record]) -> str:
-    rows = [(one.recipe, one.subject, claims(one).state, *overall(one)) for one in records]
+    rows = [(one.recipe, one.subject, state_in_words(one), *overall(one)) for one in records]
     headers = ("recipe", "subject", "state", "affected", "fix")
     return tabulate([[one_line(text) for text in row] for row in rows], headers, disable_numparse=True)

@@ -12,6 +12,7 @@ from tabulate import tabulate
 
 from harness.base.errors import COULD_NOT_TELL, INTERRUPTED, NEWS, InputError, MachineError
 from harness.base.model.record import Entry
+from harness.base.model.state import State
 from harness.base.model.values import to_json
 from harness.base.model.verdict import Verdict
 from harness.base.progress import Progress
@@ -142,6 +143,7 @@ def try_it(arguments: Namespace) -> int:
     from harness.reports.reading.flags import Flags
     from harness.reports.reading.given import GivenProbe
     from harness.reports.reading.obstacles import Declined
+    from harness.reports.trying.explain import explanation
 
     flags = Flags(
         packages=arguments.packages,
@@ -173,14 +175,16 @@ def try_it(arguments: Namespace) -> int:
     except Declined as refusal:
         if is_brief:
             command = f"{replace(flags, probe=None).command(arguments.report)} --probe FILE"
-            output.write_json(without_claim("declined", str(refusal), lacks=refusal.missing, next=command))
+            output.write_json(without_claim(State.DECLINED, str(refusal), lacks=refusal.missing, next=command))
         raise
     if is_brief:
         output.write_json(accounts.summary_of(result))
-        return 0
-    if aside or result.note or result.record.changes:
-        output.show([result.record], arguments)
-    output.say(*accounts.tried(result), aside=aside)
+    else:
+        if aside or result.note:
+            output.show([result.record], arguments)
+        output.say(*accounts.tried(result), aside=aside)
+    if arguments.explain:
+        output.say("", *explanation(result.record.subject, result.table, result.reason), aside=aside)
     return 0
 
 
@@ -207,7 +211,7 @@ def triage(arguments: Namespace) -> int:
         urls = {row.number: {"url": f"{tracker.address}/issues/{row.number}"} for row in tracker.rows}
         output.write_json([{name: getattr(row, name) for name in names} | urls[row.number] for row in tracker.rows])
     output.say(*accounts.triage(tracker, arguments.verbose), aside=arguments.format != "table")
-    return MachineError.status if any(row.state == "trouble" for row in tracker.rows) else 0
+    return MachineError.status if any(row.state is State.TROUBLE for row in tracker.rows) else 0
 
 
 def culprit(arguments: Namespace) -> int:

@@ -48,6 +48,7 @@ class _Command:
             allow_abbrev=False,
         )
         self.parser.set_defaults(action=action or name, parser=self.parser)
+        self.flag("--debug", "log each step to stderr, with the traceback of any error")
 
     def add(self, name: str, metavar: str | None, text: str, *, file: bool = False, **settings: Any) -> None:
         action = self.parser.add_argument(name, metavar=metavar, help=text, **settings)
@@ -166,6 +167,7 @@ def _add_try(commands: Any) -> None:
     )
     command.add("--probe", "FILE", "run this script in the place of the report's own code", file=True)
     command.forward()
+    command.flag("--explain", "also print what each statement did on each release, and the rule that decided")
     command.add("--save", "FILE", "where the draft goes (default: recipes/SCRIPT.yaml)", file=True)
     command.main()
     command.flag("--commits", "go on to the commits that brought and cured the bug")

@@ -9,8 +9,9 @@ from textual.binding import BindingType
 from textual.containers import Container, VerticalScroll
 from textual.widgets import Footer, Static
 
+from harness.base.errors import HarnessError
 from harness.base.text import one_line, plain
-from harness.commands.review import take_back
+from harness.commands.review import restorer
 from harness.commands.rule import Matter
 from harness.results.pages.contrast import Marked, contrasts
 
@@ -57,6 +58,8 @@ class ReviewScreen(App[None]):
         super().__init__()
         self._matters, self._evidence_of = matters, evidence_of
         self._position, self._shows_evidence, self._last = 0, False, ""
+        self._undo: list[Callable[[], None] | None] = []
+        """For each matter that was passed, what takes its ruling back. None where it was skipped."""
 
     def compose(self) -> ComposeResult:
         yield Static(id="title")
@@ -87,11 +90,22 @@ class ReviewScreen(App[None]):
         for pane in self.query(VerticalScroll):
             pane.scroll_home(animate=False)
 
-    def _go_on(self, rule: Callable[[Matter], None], word: str) -> None:
-        if self._position < len(self._matters):
-            rule(matter := self._matters[self._position])
-            self._position, self._shows_evidence, self._last = self._position + 1, False, f"{plain(matter.name)} {word}"
-            self._draw()
+    def _go_on(self, rule: Callable[[Matter], None] | None, word: str) -> None:
+        if self._position == len(self._matters):
+            return
+        matter = self._matters[self._position]
+        restore = restorer(matter) if rule else None
+        try:
+            if rule:
+                rule(matter)
+        except HarnessError as refusal:
+            self._last = one_line(str(refusal))
+        else:
+            self._undo.append(restore)
+            self._position += 1
+            self._shows_evidence = False
+            self._last = f"{plain(matter.name)} {word}"
+        self._draw()
 
     def action_accept(self) -> None:
         self._go_on(Matter.accept, "accepted")
@@ -100,14 +114,18 @@ class ReviewScreen(App[None]):
         self._go_on(Matter.dismiss, "dismissed")
 
     def action_skip(self) -> None:
-        self._go_on(lambda _: None, "skipped")
+        self._go_on(None, "skipped")
 
     def action_evidence(self) -> None:
         self._shows_evidence = not self._shows_evidence
         self._draw()
 
     def action_undo(self) -> None:
-        if self._position:
-            self._position, self._last = self._position - 1, "taken back"
-            take_back(self._matters[self._position])
-            self._draw()
+        if not self._undo:
+            return
+        restore = self._undo.pop()
+        if restore:
+            restore()
+        self._position -= 1
+        self._last = "taken back" if restore else "back"
+        self._draw()

@@ -1,69 +1,65 @@
-"""Turn an accepted change into a recipe that calls it the fix, and fill that recipe's record."""
+"""After a change is accepted, have a recipe watch it, and run what the claim of a fix needs."""
 
 from pathlib import Path
 
-import yaml
-
 from harness.base.errors import InputError
-from harness.base.host.disk import keep_copy, write_if_changed
-from harness.base.model.record import Entry, Proposal, Record
-from harness.judge.claims import claims
+from harness.base.host.disk import holds_something_else, write_if_changed
+from harness.base.model.record import Proposal, Record
 from harness.pipeline.order import Order
 from harness.pipeline.runner import working_on
 from harness.pipeline.search.releases import find_range
 from harness.pipeline.session import Session
-from harness.recipes import load_recipe, parse_recipe
-from harness.reports.reading.draft import files_of, is_disposable, probe_names
+from harness.recipes import load_recipe, parse_recipe, seal
 from harness.results.pages import results_folder
 
+from .drafts import recipe_path
 from .matrix import recorded_affected
 
 
-def recipe_path(name: str) -> Path:
-    return Path("recipes", f"{name}.yaml")
+def _with_a_free_probe_name(path: Path, proposal: Proposal) -> tuple[bytes, Path]:
+    """Return a proposed recipe's text and its probe's path, which is one that holds nothing else.
 
-
-def _write_out(path: Path, proposal: Proposal) -> None:
-    """Write a proposed recipe and its probe. A record may be a stranger's, so the probe gets no name but its own."""
-    if proposal.probe_name not in probe_names(path.stem):
+    A record may be a stranger's, so the probe gets no name but one made of the recipe's own.
+    """
+    text = proposal.recipe.encode()
+    probe = proposal.probe.encode()
+    suffix = Path(proposal.probe_name).suffix
+    if suffix not in (".py", ".sh") or proposal.probe_name.removesuffix(suffix) not in (
+        path.stem,
+        f"{path.stem}_probe",
+    ):
         raise InputError(f"the record of {path.stem} is damaged; run `repro try` on its report again")
-    text, probe = proposal.recipe.encode(), path.with_name(proposal.probe_name)
-    parse_recipe(text, path, {probe.name: proposal.probe.encode()})
-    for old in [] if is_disposable(path) else files_of(path):
-        if old.read_bytes() not in (text, proposal.probe.encode()):
-            keep_copy(old, old.read_bytes())
+    is_sealed = seal.is_untouched(parse_recipe(text, path, {proposal.probe_name: probe}))
+    target = path.with_name(proposal.probe_name)
+    number = 1
+    while holds_something_else(target, probe):
+        number += 1
+        target = path.with_name(f"{path.stem}_probe_{number}{suffix}")
+    text = text.replace(f"\nprobe: {proposal.probe_name}".encode(), f"\nprobe: {target.name}".encode())
+    return seal.sealed(text.partition(b"\n")[2], probe) if is_sealed else text, target
+
+
+def _write_out(path: Path, proposal: Proposal) -> bool:
+    """Write a proposed recipe and its probe, and say whether that could be done without overwriting anything."""
+    text, probe = _with_a_free_probe_name(path, proposal)
+    if holds_something_else(path, text):
+        return False
     write_if_changed(probe, proposal.probe.encode())
     write_if_changed(path, text)
+    return True
 
 
-def _with_the_right_outcome(path: Path, new: Entry) -> None:
-    """Give each symptom of a recipe what the changed release does as `instead_of`. The old text is kept beside it."""
-    assert new.outcome
-    recipe, said = load_recipe(path), new.outcome.text
-    right = {"raises": said.partition(":")[0]} if new.outcome.kind == "error" else said
-    symptoms = [one.model_dump(exclude_defaults=True) | {"instead_of": right} for one in recipe.spec.symptom]
-    keys = recipe.document.content | {"symptom": symptoms if symptoms[1:] else symptoms[0]}
-    text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, width=120).encode()
-    parse_recipe(text, path)
-    keep_copy(path, recipe.text)
-    write_if_changed(path, text)
+def watch_accepted(session: Session, record: Record) -> Record:
+    """Run the recipe of a record whose change is accepted, and return the new record.
 
-
-def watch_as_fixed(session: Session, record: Record) -> Record:
-    """Write the recipe for a record's accepted change, run it, and return the new record.
-
-    The record stays as it is if no recipe was found whose runs tell the two outcomes apart.
+    A record without a recipe gets the one that it proposes. It stays as it is if it has none, or the name is taken.
     """
     path = Path(record.about.path or recipe_path(record.recipe))
-    changes = [one.newest.change for one in claims(record).affected if one.newest.change]
-    if record.proposal and (not record.cells or is_disposable(path) or not changes):
-        _write_out(path if record.cells else (path := recipe_path(record.recipe)), record.proposal)
-    elif changes and path.is_file():
-        _with_the_right_outcome(path, changes[0].good)
-    else:
+    has_recipe = path.is_file() if record.cells else bool(record.proposal and _write_out(path, record.proposal))
+    if not has_recipe:
         return record
     with working_on(session, load_recipe(path)) as runner:
-        known = [one.at(one.version) for one in runner.record.cells if one.is_plain and runner.can_run(one)]
+        known = [entry.at(entry.version) for entry in runner.record.cells if entry.is_plain and runner.can_run(entry)]
         cells = {cell.key: cell for cell in (*known, *runner.plan.cells)}
         runner.run_all([Order(cell, runner.runs, resume=True, quiet=True) for cell in cells.values()])
         with runner.experiments_apart():

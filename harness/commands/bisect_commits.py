@@ -33,6 +33,7 @@ def _fared(name: str, entry: Entry) -> str:
 class Searcher:
     def __init__(self, runner: Runner, repository: Repository) -> None:
         self._runner, self._repository, self._apart = runner, repository, for_commits(runner)
+        self._apart.accepted = runner.accepted
 
     def _blank(self, turn: Turn, cell: Cell, old: str, new: str) -> CommitSearch:
         part = plan.fingerprint(self._runner.recipe, cell)

@@ -15,6 +15,7 @@ from harness.pipeline.runner import Runner, open_runner
 from harness.pipeline.session import Options, Session
 from harness.recipes import load_recipe
 from harness.recipes.load import Recipe
+from harness.results.ledger.rulings import read_ruling
 from harness.sources import checkout
 
 
@@ -59,12 +60,13 @@ def _run_on(runner: Runner, cells: Sequence[Cell], candidate: Candidate) -> list
 
 def _run(session: Session, recipe: Recipe, given: str, folder: Path) -> CheckResult:
     candidate = Candidate.read(given, session.sources)
-    runner = open_runner(session, for_sources(session, recipe), folder)
+    ruling = read_ruling(recipe.name)
+    runner = open_runner(session, for_sources(session, recipe), folder, ruling)
     entries = _run_on(runner, host_cells(runner), candidate)
     done, series = {entry.series for entry in entries}, runner.plan.series
     # The sources may live with packages that no release can.
     if left := [key for key, cell in series.items() if key not in done and runner.can_run(cell)]:
-        bare = open_runner(session, recipe.without_releases(), folder)
+        bare = open_runner(session, recipe.without_releases(), folder, ruling)
         entries += _run_on(bare, [bare.plan.series[key] for key in left], candidate)
     if not all(map(runner.can_run, series.values())):
         session.progress.notice("The cuda series are left out, since there is no GPU here.")

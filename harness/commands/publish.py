@@ -5,9 +5,12 @@ from pathlib import Path
 from harness.base.errors import InputError, as_machine_error
 from harness.base.model.record import Record
 from harness.base.progress import Progress
-from harness.results.ledger.records import RECORD_FILE, Ledger
+from harness.results.ledger.records import RECORD_FILE
+from harness.results.ledger.rulings import ruled_record
 from harness.results.ledger.trackers import trackers_in
 from harness.results.pages.results_folder import write_everything
+
+from .ruled import ruled_tracker
 
 
 def record_folders(results: str | Path) -> dict[str, Path]:
@@ -15,14 +18,14 @@ def record_folders(results: str | Path) -> dict[str, Path]:
 
 
 def read_record(recipe: str, results: str | Path = "results") -> Record:
-    """Return the stored record of the recipe with that name."""
-    return Ledger(Path(results, recipe)).record
+    """Return the record of the recipe with that name, with its ruling applied if it has one."""
+    return ruled_record(Path(results, recipe))
 
 
 def publish(results: str | Path = "results", *, progress: Progress | None = None) -> list[Record]:
     """Write the tables, the evidence notes, the overview and the site, and return the records."""
     records = {name: read_record(name, results) for name in record_folders(results)}
-    trackers = trackers_in(Path(results))
+    trackers = {name: ruled_tracker(Path(results), tracker) for name, tracker in trackers_in(Path(results)).items()}
     if not records and not trackers:
         raise InputError(f"there is no record in {results}; run `repro matrix` first")
     with as_machine_error():

@@ -19,12 +19,13 @@ from harness.pipeline.search.releases import run_newest
 from harness.pipeline.session import Options, Session
 from harness.recipes import load_recipe, recipes_in
 from harness.results.ledger.records import Ledger
-from harness.results.ledger.rulings import read_ruling
 from harness.results.pages.heads import head_news
 from harness.results.pages.news import news
 
+from .drafts import saved_record
 from .matrix import NOTHING_TO_FIX, recorded_affected, remedies
 from .publish import record_folders
+from .ruled import standing_ruling
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,11 @@ def _has_recipe(folder: Path) -> bool:
     return True
 
 
-def _is_dismissed(name: str, folder: Path | None) -> bool:
+def _is_dismissed(results: Path, name: str) -> bool:
+    record = saved_record(results, name)
     with suppress(HarnessError):
-        ruling, reported = read_ruling(name), Ledger(folder).record.reported if folder else None
-        return bool(ruling and ruling.ruling == "dismissed" and (not reported or reported.code == ruling.code))
+        ruling = standing_ruling(results, name, None, record.reported if record else None)
+        return bool(ruling and ruling.is_dismissal)
     return False
 
 
@@ -136,7 +138,7 @@ def recheck(
     recorded = {name: folder for name, folder in record_folders(options.results).items() if _has_recipe(folder)}
     names = list(recipes) or sorted({*recorded, *(path.stem for path in recipes_in(Path("recipes")))})
     if not recipes and names:
-        names = [name for name in names if not _is_dismissed(str(name), recorded.get(str(name)))]
+        names = [name for name in names if not _is_dismissed(Path(options.results), str(name))]
     elif not names:
         raise InputError(
             f"there is no record in {options.results} and no recipe in ./recipes; run `repro matrix` first"

@@ -80,7 +80,7 @@ def _kinds(interest: Interest, is_python: bool) -> list[cuts.Cutter]:
         return list(cuts.PYTHON_KINDS) if is_python else [cuts.lines]
     spec = interest.recipe.spec
     # What `instead_of` expects comes from statements that no release has reached yet, or been seen to need.
-    expects = any(one.instead_of for one in spec.symptom)
+    expects = bool(spec.expected) or any(symptom.instead_of for symptom in spec.symptom)
     unlinked = partial(bystanders, entry=spec.probe.name, keeps_prints=expects)
     kinds: list[cuts.Cutter] = [unlinked, cuts.comments] if is_python else []
     # What comes after the symptom may be just what a waiting rank or thread lacks, or what sets the status.
@@ -127,6 +127,8 @@ def _test(runner: Runner, interest: Interest, recipe: Recipe) -> str:
         "controls": (),
         "session": False,
         "may_fail": (),
+        "expected": (),
+        "unchecked": (),
         "exits": (0,),
         "args": (),
         "env": {},

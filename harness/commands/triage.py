@@ -1,5 +1,6 @@
 """Answer each open issue of a repository, as `repro try` does, and say which can be closed."""
 
+import logging
 import os
 import time
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from harness.base.errors import HarnessError, InputError, RecordError, Refused, as_machine_error
 from harness.base.model.report import Report
+from harness.base.model.state import State
 from harness.base.model.tracker import Basis, IssueAnswer, Tracker
 from harness.base.model.values import digest, timestamp
 from harness.base.text import count, one_line
@@ -17,6 +19,7 @@ from harness.pipeline.session import Options, Session
 from harness.reports.reading.flags import Flags
 from harness.reports.reading.parsed import parse
 from harness.reports.reading.report import comments_on, of_issue
+from harness.reports.reading.reported import reported
 from harness.reports.trying.gate import RULES
 from harness.reports.trying.written import Chat
 from harness.results.ledger.rulings import read_ruling
@@ -24,10 +27,13 @@ from harness.results.ledger.trackers import TrackerFolder, with_duplicates
 from harness.sources.git import Repository
 from harness.sources.github import GitHub, Gone, Issue
 
+from .drafts import recipe_digest
+from .naming import folder_of, name_of
 from .triage_comment import Commenting, keep_comment
-from .triage_issue import answer_issue, folder_of, name_of, recipe_digest, releases_digest
+from .triage_issue import answer_issue, releases_digest
 
 USUAL_BUDGET = 600
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,12 +70,13 @@ class _Triage:
 
     def _today(self, issue: Issue, known: IssueAnswer | None) -> tuple[Basis, Report | None]:
         """Return what an answer would be made from today, and the report, unless the known answer still stands."""
-        name = name_of(self.github, issue.number, self.session.results)
+        name = name_of(self.github.name, issue.number, self.session.results)
         basis = self._basis(issue, name, known.basis if known else Basis())
         if known and basis.listing == known.basis.listing and known.stands(basis):
             return basis, None
         report = replace(of_issue(self.github, issue, comments_on(self.github, issue)), name=name)
-        basis = replace(basis, report=digest(report.text, self._settings), code=parse(report).code_digest)
+        said = reported(parse(report))
+        basis = replace(basis, report=digest(report.text, self._settings), code=said.code, results=said.results)
         return basis, None if known and known.stands(basis) else report
 
     def shelve_if_stale(self, issue: Issue) -> None:
@@ -96,8 +103,9 @@ class _Triage:
     def row(self, issue: Issue) -> IssueAnswer | None:
         """Answer one issue, and keep the answer. It is None for an issue that was deleted meanwhile."""
         known, labels = self.folder.row(issue.number), tuple(one.name for one in issue.labels)
-        blank = IssueAnswer(number=issue.number, title=issue.title, labels=labels, state="trouble")
-        blank = replace(blank, basis=known.basis, commented=known.commented) if known else blank
+        blank = IssueAnswer(number=issue.number, title=issue.title, labels=labels, state=State.TROUBLE)
+        if known:
+            blank = replace(blank, basis=known.basis, commented=known.commented, comment_id=known.comment_id)
         try:
             row = self._answer(issue, blank, known)
         except Gone:
@@ -105,8 +113,9 @@ class _Triage:
             return None
         except HarnessError as error:
             self.session.stop.check()
+            _log.debug("#%d could not be read", issue.number, exc_info=True)
             is_the_issues = isinstance(error, InputError) and not isinstance(error, RecordError)
-            row = replace(blank, state="declined" if is_the_issues else "trouble", said=str(error))
+            row = replace(blank, state=State.DECLINED if is_the_issues else State.TROUBLE, said=str(error))
         self.folder.keep(row := replace(row, title=blank.title, labels=blank.labels))
         return row
 
@@ -116,7 +125,7 @@ class _Triage:
         except HarnessError as refusal:
             self.session.stop.check()
             self.session.progress.notice(f"#{row.number} got no comment: {refusal}.")
-            return replace(row, state="trouble", said=f"its comment could not be written: {refusal}")
+            return replace(row, state=State.TROUBLE, said=f"its comment could not be written: {refusal}")
         return row
 
 
@@ -205,7 +214,7 @@ def triage(
             github.check_token("--comment")
         if model:
             Chat(model, session.sources).announce()
-        folder = folder_of(github, session.results)
+        folder = folder_of(github.name, session.results)
         # A second call waits, and then finds the first one's answers and comments.
         with session.cache.lock(f"triage-{digest(github.page.lower())[:16]}"):
             listed = _open_issues(github, folder, labels, limit)

@@ -1,5 +1,6 @@
 """From a report, as it was filed, to the answer: have the gate rule on it, and save and search what it confirms."""
 
+import itertools
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -9,12 +10,13 @@ from packaging.version import Version
 
 from harness.base.errors import InputError, RecipeError, Stopped
 from harness.base.host.threads import after
-from harness.base.model.record import Proposal, Record, Reported
+from harness.base.model.record import Record, Reported
 from harness.base.model.report import Report
+from harness.base.model.state import State
 from harness.base.model.values import timestamp
 from harness.base.model.verdict import AFFECTED
 from harness.base.progress import Progress
-from harness.judge.claims import claims, with_claims
+from harness.judge.claims import claims
 from harness.pipeline.about import about
 from harness.pipeline.head import Unreleased, commits_for, open_repository, run_head
 from harness.pipeline.order import Order
@@ -22,41 +24,47 @@ from harness.pipeline.runner import Runner, open_runner, working_on
 from harness.pipeline.search.blame import explain_boundaries
 from harness.pipeline.search.releases import find_range
 from harness.pipeline.session import Options, Session
-from harness.recipes import load_recipe
+from harness.recipes import load_recipe, seal
 from harness.reports.reading.draft import UNKNOWN, Draft, safe_name
 from harness.reports.reading.flags import Flags
 from harness.reports.reading.given import GivenProbe
 from harness.reports.reading.obstacles import Declined
 from harness.reports.reading.reading import Reading
 from harness.reports.reading.report import is_script, read_report
+from harness.reports.reading.reported import reported
 from harness.reports.reading.script import Script, read_script
 from harness.reports.reading.steps import Step
 from harness.reports.trying.bench import Bench
 from harness.reports.trying.case import Case, open_case
+from harness.reports.trying.conclusion import Reason
 from harness.reports.trying.investigation import Writeup, investigate
 from harness.reports.trying.misses import Miss
+from harness.reports.trying.table import Table
 from harness.reports.trying.written import Chat, ask_for_a_probe
 from harness.results.ledger.records import Ledger
+from harness.results.ledger.rulings import ruled_record
 from harness.results.pages import results_folder
 from harness.results.pages.grid import label
 from harness.sources.git import Repository
 
+from . import drafts
 from .bisect_commits import NO_BOUNDARY, from_boundaries
 from .shrink import shrink_with
-
-# Of a report's text, this much is kept for `repro review`.
-_MOST_WORDS = 4000
 
 
 @dataclass(frozen=True)
 class Tried:
+    """What `try` found, and where it was saved."""
+
     record: Record
     """With no change and no affected cell, if nothing is claimed."""
     notes: tuple[str, ...] = ()
     recipe: Path | None = None
     note: Path | None = None
-    is_unchanged: bool = False
-    """Whether every release does what the report pasted, and nothing says what would be right."""
+    state: State = State.NOT_SHOWN
+    """What the gate concluded. Where the record has cells or changes, its claims count and not this."""
+    reason: Reason = Reason.OUT_OF_TIME
+    table: Table | None = None
     is_cut_short: bool = False
     """Whether the budget of time ran out."""
     miss: Miss | None = None
@@ -104,7 +112,7 @@ def _investigate(session: Session, case: Case, bench: Bench, chat: Chat | None) 
     """Try the report's own code and then, if that does not stand, a model's."""
 
     def attempt(probe: GivenProbe) -> Writeup:
-        return investigate(open_case(case.parsed.report, replace(case.flags, probe=probe), session.releases), bench)
+        return investigate(case.reopened(replace(case.flags, probe=probe)), bench)
 
     try:
         answer = investigate(case, bench)
@@ -112,36 +120,67 @@ def _investigate(session: Session, case: Case, bench: Bench, chat: Chat | None) 
         if chat and (written := ask_for_a_probe(case, chat, attempt, session.progress)):
             return written
         raise
-    if not chat or answer.draft or answer.kind == "contradicted" or answer.is_cut_short:
+    if not chat or answer.draft or answer.reason is Reason.GOOD_RELEASE_FAILS_TOO or answer.is_cut_short:
         return answer
     try:
         return ask_for_a_probe(case, chat, attempt, session.progress) or answer
     except Stopped:
-        return replace(answer, is_cut_short=True)
+        return replace(answer, reason=Reason.OUT_OF_TIME)
 
 
 def _reported(case: Case) -> Reported | None:
-    report = case.parsed.report
-    words, day = report.posts[0].text.strip()[:_MOST_WORDS], timestamp(report.day) if report.day else None
-    return None if case.script else Reported(words=words, code=case.parsed.code_digest, day=day)
+    return None if case.script else reported(case.parsed, case.subject, case.releases)
 
 
-def _proposal(answer: Writeup, name: str) -> Proposal | None:
-    return replace(answer.if_accepted, name=name).proposal() if answer.if_accepted else None
+def _is_sealed(case: Case) -> bool:
+    """Say whether a later answer may replace the draft. One that the user's flags have steered is the user's."""
+    return not case.script and (bool(case.flags.probe) or not case.flags.steer_the_draft)
 
 
-def _search(runner: Runner, answer: Writeup, case: Case) -> None:
-    runner.ledger.revise(reported=_reported(case))
+def _make_way(session: Session, case: Case, draft: Draft | None) -> None:
+    """Discard what an earlier `try` of the same issue or file has saved, where this answer takes its place.
+
+    `draft` is the recipe that is about to be saved, if there is one.
+    """
+    name = safe_name(case.parsed.report.name)
+    today = _reported(case)
+    record = drafts.saved_record(session.results, name)
+    recipe = drafts.saved_recipe(name)
+    earlier = record.reported if record else None
+    if not today or case.flags.save or (drafts.recipe_path(name).exists() and not recipe):
+        return
+    is_of_this_issue = recipe and case.parsed.report.repository and recipe.spec.source == case.parsed.report.address
+    if not (is_of_this_issue or (today.origin and earlier and earlier.origin == today.origin)):
+        return
+    if not recipe:
+        # Without a recipe in ./recipes, only the record of a change is surely the one that `try` wrote.
+        if record and not record.cells:
+            drafts.discard(session.results, name)
+        return
+    is_another_report = bool(earlier and (earlier.code, earlier.results) != (today.code, today.results))
+    # A supplied probe gives way only to another, or with the file that it was written for.
+    may_go = seal.is_guess(recipe) or case.flags.probe or (is_another_report and not case.parsed.report.repository)
+    is_the_same = draft and draft.files(name, is_sealed=_is_sealed(case))[f"{name}.yaml"] == recipe.text
+    if may_go and drafts.is_replaceable(recipe) and not is_the_same:
+        # An issue's guess can be made again from the issue.
+        is_lost = recipe.spec.supplied or (is_another_report and not case.parsed.report.repository)
+        drafts.discard(session.results, name, keeps_a_copy=is_lost)
+
+
+def _search(runner: Runner, answer: Writeup) -> None:
+    case = answer.case
+    runner.ledger.revise(reported=_reported(case), proposal=None)
     entries = runner.run_all([Order(cell, runner.runs, resume=True) for cell in runner.plan.cells])
     runner.progress.notice(f"So far: {'; '.join(f'{one.subject} {one.version} {label(one)}' for one in entries)}.")
     affected = sorted((one for one in entries if one.verdict in AFFECTED), key=lambda one: one.order == answer.start)
     with runner.experiments_apart():
         for start in {entry.series: entry for entry in affected}.values():
             hints = [runner.plan.releases[one].version for one in answer.hints]
-            find_range(runner, start, hints, True, start.order if case.flags.forward else case.oldest)
+            oldest = start.order if case.flags.forward else case.oldest
+            find_range(runner, start, hints, is_quick=True, oldest=oldest)
         explain_boundaries(runner)
-    if answer.changes and claims(runner.record).state in ("changed", "affected"):
-        runner.ledger.revise(changes=answer.changes, proposal=_proposal(answer, runner.recipe.name))
+    if claims(runner.ledger.record).state in (State.CHANGED, State.REPRODUCED):
+        runner.ledger.revise(changes=answer.changes)
     runner.saw(runner.plan.final_releases)
 
 
@@ -166,21 +205,22 @@ def _shrunk(session: Session, runner: Runner) -> tuple[tuple[str, ...], Runner]:
     return notes, runner
 
 
-def _watched(
-    session: Session, case: Case, answer: Writeup, draft: Draft, bench: Bench, repository: Repository | None
-) -> Tried:
+def _watched(session: Session, answer: Writeup, draft: Draft, bench: Bench, repository: Repository | None) -> Tried:
     """Save the draft as a recipe, and fill its record."""
+    case = answer.case
     start = answer.start if isinstance(answer.start, Version) else case.starts[0]
-    path = replace(draft, matrix=case.matrix(start)).save(
-        case.flags.save, is_a_guess=not (case.flags.steer_the_draft or case.script)
-    )
-    recipe, is_cut_short, notes = load_recipe(path), True, answer.notes
+    draft = replace(draft, matrix=case.matrix(start))
+    _make_way(session, case, draft)
+    path = draft.save(case.flags.save, is_sealed=_is_sealed(case))
+    recipe = load_recipe(path)
+    is_cut_short = True
+    notes = answer.notes
     session.progress.notice(f"Searching the releases for this symptom: {about(recipe).symptoms[0]}.")
     with working_on(session, recipe) as runner, suppress(Stopped):
-        _search(runner, answer, case)
+        _search(runner, answer)
         if case.flags.shrink:
             said, runner = _shrunk(session, runner)
-            _search(runner, answer, case)
+            _search(runner, answer)
             notes += said
         _go_on(runner, case.flags, repository, bench.commits.get(str(answer.start)))
         runner.close()
@@ -189,32 +229,71 @@ def _watched(
     return Tried(runner.record, notes, recipe=path, note=note, is_cut_short=is_cut_short)
 
 
-def _changed(session: Session, case: Case, answer: Writeup, draft: Draft) -> Tried:
-    """Record a change that is not known to be a fix.
-
-    No recipe is saved, since nothing says what the bug is. The record of an earlier answer is left alone.
-    """
-    recipe = draft.recipe()
-    told = replace(about(recipe), path=None, home=None, symptoms=(), hangs=False)
-    record = Record(recipe=recipe.name, subject=draft.subject, about=told, changes=answer.changes, checked=timestamp())
-    record = replace(record, reported=_reported(case), proposal=_proposal(answer, recipe.name))
-    record = replace(record, written_by=draft.written_by)
-    ledger = Ledger(session.folder_of(recipe), record)
-    if ledger.record.cells:
-        return Tried(with_claims(record), answer.notes)
-    ledger.update(lambda _: record)
-    results_folder.write_table(ledger.folder, ledger.record, session.progress)
-    note = ledger.folder / results_folder.write_note(ledger.folder, ledger.record, session.progress)
-    return Tried(ledger.record, answer.notes, note=note)
+def _free_name(session: Session, first: str) -> str:
+    """Return the first of NAME, NAME_2 and so on that no recipe has, and no recipe's record."""
+    for number in itertools.count(1):
+        name = f"{first}_{number}" if number > 1 else first
+        record = drafts.saved_record(session.results, name)
+        if not drafts.recipe_path(name).exists() and not (
+            record and record.cells and record.about.path != str(drafts.recipe_path(name))
+        ):
+            break
+    return name
 
 
-def _unfinished(session: Session, case: Case, answer: Writeup, draft: Draft) -> Tried:
+def _changed(session: Session, answer: Writeup, draft: Draft) -> Tried:
+    """Record a change that is not known to be a fix. No recipe is saved, since nothing says what the bug is."""
+    case = answer.case
+    _make_way(session, case, None)
+    name = _free_name(session, draft.name)
+    is_sealed = _is_sealed(case)
+    watching = replace(answer.if_accepted or draft, name=name)
+    told = replace(
+        about(replace(draft, name=name).recipe()),
+        path=None,
+        home=None,
+        symptoms=(),
+        hangs=False,
+        # A ruling on this record must hold for the recipe that is then written.
+        probe_digest=seal.probe_digest(watching.recipe(is_sealed=is_sealed)),
+    )
+    record = Record(
+        recipe=name,
+        subject=draft.subject,
+        about=told,
+        changes=answer.changes,
+        proposal=watching.proposal(is_sealed=is_sealed) if answer.if_accepted else None,
+        reported=_reported(case),
+        written_by=draft.written_by,
+        checked=timestamp(),
+    )
+    folder = session.results / name
+    Ledger(folder, record).update(lambda _: record)
+    record = ruled_record(folder)
+    results_folder.write_table(folder, record, session.progress)
+    return Tried(record, answer.notes, note=folder / results_folder.write_note(folder, record, session.progress))
+
+
+def _unfinished(session: Session, answer: Writeup, draft: Draft) -> Tried:
     """Save a script that shows no bug for its user to name the symptom, with a table of how its releases end."""
     draft = replace(draft, symptoms=(UNKNOWN,), remarks=("No run showed a bug, so this symptom is a placeholder.",))
     with session.cache.scratch() as folder:
         runner = open_runner(session, draft.recipe(), folder)
         runner.run_all([Order(cell, 1) for cell in runner.plan.cells])
-        return Tried(runner.record, answer.notes, draft.save(case.flags.save))
+        return Tried(runner.record, answer.notes, draft.save(answer.case.flags.save))
+
+
+def _saved(session: Session, answer: Writeup, bench: Bench, repository: Repository | None) -> Tried:
+    case = answer.case
+    if answer.draft and answer.start:
+        return _watched(session, answer, answer.draft, bench, repository)
+    if answer.draft:
+        return (_changed if answer.changes else _unfinished)(session, answer, answer.draft)
+    # An attempt with a probe or with other flags says nothing against the earlier answer.
+    if not (answer.is_cut_short or case.flags.steer_the_draft):
+        _make_way(session, case, None)
+    nothing = Record(recipe=safe_name(case.parsed.report.name), subject=case.subject)
+    return Tried(nothing, answer.notes, is_cut_short=answer.is_cut_short, miss=answer.miss)
 
 
 def answer_report(
@@ -230,24 +309,12 @@ def answer_report(
         nothing = replace(nothing, subject=case.subject)
         with session.cache.scratch() as folder:
             repository, commits = _unreleased(session, case, folder)
-            answer = _investigate(session, case, bench := Bench(session, folder, commits), chat)
-        if not answer.draft:
-            return Tried(
-                nothing,
-                answer.notes,
-                is_unchanged=answer.kind == "unchanged",
-                is_cut_short=answer.is_cut_short,
-                miss=answer.miss,
-            )
-        if answer.start:
-            return _watched(session, case, answer, answer.draft, bench, repository)
-        return (
-            _changed(session, case, answer, answer.draft)
-            if answer.changes
-            else _unfinished(session, case, answer, answer.draft)
-        )
+            bench = Bench(session, folder, commits)
+            answer = _investigate(session, case, bench, chat)
+        tried = _saved(session, answer, bench, repository)
+        return replace(tried, state=answer.state, reason=answer.reason, table=answer.table)
     except Stopped:
-        return Tried(nothing, is_cut_short=True)
+        return Tried(nothing, state=State.TROUBLE, is_cut_short=True)
 
 
 def try_it(given: str, flags: Flags, options: Options) -> Tried:

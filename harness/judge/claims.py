@@ -12,20 +12,12 @@ from packaging.version import Version
 from harness.base.model.cell import Cell
 from harness.base.model.commits import CommitSearch, Turn
 from harness.base.model.record import Blame, Change, Entry, Head, Record, SpanEnds
-from harness.base.model.tracker import IssueState
+from harness.base.model.ruling import Ruling
+from harness.base.model.state import State
 from harness.base.model.verdict import AFFECTED, CANNOT_BE_INSTALLED, Verdict
 
 from .counts import runs_to_rule_out
 from .printed import same_values
-
-BugState = Literal["open", "affected", "changed", "fixed", "not reproduced", "undecided"]
-_ISSUE_STATES: dict[BugState, IssueState] = {
-    "open": "open",
-    "fixed": "fixed",
-    "changed": "changed",
-    "affected": "reproduced",
-}
-
 
 OnMain = Literal[
     "open in both",
@@ -77,7 +69,7 @@ class Span:
     start: Boundary | None = None
     fix: Boundary | None = None
     change: Boundary | None = None
-    """The boundary to the first release past the span, if that ends in a way that is not known to be right."""
+    """The boundary to the first release that does something else, which is not known to be right."""
     upgrade: Entry | None = None
     """The oldest release to which upgrading was seen to cure it."""
 
@@ -104,7 +96,7 @@ class Finding:
     newest: Span = Span()
     """The last span that reaches anybody who upgrades: a yanked relapse does not."""
     is_open: bool = False
-    """Whether the newest release that can be installed is affected."""
+    """Whether the newest release that can be installed is affected, and as much as the others."""
 
     @property
     def series(self) -> Hashable:
@@ -129,6 +121,12 @@ class Claims:
     is_seen_unreleased: bool = False
     """Whether a commit before the head has the bug."""
     published: Mapping[str, str] = field(default_factory=dict)
+    ruling: Ruling | None = None
+
+    @property
+    def is_accepted_without_cells(self) -> bool:
+        """Whether a maintainer has accepted a change of which no recipe's cells can speak."""
+        return bool(self.changes and self.ruling)
 
     @property
     def affected(self) -> list[Finding]:
@@ -142,12 +140,14 @@ class Claims:
 
     @property
     def fixed_in(self) -> str | None:
+        if self.is_accepted_without_cells:
+            return self.changes[0].release
         return _agreed(finding.newest.fixed_in for finding in self.affected)
 
     @property
     def changed_in(self) -> str | None:
         if self.changes:
-            return self.changes[0].release
+            return None if self.ruling else self.changes[0].release
         return _agreed(finding.newest.changed_in for finding in self.affected)
 
     @property
@@ -173,18 +173,29 @@ class Claims:
         return tuple(reversed(ends))
 
     @property
-    def state(self) -> BugState:
-        entries = [entry for finding in self.findings for entry in finding.entries]
-        if self.upgrade:
-            return "fixed"
+    def state(self) -> State:
+        """The state of the bug in the releases."""
+        if self.ruling and self.ruling.is_dismissal:
+            return State.DISMISSED
+        if self.upgrade or self.is_accepted_without_cells:
+            return State.FIXED
         if any(finding.is_open for finding in self.affected):
-            return "open"
+            return State.OPEN
         if self.changed_in or self.changes:
-            return "changed"
-        if self.affected:
-            return "affected"
+            return State.CHANGED
+        return State.REPRODUCED if self.affected else State.NOT_SHOWN
+
+    @property
+    def is_clean(self) -> bool:
+        """Whether some release is clean, and no run showed the bug."""
+        entries = [entry for finding in self.findings for entry in finding.entries]
         has_clean = any(entry.verdict == Verdict.NOT_REPRODUCED for entry in entries)
-        return "not reproduced" if has_clean and not any(entry.has_sighting for entry in entries) else "undecided"
+        return has_clean and not any(entry.has_sighting for entry in entries)
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether no cell says that the bug is there, or that it is not."""
+        return self.state is State.NOT_SHOWN and not self.is_clean
 
     def _came_after(self, moment: str, entries: Iterable[Entry]) -> bool:
         """Say whether one of these releases is younger than the head, as in a clone that was never updated."""
@@ -196,29 +207,26 @@ class Claims:
         if not self.head or self.head.is_affected is None:
             return "unknown" if self.head else None
         if self.head.is_affected:
-            beside: dict[BugState, OnMain] = {
-                "open": "open in both",
-                "fixed": "back on main",
-                "not reproduced": "only on main",
-            }
+            beside: dict[State, OnMain] = {State.OPEN: "open in both", State.FIXED: "back on main"}
+            otherwise: OnMain = "only on main" if self.is_clean else "affected"
             entries, cure = (one for finding in self.affected for one in finding.entries), self.upgrade
             cured = (one for one in entries if cure and one.order >= cure.order)
             is_outdated = self._came_after(self.head.fetched or self.head.date, cured)
-            return "outdated" if is_outdated else beside.get(self.state, "affected")
+            return "outdated" if is_outdated else beside.get(self.state, otherwise)
         if self._came_after(self.head.date, (one.newest.affected[-1] for one in self.affected if one.is_open)):
             return "outdated"
-        if self.state != "open" and not (self.is_seen_unreleased and not self.affected):
+        if self.state is not State.OPEN and not (self.is_seen_unreleased and not self.affected):
             return "clean"
         return "fixed on main" if all(entry.effect == "works" for entry in self.head.cells) else "changed"
 
     @property
-    def of_issue(self) -> IssueState:
-        """The state of the issue that the record answers."""
+    def of_issue(self) -> State:
+        """The state of the bug, with the head of the default branch taken into account."""
         if self.on_main == "fixed on main":
-            return "fixed-on-main"
+            return State.FIXED_ON_MAIN
         if self.head and self.head.is_affected and self.on_main != "outdated":
-            return "open"
-        return _ISSUE_STATES.get(self.state, "not-shown")
+            return State.OPEN
+        return self.state
 
     def commit(self, turn: Turn) -> str | None:
         return _agreed(search.commit.hash if search.commit else None for search in self.searches if search.turn == turn)
@@ -266,6 +274,8 @@ def is_right(entry: Entry, before: Entry | None) -> bool:
     """
     if not entry.outcome or entry.outcome.kind == "right":
         return True
+    if entry.outcome.kind == "unchecked":
+        return False
     earlier = before.outcome if before else None
     return bool(earlier and entry.outcome.text.strip() and same_values(earlier.text, entry.outcome.text))
 
@@ -275,7 +285,11 @@ def _is_clean(entry: Entry, bad: Entry) -> bool:
 
 
 def _has_changed(entry: Entry) -> bool:
-    return bool(entry.outcome and entry.outcome.kind in ("value", "error"))
+    return bool(entry.outcome and entry.outcome.kind in ("value", "error", "unchecked"))
+
+
+def _is_partial(entry: Entry) -> bool:
+    return bool(entry.outcome and entry.outcome.kind == "partial")
 
 
 class _History:
@@ -300,7 +314,18 @@ class _History:
             spans.append(self._span(row, earlier, later))
         reaching = [span for span in spans if not self._yanked.issuperset(entry.order for entry in span.affected)]
         newest = (reaching or spans)[-1]
-        return Finding(tuple(column), tuple(spans), newest, self._is_newest(newest.affected, column))
+        is_open = self._is_newest(newest.affected, column) and not self._partial_change(newest.affected)
+        return Finding(tuple(column), tuple(spans), newest, is_open)
+
+    def _partial_change(self, affected: Sequence[Entry]) -> Boundary | None:
+        """Return the boundary from which only some of the statements that failed still do.
+
+        What is left may be the rest of the bug, or an error that is right. Only a person can tell.
+        """
+        partial = list(takewhile(_is_partial, reversed(affected)))
+        if not 0 < len(partial) < len(affected):
+            return None
+        return replace(self._boundary(partial[-1], affected[-len(partial) - 1]), doubt=None)
 
     def _rows(self, column: Sequence[Entry]) -> list[list[Entry]]:
         """Return the cells with a sighting, split wherever a clean release that is not yanked lies between two."""
@@ -327,7 +352,7 @@ class _History:
             # No experiment can be made with a failed cell, and "changed" does not say whose doing it is.
             change = replace(change, doubt=None)
         if not cures:
-            return Span(tuple(row), start, None, change)
+            return Span(tuple(row), start, None, self._partial_change(row) or change)
         other_values = [entry for entry in changed if entry.outcome and entry.outcome.kind == "value"]
         fix = self._boundary(cures[0], last, other_values)
         fix = replace(fix, doubt=fix.doubt or self._fix_doubt(cures[0], row))
@@ -373,6 +398,9 @@ class _History:
 
 
 def claims(record: Record) -> Claims:
+    """Decide all that may be said of a record."""
+    if record.is_dismissed:
+        return Claims((), ruling=record.ruling)
     current = [entry for entry in record.cells if entry.is_plain and entry.verdict and not entry.stale]
     columns = by_series(current).values()
     if any(entry.verdict in AFFECTED for entry in current):
@@ -384,7 +412,9 @@ def claims(record: Record) -> Claims:
     searches = tuple(one for one in record.commits if not one.fingerprints or one.fingerprints in ends)
     is_seen = bool(record.reported_commit and record.reported_commit.is_affected)
     is_seen = is_seen or bool(record.main and record.main.was_affected)
-    return Claims(findings, searches, record.changes, record.main, is_seen, record.published)
+    claimed = Claims(findings, searches, (), record.main, is_seen, record.published, record.ruling)
+    # The cells decide. The changes that `try` saw count only where the cells show neither a fix nor an open bug.
+    return claimed if claimed.state in (State.FIXED, State.OPEN) else replace(claimed, changes=record.changes)
 
 
 def with_claims(record: Record) -> Record:

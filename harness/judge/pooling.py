@@ -55,6 +55,7 @@ def pooled(old: Entry, new: Entry) -> Entry:
         difference=new.difference or old.difference,
         detail=detail,
         seen=new.seen or old.seen,
+        outcome=new.outcome if not shown or old.outcome == new.outcome else None,
         effect=effect,
         remarks=tuple(dict.fromkeys(old.remarks + new.remarks)),
         crashed_at_exit=old.crashed_at_exit and new.crashed_at_exit,

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from harness.base.text import one_line
 from harness.inside.plain_text import uncoloured
 
 GAP = "..."
@@ -22,6 +23,10 @@ def lines_of(text: str) -> list[str]:
     """
     lines = uncoloured(text).strip("\r\n").splitlines()
     return [re.sub(r"\s", " ", _ADDRESS.sub("0x", line)).rstrip() for line in lines]
+
+
+def in_a_line(text: str) -> str:
+    return one_line(" / ".join(text.strip().splitlines()), 200)
 
 
 def values_of(text: str) -> list[str]:

@@ -9,9 +9,10 @@ from harness.base.model.observation import Rank, Run
 from harness.base.model.record import Outcome
 from harness.base.model.verdict import AFFECTED, Effect, Verdict
 from harness.base.text import listed, one_line
-from harness.recipes import Symptom
+from harness.recipes.symptom import Expected, Symptom
 
-from . import counts, narration, symptoms, watchers, withheld
+from . import counts, narration, printed, statements, symptoms, watchers, withheld
+from .matching import as_clues, first_with
 from .symptoms import prints
 
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
@@ -37,6 +38,9 @@ class Allowed:
     runs_tests: bool = False
     blind: Collection[str] = ()
     """The watchers that do not work on the run's Python."""
+    expected: Sequence[Expected] = ()
+    is_whole: bool = True
+    """False if the recipe leaves a part of its report unchecked."""
 
 
 @dataclass(frozen=True)
@@ -72,23 +76,24 @@ def _before_the_probe(run: Run) -> RunJudgement | None:
     return None
 
 
-def _earlier_statement(run: Run, allowed: Allowed) -> RunJudgement | None:
-    """Fail a session whose earlier statement failed.
-
-    In a session, the last statement means nothing if one that prepares for it has failed.
-    """
-    excused = {name.rpartition(".")[2] for name in allowed.may_fail}
-    for statement in (one for rank in run.ranks for one in rank.statements[:-1]):
-        if statement.error and statement.error.name not in excused:
+def _earlier_statement(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJudgement | None:
+    """Fail a session in which a statement has failed that prepares for those that are judged."""
+    for rank in run.ranks:
+        statement = statements.failed_preparation(rank, wanted, allowed.expected, allowed.may_fail)
+        if statement and statement.error:
             said = f"statement {statement.number + 1}, before the last: {narration.error(statement.error)}"
             return RunJudgement("failed", "import" if statement.error.name in _IMPORT_ERRORS else "exception", said)
     return None
 
 
+def _is_right_error(rank: Rank, wanted: Sequence[Symptom], allowed: Allowed) -> bool:
+    return symptoms.is_proper_error(wanted, rank) or statements.is_expected_error(rank, allowed.expected)
+
+
 def _ended_well(rank: Rank, wanted: Sequence[Symptom], allowed: Allowed) -> bool:
     if rank.outcome == "raised":
         is_import = any(error.name in _IMPORT_ERRORS for error in rank.exceptions[:1])
-        return symptoms.is_proper_error(wanted, rank) or (allowed.runs_tests and 1 in allowed.exits and not is_import)
+        return _is_right_error(rank, wanted, allowed) or (allowed.runs_tests and 1 in allowed.exits and not is_import)
     if rank.outcome == "exited":
         # Status 0 here is a function that left without returning. A tool that dies of an error exits with 1 too.
         has_crashed = any(stray.where != "a test" for stray in rank.strays)
@@ -109,9 +114,19 @@ def _failure(run: Run, first: Rank, wanted: Sequence[Symptom]) -> RunJudgement:
     return RunJudgement("failed", reason, said, outcome)
 
 
+def _with_the_symptom(run: Run, wanted: Sequence[Symptom], seen: dict[str | None, str]) -> RunJudgement:
+    """Judge a run that shows a symptom. Where several statements have one, note whether all of them still do."""
+    named = list(dict.fromkeys(symptom.statement for symptom in wanted if symptom.statement))
+    if len(named) < 2:
+        return RunJudgement("symptom", None, next(iter(seen.values())))
+    results = statements.results_in_words(run.ranks[0], named)
+    is_partial = any(statement not in seen for statement in named)
+    return RunJudgement("symptom", None, results, Outcome(kind="partial", text=results) if is_partial else None)
+
+
 def _in_the_probe(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJudgement:
-    if seen := symptoms.sighting(wanted, run):
-        return RunJudgement("symptom", None, seen)
+    if seen := symptoms.sightings(wanted, run):
+        return _with_the_symptom(run, wanted, seen)
     if all(_ended_well(rank, wanted, allowed) for rank in run.ranks):
         return _clean(run, wanted, allowed)
     ended = (*run.failures, *(rank for rank in run.ranks if rank.outcome == "returned"))
@@ -123,33 +138,76 @@ def _in_the_probe(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJ
     return RunJudgement("failed", "timeout", f"still {state} at the timeout: {narration.hang(run)}")
 
 
+def _near_miss(rank: Rank, wanted: Sequence[Symptom]) -> RunJudgement | None:
+    """Fail a rank in which something went by that may have been the symptom."""
+    if curled := narration.differs_in_quotes(rank, wanted):
+        said = f"it showed the symptom's text with other quotes or apostrophes; copy them as they are: {curled}"
+        return RunJudgement("failed", "output", said)
+    if rank.undescribed and any(symptom.raises for symptom in wanted):
+        said = f"an uncaught {one_line(rank.undescribed)} could not be compared with the symptom"
+        return RunJudgement("failed", "exception", said)
+    for key, all_seen in (("raises", rank.strays), ("warns", rank.warnings)):
+        for seen in all_seen:
+            if narration.is_misspelt(seen, wanted, key):
+                return RunJudgement(
+                    "failed", "exception", narration.error(seen) + narration.near_miss([seen], wanted, key)
+                )
+    # Of the warnings of one class, only the first is kept. A reworded one may have come after it.
+    for symptom in wanted:
+        other = first_with(as_clues({"class": symptom.warns}), rank.warnings) if symptom.warns else None
+        if other and symptom.any_wording:
+            said = narration.error(other)
+            return RunJudgement(
+                "failed", "output", f"it gave another warning: {said}", Outcome(kind="error", text=said)
+            )
+    return None
+
+
+def _in_place_of(symptom: Symptom, rank: Rank, wanted: Sequence[Symptom], allowed: Allowed) -> RunJudgement:
+    """Judge what a symptom's statement did in its place. `rank` is as of that statement."""
+    own = [other for other in wanted if other.statement == symptom.statement]
+    if _is_right_error(rank, own, allowed):
+        return RunJudgement("clean", outcome=Outcome(kind="right", text=narration.ending(rank)))
+    if rank.outcome == "raised" and not allowed.runs_tests:
+        return _failure(Run(ending="failed", ranks=(rank,)), rank, own)
+    if not prints.names_a_value(symptom) or (rank.rank and not rank.printed):
+        return RunJudgement("clean")
+    outcome = prints.other_value(symptom, rank)
+    if doubt := prints.doubt(symptom, rank, outcome):
+        return RunJudgement("failed", "output", doubt, outcome)
+    return RunJudgement("clean", outcome=outcome)
+
+
+def _unmet(expected: Expected, run: Run) -> RunJudgement | None:
+    """Fail a run in which no rank gives an expected result."""
+    if any(statements.is_met(expected, rank) for rank in run.ranks):
+        return None
+    rank = statements.at_statement(run.ranks[0], expected.statement)
+    result = statements.result_of(rank)
+    wanted = expected.raises or printed.in_a_line(expected.prints or "no error")
+    where = one_line(expected.statement or "it", 80)
+    outcome = Outcome(kind="error" if rank.outcome == "raised" else "value", text=result)
+    return RunJudgement("failed", "output", f"{where} gave {result or 'nothing'}, and {wanted} is expected", outcome)
+
+
 def _clean(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJudgement:
-    """Judge a run whose ranks all ended well. It is clean, unless something went by that may have been the symptom."""
+    """Judge a run whose ranks all ended well. It is clean if it gives what is expected, and nothing is in doubt."""
     if blind := watchers.needed_among(allowed.blind, wanted):
         said = f"the harness cannot watch {listed(blind)} on this Python, so the symptom may have gone unseen"
         return RunJudgement("failed", "watcher", said)
-    outcomes = []
+    parts: list[RunJudgement | None] = []
     for rank in run.ranks:
-        if symptoms.is_proper_error(wanted, rank):
-            outcomes.append(Outcome(kind="right", text=narration.ending(rank)))
-            continue
-        for symptom in (one for one in wanted if prints.names_a_value(one) and (rank.printed or not rank.rank)):
-            outcomes.append(prints.other_value(symptom, rank))
-            if doubt := prints.doubt(symptom, rank, outcomes[-1]):
-                return RunJudgement("failed", "output", doubt, outcomes[-1])
-        if curled := narration.differs_in_quotes(rank, wanted):
-            said = f"it showed the symptom's text with other quotes or apostrophes; copy them as they are: {curled}"
-            return RunJudgement("failed", "output", said)
-        if rank.undescribed and any(symptom.raises for symptom in wanted):
-            said = f"an uncaught {one_line(rank.undescribed)} could not be compared with the symptom"
-            return RunJudgement("failed", "exception", said)
-        for key, seen in (("raises", rank.strays), ("warns", rank.warnings)):
-            for one in seen:
-                if narration.is_misspelt(one, wanted, key):
-                    return RunJudgement(
-                        "failed", "exception", narration.error(one) + narration.near_miss([one], wanted, key)
-                    )
-    return RunJudgement("clean", outcome=min(outcomes, key=lambda one: one.kind == "right", default=None))
+        for symptom in wanted:
+            parts.append(_in_place_of(symptom, statements.at_statement(rank, symptom.statement), wanted, allowed))
+        parts.append(_near_miss(rank, wanted))
+    parts += [_unmet(expected, run) for expected in allowed.expected]
+    if failure := next((part for part in parts if part and part.result == "failed"), None):
+        return failure
+    outcomes = [part.outcome for part in parts if part and part.outcome]
+    outcome = min(outcomes, key=lambda outcome: outcome.kind == "right", default=None)
+    if not allowed.is_whole:
+        outcome = Outcome(kind="unchecked", text=outcome.text if outcome else "no error")
+    return RunJudgement("clean", outcome=outcome)
 
 
 def _not_as_asked(run: Run) -> RunJudgement | None:
@@ -183,7 +241,7 @@ def judge_run(
         )
     if run.service_failure:
         return RunJudgement("failed", "sandbox", one_line(run.service_failure, 600))
-    judged = _before_the_probe(run) or _earlier_statement(run, allowed) or _in_the_probe(run, wanted, allowed)
+    judged = _before_the_probe(run) or _earlier_statement(run, wanted, allowed) or _in_the_probe(run, wanted, allowed)
     if judged.result != "clean" and run.conditions and (inherited := run.conditions.inherited):
         said = f"it ran under your shell's {listed(f'`{one}`' for one in inherited)}; lift that, or use Docker"
         return RunJudgement("failed", "limit", f"{said}. Seen: {judged.detail}")
@@ -208,7 +266,7 @@ def side_remarks(runs: Sequence[Run], wanted: Sequence[Symptom] = ()) -> tuple[s
     for rank in (rank for run in runs if run.result == "clean" for rank in run.ranks):
         said += [f"uncaught, and not the symptom: {narration.error(stray)}" for stray in rank.strays[:2]]
         if rank.printed and any(symptom.prints for symptom in wanted):
-            said.append(f"printed {prints.in_a_line(rank.printed)}")
+            said.append(f"printed {printed.in_a_line(rank.printed)}")
         said += [one_line(rank.note)] if rank.note else []
     return tuple(dict.fromkeys(said))[:5]
 
@@ -227,7 +285,8 @@ def judge_control(
     """
     telling = (one for one in wanted if one.exit != 0 or one.output or one.warns or one.prints)
     # A control prints its own value, which need not be the probe's right one.
-    return judge_run(run, [one.model_copy(update={"instead_of": None}) for one in telling], without, allowed)
+    without_results = [symptom.model_copy(update={"instead_of": None}) for symptom in telling]
+    return judge_run(run, without_results, without, replace(allowed or Allowed(), expected=()))
 
 
 def judge_cell(runs: Sequence[RunJudgement], controls: Sequence[tuple[str, RunJudgement]] = ()) -> CellJudgement:

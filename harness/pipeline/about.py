@@ -9,6 +9,7 @@ from harness.base.model.record import About, Record
 from harness.base.model.values import digest
 from harness.judge import symptoms
 from harness.recipes.load import Recipe
+from harness.recipes.seal import probe_digest
 
 _LARGEST_QUOTED = 64 << 10
 
@@ -37,7 +38,11 @@ def about(recipe: Recipe) -> About:
         cause=spec.cause,
         notes=spec.notes,
         unconfirmed=spec.unconfirmed,
+        unchecked=spec.unchecked,
+        supplied=spec.supplied,
+        probe_digest=probe_digest(recipe),
         symptoms=tuple(map(symptoms.in_words, spec.symptom)),
+        statements=tuple(dict.fromkeys(part.statement for part in spec.judged if part.statement)),
         hangs=any(symptom.hangs for symptom in spec.symptom),
         warns=any(symptom.warns for symptom in spec.symptom),
         workarounds=tuple(spec.workarounds),

@@ -128,7 +128,15 @@ def judge_result(recipe: Recipe, prepared: Prepared, result: JobResult) -> Done 
     first = _preparation(recipe, preparing[0], result) if preparing else None
     if first and not first.passed:
         return Done(unprepared(cell, first.detail))
-    wanted, allowed = spec.symptom, Allowed(spec.exits, spec.may_fail, spec.probe.kind == "test", result.blind)
+    wanted = spec.symptom
+    allowed = Allowed(
+        exits=spec.exits,
+        may_fail=spec.may_fail,
+        runs_tests=spec.probe.kind == "test",
+        blind=result.blind,
+        expected=spec.expected,
+        is_whole=not spec.unchecked,
+    )
     observed: dict[str, list[Run]] = {
         "cell": [*prepared.order.earlier[0]],
         "baseline": [*prepared.order.earlier[1]],
@@ -158,7 +166,7 @@ def judge_result(recipe: Recipe, prepared: Prepared, result: JobResult) -> Done 
         reason=judgement.reason,
         detail=judgement.detail + idle,
         effect=effect(judgement, judged, prepared.order.bug.clean_runs_needed) if cell.is_remedy else None,
-        outcome=None if judgement.reproduced or judgement.reason == "control" else _shared_outcome(judged),
+        outcome=None if judgement.reason == "control" else _shared_outcome(judged),
         seen=next((one.detail for one in judged if one.result == "symptom"), None),
         remarks=side_remarks(runs, wanted),
         crashed_at_exit=crashed_at_exit(runs, wanted),
@@ -176,7 +184,9 @@ def judge_result(recipe: Recipe, prepared: Prepared, result: JobResult) -> Done 
 
 
 def _shared_outcome(runs: Sequence[RunJudgement]) -> Outcome | None:
-    """Return the outcome that says least for a fix, if the runs differ."""
+    """If the runs disagree, return the outcome that is the weakest evidence of a fix."""
+    if len({run.result == "symptom" for run in runs}) > 1:
+        return None
     outcomes = [run.outcome for run in runs if run.outcome]
     return min(outcomes, key=lambda one: one.kind == "right") if len(outcomes) == len(runs) else None
 

@@ -8,7 +8,7 @@ from harness.base.errors import InputError, without_credentials
 from harness.base.model.record import Entry, Head
 from harness.base.model.report import Report
 from harness.base.model.values import timestamp
-from harness.base.model.verdict import AFFECTED, Verdict
+from harness.base.model.verdict import Verdict, verdict_of_all
 from harness.judge.claims import is_right
 from harness.recipes import plan
 from harness.sources.git import Repository
@@ -72,12 +72,6 @@ def run_commit(runner: Runner, code: Unreleased, runs: int, quiet: bool = False)
     return entries
 
 
-def _verdict(entries: list[Entry]) -> Verdict:
-    """Sum up a head's cells. A sighting in any series counts, and the head is clean only if it is in all."""
-    order = (*AFFECTED, Verdict.OTHER_FAILURE, Verdict.UNTESTABLE, Verdict.NOT_REPRODUCED)
-    return next(verdict for verdict in order if any(entry.verdict == verdict for entry in entries))
-
-
 def _fetched(repository: Repository) -> str | None:
     return None if repository.is_local else timestamp()
 
@@ -87,7 +81,7 @@ def _described(runner: Runner, code: Unreleased, before: Head | None = None) -> 
     answers = (before.is_affected, before.was_affected) if before else ()
     return Head(
         commit=commit.hash,
-        verdict=_verdict(entries),
+        verdict=verdict_of_all(entry.verdict for entry in entries),
         title=commit.title,
         date=commit.date,
         cells=tuple(entries),
@@ -109,11 +103,11 @@ def _is_current(runner: Runner, head: Head, commit: str) -> bool:
 
 def run_head(runner: Runner, repository: Repository, seen_on: Unreleased | None = None) -> bool:
     """Say whether it had moved, and so was run. `seen_on` is an older commit on which a report was confirmed."""
-    commit, before = repository.head(), runner.record.main
+    commit, before = repository.head(), runner.ledger.record.main
     if seen_on and seen_on.commit != commit:
         runner.ledger.revise(reported_commit=_described(runner, seen_on))
     if before and _is_current(runner, before, commit):
         runner.ledger.revise(main=replace(before, fetched=_fetched(repository) or before.fetched))
         return False
-    runner.ledger.revise(main=_described(runner, Unreleased(repository, commit), before))
+    runner.ledger.revise(main=_described(runner, Unreleased(repository, commit), runner.record.main))
     return True

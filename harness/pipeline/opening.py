@@ -10,7 +10,6 @@ from harness.base.model.record import Record
 from harness.base.text import count
 from harness.environments.inputs.supply import Supply
 from harness.environments.locks.cells import CellLocks
-from harness.environments.locks.locker import Locker
 from harness.recipes import Recipe
 from harness.recipes import plan as planning
 from harness.recipes.plan import Plan
@@ -61,7 +60,7 @@ def open_workshop(session: Session, plan: Plan, ledger: Ledger) -> Workshop:
         raise recipe.error(("inputs",), "--scheduler cannot carry `inputs` to its workers; run it on this machine")
     if not relock:
         _prefer_saved_bases(session, ledger)
-    locker = Locker(sources, session.builds.resolver, None if relock else ledger.locks)
+    locker = session.locker(None if relock else ledger.locks)
     locks = CellLocks(recipe, locker, sources.index.releases, plan.cells)
     supply = Supply(recipe.spec.inputs, ledger.folder / "locks", sources, sources.consent, relock)
     return Workshop(sources, locks, session.builds, session.executor, supply)

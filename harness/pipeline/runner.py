@@ -1,6 +1,7 @@
 """Runs a recipe's cells side by side. Commands and searches differ only in the orders that they hand it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,12 +12,15 @@ from packaging.version import Version
 from harness.base.errors import HarnessError, MachineError, Untestable, as_machine_error
 from harness.base.model.cell import Cell
 from harness.base.model.lock import Lock
-from harness.base.model.record import Blame, Entry, Record
+from harness.base.model.record import Blame, Entry, Outcome, Record
 from harness.base.model.release import ReleaseMap
+from harness.base.model.ruling import Ruling
 from harness.base.model.values import timestamp
+from harness.judge.rulings import accepted_outcome, ruled_entry, with_ruling
 from harness.recipes.load import Recipe
 from harness.recipes.plan import Plan
 from harness.results.ledger.records import Ledger
+from harness.results.ledger.rulings import read_ruling
 from harness.results.pages import results_folder
 
 from .jobs import resolve
@@ -28,10 +32,16 @@ from .workshop import Workshop
 
 # Cells are resolved this many at a time, so that the first are running while later ones resolve.
 _BATCH = 48
+_log = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, plan: Plan, workshop: Workshop, ledger: Ledger) -> None:
+    """Runs the cells of one recipe, and records them. What it returns is as the ruling makes it; the ledger is not."""
+
+    def __init__(self, plan: Plan, workshop: Workshop, ledger: Ledger, ruling: Ruling | None = None) -> None:
+        self._ruling = ruling
+        self.accepted: Callable[[], Outcome | None] = self._accepted_here
+        """Gives the outcome that a maintainer has accepted as right."""
         self.plan, self.workshop, self.ledger = plan, workshop, ledger
         self.recipe, self.runs, self.series = plan.recipe, plan.runs, list(plan.series.values())
         self.sources, self.locks, self.builds = workshop.sources, workshop.locks, workshop.builds
@@ -105,10 +115,12 @@ class Runner:
             self.troubles.append(step.error)
             self.progress.finished(None)
             return self.plan.blank_entry(order.cell)
-        if step.is_new and step.entry.was_run:
-            self.ran.append(step.entry)
-        self.progress.finished(step.entry if step.is_new and not order.quiet else None)
-        return step.entry
+        entry = ruled_entry(step.entry, self.accepted())
+        if step.is_new and entry.was_run:
+            self.ran.append(entry)
+        self.progress.finished(entry if step.is_new and not order.quiet else None)
+        _log.debug("%s: %s (%s)", entry.describe(), entry.verdict, entry.detail)
+        return entry
 
     def run_all(self, orders: Sequence[Order]) -> list[Entry]:
         """Carry out orders as `run` does, but raise trouble: a search cannot go on without an answer."""
@@ -120,10 +132,14 @@ class Runner:
 
     @property
     def record(self) -> Record:
-        return self.ledger.record
+        return with_ruling(self.ledger.record, self._ruling)
+
+    def _accepted_here(self) -> Outcome | None:
+        return accepted_outcome(self.ledger.record, self.record.ruling) if self._ruling else None
 
     def entry(self, cell: Cell) -> Entry | None:
-        return self.ledger.get(cell)
+        entry = self.ledger.get(cell)
+        return ruled_entry(entry, self.accepted()) if entry and entry.outcome else entry
 
     def can_run(self, cell: Cell) -> bool:
         """Say whether the recipe has this cell's series, for this machine."""
@@ -168,13 +184,13 @@ class Runner:
             results_folder.redraw(self.ledger.folder, self.record, self.progress)
 
 
-def open_runner(session: Session, recipe: Recipe, folder: Path) -> Runner:
+def open_runner(session: Session, recipe: Recipe, folder: Path, ruling: Ruling | None = None) -> Runner:
     """Open the work on a recipe. `folder` holds the recipe's record and locks."""
     ledger = open_ledger(folder, recipe)
     plan = make_plan(session, recipe)
     workshop = open_workshop(session, plan, ledger)
     reconcile(ledger, plan, workshop)
-    return Runner(plan, workshop, ledger)
+    return Runner(plan, workshop, ledger, ruling)
 
 
 @contextmanager
@@ -183,7 +199,7 @@ def working_on(session: Session, recipe: Recipe) -> Iterator[Runner]:
 
     However the work ends, the record and the table in the user's results show what was finished.
     """
-    runner = open_runner(session, recipe, session.folder_of(recipe))
+    runner = open_runner(session, recipe, session.folder_of(recipe), read_ruling(recipe.name))
     try:
         yield runner
     except BaseException:

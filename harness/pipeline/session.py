@@ -14,8 +14,11 @@ from harness.containers.executors import Executor
 from harness.containers.executors.local import Local
 from harness.containers.upkeep import leave
 from harness.environments.builds import Builds
+from harness.environments.locks.cells import LockSource
+from harness.environments.locks.locker import Locker
 from harness.recipes import Recipe
 from harness.recipes.schema import MOST_RUNS
+from harness.results.ledger.locks import LockFolder
 from harness.sources.consent import USUAL_LIMIT, Consent
 from harness.sources.wiring import Sources
 
@@ -78,6 +81,10 @@ class Session:
     @cached_property
     def builds(self) -> Builds:
         return Builds(self.sources, self.executor)
+
+    def locker(self, saved: LockFolder | None) -> LockSource:
+        """Return what resolves a recipe's cells. A test that replaces this and `executor` needs no engine."""
+        return Locker(self.sources, self.builds.resolver, saved)
 
     @contextmanager
     def branch(self, progress: Progress) -> Iterator["Session"]:

@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from harness.base.host.settings import shipped
 from harness.base.model.cell import UNRELEASED
 from harness.base.model.trial import Probe
 from harness.base.model.values import digest
+from harness.inside.events import LONGEST_STATEMENT
 from harness.recipes.services import SERVERS
 
 from . import probe_check
@@ -24,12 +26,13 @@ from .files import Files
 from .frames import FRAMES
 from .schema import Choice, Input, Limits, Override, Prepare, Service, Spec
 from .spelling import bare
-from .symptom import Symptom
+from .symptom import Expected, Symptom
 
 SITE_FOLDER = "_site"
 _SUFFIXES = (".yaml", ".yml")
 _KEYS_UNDER: dict[str, type[BaseModel]] = {
     "symptom": Symptom,
+    "expected": Expected,
     "controls": Override,
     "workarounds": Override,
     "limits": Limits,
@@ -176,6 +179,26 @@ def _check_packages(recipe: Recipe) -> None:
         )
 
 
+def _check_statements(recipe: Recipe) -> None:
+    """Raise InputError unless each statement that the recipe names is one statement of its session."""
+    spec = recipe.spec
+    if spec.compares and (spec.expected or spec.unchecked):
+        raise recipe.error(("symptom",), f"{spec.compares.comparison} does not go with expected or unchecked")
+    places = [("symptom", index) for index in range(len(spec.symptom))]
+    places += [("expected", index) for index in range(len(spec.expected))]
+    named = {place: part.statement for place, part in zip(places, spec.judged, strict=True) if part.statement}
+    if named and not spec.session:
+        raise recipe.error(next(iter(named)), "statement goes with session: true")
+    file = spec.probe.file
+    lines = probe_check.first_lines(file, recipe.files[file], spec.python) if named else []
+    counts = Counter(line[:LONGEST_STATEMENT] for line in lines)
+    for place, line in named.items():
+        if not counts[line]:
+            raise recipe.error(place, f'no statement of {file} begins with the line "{line}"')
+        if counts[line] > 1:
+            raise recipe.error(place, f'several statements of {file} begin with "{line}"; tell them apart by a comment')
+
+
 def _put_frame(recipe: Recipe) -> None:
     """Put the frame around each of the recipe's scripts, so that runs, notes and exports all get plain files."""
     for probe in {probe for _, probe in _probes(recipe)}:
@@ -232,6 +255,7 @@ def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None)
                 reader.add(name)
     except ValueError as error:
         raise recipe.error(location, str(error)) from None
+    _check_statements(recipe)
     return recipe
 
 

@@ -52,6 +52,14 @@ def parse(name: str, source: bytes, pythons: tuple[str, ...]) -> ast.Module | No
         raise ValueError(f"{name} is too deeply nested for Python to read") from None
 
 
+def first_lines(name: str, source: bytes, pythons: tuple[str, ...]) -> list[str]:
+    """Return each line on which a top-level statement begins."""
+    lines = re.split(r"\r\n?|\n", source.decode("utf-8-sig", "replace"))
+    if module := parse(name, source, pythons):
+        return [lines[number - 1].strip() for number in sorted({statement.lineno for statement in module.body})]
+    return [line.strip() for line in lines if not line[:1].isspace()]
+
+
 def _bindings(node: ast.AST) -> dict[str, ast.AST]:
     """Return the names that a module binds, also under `if` and `try`."""
     names: dict[str, ast.AST] = {}

@@ -38,7 +38,7 @@ from .fields import (
     lowered,
     one_or_many,
 )
-from .symptom import Symptom
+from .symptom import Expected, Symptom
 
 MOST_RUNS = 1000
 
@@ -189,6 +189,8 @@ class Spec(Model):
     """Where it was reported."""
     written_by: Text | None = None
     """The model that wrote the probe, if one did."""
+    supplied: bool = False
+    """Whether somebody wrote the probe for a report, in the place of the report's own code."""
     cause: Text | None = None
     """The cause, if you know it. It is quoted in the evidence note."""
     notes: Words = ()
@@ -214,6 +216,10 @@ class Spec(Model):
     """Environment variables of the ranks. A list of values is an axis."""
     symptom: Annotated[tuple[Symptom, ...], Field(min_length=1), one_or_many(Symptom)]
     """What the bug looks like. A list means any of them."""
+    expected: Annotated[tuple[Expected, ...], one_or_many(Expected)] = ()
+    """Further results that a run must give, all of them, to be clean."""
+    unchecked: Words = ()
+    """What the report also shows or expects, and the probe does not check. A clean release is then no known fix."""
     exits: Annotated[tuple[Status, ...], Field(min_length=1), one_or_many(Status)] = (0,)
     """The statuses of a run that ended as it should, such as [0, 1] for a linter or a failing test."""
     session: bool = False
@@ -260,6 +266,11 @@ class Spec(Model):
     @classmethod
     def _blank_is_absent(cls, item: dict[str, Any]) -> dict[str, Any]:
         return {key: given for key, given in item.items() if given is not None or key not in cls.model_fields}
+
+    @property
+    def judged(self) -> tuple[Symptom | Expected, ...]:
+        """All that a run is held to."""
+        return (*self.symptom, *self.expected)
 
     @property
     def compares(self) -> Symptom | None:

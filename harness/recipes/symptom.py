@@ -5,13 +5,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
 from harness.base.text import listed
+from harness.inside.events import LONGEST_STATEMENT
 
 from . import spelling
 from .fields import SCALAR, ClassName, Factor, Model, Needle, PrintedLines, ReleaseName, from_text, lowered
 
 COMPARISONS = ("slower", "more_memory", "differs")
 # The keys that only say more about another key.
-_QUALIFIERS = {"instead_of", "than", "imports", "message", "pattern", "at", "ranks"}
+_QUALIFIERS = {"instead_of", "than", "imports", "message", "pattern", "at", "ranks", "statement", "any_wording"}
+FirstLine = Annotated[Needle, AfterValidator(lambda text: text.strip().partition("\n")[0].strip()[:LONGEST_STATEMENT])]
 
 
 class ProperError(Model):
@@ -23,6 +25,27 @@ Right = Annotated[
     Annotated[PrintedLines, Tag("text")] | Annotated[ProperError, Tag("error")],
     Discriminator(lambda item: "error" if isinstance(item, dict | ProperError) else "text"),
 ]
+
+
+class Expected(Model):
+    """A result that a clean run gives. With only `statement`, that statement raises nothing."""
+
+    statement: FirstLine | None = None
+    """The first line of a session's statement. Without it, any statement may give the result."""
+    prints: PrintedLines | None = None
+    raises: ClassName | None = None
+    message: Needle | None = None
+    """Text in the message of `raises`."""
+
+    @model_validator(mode="after")
+    def _is_one_result(self) -> Self:
+        if not (self.statement or self.prints or self.raises):
+            raise ValueError("an expected result needs statement, prints or raises")
+        if self.prints and self.raises:
+            raise ValueError("prints and raises cannot both be expected of one statement")
+        if self.message and not self.raises:
+            raise ValueError("message narrows raises")
+        return self
 
 
 class Symptom(Model):
@@ -60,6 +83,10 @@ class Symptom(Model):
     """A regular expression found in the message of `raises` or `warns`."""
     at: Needle | None = None
     """Text in the traceback of `raises`, or in a stack under `hangs`."""
+    any_wording: bool = False
+    """Whether `message` or `output` also matches the same complaint in other words."""
+    statement: FirstLine | None = None
+    """In a session, the first line of the statement that shows it. The default is the last statement."""
     ranks: Annotated[Literal["any", "all"], BeforeValidator(lowered)] = "any"
     """Whether one rank must show the symptom, or every rank."""
 
@@ -98,6 +125,8 @@ class Symptom(Model):
             raise ValueError(f"a symptom needs one of {listed(own, 'or')}")
         if (self.message or self.pattern) and not (self.raises or self.warns):
             raise ValueError("message and pattern narrow raises or warns; for printed text use output")
+        if self.any_wording and not (self.message or self.output):
+            raise ValueError("any_wording goes with message or output")
         if self.at and not (self.raises or self.hangs):
             raise ValueError("at narrows raises or hangs")
         if self.exit is not None and (self.hangs or self.signal):

@@ -30,6 +30,8 @@ _PUBLIC = ("github.com", "www.github.com")
 _MOST_WAITS, _MOST_RETRIES, _PER_PAGE = 5, 3, 100
 _SERVER_ERRORS = (500, 502, 503, 504)
 _LONGEST_WAIT = 3700
+# The name under which every workflow of a repository writes, with its own token.
+_WORKFLOW_BOT = "github-actions[bot]"
 # GitHub asks for a minute's pause where a limit names no time, and for a second between two writes.
 _USUAL_WAIT, _BETWEEN_WRITES = 60, 1
 
@@ -170,13 +172,17 @@ class GitHub:
         response = self._send(url, etag="" if may_gain_a_page else kept.get("etag", ""))
         if response.status_code == 304:
             return kept["content"], kept["next"]
-        try:
-            content, following = response.json(), response.links.get("next", {}).get("url")
-        except ValueError:
-            raise SourceError(f"{self.site} does not answer as GitHub does") from None
+        content = self._content(response)
+        following = response.links.get("next", {}).get("url")
         if etag := response.headers.get("ETag"):
             write_atomically(path, json.dumps({"etag": etag, "content": content, "next": following}).encode())
         return content, following
+
+    def _content(self, response: requests.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            raise SourceError(f"{self.site} does not answer as GitHub does") from None
 
     def _read(self, kind: type[M], content: object) -> M:
         try:
@@ -230,17 +236,22 @@ class GitHub:
         return None
 
     def is_ours(self, comment: Comment) -> bool:
-        """Say whether a comment was written with our token's name.
+        """Say whether a comment is known to have been written with our token's name."""
+        if self._login:
+            return comment.author == self._login
+        return os.environ.get("GITHUB_ACTIONS") == "true" and comment.author == _WORKFLOW_BOT
 
-        An App writes as NAME[bot], and no person can have such a name.
-        """
+    def may_be_ours(self, comment: Comment) -> bool:
+        """Say whether our token may have written a comment. An App writes as NAME[bot], which no person can."""
         return comment.author == self._login if self._login else comment.author.endswith("[bot]")
 
-    def write_comment(self, number: int, body: str, replacing: int | None) -> None:
+    def write_comment(self, number: int, body: str, replacing: int | None) -> int:
+        """Write or edit a comment, and return its id."""
         self._sources.stop.sleep(self._last_write + _BETWEEN_WRITES - time.monotonic())
         path, method = (f"comments/{replacing}", "PATCH") if replacing else (f"{number}/comments", "POST")
-        self._send(f"{self.api}/repos/{self.name}/issues/{path}", method, {"body": body})
+        response = self._send(f"{self.api}/repos/{self.name}/issues/{path}", method, {"body": body})
         self._last_write = time.monotonic()
+        return replacing or self._read(Comment, self._content(response)).id
 
     def close_issue(self, number: int) -> None:
         self._sources.stop.sleep(self._last_write + _BETWEEN_WRITES - time.monotonic())

@@ -1,6 +1,7 @@
 """Everything that we fetch goes through here: one set of certificates, credentials, timeouts and messages."""
 
 import hashlib
+import logging
 import os
 import re
 import ssl
@@ -33,6 +34,7 @@ Opener = Callable[[Mapping[str, str]], AbstractContextManager[requests.Response]
 OPTIONAL_SECONDS = 4
 # How often in a row a download may break off without having got further.
 _FRUITLESS_TRIES = 3
+_log = logging.getLogger(__name__)
 
 
 def host(url: str) -> str:
@@ -202,6 +204,8 @@ class Web:
                 timeout=(min(10, self.timeout), self.timeout),
                 stream=stream,
             )
+        # A query may hold a signature or a token.
+        _log.debug("%s %s: %d", method, without_credentials(url).partition("?")[0], response.status_code)
         if response.status_code not in (200, *allow):
             response.close()
             refused = response.status_code in (401, 403, 407)

@@ -33,12 +33,12 @@ def test_an_accepted_change_is_the_fix_and_a_relapse_is_news(lab, old, new):
     assert "NEWS issue" in lab.repro("recheck", status=1).stdout
 
 
-def test_a_change_in_a_maintainers_own_recipe_is_accepted_and_its_text_kept(lab):
+def test_a_change_in_a_maintainers_own_recipe_is_accepted_and_the_recipe_left_alone(lab):
     lab.releases({"1.0": FIVE, "1.1": SIX})
     text = lab.recipe("import widget\nprint(widget.work())", symptom={"prints": "5"}).read_text()
     lab.matrix()
     assert harness.accept("bug", lab.options()).record.fixed_in == "1.1"
-    assert Path("recipes/bug.yaml.original").read_text() == text
+    assert Path("recipes/bug.yaml").read_text() == text
 
 
 def test_without_a_change_there_is_nothing_to_accept(lab):

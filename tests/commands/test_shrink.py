@@ -139,3 +139,18 @@ def test_without_a_fix_unused_assignments_inside_a_function_are_cut(lab):
     unused = "".join(f"    value_{number} = {number}\n" for number in range(30))
     lab.recipe(f"import widget\ndef probe():\n{unused}    widget.work()\n", probe="bug.py:probe")
     assert harness.shrink("bug", lab.options()).probe == "import widget\ndef probe():\n    widget.work()\n"
+
+
+def test_of_a_session_every_judged_statement_stays_and_is_in_the_test(lab):
+    lab.index.publish_pytest()
+    half = "def f(): pass\ndef g(): raise KeyError\n"
+    lab.releases({"1.0": half.replace("pass", "raise ValueError"), "1.1": "def f(): pass\ndef g(): pass\n"})
+    symptoms = [{"statement": "widget.f()", "raises": "ValueError"}, {"statement": "widget.g()", "raises": "KeyError"}]
+    lab.recipe("import widget\nspare = 1\nwidget.f()\nwidget.g()\n", session=True, symptom=symptoms)
+    shrunk = harness.shrink("bug", lab.options(), test=True)
+    assert shrunk.probe == "import widget\nwidget.f()\nwidget.g()\n"
+    lab.write("suite/test_it.py", shrunk.test)
+    folder = lab.write("suite/widget.py", half).parent
+    assert (
+        subprocess.run([sys.executable, "-Bm", "pytest"], cwd=folder, env={"PYTHONPATH": str(folder)}).returncode == 1
+    )

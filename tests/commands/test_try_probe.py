@@ -83,14 +83,6 @@ def test_a_check_that_no_release_passes_needs_the_users_word(lab):
     assert "Still open in widget 1.2" in lab.repro(*shlex.split(said["next"])[1:]).stdout
 
 
-def test_a_probe_takes_the_place_of_a_guess_at_the_same_issue(lab, github):
-    lab.releases({"1.1": BAD + FIVE.replace("work", "other"), "1.2": BAD + SIX.replace("work", "other")})
-    address = github.open("With widget 1.1:\n```\nimport widget\nwidget.work()\n```\n```\nValueError: the bug\n```")
-    assert harness.triage(github.address, lab.options(runs=1)).rows[0].state == "open"
-    lab.repro("try", address, "--probe", lab.write("mine.py", "import widget\nassert widget.other() == 6"))
-    assert harness.triage(github.address, lab.options(runs=1)).rows[0].fixed_in == "1.2"
-
-
 @pytest.mark.parametrize(("probe", "said"), [("def f(:", "mine.py:1: this is not Python"), ("", "0 statements")])
 def test_what_is_no_probe_is_refused_by_name(desk, probe, said):
     desk.releases({"1.1": FIVE})

@@ -69,7 +69,10 @@ def test_a_change_that_a_dependency_makes_is_not_the_subjects(lab):
 def test_a_miss_says_what_was_tried(lab):
     lab.releases({"1.2": BROKEN})
     notes = tried(lab, RAISES).notes
-    assert notes[0] == "No run showed ValueError: the bug, so nothing is claimed."
+    assert (
+        notes[0]
+        == "No run showed ValueError: the bug; the code fails with `KeyError: 'something else'`, so nothing is claimed."
+    )
     assert "  widget 1.2: `widget.work()` gave: KeyError: 'something else'" in notes
     assert not Path("recipes").exists()
 
@@ -85,7 +88,7 @@ def test_a_hang_that_does_not_show_is_said_first_with_a_way_to_its_stacks(lab):
 def test_what_was_pasted_and_never_changes_is_unchanged_and_gets_no_recipe(lab, words):
     lab.releases({"1.2": returning(5), "1.3": returning(5)})
     result = tried(lab, REPORT.format(5) + words)
-    assert (result.is_unchanged, result.recipe, result.record.cells) == (True, None, ())
+    assert (result.state, result.recipe, result.record.cells) == ("unchanged", None, ())
 
 
 def test_a_wish_outlives_the_answer_so_that_a_later_half_fix_is_no_fix(lab):
@@ -227,3 +230,19 @@ def test_a_session_pasted_for_an_older_release_is_no_evidence_of_the_bug(lab):
     text = RAISES.replace("cannot work", "no longer refuses as widget 1.0 did")
     record = tried(lab, text.replace("bug\n", "bug\n>>> widget.size()\n1\n")).record
     assert (record.changed_in, record.cells) == ("1.3", ())
+
+
+def test_a_command_that_fails_in_other_words_is_not_fixed_though_a_later_command_succeeds(lab):
+    failing = "import sys\ndef main(): sys.exit({!r})"
+    messages = {"1.2": "error: cannot format it on pass 1", "1.3": "sorry, no luck with that"}
+    for version, message in messages.items():
+        lab.index.publish("widget", version, failing.format(message), scripts={"widget": "widget:main"})
+    record = tried(lab, f"# widget 1.2 fails\n```\n$ widget run\n{messages['1.2']}\n$ echo done\n```\n").record
+    assert (record.fixed_in, record.changed_in) == (None, "1.3")
+    assert "not-reproduced" not in [entry.verdict for entry in record.cells]
+
+
+def test_an_error_that_does_not_show_is_tried_on_the_oldest_python(lab):
+    code = "import sys\ndef work():\n    if sys.version_info < (3, 8): raise ValueError('the bug')"
+    lab.releases({"1.2": code})
+    assert [(entry.python, entry.verdict) for entry in tried(lab, RAISES).record.cells] == [("3.7", "reproduced")]

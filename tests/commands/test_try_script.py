@@ -75,6 +75,7 @@ def test_todays_dependencies_are_tried_when_all_is_clean(lab):
     assert draft["as_of"] == "latest" and draft["symptom"] == {
         "raises": "ValueError",
         "message": "the bug",
+        "any_wording": True,
     }
 
 

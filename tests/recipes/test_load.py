@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import jsonschema
@@ -141,3 +142,23 @@ def test_the_published_schema_is_current_and_fits_the_shipped_recipes():
 def test_a_pasted_markdown_fence_is_named():
     with pytest.raises(InputError, match=r"bug\.yaml:1: this line is a Markdown fence"):
         parse(f"```yaml\n{CLEAN}```\n")
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ("symptom: {raises: KeyError, statement: g()}", "statement goes with session: true"),
+        (
+            "session: true\nsymptom: {raises: KeyError, statement: h()}",
+            'no statement of bug.py begins with the line "h()"',
+        ),
+        ("session: true\nsymptom: {raises: KeyError}\nexpected: {statement: f()}", "several statements of bug.py"),
+        ("symptom: {raises: KeyError}\nexpected: {prints: '1', raises: KeyError}", "cannot both be expected"),
+        ("symptom: {raises: KeyError}\nexpected: {print: '1'}", 'Did you mean "prints"'),
+        ("symptom: {raises: KeyError, any_wording: true}", "any_wording goes with message or output"),
+    ],
+)
+def test_a_statement_or_an_expected_result_that_cannot_be_judged_is_refused(keys, cause, tmp_path):
+    text = f"probe: bug.py\nmatrix: {{widget: '1'}}\n{keys}\n"
+    with pytest.raises(InputError, match=re.escape(cause)):
+        parse_recipe(text.encode(), tmp_path / "bug.yaml", {"bug.py": b"f()\r\ng()\r\nf()\r\n"})

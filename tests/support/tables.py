@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from harness.base.model.observation import Seen
+from harness.base.model.state import State
 from harness.reports.reading.outcomes import Did, raising
 from harness.reports.reading.testimony import Proof
 from harness.reports.trying import gate
 from harness.reports.trying.columns import NextRun
+from harness.reports.trying.conclusion import Reason
 from harness.reports.trying.table import Column, Result, Row, Table, Topic
 
 BOOM = "ValueError: the size is too large"
@@ -38,6 +40,7 @@ class Line:
     author: str = "reporter"
     is_called_wrong: bool = False
     is_typed: bool = True
+    may_be_right: bool = False
 
     def result(self, number, loose_wish):
         text, proof = self.outcomes[number], None
@@ -46,7 +49,8 @@ class Line:
             seen = outcome.error or next(iter(outcome.warnings), None)
             proof = Proof(outcome.fails or bool(seen), seen, is_exact=True)
         is_wished = not proof and bool({text, text.partition(":")[0]} & {self.wished, loose_wish})
-        return Result(outcome, proof, is_wished, frozenset({f"1.{number}"}))
+        meets = frozenset({0} if is_wished and loose_wish in (text, text.partition(":")[0]) else ())
+        return Result(outcome, proof, is_wished, frozenset({f"1.{number}"}), meets)
 
 
 def line(*outcomes, **said):
@@ -63,13 +67,16 @@ def conclusion(*lines, start=0, wish="", absent=(), asked=None, **more):
     errors = frozenset(did(one.pasted).error.name for one in lines if one.author != "helper" and did(one.pasted).error)
     table = Table(
         rows=tuple(
-            Row(f"f{number}()", one.author, one.pasted, one.wished, one.is_called_wrong, one.is_typed)
+            Row(f"f{number}()", one.author, one.pasted, one.wished, one.is_called_wrong, one.is_typed, one.may_be_right)
             for number, one in enumerate(lines)
         ),
-        topic=Topic(**{"errors": errors, "has_loose_wish": bool(wish), **own}),
+        topic=Topic(**{"errors": errors, "loose_wishes": int(bool(wish)), **own}),
         start=release(start),
         later=tuple(map(release, range(start + 1, len(lines[0].outcomes)))),
-        **{name: given if name in ("is_before_good", "cleared") else release(given) for name, given in more.items()},
+        **{
+            name: given if name in ("is_before_good", "cleared", "errors_not_shown") else release(given)
+            for name, given in more.items()
+        },
     )
     while isinstance(step := gate.read(table), NextRun):
         number = step.revision.minor
@@ -83,9 +90,11 @@ def conclusion(*lines, start=0, wish="", absent=(), asked=None, **more):
 
 
 def claim(*lines, **more):
-    """Such as "fixed in 1.1", "changed by 1.3" where a release between is in doubt, or "still there"."""
+    """Such as "fixed in 1.1", "changed by 1.3" where a release between is in doubt, or "open"."""
     found = conclusion(*lines, **more)
-    if found.kind == "still there" and found.fix:
-        return f"still there, once fixed in {found.fix.new}"
-    boundary = {"fixed": found.fix, "changed": found.change}.get(found.kind)
-    return f"{found.kind} {'in' if boundary.is_exact else 'by'} {boundary.new}" if boundary else found.kind
+    if found.state is State.OPEN and found.fix:
+        return f"open, once fixed in {found.fix.new}"
+    if found.reason is Reason.GOOD_RELEASE_FAILS_TOO:
+        return "contradicted"
+    boundary = {State.FIXED: found.fix, State.CHANGED: found.change}.get(found.state)
+    return f"{found.state} {'in' if boundary.is_exact else 'by'} {boundary.new}" if boundary else found.state.value

@@ -41,9 +41,14 @@ def write_if_changed(path: Path, content: bytes) -> None:
     write_atomically(path, content)
 
 
-def keep_copy(path: Path, content: bytes) -> Path:
+def holds_something_else(path: Path, content: bytes) -> bool:
+    """Say whether writing this content there would overwrite something."""
+    return os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content)
+
+
+def keep_copy(path: Path, content: bytes, *, suffix: str = ORIGINAL) -> Path:
     """Keep what is about to be replaced beside its file, as NAME.original, NAME.original.2 and so on."""
-    copies = (path.with_name(f"{path.name}{ORIGINAL}{f'.{number}' * (number > 1)}") for number in count(1))
+    copies = (path.with_name(f"{path.name}{suffix}{f'.{number}' * (number > 1)}") for number in count(1))
     copy = next(one for one in copies if not one.exists() or one.read_bytes() == content)
     write_atomically(copy, content)
     return copy

@@ -1,5 +1,6 @@
 """Coordination between threads: doing a thing once, and stopping everything."""
 
+import logging
 import subprocess
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import Any, Generic, TypeVar
 from harness.base.errors import MachineError, Stopped
 
 T = TypeVar("T")
+_log = logging.getLogger(__name__)
 
 
 def _settle(future: Future[T], work: Callable[[], T]) -> None:
@@ -110,5 +112,7 @@ class Stop:
                 raise MachineError(f"{Path(command[0]).name} did not finish in {timeout:.0f} s") from None
             finally:
                 process.kill()
+        # Its arguments may hold credentials.
+        _log.debug("%s ended with status %d", Path(command[0]).name, process.returncode)
         self.check()
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)

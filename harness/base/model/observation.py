@@ -27,6 +27,8 @@ class Statement:
     """What one top-level statement of a session did. They are numbered from 0."""
 
     number: int
+    code: str = ""
+    """Its first line."""
     ended: bool = True
     printed: str = ""
     """With its value, as a prompt shows it."""

@@ -1,11 +1,13 @@
 """The record of a recipe, as values. Every table and page is drawn from it; docs/record.md describes the fields."""
 
+import re
 from dataclasses import field
 from typing import Literal
 
 from .cell import Cell
 from .commits import CommitSearch, Hash
 from .observation import Run
+from .ruling import Ruling
 from .sandbox import Sandbox
 from .trial import Trial
 from .values import value
@@ -20,8 +22,13 @@ RULES = 3
 class Outcome:
     """How the runs of a cell ended, where that is more than its verdict says."""
 
-    kind: Literal["right", "value", "restyled", "error"]
-    """What `instead_of` names; another value; the symptom's values in another order or format; another error."""
+    kind: Literal["right", "value", "restyled", "error", "partial", "unchecked"]
+    """right: what `instead_of` names.
+    value, error: another one.
+    restyled: the symptom's values in another order or format.
+    partial: some statements of a session show their symptom, and others do not.
+    unchecked: the run is clean, but the recipe says that it leaves a part of the report unchecked.
+    """
     text: str
 
 
@@ -154,7 +161,13 @@ class About:
     cause: str | None = None
     notes: tuple[str, ...] = ()
     unconfirmed: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    supplied: bool = False
+    probe_digest: str | None = None
+    """Names the probe and its symptom, for rulings."""
     symptoms: tuple[str, ...] = ()
+    statements: tuple[str, ...] = ()
+    """The first lines of the statements that the recipe judges by name."""
     hangs: bool = False
     warns: bool = False
     workarounds: tuple[str, ...] = ()
@@ -175,6 +188,12 @@ class About:
     pins: tuple[str, ...] = ()
     files: dict[str, str | None] = field(default_factory=dict)
     """The text of each file; None for one that is large or binary."""
+
+    @property
+    def issue(self) -> str | None:
+        """The address of the issue that the recipe answers, if its source is one."""
+        address = (self.source or "").partition("#")[0]
+        return address if re.fullmatch(r"https?://[^/@\s]+/[\w.-]+/[\w.-]+/issues/\d+", address, re.A) else None
 
 
 @value
@@ -210,16 +229,22 @@ class Change:
 class Reported:
     """What a ruling needs of the report that a record answers."""
 
-    words: str
+    words: str = ""
     """The start of its first post."""
     code: str
     """A digest of its code."""
+    results: str = ""
+    """A digest of the results that it pastes and expects."""
+    last_seen: str | None = None
+    """The newest release on which anybody in its thread saw the bug."""
+    origin: str = ""
+    """A digest of its address or path, which tells it from another report of the same name."""
     day: str | None = None
 
 
 @value
 class Proposal:
-    """The recipe that calls a change the fix. It is written out when a maintainer accepts the change."""
+    """The recipe that watches a change. It is written out when a maintainer accepts the change."""
 
     recipe: str
     probe_name: str
@@ -261,6 +286,8 @@ class Record:
     """What `try` saw change where no cell can say so: without evidence, or only in order or format."""
     proposal: Proposal | None = None
     reported: Reported | None = None
+    ruling: Ruling | None = None
+    """The ruling that was applied when the record was read. It is never stored with the record."""
     main: Head | None = None
     reported_commit: Head | None = None
     """An older commit that shows the bug of a report against a development version."""
@@ -279,3 +306,7 @@ class Record:
     commits: tuple[CommitSearch, ...] = ()
     cells: tuple[Entry, ...] = ()
     history: tuple[Entry, ...] = ()
+
+    @property
+    def is_dismissed(self) -> bool:
+        return bool(self.ruling and self.ruling.is_dismissal)

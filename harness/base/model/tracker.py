@@ -1,24 +1,10 @@
 """What is known of each open issue of a repository."""
 
 from dataclasses import field, replace
-from typing import Literal
 
 from .record import SpanEnds
+from .state import State
 from .values import value
-
-# In the order in which they are shown: what can be closed comes first.
-IssueState = Literal[
-    "fixed",
-    "fixed-on-main",
-    "changed",
-    "open",
-    "reproduced",
-    "unchanged",
-    "not-shown",
-    "declined",
-    "dismissed",
-    "trouble",
-]
 
 
 @value
@@ -34,6 +20,8 @@ class Basis:
     """In a stored row of 0.2, a digest of the recipe as the harness wrote it. A draft now says so itself."""
     code: str = ""
     """A digest of the issue's code, by which a ruling stands or lapses."""
+    results: str = ""
+    """The same for the results that it pastes and expects."""
     ruling: str = ""
     subject: str = ""
     releases: str = ""
@@ -49,7 +37,7 @@ class IssueAnswer:
     number: int
     title: str
     labels: tuple[str, ...] = ()
-    state: IssueState
+    state: State
     introduced_in: str | None = None
     fixed_in: str | None = None
     changed_in: str | None = None
@@ -69,6 +57,7 @@ class IssueAnswer:
     """A digest of what there is to tell the reporter. Its comment is edited when this changes."""
     commented: str | None = None
     """The `answer` that its comment was last seen to give."""
+    comment_id: int | None = None
     basis: Basis = Basis()
 
     def stands(self, today: Basis) -> bool:
@@ -77,7 +66,7 @@ class IssueAnswer:
         same = replace(today, listing=self.basis.listing, head=today.head if self.basis.subject else self.basis.head)
         # An answer with its origin will do for a call that asks for none.
         same = replace(same, is_forward=self.basis.is_forward and (today.is_forward or not self.record))
-        return self.state != "trouble" and same == self.basis
+        return self.state is not State.TROUBLE and same == self.basis
 
 
 @value

@@ -1,5 +1,6 @@
 """What a cell's runs come to."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Literal
 
@@ -13,6 +14,13 @@ class Verdict(StrEnum):
 
 
 AFFECTED = (Verdict.REPRODUCED, Verdict.FLAKY)
+
+
+def verdict_of_all(verdicts: Iterable[Verdict | None]) -> Verdict:
+    """Sum up one revision's series. A failing run in any of them counts, and it is clean only if it is in all."""
+    given = set(verdicts)
+    order = (*AFFECTED, Verdict.OTHER_FAILURE, Verdict.UNTESTABLE, Verdict.NOT_REPRODUCED)
+    return next(verdict for verdict in order if verdict in given)
 
 
 Effect = Literal["works", "no-effect", "changes-failure", "inconclusive"]

@@ -94,7 +94,7 @@ def run_step(
         "ranks": trial.ranks,
         "env": rank_environment(trial, lock.variant),
         "seeds": [str(1 + secrets.randbelow(2**32 - 1)) for _ in range(trial.ranks)],
-        "clues": symptoms.all_clues(wanted),
+        "clues": symptoms.all_clues(wanted, recipe.spec.expected),
         "hangs": any(symptom.hangs for symptom in wanted),
         "warns": any(symptom.warns for symptom in wanted),
         "compares": compares and compares.comparison,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol
 
 from packaging.version import Version
 
@@ -15,12 +16,21 @@ from harness.recipes import plan
 from harness.recipes.load import Recipe
 from harness.recipes.spelling import is_exact
 
-from .locker import Locker
 from .pythons import Pythons
 
 
+class LockSource(Protocol):
+    """Turns requests for packages into locks. `Locker` does that with uv."""
+
+    def lock(self, request: Request) -> Lock:
+        """Raises Untestable if no such environment can exist."""
+
+    def pythons_with(self, name: str, version: Version, arch: str) -> list[str]:
+        """Return the Pythons for which that release needs no download."""
+
+
 class CellLocks:
-    def __init__(self, recipe: Recipe, locker: Locker, releases: ReleaseLookup, planned: Sequence[Cell]) -> None:
+    def __init__(self, recipe: Recipe, locker: LockSource, releases: ReleaseLookup, planned: Sequence[Cell]) -> None:
         self._recipe, self._locker, self._releases, self._planned = recipe, locker, releases, planned
         torch, auto = recipe.spec.pins.get("torch", "*"), [cell for cell in planned if cell.auto_python]
         with_torch = locker.pythons_with("torch", Version(torch), auto[0].arch) if auto and is_exact(torch) else ()

@@ -6,7 +6,7 @@ import __future__
 import ast
 import sys
 
-from ..events import shorten
+from ..events import LONGEST_STATEMENT, shorten
 from ..watchers import clues
 
 TYPE_CHECKING = False
@@ -56,16 +56,19 @@ def _future_flags(statements: list[ast.stmt]) -> int:
 def run_session(report: Report, path: str, names: dict[str, Any]) -> None:
     """Run a script statement by statement. The last statement is the probe proper, so its error is raised."""
     with open(path, "rb") as file:
-        statements = ast.parse(file.read(), path).body
+        source = file.read()
+    statements = ast.parse(source, path).body
+    lines = source.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     flags, stdout, stderr = _future_flags(statements), _Copying(sys.stdout), _Copying(sys.stderr)
     sys.stdout, sys.stderr = stdout, stderr
     for number, statement in enumerate(statements):
-        report.send("statement", {"number": number, "ended": False})
+        named = {"number": number, "code": lines[statement.lineno - 1].strip()[:LONGEST_STATEMENT]}
+        report.send("statement", {**named, "ended": False})
         is_last, failure = statement is statements[-1], {}
         try:
             exec(compile(ast.Interactive([statement]), path, "single", flags, dont_inherit=True), names)
         except BaseException as error:
-            explained = clues.explain([clues.without_our_frames(error)], [])
+            explained = clues.explain([clues.without_our_frames(error)], report.request["clues"])
             # A library that lacks an optional module often raises an error of its own.
             causes = (*explained["exceptions"], *explained["hidden_causes"])
             lacking = next(filter(None, (cause["missing_module"] for cause in causes)), None)
@@ -78,4 +81,4 @@ def run_session(report: Report, path: str, names: dict[str, Any]) -> None:
                 raise
             stderr.write_unseen(explained["traceback"])
         finally:
-            report.send("statement", {"number": number, "printed": stdout.take(), "stderr": stderr.take(), **failure})
+            report.send("statement", {**named, "printed": stdout.take(), "stderr": stderr.take(), **failure})

@@ -9,10 +9,11 @@ from functools import cache
 from typing import Protocol
 
 from harness.base.model.observation import Rank, Run
-from harness.recipes.symptom import ProperError, Symptom
+from harness.judge import statements
+from harness.judge.matching import as_clues, first_with
+from harness.recipes.symptom import Expected, ProperError, Symptom
 
 from . import exit_status, hangs, output, prints, raises, signalled, warns
-from .matching import as_clues, first_with
 
 
 class SymptomKind(Protocol):
@@ -43,9 +44,9 @@ def kinds_of(symptom: Symptom) -> list[SymptomKind]:
     return [kind for key, kind in KINDS.items() if key in given]
 
 
-def all_clues(symptoms: Sequence[Symptom]) -> list[str]:
+def all_clues(symptoms: Sequence[Symptom], expected: Sequence[Expected] = ()) -> list[str]:
     own = (kind.clues(symptom) for symptom in symptoms for kind in kinds_of(symptom))
-    return sorted(set[str]().union(*own, *_proper_errors(symptoms)))
+    return sorted(set[str]().union(*own, *_proper_errors(symptoms), *map(statements.clues, expected)))
 
 
 def _proper_errors(symptoms: Iterable[Symptom]) -> list[set[str]]:
@@ -55,7 +56,8 @@ def _proper_errors(symptoms: Iterable[Symptom]) -> list[set[str]]:
 
 def is_proper_error(symptoms: Sequence[Symptom], rank: Rank) -> bool:
     """Say whether the rank ended with the error that `instead_of` names."""
-    return rank.started and any(first_with(clues, rank.exceptions[:1]) for clues in _proper_errors(symptoms))
+    of_the_end = [symptom for symptom in symptoms if statements.at_statement(rank, symptom.statement) is rank]
+    return rank.started and any(first_with(clues, rank.exceptions[:1]) for clues in _proper_errors(of_the_end))
 
 
 def _holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
@@ -63,17 +65,25 @@ def _holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
     return tried and all(kind.holds(symptom, rank, run) for kind in kinds_of(symptom))
 
 
-def sighting(symptoms: Sequence[Symptom], run: Run) -> str | None:
-    """Return the first symptom that the run shows, in words; None if it shows none."""
+def _seen_in_words(symptom: Symptom, run: Run) -> str | None:
+    ranks = [statements.at_statement(rank, symptom.statement) for rank in run.ranks]
+    showing = [rank for rank in ranks if _holds(symptom, rank, run)]
+    if not showing or (symptom.ranks == "all" and len(showing) < run.expected_ranks):
+        return None
+    first = min(showing, key=lambda rank: rank.ended_at or 0)
+    return kinds_of(symptom)[0].describe(symptom, first, run)
+
+
+def sightings(symptoms: Sequence[Symptom], run: Run) -> dict[str | None, str]:
+    """Return the first symptom that each statement shows, in words. The key None is for those that name none."""
+    found: dict[str | None, str] = {}
     # Running out of memory, and a comparison, are judged of whole runs and not of ranks.
     for symptom in filter(kinds_of, symptoms):
-        ranks = [rank for rank in run.ranks if _holds(symptom, rank, run)]
-        if ranks and (symptom.ranks == "any" or len(ranks) == run.expected_ranks):
-            first = min(ranks, key=lambda rank: rank.ended_at or 0)
-            return kinds_of(symptom)[0].describe(symptom, first, run)
-    return None
+        if symptom.statement not in found and (seen := _seen_in_words(symptom, run)):
+            found[symptom.statement] = seen
+    return found
 
 
 def in_words(symptom: Symptom) -> str:
-    given = symptom.model_dump(exclude_defaults=True)
+    given = symptom.model_dump(exclude_defaults=True, exclude={"any_wording"})
     return ", ".join(key if wanted is True else f"{key}: {wanted}" for key, wanted in given.items())

@@ -2,9 +2,8 @@
 
 from harness.base.model.observation import Rank, Run
 from harness.judge import narration
+from harness.judge.matching import as_clues
 from harness.recipes.symptom import Symptom
-
-from .matching import as_clues
 
 
 def clues(symptom: Symptom) -> set[str]:

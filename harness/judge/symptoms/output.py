@@ -4,20 +4,25 @@ from harness.base.model.observation import Rank, Run
 from harness.base.text import one_line
 from harness.inside.plain_text import contains
 from harness.judge import narration
+from harness.judge.matching import as_clues
+from harness.judge.wording import reworded_lines
 from harness.recipes.symptom import Symptom
-
-from .matching import as_clues
 
 
 def clues(symptom: Symptom) -> set[str]:
     return as_clues({"output": symptom.output})
 
 
+def _in_other_words(symptom: Symptom, rank: Rank) -> list[str]:
+    return reworded_lines(str(symptom.output), f"{rank.stdout}\n{rank.stderr}") if symptom.any_wording else []
+
+
 def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
-    return f"output:{symptom.output}" in rank.found
+    return f"output:{symptom.output}" in rank.found or bool(_in_other_words(symptom, rank))
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
-    text, lines = str(symptom.output), f"{rank.stdout}\n{rank.stderr}".splitlines()
-    line = next((line for line in lines if contains(line, text)), text)
-    return narration.failure(run, rank, f"printed: {one_line(line)}")
+    text = str(symptom.output)
+    exact = [line for line in f"{rank.stdout}\n{rank.stderr}".splitlines() if contains(line, text)]
+    lines = exact or _in_other_words(symptom, rank) or [text]
+    return narration.failure(run, rank, f"printed: {one_line(lines[0])}")

@@ -4,7 +4,6 @@ import re
 
 from harness.base.model.observation import Rank, Run
 from harness.base.model.record import Outcome
-from harness.base.text import one_line
 from harness.judge import narration, printed
 from harness.recipes.symptom import Symptom
 
@@ -27,11 +26,7 @@ def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
-    return narration.failure(run, rank, f"printed: {in_a_line(str(symptom.prints))}")
-
-
-def in_a_line(text: str) -> str:
-    return one_line(" / ".join(text.strip().splitlines()), 200)
+    return narration.failure(run, rank, f"printed: {printed.in_a_line(str(symptom.prints))}")
 
 
 def names_a_value(symptom: Symptom) -> bool:
@@ -54,7 +49,7 @@ def other_value(symptom: Symptom, rank: Rank) -> Outcome:
 
 def doubt(symptom: Symptom, rank: Rank, outcome: Outcome) -> str | None:
     """Say why a rank that printed something else is not clean for that."""
-    said = in_a_line(outcome.text) or "nothing"
+    said = printed.in_a_line(outcome.text) or "nothing"
     if outcome.kind == "right":
         return None
     if outcome.kind == "restyled":

@@ -2,9 +2,8 @@
 
 from harness.base.model.observation import Rank, Run, Seen
 from harness.judge import narration
+from harness.judge.matching import as_clues, first_match
 from harness.recipes.symptom import Symptom
-
-from .matching import as_clues, first_with
 
 
 def clues(symptom: Symptom) -> set[str]:
@@ -12,7 +11,7 @@ def clues(symptom: Symptom) -> set[str]:
 
 
 def _exception(symptom: Symptom, rank: Rank) -> Seen | None:
-    return first_with(clues(symptom), (*rank.exceptions, *rank.strays))
+    return first_match(symptom, clues(symptom), (*rank.exceptions, *rank.strays))
 
 
 def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:

@@ -2,9 +2,8 @@
 
 from harness.base.model.observation import Rank, Run, Seen
 from harness.judge import narration
+from harness.judge.matching import as_clues, first_match
 from harness.recipes.symptom import Symptom
-
-from .matching import as_clues, first_with
 
 
 def clues(symptom: Symptom) -> set[str]:
@@ -13,7 +12,7 @@ def clues(symptom: Symptom) -> set[str]:
 
 def _warning(symptom: Symptom, rank: Rank) -> Seen | None:
     # A filter may have turned the warning into the exception that ended the probe.
-    return first_with(clues(symptom), (*rank.warnings, *rank.exceptions))
+    return first_match(symptom, clues(symptom), (*rank.warnings, *rank.exceptions))
 
 
 def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:

@@ -8,6 +8,8 @@ from .trials import trial
 
 _KEYS = {
     "symptom",
+    "expected",
+    "unchecked",
     "controls",
     "limits",
     "pins",

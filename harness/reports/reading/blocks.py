@@ -9,11 +9,13 @@ from markdown_it import MarkdownIt
 from harness.base.model.report import Post
 from harness.inside.plain_text import uncoloured
 
+from .cues import leads_of_a_pair
 from .statements import mended, tree_of
 
 # Only the blocks are needed. The rules for underlined headings and link references look ahead without a bound.
 _MARKDOWN = MarkdownIt("commonmark").disable(["inline", "lheading", "reference"])
 SHELLS = ("sh", "bash", "shell", "console", "zsh", "shell-session", "shellsession")
+_ONE_LINE_BLOCK = re.compile(r"(?P<lead>[^`]{1,400}:)?\s{0,8}```(?P<text>[^`](?:.{0,2000}[^`])?)```\.?\s{0,8}")
 _HEADING = re.compile(r"#{2,6} .*|\*\*[^*]+\*\*:?\s*")
 
 
@@ -53,12 +55,26 @@ def _language(info: str, text: str) -> str:
     return "python" if named in SHELLS and is_python else named
 
 
+def _with_whole_fences(lines: list[str]) -> list[str]:
+    """Give each block that stands between three backticks on one line a fence of its own."""
+    if not any(map(_ONE_LINE_BLOCK.fullmatch, lines)):
+        return lines
+    fences = (token.map for token in _MARKDOWN.parse("\n".join(lines)) if token.type == "fence" and token.map)
+    fenced = {number for first, end in fences for number in range(first, end)}
+    whole: list[str] = []
+    for number, line in enumerate(lines):
+        found = _ONE_LINE_BLOCK.fullmatch(line) if number not in fenced else None
+        whole += [found["lead"] or "", "```", found["text"].strip(), "```"] if found else [line]
+    return whole
+
+
 def blocks_of(post: Post) -> Iterator[Block]:
     """Cut a post into its prose and its fenced blocks.
 
     HTML comments outside fences are left out, since GitHub does not show them.
     """
     lines = re.split(r"\r\n?|\n", uncoloured(post.text).replace("\0", "\ufffd"))
+    lines = _with_whole_fences(lines)
     tokens = _MARKDOWN.parse("\n".join(lines))
     cuts = [
         (token.map[0], token.map[1], token)
@@ -67,13 +83,16 @@ def blocks_of(post: Post) -> Iterator[Block]:
         if token.type in ("fence", "html_block")
     ]
     start, number, lead, heading = 0, 0, "", ""
-    for first, end, token in (*cuts, (len(lines), len(lines), None)):
+    cuts_and_end = [*cuts, (len(lines), len(lines), None)]
+    for position, (first, end, token) in enumerate(cuts_and_end):
         loose = [_unquoted(line).replace("\u200b", "") for line in lines[start:first]]
         if said := [line for line in loose if line.strip()]:
             yield Block(post, "\n".join(loose), heading=heading)
             lead, heading = said[-1][-400:], next(filter(is_heading, reversed(said)), heading)
         if token and token.type == "fence":
             number += 1
-            yield Block(post, token.content, number, _language(token.info, token.content), lead, heading)
-            lead = ""
+            next_first, _, next_token = cuts_and_end[position + 1]
+            is_followed = next_token and not "".join(lines[end:next_first]).strip()
+            own_lead, lead = (is_followed and leads_of_a_pair(lead)) or (lead, "")
+            yield Block(post, token.content, number, _language(token.info, token.content), own_lead, heading)
         start = end

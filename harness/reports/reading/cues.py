@@ -10,10 +10,12 @@ Label = Literal["happened", "wished", "fine"]
 _CUES = re.compile(
     r"(?i)\b(?:(?P<wished>(?:expect(?:s|ed|ing)?|should|ought|desired|supposed|instead of|want(?:ed)?|would like"
     r"|correct (?:output|result|answer|value|behaviou?r))(?! not\b| never\b))"
-    r"|(?P<fine>(?:correct(?:ly)?|good|(?<!not )fine|(?<!longer )works|as expected|what it should|workaround)"
+    r"|(?P<fine>(?:correct(?:ly)?|good|(?<!not )fine|(?<!longer )works|as expected|what it should|workaround"
+    r"|(?:old|previous|former) (?:output|result|value|behaviou?r)|used to (?:give|print|return|be)"
+    r"|^(?:before|previously)(?=\W*$))"
     r"(?! not\b))"
     r"|but|however|actual(?:ly)?|instead|currently|now|observed|got|get|wrong|incorrect(?:ly)?|bad|unexpected\w*"
-    r"|fails?|not|raises|reproduce\w*|(?<!expected )traceback)\b"
+    r"|fails?|not|raises|reproduce\w*|(?<!expected )traceback|new (?:output|result|value|behaviou?r))\b"
 )
 _NEGATED = re.compile(r"(?i)(n't|\bnot|never) (really |have )?$")
 
@@ -40,6 +42,13 @@ def label_below(lead: str) -> Label | None:
     """
     label = label_of(lead)
     return None if label == "wished" and lead.rstrip(" *").endswith(".") and not lead.endswith("...") else label
+
+
+def leads_of_a_pair(lead: str) -> tuple[str, str] | None:
+    """Cut a line that introduces two blocks, as in "Old output, then new output:", into a lead for each."""
+    parts = re.split(r"(?i),? (?:and then|then|and|vs\.?|versus|followed by) ", lead)
+    labels = set(map(label_of, parts))
+    return (parts[0], parts[1]) if len(parts) == len(labels) == 2 and None not in labels else None
 
 
 def labelled_parts(words: str, label: Label) -> Iterator[tuple[str, Label]]:

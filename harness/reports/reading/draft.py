@@ -11,13 +11,12 @@ from typing import Literal
 import yaml
 
 from harness.base.errors import InputError
-from harness.base.host.disk import write_if_changed
+from harness.base.host.disk import holds_something_else, write_if_changed
 from harness.base.model.python import AUTO
 from harness.base.model.record import Proposal
-from harness.base.model.values import digest
 from harness.base.text import one_line
 from harness.recipes import Recipe, parse_recipe
-from harness.recipes.load import is_shared
+from harness.recipes.seal import sealed
 from harness.recipes.spelling import bare
 
 # A symptom's keys, as a recipe spells them.
@@ -47,42 +46,6 @@ _Dumper.add_representer(
 )
 
 
-def probe_names(name: str) -> list[str]:
-    """List the names that the probe of a draft may have."""
-    return [name + suffix for suffix in (".py", ".sh", "_probe.py", "_probe.sh")]
-
-
-def files_of(recipe: Path) -> list[Path]:
-    """Return a saved draft and its probe, as far as they exist."""
-    names = (recipe.name, *probe_names(recipe.stem))
-    return [path for name in names if (path := recipe.with_name(name)).is_file()]
-
-
-def _seal(text: bytes, probe: bytes) -> bytes:
-    """Return the first line of a draft, by which an edit shows.
-
-    A checkout may change the ends of lines, and that is no edit.
-    """
-    content = digest(*(part.replace(b"\r\n", b"\n").hex() for part in (text, probe)))[:8]
-    return f"# Drafted by repro-harness ({content}). Edit this or its probe, and `triage` leaves both alone.".encode()
-
-
-def is_untouched(recipe: Path) -> bool:
-    """Say whether it is a draft that nobody has edited."""
-    contents = [path.read_bytes() for path in files_of(recipe)]
-    first, _, text = b"".join(contents[:1]).partition(b"\n")
-    return len(contents) == 2 and first.rstrip() == _seal(text, contents[1])
-
-
-def is_built_on(recipe: Path) -> bool:
-    """Say whether another recipe uses a draft's probe. That makes it the maintainer's, as an edit does."""
-    return any(is_shared(recipe, probe.name) for probe in files_of(recipe)[1:])
-
-
-def is_disposable(recipe: Path) -> bool:
-    return is_untouched(recipe) and not is_built_on(recipe)
-
-
 def safe_name(name: str) -> str:
     return re.sub(r"[^\w-]+", "_", name).strip("_-") or "bug"
 
@@ -102,6 +65,8 @@ class Draft:
     as_of: tuple[str, ...] = ()
     timeout: str | None = None
     symptoms: tuple[SymptomKeys, ...] = (WATCHING,)
+    expected: tuple[SymptomKeys, ...] = ()
+    unchecked: tuple[str, ...] = ()
     exits: tuple[int, ...] = ()
     may_fail: tuple[str, ...] = ()
     system: tuple[str, ...] = ()
@@ -116,6 +81,7 @@ class Draft:
     title: str = ""
     source: str = ""
     written_by: str | None = None
+    supplied: bool = False
     notes: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
     """Comments at the top of the recipe."""
@@ -143,6 +109,7 @@ class Draft:
             "title": self.title,
             "source": self.source,
             "written_by": self.written_by,
+            "supplied": self.supplied,
             "notes": list(self.notes),
             "probe": self.probe_file(name) + ("::*" if self.kind == "test" else ""),
             "session": self.kind == "session",
@@ -155,6 +122,8 @@ class Draft:
             "as_of": one_or_many(self.as_of),
             "timeout": self.timeout,
             "symptom": one_or_many(tuple(map(dict, self.symptoms))),
+            "expected": list(map(dict, self.expected)),
+            "unchecked": list(self.unchecked),
             "exits": list(self.exits),
             "may_fail": list(self.may_fail),
             "system": list(self.system),
@@ -167,40 +136,31 @@ class Draft:
         text = yaml.dump(given, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
         return (remarks + text).encode(errors="replace")
 
-    def recipe(self, folder: Path = Path()) -> Recipe:
-        """Load the draft as a recipe. `folder` is where the user's own files lie."""
-        files = {**self.beside, self.probe_file(self.name): self.probe}
-        return parse_recipe(self.text(self.name), folder / f"{self.name}.yaml", files)
+    def recipe(self, *, is_sealed: bool = False) -> Recipe:
+        """Load the draft as a recipe."""
+        probe, text = self.files(self.name, is_sealed=is_sealed).values()
+        return parse_recipe(text, Path(f"{self.name}.yaml"), {**self.beside, self.probe_file(self.name): probe})
 
-    def proposal(self) -> Proposal:
-        """Return the draft's texts, sealed as a guess, so that they lapse with the ruling that writes them out."""
-        text = _seal(self.text(self.name), self.probe) + b"\n" + self.text(self.name)
-        probe = self.probe.decode(errors="replace")
-        return Proposal(recipe=text.decode(), probe_name=self.probe_file(self.name), probe=probe)
+    def files(self, name: str, *, is_sealed: bool) -> dict[str, bytes]:
+        """Return the recipe and its probe under a name. A seal lets the harness replace them until an edit."""
+        text = sealed(self.text(name), self.probe) if is_sealed else self.text(name)
+        return {self.probe_file(name): self.probe, f"{name}.yaml": text}
 
-    def _replace_a_guess(self, recipe: Path) -> None:
-        """Remove an unedited guess at the same issue, so that `triage` finds this draft under the issue's name."""
-        if self.source and is_disposable(recipe) and f"\nsource: {self.source}\n" in recipe.read_text("utf-8"):
-            for path in files_of(recipe):
-                path.unlink()
+    def proposal(self, *, is_sealed: bool) -> Proposal:
+        probe, text = self.files(self.name, is_sealed=is_sealed).values()
+        return Proposal(
+            recipe=text.decode(), probe_name=self.probe_file(self.name), probe=probe.decode(errors="replace")
+        )
 
-    def save(self, wanted: str | Path | None, is_a_guess: bool = False) -> Path:
-        """Save the draft under the first name at which nothing else would be overwritten.
-
-        A guess is sealed, so that an edit shows.
-        """
+    def save(self, wanted: str | Path | None, *, is_sealed: bool = False) -> Path:
+        """Save the draft under the first name at which nothing else would be overwritten."""
         first = Path(wanted or Path("recipes", self.name))
         first = first / self.name if wanted and first.is_dir() else first
-        if not is_a_guess:
-            self._replace_a_guess(first.with_suffix(".yaml"))
         for number in itertools.count(1):
             name = f"{first.stem}_{number}" if number > 1 else first.stem
-            seal = _seal(self.text(name), self.probe) + b"\n" if is_a_guess else b""
-            own = {self.probe_file(name): self.probe, f"{name}.yaml": seal + self.text(name)}
+            own = self.files(name, is_sealed=is_sealed)
             paths = {first.parent / file: content for file, content in {**self.beside, **own}.items()}
-            clashes = [
-                path for path in paths if path.exists() and not (path.is_file() and path.read_bytes() == paths[path])
-            ]
+            clashes = [path for path, content in paths.items() if holds_something_else(path, content)]
             if not clashes:
                 break
             if clashes[0].name not in own:

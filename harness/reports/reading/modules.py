@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from harness.recipes import spelling
 
 from .statements import tree_of
@@ -51,6 +53,12 @@ _GIVEN = {*dir(builtins), "__file__", "__builtins__"} - {"_"}
 def distributions() -> dict[str, str]:
     rows = (line.split() for line in Path(__file__).with_name("distributions.txt").read_text().splitlines())
     return {row[0]: spelling.package(row[-1]) for row in rows if row and row[0] != "#"}
+
+
+def names_of(package: str) -> set[str]:
+    """Return the names by which a report may call a package: its own, and those of its modules."""
+    modules = (module for module, home in distributions().items() if spelling.bare(home) == package)
+    return {package, *map(canonicalize_name, modules)}
 
 
 def imported_by(module: ast.Module) -> tuple[str, ...]:

@@ -3,7 +3,6 @@
 import ast
 import re
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Literal
 
@@ -11,21 +10,19 @@ from harness.base.model.observation import Rank, Run, Seen, Statement
 from harness.base.text import straight
 from harness.judge import narration, withheld
 from harness.judge.printed import lines_of
+from harness.judge.wording import first_line, normalised
 
 from .modules import binds, reads, statement_of
 from .reading import Reading
 
-_VOLATILE = re.compile(
-    r"0x[0-9a-fA-F]*|(?<![\w.<)\]])(?:[A-Za-z]:\\|~?/)[\w.@+~-]+[/\\][^\s'\":,)]*(?::\d+)?|(?<=id=)'?\d{8,}'?"
-    r"|\b20\d\d-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?|\b\d+\.\d+ ?(?:m?s|seconds)\b"
-)
 _WARNING = re.compile(r"(?m)^\S+:\d+: (\w+): (.+)")
 _LOGGED = re.compile(r"(?m)^Traceback \(most.*\n(?: .*\n)+([\w.]+): (.+)")
 _ON_PURPOSE = re.compile(r"assert (False|0)\b|raise$|(self|pytest)\.fail\(")
 _OWN_CHECK = re.compile(r"assert\b|raise\b")
 _EXPECTS_ERROR = re.compile(r"with (pytest\.raises|self\.assertRaises)")
 _NEVER_BEGAN = re.compile(
-    r"(?im)(unrecognized|unexpected|unknown|no such) (option|argument|(sub)?command)|invalid choice|command not found"
+    r"(?im)(unrecognized|unexpected|unknown|no such) (option|argument|(sub)?command)|invalid choice"
+    r"|command not found|^usage: "
     r"|errors? during collection|^(E +)?(Import|Name)Error|No module named|failed to import"
 )
 _NO_SUCH_NAME = re.compile(r"^(Import|ModuleNotFound)Error|^AttributeError: module .* has no attribute")
@@ -35,8 +32,6 @@ _NO_SUCH_FILE = re.compile(
 )
 # Lines in which a tool says what it runs on.
 _BANNER = re.compile(r"(platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|Running Sphinx|Your code has been)")
-# A line in which a tool complains.
-DIAGNOSTIC = re.compile(r"(?i)(error|warning|exception)\b|^\S+:\d+:|^E |\b(failed|not found)\b")
 
 # A shorter output may be in a report by chance.
 TELLING = 8
@@ -44,36 +39,13 @@ TELLING = 8
 RaisedBy = Literal["package", "probe", "check"]
 
 
-def steady(line: str) -> str:
-    """Return a line without paths, addresses, times, the length of rules, the amount of space, and the curl of
-    quotes.
-    """
-    return " ".join(re.sub(r"([-=_!])\1{3,}", r"\1", _VOLATILE.sub("~", straight(line[:4000]))).split())
-
-
 def steady_lines(text: str) -> list[str]:
-    return [line for line in map(steady, lines_of(text)) if line and not _BANNER.match(line)]
+    return [line for line in map(normalised, lines_of(text)) if line and not _BANNER.match(line)]
 
 
 def exact_lines(text: str) -> list[str]:
     """Return an output's lines with paths, times and the space inside each line, which may be the very value."""
     return [straight(line.strip()) for line in lines_of(text) if line.strip()]
-
-
-def is_reworded(old: str, new: str) -> bool:
-    """Say whether two messages have half of their words in common, or one holds nearly all of the other's."""
-    first, second = sorted((re.findall(r"\w+", text.lower())[:100] for text in (old, new)), key=len)
-    shared = sum(block.size for block in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks())
-    return 2 * shared >= len(second) or shared >= 0.8 * len(first)
-
-
-def first_line(message: str) -> str:
-    return message.strip().partition("\n")[0]
-
-
-def steady_part(message: str) -> str:
-    """Return the longest part of a message's first line that is the same on every machine."""
-    return max(_VOLATILE.split(first_line(message)), key=len).strip(" :(,")[:200].strip()
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,17 @@
-"""Which packages a report needs, and which is the subject. Only a name that the report gives is installed."""
+"""Which packages a report needs, and which is the subject.
+
+A package is installed because code imports or runs it, a traceback passes through it, or the report gives its version
+or installs it. A word in prose is never enough: the index has a stranger's package for most words.
+"""
 
 import re
-from collections.abc import Collection, Sequence
+import sys
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from harness.base.model.release import ReleaseLookup
 from harness.recipes import spelling
@@ -21,7 +27,9 @@ from .versions import compared_pins, listed_versions, may_be_a_package
 
 _TOOLS = {**{name: name for name in LINTERS}, "pytest": "pytest", "py.test": "pytest", "sphinx-build": "sphinx"}
 # These are more often the stage than the culprit.
-_STAGES = ("numpy", "pytest", "typing-extensions")
+STAGES = ("numpy", "pytest", "typing-extensions")
+# These only run the reporter's code, and stand at the top of its traceback.
+_HOSTS = re.compile(r"(?i)ipython|ipykernel|_?pytest|pluggy|debugpy|_?pydev\w*|pip|pkg_resources|setuptools")
 # What people call their own modules. The index has strangers' packages of most of these names.
 _OWN_MODULE = re.compile(
     r"(?i)(my|our|test|example|demo|sample|repro|dummy)\w*|.{1,2}|_.*"
@@ -36,6 +44,14 @@ def _imports_within(command: str) -> Sequence[str]:
     return [*modules, *re.findall(r"^python -m (\w+)", command)]
 
 
+def _versions_in(text: str) -> dict[str, str]:
+    """Return the words that stand right before a version, as in "widget 1.2" and `widget==1.2`."""
+    pairs = re.findall(
+        r"(?<![\w-])([A-Za-z](?:[\w-]{0,60}[A-Za-z\d])?)[ `=]{1,4}(?:version |v\.?)?(\d+(?:\.\d+)+)", text, re.A
+    )
+    return {canonicalize_name(name): version for name, version in pairs if may_be_a_package(name.lower())}
+
+
 class Packages:
     def __init__(self, parsed: Parsed, given: Sequence[str], frozen: Collection[str], releases: ReleaseLookup) -> None:
         """Gather what a report says of packages.
@@ -46,10 +62,9 @@ class Packages:
         self._installed = {canonicalize_name(one.name): one.extras for one in installs(parsed.report.text)}
         self._title = set(map(canonicalize_name, re.findall(r"\w[\w-]*", parsed.report.title)))
         self.compared = compared_pins(text)
-        beside_version = re.findall(r"(?<![\w-])(\w[\w-]{0,60})[ `=v]{1,4}(?:version )?\d+\.\d", text)
-        beside_version += re.findall(r"(?im)^\W{0,9}(\w[\w-]{0,60}) version\W{0,9}$", text)
-        self._versioned = set(
-            filter(may_be_a_package, {*frozen, *listed_versions(text), *map(canonicalize_name, beside_version)})
+        self._versioned = set(filter(may_be_a_package, {*frozen, *listed_versions(text), *_versions_in(text)}))
+        self._versioned.update(
+            map(canonicalize_name, re.findall(r"(?im)^\W{0,9}([a-z][\w-]{0,60}) version\W{0,9}$", text))
         )
         self.repository = canonicalize_name((parsed.report.repository or "-").rpartition("/")[2])
 
@@ -58,7 +73,9 @@ class Packages:
         filed against.
         """
         own = canonicalize_name(module)
-        named = {*self._installed, *self._versioned, *self._title, self.repository}
+        named = {*self._installed, *self._versioned, self.repository}
+        if own in self._title and not _OWN_MODULE.fullmatch(module):
+            named.add(own)
         name = next((one for one in self._given if bare(one) == own), None) or distributions().get(module)
         name = name or next((one for one in (own, f"py{own}", f"python-{own}") if one in named), None)
         if module == "cv2":
@@ -71,8 +88,9 @@ class Packages:
         """Guess the package of a module that is in no table: that of its name, or of a longer one in the prose, as
         django-NAME.
         """
-        longer = re.search(rf"(?i)(?<![\w/-])\w+-{re.escape(module)}\b(?!-)", self._parsed.own_prose)
-        name = canonicalize_name(longer[0] if longer else module)
+        prefixes = re.findall(rf"(?i)(?<![\w/-])(\w+)-{re.escape(module)}\b(?!-)", self._parsed.own_prose)
+        frameworks = [prefix for prefix in prefixes if prefix.lower() in ("python", *distributions())]
+        name = canonicalize_name(f"{frameworks[0]}-{module}" if frameworks else module)
         known = self._releases(name) if module.isascii() and not _OWN_MODULE.fullmatch(module) else {}
         return name if any(file.filename.endswith(".whl") for one in known.values() for file in one.files) else None
 
@@ -92,21 +110,42 @@ class Packages:
 
     @cached_property
     def _in_tracebacks(self) -> list[str]:
-        modules = re.findall(r"-packages[/\\](\w+)[/\\.]", self._parsed.own_text)
+        """The packages in the pasted tracebacks: those of the frames, the outermost first, then those of the errors."""
+        text = self._parsed.own_text
+        modules = re.findall(r"-packages[/\\](\w+)[/\\.]", text)
+        raising = re.findall(r"(?m)^(?:E +)?([a-z]\w*)\.(?:\w+\.){0,8}[A-Z]\w*: ", text)
+        modules += [name for name in raising if name not in sys.stdlib_module_names and not _OWN_MODULE.fullmatch(name)]
         return [bare(self.of_module(module) or canonicalize_name(module)) for module in dict.fromkeys(modules)]
 
-    def _named_once(self, readings: Sequence[Reading]) -> str | None:
-        """Return a subject that only a `pip install` line or the title names."""
+    def _has_that_version(self, name: str, text: str) -> bool:
+        """Say whether a text gives a version of this name, and the index has that version."""
+        version = _versions_in(text).get(name) or listed_versions(text).get(name)
+        parts = Version(version).release if version else ()
+        releases = self._releases(name) if parts else {}
+        return any((*release.release, 0, 0)[: len(parts)] == parts for release in releases)
+
+    def is_named_as_subject(self, name: str) -> bool:
+        """Say whether the user, the repository, two lists of pins or the title with a version single a package out."""
+        is_compared = self.compared and self.compared.package == name
+        is_titled = name in _versions_in(self._parsed.report.title)
+        return bool(self._given or self._parsed.report.repository or is_compared or is_titled)
+
+    def _not_in_the_code(self) -> Iterator[str]:
+        """Yield the candidates for the subject of a report whose code uses no package, the likeliest first."""
+        text = self._parsed.own_text
+        known = {*map(bare, distributions().values()), *_TOOLS.values()}
+        in_frames = [name for name in self._in_tracebacks if not _HOSTS.fullmatch(name.replace("-", "_"))]
+        titled = sorted(self._title & self._versioned)
+        yield from (name for name in titled[:4] if name in known or self._has_that_version(name, text))
+        yield from sorted(in_frames, key=lambda name: (name in STAGES, name not in self._title))[:4]
+        yield from sorted(known & self._versioned, key=lambda name: (name in STAGES, name))[:4]
+        yield from list(self._installed)[:4]
         marked = re.findall(r"^\[?([\w-]+)(?:\]|: )|`([\w-]+)`", self._parsed.report.title)
-        used = {name for one in readings for name in re.findall(r"(?m)(?:^|[ (])(\w+)(?:\.\w| [a-z-])", one.source)}
-        titled = [*(name for name in sorted(used) if canonicalize_name(name) in self._title), *map("".join, marked)]
-        found = chain((str(name) for name in self._installed if self._releases(name)), map(self.named_like, titled[:4]))
-        return next(filter(None, found), None)
+        yield from (name for name in map(canonicalize_name, map("".join, marked)) if name in known)
+        yield from (name for name in sorted(self._versioned)[:8] if self._has_that_version(name, text))
 
     def subject(self, readings: Sequence[Reading]) -> str | None:
-        """Choose the subject: the user's choice; the one pin that moved; the repository's package; or the one that is
-        most spoken of.
-        """
+        """Choose the subject: the user's choice, the one pin that moved, the repository's package, or the likeliest."""
         if self._given:
             return self._given[0]
         if self.compared and self._releases(self.compared.package):
@@ -117,20 +156,27 @@ class Packages:
             return own[0]
         if self._parsed.report.repository and self._releases(self.repository):
             return self.repository
-        known = {*map(bare, distributions().values()), *_TOOLS.values()}
-        # "X 3.0.5 breaks Y" is about a package that the code may never name.
-        titled = sorted(name for name in self._title & self._versioned if name in known or not used)
-        unknown = [module for one in readings for module in one.imports if not self.of_module(module)]
+        unknown = [module for reading in readings for module in reading.imports if not self.of_module(module)]
         used += filter(None, map(self.named_like, list(dict.fromkeys(unknown))[:4]))
-        suspects = [*used, *titled] or sorted(known & self._title) or sorted(known & self._versioned)
-        suspects = suspects or ([] if readings else sorted(self._versioned))
+        # "X 3.0.5 breaks Y" is about a package that the code may never name.
+        known = {*map(bare, distributions().values()), *_TOOLS.values()}
+        in_the_title = _versions_in(self._parsed.report.title).keys()
+        frames = self._in_tracebacks
 
-        def signs(spelled: str) -> tuple[bool, ...]:
-            name, frames = bare(spelled), self._in_tracebacks
-            is_reached = spelled in used or name in frames or not frames
-            is_titled, has_version = name in self._title, name in self._versioned
-            is_first = name not in _STAGES and frames[:1] == [name]
-            return is_reached, is_titled and has_version, is_first, is_titled, has_version, name not in _STAGES
+        def evidence(spelled: str) -> tuple[bool, ...]:
+            name = bare(spelled)
+            return (
+                spelled in used or name in frames or not frames,
+                name in in_the_title,
+                name in frames and name not in STAGES,
+                frames[:1] == [name] and name not in STAGES,
+                name in self._title and name in self._versioned,
+                name in self._versioned and name not in STAGES,
+                name in self._title,
+                name in self._versioned,
+                name not in STAGES,
+            )
 
-        likeliest = (name for name in sorted(suspects, key=signs, reverse=True)[:4] if self._releases(bare(name)))
-        return next(likeliest, None) or self._named_once(readings)
+        likeliest = sorted([*used, *sorted(in_the_title & known)], key=evidence, reverse=True)[:4] if used else []
+        candidates = chain(likeliest, self._not_in_the_code())
+        return next((name for name in candidates if self._releases(bare(name))), None)

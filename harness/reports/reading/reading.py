@@ -1,6 +1,7 @@
 """A reading: one guess at the program that a report means."""
 
 import ast
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Literal
 
 from harness.base.text import listed, one_line
 
-from .modules import binds, imported_by, reads, statement_of, undefined_names
+from .modules import binds, imported_by, nodes_of, reads, statement_of, undefined_names
 from .statements import MENDED, tree_of
 from .steps import Step
 
@@ -47,7 +48,12 @@ class Reading:
     @cached_property
     def source(self) -> str:
         lines = [step.code for step in self.steps]
-        return "\n".join(["exec 2>&1", "set +e", *lines] if self.is_shell else lines) + "\n"
+        if self.is_shell and re.search(r"[;\n]", "\n".join(lines)):
+            # A later command must not hide that an earlier one has failed.
+            lines = ["status=0", "trap 'status=$?' ERR", *lines, "exit $status"]
+        if self.is_shell:
+            lines = ["exec 2>&1", "set +e", *lines]
+        return "\n".join(lines) + "\n"
 
     @cached_property
     def imports(self) -> tuple[str, ...]:
@@ -83,6 +89,15 @@ class Reading:
                 kept.append(position)
                 names.update(reads(step.code))
         return kept[::-1]
+
+    def called_module(self, position: int) -> str | None:
+        """Return the module whose function a step calls outermost, as `json` in `print(json.dumps(value))`."""
+        functions = (node.func for node in nodes_of(self.steps[position].code) if isinstance(node, ast.Call))
+        roots = (name for function in functions for name in reads(ast.unparse(function))[:1])
+        root = next(roots, None)
+        imports = (step.code for step in self.steps if _is_import(step) and root in binds(step.code))
+        modules = [module for tree in map(tree_of, imports) if tree for module in imported_by(tree)]
+        return root if root in modules else next(iter(modules), None)
 
     def within_block(self, positions: Sequence[int]) -> list[int]:
         """Narrow positions to the last one's block, imports and what was added, unless a name would then be missing."""

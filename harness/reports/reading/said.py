@@ -22,6 +22,13 @@ _GOES_ON = re.compile(
 )
 _WISHING = re.compile(r"(?i)(?<!n't )(?<!not )\b(?:should|expect(?:ed)?|ought)\b.*")
 _GIVES = re.compile(r"(?i)(?<!n't )(?<!not )(?<!not to )\b(?:return|equal|give|print|yield|output|produce)s? `([^`]+)`")
+_TELLS_A_RESULT = re.compile(
+    r"(?i:\b(?:prints|returns|gives(?: me)?|outputs|yields|produces|evaluates to|(?:I|we|you) (?:get|got|see)"
+    r"|(?:result|output|value|answer) is)):? "
+    r"""(?:`(?P<quoted>[^`]{1,200})`|(?P<plain>-?\d+(?:\.\d+)?|True|False|None|nan|\[[^\]]{0,200}\]|'[^']{0,200}')"""
+    r"(?=[.,;!)]?(?: *$| (?:instead|but|and|here|when|for|on|in|with|although|where|which)\b)|[.,;!] ))"
+)
+_OF_THE_PAST = re.compile(r"(?i)\b(used to|previously|before|old(er)?|earlier)\b")
 _BUT = re.compile(r"(?i)\b(?:but|however|instead|currently|now|whereas)\b|\. ")
 _ERROR = re.compile(
     r"(?i:(?:\w+ ){0,3}?(?:raise|throw|error out|an? (?:error|exception)\b)\w*)"
@@ -78,12 +85,21 @@ def _in_remark(remark: str, label: Label) -> Iterator[Said]:
             yield Said(words, closing or own)
 
 
+def remark_after(result: str) -> str:
+    """Return the remark that follows a pasted value on its line, as in "5  <- wrong"."""
+    return "".join(_REMARK.split(result[:8000], maxsplit=1)[1:]).partition("\n")[0]
+
+
 def said_at(step: Step) -> list[Said]:
     """Return the result below a statement, and what the comments and remarks beside the two say."""
     result, *remarks = _REMARK.split(step.result[:8000], maxsplit=1)
     remark, _, rest = "".join(remarks).partition("\n")
     found = [one for line in (*step.comment.split("\n")[:20], remark) for one in _in_remark(line, step.label)]
     closing = label_of(remark) if not any(one.label == "wished" for one in found) else "happened"
+    # A value of several lines may stand in comments, below a heading such as "Output:".
+    commented = re.sub(r"\A[A-Za-z ]{1,20}:\s*\n", "", step.comment) if "\n" in step.comment else ""
+    if commented and not any(map(label_of, commented.split("\n"))):
+        found.append(Said(commented, label_of(step.comment.removesuffix(commented)) or step.label))
     shown = dict.fromkeys([f"{result}\n{rest}".strip("\n"), step.result])
     return [*(Said(text, closing or step.label) for text in shown if text.strip()), *found]
 
@@ -112,4 +128,20 @@ def loose_wishes(parsed: Parsed) -> list[Said]:
             found.append(Said(error[0], "wished", is_error=True) if error else Said(one.text, "wished"))
         for line in (line for line in lines if not one.block.number and not _ERROR_NAME.match(line)):
             found += _in_prose(line, one.label)
+    # The prose often repeats what stands at a statement.
+    at_statements = {said for step in parsed.steps[:2000] if step.result or step.comment for said in said_at(step)}
+    return [wish for wish in dict.fromkeys(found) if wish not in at_statements][:50]
+
+
+def results_in_prose(parsed: Parsed) -> list[Said]:
+    """Return the values that the report's own prose says were given, as in "It prints True." or "I get `[1, 2]`"."""
+    found = []
+    own = (passage for passage in parsed.pasted if passage.block.post in parsed.first_posts)
+    prose = (passage.text for passage in own if not passage.block.number and passage.label == "happened")
+    for line in "\n".join(prose).split("\n"):
+        for telling in _TELLS_A_RESULT.finditer(line[:2000]):
+            clause = re.split(r"[.;!] ", line[: telling.start()])[-1]
+            if label_of(clause) in ("wished", "fine") or _OF_THE_PAST.search(clause):
+                continue
+            found.append(Said(telling["quoted"] or telling["plain"], "happened"))
     return found[:50]

@@ -4,13 +4,25 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from .blocks import SHELLS, Block
 from .steps import Step
 
-_PROMPT = re.compile(r"\s{0,8}(?:\([\w.-]+\) ?)?(?:\[?[\w.-]+@[^$%\n]{1,80}|[~/]\S{0,80} ?)?[$%\u276f] (\S.*)")
+# What a prompt shows before its sign: an environment, a user and host, or a folder.
+_CONTEXT = r"\s{0,8}(?:\([\w.-]+\) ?)?"
+_PROMPT = re.compile(
+    rf"{_CONTEXT}(?:(?:\[?[\w.-]+@[^$%\n]{{1,80}}|[~/]\S{{0,80}} ?)?[$%\u276f] |[\w.-]+@\S{{1,80}}# "
+    r"|(?:PS )?[A-Z]:\\[^>\n]{0,200}> ?)(\S.*)"
+)
+# Oh My Zsh puts the folder, the branch and a mark after its arrow.
+_ARROW_PROMPT = re.compile(
+    rf"{_CONTEXT}\u279c(?:  (?P<folder>\S+)(?: git:\(\S+\))?(?: \u2717)?(?= \S))? +(?P<rest>\S.*)"
+)
+# Output may begin with such a sign too, so here the command must be a known one.
+_ANY_PROMPT = re.compile(r"[^\n]{0,120}?(?:[$%>]|[^\x00-\x7f]) +(?=\S)")
 _INSTALL = re.compile(r"(?:\bpip3? install|\buv add|\bpoetry add) +([^\n#&|;`]+)")
 # The harness makes the environment, and a run has no network.
 _SET_UP = re.compile(
@@ -57,20 +69,41 @@ def _portable(command: str) -> str:
     return re.sub(r"^(?:(?:uv|poetry) run )?(?:\S*/bin/)?(?:(python)[\d.]*(?= ))?", r"\1", command)
 
 
+def after_prompt(line: str, tool: str = "") -> str | None:
+    """Return what was typed, if a line begins with a shell's prompt. `tool` is the subject, if that is known."""
+    if arrow := _ARROW_PROMPT.fullmatch(line):
+        with_folder = f"{arrow['folder']} {arrow['rest']}"
+        return (
+            with_folder
+            if arrow["folder"] and _is_known(with_folder, tool) and not _is_known(arrow["rest"], tool)
+            else arrow["rest"]
+        )
+    if usual := _PROMPT.fullmatch(line):
+        return None if usual[1].startswith("#") else usual[1]
+    if line.lstrip().startswith((">>>", "#")):
+        return None
+    ends = (found.end() for found in islice(_ANY_PROMPT.finditer(line[:300]), 4))
+    return next((line[end:] for end in ends if " " in line[end:] and _is_known(line[end:], tool)), None)
+
+
 def _typed(block: Block, tool: str) -> Iterator[tuple[list[str], list[str]]]:
     """Yield each command's lines, and those that follow it."""
     lines = [line[:2000] for line in block.text.strip("\n").split("\n")]
-    has_prompts = any(map(_PROMPT.fullmatch, lines))
+    # In prose, only a line that begins with a usual prompt is a command.
+    typed = [
+        after_prompt(line, tool) if block.number or _PROMPT.match(line) or _ARROW_PROMPT.match(line) else None
+        for line in lines
+    ]
+    has_prompts = any(typed)
     is_script = block.language in SHELLS and not has_prompts and bool(re.match(r"[a-z#.]|\w+=", lines[0]))
     is_script = is_script and "Traceback" not in block.text
     is_bare = block.number and not has_prompts
     found: list[tuple[list[str], list[str]]] = []
-    for line in lines:
-        prompt = _PROMPT.fullmatch(line)
+    for line, command in zip(lines, typed, strict=True):
         if found and not found[-1][1] and _goes_on(found[-1][0]):
             found[-1][0].append(line.removeprefix("> "))
-        elif prompt and not prompt[1].startswith("#"):
-            found.append(([prompt[1]], []))
+        elif command:
+            found.append(([command], []))
         elif is_script and _VERSION_LINE.match(line):
             continue
         elif (is_script and re.match(r"[^#\s]", line)) or (is_bare and _is_known(line, "" if found else tool)):
@@ -82,7 +115,7 @@ def _typed(block: Block, tool: str) -> Iterator[tuple[list[str], list[str]]]:
 
 def _is_known(line: str, tool: str) -> bool:
     is_command = _KNOWN.match(line) or line.startswith("export ") or (tool and re.match(rf"{tool} [a-z-]", line))
-    return bool(is_command) and not re.match(r"[\w.-]+ *(==|:|\d|version\b)", line)
+    return bool(is_command) and not re.match(r"[\w.-]+( *(==|:)| +(\d|version\b))", line)
 
 
 def commands_in(block: Block, tool: str) -> Iterator[Step]:

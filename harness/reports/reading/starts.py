@@ -97,7 +97,8 @@ def starts(known: ReleaseMap, wanted: str, said: Mentions, day: datetime | None 
     patches = [one for one in allowed if theirs and len(first.release) == 2 and one.release[:2] == first.release]
     coming = [one for one in allowed if one.release[:2] > (current or first).release[:2]][:1]
     after, before = [one for one in allowed if one > first][:1], [one for one in allowed if one < first][-1:]
-    around = [*patches[-1:], *filter(None, [current]), *(coming if current else after), *before]
+    # The last patch may have the fix already, so the first comes before it.
+    around = [*patches[1:2], *patches[-1:], *filter(None, [current]), *(coming if current else after), *before]
     # Where a release has no wheel for a Python that the harness runs, the next patch often has.
     has_wheel = not known[first].files or any(map(_has_usable_wheel, known[first].files))
     around = around if has_wheel else [*after, *around]

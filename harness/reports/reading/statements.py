@@ -108,6 +108,9 @@ def split(code: str) -> Iterator[tuple[str, str]]:
             own[-1], rest = own[-1][: node.end_col_offset], ""
         own[0] = own[0][node.col_offset :] if first + 1 == node.lineno else own[0]
         comments = [rest] if rest.startswith("#") else []
+        # A comment after a blank line belongs to what follows, if anything does.
+        while node is body[-1] and end < len(lines) - 1 and not lines[end].strip():
+            end += 1
         while is_last_in_line and end < len(lines) and lines[end].startswith("#"):
             comments.append(lines[end])
             end += 1

@@ -96,7 +96,8 @@ class _Scanner:
         )
         # A line that cannot be read stays as a comment, so that its result counts as one that no run matched.
         if self._add(code) or (result and self._add(f"pass  # {lines[0]}")):
-            self.steps[-1] = replace(self.steps[-1], result=result)
+            comments = [self.steps[-1].comment, *(line[2:] for line in shown if line.startswith("# ") and not result)]
+            self.steps[-1] = replace(self.steps[-1], result=result, comment="\n".join(filter(None, comments)))
         self.text += [(line, self._label) for line in shown]
         return stop
 

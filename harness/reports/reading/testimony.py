@@ -7,12 +7,14 @@ from functools import lru_cache
 
 from harness.base.model.observation import Seen
 from harness.judge.printed import same_values
+from harness.judge.wording import DIAGNOSTIC, first_line, is_reworded, normalised
 
 from .cues import label_of
-from .outcomes import DIAGNOSTIC, TELLING, Did, exact_lines, first_line, is_reworded, steady, steady_lines
+from .outcomes import TELLING, Did, exact_lines, steady_lines
 from .parsed import Parsed
 from .reading import Reading
-from .said import Said, loose_wishes, said_at, wish_in
+from .said import Said, loose_wishes, results_in_prose, said_at, wish_in
+from .shell import after_prompt
 from .steps import Step
 
 _ERROR_LINE = re.compile(r"(?:E +|[|+ ]+)?(?:\w+\.){0,8}(\w{0,60}(?:Error|Exception)(?:: .*)?)")
@@ -44,7 +46,7 @@ class Proof:
     is_exact: bool = False
     """Whether a value is pasted to the letter, so that nothing in it depends on the machine."""
     is_partial: bool = False
-    """Whether the report shows more of that output, which the command did not print."""
+    """Whether the report shows more of that output, or a variant of it, which this run did not print."""
 
 
 def _has_run(whole: Sequence[str], part: Sequence[str]) -> bool:
@@ -61,7 +63,7 @@ def _has_its_details(wish: str, text: str) -> bool:
     pairs = zip(wished, ours, strict=True) if len(wished) == len(ours) else ()
     kinds = [set(re.findall(r"dtype[=:] ?'?(\w+)", one)) for one in (wish, text)]
     has_digits = all(round(float(number), len(one.partition(".")[2])) == float(one) for one, number in pairs)
-    is_masked = "~" in steady(wish) and not same_values(wish, text)
+    is_masked = "~" in normalised(wish) and not same_values(wish, text)
     return has_digits and not is_masked and (not all(kinds) or bool(kinds[0] & kinds[1]))
 
 
@@ -80,6 +82,11 @@ def _closeness(text: str, did: Did, is_loose: bool = False) -> int:
     return _LOOSELY if is_part or has_it or same_values(text, did.text) or (is_in_words and not is_loose) else 0
 
 
+def errors_in(text: str) -> list[str]:
+    """Return the lines of a pasted text that end a traceback, each as "Class: message"."""
+    return [found[1] for found in map(_ERROR_LINE.fullmatch, _lines(text)) if found]
+
+
 class Testimony:
     def __init__(self, parsed: Parsed, given: Mapping[str, str | bool]) -> None:
         """Gather what a report pasted and wished.
@@ -89,18 +96,21 @@ class Testimony:
         self._parsed, self._given = parsed, {key: str(text) for key, text in given.items()}
         self._pasted = [one for one in parsed.pasted if one.label == "happened"]
         comments = [
-            steady(line) for block in parsed.blocks for line in re.findall(r"# ?(.*)", block.text) if block.number
+            normalised(line) for block in parsed.blocks for line in re.findall(r"# ?(.*)", block.text) if block.number
         ]
         comments += [line for step in parsed.steps for line in steady_lines(step.comment)]
         self._lines = [*(line for one in self._pasted for line in _lines(one.text)), *comments]
-        own = (line for one in self._pasted if one.block.post in parsed.first_posts for line in _lines(one.text))
-        self.errors = [found[1] for line in own if (found := _ERROR_LINE.fullmatch(line))]
+        own = (errors_in(passage.text) for passage in self._pasted if passage.block.post in parsed.first_posts)
+        self.error_chains = list(filter(None, own))
+        """For each passage of the report's own post that shows exceptions, those that it shows."""
+        self.errors = [error for chain in self.error_chains for error in chain]
         """The exceptions that the report's own post shows."""
         self.wishes = loose_wishes(parsed) if not given else []
         """What is wished for at no particular statement."""
         if right := self._given.get("instead_of"):
             error = wish_in(right)
             self.wishes = [error if error and error.is_error and " " not in right else Said(right, "wished")]
+        self._in_prose = results_in_prose(parsed) if not given else []
         self._said: dict[str, list[tuple[Step, list[Said]]]] = {}
         for step in parsed.steps if not given else ():
             self._said.setdefault(step.code, []).append((step, said_at(step)))
@@ -115,7 +125,7 @@ class Testimony:
         if self._given:
             name = self._given.get("raises") or self._given.get("warns", "")
             return seen.name == name.rpartition(".")[2] and self._given.get("message", "") in seen.message
-        message, mark = steady(first_line(seen.message)), re.compile(rf"(?<!\w){re.escape(seen.name)}(?::|$)")
+        message, mark = normalised(first_line(seen.message)), re.compile(rf"(?<!\w){re.escape(seen.name)}(?::|$)")
         is_named = len(message) >= 2 * _WHOLE_MESSAGE or bool(DIAGNOSTIC.search(message.partition(":")[0]))
         for position, line in enumerate(self._lines):
             is_named = is_named or seen.name in line
@@ -137,13 +147,15 @@ class Testimony:
             return _EXACTLY if _has_run(did.lines, wanted) or is_inside else 0
         if own := max((_closeness(one.text, did) for one in self.said_of(step) if not one.is_right), default=0):
             return own
-        if step.result or did.text == "None" or steady(did.text) == steady(step.code):
+        if step.result or did.text == "None" or normalised(did.text) == normalised(step.code):
             return 0
+        if in_prose := max((_closeness(said.text, did) for said in self._in_prose), default=0):
+            return in_prose
         # Prose has short values by chance.
         texts = (one.text for one in self._pasted if one.block.number or did.is_telling)
         return max((_closeness(text, did, is_loose=True) for text in texts), default=0)
 
-    def _as_wished(self, step: Step, did: Did) -> int:
+    def _as_wished(self, did: Did, own: Sequence[Said], loose: Sequence[Said]) -> int:
         if self._given:
             return _EXACTLY + 1 if _has_run(did.lines, _lines(self._given.get("instead_of", ""))) else 0
 
@@ -151,7 +163,10 @@ class Testimony:
             texts = (one.text for one in wishes if not one.is_error and _has_its_details(one.text, did.text))
             return max((_closeness(text, did, is_loose) for text in texts), default=0)
 
-        return max(best((one for one in self.said_of(step) if one.is_right), False), best(self.wishes, True))
+        return max(best(own, is_loose=False), best(loose, is_loose=True))
+
+    def _right_at(self, step: Step) -> list[Said]:
+        return [said for said in self.said_of(step) if said.is_right]
 
     def _error_proof(self, did: Did) -> Proof | None:
         assert did.error
@@ -185,7 +200,8 @@ class Testimony:
         complaints = [line for lines in blocks for line in lines if DIAGNOSTIC.search(line)][:_MOST_COMPARED]
         alike = [line for line in ours if any(one not in shared and is_reworded(line, one) for one in complaints)]
         telling = (
-            list(filter(DIAGNOSTIC.search, lines)) or [one for one in lines if not _PROMPT.match(one)]
+            list(filter(DIAGNOSTIC.search, lines))
+            or [one for one in lines if not (_PROMPT.match(one) or after_prompt(one))]
             for lines in blocks
         )
         is_whole = any(
@@ -209,12 +225,34 @@ class Testimony:
             return Proof(True, warning)
         if reading.is_shell and not self._given:
             return self._lines_proof(did, reading)
-        return Proof(False, is_exact=pasted == _EXACTLY) if pasted and pasted >= self._as_wished(step, did) else None
+        if not pasted or pasted < self._as_wished(did, self._right_at(step), self.wishes):
+            return None
+        return Proof(False, is_exact=pasted == _EXACTLY, is_partial=not step.result and self._has_a_rival(did))
+
+    def _has_a_rival(self, did: Did) -> bool:
+        """Say whether the report pastes both this output and a variant of it, as for "before" and "after".
+
+        Only one of the two is then the bug.
+        """
+        own = (passage for passage in self._pasted if passage.block.post in self._parsed.first_posts)
+        blocks = [passage.text for passage in own if passage.block.number][:_MOST_COMPARED]
+        others = (text for text in blocks if not _closeness(text, did, is_loose=True))
+        return did.is_telling and any(
+            len(_lines(text)) == len(did.lines) and is_reworded(text, did.text) for text in others
+        )
 
     def is_wished(self, reading: Reading, position: int, did: Did) -> bool:
         """Say whether the report gives this outcome as the right one."""
+        return self._meets(reading, position, did, self._right_at(reading.steps[position]), self.wishes)
+
+    def loose_wishes_met(self, reading: Reading, position: int, did: Did) -> frozenset[int]:
+        """Say which of `wishes` this outcome meets."""
+        wishes = enumerate(self.wishes)
+        return frozenset(number for number, wish in wishes if self._meets(reading, position, did, [], [wish]))
+
+    def _meets(self, reading: Reading, position: int, did: Did, own: Sequence[Said], loose: Sequence[Said]) -> bool:
         step = reading.steps[position]
-        said = [one for one in (*self.said_of(step), *self.wishes) if one.is_right]
+        said = [*own, *loose]
         if did.error:
             is_deliberate = did.raised_by == "package" and did.error.name not in _CRASHES
             names = {seen.name for seen in did.errors} | ({""} if is_deliberate else set())
@@ -222,4 +260,4 @@ class Testimony:
             return any(text.rpartition(".")[2] in names for text in texts) and not self._error_proof(did)
         if reading.is_shell and not self._given:
             return any(set(_lines(one.text)) <= set(did.lines) for one in said if not one.is_error)
-        return did.kind == "value" and self._as_wished(step, did) > self._as_pasted(step, did)
+        return did.kind == "value" and self._as_wished(did, own, loose) > self._as_pasted(step, did)

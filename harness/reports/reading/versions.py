@@ -34,7 +34,9 @@ _CURED = re.compile(
     r"(?i)(?<!not )(?<!n't )\b(fixed|resolved|gone)\b|(n[o']t|unable to|no longer) (\w+ )?(reproduc|see|happen|occur)"
     r"|\bwill\b|^\W*(is|are|does|do|can|could|has|have)\b.*\?"
 )
-_REGRESSION = re.compile(r"(?i)\b(regression\b|upgrad(ed|ing)|no longer|used to work)|\b(since|after)\b.{0,40}\d\.\d")
+_REGRESSION = re.compile(
+    r"(?i)\b(regression\b|upgrad(ed|ing)|no longer|used to work)|\b(since|after|broke|broken)\b.{0,40}\d\.\d"
+)
 _BAD = re.compile(
     r"(?i)(?:not|n't|longer|never|stopped) (?:\w+ )?work"
     r"|\b(?:fail\w*|br[eo]a?k\w*|crash\w*|bug|wrong|raises|incorrect\w*)\b"

@@ -86,6 +86,9 @@ class Interest:
             is_as_steady = bad.verdict == self.affected.verdict or self.affected.verdict == Verdict.FLAKY
             if not (bad.has_sighting and is_as_steady and place_of(bad) == place_of(self.affected)):
                 return False
+            # Of several statements that fail, each must go on failing.
+            if bool(bad.outcome) != bool(self.affected.outcome):
+                return False
             if not self.clean:
                 return True
             good = self.run(recipe, self.clean, runs)

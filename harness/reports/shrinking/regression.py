@@ -114,12 +114,7 @@ def _showing_last(text: str, module: ast.Module) -> str:
     return "".join(text.splitlines(keepends=True)[: last.lineno - 1]) + f"print(repr({code}))\n"
 
 
-def _process_checks(recipe: Recipe, right: str | None) -> Iterator[str]:
-    """Yield the checks of a test that starts a process.
-
-    The symptom's own checks come first, so that any other failure is told from it.
-    """
-    symptom = recipe.spec.symptom[0]
+def _symptom_checks(symptom: Symptom, right: str | None) -> Iterator[str]:
     proper = symptom.instead_of if isinstance(symptom.instead_of, ProperError) else None
     if (name := _last(symptom.raises or symptom.warns)) and not (proper and _last(proper.raises) == name):
         yield _not(" and ".join(f"{text!r} in out + err" for text in filter(None, [name, symptom.message])))
@@ -129,12 +124,38 @@ def _process_checks(recipe: Recipe, right: str | None) -> Iterator[str]:
         yield _not("done.returncode == -9 or 'MemoryError' in err")
     if symptom.exit is not None:
         yield f"assert done.returncode != {symptom.exit}, {BUG!r}"
-    yield from _wrong_output(symptom, right)
+    # Another statement may rightly print what is wrong for this one.
+    if not (symptom.statement and symptom.prints and right):
+        yield from _wrong_output(symptom, right)
     if proper:
         yield from (f"assert {text!r} in out + err, {BUG!r}" for text in (_last(proper.raises), proper.message) if text)
-    elif symptom.exit not in recipe.spec.exits:
-        yield f"assert done.returncode in {list(recipe.spec.exits)}, err"
-    yield from _right_output(symptom, right)
+
+
+def _process_checks(recipe: Recipe, right: str | None) -> Iterator[str]:
+    """Yield the checks of a test that starts a process.
+
+    The symptoms' own checks come first, so that any other failure is told from them.
+    """
+    spec = recipe.spec
+    first, *others = spec.symptom
+    rights = {first: right}
+    for symptom in (symptom for symptom in others if symptom.statement):
+        rights[symptom] = symptom.instead_of if isinstance(symptom.instead_of, str) else None
+    for symptom, text in rights.items():
+        yield from _symptom_checks(symptom, text)
+    if not isinstance(first.instead_of, ProperError) and first.exit not in spec.exits:
+        yield f"assert done.returncode in {list(spec.exits)}, err"
+    for symptom, text in rights.items():
+        yield from _right_output(symptom, text)
+    for expected in spec.expected:
+        if expected.prints or expected.raises:
+            holds = _shows(expected.prints) if expected.prints else f"{_last(expected.raises)!r} in err"
+            yield f"assert {holds}, {BUG!r}"
+    # The driver of a session goes on after an error, and ends with status 0.
+    is_error_right = any(isinstance(symptom.instead_of, ProperError) for symptom in spec.symptom)
+    allows_errors = is_error_right or spec.may_fail or any(expected.raises for expected in spec.expected)
+    if any(part.statement for part in spec.judged) and not allows_errors:
+        yield f"assert 'Traceback' not in err, {BUG!r}"
 
 
 def _apart(name: str, recipe: Recipe, trial: Trial, right: str | None) -> str:
@@ -168,6 +189,7 @@ def tests_for(recipe: Recipe, trial: Trial, right: str | None) -> Iterator[str]:
     text, name = recipe.files[probe.file].decode(errors="replace"), re.sub(r"\W", "_", recipe.name)
     module = tree_of(text)
     is_plain = trial.launcher == "python" and len(recipe.files) == 1 and not (trial.env or trial.args)
+    is_plain = is_plain and not any(part.statement for part in recipe.spec.judged)
     if (
         module
         and is_plain
@@ -192,4 +214,4 @@ def failures_for(symptom: Symptom) -> tuple[Symptom, ...]:
         *([Symptom(raises="TimeoutExpired")] if symptom.hangs else []),
         *([Symptom(raises="Failed", message="DID NOT RAISE")] if isinstance(symptom.instead_of, ProperError) else []),
     )
-    return (*own, symptom.model_copy(update={"instead_of": None})) if symptom.raises else own
+    return (*own, symptom.model_copy(update={"instead_of": None, "statement": None})) if symptom.raises else own

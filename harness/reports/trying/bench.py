@@ -55,6 +55,7 @@ class Program:
             imports=reading.imports,
             texts=reading.files,
             written_by=reading.written_by,
+            supplied=bool(reading.given and not reading.written_by),
         )
 
     def pinning(self, pins: Mapping[str, str]) -> "Program":
@@ -124,6 +125,10 @@ class Bench:
     def cell(self, draft: Draft, release: Version, series: int = -1) -> Cell:
         plan = self.runner(draft).plan
         return list(plan.series.values())[series].at(plan.release(str(release)))
+
+    def oldest_python(self, program: Program, cell: Cell) -> str | None:
+        """Return the oldest Python that the cell's release allows."""
+        return next(iter(self.runner(program.draft).likely_pythons(cell)), None)
 
     def older(self, program: Program, start: Revision, oldest: Version | None) -> list[Version]:
         """Return the releases that a search for the origin goes through, newest first."""

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.base.errors import InputError, NoSuchPackage
@@ -16,7 +15,7 @@ from harness.recipes.spelling import bare, is_exact
 from harness.reports.reading import obstacles
 from harness.reports.reading.draft import Draft, WantedReleases, safe_name
 from harness.reports.reading.flags import Flags, packages_named
-from harness.reports.reading.modules import distributions, imported_by
+from harness.reports.reading.modules import imported_by, names_of
 from harness.reports.reading.needs import hub_inputs
 from harness.reports.reading.obstacles import Declined
 from harness.reports.reading.outcomes import Did
@@ -49,8 +48,20 @@ class Case:
     last_seen: Version | None
     starts: Sequence[Version]
     readings: Sequence[Reading]
+    lookup: ReleaseLookup
+    is_subject_sure: bool
+    """False where the subject is one of several packages that the code uses, and only a guess."""
     script: Script | None = None
     """The file, if the report is nothing but that."""
+
+    def reopened(self, flags: Flags, *, subject: str | None = None) -> "Case":
+        """Read the same report with other flags, or with another subject."""
+        return open_case(self.parsed.report, flags, self.lookup, self.script, subject)
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether the report's release is known: it names one, has a date, or the user has named one."""
+        return bool(self.said.named or self.parsed.report.day or len(self.starts) == 1)
 
     @property
     def subject(self) -> str:
@@ -154,19 +165,26 @@ def _axes(spelled: str, flags: Flags, releases: ReleaseLookup) -> dict[str, Want
     return axes
 
 
-def open_case(report: Report, flags: Flags, releases: ReleaseLookup, script: Script | None = None) -> Case:
-    """Gather all that is known of a report without a run. Raises Declined if no run could show anything."""
+def open_case(
+    report: Report, flags: Flags, releases: ReleaseLookup, script: Script | None = None, subject: str | None = None
+) -> Case:
+    """Gather all that is known of a report without a run. Raises Declined if no run could show anything.
+
+    `subject` is given where runs have shown which package that is.
+    """
     parsed, given = parse(report), packages_named(flags.packages)
     if not flags.probe and (missing := obstacles.needs_a_tool(parsed)):
         raise Declined(missing)
     packages = Packages(parsed, list(given), flags.frozen, releases)
     plain = [script.reading] if script else [with_usual_imports(one) for one in plain_readings(parsed) if one.steps]
     plain = [*plain, flags.probe.reading()] if flags.probe else plain
-    axes = _axes(spelled := _subject(parsed, packages, plain), flags, releases)
+    spelled = subject if subject and not given else _subject(parsed, packages, plain)
+    is_sure = bool(subject) or packages.is_named_as_subject(bare(spelled))
+    axes = _axes(spelled, flags, releases)
     known = releases(subject := bare(spelled))
-    if re.search(rf"(?m)(^|`){subject} [a-z-]", parsed.own_text):
+    if re.search(rf"(?m)(^|[` ]){subject} [a-z-]", parsed.own_text):
         parsed = parse(report, subject)
-    names = {subject, *(canonicalize_name(module) for module, home in distributions().items() if bare(home) == subject)}
+    names = names_of(subject)
     said = mentions(parsed.own_text, names, known)
     if (listed := packages.compared) and listed.package == subject and Version(listed.good) in known:
         said = replace(said, named=(Version(listed.bad),), good=(Version(listed.good),))
@@ -179,7 +197,7 @@ def open_case(report: Report, flags: Flags, releases: ReleaseLookup, script: Scr
     readings = (
         plain if script else [flags.probe.framed(parsed, subject)] if flags.probe else readings_of(parsed, subject)
     )
-    case = Case(parsed, flags, packages, testimony, axes, known, said, seen, first, readings, script)
+    case = Case(parsed, flags, packages, testimony, axes, known, said, seen, first, readings, releases, is_sure, script)
     if not script:
         return case
     # Nothing says on which release a script fails, so each one of its range may be the start.

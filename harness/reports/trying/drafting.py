@@ -1,98 +1,194 @@
-"""From a row of the table to a draft: the shortest probe whose runs agree with the table."""
+"""From a conclusion to a draft: the shortest probe that holds all its checks, and whose runs agree with the table."""
 
 import ast
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from harness.base.model.record import Change, Side
+from harness.base.model.record import Change, Entry, Side
 from harness.base.model.verdict import Verdict
+from harness.inside.events import LONGEST_STATEMENT
 from harness.judge.claims import is_right
 from harness.reports.reading.draft import Draft, WantedReleases
-from harness.reports.reading.modules import statement_of
+from harness.reports.reading.modules import reads, statement_of
+from harness.reports.reading.reading import Reading
 
 from .bench import Program
+from .checks import Checks
 from .columns import RowBoundary
-from .gate import Conclusion
 from .sheet import Sheet
-from .symptom import own_lines, symptoms_of
+from .symptom import keys_of, own_lines
 from .table import Revision
 
-_MOST_LINES, _MOST_CHANGES = 20, 3
+_MOST_LINES = 20
+_MOST_CHANGES = 3
+# A flaky failure gets this many runs to show again.
+_RUNS_IF_FLAKY = 6
+_NEEDS_A_RULING = "whether the new outcome is the right one, which only a ruling says"
 
 
-def _shortened(sheet: Sheet, row: int) -> Iterator[tuple[Program, tuple[str, ...]]]:
-    """Yield the program up to that row: its own block, then what leads there, then all, each with the errors it
-    excuses.
-    """
-    program, target = sheet.step_of(row)
-    reading, dids = program.reading, sheet.bench.watch(program, sheet.table.start).dids[0]
-    failed = {position: did.errors[0].name for position, did in dids.items() if did.errors and position < target}
+@dataclass(frozen=True)
+class _Excerpt:
+    """Some of a program's steps, by their positions, and the errors that those which only prepare may raise."""
+
+    positions: tuple[int, ...]
+    may_fail: tuple[str, ...] = ()
+
+
+def _excerpts(sheet: Sheet, rows: Sequence[int]) -> Iterator[_Excerpt]:
+    """Yield ever more of the program that has these rows: their own block, what leads to them, and all before them."""
+    program, _ = sheet.step_of(rows[0])
+    reading = program.reading
+    targets = [sheet.step_of(row)[1] for row in rows]
+    dids = sheet.bench.watch(program, sheet.table.start).dids[0]
+    failed = {position: did for position, did in dids.items() if did.errors and position not in targets}
+
+    def excerpt(positions: Sequence[int]) -> _Excerpt:
+        errors = (failed[position].errors[0].name for position in positions[:-1] if position in failed)
+        return _Excerpt(tuple(positions), tuple(dict.fromkeys(errors)))
+
+    def will_work(position: int) -> bool:
+        """Say whether a step works, or lacks only a name that a failing statement before it would have set."""
+        if position not in failed:
+            return True
+        uses_a_variable = bool(reading.variables.intersection(reads(reading.steps[position].code)))
+        return position > min(targets) and failed[position].lacks == "a name" and uses_a_variable
+
     if reading.kind == "session" and not program.setting.launcher:
-        needed = [position for position in reading.needed_for(target) if position not in failed]
-        for positions in dict.fromkeys(map(tuple, (reading.within_block(needed), needed))):
-            yield replace(program, reading=reading.only(positions)), ()
+        needed = sorted(filter(will_work, {position for target in targets for position in reading.needed_for(target)}))
+        shortest = reading.within_block(needed) if len(targets) == 1 else needed
+        yield from dict.fromkeys([excerpt(shortest), excerpt(needed)])
     # Ranks that left early would keep the others waiting.
-    end = len(reading.steps) if program.setting.launcher and sheet.table.result(row).did.fails else target + 1
-    yield replace(program, reading=reading.only(range(end))), tuple(dict.fromkeys(failed.values()))
+    is_whole = program.setting.launcher and any(dids[target].fails for target in targets if target in dids)
+    yield excerpt(range(len(reading.steps) if is_whole else max(targets) + 1))
+
+
+def _first_line(code: str) -> str:
+    statement = statement_of(code)
+    return code.split("\n")[statement.lineno - 1 if statement else 0].strip()[:LONGEST_STATEMENT]
+
+
+def _told_apart(reading: Reading, positions: Sequence[int]) -> Reading:
+    """Give a comment to each of these steps that begins as another does, so that a recipe can name it."""
+    steps = list(reading.steps)
+    first_lines = [_first_line(step.code) for step in steps]
+    for position in positions:
+        code = steps[position].code
+        line = first_lines[position]
+        marked = code.replace(line, f"{line}  # statement {position + 1}", 1)
+        before, after = statement_of(code), statement_of(marked)
+        # The line may end inside a string.
+        if first_lines.count(line) > 1 and before and after and ast.dump(before) == ast.dump(after):
+            steps[position] = replace(steps[position], code=marked)
+    return replace(reading, steps=tuple(steps))
 
 
 def described(sheet: Sheet, program: Program) -> Draft:
-    report, draft = sheet.case.parsed.report, program.draft
+    """Return a program as a draft that has the report's title and source."""
+    report = sheet.case.parsed.report
+    draft = program.draft
     notes = " ".join([*(() if sheet.case.script else program.reading.in_words()), *draft.notes])
     return replace(
-        draft, title=report.title, source=report.address if report.repository else "", notes=(notes,) * bool(notes)
+        draft, title=report.title, source=report.address if report.repository else "", notes=(notes,) if notes else ()
     )
 
 
-def _drafts(sheet: Sheet, row: int, conclusion: Conclusion) -> Iterator[Draft]:
-    table, symptoms = sheet.table, symptoms_of(sheet, row, conclusion)
-    for short, may_fail in _shortened(sheet, row):
-        draft = replace(described(sheet, short), symptoms=symptoms, may_fail=may_fail)
-        if short.reading.is_shell:
-            # A command that fails in other words is not clean, unless it is known to fail where the bug is gone.
-            others = filter(None, (conclusion.right_on, conclusion.change.new if conclusion.change else None))
-            statuses = {0, *(table.result(row, revision).did.status for revision in others)}
-            draft = replace(draft, exits=tuple(sorted(statuses)) if any(statuses) else ())
-        # An expression may fail only when its value is shown, so the session is the fallback.
-        is_definition = isinstance(statement_of(table.rows[row].code), ast.FunctionDef | ast.ClassDef)
+def _statuses(sheet: Sheet, row: int, others: Sequence[Revision]) -> tuple[int, ...]:
+    """Return the statuses of a clean command. One that fails is not clean, unless it fails on these releases too."""
+    results = (sheet.table.columns[revision].results.get(row) for revision in others)
+    statuses = {result.did.status for result in results if result}
+    return tuple(sorted({0, *statuses})) if any(statuses) else ()
+
+
+def _drafts(
+    sheet: Sheet, checks: Checks, clean_on: Revision | None, changed_on: Revision | None, *, any_wording: bool
+) -> Iterator[Draft]:
+    """Yield drafts that hold these checks, the shortest first."""
+    program = checks.program
+    # A command that failed as pasted, and then fails in another way, is not clean.
+    has_failed = sheet.table.result(checks.failures[0]).has_failed
+    ending_well = [revision for revision in (clean_on, None if has_failed else changed_on) if revision]
+    for excerpt in _excerpts(sheet, checks.rows):
+        reading = program.reading.only(excerpt.positions)
+        names = {}
+        if len(checks.rows) > 1:
+            places = {row: excerpt.positions.index(sheet.step_of(row)[1]) for row in checks.rows}
+            reading = _told_apart(reading, list(places.values()))
+            names = {row: _first_line(reading.steps[place].code) for row, place in places.items()}
+        symptoms, expected = keys_of(sheet, checks, names, clean_on or changed_on, any_wording=any_wording)
+        draft = replace(
+            described(sheet, replace(program, reading=reading)),
+            symptoms=symptoms,
+            expected=expected,
+            unchecked=checks.unchecked,
+            may_fail=excerpt.may_fail,
+            exits=_statuses(sheet, checks.failures[0], ending_well) if reading.is_shell else (),
+        )
+        is_definition = isinstance(statement_of(reading.steps[-1].code), ast.FunctionDef | ast.ClassDef)
         shows_a_value = "prints" in symptoms[0] or isinstance(symptoms[0].get("instead_of"), str)
-        if draft.kind == "session" and not (shows_a_value or may_fail or is_definition):
+        needs_a_session = names or checks.loose or shows_a_value or excerpt.may_fail or is_definition
+        # An expression may fail only when its value is shown, so the session is the fallback.
+        if draft.kind == "session" and not needs_a_session:
             yield replace(draft, kind="script")
         yield draft
 
 
-def confirmed_draft(sheet: Sheet, row: int, conclusion: Conclusion) -> Draft | None:
-    """Return the first draft whose runs agree with the table: on the start, and on both sides of a fix or a change."""
-    bench, start, (program, position) = sheet.bench, sheet.table.start, sheet.step_of(row)
+def _is_partial(entry: Entry) -> bool:
+    return bool(entry.outcome and entry.outcome.kind == "partial")
 
-    def is_cured(draft: Draft, where: Revision) -> bool | None:
-        """Say whether a draft is clean and right on a revision. None if the symptom is still there."""
-        entry = bench.run(draft, where, program.series)
-        return None if entry.has_sighting else entry.verdict == Verdict.NOT_REPRODUCED and is_right(entry, None)
+
+def _is_clean(entry: Entry) -> bool:
+    """Say whether a cell is clean, and gives all that its recipe checks for."""
+    is_unchecked = bool(entry.outcome and entry.outcome.kind == "unchecked")
+    return entry.verdict == Verdict.NOT_REPRODUCED and (is_unchecked or is_right(entry, None))
+
+
+def confirmed_draft(
+    sheet: Sheet, checks: Checks, *, changed_on: Revision | None = None, clean_on: Revision | None = None
+) -> Draft | None:
+    """Return the first draft whose runs agree with the table.
+
+    It shows every failure at the start. On `changed_on` it does something else that is no fix, and it is clean on
+    `clean_on`.
+    """
+    bench = sheet.bench
+    series = checks.program.series
+    watched = bench.watch(checks.program, sheet.table.start)
+    is_steady = all(watched.steady(sheet.step_of(row)[1]) for row in checks.failures)
+
+    def has_changed(entry: Entry) -> bool:
+        is_fix = entry.verdict == Verdict.NOT_REPRODUCED and is_right(entry, None)
+        return _is_partial(entry) or not (entry.has_sighting or is_fix)
 
     def agrees(draft: Draft) -> bool:
-        runs = 1 if bench.watch(program, start).steady(position) else 6
-        if not (bench.accepts(draft) and bench.run(draft, start, program.series, runs).has_sighting):
+        if not bench.accepts(draft):
             return False
-        if (
-            conclusion.change
-            and conclusion.change.new != conclusion.right_on
-            and is_cured(draft, conclusion.change.new)
-        ):
+        at_start = bench.run(draft, sheet.table.start, series, 1 if is_steady else _RUNS_IF_FLAKY)
+        if not at_start.has_sighting or _is_partial(at_start):
             return False
-        if conclusion.right_on:
-            return is_cured(draft, conclusion.right_on) is True
-        return not conclusion.change or is_cured(draft, conclusion.change.new) is False
+        if changed_on and not has_changed(bench.run(draft, changed_on, series)):
+            return False
+        return not clean_on or _is_clean(bench.run(draft, clean_on, series))
 
-    return next(filter(agrees, _drafts(sheet, row, conclusion)), None)
+    drafts = list(_drafts(sheet, checks, clean_on, changed_on, any_wording=True))
+    if clean_on or changed_on:
+        # A release that is fixed may have a right message that resembles the wrong one.
+        exact = _drafts(sheet, checks, clean_on, changed_on, any_wording=False)
+        drafts += [draft for draft in exact if draft not in drafts]
+    return next(filter(agrees, drafts), None)
 
 
-def accepting_draft(sheet: Sheet, change: RowBoundary) -> Draft | None:
-    """Return the recipe that calls a change the fix: the old outcome is its symptom, and the new one is right."""
-    row, is_released = change.rows[0], isinstance(change.old, Version) and isinstance(change.new, Version)
-    draft = confirmed_draft(sheet, row, Conclusion("fixed", row, change, change, change.new)) if is_released else None
+def watching_draft(sheet: Sheet, change: RowBoundary) -> Draft | None:
+    """Return the recipe that watches a change once it is accepted. The old outcome is its symptom.
+
+    It does not say that the new outcome is right, so that without the ruling it claims a change and no fix.
+    """
+    if not (isinstance(change.old, Version) and isinstance(change.new, Version)):
+        return None
+    row = change.rows[0]
+    checks = Checks(sheet.step_of(row)[0], (row,), unchecked=(_NEEDS_A_RULING,))
+    draft = confirmed_draft(sheet, checks, changed_on=change.new)
     if not draft or draft.beside:
         return None
     ends = WantedReleases((str(change.old), str(change.new), "latest"))
@@ -101,34 +197,41 @@ def accepting_draft(sheet: Sheet, change: RowBoundary) -> Draft | None:
 
 def changing_draft(sheet: Sheet, change: RowBoundary) -> Draft:
     """Return the shortest program whose last step does on both sides what the whole did. It has no symptom."""
-    *shorter, (whole, _) = _shortened(sheet, change.rows[0])
-    wanted = [sheet.table.result(change.rows[0], revision).did.lines for revision in (change.old, change.new)]
-    for program, _ in shorter:
-        dids = [
-            sheet.bench.watch(program, one).steady(len(program.reading.steps) - 1) for one in (change.old, change.new)
-        ]
-        if [did and did.lines for did in dids] == wanted:
-            return described(sheet, program)
-    return described(sheet, whole)
+    row = change.rows[0]
+    whole, _ = sheet.step_of(row)
+    sides = (change.old, change.new)
+    programs = [replace(whole, reading=whole.reading.only(excerpt.positions)) for excerpt in _excerpts(sheet, [row])]
+
+    def does_the_same(program: Program, revision: Revision) -> bool:
+        did = sheet.bench.watch(program, revision).steady(len(program.reading.steps) - 1)
+        return bool(did and did.lines == sheet.table.result(row, revision).did.lines)
+
+    shorter = (program for program in programs[:-1] if all(does_the_same(program, side) for side in sides))
+    return described(sheet, next(shorter, programs[-1]))
+
+
+def _side(sheet: Sheet, row: int, revision: Revision, other: Revision) -> Side:
+    """Quote what a row does on one side of a change. Of a long output, only the lines that differ are kept."""
+    did = sheet.table.result(row, revision).did
+    theirs = sheet.table.result(row, other).did
+    lines = did.in_words().splitlines()
+    if len(lines) > 6 and did.kind == theirs.kind == "value" and set(did.lines) != set(theirs.lines):
+        lines = own_lines(did, theirs) if set(did.lines) - set(theirs.lines) else ["(none of those lines)"]
+    program, _ = sheet.step_of(row)
+    entry = sheet.bench.watch(program, revision).entry
+    pins = sheet.bench.lock(program, entry).versions
+    return Side(version=entry.version, python=entry.python, pins=pins, outcome="\n".join(lines[:_MOST_LINES])[:2000])
 
 
 def quoted(sheet: Sheet, change: RowBoundary) -> Iterator[Change]:
-    """Yield each statement that changes, with both sides. Of a long output, only the lines that differ."""
-
-    def side(row: int, revision: Revision, other: Revision) -> Side:
-        did, theirs = (sheet.table.result(row, one).did for one in (revision, other))
-        lines = did.in_words().splitlines()
-        if len(lines) > 6 and did.kind == theirs.kind == "value" and set(did.lines) != set(theirs.lines):
-            lines = own_lines(did, theirs) if set(did.lines) - set(theirs.lines) else ["(none of those lines)"]
-        entry = sheet.bench.watch(program := sheet.step_of(row)[0], revision).entry
-        pins, outcome = sheet.bench.lock(program, entry).versions, "\n".join(lines[:_MOST_LINES])[:2000]
-        return Side(version=entry.version, python=entry.python, pins=pins, outcome=outcome)
-
+    """Yield each statement that changes, with both sides."""
     by_code = {sheet.table.rows[row].code: row for row in reversed(change.rows)}
     for row in sorted(by_code.values(), key=change.rows.index)[:_MOST_CHANGES]:
         reading = sheet.step_of(row)[0].reading
-        steps = [one.code for one in reading.steps] if reading.is_shell else [sheet.table.rows[row].code]
-        old, new = side(row, change.old, change.new), side(row, change.new, change.old)
+        steps = [step.code for step in reading.steps] if reading.is_shell else [sheet.table.rows[row].code]
         yield Change(
-            statement="The script" if sheet.case.script else "\n".join(steps), old=old, new=new, exact=change.is_exact
+            statement="The script" if sheet.case.script else "\n".join(steps),
+            old=_side(sheet, row, change.old, change.new),
+            new=_side(sheet, row, change.new, change.old),
+            exact=change.is_exact,
         )

@@ -7,7 +7,7 @@ from typing import Literal
 
 from harness.base.model.observation import Seen
 from harness.judge.printed import content_of
-from harness.reports.reading.outcomes import DIAGNOSTIC, first_line, is_reworded, steady
+from harness.judge.wording import DIAGNOSTIC, first_line, is_reworded, is_same_message, normalised
 
 from .table import Result, Topic
 
@@ -19,12 +19,11 @@ _MOST_COMPARED = 40
 
 def _is_same_message(old: Seen, new: Seen, topic: Topic) -> bool:
     """Say whether two errors say the same. A message about another quoted name is another message."""
-    first, second = (steady(one.message if topic.is_wording else first_line(one.message)) for one in (old, new))
-    if old.name != new.name or first == second or topic.is_wording:
-        return old.name == new.name and first == second
-    return is_reworded(first, second) and set(re.findall(r"""['"`](\w+)['"`]""", first)) <= set(
-        re.findall(r"\w+", second)
-    )
+    if old.name != new.name:
+        return False
+    if topic.is_wording:
+        return normalised(old.message) == normalised(new.message)
+    return is_same_message(old.message, new.message)
 
 
 def _plain(lines: Sequence[str], versions: Collection[str]) -> list[str]:
@@ -100,8 +99,11 @@ def compare(old: Result, new: Result | None, topic: Topic, is_typed: bool = True
         return "changed"
     if old.did.kind == "value" and old.pasted and (warning := old.pasted.seen):
         has_it = any(_is_same_message(warning, one, topic) for one in new.did.warnings)
-        is_reclassed = any(first_line(one.message) == first_line(warning.message) for one in new.did.warnings)
-        return "same" if has_it else "unknown" if new.did.error or is_reclassed else "changed"
+        if has_it:
+            return "same"
+        is_reclassed = any(first_line(other.message) == first_line(warning.message) for other in new.did.warnings)
+        is_replaced = any(other.name == warning.name and other not in old.did.warnings for other in new.did.warnings)
+        return "unknown" if new.did.error or is_reclassed or (is_replaced and not topic.is_wording) else "changed"
     if old.did.kind == new.did.kind == "value":
         return "changed" if old.did.fails > new.did.fails else _of_values(old, new, topic, is_typed)
     if old.did.kind == new.did.kind:

@@ -14,6 +14,7 @@ from harness.reports.reading.versions import listed_versions, python_of
 from .bench import Bench, Program
 from .case import Case
 from .completing import completed, has_proof, with_their_pins
+from .likeness import compare
 from .sheet import Sheet
 from .table import Revision, Table
 
@@ -73,6 +74,18 @@ class Locating:
             as_of = f"{case.parsed.report.day:%Y-%m-%d}" if case.parsed.report.day else "latest"
             yield replace(program, setting=replace(setting, as_of=(as_of,))), f"the dependencies as of {as_of}"
 
+    def _on_the_oldest_python(self, first: Sheet) -> Iterator[Sheet]:
+        program = first.live[0]
+        start = first.table.start
+        if not self._case.testimony.errors or self._case.flags.python or not first.table.tried:
+            return
+        entry = self._bench.watch(program, start).entry
+        python = self._bench.oldest_python(program, entry) if isinstance(start, Version) else None
+        if python and python != entry.python:
+            yield self._try(
+                [replace(program, setting=replace(program.setting, python=(python,)))], start, f"Python {python}"
+            )
+
     def _other_settings(self, first: Sheet) -> Iterator[Sheet]:
         start = first.table.start
         return (self._try([one], start, words) for one, words in self._settings(first.live[0], start))
@@ -108,7 +121,10 @@ class Locating:
             self._try(first.live, revision) for revision in case.starts if revision != start and first.table.tried
         )
         commits = (self._try(first.live, commit) for commit in self._bench.commits)
-        for sheets in (neighbours, self._other_settings(first), commits):
+        searches = [neighbours, self._other_settings(first), commits]
+        # Where the release is a guess, an old one would show the error merely because it gets an old Python.
+        searches.insert(2 if case.is_dated else 0, self._on_the_oldest_python(first))
+        for sheets in searches:
             for sheet in (one for one in sheets if one.table.has_failed or (case.flags.symptom and one.table.shown)):
                 if not self._is_only_old(sheet, first):
                     return sheet
@@ -127,13 +143,32 @@ class Locating:
         best = of_its_day if of_its_day.table.tried and len(of_its_day.table.shown) >= len(first.table.shown) else first
         if _is_all_shown(best.table) or case.script:
             return best
-        is_anchored = case.said.named or case.parsed.report.day
-        revisions: list[Revision] = [*(() if is_anchored else case.starts), *self._bench.commits]
+        revisions: list[Revision] = [*(() if case.is_dated else case.starts), *self._bench.commits]
         for sheets in ((self._try(first.live, revision) for revision in revisions), self._other_settings(first)):
             for sheet in sheets:
                 if len(sheet.table.shown) > len(best.table.shown) and _is_all_shown(sheet.table):
                     return sheet
         return best
+
+    def _before_a_change(self, newest: Sheet) -> Sheet:
+        """For a report without a release or a date, go back to one on which its code does something else.
+
+        That is only needed if the newest release shows nothing that the report pastes or objects to. An `assert` that
+        fails there may well hold the wrong value, which its reporter saw.
+        """
+        case = self._case
+        table = newest.table
+        is_shown = any(table.result(row).pasted or table.rows[row].is_called_wrong for row in table.shown)
+        if case.is_dated or case.script or case.testimony.errors or is_shown or (case.flags.probe and table.shown):
+            return newest
+        for revision in sorted((release for release in case.starts if release != table.start), reverse=True):
+            older = self._try(newest.programs, revision)
+            for row, result in older.table.tried.items():
+                is_too_old = result.did.error and result.did.raised_by != "check" and not case.flags.probe
+                is_typed = older.table.rows[row].is_typed
+                if is_typed and not is_too_old and compare(result, table.tried.get(row), table.topic) == "changed":
+                    return older
+        return newest
 
     def sheet(self, readings: Sequence[Reading], is_quick: bool = False) -> Sheet:
         """Return the table with its first column. `is_quick` takes the first release on which anything runs."""
@@ -143,5 +178,7 @@ class Locating:
             programs = [completed(case, bench, case.program(one), revision) for one in readings]
             first = self._try(programs, revision)
             if any(self._runs_there(program, revision) for program in programs):
-                return first if is_quick else self._with_the_failure(first) or self._with_the_values(first)
+                if is_quick:
+                    return first
+                return self._with_the_failure(first) or self._before_a_change(self._with_the_values(first))
         return next(iter(self.tried.values()))

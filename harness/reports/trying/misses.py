@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from harness.base.text import one_line
+from harness.base.text import one_line, sentence
 from harness.reports.reading.obstacles import other_platform
 from harness.reports.reading.outcomes import Did
 from harness.reports.reading.testimony import HANG
 
 from . import offers
 from .columns import Columns
-from .gate import Conclusion
+from .conclusion import Conclusion, Reason
+from .explain import RULES
 from .sheet import Sheet
 from .table import Revision, Table
 
@@ -63,33 +64,66 @@ def _is_of_a_hang(sheet: Sheet) -> bool:
     return sheet.table.topic.is_time and bool(HANG.search(sheet.case.parsed.own_text)) and not sheet.table.has_failed
 
 
+def _misses_the_error(sheet: Sheet) -> bool:
+    return bool(sheet.case.testimony.errors) and not sheet.table.has_failed
+
+
+def _on_the_newest(sheet: Sheet, row: int) -> str:
+    """Say how the newest release fails, where that is not the reported way."""
+    newest = Columns(sheet.table).newest()
+    result = sheet.table.columns[newest].results.get(row)
+    watched = sheet.bench.watch(sheet.step_of(row)[0], newest)
+    # An error of its own says most. Otherwise, an earlier statement kept it from being tried.
+    dids = [*([result.did] if result and not result.did.lacks else []), *(watched.dids or [{}])[0].values()]
+    failure = next((did.in_words() for did in dids if did.fails), result.did.in_words() if result else None)
+    return f"on {sheet.case.subject} {newest} it gives `{one_line(failure or watched.entry.detail or '', 200)}`"
+
+
+def _why_no_bug(sheet: Sheet) -> str:
+    case = sheet.case
+    table = sheet.table
+    _, did = _telling(sheet) or ("", None)
+    if not did:
+        return "The code could not be run"
+    if did.lacks:
+        return f"The code lacked {did.lacks} (`{one_line(did.in_words(), 200)}`)"
+    if case.flags.probe and did.raised_by == "check":
+        return "The probe's check fails, but no release was seen to pass it"
+    if case.flags.probe and not did.fails:
+        return f"The probe does not fail on {case.subject} {table.start}"
+    if _misses_the_error(sheet):
+        instead = f"; the code fails with `{one_line(did.in_words(), 200)}`" if did.fails else ""
+        return f"No run showed {one_line(case.testimony.errors[-1], 200)}{instead}"
+    if table.shown:
+        return "A run did some of what the report shows, but that is not known to be its point"
+    ran = sum(bool(column.runs) for column in table.columns.values())
+    if did.fails:
+        return f"The code fails with `{one_line(did.in_words(), 200)}`, which the report does not show"
+    if ran == 1:
+        return f"The run on {case.subject} {table.start} showed no bug"
+    return f"No run showed a bug, and the {ran} releases that were compared show no change that counts"
+
+
 def headline(sheet: Sheet, conclusion: Conclusion) -> str:
-    case, table, telling = sheet.case, sheet.table, _telling(sheet)
+    """Say in a sentence why nothing is claimed."""
+    subject = sheet.case.subject
+    table = sheet.table
     if _is_of_a_hang(sheet):
         why = "The hang did not show"
-    elif conclusion.kind == "unchanged":
-        newest = f"{case.subject} {Columns(table).newest()}"
-        return f"Unchanged: {newest} does what the report shows, and nothing says what would be right."
-    elif conclusion.kind == "contradicted":
-        why = f"{case.subject} {table.before}, which the report calls good, does the same"
-    elif conclusion.kind == "seen":
-        newest = f"{case.subject} {Columns(table).newest()}"
-        why = f"It shows on {table.start}, but no cure was found, and on {newest} the code fails for another reason"
-    elif conclusion.change:
-        why = f"It shows on {case.subject} {conclusion.change.old} and not on {conclusion.change.new}"
+    elif conclusion.reason is Reason.NOTHING_EXPECTED:
+        newest = Columns(table).newest()
+        return f"Unchanged: {subject} {newest} does what the report shows, and nothing says what would be right."
+    elif conclusion.reason is Reason.GOOD_RELEASE_FAILS_TOO:
+        why = f"{subject} {table.before}, which the report calls good, does the same"
+    elif conclusion.reason is Reason.NEWEST_FAILS_OTHERWISE:
+        why = f"It shows on {table.start}, but no fix was found, and {_on_the_newest(sheet, conclusion.failures[0])}"
+    elif conclusion.reason is Reason.SEEN_ON_THAT_RELEASE and conclusion.change:
+        why = f"It shows on {subject} {conclusion.change.old} and not on {conclusion.change.new}"
         why += f", but the thread says that {table.last_seen} has it"
-    elif not telling or telling[1].lacks:
-        why = f"The code lacked {telling[1].lacks}" if telling else "The code could not be run"
-    elif case.flags.probe and telling[1].raised_by == "check":
-        why = "The probe's check fails, but no release was seen to pass it"
-    elif case.flags.probe and not telling[1].fails:
-        why = f"The probe does not fail on {case.subject} {table.start}"
-    elif case.testimony.errors and not sheet.table.has_failed:
-        why = f"No run showed {one_line(case.testimony.errors[-1], 200)}"
-    elif sheet.table.shown:
-        why = "A run did some of what the report shows, but that is not known to be its point"
+    elif conclusion.reason is Reason.NO_BUG_SHOWN:
+        why = _why_no_bug(sheet)
     else:
-        why = "No run showed a bug, and no release was seen to change what the code does"
+        why = sentence(RULES[conclusion.reason]).removesuffix(".")
     return f"{why}, so nothing is claimed."
 
 
@@ -108,7 +142,7 @@ def _way_on(sheet: Sheet, did: Did | None) -> tuple[str, str | None]:
     if did.lacks:
         return f"{did.lacks}: {one_line(did.in_words(), 120)}", None
     if case.flags.probe and did.raised_by == "check":
-        naming = offers.naming_the_bug(sheet, did)
+        naming = offers.trusting_the_check(sheet, did)
         return "a sign that the check is right; if you are sure of it, name it as the bug", naming
     if case.flags.probe:
         return "a probe that does what the report pastes, or whose `assert` fails for the bug alone", None
@@ -116,6 +150,8 @@ def _way_on(sheet: Sheet, did: Did | None) -> tuple[str, str | None]:
     may_be_it = not table.has_failed and (did.raised_by != "probe" if did.error else has_output)
     if may_be_it and (naming := offers.naming_the_bug(sheet, did)):
         return f"whether that {did.error.name if did.error else 'output'} is the bug; it may be", naming
+    if not _misses_the_error(sheet) and (table.shown or (has_output and not did.error)):
+        return "which result is the wrong one, and what it should be", None
     theirs = None if case.flags.freeze else f"{command} --freeze FILE"
     return "the reporter's exact versions, or a step that the code leaves out", theirs
 
@@ -145,7 +181,7 @@ def details(sheet: Sheet, miss: Miss) -> Iterator[str]:
     yield "  We ran this on Linux. With {}: {}".format(*next(iter(miss.tried.items())))
     if _is_of_a_hang(sheet):
         yield _STACKS
-    elif sheet.table.shown:
+    elif sheet.table.shown and not _misses_the_error(sheet):
         yield "  Could you say which result is the wrong one, and what you expected in its place?"
     else:
         yield "  Could you post one script that shows it from a fresh start, its whole output, and your `pip freeze`?"

@@ -1,14 +1,16 @@
-"""The commands that name a symptom. Each is put to the gate before it is offered, so none reverses the answer."""
+"""The commands that name a symptom. One is offered only where the runs of several releases support it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.reports.reading.outcomes import Did, steady_part
+from harness.base.model.state import State
+from harness.judge.wording import stable_part
+from harness.reports.reading.outcomes import Did
 from harness.reports.reading.testimony import Testimony
 
 from . import gate
 from .columns import NextRun, RowBoundary
-from .gate import Conclusion
+from .conclusion import Conclusion
 from .sheet import Sheet
 from .symptom import own_lines
 
@@ -23,7 +25,7 @@ def _printed(did: Did, other: Did | None) -> str:
 
 def _symptom(old: Did, new: Did | None) -> dict[str, str]:
     wrong = (
-        {"raises": old.error.name, "message": steady_part(old.error.message)}
+        {"raises": old.error.name, "message": stable_part(old.error.message)}
         if old.error
         else {"prints": _printed(old, new)}
     )
@@ -51,13 +53,15 @@ def _command(sheet: Sheet, symptom: dict[str, str]) -> str:
 
 def after_a_change(sheet: Sheet, change: RowBoundary) -> Iterator[str]:
     """Yield the command that calls the change the fix, unless the report wishes for something else."""
-    if sheet.table.topic.has_loose_wish or any(row.wished for row in sheet.table.rows if row.author != "helper"):
+    if sheet.table.topic.loose_wishes or any(row.wished for row in sheet.table.rows if row.author != "helper"):
+        return
+    if any(row.may_be_right for row in sheet.table.rows):
         return
     old, new = (sheet.table.result(change.rows[0], revision).did for revision in (change.old, change.new))
     conclusion = _concluded_with(sheet, symptom := _symptom(old, new))
     if (
         isinstance(conclusion, Conclusion)
-        and conclusion.kind == "fixed"
+        and conclusion.state is State.FIXED
         and conclusion.fix
         and conclusion.fix.new == change.new
     ):
@@ -65,7 +69,20 @@ def after_a_change(sheet: Sheet, change: RowBoundary) -> Iterator[str]:
 
 
 def naming_the_bug(sheet: Sheet, did: Did) -> str | None:
-    """Return the command that calls an outcome the bug."""
-    conclusion = _concluded_with(sheet, symptom := _symptom(did, None))
-    is_better = isinstance(conclusion, NextRun) or (conclusion and conclusion.kind in ("fixed", "still there"))
-    return _command(sheet, symptom) if is_better else None
+    """Return the command that calls an outcome the bug, if a later release was seen to fix that.
+
+    An outcome that every release gives may well be the right one.
+    """
+    symptom = _symptom(did, None)
+    conclusion = _concluded_with(sheet, symptom)
+    is_fixed = isinstance(conclusion, Conclusion) and conclusion.state is State.FIXED
+    return _command(sheet, symptom) if is_fixed else None
+
+
+def trusting_the_check(sheet: Sheet, did: Did) -> str | None:
+    """Return the command that calls a supplied probe's failing check the bug, if it fails on several releases."""
+    columns = sheet.table.columns.values()
+    failing = [
+        column for column in columns if any(result.did.raised_by == "check" for result in column.results.values())
+    ]
+    return _command(sheet, {"raises": did.error.name}) if did.error and len(failing) > 1 else None

@@ -1,19 +1,20 @@
 """What a report says of each statement, and of the whole: the table's rows and its topic. Pure."""
 
+import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from harness.reports.reading.modules import binds, reads
+from harness.reports.reading.modules import binds, reads, statement_of
 from harness.reports.reading.outcomes import Did
 from harness.reports.reading.reading import Reading
-from harness.reports.reading.said import Said
+from harness.reports.reading.said import Said, remark_after
 from harness.reports.reading.statements import is_literal
 from harness.reports.reading.steps import Step
-from harness.reports.reading.testimony import HANG
+from harness.reports.reading.testimony import HANG, errors_in
 
 from .case import Case
-from .table import Author, Result, Row, Topic
+from .table import Author, Result, Row, Table, Topic
 
 _ASKS_FOR_SETTING = re.compile(
     r"__version__|show_versions|version_info|get_version|\.VERSION\b|\bversion\(|\.version\b|get_backend|\bplatform\."
@@ -34,7 +35,25 @@ _ADVISES = re.compile(
     r"|(can|could) ?n[o']t)\b"
 )
 # A question says nothing of what is right.
-_SHOULD = re.compile(r"(?i)(?<!as )\b(expect(ed)?|should|ought|supposed)\b(?![^.!\n]{0,200}\?)")
+_NO_QUESTION = r"(?![^.!\n]{0,200}\?)"
+# A remark beside a result that objects to it.
+_OBJECTS = re.compile(rf"(?i)(?<!as )(?<!not )\b(expect(ed)?|should|ought|supposed|wrong|incorrect)\b{_NO_QUESTION}")
+# Prose that says what a result should be. A "should" that is about anything else says nothing of it.
+_EXPECTS_ANOTHER_RESULT = re.compile(
+    r"(?im)^(#+ |\*\*).{0,30}\b(expected|should)\b|^\W{0,4}expected\b[\w ]{0,20}:"
+    rf"|\b(I|we|one)('d| would| was| were)? expect(ed|ing)?\b{_NO_QUESTION}"
+    rf"|(\b(results?|outputs?|values?|answer)|[`)]) (should|ought to|is supposed to|is expected to)\b{_NO_QUESTION}"
+    r"|\b(it|this|that|they|which) (should|ought to) (not |n't )?(also )?"
+    rf"(return|print|give|yield|produce|output|raise|contain|include|keep|equal|match)\b{_NO_QUESTION}"
+)
+# Words that set one statement against another, or call an error right.
+_CONTRASTS = re.compile(
+    r"(?i)\b(unlike|whereas|contrast|inconsisten\w+|discrepan\w+|rightly|silently|as it should"
+    r"|(correctly|properly) (raise|throw|fail|reject|refuse|complain|report)\w*"
+    r"|(raise|throw|fail|reject|refuse)\w*\b[^.\n]{0,60}\b(as expected|correctly|is (right|correct|fine|good))"
+    r"|(n[o']t|never|should( also)?) (raise|throw|reject|refuse|complain)|(no|without( an| any)?) (error|exception))\b"
+)
+_NAMES_A_FAILURE = re.compile(r"(?i)error|exception|\b(fail|crash|rais|throw|br[eo]a?k|traceback|can ?n[o']t|unable)")
 _EMPTY_SECTION = re.compile(r"(?im)^(#|\*\*).*\n\s{0,9}(_No response_|n/a)?\s{0,9}(?=^#|^\*\*|\Z)")
 
 
@@ -51,7 +70,7 @@ def topic_of(case: Case) -> Topic:
     return Topic(
         words=frozenset(re.findall(r"\w+", " ".join([prose, *map(str, case.flags.symptom.values())]))),
         errors=frozenset(() if is_given else (error.partition(":")[0] for error in case.testimony.errors)),
-        has_loose_wish=bool(case.testimony.wishes) and not _asserts_the_wish(case),
+        loose_wishes=0 if _asserts_the_wish(case) else len(case.testimony.wishes),
         is_time=not is_given and bool(HANG.search(prose) or _SLOW.search(prose)),
         is_wording=bool(_OF_WORDS.search(prose)),
     )
@@ -116,7 +135,8 @@ def _row(case: Case, reading: Reading, position: int, result: Result | None, top
         one.text for one in said if not one.is_right and (step.result or re.match(r"""[\[({<'"]|-?\d+$""", one.text))
     )
     result = result or Result(Did("value", "", lacks="a name"))
-    is_objected_to = bool(result.pasted and (wish or case.flags.symptom or _SHOULD.search(step.comment)))
+    remarks = f"{step.comment}\n{remark_after(step.result)}"
+    is_objected_to = bool(result.pasted and (wish or case.flags.symptom or _OBJECTS.search(remarks)))
     return Row(
         step.code,
         _author(case, reading, position, result, topic),
@@ -127,13 +147,60 @@ def _row(case: Case, reading: Reading, position: int, result: Result | None, top
     )
 
 
+def _called_names(rows: Sequence[Row], numbers: Sequence[int]) -> set[str]:
+    return {name for number in numbers for name in re.findall(r"(\w+)\(", rows[number].code)}
+
+
+def _errors_for_contrast(case: Case, rows: Sequence[Row], results: Mapping[int, Result]) -> list[int]:
+    """Return the rows whose pasted error may be the right behaviour, which the report misses in another statement."""
+    errors = [row for row, result in results.items() if result.has_failed and result.did.error]
+    working = [row for row, result in results.items() if not result.did.fails and rows[row].is_typed]
+    values = [row for row in working if isinstance(statement_of(rows[row].code), ast.Expr)]
+    if not values or case.flags.symptom:
+        return []
+    title = case.parsed.report.title
+    if _NAMES_A_FAILURE.search(title) and not _CONTRASTS.search(title):
+        return [row for row in errors if _CONTRASTS.search(rows[row].code.partition("#")[2])]
+    titled = set(re.findall(r"\w+", title))
+    of_errors = _called_names(rows, errors)
+    of_values = _called_names(rows, [row for row in values if results[row].pasted])
+    is_about_a_value = titled & (of_values - of_errors) and not titled & (of_errors - of_values)
+    comments = "\n".join(rows[row].code.partition("#")[2] for row in (*errors, *values))
+    expects_an_error = any(wish.is_error for wish in case.testimony.wishes)
+    is_contrasted = _CONTRASTS.search(f"{case.parsed.own_prose}\n{comments}")
+    return errors if is_about_a_value or expects_an_error or is_contrasted else []
+
+
 def rows_of(case: Case, steps: Sequence[tuple[Reading, int, Result | None]], topic: Topic) -> tuple[Row, ...]:
     """Make the table's rows. Each step is given by its reading, its position there, and what it did at the start."""
     rows = [_row(case, reading, position, result, topic) for reading, position, result in steps]
     shown = [row for row, (*_, one) in enumerate(steps) if one and one.pasted and rows[row].author == "reporter"]
     # Where a report pastes one result and says in its own words what should be, that result is the wrong one.
     pasted = {rows[row].code for row in shown} | {one.code for one in rows if one.pasted and one.author == "reporter"}
-    has_wish = case.testimony.wishes or _SHOULD.search(_EMPTY_SECTION.sub("", case.parsed.own_prose))
+    has_wish = case.testimony.wishes or _EXPECTS_ANOTHER_RESULT.search(_EMPTY_SECTION.sub("", case.parsed.own_prose))
     if shown and len(pasted) == 1 and has_wish and not topic.is_time:
         rows[shown[0]] = replace(rows[shown[0]], is_called_wrong=True)
+    results = {row: result for row, (*_, result) in enumerate(steps) if result and rows[row].author == "reporter"}
+    for row in _errors_for_contrast(case, rows, results):
+        rows[row] = replace(rows[row], may_be_right=True)
     return tuple(rows)
+
+
+def errors_not_shown(case: Case, table: Table) -> tuple[str, ...]:
+    """Return the errors that the report pastes, and that no statement gives at the start.
+
+    An error that stands at no statement may come from other code than the example, so its class is enough.
+    """
+    if case.flags.probe or case.flags.symptom:
+        return ()
+    results = table.columns[table.start].results
+    failing = {table.rows[row].code for row, result in results.items() if result.has_failed}
+    below_statements = (table.rows[row].pasted for row in table.unmatched if table.rows[row].code not in failing)
+    missed = [errors[-1] for errors in map(errors_in, below_statements) if errors]
+    seen = {error.name for result in results.values() for error in (*result.did.errors, *result.did.warnings)}
+    printed = "\n".join(result.did.text for result in results.values())
+    for chain in case.testimony.error_chains:
+        classes = {error.partition(":")[0] for error in chain}
+        if not classes & seen and not any(name in printed for name in classes):
+            missed.append(chain[-1])
+    return tuple(dict.fromkeys(missed))

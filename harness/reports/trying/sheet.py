@@ -1,5 +1,6 @@
 """Fills a report's table: it knows which step each row is, and makes the runs that the gate asks for."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -14,10 +15,11 @@ from harness.reports.reading.steps import Step
 from .bench import Bench, Program
 from .case import Case
 from .columns import NextRun
-from .rows import rows_of, topic_of
+from .rows import errors_not_shown, rows_of, topic_of
 from .table import Column, Result, Revision, Table
 
 T = TypeVar("T")
+_log = logging.getLogger(__name__)
 
 
 class Sheet:
@@ -44,6 +46,7 @@ class Sheet:
             head=bench.head if bench.head != start else None,
             columns={start: first},
         )
+        self.table = replace(self.table, errors_not_shown=errors_not_shown(case, self.table))
         self._live = {self._steps[row][0] for row in self.table.tried} or {0}
 
     @property
@@ -55,6 +58,10 @@ class Sheet:
         number, position = self._steps[row]
         return self.programs[number], position
 
+    def are_together(self, row: int, other: int) -> bool:
+        """Say whether two rows are steps of the same program."""
+        return self._steps[row][0] == self._steps[other][0]
+
     def step(self, row: int) -> Step:
         program, position = self.step_of(row)
         return program.reading.steps[position]
@@ -64,7 +71,8 @@ class Sheet:
         program, position = self.step_of(row)
         reading, proof = program.reading, self.case.proof(program.reading, position, did)
         is_wished = self.case.testimony.is_wished(reading, position, did)
-        return Result(did, None if is_wished and proof and proof.lines else proof, is_wished, versions)
+        meets = self.case.testimony.loose_wishes_met(reading, position, did) if is_wished else frozenset()
+        return Result(did, None if is_wished and proof and proof.lines else proof, is_wished, versions, meets)
 
     def _column(self, revision: Revision, runs: int) -> Column:
         """Run the programs on one revision.
@@ -87,9 +95,12 @@ class Sheet:
         if any({"pkg_resources", "setuptools"}.intersection(missing_modules(run)) for run in made):
             self.programs = [one.pinning({"setuptools": "*"}) for one in self.programs]
         self.table = replace(self.table, columns={**self.table.columns, revision: self._column(revision, runs)})
+        if revision == self.table.start:
+            self.table = replace(self.table, errors_not_shown=errors_not_shown(self.case, self.table))
 
     def ask(self, question: Callable[[Table], T | NextRun]) -> T:
         """Make the runs that the gate names, until it answers."""
         while isinstance(answer := question(self.table), NextRun):
+            _log.debug("The gate asks for %s", answer)
             self.fill(answer.revision, answer.runs)
         return answer

@@ -1,30 +1,35 @@
-"""Spell what the gate concluded of a row as a recipe's symptom, so that the recipe's runs say the same."""
+"""Spell a report's checks as the keys of a recipe, so that the recipe's runs say what the table does."""
 
-import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from harness.judge.wording import DIAGNOSTIC, is_same_message, normalised, reworded_lines, stable_part
 from harness.reports.reading.draft import SymptomKeys
-from harness.reports.reading.modules import statement_of
-from harness.reports.reading.outcomes import DIAGNOSTIC, Did, steady, steady_part
+from harness.reports.reading.outcomes import Did
+from harness.reports.reading.said import Said
 from harness.reports.reading.testimony import Proof
 
-from .gate import Conclusion
+from .checks import Checks
 from .likeness import compare
 from .sheet import Sheet
-from .table import Result
+from .table import Result, Revision
 
-_LONGEST_VALUE, _MOST_LINES = 6000, 20
+_LONGEST_VALUE = 6000
+_MOST_LINES = 20
 
 
 def own_lines(did: Did, other: Did | None, among: Sequence[str] = ()) -> list[str]:
     """Return the printed lines that the other outcome lacks, as far as there are any. `among` narrows them."""
-    lines = [line.rstrip() for line in did.text.splitlines() if steady(line) in (among or did.lines)]
-    return [line for line in lines if other and steady(line) not in other.lines] or lines
+    lines = [line.rstrip() for line in did.text.splitlines() if normalised(line) in (among or did.lines)]
+    return [line for line in lines if other and normalised(line) not in other.lines] or lines
 
 
 def _as_lines(lines: Sequence[str]) -> str:
-    return "\n...\n".join([line for line in lines if "~" not in steady(line)][:_MOST_LINES] or lines[:1])
+    return "\n...\n".join([line for line in lines if "~" not in normalised(line)][:_MOST_LINES] or lines[:1])
+
+
+def _as_value(did: Did) -> str:
+    return did.text.strip("\n")[:_LONGEST_VALUE] or "None"
 
 
 def _only_complains(result: Result, other: Did | None) -> bool:
@@ -34,67 +39,115 @@ def _only_complains(result: Result, other: Did | None) -> bool:
     return bool(result.did.status or result.has_failed) and is_gone
 
 
-def _keys(result: Result, other: Did | None, is_shell: bool) -> dict[str, object]:
+def _keys(result: Result, other: Did | None, *, is_shell: bool) -> dict[str, object]:
     """Spell an outcome as the keys of a symptom. `other` is what the statement does instead on some other release."""
-    did, proof = result.did, result.pasted
-    if seen := (proof.seen if proof else None) or did.error:
-        message = "" if seen.name == "RecursionError" or did.raised_by == "check" else steady_part(seen.message)
-        if not did.error and seen.where:
-            return {"output": steady_part(f"{seen.name}: {seen.message}")}
+    did = result.did
+    seen = (result.pasted and result.pasted.seen) or did.error
+    if seen and not did.error and seen.where:
+        return {"output": stable_part(f"{seen.name}: {seen.message}")}
+    if seen:
+        has_stable_message = seen.name != "RecursionError" and did.raised_by != "check"
+        message = stable_part(seen.message) if has_stable_message else ""
         return {"raises" if did.error else "warns": seen.name, "message": message}
     if did.kind != "value":
         return {"hangs": True} if did.kind == "hang" else {"signal": did.text}
     if not is_shell:
-        return {"exit": did.status} if did.status else {"prints": did.text.strip("\n")[:_LONGEST_VALUE] or "None"}
-    lines = own_lines(did, other, proof.lines if proof else ())
+        return {"exit": did.status} if did.status else {"prints": _as_value(did)}
+    lines = own_lines(did, other, result.pasted.lines if result.pasted else ())
     if _only_complains(result, other):
-        return {"output": max(map(steady_part, list(filter(DIAGNOSTIC.search, lines)) or lines), key=len, default="")}
+        complaints = list(filter(DIAGNOSTIC.search, lines)) or lines
+        return {"output": max(map(stable_part, complaints), key=len, default="")}
     return {"prints": _as_lines(lines)}
 
 
-def _wordings(sheet: Sheet, row: int, is_shell: bool) -> Iterator[Result]:
+def _wordings(sheet: Sheet, row: int, *, is_shell: bool) -> Iterator[Result]:
     """Yield the row's outcome at the start, and the same in the words of other releases."""
     table = sheet.table
     start = table.result(row)
     yield start
     seen = start.pasted.seen if start.pasted else start.did.error
     for column in table.columns.values():
-        if not (one := column.results.get(row)) or compare(start, one, table.topic) != "same":
+        result = column.results.get(row)
+        if not result or compare(start, result, table.topic) != "same":
             continue
-        if seen and (own := [other for other in (*one.did.errors, *one.did.warnings) if other.name == seen.name]):
-            yield replace(one, pasted=Proof(True, own[0]))
+        alike = [other for other in (*result.did.errors, *result.did.warnings) if seen and other.name == seen.name]
+        if alike:
+            yield replace(result, pasted=Proof(True, alike[0]))
         elif not seen and not is_shell:
-            yield one
+            yield result
 
 
-def _wish(sheet: Sheet, row: int) -> object:
-    """Return what the report wishes of a row that no release was seen to get right."""
-    program, step, testimony = sheet.step_of(row)[0], sheet.step(row), sheet.case.testimony
-    said = [*testimony.said_of(step), *(testimony.wishes if isinstance(statement_of(step.code), ast.Expr) else ())]
-    wishes = (one for one in said if one.label == "wished" and one.text and program.reading.kind == "session")
-    return next(({"raises": one.text} if one.is_error else one.text for one in wishes), None)
+def _may_be_reworded(sheet: Sheet, row: int, keys: SymptomKeys) -> bool:
+    """Say whether a symptom can match other words too, without matching something else that the run says."""
+    start = sheet.table.result(row)
+    if sheet.table.topic.is_wording:
+        return False
+    if text := keys.get("output"):
+        pasted = start.pasted.lines if start.pasted else ()
+        others = (line for line in reworded_lines(str(text), start.did.text) if str(text) not in line)
+        return bool(DIAGNOSTIC.search(str(text))) and all(normalised(line) in pasted for line in others)
+    return bool(keys.get("message"))
 
 
-def _right(start: Result, right: Result, is_shell: bool) -> object:
-    """Return what a release must do to count as cured, where ending without the symptom is not enough."""
+def _is_covered(keys: SymptomKeys, earlier: Sequence[SymptomKeys]) -> bool:
+    def covers(first: SymptomKeys) -> bool:
+        if not first.get("any_wording") or "message" not in first or first.keys() != keys.keys():
+            return first == keys
+        is_same_kind = all(first[key] == keys[key] for key in first if key != "message")
+        return is_same_kind and is_same_message(str(first["message"]), str(keys["message"]))
+
+    return any(map(covers, earlier))
+
+
+def _right(start: Result | None, right: Result | Said | None, *, is_shell: bool) -> dict[str, str]:
+    """Spell what a row must give. That is nothing where it is enough to end without the symptom."""
+    if isinstance(right, Said):
+        text = _as_lines(right.text.splitlines()) if is_shell else right.text
+        return {"raises" if right.is_error else "prints": text} if right.text else {}
+    if not right:
+        return {}
     if right.did.error:
         return {"raises": right.did.error.name}
-    if not is_shell:
-        has_failed = start.did.fails or start.has_failed
-        return right.did.text.strip("\n")[:_LONGEST_VALUE] if right.is_wished or not has_failed else None
+    if not is_shell or not start:
+        has_failed = bool(start and (start.did.fails or start.has_failed))
+        return {"prints": _as_value(right.did)} if right.is_wished or not has_failed else {}
+    if _only_complains(start, right.did) and not right.is_wished:
+        return {}
     telling = [*(start.pasted.lines if start.pasted else ()), *set(right.did.lines) - set(start.did.lines)]
-    return _as_lines(own_lines(right.did, None, telling)) if not _only_complains(start, right.did) else None
+    return {"prints": _as_lines(own_lines(right.did, None, telling))}
 
 
-def symptoms_of(sheet: Sheet, row: int, conclusion: Conclusion) -> tuple[SymptomKeys, ...]:
-    """Return a symptom for each wording that the table has of the row's outcome, so that a rewording bounds no span."""
-    table, is_shell = sheet.table, sheet.step_of(row)[0].reading.is_shell
-    revision = conclusion.right_on or (conclusion.change.new if conclusion.change else None)
-    other = table.result(row, revision) if revision else None
-    right = _right(table.result(row), other, is_shell) if other and conclusion.right_on else _wish(sheet, row)
-    found = (
-        _keys(one, other.did if other else None, is_shell) | {"instead_of": right}
-        for one in _wordings(sheet, row, is_shell)
-    )
-    given = [{key: wanted for key, wanted in keys.items() if wanted} for keys in found]
-    return tuple(keys for number, keys in enumerate(given) if keys not in given[:number])
+def _given(keys: Mapping[str, object]) -> dict[str, object]:
+    return {key: wanted for key, wanted in keys.items() if wanted}
+
+
+def keys_of(
+    sheet: Sheet, checks: Checks, names: Mapping[int, str], other_on: Revision | None, *, any_wording: bool
+) -> tuple[tuple[SymptomKeys, ...], tuple[SymptomKeys, ...]]:
+    """Return a recipe's `symptom` and its `expected`.
+
+    `names` has the first line of each row, unless only the last statement is judged. `other_on` is a release on which
+    the failing rows do something else.
+    """
+    table = sheet.table
+    is_shell = checks.program.reading.is_shell
+    symptoms: list[SymptomKeys] = []
+    expected: list[SymptomKeys] = []
+    for row in checks.rows:
+        statement = {"statement": names.get(row)}
+        right = _right(table.columns[table.start].results.get(row), checks.right.get(row), is_shell=is_shell)
+        if row not in checks.failures:
+            expected.append(_given(statement | right))
+            continue
+        other = table.columns[other_on].results.get(row) if other_on else None
+        for result in _wordings(sheet, row, is_shell=is_shell):
+            keys = _keys(result, other.did if other else None, is_shell=is_shell)
+            keys["any_wording"] = any_wording and _may_be_reworded(sheet, row, keys)
+            keys["instead_of"] = right.get("prints") or right
+            if not _is_covered(_given(statement | keys), symptoms):
+                symptoms.append(_given(statement | keys))
+        # `instead_of` allows an error, and only this demands it.
+        if "raises" in right and "prints" not in symptoms[-1]:
+            expected.append(_given(statement | right))
+    expected += [_right(None, said, is_shell=is_shell) for said in checks.loose]
+    return tuple(symptoms), tuple(filter(None, expected))

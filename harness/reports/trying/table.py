@@ -29,6 +29,8 @@ class Row:
     """Whether the report describes its outcome on the reporter's release as wrong."""
     is_typed: bool = True
     """False for code that was found in prose, or added to show a result."""
+    may_be_right: bool = False
+    """Whether its pasted error may be the right behaviour, shown for contrast with another statement."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Result:
     is_wished: bool = False
     versions: frozenset[str] = frozenset()
     """Those of the packages and the Python that it ran with."""
+    meets: frozenset[int] = frozenset()
+    """Which of the topic's loose wishes it meets."""
 
     @property
     def has_failed(self) -> bool:
@@ -62,8 +66,8 @@ class Topic:
     words: frozenset[str] = frozenset()
     errors: frozenset[str] = frozenset()
     """The classes of the errors that it pastes."""
-    has_loose_wish: bool = False
-    """Whether it wishes for a value or an error, and does not say of which statement."""
+    loose_wishes: int = 0
+    """How many values or errors it expects without saying of which statement."""
     is_time: bool = False
     """A hang, or slowness."""
     is_wording: bool = False
@@ -87,6 +91,8 @@ class Table:
     horizon: Version | None = None
     """The last release in which a change of an outcome that nobody pasted may still be the answer to the report."""
     head: str | None = None
+    errors_not_shown: tuple[str, ...] = ()
+    """The errors that the report pastes, and that no statement gives at the start."""
     columns: Mapping[Revision, Column] = field(default_factory=dict)
     cleared: frozenset[int] = frozenset()
     """The rows whose change was found to be the doing of a dependency, or of the Python."""

@@ -10,6 +10,7 @@ from harness.base.errors import InputError, SourceError
 from harness.base.host.disk import write_atomically
 from harness.base.host.threads import in_background
 from harness.base.model.report import Post
+from harness.base.model.state import State
 from harness.base.model.values import digest
 from harness.base.progress import Progress
 from harness.base.text import count
@@ -18,6 +19,7 @@ from harness.reports.reading.given import GivenProbe
 from harness.sources.wiring import Sources
 
 from .case import Case
+from .conclusion import Reason
 from .investigation import Writeup
 
 # A model that reasons counts that against the reply's tokens too.
@@ -120,7 +122,7 @@ def ask_for_a_probe(
         try:
             writeup = attempt(_probe_in(reply, chat.model))
         except InputError as refusal:
-            writeup = Writeup("nothing", notes=(str(refusal),))
+            writeup = Writeup(case, State.NOT_SHOWN, Reason.NO_BUG_SHOWN, notes=(str(refusal),))
         if writeup.draft or writeup.is_cut_short:
             found = writeup
             break

@@ -64,10 +64,13 @@ def load_record(path: Path) -> Record:
     check_format(path, text, FORMAT)
     try:
         record = from_json(Record, text)
-        for version in (*record.releases, *record.seen_releases, *record.published, *record.yanked):
+        last_seen = (record.reported and record.reported.last_seen) or "0"
+        for version in (*record.releases, *record.seen_releases, *record.published, *record.yanked, last_seen):
             Version(version)
         list(map(datetime.fromisoformat, record.published.values()))
-        record = replace(record, cells=tuple(checked_entry(entry, record.subject) for entry in record.cells))
+        cells = tuple(checked_entry(entry, record.subject) for entry in record.cells)
+        # A ruling counts only from its own file.
+        record = replace(record, cells=cells, ruling=None)
     except (ValueError, KeyError, StopIteration) as error:
         first = error.errors()[0] if isinstance(error, ValidationError) else None
         cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip() if first else "a cell's axes are wrong"

@@ -4,12 +4,17 @@ from dataclasses import asdict
 from pathlib import Path
 
 import yaml
+from packaging.version import InvalidVersion, Version
 from pydantic import TypeAdapter, ValidationError
 
 from harness.base.errors import RecordError
 from harness.base.host.disk import write_if_changed
+from harness.base.model.record import Record
 from harness.base.model.ruling import Ruling
+from harness.judge.rulings import with_ruling
 from harness.recipes.document import Document, Fault
+
+from .records import Ledger
 
 _HEADER = "# A maintainer's ruling for repro-harness. Delete this file to take it back.\n"
 
@@ -28,18 +33,23 @@ def read_ruling(name: str) -> Ruling | None:
     path = ruling_path(name)
     try:
         content = {key.lower(): text for key, text in Document(path.read_bytes()).content.items() if text}
-        return TypeAdapter(Ruling).validate_python(content | {"ruling": str(content.get("ruling")).lower()})
+        ruling = TypeAdapter(Ruling).validate_python(content | {"ruling": str(content.get("ruling")).lower()})
+        Version(ruling.release or "0")
+        return ruling
     except FileNotFoundError:
         return None
     except Fault as fault:
-        raise RecordError(f"{path}:{fault.line}: this is not a ruling ({fault}). Mend it, or delete it") from None
+        raise RecordError(
+            f"{path}:{fault.line}: this is not a ruling ({fault}). Correct it, or delete the file"
+        ) from None
+    except InvalidVersion:
+        raise RecordError(f"{path}: release: this is not a version. Correct it, or delete the file") from None
     except ValidationError as error:
         first = error.errors()[0]
-        raise RecordError(f"{path}: {first['loc'][0]}: {first['msg']}. Mend it, or delete it") from None
+        raise RecordError(f"{path}: {first['loc'][0]}: {first['msg']}. Correct it, or delete the file") from None
 
 
-def standing_ruling(name: str, issue: str | None, code: str) -> Ruling | None:
-    """Return the ruling on a report, unless it was made for another issue of that name, or for other code."""
-    ruling = read_ruling(name)
-    is_its = ruling and (ruling.issue or "").lower() == (issue or "").partition("#")[0].lower()
-    return ruling if ruling and is_its and ruling.code == code else None
+def ruled_record(folder: Path) -> Record:
+    """Read the record in a folder, as the ruling of its name makes it."""
+    record = Ledger(folder).record
+    return with_ruling(record, read_ruling(record.recipe))

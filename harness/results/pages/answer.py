@@ -9,10 +9,11 @@ from packaging.version import Version
 
 from harness.base.model.python import in_order
 from harness.base.model.record import Entry, Record
+from harness.base.model.state import State
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.base.text import count, listed, one_line, sentence
 from harness.judge.claims import Claims, Doubt, Finding, claims, standing_blames
-from harness.judge.symptoms.prints import in_a_line
+from harness.judge.printed import in_a_line
 
 from . import remarks
 from .blames import culprit_by_date
@@ -25,6 +26,7 @@ from .places import Places, briefly
 from .runs import failing_statement, source_lines, telling_run
 
 _MOST_ASIDES = 3
+DISMISSED = "A maintainer has dismissed the answer."
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ def _cures(record: Record, workarounds_only: bool = False) -> list[str]:
 def _why_inconclusive(entry: Entry) -> str:
     if entry.outcome and entry.outcome.kind == "value" and not entry.reason:
         return f"prints `{in_a_line(entry.outcome.text) or 'nothing'}`; if that is right, give it as `instead_of`"
+    if entry.outcome and entry.outcome.kind == "unchecked":
+        return "is clean, but the probe does not check the whole report"
     if entry.predates_bug:
         return remarks.OLDER_THAN_THE_BUG
     return f"is inconclusive ({_briefly(entry.detail or '', 300)})" if entry.reason else "is inconclusive"
@@ -97,30 +101,40 @@ def _no_cures(record: Record) -> list[str]:
     return [f"{name} {effect}" for name, effect in said.items() if name not in cures]
 
 
+def _how_to_settle(record: Record, claimed: Claims) -> str:
+    ends = (finding.newest.change.good for finding in claimed.affected if finding.newest.change)
+    is_one_result = all(entry.outcome and entry.outcome.kind in ("value", "error") for entry in ends)
+    if is_one_result and not record.about.statements:
+        return "If that is right, give it as `instead_of`."
+    return "If that is the fix, `repro accept` says so."
+
+
 def _status(record: Record, claimed: Claims, places: Places) -> str:
     subject, affected, now = record.subject, claimed.affected, claimed.state
     cells = remarks.current(record)
+    if now is State.DISMISSED:
+        return DISMISSED
     if claimed.changes:
         return change_headline(record)
     if claimed.searches and not cells:
         found = [f"{one.turn} by {one.commit.hash[:12]}" for one in claimed.searches if one.commit]
         return sentence(listed(dict.fromkeys(found))) or "No single commit could be named."
-    if now == "not reproduced":
+    if claimed.is_clean:
         clean = (entry.version for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED)
         return f"Not reproduced on {subject} {briefly(record, clean)}."
-    if now == "undecided":
+    if claimed.is_undecided:
         if any(entry.was_run for entry in cells):
             return f"Could not tell whether {subject} has the bug: its runs failed in another way."
         return f"No release of {subject} could be tested." if cells else "No cell has a current verdict."
-    if now == "open":
+    if now is State.OPEN:
         still = [finding for finding in affected if finding.is_open]
         newest = max((finding.newest.affected[-1] for finding in still), key=lambda entry: entry.order)
         names = places.series([finding.series for finding in still])
         status = f"Still open in {subject} {newest.version}" + (f", with {names}." if names else ".")
         return f"{status} {sentence(by_words(still, relapse, places, len(still)))}".rstrip()
-    if now == "changed":
+    if now is State.CHANGED:
         changes = by_words(affected, newest_fix, places, len(affected))
-        return f"Not known to be fixed: {subject} {changes}. If that is right, give it as `instead_of`."
+        return f"Not known to be fixed: {subject} {changes}. {_how_to_settle(record, claimed)}"
     if upgrade := claimed.upgrade:
         fixed = f"Fixed in {subject} {claimed.fixed_in}" if claimed.fixed_in else f"Gone in {subject} {upgrade.version}"
         newest_run = max(entry.order for entry in cells if entry.was_run)
@@ -144,17 +158,19 @@ def _headline(record: Record, claimed: Claims, places: Places) -> str:
 
 
 def _failure(record: Record) -> tuple[str, ...]:
-    if record.changes:
+    if claims(record).changes:
         return tuple(both_sides(record))
     shown = exhibit(record)
     if shown and shown.verdict in AFFECTED and (run := telling_run(shown)):
         lines = source_lines(run, record.subject)[:2]
+        # Where several statements are judged, the detail names each.
+        statement = "" if record.about.statements else failing_statement(record, run)
         return (
             shown.detail or "",
-            *(f"  {line}" for line in (*shown.difference, *failing_statement(record, run).splitlines()[:15])),
+            *(f"  {line}" for line in (*shown.difference, *statement.splitlines()[:15])),
             *(f"  {line.file}:{line.line}   {line.text}" for line in lines),
         )
-    obstacles = remarks.obstacles(record)[:2] if claims(record).state == "undecided" else []
+    obstacles = remarks.obstacles(record)[:2] if claims(record).is_undecided else []
     return tuple(line for obstacle in obstacles for line in str(obstacle).splitlines())
 
 
@@ -176,7 +192,7 @@ def _setting(record: Record) -> str:
 def _no_answer(record: Record, places: Places) -> Iterator[tuple[str, str]]:
     cells = remarks.current(record)
     failed = [entry for entry in cells if entry.verdict == Verdict.OTHER_FAILURE]
-    if failed and claims(record).state != "undecided":
+    if failed and not claims(record).is_undecided:
         newest = max(failed, key=lambda entry: (entry.reason == "sandbox", entry.order))
         versions = {entry.version for entry in failed}
         others = f"; nor from {count(len(versions) - 1, 'other release')}" if len(versions) > 1 else ""
@@ -190,7 +206,7 @@ def _no_answer(record: Record, places: Places) -> Iterator[tuple[str, str]]:
         for reason, some in reasons.items()
     ]
     yield "Not run", "; ".join(not_run)
-    if reasons["build"] and claims(record).state != "undecided":
+    if reasons["build"] and not claims(record).is_undecided:
         yield "Build", _briefly(max(reasons["build"], key=lambda entry: entry.order).detail or "", 400)
 
 
@@ -198,14 +214,18 @@ def _facts(record: Record, claimed: Claims, places: Places) -> Iterator[tuple[st
     affected = claimed.affected
     yield "Since", by_words(affected, _since, places, len(affected))
     yield "Also in", by_words(affected, partial(other_spans, record), places, len(affected))
-    if claimed.state not in ("affected", "changed") and not claimed.fixed_in:
+    if claimed.state not in (State.REPRODUCED, State.CHANGED) and not claimed.fixed_in:
         yield "Fix", by_words([one for one in affected if one.newest.fix], newest_fix, places, len(affected))
-    if claimed.state != "changed" and not claimed.fixed_in:
+    if claimed.state is not State.CHANGED and not claimed.fixed_in:
         changes = (one.newest.change for one in affected if one.newest.change and one.newest.fix)
         yield "Changed", "; ".join(dict.fromkeys(change_in_words(one) for one in changes if one))
     yield from commit_facts(claimed, places)
     yield from head_facts(record)
     yield "Probe", f"written by the model {record.written_by}, and not by the reporter" if record.written_by else ""
+    if record.ruling and record.ruling.release:
+        yield "Ruling", f"a maintainer has accepted the change in {record.ruling.release} as the fix"
+    else:
+        yield "Not checked", "; ".join(record.about.unchecked)
     yield "Cured by", "; ".join(_cures(record))
     yield "No cure", "; ".join(_no_cures(record))
     yield "With", _setting(record)

@@ -8,6 +8,8 @@ from harness.base.model.record import Change, Record
 def change_headline(record: Record) -> str:
     change = record.changes[0]
     where = f"in {record.subject} {change.new.version}" if change.exact else _between(record, change)
+    if record.ruling:
+        return f"Fixed {where}: a maintainer has accepted this change as the fix."
     return f"Changed {where}. The new outcome is not known to be what the report asks for, so this is not called a fix."
 
 

@@ -41,7 +41,7 @@ def what_it_did(entry: Entry) -> str:
 
 def contrasts(record: Record) -> list[Contrast]:
     """Return each statement that changes or, from a recipe's cells, the newest fix or change."""
-    if record.changes:
+    if claims(record).changes:
         return [
             Contrast(one.statement, one.old.version, one.old.outcome, one.new.version, one.new.outcome)
             for one in record.changes
@@ -50,7 +50,7 @@ def contrasts(record: Record) -> list[Contrast]:
     if not (boundary := next(filter(None, (span.fix or span.change for span in spans)), None)):
         return []
     old, new, run = boundary.bad, boundary.good, telling_run(boundary.bad)
-    statement = failing_statement(record, run) if run else ""
+    statement = failing_statement(record, run) if run and not record.about.statements else ""
     return [
         Contrast(statement or record.about.probe or "", old.version, what_it_did(old), new.version, what_it_did(new))
     ]

@@ -10,7 +10,7 @@ from harness.base.model.record import Record
 from harness.base.model.verdict import Verdict
 from harness.base.text import sentence
 from harness.judge.claims import Boundary, Doubt, Finding, Span, claims
-from harness.judge.symptoms.prints import in_a_line
+from harness.judge.printed import in_a_line
 
 from .places import Places, spans
 
@@ -92,10 +92,13 @@ def newest_fix(finding: Finding) -> str:
 def relapse(finding: Finding) -> str:
     """Say in words that a bug had been fixed before its newest span. Empty if it had not."""
     earlier = finding.spans[: finding.spans.index(finding.newest)]
-    if not (fixes := [span.fixed_in for span in earlier if span.fixed_in]):
+    fixed = [span for span in earlier if span.upgrade]
+    if not fixed or not fixed[-1].upgrade:
         return ""
+    span = fixed[-1]
+    fix = f"fixed in {span.fixed_in}" if span.fixed_in else f"gone in {fixed[-1].upgrade.version}"
     back = finding.newest.introduced_in
-    return f"it was fixed in {fixes[-1]}, and came back" + (f" in {back}" if back else " later")
+    return f"it was {fix}, and came back" + (f" in {back}" if back else " later")
 
 
 def other_spans(record: Record, finding: Finding) -> str:

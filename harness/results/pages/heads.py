@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from harness.base.model.record import Head, Record
+from harness.base.model.state import State
 from harness.base.text import one_line
 from harness.judge.claims import Claims, claims
 
@@ -41,5 +42,5 @@ def head_news(record: Record) -> list[str]:
     claimed, head = claims(record), record.main
     if not head or head.is_affected is None or claimed.on_main == "outdated":
         return []
-    was_affected = claimed.state == "open" if head.was_affected is None else head.was_affected
+    was_affected = claimed.state is State.OPEN if head.was_affected is None else head.was_affected
     return [on_main(claimed)] if head.is_affected != was_affected else []

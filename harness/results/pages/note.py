@@ -11,7 +11,7 @@ from harness.base.model.trial import Probe, Trial
 from harness.base.model.verdict import Verdict
 from harness.base.text import count
 from harness.inside.events import shorten
-from harness.judge.claims import clean_runs_needed
+from harness.judge.claims import claims, clean_runs_needed
 from harness.recipes.launchers import launch_command, rank_environment
 from harness.results.ledger.locks import LockFolder
 
@@ -83,7 +83,9 @@ def _of_cell(record: Record, shown: Entry, locks: LockFolder) -> tuple[dict[str,
 
 def _probe_and_rerun(record: Record, locks: LockFolder, room: int) -> Iterator[str]:
     shown, files = exhibit(record), dict(record.about.files)
-    more, commands = _of_changes(record) if record.changes else _of_cell(record, shown, locks) if shown else ({}, [])
+    more, commands = (
+        _of_changes(record) if claims(record).changes else _of_cell(record, shown, locks) if shown else ({}, [])
+    )
     probe = shown.evidence.trial.probe.file if shown and shown.evidence else record.about.probe
     if probe in files:
         yield quoted_file(probe, files.pop(probe), room)

@@ -6,6 +6,7 @@ from packaging.version import Version
 
 from harness.base.model.python import in_order
 from harness.base.model.record import Record
+from harness.base.model.state import State
 from harness.base.model.verdict import AFFECTED
 from harness.base.text import listed
 from harness.judge.claims import claims
@@ -42,9 +43,11 @@ def next_steps(record: Record) -> dict[str, str]:
     name, now = shlex.quote(record.about.path or record.recipe), claims(record).state
     affected = claims(record).affected
     steps = {}
-    if now != "fixed":
-        steps[f"repro recheck {name}"] = "When the next release is out" if now == "open" else "For the latest release"
-    if now == "open":
+    if now is not State.FIXED:
+        steps[f"repro recheck {name}"] = (
+            "When the next release is out" if now is State.OPEN else "For the latest release"
+        )
+    if now is State.OPEN:
         steps[f"repro matrix {name} --candidate FIX"] = "For a proposed fix (a patch, a branch or a pull request)"
     searched = all(one.spans[0].start or one.entries[0].verdict not in AFFECTED for one in affected)
     if not searched or any(not edge.holds and not edge.blame for one in affected for edge in one.boundaries):

@@ -6,7 +6,8 @@ from typing import Self
 from urllib.parse import quote
 
 from harness.base.model.record import Record
-from harness.judge.claims import BugState, claims
+from harness.base.model.state import State
+from harness.judge.claims import claims
 
 from . import markdown as md
 from .answer import Answer, answer
@@ -22,12 +23,21 @@ _HEADINGS = {
 }
 
 
+def state_in_words(record: Record) -> str:
+    """Name a record's state as the overview, the site and its badges do."""
+    claimed = claims(record)
+    if claimed.state is State.NOT_SHOWN:
+        return "not reproduced" if claimed.is_clean else "undecided"
+    return "affected" if claimed.state is State.REPRODUCED else claimed.state.value
+
+
 @dataclass(frozen=True)
 class Summary:
     record: Record
     folder: str
     """As part of a URL."""
-    state: BugState
+    state: str
+    """As the pages name it."""
     answer: Answer
     affected: str
     fix: str
@@ -36,7 +46,7 @@ class Summary:
     @classmethod
     def of(cls, folder: str, record: Record) -> Self:
         checked = (record.checked or "-")[:10]
-        return cls(record, quote(folder, safe=""), claims(record).state, answer(record), *overall(record), checked)
+        return cls(record, quote(folder, safe=""), state_in_words(record), answer(record), *overall(record), checked)
 
 
 def by_state(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:

@@ -27,6 +27,9 @@ def write_note(folder: Path, record: Record, progress: Progress) -> str:
 
 def redraw(folder: Path, record: Record, progress: Progress) -> None:
     """Write the table and, if there is one already, the note, which must not say less than the table."""
+    if record.is_dismissed:
+        remove_pages(folder)
+        return
     write_table(folder, record, progress)
     if (folder / "evidence.md").exists():
         write_note(folder, record, progress)
@@ -43,6 +46,9 @@ def write_everything(
     """Write the tables, notes, overview and site of these records, each given by the name of its folder."""
     from . import overview, site
 
+    for name in (name for name, record in records.items() if record.is_dismissed):
+        remove_pages(results / name)
+    records = {name: record for name, record in records.items() if not record.is_dismissed}
     summaries = {name: overview.Summary.of(name, record) for name, record in records.items()}
     written, tables, notes = set(), {}, {}
 

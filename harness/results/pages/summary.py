@@ -3,6 +3,7 @@
 import shlex
 
 from harness.base.model.record import Record
+from harness.base.model.state import State
 from harness.base.text import one_line
 from harness.judge.claims import claims
 
@@ -26,7 +27,7 @@ def _side(release: str, outcome: str) -> dict[str, str]:
     return {"release": release, "outcome": one_line(outcome, _LONGEST)}
 
 
-def without_claim(state: str, said: str, **known: object) -> dict[str, object]:
+def without_claim(state: State, said: str, **known: object) -> dict[str, object]:
     return {"state": state, "said": one_line(said, 2 * _LONGEST), **_NOTHING, **known}
 
 
@@ -40,6 +41,6 @@ def summary(record: Record) -> dict[str, object]:
     for one in contrasts(record)[:1]:
         known["statement"] = one_line(one.statement, _LONGEST)
         known |= {"old": _side(one.old_release, one.old), "new": _side(one.new_release, one.new)}
-    if state == "changed":
+    if state is State.CHANGED:
         known |= {"lacks": "a maintainer's ruling", "next": shlex.join(["repro", "accept", record.recipe])}
     return without_claim(state, answer(record).headline, **known, first_fix=_first_fix(record))

@@ -7,8 +7,8 @@ from dataclasses import replace
 from packaging.version import Version
 
 from harness.base.model.record import Record
-from harness.base.model.ruling import Ruling
-from harness.base.model.tracker import IssueAnswer, IssueState, Tracker
+from harness.base.model.state import State
+from harness.base.model.tracker import IssueAnswer, Tracker
 from harness.base.model.values import digest
 from harness.base.model.verdict import AFFECTED
 from harness.base.text import count, listed
@@ -16,41 +16,45 @@ from harness.judge.claims import claims
 from harness.judge.places import place_of
 
 from . import remarks
-from .answer import answer, exhibit
+from .answer import DISMISSED, answer, exhibit
 
-STATES: dict[IssueState, str] = {
-    "fixed": "can be closed",
-    "fixed-on-main": "fixed on main",
-    "changed": "changed",
-    "open": "still open",
-    "reproduced": "reproduced",
-    "unchanged": "unchanged",
-    "not-shown": "not shown",
-    "declined": "nothing to run",
-    "dismissed": "dismissed",
-    "trouble": "trouble",
+STATES = {
+    State.FIXED: "can be closed",
+    State.FIXED_ON_MAIN: "fixed on main",
+    State.CHANGED: "changed",
+    State.OPEN: "still open",
+    State.REPRODUCED: "reproduced",
+    State.UNCHANGED: "unchanged",
+    State.NOT_SHOWN: "not shown",
+    State.DECLINED: "nothing to run",
+    State.DISMISSED: "dismissed",
+    State.TROUBLE: "trouble",
 }
 
 
 def dismissed(row: IssueAnswer) -> IssueAnswer:
     """Return an issue's row after a maintainer has dismissed it. Nothing of its answer is left."""
-    basis = replace(row.basis, subject="", releases="", is_cut_short=False)
-    blank = IssueAnswer(number=row.number, title=row.title, labels=row.labels, state="dismissed", basis=basis)
-    return replace(blank, said="A maintainer has dismissed the answer.", commented=row.commented)
-
-
-def accepted(row: IssueAnswer, ruling: Ruling) -> IssueAnswer:
-    """Return an issue's row after a maintainer has accepted its change, where no recipe could be made to say so."""
-    said = f"A maintainer has accepted the change in {ruling.release} as the fix."
-    return replace(row, state="fixed", fixed_in=row.changed_in, changed_in=None, said=said)
+    return IssueAnswer(
+        number=row.number,
+        title=row.title,
+        labels=row.labels,
+        state=State.DISMISSED,
+        said=DISMISSED,
+        record=row.record,
+        commented=row.commented,
+        comment_id=row.comment_id,
+        basis=replace(row.basis, subject="", releases="", is_cut_short=False),
+    )
 
 
 def with_record(row: IssueAnswer, record: Record) -> IssueAnswer:
+    if record.is_dismissed:
+        return dismissed(row)
     claimed, shown = claims(record), exhibit(record)
-    place = place_of(shown) if shown and record.about.symptoms[0].startswith("raises") else None
+    place = place_of(shown) if shown and "raises: " in record.about.symptoms[0] else None
     state, is_confirmed = claimed.of_issue, bool(shown and shown.verdict in AFFECTED)
     # Nobody knows yet what a change means for the reporter.
-    is_confirmed = is_confirmed and state != "changed"
+    is_confirmed = is_confirmed and state is not State.CHANGED
     cells = sorted(remarks.current(record), key=lambda entry: entry.has_sighting)
     told = state, record.spans, record.changed_in, claimed.on_main, record.about.symptoms, record.about.files
     return replace(
@@ -75,9 +79,11 @@ def in_order(rows: Sequence[IssueAnswer]) -> list[IssueAnswer]:
 
 def headline(tracker: Tracker) -> str:
     counts = Counter(row.state for row in tracker.rows)
-    others = [f"{counts[state]} {words}" for state, words in STATES.items() if counts[state] and state != "fixed"]
+    others = [
+        f"{counts[state]} {words}" for state, words in STATES.items() if counts[state] and state is not State.FIXED
+    ]
     rest = f" The others: {listed(others)}." if others else ""
-    return f"Of {count(len(tracker.rows), 'open issue')} of {tracker.name}, {counts['fixed']} can be closed.{rest}"
+    return f"Of {count(len(tracker.rows), 'open issue')} of {tracker.name}, {counts[State.FIXED]} can be closed.{rest}"
 
 
 def choices(tracker: Tracker) -> dict[str, list[str]]:

@@ -10,11 +10,12 @@ import pytest
 from harness import InputError
 from harness.inside import plain_text
 from harness.judge import printed
+from harness.judge.wording import stable_part
 from harness.recipes import parse_recipe
 from harness.reports.reading.freeze import read_freeze
 from harness.reports.reading.needs import hub_inputs
 from harness.reports.reading.notebook import Notebook
-from harness.reports.reading.outcomes import steady_lines, steady_part
+from harness.reports.reading.outcomes import steady_lines
 from harness.reports.reading.script import read_script
 from harness.results.pages import markdown
 from harness.sources.metadata import repository_in
@@ -46,7 +47,7 @@ PARSERS = {
     "notebook": lambda text: Notebook().add_cell(text),
     "inputs": hub_inputs,
     "metadata": lambda text: repository_in(b"Project-URL: " + text.encode()),
-    "output": lambda text: (steady_lines(text), steady_part(text), plain_text.contains(text, text[:40] + " x")),
+    "output": lambda text: (steady_lines(text), stable_part(text), plain_text.contains(text, text[:40] + " x")),
     "values": lambda text: printed.has_values_in_any_order(text[:8000], text[-200:]),
     "markdown": markdown.text,
 }

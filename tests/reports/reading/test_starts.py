@@ -12,7 +12,7 @@ def tried(versions, affected=(), working=(), size=1000):
 
 
 def test_a_minor_release_may_stand_for_its_patches():
-    assert tried(["1.0", "1.0.1", "1.0.2", "1.0.3", "2.0"], affected=["1.0"]) == ["1.0", "1.0.3", "1.0.1"]
+    assert tried(["1.0", "1.0.1", "1.0.2", "1.0.3", "2.0"], affected=["1.0"]) == ["1.0", "1.0.1", "1.0.3"]
 
 
 def test_an_older_release_that_the_report_also_names_is_no_start():

@@ -77,7 +77,7 @@ def weigh(text, did):
         ("I get:" + fenced("5") + "and it should be:" + fenced("4"), Did("value", "4\n"), "expected"),
         ("Expected: `True`\n", Did("value", "True\n"), "expected"),
         ("It should return `4`, but I get `5`.\n", Did("value", "4\n"), "expected"),
-        ("It should return `4`, but I get `5`.\n", Did("value", "5\n"), None),
+        ("It should return `4`, but I get `5`.\n", Did("value", "5\n"), "evidence"),
         ("It gives 5 instead of 4 for this input.\n", Did("value", "4\n"), "expected"),
         ("### Expected behavior\n\n4\n", Did("value", "4\n"), "expected"),
         ("It should return `4` instead of `None`.\n", Did("value", "None"), None),

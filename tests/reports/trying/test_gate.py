@@ -4,6 +4,10 @@ from dataclasses import replace
 import pytest
 from support.tables import BOOM, claim, conclusion, line
 
+from harness.base.model.state import State
+from harness.reports.trying.conclusion import Reason
+from harness.reports.trying.explain import RULES
+
 OTHER, REWORDED, FAILS = "KeyError: 'colour'", "ValueError: that size is far too large", "AssertionError: no"
 WARNS = "5 + FutureWarning: the mode will change"
 
@@ -50,14 +54,14 @@ def case(name, answer, *lines, **more):
         case(
             "a dependency's change is passed", "changed in 1.2", line("1", "2", "2"), line("5", "5", "7"), cleared={0}
         ),
-        case("an error stays", "still there", line(BOOM, BOOM, pasted=BOOM)),
-        case("an error is reworded", "still there", line(BOOM, REWORDED, pasted=BOOM)),
-        case("an error came back", "still there, once fixed in 1.1", line(BOOM, "1", BOOM, pasted=BOOM)),
-        case("an error gave way for a while", "still there", line(BOOM, "None", BOOM, pasted=BOOM), wish="6"),
-        case("a value is not the wish", "still there", line("5", "5", pasted="5", wished="6", is_called_wrong=True)),
-        case("a value is not the good one", "still there", line("4", "5", "5", pasted="5"), start=1, before=0),
-        case("a check passed before", "still there", line("None", FAILS, FAILS), start=1, before=0),
-        case("the newest lacks a name", "seen", line(BOOM, BOOM, "lacks a name", pasted=BOOM)),
+        case("an error stays", "open", line(BOOM, BOOM, pasted=BOOM)),
+        case("an error is reworded", "open", line(BOOM, REWORDED, pasted=BOOM)),
+        case("an error came back", "open, once fixed in 1.1", line(BOOM, "1", BOOM, pasted=BOOM)),
+        case("an error gave way for a while", "open", line(BOOM, "None", BOOM, pasted=BOOM), wish="6"),
+        case("a value is not the wish", "open", line("5", "5", pasted="5", wished="6", is_called_wrong=True)),
+        case("a value is not the good one", "open", line("4", "5", "5", pasted="5"), start=1, before=0),
+        case("a check passed before", "open", line("None", FAILS, FAILS), start=1, before=0),
+        case("the newest lacks a name", "reproduced", line(BOOM, BOOM, "lacks a name", pasted=BOOM)),
         case("nothing says what is right", "unchanged", line("5", "5", pasted="5")),
         case(
             "the good release does it too",
@@ -67,56 +71,82 @@ def case(name, answer, *lines, **more):
             before=0,
             is_before_good=True,
         ),
-        case("seen on the release of the fix", "nothing", line(BOOM, "1", "1", pasted=BOOM), last_seen=1),
-        case("a check that no release passes", "nothing", line(FAILS, FAILS)),
-        case("a check gives way to another error", "seen", line("None", FAILS, OTHER), start=1, before=0),
+        case("seen on the release of the fix", "not-shown", line(BOOM, "1", "1", pasted=BOOM), last_seen=1),
+        case("a check that no release passes", "not-shown", line(FAILS, FAILS)),
+        case("a check gives way to another error", "reproduced", line("None", FAILS, OTHER), start=1, before=0),
         case("an error about another name", "changed in 1.1", line(OTHER, "KeyError: 'size'", pasted=OTHER)),
-        case("a helper's error", "nothing", line(BOOM, "1", pasted=BOOM, author="helper")),
-        case("a missing file", "nothing", line("lacks a file", "1")),
-        case("a missing file that was pasted", "nothing", line("lacks a file", "lacks a file", pasted="lacks a file")),
-        case("the network goes missing", "nothing", line("1", "lacks the network or a program")),
-        case("one error for another", "nothing", line(BOOM, OTHER)),
-        case("a call becomes outdated", "nothing", line("1", "TypeError: unexpected keyword")),
-        case("its own version", "nothing", line("{'v': '1.0'}", "{'v': '1.1'}")),
-        case("a new field", "nothing", line("T(a)", "T(a, rows=0)")),
-        case("a scalar's dress", "nothing", line("[0.5]", "[np.float64(0.5)]")),
-        case("a value, in a report of a hang", "nothing", line("1", "2"), is_time=True),
-        case("a value, in a report of an error", "nothing", line("1", "2"), errors=frozenset({"KeyError"})),
-        case("a slow run", "nothing", line("hang", "1")),
-        case("a value that is not steady", "nothing", line("1", None)),
-        case("what is right already", "nothing", line("6", "7"), wish="6"),
-        case("a later statement changes", "nothing", line(BOOM, BOOM, pasted=BOOM), line("1", "2"), errors=frozenset()),
-        case("a value beside a lasting error", "nothing", line("1", "2", pasted="1"), line(BOOM, BOOM, pasted=BOOM)),
+        case("a helper's error", "not-shown", line(BOOM, "1", pasted=BOOM, author="helper")),
+        case("a missing file", "not-shown", line("lacks a file", "1")),
+        case(
+            "a missing file that was pasted", "not-shown", line("lacks a file", "lacks a file", pasted="lacks a file")
+        ),
+        case("the network goes missing", "not-shown", line("1", "lacks the network or a program")),
+        case("one error for another", "not-shown", line(BOOM, OTHER)),
+        case("a call becomes outdated", "not-shown", line("1", "TypeError: unexpected keyword")),
+        case("its own version", "not-shown", line("{'v': '1.0'}", "{'v': '1.1'}")),
+        case("a new field", "not-shown", line("T(a)", "T(a, rows=0)")),
+        case("a scalar's dress", "not-shown", line("[0.5]", "[np.float64(0.5)]")),
+        case("a value, in a report of a hang", "not-shown", line("1", "2"), is_time=True),
+        case("a value, in a report of an error", "not-shown", line("1", "2"), errors=frozenset({"KeyError"})),
+        case("a slow run", "not-shown", line("hang", "1")),
+        case("a value that is not steady", "not-shown", line("1", None)),
+        case("what is right already", "not-shown", line("6", "7"), wish="6"),
+        case(
+            "a later statement changes", "not-shown", line(BOOM, BOOM, pasted=BOOM), line("1", "2"), errors=frozenset()
+        ),
+        case("a value beside a lasting error", "not-shown", line("1", "2", pasted="1"), line(BOOM, BOOM, pasted=BOOM)),
         case(
             "one of two values, years later",
-            "nothing",
+            "not-shown",
             line("1", "1", "2", pasted="1"),
             line("3", "3", "3", pasted="4"),
             horizon=1,
         ),
         case("the only value, years later", "changed in 1.2", line("1", "1", "2", pasted="1"), horizon=1),
-        case("a warning of another class", "seen", line(WARNS, WARNS.replace("Future", "User"), pasted=WARNS)),
-        case("a pasted value, in a report of slowness", "nothing", line("1", "2", pasted="1"), is_time=True),
+        case("a warning of another class", "reproduced", line(WARNS, WARNS.replace("Future", "User"), pasted=WARNS)),
+        case("a pasted value, in a report of slowness", "not-shown", line("1", "2", pasted="1"), is_time=True),
         case(
             "a time that was pasted",
             "changed in 1.1",
             line("2021-03-01 00:00", "2021-02-28 00:00", pasted="2021-03-01 00:00"),
         ),
-        case("a time that nobody pasted", "nothing", line("2021-03-01 00:00", "2021-02-28 00:00")),
-        case("the report goes on", "nothing", line(BOOM, BOOM, pasted=BOOM), line("1", "1", pasted="2")),
-        case("prose, years later", "nothing", line("1", "1", "1", "2", is_typed=False), horizon=2),
+        case("a time that nobody pasted", "not-shown", line("2021-03-01 00:00", "2021-02-28 00:00")),
+        case("the report goes on", "not-shown", line(BOOM, BOOM, pasted=BOOM), line("1", "1", pasted="2")),
+        case("prose, years later", "not-shown", line("1", "1", "1", "2", is_typed=False), horizon=2),
     ],
 )
 def test_what_a_table_allows(answer, lines, more):
     assert claim(*lines, **more) == answer
 
 
-def test_a_recipe_watches_the_complaint_that_lasts_longest():
-    assert conclusion(line(BOOM, "1", "1", pasted=BOOM), line(OTHER, OTHER, "1", pasted=OTHER)).row == 1
+def test_the_failure_that_lasts_longest_comes_first():
+    assert conclusion(line(BOOM, "1", "1", pasted=BOOM), line(OTHER, OTHER, "1", pasted=OTHER)).failures == (1, 0)
 
 
-def test_no_recipe_watches_a_change_that_a_complaint_outlasts():
-    assert not conclusion(line(BOOM, "1", pasted=BOOM), line(OTHER, OTHER, pasted=OTHER)).can_be_watched
+def test_a_change_of_one_failure_is_watched_with_the_failure_that_outlasts_it():
+    assert conclusion(line(BOOM, "1", pasted=BOOM), line(OTHER, OTHER, pasted=OTHER)).failures == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("reason", "lines", "more"),
+    [
+        (Reason.FAILURE_REMAINS, [line(BOOM, "1", pasted=BOOM), line(OTHER, OTHER, pasted=OTHER)], {}),
+        (Reason.EXPECTATION_UNMET, [line(BOOM, "None", pasted=BOOM)], {"wish": "6"}),
+        (Reason.EXPECTATION_UNMET, [line(BOOM, "1", pasted=BOOM), line(*["lacks a file"] * 2, wished="6")], {}),
+        (Reason.CHECK_FAILS, [line(BOOM, "1", pasted=BOOM), line("lacks a name", FAILS)], {}),
+        (Reason.ERROR_NEVER_SHOWN, [line(BOOM, "1", pasted=BOOM)], {"errors_not_shown": (OTHER,)}),
+        (Reason.ERROR_MAY_BE_RIGHT, [line("0", "0", pasted="0"), line(BOOM, "0", pasted=BOOM, may_be_right=True)], {}),
+        (Reason.NOTHING_KNOWN_WRONG, [line("5", "7", pasted="5")], {}),
+        (Reason.RESULT_NOT_KNOWN_RIGHT, [line("5", "7", pasted="5", is_called_wrong=True)], {}),
+    ],
+)
+def test_a_change_that_is_no_fix_says_why(reason, lines, more):
+    found = conclusion(*lines, **more)
+    assert (found.state, found.reason) == (State.CHANGED, reason)
+
+
+def test_every_reason_has_its_words():
+    assert set(RULES) == set(Reason)
 
 
 def test_a_fix_among_a_hundred_releases_takes_few_runs():
@@ -199,7 +229,7 @@ def test_what_is_harmless_never_creates_or_moves_a_claim(addition):
     for _ in range(1500):
         lines, more = any_table(chance)
         before, after = (claim(*some, **more) for some in (lines, addition(chance, lines, more)))
-        no_claim = ("nothing", "unchanged", "contradicted")
+        no_claim = ("not-shown", "unchanged", "contradicted")
         assert after == before or (after in no_claim and before in no_claim), (lines, more)
         seen.add(before.split()[0])
-    assert seen >= {"fixed", "changed", "still", "seen", "unchanged", "nothing"}
+    assert seen >= {"fixed", "changed", "open", "reproduced", "unchanged", "not-shown"}

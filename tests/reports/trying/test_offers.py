@@ -51,15 +51,14 @@ def test_no_command_is_offered_that_would_call_a_change_still_open(lab):
     assert "repro try" not in said
 
 
-@pytest.mark.parametrize(("code", "text"), [(BROKEN, RAISES), (returning(5), ODD)], ids=["an error", "a value"])
-def test_an_outcome_becomes_the_bug(lab, code, text):
-    lab.releases({"1.0": code})
-    assert "Still open in widget 1.0" in follow(lab, text)
+def test_another_error_than_the_pasted_one_becomes_the_bug_where_a_release_fixes_it(lab):
+    lab.releases({"1.0": BROKEN, "1.1": GOOD})
+    assert "Fixed in widget 1.1" in follow(lab, RAISES)
 
 
 def test_the_users_own_flags_are_kept(lab):
-    lab.releases({"1.0": "import os\ndef work(): return os.environ['MODE']"})
-    assert "Still open in widget 1.0" in follow(lab, ODD, "--env", "MODE=-a b")
+    lab.releases({"1.0": "import os\ndef work(): return os.environ['MODE']", "1.1": GOOD})
+    assert "Fixed in widget 1.1" in follow(lab, ODD, "--env", "MODE=-a b")
 
 
 def test_a_package_is_named(lab):

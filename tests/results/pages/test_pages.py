@@ -15,10 +15,10 @@ from support.lab import ROOT
 
 import harness
 from harness.base.model.record import About
-from harness.judge.claims import claims
 from harness.results.ledger.locks import LockFolder
 from harness.results.pages import formats, markdown, note, remarks, table
 from harness.results.pages.findings import outcome
+from harness.results.pages.overview import state_in_words
 
 HOSTILE = (
     "=1+1 <script>x</script><evil> | **bold** [link](//x) ![i](y) `tick` ``` \x1b[31m \x1b]0;t\x07 \u202e @team\n# x"
@@ -90,7 +90,7 @@ def test_any_text_survives_markdown(text):
 )
 def test_the_finding_claims_only_what_was_run(signs, expected, sentence):
     record = made_up.record(signs)
-    assert (claims(record).state, outcome(record)) == (expected, sentence)
+    assert (state_in_words(record), outcome(record)) == (expected, sentence)
 
 
 def test_rows_are_in_pep_440_order_and_wide_tables_are_split():

@@ -26,6 +26,8 @@ USUAL = {
 _ANY_INPUT = "import os\nvalue=unknown\n"
 # Options that name a file of the reporter's.
 _WITH_A_PATH = re.compile(r""" --[\w-]*(?:config|rcfile|clude|settings|path)[\w-]* +(?:"[^"]*"|'[^']*'|\S+)""")
+# A command that is given its code in an option, or on stdin.
+_HAS_ITS_CODE = re.compile(r" (-c|--code|--command)[ =]['\"$]| -( |$)|<")
 _EDITS = re.compile(r"\b(black|isort|ruff format)\b(?!.* --(diff|check|stdout))| (--fix|--in-place|-i)\b")
 
 
@@ -67,8 +69,13 @@ def frame(parsed: Parsed, subject: str, readings: list[Reading]) -> list[Reading
     if inputs and not any(name.endswith(".py") for name in files):
         files[first_name(parsed, r"\w+\.py", "example.py")] = inputs[0]
     commands = commands_for(parsed, subject) or [Step(USUAL[subject], "shown")]
-    steps = (_showing_edits(_on_our_files(one, subject, files), parsed, files) for one in commands)
+    needs_no_file = all(_HAS_ITS_CODE.search(command.code) for command in commands)
+    if needs_no_file:
+        files = given_files(parsed)
+        steps = commands
+    else:
+        steps = [_showing_edits(_on_our_files(command, subject, files), parsed, files) for command in commands]
     own = Reading(tuple({step.code: step for step in steps}.values()), "shell", files, tools=(subject,))
     # Code that imports the tool uses it as a library.
     libraries = [one for one in readings if not one.is_shell and subject in one.imports]
-    return [*libraries, own] if any(name.endswith(".py") for name in files) else libraries
+    return [*libraries, own] if needs_no_file or any(name.endswith(".py") for name in files) else libraries

@@ -1,0 +1,36 @@
+"""`--debug`: the harness's own log on stderr. Libraries' logs stay off, since they may hold credentials."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from harness.base.errors import HarnessError, without_credentials
+from harness.base.text import plain
+
+
+class _HarmlessFormatter(logging.Formatter):
+    """Keeps a stranger's text from steering the terminal, and an address from showing its password."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return plain(without_credentials(super().format(record)))
+
+
+@contextmanager
+def debug_log(*, is_on: bool) -> Iterator[None]:
+    if not is_on:
+        yield
+        return
+    log = logging.getLogger("harness")
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_HarmlessFormatter("%(asctime)s %(threadName)s %(name)s: %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.DEBUG)
+    try:
+        yield
+    except HarnessError:
+        log.debug("The command ends with an error", exc_info=True)
+        raise
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)

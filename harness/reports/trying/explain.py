@@ -1,0 +1,106 @@
+"""For `try --explain`: the table that the gate read, and the rule that decided."""
+
+from collections.abc import Iterator
+
+from packaging.version import Version
+
+from harness.base.text import count, one_line
+
+from .conclusion import Reason
+from .table import Result, Revision, Row, Table
+
+RULES = {
+    Reason.ALL_FIXED: "every reported failure is gone from some release on, and every expected result is met there",
+    Reason.STILL_FAILS: "the newest release shows every failure that is known to be wrong",
+    Reason.NOTHING_KNOWN_WRONG: "an outcome changes, and nothing in the report says which of the two is right",
+    Reason.FAILURE_REMAINS: "an outcome changes, but a reported failure is still there, or has become another failure",
+    Reason.RESULT_NOT_KNOWN_RIGHT: "a wrong value changes, and the new one is not known to be right",
+    Reason.EXPECTATION_UNMET: "an outcome changes, but a result that the report expects is not met",
+    Reason.CHECK_FAILS: "an outcome changes, but an assertion of the program's own fails",
+    Reason.ERROR_NEVER_SHOWN: "a failure is gone, but the report also pastes an error that no run showed",
+    Reason.ERROR_MAY_BE_RIGHT: "the pasted error may be the right behaviour, shown for contrast",
+    Reason.SEEN_ON_THAT_RELEASE: "the failure ends in a release on which somebody in the thread still saw the bug",
+    Reason.NEWEST_FAILS_OTHERWISE: "the failure shows, and the newest release fails in another way",
+    Reason.OTHER_STATEMENT_CHANGES: "the failure stays, but another statement changes, and that may be the bug",
+    Reason.REPORT_GOES_ON: "the report also pastes a result that no run gave, and that may be the bug",
+    Reason.GOOD_RELEASE_FAILS_TOO: "the release that the report calls good fails in the same way",
+    Reason.NOTHING_EXPECTED: "the newest release gives what was pasted, and the report does not say what is right",
+    Reason.NO_BUG_SHOWN: "no run showed an outcome that is known to be wrong, or a change that counts",
+    Reason.NAMED_BY_FLAGS: "your flags name the symptom, so nothing was guessed",
+    Reason.NO_RECIPE_AGREES: "the table allows a claim, but no recipe could be made whose runs agree with it",
+    Reason.PROBE_MISSES_SUBJECT: "no code of the package ran in the probe",
+    Reason.OUT_OF_RUNS: "the most runs that a report may have were used",
+    Reason.OUT_OF_TIME: "the budget of time was used",
+}
+_MOST_ROWS = 40
+
+
+def _order(revision: Revision) -> tuple[bool, Version]:
+    """Sort releases by version, and commits after them."""
+    return (False, revision) if isinstance(revision, Version) else (True, Version("0"))
+
+
+def _name(revision: Revision) -> str:
+    return str(revision) if isinstance(revision, Version) else f"commit {revision[:10]}"
+
+
+def _outcome(result: Result | None) -> str:
+    if not result:
+        return "not reached, or differs from run to run"
+    marks = {
+        "as pasted": result.pasted,
+        "as expected": result.is_wished,
+        f"lacked {result.did.lacks}": result.did.lacks,
+    }
+    said = ", ".join(mark for mark, applies in marks.items() if applies)
+    return one_line(result.did.in_words(), 100) + (f"  ({said})" if said else "")
+
+
+def _what_the_report_says(row: Row) -> Iterator[str]:
+    if row.author == "helper":
+        yield "does not count: it only prepares, or is somebody's advice"
+    if row.pasted:
+        yield f"pasted: {one_line(row.pasted, 100)}"
+    if row.wished:
+        yield f"expected: {one_line(row.wished, 100)}"
+    if row.is_called_wrong:
+        yield "the report calls its result wrong"
+    if row.may_be_right:
+        yield "its error may be shown for contrast"
+
+
+def _row_lines(table: Table, number: int) -> list[str]:
+    """Return a row's lines: what the report says, then its outcomes. Neighbours that do the same share a line."""
+    stretches: list[tuple[list[str], str]] = []
+    for revision in sorted(table.columns, key=_order):
+        column = table.columns[revision]
+        outcome = _outcome(column.results.get(number)) if column.runs else "cannot be installed"
+        if not stretches or stretches[-1][1] != outcome:
+            stretches.append(([], outcome))
+        stretches[-1][0].append(_name(revision))
+    outcomes = (f"on {', '.join(names)}: {outcome}" for names, outcome in stretches)
+    return [*_what_the_report_says(table.rows[number]), *outcomes]
+
+
+def _is_worth_showing(table: Table, number: int) -> bool:
+    row = table.rows[number]
+    results = (column.results.get(number) for column in table.columns.values())
+    has_output = any(result and (result.did.fails or result.did.text not in ("", "None")) for result in results)
+    return has_output or bool(row.pasted or row.wished or row.is_called_wrong)
+
+
+def explanation(subject: str, table: Table | None, reason: Reason) -> Iterator[str]:
+    """Yield the lines of `--explain`."""
+    if table:
+        yield f"What each statement did. The search started from {subject} {_name(table.start)}."
+        shown = [number for number in range(len(table.rows)) if _is_worth_showing(table, number)]
+        for number in shown[:_MOST_ROWS]:
+            yield f"  {one_line(table.rows[number].code, 110)}"
+            yield from (f"      {line}" for line in _row_lines(table, number))
+        if left_out := len(table.rows) - len(shown[:_MOST_ROWS]):
+            yield f"  Not shown here: {count(left_out, 'other statement')}."
+        for error in table.errors_not_shown:
+            yield f"  Pasted, and shown by no run: {one_line(error, 200)}"
+        if table.last_seen:
+            yield f"  The newest release on which the thread saw the bug: {table.last_seen}."
+    yield f"The rule that decided: {RULES[reason]}."
