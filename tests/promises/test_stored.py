@@ -2,17 +2,22 @@
 
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+import yaml
 
 from harness.base.model.record import RULES
 from harness.base.model.values import to_json
+from harness.commands.ruled import ruled_tracker
 from harness.pipeline.reconcile import reconciled
 from harness.recipes import load_recipe, plan
 from harness.results.ledger.locks import LockFolder
 from harness.results.ledger.record_file import serialise
 from harness.results.ledger.records import Ledger
+from harness.results.ledger.rulings import read_ruling
+from harness.results.ledger.trackers import TrackerFolder, trackers_in
 
 SAMPLES = sorted(Path(__file__).parents[1].glob("stored/*"))
 # Each holds a release's recipes/, and the records and locks of its results/.
@@ -64,3 +69,30 @@ def test_a_cell_that_older_rules_judged_is_kept_and_becomes_stale(stored):
         cells = reconciled(record, whole, record.about).cells
         assert [(one.key, one.verdict) for one in cells] == [(one.key, one.verdict) for one in record.cells]
         assert all(one.stale for one in cells if one.evidence and one.evidence.rules < RULES)
+
+
+@pytest.fixture
+def with_rulings(tmp_path, monkeypatch):
+    """A tracker of four issues: one accepted, one dismissed, one fixed and one with nothing to run."""
+    shutil.unpack_archive(Path(__file__).with_name("released") / "bb0ed60.tar.xz", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return Path("results")
+
+
+def test_a_trackers_answers_open_whole(with_rulings):
+    (folder,) = with_rulings.glob("_trackers/*")
+    for number in (1, 2, 3, 4):
+        opened = json.loads(to_json(TrackerFolder(folder).row(number)))
+        assert holds(opened, json.loads((folder / f"{number}.json").read_text()))
+
+
+def test_rulings_open_whole_and_still_stand(with_rulings):
+    for name in ("widget_1", "widget_2"):
+        assert holds(asdict(read_ruling(name)), yaml.safe_load(Path(f"rulings/{name}.yaml").read_text()))
+    (tracker,) = trackers_in(with_rulings).values()
+    assert [row.state for row in ruled_tracker(with_rulings, tracker).rows] == [
+        "fixed",
+        "dismissed",
+        "fixed",
+        "declined",
+    ]

@@ -21,8 +21,7 @@ _ON_PURPOSE = re.compile(r"assert (False|0)\b|raise$|(self|pytest)\.fail\(")
 _OWN_CHECK = re.compile(r"assert\b|raise\b")
 _EXPECTS_ERROR = re.compile(r"with (pytest\.raises|self\.assertRaises)")
 _NEVER_BEGAN = re.compile(
-    r"(?im)(unrecognized|unexpected|unknown|no such) (option|argument|(sub)?command)|invalid choice"
-    r"|command not found|^usage: "
+    r"(?im)(unrecognized|unexpected|unknown|no such) (option|argument|(sub)?command)|invalid choice|command not found"
     r"|errors? during collection|^(E +)?(Import|Name)Error|No module named|failed to import"
 )
 _NO_SUCH_NAME = re.compile(r"^(Import|ModuleNotFound)Error|^AttributeError: module .* has no attribute")

@@ -15,6 +15,7 @@ Likeness = Literal["same", "changed", "unknown"]
 _FIELD = re.compile(r"""(?:(?<=[(,]) ?(\w+)=|(?<=[{,]) ?'(\w+)': )(?:'[^']{0,200}'|[\w.+-]+|\[\]|\{\}|\(\))(?=[,)}])""")
 _SCALAR, _NUMBER = re.compile(r"\b(?:np|numpy)\.\w+\(([^()]*)\)"), re.compile(r"\d+\.\d+(?:[eE][-+]?\d+)?")
 _MOST_COMPARED = 40
+_TRACEBACK = "Traceback (most recent call last):"
 
 
 def _is_same_message(old: Seen, new: Seen, topic: Topic) -> bool:
@@ -62,6 +63,9 @@ def _of_values(old: Result, new: Result, topic: Topic, is_typed: bool) -> Likene
         others = [line for line in second if line not in first]
         is_kept = all(any(_only_rewords([line], [other], topic) for other in others[:_MOST_COMPARED]) for line in lost)
         return "same" if is_kept else "changed"
+    # A command that dies of an error which nobody pasted, before and after, shows one error for another.
+    if not old.pasted and all(result.did.status and _TRACEBACK in result.did.lines for result in (old, new)):
+        return "same"
     if first == second and old.pasted and old.pasted.is_exact:
         first, second = (_plain(one.did.exact_lines, old.versions | new.versions) for one in (old, new))
     if first == second or _only_rewords(first, second, topic):
