@@ -10,7 +10,7 @@ from harness.base.model.lock import differences
 from harness.base.model.record import Entry, Head
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.base.text import count, one_line
-from harness.judge.claims import Boundary, Doubt, claims, dependencies_differ
+from harness.judge.claims import Boundary, Doubt, claims_of_the_runs, dependencies_differ
 from harness.pipeline.commits import CommitCells, for_commits
 from harness.pipeline.head import open_repository
 from harness.pipeline.hosts import host_cells
@@ -56,7 +56,7 @@ class Searcher:
         otherwise.
         """
         record = self._runner.record
-        finding, reported = claims(record).of(entry), record.reported_commit
+        finding, reported = claims_of_the_runs(record).of(entry), record.reported_commit
         ran = [one for one in finding.entries if one.verdict in (*AFFECTED, Verdict.NOT_REPRODUCED)] if finding else []
         turn: Turn = "introduced" if entry.verdict in AFFECTED else "fixed"
         if turn == "fixed" and reported and reported.is_affected:
@@ -132,7 +132,7 @@ def from_boundaries(runner: Runner, repository: Repository | str) -> list[Commit
     """Search the commits at each boundary that is not a dependency's doing, and between the releases and the head if
     those differ.
     """
-    claimed, head = claims(runner.record), runner.record.main
+    claimed, head = claims_of_the_runs(runner.record), runner.record.main
     boundaries = [
         boundary
         for finding in claimed.affected

@@ -35,16 +35,18 @@ def standing_ruling(results: Path, name: str, issue: str | None, reported: Repor
 
 
 def ruled_row(results: Path, tracker: Tracker, row: IssueAnswer) -> IssueAnswer | None:
-    """Return an issue's row as its record and its ruling make it today. None if only a lost ruling had answered it."""
+    """Return an issue's row as its record and its ruling make it today. None if what had answered it is gone."""
     name = row.record or name_of(tracker.name, row.number, results)
     reported = Reported(code=row.basis.code, results=row.basis.results)
     ruling = standing_ruling(results, name, f"{tracker.address}/issues/{row.number}", reported)
     if ruling and ruling.is_dismissal:
         return dismissed(row)
+    if not row.record:
+        return None if row.state is State.DISMISSED else row
     with suppress(RecordError):
-        if row.record:
-            return with_record(row, ruled_record(results / row.record))
-    return None if row.state is State.DISMISSED else row
+        record = ruled_record(results / row.record)
+        return with_record(row, record) if record.cells or record.changes else None
+    return None
 
 
 def ruled_tracker(results: Path, tracker: Tracker) -> Tracker:

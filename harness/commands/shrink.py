@@ -12,7 +12,7 @@ from harness.base.model.record import Entry
 from harness.base.model.trial import Probe
 from harness.base.model.verdict import Verdict
 from harness.base.text import count, listed
-from harness.judge.claims import claims
+from harness.judge.claims import claims_of_the_runs
 from harness.pipeline.order import Order
 from harness.pipeline.runner import Runner, working_on
 from harness.pipeline.session import Options, Session
@@ -38,9 +38,9 @@ class Shrunk:
 
 def _ends(runner: Runner) -> tuple[Entry, Entry | None]:
     """Return an affected cell and its clean neighbour: the fix if there is one, and else the release before the bug."""
-    if not claims(runner.record).affected:
+    if not claims_of_the_runs(runner.record).affected:
         runner.run_all([Order(cell, runner.runs, resume=True) for cell in runner.plan.cells])
-    findings = [one for one in claims(runner.record).affected if runner.can_run(one.affected[-1])]
+    findings = [one for one in claims_of_the_runs(runner.record).affected if runner.can_run(one.affected[-1])]
     if not findings:
         raise InputError(f"{runner.recipe.path}: no cell reproduces, so there is nothing to keep")
     span = findings[0].newest

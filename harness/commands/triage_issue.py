@@ -1,6 +1,7 @@
 """One issue of a tracker, in a session of its own, so that its budget of time stops no other."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 
 from harness.base.errors import HarnessError, InputError, NoSuchPackage, RecipeError, RecordError, Stopped
@@ -12,6 +13,7 @@ from harness.base.model.values import digest
 from harness.base.model.verdict import Verdict
 from harness.base.progress import Progress
 from harness.base.text import one_line
+from harness.judge.claims import claims
 from harness.pipeline.runner import working_on
 from harness.pipeline.search.releases import find_range
 from harness.pipeline.session import Session
@@ -21,6 +23,9 @@ from harness.reports.reading.flags import Flags
 from harness.reports.reading.obstacles import Declined
 from harness.reports.reading.parsed import parse
 from harness.reports.reading.reported import reported
+from harness.reports.trying.bench import Bench
+from harness.reports.trying.case import open_case
+from harness.reports.trying.investigation import still_fails_as_pasted
 from harness.reports.trying.written import Chat
 from harness.results.ledger.rulings import ruled_record
 from harness.results.pages.tracker import dismissed, with_record
@@ -71,6 +76,20 @@ def _needs_a_new_look(session: Session, name: str, basis: Basis, earlier: Basis)
     return basis.releases != earlier.releases and not is_flaky
 
 
+def _is_overruled(session: Session, report: Report, flags: Flags, record: Record) -> bool:
+    """Say whether a supplied probe calls the bug fixed, while the report's own code fails on the newest release."""
+    recipe = drafts.saved_recipe(report.name)
+    if not (recipe and recipe.spec.supplied and drafts.is_replaceable(recipe)) or record.ruling:
+        return False
+    if claims(record).state is not State.FIXED:
+        return False
+    newest = max(entry.order for entry in record.cells if entry.is_plain and entry.was_run)
+    with suppress(Declined), session.cache.scratch() as folder:
+        case = open_case(report, flags, session.releases, subject=record.subject)
+        return still_fails_as_pasted(case, Bench(session, folder, []), newest)
+    return False
+
+
 def _answer(session: Session, report: Report, flags: Flags, row: IssueAnswer, earlier: Basis) -> IssueAnswer:
     name = report.name
     basis = row.basis
@@ -89,6 +108,9 @@ def _answer(session: Session, report: Report, flags: Flags, row: IssueAnswer, ea
     if drafts.recipe_path(name).exists() and not (is_a_guess and _needs_a_new_look(session, name, basis, earlier)):
         is_whole = not earlier.is_cut_short and (basis.is_forward or not earlier.is_forward)
         record = _run_recipe(session, report, flags, is_searched=basis.recipe == earlier.recipe and is_whole)
+        if basis.releases != earlier.releases and _is_overruled(session, report, flags, record):
+            drafts.discard(session.results, name, keeps_a_copy=True)
+            return _answer(session, report, flags, row, earlier)
         row = with_record(row, record)
     elif ruling and isinstance(known, Record) and known.about.supplied:
         # The accepted probe could not be made a recipe, and the report's own code would not show its change.

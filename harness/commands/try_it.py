@@ -24,11 +24,12 @@ from harness.pipeline.runner import Runner, open_runner, working_on
 from harness.pipeline.search.blame import explain_boundaries
 from harness.pipeline.search.releases import find_range
 from harness.pipeline.session import Options, Session
-from harness.recipes import load_recipe, seal
+from harness.recipes import Recipe, load_recipe, seal
 from harness.reports.reading.draft import UNKNOWN, Draft, safe_name
 from harness.reports.reading.flags import Flags
 from harness.reports.reading.given import GivenProbe
 from harness.reports.reading.obstacles import Declined
+from harness.reports.reading.parsed import parse
 from harness.reports.reading.reading import Reading
 from harness.reports.reading.report import is_script, read_report
 from harness.reports.reading.reported import reported
@@ -49,6 +50,8 @@ from harness.sources.git import Repository
 
 from . import drafts
 from .bisect_commits import NO_BOUNDARY, from_boundaries
+from .recheck import recheck_one
+from .ruled import standing_ruling
 from .shrink import shrink_with
 
 
@@ -142,7 +145,7 @@ def _make_way(session: Session, case: Case, draft: Draft | None) -> None:
 
     `draft` is the recipe that is about to be saved, if there is one.
     """
-    name = safe_name(case.parsed.report.name)
+    name = case.name
     today = _reported(case)
     record = drafts.saved_record(session.results, name)
     recipe = drafts.saved_recipe(name)
@@ -283,8 +286,31 @@ def _unfinished(session: Session, answer: Writeup, draft: Draft) -> Tried:
         return Tried(runner.record, answer.notes, draft.save(answer.case.flags.save))
 
 
+def _accepted_recipe(session: Session, case: Case) -> Recipe | None:
+    """Return the recipe that watches this report's accepted change, if that ruling stands."""
+    report = case.parsed.report
+    today = _reported(case)
+    if not today or case.flags.steer_the_draft or case.flags.save:
+        return None
+    issue = report.address if report.repository else None
+    ruling = standing_ruling(session.results, case.name, issue, today)
+    return drafts.saved_recipe(case.name) if ruling and not ruling.is_dismissal else None
+
+
+def _as_accepted(session: Session, case: Case, recipe: Recipe) -> Tried:
+    """Answer with the recipe that a ruling rests on. A new guess must not take its place."""
+    with working_on(session, recipe) as runner:
+        runner.ledger.revise(reported=_reported(case))
+    record = recheck_one(session, recipe.path).record
+    assert record
+    folder = runner.ledger.folder
+    return Tried(record, recipe=recipe.path, note=folder / results_folder.write_note(folder, record, session.progress))
+
+
 def _saved(session: Session, answer: Writeup, bench: Bench, repository: Repository | None) -> Tried:
     case = answer.case
+    if recipe := _accepted_recipe(session, case):
+        return _as_accepted(session, case, recipe)
     if answer.draft and answer.start:
         return _watched(session, answer, answer.draft, bench, repository)
     if answer.draft:
@@ -292,7 +318,7 @@ def _saved(session: Session, answer: Writeup, bench: Bench, repository: Reposito
     # An attempt with a probe or with other flags says nothing against the earlier answer.
     if not (answer.is_cut_short or case.flags.steer_the_draft):
         _make_way(session, case, None)
-    nothing = Record(recipe=safe_name(case.parsed.report.name), subject=case.subject)
+    nothing = Record(recipe=case.name, subject=case.subject)
     return Tried(nothing, answer.notes, is_cut_short=answer.is_cut_short, miss=answer.miss)
 
 
@@ -317,6 +343,21 @@ def answer_report(
         return Tried(nothing, state=State.TROUBLE, is_cut_short=True)
 
 
+def _with_a_name_of_its_own(session: Session, report: Report) -> Report:
+    """Number a report whose name is taken by the answer to another file, as with a/issue.md and b/issue.md."""
+    today = reported(parse(report))
+    for number in itertools.count(1):
+        name = safe_name(f"{report.name}_{number}" if number > 1 else report.name)
+        record = drafts.saved_record(session.results, name)
+        earlier = record.reported if record else None
+        if not earlier or not earlier.origin or earlier.origin == today.origin:
+            break
+        # The file was moved, or is in another checkout.
+        if (earlier.code, earlier.results) == (today.code, today.results):
+            break
+    return replace(report, name=name)
+
+
 def try_it(given: str, flags: Flags, options: Options) -> Tried:
     """Answer a report, as `repro try` does. `given` is a file, "-" for stdin, or an issue's URL."""
     try:
@@ -330,7 +371,10 @@ def try_it(given: str, flags: Flags, options: Options) -> Tried:
             chat = Chat(flags.model, session.sources) if flags.model else None
             if chat:
                 chat.announce()
-            return answer_report(session, read_report(given, session.sources), flags, chat)
+            report = read_report(given, session.sources)
+            if not report.repository:
+                report = _with_a_name_of_its_own(session, report)
+            return answer_report(session, report, flags, chat)
     except RecipeError as error:
         # The recipe was made from flags, and its line numbers would mean nothing.
         raise InputError(f"{given}: {error.cause}") from None

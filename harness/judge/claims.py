@@ -42,6 +42,8 @@ class Doubt(Enum):
     CRASH_AT_EXIT = auto()
     SEEN_ELSEWHERE = auto()
     """The clean release showed the symptom in another series."""
+    SEEN_IN_THREAD = auto()
+    """Somebody in the report's thread saw the bug on the clean release, or on a later one."""
     DEPENDENCY = auto()
     UNEXPLAINED = auto()
     """The dependencies differ too, and no experiment has cleared them."""
@@ -300,6 +302,8 @@ class _History:
         self._published = {Version(version): moment for version, moment in record.published.items()}
         self._yanked = {*map(Version, record.yanked), *(entry.order for entry in record.cells if entry.yanked)}
         self._blames = {blame.fingerprints: blame for blame in standing_blames(record)}
+        last_seen = record.reported.last_seen if record.reported else None
+        self._last_seen = Version(last_seen) if last_seen else None
         self._sighted = {entry.order for entry in current if entry.has_sighting and entry.planned}
 
     def finding(self, column: Sequence[Entry]) -> Finding:
@@ -385,9 +389,15 @@ class _History:
             return None
         return Doubt.DEPENDENCY if blame.package else Doubt.UNEXPLAINED
 
+    def _is_affected_again(self, good: Entry) -> bool:
+        """Say whether runs show the bug to come back after a clean release, which explains the thread's word."""
+        return any(good.order < release for release in self._sighted)
+
     def _fix_doubt(self, good: Entry, affected: Sequence[Entry]) -> Doubt | None:
         if good.crashed_at_exit:
             return Doubt.CRASH_AT_EXIT
+        if self._last_seen and good.order <= self._last_seen and not self._is_affected_again(good):
+            return Doubt.SEEN_IN_THREAD
         if good.order in self._sighted:
             return Doubt.SEEN_ELSEWHERE
         # A fix need not be backported: what came out later on the old line does not undo it.
@@ -399,8 +409,11 @@ class _History:
 
 def claims(record: Record) -> Claims:
     """Decide all that may be said of a record."""
-    if record.is_dismissed:
-        return Claims((), ruling=record.ruling)
+    return Claims((), ruling=record.ruling) if record.is_dismissed else claims_of_the_runs(record)
+
+
+def claims_of_the_runs(record: Record) -> Claims:
+    """Return what a record's runs show, even if a maintainer has dismissed that. Searches go by this."""
     current = [entry for entry in record.cells if entry.is_plain and entry.verdict and not entry.stale]
     columns = by_series(current).values()
     if any(entry.verdict in AFFECTED for entry in current):

@@ -14,6 +14,7 @@ from harness.recipes.symptom import Expected, Symptom
 from . import counts, narration, printed, statements, symptoms, watchers, withheld
 from .matching import as_clues, first_with
 from .symptoms import prints
+from .wording import DIAGNOSTIC, is_same_message
 
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _REASONS = {"raised": "exception", "signalled": "signal", "exited": "exit", "skipped": "exit"}
@@ -114,13 +115,14 @@ def _failure(run: Run, first: Rank, wanted: Sequence[Symptom]) -> RunJudgement:
     return RunJudgement("failed", reason, said, outcome)
 
 
-def _with_the_symptom(run: Run, wanted: Sequence[Symptom], seen: dict[str | None, str]) -> RunJudgement:
-    """Judge a run that shows a symptom. Where several statements have one, note whether all of them still do."""
+def _with_the_symptom(run: Run, wanted: Sequence[Symptom], seen: dict[tuple[str | None, int], str]) -> RunJudgement:
+    """Judge a run that shows a symptom. Where the recipe holds several failures, note whether all of them show."""
     named = list(dict.fromkeys(symptom.statement for symptom in wanted if symptom.statement))
-    if len(named) < 2:
-        return RunJudgement("symptom", None, next(iter(seen.values())))
-    results = statements.results_in_words(run.ranks[0], named)
-    is_partial = any(statement not in seen for statement in named)
+    is_by_value = len(named) > 1 and not any(symptom.warns or symptom.output for symptom in wanted)
+    results = statements.results_in_words(run.ranks[0], named) if is_by_value else "; ".join(seen.values())
+    # Beside symptoms that name their statements, one that names none is a further form of any of them.
+    failures = {(symptom.statement, symptom.part) for symptom in wanted if symptom.statement or not named}
+    is_partial = len(failures) > 1 and not failures <= seen.keys()
     return RunJudgement("symptom", None, results, Outcome(kind="partial", text=results) if is_partial else None)
 
 
@@ -152,15 +154,24 @@ def _near_miss(rank: Rank, wanted: Sequence[Symptom]) -> RunJudgement | None:
                 return RunJudgement(
                     "failed", "exception", narration.error(seen) + narration.near_miss([seen], wanted, key)
                 )
-    # Of the warnings of one class, only the first is kept. A reworded one may have come after it.
     for symptom in wanted:
-        other = first_with(as_clues({"class": symptom.warns}), rank.warnings) if symptom.warns else None
-        if other and symptom.any_wording:
-            said = narration.error(other)
-            return RunJudgement(
-                "failed", "output", f"it gave another warning: {said}", Outcome(kind="error", text=said)
-            )
+        if symptom.any_wording and (other := _in_another_form(symptom, rank)):
+            return RunJudgement("failed", "output", f"it still complains: {other}", Outcome(kind="error", text=other))
     return None
+
+
+def _in_another_form(symptom: Symptom, rank: Rank) -> str | None:
+    """Return a warning or a printed line that may be the symptom's complaint in another form."""
+    lines = f"{rank.stdout}\n{rank.stderr}".splitlines()
+    if symptom.warns:
+        # Of the warnings of one class, only the first is kept. A reworded one may have come after it.
+        reclassed = (warning for warning in rank.warnings if is_same_message(str(symptom.message), warning.message))
+        other = first_with(as_clues({"class": symptom.warns}), rank.warnings) or next(reclassed, None)
+        return narration.error(other) if other else None
+    if symptom.raises:
+        printed_errors = (line for line in lines if f"{symptom.raises}: {symptom.message}" in line)
+        return next(map(one_line, printed_errors), None)
+    return next(map(one_line, filter(DIAGNOSTIC.search, lines)), None)
 
 
 def _in_place_of(symptom: Symptom, rank: Rank, wanted: Sequence[Symptom], allowed: Allowed) -> RunJudgement:

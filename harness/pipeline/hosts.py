@@ -9,7 +9,7 @@ from harness.base.errors import InputError, Untestable
 from harness.base.model.cell import Cell
 from harness.base.model.verdict import AFFECTED
 from harness.environments.locks.cells import CellLocks
-from harness.judge.claims import by_series, claims, clean_runs_needed
+from harness.judge.claims import by_series, claims_of_the_runs, clean_runs_needed
 from harness.judge.counts import MOST_CONFIRMING_RUNS
 from harness.recipes.load import Recipe
 
@@ -59,7 +59,7 @@ def newest_cells(runner: Runner) -> list[Cell]:
 
 def known_bug(runner: Runner, cell: Cell) -> KnownBug:
     """Return what the record knows of the bug in this cell's series."""
-    finding = claims(runner.record).of(cell)
+    finding = claims_of_the_runs(runner.record).of(cell)
     if not finding or not finding.spans:
         return KnownBug()
     first, start = finding.affected[0].order, finding.newest.start

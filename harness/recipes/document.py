@@ -22,6 +22,10 @@ class Fault(Exception):
         self.line = line
 
 
+class NotAMapping(Fault):
+    """The file is empty, or holds a list or a single value."""
+
+
 def decode(data: bytes) -> str:
     """Decode text as editors and shells on any system save it."""
     try:
@@ -84,7 +88,7 @@ class Document:
         except (ValueError, OverflowError):
             raise Fault(1, "broken YAML: an escape code or a directive is out of range") from None
         if not isinstance(root, yaml.MappingNode):
-            raise Fault(1, "a recipe is a mapping with at least the keys probe, matrix and symptom")
+            raise NotAMapping(1, "a recipe is a mapping with at least the keys probe, matrix and symptom")
         self._lines: dict[Location, int] = {}
         self._values = self._characters = 0
         self.content: dict[str, Any] = self._read(root, ())

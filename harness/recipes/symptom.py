@@ -12,7 +12,7 @@ from .fields import SCALAR, ClassName, Factor, Model, Needle, PrintedLines, Rele
 
 COMPARISONS = ("slower", "more_memory", "differs")
 # The keys that only say more about another key.
-_QUALIFIERS = {"instead_of", "than", "imports", "message", "pattern", "at", "ranks", "statement", "any_wording"}
+_QUALIFIERS = {"instead_of", "than", "imports", "message", "pattern", "at", "ranks", "statement", "part", "any_wording"}
 FirstLine = Annotated[Needle, AfterValidator(lambda text: text.strip().partition("\n")[0].strip()[:LONGEST_STATEMENT])]
 
 
@@ -87,6 +87,8 @@ class Symptom(Model):
     """Whether `message` or `output` also matches the same complaint in other words."""
     statement: FirstLine | None = None
     """In a session, the first line of the statement that shows it. The default is the last statement."""
+    part: Annotated[int, Field(ge=1)] = 1
+    """Numbers the failures of one statement or command. Symptoms with the same number are forms of one failure."""
     ranks: Annotated[Literal["any", "all"], BeforeValidator(lowered)] = "any"
     """Whether one rank must show the symptom, or every rank."""
 

@@ -203,3 +203,73 @@ def test_debug_keeps_the_traceback_of_a_crash_inside_triage(desk, github, monkey
     monkeypatch.setattr(triage_issue, "answer_report", lambda *_: 1 / 0)
     assert harness.cli.run(["triage", github.address, "--debug"]) == 3
     assert "in <lambda>" in capsys.readouterr().err
+
+
+def test_a_probe_for_one_of_two_pasted_errors_does_not_close_the_issue(double, github):
+    second = "def other(): raise KeyError('size')\n"
+    double.releases({"1.0": BAD + second})
+    address = github.open(RAISES + "```pycon\n>>> widget.other()\nKeyError: 'size'\n```\n")
+    tried(double, address, "--probe", double.write("mine.py", "import widget\nwidget.work()\n"))
+    double.releases({"1.1": GOOD + second})
+    assert triage(double, github) == ("changed", None)
+
+
+def test_a_pasted_error_that_comes_back_overrules_a_probe_that_stays_clean(double, github):
+    double.releases({"1.0": BAD + other(1), "1.1": GOOD + other(2)})
+    address = github.open(RAISES)
+    tried(double, address, "--probe", double.write("mine.py", "import widget\nassert widget.other() == 2\n"))
+    assert triage(double, github) == ("fixed", "1.1")
+    double.releases({"1.2": BAD + other(2)})
+    assert triage(double, github) == ("open", None)
+    assert "widget.other()" in Path("recipes/widget_1.py.replaced").read_text()
+
+
+def test_a_probe_does_not_overrule_a_pasted_warning(double, github):
+    warns = "import warnings\ndef work(): warnings.warn('the mode will change')\n"
+    double.releases({"1.0": warns + other(1), "1.1": warns + other(2)})
+    address = github.open(f"With widget 1.0:\n{CALL}```\na.py:1: UserWarning: the mode will change\n```\n")
+    probe = double.write("mine.py", "import widget\nassert widget.other() == 2\n")
+    assert tried(double, address, "--probe", probe)["state"] == "open"
+
+
+def test_a_maintainers_recipe_claims_no_fix_in_a_release_that_the_thread_calls_broken(double, github):
+    double.releases({"1.0": BAD, "1.1": GOOD})
+    github.open(RAISES)
+    double.recipe(name="widget_1")
+    assert triage(double, github) == ("fixed", "1.1")
+    github.add_comment(1, "Still broken in 1.1.")
+    assert triage(double, github) == ("reproduced", None)
+
+
+def test_try_keeps_an_accepted_recipe_and_so_reports_a_relapse(double):
+    double.releases({"1.0": FIVE, "1.1": SIX})
+    tried(double, double.write("issue.md", ODD))
+    harness.accept("issue", double.options(runs=1))
+    assert tried(double, "issue.md")["state"] == "fixed"
+    double.releases({"1.2": FIVE})
+    assert tried(double, "issue.md")["state"] == "open"
+
+
+def test_the_searches_work_on_a_dismissed_recipe(double):
+    double.releases({"1.0": BAD, "1.1": GOOD})
+    tried(double, double.write("issue.md", RAISES))
+    harness.dismiss("issue")
+    assert tried(double, "issue.md")["state"] == "dismissed"
+    assert double.repro("bisect", "issue", "--runs", "1").returncode == 0
+
+
+def test_a_change_is_not_overwritten_by_another_file_of_the_same_name(double):
+    double.releases({"1.0": FIVE + other(1), "1.1": SIX + other(2)})
+    tried(double, double.write("a/issue.md", ODD))
+    for _ in range(2):
+        assert tried(double, double.write("b/issue.md", ODD.replace("work", "other")))["next"] == "repro accept issue_2"
+    assert harness.read_record("issue").changes[0].statement == "widget.work()"
+
+
+def test_an_answer_that_try_withdraws_leaves_the_trackers_page(double, github):
+    double.releases({"1.0": BAD, "1.1": GOOD})
+    address = github.open(RAISES)
+    triage(double, github)
+    github.add_comment(1, "Still broken in 1.1.")
+    tried(double, address)
+    assert "Fixed in" not in published()

@@ -145,6 +145,9 @@ def test_a_later_failure_in_other_words_is_still_the_bug(double, old, new, paste
         ("A bug in widget 1.0", "`f` takes a negative size, unlike `g`."),
         ("A bug in widget 1.0", "The second call correctly raises, and the first does nothing of the kind."),
         ("f takes a negative size in widget 1.0", ""),
+        ("Missing error for a negative size in widget 1.0", ""),
+        ("widget 1.0 does not fail on a negative size", ""),
+        ("Negative sizes in widget 1.0", "The second is right to complain."),
         ("widget 1.0 silently takes a negative size", ""),
     ],
 )
@@ -332,3 +335,149 @@ def test_explain_prints_the_table_and_the_rule(double):
     assert "  widget.g()\n" in printed
     assert "on 1.0, 1.1: KeyError: 'size'  (as pasted)" in printed
     assert printed.endswith("a reported failure is still there, or has become another failure.\n")
+
+
+def warning(*texts, kind="UserWarning", then="return 1"):
+    calls = "".join(f"    warnings.warn({text!r}, {kind})\n" for text in texts)
+    return f"import warnings\ndef f():\n{calls}    {then}\n"
+
+
+MODE, CACHE = "the mode will change", "no cache folder was found"
+TWO_PRINTS = (
+    "# A bug in widget 1.0\n```python\nimport widget\nprint('first:', widget.f())\nprint('second:', widget.g())\n```\n"
+)
+THING = "class Thing:\n    def size(self): {}\ndef f(): return Thing()\n"
+FURTHER_PARTS = {
+    "half of an expected block": (
+        f"{TWO_PRINTS}```\n{PASTED[BOOM]}\n```\nExpected output:\n```\nfirst: 6\nsecond: 2\n```\n",
+        *(package(f=BOOM, g="1"), package(f="6", g="1"), package(f="6", g="2")),
+    ),
+    "the error moves to the next line": (
+        f"# A bug in widget 1.0\n```python\nimport widget\nx = widget.f()\nx.size()\n```\n```\n{PASTED[BOOM]}\n```\n",
+        *(package(f=BOOM), THING.format(BOOM), THING.format("return 1")),
+    ),
+    "the next line fails on the result": (
+        f"# A bug in widget 1.0\n```python\nimport widget\nx = widget.f()\nx.size()\n```\n```\n{PASTED[BOOM]}\n```\n",
+        *(package(f=BOOM), package(f="None"), THING.format("return 1")),
+    ),
+    "two warnings of one call": (
+        session(f">>> widget.f()\na.py:1: UserWarning: {MODE}\na.py:2: UserWarning: {CACHE}"),
+        *(warning(MODE, CACHE), warning(CACHE), warning()),
+    ),
+    "a warning and an error of one call": (
+        session(f">>> widget.f()\na.py:1: UserWarning: {MODE}\n{PASTED[BOOM]}"),
+        *(warning(MODE, then=BOOM), warning(MODE), warning()),
+    ),
+    "the error is only printed": (
+        session(f">>> widget.f()\n{PASTED[BOOM]}"),
+        *(package(f=BOOM), package(f="print('ValueError: the size is too large')"), package(f="1")),
+    ),
+    "two values in prose are swapped": (
+        session(
+            f">>> widget.f()\n{PASTED[BOOM]}\n>>> widget.g()\n{PASTED[SIZE]}",
+            "`widget.f()` should return `6` and `widget.g()` should return `2`.",
+        ),
+        *(package(f=BOOM, g=SIZE), package(f="2", g="6"), package(f="6", g="2")),
+    ),
+}
+
+
+@pytest.mark.parametrize("is_at_once", [True, False], ids=["at once", "by recheck"])
+@pytest.mark.parametrize("case", FURTHER_PARTS)
+def test_no_part_of_a_report_is_overlooked(double, case, is_at_once):
+    text, old, half, whole = FURTHER_PARTS[case]
+
+    def answer():
+        return said(tried(double, text).record) if is_at_once else rechecked(double)
+
+    double.releases({"1.0": old})
+    assert said(tried(double, text).record) == (State.OPEN, None)
+    double.releases({"1.1": half})
+    assert answer() == (State.CHANGED, "1.1")
+    double.releases({"1.2": whole})
+    assert answer()[0] is State.FIXED
+
+
+def test_a_warning_of_another_class_is_no_fix(double):
+    double.releases({"1.0": warning(MODE)})
+    tried(double, session(f">>> widget.f()\na.py:1: UserWarning: {MODE}"))
+    double.releases({"1.1": warning(MODE, kind="FutureWarning")})
+    assert rechecked(double) == (State.CHANGED, "1.1")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        f"From a file:\n```python\nwidget.g()\n```\n```\n{TRACEBACK}ValueError: header row is missing\n```\n",
+        "And this result is wrong:\n```pycon\n>>> widget.h()\n5\n```\n",
+    ],
+    ids=["another error of the same class", "a value that the lead calls wrong"],
+)
+def test_a_second_complaint_further_down_keeps_the_first_from_being_the_fix(double, more):
+    rest = {"g": "open('rows.csv')", "h": "5"}
+    double.releases({"1.0": package(f=BOOM, **rest), "1.1": package(f="1", **rest)})
+    assert said(tried(double, session(f">>> widget.f()\n{PASTED[BOOM]}", more)).record) == (State.CHANGED, "1.1")
+
+
+@pytest.mark.parametrize(("author", "answer"), [("reporter", State.CHANGED), ("somebody else", State.FIXED)])
+def test_what_the_reporter_expects_in_a_comment_counts(double, github, author, answer):
+    double.releases({"1.0": package(f=BOOM), "1.1": package(f="None")})
+    github.open(session(f">>> widget.f()\n{PASTED[BOOM]}"), "A bug in widget 1.0")
+    github.issues[1]["user"] = {"login": "reporter"}
+    github.add_comment(1, "To be clear, it should return `6`.", author=author)
+    assert triaged(double, github) == (answer, "1.1")
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "In widget 1.1 it prints 6, which is correct. It should print 6 on 1.0 too.",
+        "With widget 1.1 I get 6. I expected the docs to mention that.",
+        "widget 1.1 returns 6. The output should be documented somewhere.",
+    ],
+)
+def test_a_value_that_nobody_objects_to_is_not_the_bug(double, prose):
+    double.releases({"1.0": package(f="6"), "1.1": package(f="6")})
+    assert said(tried(double, f"# A question\n\n{CALL}{prose}\n").record) == (State.NOT_SHOWN, None)
+
+
+def test_an_error_in_a_comment_of_the_code_is_looked_for_on_older_releases(double):
+    double.releases({"1.0": package(f=SIZE), "1.1": package(f="1"), "1.2": package(f="1")})
+    text = "# It fails\n```python\nimport widget\nwidget.f()\n# KeyError: 'size'\n```\n"
+    assert said(tried(double, text).record) == (State.FIXED, "1.1")
+
+
+def test_a_report_of_a_crash_is_not_called_unchanged_for_a_value_beside_it(double):
+    double.releases({"1.0": package(f="5"), "1.1": package(f="5")})
+    text = session(">>> widget.f()\n5", "On my file: Process finished with exit code -1073741819 (0xC0000005)")
+    assert tried(double, text).state is State.NOT_SHOWN
+
+
+def test_no_command_is_offered_that_calls_the_same_class_of_error_right(double):
+    double.releases({"1.0": package(f=BOOM), "1.1": package(f="raise ValueError('not enough values to unpack')")})
+    assert "--instead-of" not in " ".join(tried(double, session(f">>> widget.f()\n{PASTED[BOOM]}")).notes)
+
+
+@pytest.mark.parametrize(
+    ("title", "imports"),
+    [("Crash when used with rulers 1.0", "import rulers, widget\n"), ("Example from rulers 1.0 crashes", "")],
+)
+def test_the_traceback_outweighs_a_word_with_a_version_in_the_title(desk, title, imports):
+    desk.releases({"1.0": package(f=BOOM)})
+    desk.index.publish("rulers", "1.0", "")
+    frames = 'Traceback (most recent call last):\n  File "/venv/site-packages/widget/__init__.py", line 1, in f\n'
+    report = of_text(
+        "issue", "issue.md", f"# {title}\n```python\n{imports}f(3)\n```\n```\n{frames}ValueError: no\n```\n"
+    )
+    with Session(desk.options()) as opened:
+        assert open_case(report, Flags(), opened.releases).subject == "widget"
+
+
+@pytest.mark.parametrize(
+    "code", ["size = parse('1.0')  # note that 1.0 is final", "with pytest.raises(TypeError):\n    load(3)"]
+)
+def test_neither_a_word_before_a_number_nor_a_test_helper_becomes_the_subject(double, code):
+    for name in ("that", "pytest"):
+        double.index.publish(name, "1.0", "")
+    with pytest.raises(Declined, match="names no package"):
+        tried(double, f"# It is odd\n\n```python\n{code}\n```\n")

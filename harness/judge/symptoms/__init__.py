@@ -74,16 +74,17 @@ def _seen_in_words(symptom: Symptom, run: Run) -> str | None:
     return kinds_of(symptom)[0].describe(symptom, first, run)
 
 
-def sightings(symptoms: Sequence[Symptom], run: Run) -> dict[str | None, str]:
-    """Return the first symptom that each statement shows, in words. The key None is for those that name none."""
-    found: dict[str | None, str] = {}
+def sightings(symptoms: Sequence[Symptom], run: Run) -> dict[tuple[str | None, int], str]:
+    """Return what is seen of each reported failure, in words, by its statement and its part."""
+    found: dict[tuple[str | None, int], str] = {}
     # Running out of memory, and a comparison, are judged of whole runs and not of ranks.
     for symptom in filter(kinds_of, symptoms):
-        if symptom.statement not in found and (seen := _seen_in_words(symptom, run)):
-            found[symptom.statement] = seen
+        failure = symptom.statement, symptom.part
+        if failure not in found and (seen := _seen_in_words(symptom, run)):
+            found[failure] = seen
     return found
 
 
 def in_words(symptom: Symptom) -> str:
-    given = symptom.model_dump(exclude_defaults=True, exclude={"any_wording"})
+    given = symptom.model_dump(exclude_defaults=True, exclude={"any_wording", "part"})
     return ", ".join(key if wanted is True else f"{key}: {wanted}" for key, wanted in given.items())

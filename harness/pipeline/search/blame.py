@@ -11,7 +11,7 @@ from harness.base.model.culprit import PYTHON, Culprit
 from harness.base.model.lock import Lock, differences
 from harness.base.model.record import RULES, Blame, Entry
 from harness.base.model.values import timestamp
-from harness.judge.claims import Doubt, claims
+from harness.judge.claims import Doubt, claims_of_the_runs
 from harness.pipeline.order import Order
 from harness.results.pages.blames import explanation
 
@@ -220,6 +220,6 @@ def find_blame(runner: Cells, good: Entry, bad: Entry, names: tuple[str, str] | 
 
 def explain_boundaries(runner: Cells) -> None:
     """Find the blame wherever a claim waits for it."""
-    for boundary in (one for finding in claims(runner.record).affected for one in finding.boundaries):
+    for boundary in (one for finding in claims_of_the_runs(runner.record).affected for one in finding.boundaries):
         if boundary.doubt is Doubt.UNEXPLAINED and not boundary.blame and runner.can_run(boundary.bad):
             find_blame(runner, boundary.good, boundary.bad)

@@ -9,7 +9,7 @@ from packaging.version import Version
 from harness.base.model.cell import Cell
 from harness.base.model.record import Blame, Entry
 from harness.base.model.verdict import CANNOT_BE_INSTALLED
-from harness.judge.claims import claims, clean_runs_needed
+from harness.judge.claims import claims_of_the_runs, clean_runs_needed
 from harness.pipeline.order import Order
 from harness.sources import tags
 
@@ -114,7 +114,7 @@ def find_range(
         # If the fix was yanked, people need the first release after it that was not.
         if usable := [version for version in versions[high.good :] if version not in record.yanked]:
             runner.run_all([Order(start.at(usable[0]), max(runner.runs, walk.clean_runs), resume=True)])
-    finding = claims(runner.record).of(start)
+    finding = claims_of_the_runs(runner.record).of(start)
     assert finding
     span = next(span for span in finding.spans if start.order <= span.affected[-1].order)
     if high.good is not None and finding.newest.affected[0].order > start.order:

@@ -15,7 +15,8 @@ from .statements import mended, tree_of
 # Only the blocks are needed. The rules for underlined headings and link references look ahead without a bound.
 _MARKDOWN = MarkdownIt("commonmark").disable(["inline", "lheading", "reference"])
 SHELLS = ("sh", "bash", "shell", "console", "zsh", "shell-session", "shellsession")
-_ONE_LINE_BLOCK = re.compile(r"(?P<lead>[^`]{1,400}:)?\s{0,8}```(?P<text>[^`](?:.{0,2000}[^`])?)```\.?\s{0,8}")
+_ONE_LINE_BLOCK = re.compile(r"(?<!`)```([^`](?:[^\n]{0,2000}?[^`])??)```(?!`)")
+_LONGEST_LINE = 5000
 _HEADING = re.compile(r"#{2,6} .*|\*\*[^*]+\*\*:?\s*")
 
 
@@ -57,14 +58,22 @@ def _language(info: str, text: str) -> str:
 
 def _with_whole_fences(lines: list[str]) -> list[str]:
     """Give each block that stands between three backticks on one line a fence of its own."""
-    if not any(map(_ONE_LINE_BLOCK.fullmatch, lines)):
+    if not any(map(_ONE_LINE_BLOCK.search, lines)):
         return lines
     fences = (token.map for token in _MARKDOWN.parse("\n".join(lines)) if token.type == "fence" and token.map)
     fenced = {number for first, end in fences for number in range(first, end)}
     whole: list[str] = []
     for number, line in enumerate(lines):
-        found = _ONE_LINE_BLOCK.fullmatch(line) if number not in fenced else None
-        whole += [found["lead"] or "", "```", found["text"].strip(), "```"] if found else [line]
+        parts = _ONE_LINE_BLOCK.split(line) if number not in fenced and len(line) < _LONGEST_LINE else [line]
+        prose = parts[0]
+        for text, rest in zip(parts[1::2], parts[2::2], strict=True):
+            # Within a sentence, a single word is only a name that is set in another type.
+            if " " not in text.strip() and (rest.strip(". ") or prose.strip()[-1:] not in ("", ":")):
+                prose += f"`{text}`{rest}"
+            else:
+                whole += [prose, "```", text.strip(), "```"]
+                prose = rest.lstrip("., ")
+        whole += [prose] if prose or len(parts) == 1 else []
     return whole
 
 

@@ -124,25 +124,45 @@ class Packages:
         releases = self._releases(name) if parts else {}
         return any((*release.release, 0, 0)[: len(parts)] == parts for release in releases)
 
-    def is_named_as_subject(self, name: str) -> bool:
-        """Say whether the user, the repository, two lists of pins or the title with a version single a package out."""
+    def is_named_as_subject(self, name: str, readings: Sequence[Reading]) -> bool:
+        """Say whether the user, the repository, two lists of pins or the title single a package out.
+
+        The title does so with the version of a package that the code does not use, as in "X 3.0.5 breaks Y".
+        """
         is_compared = self.compared and self.compared.package == name
-        is_titled = name in _versions_in(self._parsed.report.title)
+        is_used = any(name in map(bare, self.needed_by(reading)) for reading in readings)
+        is_titled = name in _versions_in(self._parsed.report.title) and not is_used
         return bool(self._given or self._parsed.report.repository or is_compared or is_titled)
 
-    def _not_in_the_code(self) -> Iterator[str]:
+    def _is_more_than_prose(self, name: str) -> bool:
+        """Say whether a word before a version is also pinned, listed with its version, or used in code."""
+        text = self._parsed.own_text
+        typed = (*self._parsed.steps, *self._parsed.commands)
+        code = "\n".join(re.sub(r"#.*", "", step.code) for step in typed)
+        blocks = (block.text for block in self._parsed.blocks if block.number)
+        commands = [line.split()[0] for block in blocks for line in block.splitlines() if line.split()]
+        words = {*re.findall(r"[\w-]+", code), *commands, *re.findall(r"([\w-]+)(?:==| [Vv]ersion)", text)}
+        return any(canonicalize_name(word) == name for word in words)
+
+    def _not_in_the_code(self, *, has_code: bool) -> Iterator[str]:
         """Yield the candidates for the subject of a report whose code uses no package, the likeliest first."""
         text = self._parsed.own_text
         known = {*map(bare, distributions().values()), *_TOOLS.values()}
         in_frames = [name for name in self._in_tracebacks if not _HOSTS.fullmatch(name.replace("-", "_"))]
+
+        def is_a_package(name: str) -> bool:
+            # Without code nothing is run, unless it is a block that is meant as that package's input.
+            return (not has_code or self._is_more_than_prose(name)) and self._has_that_version(name, text)
+
         titled = sorted(self._title & self._versioned)
-        yield from (name for name in titled[:4] if name in known or self._has_that_version(name, text))
+        yield from (name for name in titled[:4] if name in known and (name in in_frames or not in_frames))
         yield from sorted(in_frames, key=lambda name: (name in STAGES, name not in self._title))[:4]
+        yield from filter(is_a_package, titled[:4])
         yield from sorted(known & self._versioned, key=lambda name: (name in STAGES, name))[:4]
         yield from list(self._installed)[:4]
         marked = re.findall(r"^\[?([\w-]+)(?:\]|: )|`([\w-]+)`", self._parsed.report.title)
         yield from (name for name in map(canonicalize_name, map("".join, marked)) if name in known)
-        yield from (name for name in sorted(self._versioned)[:8] if self._has_that_version(name, text))
+        yield from filter(is_a_package, sorted(self._versioned)[:8])
 
     def subject(self, readings: Sequence[Reading]) -> str | None:
         """Choose the subject: the user's choice, the one pin that moved, the repository's package, or the likeliest."""
@@ -151,6 +171,9 @@ class Packages:
         if self.compared and self._releases(self.compared.package):
             return self.compared.package
         used = list(dict.fromkeys(name for reading in readings for name in self.needed_by(reading)))
+        # `pytest.raises` in a fragment does not make it a report on pytest.
+        if used == ["pytest"] and "pytest" not in {*self._title, *self._versioned, *self._in_tracebacks}:
+            used = used if re.search(r"(?im)^(import|from) pytest|pytest(?![.\w])", self._parsed.own_text) else []
         short = re.sub(r"^(python-|py-?)|-(py|python)$", "", self.repository)
         if own := [name for name in used if bare(name) in (self.repository, short)]:
             return own[0]
@@ -167,8 +190,8 @@ class Packages:
             name = bare(spelled)
             return (
                 spelled in used or name in frames or not frames,
-                name in in_the_title,
                 name in frames and name not in STAGES,
+                name in in_the_title,
                 frames[:1] == [name] and name not in STAGES,
                 name in self._title and name in self._versioned,
                 name in self._versioned and name not in STAGES,
@@ -178,5 +201,5 @@ class Packages:
             )
 
         likeliest = sorted([*used, *sorted(in_the_title & known)], key=evidence, reverse=True)[:4] if used else []
-        candidates = chain(likeliest, self._not_in_the_code())
+        candidates = chain(likeliest, self._not_in_the_code(has_code=bool(readings)))
         return next((name for name in candidates if self._releases(bare(name))), None)

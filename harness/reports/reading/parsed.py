@@ -66,6 +66,10 @@ class Parsed:
         posts = self.report.posts
         return posts[:1] if posts[0].comment is None else posts
 
+    def is_reporters(self, post: Post) -> bool:
+        """Say whether a post is the report itself, or a comment by its author."""
+        return post in self.first_posts or bool(post.author and post.author == self.report.posts[0].author)
+
 
 def _file_of(block: Block) -> GivenFile | None:
     """Return the file that a block stands for, if any.

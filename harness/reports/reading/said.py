@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .cues import Label, label_of, labelled_parts
-from .outcomes import exact_lines
+from .outcomes import exact_lines, steady_lines
 from .parsed import Parsed
 from .statements import is_literal, tree_of
 from .steps import Step
@@ -28,6 +28,8 @@ _TELLS_A_RESULT = re.compile(
     r"""(?:`(?P<quoted>[^`]{1,200})`|(?P<plain>-?\d+(?:\.\d+)?|True|False|None|nan|\[[^\]]{0,200}\]|'[^']{0,200}')"""
     r"(?=[.,;!)]?(?: *$| (?:instead|but|and|here|when|for|on|in|with|although|where|which)\b)|[.,;!] ))"
 )
+_CALLS_IT_RIGHT = re.compile(r"(?i),? (?:which is|and that is|as) (?:correct|right|fine|expected|it should)\b")
+_NAMES_ITS_CALL = re.compile(r"`([^`]{1,200}\))` (?=should|ought to|is expected to)")
 _OF_THE_PAST = re.compile(r"(?i)\b(used to|previously|before|old(er)?|earlier)\b")
 _BUT = re.compile(r"(?i)\b(?:but|however|instead|currently|now|whereas)\b|\. ")
 _ERROR = re.compile(
@@ -45,6 +47,8 @@ class Said:
     label: Label
     is_error: bool = False
     """Whether it is a wish for an error. `text` is then the error's class, or empty for any."""
+    call: str = ""
+    """The code of which the prose says it, as in "`f()` should return `6`"."""
 
     @property
     def is_right(self) -> bool:
@@ -52,6 +56,11 @@ class Said:
 
     def in_words(self) -> str:
         return self.text or "an error"
+
+    def line_by_line(self) -> list["Said"]:
+        """Split an output into its lines, since each may come from another statement."""
+        lines = (line for line in self.text.splitlines() if steady_lines(line))
+        return [replace(self, text=line) for line in lines] or [self]
 
 
 def _is_value(text: str) -> bool:
@@ -114,23 +123,30 @@ def _in_prose(line: str, label: Label) -> Iterator[Said]:
     yield from (one for one in others if one.is_error or not given)
 
 
+def _with_their_calls(line: str, label: Label) -> Iterator[Said]:
+    """Yield the wishes of one line, each with the call that stands right before its "should"."""
+    before, *rest = _NAMES_ITS_CALL.split(line)
+    if before.strip():
+        yield from _in_prose(before, label)
+    for call, words in zip(rest[::2], rest[1::2], strict=True):
+        yield from (replace(wish, call=call) for wish in _in_prose(words, label))
+
+
 def loose_wishes(parsed: Parsed) -> list[Said]:
-    """Return what the report's own post wishes for, at no particular statement: an expected block, or
-    "Expected: `6`".
-    """
+    """Return what the reporter wishes for outside the code: an expected block, or "Expected: `6`"."""
     with_code = {id(step.block) for step in parsed.steps if step.kind == "typed"}
     with_code |= {id(block) for block in parsed.blocks if block.language.startswith("py") and " = " in block.text}
     found: list[Said] = []
-    for one in (one for one in parsed.pasted if one.block.post in parsed.first_posts):
+    for one in (one for one in parsed.pasted if parsed.is_reporters(one.block.post)):
         lines = [line[:2000] for line in exact_lines(one.text)]
         if one.block.number and lines and one.label == "wished" and (len(lines) == 1 or id(one.block) not in with_code):
             error = _ERROR_NAME.search(lines[-1].partition(": ")[0])
             found.append(Said(error[0], "wished", is_error=True) if error else Said(one.text, "wished"))
         for line in (line for line in lines if not one.block.number and not _ERROR_NAME.match(line)):
-            found += _in_prose(line, one.label)
+            found += _with_their_calls(line, one.label)
     # The prose often repeats what stands at a statement.
     at_statements = {said for step in parsed.steps[:2000] if step.result or step.comment for said in said_at(step)}
-    return [wish for wish in dict.fromkeys(found) if wish not in at_statements][:50]
+    return [wish for wish in dict.fromkeys(found) if replace(wish, call="") not in at_statements][:50]
 
 
 def results_in_prose(parsed: Parsed) -> list[Said]:
@@ -143,5 +159,6 @@ def results_in_prose(parsed: Parsed) -> list[Said]:
             clause = re.split(r"[.;!] ", line[: telling.start()])[-1]
             if label_of(clause) in ("wished", "fine") or _OF_THE_PAST.search(clause):
                 continue
-            found.append(Said(telling["quoted"] or telling["plain"], "happened"))
+            if not _CALLS_IT_RIGHT.match(line, telling.end()):
+                found.append(Said(telling["quoted"] or telling["plain"], "happened"))
     return found[:50]

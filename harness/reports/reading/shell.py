@@ -14,7 +14,8 @@ from .steps import Step
 # What a prompt shows before its sign: an environment, a user and host, or a folder.
 _CONTEXT = r"\s{0,8}(?:\([\w.-]+\) ?)?"
 _PROMPT = re.compile(
-    rf"{_CONTEXT}(?:(?:\[?[\w.-]+@[^$%\n]{{1,80}}|[~/]\S{{0,80}} ?)?[$%\u276f] |[\w.-]+@\S{{1,80}}# "
+    rf"{_CONTEXT}(?:(?:\[?[\w.-]+@[^$%\n]{{1,80}}|[~/]\S{{0,80}} ?)?[$%\u276f] "
+    r"|(?:[\w.-]+@\S{1,80}|\w*sh-[\d.]+|/\S{0,80} ?)# "
     r"|(?:PS )?[A-Z]:\\[^>\n]{0,200}> ?)(\S.*)"
 )
 # Oh My Zsh puts the folder, the branch and a mark after its arrow.
@@ -69,6 +70,11 @@ def _portable(command: str) -> str:
     return re.sub(r"^(?:(?:uv|poetry) run )?(?:\S*/bin/)?(?:(python)[\d.]*(?= ))?", r"\1", command)
 
 
+def _has_operands(command: str) -> bool:
+    """Say whether a line has an option or a file's name, and so is no sentence that begins with a tool's name."""
+    return bool(re.search(r" --?\w|\w\.[a-z]{1,4}\b", command))
+
+
 def after_prompt(line: str, tool: str = "") -> str | None:
     """Return what was typed, if a line begins with a shell's prompt. `tool` is the subject, if that is known."""
     if arrow := _ARROW_PROMPT.fullmatch(line):
@@ -80,6 +86,9 @@ def after_prompt(line: str, tool: str = "") -> str | None:
         )
     if usual := _PROMPT.fullmatch(line):
         return None if usual[1].startswith("#") else usual[1]
+    # Root's prompt looks like a comment, and `$name` like a variable, so here the command must be a known one too.
+    if line.startswith(("# ", "$")) and _is_known(typed := line[1:].lstrip(), tool) and _has_operands(typed):
+        return typed
     if line.lstrip().startswith((">>>", "#")):
         return None
     ends = (found.end() for found in islice(_ANY_PROMPT.finditer(line[:300]), 4))
@@ -94,6 +103,9 @@ def _typed(block: Block, tool: str) -> Iterator[tuple[list[str], list[str]]]:
         after_prompt(line, tool) if block.number or _PROMPT.match(line) or _ARROW_PROMPT.match(line) else None
         for line in lines
     ]
+    # In a script or in Python, such a line is a comment.
+    if block.language.startswith("py") or not lines[0].startswith("# ") or block.language in ("sh", "bash"):
+        typed = [None if line.startswith("# ") else command for line, command in zip(lines, typed, strict=True)]
     has_prompts = any(typed)
     is_script = block.language in SHELLS and not has_prompts and bool(re.match(r"[a-z#.]|\w+=", lines[0]))
     is_script = is_script and "Traceback" not in block.text

@@ -22,8 +22,10 @@ HANG = re.compile(
     r"(?i)\b(hangs?|hanging|deadlocks?|(infinite|endless) loop|KeyboardInterrupt|never (returns|ends|finishes))\b"
 )
 # These do not meet a wish for "an error".
-_CRASHES = ("AttributeError", "IndexError", "NameError", "RecursionError", "UnboundLocalError", "ZeroDivisionError")
-_SIGNALS = {"SIGSEGV": "seg(mentation )?fault", "SIGABRT": "abort|core dumped", "SIGBUS": "bus error"}
+CRASHES = ("AttributeError", "IndexError", "NameError", "RecursionError", "UnboundLocalError", "ZeroDivisionError")
+# 0xC0000005 is how Windows reports a segmentation fault.
+_SIGNALS = {"SIGSEGV": "seg(mentation )?fault|0xC0000005", "SIGABRT": "abort|core dumped", "SIGBUS": "bus error"}
+_CRASH = re.compile(r"(?i)segmentation fault|SIGSEGV|0xC0000005|core dumped|bus error")
 # A message of this length is known by its start, and one of twice the length even without its class.
 _WHOLE_MESSAGE = 25
 _EXACTLY, _LOOSELY = 2, 1
@@ -41,6 +43,8 @@ class Proof:
     """Whether that is wrong in itself: an error, a crash, a hang, a warning, or a command that fails."""
     seen: Seen | None = None
     """The error or the warning."""
+    warnings: tuple[Seen, ...] = ()
+    """The further warnings of that step which the report shows."""
     lines: tuple[str, ...] = ()
     """The lines of a command's output."""
     is_exact: bool = False
@@ -101,19 +105,44 @@ class Testimony:
         comments += [line for step in parsed.steps for line in steady_lines(step.comment)]
         self._lines = [*(line for one in self._pasted for line in _lines(one.text)), *comments]
         own = (errors_in(passage.text) for passage in self._pasted if passage.block.post in parsed.first_posts)
-        self.error_chains = list(filter(None, own))
+        own_steps = (step for step in parsed.steps if step.block and step.block.post in parsed.first_posts)
+        commented = (errors_in(step.comment) for step in own_steps if step.label == "happened")
+        self.error_chains = list(filter(None, (*own, *commented)))
         """For each passage of the report's own post that shows exceptions, those that it shows."""
         self.errors = [error for chain in self.error_chains for error in chain]
         """The exceptions that the report's own post shows."""
-        self.wishes = loose_wishes(parsed) if not given else []
-        """What is wished for at no particular statement."""
-        if right := self._given.get("instead_of"):
-            error = wish_in(right)
-            self.wishes = [error if error and error.is_error and " " not in right else Said(right, "wished")]
         self._in_prose = results_in_prose(parsed) if not given else []
         self._said: dict[str, list[tuple[Step, list[Said]]]] = {}
         for step in parsed.steps if not given else ():
             self._said.setdefault(step.code, []).append((step, said_at(step)))
+        self.wishes: list[Said] = []
+        """What is wished for at no particular statement."""
+        for wish in loose_wishes(parsed) if not given else ():
+            self._place_of(wish).append(wish)
+        if right := self._given.get("instead_of"):
+            error = wish_in(right)
+            self.wishes = [error if error and error.is_error and " " not in right else Said(right, "wished")]
+        self.wished_lines = [line for wish in self.wishes for line in wish.line_by_line()]
+        """The same, line by line. A fix gives each of them."""
+
+    def _place_of(self, wish: Said) -> list[Said]:
+        """Return the list that a wish belongs in: that of the one statement which makes its call, or `wishes`."""
+        codes = (wish.call, f"print({wish.call})") if wish.call else ()
+        own = [said for code in codes for step, said in self._said.get(code, ()) if step.kind == "typed"]
+        return own[0] if len(own) == 1 else self.wishes
+
+    @property
+    def shows_a_failure(self) -> bool:
+        """Whether the report pastes an error, a warning or a tool's complaint, or speaks of a crash or a hang."""
+        blocks = (passage.text for passage in self._pasted if passage.block.number)
+        has_complaint = any(DIAGNOSTIC.search(line) for text in blocks for line in _lines(text))
+        return bool(self.errors or has_complaint or self.crash or HANG.search(self._parsed.own_text))
+
+    @property
+    def crash(self) -> str | None:
+        """The words in which the report's own post shows that the interpreter crashed."""
+        found = _CRASH.search(self._parsed.own_text)
+        return found[0] if found else None
 
     def said_of(self, step: Step) -> list[Said]:
         """Return what stands at the statement, and what is called right where the report repeats it."""
@@ -175,7 +204,12 @@ class Testimony:
         # The line of a group is the same whatever is inside, so it counts only where the report shows no more.
         errors = did.errors[did.errors.index(did.error) if self.errors else 0 :]
         seen = next(filter(self.shows, errors), None)
-        return Proof(True, seen) if seen and (self._given or not (is_ours or is_thrown)) else None
+        if not seen or (not self._given and (is_ours or is_thrown)):
+            return None
+        return Proof(True, seen, self._shown_warnings(did))
+
+    def _shown_warnings(self, did: Did) -> tuple[Seen, ...]:
+        return tuple(dict.fromkeys(filter(self.shows, did.warnings)))
 
     def _lines_proof(self, did: Did, reading: Reading) -> Proof | None:
         """Find the lines of a command's output that the report shows too.
@@ -221,8 +255,9 @@ class Testimony:
             return Proof(True) if re.search(f"(?i){did.text}|{_SIGNALS.get(did.text, did.text)}", text) else None
         pasted = 0 if did.fails_on_purpose else self._as_pasted(step, did)
         # A warning that is pasted along with a value is the complaint only if the report speaks of it.
-        for warning in filter(self.shows, did.warnings) if not pasted or re.search(r"\b[Ww]arn", text) else ():
-            return Proof(True, warning)
+        warnings = self._shown_warnings(did)
+        if warnings and (not pasted or re.search(r"\b[Ww]arn", text)):
+            return Proof(True, warnings[0], warnings[1:])
         if reading.is_shell and not self._given:
             return self._lines_proof(did, reading)
         if not pasted or pasted < self._as_wished(did, self._right_at(step), self.wishes):
@@ -245,16 +280,27 @@ class Testimony:
         """Say whether the report gives this outcome as the right one."""
         return self._meets(reading, position, did, self._right_at(reading.steps[position]), self.wishes)
 
-    def loose_wishes_met(self, reading: Reading, position: int, did: Did) -> frozenset[int]:
-        """Say which of `wishes` this outcome meets."""
-        wishes = enumerate(self.wishes)
-        return frozenset(number for number, wish in wishes if self._meets(reading, position, did, [], [wish]))
+    def wished_lines_met(self, reading: Reading, position: int, did: Did) -> frozenset[int]:
+        """Say which of `wished_lines` this outcome gives."""
+        met: set[int] = set()
+        first = 0
+        for wish in self.wishes:
+            numbers = range(first, first + len(wish.line_by_line()))
+            first = numbers.stop
+            if not self._meets(reading, position, did, [], [wish]):
+                continue
+            lines = _lines(wish.text)
+            if not did.error and len(did.lines) < len(lines) and _has_run(lines, did.lines):
+                met.update(number for number in numbers if normalised(self.wished_lines[number].text) in did.lines)
+            else:
+                met.update(numbers)
+        return frozenset(met)
 
     def _meets(self, reading: Reading, position: int, did: Did, own: Sequence[Said], loose: Sequence[Said]) -> bool:
         step = reading.steps[position]
         said = [*own, *loose]
         if did.error:
-            is_deliberate = did.raised_by == "package" and did.error.name not in _CRASHES
+            is_deliberate = did.raised_by == "package" and did.error.name not in CRASHES
             names = {seen.name for seen in did.errors} | ({""} if is_deliberate else set())
             texts = (one.text if one.is_error else "".join(_lines(one.text)[-1:]).partition(":")[0] for one in said)
             return any(text.rpartition(".")[2] in names for text in texts) and not self._error_proof(did)

@@ -11,6 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from harness.base.model.python import released
 from harness.base.model.release import ReleaseMap
+from harness.base.model.report import Post
 
 from .parsed import Parsed
 
@@ -29,11 +30,18 @@ _GOOD = re.compile(
 )
 _BRANCH = re.compile(r"(?i)\b(main|master|trunk|git|dev|development|nightly)\b")
 _AS_WELL = re.compile(r"(?i)\b(and|or|also|too|both|well)\b|\d\.\d|, *(the |current |latest )*(main|master)\b")
-_STILL = re.compile(r"(?i)\b(still|same|also|too|as well|persists?|reproduc\w+|confirm\w*|happens?|seeing|not fixed)\b")
+_STILL = re.compile(
+    r"(?i)\b(still|same|also|too|as well|persists?|reproduc\w+|confirm\w*|happens?|seeing|not fixed|no luck)\b"
+    r"|n[o']t (help|fix|solve)"
+)
 _CURED = re.compile(
-    r"(?i)(?<!not )(?<!n't )\b(fixed|resolved|gone)\b|(n[o']t|unable to|no longer) (\w+ )?(reproduc|see|happen|occur)"
+    r"(?i)(?<!not )(?<!n't )\b(fixed|resolved|solved|gone)\b"
+    r"|(n[o']t|unable to|no longer) (\w+ )?(reproduc|see|happen|occur)"
     r"|\bwill\b|^\W*(is|are|does|do|can|could|has|have)\b.*\?"
 )
+# Begins an afterthought, which takes nothing back: "Still broken in 1.1, although the changelog calls it fixed."
+_AFTERTHOUGHT = re.compile(r"(?i),? (?:although|though|even though|despite)\b|, (?=will|can|could|please)")
+_THE_LATEST = re.compile(r"(?i)\b(?:the )?(?:latest|newest|most recent|current) (?:release|version)\b")
 _REGRESSION = re.compile(
     r"(?i)\b(regression\b|upgrad(ed|ing)|no longer|used to work)|\b(since|after|broke|broken)\b.{0,40}\d\.\d"
 )
@@ -157,19 +165,29 @@ def mentions(text: str, names: Collection[str], releases: Collection[Version]) -
     return Mentions(newest_first, others, in_development, unreleased, bool(_REGRESSION.search(text)))
 
 
+def _still_seen(post: Post, names: Collection[str], releases: ReleaseMap) -> list[Version]:
+    """Return the releases on which a comment says that the bug is still there."""
+    sentences = (_AFTERTHOUGHT.split(sentence[:500])[0] for sentence in re.split(r"(?<=[.!?])\s|\n", post.text))
+    objections = "\n".join(
+        sentence
+        for sentence in sentences
+        if (_STILL.search(sentence) or _BAD.search(sentence)) and not _CURED.search(sentence)
+    )
+    if not re.search(_VERSION, objections) and re.search(r"(?i)\bstill\b", objections):
+        if _THE_LATEST.search(objections) and post.day:
+            out = [one for one in releases if (releases[one].published or post.day) < post.day]
+            return sorted(release for release in out if not release.is_prerelease)[-1:]
+        listed = listed_versions(post.text)
+        objections += "".join(f"\n{name} {listed[name]}" for name in names if name in listed)
+    said = mentions(re.sub(r"[()]", "", _THE_LATEST.sub("version", objections)), names, releases)
+    return [release for release in said.named if release not in said.in_development]
+
+
 def last_seen(parsed: Parsed, own: Mentions, names: Collection[str], releases: ReleaseMap) -> Version | None:
-    """Return the newest release on which the reporter saw the bug, or on which a comment says that it is still
-    there.
-    """
-    said = [(own, parsed.report.day)]
+    """Return the newest release on which the reporter saw the bug, or a comment says that it is still there."""
+    seen = [(release, parsed.report.day) for release in own.named if release not in own.in_development]
     for post in parsed.report.posts[1:]:
-        sentences = [
-            one[:500] for one in re.split(r"(?<=[.!?])\s|\n", post.text) if _STILL.search(one) or _BAD.search(one)
-        ]
-        said.append(
-            (mentions("\n".join(one for one in sentences if not _CURED.search(one)), names, releases), post.day)
-        )
-    seen = [(one, day) for some, day in said for one in some.named if one not in some.in_development]
+        seen += [(release, post.day) for release in _still_seen(post, names, releases)]
     return max(
         (one for one, day in seen if one in releases and not (day and (releases[one].published or day) > day)),
         default=None,

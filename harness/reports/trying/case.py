@@ -59,6 +59,11 @@ class Case:
         return open_case(self.parsed.report, flags, self.lookup, self.script, subject)
 
     @property
+    def name(self) -> str:
+        """The name of the report's recipe, record and ruling."""
+        return safe_name(self.parsed.report.name)
+
+    @property
     def is_dated(self) -> bool:
         """Whether the report's release is known: it names one, has a date, or the user has named one."""
         return bool(self.said.named or self.parsed.report.day or len(self.starts) == 1)
@@ -119,7 +124,7 @@ class Case:
         others, listed = packages_named(self.flags.packages[1:]), self.packages.compared
         needed = [name for name in self.packages.needed_by(core) if bare(name) not in map(bare, others)]
         draft = Draft(
-            name=safe_name(self.parsed.report.name),
+            name=self.name,
             probe=b"",
             matrix=self.matrix(self.starts[0]),
             pins={name: listed.others.get(bare(name), "*") if listed else "*" for name in needed} | others,
@@ -179,7 +184,7 @@ def open_case(
     plain = [script.reading] if script else [with_usual_imports(one) for one in plain_readings(parsed) if one.steps]
     plain = [*plain, flags.probe.reading()] if flags.probe else plain
     spelled = subject if subject and not given else _subject(parsed, packages, plain)
-    is_sure = bool(subject) or packages.is_named_as_subject(bare(spelled))
+    is_sure = bool(subject) or packages.is_named_as_subject(bare(spelled), plain)
     axes = _axes(spelled, flags, releases)
     known = releases(subject := bare(spelled))
     if re.search(rf"(?m)(^|[` ]){subject} [a-z-]", parsed.own_text):

@@ -4,9 +4,8 @@ import ast
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from harness.base.model.state import State
 from harness.base.text import one_line
-from harness.reports.reading.modules import statement_of
+from harness.reports.reading.modules import reads, statement_of, undefined_names
 from harness.reports.reading.said import Said
 
 from .bench import Program
@@ -63,11 +62,23 @@ def _is_check(sheet: Sheet, row: int) -> bool:
     return is_assert or any(result.did.raised_by == "check" for result in results)
 
 
+def _lacks_more(sheet: Sheet, row: int) -> bool:
+    """Say whether a row that waits for a failing statement's result could not run even with it."""
+    program, position = sheet.step_of(row)
+    codes = [program.reading.steps[step].code for step in program.reading.needed_for(position)]
+    if undefined_names(codes).keys() & set(reads(codes[-1])) and not any("import *" in code for code in codes):
+        return True
+    results = [column.results[row] for column in sheet.table.columns.values() if row in column.results]
+    reached = [result for result in results if result.did.text != sheet.table.result(row).did.text]
+    return any(result.did.lacks or result.did.fails_on_purpose for result in reached)
+
+
 def _right_results(
     sheet: Sheet, conclusion: Conclusion, failures: tuple[int, ...], rows: list[int]
 ) -> Iterator[tuple[int, Result | Said | None]]:
     table = sheet.table
     fix = [conclusion.fix.new] if conclusion.fix else []
+    waiting = {row for row in table.waiting if not _lacks_more(sheet, row)}
     for row in rows:
         start = table.columns[table.start].results.get(row)
         is_expected = bool(table.rows[row].wished)
@@ -79,13 +90,13 @@ def _right_results(
             yield row, _own_expectation(sheet, row)
         elif row in failures and row in conclusion.right_on:
             yield row, table.result(row, conclusion.right_on[row])
-        elif row not in failures and _is_check(sheet, row):
+        elif row not in failures and (row in waiting or _is_check(sheet, row)):
             yield row, None
 
 
 def _unmet_loose_expectations(sheet: Sheet, right: Mapping[int, Result | Said | None]) -> tuple[Said, ...]:
-    """Return the results that the report expects of no particular statement, and that no row is held to yet."""
-    wishes = sheet.case.testimony.wishes[: sheet.table.topic.loose_wishes]
+    """Return the lines that the report expects of no particular statement, and that no row is held to yet."""
+    wishes = sheet.case.testimony.wished_lines[: sheet.table.topic.loose_wishes]
     held = {wish for result in right.values() if isinstance(result, Result) for wish in result.meets}
     met_at_start = {wish for result in sheet.table.tried.values() for wish in result.meets}
     unmet = [number for number in range(len(wishes)) if number not in held | met_at_start]
@@ -113,12 +124,13 @@ def _left_out(sheet: Sheet, conclusion: Conclusion, held: set[str]) -> Iterator[
     table = sheet.table
     for error in table.errors_not_shown:
         yield f"the error `{one_line(error, 200)}`, which no run showed"
-    # In a fix, the gate has seen those of the report's other programs end too.
-    if conclusion.state is State.FIXED:
-        return
+    # A report often shows one failure twice, as in the reporter's script and a maintainer's shorter one.
+    watched = {table.result(row).did.text for row in conclusion.failures if table.rows[row].code in held}
     for number, row in enumerate(table.rows):
-        is_judged = number in conclusion.failures or (row.wished and row.author == "reporter")
-        if is_judged and row.code not in held:
+        if row.code in held:
+            continue
+        is_another_failure = number in conclusion.failures and table.result(number).did.text not in watched
+        if is_another_failure or (row.wished and row.author == "reporter"):
             yield f"`{one_line(row.code, 200)}`"
 
 
@@ -133,8 +145,9 @@ def checks_of(sheet: Sheet, conclusion: Conclusion) -> Checks:
     right = dict(_right_results(sheet, conclusion, failures, rows))
     loose = _unmet_loose_expectations(sheet, right)
     showing = _showing_rows(sheet, rows, failures) if loose and is_session else []
-    if len(loose) == 1 and showing == list(failures[:1]) and not table.rows[failures[0]].wished:
-        right[failures[0]] = loose[0]
+    whole = next((wish for wish in sheet.case.testimony.wishes if wish.line_by_line() == list(loose)), None)
+    if whole and showing == list(failures[:1]) and not table.rows[failures[0]].wished:
+        right[failures[0]] = whole
         loose = ()
     elif loose:
         right = dict.fromkeys(row for row in showing if row not in failures) | right

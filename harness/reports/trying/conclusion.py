@@ -21,6 +21,8 @@ class Reason(Enum):
     RESULT_NOT_KNOWN_RIGHT = auto()
     EXPECTATION_UNMET = auto()
     CHECK_FAILS = auto()
+    NEXT_STATEMENT_FAILS = auto()
+    SEVERAL_PROGRAMS = auto()
     ERROR_NEVER_SHOWN = auto()
     ERROR_MAY_BE_RIGHT = auto()
     # Why nothing is claimed.

@@ -17,6 +17,8 @@ RULES = {
     Reason.RESULT_NOT_KNOWN_RIGHT: "a wrong value changes, and the new one is not known to be right",
     Reason.EXPECTATION_UNMET: "an outcome changes, but a result that the report expects is not met",
     Reason.CHECK_FAILS: "an outcome changes, but an assertion of the program's own fails",
+    Reason.NEXT_STATEMENT_FAILS: "a failure is gone, but a later statement that uses its result now fails",
+    Reason.SEVERAL_PROGRAMS: "every failure is gone, but they are in several programs, and a recipe can watch only one",
     Reason.ERROR_NEVER_SHOWN: "a failure is gone, but the report also pastes an error that no run showed",
     Reason.ERROR_MAY_BE_RIGHT: "the pasted error may be the right behaviour, shown for contrast",
     Reason.SEEN_ON_THAT_RELEASE: "the failure ends in a release on which somebody in the thread still saw the bug",

@@ -5,8 +5,8 @@ A reported failure is a statement with an outcome that somebody who has the bug 
 from the release that the report sets against it. An error that may have been shown for contrast is not.
 
     fixed       A failure that is known to be wrong was seen, and so was every error that the report pastes. In X every
-                such failure is gone and every expected result is met. X is later than each release on which anybody
-                in the thread saw the bug.
+                such failure is gone, the statements that use its result work, and every expected result is met.
+                X is later than each release on which anybody in the thread saw the bug.
     changed     A reported failure or, if none is known to be wrong, another statement of somebody who has the bug, does
                 something else from X on. X is later than each release on which anybody saw the bug. For a value, it
                 is no later than the table's horizon, unless the run did all that the report pasted.
@@ -43,7 +43,9 @@ RULES = 3
 
 
 def _still_complains(start: Result, later: Result) -> bool:
-    """Say whether a command says all that was pasted, or has put another complaint in the place of that."""
+    """Say whether a failure has only taken another form: a printed error, or another complaint of a command."""
+    if start.did.error and start.did.lines[0] in "\n".join(later.did.lines):
+        return ":" in start.did.text
     pasted = set(start.pasted.lines if start.pasted else ())
     if not pasted:
         return False
@@ -124,11 +126,14 @@ class _Gate:
 
     def _why_not_gone(self, row: int, revision: Revision) -> Reason | None:
         """Return None if a reported failure has given way to something that is known to be right."""
-        if self._meets_expectation(row, revision):
-            return None
         start = self._start[row]
         result = self._columns.result(row, revision)
-        if not result or result.did.fails or _still_complains(start, result):
+        # One statement may have several pasted warnings or complaints.
+        if not result or result.has_failed:
+            return Reason.FAILURE_REMAINS
+        if self._meets_expectation(row, revision):
+            return None
+        if result.did.fails or _still_complains(start, result):
             return Reason.FAILURE_REMAINS
         if self._columns.likeness(row, revision) != "changed":
             return Reason.FAILURE_REMAINS
@@ -170,6 +175,9 @@ class _Gate:
                 return reason
         if any(result.did.raised_by == "check" and not result.is_wished for result in own.values()):
             return Reason.CHECK_FAILS
+        waiting = (own[row] for row in self._table.waiting if row in own)
+        if any(result.did.fails and not result.is_wished for result in waiting):
+            return Reason.NEXT_STATEMENT_FAILS
         if not self._meets_all_expectations(own, revision):
             return Reason.EXPECTATION_UNMET
         return Reason.ERROR_NEVER_SHOWN if self._table.errors_not_shown else None
@@ -244,7 +252,8 @@ class _Gate:
         failures = tuple(sorted(wrong, key=lambda row: row not in right_on))
         # The report goes on to something that no run did, and that may be its point.
         is_a_value = not self._start[failures[0]].has_failed
-        if not right_on and any(is_a_value or row >= wrong[-1] for row in table.unmatched):
+        goes_on = any(is_a_value or row >= wrong[-1] for row in table.unmatched)
+        if not right_on and (goes_on or (is_a_value and table.errors_not_shown)):
             return Conclusion(State.NOT_SHOWN, Reason.REPORT_GOES_ON)
         if not self._stay(wrong):
             return Conclusion(State.REPRODUCED, Reason.NEWEST_FAILS_OTHERWISE, failures)
@@ -284,7 +293,8 @@ class _Gate:
             return self._of_what_lasts(wrong, rows)
         if any(table.rows[row].may_be_right for row in pasted):
             return Conclusion(State.NOT_SHOWN, Reason.ERROR_MAY_BE_RIGHT)
-        if pasted and not table.unmatched and not table.topic.errors and self._stay(pasted):
+        has_more = table.unmatched or table.errors_not_shown or table.topic.errors or table.topic.loose_wishes
+        if pasted and not has_more and self._stay(pasted):
             return Conclusion(State.UNCHANGED, Reason.NOTHING_EXPECTED)
         return Conclusion(State.NOT_SHOWN, Reason.NO_BUG_SHOWN)
 

@@ -17,6 +17,8 @@ from harness.reports.reading.modules import undefined_names
 from harness.reports.reading.obstacles import Declined
 from harness.reports.reading.packages import STAGES
 from harness.reports.reading.reading import Reading
+from harness.reports.reading.statements import tree_of
+from harness.reports.reading.steps import Step
 
 from . import gate, misses, offers
 from .bench import MOST_RUNS, Bench, OutOfRuns
@@ -113,6 +115,8 @@ def answer_of(sheet: Sheet) -> Writeup:
         hints = _boundaries(sheet, conclusion)
         if draft := _recipe_for(sheet, conclusion):
             answer = replace(answer, draft=draft, start=sheet.table.start, hints=hints)
+            if draft.unchecked and answer.state is State.FIXED:
+                answer = replace(answer, state=State.CHANGED, reason=Reason.SEVERAL_PROGRAMS)
         elif conclusion.state is not State.CHANGED:
             is_a_change = conclusion.state is State.FIXED and change and is_the_subjects(sheet, change)
             state = State.CHANGED if is_a_change else State.NOT_SHOWN
@@ -144,13 +148,20 @@ def _as_the_flags_say(sheet: Sheet) -> Writeup:
     return Writeup(case, State.REPRODUCED, Reason.NAMED_BY_FLAGS, draft=draft, start=sheet.table.start)
 
 
+def _whole_blocks(case: Case) -> list[Step]:
+    """Return the steps of the blocks that are valid Python from their first line to their last."""
+    valid = {id(block) for block in case.parsed.blocks if block.number and tree_of(block.text)}
+    return [step for step in case.parsed.steps if id(step.block) in valid]
+
+
 def _decline_if_idle(sheet: Sheet) -> None:
     """Raise Declined if the report's code is broken, or if none of its statements got as far as doing anything."""
     case = sheet.case
     results = sheet.table.columns[sheet.table.start].results
     if case.flags.probe or not results:
         return
-    if not sheet.table.shown and (broken := obstacles.does_not_parse(case.parsed)):
+    has_a_script = any(step.kind == "typed" and case.imports_subject(step.code) for step in _whole_blocks(case))
+    if not sheet.table.shown and not has_a_script and (broken := obstacles.does_not_parse(case.parsed)):
         raise Declined(broken)
     if case.script or any(program.reading.is_shell for program in sheet.live):
         return
@@ -194,39 +205,54 @@ def _with_the_reports_own_code(case: Case, bench: Bench) -> tuple[Sheet, list[in
     """Run the code of a report that was given a probe. Return its table and the rows that fail as pasted, if any do."""
     try:
         own = case.reopened(replace(case.flags, probe=None, symptom={}), subject=case.subject)
-        sheet = Locating(own, bench).sheet(_runnable(own)) if own.testimony.errors else None
+        if not own.testimony.shows_a_failure:
+            return None
+        sheet = Locating(own, bench).sheet(_runnable(own))
     except Declined:
         return None
-    tried = sheet.table.tried if sheet else {}
-    rows = [
-        row for row, result in tried.items() if sheet and result.has_failed and not sheet.table.rows[row].may_be_right
-    ]
-    return (sheet, rows) if sheet and rows else None
+    rows = [row for row, result in sheet.table.tried.items() if result.has_failed]
+    rows = [row for row in rows if not sheet.table.rows[row].may_be_right]
+    return (sheet, rows) if rows else None
+
+
+def _lasting_failure(own: Sheet, rows: Sequence[int], revision: Revision) -> Result | None:
+    """Return a failure that the report pastes, and that its own code still gives on this revision."""
+    own.fill(revision)
+    for row in rows:
+        result = own.table.columns[revision].results.get(row)
+        if result and (result.has_failed or compare(own.table.result(row), result, own.table.topic) == "same"):
+            return result
+    return None
+
+
+def still_fails_as_pasted(case: Case, bench: Bench, release: Version) -> bool:
+    """Say whether a report's own code gives a pasted failure on a release, whatever a supplied probe does there."""
+    found = _with_the_reports_own_code(case, bench)
+    return bool(found and _lasting_failure(*found, release))
 
 
 def _held_against_the_report(answer: Writeup, bench: Bench) -> Writeup:
-    """Return a probe's answer, unless an error that the report pastes still shows where the probe calls it fixed."""
+    """Return a probe's answer, unless a failure that the report pastes still shows where the probe calls it fixed."""
     found = _with_the_reports_own_code(answer.case, bench)
     if not found or not answer.draft or not answer.table:
         return answer
     own, rows = found
+    if not answer.ends_on:
+        in_the_probe = {result.did.in_words() for result in answer.table.tried.values() if result.has_failed}
+        pasted = dict.fromkeys(own.table.result(row).did.in_words() for row in rows)
+        unchecked = [f"the pasted failure `{one_line(text, 200)}`" for text in pasted if text not in in_the_probe]
+        return replace(answer, draft=replace(answer.draft, unchecked=(*answer.draft.unchecked, *unchecked)))
     ran = (revision for revision in reversed(answer.table.later) if revision in answer.table.columns)
     newest = next((revision for revision in ran if answer.table.columns[revision].runs), None)
-    for revision in filter(None, (answer.ends_on, newest) if answer.ends_on else ()):
-        own.fill(revision)
-        for row in rows:
-            start = own.table.result(row)
-            if compare(start, own.table.columns[revision].results.get(row), own.table.topic) == "same":
-                note = (
-                    f"The probe is not used: the report's own code still gives `{one_line(start.did.in_words(), 200)}` "
-                    f"on {own.case.subject} {revision}, where the probe no longer fails as it did."
-                )
-                theirs = answer_of(own)
-                return replace(theirs, notes=(*theirs.notes, note))
-    if answer.ends_on or answer.table.has_failed:
-        return answer
-    unchecked = f"the pasted error `{one_line(own.table.result(rows[0]).did.in_words(), 200)}`"
-    return replace(answer, draft=replace(answer.draft, unchecked=(*answer.draft.unchecked, unchecked)))
+    for revision in filter(None, (answer.ends_on, newest)):
+        if failure := _lasting_failure(own, rows, revision):
+            note = (
+                f"The probe is not used: the report's own code still gives `{one_line(failure.did.in_words(), 200)}` "
+                f"on {own.case.subject} {revision}, where the probe no longer fails as it did."
+            )
+            theirs = answer_of(own)
+            return replace(theirs, notes=(*theirs.notes, note))
+    return answer
 
 
 def _of_a_probe(sheet: Sheet, answer: Writeup) -> Writeup:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from harness.base.model.state import State
 from harness.judge.wording import stable_part
 from harness.reports.reading.outcomes import Did
-from harness.reports.reading.testimony import Testimony
+from harness.reports.reading.testimony import CRASHES, Testimony
 
 from . import gate
 from .columns import NextRun, RowBoundary
@@ -58,6 +58,9 @@ def after_a_change(sheet: Sheet, change: RowBoundary) -> Iterator[str]:
     if any(row.may_be_right for row in sheet.table.rows):
         return
     old, new = (sheet.table.result(change.rows[0], revision).did for revision in (change.old, change.new))
+    # One error for another is mostly the same bug, or a new one.
+    if old.error and new.error and (new.error.name == old.error.name or new.error.name in CRASHES):
+        return
     conclusion = _concluded_with(sheet, symptom := _symptom(old, new))
     if (
         isinstance(conclusion, Conclusion)

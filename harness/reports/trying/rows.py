@@ -2,11 +2,14 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from harness.base.model.observation import Seen
+from harness.judge.wording import first_line, is_reworded, normalised
 from harness.reports.reading.modules import binds, reads, statement_of
-from harness.reports.reading.outcomes import Did
+from harness.reports.reading.outcomes import Did, steady_lines
 from harness.reports.reading.reading import Reading
 from harness.reports.reading.said import Said, remark_after
 from harness.reports.reading.statements import is_literal
@@ -34,10 +37,13 @@ _ADVISES = re.compile(
     r"(?i)\b(work ?around|works|instead|use|try|write|here you go|for me|you (can|could|need|should)|fix\w*"
     r"|(can|could) ?n[o']t)\b"
 )
-# A question says nothing of what is right.
-_NO_QUESTION = r"(?![^.!\n]{0,200}\?)"
+# A question says nothing of what is right, and nor does a wish for the documentation.
+_NO_QUESTION = r"(?![^.!\n]{0,200}(\?|\b(docs|documented|documentation|changelog)\b))"
 # A remark beside a result that objects to it.
 _OBJECTS = re.compile(rf"(?i)(?<!as )(?<!not )\b(expect(ed)?|should|ought|supposed|wrong|incorrect)\b{_NO_QUESTION}")
+_CALLS_IT_WRONG = re.compile(
+    r"(?i)\b(is|gives an?|gives the|returns an?|returns the) (wrong|incorrect)\b[^.?!]{0,40}:\W*$"
+)
 # Prose that says what a result should be. A "should" that is about anything else says nothing of it.
 _EXPECTS_ANOTHER_RESULT = re.compile(
     r"(?im)^(#+ |\*\*).{0,30}\b(expected|should)\b|^\W{0,4}expected\b[\w ]{0,20}:"
@@ -51,9 +57,11 @@ _CONTRASTS = re.compile(
     r"(?i)\b(unlike|whereas|contrast|inconsisten\w+|discrepan\w+|rightly|silently|as it should"
     r"|(correctly|properly) (raise|throw|fail|reject|refuse|complain|report)\w*"
     r"|(raise|throw|fail|reject|refuse)\w*\b[^.\n]{0,60}\b(as expected|correctly|is (right|correct|fine|good))"
-    r"|(n[o']t|never|should( also)?) (raise|throw|reject|refuse|complain)|(no|without( an| any)?) (error|exception))\b"
+    r"|(n[o']t|never|should( also)?) (raise|throw|fail|reject|refuse|complain)|(is|are) right to"
+    r"|(no|missing|without( an| any)?) (error|exception))\b"
 )
 _NAMES_A_FAILURE = re.compile(r"(?i)error|exception|\b(fail|crash|rais|throw|br[eo]a?k|traceback|can ?n[o']t|unable)")
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\d+""")
 _EMPTY_SECTION = re.compile(r"(?im)^(#|\*\*).*\n\s{0,9}(_No response_|n/a)?\s{0,9}(?=^#|^\*\*|\Z)")
 
 
@@ -70,7 +78,7 @@ def topic_of(case: Case) -> Topic:
     return Topic(
         words=frozenset(re.findall(r"\w+", " ".join([prose, *map(str, case.flags.symptom.values())]))),
         errors=frozenset(() if is_given else (error.partition(":")[0] for error in case.testimony.errors)),
-        loose_wishes=0 if _asserts_the_wish(case) else len(case.testimony.wishes),
+        loose_wishes=0 if _asserts_the_wish(case) else len(case.testimony.wished_lines),
         is_time=not is_given and bool(HANG.search(prose) or _SLOW.search(prose)),
         is_wording=bool(_OF_WORDS.search(prose)),
     )
@@ -159,37 +167,64 @@ def _errors_for_contrast(case: Case, rows: Sequence[Row], results: Mapping[int, 
     if not values or case.flags.symptom:
         return []
     title = case.parsed.report.title
-    if _NAMES_A_FAILURE.search(title) and not _CONTRASTS.search(title):
-        return [row for row in errors if _CONTRASTS.search(rows[row].code.partition("#")[2])]
     titled = set(re.findall(r"\w+", title))
     of_errors = _called_names(rows, errors)
     of_values = _called_names(rows, [row for row in values if results[row].pasted])
     is_about_a_value = titled & (of_values - of_errors) and not titled & (of_errors - of_values)
+    if _NAMES_A_FAILURE.search(title) and not _CONTRASTS.search(title):
+        return [row for row in errors if _CONTRASTS.search(rows[row].code.partition("#")[2])]
     comments = "\n".join(rows[row].code.partition("#")[2] for row in (*errors, *values))
     expects_an_error = any(wish.is_error for wish in case.testimony.wishes)
     is_contrasted = _CONTRASTS.search(f"{case.parsed.own_prose}\n{comments}")
     return errors if is_about_a_value or expects_an_error or is_contrasted else []
 
 
+def _objected_to_in_prose(case: Case, rows: Sequence[Row], shown: Mapping[int, tuple[Step, Did]]) -> list[int]:
+    """Return those of the rows that do as pasted, whose result the prose around the code calls wrong."""
+    # "This is wrong:" says so of the block below it, if that has one result.
+    results_in = Counter(id(step.block) for step, _ in shown.values())
+    alone = {row: step.block for row, (step, _) in shown.items() if step.block and results_in[id(step.block)] == 1}
+    found = [row for row, block in alone.items() if _CALLS_IT_WRONG.search(block.lead)]
+    # Where a report pastes one result and says in its own words what should be, that result is the wrong one.
+    pasted = {rows[row].code for row in shown} | {row.code for row in rows if row.pasted and row.author == "reporter"}
+    if not shown or len(pasted) > 1:
+        return found
+    row, (_, did) = next(iter(shown.items()))
+    if case.testimony.wishes:
+        expects_another = any(steady_lines(wish.text) != did.lines for wish in case.testimony.wishes)
+    else:
+        expects_another = bool(_EXPECTS_ANOTHER_RESULT.search(_EMPTY_SECTION.sub("", case.parsed.own_prose)))
+    return [*found, row] if expects_another else found
+
+
 def rows_of(case: Case, steps: Sequence[tuple[Reading, int, Result | None]], topic: Topic) -> tuple[Row, ...]:
     """Make the table's rows. Each step is given by its reading, its position there, and what it did at the start."""
     rows = [_row(case, reading, position, result, topic) for reading, position, result in steps]
-    shown = [row for row, (*_, one) in enumerate(steps) if one and one.pasted and rows[row].author == "reporter"]
-    # Where a report pastes one result and says in its own words what should be, that result is the wrong one.
-    pasted = {rows[row].code for row in shown} | {one.code for one in rows if one.pasted and one.author == "reporter"}
-    has_wish = case.testimony.wishes or _EXPECTS_ANOTHER_RESULT.search(_EMPTY_SECTION.sub("", case.parsed.own_prose))
-    if shown and len(pasted) == 1 and has_wish and not topic.is_time:
-        rows[shown[0]] = replace(rows[shown[0]], is_called_wrong=True)
+    shown = {
+        row: (reading.steps[position], result.did)
+        for row, (reading, position, result) in enumerate(steps)
+        if result and result.pasted and rows[row].author == "reporter"
+    }
+    if not topic.is_time:
+        for row in _objected_to_in_prose(case, rows, shown):
+            rows[row] = replace(rows[row], is_called_wrong=True)
     results = {row: result for row, (*_, result) in enumerate(steps) if result and rows[row].author == "reporter"}
     for row in _errors_for_contrast(case, rows, results):
         rows[row] = replace(rows[row], may_be_right=True)
     return tuple(rows)
 
 
-def errors_not_shown(case: Case, table: Table) -> tuple[str, ...]:
-    """Return the errors that the report pastes, and that no statement gives at the start.
+def _is_alike(pasted: str, seen: Seen) -> bool:
+    """Say whether a pasted error is this one, but for the names that it quotes and some of its words."""
+    name, _, message = pasted.partition(":")
+    messages = (_QUOTED.sub("name", normalised(first_line(text))) for text in (message, seen.message))
+    return name == seen.name and is_reworded(*messages)
 
-    An error that stands at no statement may come from other code than the example, so its class is enough.
+
+def errors_not_shown(case: Case, table: Table) -> tuple[str, ...]:
+    """Return the errors and crashes that the report pastes, and that no statement gives at the start.
+
+    An error that stands at no statement may come from other code than the example, so a like message is enough.
     """
     if case.flags.probe or case.flags.symptom:
         return ()
@@ -197,10 +232,12 @@ def errors_not_shown(case: Case, table: Table) -> tuple[str, ...]:
     failing = {table.rows[row].code for row, result in results.items() if result.has_failed}
     below_statements = (table.rows[row].pasted for row in table.unmatched if table.rows[row].code not in failing)
     missed = [errors[-1] for errors in map(errors_in, below_statements) if errors]
-    seen = {error.name for result in results.values() for error in (*result.did.errors, *result.did.warnings)}
-    printed = "\n".join(result.did.text for result in results.values())
+    seen = {error for result in results.values() for error in (*result.did.errors, *result.did.warnings)}
+    printed = "\n".join(result.did.text for result in results.values() if not result.did.error)
     for chain in case.testimony.error_chains:
-        classes = {error.partition(":")[0] for error in chain}
-        if not classes & seen and not any(name in printed for name in classes):
+        is_printed = any(error.partition(":")[0] in printed for error in chain)
+        if not is_printed and not any(_is_alike(error, other) for error in chain for other in seen):
             missed.append(chain[-1])
+    if case.testimony.crash and not any(result.did.fails and result.pasted for result in results.values()):
+        missed.append(case.testimony.crash)
     return tuple(dict.fromkeys(missed))

@@ -71,7 +71,7 @@ class Sheet:
         program, position = self.step_of(row)
         reading, proof = program.reading, self.case.proof(program.reading, position, did)
         is_wished = self.case.testimony.is_wished(reading, position, did)
-        meets = self.case.testimony.loose_wishes_met(reading, position, did) if is_wished else frozenset()
+        meets = self.case.testimony.wished_lines_met(reading, position, did) if is_wished else frozenset()
         return Result(did, None if is_wished and proof and proof.lines else proof, is_wished, versions, meets)
 
     def _column(self, revision: Revision, runs: int) -> Column:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from harness.judge.wording import DIAGNOSTIC, is_same_message, normalised, reworded_lines, stable_part
+from harness.judge.wording import DIAGNOSTIC, is_same_message, normalised, stable_part
 from harness.reports.reading.draft import SymptomKeys
 from harness.reports.reading.outcomes import Did
 from harness.reports.reading.said import Said
@@ -34,7 +34,7 @@ def _as_value(did: Did) -> str:
 
 def _only_complains(result: Result, other: Did | None) -> bool:
     """Say whether a command's symptom is one line. That it is gone shows a fix only if the command then succeeds."""
-    shown = result.pasted.lines if result.pasted else result.did.lines
+    shown = (result.pasted and result.pasted.lines) or result.did.lines
     is_gone = not other or (not other.status and not set(shown) <= set(other.lines))
     return bool(result.did.status or result.has_failed) and is_gone
 
@@ -58,6 +58,19 @@ def _keys(result: Result, other: Did | None, *, is_shell: bool) -> dict[str, obj
         complaints = list(filter(DIAGNOSTIC.search, lines)) or lines
         return {"output": max(map(stable_part, complaints), key=len, default="")}
     return {"prints": _as_lines(lines)}
+
+
+def _further_failures(start: Result, first: SymptomKeys) -> list[dict[str, object]]:
+    """Spell the pasted warnings and complaints of a row, other than the one that is spelled as `first`."""
+    if not start.pasted:
+        return []
+    warnings = (replace(start, pasted=Proof(True, warning)) for warning in start.pasted.warnings)
+    found = [_keys(replace(result, did=Did("value", "")), None, is_shell=False) for result in warnings]
+    if "output" in first and start.pasted.lines:
+        complaints = filter(DIAGNOSTIC.search, own_lines(start.did, None, start.pasted.lines))
+        texts = dict.fromkeys(map(stable_part, complaints))
+        found += [{"output": text} for text in texts if text and text != first["output"]]
+    return found[:_MOST_LINES]
 
 
 def _wordings(sheet: Sheet, row: int, *, is_shell: bool) -> Iterator[Result]:
@@ -84,8 +97,9 @@ def _may_be_reworded(sheet: Sheet, row: int, keys: SymptomKeys) -> bool:
         return False
     if text := keys.get("output"):
         pasted = start.pasted.lines if start.pasted else ()
-        others = (line for line in reworded_lines(str(text), start.did.text) if str(text) not in line)
-        return bool(DIAGNOSTIC.search(str(text))) and all(normalised(line) in pasted for line in others)
+        others = (line for line in filter(DIAGNOSTIC.search, start.did.text.splitlines()) if str(text) not in line)
+        is_alone = all(normalised(line) in pasted for line in others)
+        return bool(DIAGNOSTIC.search(str(text))) and is_alone and not _further_failures(start, keys)
     return bool(keys.get("message"))
 
 
@@ -146,8 +160,11 @@ def keys_of(
             keys["instead_of"] = right.get("prints") or right
             if not _is_covered(_given(statement | keys), symptoms):
                 symptoms.append(_given(statement | keys))
+        start = table.result(row)
+        further = _further_failures(start, _keys(start, other.did if other else None, is_shell=is_shell))
         # `instead_of` allows an error, and only this demands it.
         if "raises" in right and "prints" not in symptoms[-1]:
             expected.append(_given(statement | right))
+        symptoms += [_given(statement | keys | {"part": part}) for part, keys in enumerate(further, 2)]
     expected += [_right(None, said, is_shell=is_shell) for said in checks.loose]
     return tuple(symptoms), tuple(filter(None, expected))

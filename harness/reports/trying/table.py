@@ -1,11 +1,13 @@
 """The table that runs fill and the gate reads: a row for each statement, and a column for each release that was run."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from packaging.version import Version
 
+from harness.reports.reading.modules import binds
 from harness.reports.reading.outcomes import Did
 from harness.reports.reading.testimony import Proof
 
@@ -43,7 +45,7 @@ class Result:
     versions: frozenset[str] = frozenset()
     """Those of the packages and the Python that it ran with."""
     meets: frozenset[int] = frozenset()
-    """Which of the topic's loose wishes it meets."""
+    """Which lines of the topic's loose wishes it gives."""
 
     @property
     def has_failed(self) -> bool:
@@ -67,7 +69,7 @@ class Topic:
     errors: frozenset[str] = frozenset()
     """The classes of the errors that it pastes."""
     loose_wishes: int = 0
-    """How many values or errors it expects without saying of which statement."""
+    """How many errors and lines of output it expects without saying of which statement."""
     is_time: bool = False
     """A hang, or slowness."""
     is_wording: bool = False
@@ -109,6 +111,21 @@ class Table:
         return {
             row: one for row, one in own.items() if not one.did.lacks or (one.did.lacks == "a name" and one.has_failed)
         }
+
+    @property
+    def waiting(self) -> list[int]:
+        """The reporter's own rows that lack, at the start, only a name which a failing statement would have set."""
+        unset: set[str] = set()
+        found = []
+        for row, result in sorted(self.columns[self.start].results.items()):
+            missing = re.match(r"NameError: name '(\w+)'", result.did.text) if result.did.lacks else None
+            is_own = self.rows[row].is_typed and self.rows[row].author != "helper"
+            is_waiting = bool(missing and missing[1] in unset and is_own)
+            if is_waiting:
+                found.append(row)
+            if is_waiting or result.has_failed:
+                unset |= binds(self.rows[row].code)
+        return found
 
     @property
     def has_failed(self) -> bool:

@@ -12,7 +12,7 @@ from harness.base.host.disk import write_if_changed
 from harness.base.model.record import Record
 from harness.base.model.ruling import Ruling
 from harness.judge.rulings import with_ruling
-from harness.recipes.document import Document, Fault
+from harness.recipes.document import Document, Fault, NotAMapping
 
 from .records import Ledger
 
@@ -39,8 +39,9 @@ def read_ruling(name: str) -> Ruling | None:
     except FileNotFoundError:
         return None
     except Fault as fault:
+        cause = "it has no keys" if isinstance(fault, NotAMapping) else fault
         raise RecordError(
-            f"{path}:{fault.line}: this is not a ruling ({fault}). Correct it, or delete the file"
+            f"{path}:{fault.line}: this is not a ruling ({cause}). Correct it, or delete the file"
         ) from None
     except InvalidVersion:
         raise RecordError(f"{path}: release: this is not a version. Correct it, or delete the file") from None

@@ -225,7 +225,7 @@ def _facts(record: Record, claimed: Claims, places: Places) -> Iterator[tuple[st
     if record.ruling and record.ruling.release:
         yield "Ruling", f"a maintainer has accepted the change in {record.ruling.release} as the fix"
     else:
-        yield "Not checked", "; ".join(record.about.unchecked)
+        yield "Unchecked", "; ".join(record.about.unchecked)
     yield "Cured by", "; ".join(_cures(record))
     yield "No cure", "; ".join(_no_cures(record))
     yield "With", _setting(record)

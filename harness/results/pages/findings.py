@@ -77,6 +77,8 @@ def fix_in_words(span: Span, is_open: bool = False) -> str:
         return f"{good} is clean, {_dependencies_too(fix)}"
     if fix.doubt is Doubt.OLDER:
         return f"no fix seen: {good} is clean, but came out before {bad}"
+    if fix.doubt is Doubt.SEEN_IN_THREAD:
+        return f"no fix seen: {good} is clean, but the report's thread says that the bug is still there"
     if fix.doubt is Doubt.CRASH_AT_EXIT:
         return f"no fix seen: on {good} the probe returns, but every run then dies of the same signal"
     if fix.doubt in (Doubt.YANKED, Doubt.SEEN_ELSEWHERE):
