@@ -16,6 +16,7 @@ from harness.pipeline.head import open_repository
 from harness.pipeline.hosts import host_cells
 from harness.pipeline.runner import Runner
 from harness.pipeline.search import tags
+from harness.pipeline.search.cell_predicate import CommitPredicate, telling_runs
 from harness.pipeline.search.commits import Bisection
 from harness.pipeline.search.history import MOST_COMMITS, History
 from harness.recipes import plan
@@ -95,10 +96,11 @@ class Searcher:
         self._runner.progress.notice(f"Searching {count(len(parents), 'commit')} from {search.old} to {search.new}.")
         for host, anchor in zip(hosts, (new, old), strict=False):
             cells = CommitCells(self._apart, repository, host, anchor, new, tag_prefix)
-            bisection = Bisection(cells, search.turn, self._runner.runs)
-            if agree := bisection.ends_agree(old, new, bad):
+            predicate = CommitPredicate(cells, self._runner.runs)
+            bisection = Bisection(predicate, search.turn)
+            if agree := bisection.ends_agree(old, new, telling_runs(bad) if bad else 1):
                 break
-        entries, search = bisection.entries, replace(search, commit_count=len(parents))
+        entries, search = predicate.entries, replace(search, commit_count=len(parents))
         if not agree or not parents:
             detail = f"{_fared(search.old, entries[old])}, and {_fared(search.new, entries[new])}"
             return replace(search, hindrance="ends-disagree", detail=detail)

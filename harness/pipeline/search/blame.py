@@ -17,8 +17,9 @@ from harness.results.pages.blames import explanation
 
 from .bracket import Mark
 from .causes import smallest_cause
+from .cell_predicate import CellPredicate, mark_of, telling_runs
 from .protocol import Cells
-from .walk import Walk, mark, telling_runs
+from .walk import Walk
 
 _MOST_PYTHONS = 3
 
@@ -49,12 +50,12 @@ class Inquiry:
         good_code, bad_code = self._exchanged((good, self._bad_lock), (bad, self._good_lock))
         good_unequal, bad_unequal = self._unequal(good_code, self._bad_lock), self._unequal(bad_code, self._good_lock)
         # A release that keeps its verdict clears the dependencies only if it really had the other side's.
-        good_stays, bad_stays = mark(good_code) is Mark.GOOD, mark(bad_code) is Mark.BAD
-        if mark(good_code) is Mark.BAD and (bad_unequal or not bad_stays):
+        good_stays, bad_stays = mark_of(good_code) is Mark.GOOD, mark_of(bad_code) is Mark.BAD
+        if mark_of(good_code) is Mark.BAD and (bad_unequal or not bad_stays):
             return self._narrow(good)
-        if mark(bad_code) is Mark.GOOD:
+        if mark_of(bad_code) is Mark.GOOD:
             return replace(self._narrow(bad), needs_subject=good_stays and not good_unequal)
-        if mark(good_code) is not Mark.BAD:
+        if mark_of(good_code) is not Mark.BAD:
             if (good_stays and not good_unequal) or (bad_stays and not bad_unequal):
                 return subject
             if good_stays and bad_stays:
@@ -86,12 +87,13 @@ class Inquiry:
 
     def _first_change(self, cells: Sequence[Cell]) -> tuple[Entry, Entry] | None:
         """Find the last good cell and the first bad one, along cells that go from the good side to the bad."""
-        walk = Walk(self._runner, cells, self._runs)
+        predicate = CellPredicate(self._runner)
+        walk = Walk(predicate, cells, self._runs)
         walk.test([0, len(cells) - 1])
         if (walk.marks[0], walk.marks[-1]) != (Mark.GOOD, Mark.BAD):
             return None
         (found,) = walk.search(len(cells) - 1, [-1])
-        return None if found.good is None else (walk.entry(found.good), walk.entry(found.bad))
+        return None if found.good is None else (predicate.entry(cells[found.good]), predicate.entry(cells[found.bad]))
 
     def _stage(self, cell: Cell, moved: Collection[str]) -> Cell:
         """Return the cell with the bad side's version of the moved packages, and the good side's of the others."""
@@ -113,13 +115,13 @@ class Inquiry:
             return [ran[order.cell.key] for order in orders]
 
         def marks_of(sets: Sequence[Collection[str]]) -> list[Mark]:
-            return [mark(entry) or Mark.UNKNOWN for entry in entries(sets)]
+            return [mark_of(entry) or Mark.UNKNOWN for entry in entries(sets)]
 
         if not names or marks_of([(), names]) != [Mark.GOOD, Mark.BAD]:
             return None
         cause = smallest_cause(names, marks_of)
         before, after = entries([cause[1:], cause])
-        return (before, after) if (mark(before), mark(after)) == (Mark.GOOD, Mark.BAD) else None
+        return (before, after) if (mark_of(before), mark_of(after)) == (Mark.GOOD, Mark.BAD) else None
 
     def _narrow(self, cell: Cell) -> Culprit:
         """Find the dependency that is to blame.
@@ -185,7 +187,7 @@ def _on_one_python(runner: Cells, good: Entry, bad: Entry) -> tuple[Entry, Entry
     )
     for python in ordered[:_MOST_PYTHONS]:
         pair = moved(good, python), moved(bad, python)
-        marks = tuple(map(mark, pair))
+        marks = tuple(map(mark_of, pair))
         if marks == (Mark.GOOD, Mark.BAD):
             return pair
         if marks[0] is Mark.BAD or marks[1] is Mark.GOOD:

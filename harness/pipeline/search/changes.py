@@ -11,8 +11,9 @@ from harness.judge.claims import by_series
 
 from .blame import find_blame
 from .bracket import Mark, next_position
+from .cell_predicate import CellPredicate, telling_runs
 from .protocol import Cells
-from .walk import Walk, telling_runs
+from .walk import Walk
 
 
 def _settle(runner: Cells, older: Entry, newer: Entry) -> None:
@@ -20,19 +21,20 @@ def _settle(runner: Cells, older: Entry, newer: Entry) -> None:
     between = [version for version in runner.record.releases if older.order < Version(version) < newer.order]
     cells = [older.at(version) for version in (older.version, *between, newer.version)]
     bad = next((entry for entry in (older, newer) if entry.verdict in AFFECTED), None)
-    walk = Walk(runner, cells, runner.runs)
+    predicate = CellPredicate(runner)
+    walk = Walk(predicate, cells, runner.runs)
     if bad and Verdict.NOT_REPRODUCED in (older.verdict, newer.verdict):
         walk.clean_runs = max(runner.runs, telling_runs(bad))
         found = walk.confirmed(0, [1]) if bad is older else walk.confirmed(len(cells) - 1, [-1])
         if found and found[0].good is not None:
-            find_blame(runner, walk.entry(found[0].good), walk.entry(found[0].bad))
+            find_blame(runner, predicate.entry(cells[found[0].good]), predicate.entry(cells[found[0].bad]))
         return
 
     # Neither side is the bug's boundary: look for where the older verdict stops.
     def side(position: int) -> Mark | None:
         if walk.marks[position] in (None, Mark.ABSENT):
             return walk.marks[position]
-        return Mark.BAD if walk.entry(position).verdict == older.verdict else Mark.GOOD
+        return Mark.BAD if predicate.entry(cells[position]).verdict == older.verdict else Mark.GOOD
 
     while (position := next_position([side(position) for position in range(len(cells))], 0, 1)) is not None:
         walk.test([position])

@@ -1,22 +1,14 @@
 """Search the commits between two ends, and confirm what is found."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from harness.base.model.commits import Hindrance, Turn
-from harness.base.model.record import Entry
-from harness.base.model.verdict import AFFECTED, Verdict
-from harness.judge.counts import CONFIRMING_RUNS, MOST_CONFIRMING_RUNS, runs_to_rule_out
+from harness.judge.counts import MOST_CONFIRMING_RUNS
 
 from .bracket import Mark
 from .history import CommitSide, History
-from .walk import mark, telling_runs
-
-
-class Commits(Protocol):
-    def run(self, wanted: Mapping[str, int]) -> dict[str, Entry]:
-        """Return each commit's entry, with at least that many runs if it can be run. Earlier runs count."""
+from .predicate import Attempt, Predicate, Tally
 
 
 @dataclass(frozen=True)
@@ -28,35 +20,35 @@ class Found:
 
 
 class Bisection:
-    def __init__(self, commits: Commits, turn: Turn, usual_runs: int) -> None:
-        self._commits, self._usual_runs = commits, usual_runs
+    """Finds the commit that brought a failure, or the one that fixed it."""
+
+    def __init__(self, predicate: Predicate[str], turn: Turn) -> None:
+        self._predicate = predicate
         self._new_mark = Mark.BAD if turn == "introduced" else Mark.GOOD
-        self.entries: dict[str, Entry] = {}
+        self._tallies: dict[str, Tally] = {}
 
     def _run(self, commits: Iterable[str], runs: int) -> None:
-        self.entries |= self._commits.run(dict.fromkeys(commits, runs))
+        attempts = [Attempt(commit, runs) for commit in dict.fromkeys(commits)]
+        for attempt, tally in zip(attempts, self._predicate.test(attempts), strict=True):
+            assert tally
+            self._tallies[attempt.point] = tally
 
     def _telling_runs(self) -> int:
         """Say how many clean runs rule the bug out, by the lowest rate at which any commit has shown it."""
-        rates = [(one.reproduced, one.total) for one in self.entries.values() if one.verdict in AFFECTED]
-        return max((runs_to_rule_out(*rate) for rate in rates), default=1)
+        return max((tally.clean_runs_needed for tally in self._tallies.values()), default=1)
 
     def _sides(self) -> dict[str, CommitSide]:
         """Say on which side each commit lies. A clean commit has none until it has had enough runs."""
         needed = min(self._telling_runs(), MOST_CONFIRMING_RUNS)
-        marks = {commit: mark(entry, needed) for commit, entry in self.entries.items()}
-        if self._new_mark is Mark.GOOD:
+        sides = {}
+        for commit, tally in self._tallies.items():
+            mark = tally.mark_after(needed)
             # A crash that has only moved to the exit is no fix.
-            marks |= {commit: Mark.UNKNOWN for commit, entry in self.entries.items() if entry.crashed_at_exit}
-        return {
-            commit: CommitSide.SKIPPED
-            if found in (Mark.UNKNOWN, Mark.ABSENT)
-            else CommitSide.NEW
-            if found is self._new_mark
-            else CommitSide.OLD
-            for commit, found in marks.items()
-            if found
-        }
+            if mark in (Mark.UNKNOWN, Mark.ABSENT) or (self._new_mark is Mark.GOOD and tally.crashed_at_exit):
+                sides[commit] = CommitSide.SKIPPED
+            elif mark:
+                sides[commit] = CommitSide.NEW if mark is self._new_mark else CommitSide.OLD
+        return sides
 
     def _settle(self, commits: Sequence[str], least: int) -> list[CommitSide]:
         """Run them until each has a side, although a new sighting may raise the number of runs that this takes."""
@@ -66,16 +58,16 @@ class Bisection:
             if all(commit in sides for commit in commits):
                 return [sides[commit] for commit in commits]
 
-    def ends_agree(self, old: str, new: str, shown_before: Entry | None = None) -> bool:
-        """Run both ends, and say whether they fare as the releases did.
+    def ends_agree(self, old: str, new: str, telling_runs: int = 1) -> bool:
+        """Run both ends, and say whether they give the results that the releases gave.
 
-        The affected end goes first, to learn the bug's rate. `shown_before` is the affected release.
+        The affected end goes first, to learn the bug's rate. `telling_runs` follows from the affected release's.
         """
         good, bad = (old, new) if self._new_mark is Mark.BAD else (new, old)
-        self._run([bad], max(self._usual_runs, telling_runs(shown_before) if shown_before else 1))
-        if self.entries[bad].verdict == Verdict.NOT_REPRODUCED:
-            self._run([bad], max(CONFIRMING_RUNS, 2 * self.entries[bad].total))
-        self._run([good], self._usual_runs)
+        self._run([bad], max(self._predicate.runs, telling_runs))
+        if self._tallies[bad].mark is Mark.GOOD:
+            self._run([bad], max(self._predicate.confirming_runs, 2 * self._tallies[bad].runs))
+        self._run([good], self._predicate.runs)
         return self._settle([old, new], 1) == [CommitSide.OLD, CommitSide.NEW]
 
     def search(self, history: History, branch_points: Sequence[str]) -> Found:
@@ -108,7 +100,8 @@ class Bisection:
         edges = [parent for parent in dict.fromkeys(parents) if parent not in suspects]
         needed = self._telling_runs()
         # Twice the runs that rule a bug out leave a doubt of 1 in 400.
-        sides = self._settle([*edges, tip], min(max(CONFIRMING_RUNS, 2 * needed), MOST_CONFIRMING_RUNS))
+        runs = max(self._predicate.confirming_runs, 2 * needed)
+        sides = self._settle([*edges, tip], min(runs, MOST_CONFIRMING_RUNS))
         if history.suspects(self._sides()) != suspects or self._telling_runs() > needed:
             return None
         if needed > MOST_CONFIRMING_RUNS:

@@ -10,8 +10,9 @@ from harness.pipeline.order import Order
 
 from .blame import find_blame
 from .bracket import Mark
+from .cell_predicate import CellPredicate, telling_runs
 from .protocol import Cells
-from .walk import Walk, mark, telling_runs
+from .walk import Walk
 
 
 def days_between(good: str, bad: str) -> list[str]:
@@ -45,14 +46,20 @@ def between_dates(runner: Cells, cell: Cell, days: list[str]) -> Blame | str:
 
         On most days nothing was released, and a day with the same lock needs no run.
         """
-        ran = (other for other, known in enumerate(walk.marks) if known and mark(runner.entry(cells[other])))
+        ran = (other for other, known in enumerate(walk.marks) if known and predicate.known(cells[other]))
         return next((walk.marks[other] for other in ran if lock_id(other) == lock_id(position)), None)
 
-    walk = Walk(runner, cells, max(runner.runs, telling_runs(bad)), same_packages)
+    predicate = CellPredicate(runner)
+    walk = Walk(predicate, cells, max(runner.runs, telling_runs(bad)), same_packages)
     (found,) = walk.search(len(cells) - 1, [-1])
     walk.shortcut = lambda position: None
     assert found.good is not None
     walk.test([found.good, found.bad])
     if (walk.marks[found.good], walk.marks[found.bad]) != (Mark.GOOD, Mark.BAD):
         return f"{cell.describe()}: the same packages gave different verdicts, so nothing is claimed. Try more --runs."
-    return find_blame(runner, walk.entry(found.good), walk.entry(found.bad), (days[found.good], days[found.bad]))
+    return find_blame(
+        runner,
+        predicate.entry(cells[found.good]),
+        predicate.entry(cells[found.bad]),
+        (days[found.good], days[found.bad]),
+    )

@@ -8,15 +8,15 @@ from packaging.version import Version
 
 from harness.base.model.cell import Cell
 from harness.base.model.record import Blame, Entry
-from harness.base.model.verdict import CANNOT_BE_INSTALLED
 from harness.judge.claims import claims_of_the_runs, clean_runs_needed
 from harness.pipeline.order import Order
 from harness.sources import tags
 
 from .blame import find_blame
 from .bracket import MOST_UNKNOWN, Bracket
+from .cell_predicate import CellPredicate, telling_runs
 from .protocol import Cells
-from .walk import Walk, mark, telling_runs
+from .walk import Walk, run_the_newest
 
 _QUICK_SINCE, _QUICK_PATIENCE = 2017, 3
 
@@ -40,14 +40,9 @@ class Range:
 
 def run_newest(runner: Cells, series: Iterable[Cell]) -> None:
     """Make sure of a verdict for the newest release that can be installed, in each series."""
-    remaining, yanked = list(series), runner.record.yanked
-    for version in (version for version in reversed(runner.record.releases) if version not in yanked):
-        cells = [cell.at(version) for cell in remaining]
-        runner.run_all([Order(cell, runner.runs, resume=True) for cell in cells if not mark(runner.entry(cell))])
-        entries = filter(None, map(runner.entry, cells))
-        remaining = [entry.but() for entry in entries if entry.reason in CANNOT_BE_INSTALLED]
-        if not remaining:
-            return
+    record = runner.record
+    versions = [version for version in record.releases if version not in record.yanked]
+    run_the_newest(CellPredicate(runner), ([cell.at(version) for version in versions] for cell in series))
 
 
 def recent_releases(runner: Cells, start: Cell, oldest: Version | None = None) -> list[str]:
@@ -88,7 +83,9 @@ def find_range(
         key=Version,
     )
     patience = _QUICK_PATIENCE if is_quick else MOST_UNKNOWN
-    walk = Walk(runner, [start.at(version) for version in versions], telling_runs(start), patience_back=patience)
+    predicate = CellPredicate(runner)
+    cells = [start.at(version) for version in versions]
+    walk = Walk(predicate, cells, telling_runs(start), patience_back=patience)
     walk.test([position for position, version in enumerate(versions) if version in hints and not walk.marks[position]])
     if not (brackets := walk.confirmed(versions.index(start.version), [-1, 1])):
         return None
@@ -98,7 +95,9 @@ def find_range(
 
         Even the most runs that a search makes may be too few to call a release free of a very rare bug.
         """
-        enough = side.good is not None and walk.entry(side.good).total >= clean_runs_needed(walk.entry(side.bad))
+        enough = side.good is not None and predicate.entry(cells[side.good]).total >= clean_runs_needed(
+            predicate.entry(cells[side.bad])
+        )
         return side if enough else Bracket(side.bad, None)
 
     def beyond(side: Bracket, limit: int) -> Sequence[str]:
@@ -107,7 +106,9 @@ def find_range(
 
     low, high = map(telling, brackets)
     blames = [
-        find_blame(runner, walk.entry(one.good), walk.entry(one.bad)) for one in (low, high) if one.good is not None
+        find_blame(runner, predicate.entry(cells[one.good]), predicate.entry(cells[one.bad]))
+        for one in (low, high)
+        if one.good is not None
     ]
     if high.good is not None:
         run_newest(runner, [start])
@@ -130,6 +131,6 @@ def find_range(
         introduced_in=span.introduced_in if span.introduced_in == versions[low.bad] else None,
         fixed_in=span.fixed_in if span.fixed_in == good_after else None,
         undecided=(*beyond(low, -1), *beyond(high, len(versions))),
-        not_run=tuple(cell.version for cell in walk.cells if not mark(runner.entry(cell))),
+        not_run=tuple(cell.version for cell in cells if not predicate.known(cell)),
         blames=tuple(blames),
     )

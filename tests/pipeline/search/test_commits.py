@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.made_up import ran
 
+from harness.pipeline.search.cell_predicate import CommitPredicate
 from harness.pipeline.search.commits import Bisection
 from harness.pipeline.search.history import History
 from harness.pipeline.search.tags import tag_of
@@ -27,7 +28,7 @@ class Scripted:
 
 def search(parents, outcome, turn="introduced", old="old", branch_points=()):
     commits = Scripted(outcome)
-    bisection = Bisection(commits, turn, 3)
+    bisection = Bisection(CommitPredicate(commits, 3), turn)
     assert bisection.ends_agree(old, list(parents)[-1])
     return bisection.search(History(parents), branch_points), commits.runs
 
@@ -106,7 +107,8 @@ def test_a_crash_that_only_moved_to_the_exit_is_no_fix():
         def run(self, wanted):
             return {name: replace(one, crashed_at_exit=name == "0") for name, one in super().run(wanted).items()}
 
-    assert not Bisection(Late(lambda commit: "S" if commit == "old" else "C"), "fixed", 3).ends_agree("old", "0")
+    commits = Late(lambda commit: "S" if commit == "old" else "C")
+    assert not Bisection(CommitPredicate(commits, 3), "fixed").ends_agree("old", "0")
 
 
 @pytest.mark.parametrize(
