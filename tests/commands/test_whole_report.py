@@ -481,3 +481,9 @@ def test_neither_a_word_before_a_number_nor_a_test_helper_becomes_the_subject(do
         double.index.publish(name, "1.0", "")
     with pytest.raises(Declined, match="names no package"):
         tried(double, f"# It is odd\n\n```python\n{code}\n```\n")
+
+
+def test_a_value_that_should_maybe_be_another_is_not_called_wrong(double):
+    double.releases({"1.0": package(f="5", g="1"), "1.1": package(f="5", g="1")})
+    text = session(">>> widget.f()\n5\n>>> widget.g()\n1", "Maybe `widget.f()` should be `6`.")
+    assert said(tried(double, text).record) == (State.NOT_SHOWN, None)

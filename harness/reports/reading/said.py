@@ -30,6 +30,7 @@ _TELLS_A_RESULT = re.compile(
 )
 _CALLS_IT_RIGHT = re.compile(r"(?i),? (?:which is|and that is|as) (?:correct|right|fine|expected|it should)\b")
 _NAMES_ITS_CALL = re.compile(r"`([^`]{1,200}\))` (?=should|ought to|is expected to)")
+_HEDGE = re.compile(r"(?i)\b(maybe|perhaps|possibly|not sure|whether)\b")
 _OF_THE_PAST = re.compile(r"(?i)\b(used to|previously|before|old(er)?|earlier)\b")
 _BUT = re.compile(r"(?i)\b(?:but|however|instead|currently|now|whereas)\b|\. ")
 _ERROR = re.compile(
@@ -125,7 +126,7 @@ def _in_prose(line: str, label: Label) -> Iterator[Said]:
 
 def _with_their_calls(line: str, label: Label) -> Iterator[Said]:
     """Yield the wishes of one line, each with the call that stands right before its "should"."""
-    before, *rest = _NAMES_ITS_CALL.split(line)
+    before, *rest = [line] if _HEDGE.search(line) else _NAMES_ITS_CALL.split(line)
     if before.strip():
         yield from _in_prose(before, label)
     for call, words in zip(rest[::2], rest[1::2], strict=True):
@@ -139,7 +140,8 @@ def loose_wishes(parsed: Parsed) -> list[Said]:
     found: list[Said] = []
     for one in (one for one in parsed.pasted if parsed.is_reporters(one.block.post)):
         lines = [line[:2000] for line in exact_lines(one.text)]
-        if one.block.number and lines and one.label == "wished" and (len(lines) == 1 or id(one.block) not in with_code):
+        is_expected_block = one.block.number and one.label == "wished" and one.block.post in parsed.first_posts
+        if is_expected_block and lines and (len(lines) == 1 or id(one.block) not in with_code):
             error = _ERROR_NAME.search(lines[-1].partition(": ")[0])
             found.append(Said(error[0], "wished", is_error=True) if error else Said(one.text, "wished"))
         for line in (line for line in lines if not one.block.number and not _ERROR_NAME.match(line)):
