@@ -57,10 +57,10 @@ runs:
       env:
         COMMAND: ${{ inputs.culprit }}
         FLAGS: ${{ inputs.culprit-flags }}
-        BASE: ${{ github.event.pull_request.base.sha || 'HEAD~1' }}
       run: |
-        if ! git cat-file -e "$BASE^{commit}" 2> /dev/null; then
-          echo "::error::The checkout lacks $BASE. Give actions/checkout fetch-depth: 2, or 0."
+        # For a pull request, HEAD is its merge commit. The event's base.sha can be older than that one's first parent.
+        if ! git cat-file -e 'HEAD^1^{commit}' 2> /dev/null; then
+          echo "::error::The checkout lacks the commit before HEAD. Give actions/checkout fetch-depth: 2, or 0."
           exit 2
         fi
         # Both inputs are split into words as a shell would, and nothing in them is run on this machine.
@@ -69,7 +69,7 @@ runs:
         pause=$(openssl rand -hex 16)
         echo "::stop-commands::$pause"
         status=0
-        "$GITHUB_ACTION_PATH/.venv/bin/repro" culprit "--good=$BASE" --format=markdown "${words[@]}" \
+        "$GITHUB_ACTION_PATH/.venv/bin/repro" culprit '--good=HEAD^1' --format=markdown "${words[@]}" \
           >> "$GITHUB_STEP_SUMMARY" || status=$?
         echo "::$pause::"
         exit "$status"

@@ -7,6 +7,7 @@ import gc
 import os
 import signal
 import sys
+import traceback
 from contextlib import suppress
 from typing import NoReturn
 
@@ -39,6 +40,12 @@ def run(words: list[str]) -> int:
         advice = "; --resume runs the rest" if arguments.action == "matrix" else ""
         print(f"repro: interrupted. Finished cells are kept{advice}.", file=sys.stderr)
         return INTERRUPTED
+    except Exception:
+        # Python would exit with 1, which is an answer here.
+        print(
+            f"{plain(traceback.format_exc())}repro: this is a fault of the harness; please report it.", file=sys.stderr
+        )
+        return HarnessError.status
 
 
 def main() -> NoReturn:

@@ -234,7 +234,11 @@ def culprit(arguments: Namespace) -> int:
             bad=arguments.bad,
             python=arguments.python,
             groups=arguments.group,
-            keys=keys | {"limits": {"memory": arguments.memory}},
+            without_groups=arguments.no_group,
+            requirements=arguments.packages,
+            requirements_files=arguments.requirements_files,
+            keys=keys | {"limits": {"memory": arguments.memory, "cpus": arguments.cpus}},
+            budget=arguments.budget,
             commits=arguments.commits,
             report=arguments.report,
             report_folder=arguments.reports,
@@ -244,7 +248,9 @@ def culprit(arguments: Namespace) -> int:
             words.in_markdown(upgrade) if arguments.format == "markdown" else to_json(upgrade, 1).decode() + "\n"
         )
     output.say(*["", *words.in_lines(upgrade)][not is_terminal(sys.stdout) :], aside=arguments.format != "table")
-    return NEWS if upgrade.causes else COULD_NOT_TELL if upgrade.unexplained else 0
+    if upgrade.causes:
+        return NEWS
+    return 0 if upgrade.nothing_broke else COULD_NOT_TELL
 
 
 def accept(arguments: Namespace) -> int:

@@ -1,97 +1,138 @@
-"""Find which of the packages that an upgrade moved broke the project's tests."""
+"""Find which upgraded packages broke the project's tests, and the newest pins with which they pass."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from packaging.utils import canonicalize_name
 from platformdirs import user_state_path
 
-from harness.base.errors import InputError, SourceError
+from harness.base.errors import InputError, SourceError, Stopped
 from harness.base.host.disk import write_atomically
-from harness.base.model.upgrade import Blamed, Cause, Upgrade
+from harness.base.model.lock import TORCH_FAMILY
+from harness.base.model.upgrade import Upgrade
 from harness.base.model.values import digest
-from harness.base.text import count
-from harness.pipeline.session import Options, Session
-from harness.reports.upgrades.application import Application
-from harness.reports.upgrades.inquest import Breakage, Inquest
-from harness.reports.upgrades.mixes import Mixes
-from harness.reports.upgrades.narrowing import Narrowing, Setting
-from harness.reports.upgrades.shelf import Shelf
-from harness.reports.upgrades.sides import Sides
-from harness.reports.upgrades.suite import WHOLE, Suite, recipe_for
+from harness.base.text import count, listed
+from harness.pipeline.session import Options, Session, budgeted
+from harness.upgrades.applying import how_to_apply
+from harness.upgrades.environments.settings import read_settings
+from harness.upgrades.environments.setup import Corrections, Setup, set_up
+from harness.upgrades.environments.suite import ContainerSuite
+from harness.upgrades.project.project import Project, read_project
+from harness.upgrades.search.advice import Adviser
+from harness.upgrades.search.answer import with_findings, with_same_packages
+from harness.upgrades.search.causes import CauseSearch
+from harness.upgrades.search.mixes import upgraded
+from harness.upgrades.search.runs import Runs
+from harness.upgrades.search.upgrade import Finding, UpgradeSearch
 
-_USUAL_TIMEOUT, _USUAL_LIMITS = 600, {"memory": "4g", "pids": 2048}
+_USUAL_RUNS = 3
 
 
 @dataclass
-class _Extras:
-    """What is wanted beyond the releases, and what kept any of it from being found."""
+class _FollowUp:
+    """Goes on from a cause to its commit and its drafted issue, and notes what kept either from being found."""
 
+    session: Session
+    setup: Setup
+    suite: ContainerSuite
     commits: str | bool
-    report: bool
-    folder: Path
+    report_folder: Path | None
     notes: list[str] = field(default_factory=list)
 
-    def with_commit(self, narrowing: Narrowing, blamed: Blamed) -> Blamed:
-        try:
-            address = "" if self.commits is True else str(self.commits)
-            return replace(blamed, commit=narrowing.commit(blamed, address)) if self.commits else blamed
-        except (InputError, SourceError) as error:
-            self.notes.append(f"No commit of {blamed.package} is named: {error}.")
-            return blamed
+    def add_commits(self, finding: Finding) -> None:
+        from harness.upgrades.commits import find_commit
 
-    def drafted(self, setting: Setting, narrowing: Narrowing, blamed: Blamed) -> str | None:
-        from harness.reports.upgrades.reporting import Reporter
+        address = "" if self.commits is True else str(self.commits)
+        packages = {blamed.package: blamed for blamed in finding.cause.packages}
+        for search in finding.searches:
+            blamed = packages[search.name]
+            try:
+                commit = find_commit(self.session.sources, self.setup.resolver.local, search, blamed, address)
+                packages[search.name] = replace(blamed, commit=commit)
+            except (InputError, SourceError) as error:
+                self.notes.append(f"No commit of {search.name} is named: {error}.")
+        finding.cause = replace(finding.cause, packages=tuple(packages.values()))
 
-        try:
-            with setting.sources.progress.activity(f"Writing a script of the calls into {blamed.package}"):
-                text = Reporter(setting, narrowing, blamed).draft()
-        except InputError as error:
-            self.notes.append(f"No report on {blamed.package} is drafted: {error}.")
-            return None
-        path = self.folder / f"{blamed.package}-{blamed.first_bad}-{digest(text)[:8]}.md"
+    def add_report(self, finding: Finding, folder: Path) -> None:
+        from harness.upgrades.reporting import Reporter
+
+        search = next((search for search in finding.searches if search.has_releases), None)
+        if not search:
+            self.notes.append(f"No report on {finding.searches[0].name} is drafted: it has no two releases to compare.")
+            return
+        blamed = next(blamed for blamed in finding.cause.packages if blamed.package == search.name)
+        sources = self.session.sources
+        reporter = Reporter(
+            self.suite, sources.store, search, blamed, self.setup.resolver.base.abi, self.session.executor.capacity
+        )
+        with sources.progress.activity(f"Writing a script of the calls into {blamed.package}"):
+            text = reporter.draft()
+        path = folder / f"{blamed.package}-{blamed.first_bad}-{digest(text)[:8]}.md"
         write_atomically(path, text.encode())
-        return str(path)
+        finding.cause = replace(finding.cause, report=str(path))
+
+    def run(self, findings: Sequence[Finding]) -> None:
+        for finding in (finding for finding in findings if finding.is_on_the_bad_side):
+            if self.commits:
+                self.add_commits(finding)
+            if self.report_folder:
+                self.add_report(finding, self.report_folder)
 
 
-def _cause(
-    setting: Setting, breakage: Breakage, extras: _Extras, changes: Mapping[str, tuple[str | None, str | None]]
-) -> Cause:
-    mixes, packages, report = setting.mixes, list[Blamed](), None
-    for name in breakage.packages:
-        together = [name, *mixes.inseparable_from(name)]
-        # Of packages that move only together, the one that the others are required by is the one that people choose.
-        required = {
-            canonicalize_name(need.name)
-            for one in together
-            if one in mixes.bad
-            for need in setting.shelf.requires(mixes.bad[one], ())
-        }
-        lead = min(together, key=lambda one: (one in required, not all(changes[one])))
-        narrowing = Narrowing(setting, breakage, lead)
-        blamed = extras.with_commit(narrowing, narrowing.blamed())
-        packages += [blamed, *(narrowing.companion(one, blamed) for one in together if one != lead)]
-        report = report or (extras.drafted(setting, narrowing, blamed) if extras.report else None)
-    along = mixes.forced_by(breakage.packages) - {one.package for one in packages}
-    return Cause(
-        packages=tuple(packages),
-        tests=tuple(breakage.errors),
-        error=next(iter(breakage.errors.values())),
-        along={name: changes[name] for name in sorted(along)},
-        report=report,
+def _notes_on_the_setup(project: Project, setup: Setup) -> Iterator[str]:
+    if secrets := project.files.secrets:
+        more = [f"{len(secrets) - 5} more"] if secrets[5:] else []
+        yield f"Left out, since they look like secrets and git does not track them: {listed([*secrets[:5], *more])}."
+    pins = {pin.name: pin.version for pin in setup.bad.contents.all_pins}
+    for name in TORCH_FAMILY:
+        wheel = setup.bad_wheels.get(name)
+        if wheel and (wheel.source == "cpu-index" or "+" in pins.get(name, "")):
+            build = "its CPU build" if wheel.source == "cpu-index" else "the package index's build"
+            yield f"{name} was run as {build}, and not as the lock's own file."
+
+
+def _before_any_run(project: Project, setup: Setup) -> Upgrade:
+    sides = (setup.good_wheels, setup.bad_wheels)
+    labels = [{name: setup.resolver.label(wheel) for name, wheel in wheels.items()} for wheels in sides]
+    return Upgrade(
+        good=setup.good.label,
+        bad=setup.bad.label,
+        python=setup.resolver.base.minor,
+        moved={name: (labels[0].get(name), labels[1].get(name)) for name in sorted(upgraded(*sides))},
+        notes=tuple(_notes_on_the_setup(project, setup)),
     )
 
 
-def _why_no_search(inquest: Inquest) -> tuple[str, str]:
-    """Say why no test counts as broken, with the good side's output if it fails too."""
-    if WHOLE in inquest.good.failed:
-        why = (
-            f"the good side fails too ({inquest.good.failed[WHOLE]}), and the upgrade breaks no test that passes there"
-        )
-        return why, inquest.good.output
-    return "the command passes on both sides", ""
+def _searched(session: Session, project: Project, follow_up: _FollowUp, upgrade: Upgrade) -> Upgrade:
+    setup = follow_up.setup
+    session.progress.notice(
+        f"{count(len(upgrade.moved), 'package')} changed. Running both sides on Python {upgrade.python}."
+    )
+    runs = Runs.of_both_sides(follow_up.suite, setup.good_wheels, setup.bad_wheels, session.options.runs or _USUAL_RUNS)
+    if not upgrade.moved:
+        follow_up.suite.finish()
+        return with_same_packages(upgrade, runs)
+    contents = setup.bad.contents
+    is_plain_file = not (contents.tool or contents.compilers or setup.bad.day)
+    adviser = Adviser(setup.resolver, setup.good_wheels, setup.bad_wheels, keeps_unneeded=is_plain_file)
+    causes = CauseSearch(runs, session.progress, session.executor.capacity)
+    search = UpgradeSearch(setup.resolver, runs, causes, adviser, project.files, session.progress)
+    is_cut_short = False
+    try:
+        search.run()
+        follow_up.run(search.findings)
+    except Stopped:
+        is_cut_short = True
+    upgrade = with_findings(
+        replace(upgrade, notes=(*upgrade.notes, *follow_up.notes)), search, is_cut_short=is_cut_short
+    )
+    if not is_cut_short:
+        follow_up.suite.finish()
+    if not upgrade.fix:
+        return upgrade
+    command = how_to_apply(upgrade.fix, contents, setup.manifests[0], is_a_day=bool(setup.bad.day))
+    return replace(upgrade, fix=replace(upgrade.fix, command=command))
 
 
 def culprit(
@@ -102,55 +143,32 @@ def culprit(
     bad: str | None = None,
     python: str | None = None,
     groups: Sequence[str] = (),
+    without_groups: Sequence[str] = (),
+    requirements: Sequence[str] = (),
+    requirements_files: Sequence[str] = (),
     keys: Mapping[str, Any] = {},
     commits: str | bool = False,
     report: bool = False,
     report_folder: str | Path | None = None,
+    budget: float | None = None,
 ) -> Upgrade:
     """Run a command of the project in the current folder on the packages of two sides, and on mixes of them.
 
     A side is a file, a day or a git ref; the bad one is by default the lock as it is now. `keys` are a recipe's `env`,
     `services`, `system`, `limits` and `timeout`.
     """
-    with Session(options or Options()) as session:
-        application = Application.read(session.sources, Path.cwd().resolve(), tuple(command))
-        python = application.python() if python in (None, "auto") else python
-        limits = _USUAL_LIMITS | keys.get("limits", {})
-        recipe = recipe_for({"timeout": _USUAL_TIMEOUT, "python": python, **keys, "limits": limits})
-        shelf = Shelf(session, application, recipe.spec.python[0], recipe.system_packages)
-        sides = Sides(session.sources, application, shelf, groups)
-        asked = sides.read(good), sides.read(bad)
-        old, new = ({wheel.name: wheel for wheel in lock.wheels} for lock in sides.locks(*asked))
-        mixes = Mixes(old, new, shelf.needs(old, sides.roots), shelf.needs(new, sides.roots))
-        changes = {name: (shelf.label(old.get(name)), shelf.label(new.get(name))) for name in sorted(mixes.moved)}
-        upgrade = Upgrade(good=asked[0].label, bad=asked[1].label, python=shelf.base.minor, moved=changes)
-        if not changes:
-            advice = ". If the upgrade is committed, add --good HEAD~1" if good == "HEAD" else ""
-            return replace(upgrade, stopped=f"{upgrade.good} and {upgrade.bad} have the same packages{advice}")
-        session.progress.notice(
-            f"{count(len(changes), 'package')} moved. Running both sides on Python {upgrade.python}."
-        )
-        suite, runs, width = (
-            Suite(session, application, shelf, recipe),
-            session.options.runs or 3,
-            session.executor.capacity,
-        )
-        inquest = Inquest(suite, shelf, mixes, session.progress, runs, width)
-        on_both = tuple(sorted(test for test in inquest.good.failed if test != WHOLE and inquest.bad.error(test)))
-        if not inquest.broken:
-            suite.finish()
-            stopped, output = _why_no_search(inquest)
-            return replace(upgrade, failing_on_both=on_both, stopped=stopped, output=output)
-        setting = Setting(session.sources, shelf, suite, mixes, inquest, sides.roots, runs, width)
-        extras = _Extras(commits, report, Path(report_folder or user_state_path("repro-harness") / "reports"))
-        causes = tuple(_cause(setting, one, extras, changes) for one in inquest.breakages())
-        suite.finish()
-        return replace(
-            upgrade,
-            causes=causes,
-            mixes=len(inquest.tried),
-            failing_on_both=on_both,
-            by_chance=tuple(sorted(inquest.by_chance)),
-            unexplained=tuple(sorted(inquest.unexplained)),
-            notes=tuple(extras.notes),
-        )
+    corrections = Corrections(
+        groups=groups, without_groups=without_groups, requirements=requirements, requirements_files=requirements_files
+    )
+    drafts = Path(report_folder or user_state_path("repro-harness") / "reports") if report else None
+    upgrade = Upgrade(good=good, bad=bad or "the lock as it is now")
+    with Session(options or Options()) as session, session.cache.scratch() as scratch, budgeted(session, budget):
+        try:
+            project = read_project(session.sources, Path.cwd().resolve(), command, scratch)
+            settings = read_settings(project.python() if python in (None, "auto") else str(python), keys)
+            setup = set_up(session, project, settings, corrections, good=good, bad=bad)
+            upgrade = _before_any_run(project, setup)
+            suite = ContainerSuite(session, project, setup.resolver, settings)
+            return _searched(session, project, _FollowUp(session, setup, suite, commits, drafts), upgrade)
+        except Stopped:
+            return replace(upgrade, stopped="the budget ran out before both sides had been run; raise --budget")

@@ -11,7 +11,7 @@ from harness.base.host.cache import literal
 from harness.base.host.disk import write_atomically
 from harness.base.text import count, size
 from harness.containers.engines import archive
-from harness.containers.executors.job import shell_request
+from harness.containers.executors.job import run_step, shell_request
 from harness.containers.images.builder import input_files
 from harness.containers.images.layout import programs
 from harness.inside.events import PROGRAMS
@@ -89,7 +89,8 @@ def export(
         with tempfile.TemporaryDirectory(prefix=".export-", dir=folder.resolve().parent) as scratch:
             _write(Path(scratch), bundle, loaded.files, session.sources, wheels)
             if bundle.has_servers:
-                request = json.dumps(shell_request(loaded, trial, lock, sandbox, workshop.supply.for_a_run(lock)))
+                step = run_step(loaded, trial, lock, sandbox, workshop.supply.for_a_run(lock))
+                request = json.dumps(shell_request(step))
                 served = input_files(session.cache, lock)
                 files = [*programs(), literal(f"{PROGRAMS[1:]}/shell.json", request), *served]
                 write_atomically(Path(scratch, "servers.tar"), archive.stream(files))

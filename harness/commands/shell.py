@@ -4,69 +4,107 @@ import base64
 import json
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness.base.errors import InputError
-from harness.containers.executors.job import shell_request
+from harness.base.errors import InputError, Untestable
+from harness.base.model.cell import Cell
+from harness.base.model.lock import Lock
+from harness.base.model.python import AUTO
+from harness.base.model.request import Request
+from harness.base.model.trial import Probe, Trial
+from harness.containers.executors.job import JobStep, command_step, run_step, shell_request
+from harness.environments.locks.pythons import Pythons
 from harness.inside.events import PROGRAMS
 from harness.pipeline.about import about
-from harness.pipeline.one_cell import Pick, one_cell
+from harness.pipeline.one_cell import Pick, narrowed, one_cell
 from harness.pipeline.session import Options, Session
-from harness.recipes import Recipe, find_recipe, load_recipe, parse_recipe, plan
+from harness.recipes import Recipe, find_recipe, load_recipe, plan
 from harness.recipes.launchers import launch_command
+from harness.recipes.schema import Limits
 from harness.recipes.spelling import bare, package
 from harness.results.pages.bundle import DRIVER, driver
 
-# The probe of a shell that has no recipe. It is never run.
-_EMPTY = "_no_probe.py"
+
+def _interact(
+    session: Session, step: JobStep, files: Mapping[str, bytes], command: Sequence[str], greeting: str
+) -> int:
+    """Run a command, or a shell, where that step would run."""
+    local = session.local
+    gpus = step.gpus
+    if why := local.lacks_gpus(gpus):
+        session.progress.notice(f"This shell has no GPU: {why}.")
+        gpus = 0
+    request = shell_request(step)
+    request["files"] = {name: base64.b64encode(content).decode() for name, content in files.items()}
+    session.builds.wheels_of(step.lock)
+    local.announce([step.lock])
+    # The terminal takes stdin, so the request goes into a tiny layer.
+    image = local.builder.with_file(step.lock, f"{PROGRAMS[1:]}/shell.json", json.dumps(request))
+    local.engine.ensure(image)
+    if not command:
+        session.progress.notice(greeting)
+    return local.interact(image, step.sandbox, gpus, ["python3", f"{PROGRAMS}/shell.py", *command])
 
 
-def _recipe_or_package(session: Session, name: str, version: str) -> Recipe:
-    """Load the recipe of that name or, if there is none, make one for the package of that name."""
-    try:
-        path = find_recipe(name)
-    except InputError as error:
-        if not re.fullmatch(r"[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?", name) or name.endswith((".yaml", ".yml")):
-            raise
-        if not session.releases(bare(package(name))):
-            raise InputError(
-                f"{str(error).removesuffix('.')}; nor has the package index a package of that name"
-            ) from None
-        keys = {"probe": _EMPTY, "matrix": {name: version}, "python": "auto", "symptom": {"exit": 1}}
-        return parse_recipe(
-            json.dumps(keys).encode(), Path(f"_shell_{bare(package(name))}.yaml"), {_EMPTY: b"print()\n"}
+def _in_a_cell(session: Session, recipe: Recipe, pick: Pick, command: Sequence[str]) -> int:
+    picked = one_cell(session, recipe, pick)
+    trial = plan.trial(recipe, picked.cell)
+    sandbox = plan.sandbox(recipe, picked.cell, trial, sum(picked.lock.served.values()))
+    step = run_step(recipe, trial, picked.lock, sandbox, picked.workshop.supply.for_a_run(picked.lock))
+    starter = driver(trial, about(recipe).hangs)
+    files = recipe.files | ({DRIVER: starter.encode()} if starter else {})
+    words = [*(launch_command(trial) or ["python"]), DRIVER if starter else trial.probe.file, *trial.args]
+    return _interact(session, step, files, command, f"{picked.cell.describe()}. To run the probe: {shlex.join(words)}")
+
+
+def _in_a_release(session: Session, spelled: str, pick: Pick, command: Sequence[str]) -> int:
+    """Open one release of a package, with the Python and the dependencies of its release date."""
+    name = bare(spelled)
+    if pick.workaround:
+        raise InputError(f"--workaround needs a recipe, and {name} is a package")
+    version = plan.release_named(pick.version, name, session.releases(name))
+    arch = session.executor.arch
+    cell = Cell(
+        versions={name: version},
+        python=AUTO,
+        auto_python=True,
+        launcher="python",
+        variant="cpu",
+        as_of="release",
+        arch=arch,
+    )
+    for condition in pick.where:
+        narrowed([cell], condition)
+    locker = session.locker(None)
+
+    def lock(settled: Cell) -> Lock:
+        requirements = (f"{spelled}=={version}",)
+        return locker.lock(
+            Request(requirements=requirements, python=settled.python, arch=arch, variant="cpu", as_of="release")
         )
-    return load_recipe(path)
+
+    cell = cell.but(python=Pythons(session.releases, lock, [cell], build=False).choose(cell))
+    trial = Trial(probe=Probe(file=".", kind="command"), launcher="python", timeout=0, startup_timeout=0)
+    try:
+        step = command_step(trial, lock(cell), plan.sandbox_within(Limits()))
+    except Untestable as cause:
+        raise InputError(f"{cell.describe()} cannot exist: {cause.detail}") from None
+    return _interact(session, step, {}, command, f"{cell.describe()}.")
 
 
 def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[str] = ()) -> int:
-    """Open a shell in a cell, or run a command there, and return its exit status."""
+    """Open a shell, or run a command, in a recipe's cell or in a package's release. Return its exit status."""
+    name = str(recipe)
     with Session(options) as session:
-        loaded = _recipe_or_package(session, str(recipe), pick.version)
-        picked = one_cell(session, loaded, pick)
-        cell, lock, workshop = picked.cell, picked.lock, picked.workshop
-        local, trial = session.local, plan.trial(loaded, cell)
-        sandbox, starter = (
-            plan.sandbox(loaded, cell, trial, sum(lock.served.values())),
-            driver(trial, about(loaded).hangs),
-        )
-        gpus = trial.ranks if cell.variant == "cuda" else 0
-        if why := local.lacks_gpus(gpus):
-            session.progress.notice(f"This shell has no GPU: {why}.")
-            gpus = 0
-        has_probe = trial.probe.file != _EMPTY
-        files = (loaded.files if has_probe else {}) | ({DRIVER: starter.encode()} if starter else {})
-        request = shell_request(loaded, trial, lock, sandbox, workshop.supply.for_a_run(lock))
-        request["files"] = {name: base64.b64encode(content).decode() for name, content in files.items()}
-        workshop.builds.wheels_of(lock)
-        local.announce([lock])
-        # The terminal takes stdin, so the request goes into a tiny layer.
-        image = local.builder.with_file(lock, f"{PROGRAMS[1:]}/shell.json", json.dumps(request))
-        local.engine.ensure(image)
-        if not command and not has_probe:
-            session.progress.notice(f"{cell.describe()}.")
-        elif not command:
-            words = [*(launch_command(trial) or ["python"]), DRIVER if starter else trial.probe.file, *trial.args]
-            session.progress.notice(f"{cell.describe()}. To run the probe: {shlex.join(words)}")
-        return local.interact(image, sandbox, gpus, ["python3", f"{PROGRAMS}/shell.py", *command])
+        try:
+            path = find_recipe(name)
+        except InputError as error:
+            if not re.fullmatch(r"[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?", name) or name.endswith((".yaml", ".yml")):
+                raise
+            if not session.releases(bare(package(name))):
+                raise InputError(
+                    f"{str(error).removesuffix('.')}; nor has the package index a package of that name"
+                ) from None
+            return _in_a_release(session, package(name), pick, command)
+        return _in_a_cell(session, load_recipe(path), pick, command)

@@ -16,7 +16,7 @@ from harness.base.text import one_line
 from harness.judge.claims import claims
 from harness.pipeline.runner import working_on
 from harness.pipeline.search.releases import find_range
-from harness.pipeline.session import Session
+from harness.pipeline.session import Session, budgeted
 from harness.recipes import seal
 from harness.recipes.load import Recipe, load_recipe
 from harness.reports.reading.flags import Flags
@@ -35,7 +35,7 @@ from .accepting import watch_accepted
 from .matrix import recorded_affected
 from .recheck import recheck_one
 from .ruled import standing_ruling
-from .try_it import answer_report, budgeted, run_main
+from .try_it import answer_report, run_main
 
 _log = logging.getLogger(__name__)
 

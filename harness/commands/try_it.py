@@ -2,14 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
 
 from harness.base.errors import InputError, RecipeError, Stopped
-from harness.base.host.threads import after
 from harness.base.model.record import Record, Reported
 from harness.base.model.report import Report
 from harness.base.model.state import State
@@ -23,7 +22,7 @@ from harness.pipeline.order import Order
 from harness.pipeline.runner import Runner, open_runner, working_on
 from harness.pipeline.search.blame import explain_boundaries
 from harness.pipeline.search.releases import find_range
-from harness.pipeline.session import Options, Session
+from harness.pipeline.session import Options, Session, budgeted
 from harness.recipes import Recipe, load_recipe, seal
 from harness.reports.reading.draft import UNKNOWN, Draft, safe_name
 from harness.reports.reading.flags import Flags
@@ -71,15 +70,6 @@ class Tried:
     is_cut_short: bool = False
     """Whether the budget of time ran out."""
     miss: Miss | None = None
-
-
-@contextmanager
-def budgeted(session: Session, seconds: float | None) -> Iterator[None]:
-    """Make whatever is running raise Stopped when time is up."""
-    with ExitStack() as timers:
-        if seconds:
-            timers.callback(after(seconds, session.stop.set).cancel)
-        yield
 
 
 @contextmanager

@@ -29,15 +29,17 @@ RANK_VARIABLE = "REPRO_RANK_FOLDER"
 START_MARK = b"\0repro: the probe starts here\0"
 # How much of its output and value a rank keeps for `differs`.
 MOST_COMPARED = 256 << 10
-# What a program prints after its answer, if it takes another request.
 # Of a statement's first line, a session reports this many characters.
 LONGEST_STATEMENT = 200
+# What a program prints after its answer, if it takes another request.
 READY = b"ready\n"
 # What a program of ours writes here comes back in the envelope, however much else the probe prints.
 ATTACHMENT = STATE + "/attachment"
 RELEASE = STATE + "/release"
 # Exists if the symptom has `warns`.
 WATCH_WARNINGS = STATE + "/watch-warnings"
+# Exists if the results of single tests are wanted.
+RECORD_TESTS = STATE + "/record-tests"
 
 
 def read_request() -> dict[str, Any]:

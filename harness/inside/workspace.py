@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import binascii
 import os
+import sys
 
 from . import conditions
 from .events import HOME, PATH, SYSTEM, WORK
@@ -28,9 +29,35 @@ def system_environment() -> dict[str, str]:
     }
 
 
+class _Limited:
+    """The next bytes of stdin. Reading further would wait for ever, or take a part of the next request."""
+
+    def __init__(self, size: int) -> None:
+        self._left = size
+
+    def read(self, most: int) -> bytes:
+        piece = sys.stdin.buffer.read(min(most, self._left))
+        self._left -= len(piece)
+        return piece
+
+
+def _unpack_from_stdin(size: int) -> None:
+    import tarfile
+
+    stream: Any = _Limited(size)
+    with tarfile.open(fileobj=stream, mode="r|") as archive:
+        # The harness made this archive, of plain files and folders.
+        archive.extraction_filter = lambda member, path: member
+        archive.extractall(WORK)
+    while stream.read(1 << 20):
+        pass
+
+
 def enter(request: dict[str, Any]) -> None:
     conditions.establish()
     os.chdir(WORK)
+    if request.get("archive_size"):
+        _unpack_from_stdin(request["archive_size"])
     for name, content in request.pop("files").items():
         os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
         with open(name, "wb") as file:

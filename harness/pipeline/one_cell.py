@@ -36,7 +36,7 @@ class Picked:
     """Whether no run has shown yet which input files the probe asks for."""
 
 
-def _narrowed(cells: list[Cell], condition: str) -> list[Cell]:
+def narrowed(cells: list[Cell], condition: str) -> list[Cell]:
     name, _, wanted = condition.partition("=")
     name = name if name in cells[0].choices() else canonicalize_name(name)
     if name not in cells[0].choices():
@@ -67,7 +67,7 @@ def one_cell(session: Session, recipe: Recipe, pick: Pick) -> Picked:
     offered = (*whole.cells, *(one.but(arch=session.executor.arch) for one in recorded))
     cells = list({cell.series: cell.at(version) for cell in offered}.values())
     for condition in pick.where:
-        cells = _narrowed(cells, condition)
+        cells = narrowed(cells, condition)
 
     def merit(cell: Cell) -> tuple[bool, bool, bool, int]:
         entry = ledger.get(cell)

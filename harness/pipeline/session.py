@@ -1,13 +1,14 @@
 """One invocation: its options, its sources and its executor, all released at the end."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from harness.base.errors import InputError, Untestable, disk_trouble
+from harness.base.host.threads import after
 from harness.base.progress import Progress
 from harness.base.text import byte_size
 from harness.containers.executors import Executor
@@ -111,3 +112,12 @@ class Session:
             raise InputError(error.detail) from None
         if isinstance(error, OSError):
             raise disk_trouble(error) from error
+
+
+@contextmanager
+def budgeted(session: Session, seconds: float | None) -> Iterator[None]:
+    """Make whatever is running raise Stopped when time is up."""
+    with ExitStack() as timers:
+        if seconds:
+            timers.callback(after(seconds, session.stop.set).cancel)
+        yield

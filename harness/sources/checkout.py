@@ -1,9 +1,11 @@
 """Read a candidate's sources from a folder or from git. Nothing of theirs is run: no hook, filter or build."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -17,8 +19,21 @@ _NOT_SOURCES = re.compile(
     r"(^|/)(\.git|\.hg|\.venv|\.tox|\.nox|__pycache__|node_modules|[^/]*\.egg-info)/|^(build|dist|venv)/"
 )
 
+_SECRETS = re.compile(
+    r"(?i)(^|/)(\.env([-_.][^/]*|rc)?|[^/]+\.env(\.\w+)?|\.netrc|\.pypirc|\.npmrc|\.?secrets?\.(toml|ya?ml|json))$"
+    r"|(^|/)\.(envs?|secrets?|ssh|aws)/"
+)
+_EXAMPLES = re.compile(r"(?i)[-_.](example|sample|template)$")
 
-_SECRETS = re.compile(r"(^|/)\.env(rc|\.(?!example$|sample$|template$)[^/]*)?$")
+
+@dataclass(frozen=True)
+class FolderListing:
+    """The files of a folder that may go into a container."""
+
+    paths: dict[str, Path]
+    """By their names within the folder."""
+    secrets: list[str]
+    """The names of the files that were left out because they look like secrets."""
 
 
 def split_git_url(text: str) -> tuple[str, str] | None:
@@ -40,18 +55,18 @@ def from_git(sources: Sources, url: str, ref: str) -> tuple[str, dict[str, bytes
     return label, repository.files(commit.hash), datetime.fromisoformat(commit.date), repository.key
 
 
-def _git_listing(sources: Sources, folder: Path, *repository: str) -> list[str]:
+def _git_listing(sources: Sources, folder: Path, *repository: str) -> dict[str, bool]:
     tracked, untracked = (
-        git(sources, folder, *repository, "ls-files", "-z", *words).decode(errors="replace").split("\0")[:-1]
+        os.fsdecode(git(sources, folder, *repository, "ls-files", "-z", *words)).split("\0")[:-1]
         for words in (["--cached"], ["--others", "--exclude-standard"])
     )
-    return [*tracked, *(name for name in untracked if not _NOT_SOURCES.search(name))]
+    return dict.fromkeys(tracked, True) | {name: False for name in untracked if not _NOT_SOURCES.search(name)}
 
 
-def _not_ignored(sources: Sources, folder: Path) -> list[str]:
-    """List a folder's files without those that git ignores, whether or not the folder is in a repository."""
+def _not_ignored(sources: Sources, folder: Path) -> dict[str, bool]:
+    """Say of each file that git does not ignore whether git tracks it. The folder need not be in a repository."""
     if not shutil.which("git") and not (folder / ".gitignore").exists():
-        return [name for name, _ in walk(folder) if not _NOT_SOURCES.search(name)]
+        return {name: False for name, _ in walk(folder) if not _NOT_SOURCES.search(name)}
     with suppress(InputError):
         if names := _git_listing(sources, folder):
             return names
@@ -60,28 +75,37 @@ def _not_ignored(sources: Sources, folder: Path) -> list[str]:
         return _git_listing(sources, folder, f"--git-dir={empty / '.git'}", "--work-tree=.")
 
 
-def _listed(sources: Sources, folder: Path) -> Iterator[str]:
-    for name in _not_ignored(sources, folder):
+def _listed(sources: Sources, folder: Path) -> Iterator[tuple[str, bool]]:
+    for name, is_tracked in _not_ignored(sources, folder).items():
         path = folder / name
         # git lists a submodule, and a link to a folder, as one name.
         if path.is_dir() and folder in path.resolve().parents:
-            yield from (f"{name.rstrip('/')}/{inner}" for inner in _listed(sources, path.resolve()))
+            for inner, is_inner_tracked in _listed(sources, path.resolve()):
+                yield f"{name.rstrip('/')}/{inner}", is_inner_tracked
         else:
-            yield name
+            yield name, is_tracked
 
 
-def from_folder(sources: Sources, folder: Path, most_bytes: int = MOST_BYTES) -> dict[str, bytes]:
-    """Return the files as they are now, uncommitted changes included.
+def list_folder(sources: Sources, folder: Path, most_bytes: int = MOST_BYTES) -> FolderListing:
+    """List the files as they are now, uncommitted ones included.
 
-    Left out are what git ignores, virtual environments, files of secrets such as `.env`, and links to any of those.
+    Left out are what git ignores, virtual environments, files of secrets such as `.env` that git does not track, and
+    links to any of those.
     """
-    names = [name for name in _listed(sources, folder) if not _SECRETS.search(name)]
-    environments = tuple(name.removesuffix("pyvenv.cfg") for name in names if name.endswith("/pyvenv.cfg"))
-    resolved = {name: (folder / name).resolve() for name in names if not name.startswith(environments)}
+    listed = dict(_listed(sources, folder))
+    environments = tuple(name.removesuffix("pyvenv.cfg") for name in listed if name.endswith("/pyvenv.cfg"))
+    names = [name for name in listed if not name.startswith(environments)]
+    secrets = {name for name in names if not listed[name] and _SECRETS.search(name) and not _EXAMPLES.search(name)}
+    resolved = {name: (folder / name).resolve() for name in names if name not in secrets}
     paths = {
         name: path
         for name, path in resolved.items()
         if path.is_file() and path.is_relative_to(folder) and path.relative_to(folder).as_posix() in resolved
     }
     check_size(sum(path.stat().st_size for path in paths.values()), folder.name, most_bytes)
-    return {name: path.read_bytes() for name, path in paths.items()}
+    return FolderListing(paths, sorted(secrets))
+
+
+def from_folder(sources: Sources, folder: Path) -> dict[str, bytes]:
+    """Return the content of each file of `list_folder`."""
+    return {name: path.read_bytes() for name, path in list_folder(sources, folder).paths.items()}

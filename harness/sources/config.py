@@ -52,7 +52,7 @@ def _uv_settings() -> dict[str, Any]:
     return settings
 
 
-def _named(url: str, name: str | None = None) -> str:
+def with_credentials(url: str, name: str | None = None) -> str:
     """Add the credentials to an index's address.
 
     uv keeps the credentials of a named index in variables of their own.
@@ -92,13 +92,15 @@ class IndexConfig:
     def read(cls) -> Self:
         env, pip, uv = os.environ.get, _pip_settings(), _uv_settings()
         tables = [table for table in uv.get("index", []) if "url" in table and not table.get("explicit")]
-        default = next((_named(table["url"], table.get("name")) for table in tables if table.get("default")), None)
-        index = _named(env("UV_DEFAULT_INDEX") or env("UV_INDEX_URL") or env("PIP_INDEX_URL") or "")
+        default = next(
+            (with_credentials(table["url"], table.get("name")) for table in tables if table.get("default")), None
+        )
+        index = with_credentials(env("UV_DEFAULT_INDEX") or env("UV_INDEX_URL") or env("PIP_INDEX_URL") or "")
         index = index or default or uv.get("index-url") or pip.get("index-url") or PYPI_SIMPLE_ENDPOINT
         if not is_http(index):
             raise InputError("the package index that pip or uv is set up for is not a valid http or https URL")
-        uv_extras = [_named(url) for url in f"{env('UV_INDEX', '')} {env('UV_EXTRA_INDEX_URL', '')}".split()]
-        uv_extras += [_named(table["url"], table.get("name")) for table in tables if not table.get("default")]
+        uv_extras = [with_credentials(url) for url in f"{env('UV_INDEX', '')} {env('UV_EXTRA_INDEX_URL', '')}".split()]
+        uv_extras += [with_credentials(table["url"], table.get("name")) for table in tables if not table.get("default")]
         uv_extras += uv.get("extra-index-url", [])
         pip_extras = env("PIP_EXTRA_INDEX_URL", pip.get("extra-index-url", "")).split()
         strategy = env("UV_INDEX_STRATEGY") or uv.get("index-strategy", "first-index")

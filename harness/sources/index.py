@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -57,6 +58,17 @@ class Index:
     def releases(self, name: str) -> dict[Version, Release]:
         """Return a package's releases in PEP 440 order; none for one that the index does not know."""
         return self._reader._projects.get(name, lambda: self._reader._read(name))
+
+    def put_first(self, url: str) -> None:
+        """From now on, take each package that this index has from it alone, so that no other can take its place."""
+        config = self._web.config
+        self._web.config = replace(config, extras=tuple(dict.fromkeys([url, *config.extras])), first_index_wins=True)
+        self._web.remember_credentials(url)
+        self._projects = Once()
+
+    def has(self, url: str, name: str) -> bool:
+        """Say whether this very index has a package. Raises SourceError if it does not answer."""
+        return bool(self._fetch(url, name).files)
 
     def share(self, other: "Index") -> None:
         """Let the other index read the pages for both from now on."""

@@ -7,6 +7,7 @@ import re
 _FORGE = re.compile(
     r"https?://(?:www\.)?((?:github\.com|codeberg\.org|bitbucket\.org)/[\w.-]+/[\w.-]+|gitlab\.[\w.-]+(?:/\w[\w.-]*){2,})"
 )
+_CHANGELOG_LABEL = re.compile(r"(?i)change|release|history|news|what.?s.?new")
 _SOURCE_LABEL = re.compile(r"(?i)((sources?|repo|repository|code|git|github|gitlab|vcs|scm)[\W_]*)+")
 
 
@@ -18,6 +19,15 @@ def is_metadata(name: str) -> bool:
 def record_hash(digest: bytes) -> str:
     """Spell a hash as a wheel's RECORD does."""
     return base64.urlsafe_b64encode(digest).decode().rstrip("=")
+
+
+def changelog_in(metadata: bytes) -> str | None:
+    """Return the address that is labelled as the changelog, if there is one."""
+    for line in email.message_from_bytes(metadata).get_all("Project-URL", []):
+        label, _, url = str(line).partition(",")
+        if _CHANGELOG_LABEL.search(label) and re.fullmatch(r"https?://[!-~]{1,300}", url.strip()):
+            return url.strip()
+    return None
 
 
 def repository_in(metadata: bytes) -> str | None:

@@ -2,11 +2,13 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 import yaml
 from support import sources
+from support.index import Index
 from support.lab import BAD, GOOD, ROOT, wait_for
 from support.repository import Checkout
 from uv import find_uv_bin
@@ -66,40 +68,35 @@ def test_a_uv_workspace_needs_no_other_word_and_is_left_as_it_was(lab, app):
     subprocess.run(lock, check=True)
     app.commit({})
     app.write({".env": "KEY=secret"})
-    assert "add --good HEAD~1" in lab.repro("culprit", *PYTEST).stdout
+    assert "add --good HEAD~1" in lab.repro("culprit", *PYTEST, status=125).stdout
     lab.releases({"1.1": gives(1), "1.2": gives(7), "1.3": gives(7)})
     lab.index.publish("harmless", "2.0")
     subprocess.run(lock, check=True)
     lab.releases({"1.4": gives(1)})
     before = app.git("status", "--porcelain", "--ignored"), app.git("diff")
     said = lab.repro("culprit", "--runs", "2", "--", "uv", "run", "pytest", status=1).stdout
-    assert said.startswith("widget 1.2 broke 1 test. It is cured in widget 1.4.")
+    assert said.startswith("widget 1.2 broke 1 test. It is fixed in widget 1.4.")
     assert "assert 7 == 1" in said
-    assert "Both sides fail tests/test_app.py::test_broken, which" in said
-    assert said.endswith("widget>=1.4\n")
+    assert "failing before and after the upgrade: tests/test_app.py::test_broken" in said
+    assert said.endswith("uv lock --upgrade-package 'widget>=1.4'\n")
     assert (app.git("status", "--porcelain", "--ignored"), app.git("diff")) == before
 
 
-def test_two_causes_are_told_apart_and_a_test_that_fails_by_chance_blames_nobody(lab, app):
+def test_two_causes_are_told_apart_and_one_set_of_pins_avoids_both(lab, app):
     lab.index.publish_pytest()
     lab.releases({"1.0": GOOD, "1.1": BAD})
     lab.index.publish("gadget", "1.0", "new = 1")
     lab.index.publish("gadget", "2.0", "")
-    lab.index.publish("dice", "1.0", "sides = 1")
-    lab.index.publish("dice", "2.0", "sides = 2")
-    throws = "@pytest.mark.parametrize('n', range(12))\ndef test_dice(n): assert not random.randrange(dice.sides)\n"
     app.write(
         {
             "test_a.py": "import widget\ndef test_work(): widget.work()\n",
             "test_b.py": "from gadget import new\ndef test_new(): pass\n",
-            "test_c.py": "import dice, pytest, random\n" + throws,
         }
     )
-    answer = asked(lab, app, "widget==1.0 gadget==1.0 dice==1.0", "widget==1.1 gadget==2.0 dice==2.0", *PYTEST)
+    answer = asked(lab, app, "widget==1.0 gadget==1.0", "widget==1.1 gadget==2.0", *PYTEST)
     causes = {cause["packages"][0]["package"]: cause["tests"] for cause in answer["causes"]}
-    assert (causes.pop("widget"), causes.pop("gadget")) == (["test_a.py::test_work"], ["test_b.py::test_new"])
-    assert set(causes) <= {"dice"}
-    assert all(test.startswith("test_c.py") for test in answer["by_chance"])
+    assert causes == {"widget": ["test_a.py::test_work"], "gadget": ["test_b.py::test_new"]}
+    assert (answer["fix"]["requirements"], answer["fix"]["verified"]) == (["gadget<2.0", "widget<1.1"], True)
 
 
 def test_a_test_that_needs_another_to_run_first_is_explained_too(lab, app):
@@ -113,11 +110,11 @@ def test_a_test_that_needs_another_to_run_first_is_explained_too(lab, app):
 
 def test_the_action_writes_the_answer_to_the_jobs_summary(lab, app):
     lab.releases({"1.0": GOOD, "1.1": BAD})
-    base = app.commit({"my check.py": CHECK, "requirements.txt": "widget==1.0"})
+    app.commit({"my check.py": CHECK, "requirements.txt": "widget==1.0"})
     app.commit({"requirements.txt": "widget==1.1"})
     steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
     script = next(step["run"] for step in steps if "COMMAND" in step.get("env", {}))
-    env = {"COMMAND": "python 'my check.py'", "FLAGS": "--runs 1", "BASE": base, "GITHUB_ACTION_PATH": str(ROOT)}
+    env = {"COMMAND": "python 'my check.py'", "FLAGS": "--runs 1", "GITHUB_ACTION_PATH": str(ROOT)}
     env["GITHUB_STEP_SUMMARY"] = str(summary := lab.folder / "summary.md")
     assert subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=os.environ | env).returncode == 1
     assert "**widget 1.1 broke the command." in summary.read_text()
@@ -143,9 +140,9 @@ def test_what_a_package_forces_to_move_is_not_blamed_and_no_forbidden_mix_is_run
 def test_a_good_side_that_fails_shows_its_output_and_a_range_is_refused(lab, app):
     lab.releases({"1.0": GOOD, "1.1": GOOD})
     app.write({"check.py": "import os\nprint('looking for the key')\nos.environ['KEY']"})
-    answer = asked(lab, app, "widget==1.0", "widget==1.1", status=0)
+    answer = asked(lab, app, "widget==1.0", "widget==1.1", status=125)
     assert "looking for the key" in answer["output"]
-    assert "the good side fails too (KeyError: 'KEY')" in answer["stopped"]
+    assert "no test passes on the good side: KeyError: 'KEY'" in answer["stopped"]
     assert asked(lab, app, "widget==1.0", "widget==1.1", "--env", "KEY=1", status=0)["output"] == ""
     app.write({"new.txt": "widget>=1.1"})
     said = lab.refusal("culprit", "--good", "old.txt", "--bad", "new.txt", *PYTEST)
@@ -229,3 +226,135 @@ def test_a_killed_call_goes_on_where_it_stopped(lab, app):
         if "a second ago" in (text := path.read_text()):
             path.write_text(text.replace("a second ago", "as it was kept"))
     assert "as it was kept" in lab.repro(*words, status=1).stdout
+
+
+def test_the_answer_has_the_projects_line_and_the_warning_of_the_last_good_release(lab, app):
+    lab.index.publish_pytest()
+    warning = "import warnings\ndef work(): warnings.warn('work is deprecated; use toil', DeprecationWarning)"
+    lab.releases({"1.0": GOOD, "1.1": warning, "2.0": ""})
+    app.write(
+        {"app.py": "import widget\ndef run():\n    widget.work()\n", "test_a.py": "from app import run as test_f"}
+    )
+    (cause,) = asked(lab, app, "widget==1.0", "widget==2.0", "--", "pytest", "-W", "ignore")["causes"]
+    assert (cause["place"], cause["code"], cause["warning"]) == (
+        "app.py:3",
+        "widget.work()",
+        "work is deprecated; use toil",
+    )
+
+
+UNITTEST = """import unittest, widget
+class T(unittest.TestCase):
+    def test_broken(self): assert False
+    def test_f(self):
+        with self.subTest(1): pass
+        with self.subTest(2): widget.work()
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "test"),
+    [
+        ("python -m unittest --failfast", "test_a.T.test_f"),
+        ("PYTHONPATH=elsewhere python -I -m pytest -x", "test_a.py::T::test_f"),
+    ],
+)
+def test_each_test_is_reported_however_its_runner_is_started(lab, app, command, test):
+    lab.index.publish_pytest()
+    lab.releases({"1.0": GOOD, "1.1": BAD})
+    app.write({"test_a.py": UNITTEST})
+    assert asked(lab, app, "widget==1.0", "widget==1.1", "--", *command.split())["causes"][0]["tests"] == [test]
+
+
+def test_a_failure_for_want_of_a_program_blames_no_package_and_names_the_flag(lab, app):
+    lab.index.publish_pytest()
+    lab.releases({"1.0": GOOD, "1.1": "import subprocess\ndef work(): subprocess.run(['git'])"})
+    app.write({"test_a.py": "from widget import work as test_work"})
+    assert "add --system git" in asked(lab, app, "widget==1.0", "widget==1.1", *PYTEST, status=125)["stopped"]
+
+
+def test_a_command_that_cannot_start_gives_no_answer(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": BAD})
+    answer = asked(lab, app, "widget==1.0", "widget==1.1", "--", "nose", status=125)
+    assert "no package has the program nose" in answer["stopped"]
+
+
+def test_the_user_adds_what_the_tests_need(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": BAD})
+    for name in ("helper", "other"):
+        lab.index.publish(name, "1.0")
+    app.write({"check.py": "import helper, other\n" + CHECK, "more.txt": "other"})
+    answer = asked(lab, app, "widget==1.0", "widget==1.1", "--with", "helper", "-r", "more.txt", "--cpus", "2")
+    assert answer["fix"]["pins"] == {"helper": "1.0", "other": "1.0", "widget": "1.0"}
+
+
+def test_a_private_package_comes_from_its_own_index_and_only_with_consent(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": GOOD, "9.0": GOOD})
+    with closing(Index()) as private:
+        private.publish("widget", "1.0", GOOD + "# ours")
+        private.publish("widget", "1.1", BAD)
+        app.write({"check.py": CHECK})
+        good, bad = (f"--index-url={private.url} widget=={version}" for version in ("1.0", "1.1"))
+        assert asked(lab, app, good, bad, "--fetch", "127.0.0.1")["fix"]["requirements"] == ["widget<1.1"]
+        assert "add --fetch 127.0.0.1" in lab.refusal("culprit", "--good", "old.txt", "--bad", "new.txt", *PYTEST)
+
+
+def test_a_file_with_another_hash_than_the_locks_is_not_run(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": GOOD})
+    app.write({"old.txt": "widget==1.0", "new.txt": f"widget==1.1 --hash=sha256:{'0' * 64}"})
+    said = lab.refusal("culprit", "--good", "old.txt", "--bad", "new.txt", "--", "python")
+    assert "has a hash that new.txt lists" in said
+
+
+def test_a_windows_freeze_is_run_without_its_windows_packages(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": BAD})
+    lab.index.upload("pywin32", "pywin32-306-cp312-cp312-win_amd64.whl", b"")
+    app.write({"check.py": CHECK})
+    assert named(asked(lab, app, "widget==1.0 pywin32==306", "widget==1.1 pywin32==306")) == [[("widget", "1.1")]]
+
+
+def test_no_secret_reaches_a_container_an_answer_a_draft_or_the_cache(lab, app):
+    lab.releases({"1.0": "def work(key): pass", "1.1": "def work(key): raise ValueError(key)"})
+    check = "import os, widget\nassert os.path.exists('ci.env') and not {'prod.env', '.env-prod'} & set(os.listdir())\n"
+    app.commit(
+        {"ci.env": "MODE=ci", "check.py": check + "assert not os.path.exists('.envs')\nwidget.work(os.environ['KEY'])"}
+    )
+    app.write(dict.fromkeys(("prod.env", ".env-prod", ".envs/db"), "KEY=1"))
+    answer = asked(lab, app, "widget==1.0", "widget==1.1", "--report", "--env", "KEY=made-up-s3cret")
+    assert answer["causes"][0]["error"] == "ValueError: $KEY"
+    assert ".env-prod, .envs/db and prod.env" in answer["notes"][0]
+    assert "s3cret" not in json.dumps(answer) + Path(answer["causes"][0]["report"]).read_text()
+
+
+def test_without_a_script_the_report_has_the_verified_facts(lab, app):
+    lab.releases({"1.0": "def work(given): pass", "1.1": "def work(given): raise ValueError('the bug')"})
+    app.write({"check.py": "import widget\nclass Private: pass\nwidget.work(Private())"})
+    text = Path(asked(lab, app, "widget==1.0", "widget==1.1", "--report")["causes"][0]["report"]).read_text()
+    assert "widget/__init__.py:1 in work" in text
+    assert "check.py" not in text
+
+
+def test_the_budget_ends_with_what_is_known(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": BAD})
+    app.write({"check.py": "import time\ntime.sleep(500)"})
+    assert "budget ran out" in asked(lab, app, "widget==1.0", "widget==1.1", "--budget", "2", status=125)["stopped"]
+
+
+def test_a_member_of_a_workspace_takes_the_lock_further_up_and_its_overrides(lab, app, monkeypatch):
+    lab.index.publish("widget", "1.0", GOOD, requires=["absent"])
+    root = '[tool.uv.workspace]\nmembers = ["inner"]\n[tool.uv]\n'
+    root += """override-dependencies = ["absent; python_version < '3'"]\n"""
+    member = '[project]\nname = "inner"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = ["widget"]\n'
+    app.write({"pyproject.toml": root, "inner/pyproject.toml": member, "inner/check.py": CHECK})
+    lock = [find_uv_bin(), "lock", "-q", "--no-cache", "--upgrade", "--default-index", lab.index.url]
+    subprocess.run([*lock, "--python", sys.executable], check=True)
+    app.commit({})
+    lab.index.publish("widget", "1.1", BAD, requires=["absent"])
+    subprocess.run([*lock, "--python", sys.executable], check=True)
+    monkeypatch.chdir(app.folder / "inner")
+    assert harness.culprit(["python", "check.py"], lab.options(runs=1)).fix.verified
+
+
+def test_a_crash_of_ours_does_not_exit_as_if_a_cause_were_found(desk, monkeypatch):
+    monkeypatch.setattr("harness.commands.culprit.read_project", lambda *_: 1 / 0)
+    assert harness.cli.run(["culprit", "--", "pytest"]) == 3

@@ -28,5 +28,11 @@ class Request:
     build: bool = False
     alone: bool = False
     """Whether the requirements are exact pins that are taken as they are, without what they require."""
+    preferred: dict[str, str] = field(default_factory=dict)
+    """Versions that the resolver starts from, as it does from an existing lock."""
+    constraints: tuple[str, ...] = ()
+    """Bounds on packages, which do not themselves require them."""
+    overrides: tuple[str, ...] = ()
+    """Requirements that take the place of whatever any package says of the same name."""
     building: tuple[str, ...] = ()
     """The packages whose builds this is for, and which so cannot be built for it."""

@@ -9,7 +9,8 @@ from .values import value
 @value
 class Probe:
     file: str
-    kind: Literal["script", "function", "test", "shell"]
+    kind: Literal["script", "function", "test", "shell", "command"]
+    """A command is the trial's `args`, and `file` is then the folder to run it in."""
     name: str | None = None
 
     def __str__(self) -> str:

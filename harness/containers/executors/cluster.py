@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import distributed
@@ -126,6 +127,8 @@ class Cluster:
         self._announced.update(parts)
 
     def run(self, job: Job) -> JobResult:
+        if isinstance(job.archive, Path):
+            job = replace(job, archive=job.archive.read_bytes())
         task = _Task(job, allowed=self._usable if self._left_out else None)
         self._tasks.add(task)
         self._send(task)

@@ -179,7 +179,7 @@ class Local:
         command = ["python3", *(["-S"] if step.program == "supervisor" else []), f"{PROGRAMS}/{step.program}.py"]
         command += ["--stay"] if step.may_share else []
         with self._slots.take(step.sandbox, step.gpus) as gpus:
-            sandbox, request = replace(step.sandbox, gpus=gpus), Encoded(step, job.files, self.engine.machine)
+            sandbox, request = replace(step.sandbox, gpus=gpus), Encoded(step, job, self.engine.machine)
             group = job.cell if step.may_share else ""
             return self._containers.ask(image, sandbox, command, request, step.seconds, group)
 

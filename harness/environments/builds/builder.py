@@ -52,13 +52,22 @@ class _BuildReply(NamedTuple):
     wheel: WheelFile | None
     requires: list[str]
     """What the backend asks for beyond what it was given, if it built nothing."""
+    written: dict[str, bytes]
+
+
+class BuiltProject(NamedTuple):
+    lock: Lock
+    """What it was built with."""
+    wheel: WheelFile
+    written: dict[str, bytes]
+    """The files that a build in place has added to the project's folder."""
 
 
 @cache
 def _hooks() -> dict[str, bytes]:
     folder = Path(pyproject_hooks.__file__).parent
     return {
-        f"tools/pyproject_hooks/{path.relative_to(folder).as_posix()}": path.read_bytes()
+        f"/tmp/tools/pyproject_hooks/{path.relative_to(folder).as_posix()}": path.read_bytes()
         for path in folder.rglob("*.py")
     }
 
@@ -89,7 +98,7 @@ class Builds:
         except (OSError, ValueError):
             wanted = replace(request, building=(*request.building, sdist.name))
             try:
-                lock, file = self.from_project(self._project(sdist), sdist.version, wanted, published)
+                lock, file, _ = self.from_project(self._project(sdist), sdist.version, wanted, published)
             except InputError as error:
                 raise Untestable("build", str(error)) from None
             wheel = replace(
@@ -150,17 +159,33 @@ class Builds:
         assert like.base
 
         def fill(root: Path) -> None:
-            file = self.from_project(project, version, like, day)[1]
+            file = self.from_project(project, version, like, day).wheel
             (root / file.filename).write_bytes(file.content)
 
         key = digest(project.digest, version, like.base.digest, like.system, day)
         (path,) = self._sources.cache.tree("built", key, fill).root.iterdir()
         return WheelFile(path.name, path.read_bytes())
 
-    def from_project(
-        self, project: Project, version: str, like: Request, day: datetime | None
-    ) -> tuple[Lock, WheelFile]:
-        """Build a project, and return the build's own lock and the wheel.
+    def in_place(
+        self, project: Project, content: str, version: str, like: Request
+    ) -> tuple[WheelFile, dict[str, bytes]]:
+        """Return a project's editable wheel, and the files that its build wrote. `content` is a digest of its files."""
+        assert like.base
+
+        def fill(root: Path) -> None:
+            built = self.from_project(project, version, like, None)
+            (root / built.wheel.filename).write_bytes(built.wheel.content)
+            written = {name: base64.b64encode(content).decode() for name, content in built.written.items()}
+            (root / "written.json").write_text(json.dumps(written))
+
+        key = digest("in place", content, project.folder, like.base.digest, like.system)
+        root = self._sources.cache.tree("built", key, fill).root
+        (path,) = root.glob("*.whl")
+        written = json.loads((root / "written.json").read_text())
+        return WheelFile(path.name, path.read_bytes()), {name: base64.b64decode(text) for name, text in written.items()}
+
+    def from_project(self, project: Project, version: str, like: Request, day: datetime | None) -> BuiltProject:
+        """Build a project.
 
         `like` has its base; without a day, the requirements are the latest.
         """
@@ -177,7 +202,7 @@ class Builds:
 
     def _with_tools(
         self, project: Project, version: str, like: Request, day: datetime | None, tools: list[str]
-    ) -> tuple[Lock, WheelFile]:
+    ) -> BuiltProject:
         assert like.base
         asked = [*project.build_system["requires"], *project.also_requires]
         tools = [*tools, *(["ccache"] if tools and project.lineage else []), *(["git"] if project.asks_git else [])]
@@ -200,7 +225,7 @@ class Builds:
                 ) from None
             answer = self._run(project, version, lock, asked)
             if answer.wheel:
-                return lock, answer.wheel
+                return BuiltProject(lock, answer.wheel, answer.written)
             if len(asked) > 200 or set(answer.requires) <= set(asked):
                 raise Untestable("build", f"the build of {project.label} keeps asking for more")
             asked = list(dict.fromkeys(asked + answer.requires))
@@ -218,19 +243,24 @@ class Builds:
             "backend_path": system["backend-path"],
             "given": given,
             "folder": project.folder,
+            "in_place": bool(project.archive),
             "env": dict.fromkeys(_VERSION_VARIABLES, version),
             "tag": project.tag(version) if project.asks_git and _has(lock, "git") else None,
             "is_sdist": bool(project.own("PKG-INFO")),
             "keeps_objects": keeps_objects,
             "parcel": objects.read_text() if keeps_objects and objects.exists() else None,
         }
-        files = _hooks() | {f"source/{name}": content for name, content in project.sources.items()}
-        files |= {f"crates/{name}": content for name, content in crates(self._sources, project.cargo_locks).items()}
+        sources = {} if project.archive else project.sources
+        files = _hooks() | {f"source/{name}": content for name, content in sources.items()}
+        files |= {
+            f"/tmp/crates/{name}": content for name, content in crates(self._sources, project.cargo_locks).items()
+        }
         cpus = min(executor.capacity, 8) if lock.system else 1
         sandbox = Sandbox(memory=(4 + cpus) << 30, cpus=cpus, pids=1024, tmp=4 << 30, shm=64 << 20)
         job = Job(
             steps=(JobStep(program="build", lock=lock, sandbox=sandbox, request=request, seconds=3600),),
             files=files,
+            archive=project.archive,
             wheels=self.wheels_of(lock),
         )
         executor.announce([lock])
@@ -239,15 +269,16 @@ class Builds:
             if "log" in answer:
                 raise Untestable("build", _failure(project.label, str(answer["log"])))
             if "requires" in answer:
-                return _BuildReply(None, list(map(str, answer["requires"])))
+                return _BuildReply(None, list(map(str, answer["requires"])), {})
             if not re.fullmatch(r"\w[\w.+!-]*", answer["filename"], re.A) or not parse_wheel_filename(
                 answer["filename"]
             ):
                 raise ValueError(answer["filename"])
             if keeps_objects and answer["objects"]:
                 write_atomically(objects, str(answer["objects"]).encode("ascii"))
-            return _BuildReply(WheelFile(answer["filename"], base64.b64decode(answer["wheel"])), [])
-        except (ValueError, KeyError, TypeError):
+            written = {str(name): base64.b64decode(text) for name, text in answer["written"].items()}
+            return _BuildReply(WheelFile(answer["filename"], base64.b64decode(answer["wheel"])), [], written)
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise Untestable("build", f"the build of {project.label} gave no wheel with a valid name") from None
 
 

@@ -70,7 +70,7 @@ def read_sdist(path: Path) -> dict[str, bytes]:
 @dataclass(frozen=True)
 class Project:
     label: str
-    files: dict[str, bytes]
+    files: Mapping[str, bytes]
     also_requires: tuple[str, ...] = ()
     folder: str = ""
     """Where among the files its pyproject.toml or setup.py lies: empty, or a path that ends with a slash."""
@@ -78,6 +78,8 @@ class Project:
     """Names the repository, for a project whose other commits are built too and may share compiled objects."""
     tag_prefix: str = ""
     """What stands before a version in its tags."""
+    archive: Path | None = None
+    """The same files as a tar file. A project that has one is built in place, as for an editable install."""
 
     def own(self, name: str) -> bytes:
         return self.files.get(self.folder + name, b"")
@@ -128,11 +130,8 @@ class Project:
 
     @property
     def cargo_locks(self) -> list[bytes]:
-        return [
-            content
-            for name, content in self.files.items()
-            if name.rpartition("/")[2] == "Cargo.lock" and not _BESIDE.search(name)
-        ]
+        names = (name for name in self.files if name.rpartition("/")[2] == "Cargo.lock")
+        return [self.files[name] for name in names if not _BESIDE.search(name)]
 
     @property
     def tools(self) -> list[str]:

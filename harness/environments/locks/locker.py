@@ -37,7 +37,9 @@ class Locker:
     def _inputs(request: Request) -> str:
         parts = request.requirements, request.python, request.arch, request.variant, request.as_of
         # These count only where given: stored locks are found by this name.
-        added = [request.system, request.build] if request.system or request.build else []
+        added: list[object] = [request.system, request.build] if request.system or request.build else []
+        steering = [request.preferred, request.constraints, request.overrides]
+        added += steering if any(steering) else []
         return digest(*parts, request.cutoff, request.held, *added, *["alone"] * request.alone)[:12]
 
     def pythons_with(self, name: str, version: Version, arch: str) -> list[str]:

@@ -74,7 +74,8 @@ class WithSdists:
         self._cutoff_of = cutoff_of
         self._offered: dict[tuple[str, Version], Release] = {}
         self._built: dict[tuple[str, Version], Built] = {}
-        self._pinned = {f"{name}=={version}" for name, version in request.held.items()} | set(request.requirements)
+        self._pinned = {f"{name}=={version}" for name, version in (request.preferred | request.held).items()}
+        self._pinned |= set(request.requirements)
 
     def resolve(self, attempt: Callable[[dict[str, bytes]], dict[str, Resolved]]) -> dict[str, Resolved]:
         while True:

@@ -54,11 +54,15 @@ class Unresolvable(Untestable):
         """Unlike `names`, these are surely packages."""
 
 
+def _as_pylock(versions: Mapping[str, str]) -> str:
+    packages = (f'[[packages]]\nname = "{name}"\nversion = "{version}"\n' for name, version in versions.items())
+    return 'lock-version = "1.0"\ncreated-by = "repro-harness"\n' + "".join(packages)
+
+
 class Uv:
     def __init__(self, sources: Sources) -> None:
         self._index, self._web, self._cache, self._stop = sources.index, sources.web, sources.cache, sources.stop
         self._sources, self._refreshed = sources, set[str]()
-        self._caching = _PYPIS_CACHING.format(self._web.config.index) if self._web.config.is_public else ""
 
     def resolve(
         self,
@@ -68,7 +72,9 @@ class Uv:
         *,
         cutoff: datetime | None = None,
         later: Mapping[str, datetime | None] | None = None,
-        constraints: Mapping[str, str] | None = None,
+        constraints: Collection[str] = (),
+        overrides: Collection[str] = (),
+        preferred: Mapping[str, str] | None = None,
         lowest: bool = False,
         fresh: Iterable[str] = (),
         stand_ins: Mapping[str, bytes] | None = None,
@@ -106,9 +112,14 @@ class Uv:
         if extras := self._index.extras:
             env["UV_INDEX"] = " ".join(extras)
         with self._cache.scratch() as scratch:
-            if constraints:
-                (scratch / "held.txt").write_text("".join(f"{name}=={held}\n" for name, held in constraints.items()))
-                command.append("--constraints=held.txt")
+            for kind, lines in (("constraints", constraints), ("overrides", overrides)):
+                if lines:
+                    (scratch / f"{kind}.txt").write_text("\n".join(lines))
+                    command.append(f"--{kind}={kind}.txt")
+            if preferred:
+                # uv keeps the versions that its output file has, as far as it can.
+                (scratch / "pylock.toml").write_text(_as_pylock(preferred))
+                command.append("--output-file=pylock.toml")
             if stand_ins:
                 (scratch / "links").mkdir()
                 for filename, content in stand_ins.items():
@@ -125,10 +136,12 @@ class Uv:
         Where uv fails on a release's metadata, we read that for it, and it tries again.
         """
         told: dict[legacy.NameAndVersion, bytes] = {}
+        caching = _PYPIS_CACHING.format(self._web.config.index) if self._web.config.is_public else ""
         while True:
-            (scratch / "uv.toml").write_text(legacy.as_settings(told) + self._caching)
+            (scratch / "uv.toml").write_text(legacy.as_settings(told) + caching)
             if not (done := run()).returncode:
-                return done.stdout.decode()
+                # With --quiet and an output file, uv prints nothing.
+                return done.stdout.decode() or (scratch / "pylock.toml").read_text("utf-8")
             said = done.stderr.decode(errors="replace")
             refused = set(re.findall(r"Metadata for `([\w.-]+)` \(v([\w.!+]+)\) could not be parsed", said)) - set(told)
             if not (read := legacy.read_metadata(self._sources, refused, python, arch)):

@@ -60,12 +60,17 @@ def _run_shell(report: Report, path: str) -> None:
     with open(path, "wb") as file:
         # As an editor on Windows saves it, bash would misread it.
         file.write(text.replace(b"\xef\xbb\xbf", b"", 1).replace(b"\r\n", b"\n"))
+    _run_command(report, ["bash", "-e", "-o", "pipefail", *sys.argv])
+
+
+def _run_command(report: Report, words: list[str]) -> None:
     # Python ignores this signal, and what it starts would inherit that.
     sys.modules["_signal"].signal(sys.modules["_signal"].SIGPIPE, sys.modules["_signal"].SIG_DFL)
-    if not os.path.exists("/usr/bin/bash") and not os.path.exists("/bin/bash"):
-        raise FileNotFoundError("sh: bash: not found")
+    folders = [""] if "/" in words[0] else os.get_exec_path()
+    if not any(os.path.isfile(os.path.join(folder, words[0])) for folder in folders):
+        raise FileNotFoundError(f"sh: {words[0]}: not found")
     report.start()
-    os.execvp("bash", ["bash", "-e", "-o", "pipefail", *sys.argv])
+    os.execvp(words[0], words)
 
 
 def _finish(value: Any) -> Any:
@@ -114,6 +119,9 @@ def main() -> None:
             _run_script(report, path)
         elif probe["kind"] == "shell":
             _run_shell(report, path)
+        elif probe["kind"] == "command":
+            os.chdir(path)
+            _run_command(report, report.request["args"])
         elif probe["kind"] == "function":
             _run_function(report, path, probe["name"])
         else:

@@ -53,7 +53,7 @@ class Report:
             self._start_meter()
 
     def _start_meter(self) -> None:
-        if self.request["probe"]["kind"] == "shell":
+        if self.request["probe"]["kind"] in ("shell", "command"):
             # bash takes this process over, so the supervisor's own figures serve.
             self.send("floor", 0)
             return

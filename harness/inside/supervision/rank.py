@@ -32,7 +32,7 @@ class Rank:
         self.number = number
         self.folder = f"{STATE}/{number}"
         self._request = request
-        self._script = request["probe"]["kind"] in ("script", "shell")
+        self._script = request["probe"]["kind"] in ("script", "shell", "command")
         os.makedirs(self.folder + "/stacks")
         needles = clues.texts(request["clues"], "output") + NO_SPACE + list(_UNRAISABLE)
         kept = MOST_COMPARED // 2 if request["compares"] == "differs" else KEPT

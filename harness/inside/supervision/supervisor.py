@@ -11,7 +11,7 @@ import sys
 import time
 
 from .. import conditions, workspace
-from ..events import ATTACHMENT, HOME, PROGRAMS, READY, RELEASE, STATE, WATCH_WARNINGS, WORK
+from ..events import ATTACHMENT, HOME, PROGRAMS, READY, RECORD_TESTS, RELEASE, STATE, WATCH_WARNINGS, WORK
 from ..procfs import read
 from ..servers.surroundings import Surroundings
 from . import shim
@@ -188,11 +188,11 @@ class Run:
             "peak_memory": peak,
             "growth": self.growth and self.growth.peak(),
             "parcel": _written() if self.request.get("keeps_files") else None,
-            "attachment": read(ATTACHMENT) if self.request.get("wants_attachment") else None,
+            "attachment": read(ATTACHMENT) if self.request.get("tests") else None,
             "limit": self.limits.hit,
             "expected_ranks": len(self.ranks),
             "launcher_status": self.launcher_status if ending == "launcher" else None,
-            "is_script": self.request["probe"]["kind"] in ("script", "shell"),
+            "is_script": self.request["probe"]["kind"] in ("script", "shell", "command"),
             "conditions": conditions.observed(),
             "launcher_output": self.log.text(),
             **(_gpus(self.request) if self.request["variant"] == "cuda" else {}),
@@ -223,6 +223,8 @@ def _supervise(is_later: bool) -> None:
         marshal.dump(request, file)
     if request["warns"]:
         os.mkdir(WATCH_WARNINGS)
+    if request.get("tests"):
+        os.mkdir(RECORD_TESTS)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # A backstop against a fork bomb. Before Linux 5.14 it would count the user's processes outside the sandbox too.
     kernel = [int(part) for part in os.uname().release.split("-")[0].split(".")[:2] if part.isdigit()]

@@ -1,4 +1,7 @@
-"""Build a wheel from the sources in /work/source. pyproject_hooks, from /work/tools, calls the backend."""
+"""Build a wheel from some sources. pyproject_hooks, from /tmp/tools, calls the backend.
+
+The sources are in /work/source. For an editable wheel they are in /work itself, where later runs will have them.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +29,7 @@ _EPOCH = 315532800 + 86400
 
 
 def _vendor_crates() -> None:
-    for path in glob.glob(WORK + "/crates/*.crate"):
+    for path in glob.glob("/tmp/crates/*.crate"):
         with tarfile.open(path) as archive:
             archive.extractall("/tmp/vendor")
         with open(path, "rb") as crate:
@@ -39,7 +42,7 @@ def _vendor_crates() -> None:
         file.write('[source.crates-io]\nreplace-with = "vendor"\n[source.vendor]\ndirectory = "/tmp/vendor"\n')
 
 
-def _prepare(request: dict[str, Any]) -> None:
+def _prepare(request: dict[str, Any], root: str) -> None:
     jobs = str(int(request["limits"]["cpus"]))
     os.environ.update(request["env"], SOURCE_DATE_EPOCH=str(_EPOCH), MAKEFLAGS="-j" + jobs, CARGO_BUILD_JOBS=jobs)
     if os.path.exists(SYSTEM + "/bin/gcc"):
@@ -53,13 +56,13 @@ def _prepare(request: dict[str, Any]) -> None:
         os.environ["CARGO_NET_OFFLINE"] = "true"
         _vendor_crates()
     # With equal times, no generated file of an sdist looks older than its source. In a checkout, Cython's may be.
-    for folder, _, names in os.walk(WORK + "/source"):
+    for folder, _, names in os.walk(root):
         for name in names:
             is_newer = name.endswith(".pyx") and not request["is_sdist"]
             os.utime(f"{folder}/{name}", (_EPOCH, _EPOCH + 60 if is_newer else _EPOCH))
 
 
-def _make_repository(version: str) -> None:
+def _make_repository(version: str, root: str) -> None:
     """Make a repository of one commit, for a build that asks git for its version or its files.
 
     The real history never enters the container.
@@ -67,7 +70,7 @@ def _make_repository(version: str) -> None:
     git = ["git", "-c", "user.name=repro", "-c", "user.email=repro@localhost", "-c", "init.defaultBranch=main"]
     day = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{_EPOCH} +0000")
     for words in (["init", "-q"], ["add", "-Af"], ["commit", "-qm", version], ["tag", "-am", version, version]):
-        _logged([*git, *words], WORK + "/source", day)
+        _logged([*git, *words], root, day)
 
 
 def _logged(command: list[str], cwd: str | None = None, extra_environ: Any = None) -> None:
@@ -76,25 +79,45 @@ def _logged(command: list[str], cwd: str | None = None, extra_environ: Any = Non
         subprocess.run(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=True)
 
 
-def _build(request: dict[str, Any]) -> dict[str, Any]:
-    sys.path.insert(0, WORK + "/tools")
-    from pyproject_hooks import BuildBackendHookCaller
+def _written_files(root: str) -> dict[str, str]:
+    """Return what a build has added to its sources, such as compiled modules and _version.py, in base64."""
+    written = {}
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if name not in (".git", "__pycache__", "target")]
+        for path in (f"{folder}/{name}" for name in names if not name.endswith(".o")):
+            if os.path.isfile(path) and os.stat(path).st_mtime > _EPOCH + 60:
+                with open(path, "rb") as file:
+                    written[os.path.relpath(path, root)] = base64.b64encode(file.read()).decode()
+    return written
+
+
+def _build(request: dict[str, Any], root: str) -> dict[str, Any]:
+    sys.path.insert(0, "/tmp/tools")
+    from pyproject_hooks import BuildBackendHookCaller, HookMissing
 
     if request["tag"]:
-        _make_repository(request["tag"])
+        _make_repository(request["tag"], root)
     runner: Any = _logged
-    backend = BuildBackendHookCaller(
-        f"{WORK}/source/{request['folder']}", request["backend"], request["backend_path"], runner
-    )
+    backend = BuildBackendHookCaller(f"{root}/{request['folder']}", request["backend"], request["backend_path"], runner)
+    # An editable wheel of meson-python builds again on each import, and a run has no build tools.
+    is_editable = request["in_place"] and request["backend"] != "mesonpy"
     if request["given"] is not None:
-        requires = list(backend.get_requires_for_build_wheel())
+        requires = backend.get_requires_for_build_editable() if is_editable else backend.get_requires_for_build_wheel()
         if not set(requires) <= set(request["given"]):
-            return {"requires": requires}
+            return {"requires": list(requires)}
     # A folder of its own, since an old setuptools deletes it first.
     os.mkdir("/tmp/wheel")
-    name = backend.build_wheel("/tmp/wheel")
+    try:
+        name = backend.build_editable("/tmp/wheel") if is_editable else backend.build_wheel("/tmp/wheel")
+    except HookMissing:
+        name = backend.build_wheel("/tmp/wheel")
     with open("/tmp/wheel/" + name, "rb") as wheel:
-        return {"filename": name, "wheel": base64.b64encode(wheel.read()).decode(), "objects": parcel.pack([_OBJECTS])}
+        return {
+            "filename": name,
+            "wheel": base64.b64encode(wheel.read()).decode(),
+            "objects": parcel.pack([_OBJECTS]),
+            "written": _written_files(root) if request["in_place"] else {},
+        }
 
 
 def main() -> None:
@@ -103,8 +126,9 @@ def main() -> None:
     workspace.end_with_the_harness()
     with open(_LOG, "w+", errors="replace") as log:
         try:
-            _prepare(request)
-            result = _build(request)
+            root = WORK if request["in_place"] else WORK + "/source"
+            _prepare(request, root)
+            result = _build(request, root)
         except subprocess.CalledProcessError:
             result = {"log": log.read()[-8000:]}
         except Exception as error:

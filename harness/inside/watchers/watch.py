@@ -5,7 +5,7 @@ from __future__ import annotations
 import faulthandler
 import os
 
-from ..events import RANK_VARIABLE, WATCH_WARNINGS
+from ..events import RANK_VARIABLE, RECORD_TESTS, WATCH_WARNINGS, read_request
 from . import hooks
 from .channel import Channel
 from .strays import Strays
@@ -43,6 +43,10 @@ def install() -> Watch | None:
             from . import warning_watch
 
             warning_watch.install(watch.channel)
+        if os.path.exists(RECORD_TESTS):
+            from . import test_results
+
+            test_results.install(read_request()["tests"])
     return _installed[0] if _installed else None
 
 

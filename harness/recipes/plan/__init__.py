@@ -2,8 +2,8 @@
 
 from .cells import baseline, belongs, matrix, newest, preparing
 from .identity import fingerprint
-from .trials import controls, launches, preparation, request, sandbox, trial
-from .whole import Plan, named_packages
+from .trials import controls, launches, preparation, request, sandbox, sandbox_within, trial
+from .whole import Plan, named_packages, release_named
 
 __all__ = [
     "Plan",
@@ -17,7 +17,9 @@ __all__ = [
     "newest",
     "preparation",
     "preparing",
+    "release_named",
     "request",
     "sandbox",
+    "sandbox_within",
     "trial",
 ]

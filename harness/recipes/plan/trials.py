@@ -1,6 +1,7 @@
 """From a cell to what is run in it, with which packages and limits."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.base.model.cell import Cell
@@ -12,7 +13,7 @@ from harness.base.model.trial import Trial
 from harness.inside.events import SERVICES
 from harness.recipes.launchers import launcher_of
 from harness.recipes.load import Recipe
-from harness.recipes.schema import Override, Service
+from harness.recipes.schema import Limits, Override, Service
 from harness.recipes.services import SERVERS
 from harness.recipes.spelling import bare, is_exact
 
@@ -104,15 +105,14 @@ def request(recipe: Recipe, cell: Cell, what: Trial, releases: ReleaseLookup) ->
     )
 
 
-def sandbox(recipe: Recipe, cell: Cell, what: Trial, served: int = 0) -> Sandbox:
-    """Return the limits of a run.
+def sandbox_within(
+    limits: Limits, *, ranks: int = 1, servers: int = 0, has_gpus: bool = False, room: int = 0
+) -> Sandbox:
+    """Return the limits of a run. `room` is for files that it keeps in memory and then loads.
 
     The defaults are enough for torch with that many ranks. Two runs on a core each beat one run on two.
-    `served` is the size of the inputs, which a client copies into its cache, in memory, and then loads.
     """
-    limits, ranks = recipe.spec.limits, what.ranks
-    servers, room = len(recipe.spec.services) + bool(recipe.spec.inputs), math.ceil(served / 2**28) << 28
-    memory = limits.memory or ((1 + ranks * (4 if cell.variant == "cuda" else 1)) << 30) + (2 + ranks) * room
+    memory = limits.memory or ((1 + ranks * (4 if has_gpus else 1)) << 30) + (2 + ranks) * room
     return Sandbox(
         memory=memory + servers * _SERVER_MEMORY,
         for_services=servers * _SERVER_MEMORY,
@@ -123,11 +123,22 @@ def sandbox(recipe: Recipe, cell: Cell, what: Trial, served: int = 0) -> Sandbox
     )
 
 
-def launches(recipe: Recipe) -> list[Launch]:
+def sandbox(recipe: Recipe, cell: Cell, what: Trial, served: int = 0) -> Sandbox:
+    """Return the limits of a cell's run. `served` is the size of the inputs, which a client copies into its cache."""
+    return sandbox_within(
+        recipe.spec.limits,
+        ranks=what.ranks,
+        servers=len(recipe.spec.services) + bool(recipe.spec.inputs),
+        has_gpus=cell.variant == "cuda",
+        room=math.ceil(served / 2**28) << 28,
+    )
+
+
+def launches(services: Sequence[Service]) -> list[Launch]:
     def launch(service: Service) -> Launch:
         if not service.name:
             return Launch(name=service.command[0], port=service.listens_on, command=service.command)
         login = Login(port=service.listens_on, user=service.user, password=service.password, database=service.database)
         return SERVERS[service.name].launch(login, f"{SERVICES}/{service.listens_on}")
 
-    return list(map(launch, recipe.spec.services))
+    return list(map(launch, services))

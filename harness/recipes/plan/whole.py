@@ -47,10 +47,7 @@ class Plan:
 
     def release(self, wanted: str) -> str:
         """Return a release of the subject that the user typed, spelled as the index does."""
-        with suppress(InvalidVersion, KeyError, ValueError):
-            version = newest(self.releases) if wanted == "latest" else Version(wanted.removeprefix("=="))
-            return self.releases[version].version
-        raise InputError(f"the package index has no release {wanted} of {self.recipe.subject}")
+        return release_named(wanted, self.recipe.subject, self.releases)
 
     def blank_entry(self, cell: Cell) -> Entry:
         release = self.releases.get(cell.order)
@@ -77,3 +74,11 @@ def named_packages(recipe: Recipe) -> Iterator[tuple[Location, str, str | None]]
     yield from ((("controls",), bare(name), None) for control in spec.controls for name in control.pins)
     for title, workaround in spec.workarounds.items():
         yield from ((("workarounds", title), bare(name), None) for name in workaround.pins)
+
+
+def release_named(wanted: str, name: str, releases: ReleaseMap) -> str:
+    """Return the release of a package that the user typed, spelled as the index does."""
+    with suppress(InvalidVersion, KeyError, ValueError):
+        version = newest(releases) if wanted == "latest" else Version(wanted.removeprefix("=="))
+        return releases[version].version
+    raise InputError(f"the package index has no release {wanted} of {name}")

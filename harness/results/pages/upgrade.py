@@ -1,122 +1,153 @@
-"""Which upgrade broke the tests, in words: the answer, and the issue that is drafted for a package's maintainers."""
+"""Which upgrade broke the tests, in words: for a terminal, and for a job's summary."""
 
 from collections.abc import Iterator, Sequence
 
-from harness.base.model.upgrade import Blamed, Cause, Upgrade
-from harness.base.text import count, listed, one_line, plain
+from harness.base.model.upgrade import Blamed, Cause, Fix, Upgrade
+from harness.base.text import count, listed, one_line, plain, sentence
 
 from . import markdown as md
 from .blames import changes_in_words
 
-_LABEL = 11
-Facts = Iterator[tuple[str, str]]
+_LABEL_WIDTH = 11
+_MOST_ERROR_LINES = 40
+_ERROR_LABELS = ("Error", "At first")
+# Each fact has a label. One without a text is left out.
+Facts = Iterator[tuple[str, str | None]]
 
 
 def _some(tests: Sequence[str]) -> str:
     return listed([*tests[:3], *([f"{len(tests) - 3} more"] if tests[3:] else [])])
 
 
-def _name(one: Blamed) -> str:
-    if not one.bad:
-        return f"the removal of {one.package}"
-    if one.undecided:
-        return f"{one.package} after {one.last_good}, by {one.first_bad},"
-    return f"{one.package} {one.first_bad}" + ("" if one.good else ", which is new,")
+def _name(blamed: Blamed) -> str:
+    if not blamed.bad:
+        return f"the removal of {blamed.package}"
+    if not blamed.first_bad:
+        return f"{blamed.package} {blamed.bad}"
+    if blamed.undecided:
+        return f"{blamed.package} after {blamed.last_good}, by {blamed.first_bad},"
+    return f"{blamed.package} {blamed.first_bad}" + ("" if blamed.good else ", which is new,")
+
+
+def _names(cause: Cause) -> str:
+    return " together with ".join(map(_name, cause.packages))
 
 
 def _headline(cause: Cause) -> str:
-    names, what = " together with ".join(map(_name, cause.packages)), count(len(cause.tests), "test")
-    broke = f"{names} broke {'the command' if cause.tests == ('the command',) else what}."
-    if cures := [f"{one.package} {one.fixed_in}" for one in cause.packages if one.fixed_in and one.requirement]:
-        return f"{broke} It is cured in {listed(cures, 'or')}."
-    newest = [f"{one.package} {one.newest_bad}" for one in cause.packages if one.newest_bad]
-    return broke + (f" No later release was seen to cure it, up to {listed(newest)}." if newest else "")
+    what = "the command" if cause.tests == ("the command",) else count(len(cause.tests), "test")
+    broke = f"{_names(cause)} broke {what}."
+    for blamed in cause.packages:
+        if blamed.fixed_in:
+            again = f", and broken again in {blamed.broken_again_in}" if blamed.broken_again_in else ""
+            return f"{broke} It is fixed in {blamed.package} {blamed.fixed_in}{again}."
+    newest = [f"{blamed.package} {blamed.newest_bad}" for blamed in cause.packages if blamed.newest_bad]
+    return broke + (f" No release up to {listed(newest)} fixes it." if newest else "")
 
 
 def _facts(cause: Cause) -> Facts:
-    for one in cause.packages:
-        last = f"; the last good release is {one.last_good}" if one.good and one.bad else ""
-        yield "Moved", changes_in_words({one.package: (one.good, one.bad)}) + last
-        yield "The cure", changes_in_words(one.cure_moves) and f"also moves {changes_in_words(one.cure_moves)}"
-        if one.commit:
-            yield "Commit", f"{one.commit.hash[:12]} {one.commit.title} {one.commit.link or ''}"
-    yield "Requires", changes_in_words(cause.along) and changes_in_words(cause.along) + ", harmless without it"
-    yield "Tests", "" if cause.tests == ("the command",) else _some(cause.tests)
-    yield "Error", cause.error.partition("\n")[0]
-    yield "Report", cause.report or ""
+    lead = cause.packages[0]
+    for blamed in cause.packages:
+        last_good = f"; the last good release is {blamed.last_good}" if blamed.last_good and blamed.bad else ""
+        yield "Changed", changes_in_words({blamed.package: (blamed.good, blamed.bad)}) + last_good
+        if blamed.commit:
+            yield "Commit", f"{blamed.commit.hash[:12]} {blamed.commit.title} {blamed.commit.link or ''}"
+    yield "Requires", changes_in_words(cause.along)
+    yield "Tests", None if cause.tests == ("the command",) else _some(cause.tests)
+    yield "Your code", cause.place and f"{cause.place}: {cause.code}"
+    yield "Error", cause.error
+    yield "At first", cause.first_error and f"{lead.first_bad} gave {cause.first_error}"
+    yield "Warning", cause.warning and f'{lead.package} {lead.last_good} warned about it: "{cause.warning}"'
+    for blamed in cause.packages:
+        yield "Changelog", blamed.changelog
+    yield "Report", cause.report
 
 
 def _asides(upgrade: Upgrade) -> Facts:
+    for cause in upgrade.fix.avoids if upgrade.fix else ():
+        yield "Avoided", f"{_names(cause)} would break {_some(cause.tests)}"
     if upgrade.failing_on_both:
-        yield "Both sides", f"fail {_some(upgrade.failing_on_both)}, which blames nobody"
+        yield "Ignored", f"failing before and after the upgrade: {_some(upgrade.failing_on_both)}"
     if upgrade.by_chance:
-        yield "By chance", f"{_some(upgrade.by_chance)} passed and failed on the same packages, which blames nobody"
+        yield "Flaky", f"passed and failed on the same packages: {_some(upgrade.by_chance)}"
     if upgrade.unexplained:
-        yield "No cause", f"could be confirmed for {_some(upgrade.unexplained)}"
+        yield "No cause", f"was confirmed for {_some(upgrade.unexplained)}"
+    if upgrade.causes:
+        yield "Stopped", upgrade.stopped
     yield from (("Note", note) for note in upgrade.notes)
     if upgrade.moved:
-        searched = f"; {upgrade.mixes} {'mix was' if upgrade.mixes == 1 else 'mixes were'} run" if upgrade.mixes else ""
-        moved = f"{count(len(upgrade.moved), 'package')} moved from {upgrade.good} to {upgrade.bad}"
-        yield "Upgrade", f"{moved}, on Python {upgrade.python}{searched}"
+        changed = f"{count(len(upgrade.moved), 'package')} changed from {upgrade.good} to {upgrade.bad}"
+        yield "Upgrade", f"{changed}, on Python {upgrade.python}"
 
 
 def _without_cause(upgrade: Upgrade) -> str:
-    if upgrade.unexplained:
-        return "The upgrade breaks tests, but no cause could be confirmed."
-    return f"No package is to blame: {upgrade.stopped or 'the tests that differ fail by chance'}."
+    return sentence(f"{'nothing broke' if upgrade.nothing_broke else 'could not tell'}: {upgrade.stopped}")
 
 
-def _advice(upgrade: Upgrade) -> list[str]:
-    """List a line for each cause. Of packages that break it only together, one is enough, and a cure is preferred."""
-    offers = ([one for one in cause.packages if one.requirement] for cause in upgrade.causes)
-    return [str(max(some, key=lambda one: bool(one.fixed_in)).requirement) for some in offers if some]
+def _how_the_advice_went(fix: Fix) -> str:
+    advice = listed([*fix.requirements, *(f"{name} as on the good side" for name in fix.restored)])
+    if fix.failing:
+        return f"No passing set of packages was found. With {advice}, these still fail: {_some(fix.failing)}."
+    if not fix.passed:
+        return f"The search ended before {advice} had been checked."
+    tests = (
+        "the broken test passes again" if fix.passed == 1 else f"the broken tests pass again, {fix.passed} pass in all"
+    )
+    changes = f"That changes {changes_in_words(fix.changes)}, and the other upgrades stay."
+    return f"With {advice}, {tests}. {changes}"
+
+
+def _advice(upgrade: Upgrade) -> tuple[str, str]:
+    """Return what to say of the advice, and its steps. Only advice that has passed gets any."""
+    fix = upgrade.fix
+    if not fix:
+        return "No requirement was found that avoids it." if upgrade.causes and not upgrade.stopped else "", ""
+    if not fix.passed:
+        return _how_the_advice_went(fix), ""
+    return f"{_how_the_advice_went(fix)} To apply it:", fix.command
+
+
+def _error_lines(error: str) -> list[str]:
+    lines = plain(error).splitlines()
+    left_out = len(lines) - _MOST_ERROR_LINES
+    return lines[:_MOST_ERROR_LINES] + ([f"({count(left_out, 'more line')} in --format json)"] if left_out > 0 else [])
+
+
+def _as_lines(facts: Facts) -> Iterator[str]:
+    for label, text in facts:
+        if text:
+            first, *rest = _error_lines(text) if label in _ERROR_LABELS else [one_line(text, 600)]
+            yield label.ljust(_LABEL_WIDTH) + first
+            yield from (" " * _LABEL_WIDTH + line for line in rest)
 
 
 def in_lines(upgrade: Upgrade) -> Iterator[str]:
-    def drawn(facts: Facts) -> Iterator[str]:
-        return (name.ljust(_LABEL) + one_line(said, 600) for name, said in facts if said)
-
     if not upgrade.causes:
-        yield from (
-            *(f"| {line}" for line in plain(upgrade.output).splitlines()),
-            one_line(_without_cause(upgrade), 900),
-            "",
-        )
+        yield from (f"| {line}" for line in plain(upgrade.output).splitlines())
+        yield from (one_line(_without_cause(upgrade), 900), "")
     for cause in upgrade.causes:
-        yield from (one_line(_headline(cause), 600), *drawn(_facts(cause)), "")
-    yield from drawn(_asides(upgrade))
-    if lines := _advice(upgrade):
-        yield from ("", "Add to your requirements:", *(f"  {line}" for line in lines))
+        yield from (one_line(_headline(cause), 600), *_as_lines(_facts(cause)), "")
+    yield from _as_lines(_asides(upgrade))
+    said, steps = _advice(upgrade)
+    if said:
+        yield from ("", one_line(said, 1500), *(f"  {step}" for step in plain(steps).splitlines()))
+
+
+def _as_markdown(facts: Facts) -> Iterator[str]:
+    errors = []
+    bullets = []
+    for label, text in facts:
+        if text and label in _ERROR_LABELS:
+            errors.append(md.block("\n".join(_error_lines(text))))
+        elif text:
+            bullets.append(f"**{label}:** {md.link(text) if label == 'Changelog' else md.text(text, 600)}")
+    yield from (md.bullets(bullets), *errors)
 
 
 def in_markdown(upgrade: Upgrade) -> str:
-    def drawn(facts: Facts) -> str:
-        return md.bullets(f"**{name}:** {md.text(said, 600)}" for name, said in facts if said)
-
-    causes = (part for one in upgrade.causes for part in (f"**{md.text(_headline(one))}**", drawn(_facts(one))))
-    lines = _advice(upgrade)
-    return md.document(
-        "## Which upgrade broke the tests?",
-        *(causes if upgrade.causes else [f"**{md.text(_without_cause(upgrade))}**"]),
-        md.block(upgrade.output) if upgrade.output else None,
-        *(["Add to your requirements:", md.block("\n".join(lines))] if lines else []),
-        drawn(_asides(upgrade)),
-    )
-
-
-def issue_draft(blamed: Blamed, script: str, old: str, new: str, python: str) -> str:
-    name = md.text(blamed.package)
-    cure = f" It no longer does in {blamed.fixed_in}." if blamed.fixed_in else ""
-    cure = cure or (f" It still does in {blamed.newest_bad}." if blamed.newest_bad != blamed.first_bad else "")
-    return md.document(
-        f"# {name} {blamed.first_bad} behaves differently from {blamed.last_good}",
-        f"Upgrading {name} breaks our tests.{cure} This script shows the difference by itself:",
-        md.block(script, "python"),
-        f"With {name} {blamed.last_good}:",
-        md.block(old or "(no output, and no error)"),
-        f"With {name} {blamed.first_bad}:",
-        md.block(new or "(no output, and no error)"),
-        f"It was run on Linux, with Python {python}."
-        + (f" The change came with commit {blamed.commit.hash}." if blamed.commit else ""),
-        "The script is made of the calls that our tests lead to, so its values came from our tests.",
-    )
+    parts = ["## Which upgrade broke the tests?"]
+    for cause in upgrade.causes:
+        parts += [f"**{md.text(_headline(cause))}**", *_as_markdown(_facts(cause))]
+    if not upgrade.causes:
+        parts += [f"**{md.text(_without_cause(upgrade))}**", upgrade.output and md.block(upgrade.output)]
+    said, steps = _advice(upgrade)
+    return md.document(*parts, md.text(said), steps and md.block(steps), *_as_markdown(_asides(upgrade)))

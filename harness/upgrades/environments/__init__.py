@@ -1,0 +1,1 @@
+"""From a project and its locks to sets of wheels, and to the results of its tests on each."""

@@ -1,0 +1,38 @@
+"""How the project's command is run: its variables, servers, system packages and limits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from harness.base.errors import InputError
+from harness.recipes.fields import Model, Python, Seconds, SystemPackage, Text, Variable
+from harness.recipes.schema import Limits, Service
+from harness.recipes.services import SERVERS
+
+_USUAL_LIMITS = {"memory": "4g", "pids": 2048}
+
+
+class RunSettings(Model):
+    """These keys are written as in a recipe."""
+
+    python: Python
+    env: dict[Variable, Text] = Field(default_factory=dict)
+    services: tuple[Service, ...] = ()
+    system: tuple[SystemPackage, ...] = ()
+    limits: Limits
+    timeout: Seconds = 600
+
+    @property
+    def system_packages(self) -> tuple[str, ...]:
+        servers = (SERVERS[service.name].PACKAGE for service in self.services if service.name)
+        return tuple(sorted({*self.system, *servers}))
+
+
+def read_settings(python: str, keys: Mapping[str, Any]) -> RunSettings:
+    try:
+        return RunSettings.model_validate({"python": python, **keys, "limits": _USUAL_LIMITS | keys.get("limits", {})})
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(part for part in first["loc"] if isinstance(part, str) and part != "[key]")
+        raise InputError(f"{where}: {first['msg'].removeprefix('Value error, ')}") from None

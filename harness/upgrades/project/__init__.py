@@ -1,0 +1,1 @@
+"""Read a project: its files, its command, what it declares, and its locks. Nothing of it is executed."""

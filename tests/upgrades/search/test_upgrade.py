@@ -1,0 +1,185 @@
+"""`culprit`'s whole search, on scripted packages and tests."""
+
+import random
+
+import pytest
+from packaging.requirements import Requirement
+from support.upgrades import CRASH, SKIP, FakeSuite, answer, open_search
+
+from harness.base.errors import Stopped
+from harness.base.model.upgrade import Upgrade
+from harness.upgrades.search.answer import with_findings
+from harness.upgrades.search.results import Failure
+
+BOTH = {"widget": "1 2", "gadget": "1 2"}
+OLD, NEW = "widget==1 gadget==1", "widget==2 gadget==2"
+
+
+def fails_on(name, versions, error="ValueError: boom"):
+    return lambda installed, earlier: installed.get(name) in versions.split() and error
+
+
+def passes(installed, earlier):
+    return None
+
+
+def blamed(upgrade):
+    return sorted((package.package, package.first_bad) for cause in upgrade.causes for package in cause.packages)
+
+
+def advice(upgrade):
+    assert upgrade.fix.verified
+    return list(upgrade.fix.requirements)
+
+
+@pytest.mark.parametrize(
+    ("failing", "requirement", "pin"),
+    [("3 4 5 6 7", "widget<3", "2"), ("3 4", "widget>=5", "7"), ("3 4 7", "widget>=5,<7", "6")],
+    ids=["no fix", "a fix", "a fix that did not last"],
+)
+def test_the_advice_is_the_newest_release_that_passes(failing, requirement, pin):
+    upgrade = answer({"widget": "1 2 3 4 5 6 7"}, "widget==1", "widget==4", {"f": fails_on("widget", failing)})
+    assert (blamed(upgrade), advice(upgrade), upgrade.fix.pins) == ([("widget", "3")], [requirement], {"widget": pin})
+
+
+def test_the_first_bad_release_is_the_first_that_fails_whatever_its_error():
+    errors = {"2": "DeprecationWarning: it will go", "3": "AttributeError: it is gone"}
+    upgrade = answer({"widget": "1 2 3"}, "widget==1", "widget==3", {"f": lambda has, _: errors.get(has["widget"])})
+    assert (blamed(upgrade), upgrade.causes[0].first_error) == ([("widget", "2")], errors["2"])
+
+
+def test_a_release_that_the_advice_would_bring_and_that_breaks_another_test_is_avoided():
+    tests = {"f": fails_on("widget", "4"), "g": fails_on("widget", "3")}
+    upgrade = answer({"widget": "1 2 3 4"}, "widget==1", "widget==4", tests)
+    assert (blamed(upgrade), advice(upgrade)) == ([("widget", "4")], ["widget<3"])
+    assert upgrade.fix.avoids[0].tests == ("g",)
+
+
+def test_a_fix_that_fails_beside_the_other_upgrades_gives_way_to_them():
+    def f(has, earlier):
+        return (has["widget"] == "2" and "ValueError") or (has == {"widget": "3", "gadget": "2"} and "TypeError")
+
+    upgrade = answer({"widget": "1 2 3", "gadget": "1 2"}, OLD, NEW, {"f": f})
+    assert (advice(upgrade), upgrade.fix.pins) == (["widget<2"], {"widget": "1", "gadget": "2"})
+
+
+def test_a_fix_that_the_project_forbids_is_not_advised():
+    upgrade = answer({"widget": "1 2 3"}, "widget==1", "widget==2", {"f": fails_on("widget", "2")}, {"": "widget<3"})
+    assert (upgrade.causes[0].packages[0].fixed_in, advice(upgrade)) == ("3", ["widget<2"])
+
+
+def test_advice_that_the_projects_own_requirement_forbids_is_not_verified():
+    upgrade = answer({"widget": "1 2"}, "widget==1", "widget==2", {"f": fails_on("widget", "2")}, {"": "widget>=2"})
+    assert (upgrade.fix.verified, upgrade.fix.conflicts, upgrade.fix.passed) == (False, ("widget>=2",), 1)
+
+
+def test_holding_a_package_back_holds_back_what_requires_it():
+    upgrade = answer(BOTH, OLD, NEW, {"f": fails_on("widget", "2")}, {"gadget==2": "widget>=2"})
+    assert (blamed(upgrade), upgrade.fix.pins) == ([("widget", "2")], {"widget": "1", "gadget": "1"})
+
+
+def test_a_package_that_breaks_only_a_mix_is_no_cause():
+    def f(has, earlier):
+        is_odd_pair = has["widget"] == "1" and has["gadget"] == "2"
+        return (is_odd_pair or has["widget"] == "3") and "ImportError: no such name"
+
+    upgrade = answer({"widget": "1 2 3", "gadget": "1 2"}, OLD, "widget==3 gadget==2", {"f": f})
+    assert (blamed(upgrade), advice(upgrade)) == ([("widget", "3")], ["widget<3"])
+
+
+def test_two_packages_that_break_one_test_in_two_ways_are_both_held():
+    def f(has, earlier):
+        return (has["gadget"] == "2" and "ImportError: gone") or (has["widget"] == "2" and "TypeError: no")
+
+    assert advice(answer(BOTH, OLD, NEW, {"f": f})) == ["gadget<2", "widget<2"]
+
+
+def test_a_crash_does_not_hide_a_second_cause():
+    upgrade = answer(BOTH, OLD, NEW, {"g": fails_on("gadget", "2", CRASH), "f": fails_on("widget", "2")})
+    assert (blamed(upgrade), len(advice(upgrade))) == ([("gadget", "2"), ("widget", "2")], 2)
+
+
+def test_a_package_that_breaks_a_test_only_when_it_runs_alone_is_no_cause():
+    def f(has, earlier):
+        return (has["widget"] == "2" or (has["gadget"] == "2" and not earlier)) and "assert 1 == 2"
+
+    assert blamed(answer(BOTH, OLD, NEW, {"setup": passes, "f": f})) == [("widget", "2")]
+
+
+def test_a_new_package_goes_with_the_upgrade_that_brought_it():
+    tests = {"f": fails_on("gadget", "1")}
+    upgrade = answer(BOTH, "widget==1", "widget==2 gadget==1", tests, {"widget==2": "gadget"})
+    assert (advice(upgrade), upgrade.fix.pins) == (["widget==1"], {"widget": "1"})
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("count", [1, 300])
+def test_tests_that_fail_at_random_blame_no_package(seed, count):
+    chance = random.Random(seed)
+    tests = {f"dice{number}": lambda *_: chance.random() < 0.5 and "assert 0" for number in range(count)}
+    assert answer({"widget": "1 2"}, "widget==1", "widget==2", tests | {"steady": passes}).causes == ()
+
+
+@pytest.mark.parametrize(
+    ("tests", "reason"),
+    [
+        ({"f": fails_on("widget", "1 2", "ModuleNotFoundError: No module named 'yaml'")}, "supplies yaml; add"),
+        ({"f": lambda *_: SKIP}, "no test passes on the good side"),
+        ({"f": passes, "g": fails_on("widget", "1 2", CRASH), "h": fails_on("widget", "2")}, "did not run to its end"),
+        ({"f": passes, "g": lambda *_: "no", "h": lambda has, _: SKIP if has["widget"] == "1" else "no"}, "fails h"),
+        ({"f": fails_on("widget", "2", Failure(error="no git", missing="add --system git"))}, "--system git"),
+        ({"f": fails_on("widget", "2", Failure(error="it did not end", timeout=12))}, "raise --timeout"),
+    ],
+    ids=["no test passes", "all are skipped", "both crash", "skipped before", "the sandbox", "a tight limit"],
+)
+def test_nothing_broke_is_said_only_where_it_was_seen(tests, reason):
+    upgrade = answer({"widget": "1 2"}, "widget==1", "widget==2", tests)
+    assert (upgrade.nothing_broke, upgrade.causes) == (False, ())
+    assert reason in upgrade.stopped
+
+
+def test_a_test_that_fails_on_both_sides_does_not_keep_the_rest_from_being_clean():
+    upgrade = answer({"widget": "1 2"}, "widget==1", "widget==2", {"f": passes, "g": lambda *_: "assert False"})
+    assert (upgrade.nothing_broke, upgrade.failing_on_both) == (True, ("g",))
+
+
+def test_a_hang_far_beyond_the_good_sides_time_is_a_break():
+    tests = {"f": fails_on("widget", "2", Failure(error="it did not end", timeout=600))}
+    assert blamed(answer({"widget": "1 2"}, "widget==1", "widget==2", tests)) == [("widget", "2")]
+
+
+def test_the_whole_command_is_run_only_four_times_for_one_cause():
+    suite = FakeSuite({"slow": passes, "f": fails_on("widget", "2")})
+    open_search(BOTH, OLD, NEW, suite).run()
+    assert suite.selections.count(None) == 4
+
+
+def test_a_search_that_is_stopped_keeps_its_confirmed_package():
+    def f(has, earlier):
+        if has["widget"] == "2":
+            raise Stopped("interrupted")
+        return has["widget"] == "3" and "ValueError"
+
+    search = open_search({"widget": "1 2 3"}, "widget==1", "widget==3", FakeSuite({"f": f}))
+    with pytest.raises(Stopped):
+        search.run()
+    upgrade = with_findings(Upgrade(good="good", bad="bad"), search, is_cut_short=True)
+    assert (blamed(upgrade), upgrade.fix) == ([("widget", None)], None)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_verified_advice_passes_and_allows_no_release_that_was_blamed(seed):
+    chance = random.Random(seed)
+    versions = dict.fromkeys("abc", "1 2 3 4 5 6")
+    tests = {"steady": passes}
+    for number in range(chance.randint(1, 4)):
+        first = chance.randint(2, 6)
+        failing = " ".join(map(str, range(first, chance.randint(first, 6) + 1)))
+        tests[f"t{number}"] = fails_on(chance.choice("abc"), failing)
+    upgrade = answer(versions, "a==1 b==1 c==1", "a==4 b==4 c==4", tests)
+    is_broken = any(test(dict.fromkeys("abc", "4"), []) for test in tests.values())
+    assert upgrade.nothing_broke is not is_broken
+    if is_broken:
+        requirements = {line.name: line for line in map(Requirement, advice(upgrade))}
+        assert not any(test(upgrade.fix.pins, []) for test in tests.values())
+        assert not any(version in requirements[name].specifier for name, version in blamed(upgrade))
