@@ -60,7 +60,7 @@ runs:
       run: |
         # For a pull request, HEAD is its merge commit. The event's base.sha can be older than that one's first parent.
         if ! git cat-file -e 'HEAD^1^{commit}' 2> /dev/null; then
-          echo "::error::The checkout lacks the commit before HEAD. Give actions/checkout fetch-depth: 2, or 0."
+          echo "::error::The checkout lacks the commit before HEAD. Give actions/checkout fetch-depth: 2."
           exit 2
         fi
         # Both inputs are split into words as a shell would, and nothing in them is run on this machine.

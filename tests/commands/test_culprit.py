@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 from support import sources
-from support.index import Index
+from support.index import Index, wheel
 from support.lab import BAD, GOOD, ROOT, wait_for
 from support.repository import Checkout
 from uv import find_uv_bin
@@ -358,3 +358,22 @@ def test_a_member_of_a_workspace_takes_the_lock_further_up_and_its_overrides(lab
 def test_a_crash_of_ours_does_not_exit_as_if_a_cause_were_found(desk, monkeypatch):
     monkeypatch.setattr("harness.commands.culprit.read_project", lambda *_: 1 / 0)
     assert harness.cli.run(["culprit", "--", "pytest"]) == 3
+
+
+def test_a_wheel_of_a_find_links_folder_is_run_and_not_the_indexes_of_that_name(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": GOOD})
+    filename, content = wheel("widget", "1.1", BAD)
+    app.write({"check.py": CHECK, "wheels/README": ""})
+    (app.folder / "wheels" / filename).write_bytes(content)
+    answer = asked(lab, app, "--find-links=wheels widget==1.0", "--find-links=wheels widget==1.1")
+    assert (named(answer), answer["fix"]["verified"]) == ([[("widget", "1.1")]], True)
+
+
+def test_a_package_that_no_side_pins_is_the_newest_that_each_sides_pins_allow(lab, app):
+    for version, code in (("1.0", GOOD), ("2.0", BAD)):
+        lab.index.publish("core", version)
+        lab.index.publish("widget", version, code, requires=[f"core>={version}"])
+    lab.index.publish("gadget", "1.0", requires=["widget"])
+    app.write({"check.py": CHECK})
+    answer = asked(lab, app, "gadget==1.0 core==1.0", "gadget==1.0 core==2.0")
+    assert (named(answer), answer["fix"]["command"]) == ([[("widget", "2.0")]], "In new.txt, add widget==1.0.")

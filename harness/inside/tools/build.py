@@ -67,6 +67,8 @@ def _make_repository(version: str, root: str) -> None:
 
     The real history never enters the container.
     """
+    # /work itself belongs to root, which git would refuse.
+    _logged(["git", "config", "--global", "safe.directory", root])
     git = ["git", "-c", "user.name=repro", "-c", "user.email=repro@localhost", "-c", "init.defaultBranch=main"]
     day = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{_EPOCH} +0000")
     for words in (["init", "-q"], ["add", "-Af"], ["commit", "-qm", version], ["tag", "-am", version, version]):

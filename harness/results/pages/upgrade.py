@@ -51,7 +51,7 @@ def _facts(cause: Cause) -> Facts:
         yield "Changed", changes_in_words({blamed.package: (blamed.good, blamed.bad)}) + last_good
         if blamed.commit:
             yield "Commit", f"{blamed.commit.hash[:12]} {blamed.commit.title} {blamed.commit.link or ''}"
-    yield "Requires", changes_in_words(cause.along)
+    yield "With it", changes_in_words(cause.along)
     yield "Tests", None if cause.tests == ("the command",) else _some(cause.tests)
     yield "Your code", cause.place and f"{cause.place}: {cause.code}"
     yield "Error", cause.error
@@ -80,7 +80,8 @@ def _asides(upgrade: Upgrade) -> Facts:
 
 
 def _without_cause(upgrade: Upgrade) -> str:
-    return sentence(f"{'nothing broke' if upgrade.nothing_broke else 'could not tell'}: {upgrade.stopped}")
+    why = str(upgrade.stopped).rstrip(".?")
+    return sentence(f"{'nothing broke' if upgrade.nothing_broke else 'could not tell'}: {why}")
 
 
 def _how_the_advice_went(fix: Fix) -> str:
@@ -89,9 +90,7 @@ def _how_the_advice_went(fix: Fix) -> str:
         return f"No passing set of packages was found. With {advice}, these still fail: {_some(fix.failing)}."
     if not fix.passed:
         return f"The search ended before {advice} had been checked."
-    tests = (
-        "the broken test passes again" if fix.passed == 1 else f"the broken tests pass again, {fix.passed} pass in all"
-    )
+    tests = "no test is broken any more" + (f", and {fix.passed} pass" if fix.passed > 1 else "")
     changes = f"That changes {changes_in_words(fix.changes)}, and the other upgrades stay."
     return f"With {advice}, {tests}. {changes}"
 

@@ -1,14 +1,20 @@
 """Make sure that a lock's packages come from the indexes that it names, and never from another with the same names."""
 
+import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from harness.base.errors import InputError, without_credentials
+from harness.base.model.lock import Base
+from harness.sources import tags
 from harness.sources.config import with_credentials
 from harness.sources.web import host
 from harness.sources.wiring import Sources
@@ -73,3 +79,34 @@ def use_indexes_of(sources: Sources, contents: LockContents, declared: Mapping[s
         _admit(sources, url, [pin for pin in pins if pin.index == url], names)
     for url in dict.fromkeys(contents.extra_indexes):
         _admit(sources, url, pins, names)
+
+
+def _is_the_indexes_file(sources: Sources, pin: Pin, path: Path) -> bool:
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return _are_on_our_index(sources, [replace(pin, hashes=frozenset([sha256]))])
+
+
+def linked_wheels(sources: Sources, contents: LockContents, root: Path, base: Base) -> list[str]:
+    """Return the paths of the pinned wheels that a --find-links folder has, and the index does not.
+
+    Raises InputError where a pin may come from links that cannot be read.
+    """
+    found = []
+    for label, place in contents.find_links.items():
+        advice = "Name each such wheel by its path, or serve them as an index"
+        folder = root / place
+        if "://" in place or not folder.is_dir():
+            if not _are_on_our_index(sources, contents.all_pins):
+                raise InputError(f"{label}: --find-links names no folder of this machine. {advice}")
+            continue
+        files = {path: canonicalize_name(path.name) for path in folder.iterdir() if path.is_file()}
+        for pin in contents.all_pins:
+            stem = re.escape(canonicalize_name(f"{pin.name}-{pin.version}"))
+            named = [path for path, name in files.items() if re.match(rf"{stem}-(py|cp|tar|zip)", name)]
+            own = [path for path in named if not _is_the_indexes_file(sources, pin, path)]
+            fitting = [str(path) for path in own if tags.fit(path.name, base.target, base.arch) is not None]
+            if own and not fitting:
+                raise InputError(f"{label}: {own[0].name} is no wheel for Linux and Python {base.minor}. {advice}")
+            found += fitting[:1]
+    return found

@@ -12,7 +12,7 @@ from harness.base.text import listed
 from harness.environments.locks.locker import Locker
 from harness.pipeline.session import Session
 from harness.upgrades.project.files import requirement_of
-from harness.upgrades.project.groups import choose_groups, imported_packages
+from harness.upgrades.project.groups import choose_groups
 from harness.upgrades.project.lock_files import LockReader
 from harness.upgrades.project.manifest import Group, Manifest
 from harness.upgrades.project.project import Project
@@ -70,13 +70,13 @@ def _applicable(lines: Iterable[Requirement], markers: dict[str, str], extra: st
 
 
 def _project_needs(
+    root: Manifest,
     manifests: Sequence[Manifest],
     groups: Sequence[Group],
     more: Sequence[Requirement],
     sides: Sequence[Side],
     markers: dict[str, str],
 ) -> ProjectNeeds:
-    root = manifests[0]
     required = [*(line for manifest in manifests for line in manifest.requirements), *more]
     for side in sides:
         required += [*side.contents.extras, *(() if side.day else side.contents.ranges.values())]
@@ -100,23 +100,28 @@ def set_up(
     command = project.command
     resolver = _open_resolver(session, project, settings)
     manifests = [resolver.local.completed(manifest) for manifest in project.manifests]
-    imported = imported_packages(project.files)
-    groups = choose_groups(manifests, command, imported, named=corrections.groups, left_out=corrections.without_groups)
+    groups = choose_groups(
+        manifests, command, project.imported, named=corrections.groups, left_out=corrections.without_groups
+    )
     if groups:
         sources.progress.notice(
             f"Taking the {listed(dict.fromkeys(f'{group.kind} {group.name}' for group in groups))}."
         )
     more_files = [*corrections.requirements_files, *command.values("--with-requirements")]
-    reader = SideReader(sources, project, LockReader(sources, manifests, groups, resolver.markers), more_files)
+    reader = SideReader(
+        sources, project, LockReader(sources, manifests, groups, resolver.markers, project.workspace), more_files
+    )
     sides = reader.read(good), reader.read(bad)
     check_pins(*sides)
     lines = [*command.tools, *corrections.requirements, *command.values("--with", "-w")]
     more = [requirement_of("--with", line) for line in lines]
-    resolver.project = _project_needs(manifests, groups, more, sides, resolver.markers)
+    resolver.project = _project_needs(project.workspace[0], manifests, groups, more, sides, resolver.markers)
     declared = {canonicalize_name(line.name): line.url for line in resolver.project.requirements if line.url}
     declared_sources = {str(name): url for name, url in declared.items() if url.startswith("git+")}
-    for manifest in manifests:
+    for manifest in project.workspace:
         declared_sources |= manifest.sources
+        if manifest.name:
+            declared_sources[manifest.name] = manifest.folder or "."
     return Setup(
         resolver, manifests, *sides, *SideResolver(sources, project, resolver, declared_sources).wheels(*sides)
     )

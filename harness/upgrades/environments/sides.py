@@ -27,8 +27,8 @@ from harness.upgrades.project.project import Project
 from harness.upgrades.project.requirements_files import requirements_files_among
 from harness.upgrades.search.interfaces import is_release
 
-from .indexes import use_indexes_of
-from .wheels import WheelResolver
+from .indexes import linked_wheels, use_indexes_of
+from .wheels import WheelResolver, public_version
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class SideReader:
         ranges = [name.removesuffix(".txt") + ".in" for name in names]
         names = [source if source in self.project.files else name for name, source in zip(names, ranges, strict=True)]
         contents = self._read(names, self._from_disk)
-        contents.extra_indexes += [url for manifest in self.locks.manifests for url in manifest.indexes.values()]
+        contents.extra_indexes += [url for manifest in self.project.workspace for url in manifest.indexes.values()]
         return Side(f"the requirements as of {day}", contents, day)
 
     def read(self, given: str | None) -> Side:
@@ -109,7 +109,7 @@ class SideReader:
 
 
 def check_pins(good: Side, bad: Side) -> None:
-    """Raise InputError unless it is known what each side had installed. A range that both share gets one version."""
+    """Raise InputError unless it is known what each side had installed. A range that both share is resolved."""
     for side, other in ((bad, good), (good, bad)):
         if side.day:
             continue
@@ -141,7 +141,9 @@ class SideResolver:
         """Return the wheels that a side names itself."""
         contents = side.contents
         # The working tree comes last, so that nothing takes its place.
-        local = self._local([*contents.sources, *(manifest.folder or "." for manifest in self.project.manifests)])
+        linked = linked_wheels(self.sources, contents, self.project.root, self.resolver.base)
+        own = (manifest.folder or "." for manifest in self.project.manifests)
+        local = self._local([*linked, *contents.sources, *own])
         pins = [pin for pin in contents.pins.values() if pin.name not in local]
         if side.day:
             wanted = [*self.resolver.project.requirements, *contents.ranges.values()]
@@ -177,6 +179,16 @@ class SideResolver:
                     lacking[str(canonicalize_name(need.name))].append(need)
         return lacking
 
+    def _beside(
+        self, wheels: Mapping[str, Wheel], needs: Sequence[Requirement], versions: Mapping[str, str]
+    ) -> dict[str, Wheel]:
+        """Resolve requirements to the newest releases that go with these wheels, as an installer would today."""
+        bounds = [f"{name}=={version}" for name, version in _versions(wheels).items()]
+        with suppress(Untestable):
+            return self.resolver.resolved(needs, wheels, versions=versions, bounds=bounds)
+        # A freeze may hold packages that contradict each other.
+        return self.resolver.resolved(needs, wheels, versions=versions)
+
     def _completed(self, side: Side, wheels: dict[str, Wheel], versions: Mapping[str, str]) -> dict[str, Wheel]:
         """Add what a side needs and does not name, in the version that it or the other side pins if either does."""
         optional = side.contents.optional
@@ -188,9 +200,7 @@ class SideResolver:
             elif declared:
                 added = self._local(declared)
             else:
-                added = self.resolver.resolved(
-                    [need for needs in lacking.values() for need in needs], wheels, versions=versions
-                )
+                added = self._beside(wheels, [need for needs in lacking.values() for need in needs], versions)
                 # The resolver only prefers the lock's versions, and does not check their hashes.
                 added = {name: wheel for name, wheel in added.items() if name not in optional}
             # With torch's CPU build, its CUDA libraries are never added.
@@ -201,9 +211,9 @@ class SideResolver:
         return wheels
 
     def wheels(self, good: Side, bad: Side) -> tuple[dict[str, Wheel], dict[str, Wheel]]:
-        """Return the wheels of both sides. What both leave out is resolved once, and is the same on both."""
+        """Return the wheels of the good side and of the bad one."""
         for side in (good, bad):
-            use_indexes_of(self.sources, side.contents, self.project.manifests[0].indexes)
+            use_indexes_of(self.sources, side.contents, self.project.workspace[0].indexes)
 
         def named(side: Side) -> dict[str, Wheel]:
             try:
@@ -219,9 +229,8 @@ class SideResolver:
         new = named(bad)
         old = of_the_good.result()
         self.resolver.fetch([*old.values(), *new.values()])
-        pinned = {pin.name: pin.version for side in (bad, good) for pin in side.contents.all_pins}
-        old = self._completed(good, old, _versions(new) | pinned)
-        return old, self._completed(bad, new, _versions(old) | {pin.name: pin.version for pin in bad.contents.all_pins})
+        old_pins, new_pins = ({pin.name: pin.version for pin in side.contents.all_pins} for side in (good, bad))
+        return self._completed(good, old, new_pins | old_pins), self._completed(bad, new, old_pins | new_pins)
 
 
 def _names(requirements: Iterable[Requirement]) -> list[str]:
@@ -229,4 +238,4 @@ def _names(requirements: Iterable[Requirement]) -> list[str]:
 
 
 def _versions(wheels: Mapping[str, Wheel]) -> dict[str, str]:
-    return {name: Version(wheel.version).public for name, wheel in wheels.items() if is_release(wheel)}
+    return {name: public_version(wheel) for name, wheel in wheels.items() if is_release(wheel)}

@@ -55,7 +55,8 @@ def _as_run(pin: Pin) -> Pin:
     return pin
 
 
-def _public_version(wheel: Wheel) -> str:
+def public_version(wheel: Wheel) -> str:
+    """Return the version by which the package index knows a wheel's release."""
     return Version(wheel.version).public if wheel.source == "cpu-index" else wheel.version
 
 
@@ -78,7 +79,7 @@ class WheelResolver:
         return replace(self._empty, wheels=tuple(sorted(wheels, key=lambda wheel: wheel.name)))
 
     def label(self, wheel: Wheel) -> str:
-        return self.local.labels.get(wheel.key) or _public_version(wheel)
+        return self.local.labels.get(wheel.key) or public_version(wheel)
 
     def releases(self, name: str) -> ReleaseMap:
         return self._sources.index.releases(name)
@@ -150,28 +151,30 @@ class WheelResolver:
         *,
         day: str = "latest",
         versions: Mapping[str, str] | None = None,
+        bounds: Sequence[str] = (),
     ) -> dict[str, Wheel]:
         """Resolve requirements, and keep the wheels of `like` as far as they allow. Raises Untestable on a conflict.
 
-        `versions` are preferred too. The local packages of `like` always stay, and no index is asked for their names.
+        `versions` are preferred too, and `bounds` are constraints. The local packages of `like` always stay, and no
+        index is asked for their names.
         """
         local = {name: wheel for name, wheel in like.items() if not is_release(wheel)}
         wanted = [*needs, *(need for name, own in self.needs(local).items() if name != PROJECT for need in own)]
         removed = [*local, *(name for name, lines in self.project.overrides.items() if not lines)]
         overrides = [_line(line) for lines in self.project.overrides.values() for line in lines]
         lines = (_line(need) for need in self._overridden(wanted) if canonicalize_name(need.name) not in local)
-        releases = {name: _public_version(wheel) for name, wheel in like.items() if is_release(wheel)}
+        releases = {name: public_version(wheel) for name, wheel in like.items() if is_release(wheel)}
         request = replace(
             self._request,
             requirements=tuple(dict.fromkeys(lines)),
             preferred={**(versions or {}), **releases},
-            constraints=tuple(f"{line.name}{line.specifier}" for line in self.project.constraints if line.specifier),
+            constraints=(*bounds, *(f"{line.name}{line.specifier}" for line in self.project.constraints)),
             overrides=(*overrides, *(f"{name}; sys_platform == 'never'" for name in removed)),
             as_of=day,
             build=True,
         )
         found = {wheel.name: wheel for wheel in self._locker.lock(request).wheels}
-        kept = {name: like[name] for name, wheel in found.items() if releases.get(name) == _public_version(wheel)}
+        kept = {name: like[name] for name, wheel in found.items() if releases.get(name) == public_version(wheel)}
         return found | kept | local
 
     def resolve(self, needs: Sequence[Requirement], like: Wheels) -> dict[str, Wheel] | None:

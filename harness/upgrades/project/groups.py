@@ -1,7 +1,7 @@
 """Choose the dependency groups and extras that the tests need. Pure."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 
@@ -16,9 +16,9 @@ _FOR_TESTS = ("test", "tests", "testing")
 _NOT_TESTED = re.compile(r"(^|/)(docs?|examples?|benchmarks?|scripts)/|(^|/)(noxfile|setup|tasks)\.py$")
 
 
-def imported_packages(files: Mapping[str, bytes]) -> set[str]:
-    """Guess the names of the packages that the project's code and tests import."""
-    sources = (files[name] for name in files if name.endswith(".py") and not _NOT_TESTED.search(name))
+def imported_packages(files: Mapping[str, bytes], names: Iterable[str]) -> set[str]:
+    """Guess the packages that the code and the tests among these files import."""
+    sources = (files[name] for name in names if name.endswith(".py") and not _NOT_TESTED.search(name))
     modules = {name.decode() for source in sources for name in re.findall(rb"(?m)^[ \t]*(?:from|import) (\w+)", source)}
     return {canonicalize_name(bare(distributions().get(module, module))) for module in modules}
 

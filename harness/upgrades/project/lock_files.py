@@ -28,7 +28,7 @@ LOCK_NAMES = (
 )
 _EXPORT = (
     *("export", "--format=pylock.toml", "--frozen", "--offline", "--no-config", "--no-python-downloads", "--quiet"),
-    *("--no-cache", "--all-packages", "--no-default-groups", "--no-header"),
+    *("--no-cache", "--no-default-groups", "--no-header"),
 )
 
 
@@ -44,6 +44,8 @@ class LockReader:
     manifests: Sequence[Manifest]
     groups: Sequence[Group]
     markers: dict[str, str]
+    workspace: Sequence[Manifest] = ()
+    """All members of a uv workspace, of which `manifests` are installed."""
 
     def read(self, names: Sequence[str], read: Reader) -> LockContents:
         contents = LockContents()
@@ -81,16 +83,21 @@ class LockReader:
     def _uv(self, name: str, text: str, contents: LockContents, *, read: Reader) -> None:
         """Have uv say what its lock installs, in a copy that holds nothing but the lock and the pyproject files."""
         locked = set()
-        for package in toml_of(name, text.encode()).get("package", []):
-            if package["source"].keys() & {"editable", "virtual"}:
+        lock = toml_of(name, text.encode())
+        takes_all = len(self.manifests) == len(self.workspace)
+        members = [manifest.name for manifest in self.manifests]
+        locked |= {("group", group) for group in lock.get("manifest", {}).get("dependency-groups", ())}
+        for package in lock.get("package", []):
+            if package["source"].keys() & {"editable", "virtual"} and (takes_all or package["name"] in members):
                 locked |= {("group", group) for group in package.get("dev-dependencies", ())}
                 locked |= {("extra", extra) for extra in package.get("optional-dependencies", ())}
         wanted = sorted({(group.kind, group.name) for group in self.groups} & locked)
         command = [find_uv_bin(), *_EXPORT, f"--python={sys.executable}"]
+        command += ["--all-packages"] if takes_all else [f"--package={member}" for member in members]
         command += [f"--{kind}={group}" for kind, group in wanted]
         with self.sources.cache.scratch() as scratch:
             write_atomically(scratch / "uv.lock", text.encode())
-            for file in (manifest.folder + "pyproject.toml" for manifest in self.manifests):
+            for file in (manifest.folder + "pyproject.toml" for manifest in self.workspace):
                 if (pyproject := read(file)) is not None:
                     write_atomically(scratch / file, pyproject)
             done = self.sources.stop.run(command, env=self.sources.web.environment(), cwd=scratch)

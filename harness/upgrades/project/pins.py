@@ -48,6 +48,8 @@ class LockContents:
     """The pins that ask for extras."""
     extra_indexes: list[str] = field(default_factory=list)
     """Further indexes, from which any package may come."""
+    find_links: dict[str, str] = field(default_factory=dict)
+    """Folders or pages of files from which any package may come, by where each is named."""
     tool: Tool | None = None
     """What keeps the lock, unless it is a file of requirements."""
     compilers: dict[str, list[str]] = field(default_factory=dict)

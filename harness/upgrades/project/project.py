@@ -7,12 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from harness.base.errors import InputError
 from harness.base.model.python import USUAL, minor_number
 from harness.sources.wiring import Sources
 
 from .command import Command, read_command
 from .files import Snapshot, take_snapshot, text_of, toml_of
+from .groups import imported_packages
 from .manifest import Manifest, read_manifest
 
 
@@ -24,8 +27,12 @@ class Project:
     folder: str
     """Where the command is run: "." or a member of the workspace."""
     files: Snapshot
+    workspace: tuple[Manifest, ...]
+    """The root's manifest, then those of its members."""
     manifests: tuple[Manifest, ...]
-    """The root's first, then those of the workspace's members."""
+    """Those of them that are under test."""
+    imported: set[str]
+    """The packages that their code imports."""
     command: Command
 
     def python(self) -> str:
@@ -57,9 +64,26 @@ def _root(folder: Path) -> Path:
     """Return the workspace of which a folder is a member, or else the folder."""
     for parent in folder.parents:
         with suppress(OSError):
-            if _members((parent / "pyproject.toml").read_bytes(), [folder.relative_to(parent).as_posix()]):
+            if (folder / "pyproject.toml").is_file() and _members(
+                (parent / "pyproject.toml").read_bytes(), [folder.relative_to(parent).as_posix()]
+            ):
                 return parent
     return folder
+
+
+def _under_test(workspace: Sequence[Manifest], folder: str, files: Snapshot, command: Command) -> tuple[Manifest, ...]:
+    """Choose the members that are installed: the one in this folder, and those that its code imports."""
+    own = next(manifest for manifest in workspace if (manifest.folder.rstrip("/") or ".") == folder)
+    if not own.name or command.has("--all-packages"):
+        return tuple(workspace)
+    wanted = {*_imported_by(workspace, [own], files), *map(canonicalize_name, command.values("--package"))}
+    return own, *(manifest for manifest in workspace if manifest is not own and manifest.name in wanted)
+
+
+def _imported_by(workspace: Sequence[Manifest], manifests: Sequence[Manifest], files: Snapshot) -> set[str]:
+    own = tuple(manifest.folder for manifest in manifests)
+    others = tuple(manifest.folder for manifest in workspace if manifest.folder not in ("", *own))
+    return imported_packages(files, (name for name in files if name.startswith(own) and not name.startswith(others)))
 
 
 def read_project(sources: Sources, folder: Path, command: Sequence[str], scratch: Path) -> Project:
@@ -68,6 +92,10 @@ def read_project(sources: Sources, folder: Path, command: Sequence[str], scratch
     files = take_snapshot(sources, root, scratch)
     with_pyproject = (posixpath.dirname(name) for name in files if name.endswith("/pyproject.toml"))
     members = _members(files.get("pyproject.toml", b""), with_pyproject)
-    manifests = (read_manifest(files), *(read_manifest(files, f"{member}/") for member in members))
+    workspace = (read_manifest(files), *(read_manifest(files, f"{member}/") for member in members))
     own_folder = folder.relative_to(root).as_posix()
-    return Project(root, own_folder, files, manifests, read_command(command, manifests[0].scripts))
+    if own_folder not in (".", *members):
+        raise InputError(f"{own_folder} is a member of a workspace, and has no pyproject.toml that git does not ignore")
+    words = read_command(command, workspace[0].scripts)
+    manifests = _under_test(workspace, own_folder, files, words)
+    return Project(root, own_folder, files, workspace, manifests, _imported_by(workspace, manifests, files), words)

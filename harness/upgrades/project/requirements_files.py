@@ -84,8 +84,7 @@ class RequirementsReader:
             elif option == "--extra-index-url":
                 self.contents.extra_indexes.append(address)
             elif option in ("-f", "--find-links") and "pytorch.org" not in address:
-                advice = "Name each such wheel by its path, or serve them as an index"
-                raise InputError(f"{label}: packages cannot be taken from {option}. {advice}")
+                self.contents.find_links[label] = _as_source(address)
 
     def _read(self, name: str, seen: list[str], *, is_constraints: bool) -> Iterator[tuple[str, str, str]]:
         """Read one file and those that it includes. Yield its other options, each with its place and its value."""

@@ -36,7 +36,7 @@ def with_findings(upgrade: Upgrade, search: UpgradeSearch, *, is_cut_short: bool
         upgrade,
         causes=tuple(causes),
         fix=search.fix() if causes else None,
-        mixes=len(search.causes.tried),
+        mixes=search.causes.mixes_run,
         failing_on_both=tuple(sorted(test for test in runs.good.failed.keys() - {COMMAND} if runs.bad.failure(test))),
         by_chance=tuple(sorted(runs.flaky - {COMMAND} or runs.flaky)),
         unexplained=tuple(unexplained),

@@ -1,19 +1,17 @@
 """Find one cause: a smallest set of upgraded packages that breaks a test which passes on the good side."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from harness.base.progress import Progress
 from harness.base.text import count, listed
 from harness.pipeline.search.bracket import Mark
 from harness.pipeline.search.causes import smallest_cause
 
-from .interfaces import key_of
 from .mixes import Mixes
 from .results import Failure, SuiteResult
 from .runs import Runs, Selection
 
-_ENDINGS = {Mark.BAD: "breaks it", Mark.GOOD: "passes", Mark.UNKNOWN: "fails in another way"}
 _MOST_NAMED = 3
 
 
@@ -40,34 +38,40 @@ class CauseSearch:
     progress: Progress
     width: int
     """How many runs fit side by side."""
-    tried: set[frozenset[str]] = field(default_factory=set)
-    """The mixes that were run."""
+    mixes_run: int = 0
     suspects: tuple[str, ...] = ()
     """The packages that are being confirmed."""
 
     def _search(self, mixes: Mixes, failures: Mapping[str, Failure], selection: Selection) -> list[str]:
         """Return the packages that bring these very errors.
 
-        A mix may fail in another way merely because nobody has ever installed it, so that says nothing.
+        A mix may fail in another way merely because nobody has ever installed it, so that does not count.
         """
 
-        def mark(result: SuiteResult) -> Mark:
-            if any(_fails_alike(result, test, failure) for test, failure in failures.items()):
-                return Mark.BAD
-            return Mark.GOOD if result.passed.issuperset(failures) else Mark.UNKNOWN
-
         def marks_of(sets: list[list[str]]) -> list[Mark]:
-            marks = [mark(results[0]) for results in self.runs.each(list(map(mixes.wheels, sets)), selection)]
-            for names, found in zip(sets, marks, strict=True):
-                self.tried.add(key_of(mixes.wheels(names)))
-                moved = sorted(mixes.forced_by(names))
-                what = listed(moved) if len(moved) <= _MOST_NAMED else f"{len(moved)} of the packages"
-                self.progress.notice(f"Mix {len(self.tried)}: upgrading {what} {_ENDINGS[found]}.")
+            marks = []
+            for names, results in zip(sets, self.runs.each(list(map(mixes.wheels, sets)), selection), strict=True):
+                is_bad = any(_fails_alike(results[0], test, failure) for test, failure in failures.items())
+                marks.append(Mark.BAD if is_bad else Mark.GOOD)
+                otherwise = "passes" if results[0].passed.issuperset(failures) else "fails in another way"
+                self._announce(sorted(mixes.forced_by(names)), "breaks it" if is_bad else otherwise)
             return marks
 
-        return smallest_cause(
-            mixes.moved, marks_of, self.width, lambda name: self.progress.notice(f"It points to {name}.")
-        )
+        def on_found(name: str) -> None:
+            self.progress.notice(f"It points to {name}.")
+
+        cause = smallest_cause(mixes.moved, marks_of, self.width, on_found)
+        # A package may have been taken only because it ended another error, which hid this one.
+        for name in cause[:-1]:
+            rest = [other for other in cause if other != name]
+            if marks_of([rest]) == [Mark.BAD]:
+                cause = rest
+        return cause
+
+    def _announce(self, upgraded: Sequence[str], ending: str) -> None:
+        self.mixes_run += 1
+        what = listed(upgraded) if len(upgraded) <= _MOST_NAMED else f"{len(upgraded)} of the packages"
+        self.progress.notice(f"Mix {self.mixes_run}: upgrading {what} {ending}.")
 
     def _following(
         self, mixes: Mixes, cause: Sequence[str], tests: Collection[str], selection: Selection, runs: int

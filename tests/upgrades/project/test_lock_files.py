@@ -97,7 +97,6 @@ def test_packages_of_git_and_of_a_path_are_kept_apart():
         ("a.txt", "\nwidget 1.0", 'a.txt:2: "widget 1.0" is not a requirement'),
         ("a.txt", "-r gone.txt", "a.txt:1: there is no gone.txt"),
         ("Pipfile.lock", "{}", "Pipfile.lock is neither a lock"),
-        ("a.txt", "-f https://example.invalid/wheels\nwidget==1", "a.txt:1: packages cannot be taken from -f"),
         ("pylock.toml", 'created-by = "me"', "pylock.toml cannot be read"),
     ],
 )

@@ -35,7 +35,8 @@ def manifest(text, name="pyproject.toml"):
 
 
 def chosen(command="pytest", more="", **corrections):
-    imported = imported_packages({"tests/test_a.py": b"import app\nimport yaml", "docs/conf.py": b"import sphinx"})
+    files = {"tests/test_a.py": b"import app\nimport yaml", "docs/conf.py": b"import sphinx"}
+    imported = imported_packages(files, files)
     groups = choose_groups([manifest(PROJECT + more)], read_command(command.split(), {}), imported, **corrections)
     return {group.name for group in groups}
 

@@ -87,6 +87,14 @@ def test_a_package_that_breaks_only_a_mix_is_no_cause():
     assert (blamed(upgrade), advice(upgrade)) == ([("widget", "3")], ["widget<3"])
 
 
+def test_a_package_that_only_ends_the_error_of_a_mix_is_no_part_of_the_cause():
+    def f(has, earlier):
+        return (has["a"] > has["c"] and "ImportError: an odd pair") or (has["b"] == "2" and "TypeError: no")
+
+    upgrade = answer(dict.fromkeys("abc", "1 2"), "a==1 b==1 c==1", "a==2 b==2 c==2", {"f": f})
+    assert (blamed(upgrade), advice(upgrade)) == ([("b", "2")], ["b<2"])
+
+
 def test_two_packages_that_break_one_test_in_two_ways_are_both_held():
     def f(has, earlier):
         return (has["gadget"] == "2" and "ImportError: gone") or (has["widget"] == "2" and "TypeError: no")
