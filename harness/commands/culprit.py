@@ -84,6 +84,8 @@ def _notes_on_the_setup(project: Project, setup: Setup) -> Iterator[str]:
     if secrets := project.files.secrets:
         more = [f"{len(secrets) - 5} more"] if secrets[5:] else []
         yield f"Left out, since they look like secrets and git does not track them: {listed([*secrets[:5], *more])}."
+    for name, reason in setup.left_out.items():
+        yield f"{name} was left out of both sides: {reason}."
     pins = {pin.name: pin.version for pin in setup.bad.contents.all_pins}
     for name in TORCH_FAMILY:
         wheel = setup.bad_wheels.get(name)

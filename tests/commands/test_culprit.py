@@ -306,11 +306,14 @@ def test_a_file_with_another_hash_than_the_locks_is_not_run(lab, app):
     assert "has a hash that new.txt lists" in said
 
 
-def test_a_windows_freeze_is_run_without_its_windows_packages(lab, app):
+def test_a_package_for_windows_and_an_unused_one_that_does_not_build_are_left_out(lab, app):
     lab.releases({"1.0": GOOD, "1.1": BAD})
     lab.index.upload("pywin32", "pywin32-306-cp312-cp312-win_amd64.whl", b"")
     app.write({"check.py": CHECK})
-    assert named(asked(lab, app, "widget==1.0 pywin32==306", "widget==1.1 pywin32==306")) == [[("widget", "1.1")]]
+    lab.index.publish("server", "1.0")
+    lab.index.publish_source("server", "2.0", "", files={"backend.py": "raise SystemExit('no header')"})
+    answer = asked(lab, app, "widget==1.0 pywin32==306 server==1.0", "widget==1.1 pywin32==306 server==2.0")
+    assert (named(answer), list(answer["moved"]), len(answer["notes"])) == ([[("widget", "1.1")]], ["widget"], 2)
 
 
 def test_no_secret_reaches_a_container_an_answer_a_draft_or_the_cache(lab, app):

@@ -43,6 +43,8 @@ class Setup:
     bad: Side
     good_wheels: dict[str, Wheel]
     bad_wheels: dict[str, Wheel]
+    left_out: dict[str, str]
+    """The pinned packages that neither side has, each with the reason."""
 
 
 def _open_resolver(session: Session, project: Project, settings: RunSettings) -> WheelResolver:
@@ -122,6 +124,6 @@ def set_up(
         declared_sources |= manifest.sources
         if manifest.name:
             declared_sources[manifest.name] = manifest.folder or "."
-    return Setup(
-        resolver, manifests, *sides, *SideResolver(sources, project, resolver, declared_sources).wheels(*sides)
-    )
+    side_resolver = SideResolver(sources, project, resolver, declared_sources)
+    good_wheels, bad_wheels = side_resolver.wheels(*sides)
+    return Setup(resolver, manifests, *sides, good_wheels, bad_wheels, side_resolver.left_out)

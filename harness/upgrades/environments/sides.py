@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -124,6 +124,10 @@ def check_pins(good: Side, bad: Side) -> None:
             raise InputError(f"{side.label} pins no package")
 
 
+class _NotInstallable(InputError):
+    """Some package of a side has no wheel here, and none could be built."""
+
+
 @dataclass(frozen=True)
 class SideResolver:
     """Turns two sides into wheels. `declared` are the project's packages from git or a path, by their names."""
@@ -132,32 +136,52 @@ class SideResolver:
     project: Project
     resolver: WheelResolver
     declared: Mapping[str, str]
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The pinned packages that neither side gets, each with the reason."""
 
     def _local(self, sources: Iterable[str]) -> dict[str, Wheel]:
         wheels = map(self.resolver.local.wheel, dict.fromkeys(sources))
         return {wheel.name: wheel for wheel in wheels if wheel}
 
-    def _named(self, side: Side) -> dict[str, Wheel]:
+    def _named(self, side: Side, left_out: Collection[str]) -> dict[str, Wheel]:
         """Return the wheels that a side names itself."""
         contents = side.contents
         # The working tree comes last, so that nothing takes its place.
         linked = linked_wheels(self.sources, contents, self.project.root, self.resolver.base)
         own = (manifest.folder or "." for manifest in self.project.manifests)
         local = self._local([*linked, *contents.sources, *own])
-        pins = [pin for pin in contents.pins.values() if pin.name not in local]
+        pins = [pin for pin in contents.pins.values() if pin.name not in local and pin.name not in left_out]
         if side.day:
             wanted = [*self.resolver.project.requirements, *contents.ranges.values()]
             local = self._local(self.declared[name] for name in _names(wanted) if name in self.declared) | local
             wanted += [Requirement(f"{pin.name}=={pin.version}") for pin in pins]
             return self.resolver.resolved(wanted, local, day=side.day)
+        return self.resolver.pinned(pins) | local
+
+    def _why_left_out(self, pin: Pin) -> str | None:
+        """Say why a pinned package cannot be installed, if the tests may well do without it."""
+        if self.resolver.is_for_another_system(pin):
+            return "it is not made for Linux"
+        if pin.name in self.project.imported or not self.resolver.needs_a_build(pin):
+            return None
         try:
-            return self.resolver.pinned(pins) | local
+            self.resolver.pinned([pin])
         except Untestable:
-            foreign = [pin for pin in pins if self.resolver.is_for_another_system(pin)]
-            if not foreign:
-                raise
-        self.sources.progress.notice(f"Leaving out {listed(pin.name for pin in foreign)}: not made for Linux.")
-        return self.resolver.pinned([pin for pin in pins if pin not in foreign]) | local
+            return "it did not build, and your code does not import it. --system adds what its build lacks"
+        return None
+
+    def _both_named(self, good: Side, bad: Side) -> tuple[dict[str, Wheel], dict[str, Wheel]]:
+        def named(side: Side) -> dict[str, Wheel]:
+            try:
+                return self._named(side, self.left_out)
+            except Untestable as cause:
+                advice = "--python names another Python, --system adds a library, and --no-group leaves a group out"
+                where = f"{side.label} cannot be installed on Python {self.resolver.base.minor}"
+                raise _NotInstallable(f"{where}: {cause.detail}\n{advice}") from None
+
+        of_the_good = in_background(partial(named, good))
+        new = named(bad)
+        return of_the_good.result(), new
 
     def _choice(self, pins: Sequence[Pin], needs: Sequence[Requirement]) -> Pin:
         """Choose among a lock's versions of one package: the newest that the requirements and the Python allow."""
@@ -173,9 +197,10 @@ class SideResolver:
 
     def _lacking(self, wheels: Mapping[str, Wheel]) -> dict[str, list[Requirement]]:
         lacking = defaultdict(list)
+        settled = {*wheels, *self.left_out}
         for needs in self.resolver.needs(wheels).values():
             for need in needs:
-                if canonicalize_name(need.name) not in wheels:
+                if canonicalize_name(need.name) not in settled:
                     lacking[str(canonicalize_name(need.name))].append(need)
         return lacking
 
@@ -215,19 +240,13 @@ class SideResolver:
         for side in (good, bad):
             use_indexes_of(self.sources, side.contents, self.project.workspace[0].indexes)
 
-        def named(side: Side) -> dict[str, Wheel]:
-            try:
-                return self._named(side)
-            except Untestable as cause:
-                python = self.resolver.base.minor
-                advice = "--python names another Python, and --no-group leaves a group out"
-                raise InputError(
-                    f"{side.label} cannot be installed on Python {python}: {cause.detail}\n{advice}"
-                ) from None
-
-        of_the_good = in_background(partial(named, good))
-        new = named(bad)
-        old = of_the_good.result()
+        try:
+            old, new = self._both_named(good, bad)
+        except _NotInstallable:
+            # It is left out of both sides, or its removal could be blamed.
+            pins = (pin for side in (good, bad) for pin in side.contents.pins.values())
+            self.left_out.update((pin.name, why) for pin in pins if (why := self._why_left_out(pin)))
+            old, new = self._both_named(good, bad)
         self.resolver.fetch([*old.values(), *new.values()])
         old_pins, new_pins = ({pin.name: pin.version for pin in side.contents.all_pins} for side in (good, bad))
         return self._completed(good, old, new_pins | old_pins), self._completed(bad, new, old_pins | new_pins)

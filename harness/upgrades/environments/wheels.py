@@ -102,6 +102,10 @@ class WheelResolver:
             return False
         return len(wheels) == len(release.files) or bool(_FOR_OTHER_SYSTEMS.search(pin.name))
 
+    def needs_a_build(self, pin: Pin) -> bool:
+        release = self.releases(pin.name).get(Version(pin.version))
+        return bool(release and tags.sdist_to_build(release, self.base.target, self.base.arch, always=True))
+
     def pinned(self, pins: Collection[Pin], *, build: bool = True) -> dict[str, Wheel]:
         """Return each pin's own file, whatever it requires. Raises Untestable if one cannot be installed."""
         wanted = {pin.name: _as_run(pin) for pin in pins}
