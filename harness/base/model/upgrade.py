@@ -40,6 +40,8 @@ class Cause:
     tests: tuple[str, ...]
     error: str
     """That of the first test."""
+    first_tests: tuple[str, ...] = ()
+    """The tests that the first bad release breaks, if later releases break more."""
     first_error: str | None = None
     """The error on the first bad release, if that is another one."""
     place: str | None = None

@@ -35,6 +35,8 @@ def _names(cause: Cause) -> str:
 
 def _headline(cause: Cause) -> str:
     what = "the command" if cause.tests == ("the command",) else count(len(cause.tests), "test")
+    if cause.first_tests:
+        what = f"{count(len(cause.first_tests), 'test')}, and {cause.packages[0].bad} breaks {len(cause.tests)}"
     broke = f"{_names(cause)} broke {what}."
     for blamed in cause.packages:
         if blamed.fixed_in:

@@ -105,17 +105,19 @@ class UpgradeSearch:
         return [*fixes, *holds, *last_resorts]
 
     def _with_migration_help(self, cause: Cause, search: ReleaseSearch) -> Cause:
-        """Add the error of the first bad release if it is another one, and the last good release's warning."""
+        """Add what the first bad release does differently from the bad side, and the last good release's warning."""
         blamed = cause.packages[0]
         breakage = search.breakage
-        test, failure = next(iter(breakage.failures.items()))
+        failure = next(iter(breakage.failures.values()))
         if not (search.has_releases and blamed.last_good and blamed.first_bad):
             return cause
         first = self.runs.once(search.wheels(blamed.first_bad) or {}, breakage.selection)
-        at_first = next(filter(None, map(first.failure, (test, *breakage.failures))), failure)
+        broken_at_first = tuple(filter(first.failure, breakage.failures))
+        at_first = next(filter(None, map(first.failure, broken_at_first)), failure)
         warnings = self.runs.suite.warnings(search.wheels(blamed.last_good) or {}, breakage.selection)
         return replace(
             cause,
+            first_tests=broken_at_first if len(broken_at_first) < len(cause.tests) else (),
             first_error=None if at_first.is_like(failure) else at_first.error,
             warning=migration.deprecation(warnings, cause.place, failure),
         )
