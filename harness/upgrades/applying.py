@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.base.model.culprit import Changes
@@ -13,6 +14,7 @@ from harness.base.text import listed
 
 from .project.manifest import Group, Manifest
 from .project.pins import LockContents
+from .search.advice import tightest
 
 
 def _declaration(manifest: Manifest, name: str) -> tuple[Group | None, Requirement | None]:
@@ -27,6 +29,8 @@ def _declaration(manifest: Manifest, name: str) -> tuple[Group | None, Requireme
 
 def _adding_words(tool: str, group: Group | None) -> tuple[str, ...]:
     if tool == "pipenv":
+        if group and group.name != "dev":
+            return "pipenv", "install", "--categories", group.name
         return ("pipenv", "install", "--dev") if group else ("pipenv", "install")
     if not group:
         return tool, "add"
@@ -37,62 +41,92 @@ def _adding_words(tool: str, group: Group | None) -> tuple[str, ...]:
     return "poetry", "add", "--group" if group.kind == "group" else "--optional", group.name
 
 
-def _adding(tool: str, manifest: Manifest, requirements: Sequence[str]) -> Iterator[str]:
-    """Yield the commands of a tool that replaces a declared requirement. Its extras and its bounds are kept."""
+def _merged(advised: Requirement, declared: Requirement, version: str) -> Requirement:
+    """Return a declared requirement with the advice in it. Of its own bounds, those stay that allow the version."""
+    merged = Requirement(str(declared))
+    own = [bound for bound in declared.specifier if bound.contains(version, prereleases=True)]
+    merged.specifier = SpecifierSet(tightest([*map(str, own), str(advised.specifier)]))
+    return merged
+
+
+def _adding(tool: str, manifest: Manifest, fix: Fix) -> Iterator[str]:
+    """Yield the commands of a tool that replaces a declared requirement with the one that it is given."""
     by_command = defaultdict(list)
-    for advised in map(Requirement, requirements):
+    for advised in map(Requirement, fix.requirements):
         group, declared = _declaration(manifest, advised.name)
-        if declared:
-            advised.extras = declared.extras
-            own_sides = {bound.operator[0] for bound in advised.specifier}
-            for bound in declared.specifier:
-                if "=" not in own_sides and bound.operator[0] not in own_sides:
-                    advised.specifier &= str(bound)
-        by_command[_adding_words(tool, group)].append(str(advised))
+        line = _merged(advised, declared, fix.pins[advised.name]) if declared else advised
+        by_command[_adding_words(tool, group)].append(str(line))
     for words, lines in by_command.items():
         yield shlex.join([*words, *lines])
+
+
+def _to_declare(fix: Fix) -> list[str]:
+    """Return the requirements on packages that the bad side lacks. Upgrading a lock never adds those."""
+    return [line for line in fix.requirements if fix.changes.get(Requirement(line).name, ("",))[0] is None]
 
 
 def _upgrading(words: Sequence[str], requirements: Sequence[str]) -> str:
     return shlex.join([*words, *(word for line in requirements for word in ("--upgrade-package", line))])
 
 
+def _compiling(fix: Fix, compiler: Sequence[str], changes: Changes) -> Iterator[str]:
+    requirements = {Requirement(line).name: line for line in fix.requirements}
+    if new := [line for line in _to_declare(fix) if Requirement(line).name in changes]:
+        source = next(word for word in compiler if "." in word)
+        yield f"Add {listed(new)} to {source}."
+    yield _upgrading(
+        compiler, [requirements.get(name, f"{name}=={version}") for name, (_, version) in changes.items() if version]
+    )
+
+
 def _in_requirements_files(fix: Fix, contents: LockContents) -> Iterator[str]:
     """Yield the command that compiles each file again, or else say which of its pins to replace."""
-    files = {pin.name: pin.file for pin in contents.all_pins}
-    first_file = next(iter(files.values()), "your requirements")
+    pins = [*contents.all_pins, *contents.repeated]
+    first_file = pins[0].file if pins else "your requirements"
     by_file: defaultdict[str, Changes] = defaultdict(dict)
     for name, change in fix.changes.items():
-        if name not in fix.restored:
-            by_file[files.get(name, first_file)][name] = change
+        files = [pin.file for pin in pins if pin.name == name] or [first_file]
+        for file in files if name not in fix.restored else ():
+            by_file[file][name] = change
     for file, changes in by_file.items():
         if file in contents.compilers:
-            named = {Requirement(line).name for line in fix.requirements}
-            others = [f"{name}=={new}" for name, (_, new) in changes.items() if new and name not in named]
-            own = [line for line in fix.requirements if Requirement(line).name in changes]
-            yield _upgrading(contents.compilers[file], [*own, *others])
+            yield from _compiling(fix, contents.compilers[file], changes)
             continue
+        own = {pin.name: pin for pin in pins if pin.file == file}
         steps = []
         for name, (old, new) in changes.items():
             if new:
-                steps.append(f"replace {name}=={old} with {name}=={new}" if name in files else f"add {name}=={new}")
-        yield f"In {file}, {listed(steps)}."
+                steps.append(f"replace {name}=={old} with {name}=={new}" if name in own else f"add {name}=={new}")
+        hashes = " Give each new pin its own hashes." if any(pin.hashes for pin in own.values()) else ""
+        if steps:
+            yield f"In {file}, {listed(steps)}.{hashes}"
+
+
+def _with_uv(fix: Fix) -> Iterator[str]:
+    new = _to_declare(fix)
+    if bounds := [line for line in fix.requirements if line not in new]:
+        yield _upgrading(["uv", "lock"], bounds)
+    if new:
+        yield shlex.join(["uv", "add", *new])
 
 
 def how_to_apply(fix: Fix, contents: LockContents, manifest: Manifest, *, is_a_day: bool = False) -> str:
     """Return a line for each step. `contents` are those of the bad side."""
-    steps = [f"First loosen your requirement {conflict}." for conflict in fix.conflicts]
-    for name in fix.restored:
-        version = fix.pins.get(name)
-        steps.append(f"Take {name} back to {version}, as on the good side." if version else f"Remove {name}.")
+    steps = []
+    for conflict in fix.conflicts:
+        name = canonicalize_name(Requirement(conflict).name)
+        steps.append(f"Your own requirement {conflict} forbids this. Change it to allow {name} {fix.pins.get(name)}.")
+    for restored in fix.restored:
+        version = fix.pins.get(restored)
+        steps.append(f"Take {restored} back to {version}, as on the good side." if version else f"Remove {restored}.")
     if not fix.requirements:
         return "\n".join(steps)
     if is_a_day:
         steps.append(f"Add {listed(fix.requirements)} to your requirements.")
     elif contents.tool == "uv":
-        steps.append(_upgrading(["uv", "lock"], fix.requirements))
+        steps += _with_uv(fix)
     elif contents.tool:
-        steps += _adding(contents.tool, manifest, fix.requirements)
+        steps += _adding(contents.tool, manifest, fix)
     else:
         steps += _in_requirements_files(fix, contents)
     return "\n".join(steps)

@@ -310,8 +310,8 @@ def test_a_package_for_windows_and_an_unused_one_that_does_not_build_are_left_ou
     lab.releases({"1.0": GOOD, "1.1": BAD})
     lab.index.upload("pywin32", "pywin32-306-cp312-cp312-win_amd64.whl", b"")
     app.write({"check.py": CHECK})
-    lab.index.publish("server", "1.0")
-    lab.index.publish_source("server", "2.0", "", files={"backend.py": "raise SystemExit('no header')"})
+    for version in ("1.0", "2.0"):
+        lab.index.publish_source("server", version, "", files={"backend.py": "raise SystemExit('no header')"})
     answer = asked(lab, app, "widget==1.0 pywin32==306 server==1.0", "widget==1.1 pywin32==306 server==2.0")
     assert (named(answer), list(answer["moved"]), len(answer["notes"])) == ([[("widget", "1.1")]], ["widget"], 2)
 
@@ -380,3 +380,30 @@ def test_a_package_that_no_side_pins_is_the_newest_that_each_sides_pins_allow(la
     app.write({"check.py": CHECK})
     answer = asked(lab, app, "gadget==1.0 core==1.0", "gadget==1.0 core==2.0")
     assert (named(answer), answer["fix"]["command"]) == ([[("widget", "2.0")]], "In new.txt, add widget==1.0.")
+
+
+def test_a_release_that_only_the_bad_side_cannot_build_is_not_left_out(lab, app):
+    lab.index.publish("server", "1.0")
+    lab.index.publish_source("server", "2.0", "", files={"backend.py": "raise SystemExit('no header')"})
+    app.write({"old.txt": "server==1.0", "new.txt": "server==2.0"})
+    assert "server 2.0 did not build" in lab.refusal("culprit", "--good", "old.txt", "--bad", "new.txt", "--", "python")
+
+
+def test_a_failure_for_want_of_a_file_that_was_kept_out_blames_no_package(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": "def work(): open('.env')"})
+    app.write({"check.py": CHECK, ".env": "KEY=1"})
+    assert "it wanted .env" in asked(lab, app, "widget==1.0", "widget==1.1", status=125)["stopped"]
+
+
+def test_a_pin_in_a_further_file_of_requirements_counts_and_so_does_uvs_cutoff(lab, app):
+    lab.releases({"1.0": GOOD, "1.1": BAD})
+    lab.index.publish("widget", "1.2", GOOD, day="2025-06-01")
+    project = (
+        '[project]\nname = "app"\nversion = "1"\ndependencies = ["widget"]\n[tool.uv]\nexclude-newer = "2025-01-01"\n'
+    )
+    app.commit(
+        {"pyproject.toml": project, "check.py": CHECK, "requirements.txt": "", "requirements/prod.txt": "widget==1.0"}
+    )
+    app.write({"requirements/prod.txt": "widget==1.1"})
+    fix = harness.culprit(["python", "check.py"], lab.options(runs=1)).fix
+    assert fix.command == "In requirements/prod.txt, replace widget==1.1 with widget==1.0."

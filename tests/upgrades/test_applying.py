@@ -1,12 +1,13 @@
 import pytest
+from packaging.requirements import Requirement
 
 from harness.base.model.upgrade import Fix
 from harness.upgrades.applying import how_to_apply
-from harness.upgrades.project.manifest import read_manifest
+from harness.upgrades.project.manifest import Manifest, read_manifest
 from harness.upgrades.project.pins import LockContents, Pin
 
 PROJECT = b'[project]\ndependencies = ["widget[fast]>=1,<9"]\n[dependency-groups]\ntest = ["pytest"]\n'
-FIX = Fix(requirements=("widget<3",), pins={}, changes={"widget": ("3", "2.1"), "core": (None, "1")})
+FIX = Fix(requirements=("widget<3",), pins={"widget": "2.1"}, changes={"widget": ("3", "2.1"), "core": (None, "1")})
 PINS = {"widget": Pin("widget", "3", "requirements.txt")}
 COMPILER = ["pip-compile", "requirements.in"]
 
@@ -29,6 +30,37 @@ def test_the_command_is_that_of_the_projects_tool(contents, command):
 
 
 def test_a_package_stays_in_its_group():
-    fix = Fix(requirements=("pytest<9",), pins={})
+    fix = Fix(requirements=("pytest<9",), pins={"pytest": "8"})
     manifest = read_manifest({"pyproject.toml": PROJECT})
     assert how_to_apply(fix, LockContents(tool="pdm"), manifest) == "pdm add --dev --group test 'pytest<9'"
+
+
+@pytest.mark.parametrize(
+    ("declared", "advised", "version", "added"),
+    [
+        ("widget>=1.1,<2", "widget<1.1", "1.0", "widget<1.1"),
+        ("widget>=1,<2", "widget>=1.2,<3", "1.2", "widget<2,>=1.2"),
+        ("widget==1.1", "widget>=1.2", "1.2", "widget>=1.2"),
+        ("widget; os_name == 'posix'", "widget<2", "1", 'widget<2; os_name == "posix"'),
+    ],
+    ids=["a raised floor", "a cap", "an exact pin", "a marker"],
+)
+def test_an_added_requirement_keeps_what_the_project_declared_as_far_as_it_allows_the_fix(
+    declared, advised, version, added
+):
+    fix = Fix(requirements=(advised,), pins={"widget": version})
+    manifest = Manifest(requirements=(Requirement(declared),))
+    assert how_to_apply(fix, LockContents(tool="poetry"), manifest) == f"poetry add '{added}'"
+
+
+def test_a_package_that_the_upgrade_dropped_is_declared():
+    fix = Fix(requirements=("gadget==1",), pins={}, changes={"gadget": (None, "1")})
+    assert how_to_apply(fix, LockContents(tool="uv"), Manifest()) == "uv add gadget==1"
+    compiled = LockContents(PINS, compilers={"requirements.txt": COMPILER})
+    assert how_to_apply(fix, compiled, Manifest()).startswith("Add gadget==1 to requirements.in.")
+
+
+def test_a_pin_is_replaced_in_each_file_that_has_it_and_with_its_hashes():
+    contents = LockContents(PINS, repeated=[Pin("widget", "3", "dev.txt", frozenset(["00"]))])
+    said = how_to_apply(FIX, contents, Manifest())
+    assert said.endswith("In dev.txt, replace widget==3 with widget==2.1. Give each new pin its own hashes.")

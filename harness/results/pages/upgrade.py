@@ -21,7 +21,7 @@ def _some(tests: Sequence[str]) -> str:
 
 def _name(blamed: Blamed) -> str:
     if not blamed.bad:
-        return f"the removal of {blamed.package}"
+        return f"Removing {blamed.package}"
     if not blamed.first_bad:
         return f"{blamed.package} {blamed.bad}"
     if blamed.undecided:
@@ -42,7 +42,11 @@ def _headline(cause: Cause) -> str:
         if blamed.fixed_in:
             again = f", and broken again in {blamed.broken_again_in}" if blamed.broken_again_in else ""
             return f"{broke} It is fixed in {blamed.package} {blamed.fixed_in}{again}."
-    newest = [f"{blamed.package} {blamed.newest_bad}" for blamed in cause.packages if blamed.newest_bad]
+    newest = [
+        f"{blamed.package} {blamed.newest_bad}"
+        for blamed in cause.packages
+        if blamed.newest_bad not in (None, blamed.first_bad)
+    ]
     return broke + (f" No release up to {listed(newest)} fixes it." if newest else "")
 
 
@@ -53,7 +57,8 @@ def _facts(cause: Cause) -> Facts:
         yield "Changed", changes_in_words({blamed.package: (blamed.good, blamed.bad)}) + last_good
         if blamed.commit:
             yield "Commit", f"{blamed.commit.hash[:12]} {blamed.commit.title} {blamed.commit.link or ''}"
-    yield "With it", changes_in_words(cause.along)
+    if cause.along:
+        yield "Along", f"these had to change with it: {changes_in_words(cause.along)}"
     yield "Tests", None if cause.tests == ("the command",) else _some(cause.tests)
     yield "Your code", cause.place and f"{cause.place}: {cause.code}"
     yield "Error", cause.error
@@ -93,7 +98,7 @@ def _how_the_advice_went(fix: Fix) -> str:
     if not fix.passed:
         return f"The search ended before {advice} had been checked."
     tests = "no test is broken any more" + (f", and {fix.passed} pass" if fix.passed > 1 else "")
-    changes = f"That changes {changes_in_words(fix.changes)}, and the other upgrades stay."
+    changes = f"That changes {changes_in_words(fix.changes)}, and nothing else."
     return f"With {advice}, {tests}. {changes}"
 
 

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from harness.base.errors import InputError, without_credentials
+from harness.base.host.settings import TORCH_CPU_INDEX
 from harness.base.model.lock import Base
 from harness.sources import tags
 from harness.sources.config import with_credentials
@@ -26,13 +26,12 @@ def _plain(url: str) -> str:
 
 
 def is_pytorchs(url: str | None) -> bool:
-    return bool(url and (urlsplit(url).hostname or "").endswith(".pytorch.org"))
+    return bool(url and host(url) == host(TORCH_CPU_INDEX))
 
 
 def _is_public(url: str) -> bool:
     """Say whether an index is one whose packages the user's own index stands for."""
-    is_pypi = _plain(url) == _plain(PYPI_SIMPLE_ENDPOINT) or re.match(r"https?://pypi\.python\.org/", url)
-    return bool(is_pypi) or is_pytorchs(url)
+    return _plain(url) == _plain(PYPI_SIMPLE_ENDPOINT) or is_pytorchs(url)
 
 
 def _are_on_our_index(sources: Sources, pins: Sequence[Pin]) -> bool:
@@ -94,6 +93,8 @@ def linked_wheels(sources: Sources, contents: LockContents, root: Path, base: Ba
     """
     found = []
     for label, place in contents.find_links.items():
+        if is_pytorchs(place):
+            continue
         advice = "Name each such wheel by its path, or serve them as an index"
         folder = root / place
         if "://" in place or not folder.is_dir():

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -93,6 +93,20 @@ def events_in(attachment: str, secrets: Secrets) -> Iterator[tuple[str, str, str
             yield str(event["event"]), test, secrets.hide(str(event["text"])), float(event["seconds"])
 
 
+def with_withheld_files(result: SuiteResult, is_withheld: Callable[[str], bool]) -> SuiteResult:
+    """Mark each failure for want of a file that the user has, and that was kept out of the container."""
+
+    def marked(failure: Failure) -> Failure:
+        found = re.search(r"No such file or directory: '([^'\n]+)'", failure.error)
+        if not (found and is_withheld(found[1])):
+            return failure
+        return replace(
+            failure, missing=f"it wanted {found[1]}, which git ignores or which looks like a secret; let git track it"
+        )
+
+    return replace(result, failed={test: marked(failure) for test, failure in result.failed.items()})
+
+
 def suite_result(run: Run, attachment: str, secrets: Secrets, *, command: str, timeout: float) -> SuiteResult:
     """Say how each test ended. `command` is the program that was started."""
     printed = secrets.hide("".join(rank.stdout + rank.stderr for rank in run.ranks))
@@ -103,6 +117,7 @@ def suite_result(run: Run, attachment: str, secrets: Secrets, *, command: str, t
         else _command_failure(run, printed, timeout)
     )
     counts = Counter[str]()
+    cases = Counter[str]()
     states: dict[str, str] = {}
     errors: dict[str, str] = {}
     tracebacks: dict[str, str] = {}
@@ -111,6 +126,7 @@ def suite_result(run: Run, attachment: str, secrets: Secrets, *, command: str, t
         counts[event] += 1
         if event == "failed":
             errors.setdefault(test, text)
+            cases[test] += 1
         elif event == "traceback":
             tracebacks.setdefault(test, text)
         elif event in ("started", "passed", "skipped"):
@@ -120,7 +136,10 @@ def suite_result(run: Run, attachment: str, secrets: Secrets, *, command: str, t
     for test, error in errors.items():
         traceback = tracebacks.get(test, "")
         failed[test] = Failure(
-            error=error, traceback=traceback, missing=_missing_from_the_sandbox(run, error, traceback)
+            error=error,
+            traceback=traceback,
+            cases=cases[test],
+            missing=_missing_from_the_sandbox(run, error, traceback),
         )
     unended = [test for test, state in states.items() if state == "started" and test not in failed]
     failed |= dict.fromkeys(unended, ending or Failure(error="it ended the test runner"))
@@ -132,6 +151,7 @@ def suite_result(run: Run, attachment: str, secrets: Secrets, *, command: str, t
         failed=failed | ({COMMAND: ending} if ending else {}),
         has_runner=bool(counts["began"]),
         is_complete=not (limit or was_killed) and counts["began"] == counts["finished"],
+        status=run.ranks[0].status if run.ranks else None,
         output="\n".join(printed.splitlines()[-_LINES_OF_OUTPUT:]),
         seconds=run.seconds,
         durations=durations,

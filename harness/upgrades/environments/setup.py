@@ -91,7 +91,11 @@ def _project_needs(
     # The project is as it is now, so the bad side's bounds are the ones that a fix must keep to.
     bad = sides[-1]
     bounds = [*root.constraints, *bad.contents.constraints, *(bad.contents.ranges.values() if bad.day else ())]
-    return ProjectNeeds(requirements, _applicable(bounds, markers), overrides)
+    # These tools lock all groups together, so one that is not installed still bounds the versions.
+    if bad.contents.tool in ("uv", "poetry", "pdm") and not root.conflicts:
+        bounds += [line for manifest in manifests for group in manifest.groups for line in group.requirements]
+    bounds = [line for line in _applicable(bounds, markers) if line.specifier]
+    return ProjectNeeds(requirements, bounds, overrides, root.cutoff)
 
 
 def set_up(

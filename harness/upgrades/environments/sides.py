@@ -24,7 +24,7 @@ from harness.sources.wiring import Sources
 from harness.upgrades.project.lock_files import LOCK_NAMES, LockReader
 from harness.upgrades.project.pins import LockContents, Pin, Reader
 from harness.upgrades.project.project import Project
-from harness.upgrades.project.requirements_files import requirements_files_among
+from harness.upgrades.project.requirements_files import other_requirements_files, requirements_files_among
 from harness.upgrades.search.interfaces import is_release
 
 from .indexes import linked_wheels, use_indexes_of
@@ -79,6 +79,15 @@ class SideReader:
                 raise InputError(f"-r {name}: there is no such file")
         return self.locks.read(list(dict.fromkeys([*names, *more])), read)
 
+    def _offer_other_pins(self, contents: LockContents, read: Reader) -> None:
+        """Let the project's other files of requirements give the version of a package that is needed and not pinned."""
+        pinned = {pin.name for pin in contents.all_pins}
+        for name in other_requirements_files(self.project.files):
+            with suppress(InputError):
+                for pin in self.locks.read([name], read).pins.values():
+                    if pin.name not in pinned:
+                        contents.offer(pin)
+
     def _on_day(self, day: str) -> Side:
         try:
             date.fromisoformat(day)
@@ -105,7 +114,10 @@ class SideReader:
         if not names and not self.more_files:
             advice = "Run this beside the lock, or give two files or two days with --good and --bad"
             raise InputError(f"this folder {when} has no lock, such as uv.lock or requirements.txt. {advice}")
-        return Side(f"{listed(names or self.more_files)} {when}", self._read(names, read))
+        contents = self._read(names, read)
+        if not contents.tool:
+            self._offer_other_pins(contents, read)
+        return Side(f"{listed(names or self.more_files)} {when}", contents)
 
 
 def check_pins(good: Side, bad: Side) -> None:
@@ -169,6 +181,15 @@ class SideResolver:
         except Untestable:
             return "it did not build, and your code does not import it. --system adds what its build lacks"
         return None
+
+    def _leave_out_what_no_side_can_have(self, good: Side, bad: Side) -> None:
+        # A package that only one side cannot have stays, since that may be what the upgrade broke.
+        for name in {**good.contents.pins, **bad.contents.pins}:
+            pins = [side.contents.pins[name] for side in (good, bad) if name in side.contents.pins]
+            if len(pins) == 2 or self.resolver.is_for_another_system(pins[0]):
+                reasons = list(map(self._why_left_out, pins))
+                if all(reasons):
+                    self.left_out[name] = str(reasons[0])
 
     def _both_named(self, good: Side, bad: Side) -> tuple[dict[str, Wheel], dict[str, Wheel]]:
         def named(side: Side) -> dict[str, Wheel]:
@@ -243,9 +264,7 @@ class SideResolver:
         try:
             old, new = self._both_named(good, bad)
         except _NotInstallable:
-            # It is left out of both sides, or its removal could be blamed.
-            pins = (pin for side in (good, bad) for pin in side.contents.pins.values())
-            self.left_out.update((pin.name, why) for pin in pins if (why := self._why_left_out(pin)))
+            self._leave_out_what_no_side_can_have(good, bad)
             old, new = self._both_named(good, bad)
         self.resolver.fetch([*old.values(), *new.values()])
         old_pins, new_pins = ({pin.name: pin.version for pin in side.contents.all_pins} for side in (good, bad))

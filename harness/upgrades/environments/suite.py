@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import posixpath
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -15,13 +17,14 @@ from harness.base.model.observation import Run
 from harness.base.model.trial import Probe, Trial
 from harness.base.model.values import digest, from_json, to_json, value
 from harness.containers.executors.job import Job, command_step
+from harness.inside.events import WORK
 from harness.pipeline.session import Session
 from harness.recipes import plan
 from harness.upgrades.project.project import Project
 from harness.upgrades.search.interfaces import Wheels
 from harness.upgrades.search.results import SuiteResult
 
-from .observed import events_in, suite_result
+from .observed import events_in, suite_result, with_withheld_files
 from .secrets import Secrets
 from .settings import RunSettings
 from .wheels import WheelResolver
@@ -47,7 +50,7 @@ class ContainerSuite:
         self._project = project
         self._resolver = resolver
         self._settings = settings
-        self.secrets = Secrets(settings.env)
+        self.secrets = Secrets(settings.env, project.files)
         key = digest(project.files.digest, project.folder, project.command.words, settings)
         self._journal = session.cache.path("upgrades", f"runs-{key[:16]}")
 
@@ -88,6 +91,12 @@ class ContainerSuite:
         wanted = {"selected": _functions(tests), "warnings": False, "calls_into": [], **watched}
         return self._answers(wheels, self._trial(project.folder, project.command.words), job, {"tests": wanted}, runs)
 
+    def _is_withheld(self, path: str) -> bool:
+        """Say whether a path of the container names a file that the project's folder has, and its copy does not."""
+        project = self._project
+        name = posixpath.relpath(posixpath.join(WORK, project.folder, path), WORK)
+        return not name.startswith("..") and name not in project.files and os.path.isfile(project.root / name)
+
     def results(self, wheels: Wheels, tests: Collection[str] | None, runs: int) -> list[SuiteResult]:
         name = f"{self._resolver.lock(wheels.values()).id}-{digest(_functions(tests))[:16]}.json"
         known = []
@@ -97,7 +106,8 @@ class ContainerSuite:
             return known
         program = self._project.command.words[0]
         for run, attachment in self._run_tests(wheels, tests, runs - len(known)):
-            known.append(suite_result(run, attachment, self.secrets, command=program, timeout=self._settings.timeout))
+            result = suite_result(run, attachment, self.secrets, command=program, timeout=self._settings.timeout)
+            known.append(with_withheld_files(result, self._is_withheld))
         write_atomically(self._journal / name, to_json(_StoredRuns(results=known)))
         return known
 

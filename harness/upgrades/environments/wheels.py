@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -15,7 +16,7 @@ from harness.base.host.threads import Once
 from harness.base.model.lock import TORCH_FAMILY, Lock, Wheel, WheelFile, is_gpu_runtime
 from harness.base.model.release import ReleaseMap
 from harness.base.model.request import Request
-from harness.base.model.values import digest
+from harness.base.model.values import digest, timestamp
 from harness.environments.locks.locker import Locker
 from harness.pipeline.session import Session
 from harness.recipes.requirements import applicable, markers_of, safe_requirements
@@ -39,6 +40,7 @@ class ProjectNeeds:
     constraints: list[Requirement] = field(default_factory=list)
     overrides: dict[str, list[Requirement]] = field(default_factory=dict)
     """For a package, what stands for every requirement on it. An empty list removes the package."""
+    cutoff: datetime | None = None
 
 
 def _line(need: Requirement) -> str:
@@ -82,7 +84,11 @@ class WheelResolver:
         return self.local.labels.get(wheel.key) or public_version(wheel)
 
     def releases(self, name: str) -> ReleaseMap:
-        return self._sources.index.releases(name)
+        cutoff = self.project.cutoff
+        known = self._sources.index.releases(name).items()
+        return {
+            version: release for version, release in known if not (cutoff and (release.published or cutoff) > cutoff)
+        }
 
     def changelog(self, wheel: Wheel) -> str | None:
         return changelog_in(self._sources.store.metadata(wheel))
@@ -175,6 +181,7 @@ class WheelResolver:
             constraints=(*bounds, *(f"{line.name}{line.specifier}" for line in self.project.constraints)),
             overrides=(*overrides, *(f"{name}; sys_platform == 'never'" for name in removed)),
             as_of=day,
+            cutoff=timestamp(self.project.cutoff) if self.project.cutoff and day == "latest" else None,
             build=True,
         )
         found = {wheel.name: wheel for wheel in self._locker.lock(request).wheels}

@@ -68,6 +68,12 @@ def _take_flags(words: list[str]) -> dict[str, list[str]]:
     return dict(flags)
 
 
+def _script_words(script: str, arguments: Sequence[str]) -> list[str]:
+    """Put arguments into a named script: at pdm's {args} or {args:default}, or else at its end."""
+    filled, places = re.subn(r"\{args(?::([^}]*))?\}", lambda found: shlex.join(arguments) or found[1] or "", script)
+    return shlex.split(filled) + ([] if places else list(arguments))
+
+
 def read_command(given: Sequence[str], scripts: Mapping[str, str]) -> Command:
     """Take a command apart. `scripts` are the names that `pdm run` and `pipenv run` know, each with its command."""
     words = list(given)
@@ -80,7 +86,7 @@ def read_command(given: Sequence[str], scripts: Mapping[str, str]) -> Command:
         del words[:2]
         flags = _take_flags(words)
         if words and words[0] in scripts and runner != "uv":
-            words[:1] = shlex.split(scripts[words[0]].replace("{args}", ""))
+            words = _script_words(scripts[words[0]], words[1:])
         if flags.keys() & {"-m", "--module"}:
             words[:0] = ["python", "-m"]
     if not words or words[0].startswith("-"):

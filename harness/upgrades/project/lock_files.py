@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -174,9 +175,10 @@ class LockReader:
         contents.tool = "pipenv"
         lock = json.loads(text)
         indexes = {source.get("name"): source["url"] for source in lock["_meta"].get("sources", ())}
-        develop = lock.get("develop", {}) if any(group.name == "dev" for group in self.groups) else {}
-        # Where the two sections disagree, Pipenv installs what the first one says.
-        for package, entry in (develop | lock["default"]).items():
+        chosen = {"develop" if group.name == "dev" else group.name for group in self.groups}
+        sections = [entries for section, entries in lock.items() if canonicalize_name(section) in chosen]
+        # Where the sections disagree, Pipenv installs what the default one says.
+        for package, entry in ChainMap(lock["default"], *sections).items():
             if not holds(name, entry.get("markers"), self.markers):
                 continue
             if "git" in entry:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from packaging.dependency_groups import resolve_dependency_groups
@@ -18,6 +19,9 @@ from harness.recipes.requirements import extras_of, required_by
 from .files import requirement_of, toml_of
 
 GroupKind = Literal["group", "extra"]
+# Every other table of a Pipfile is a group.
+_NO_CATEGORIES = {"source", "packages", "requires", "scripts", "pipenv"}
+_HOURS = {"h": 1, "d": 24, "w": 168}
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class Manifest:
     """The addresses of the package indexes that it names, by their names."""
     pythons: tuple[str, ...] = ()
     """The versions of Python that it allows, of those that can be run."""
+    cutoff: datetime | None = None
+    """No later release may be installed."""
     entry_points: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     scripts: Mapping[str, str] = field(default_factory=dict)
     """The commands that `pdm run` and `pipenv run` know by name."""
@@ -133,7 +139,8 @@ def _group_lines(table: Mapping[str, Any], pipfile: Mapping[str, Any]) -> Iterat
         "dev",
         [*tool.get("uv", {}).get("dev-dependencies", ()), *tool.get("rye", {}).get("dev-dependencies", ())],
     )
-    yield "group", "dev", list(_pipfile_lines(pipfile.get("dev-packages", {})))
+    for category in sorted(pipfile.keys() - _NO_CATEGORIES):
+        yield "group", "dev" if category == "dev-packages" else category, list(_pipfile_lines(pipfile[category]))
     for name, lines in table.get("project", {}).get("optional-dependencies", {}).items():
         yield "extra", name, lines
     for name, members in poetry.get("extras", {}).items():
@@ -179,6 +186,14 @@ def _pythons(table: Mapping[str, Any], pipfile: Mapping[str, Any]) -> tuple[str,
     return tuple(python for python in allowed if f"{python}.99" in specifier or python in specifier)
 
 
+def _cutoff(text: str) -> datetime:
+    """Read uv's `exclude-newer`: a moment, a day, or an age such as "7 days" or "P1W"."""
+    if ages := re.findall(r"(\d+) ?([hdw])", text.lower()):
+        return datetime.now(UTC) - timedelta(hours=sum(int(number) * _HOURS[unit] for number, unit in ages))
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC) + timedelta(days=1)
+
+
 def _scripts(tool: Mapping[str, Any], pipfile: Mapping[str, Any]) -> dict[str, str]:
     named = tool.get("pdm", {}).get("scripts", {}) | tool.get("rye", {}).get("scripts", {}) | pipfile.get("scripts", {})
     commands = {name: script.get("cmd") if isinstance(script, dict) else script for name, script in named.items()}
@@ -219,6 +234,7 @@ def _manifest(
         sources=_sources(folder, table, pipfile),
         indexes=_indexes(tool, pipfile),
         pythons=_pythons(table, pipfile),
+        cutoff=_cutoff(str(uv["exclude-newer"])) if uv.get("exclude-newer") else None,
         entry_points={
             "console_scripts": about.get("scripts", {}),
             **about.get("entry-points", about.get("plugins", {})),

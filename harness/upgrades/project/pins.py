@@ -55,10 +55,15 @@ class LockContents:
     compilers: dict[str, list[str]] = field(default_factory=dict)
     """For each file that pip-compile or uv has written, the command that writes it again."""
 
+    repeated: list[Pin] = field(default_factory=list)
+    """The pins that a further file has too."""
+
     def add(self, label: str, pin: Pin) -> None:
         known = self.pins.setdefault(pin.name, pin)
         if Version(known.version) != Version(pin.version):
             raise InputError(f"{label} pins {pin.name} at {pin.version}, and {known.file} pins it at {known.version}")
+        if known.file != pin.file:
+            self.repeated.append(pin)
 
     def offer(self, pin: Pin) -> None:
         self.optional.setdefault(pin.name, []).append(pin)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.base.errors import InputError
@@ -41,6 +42,12 @@ def requirements_files_among(names: Collection[str]) -> list[str]:
         for kind, pattern in _KINDS.items()
     }
     return found["main"] + (found["test"] or found["dev"])
+
+
+def other_requirements_files(names: Collection[str]) -> list[str]:
+    """List all the project's files of requirements, but for those that hold its oldest supported versions."""
+    usual = (name for name in sorted(names) if re.fullmatch(r"requirements[-_./][\w.-]+\.txt", name))
+    return [name for name in usual if not re.search(r"min|old|low", name)]
 
 
 def _lines(name: str, text: str) -> Iterator[tuple[str, str]]:
@@ -83,7 +90,7 @@ class RequirementsReader:
                 self.contents.pins |= {package: replace(self.contents.pins[package], index=address) for package in own}
             elif option == "--extra-index-url":
                 self.contents.extra_indexes.append(address)
-            elif option in ("-f", "--find-links") and "pytorch.org" not in address:
+            elif option in ("-f", "--find-links"):
                 self.contents.find_links[label] = _as_source(address)
 
     def _read(self, name: str, seen: list[str], *, is_constraints: bool) -> Iterator[tuple[str, str, str]]:
@@ -121,9 +128,19 @@ class RequirementsReader:
         flags = [flag.replace(" ", "=") for flag in _COMPILER_FLAG.findall(header[2] or "")]
         self.contents.compilers[name] = [*header[1].split(), *inputs, f"--output-file={name}", *flags]
         for source in (source for source in inputs if source.endswith(".in")):
-            for label, line in _lines(source, text_of(source, self.read(source) or b"")):
-                if line[0].isalnum() and not _SOURCE.match(line):
-                    self.contents.constraints.append(requirement_of(label, line))
+            self.contents.constraints += self._bounds_in(source)
+
+    def _bounds_in(self, source: str) -> list[Requirement]:
+        """Return what an input of a compiler asks for, with the files that it includes."""
+        bounds = LockContents()
+
+        def read_unless_compiled(name: str) -> bytes | None:
+            content = self.read(name)
+            return b"" if content and _COMPILED_BY.search(text_of(name, content)[:2000]) else content
+
+        reader = replace(self, contents=bounds, read=read_unless_compiled)
+        list(reader._read(source, [], is_constraints=True))
+        return [*bounds.constraints, *(Requirement(f"{pin.name}=={pin.version}") for pin in bounds.all_pins)]
 
     def _source(self, label: str, line: str) -> None:
         where, _, marker = re.sub(r"^(-e|--editable=?)\s*", "", line).partition(" ;")

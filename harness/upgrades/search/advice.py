@@ -52,7 +52,7 @@ def release_bounds(blamed: Blamed) -> tuple[list[Bound], list[Bound]]:
     return [Bound(name, f">={blamed.fixed_in}{until}")] if blamed.fixed_in else [], [held_back]
 
 
-def _tightest(specifiers: Iterable[str]) -> str:
+def tightest(specifiers: Iterable[str]) -> str:
     """Join the specifiers of one package, without those that another makes needless."""
     bounds = [bound for text in specifiers for bound in SpecifierSet(text)]
 
@@ -60,11 +60,12 @@ def _tightest(specifiers: Iterable[str]) -> str:
         own = (bound for bound in bounds if bound.operator in operators)
         return sorted(own, key=lambda bound: (Version(bound.version), bound.operator))
 
-    exact = list(dict.fromkeys(with_operator("==")))
-    ranges = [*with_operator(">=")[-1:], *with_operator("<", "<=")[:1]]
-    if len(exact) == 1 and all(exact[0].version in bound for bound in ranges):
-        return str(exact[0])
-    return ",".join(map(str, [*exact, *ranges]))
+    others = [bound for bound in dict.fromkeys(bounds) if bound.operator not in (">=", "<", "<=")]
+    kept = [*with_operator(">=")[-1:], *with_operator("<", "<=")[:1], *others]
+    for exact in (bound for bound in others if bound.operator == "==" and "*" not in bound.version):
+        if all(bound.contains(exact.version, prereleases=True) for bound in kept):
+            return str(exact)
+    return ",".join(map(str, kept))
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Advice:
 def _requirements(bounds: Sequence[Bound]) -> dict[str, str]:
     names = sorted({bound.package for bound in bounds if bound.specifier})
     return {
-        name: name + _tightest(bound.specifier for bound in bounds if bound.package == name and bound.specifier)
+        name: name + tightest(bound.specifier for bound in bounds if bound.package == name and bound.specifier)
         for name in names
     }
 

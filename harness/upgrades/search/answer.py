@@ -31,7 +31,15 @@ def with_findings(upgrade: Upgrade, search: UpgradeSearch, *, is_cut_short: bool
     runs = search.runs
     causes = search.found_causes()
     explained = {test for cause in causes for test in cause.tests}
-    unexplained = () if search.is_verified else sorted(runs.broken_in(runs.bad).keys() - explained)
+    unexplained = set() if search.is_verified else runs.broken_in(runs.bad).keys() - explained
+    notes = list(no_cause.notes_on_the_sides(runs))
+    if search.is_verified and search.advice:
+        advised = runs.once(search.advice.wheels, None)
+        unexplained = set(runs.new_failures_in(advised)) - runs.flaky
+        if not_run := runs.not_run_in(advised):
+            notes.append(
+                f"The advice skips {count(len(not_run), 'test')} that the good side passes, such as {not_run[0]}."
+            )
     upgrade = replace(
         upgrade,
         causes=tuple(causes),
@@ -39,15 +47,15 @@ def with_findings(upgrade: Upgrade, search: UpgradeSearch, *, is_cut_short: bool
         mixes=search.causes.mixes_run,
         failing_on_both=tuple(sorted(test for test in runs.good.failed.keys() - {COMMAND} if runs.bad.failure(test))),
         by_chance=tuple(sorted(runs.flaky - {COMMAND} or runs.flaky)),
-        unexplained=tuple(unexplained),
-        notes=(*upgrade.notes, *no_cause.notes_on_the_sides(runs)),
+        unexplained=tuple(sorted(unexplained)),
+        notes=(*upgrade.notes, *notes),
     )
     if is_cut_short:
         return replace(upgrade, stopped=_out_of_time(search))
     if causes:
         reasons = filter(None, map(runs.why_no_package, search.failing.values()))
-        notes = (f"No package is blamed for what fails through the sandbox: {reason}." for reason in reasons)
-        return replace(upgrade, notes=(*upgrade.notes, *dict.fromkeys(notes)))
+        lacks = (f"No package is blamed for what fails through the sandbox: {reason}." for reason in reasons)
+        return replace(upgrade, notes=(*upgrade.notes, *dict.fromkeys(lacks)))
     if reason := no_cause.why_not_started(runs):
         return replace(upgrade, stopped=reason, output=runs.good.output)
     if reason := no_cause.why_not_clean(runs):

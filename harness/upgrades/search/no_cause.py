@@ -49,13 +49,17 @@ def why_not_clean(runs: Runs) -> str | None:
             ending = result.failed.get(COMMAND)
             why = _advice(result) or (ending.error if ending else "it stopped early")
             return f"the {name} side did not run to its end: {why}"
-    only_bad = sorted(test for test in bad.failed.keys() - {COMMAND} - runs.flaky_before if not good.failure(test))
+    only_bad = runs.new_failures_in(bad)
     if COMMAND in good.passed and COMMAND in bad.failed and len(bad.failed) == 1 and COMMAND not in runs.flaky_before:
         only_bad = [COMMAND]
     if only_bad:
         how = "is flaky there" if only_bad[0] in runs.flaky else "no cause could be confirmed"
         more = f" and {len(only_bad) - 1} more" if only_bad[1:] else ""
         return f"only the bad side fails {only_bad[0]}{more}, and {how}"
+    if not_run := runs.not_run_in(bad):
+        return f"the bad side skips {count(len(not_run), 'test')} that the good side passes, such as {not_run[0]}"
+    if good.status and bad.status and good.status != bad.status:
+        return f"the command ends with status {good.status} on the good side, and with {bad.status} on the bad one"
     if good.failed.keys() == {COMMAND} == bad.failed.keys():
         return f"the command fails on both sides, and not in a test: {_cause(good)}"
     return None
@@ -65,7 +69,5 @@ def notes_on_the_sides(runs: Runs) -> Iterator[str]:
     """Say which tests could not tell anything."""
     if runs.good.passed_tests and runs.good.failed.keys() - {COMMAND} and (advice := _advice(runs.good)):
         yield f"Of the tests that fail on the good side: {advice}."
-    if runs.bad.is_complete:
-        lost = sorted(test for test in runs.good.passed_tests - runs.bad.passed if not runs.bad.failure(test))
-        if lost:
-            yield f"The bad side skips {count(len(lost), 'test')} that the good side passes, such as {lost[0]}."
+    if mended := sorted(test for test in runs.bad.passed_tests - runs.flaky if runs.good.failure(test)):
+        yield f"The good side fails {count(len(mended), 'test')} that the bad side passes, such as {mended[0]}."

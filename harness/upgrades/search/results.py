@@ -19,6 +19,8 @@ class Failure:
     traceback: str = ""
     missing: str | None = None
     """What it lacked that only the sandbox withholds, with the flag that supplies it."""
+    cases: int = 1
+    """How many of the test's subtests or cases failed."""
     timeout: float | None = None
     """The limit in seconds, if the run ended at that."""
 
@@ -48,6 +50,8 @@ class SuiteResult:
     """Whether pytest or unittest was started."""
     is_complete: bool = True
     """Whether the command ran to its end, so that every test had its turn."""
+    status: int | None = None
+    """The command's exit status."""
     output: str = ""
     """Its last lines."""
     seconds: float = 0

@@ -1,6 +1,7 @@
 """Run sets of packages side by side, compare each with the good side, and keep track of flaky tests."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -42,7 +43,9 @@ class StableNames:
     def applied(self, result: SuiteResult) -> SuiteResult:
         if not self.functions:
             return result
+        cases = Counter(map(self._name, result.failed))
         failed = {self._name(test): failure for test, failure in result.failed.items()}
+        failed |= {name: replace(failed[name], cases=number) for name, number in cases.items() if number > 1}
         passed = frozenset(map(self._name, result.passed)).difference(failed)
         return replace(
             result,
@@ -114,6 +117,21 @@ class Runs:
         if not broken and COMMAND in self.good.passed and COMMAND in result.failed:
             broken[COMMAND] = result.failed[COMMAND]
         return {test: failure for test, failure in broken.items() if test not in self.flaky}
+
+    def not_run_in(self, result: SuiteResult) -> list[str]:
+        """Return the tests that pass on the good side, and that this run skips or does not have."""
+        functions = set(map(_function, _reported(result)))
+        lost = (test for test in self.good.passed_tests - result.passed if not result.failure(test))
+        return sorted(test for test in lost if test in result.skipped or _function(test) not in functions)
+
+    def new_failures_in(self, result: SuiteResult) -> list[str]:
+        """Return the tests that fail in this run, and on the good side do not, or in fewer of their cases."""
+
+        def is_new(test: str) -> bool:
+            before = self.good.failure(test)
+            return not before or before.cases < result.failed[test].cases
+
+        return sorted(filter(is_new, result.failed.keys() - {COMMAND} - self.flaky_before))
 
     def why_no_package(self, failure: Failure) -> str | None:
         """Say why a failure is the sandbox's doing, and so blames no package. None if it is not."""

@@ -13,10 +13,16 @@ TOKEN = "made-up-token-0123456789-abcdefghij"
         ("postgres://me:hunter2@db/app", "password hunter2 was refused", "password $KEY was refused"),
         ("a b&c", "GET /?key=a%20b%26c", "GET /?key=$KEY"),
         ("pass\\word", "got 'pass\\\\word'", "got '$KEY'"),
+        ("hunter", "'me\\nhunter' and me%3Ahunter", "'me\\n$KEY' and me%3A$KEY"),
+        ("postgres://me:s3cr%40t@db", "password s3cr@t", "password $KEY"),
+        ("Geheim-\u00fc", "b'Geheim-\\xc3\\xbc'", "b'$KEY'"),
         ("true", "construed as true", "construed as $KEY"),
         ("1", "assert 1 == 2", "assert 1 == 2"),
     ],
-    ids=["whole", "shortened by pytest", "a password", "in an address", "as a repr", "a word", "too short"],
 )
 def test_a_value_is_hidden_in_its_usual_forms(value, text, hidden):
     assert Secrets({"KEY": value}).hide(text) == hidden
+
+
+def test_a_value_that_is_in_a_files_name_is_no_secret():
+    assert Secrets({"MODE": "test"}, ["test_app.py"]).hide("in test_app.py") == "in test_app.py"

@@ -91,9 +91,13 @@ def test_a_bad_declaration_is_refused_with_its_file(text):
         ("uv run --frozen --group test -p 3.11 -- pytest -x", "pytest -x"),
         ("uv run -m pytest", "python -m pytest"),
         ("pipenv run check -q", "pytest tests -q"),
+        ("pdm run some", "pytest unit -x"),
+        ("pdm run some other", "pytest other -x"),
         ("poetry run ./manage.py test", "python ./manage.py test"),
         ("MODE=fast .venv/bin/python3.11 -m unittest", "env MODE=fast python -m unittest"),
     ],
 )
 def test_a_runner_in_front_of_the_command_is_taken_off(given, run):
-    assert read_command(given.split(), {"check": "pytest tests"}).words == tuple(run.split())
+    assert read_command(given.split(), {"check": "pytest tests", "some": "pytest {args:unit} -x"}).words == tuple(
+        run.split()
+    )

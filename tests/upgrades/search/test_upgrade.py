@@ -144,13 +144,33 @@ def test_tests_that_fail_at_random_blame_no_package(seed, count):
         ({"f": passes, "g": lambda *_: "no", "h": lambda has, _: SKIP if has["widget"] == "1" else "no"}, "fails h"),
         ({"f": fails_on("widget", "2", Failure(error="no git", missing="add --system git"))}, "--system git"),
         ({"f": fails_on("widget", "2", Failure(error="it did not end", timeout=12))}, "raise --timeout"),
+        ({"f": passes, "g": fails_on("widget", "2", SKIP)}, "the bad side skips 1 test"),
+        ({"f": passes, "g": lambda has, _: Failure(error="no", cases=int(has["widget"]))}, "fails g"),
     ],
-    ids=["no test passes", "all are skipped", "both crash", "skipped before", "the sandbox", "a tight limit"],
+    ids=[
+        "no test passes",
+        "all are skipped",
+        "both crash",
+        "skipped before",
+        "the sandbox",
+        "a tight limit",
+        "skipped now",
+        "a further subtest",
+    ],
 )
 def test_nothing_broke_is_said_only_where_it_was_seen(tests, reason):
     upgrade = answer({"widget": "1 2"}, "widget==1", "widget==2", tests)
     assert (upgrade.nothing_broke, upgrade.causes) == (False, ())
     assert reason in upgrade.stopped
+
+
+def test_a_failure_that_stays_beside_verified_advice_is_named():
+    tests = {
+        "f": fails_on("widget", "2"),
+        "g": lambda has, _: SKIP if has["gadget"] == "1" else "no",
+        "h": lambda *_: "no",
+    }
+    assert answer(BOTH, OLD, NEW, tests).unexplained == ("g",)
 
 
 def test_a_test_that_fails_on_both_sides_does_not_keep_the_rest_from_being_clean():
