@@ -11,6 +11,7 @@ BUILDING = r"POST \S*/(build|images/load|images/create)"
 class Relay:
     def __init__(self, path):
         self.path, self._sockets = path, []
+        self._is_closed = False
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"tcp://127.0.0.1:{self._listener.getsockname()[1]}"
         self.stall_on, self.stalled, self.requests = None, threading.Event(), []
@@ -27,7 +28,7 @@ class Relay:
 
     def _copy(self, source, target):
         with suppress(OSError):
-            while data := source.recv(1 << 16):
+            while (data := source.recv(1 << 16)) and not self._is_closed:
                 if data.startswith((b"POST ", b"GET ")):
                     self.requests.append(data.partition(b"\r")[0].decode())
                     if self.stall_on and re.match(self.stall_on, self.requests[-1]):
@@ -41,6 +42,8 @@ class Relay:
         return [request for request in self.requests if re.match(BUILDING, request)]
 
     def close(self):
+        # The sockets close one by one, and no answer may pass through the later ones meanwhile.
+        self._is_closed = True
         for one in (self._listener, *self._sockets):
             with suppress(OSError):
                 one.shutdown(socket.SHUT_RDWR)

@@ -26,7 +26,7 @@ def _name(blamed: Blamed) -> str:
         return f"{blamed.package} {blamed.bad}"
     if blamed.undecided:
         return f"{blamed.package} after {blamed.last_good}, by {blamed.first_bad},"
-    return f"{blamed.package} {blamed.first_bad}" + ("" if blamed.good else ", which is new,")
+    return f"{blamed.package} {blamed.first_bad}" + ("" if blamed.good or blamed.last_good else ", which is new,")
 
 
 def _names(cause: Cause) -> str:

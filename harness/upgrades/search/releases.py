@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import partial
 
 from packaging.requirements import Requirement
@@ -10,6 +11,7 @@ from packaging.version import Version
 
 from harness.base.host.threads import Once, in_background
 from harness.base.model.culprit import Changes
+from harness.base.model.lock import Wheel
 from harness.base.model.upgrade import Blamed
 from harness.base.progress import Progress
 from harness.pipeline.search.bracket import Bracket, Mark
@@ -188,6 +190,38 @@ class ReleaseSearch:
             changelog=self._packages.changelog(self._mixes.bad[self.name]),
         )
         return blamed if Version(good) > Version(bad) else self._with_its_fix(blamed, line, later)
+
+    def _as_of(self, day: datetime | None, name: str, wheels: Wheels) -> Wheel | None:
+        """Return an older release of a package that the others allow: the newest on that day, or else the oldest."""
+        needs = (need for own in self._packages.needs(wheels).values() for need in own)
+        bounds = [need.specifier for need in needs if canonicalize_name(need.name) == name]
+        releases = self._packages.releases(name)
+        older = [version for version in releases if version < Version(wheels[name].version)]
+        usable = [version for version in older if not (version.is_prerelease or releases[version].yanked)]
+        allowed = [version for version in usable if all(version in bound for bound in bounds)]
+        by_then = [version for version in allowed if not day or (releases[version].published or day) <= day]
+        chosen = by_then[-1:] or allowed[:1]
+        return self._packages.release(name, str(chosen[0])) if chosen else None
+
+    def with_dependencies_of_its_date(self, blamed: Blamed) -> Wheels | None:
+        """Return the first bad release's packages, with those that it brought along as they were at its release date.
+
+        It may have been fine with these, and broken only by a later release of one. None if none can go back.
+        """
+        if not (self.has_releases and blamed.last_good and blamed.first_bad):
+            return None
+        before = self.wheels(blamed.last_good) or {}
+        after = self.wheels(blamed.first_bad) or {}
+        release = self._packages.releases(self.name).get(Version(blamed.first_bad))
+        day = release.published if release else None
+        wheels = dict(after)
+        for name, wheel in after.items():
+            if name == self.name or before.get(name) == wheel or not is_release(wheel):
+                continue
+            earlier = self._as_of(day, name, wheels)
+            if earlier and not new_conflicts(self._packages, {**wheels, name: earlier}, after):
+                wheels[name] = earlier
+        return wheels if wheels != after else None
 
     def companion(self, name: str, lead: Blamed) -> Blamed:
         """Describe a package that can only move together with this one, by its versions at this one's boundaries."""

@@ -122,6 +122,21 @@ class UpgradeSearch:
             warning=migration.deprecation(warnings, cause.place, failure),
         )
 
+    def _among_its_dependencies(self, search: ReleaseSearch, blamed: Blamed) -> tuple[Mixes, Breakage] | None:
+        """If the first bad release passes with the dependencies of its release date, find the cause among those."""
+        failures = search.breakage.failures
+        passing = search.with_dependencies_of_its_date(blamed)
+        if not passing or not self.runs.once(passing, search.breakage.selection).passed.issuperset(failures):
+            return None
+        self.progress.notice(f"{blamed.package} {blamed.first_bad} passes with older releases of what it requires.")
+        failing = search.wheels(str(blamed.first_bad)) or {}
+        result = self.runs.once(failing, search.breakage.selection)
+        mixes = Mixes(passing, failing, self.packages.needs(passing), self.packages.needs(failing))
+        breakage = self.causes.find(mixes, {test: failure for test in failures if (failure := result.failure(test))})
+        # Only a release that the user has can be named as the cause.
+        is_theirs = breakage and all(failing.get(name) == self.adviser.bad.get(name) for name in breakage.packages)
+        return (mixes, breakage) if breakage and is_theirs else None
+
     def _investigate(self, mixes: Mixes, breakage: Breakage) -> None:
         """Note a breakage at once, and then search the releases of its packages."""
         groups = [self._lead(mixes, name) for name in breakage.packages]
@@ -144,6 +159,10 @@ class UpgradeSearch:
         finding = Finding(cause, searches, is_on_the_bad_side=not by_advice)
         self.findings.append(finding)
         leads = [search.blamed() for search in searches]
+        if inner := self._among_its_dependencies(searches[0], leads[0]):
+            self.findings.pop()
+            self._investigate(*inner)
+            return
         blamed = []
         for search, lead, together in zip(searches, leads, groups, strict=True):
             blamed += [lead, *(search.companion(name, lead) for name in together[1:])]
@@ -235,14 +254,20 @@ class UpgradeSearch:
     def found_causes(self) -> list[Cause]:
         """Return the causes among the user's own packages, each with the requirement that the advice has for it."""
         requirements = self.advice.requirements if self.advice else {}
+
+        def completed(blamed: Blamed) -> Blamed:
+            good = self.adviser.good.get(blamed.package)
+            return replace(
+                blamed, good=self.packages.label(good) if good else None, requirement=requirements.get(blamed.package)
+            )
+
         causes = []
         for finding in self.findings:
             tests = tuple(test for test in finding.cause.tests if test not in self.runs.flaky_before)
-            packages = (
-                replace(blamed, requirement=requirements.get(blamed.package)) for blamed in finding.cause.packages
-            )
             if finding.is_on_the_bad_side and tests:
-                causes.append(replace(finding.cause, packages=tuple(packages), tests=tests))
+                causes.append(
+                    replace(finding.cause, packages=tuple(map(completed, finding.cause.packages)), tests=tests)
+                )
         return causes
 
     def fix(self) -> Fix | None:

@@ -121,6 +121,14 @@ def test_a_package_that_breaks_a_test_only_when_it_runs_alone_is_no_cause():
     assert blamed(answer(BOTH, OLD, NEW, {"setup": passes, "f": f})) == [("widget", "2")]
 
 
+def test_a_release_is_not_blamed_for_a_later_release_of_a_dependency_that_it_added():
+    def f(has, earlier):
+        return has["widget"] == "2" and has["gadget"] == "2" and "assert 7 == 1"
+
+    upgrade = answer(BOTH, "widget==1", NEW, {"f": f}, {"widget==2": "gadget"})
+    assert (blamed(upgrade), upgrade.fix.pins) == ([("gadget", "2")], {"widget": "2", "gadget": "1"})
+
+
 def test_a_new_package_goes_with_the_upgrade_that_brought_it():
     tests = {"f": fails_on("gadget", "1")}
     upgrade = answer(BOTH, "widget==1", "widget==2 gadget==1", tests, {"widget==2": "gadget"})
