@@ -86,7 +86,7 @@ def _notes_on_the_setup(project: Project, setup: Setup) -> Iterator[str]:
         yield f"Left out, since they look like secrets and git does not track them: {listed([*secrets[:5], *more])}."
     for name, reason in setup.left_out.items():
         yield f"{name} was left out of both sides: {reason}."
-    pins = {pin.name: pin.version for pin in setup.bad.contents.all_pins}
+    pins = setup.bad.contents.versions
     for name in TORCH_FAMILY:
         wheel = setup.bad_wheels.get(name)
         if wheel and (wheel.source == "cpu-index" or "+" in pins.get(name, "")):

@@ -290,10 +290,6 @@ def _has_changed(entry: Entry) -> bool:
     return bool(entry.outcome and entry.outcome.kind in ("value", "error", "unchecked"))
 
 
-def _is_partial(entry: Entry) -> bool:
-    return bool(entry.outcome and entry.outcome.kind == "partial")
-
-
 class _History:
     """The subject's releases, and what experiments showed of the boundaries among them."""
 
@@ -326,7 +322,7 @@ class _History:
 
         What is left may be the rest of the bug, or an error that is right. Only a person can tell.
         """
-        partial = list(takewhile(_is_partial, reversed(affected)))
+        partial = list(takewhile(lambda entry: entry.is_partial, reversed(affected)))
         if not 0 < len(partial) < len(affected):
             return None
         return replace(self._boundary(partial[-1], affected[-len(partial) - 1]), doubt=None)

@@ -18,13 +18,12 @@ from harness.base.model.cell import UNRELEASED
 from harness.base.model.trial import Probe
 from harness.base.model.values import digest
 from harness.inside.events import LONGEST_STATEMENT
-from harness.recipes.services import SERVERS
 
 from . import probe_check
 from .document import MOST_BYTES, Document, Fault, Location, decode
 from .files import Files
 from .frames import FRAMES
-from .schema import Choice, Input, Limits, Override, Prepare, Service, Spec
+from .schema import Choice, Input, Limits, Override, Prepare, Service, Spec, with_servers
 from .spelling import bare
 from .symptom import Expected, Symptom
 
@@ -78,9 +77,7 @@ class Recipe:
 
     @property
     def system_packages(self) -> tuple[str, ...]:
-        return tuple(
-            sorted({*self.spec.system, *(SERVERS[one.name].PACKAGE for one in self.spec.services if one.name)})
-        )
+        return with_servers(self.spec.system, self.spec.services)
 
     @cached_property
     def idle_parts(self) -> dict[str, set[probe_check.Idle]]:

@@ -178,6 +178,12 @@ def _env_value(item: Any) -> Any:
     return tuple(dict.fromkeys(item)) if isinstance(item, list) else item
 
 
+def with_servers(system: tuple[str, ...], services: tuple[Service, ...]) -> tuple[str, ...]:
+    """Return these system packages, and those that the services' servers come in."""
+    servers = (SERVERS[service.name].PACKAGE for service in services if service.name)
+    return tuple(sorted({*system, *servers}))
+
+
 class Spec(Model):
     """A recipe for repro-harness."""
 

@@ -126,6 +126,11 @@ class Entry(Cell):
         return self.reproduced > 0 and self.reason != "control"
 
     @property
+    def is_partial(self) -> bool:
+        """Whether only some of the recipe's failures show."""
+        return bool(self.outcome and self.outcome.kind == "partial")
+
+    @property
     def was_run(self) -> bool:
         return self.verdict not in (None, Verdict.UNTESTABLE)
 

@@ -44,6 +44,10 @@ def _imports_within(command: str) -> Sequence[str]:
     return [*modules, *re.findall(r"^python -m (\w+)", command)]
 
 
+def _known_packages() -> set[str]:
+    return {*map(bare, distributions().values()), *_TOOLS.values()}
+
+
 def _versions_in(text: str) -> dict[str, str]:
     """Return the words that stand right before a version, as in "widget 1.2" and `widget==1.2`."""
     pairs = re.findall(
@@ -147,7 +151,7 @@ class Packages:
     def _not_in_the_code(self, *, has_code: bool) -> Iterator[str]:
         """Yield the candidates for the subject of a report whose code uses no package, the likeliest first."""
         text = self._parsed.own_text
-        known = {*map(bare, distributions().values()), *_TOOLS.values()}
+        known = _known_packages()
         in_frames = [name for name in self._in_tracebacks if not _HOSTS.fullmatch(name.replace("-", "_"))]
 
         def is_a_package(name: str) -> bool:
@@ -182,7 +186,7 @@ class Packages:
         unknown = [module for reading in readings for module in reading.imports if not self.of_module(module)]
         used += filter(None, map(self.named_like, list(dict.fromkeys(unknown))[:4]))
         # "X 3.0.5 breaks Y" is about a package that the code may never name.
-        known = {*map(bare, distributions().values()), *_TOOLS.values()}
+        known = _known_packages()
         in_the_title = _versions_in(self._parsed.report.title).keys()
         frames = self._in_tracebacks
 

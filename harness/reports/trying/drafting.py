@@ -134,10 +134,6 @@ def _drafts(
         yield draft
 
 
-def _is_partial(entry: Entry) -> bool:
-    return bool(entry.outcome and entry.outcome.kind == "partial")
-
-
 def _is_clean(entry: Entry) -> bool:
     """Say whether a cell is clean, and gives all that its recipe checks for."""
     is_unchecked = bool(entry.outcome and entry.outcome.kind == "unchecked")
@@ -159,13 +155,13 @@ def confirmed_draft(
 
     def has_changed(entry: Entry) -> bool:
         is_fix = entry.verdict == Verdict.NOT_REPRODUCED and is_right(entry, None)
-        return _is_partial(entry) or not (entry.has_sighting or is_fix)
+        return entry.is_partial or not (entry.has_sighting or is_fix)
 
     def agrees(draft: Draft) -> bool:
         if not bench.accepts(draft):
             return False
         at_start = bench.run(draft, sheet.table.start, series, 1 if is_steady else _RUNS_IF_FLAKY)
-        if not at_start.has_sighting or _is_partial(at_start):
+        if not at_start.has_sighting or at_start.is_partial:
             return False
         if changed_on and not has_changed(bench.run(draft, changed_on, series)):
             return False

@@ -12,13 +12,14 @@ from harness.base.text import one_line
 from harness.judge import withheld
 from harness.judge.suppliers import supplier
 from harness.judge.verdicts import judge_run
+from harness.recipes.services import SERVERS
 from harness.upgrades.search.results import COMMAND, Failure, SuiteResult
 
 from .secrets import Secrets
 
 _ERROR = re.compile(r"(?m)^(?:E +|\[rank\d+\]: )?((?:\w+\.)*\w*(?:Error|Exception|Warning|Failed|Exit)\b.*)")
 _LINES_OF_OUTPUT = 30
-_SERVICES = {5432: "postgres", 6379: "redis"}
+_SERVICES = {server.PORT: name for name, server in SERVERS.items()}
 
 
 def _how_to_supply(want: Want) -> str:

@@ -7,8 +7,7 @@ from pydantic import Field, ValidationError
 
 from harness.base.errors import InputError
 from harness.recipes.fields import Model, Python, Seconds, SystemPackage, Text, Variable
-from harness.recipes.schema import Limits, Service
-from harness.recipes.services import SERVERS
+from harness.recipes.schema import Limits, Service, with_servers
 
 _USUAL_LIMITS = {"memory": "4g", "pids": 2048}
 
@@ -25,8 +24,7 @@ class RunSettings(Model):
 
     @property
     def system_packages(self) -> tuple[str, ...]:
-        servers = (SERVERS[service.name].PACKAGE for service in self.services if service.name)
-        return tuple(sorted({*self.system, *servers}))
+        return with_servers(self.system, self.services)
 
 
 def read_settings(python: str, keys: Mapping[str, Any]) -> RunSettings:

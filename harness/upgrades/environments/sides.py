@@ -81,7 +81,7 @@ class SideReader:
 
     def _offer_other_pins(self, contents: LockContents, read: Reader) -> None:
         """Let the project's other files of requirements give the version of a package that is needed and not pinned."""
-        pinned = {pin.name for pin in contents.all_pins}
+        pinned = contents.versions
         for name in other_requirements_files(self.project.files):
             with suppress(InputError):
                 for pin in self.locks.read([name], read).pins.values():
@@ -126,7 +126,7 @@ def check_pins(good: Side, bad: Side) -> None:
         if side.day:
             continue
         contents = side.contents
-        pinned = {pin.name for pin in contents.all_pins}
+        pinned = contents.versions
         shared = other.contents.ranges.values() if pinned else ()
         for label, line in contents.ranges.items():
             if canonicalize_name(line.name) not in pinned and line not in shared:
@@ -267,7 +267,8 @@ class SideResolver:
             self._leave_out_what_no_side_can_have(good, bad)
             old, new = self._both_named(good, bad)
         self.resolver.fetch([*old.values(), *new.values()])
-        old_pins, new_pins = ({pin.name: pin.version for pin in side.contents.all_pins} for side in (good, bad))
+        old_pins = good.contents.versions
+        new_pins = bad.contents.versions
         return self._completed(good, old, new_pins | old_pins), self._completed(bad, new, old_pins | new_pins)
 
 

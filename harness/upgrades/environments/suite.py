@@ -22,7 +22,7 @@ from harness.pipeline.session import Session
 from harness.recipes import plan
 from harness.upgrades.project.project import Project
 from harness.upgrades.search.interfaces import Wheels
-from harness.upgrades.search.results import SuiteResult
+from harness.upgrades.search.results import SuiteResult, function_of
 
 from .observed import events_in, suite_result, with_withheld_files
 from .secrets import Secrets
@@ -38,8 +38,7 @@ class _StoredRuns:
 
 
 def _functions(tests: Collection[str] | None) -> list[str] | None:
-    """Name tests without their parameters, which may differ from release to release."""
-    return None if tests is None else sorted({test.partition("[")[0] for test in tests})
+    return None if tests is None else sorted(set(map(function_of, tests)))
 
 
 class ContainerSuite:

@@ -19,7 +19,7 @@ from harness.sources.wiring import Sources
 
 from .files import text_of, toml_of
 from .manifest import Group, Manifest
-from .pins import LockContents, Reader, holds, make_pin
+from .pins import LockContents, Reader, git_source, holds, make_pin
 from .requirements_files import RequirementsReader
 
 # The first of these that a project has is its lock. Rye's second lock holds all that its first does.
@@ -31,10 +31,6 @@ _EXPORT = (
     *("export", "--format=pylock.toml", "--frozen", "--offline", "--no-config", "--no-python-downloads", "--quiet"),
     *("--no-cache", "--no-default-groups", "--no-header"),
 )
-
-
-def _git_source(url: str, commit: str, subdirectory: str | None) -> str:
-    return f"git+{url.removeprefix('git+')}@{commit}" + (f"#subdirectory={subdirectory}" if subdirectory else "")
 
 
 @dataclass(frozen=True)
@@ -83,11 +79,10 @@ class LockReader:
 
     def _uv(self, name: str, text: str, contents: LockContents, *, read: Reader) -> None:
         """Have uv say what its lock installs, in a copy that holds nothing but the lock and the pyproject files."""
-        locked = set()
         lock = toml_of(name, text.encode())
         takes_all = len(self.manifests) == len(self.workspace)
         members = [manifest.name for manifest in self.manifests]
-        locked |= {("group", group) for group in lock.get("manifest", {}).get("dependency-groups", ())}
+        locked = {("group", group) for group in lock.get("manifest", {}).get("dependency-groups", ())}
         for package in lock.get("package", []):
             if package["source"].keys() & {"editable", "virtual"} and (takes_all or package["name"] in members):
                 locked |= {("group", group) for group in package.get("dev-dependencies", ())}
@@ -119,7 +114,7 @@ class LockReader:
             place = package.get("directory") or package.get("archive")
             if vcs := package.get("vcs"):
                 address = vcs.get("url") or vcs["path"]
-                contents.sources.append(_git_source(address, vcs["commit-id"], vcs.get("subdirectory")))
+                contents.sources.append(git_source(address, vcs["commit-id"], vcs.get("subdirectory")))
             elif place:
                 contents.sources.append(place.get("path") or place["url"])
             else:
@@ -147,7 +142,7 @@ class LockReader:
                 continue
             if source.get("type") == "git":
                 commit = source.get("resolved_reference", "HEAD")
-                contents.sources.append(_git_source(source["url"], commit, source.get("subdirectory")))
+                contents.sources.append(git_source(source["url"], commit, source.get("subdirectory")))
             elif source.get("type") in ("directory", "file", "url"):
                 contents.sources.append(source["url"])
             else:
@@ -164,7 +159,7 @@ class LockReader:
             if package.get("extras") or not holds(name, package.get("marker"), self.markers):
                 continue
             if "git" in package:
-                contents.sources.append(_git_source(package["git"], package["revision"], package.get("subdirectory")))
+                contents.sources.append(git_source(package["git"], package["revision"], package.get("subdirectory")))
             elif place := package.get("path") or package.get("url"):
                 contents.sources.append(place.removeprefix("file:///${PROJECT_ROOT}/"))
             else:
@@ -182,7 +177,7 @@ class LockReader:
             if not holds(name, entry.get("markers"), self.markers):
                 continue
             if "git" in entry:
-                contents.sources.append(_git_source(entry["git"], entry.get("ref", "HEAD"), entry.get("subdirectory")))
+                contents.sources.append(git_source(entry["git"], entry.get("ref", "HEAD"), entry.get("subdirectory")))
             elif place := entry.get("path") or entry.get("file"):
                 contents.sources.append(place)
             else:

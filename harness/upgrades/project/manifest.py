@@ -17,6 +17,7 @@ from harness.base.model.python import released
 from harness.recipes.requirements import extras_of, required_by
 
 from .files import requirement_of, toml_of
+from .pins import git_source
 
 GroupKind = Literal["group", "extra"]
 # Every other table of a Pipfile is a group.
@@ -77,8 +78,7 @@ def _source(folder: str, table: Mapping[str, Any]) -> str | None:
     """Spell where a table of uv, Poetry or Pipenv takes a package from, unless that is an index."""
     if "git" in table:
         ref = next((table[key] for key in ("rev", "ref", "tag", "branch") if key in table), "HEAD")
-        inner = f"#subdirectory={table['subdirectory']}" if "subdirectory" in table else ""
-        return f"git+{table['git'].removeprefix('git+')}@{ref}{inner}"
+        return git_source(table["git"], ref, table.get("subdirectory"))
     if "path" in table:
         return posixpath.normpath(posixpath.join(folder, table["path"]))
     return table.get("url") or table.get("file")

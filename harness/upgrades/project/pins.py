@@ -72,6 +72,11 @@ class LockContents:
     def all_pins(self) -> list[Pin]:
         return [*self.pins.values(), *(pin for versions in self.optional.values() for pin in versions)]
 
+    @property
+    def versions(self) -> dict[str, str]:
+        """The version of each pinned package. Of several versions, the last counts."""
+        return {pin.name: pin.version for pin in self.all_pins}
+
 
 def make_pin(label: str, name: object, version: object, hashes: list[str], index: str | None = None) -> Pin:
     """Make a pin from a lock's words. `label` is its file, with or without a line. Each hash is as in "sha256:00"."""
@@ -82,6 +87,11 @@ def make_pin(label: str, name: object, version: object, hashes: list[str], index
     sha256 = frozenset(text.removeprefix("sha256:").lower() for text in hashes if text.startswith("sha256:"))
     file = label.rpartition(":")[0] if label.rpartition(":")[2].isdecimal() else label
     return Pin(canonicalize_name(str(name)), normal, file, sha256, index)
+
+
+def git_source(url: str, ref: str, subdirectory: str | None) -> str:
+    """Spell a package from git as git+URL@REF."""
+    return f"git+{url.removeprefix('git+')}@{ref}" + (f"#subdirectory={subdirectory}" if subdirectory else "")
 
 
 def holds(label: str, marker: object, environment: dict[str, str]) -> bool:

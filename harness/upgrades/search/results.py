@@ -11,6 +11,11 @@ COMMAND = "the command"
 _CLASS = re.compile(r"(?:\w+\.)*(\w+)(?::|$)")
 
 
+def function_of(test: str) -> str:
+    """Name a test without its parameters, which may differ from release to release."""
+    return test.partition("[")[0]
+
+
 @value
 class Failure:
     """Why one test failed."""

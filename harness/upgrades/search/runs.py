@@ -9,7 +9,7 @@ from functools import partial
 from harness.base.host.threads import in_background
 
 from .interfaces import Suite, Wheels, key_of
-from .results import COMMAND, Failure, SuiteResult
+from .results import COMMAND, Failure, SuiteResult, function_of
 
 # The tests that a run is narrowed to. None is the user's whole command.
 Selection = frozenset[str] | None
@@ -17,10 +17,6 @@ Selection = frozenset[str] | None
 
 def _reported(result: SuiteResult) -> set[str]:
     return {*result.passed, *result.skipped, *result.failed}
-
-
-def _function(test: str) -> str:
-    return test.partition("[")[0]
 
 
 @dataclass(frozen=True)
@@ -34,11 +30,11 @@ class StableNames:
     @classmethod
     def between(cls, good: SuiteResult, bad: SuiteResult) -> "StableNames":
         before, after = map(_reported, (good, bad))
-        functions = set(map(_function, before - after)) & set(map(_function, after - before))
+        functions = set(map(function_of, before - after)) & set(map(function_of, after - before))
         return cls(frozenset(functions), frozenset(before & after))
 
     def _name(self, test: str) -> str:
-        return f"{_function(test)}[...]" if _function(test) in self.functions and test not in self.shared else test
+        return f"{function_of(test)}[...]" if function_of(test) in self.functions and test not in self.shared else test
 
     def applied(self, result: SuiteResult) -> SuiteResult:
         if not self.functions:
@@ -120,9 +116,9 @@ class Runs:
 
     def not_run_in(self, result: SuiteResult) -> list[str]:
         """Return the tests that pass on the good side, and that this run skips or does not have."""
-        functions = set(map(_function, _reported(result)))
+        functions = set(map(function_of, _reported(result)))
         lost = (test for test in self.good.passed_tests - result.passed if not result.failure(test))
-        return sorted(test for test in lost if test in result.skipped or _function(test) not in functions)
+        return sorted(test for test in lost if test in result.skipped or function_of(test) not in functions)
 
     def new_failures_in(self, result: SuiteResult) -> list[str]:
         """Return the tests that fail in this run, and on the good side do not, or in fewer of their cases."""
