@@ -59,7 +59,7 @@ def _peak_memory(pid: int) -> int:
     return peak
 
 
-def timed(words: Words, cwd: Path | None = None, env: Mapping[str, str] | None = None, check: bool = True) -> Timed:
+def timed(words: Words, cwd: Path | None = None, env: Mapping[str, str] | None = None, *, check: bool = True) -> Timed:
     with tempfile.TemporaryFile() as log:
         began = time.perf_counter()
         process = subprocess.Popen(words, stdout=log, stderr=log, cwd=cwd, env=env)

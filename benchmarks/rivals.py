@@ -15,10 +15,10 @@ from uv import find_uv_bin
 from harness.base.host.disk import walk, write_atomically
 from harness.base.model.lock import Lock
 from harness.containers.engines import archive
-from harness.pipeline.opening import make_plan, open_ledger, open_workshop
+from harness.pipeline.preparation import make_plan, open_record_store, open_run_context
 from harness.pipeline.session import Session
 from harness.recipes import load_recipe
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 from .bench import ROOT, Timed, Words, say, timed, together
 
@@ -140,8 +140,8 @@ def by_hand(folder: Path, lock: Lock, sources: Sources) -> float:
 def downloaded(session: Session, recipe: Path) -> list[Lock]:
     loaded = load_recipe(recipe)
     plan = make_plan(session, loaded)
-    workshop = open_workshop(session, plan, open_ledger(session.folder_of(loaded), loaded))
-    locks = [workshop.locks.lock(cell) for cell in plan.cells]
+    run_context = open_run_context(session, plan, open_record_store(session.folder_of(loaded), loaded))
+    locks = [run_context.locks.lock(cell) for cell in plan.cells]
     for lock in locks:
         session.sources.bases.files(lock.base)
         for wheel in lock.wheels:

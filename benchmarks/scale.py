@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.results.ledger.records import Ledger
+from harness.results.storage.records import RecordStore
 
 from .bench import Bench, Row, Timed, ratio
 from .light import light_recipe
@@ -20,9 +20,9 @@ def _with_large_record(bench: Bench, cells: int) -> Timed:
     name = f"record_{cells}"
     recipe = light_recipe(bench, name, 1, env={"N": ["0"]})
     bench.matrix(recipe, "not-reproduced")
-    ledger = Ledger(bench.results / name)
-    ledger.add([replace(ledger.record.cells[0], env={"N": str(-number)}) for number in range(1, cells)])
-    ledger.revise()
+    record_store = RecordStore(bench.results / name)
+    record_store.add([replace(record_store.record.cells[0], env={"N": str(-number)}) for number in range(1, cells)])
+    record_store.revise()
     return bench.matrix(
         light_recipe(bench, name, 1, env={"N": list(map(str, range(10)))}), "not-reproduced", "--runs", "1"
     )

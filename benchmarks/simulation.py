@@ -11,9 +11,9 @@ from functools import partial
 import psutil
 
 from harness import Options, Progress
-from harness.commands.matrix import run_matrix
 from harness.containers.executors.cluster import Cluster
 from harness.containers.executors.job import Job, JobResult, run_step
+from harness.pipeline.matrix import run_matrix
 from harness.pipeline.runner import open_runner, working_on
 from harness.pipeline.session import Session
 from harness.recipes import load_recipe, plan

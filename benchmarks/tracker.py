@@ -50,7 +50,7 @@ def _tracker(bodies: Sequence[str]) -> Iterator[str]:
         server.shutdown()
 
 
-def _triage(bench: Bench, bodies: Sequence[str], is_fresh: bool = True) -> Timed:
+def _triage(bench: Bench, bodies: Sequence[str], *, is_fresh: bool = True) -> Timed:
     for folder in (bench.results, bench.folder / "recipes") if is_fresh else ():
         shutil.rmtree(folder, ignore_errors=True)
     with _tracker(bodies) as address:

@@ -23,7 +23,7 @@ from harness.base.host.cache import Cache
 from harness.base.host.threads import Stop
 from harness.containers.engines import open_engine
 from harness.pipeline.session import Session
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from harness.base.model.record import Entry
+from .model.record import Entry
 
 
 class Progress:

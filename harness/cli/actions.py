@@ -23,7 +23,7 @@ from harness.results.pages import remarks
 from harness.results.pages.grid import label
 from harness.results.pages.summary import without_claim
 
-from . import accounts, output
+from . import messages, output
 from .display import Lines, is_terminal, showing_progress
 
 _SYMPTOM_FLAGS = (
@@ -73,7 +73,7 @@ def matrix(arguments: Namespace) -> int:
             cells = [asdict(cell) | {"untestable": why} for cell, why in plan.cells]
             output.write_json({"cells": cells, "containers": plan.containers, "download": plan.download})
         else:
-            output.say(*accounts.dry_run(plan))
+            output.say(*messages.dry_run(plan))
         return 0
     with _options(arguments) as options:
         result = matrix.matrix(
@@ -96,7 +96,7 @@ def recheck(arguments: Namespace) -> int:
         if result.record and (result.ran or result.candidates) and not aside:
             output.show([result.record], arguments)
             output.say("")
-    output.say(*(line for result in results for line in accounts.recheck(result)), aside=aside)
+    output.say(*(line for result in results for line in messages.recheck(result)), aside=aside)
     columns = (
         by_series(entry for entry in remarks.current(record) if entry.was_run and entry.planned) for record in records
     )
@@ -123,7 +123,7 @@ def bisect(arguments: Namespace) -> int:
             forward=arguments.forward,
         )
     output.show([result.record], arguments)
-    output.say(*accounts.bisect(result, arguments.verbose), aside=arguments.format != "table")
+    output.say(*messages.bisect(result, verbose=arguments.verbose), aside=arguments.format != "table")
     return 0
 
 
@@ -134,16 +134,16 @@ def check(arguments: Namespace) -> int:
         result = check(arguments.recipe, arguments.source, options)
     if arguments.format == "json":
         output.write(to_json(result, 1).decode() + "\n")
-    output.say(*accounts.check(result, arguments.verbose), aside=arguments.format != "table")
+    output.say(*messages.check(result, verbose=arguments.verbose), aside=arguments.format != "table")
     return {False: 0, True: NEWS, None: COULD_NOT_TELL}[result.has_bug]
 
 
 def try_it(arguments: Namespace) -> int:
     from harness.commands.try_it import try_it
-    from harness.reports.reading.flags import Flags
-    from harness.reports.reading.given import GivenProbe
-    from harness.reports.reading.obstacles import Declined
-    from harness.reports.trying.explain import explanation
+    from harness.reports.parsing.declined import Declined
+    from harness.reports.parsing.flags import Flags
+    from harness.reports.parsing.supplied_probe import SuppliedProbe
+    from harness.reports.reproduction.explain import explanation
 
     flags = Flags(
         packages=arguments.packages,
@@ -164,7 +164,7 @@ def try_it(arguments: Namespace) -> int:
         model=arguments.model,
         budget=arguments.budget,
         shrink=arguments.shrink,
-        probe=GivenProbe.read(arguments.probe) if arguments.probe else None,
+        probe=SuppliedProbe.read(arguments.probe) if arguments.probe else None,
         forward=arguments.forward,
     )
     aside = arguments.format != "table"
@@ -178,11 +178,11 @@ def try_it(arguments: Namespace) -> int:
             output.write_json(without_claim(State.DECLINED, str(refusal), lacks=refusal.missing, next=command))
         raise
     if is_brief:
-        output.write_json(accounts.summary_of(result))
+        output.write_json(messages.summary_of(result))
     else:
         if aside or result.note:
             output.show([result.record], arguments)
-        output.say(*accounts.tried(result), aside=aside)
+        output.say(*messages.tried(result), aside=aside)
     if arguments.explain:
         output.say("", *explanation(result.record.subject, result.table, result.reason), aside=aside)
     return 0
@@ -210,14 +210,14 @@ def triage(arguments: Namespace) -> int:
         names = ("number", "state", "introduced_in", "fixed_in", "changed_in", "same_as", "title", "said", "lacks")
         urls = {row.number: {"url": f"{tracker.address}/issues/{row.number}"} for row in tracker.rows}
         output.write_json([{name: getattr(row, name) for name in names} | urls[row.number] for row in tracker.rows])
-    output.say(*accounts.triage(tracker, arguments.verbose), aside=arguments.format != "table")
+    output.say(*messages.triage(tracker, verbose=arguments.verbose), aside=arguments.format != "table")
     return MachineError.status if any(row.state is State.TROUBLE for row in tracker.rows) else 0
 
 
 def culprit(arguments: Namespace) -> int:
     from harness.commands.culprit import culprit
     from harness.recipes.document import Document, Fault
-    from harness.reports.reading.flags import environment_of
+    from harness.reports.parsing.flags import environment_of
     from harness.results.pages import upgrade as words
 
     try:
@@ -258,38 +258,38 @@ def accept(arguments: Namespace) -> int:
 
     with _options(arguments) as options:
         settled = accept(arguments.what, options, close=arguments.close)
-    output.say(*accounts.settled(settled))
+    output.say(*messages.settled(settled))
     return 0
 
 
 def dismiss(arguments: Namespace) -> int:
     from harness.commands.rule import dismiss
 
-    output.say(*accounts.settled(dismiss(arguments.what, _given_options(arguments, Lines()))))
+    output.say(*messages.settled(dismiss(arguments.what, _given_options(arguments, Lines()))))
     return 0
 
 
 def review(arguments: Namespace) -> int:
     from harness.commands.review import settle_all, waiting
-    from harness.commands.rule import Matter, Settled
     from harness.results.pages.table import terminal
+    from harness.tracker.review_item import ReviewItem, RulingResult
 
     from .review_screen import ReviewScreen
 
-    def evidence_of(matter: Matter) -> str:
-        assert matter.record
-        files = (f"{name}:\n{text}" for name, text in matter.record.about.files.items() if text)
-        return "\n".join([terminal(matter.record, 60, verbose=True), *files])
+    def evidence_of(item: ReviewItem) -> str:
+        assert item.record
+        files = (f"{name}:\n{text}" for name, text in item.record.about.files.items() if text)
+        return "\n".join([terminal(item.record, 60, verbose=True), *files])
 
-    matters = waiting(_given_options(arguments, Lines()))
-    if not matters or not (sys.stdin.isatty() and is_terminal(sys.stdout)):
-        output.say(*accounts.waiting(matters))
+    items = waiting(_given_options(arguments, Lines()))
+    if not items or not (sys.stdin.isatty() and is_terminal(sys.stdout)):
+        output.say(*messages.waiting(items))
         return 0
-    ReviewScreen(matters, evidence_of).run()
+    ReviewScreen(items, evidence_of).run()
     with _options(arguments) as options:
-        results = settle_all(matters, options)
-    output.say(*(line for one in results if isinstance(one, Settled) for line in accounts.settled(one)))
-    return output.complain(one for one in results if not isinstance(one, Settled))
+        results = settle_all(items, options)
+    output.say(*(line for one in results if isinstance(one, RulingResult) for line in messages.settled(one)))
+    return output.complain(one for one in results if not isinstance(one, RulingResult))
 
 
 def skill(arguments: Namespace) -> int:
@@ -313,7 +313,7 @@ def publish(arguments: Namespace) -> int:
 
     records, folder = publish(arguments.results, progress=Lines()), Path(arguments.results)
     if arguments.format == "table":
-        output.say(accounts.overview(records), "")
+        output.say(messages.overview(records), "")
     else:
         output.show(records, arguments, several=True)
     notes, site = count(len(records), "evidence note"), folder / SITE_FOLDER / "index.html"
@@ -323,9 +323,9 @@ def publish(arguments: Namespace) -> int:
 
 def export(arguments: Namespace) -> int:
     from harness.commands.export import export
-    from harness.pipeline.one_cell import Pick
+    from harness.pipeline.cell_selection import CellSelector
 
-    pick = Pick(arguments.version, arguments.where, arguments.workaround)
+    pick = CellSelector(arguments.version, arguments.where, arguments.workaround)
     with _options(arguments) as options:
         folder, bundle = export(arguments.recipe, pick, options, to=arguments.to, wheels=not arguments.no_wheels)
     output.say(f"Wrote {folder}: {bundle.cell.describe()}. Its run.sh holds these commands.", aside=True)
@@ -335,11 +335,14 @@ def export(arguments: Namespace) -> int:
 
 def shell(arguments: Namespace) -> int:
     from harness.commands.shell import shell
-    from harness.pipeline.one_cell import Pick
+    from harness.pipeline.cell_selection import CellSelector
 
     options = _given_options(arguments, Lines())
     return shell(
-        arguments.recipe, Pick(arguments.version, arguments.where, arguments.workaround), options, arguments.command
+        arguments.recipe,
+        CellSelector(arguments.version, arguments.where, arguments.workaround),
+        options,
+        arguments.command,
     )
 
 

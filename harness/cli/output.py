@@ -11,9 +11,9 @@ from pathlib import Path
 from harness.base.errors import HarnessError, as_machine_error
 from harness.base.model.record import Record
 from harness.base.text import plain
-from harness.results.ledger.record_file import serialise
 from harness.results.pages import formats, table
 from harness.results.pages.summary import summary
+from harness.results.storage.record_file import serialise
 
 from .display import wants_colour
 
@@ -46,7 +46,7 @@ def width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else 200
 
 
-def _json(records: Sequence[Record], several: bool) -> Iterator[str]:
+def _json(records: Sequence[Record], *, several: bool) -> Iterator[str]:
     yield "[\n" if several else ""
     for position, record in enumerate(records):
         yield ",\n" if position else ""
@@ -56,13 +56,13 @@ def _json(records: Sequence[Record], several: bool) -> Iterator[str]:
 
 def _terminal(record: Record, arguments: Namespace) -> str:
     more = str(Path(arguments.results, record.recipe, "README.md")) if arguments.results else ""
-    return table.terminal(record, width(), wants_colour(sys.stdout), verbose=arguments.verbose, more=more)
+    return table.terminal(record, width(), colour=wants_colour(sys.stdout), verbose=arguments.verbose, more=more)
 
 
-def show(records: Sequence[Record], arguments: Namespace, several: bool = False) -> None:
+def show(records: Sequence[Record], arguments: Namespace, *, several: bool = False) -> None:
     """Print records in the format that was asked for. `several` makes JSON a list."""
     if arguments.format == "json":
-        for piece in _json(records, several):
+        for piece in _json(records, several=several):
             write(piece)
     elif arguments.format == "summary":
         write_json(list(map(summary, records)) if several else summary(records[0]) if records else None)

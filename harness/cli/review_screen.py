@@ -12,8 +12,8 @@ from textual.widgets import Footer, Static
 from harness.base.errors import HarnessError
 from harness.base.text import one_line, plain
 from harness.commands.review import restorer
-from harness.commands.rule import Matter
 from harness.results.pages.contrast import Marked, contrasts
+from harness.tracker.review_item import ReviewItem
 
 
 def _side(release: str, pieces: Marked, sign: str, colour: str) -> Text:
@@ -23,12 +23,12 @@ def _side(release: str, pieces: Marked, sign: str, colour: str) -> Text:
     return text.append("\n")
 
 
-def _outcomes(matter: Matter) -> Text:
-    assert matter.record
+def _outcomes(item: ReviewItem) -> Text:
+    assert item.record
     parts = []
-    for one in contrasts(matter.record):
+    for one in contrasts(item.record):
         old, new = one.marked()
-        subject = matter.record.subject
+        subject = item.record.subject
         parts += [Text(plain(one.statement) + "\n", "bold"), _side(f"{subject} {one.old_release}", old, "-", "red")]
         parts += [_side(f"{subject} {one.new_release}", new, "+", "green")]
     return Text("\n").join(parts)
@@ -54,9 +54,9 @@ class ReviewScreen(App[None]):
         ("q", "quit", "quit"),
     ]
 
-    def __init__(self, matters: Sequence[Matter], evidence_of: Callable[[Matter], str]) -> None:
+    def __init__(self, items: Sequence[ReviewItem], evidence_of: Callable[[ReviewItem], str]) -> None:
         super().__init__()
-        self._matters, self._evidence_of = matters, evidence_of
+        self._matters, self._evidence_of = items, evidence_of
         self._position, self._shows_evidence, self._last = 0, False, ""
         self._undo: list[Callable[[], None] | None] = []
         """For each matter that was passed, what takes its ruling back. None where it was skipped."""
@@ -76,12 +76,12 @@ class ReviewScreen(App[None]):
         if self._position == len(self._matters):
             title, words, outcomes = "That was the last one. q leaves, and u goes back.", "", Text()
         else:
-            matter = self._matters[self._position]
-            assert matter.record
-            about, reported = matter.record.about, matter.record.reported
-            title = f"{self._position + 1} of {len(self._matters)}  {matter.name}  {about.title or ''}"
-            words = self._evidence_of(matter) if self._shows_evidence else reported.words if reported else ""
-            words, outcomes = words or "\n".join(filter(None, about.files.values())), _outcomes(matter)
+            item = self._matters[self._position]
+            assert item.record
+            about, reported = item.record.about, item.record.reported
+            title = f"{self._position + 1} of {len(self._matters)}  {item.name}  {about.title or ''}"
+            words = self._evidence_of(item) if self._shows_evidence else reported.words if reported else ""
+            words, outcomes = words or "\n".join(filter(None, about.files.values())), _outcomes(item)
         self.query_one("#title", Static).update(Text(one_line(title)))
         self.query_one("#words", Static).update(Text(plain(words)))
         self.query_one("#outcomes", Static).update(outcomes)
@@ -90,28 +90,28 @@ class ReviewScreen(App[None]):
         for pane in self.query(VerticalScroll):
             pane.scroll_home(animate=False)
 
-    def _go_on(self, rule: Callable[[Matter], None] | None, word: str) -> None:
+    def _go_on(self, rule: Callable[[ReviewItem], None] | None, word: str) -> None:
         if self._position == len(self._matters):
             return
-        matter = self._matters[self._position]
-        restore = restorer(matter) if rule else None
+        item = self._matters[self._position]
+        restore = restorer(item) if rule else None
         try:
             if rule:
-                rule(matter)
+                rule(item)
         except HarnessError as refusal:
             self._last = one_line(str(refusal))
         else:
             self._undo.append(restore)
             self._position += 1
             self._shows_evidence = False
-            self._last = f"{plain(matter.name)} {word}"
+            self._last = f"{plain(item.name)} {word}"
         self._draw()
 
     def action_accept(self) -> None:
-        self._go_on(Matter.accept, "accepted")
+        self._go_on(ReviewItem.accept, "accepted")
 
     def action_dismiss_answer(self) -> None:
-        self._go_on(Matter.dismiss, "dismissed")
+        self._go_on(ReviewItem.dismiss, "dismissed")
 
     def action_skip(self) -> None:
         self._go_on(None, "skipped")

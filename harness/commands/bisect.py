@@ -6,18 +6,17 @@ from pathlib import Path
 from harness.base.errors import InputError
 from harness.base.model.commits import CommitSearch
 from harness.base.model.record import Blame, Entry, Record
-from harness.pipeline.hosts import for_sources
-from harness.pipeline.order import Order
+from harness.pipeline.commit_search import NO_BOUNDARY, from_boundaries, from_refs
+from harness.pipeline.matrix import newest_affected, recorded_affected, remedies
+from harness.pipeline.reference_cells import for_sources
 from harness.pipeline.runner import Runner, working_on
 from harness.pipeline.search.blame import explain_boundaries
 from harness.pipeline.search.dates import between_dates, days_between
 from harness.pipeline.search.releases import Range, find_range
 from harness.pipeline.session import Options, Session
+from harness.pipeline.tasks import CellTask
 from harness.recipes import load_recipe
 from harness.results.pages.runs import telling_run
-
-from .bisect_commits import NO_BOUNDARY, from_boundaries, from_refs
-from .matrix import newest_affected, recorded_affected, remedies
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,10 @@ class BisectResult:
 def _starts(runner: Runner, given: str | None) -> list[Entry]:
     if given:
         cells = [cell.at(runner.plan.release(given)) for cell in runner.series]
-        return newest_affected(runner.run_all([Order(cell, runner.runs, resume=True) for cell in cells]))
+        return newest_affected(runner.run_all([CellTask(cell, runner.runs, resume=True) for cell in cells]))
     if known := recorded_affected(runner):
         return known
-    return newest_affected(runner.run_all([Order(cell, runner.runs, resume=True) for cell in runner.plan.cells]))
+    return newest_affected(runner.run_all([CellTask(cell, runner.runs, resume=True) for cell in runner.plan.cells]))
 
 
 def _what_it_did(runner: Runner, given: str | None) -> list[str]:
@@ -51,7 +50,7 @@ def _what_it_did(runner: Runner, given: str | None) -> list[str]:
     return lines
 
 
-def _releases(runner: Runner, given: str | None, forward: bool) -> tuple[list[Range], list[str]]:
+def _releases(runner: Runner, given: str | None, *, forward: bool) -> tuple[list[Range], list[str]]:
     ranges, notes, hints = [], [], set[str]()
     starts = _starts(runner, given)
     if not starts:
@@ -95,14 +94,18 @@ def bisect(
         return BisectResult(runner.record, commits=tuple(searches))
     loaded, days = load_recipe(recipe), days_between(*dates) if dates else []
     with Session(options or Options()) as session, working_on(session, loaded) as runner:
-        found = _among_days(runner, start, days) if days else _among_releases(runner, start, commits, forward)
+        found = (
+            _among_days(runner, start, days)
+            if days
+            else _among_releases(runner, start, commits=commits, forward=forward)
+        )
     return replace(found, record=runner.record)
 
 
-def _among_releases(runner: Runner, start: str | None, commits: str | Path | bool, forward: bool) -> BisectResult:
-    ranges, notes = _releases(runner, start, forward)
+def _among_releases(runner: Runner, start: str | None, *, commits: str | Path | bool, forward: bool) -> BisectResult:
+    ranges, notes = _releases(runner, start, forward=forward)
     explain_boundaries(runner)
-    runner.run_all(remedies(runner, recorded_affected(runner), True))
+    runner.run_all(remedies(runner, recorded_affected(runner), resume=True))
     searches = from_boundaries(runner, "" if commits is True else str(commits)) if commits else []
     if searches and not ranges:
         notes = []

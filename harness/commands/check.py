@@ -9,13 +9,13 @@ from harness.base.errors import HarnessError, InputError
 from harness.base.model.cell import Cell
 from harness.base.model.record import Entry
 from harness.environments.candidates.candidate import Candidate
-from harness.pipeline.hosts import for_sources, host_cells, known_bug, runs_against
-from harness.pipeline.order import Order
+from harness.pipeline.reference_cells import for_sources, host_cells, known_bug, runs_against
 from harness.pipeline.runner import Runner, open_runner
 from harness.pipeline.session import Options, Session
+from harness.pipeline.tasks import CellTask
 from harness.recipes import load_recipe
 from harness.recipes.load import Recipe
-from harness.results.ledger.rulings import read_ruling
+from harness.results.storage.rulings import read_ruling
 from harness.sources import checkout
 
 
@@ -52,9 +52,9 @@ def _run_on(runner: Runner, cells: Sequence[Cell], candidate: Candidate) -> list
         # The age of a checkout does not matter here: it has the bug, or it does not.
         bug = replace(known_bug(runner, cell), first_affected=None, first_published=None)
         runs = runs_against(bug, runner.runs)
-        orders.append(Order(cell.but(candidate=candidate.label), runs, False, candidate, bug, quiet=True))
+        orders.append(CellTask(cell.but(candidate=candidate.label), runs, False, candidate, bug, quiet=True))
     # What the record knows of this very candidate must not be pooled in.
-    runner.ledger.retire(lambda entry: not entry.is_plain)
+    runner.record_store.retire(lambda entry: not entry.is_plain)
     return runner.run_all(orders)
 
 

@@ -12,8 +12,8 @@ from harness.base.host.threads import in_background
 from harness.base.model.sandbox import Machine
 from harness.base.text import count, listed, size
 from harness.containers.engines import open_engine
+from harness.sources.clients import Sources
 from harness.sources.web import host, promptly
-from harness.sources.wiring import Sources
 
 # What one torch from the package index takes, in the cache and in an engine.
 _ROOM_FOR_TORCH = 12e9

@@ -15,17 +15,17 @@ from harness.containers.executors.job import run_step, shell_request
 from harness.containers.images.builder import input_files
 from harness.containers.images.layout import programs
 from harness.inside.events import PROGRAMS
-from harness.pipeline.about import about
-from harness.pipeline.one_cell import Pick, one_cell
+from harness.pipeline.cell_selection import CellSelector, one_cell
+from harness.pipeline.recipe_summary import about
 from harness.pipeline.session import Options, Session
 from harness.recipes import load_recipe, plan
 from harness.results.pages.bundle import DRIVER, Bundle
 from harness.results.pages.runs import telling_seed
 from harness.sources.bases.official import ADDED_LIBRARY
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 
-def _write(folder: Path, bundle: Bundle, probe: dict[str, bytes], sources: Sources, wheels: bool) -> None:
+def _write(folder: Path, bundle: Bundle, probe: dict[str, bytes], sources: Sources, *, wheels: bool) -> None:
     texts = {
         "Dockerfile": bundle.dockerfile,
         "requirements.txt": bundle.requirements,
@@ -65,13 +65,13 @@ def _write(folder: Path, bundle: Bundle, probe: dict[str, bytes], sources: Sourc
 
 
 def export(
-    recipe: str | Path, pick: Pick, options: Options, *, to: str | Path | None = None, wheels: bool = True
+    recipe: str | Path, pick: CellSelector, options: Options, *, to: str | Path | None = None, wheels: bool = True
 ) -> tuple[Path, Bundle]:
     """Write a folder that reproduces one cell. The folder appears whole or not at all."""
     loaded = load_recipe(recipe)
     with Session(options) as session:
         picked = one_cell(session, loaded, pick)
-        cell, lock, workshop = picked.cell, picked.lock, picked.workshop
+        cell, lock, run_context = picked.cell, picked.lock, picked.run_context
         if picked.lacks_inputs:
             raise loaded.error(("inputs",), "which files the probe asks for is not known yet; run `repro matrix` first")
         folder = Path(to or f"{loaded.name}-{cell.version}")
@@ -83,13 +83,15 @@ def export(
             plan.sandbox(loaded, cell, trial, sum(lock.served.values())),
             telling_seed(entry) if entry else None,
         )
-        built = {key: hashlib.sha256(file.content).hexdigest() for key, file in workshop.builds.wheels_of(lock).items()}
+        built = {
+            key: hashlib.sha256(file.content).hexdigest() for key, file in run_context.builds.wheels_of(lock).items()
+        }
         bundle = Bundle(cell, lock, trial, sandbox, facts.hangs, facts.warns, seed, mirror, built)
         folder.resolve().parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".export-", dir=folder.resolve().parent) as scratch:
-            _write(Path(scratch), bundle, loaded.files, session.sources, wheels)
+            _write(Path(scratch), bundle, loaded.files, session.sources, wheels=wheels)
             if bundle.has_servers:
-                step = run_step(loaded, trial, lock, sandbox, workshop.supply.for_a_run(lock))
+                step = run_step(loaded, trial, lock, sandbox, run_context.supply.for_a_run(lock))
                 request = json.dumps(shell_request(step))
                 served = input_files(session.cache, lock)
                 files = [*programs(), literal(f"{PROGRAMS[1:]}/shell.json", request), *served]

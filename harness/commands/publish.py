@@ -5,16 +5,11 @@ from pathlib import Path
 from harness.base.errors import InputError, as_machine_error
 from harness.base.model.record import Record
 from harness.base.progress import Progress
-from harness.results.ledger.records import RECORD_FILE
-from harness.results.ledger.rulings import ruled_record
-from harness.results.ledger.trackers import trackers_in
 from harness.results.pages.results_folder import write_everything
-
-from .ruled import ruled_tracker
-
-
-def record_folders(results: str | Path) -> dict[str, Path]:
-    return {path.parent.name: path.parent for path in sorted(Path(results).glob(f"*/{RECORD_FILE}"))}
+from harness.results.storage.records import record_folders
+from harness.results.storage.rulings import ruled_record
+from harness.results.storage.trackers import trackers_in
+from harness.tracker.rulings import ruled_tracker
 
 
 def read_record(recipe: str, results: str | Path = "results") -> Record:

@@ -16,13 +16,13 @@ from harness.base.model.trial import Probe, Trial
 from harness.containers.executors.job import JobStep, command_step, run_step, shell_request
 from harness.environments.locks.pythons import Pythons
 from harness.inside.events import PROGRAMS
-from harness.pipeline.about import about
-from harness.pipeline.one_cell import Pick, narrowed, one_cell
+from harness.pipeline.cell_selection import CellSelector, narrowed, one_cell
+from harness.pipeline.recipe_summary import about
 from harness.pipeline.session import Options, Session
 from harness.recipes import Recipe, find_recipe, load_recipe, plan
 from harness.recipes.launchers import launch_command
+from harness.recipes.normalise import bare, package
 from harness.recipes.schema import Limits
-from harness.recipes.spelling import bare, package
 from harness.results.pages.bundle import DRIVER, driver
 
 
@@ -47,18 +47,18 @@ def _interact(
     return local.interact(image, step.sandbox, gpus, ["python3", f"{PROGRAMS}/shell.py", *command])
 
 
-def _in_a_cell(session: Session, recipe: Recipe, pick: Pick, command: Sequence[str]) -> int:
+def _in_a_cell(session: Session, recipe: Recipe, pick: CellSelector, command: Sequence[str]) -> int:
     picked = one_cell(session, recipe, pick)
     trial = plan.trial(recipe, picked.cell)
     sandbox = plan.sandbox(recipe, picked.cell, trial, sum(picked.lock.served.values()))
-    step = run_step(recipe, trial, picked.lock, sandbox, picked.workshop.supply.for_a_run(picked.lock))
-    starter = driver(trial, about(recipe).hangs)
+    step = run_step(recipe, trial, picked.lock, sandbox, picked.run_context.supply.for_a_run(picked.lock))
+    starter = driver(trial, hangs=about(recipe).hangs)
     files = recipe.files | ({DRIVER: starter.encode()} if starter else {})
     words = [*(launch_command(trial) or ["python"]), DRIVER if starter else trial.probe.file, *trial.args]
     return _interact(session, step, files, command, f"{picked.cell.describe()}. To run the probe: {shlex.join(words)}")
 
 
-def _in_a_release(session: Session, spelled: str, pick: Pick, command: Sequence[str]) -> int:
+def _in_a_release(session: Session, spelled: str, pick: CellSelector, command: Sequence[str]) -> int:
     """Open one release of a package, with the Python and the dependencies of its release date."""
     name = bare(spelled)
     if pick.workaround:
@@ -93,7 +93,7 @@ def _in_a_release(session: Session, spelled: str, pick: Pick, command: Sequence[
     return _interact(session, step, {}, command, f"{cell.describe()}.")
 
 
-def shell(recipe: str | Path, pick: Pick, options: Options, command: Sequence[str] = ()) -> int:
+def shell(recipe: str | Path, pick: CellSelector, options: Options, command: Sequence[str] = ()) -> int:
     """Open a shell, or run a command, in a recipe's cell or in a package's release. Return its exit status."""
     name = str(recipe)
     with Session(options) as session:

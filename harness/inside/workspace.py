@@ -67,9 +67,9 @@ def enter(request: dict[str, Any]) -> None:
             os.chmod(name, 0o755)
     packed = request.pop("parcel", None)
     if packed:
-        from . import parcel
+        from . import file_archive
 
-        parcel.unpack(packed)
+        file_archive.unpack(packed)
     # Engines add variables of their own, such as the host's proxy. Only those of the GPU runtime stay.
     kept = {name: value for name, value in os.environ.items() if name.startswith(("NVIDIA_", "LD_LIBRARY_PATH"))}
     os.environ.clear()

@@ -16,8 +16,8 @@ from harness.base.model.ruling import Ruling
 from harness.base.model.state import State
 from harness.base.model.verdict import AFFECTED, CANNOT_BE_INSTALLED, Verdict
 
-from .counts import runs_to_rule_out
-from .printed import same_values
+from .confidence import runs_to_rule_out
+from .output_matching import same_values
 
 OnMain = Literal[
     "open in both",

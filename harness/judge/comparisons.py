@@ -11,7 +11,7 @@ from harness.base.text import one_line, size
 from harness.inside.events import MOST_COMPARED
 from harness.recipes.symptom import Symptom
 
-from . import ratios, steady
+from . import ratios, stable_output
 
 FEWEST_PAIRS, MOST_PAIRS = 6, 24
 _SHOWN_LINES = 6
@@ -24,7 +24,7 @@ _CUT = re.compile(r"\n\[\.\.\. \d+ (bytes|characters) left out \.\.\.\]\n")
 
 
 @dataclass(frozen=True)
-class Compared:
+class ComparisonResult:
     shows: bool | None
     """None if the runs cannot tell."""
     detail: str
@@ -53,14 +53,18 @@ def _figure(symptom: Symptom, run: Run, timeout: float) -> float | None:
     )
 
 
-def _by_ratio(symptom: Symptom, ours: Sequence[Run], theirs: Sequence[Run], than: str, timeout: float) -> Compared:
+def _by_ratio(
+    symptom: Symptom, ours: Sequence[Run], theirs: Sequence[Run], than: str, timeout: float
+) -> ComparisonResult:
     figures = [
         (_figure(symptom, one, timeout), _figure(symptom, other, timeout))
         for one, other in zip(ours, theirs, strict=False)
     ]
     pairs = [(one, other) for one, other in figures if one and other]
     if len(pairs) < len(figures):
-        return Compared(None, "the probe left its process before it could be measured, as with os._exit or exec")
+        return ComparisonResult(
+            None, "the probe left its process before it could be measured, as with os._exit or exec"
+        )
     ratio, threshold = ratios.ratio_of(pairs), symptom.slower or symptom.more_memory or 1
     medians = [statistics.median(side) for side in zip(*pairs, strict=True)]
     amounts = " against ".join(f"{amount:.3g} s" if symptom.slower else size(amount) for amount in medians)
@@ -68,17 +72,17 @@ def _by_ratio(symptom: Symptom, ours: Sequence[Run], theirs: Sequence[Run], than
     what = "the time" if symptom.slower else "the memory"
     detail = f"{'at least ' if is_bound else ''}{ratios.in_words(ratio)} {what} of {than}: {amounts}"
     if ratio.low > threshold:
-        return Compared(True, detail, ratio)
+        return ComparisonResult(True, detail, ratio)
     if is_bound:
-        return Compared(
+        return ComparisonResult(
             None, f"{detail}; runs were stopped, so raise `{'timeout' if symptom.slower else 'limits'}`", ratio
         )
     may_be_masked = ratio.low > 1.1 and medians[0] - _OVERHEAD > threshold * (medians[1] - _OVERHEAD)
     if ratio.high < threshold and symptom.slower and may_be_masked:
-        return Compared(None, f"{detail}; that is too short to measure, so give the probe more to do", ratio)
+        return ComparisonResult(None, f"{detail}; that is too short to measure, so give the probe more to do", ratio)
     if ratio.high < threshold:
-        return Compared(False, detail, ratio)
-    return Compared(
+        return ComparisonResult(False, detail, ratio)
+    return ComparisonResult(
         None, f"{detail}; after {len(pairs)} pairs, that may be either side of {threshold:g}", ratio, is_final=False
     )
 
@@ -86,7 +90,9 @@ def _by_ratio(symptom: Symptom, ours: Sequence[Run], theirs: Sequence[Run], than
 def _said(run: Run) -> list[str]:
     lines = []
     for rank in run.ranks:
-        own = steady.lines_of(rank.stdout) + steady.lines_of("" if rank.value is None else f"-> {rank.value}")
+        own = stable_output.lines_of(rank.stdout) + stable_output.lines_of(
+            "" if rank.value is None else f"-> {rank.value}"
+        )
         lines += [f"rank {rank.rank}: {line}" if len(run.ranks) > 1 else line for line in own]
     return lines
 
@@ -110,33 +116,35 @@ def _blind_spot(run: Run) -> str | None:
     return None
 
 
-def _by_output(ours: Sequence[Run], theirs: Sequence[Run], subject: str, versions: tuple[str, str]) -> Compared:
+def _by_output(ours: Sequence[Run], theirs: Sequence[Run], subject: str, versions: tuple[str, str]) -> ComparisonResult:
     than = f"{subject} {versions[1]}"
     beside_the_point = _version_lines(_said(ours[0]), _said(theirs[0]), subject, versions)
 
     def compared(run: Run) -> list[str]:
         return [line for line in _said(run) if line not in beside_the_point]
 
-    usual = steady.Steady(list(map(compared, theirs)))
+    usual = stable_output.StableOutput(list(map(compared, theirs)))
     departures = [usual.departure(compared(run)) for run in ours]
     if all(departures):
         lines = tuple(one_line(line, 200) for line in departures[0][:_SHOWN_LINES])
         # A value that is drawn by chance may agree among a few runs.
         if len(ours) < FEWEST_PAIRS:
-            return Compared(None, "too few runs", is_final=False)
-        return Compared(True, f"its output is not that of {than}", difference=lines)
+            return ComparisonResult(None, "too few runs", is_final=False)
+        return ComparisonResult(True, f"its output is not that of {than}", difference=lines)
     if any(departures):
-        return Compared(None, f"its output is that of {than} in some runs, and not in others", is_final=False)
+        return ComparisonResult(None, f"its output is that of {than} in some runs, and not in others", is_final=False)
     if usual.is_empty:
-        return Compared(None, f"nothing that {than} prints or returns is the same from run to run; print the result")
+        return ComparisonResult(
+            None, f"nothing that {than} prints or returns is the same from run to run; print the result"
+        )
     if doubt := next(filter(None, map(_blind_spot, (*ours, *theirs))), None):
-        return Compared(None, doubt)
-    return Compared(False, f"its output is that of {than}")
+        return ComparisonResult(None, doubt)
+    return ComparisonResult(False, f"its output is that of {than}")
 
 
 def compare(
     symptom: Symptom, ours: Sequence[Run], theirs: Sequence[Run], subject: str, version: str, timeout: float
-) -> Compared:
+) -> ComparisonResult:
     """Compare a cell with its baseline.
 
     `ours` are the runs of that release of the subject, and `theirs` the baseline's, in turn with them.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness.base.model.record import Entry
 from harness.base.model.verdict import Verdict
 
-from . import counts
+from . import confidence
 
 _ANSWERS = (Verdict.REPRODUCED, Verdict.NOT_REPRODUCED, Verdict.FLAKY)
 
@@ -37,12 +37,12 @@ def pooled(old: Entry, new: Entry) -> Entry:
     elif new.evidence.baseline:
         verdict, detail = new.verdict or Verdict.OTHER_FAILURE, new.detail or ""
     elif not shown:
-        verdict, detail = Verdict.NOT_REPRODUCED, counts.clean_sentence(total)
+        verdict, detail = Verdict.NOT_REPRODUCED, confidence.clean_sentence(total)
     elif shown == total:
         verdict, detail = Verdict.REPRODUCED, new.detail or ""
     else:
         seen = new if new.has_sighting else old
-        verdict, detail = Verdict.FLAKY, f"{counts.rate_sentence(shown, total)}: {seen.seen or seen.detail}"
+        verdict, detail = Verdict.FLAKY, f"{confidence.rate_sentence(shown, total)}: {seen.seen or seen.detail}"
     effect = new.effect
     if new.is_remedy:
         effect = "no-effect" if shown else "works" if old.effect == "works" and not new.predates_bug else new.effect

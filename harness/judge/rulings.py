@@ -12,7 +12,7 @@ from harness.base.model.ruling import Ruling
 from harness.base.model.verdict import Verdict, verdict_of_all
 
 from .claims import with_claims
-from .printed import same_values
+from .output_matching import same_values
 
 _ACCEPTED = "a maintainer has accepted this outcome as the right one"
 

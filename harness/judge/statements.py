@@ -7,7 +7,7 @@ from harness.base.model.observation import Rank, Statement
 from harness.base.text import one_line
 from harness.recipes.symptom import Expected, Symptom
 
-from . import narration, printed
+from . import output_matching, run_summary
 from .matching import as_clues, first_with
 
 
@@ -37,7 +37,7 @@ def at_statement(rank: Rank, code: str | None) -> Rank:
 
 def result_of(rank: Rank) -> str:
     """Say what a rank's last statement gave."""
-    return printed.in_a_line(rank.printed) if rank.outcome == "returned" else narration.ending(rank)
+    return output_matching.in_a_line(rank.printed) if rank.outcome == "returned" else run_summary.ending(rank)
 
 
 def results_in_words(rank: Rank, codes: Sequence[str]) -> str:
@@ -54,7 +54,7 @@ def _meets(expected: Expected, rank: Rank) -> bool:
     if rank.outcome == "raised":
         return False
     text = expected.prints or ""
-    return not text or printed.has_lines(rank.printed, text) or printed.has_values(rank.printed, text)
+    return not text or output_matching.has_lines(rank.printed, text) or output_matching.has_values(rank.printed, text)
 
 
 def _places(expected: Expected, rank: Rank) -> Iterator[Rank]:

@@ -11,10 +11,10 @@ from harness.base.model.verdict import AFFECTED, Effect, Verdict
 from harness.base.text import listed, one_line
 from harness.recipes.symptom import Expected, Symptom
 
-from . import counts, narration, printed, statements, symptoms, watchers, withheld
+from . import confidence, output_matching, run_summary, sandbox_failures, statements, symptoms, watchers
 from .matching import as_clues, first_with
+from .message_matching import DIAGNOSTIC, is_same_message
 from .symptoms import prints
-from .wording import DIAGNOSTIC, is_same_message
 
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _REASONS = {"raised": "exception", "signalled": "signal", "exited": "exit", "skipped": "exit"}
@@ -70,9 +70,9 @@ def _before_the_probe(run: Run) -> RunJudgement | None:
     for rank in run.failures:
         if not rank.started:
             reason = "import" if rank.outcome == "raised" else _REASONS[rank.outcome]
-            return RunJudgement("failed", reason, "before the probe: " + narration.failure(run, rank))
+            return RunJudgement("failed", reason, "before the probe: " + run_summary.failure(run, rank))
     if len(run.ranks) < run.expected_ranks or not all(rank.started for rank in run.ranks):
-        where = narration.hang(run) or "the launcher started no rank"
+        where = run_summary.hang(run) or "the launcher started no rank"
         return RunJudgement("failed", "timeout", f"the probe was not reached within startup_timeout: {where}")
     return None
 
@@ -82,7 +82,7 @@ def _earlier_statement(run: Run, wanted: Sequence[Symptom], allowed: Allowed) ->
     for rank in run.ranks:
         statement = statements.failed_preparation(rank, wanted, allowed.expected, allowed.may_fail)
         if statement and statement.error:
-            said = f"statement {statement.number + 1}, before the last: {narration.error(statement.error)}"
+            said = f"statement {statement.number + 1}, before the last: {run_summary.error(statement.error)}"
             return RunJudgement("failed", "import" if statement.error.name in _IMPORT_ERRORS else "exception", said)
     return None
 
@@ -105,13 +105,13 @@ def _ended_well(rank: Rank, wanted: Sequence[Symptom], allowed: Allowed) -> bool
 def _failure(run: Run, first: Rank, wanted: Sequence[Symptom]) -> RunJudgement:
     reason = _REASONS.get(first.outcome, "exit")
     if not first.exceptions and first.strays:
-        said = f"{narration.failure(run, first)}, after {narration.error(first.strays[0])}"
-        return RunJudgement("failed", reason, said + narration.near_miss(first.strays, wanted))
-    said = narration.failure(run, first) + narration.near_miss(first.exceptions, wanted)
-    said += narration.spoiled_hang(run, wanted) if run.failures else ", with a status that is not among `exits`"
+        said = f"{run_summary.failure(run, first)}, after {run_summary.error(first.strays[0])}"
+        return RunJudgement("failed", reason, said + run_summary.near_miss(first.strays, wanted))
+    said = run_summary.failure(run, first) + run_summary.near_miss(first.exceptions, wanted)
+    said += run_summary.spoiled_hang(run, wanted) if run.failures else ", with a status that is not among `exits`"
     if first.exceptions and first.exceptions[0].name in _IMPORT_ERRORS:
         return RunJudgement("failed", "import", said)
-    outcome = Outcome(kind="error", text=narration.ending(first)) if first.outcome in ("raised", "exited") else None
+    outcome = Outcome(kind="error", text=run_summary.ending(first)) if first.outcome in ("raised", "exited") else None
     return RunJudgement("failed", reason, said, outcome)
 
 
@@ -137,12 +137,12 @@ def _in_the_probe(run: Run, wanted: Sequence[Symptom], allowed: Allowed) -> RunJ
     if run.ending == "starved":
         return RunJudgement("failed", "timeout", "the machine was too busy to give the probe its time")
     state = "importing" if any(stack.importing for rank in run.ranks for stack in rank.stacks) else "running"
-    return RunJudgement("failed", "timeout", f"still {state} at the timeout: {narration.hang(run)}")
+    return RunJudgement("failed", "timeout", f"still {state} at the timeout: {run_summary.hang(run)}")
 
 
 def _near_miss(rank: Rank, wanted: Sequence[Symptom]) -> RunJudgement | None:
     """Fail a rank in which something went by that may have been the symptom."""
-    if curled := narration.differs_in_quotes(rank, wanted):
+    if curled := run_summary.differs_in_quotes(rank, wanted):
         said = f"it showed the symptom's text with other quotes or apostrophes; copy them as they are: {curled}"
         return RunJudgement("failed", "output", said)
     if rank.undescribed and any(symptom.raises for symptom in wanted):
@@ -150,9 +150,9 @@ def _near_miss(rank: Rank, wanted: Sequence[Symptom]) -> RunJudgement | None:
         return RunJudgement("failed", "exception", said)
     for key, all_seen in (("raises", rank.strays), ("warns", rank.warnings)):
         for seen in all_seen:
-            if narration.is_misspelt(seen, wanted, key):
+            if run_summary.is_misspelt(seen, wanted, key):
                 return RunJudgement(
-                    "failed", "exception", narration.error(seen) + narration.near_miss([seen], wanted, key)
+                    "failed", "exception", run_summary.error(seen) + run_summary.near_miss([seen], wanted, key)
                 )
     for symptom in wanted:
         if symptom.any_wording and (other := _in_another_form(symptom, rank)):
@@ -167,7 +167,7 @@ def _in_another_form(symptom: Symptom, rank: Rank) -> str | None:
         # Of the warnings of one class, only the first is kept. A reworded one may have come after it.
         reclassed = (warning for warning in rank.warnings if is_same_message(str(symptom.message), warning.message))
         other = first_with(as_clues({"class": symptom.warns}), rank.warnings) or next(reclassed, None)
-        return narration.error(other) if other else None
+        return run_summary.error(other) if other else None
     if symptom.raises:
         printed_errors = (line for line in lines if f"{symptom.raises}: {symptom.message}" in line)
         return next(map(one_line, printed_errors), None)
@@ -178,7 +178,7 @@ def _in_place_of(symptom: Symptom, rank: Rank, wanted: Sequence[Symptom], allowe
     """Judge what a symptom's statement did in its place. `rank` is as of that statement."""
     own = [other for other in wanted if other.statement == symptom.statement]
     if _is_right_error(rank, own, allowed):
-        return RunJudgement("clean", outcome=Outcome(kind="right", text=narration.ending(rank)))
+        return RunJudgement("clean", outcome=Outcome(kind="right", text=run_summary.ending(rank)))
     if rank.outcome == "raised" and not allowed.runs_tests:
         return _failure(Run(ending="failed", ranks=(rank,)), rank, own)
     if not prints.names_a_value(symptom) or (rank.rank and not rank.printed):
@@ -195,7 +195,7 @@ def _unmet(expected: Expected, run: Run) -> RunJudgement | None:
         return None
     rank = statements.at_statement(run.ranks[0], expected.statement)
     result = statements.result_of(rank)
-    wanted = expected.raises or printed.in_a_line(expected.prints or "no error")
+    wanted = expected.raises or output_matching.in_a_line(expected.prints or "no error")
     where = one_line(expected.statement or "it", 80)
     outcome = Outcome(kind="error" if rank.outcome == "raised" else "value", text=result)
     return RunJudgement("failed", "output", f"{where} gave {result or 'nothing'}, and {wanted} is expected", outcome)
@@ -256,10 +256,10 @@ def judge_run(
     if judged.result != "clean" and run.conditions and (inherited := run.conditions.inherited):
         said = f"it ran under your shell's {listed(f'`{one}`' for one in inherited)}; lift that, or use Docker"
         return RunJudgement("failed", "limit", f"{said}. Seen: {judged.detail}")
-    if judged.result != "clean" and (want := withheld.lack(run, without)):
-        return RunJudgement("failed", "sandbox", f"{withheld.in_words(want)}. Seen: {judged.detail}")
-    if judged.reason and (port := withheld.absent_server(run)):
-        return replace(judged, detail=f"{judged.detail} ({withheld.server_in_words(port)})")
+    if judged.result != "clean" and (want := sandbox_failures.lack(run, without)):
+        return RunJudgement("failed", "sandbox", f"{sandbox_failures.in_words(want)}. Seen: {judged.detail}")
+    if judged.reason and (port := sandbox_failures.absent_server(run)):
+        return replace(judged, detail=f"{judged.detail} ({sandbox_failures.server_in_words(port)})")
     return judged
 
 
@@ -275,9 +275,9 @@ def side_remarks(runs: Sequence[Run], wanted: Sequence[Symptom] = ()) -> tuple[s
         hosts = [want.name for want in rank.wants if want.kind == "network"]
         said += [f"it wanted the network ({one_line(host)}), and did without" for host in hosts[:1]]
     for rank in (rank for run in runs if run.result == "clean" for rank in run.ranks):
-        said += [f"uncaught, and not the symptom: {narration.error(stray)}" for stray in rank.strays[:2]]
+        said += [f"uncaught, and not the symptom: {run_summary.error(stray)}" for stray in rank.strays[:2]]
         if rank.printed and any(symptom.prints for symptom in wanted):
-            said.append(f"printed {printed.in_a_line(rank.printed)}")
+            said.append(f"printed {output_matching.in_a_line(rank.printed)}")
         said += [one_line(rank.note)] if rank.note else []
     return tuple(dict.fromkeys(said))[:5]
 
@@ -322,9 +322,9 @@ def judge_cell(runs: Sequence[RunJudgement], controls: Sequence[tuple[str, RunJu
     if shown == total:
         return judgement(Verdict.REPRODUCED, None, seen)
     if clean == total:
-        return judgement(Verdict.NOT_REPRODUCED, None, counts.clean_sentence(total))
+        return judgement(Verdict.NOT_REPRODUCED, None, confidence.clean_sentence(total))
     if shown and clean:
-        return judgement(Verdict.FLAKY, None, f"{counts.rate_sentence(shown, total)}: {seen}")
+        return judgement(Verdict.FLAKY, None, f"{confidence.rate_sentence(shown, total)}: {seen}")
     reason = Counter(run.reason for run in failures).most_common(1)[0][0]
     detail = next(run.detail for run in failures if run.reason == reason)
     share = "" if len(failures) == total else f"{len(failures)} of {total} runs: "

@@ -5,13 +5,13 @@ from collections.abc import Collection, Sequence
 from harness.base.model.observation import Run
 from harness.recipes.symptom import Symptom
 
-# inside/tools/provoke.py names its errors and warnings so.
+# inside/tools/watcher_check.py names its errors and warnings so.
 _OF_ERRORS = ("threads", "children", "callbacks", "finalizers", "atexit", "tests")
 _OF_WARNINGS = ("warnings", "hidden warnings")
 
 
 def blind_watchers(provoked: Run) -> tuple[str, ...]:
-    """Return the watchers that missed what inside/tools/provoke.py did in this run."""
+    """Return the watchers that missed what inside/tools/watcher_check.py did in this run."""
     seen = set()
     for rank in provoked.ranks:
         seen |= {stray.name for stray in rank.strays} | {want.name for want in rank.wants}

@@ -25,9 +25,9 @@ from harness.recipes import plan
 from harness.sources.git import Repository
 from harness.sources.metadata import is_metadata
 
-from .opening import open_ledger, reconcile
-from .order import Order
+from .preparation import open_record_store, reconcile
 from .runner import Runner
+from .tasks import CellTask
 
 
 def _installed(file: WheelFile) -> str:
@@ -41,9 +41,9 @@ def _installed(file: WheelFile) -> str:
 
 def for_commits(runner: Runner) -> Runner:
     """Open a runner for commits. Commits have a record of their own, by which an interrupted search resumes."""
-    ledger = open_ledger(runner.ledger.folder / "commits", runner.recipe)
-    reconcile(ledger, runner.plan, runner.workshop)
-    return Runner(runner.plan, runner.workshop, ledger)
+    record_store = open_record_store(runner.record_store.folder / "commits", runner.recipe)
+    reconcile(record_store, runner.plan, runner.run_context)
+    return Runner(runner.plan, runner.run_context, record_store)
 
 
 class CommitCells:
@@ -57,6 +57,7 @@ class CommitCells:
         anchor: str,
         newest: str,
         tag_prefix: str = "",
+        *,
         quiet: bool = False,
     ) -> None:
         """Run commits in the place of one cell.
@@ -81,19 +82,19 @@ class CommitCells:
 
     def _build(self, commit: str) -> Candidate:
         """Build a commit as a candidate. Raises Untestable if it gives no wheel of the subject."""
-        workshop, subject, label = self._runner.workshop, self._cell.subject, f"commit {commit[:10]}"
+        run_context, subject, label = self._runner.run_context, self._cell.subject, f"commit {commit[:10]}"
         try:
             files = self._repository.files(commit)
             folder, lineage = folder_of(subject, files), self._repository.key
             project = Project(label, files, folder=folder, lineage=lineage, tag_prefix=self._tag_prefix)
-            file = build_for(workshop, project, self._cell, self._day)
+            file = build_for(run_context, project, self._cell, self._day)
             self._modules[commit], content = compiled_modules_of(file), _installed(file)
             change = CandidateCode(f"{label} ({content})", lambda *_: file)
             like = None
             with suppress(Untestable):
                 like = None if commit == self._anchor else self._candidate(self._anchor)
             candidate = self._candidates.get(content, lambda: Candidate(change, self._expected, like))
-            candidate.applied(workshop, self._cell, plan.trial(self._runner.recipe, self._cell))
+            candidate.applied(run_context, self._cell, plan.trial(self._runner.recipe, self._cell))
         except (InputError, zipfile.BadZipFile) as error:
             raise Untestable("build", str(error)) from None
         return candidate
@@ -101,20 +102,20 @@ class CommitCells:
     def _candidate(self, commit: str) -> Candidate:
         return self._built.get(commit, partial(self._build, commit))
 
-    def _order(self, commit: str, runs: int) -> Order | Entry:
+    def _order(self, commit: str, runs: int) -> CellTask | Entry:
         try:
             candidate = self._candidate(commit)
         except Untestable as cause:
             blank = self._runner.plan.blank_entry(self._cell.but(candidate=f"commit {commit[:10]}"))
             return replace(blank, verdict=Verdict.UNTESTABLE, reason=cause.reason, detail=cause.detail)
-        return Order(self._cell.but(candidate=candidate.label), runs, True, candidate, quiet=self._quiet)
+        return CellTask(self._cell.but(candidate=candidate.label), runs, True, candidate, quiet=self._quiet)
 
     def run(self, wanted: Mapping[str, int]) -> dict[str, Entry]:
         with ThreadPoolExecutor(self._runner.capacity) as pool:
             made = dict(zip(wanted, pool.map(self._order, wanted, wanted.values()), strict=True))
-        orders = {one.cell.key: one for one in made.values() if isinstance(one, Order)}
+        orders = {one.cell.key: one for one in made.values() if isinstance(one, CellTask)}
         entries = dict(zip(orders, self._runner.run_all(list(orders.values())), strict=True))
-        return {commit: entries[one.cell.key] if isinstance(one, Order) else one for commit, one in made.items()}
+        return {commit: entries[one.cell.key] if isinstance(one, CellTask) else one for commit, one in made.items()}
 
     def lock(self, entry: Entry) -> Lock:
         return self._runner.lock(entry)

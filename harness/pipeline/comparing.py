@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from harness.base.model.observation import Run
 from harness.inside.events import shorten
 from harness.inside.supervision.output import KEPT
-from harness.judge.comparisons import FEWEST_PAIRS, MOST_PAIRS, Compared, compare, is_cut_short
+from harness.judge.comparisons import FEWEST_PAIRS, MOST_PAIRS, ComparisonResult, compare, is_cut_short
 from harness.judge.verdicts import Allowed, RunJudgement, judge_run
 from harness.recipes.load import Recipe
 
 from .jobs import Prepared
-from .order import Again
+from .tasks import NeedsMoreRuns
 
 
 @dataclass(frozen=True)
 class Comparison:
     runs: list[RunJudgement]
-    compared: Compared | None = None
+    compared: ComparisonResult | None = None
     baseline_failure: RunJudgement | None = None
 
 
@@ -39,7 +39,9 @@ def _waiting_counts(run: Run) -> Run:
     return replace(run, ranks=tuple(ranks))
 
 
-def judge_pairs(recipe: Recipe, prepared: Prepared, ours: Sequence[Run], theirs: Sequence[Run]) -> Comparison | Again:
+def judge_pairs(
+    recipe: Recipe, prepared: Prepared, ours: Sequence[Run], theirs: Sequence[Run]
+) -> Comparison | NeedsMoreRuns:
     symptom, locked, cell = recipe.spec.compares, prepared.locked, prepared.entry
     assert symptom
     allowed = Allowed(recipe.spec.exits, recipe.spec.may_fail)
@@ -58,7 +60,7 @@ def judge_pairs(recipe: Recipe, prepared: Prepared, ours: Sequence[Run], theirs:
     compared = compare(symptom, ours, theirs, cell.subject, version, locked.trial.timeout)
     if not compared.is_final and len(ours) < MOST_PAIRS:
         more = min(max(len(ours), FEWEST_PAIRS - len(ours)), MOST_PAIRS - len(ours))
-        return Again(replace(prepared.order, runs=more, resume=False, earlier=(tuple(ours), tuple(theirs))))
+        return NeedsMoreRuns(replace(prepared.order, runs=more, resume=False, earlier=(tuple(ours), tuple(theirs))))
     if compared.shows is None:
         return Comparison([RunJudgement("failed", "noise", compared.detail)] * len(ours), compared)
     return Comparison(

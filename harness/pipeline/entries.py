@@ -16,9 +16,9 @@ from harness.base.text import listed
 from harness.base.version import __version__
 from harness.containers.executors.job import JobResult
 from harness.environments.candidates.candidate import Applied
-from harness.inside import parcel
+from harness.inside import file_archive
 from harness.judge.claims import is_right
-from harness.judge.comparisons import Compared
+from harness.judge.comparisons import ComparisonResult
 from harness.judge.verdicts import (
     Allowed,
     RunJudgement,
@@ -30,11 +30,11 @@ from harness.judge.verdicts import (
     side_remarks,
 )
 from harness.recipes import Recipe
-from harness.results.ledger.locks import lock_name
+from harness.results.storage.locks import lock_name
 
 from .comparing import Comparison, for_the_record, judge_pairs
 from .jobs import Locked, Prepared, cell_label
-from .order import Again, Done, KnownBug, Order
+from .tasks import CellTask, Finished, KnownBug, NeedsMoreRuns
 
 _TORCH_BUILDS = {"index": "the package index's build", "cpu-index": "the build of PyTorch's CPU index"}
 
@@ -58,7 +58,7 @@ def unprepared(entry: Entry, why: str) -> Entry:
 def _preparation(recipe: Recipe, run: Run, result: JobResult) -> Control:
     check = judge_run(run, [], recipe.spec.without)
     if check.result == "clean" and not result.answers:
-        check = RunJudgement("failed", "limit", f"it wrote more than {parcel.MOST_BYTES >> 20} MiB")
+        check = RunJudgement("failed", "limit", f"it wrote more than {file_archive.MOST_BYTES >> 20} MiB")
     run = replace(for_the_record(run), result=check.result)
     return Control(name="prepare", passed=check.result == "clean", detail=check.detail, run=run)
 
@@ -102,7 +102,7 @@ def _evidence(prepared: Prepared, result: JobResult, runs: Sequence[Run], contro
 
 
 def _with_comparison(
-    recipe: Recipe, entry: Entry, prepared: Prepared, compared: Compared | None, theirs: Sequence[Run]
+    recipe: Recipe, entry: Entry, prepared: Prepared, compared: ComparisonResult | None, theirs: Sequence[Run]
 ) -> Entry:
     baseline, symptom = prepared.locked.baseline, recipe.spec.compares
     assert symptom and entry.evidence
@@ -120,14 +120,14 @@ def _with_comparison(
     return replace(entry, detail=compared.detail, ratio=compared.ratio, difference=compared.difference)
 
 
-def judge_result(recipe: Recipe, prepared: Prepared, result: JobResult) -> Done | Again:
+def judge_result(recipe: Recipe, prepared: Prepared, result: JobResult) -> Finished | NeedsMoreRuns:
     spec, cell = recipe.spec, prepared.entry
     answers, preparing = _observations(result.answers), _observations([result.first] if result.first else [])
     if missed := frozenset(name for run in (*preparing, *answers) for name in run.missed):
-        return Again(prepared.order, missed)
+        return NeedsMoreRuns(prepared.order, missed)
     first = _preparation(recipe, preparing[0], result) if preparing else None
     if first and not first.passed:
-        return Done(unprepared(cell, first.detail))
+        return Finished(unprepared(cell, first.detail))
     wanted = spec.symptom
     allowed = Allowed(
         exits=spec.exits,
@@ -148,7 +148,7 @@ def judge_result(recipe: Recipe, prepared: Prepared, result: JobResult) -> Done 
     checks = [(control.name, check) for control, check in controls]
     if baseline := prepared.locked.baseline:
         comparison = judge_pairs(recipe, prepared, runs, observed["baseline"])
-        if isinstance(comparison, Again):
+        if isinstance(comparison, NeedsMoreRuns):
             return comparison
         checks += [(f"{cell.subject} {baseline.name}", one) for one in [comparison.baseline_failure] if one]
     else:
@@ -174,13 +174,13 @@ def judge_result(recipe: Recipe, prepared: Prepared, result: JobResult) -> Done 
         evidence=_evidence(prepared, result, runs, [*(control for control, _ in controls), *filter(None, [first])]),
     )
     if entry.reason == "no-gpu":
-        return Done(replace(entry, evidence=None, seen=None, remarks=()))
+        return Finished(replace(entry, evidence=None, seen=None, remarks=()))
     if recipe.spec.compares:
         entry = _with_comparison(recipe, entry, prepared, comparison.compared, observed["baseline"])
     applied = prepared.locked.applied
     if applied and entry.verdict == Verdict.NOT_REPRODUCED:
-        return Done(_as_a_fix(entry, applied, prepared.order))
-    return Done(entry)
+        return Finished(_as_a_fix(entry, applied, prepared.order))
+    return Finished(entry)
 
 
 def _shared_outcome(runs: Sequence[RunJudgement]) -> Outcome | None:
@@ -198,7 +198,7 @@ def _predates(bug: KnownBug, version: Version, committed: datetime | None) -> bo
     return bool(by_version or (committed and bug.first_published and committed < bug.first_published))
 
 
-def _as_a_fix(clean: Entry, applied: Applied, order: Order) -> Entry:
+def _as_a_fix(clean: Entry, applied: Applied, order: CellTask) -> Entry:
     """Judge a candidate whose runs were clean.
 
     A clean candidate shows a fix only if it could have had the bug, and prints what is known to be right.

@@ -15,12 +15,12 @@ from harness.sources.git import Repository
 from harness.sources.metadata import repository_in
 
 from .commits import CommitCells, for_commits
-from .hosts import known_bug, newest_cells, runs_against
+from .reference_cells import known_bug, newest_cells, runs_against
 from .runner import Runner
 
 
 @dataclass(frozen=True)
-class Unreleased:
+class UnreleasedCommit:
     repository: Repository
     commit: str
 
@@ -49,16 +49,16 @@ def open_repository(runner: Runner, given: str) -> Repository:
     return repository
 
 
-def commits_for(repository: Repository, report: Report, is_of_unreleased: bool) -> list[Unreleased]:
+def commits_for(repository: Repository, report: Report, *, is_of_unreleased: bool) -> list[UnreleasedCommit]:
     """Return the head and, for a report against a development version, the commit that it names or that of its day."""
     named = re.findall(r"(?:\+g|\bcommit[ /:`]{1,3}|@)([0-9a-f]{7,40})\b", report.posts[0].text)
     theirs = next(filter(None, map(repository.find, named[:5])), None)
     if not theirs and is_of_unreleased and report.day:
         theirs = repository.head_on(report.day)
-    return [Unreleased(repository, commit) for commit in dict.fromkeys([repository.head(), theirs]) if commit]
+    return [UnreleasedCommit(repository, commit) for commit in dict.fromkeys([repository.head(), theirs]) if commit]
 
 
-def run_commit(runner: Runner, code: Unreleased, runs: int, quiet: bool = False) -> list[Entry]:
+def run_commit(runner: Runner, code: UnreleasedCommit, runs: int, *, quiet: bool = False) -> list[Entry]:
     """Run a commit in each series, in the place of the newest release."""
     apart, entries = for_commits(runner), []
     for cell in newest_cells(runner):
@@ -76,7 +76,7 @@ def _fetched(repository: Repository) -> str | None:
     return None if repository.is_local else timestamp()
 
 
-def _described(runner: Runner, code: Unreleased, before: Head | None = None) -> Head:
+def _described(runner: Runner, code: UnreleasedCommit, before: Head | None = None) -> Head:
     entries, commit = run_commit(runner, code, runner.runs), code.repository.describe(code.commit)
     answers = (before.is_affected, before.was_affected) if before else ()
     return Head(
@@ -101,13 +101,13 @@ def _is_current(runner: Runner, head: Head, commit: str) -> bool:
     )
 
 
-def run_head(runner: Runner, repository: Repository, seen_on: Unreleased | None = None) -> bool:
+def run_head(runner: Runner, repository: Repository, seen_on: UnreleasedCommit | None = None) -> bool:
     """Say whether it had moved, and so was run. `seen_on` is an older commit on which a report was confirmed."""
-    commit, before = repository.head(), runner.ledger.record.main
+    commit, before = repository.head(), runner.record_store.record.main
     if seen_on and seen_on.commit != commit:
-        runner.ledger.revise(reported_commit=_described(runner, seen_on))
+        runner.record_store.revise(reported_commit=_described(runner, seen_on))
     if before and _is_current(runner, before, commit):
-        runner.ledger.revise(main=replace(before, fetched=_fetched(repository) or before.fetched))
+        runner.record_store.revise(main=replace(before, fetched=_fetched(repository) or before.fetched))
         return False
-    runner.ledger.revise(main=_described(runner, Unreleased(repository, commit), runner.record.main))
+    runner.record_store.revise(main=_described(runner, UnreleasedCommit(repository, commit), runner.record.main))
     return True

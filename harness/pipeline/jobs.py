@@ -14,8 +14,8 @@ from harness.judge.comparisons import FEWEST_PAIRS
 from harness.recipes import plan
 from harness.recipes.load import Recipe
 
-from .order import Order
-from .workshop import Workshop
+from .run_context import RunContext
+from .tasks import CellTask
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Prepared:
     that a clock which ticks during the cell's runs is seen to tick between the baseline's.
     """
 
-    order: Order
+    order: CellTask
     entry: Entry
     locked: Locked
     job: Job
@@ -79,16 +79,16 @@ def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
             raise Untestable("no-gpu", why)
 
 
-def resolve(recipe: Recipe, order: Order, workshop: Workshop) -> Locked:
+def resolve(recipe: Recipe, order: CellTask, run_context: RunContext) -> Locked:
     """Return the locks of a cell's probe, controls and baseline. Raises Untestable if the cell cannot exist."""
-    workshop.sources.stop.check()
-    check_gpus(recipe, order.cell, workshop.executor)
-    cell, supply, applied = workshop.locks.settled(order.cell), workshop.supply, list[Applied]()
+    run_context.sources.stop.check()
+    check_gpus(recipe, order.cell, run_context.executor)
+    cell, supply, applied = run_context.locks.settled(order.cell), run_context.supply, list[Applied]()
 
     def lock_of(trial: Trial, host: Cell = cell) -> Lock:
         if not order.candidate or (host is not cell and cell.subject in cell.prepared_with):
-            return supply.added_to(workshop.locks.lock(host, trial))
-        applied.append(order.candidate.applied(workshop, workshop.locks.settled(host), trial))
+            return supply.added_to(run_context.locks.lock(host, trial))
+        applied.append(order.candidate.applied(run_context, run_context.locks.settled(host), trial))
         return supply.added_to(applied[-1].lock)
 
     def locked_control(name: str, trial: Trial, host: Cell = cell) -> LockedControl:
@@ -104,7 +104,9 @@ def resolve(recipe: Recipe, order: Order, workshop: Workshop) -> Locked:
     if other := plan.baseline(recipe, cell):
         its_trial = plan.trial(recipe, other)
         try:
-            baseline = LockedControl(other.version, its_trial, supply.added_to(workshop.locks.lock(other, its_trial)))
+            baseline = LockedControl(
+                other.version, its_trial, supply.added_to(run_context.locks.lock(other, its_trial))
+            )
         except Untestable as cause:
             raise Untestable(cause.reason, f"the release to compare with cannot be installed: {cause.detail}") from None
     if first := plan.preparation(recipe, cell):
@@ -113,7 +115,7 @@ def resolve(recipe: Recipe, order: Order, workshop: Workshop) -> Locked:
     return Locked(cell, trial, lock, controls, wheels, next(iter(applied), None), baseline, preparation)
 
 
-def _sides(recipe: Recipe, order: Order, locked: Locked) -> list[str]:
+def _sides(recipe: Recipe, order: CellTask, locked: Locked) -> list[str]:
     if not locked.baseline or not (symptom := recipe.spec.compares):
         return ["cell"] * order.runs
     if symptom.differs:
@@ -121,10 +123,10 @@ def _sides(recipe: Recipe, order: Order, locked: Locked) -> list[str]:
     return ["cell", "baseline"] * max(order.runs, FEWEST_PAIRS)
 
 
-def prepare_job(recipe: Recipe, order: Order, entry: Entry, locked: Locked, workshop: Workshop) -> Prepared:
+def prepare_job(recipe: Recipe, order: CellTask, entry: Entry, locked: Locked, run_context: RunContext) -> Prepared:
     """Fetch the inputs, build the wheels that no index has, and describe the runs. Executors build the images."""
-    supply = workshop.supply
-    built = {key: file for lock in locked.locks for key, file in workshop.builds.wheels_of(lock).items()}
+    supply = run_context.supply
+    built = {key: file for lock in locked.locks for key, file in run_context.builds.wheels_of(lock).items()}
     supply.ensure()
 
     def step(part: LockedControl) -> JobStep:

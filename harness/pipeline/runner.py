@@ -19,16 +19,16 @@ from harness.base.model.values import timestamp
 from harness.judge.rulings import accepted_outcome, ruled_entry, with_ruling
 from harness.recipes.load import Recipe
 from harness.recipes.plan import Plan
-from harness.results.ledger.records import Ledger
-from harness.results.ledger.rulings import read_ruling
 from harness.results.pages import results_folder
+from harness.results.storage.records import RecordStore
+from harness.results.storage.rulings import read_ruling
 
 from .jobs import resolve
-from .opening import make_plan, open_ledger, open_workshop, reconcile
-from .order import Again, Done, Order, Trouble
-from .path import carry
+from .preparation import make_plan, open_record_store, open_run_context, reconcile
+from .run_cell import run_cell
+from .run_context import RunContext
 from .session import Session
-from .workshop import Workshop
+from .tasks import CellTask, Finished, InfrastructureFailure, NeedsMoreRuns
 
 # Cells are resolved this many at a time, so that the first are running while later ones resolve.
 _BATCH = 48
@@ -38,27 +38,29 @@ _log = logging.getLogger(__name__)
 class Runner:
     """Runs the cells of one recipe, and records them. What it returns is as the ruling makes it; the ledger is not."""
 
-    def __init__(self, plan: Plan, workshop: Workshop, ledger: Ledger, ruling: Ruling | None = None) -> None:
+    def __init__(
+        self, plan: Plan, run_context: RunContext, record_store: RecordStore, ruling: Ruling | None = None
+    ) -> None:
         self._ruling = ruling
         self.accepted: Callable[[], Outcome | None] = self._accepted_here
         """Gives the outcome that a maintainer has accepted as right."""
-        self.plan, self.workshop, self.ledger = plan, workshop, ledger
+        self.plan, self.run_context, self.record_store = plan, run_context, record_store
         self.recipe, self.runs, self.series = plan.recipe, plan.runs, list(plan.series.values())
-        self.sources, self.locks, self.builds = workshop.sources, workshop.locks, workshop.builds
-        self._executor, self._supply = workshop.executor, workshop.supply
+        self.sources, self.locks, self.builds = run_context.sources, run_context.locks, run_context.builds
+        self._executor, self._supply = run_context.executor, run_context.supply
         self.progress, self.stop = self.sources.progress, self.sources.stop
         self.arch, self.capacity = self._executor.arch, self._executor.capacity
         self.troubles: list[MachineError] = []
         self.ran: list[Entry] = []
         """What was run in this invocation, whether or not it displaced the record's entry."""
 
-    def run(self, orders: Sequence[Order]) -> list[Entry]:
+    def run(self, orders: Sequence[CellTask]) -> list[Entry]:
         """Carry out orders side by side, and record each result as it comes.
 
         Trouble leaves a verdict None and goes to `troubles`.
         """
         if fresh := [self.plan.blank_entry(order.cell) for order in orders if not self.entry(order.cell)]:
-            self.ledger.add(fresh)
+            self.record_store.add(fresh)
         self.progress.planned(len(orders))
         if orders and self._supply.is_unexplored:
             # One run learns which input files the probe asks for, instead of every run of every cell.
@@ -76,15 +78,15 @@ class Runner:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _announce(self, orders: Sequence[Order]) -> Trouble | None:
+    def _announce(self, orders: Sequence[CellTask]) -> InfrastructureFailure | None:
         """Say what these cells will download. Their locks are kept, so `carry` does not resolve them again."""
 
-        def locks_of(order: Order) -> list[Lock]:
+        def locks_of(order: CellTask) -> list[Lock]:
             with suppress(Untestable, MachineError), as_machine_error():
-                return resolve(self.recipe, order, self.workshop).locks
+                return resolve(self.recipe, order, self.run_context).locks
             return []
 
-        def is_done(order: Order) -> bool:
+        def is_done(order: CellTask) -> bool:
             known = self.entry(order.cell)
             return bool(order.resume and known and not known.stale and known.total >= order.runs)
 
@@ -92,26 +94,26 @@ class Runner:
         try:
             self._executor.announce([lock for locks in pool.map(locks_of, to_run) for lock in locks])
         except MachineError as error:
-            return Trouble(error)
+            return InfrastructureFailure(error)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         return None
 
-    def _finish(self, order: Order) -> Done | Trouble:
+    def _finish(self, order: CellTask) -> Finished | InfrastructureFailure:
         """Carry an order for as long as it needs more runs."""
         while True:
             known = self._supply.fetched
-            step = carry(order, self.plan, self.workshop, self.ledger)
-            if not isinstance(step, Again):
+            step = run_cell(order, self.plan, self.run_context, self.record_store)
+            if not isinstance(step, NeedsMoreRuns):
                 return step
             # Another cell may have fetched the same files meanwhile.
             if step.missed and not self._supply.fetch(step.missed) and self._supply.fetched == known:
-                return Trouble(MachineError("a run keeps asking for files that its inputs do not list"))
+                return InfrastructureFailure(MachineError("a run keeps asking for files that its inputs do not list"))
             order = step.order
 
-    def _entry_for(self, order: Order, no_room: Trouble | None) -> Entry:
+    def _entry_for(self, order: CellTask, no_room: InfrastructureFailure | None) -> Entry:
         step = no_room or self._finish(order)
-        if isinstance(step, Trouble):
+        if isinstance(step, InfrastructureFailure):
             self.troubles.append(step.error)
             self.progress.finished(None)
             return self.plan.blank_entry(order.cell)
@@ -122,7 +124,7 @@ class Runner:
         _log.debug("%s: %s (%s)", entry.describe(), entry.verdict, entry.detail)
         return entry
 
-    def run_all(self, orders: Sequence[Order]) -> list[Entry]:
+    def run_all(self, orders: Sequence[CellTask]) -> list[Entry]:
         """Carry out orders as `run` does, but raise trouble: a search cannot go on without an answer."""
         known = len(self.troubles)
         entries = self.run(orders)
@@ -132,13 +134,13 @@ class Runner:
 
     @property
     def record(self) -> Record:
-        return with_ruling(self.ledger.record, self._ruling)
+        return with_ruling(self.record_store.record, self._ruling)
 
     def _accepted_here(self) -> Outcome | None:
-        return accepted_outcome(self.ledger.record, self.record.ruling) if self._ruling else None
+        return accepted_outcome(self.record_store.record, self.record.ruling) if self._ruling else None
 
     def entry(self, cell: Cell) -> Entry | None:
-        entry = self.ledger.get(cell)
+        entry = self.record_store.get(cell)
         return ruled_entry(entry, self.accepted()) if entry and entry.outcome else entry
 
     def can_run(self, cell: Cell) -> bool:
@@ -151,7 +153,7 @@ class Runner:
         Raises Untestable if it has none.
         """
         if isinstance(cell, Entry) and cell.evidence:
-            return self.ledger.locks.read(cell.evidence.lock)
+            return self.record_store.locks.read(cell.evidence.lock)
         return self.locks.lock(cell)
 
     def likely_pythons(self, cell: Cell) -> list[str]:
@@ -167,30 +169,30 @@ class Runner:
         try:
             yield
         finally:
-            self.ledger.retire(lambda entry: entry.key not in known and entry.held is not None)
+            self.record_store.retire(lambda entry: entry.key not in known and entry.held is not None)
 
     def keep_blame(self, blame: Blame) -> None:
         others = [old for old in self.record.blames if (old.series.key, old.good) != (blame.series.key, blame.good)]
-        self.ledger.revise(blames=(*others, blame))
+        self.record_store.revise(blames=(*others, blame))
 
     def saw(self, versions: Iterable[str]) -> None:
         """Note that these releases are no news to `recheck` any more."""
-        self.ledger.revise(seen_releases=tuple(sorted({*self.record.seen_releases, *versions}, key=Version)))
+        self.record_store.revise(seen_releases=tuple(sorted({*self.record.seen_releases, *versions}, key=Version)))
 
     def close(self) -> None:
         """Date the record, and draw its pages."""
-        self.ledger.revise(checked=timestamp())
-        with self.ledger.locked():
-            results_folder.redraw(self.ledger.folder, self.record, self.progress)
+        self.record_store.revise(checked=timestamp())
+        with self.record_store.locked():
+            results_folder.redraw(self.record_store.folder, self.record, self.progress)
 
 
 def open_runner(session: Session, recipe: Recipe, folder: Path, ruling: Ruling | None = None) -> Runner:
     """Open the work on a recipe. `folder` holds the recipe's record and locks."""
-    ledger = open_ledger(folder, recipe)
+    record_store = open_record_store(folder, recipe)
     plan = make_plan(session, recipe)
-    workshop = open_workshop(session, plan, ledger)
-    reconcile(ledger, plan, workshop)
-    return Runner(plan, workshop, ledger, ruling)
+    run_context = open_run_context(session, plan, record_store)
+    reconcile(record_store, plan, run_context)
+    return Runner(plan, run_context, record_store, ruling)
 
 
 @contextmanager

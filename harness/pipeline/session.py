@@ -11,17 +11,17 @@ from harness.base.errors import InputError, Untestable, disk_trouble
 from harness.base.host.threads import after
 from harness.base.progress import Progress
 from harness.base.text import byte_size
+from harness.containers.cache_limit import leave
 from harness.containers.executors import Executor
 from harness.containers.executors.local import Local
-from harness.containers.upkeep import leave
 from harness.environments.builds import Builds
 from harness.environments.locks.cells import LockSource
 from harness.environments.locks.locker import Locker
 from harness.recipes import Recipe
 from harness.recipes.schema import MOST_RUNS
-from harness.results.ledger.locks import LockFolder
+from harness.results.storage.locks import LockFolder
+from harness.sources.clients import Sources
 from harness.sources.consent import USUAL_LIMIT, Consent
-from harness.sources.wiring import Sources
 
 _MOST_JOBS = 256
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from harness.base.model.trial import Probe
 from harness.base.text import byte_size
 
-from . import spelling
+from . import normalise
 
 SCALAR = {"type": ["string", "number", "boolean"]}
 
@@ -44,7 +44,7 @@ def distinct_packages(item: Any) -> Any:
     names = []
     for key in item:
         try:
-            names.append(spelling.bare(spelling.package(key)))
+            names.append(normalise.bare(normalise.package(key)))
         except ValueError:
             continue
     if repeated := [name for name in names if names.count(name) > 1]:
@@ -58,22 +58,22 @@ def _override_probe(text: str) -> Probe:
     A bare name is a function of the recipe's own probe file, which the loader fills in.
     """
     name = text.strip()
-    return Probe(file="", kind="function", name=name) if name.isidentifier() else spelling.probe(text)
+    return Probe(file="", kind="function", name=name) if name.isidentifier() else normalise.probe(text)
 
 
 Text = Annotated[str, from_text(str), WithJsonSchema(SCALAR)]
 Needle = Annotated[str, Field(min_length=1, max_length=2000), from_text(str), WithJsonSchema(SCALAR)]
-PrintedLines = Annotated[str, Field(max_length=8000), from_text(spelling.lines), WithJsonSchema(SCALAR)]
-Package = Annotated[str, from_text(spelling.package)]
-Versions = Annotated[str, from_text(spelling.versions), WithJsonSchema(SCALAR)]
-Python = Annotated[str, from_text(spelling.python), WithJsonSchema(SCALAR)]
-SystemPackage = Annotated[str, from_text(spelling.system_package)]
-LauncherName = Annotated[str, from_text(spelling.launcher)]
-Variant = Annotated[str, from_text(spelling.variant), WithJsonSchema({"enum": ["cpu", "cuda"]})]
-AsOf = Annotated[str, from_text(spelling.as_of)]
-Variable = Annotated[str, from_text(spelling.variable)]
-ClassName = Annotated[str, from_text(spelling.class_name)]
-FileName = Annotated[str, from_text(spelling.path)]
+PrintedLines = Annotated[str, Field(max_length=8000), from_text(normalise.lines), WithJsonSchema(SCALAR)]
+Package = Annotated[str, from_text(normalise.package)]
+Versions = Annotated[str, from_text(normalise.versions), WithJsonSchema(SCALAR)]
+Python = Annotated[str, from_text(normalise.python), WithJsonSchema(SCALAR)]
+SystemPackage = Annotated[str, from_text(normalise.system_package)]
+LauncherName = Annotated[str, from_text(normalise.launcher)]
+Variant = Annotated[str, from_text(normalise.variant), WithJsonSchema({"enum": ["cpu", "cuda"]})]
+AsOf = Annotated[str, from_text(normalise.as_of)]
+Variable = Annotated[str, from_text(normalise.variable)]
+ClassName = Annotated[str, from_text(normalise.class_name)]
+FileName = Annotated[str, from_text(normalise.path)]
 Size = Annotated[int, from_text(byte_size), WithJsonSchema(SCALAR)]
 Seconds = Annotated[float, Field(gt=0, le=86400)]
 Words = Annotated[tuple[Text, ...], one_or_many(Text)]
@@ -87,7 +87,7 @@ def _factor(item: Any) -> Any:
 
 
 def _one_release(wanted: str) -> str:
-    if not spelling.is_exact(wanted):
+    if not normalise.is_exact(wanted):
         raise ValueError(f'it is one release, such as 3.2.0, and not "{wanted}"')
     return wanted
 

@@ -23,8 +23,8 @@ from . import probe_check
 from .document import MOST_BYTES, Document, Fault, Location, decode
 from .files import Files
 from .frames import FRAMES
+from .normalise import bare
 from .schema import Choice, Input, Limits, Override, Prepare, Service, Spec, with_servers
-from .spelling import bare
 from .symptom import Expected, Symptom
 
 SITE_FOLDER = "_site"
@@ -240,7 +240,7 @@ def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None)
                 reader.add(probe.file)
             if probe.file not in reader.content:
                 raise ValueError(f"{probe.file} is a folder")
-            probe_check.check(probe, reader.content[probe.file], spec.python, spec.session)
+            probe_check.check(probe, reader.content[probe.file], spec.python, is_session=spec.session)
             if probe.kind == "test":
                 reader.add_pytest_settings(probe.file)
         if spec.frame:

@@ -96,7 +96,7 @@ def only_defines(module: ast.Module) -> bool:
     return not any(isinstance(statement, ast.Import | ast.ImportFrom) for statement in module.body)
 
 
-def check(probe: Probe, source: bytes, pythons: tuple[str, ...], is_session: bool = False) -> None:
+def check(probe: Probe, source: bytes, pythons: tuple[str, ...], *, is_session: bool = False) -> None:
     if probe.kind == "shell":
         if b"\0" in source or not re.search(rb"(?m)^\s*[^#\s]", source.removeprefix(codecs.BOM_UTF8)):
             raise ValueError(f"{probe.file} holds no command, or is not saved as UTF-8")

@@ -7,9 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
 from harness.base.model.trial import Probe
-from harness.recipes.services import SERVERS
 
-from . import spelling
+from . import normalise
 from .fields import (
     AXIS,
     SCALAR,
@@ -38,6 +37,7 @@ from .fields import (
     lowered,
     one_or_many,
 )
+from .services import SERVERS
 from .symptom import Expected, Symptom
 
 MOST_RUNS = 1000
@@ -87,7 +87,7 @@ Port = Annotated[int, Field(ge=1024, le=65535)]
 
 
 class Service(Model):
-    name: Annotated[str, from_text(spelling.service)] | None = None
+    name: Annotated[str, from_text(normalise.service)] | None = None
     """redis or postgres."""
     command: Annotated[tuple[Text, ...], one_or_many(Text)] = ()
     """What starts any other server, as a list of words. It is ready when its port accepts a connection."""
@@ -103,7 +103,7 @@ class Service(Model):
         if isinstance(item, str):
             return {"name": item}
         named = (
-            [key for key in item if key not in cls.model_fields and key.lower() in spelling.SERVICE_NAMES]
+            [key for key in item if key not in cls.model_fields and key.lower() in normalise.SERVICE_NAMES]
             if isinstance(item, dict)
             else []
         )
@@ -125,10 +125,10 @@ class Service(Model):
 
 
 class Input(Model):
-    hub: Annotated[str, from_text(spelling.hub_name)] | None = None
+    hub: Annotated[str, from_text(normalise.hub_name)] | None = None
     """A model on the Hugging Face Hub, or datasets/NAME."""
-    revision: Annotated[str, from_text(spelling.revision), WithJsonSchema(SCALAR)] | None = None
-    url: Annotated[str, from_text(spelling.url)] | None = None
+    revision: Annotated[str, from_text(normalise.revision), WithJsonSchema(SCALAR)] | None = None
+    url: Annotated[str, from_text(normalise.url)] | None = None
     """A file, by the very address that the probe asks for."""
 
     @model_validator(mode="before")
@@ -203,7 +203,7 @@ class Spec(Model):
     """What a reader of the results must know, such as what the recipe only simulates."""
     unconfirmed: Words = ()
     """Open questions for the evidence note, beyond those that follow from what was not run."""
-    probe: Annotated[Probe, from_text(spelling.probe), WithJsonSchema({"type": "string"})]
+    probe: Annotated[Probe, from_text(normalise.probe), WithJsonSchema({"type": "string"})]
     """file.py, file.py:function, file.py::test_name or file.sh, beside the recipe."""
     matrix: Annotated[dict[Package, Releases], Field(min_length=1), BeforeValidator(distinct_packages)]
     """Packages and their versions. The first is the subject."""

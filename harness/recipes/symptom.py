@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 from harness.base.text import listed
 from harness.inside.events import LONGEST_STATEMENT
 
-from . import spelling
+from . import normalise
 from .fields import SCALAR, ClassName, Factor, Model, Needle, PrintedLines, ReleaseName, from_text, lowered
 
 COMPARISONS = ("slower", "more_memory", "differs")
@@ -55,7 +55,7 @@ class Symptom(Model):
     """This warning is issued."""
     hangs: bool = False
     """The probe is still running at `timeout`."""
-    signal: Annotated[str, from_text(spelling.signal), WithJsonSchema(SCALAR)] | None = None
+    signal: Annotated[str, from_text(normalise.signal), WithJsonSchema(SCALAR)] | None = None
     """A rank dies of this signal; for a function, before it has returned."""
     output: Needle | None = None
     """stdout or stderr of a rank holds this text."""
@@ -79,7 +79,7 @@ class Symptom(Model):
     """Whether a script's imports count toward slower and more_memory."""
     message: Needle | None = None
     """Text in the message of `raises` or `warns`."""
-    pattern: Annotated[Needle, AfterValidator(spelling.pattern)] | None = None
+    pattern: Annotated[Needle, AfterValidator(normalise.pattern)] | None = None
     """A regular expression found in the message of `raises` or `warns`."""
     at: Needle | None = None
     """Text in the traceback of `raises`, or in a stack under `hangs`."""

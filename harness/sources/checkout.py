@@ -12,8 +12,8 @@ from pathlib import Path
 from harness.base.errors import InputError
 from harness.base.host.disk import walk
 
+from .clients import Sources
 from .git import MOST_BYTES, Repository, check_size, git
-from .wiring import Sources
 
 _NOT_SOURCES = re.compile(
     r"(^|/)(\.git|\.hg|\.venv|\.tox|\.nox|__pycache__|node_modules|[^/]*\.egg-info)/|^(build|dist|venv)/"

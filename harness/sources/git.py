@@ -20,9 +20,9 @@ from harness.base.model.commits import Commit
 from harness.base.model.values import digest, timestamp
 from harness.base.text import one_line
 
+from .clients import Sources
 from .github import token_for
 from .web import host
-from .wiring import Sources
 
 MOST_BYTES = 200 << 20
 _LINK, _SUBMODULE = "120000", "160000"
@@ -78,7 +78,7 @@ def check_size(size: int, label: str, most: int = MOST_BYTES) -> None:
 
 
 class Repository:
-    def __init__(self, sources: Sources, address: str, is_a_strangers: bool = False) -> None:
+    def __init__(self, sources: Sources, address: str, *, is_a_strangers: bool = False) -> None:
         """Name a repository, and fetch nothing yet.
 
         `address` is a URL or a folder. One that a stranger's file names is fetched without the user's token.

@@ -19,7 +19,7 @@ from pydantic import BaseModel, ValidationError
 from harness.base.errors import InputError, Refused, SourceError
 from harness.base.host.disk import write_atomically
 
-from .wiring import Sources
+from .clients import Sources
 
 _ADDRESS = re.compile(
     r"(https?)://([^/@\s]+)/([\w.-]+/[\w.-]+?)(?:\.git)?(?:/(?:issues|pull)(?:/(\d+))?)?/?(?:\?[^#]*)?"

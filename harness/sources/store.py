@@ -22,7 +22,7 @@ from packaging.version import Version
 from harness.base.errors import MachineError, SourceError
 from harness.base.host.cache import Cache, File, Tree
 from harness.base.host.disk import SMALL_FILES
-from harness.base.host.twins import Twins
+from harness.base.host.hardlinks import HardlinkIndex
 from harness.base.model.lock import Wheel, WheelFile
 from harness.base.model.release import Download
 
@@ -58,7 +58,7 @@ def placed(tree: Tree, abi: str) -> Iterator[File]:
 class _Destination(SchemeDictionaryDestination):
     """Unpacks a file that another release has too as a link to that one."""
 
-    twins: Twins = field(kw_only=True)
+    twins: HardlinkIndex = field(kw_only=True)
 
     def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
         # Paths are plain strings here: with thousands of files, pathlib takes longer than the system calls.
@@ -70,7 +70,7 @@ class _Destination(SchemeDictionaryDestination):
         hashed = hashlib.sha256(content := stream.read(_PIECE))
         if (size := len(content)) < _PIECE:
             sha256 = record_hash(hashed.digest())
-            self.twins.write(sha256 + "x" * is_executable, target, content, is_executable)
+            self.twins.write(sha256 + "x" * is_executable, target, content, executable=is_executable)
             return RecordEntry(path, Hash("sha256", sha256), size)
         os.makedirs(os.path.dirname(target), exist_ok=True)
         with open(target, "xb") as file:
@@ -86,7 +86,7 @@ class _Destination(SchemeDictionaryDestination):
         return RecordEntry(path, Hash("sha256", sha256), size)
 
 
-def _unpack(wheel: Wheel, path: Path, root: Path, twins: Twins) -> None:
+def _unpack(wheel: Wheel, path: Path, root: Path, twins: HardlinkIndex) -> None:
     folders = {
         "purelib": _ANY_SITE,
         "platlib": _ANY_SITE,
@@ -175,7 +175,7 @@ class WheelStore:
         def fill(root: Path) -> None:
             with self._cache.scratch() as scratch:
                 path = self.fetch(wheel, scratch)
-                _unpack(wheel, path, root, twins := Twins(self._cache, "wheels", wheel.name, wheel.key, root))
+                _unpack(wheel, path, root, twins := HardlinkIndex(self._cache, "wheels", wheel.name, wheel.key, root))
                 twins.save()
 
         return self._cache.tree("wheels", wheel.key, fill)

@@ -73,7 +73,7 @@ def has_linux_wheel(release: Release, arch: str) -> bool:
     )
 
 
-def sdist_to_build(release: Release, python: str, arch: str, always: bool) -> Download | None:
+def sdist_to_build(release: Release, python: str, arch: str, *, always: bool) -> Download | None:
     """Return the release's sdist if it has no wheel for Linux on any Python or, with `always`, none for this one."""
     sdists = [
         file
@@ -85,6 +85,6 @@ def sdist_to_build(release: Release, python: str, arch: str, always: bool) -> Do
     return min(sdists, key=lambda file: not file.filename.endswith(".tar.gz"))
 
 
-def usable_files(release: Release, python: str, arch: str, build: bool) -> list[Download]:
-    sdist = sdist_to_build(release, python, arch, build)
+def usable_files(release: Release, python: str, arch: str, *, build: bool) -> list[Download]:
+    sdist = sdist_to_build(release, python, arch, always=build)
     return [sdist] if sdist else fitting_wheels(release, python, arch)

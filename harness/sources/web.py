@@ -237,6 +237,7 @@ class Web:
         self,
         opened: Opener,
         path: Path,
+        *,
         has_hash: bool,
         watch: Callable[[requests.Response, int], None] | None = None,
     ) -> None:

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from harness.base.model.culprit import Changes
+from harness.base.model.blame import Changes
 from harness.base.model.upgrade import Fix
 from harness.base.text import listed
 

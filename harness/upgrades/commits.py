@@ -9,9 +9,9 @@ from harness.environments.builds.project import Project, folder_of
 from harness.pipeline.search import tags
 from harness.pipeline.search.commits import Bisection
 from harness.pipeline.search.history import MOST_COMMITS, History
+from harness.sources.clients import Sources
 from harness.sources.git import Repository
 from harness.sources.metadata import repository_in
-from harness.sources.wiring import Sources
 
 from .environments.local_packages import LocalPackages
 from .search.interfaces import Wheels

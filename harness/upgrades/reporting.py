@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 from harness.base.host.threads import Once
 from harness.base.model.upgrade import Blamed
-from harness.reports.reading.outcomes import steady_lines
-from harness.reports.shrinking import cuts
-from harness.reports.shrinking.reducing import Reducer
+from harness.reports.parsing.outcomes import steady_lines
 from harness.results.pages.upgrade_issue import issue_with_a_script, issue_without_a_script
+from harness.shrinking import cuts
+from harness.shrinking.reducer import Reducer
 from harness.sources.store import WheelStore, placed
 
 from .environments.secrets import Secrets
@@ -24,7 +24,7 @@ from .search.releases import ReleaseSearch
 
 
 @dataclass(frozen=True)
-class Shown:
+class ScriptOutput:
     """What a script printed, and the last line of its traceback."""
 
     output: str
@@ -75,7 +75,7 @@ class Reporter:
     blamed: Blamed
     python: str
     width: int
-    _shown: Once[Shown] = field(default_factory=Once)
+    _shown: Once[ScriptOutput] = field(default_factory=Once)
 
     def _wheels(self, version: str | None) -> Wheels:
         return self.search.wheels(str(version)) or {}
@@ -85,19 +85,19 @@ class Reporter:
         tree = self.store.unpacked(self._wheels(version)[self.blamed.package])
         return [f"/{file.name}" for file in placed(tree, self.python) if file.name.endswith(".py")]
 
-    def _run(self, script: str, version: str | None, attempt: int = 0) -> Shown:
+    def _run(self, script: str, version: str | None, attempt: int = 0) -> ScriptOutput:
         """Run a script on one release, with neither the project's files nor its own packages."""
         wheels = {name: wheel for name, wheel in self._wheels(version).items() if is_release(wheel)}
 
-        def run() -> Shown:
+        def run() -> ScriptOutput:
             rank = next(iter(self.suite.run_script(wheels, script).ranks), None)
             if not rank or rank.outcome == "running":
-                return Shown("", "It does not end.")
+                return ScriptOutput("", "It does not end.")
             stdout, stderr = map(self.suite.secrets.hide, (rank.stdout, rank.stderr))
             last_traceback = stderr.rpartition("Traceback (most")[2]
             errors = re.findall(r"(?m)^(?!Traceback|During|The above)\S.*", last_traceback)[1:2]
             error = (errors or stderr.splitlines()[-1:] or ["It fails."])[0]
-            return Shown(stdout, error if rank.failed else "")
+            return ScriptOutput(stdout, error if rank.failed else "")
 
         return self._shown.get((script, key_of(wheels), attempt), run)
 

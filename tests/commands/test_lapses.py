@@ -9,9 +9,9 @@ from support.lab import BAD, GOOD
 
 import harness
 from harness.cli.review_screen import ReviewScreen
-from harness.commands import triage_issue
 from harness.commands.review import waiting
-from harness.reports.reading.report import MARKER
+from harness.reports.parsing.report import MARKER
+from harness.tracker import issue as tracker_issue
 
 CALL = "```python\nimport widget\nwidget.work()\n```\n"
 ODD = f"With widget 1.0 this is odd:\n{CALL}"
@@ -200,7 +200,7 @@ def test_a_comment_names_an_earlier_fix_that_is_known_only_as_a_range(double, gi
 
 def test_debug_keeps_the_traceback_of_a_crash_inside_triage(desk, github, monkeypatch, capsys):
     github.open("An idea.")
-    monkeypatch.setattr(triage_issue, "answer_report", lambda *_: 1 / 0)
+    monkeypatch.setattr(tracker_issue, "answer_report", lambda *_: 1 / 0)
     assert harness.cli.run(["triage", github.address, "--debug"]) == 3
     assert "in <lambda>" in capsys.readouterr().err
 

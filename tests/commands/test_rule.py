@@ -152,10 +152,10 @@ def test_review_takes_one_key_for_each_ruling_and_can_undo_it(lab):
     for name in "abc":
         lab.repro("try", lab.write(f"{name}.md", ODD), "--runs", "1")
     assert "3 changes to rule on" in lab.repro("review").stdout
-    matters = waiting(lab.options())
+    items = waiting(lab.options())
 
     async def press():
-        async with ReviewScreen(matters, lambda _: "all of it").run_test() as pilot:
+        async with ReviewScreen(items, lambda _: "all of it").run_test() as pilot:
             shown = [str(pilot.app.query_one(name).content) for name in ("#words", "#outcomes")]
             await pilot.press(*"dueadauaus")
             return shown
@@ -163,8 +163,8 @@ def test_review_takes_one_key_for_each_ruling_and_can_undo_it(lab):
     words, outcomes = asyncio.run(press())
     assert "this is [b]odd" in words
     assert re.search(r"(?s)widget 1\.0\n5.*widget 1\.1\n6", outcomes)
-    assert [one.ruling and one.ruling.ruling for one in matters] == ["accepted", "dismissed", None]
-    assert settle_all(matters, lab.options())[0].record.fixed_in == "1.1"
+    assert [one.ruling and one.ruling.ruling for one in items] == ["accepted", "dismissed", None]
+    assert settle_all(items, lab.options())[0].record.fixed_in == "1.1"
     assert [one.name for one in waiting(lab.options())] == ["c"]
 
 

@@ -7,7 +7,7 @@ from support.lab import BAD, GOOD
 
 import harness
 from harness.recipes import load_recipe
-from harness.reports.shrinking.interest import Interest
+from harness.shrinking.interestingness import InterestingnessTest
 
 PICKY = "def work(items):\n    if not items: raise ValueError('empty')\n"
 LONG = "import os, widget\nitems = [1, 2, 3]\nos.getcwd()\nwidget.work(items)\nprint('done')\n"
@@ -91,7 +91,7 @@ def test_ctrl_c_while_confirming_gives_the_best_so_far(lab, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Interest, "is_confirmed", interrupt)
+    monkeypatch.setattr(InterestingnessTest, "is_confirmed", interrupt)
     lab.recipe("import widget\nx = 1\nwidget.work()\n")
     shrunk = harness.shrink("bug", lab.options())
     assert (shrunk.probe, shrunk.is_interrupted) == ("import widget\nwidget.work()\n", True)

@@ -6,9 +6,9 @@ from support.github import TOKEN
 from support.repository import Checkout
 
 import harness
-from harness.commands import triage_issue
-from harness.reports.reading.report import MARKER
-from harness.results.ledger.trackers import trackers_in
+from harness.reports.parsing.report import MARKER
+from harness.results.storage.trackers import trackers_in
+from harness.tracker import issue as tracker_issue
 
 OLD = "def f(): raise ValueError('boom')\ndef g(): raise KeyError('@team/all')\n"
 NEW = "def f(): pass\ndef g(): raise KeyError('@team/all')\n"
@@ -70,10 +70,10 @@ def test_a_comment_on_a_bug_that_came_back_names_the_release_that_had_cured_it(l
 def test_a_fault_in_one_issue_stops_no_other_and_is_tried_again(desk, github, monkeypatch):
     for body in ("An idea.", "Another."):
         github.open(body)
-    answer = triage_issue.answer_report
+    answer = tracker_issue.answer_report
     with monkeypatch.context() as patch:
         patch.setattr(
-            triage_issue, "answer_report", lambda *given: answer(*given) if "idea" in given[1].text else 1 / 0
+            tracker_issue, "answer_report", lambda *given: answer(*given) if "idea" in given[1].text else 1 / 0
         )
         assert [row.state for row in triage(desk, github).values()] == ["declined", "trouble"]
     assert [row.state for row in triage(desk, github).values()] == ["declined", "declined"]

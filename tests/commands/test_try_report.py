@@ -6,8 +6,8 @@ from support.lab import BAD, BROKEN, GOOD
 
 import harness
 from harness.commands.try_it import try_it
-from harness.reports.reading.flags import Flags
-from harness.reports.reading.obstacles import Declined
+from harness.reports.parsing.declined import Declined
+from harness.reports.parsing.flags import Flags
 
 REPORT = "# widget 1.2 cannot work\n```pycon\n>>> import widget\n>>> widget.work()\n{}\n```\n"
 RAISES = REPORT.format('Traceback (most recent call last):\n  File "<stdin>", line 1\nValueError: the bug')

@@ -10,10 +10,10 @@ from support.lab import BAD, BROKEN, GOOD, PROBE
 from harness import InputError
 from harness.base.model.release import Release
 from harness.commands.try_it import try_it
-from harness.reports.reading.flags import Flags
-from harness.reports.reading.notebook import read_notebook
-from harness.reports.reading.script import read_script
-from harness.reports.trying.case import open_case
+from harness.reports.parsing.flags import Flags
+from harness.reports.parsing.notebook import read_notebook
+from harness.reports.parsing.script import read_script
+from harness.reports.reproduction.context import open_context
 
 
 def tried(lab, name="bug.py", **flags):
@@ -109,8 +109,8 @@ def test_json_gives_the_drafts_record(lab):
 
 def draft(lab, source, name="bug.py", **flags):
     script, known = read_script(lab.write(name, source)), {Version("1.0"): Release(version="1.0", files=())}
-    case = open_case(script.report, Flags(**flags).with_header(script), lambda _: known, script)
-    return case.program(script.reading).draft
+    context = open_context(script.report, Flags(**flags).with_header(script), lambda _: known, script)
+    return context.program(script.interpretation).draft
 
 
 def test_a_pep_723_header_gives_the_subject_pins_and_python(desk):

@@ -12,10 +12,10 @@ from harness.base.model.state import State
 from harness.commands.try_it import try_it
 from harness.judge.claims import claims
 from harness.pipeline.session import Session
-from harness.reports.reading.flags import Flags
-from harness.reports.reading.obstacles import Declined
-from harness.reports.reading.report import of_text
-from harness.reports.trying.case import open_case
+from harness.reports.parsing.declined import Declined
+from harness.reports.parsing.flags import Flags
+from harness.reports.parsing.report import of_text
+from harness.reports.reproduction.context import open_context
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "<stdin>", line 1, in <module>\n'
 BOOM, SIZE = "raise ValueError('the size is too large')", "raise KeyError('size')"
@@ -318,7 +318,7 @@ def test_a_package_that_only_the_traceback_names_is_the_subject(desk):
     frames = 'Traceback (most recent call last):\n  File "/venv/site-packages/widget/__init__.py", line 1, in f\n'
     report = of_text("issue", "issue.md", f"# It fails\n```python\nf(3)\n```\n```\n{frames}ValueError: no\n```\n")
     with Session(desk.options()) as opened:
-        assert open_case(report, Flags(), opened.releases).subject == "widget"
+        assert open_context(report, Flags(), opened.releases).subject == "widget"
 
 
 @pytest.mark.parametrize("title", ["It stays with a lock", "[widget] It stays", "The widget stays", "lock: it stays"])
@@ -470,7 +470,7 @@ def test_the_traceback_outweighs_a_word_with_a_version_in_the_title(desk, title,
         "issue", "issue.md", f"# {title}\n```python\n{imports}f(3)\n```\n```\n{frames}ValueError: no\n```\n"
     )
     with Session(desk.options()) as opened:
-        assert open_case(report, Flags(), opened.releases).subject == "widget"
+        assert open_context(report, Flags(), opened.releases).subject == "widget"
 
 
 @pytest.mark.parametrize(

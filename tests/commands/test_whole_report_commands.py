@@ -9,7 +9,7 @@ import harness
 from harness.base.model.state import State
 from harness.commands.try_it import try_it
 from harness.judge.claims import claims
-from harness.reports.reading.flags import Flags
+from harness.reports.parsing.flags import Flags
 
 UNUSED, LONG = "a.py:1: W1 the name os is never used", "a.py:7: W2 this line has more than eighty characters"
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.made_up import raised, returned, run
 
-from harness.base.model.observation import Rank, Seen, Stack
-from harness.judge import counts
+from harness.base.model.observation import ObservedError, Rank, Stack
+from harness.judge import confidence
 from harness.judge.verdicts import RunJudgement, judge_cell, judge_run
 from harness.recipes import Symptom
 
@@ -78,9 +78,9 @@ def test_a_failed_control_spoils_any_runs(runs, control):
 
 
 def test_counts_are_stated_honestly():
-    assert "64% of runs or more" in counts.clean_sentence(3)
-    assert counts.rate_sentence(2, 10) == "shown in 2 of 10 runs: 20% (95% interval 6% to 51%)"
-    assert counts.runs_to_rule_out(2, 10) == 52
+    assert "64% of runs or more" in confidence.clean_sentence(3)
+    assert confidence.rate_sentence(2, 10) == "shown in 2 of 10 runs: 20% (95% interval 6% to 51%)"
+    assert confidence.runs_to_rule_out(2, 10) == 52
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_counts_are_stated_honestly():
     ],
 )
 def test_a_near_miss_names_the_key_and_is_no_match(keys, found, hint):
-    rank = Rank(rank=0, outcome="raised", exceptions=(Seen(type="Error", message="a  b", found=tuple(found)),))
+    rank = Rank(rank=0, outcome="raised", exceptions=(ObservedError(type="Error", message="a  b", found=tuple(found)),))
     judged = judge_run(run(rank), [Symptom(raises="ValueError", **keys)])
     assert (judged.result, judged.reason, judged.detail) == ("failed", "exception", "Error: a b" + hint)
 

@@ -10,14 +10,14 @@ import yaml
 
 from harness.base.model.record import RULES
 from harness.base.model.values import to_json
-from harness.commands.ruled import ruled_tracker
 from harness.pipeline.reconcile import reconciled
 from harness.recipes import load_recipe, plan
-from harness.results.ledger.locks import LockFolder
-from harness.results.ledger.record_file import serialise
-from harness.results.ledger.records import Ledger
-from harness.results.ledger.rulings import read_ruling
-from harness.results.ledger.trackers import TrackerFolder, trackers_in
+from harness.results.storage.locks import LockFolder
+from harness.results.storage.record_file import serialise
+from harness.results.storage.records import RecordStore
+from harness.results.storage.rulings import read_ruling
+from harness.results.storage.trackers import TrackerFolder, trackers_in
+from harness.tracker.rulings import ruled_tracker
 
 SAMPLES = sorted(Path(__file__).parents[1].glob("stored/*"))
 # Each holds a release's recipes/, and the records and locks of its results/.
@@ -43,7 +43,7 @@ def holds(new, old):
 def test_a_record_opens_whole(stored):
     assert stored
     for _, folder in stored:
-        opened = json.loads(b"".join(serialise(Ledger(folder).record)))
+        opened = json.loads(b"".join(serialise(RecordStore(folder).record)))
         assert holds(opened, json.loads((folder / "results.json").read_text())), folder.name
 
 
@@ -58,13 +58,13 @@ def test_a_lock_opens_whole_and_keeps_its_id(stored):
 def test_a_recipes_fingerprints_do_not_move(stored):
     for path, folder in stored:
         recipe = load_recipe(path)
-        for entry in Ledger(folder).record.cells:
+        for entry in RecordStore(folder).record.cells:
             assert entry.recipe_part == plan.fingerprint(recipe, entry), entry.describe()
 
 
 def test_a_cell_that_older_rules_judged_is_kept_and_becomes_stale(stored):
     for path, folder in stored:
-        record = Ledger(folder).record
+        record = RecordStore(folder).record
         whole = plan.Plan(load_recipe(path), tuple(entry.but() for entry in record.cells), {}, 3)
         cells = reconciled(record, whole, record.about).cells
         assert [(one.key, one.verdict) for one in cells] == [(one.key, one.verdict) for one in record.cells]

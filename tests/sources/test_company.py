@@ -8,7 +8,7 @@ import trustme
 from support.index import Index
 from support.lab import BAD, closed_port
 
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 PASSWORD = "s3cr@t/pass"
 QUOTED = "s3cr%40t%2Fpass"

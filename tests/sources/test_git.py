@@ -9,8 +9,8 @@ from harness import HarnessError
 from harness.base.errors import Refused
 from harness.environments.builds.project import Project, folder_of
 from harness.sources import checkout
+from harness.sources.clients import Sources
 from harness.sources.git import Repository
-from harness.sources.wiring import Sources
 
 
 def files_at_head(address, notices=None):
@@ -106,7 +106,7 @@ def test_the_token_is_sent_for_the_users_repository_alone(github):
     github.failing["/refs"] = 404
     for is_a_strangers in (False, True):
         with pytest.raises(HarnessError):
-            Repository(Sources(), github.address, is_a_strangers).update()
+            Repository(Sources(), github.address, is_a_strangers=is_a_strangers).update()
     ours, theirs = (token for *_, token in github.log)
     assert (base64.b64decode(ours.split()[1]).decode(), theirs) == (f"x-access-token:{TOKEN}", None)
 

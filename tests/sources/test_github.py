@@ -5,10 +5,10 @@ from support.github import TOKEN
 from support.lab import closed_port
 
 from harness.base.errors import InputError, SourceError
-from harness.reports.reading.parsed import parse
-from harness.reports.reading.report import MARKER, read_report
+from harness.reports.parsing.parsed import parse
+from harness.reports.parsing.report import MARKER, read_report
+from harness.sources.clients import Sources
 from harness.sources.github import GitHub
-from harness.sources.wiring import Sources
 
 
 def numbers(address):

@@ -11,7 +11,7 @@ from support.index import wheel
 
 from harness.base.errors import MachineError
 from harness.base.model.lock import Wheel, WheelFile
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 SIZES = [10, 4 << 20, 9 << 20]
 

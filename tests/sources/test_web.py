@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from harness.base.errors import SourceError
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 CONTENT = bytes(range(256)) * 1024
 

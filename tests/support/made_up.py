@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from harness.base.model.observation import Rank, Run, Seen
+from harness.base.model.observation import ObservedError, Rank, Run
 from harness.base.model.record import RULES, Entry, Evidence, Record
 from harness.base.model.sandbox import ISOLATION, Sandbox
 from harness.base.model.trial import Probe, Trial
@@ -12,7 +12,7 @@ VERDICTS = {"B": "reproduced", "G": "not-reproduced", "F": "flaky", "?": "other-
 
 
 def raised(name="ValueError", rank=0, message="the bug", **more):
-    seen = Seen(type=name, message=message, found=(f"class:{name}",))
+    seen = ObservedError(type=name, message=message, found=(f"class:{name}",))
     return Rank(rank=rank, outcome="raised", status=1, exceptions=(seen,), **more)
 
 

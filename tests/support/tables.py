@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from harness.base.model.observation import Seen
+from harness.base.model.observation import ObservedError
 from harness.base.model.state import State
-from harness.reports.reading.outcomes import Did, raising
-from harness.reports.reading.testimony import Proof
-from harness.reports.trying import gate
-from harness.reports.trying.columns import NextRun
-from harness.reports.trying.conclusion import Reason
-from harness.reports.trying.table import Column, Result, Row, Table, Topic
+from harness.reports.parsing.outcomes import StatementOutcome, raising
+from harness.reports.parsing.output_matcher import OutputMatch
+from harness.reports.reproduction import gate
+from harness.reports.reproduction.columns import NextRun
+from harness.reports.reproduction.conclusion import Reason
+from harness.reports.reproduction.table import Column, Result, Row, Table, Topic
 
 BOOM = "ValueError: the size is too large"
 
@@ -21,13 +21,13 @@ def did(text):
     if text.startswith("lacks "):
         return replace(did("OSError: no"), lacks=text.removeprefix("lacks "))
     if text in ("hang", "SIGSEGV"):
-        return Did("hang" if text == "hang" else "signal", text, raised_by="package")
+        return StatementOutcome("hang" if text == "hang" else "signal", text, raised_by="package")
     value, _, warning = text.partition(" + ")
     name, _, message = (warning or text).partition(": ")
     if name.endswith("Error"):
         raised_by = {"AssertionError": "check", "TypeError": "probe"}.get(name, "package")
-        return raising((Seen(type=name, message=message),), raised_by)
-    return Did("value", value, warnings=(Seen(type=name, message=message),) if warning else ())
+        return raising((ObservedError(type=name, message=message),), raised_by)
+    return StatementOutcome("value", value, warnings=(ObservedError(type=name, message=message),) if warning else ())
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Line:
         outcome = did(text)
         if text == self.pasted:
             seen = outcome.error or next(iter(outcome.warnings), None)
-            proof = Proof(outcome.fails or bool(seen), seen, is_exact=True)
+            proof = OutputMatch(outcome.fails or bool(seen), seen, is_exact=True)
         is_wished = not proof and bool({text, text.partition(":")[0]} & {self.wished, loose_wish})
         meets = frozenset({0} if is_wished and loose_wish in (text, text.partition(":")[0]) else ())
         return Result(outcome, proof, is_wished, frozenset({f"1.{number}"}), meets)

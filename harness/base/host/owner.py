@@ -1,4 +1,9 @@
-"""Name this process on what it leaves around, so that a later invocation can clear up after a killed one."""
+"""Name this process on what it leaves around, so that a later invocation can clear up after a killed one.
+
+`leases.py` asks the same question with file locks, and neither can replace the other. An engine's containers may come
+from invocations with other caches, whose locks we cannot see. A cache may be shared by invocations in other process
+namespaces, whose process ids mean nothing here.
+"""
 
 import hashlib
 import os

@@ -6,7 +6,7 @@ from .values import value
 
 
 @value
-class Seen:
+class ObservedError:
     """An exception or a warning. `found` holds the recipe's clues that are true of it."""
 
     type: str
@@ -33,14 +33,14 @@ class Statement:
     printed: str = ""
     """With its value, as a prompt shows it."""
     stderr: str = ""
-    error: Seen | None = None
-    causes: tuple[Seen, ...] = ()
+    error: ObservedError | None = None
+    causes: tuple[ObservedError, ...] = ()
     """The other errors that its traceback shows: its causes, and the members of a group."""
     traceback: str = ""
 
 
 @value
-class Want:
+class MissingResource:
     """Something that a probe looked for in vain."""
 
     kind: Literal["network", "library", "program", "compiler", "port"]
@@ -78,9 +78,9 @@ class Rank:
     signal: str | None = None
     ended_at: float | None = None
     value: str | None = None
-    exceptions: tuple[Seen, ...] = ()
+    exceptions: tuple[ObservedError, ...] = ()
     traceback: str | None = None
-    warnings: tuple[Seen, ...] = ()
+    warnings: tuple[ObservedError, ...] = ()
     stacks: tuple[Stack, ...] = ()
     stdout: str = ""
     stderr: str = ""
@@ -89,13 +89,13 @@ class Rank:
     backend: str | None = None
     used_gpu: bool | None = None
     note: str | None = None
-    hidden_causes: tuple[Seen, ...] = ()
+    hidden_causes: tuple[ObservedError, ...] = ()
     """Errors that were being handled when the probe's was raised, and that its traceback leaves out."""
-    strays: tuple[Seen, ...] = ()
+    strays: tuple[ObservedError, ...] = ()
     """Uncaught errors that did not end the probe."""
     undescribed: str | None = None
     """The class of such an error, if it came too late to be compared with the symptom."""
-    wants: tuple[Want, ...] = ()
+    wants: tuple[MissingResource, ...] = ()
     exit_signal: str | None = None
     """What killed the process after its probe had returned."""
 

@@ -2,8 +2,8 @@
 
 from dataclasses import field
 
+from .blame import Changes
 from .commits import Commit
-from .culprit import Changes
 from .values import value
 
 

@@ -65,7 +65,7 @@ class Attachment:
         with suppress(ConnectionError, PipeError):
             self._socket.sendall(data)
 
-    def relay(self, terminal: bool) -> None:
+    def relay(self, *, terminal: bool) -> None:
         """Connect the container to our own stdin and stdout until it ends."""
 
         def type_in() -> None:

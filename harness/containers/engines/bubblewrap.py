@@ -22,7 +22,7 @@ from harness.base.model.values import digest
 from harness.base.text import one_line, size
 from harness.inside.events import PATH
 from harness.inside.tools import drop_capabilities
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 from .container import STDERR, STDOUT, Container
 from .folders import Folders

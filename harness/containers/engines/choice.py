@@ -1,7 +1,7 @@
 """Pick the engine. A probe never runs unconfined."""
 
 from harness.base.errors import EngineUnavailable, InputError
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 from .protocol import Engine
 
@@ -17,7 +17,7 @@ def open_engine(name: str, sources: Sources) -> Engine:
         from .docker import Docker
 
         try:
-            return Docker(sources.cache, sources.stop, sources.settings.gpus, sources.settings.mounts)
+            return Docker(sources.cache, sources.stop, sources.settings.gpus, mounts=sources.settings.mounts)
         except EngineUnavailable as error:
             if name == "docker":
                 raise EngineUnavailable(f"{error}. Start it, or use --engine bubblewrap") from None

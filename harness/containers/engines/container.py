@@ -30,7 +30,7 @@ class Stream(Protocol):
         """End the stream, and with it any read that waits for it."""
 
 
-class Silent(MachineError):
+class NoReply(MachineError):
     """A container ended without an answer."""
 
 
@@ -40,6 +40,7 @@ class Container:
         stream: Stream,
         stop: Stop,
         image_id: str,
+        *,
         mounted: bool = False,
         was_out_of_memory: Callable[[], bool] = lambda: False,
     ) -> None:
@@ -89,7 +90,7 @@ class Container:
         if is_late.is_set():
             raise MachineError(f"a container gave no answer in {seconds:.0f} s")
         if not answer:
-            raise Silent(f"a container ended without a report: {self._cause()}")
+            raise NoReply(f"a container ended without a report: {self._cause()}")
         return answer
 
     def _cause(self) -> str:

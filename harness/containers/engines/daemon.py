@@ -88,7 +88,7 @@ class Daemon:
             kernel=self.info["KernelVersion"],
             cpus=self.info["NCPU"],
             memory=self.info["MemTotal"],
-            gpus=find_gpus(self.info, self.is_local, podman) if gpus is None else gpus,
+            gpus=find_gpus(self.info, local=self.is_local, podman=podman) if gpus is None else gpus,
             unenforced=unenforced(self.info, self._podman_host() if self.is_podman else None),
         )
 

@@ -26,7 +26,7 @@ from harness.inside.events import PATH
 
 from . import storage
 from .attachment import Attachment
-from .container import Container, Silent
+from .container import Container, NoReply
 from .daemon import CONNECTION, Daemon, EngineRefusal, explained, own_ulimits
 from .folders import Folders
 from .gpus import request_for
@@ -45,7 +45,7 @@ class _NoIpv6(MachineError):
 
 
 class Docker:
-    def __init__(self, cache: Cache, stop: Stop, gpus: tuple[str, ...] | None, mounts: bool = True) -> None:
+    def __init__(self, cache: Cache, stop: Stop, gpus: tuple[str, ...] | None, *, mounts: bool = True) -> None:
         self._cache, self._stop, self._daemon = cache, stop, Daemon(gpus)
         self._api, self.machine = self._daemon.api, self._daemon.machine
         self.images, self._folders = ImageStore(self._daemon, cache, stop), Folders(cache)
@@ -99,7 +99,7 @@ class Docker:
         if not mark.exists():
             box = Sandbox(memory=256 << 20, cpus=1, pids=16, tmp=1 << 20, shm=1 << 20)
             with (
-                suppress(EngineRefusal, Silent),
+                suppress(EngineRefusal, NoReply),
                 self._started(stage, mounts, box, ["python3", "-c", "print()"]) as trial,
             ):
                 if trial.ask((), 60) == b"\n":
@@ -122,7 +122,7 @@ class Docker:
             "pids": {"pids_limit": sandbox.pids},
         }
         binds = [Mount(at, str(path), "bind", read_only=True) for at, path in (mounts or {}).items()]
-        gpus = request_for(sandbox.gpus, self._daemon.info, self._daemon.is_podman)
+        gpus = request_for(sandbox.gpus, self._daemon.info, is_podman=self._daemon.is_podman)
         config: dict[str, Any] = self._api.create_host_config(
             network_mode="none",
             read_only=True,
@@ -149,7 +149,9 @@ class Docker:
         )
         return config
 
-    def _create(self, image_id: str, name: str, config: dict[str, Any], command: Sequence[str], terminal: bool) -> None:
+    def _create(
+        self, image_id: str, name: str, config: dict[str, Any], command: Sequence[str], *, terminal: bool
+    ) -> None:
         has_hosts = any(mount["Target"] == "/etc/hosts" for mount in config.get("Mounts", ()))
         try:
             self._api.create_container(
@@ -173,7 +175,7 @@ class Docker:
                 raise
             # Podman's init is a package of its own. Without it, the supervisor reaps orphans.
             self._init = False
-            self._create(image_id, name, config | {"Init": False}, command, terminal)
+            self._create(image_id, name, config | {"Init": False}, command, terminal=terminal)
 
     def _start(self, name: str) -> None:
         try:
@@ -186,7 +188,7 @@ class Docker:
 
     @contextmanager
     def _container(
-        self, image: Image, config: dict[str, Any], command: Sequence[str], terminal: bool = False
+        self, image: Image, config: dict[str, Any], command: Sequence[str], *, terminal: bool = False
     ) -> Iterator[tuple[str, Attachment]]:
         image_id, name = self.images.ensure(image), f"repro-{self._session}-{next(self._numbers)}"
         with self._busy:
@@ -195,7 +197,7 @@ class Docker:
         try:
             with explained():
                 try:
-                    self._create(image_id, name, config, command, terminal)
+                    self._create(image_id, name, config, command, terminal=terminal)
                 except NotFound:
                     self.images.forget()
                     raise ImageGone(f"the image {image.name} keeps being removed") from None
@@ -234,17 +236,26 @@ class Docker:
                 name, attachment = attempt()
             except (ImageGone, _NoIpv6):
                 name, attachment = attempt()
-            yield Container(attachment, self._stop, self.images.ensure(image), bool(mounts), was_out_of_memory)
+            yield Container(
+                attachment,
+                self._stop,
+                self.images.ensure(image),
+                mounted=bool(mounts),
+                was_out_of_memory=was_out_of_memory,
+            )
 
     def interact(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> int:
         terminal = os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty()
         stage, mounts = self._staged(image)
-        with self._container(stage, self.host_config(sandbox, mounts), command, terminal) as (name, attachment):
+        with self._container(stage, self.host_config(sandbox, mounts), command, terminal=terminal) as (
+            name,
+            attachment,
+        ):
             if terminal:
                 columns, lines = shutil.get_terminal_size()
                 with suppress(APIError):
                     self._api.resize(name, lines, columns)
-            attachment.relay(terminal)
+            attachment.relay(terminal=terminal)
             return int(self._api.wait(name)["StatusCode"])
 
     def close(self) -> None:

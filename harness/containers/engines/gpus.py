@@ -15,7 +15,7 @@ _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
 _PODMAN_WITH_CDI = (5, 4)
 
 
-def _cdi_names(info: dict[str, Any], is_podman: bool) -> list[str] | None:
+def _cdi_names(info: dict[str, Any], *, is_podman: bool) -> list[str] | None:
     """Return the GPUs of an engine that knows them through CDI; None for one that takes a request by capability."""
     if not is_podman:
         listed = " ".join(device.get("ID", "") for device in info.get("DiscoveredDevices") or [])
@@ -25,12 +25,12 @@ def _cdi_names(info: dict[str, Any], is_podman: bool) -> list[str] | None:
     return re.findall(r"""\bname"?: *["']?(\d+|all|GPU-[\w-]+)\b""", ours)
 
 
-def request_for(gpus: Sequence[str], info: dict[str, Any], is_podman: bool) -> DeviceRequest:
+def request_for(gpus: Sequence[str], info: dict[str, Any], *, is_podman: bool) -> DeviceRequest:
     """Ask for these GPUs in the way that the engine understands.
 
     A Docker that knows GPUs only through CDI refuses a request by capability, and Podman drops one silently.
     """
-    if _cdi_names(info, is_podman) is not None:
+    if _cdi_names(info, is_podman=is_podman) is not None:
         return DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={gpu}" for gpu in gpus])
     return DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])
 
@@ -47,11 +47,11 @@ def _own_gpus() -> dict[str, str]:
     return {number: uuid for number, uuid in uuids.items() if visible is None or {number, uuid} & {*visible.split(",")}}
 
 
-def find_gpus(info: dict[str, Any], local: bool, podman: str | None = None) -> tuple[str, ...]:
+def find_gpus(info: dict[str, Any], *, local: bool, podman: str | None = None) -> tuple[str, ...]:
     """List the GPUs that the engine can give to a run. `podman` is its version, if the engine is Podman."""
     if podman and (not local or tuple(map(int, re.findall(r"\d+", podman))) < _PODMAN_WITH_CDI):
         return ()
-    names = _cdi_names(info, bool(podman))
+    names = _cdi_names(info, is_podman=bool(podman))
     if names and set(names) == {"all"}:
         # All that WSL2 offers.
         return ("all",)

@@ -113,7 +113,8 @@ class ImageStore:
             below.result()
             parent = self._inspected(image.parent)
             fits = not self._is_containerd or loading.layer_sizes(parent)
-            if layer and fits and (config := loading.settings(image.dockerfile, parent)):
+            if layer and fits:
+                config = loading.config_of(parent, image.env)
                 loadable = loading.for_containerd if self._is_containerd else loading.for_docker
                 with suppress(EngineRefusal):
                     self._post("/images/load", {"quiet": "1"}, loadable(image.name, *layer, config, parent))

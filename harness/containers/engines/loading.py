@@ -1,12 +1,13 @@
 """Put a layer on an image by `docker load`, with an archive that leaves out the layers that the engine has.
 
-It gives the image that the Dockerfile describes. Building that makes some storage drivers compare every file of the
-parent, which takes seconds on top of torch; loading takes a fraction of one.
+This gives the same image as building the Dockerfile, as a test shows, and is much faster where mounts are not
+available. A build makes some storage drivers compare every file of the parent. On fuse-overlayfs a thin layer loads in
+0.11 s and builds in 0.83 s. On the containerd store, which Docker Desktop uses, one build on a parent of 187 MB reads
+751 MB. That store loads only OCI archives, so there are two formats. Podman takes no partial archive, so it builds.
 """
 
 import hashlib
 import json
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,25 +19,16 @@ from harness.base.model.values import timestamp
 
 from . import archive
 
-_PLAIN_LINE = re.compile(r"|#.*|FROM \S+|COPY layer/ /|USER (?P<user>[\d:]+)|ENV(?P<env>( \w+=[\w,./:-]*)+)")
-
-
 # The sizes of an image's layers, which containerd wants to be told and never tells.
 _SIZES = "repro-harness.sizes"
 _OCI = "application/vnd.oci.image"
 
 
-def settings(dockerfile: str, parent: dict[str, Any]) -> dict[str, Any] | None:
-    """Return the image's configuration; None if the Dockerfile does more than add the layer and set variables and the
-    user.
-    """
-    config = {key: parent["Config"].get(key) for key in ("User", "Env", "Labels")}
-    for line in dockerfile.splitlines():
-        if not (found := _PLAIN_LINE.fullmatch(line)):
-            return None
-        config["User"] = found["user"] or config["User"]
-        config["Env"] = [*(config["Env"] or ()), *(found["env"] or "").split()]
-    return config
+def config_of(parent: dict[str, Any], added_env: Iterable[str]) -> dict[str, Any]:
+    """Return the configuration of an image that inherits its parent's, and sets some more variables."""
+    inherited = parent["Config"]
+    env = [*(inherited.get("Env") or ()), *added_env]
+    return {"User": inherited.get("User"), "Env": env, "Labels": inherited.get("Labels")}
 
 
 def pack(files: Iterable[File], path: Path) -> tuple[File, str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness.base.host.threads import after, in_background
 from harness.base.model.sandbox import Sandbox
 
-from .container import Container, Silent
+from .container import Container, NoReply
 from .protocol import Engine, Image
 
 _IDLE_SECONDS = 30
@@ -51,7 +51,7 @@ class Pool:
         key = (group, image.name, sandbox, tuple(command)) if group else None
         if held := self._take(lambda one: one.key == key):
             # It may have been killed while it waited. If the request did that, it will in a fresh one too.
-            with suppress(Silent):
+            with suppress(NoReply):
                 return self._ask(held, request, seconds)
         removal = ExitStack()
         container = removal.enter_context(self._engine.start(image, sandbox, command))

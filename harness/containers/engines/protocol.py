@@ -26,6 +26,8 @@ class Image:
     """
     parent: "Image | None" = None
     dockerfile: str = ""
+    env: tuple[str, ...] = ()
+    """The variables that the Dockerfile sets, each as NAME=VALUE."""
     is_base: bool = False
     """A base's files lie all over its parent's, so as folders the two are one."""
     content: str = ""

@@ -13,12 +13,12 @@ from harness.base.host.threads import Once, in_background
 from harness.base.model.lock import Lock
 from harness.base.model.sandbox import Machine, Sandbox
 from harness.base.text import count, listed, size
+from harness.containers.cache_limit import make_room
 from harness.containers.engines import Image, Pool, Reply, open_engine
 from harness.containers.images.builder import Builder
-from harness.containers.upkeep import make_room
 from harness.inside.events import PROGRAMS
+from harness.sources.clients import Sources
 from harness.sources.system import system_key
-from harness.sources.wiring import Sources
 
 from .job import Encoded, Job, JobResult, JobStep
 from .slots import Slots

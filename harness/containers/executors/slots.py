@@ -12,7 +12,7 @@ from harness.base.host.cache import Cache
 from harness.base.host.threads import Stop
 from harness.base.model.sandbox import Machine, Sandbox
 
-from .floor import Floor
+from .read_write_lock import ReadWriteLock
 
 
 class Slots:
@@ -21,7 +21,7 @@ class Slots:
         self._changed = threading.Condition()
         self._queue: deque[object] = deque()
         self._running: list[Sandbox] = []
-        self.floor = Floor(cache, stop)
+        self.floor = ReadWriteLock(cache, stop)
 
     def _has_room(self, sandbox: Sandbox) -> bool:
         together = [*self._running, sandbox]

@@ -18,12 +18,12 @@ from harness.sources.bases.choice import base_key
 
 from .job import Job, run_step
 
-_RECIPE = b"{probe: provoke.py, matrix: {nothing: 0}, symptom: {warns: Warning}}"
+_RECIPE = b"{probe: watcher_check.py, matrix: {nothing: 0}, symptom: {warns: Warning}}"
 
 
 def _job(like: Lock) -> Job:
-    source = Path(inside.__file__).with_name("tools").joinpath("provoke.py").read_bytes()
-    recipe = parse_recipe(_RECIPE, Path("watchers.yaml"), {"provoke.py": source})
+    source = Path(inside.__file__).with_name("tools").joinpath("watcher_check.py").read_bytes()
+    recipe = parse_recipe(_RECIPE, Path("watchers.yaml"), {"watcher_check.py": source})
     (cell,) = plan.matrix(recipe.without_releases(), lambda name: {}, like.base.arch)
     trial, bare = plan.trial(recipe, cell), replace(like, wheels=(), system=(), data=(), variant="cpu")
     return Job(

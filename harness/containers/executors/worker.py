@@ -14,8 +14,8 @@ from harness.base.host.threads import Stop
 from harness.base.model.sandbox import Machine
 from harness.base.model.values import digest, value
 from harness.base.version import __version__
-from harness.containers.upkeep import leave
-from harness.sources.wiring import Sources
+from harness.containers.cache_limit import leave
+from harness.sources.clients import Sources
 
 from .job import Job, JobResult
 from .local import Local

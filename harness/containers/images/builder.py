@@ -24,12 +24,12 @@ from harness.containers.engines import Engine, Image, Pool
 from harness.containers.engines.protocol import LOCAL
 from harness.inside.events import INPUTS, SYSTEM
 from harness.sources.bases.choice import base_entry, base_key
+from harness.sources.clients import Sources
 from harness.sources.store import placed
 from harness.sources.system import system_key
-from harness.sources.wiring import Sources
 
 from .compiler import Compiler
-from .layout import Layer, bottom_layer, hook, image_name, layout, programs, programs_key, render
+from .layout import Layer, bottom_layer, hook, image_name, layout, programs, programs_key, render, variant_env
 
 
 def input_files(cache: Cache, lock: Lock) -> list[File]:
@@ -87,7 +87,7 @@ class Builder:
             )
         contents = self._contents(base, plan.cell.wheels)
         cell = self._on(image, plan.cell.name, lambda: chain(contents(), [hook(base.abi)]))
-        return replace(cell, dockerfile=plan.dockerfile)
+        return replace(cell, dockerfile=plan.dockerfile, env=variant_env(lock.variant))
 
     def _programs(self, base: Base) -> Iterator[File]:
         yield from programs()

@@ -13,7 +13,7 @@ from pathlib import Path
 from harness.base.errors import MachineError
 from harness.base.host.cache import Cache, File, Tree
 from harness.base.host.disk import walk
-from harness.base.host.twins import Twins
+from harness.base.host.hardlinks import HardlinkIndex
 from harness.base.model.sandbox import Sandbox
 from harness.containers.engines import Image, Pool
 from harness.inside.tools import bytecode
@@ -76,7 +76,7 @@ class Compiler:
         family = f"{image.name.partition(':')[2]}-{package}"
 
         def fill(root: Path) -> None:
-            twins, identities, left = Twins(self._cache, "bytecode", family, key, root), {}, []
+            twins, identities, left = HardlinkIndex(self._cache, "bytecode", family, key, root), {}, []
             for source in filter(_worth_compiling, sources):
                 identities[source.name] = hashlib.sha256(source.name.encode() + b"\0" + source.read()).hexdigest()[:32]
                 if not twins.link(identities[source.name]):

@@ -104,6 +104,13 @@ def bottom_layer(base: Base, heavy: tuple[Wheel, ...]) -> Layer:
     return Layer(image_name("heavy" if heavy else "base", base_key(base), _hashes(heavy)), heavy)
 
 
+def variant_env(variant: str) -> tuple[str, ...]:
+    """Return the variables that a variant's image sets, each as NAME=VALUE."""
+    if variant == "cuda":
+        return ("NVIDIA_VISIBLE_DEVICES=void", "NVIDIA_DRIVER_CAPABILITIES=compute,utility")
+    return ()
+
+
 def layout(lock: Lock) -> Layout:
     heavy = tuple(filter(_is_heavy, lock.wheels))
     layers = [bottom_layer(lock.base, heavy)]
@@ -125,7 +132,8 @@ def layout(lock: Lock) -> Layout:
         layers.append(Layer(image_name("layer", layers[-1].name, _hashes(rest)), rest))
         thin = tuple(wheel for wheel in thin if wheel not in rest)
     below = [wheel for layer in layers for wheel in layer.wheels]
-    dockerfile = render(lock.variant, base=lock.base, parent=layers[-1].name, below=below, wheels=thin)
+    env = variant_env(lock.variant)
+    dockerfile = render(lock.variant, base=lock.base, parent=layers[-1].name, below=below, wheels=thin, env=env)
     cell = Layer(image_name("cell", dockerfile, _hashes(thin)), thin)
     shared = tuple(layer for layer in layers[1:] if layer.wheels)
     return Layout(layers[0], system, ours, inputs, shared, cell, dockerfile)

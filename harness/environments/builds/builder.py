@@ -29,7 +29,7 @@ from harness.environments.locks.resolve import Resolver, python_floor
 from harness.environments.locks.sdists import Built
 from harness.environments.locks.uv import Uv
 from harness.recipes.requirements import applicable
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 from .crates import crates
 from .project import Project, metadata_of, read_sdist

@@ -18,8 +18,8 @@ from typing import Any
 from harness.base.errors import SourceError, Untestable
 from harness.base.host.cache import TOOL_CACHES
 from harness.base.text import count, one_line
+from harness.sources.clients import Sources
 from harness.sources.web import host
-from harness.sources.wiring import Sources
 
 _NAME, _VERSION = re.compile(r"[A-Za-z][\w-]*", re.A), re.compile(r"\d[\w.+-]*", re.A)
 

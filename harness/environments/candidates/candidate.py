@@ -23,7 +23,7 @@ from harness.base.model.values import digest
 from harness.environments.builds.project import metadata_of
 from harness.recipes.requirements import applicable, required_by
 from harness.sources import tags
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 from . import folder, git_ref, patch, wheel
 from .protocol import CandidateCode, CandidateKind, Tools

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from harness.sources import checkout
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 from .building import from_sources
 from .protocol import CandidateCode, labelled

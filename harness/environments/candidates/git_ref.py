@@ -1,7 +1,7 @@
 """A candidate that is a git ref or a pull request."""
 
 from harness.sources import checkout
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 from .building import from_sources
 from .protocol import CandidateCode

@@ -16,8 +16,8 @@ from harness.base.model.lock import Wheel, WheelFile
 from harness.base.text import count
 from harness.environments.builds.project import Project, read_sdist
 from harness.recipes.document import Fault, decode
+from harness.sources.clients import Sources
 from harness.sources.metadata import record_hash
-from harness.sources.wiring import Sources
 
 from .building import build_for
 from .protocol import CandidateCode, Tools, labelled

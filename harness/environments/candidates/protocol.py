@@ -11,7 +11,7 @@ from harness.base.model.lock import Wheel, WheelFile
 from harness.base.model.values import digest
 from harness.environments.builds.builder import Builds
 from harness.environments.locks.cells import CellLocks
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 
 class Tools(Protocol):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from harness.base.model.lock import WheelFile
 from harness.environments.builds.project import metadata_of
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 from .protocol import CandidateCode, labelled
 

@@ -15,8 +15,8 @@ from harness.base.host.disk import write_atomically
 from harness.base.model.inputs import InputFile
 from harness.base.model.values import from_json, to_json
 from harness.base.text import size
+from harness.sources.clients import Sources
 from harness.sources.web import Opener
-from harness.sources.wiring import Sources
 
 
 class Blobs:
@@ -57,7 +57,9 @@ class Blobs:
             shown = max(shown, done)
 
         with self._cache.scratch() as scratch, ExitStack() as bars:
-            self._web.save(opened, path := scratch / "content", bool(expected.sha256 or expected.oid), watch)
+            self._web.save(
+                opened, path := scratch / "content", has_hash=bool(expected.sha256 or expected.oid), watch=watch
+            )
             found = _checked(label, path, expected)
             self._cache.tree("inputs", str(found.sha256), lambda root: os.rename(path, root / "content"))
         return found, re.sub(r"[^ -~]", "", kind)

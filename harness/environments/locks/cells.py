@@ -14,7 +14,7 @@ from harness.base.model.request import Request
 from harness.base.model.trial import Trial
 from harness.recipes import plan
 from harness.recipes.load import Recipe
-from harness.recipes.spelling import is_exact
+from harness.recipes.normalise import is_exact
 
 from .pythons import Pythons
 
@@ -34,7 +34,9 @@ class CellLocks:
         self._recipe, self._locker, self._releases, self._planned = recipe, locker, releases, planned
         torch, auto = recipe.spec.pins.get("torch", "*"), [cell for cell in planned if cell.auto_python]
         with_torch = locker.pythons_with("torch", Version(torch), auto[0].arch) if auto and is_exact(torch) else ()
-        self._pythons = Pythons(releases, self._lock_with_baseline, planned, recipe.spec.build, with_torch)
+        self._pythons = Pythons(
+            releases, self._lock_with_baseline, planned, build=recipe.spec.build, with_torch=with_torch
+        )
 
     def of(self, edited: Recipe) -> "CellLocks":
         """Return the locks of an edited copy of the recipe. What is resolved already is shared."""

@@ -8,7 +8,7 @@ from packaging.version import Version
 from harness.base.model.lock import Wheel
 from harness.recipes.requirements import extras_of, safe_requirements
 from harness.sources import tags
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 NameAndVersion = tuple[str, str]
 

@@ -12,9 +12,9 @@ from harness.base.model.lock import Base, Lock, Wheel
 from harness.base.model.python import USUAL, released
 from harness.base.model.request import Request
 from harness.base.model.values import digest, timestamp
-from harness.results.ledger.locks import LockFolder
+from harness.results.storage.locks import LockFolder
 from harness.sources import tags
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 from .resolve import NO_DATES, Resolver
 

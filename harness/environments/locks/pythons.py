@@ -31,6 +31,7 @@ class Pythons:
         releases: ReleaseLookup,
         lock: Callable[[Cell], Lock],
         planned: Sequence[Cell],
+        *,
         build: bool,
         with_torch: Sequence[str] = (),
     ) -> None:
@@ -44,7 +45,7 @@ class Pythons:
             return []
 
         def suits(python: str) -> bool:
-            files = tags.usable_files(release, f"{python}.99", cell.arch, self._build)
+            files = tags.usable_files(release, f"{python}.99", cell.arch, build=self._build)
             made_for_it = any(f"-cp{python.replace('.', '')}-" in file.filename for file in files)
             recent = not release.published or release_day(python) - release.published <= _LONG_BEFORE
             return bool(files) and (made_for_it or recent or minor_number(python) == OLDEST_MINOR)

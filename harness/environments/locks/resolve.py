@@ -63,7 +63,7 @@ def _first_wheel(release: Release) -> datetime | None:
 
 
 def _usable(release: Release, request: Request) -> list[Download]:
-    return tags.usable_files(release, request.python, request.arch, request.build)
+    return tags.usable_files(release, request.python, request.arch, build=request.build)
 
 
 class Resolver:

@@ -98,7 +98,7 @@ class WithSdists:
         return dict(_stand_in(key[0], release.version, metadata.get(key)) for key, release in self._offered.items())
 
     def _sdist(self, release: Release) -> Download | None:
-        return tags.sdist_to_build(release, self._target, self._request.arch, self._request.build)
+        return tags.sdist_to_build(release, self._target, self._request.arch, always=self._request.build)
 
     def _offer(self, chosen: Mapping[str, Version | None]) -> bool:
         """Offer what pip might take over the chosen versions (None where there is none), and say if that is news."""

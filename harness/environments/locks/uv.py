@@ -22,8 +22,8 @@ from harness.base.model.python import is_free_threaded
 from harness.base.model.values import timestamp
 from harness.base.text import one_line
 from harness.sources import tags
+from harness.sources.clients import Sources
 from harness.sources.web import host
-from harness.sources.wiring import Sources
 
 from . import legacy
 

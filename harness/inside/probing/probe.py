@@ -47,7 +47,7 @@ def _run_script(report: Report, path: str) -> None:
         report.stop_measuring()
     if report.request["main_is_unused"]:
         report.send("skipped", "the script defines `main`, and nothing calls it")
-    elif tests.none_ran(report.request["only_defines_tests"]):
+    elif tests.none_ran(only_defines_tests=report.request["only_defines_tests"]):
         report.send("skipped", "none of the script's tests ran: each was skipped, deselected or never called")
     report.note_devices()
     # Registered last, so it runs first: after the script's threads have ended, before anything is torn down.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..watchers import hooks
-from ..watchers.strays import Strays
+from ..watchers.uncaught_errors import UncaughtErrors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class ScriptTests:
-    def __init__(self, strays: Strays) -> None:
+    def __init__(self, strays: UncaughtErrors) -> None:
         self._strays = strays
         self._attempted = False
         self._ran = 0
@@ -52,5 +52,5 @@ class ScriptTests:
         if config is not None:
             config.pluginmanager.register(Observer())
 
-    def none_ran(self, only_defines_tests: bool) -> bool:
+    def none_ran(self, *, only_defines_tests: bool) -> bool:
         return (self._attempted or only_defines_tests) and not self._ran

@@ -51,7 +51,7 @@ def _info(repo: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-class Unserved(Exception):
+class UnknownInput(Exception):
     """The recipe has no such input. The argument says what was asked for."""
 
 
@@ -80,7 +80,7 @@ class Hub:
         ]
         if exact or (named and revision == "main"):
             return (exact or named)[0]
-        raise Unserved(f"hub: {name}" + ("" if revision == "main" else f", revision: {revision}"))
+        raise UnknownInput(f"hub: {name}" + ("" if revision == "main" else f", revision: {revision}"))
 
     def answer(self, path: str, query: dict[str, list[str]]) -> Answer:
         api, file = _API.fullmatch(path), _FILE.fullmatch(path)
@@ -88,7 +88,7 @@ class Hub:
             repo = self._repo(api[2] if api[1] == "models" else "datasets/" + api[2], api[4])
             return self._api(repo, api[3] or api[6], unquote(api[5] or "").strip("/"), query)
         if not file:
-            raise Unserved(f"the Hub's {path}")
+            raise UnknownInput(f"the Hub's {path}")
         repo = self._repo(file[1], file[2])
         headers = {"X-Repo-Commit": repo["commit"]}
         for listed in repo["files"]:

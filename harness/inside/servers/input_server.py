@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from ..events import BUCKET_HOST, INPUTS, MISSED, SERVICES, UNSERVED, VIEWER_HOST
-from .hub import Answer, Hub, Unserved
+from .hub import Answer, Hub, UnknownInput
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
         if is_converted or parts.hostname == VIEWER_HOST:
             return Answer(404, {})
         if parts.hostname not in (None, self.server.inputs["hub_host"]):
-            raise Unserved(f"url: {address}")
+            raise UnknownInput(f"url: {address}")
         return self.server.hub.answer(
             parts.path, json.loads(body) if body[:1] == "{" else parse_qs(parts.query or body)
         )
@@ -108,7 +108,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         try:
             answer = self._answer()
-        except Unserved as wanted:
+        except UnknownInput as wanted:
             self._refuse(str(wanted))
             return
         file = answer.file

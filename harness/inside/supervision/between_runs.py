@@ -33,7 +33,7 @@ def _entries(folder: str, device: int) -> list[str]:
     return found
 
 
-class Leavings:
+class ContainerSnapshot:
     """What a run could leave behind, as it was before the first."""
 
     def __init__(self) -> None:

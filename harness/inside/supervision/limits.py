@@ -77,7 +77,7 @@ class Limits:
             if used > self._memory:
                 self.hit = self.hit or "memory: the run used more than it may"
 
-    def conclude(self, largest_rank: int, bus_error: bool, no_space: bool) -> int:
+    def conclude(self, largest_rank: int, *, bus_error: bool, no_space: bool) -> int:
         """Take a last look, and return the peak memory."""
         self.glance()
         self.inspect()

@@ -8,7 +8,7 @@ import os
 
 from ..events import START_MARK
 from ..plain_text import places, uncoloured
-from .quoted import CONTEXT, is_quoted
+from .source_lines import CONTEXT, is_quoted
 
 KEPT = 4096
 _PIPE_SIZE = 1 << 20

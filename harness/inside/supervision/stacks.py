@@ -48,7 +48,7 @@ def _readable(dump: str) -> str:
     return "\n".join(lines).strip()
 
 
-def _stack(dump: str, child: bool, places: list[str]) -> dict[str, Any]:
+def _stack(dump: str, *, child: bool, places: list[str]) -> dict[str, Any]:
     text = _readable(dump)
     frames = "\n".join(line for line in text.splitlines() if line.startswith(" "))
     return {
@@ -87,7 +87,7 @@ def live(folder: str, own_pid: int, places: list[str]) -> list[dict[str, Any]]:
     first: list[dict[str, Any]] = []
     for attempt in range(_SAMPLES if places else 1):
         dumps = _sample(folder, pids)
-        stacks = [_stack(dump, int(pid) != own_pid, places) for pid, dump in dumps.items()]
+        stacks = [_stack(dump, child=int(pid) != own_pid, places=places) for pid, dump in dumps.items()]
         stacks.sort(key=lambda stack: (stack["child"], not stack["found"], not stack["importing"]))
         if any(stack["found"] for stack in stacks):
             return stacks[:_MOST_PROCESSES]
@@ -98,4 +98,4 @@ def live(folder: str, own_pid: int, places: list[str]) -> list[dict[str, Any]]:
 
 def at_crash(folder: str, own_pid: int) -> list[dict[str, Any]]:
     dump = read(f"{folder}/stacks/{own_pid}")
-    return [_stack(dump, False, [])] if dump else []
+    return [_stack(dump, child=False, places=[])] if dump else []

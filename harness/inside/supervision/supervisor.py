@@ -13,11 +13,11 @@ import time
 from .. import conditions, workspace
 from ..events import ATTACHMENT, HOME, PROGRAMS, READY, RECORD_TESTS, RELEASE, STATE, WATCH_WARNINGS, WORK
 from ..procfs import read
-from ..servers.surroundings import Surroundings
+from ..servers.run_servers import RunServers
 from . import shim
 from .clock import FairClock
-from .growth import Growth
 from .limits import Limits
+from .memory_growth import MemoryGrowth
 from .output import Output
 from .rank import Rank
 
@@ -35,13 +35,13 @@ _SIGBUS = 7
 
 
 class Run:
-    def __init__(self, request: dict[str, Any], surroundings: Surroundings) -> None:
+    def __init__(self, request: dict[str, Any], surroundings: RunServers) -> None:
         self.request, self.surroundings = request, surroundings
         self.ranks = [Rank(number, request) for number in range(request["ranks"])]
         self.log = Output(STATE + "/launcher", [])
         self.limits = Limits(request, surroundings.sessions)
         self.clock = FairClock(request["limits"]["cpus"])
-        self.growth = Growth(self.ranks) if request["compares"] == "more_memory" else None
+        self.growth = MemoryGrowth(self.ranks) if request["compares"] == "more_memory" else None
         self.began = self._inspected = time.monotonic()
         self.launcher_status: int | None = None
         self._marks: dict[str, float] = {}
@@ -201,9 +201,9 @@ class Run:
 
 
 def _written() -> str | None:
-    from .. import parcel
+    from .. import file_archive
 
-    return parcel.pack([WORK, HOME, "/tmp"])
+    return file_archive.pack([WORK, HOME, "/tmp"])
 
 
 def _gpus(request: dict[str, Any]) -> dict[str, Any]:
@@ -212,13 +212,13 @@ def _gpus(request: dict[str, Any]) -> dict[str, Any]:
     return gpus.observed(request)
 
 
-def _supervise(is_later: bool) -> None:
+def _supervise(*, is_later: bool) -> None:
     """Serve one request, and exit: with 1 if there is none."""
     request = json.loads(sys.stdin.buffer.readline() or sys.exit(1))
     request["is_later"] = is_later
     workspace.enter(request)
     # Before the clock starts.
-    surroundings = Surroundings(request)
+    surroundings = RunServers(request)
     with open(STATE + "/request", "wb") as file:
         marshal.dump(request, file)
     if request["warns"]:
@@ -243,14 +243,14 @@ def _supervise(is_later: bool) -> None:
 def main() -> None:
     if "--stay" not in sys.argv:
         _supervise(is_later=False)
-    from .between_runs import Leavings
+    from .between_runs import ContainerSnapshot
 
-    leavings, is_later = Leavings(), False
+    leavings, is_later = ContainerSnapshot(), False
     while True:
         # Only the child reads a request, so that this process holds none of it when the next run starts.
         child = os.fork()
         if not child:
-            _supervise(is_later)
+            _supervise(is_later=is_later)
         # Where the engine has no init, orphans are our children too.
         status = next(status for pid, status in iter(os.wait, None) if pid == child)
         if status or not leavings.clear():

@@ -15,7 +15,7 @@ import sys
 import tarfile
 import traceback
 
-from .. import parcel, workspace
+from .. import file_archive, workspace
 from ..events import HOME, SYSTEM, WORK
 
 TYPE_CHECKING = False
@@ -117,7 +117,7 @@ def _build(request: dict[str, Any], root: str) -> dict[str, Any]:
         return {
             "filename": name,
             "wheel": base64.b64encode(wheel.read()).decode(),
-            "objects": parcel.pack([_OBJECTS]),
+            "objects": file_archive.pack([_OBJECTS]),
             "written": _written_files(root) if request["in_place"] else {},
         }
 

@@ -8,14 +8,14 @@ import sys
 
 from .. import workspace
 from ..events import PROGRAMS
-from ..servers.surroundings import Surroundings
+from ..servers.run_servers import RunServers
 
 
 def main() -> None:
     with open(PROGRAMS + "/shell.json") as file:
         request = json.load(file)
     workspace.enter(request)
-    failure = Surroundings(request).failure
+    failure = RunServers(request).failure
     if failure:
         print(failure, file=sys.stderr)
         sys.exit(125)

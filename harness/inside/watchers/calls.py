@@ -24,11 +24,11 @@ _OPERATORS = {
 _RESUMED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
-class Unwritable(Exception):
+class UnrepresentableValue(Exception):
     """A value has no spelling in the script."""
 
 
-class Noter:
+class CallRecorder:
     def __init__(self, files: set[str], path: str) -> None:
         self._files, self._path = files, path
         # By id. The values are kept, so that no id is used twice.
@@ -44,7 +44,7 @@ class Noter:
         """Return the shortest dotted name of one of the package's functions or classes."""
         module, name = getattr(item, "__module__", None) or "", getattr(item, "__qualname__", "<")
         if "<" in name or not self._is_theirs(module):
-            raise Unwritable
+            raise UnrepresentableValue
         parts, first = module.split("."), name.partition(".")[0]
         own = vars(sys.modules[module]).get(first)
         homes = (".".join(parts[:end]) for end in range(1, len(parts) + 1))
@@ -78,7 +78,7 @@ class Noter:
             return str(value.__name__)
         if isinstance(value, type) or inspect.isfunction(value):
             return self._public(value)
-        raise Unwritable
+        raise UnrepresentableValue
 
     def _arguments(self, frame: Any, function: Any, skipped: int) -> list[str]:
         names, rest, keywords, given = inspect.getargvalues(frame)
@@ -108,7 +108,7 @@ class Noter:
         if getattr(function, "__code__", None) is not code:
             function = frame.f_globals.get(name) if not held else held[0]
             if not held and getattr(function, "__code__", None) is not code:
-                raise Unwritable
+                raise UnrepresentableValue
             return f"{self._public(function)}({', '.join(self._arguments(frame, None if held else function, 0))})", None
         words = self._arguments(frame, function, 1)
         if name in ("__init__", "__new__"):
@@ -159,6 +159,6 @@ class Noter:
 
 
 def watch(files: list[str], path: str) -> None:
-    notice = Noter(set(files), path).notice
+    notice = CallRecorder(set(files), path).notice
     threading.setprofile(notice)
     sys.setprofile(notice)

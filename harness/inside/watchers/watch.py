@@ -8,8 +8,8 @@ import os
 from ..events import RANK_VARIABLE, RECORD_TESTS, WATCH_WARNINGS, read_request
 from . import hooks
 from .channel import Channel
-from .strays import Strays
-from .wants import Wants
+from .missing_resources import MissingResources
+from .uncaught_errors import UncaughtErrors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ STACK_SIGNAL = 57
 class Watch:
     def __init__(self, folder: str) -> None:
         self.channel = Channel(folder)
-        self.strays = Strays(self.channel)
+        self.strays = UncaughtErrors(self.channel)
 
 
 _installed: list[Watch] = []
@@ -38,7 +38,7 @@ def install() -> Watch | None:
         _installed.append(watch)
         hooks.install()
         watch.strays.install()
-        Wants(watch.channel).install()
+        MissingResources(watch.channel).install()
         if os.path.exists(WATCH_WARNINGS):
             from . import warning_watch
 

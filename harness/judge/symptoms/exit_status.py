@@ -1,7 +1,7 @@
 """`exit`: the probe ends with a status."""
 
 from harness.base.model.observation import Rank, Run
-from harness.judge import narration
+from harness.judge import run_summary
 from harness.recipes.symptom import Symptom
 
 
@@ -14,4 +14,4 @@ def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
-    return narration.failure(run, rank, f"exited with status {rank.status}")
+    return run_summary.failure(run, rank, f"exited with status {rank.status}")

@@ -1,7 +1,7 @@
 """`hangs`: the probe is still running at its timeout, and no rank has failed."""
 
 from harness.base.model.observation import Rank, Run
-from harness.judge import narration
+from harness.judge import run_summary
 from harness.judge.matching import as_clues
 from harness.recipes.symptom import Symptom
 
@@ -21,4 +21,4 @@ def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
-    return "hangs: " + narration.hang(run)
+    return "hangs: " + run_summary.hang(run)

@@ -3,9 +3,9 @@
 from harness.base.model.observation import Rank, Run
 from harness.base.text import one_line
 from harness.inside.plain_text import contains
-from harness.judge import narration
+from harness.judge import run_summary
 from harness.judge.matching import as_clues
-from harness.judge.wording import reworded_lines
+from harness.judge.message_matching import reworded_lines
 from harness.recipes.symptom import Symptom
 
 
@@ -25,4 +25,4 @@ def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
     text = str(symptom.output)
     exact = [line for line in f"{rank.stdout}\n{rank.stderr}".splitlines() if contains(line, text)]
     lines = exact or _in_other_words(symptom, rank) or [text]
-    return narration.failure(run, rank, f"printed: {one_line(lines[0])}")
+    return run_summary.failure(run, rank, f"printed: {one_line(lines[0])}")

@@ -1,7 +1,7 @@
 """`signal`: a rank dies of a signal."""
 
 from harness.base.model.observation import Rank, Run
-from harness.judge import narration
+from harness.judge import run_summary
 from harness.recipes.symptom import Symptom
 
 
@@ -15,4 +15,4 @@ def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
-    return narration.failure(run, rank, None if rank.signal else f"{rank.exit_signal} as the script exited")
+    return run_summary.failure(run, rank, None if rank.signal else f"{rank.exit_signal} as the script exited")

@@ -1,7 +1,7 @@
 """`warns`: a warning is issued."""
 
-from harness.base.model.observation import Rank, Run, Seen
-from harness.judge import narration
+from harness.base.model.observation import ObservedError, Rank, Run
+from harness.judge import run_summary
 from harness.judge.matching import as_clues, first_match
 from harness.recipes.symptom import Symptom
 
@@ -10,7 +10,7 @@ def clues(symptom: Symptom) -> set[str]:
     return as_clues({"class": symptom.warns, "message": symptom.message, "pattern": symptom.pattern})
 
 
-def _warning(symptom: Symptom, rank: Rank) -> Seen | None:
+def _warning(symptom: Symptom, rank: Rank) -> ObservedError | None:
     # A filter may have turned the warning into the exception that ended the probe.
     return first_match(symptom, clues(symptom), (*rank.warnings, *rank.exceptions))
 
@@ -21,4 +21,4 @@ def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
     seen = _warning(symptom, rank)
-    return narration.failure(run, rank, narration.error(seen) if seen else None)
+    return run_summary.failure(run, rank, run_summary.error(seen) if seen else None)

@@ -6,14 +6,14 @@ from dataclasses import replace
 from packaging.version import Version
 
 from harness.base.errors import Untestable
+from harness.base.model.blame import PYTHON, Culprit
 from harness.base.model.cell import Cell
-from harness.base.model.culprit import PYTHON, Culprit
 from harness.base.model.lock import Lock, differences
 from harness.base.model.record import RULES, Blame, Entry
 from harness.base.model.values import timestamp
 from harness.judge.claims import Doubt, claims_of_the_runs
-from harness.pipeline.order import Order
-from harness.results.pages.blames import explanation
+from harness.pipeline.tasks import CellTask
+from harness.results.pages.blame import explanation
 
 from .bracket import Mark
 from .causes import smallest_cause
@@ -33,7 +33,7 @@ def _holding(cell: Cell, versions: Mapping[str, str], installed: Mapping[str, st
     return cell.but(versions=cell.versions | named, held=held)
 
 
-class Inquiry:
+class CauseSearch:
     def __init__(self, runner: Cells, good: Entry, bad: Entry) -> None:
         self._runner, self._good, self._bad = runner, good, bad
         self._runs = max(runner.runs, telling_runs(bad))
@@ -71,7 +71,7 @@ class Inquiry:
             cells.append(
                 self._if_possible(_holding(entry, other.versions, lacking), _holding(entry, other.versions, {}))
             )
-        return self._runner.run_all([Order(cell, self._runs, resume=True) for cell in cells])
+        return self._runner.run_all([CellTask(cell, self._runs, resume=True) for cell in cells])
 
     def _if_possible(self, cell: Cell, otherwise: Cell) -> Cell:
         try:
@@ -109,7 +109,7 @@ class Inquiry:
         """
 
         def entries(sets: Sequence[Collection[str]]) -> list[Entry]:
-            orders = [Order(self._stage(cell, moved), self._runs, resume=True) for moved in sets]
+            orders = [CellTask(self._stage(cell, moved), self._runs, resume=True) for moved in sets]
             distinct = {order.cell.key: order for order in orders}
             ran = dict(zip(distinct, self._runner.run_all(list(distinct.values())), strict=True))
             return [ran[order.cell.key] for order in orders]
@@ -179,7 +179,7 @@ def _on_one_python(runner: Cells, good: Entry, bad: Entry) -> tuple[Entry, Entry
     def moved(entry: Entry, python: str) -> Entry:
         if entry.python == python:
             return entry
-        return runner.run_all([Order(entry.but(python=python, auto_python=False, held={}), runs, resume=True)])[0]
+        return runner.run_all([CellTask(entry.but(python=python, auto_python=False, held={}), runs, resume=True)])[0]
 
     ordered = sorted(
         dict.fromkeys([*shared, good.python, bad.python]),
@@ -198,7 +198,7 @@ def _on_one_python(runner: Cells, good: Entry, bad: Entry) -> tuple[Entry, Entry
 def find_blame(runner: Cells, good: Entry, bad: Entry, names: tuple[str, str] | None = None) -> Blame:
     """Run the experiments, and record what they show. `names` are the two sides' days, in a search between dates."""
     alike = _on_one_python(runner, good, bad)
-    inquiry = Inquiry(runner, *((good, bad) if isinstance(alike, Culprit) else alike))
+    inquiry = CauseSearch(runner, *((good, bad) if isinstance(alike, Culprit) else alike))
     culprit = alike if isinstance(alike, Culprit) else inquiry.culprit()
     good_name, bad_name = names or (good.version, bad.version)
     blame = Blame(

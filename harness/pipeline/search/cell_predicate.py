@@ -6,8 +6,8 @@ from typing import Protocol
 from harness.base.model.cell import Cell
 from harness.base.model.record import Entry
 from harness.base.model.verdict import AFFECTED, CANNOT_BE_INSTALLED, Verdict
-from harness.judge.counts import CONFIRMING_RUNS
-from harness.pipeline.order import Order
+from harness.judge.confidence import CONFIRMING_RUNS
+from harness.pipeline.tasks import CellTask
 
 from .bracket import Mark
 from .predicate import Attempt, Tally
@@ -56,7 +56,7 @@ class CellPredicate:
         return tally_of(self._runner.entry(point))
 
     def test(self, attempts: Sequence[Attempt[Cell]]) -> list[Tally | None]:
-        orders = [Order(attempt.point, attempt.runs, resume=not attempt.afresh) for attempt in attempts]
+        orders = [CellTask(attempt.point, attempt.runs, resume=not attempt.afresh) for attempt in attempts]
         return [tally_of(entry) for entry in self._runner.run_all(orders)]
 
 

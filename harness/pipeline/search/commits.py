@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from harness.base.model.commits import Hindrance, Turn
-from harness.judge.counts import MOST_CONFIRMING_RUNS
+from harness.judge.confidence import MOST_CONFIRMING_RUNS
 
 from .bracket import Mark
 from .history import CommitSide, History

@@ -6,7 +6,7 @@ from harness.base.errors import InputError, Untestable
 from harness.base.model.cell import Cell
 from harness.base.model.record import Blame
 from harness.base.model.verdict import AFFECTED, Verdict
-from harness.pipeline.order import Order
+from harness.pipeline.tasks import CellTask
 
 from .blame import find_blame
 from .bracket import Mark
@@ -28,10 +28,10 @@ def days_between(good: str, bad: str) -> list[str]:
 
 def between_dates(runner: Cells, cell: Cell, days: list[str]) -> Blame | str:
     cells = [cell.but(as_of=day) for day in days]
-    (bad,) = runner.run_all([Order(cells[-1], runner.runs, resume=True)])
+    (bad,) = runner.run_all([CellTask(cells[-1], runner.runs, resume=True)])
     if bad.verdict not in AFFECTED:
         return f"{bad.describe()} is {bad.verdict}, so there is no change to look for. The bad day comes second."
-    (good,) = runner.run_all([Order(cells[0], max(runner.runs, telling_runs(bad)), resume=True)])
+    (good,) = runner.run_all([CellTask(cells[0], max(runner.runs, telling_runs(bad)), resume=True)])
     if good.verdict != Verdict.NOT_REPRODUCED:
         return f"{good.describe()} is {good.verdict} already; try an earlier day."
 

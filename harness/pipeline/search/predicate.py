@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from harness.judge.counts import MOST_CONFIRMING_RUNS, runs_to_rule_out
+from harness.judge.confidence import MOST_CONFIRMING_RUNS, runs_to_rule_out
 
 from .bracket import Mark
 

@@ -7,7 +7,7 @@ from harness.base.model.cell import Cell
 from harness.base.model.lock import Lock
 from harness.base.model.record import Blame, Entry, Record
 from harness.base.model.release import ReleaseMap
-from harness.pipeline.order import Order
+from harness.pipeline.tasks import CellTask
 
 
 class Cells(Protocol):
@@ -19,7 +19,7 @@ class Cells(Protocol):
 
     def entry(self, cell: Cell) -> Entry | None: ...
 
-    def run_all(self, orders: Sequence[Order]) -> list[Entry]: ...
+    def run_all(self, orders: Sequence[CellTask]) -> list[Entry]: ...
 
     def can_run(self, cell: Cell) -> bool: ...
 

@@ -9,7 +9,7 @@ from packaging.version import Version
 from harness.base.model.cell import Cell
 from harness.base.model.record import Blame, Entry
 from harness.judge.claims import claims_of_the_runs, clean_runs_needed
-from harness.pipeline.order import Order
+from harness.pipeline.tasks import CellTask
 from harness.sources import tags
 
 from .blame import find_blame
@@ -69,7 +69,7 @@ def recent_releases(runner: Cells, start: Cell, oldest: Version | None = None) -
 
 
 def find_range(
-    runner: Cells, start: Entry, hints: Collection[str] = (), is_quick: bool = False, oldest: Version | None = None
+    runner: Cells, start: Entry, hints: Collection[str] = (), *, is_quick: bool = False, oldest: Version | None = None
 ) -> Range | None:
     """Search outward from an affected cell for both ends of its span.
 
@@ -114,7 +114,7 @@ def find_range(
         run_newest(runner, [start])
         # If the fix was yanked, people need the first release after it that was not.
         if usable := [version for version in versions[high.good :] if version not in record.yanked]:
-            runner.run_all([Order(start.at(usable[0]), max(runner.runs, walk.clean_runs), resume=True)])
+            runner.run_all([CellTask(start.at(usable[0]), max(runner.runs, walk.clean_runs), resume=True)])
     finding = claims_of_the_runs(runner.record).of(start)
     assert finding
     span = next(span for span in finding.spans if start.order <= span.affected[-1].order)

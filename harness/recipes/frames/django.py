@@ -2,7 +2,8 @@
 
 import ast
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+
+from harness.inside.injected import source_of
 
 TABLES = "frame.make_tables()"
 # The frame needs its own value of these.
@@ -10,7 +11,7 @@ _OURS = ("INSTALLED_APPS", "DATABASES", "ROOT_URLCONF", "MIDDLEWARE", "TEMPLATES
 
 
 def files() -> dict[str, str]:
-    return {"django_frame.py": Path(__file__).with_name("django_frame.py").read_text()}
+    return {"django_frame.py": source_of("django_frame")}
 
 
 def literal_settings(statements: Iterable[ast.stmt | None]) -> list[str]:

@@ -1,9 +1,9 @@
 """What a recipe asks to be run. Pure: the index's releases are handed in."""
 
 from .cells import baseline, belongs, matrix, newest, preparing
-from .identity import fingerprint
+from .fingerprints import fingerprint
+from .recipe_plan import Plan, named_packages, release_named
 from .trials import controls, launches, preparation, request, sandbox, sandbox_within, trial
-from .whole import Plan, named_packages, release_named
 
 __all__ = [
     "Plan",

@@ -10,8 +10,8 @@ from harness.base.model.cell import UNRELEASED, Cell
 from harness.base.model.python import AUTO
 from harness.base.model.release import ReleaseLookup, ReleaseMap
 from harness.recipes import Recipe
+from harness.recipes.normalise import bare, is_exact
 from harness.recipes.schema import Choice
-from harness.recipes.spelling import bare, is_exact
 
 MOST_CELLS = 2000
 

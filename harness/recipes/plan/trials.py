@@ -13,9 +13,9 @@ from harness.base.model.trial import Trial
 from harness.inside.events import SERVICES
 from harness.recipes.launchers import launcher_of
 from harness.recipes.load import Recipe
+from harness.recipes.normalise import bare, is_exact
 from harness.recipes.schema import Limits, Override, Service
 from harness.recipes.services import SERVERS
-from harness.recipes.spelling import bare, is_exact
 
 from .cells import newest
 

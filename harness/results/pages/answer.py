@@ -13,16 +13,16 @@ from harness.base.model.state import State
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.base.text import count, listed, one_line, sentence
 from harness.judge.claims import Claims, Doubt, Finding, claims, standing_blames
-from harness.judge.printed import in_a_line
+from harness.judge.output_matching import in_a_line
 
 from . import remarks
-from .blames import culprit_by_date
+from .blame import culprit_by_date
+from .cell_groups import CellGroupNames, briefly
 from .changes import both_sides, change_headline
 from .commits import commit_facts
 from .findings import by_words, change_in_words, newest_fix, other_spans, overall, relapse, start_in_words
 from .grid import Grid, short_grid
-from .heads import head_facts, on_main
-from .places import Places, briefly
+from .main_branch import head_facts, on_main
 from .runs import failing_statement, source_lines, telling_run
 
 _MOST_ASIDES = 3
@@ -70,7 +70,7 @@ def _remedy_name(entry: Entry) -> str:
     return entry.workaround or entry.candidate or ""
 
 
-def _cures(record: Record, workarounds_only: bool = False) -> list[str]:
+def _cures(record: Record, *, workarounds_only: bool = False) -> list[str]:
     working, failing = _remedies(record)
     partly = {_remedy_name(entry) for entry in failing}
     names = dict.fromkeys(_remedy_name(entry) for entry in working if entry.workaround or not workarounds_only)
@@ -109,7 +109,7 @@ def _how_to_settle(record: Record, claimed: Claims) -> str:
     return "If that is the fix, `repro accept` says so."
 
 
-def _status(record: Record, claimed: Claims, places: Places) -> str:
+def _status(record: Record, claimed: Claims, places: CellGroupNames) -> str:
     subject, affected, now = record.subject, claimed.affected, claimed.state
     cells = remarks.current(record)
     if now is State.DISMISSED:
@@ -144,7 +144,7 @@ def _status(record: Record, claimed: Claims, places: Places) -> str:
     return f"Reproduced on {subject} {overall(record)[0]}; {fixes}."
 
 
-def _headline(record: Record, claimed: Claims, places: Places) -> str:
+def _headline(record: Record, claimed: Claims, places: CellGroupNames) -> str:
     starts = [one for one in claimed.affected if one.newest.start and one.newest.start.doubt is Doubt.DEPENDENCY]
     cures = _cures(record, workarounds_only=True)
     parts = [
@@ -189,7 +189,7 @@ def _setting(record: Record) -> str:
     )
 
 
-def _no_answer(record: Record, places: Places) -> Iterator[tuple[str, str]]:
+def _no_answer(record: Record, places: CellGroupNames) -> Iterator[tuple[str, str]]:
     cells = remarks.current(record)
     failed = [entry for entry in cells if entry.verdict == Verdict.OTHER_FAILURE]
     if failed and not claims(record).is_undecided:
@@ -202,7 +202,7 @@ def _no_answer(record: Record, places: Places) -> Iterator[tuple[str, str]]:
     for entry in (entry for entry in cells if entry.verdict == Verdict.UNTESTABLE):
         reasons[entry.reason].append(entry)
     not_run = [
-        "cuda (no GPU here)" if reason == "no-gpu" else f"{one_line(Places(record)(some), 80)} ({reason})"
+        "cuda (no GPU here)" if reason == "no-gpu" else f"{one_line(CellGroupNames(record)(some), 80)} ({reason})"
         for reason, some in reasons.items()
     ]
     yield "Not run", "; ".join(not_run)
@@ -210,7 +210,7 @@ def _no_answer(record: Record, places: Places) -> Iterator[tuple[str, str]]:
         yield "Build", _briefly(max(reasons["build"], key=lambda entry: entry.order).detail or "", 400)
 
 
-def _facts(record: Record, claimed: Claims, places: Places) -> Iterator[tuple[str, str]]:
+def _facts(record: Record, claimed: Claims, places: CellGroupNames) -> Iterator[tuple[str, str]]:
     affected = claimed.affected
     yield "Since", by_words(affected, _since, places, len(affected))
     yield "Also in", by_words(affected, partial(other_spans, record), places, len(affected))
@@ -238,7 +238,7 @@ def _facts(record: Record, claimed: Claims, places: Places) -> Iterator[tuple[st
 
 def answer(record: Record) -> Answer:
     claimed, about = claims(record), record.about
-    places = Places(record, [entry for entry in record.cells if entry.was_run])
+    places = CellGroupNames(record, [entry for entry in record.cells if entry.was_run])
     return Answer(
         about.title or record.recipe,
         _headline(record, claimed, places),

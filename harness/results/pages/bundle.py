@@ -29,7 +29,7 @@ for statement in ast.parse(open({file!r}, 'rb').read()).body:
 """
 
 
-def driver(trial: Trial, hangs: bool) -> str | None:
+def driver(trial: Trial, *, hangs: bool) -> str | None:
     """Write the script that starts a probe outside the harness.
 
     A script needs none, unless somebody must end its hang.
@@ -119,7 +119,7 @@ class Bundle:
 
     @property
     def driver(self) -> str | None:
-        return driver(self.trial, self.hangs)
+        return driver(self.trial, hangs=self.hangs)
 
     def _environment(self) -> dict[str, str | None]:
         return {

@@ -19,13 +19,13 @@ from harness.base.model.verdict import Verdict
 from harness.base.text import listed, sentence
 from harness.judge.claims import Claims, claims
 from harness.recipes.launchers import rank_environment
-from harness.results.ledger.locks import LockFolder
+from harness.results.storage.locks import LockFolder
 
 from . import markdown as md
 from .answer import exhibit
 from .contrast import what_it_did
 from .findings import relapse
-from .heads import on_main
+from .main_branch import on_main
 from .note import python_command, quoted_file, uv_command
 from .runs import telling_run
 

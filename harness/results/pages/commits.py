@@ -8,8 +8,8 @@ from harness.base.model.record import Record
 from harness.base.text import listed
 from harness.judge.claims import Claims
 
+from .cell_groups import CellGroupNames
 from .markdown import is_link
-from .places import Places
 
 
 def _briefly(commit: Commit) -> str:
@@ -37,7 +37,7 @@ def search_in_words(search: CommitSearch) -> str:
     return f"one of {search.suspect_count} commits, from {suspects}, of which some give no answer: {search.detail}"
 
 
-def commit_facts(claimed: Claims, places: Places) -> Iterator[tuple[str, str]]:
+def commit_facts(claimed: Claims, places: CellGroupNames) -> Iterator[tuple[str, str]]:
     for turn, name in (("introduced", "Began in"), ("fixed", "Fixed by")):
         groups = defaultdict(list)
         for search in (search for search in claimed.searches if search.turn == turn):

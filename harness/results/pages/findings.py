@@ -10,9 +10,9 @@ from harness.base.model.record import Record
 from harness.base.model.verdict import Verdict
 from harness.base.text import sentence
 from harness.judge.claims import Boundary, Doubt, Finding, Span, claims
-from harness.judge.printed import in_a_line
+from harness.judge.output_matching import in_a_line
 
-from .places import Places, spans
+from .cell_groups import CellGroupNames, spans
 
 
 def affected_range(record: Record, found: Finding) -> str:
@@ -61,7 +61,7 @@ def change_in_words(change: Boundary) -> str:
     return f"changed {where}, from `{old}` to `{in_a_line(change.good.outcome.text) or 'nothing'}`{doubt}"
 
 
-def fix_in_words(span: Span, is_open: bool = False) -> str:
+def fix_in_words(span: Span, *, is_open: bool = False) -> str:
     if not (fix := span.fix):
         unfixed = "not fixed in the latest release" if is_open else "no fix seen"
         return change_in_words(span.change) if span.change else unfixed
@@ -88,7 +88,7 @@ def fix_in_words(span: Span, is_open: bool = False) -> str:
 
 
 def newest_fix(finding: Finding) -> str:
-    return fix_in_words(finding.newest, finding.is_open)
+    return fix_in_words(finding.newest, is_open=finding.is_open)
 
 
 def relapse(finding: Finding) -> str:
@@ -119,7 +119,9 @@ def _clause(record: Record, finding: Finding) -> str:
         how = "reproduced in some runs" if only_flaky else "reproduced"
         seen = f"{how} on {record.subject} {affected_range(record, finding)}"
         ends = (
-            words for span in finding.spans for words in (start_in_words(span), fix_in_words(span, finding.is_open))
+            words
+            for span in finding.spans
+            for words in (start_in_words(span), fix_in_words(span, is_open=finding.is_open))
         )
         return ", ".join(filter(None, (seen, *ends)))
     if clean := [entry.version for entry in finding.entries if entry.verdict == Verdict.NOT_REPRODUCED]:
@@ -127,7 +129,9 @@ def _clause(record: Record, finding: Finding) -> str:
     return "could not tell" if any(entry.was_run for entry in finding.entries) else "could not be tested"
 
 
-def by_words(findings: Iterable[Finding], words: Callable[[Finding], str], places: Places, among: int = 0) -> str:
+def by_words(
+    findings: Iterable[Finding], words: Callable[[Finding], str], places: CellGroupNames, among: int = 0
+) -> str:
     """Return what is said of each series, those that agree together. They go unnamed if all `among` series agree."""
     groups = defaultdict(list)
     for finding in findings:
@@ -140,7 +144,9 @@ def outcome(record: Record) -> str:
     """Describe every series, in one sentence."""
     findings = claims(record).findings
     ordered = sorted(findings, key=lambda one: (not one.affected, not any(entry.was_run for entry in one.entries)))
-    return sentence(by_words(ordered, partial(_clause, record), Places(record)) or "no cell has a current verdict")
+    return sentence(
+        by_words(ordered, partial(_clause, record), CellGroupNames(record)) or "no cell has a current verdict"
+    )
 
 
 def overall(record: Record) -> tuple[str, str]:

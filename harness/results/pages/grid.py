@@ -14,7 +14,7 @@ from harness.base.text import listed
 from harness.judge import ratios
 from harness.judge.claims import by_series, claims
 
-from .heads import head_name
+from .main_branch import head_name
 
 # A column is named by what sets it apart, and these are left unsaid where something else does.
 _USUAL = {"@variant": "cpu", "@as_of": "as of release"}

@@ -13,7 +13,7 @@ from harness.base.text import count
 from harness.inside.events import shorten
 from harness.judge.claims import claims, clean_runs_needed
 from harness.recipes.launchers import launch_command, rank_environment
-from harness.results.ledger.locks import LockFolder
+from harness.results.storage.locks import LockFolder
 
 from . import markdown as md
 from .answer import exhibit
@@ -55,7 +55,9 @@ def _of_changes(record: Record) -> tuple[dict[str, str], list[str]]:
     probe = Probe(file=name, kind="shell" if name.endswith(".sh") else "script")
     trial = Trial(probe=probe, launcher="python", timeout=0, startup_timeout=0, session=probe.kind == "script")
     sides = (record.changes[0].old, record.changes[0].new)
-    return {DRIVER: driver(trial, False) or ""}, [_command(trial, one.python, one.pins, {}, DRIVER) for one in sides]
+    return {DRIVER: driver(trial, hangs=False) or ""}, [
+        _command(trial, one.python, one.pins, {}, DRIVER) for one in sides
+    ]
 
 
 def _of_cell(record: Record, shown: Entry, locks: LockFolder) -> tuple[dict[str, str], list[str]]:
@@ -68,7 +70,7 @@ def _of_cell(record: Record, shown: Entry, locks: LockFolder) -> tuple[dict[str,
         return {f"{record.recipe}.yaml": about.recipe_text}, [shlex.join(["repro", "matrix", f"{record.recipe}.yaml"])]
     if not proof or not run or not locks.has(proof.lock):
         return {}, []
-    trial, own = proof.trial, driver(proof.trial, about.hangs)
+    trial, own = proof.trial, driver(proof.trial, hangs=about.hangs)
     env = {"PYTHONWARNINGS": "always" if about.warns else None, **rank_environment(trial, shown.variant)}
 
     def command(lock: Lock) -> str:

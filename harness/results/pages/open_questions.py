@@ -12,7 +12,7 @@ from harness.base.text import listed
 from harness.judge.claims import claims
 
 from . import remarks
-from .places import spans
+from .cell_groups import spans
 from .remarks import Remark
 
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from harness.base.model.record import Entry, Record
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.base.text import count, listed
-from harness.judge import counts
+from harness.judge import confidence
 from harness.judge.claims import standing_blames
 
-from .blames import blame_in_words
+from .blame import blame_in_words
+from .cell_groups import CellGroupNames
 from .grid import label, shared_traits
-from .places import Places
 
 OLDER_THAN_THE_BUG = "does not show the bug, but is older than it"
 _MOST_REMARKS = 12
@@ -45,7 +45,7 @@ def _detail(entry: Entry) -> str:
 
 
 def _grouped(record: Record, entries: Iterable[Entry], lead: str) -> list[Remark]:
-    groups, places = defaultdict(list), Places(record)
+    groups, places = defaultdict(list), CellGroupNames(record)
     for entry in sorted(entries, key=lambda entry: entry.order, reverse=True):
         groups[_INCIDENTAL.sub("", _detail(entry))].append(entry)
     shown = list(groups.values())[:_MOST_REMARKS]
@@ -76,12 +76,12 @@ def tried_remedies(record: Record) -> list[Entry]:
     return sorted(newest.values(), key=lambda entry: order.get(entry.workaround or "", len(order)))
 
 
-def remedies(record: Record, settled: bool | None = None) -> list[Remark]:
+def remedies(record: Record, *, settled: bool | None = None) -> list[Remark]:
     """Describe the workarounds and candidates.
 
     `settled` keeps only those with a current, clear effect, or only the others.
     """
-    groups, places = defaultdict(list), Places(record)
+    groups, places = defaultdict(list), CellGroupNames(record)
     for entry in tried_remedies(record):
         if settled is (entry.stale or entry.effect in (None, "inconclusive")):
             continue
@@ -113,7 +113,7 @@ def lock_notes(record: Record) -> list[Remark]:
 
 def asides(record: Record) -> list[Remark]:
     """Return what the runs saw that is not the symptom."""
-    groups, places = defaultdict(list), Places(record)
+    groups, places = defaultdict(list), CellGroupNames(record)
     for entry in current(record):
         for remark in entry.remarks:
             groups[_INCIDENTAL.sub("", remark)].append((entry, remark))
@@ -124,7 +124,7 @@ def asides(record: Record) -> list[Remark]:
 def limits_of_clean(record: Record) -> list[Remark]:
     cells, lines = current(record), []
     if clean := [entry.total for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED and not entry.ratio]:
-        lines.append(Remark(counts.clean_sentence(min(clean)) + "."))
+        lines.append(Remark(confidence.clean_sentence(min(clean)) + "."))
     if clean and not any(entry.reproduced or entry.as_of == "latest" for entry in cells):
         lines.append(Remark("Nothing reproduced. Newer dependencies may bring the bug out; try", "as_of: latest"))
     return lines

@@ -8,13 +8,13 @@ from harness.base.model.record import Record
 from harness.base.model.tracker import Tracker
 from harness.base.progress import Progress
 from harness.recipes.load import SITE_FOLDER
-from harness.results.ledger.locks import LockFolder
-from harness.results.ledger.trackers import TRACKERS
+from harness.results.storage.locks import LockFolder
+from harness.results.storage.trackers import TRACKERS
 
 from . import note, table
 from .answer import exhibit
 from .comment import comment
-from .own_files import remove_unless_theirs, write_unless_theirs
+from .generated_files import remove_unless_theirs, write_unless_theirs
 
 
 def write_table(folder: Path, record: Record, progress: Progress) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from harness.base.model.observation import Run
 from harness.base.model.record import Entry, Record
 from harness.base.model.verdict import Verdict
-from harness.judge import narration
+from harness.judge import run_summary
 
 _FRAME = re.compile(r'File "[^"]*/site-packages/([^"]+)", line (\d+),? in (\S+)\n[ |]+(?!File ")(\S.*)')
 
@@ -67,10 +67,10 @@ def sections(run: Run) -> list[tuple[str, str]]:
         texts = {"stdout": rank.stdout, "stderr": rank.stderr}
         if rank.traceback and rank.traceback.strip().rpartition("\n")[2] not in rank.stderr:
             texts["traceback"] = rank.traceback
-        texts["warnings"] = "\n".join(map(narration.error, rank.warnings))
+        texts["warnings"] = "\n".join(map(run_summary.error, rank.warnings))
         found += [(f"rank {rank.rank}, {name}", text) for name, text in texts.items() if text.strip()]
-    for ranks in narration.by_stack(run):
+    for ranks in run_summary.by_stack(run):
         for stack in ranks[0].stacks:
-            whose = f"a child of rank {ranks[0].rank}" if stack.child else narration.names(ranks)
+            whose = f"a child of rank {ranks[0].rank}" if stack.child else run_summary.names(ranks)
             found.append((f"stack of {whose}", stack.text))
     return found + ([("launcher", run.launcher_output)] if run.ending == "launcher" and run.launcher_output else [])

@@ -15,10 +15,10 @@ from harness.base.model.record import Entry, Record
 from harness.base.model.tracker import Tracker
 from harness.base.model.values import digest
 from harness.base.text import plain, size
-from harness.judge import narration
+from harness.judge import run_summary
 from harness.judge.claims import by_series
-from harness.results.ledger.locks import LockFolder
-from harness.results.ledger.trackers import TRACKERS
+from harness.results.storage.locks import LockFolder
+from harness.results.storage.trackers import TRACKERS
 
 from . import remarks
 from . import tracker as issues
@@ -72,7 +72,7 @@ def _environment() -> Environment:
         page=page_name,
         size=size,
         sections=sections,
-        ending=narration.ending,
+        ending=run_summary.ending,
         timeline=timeline,
         plots=plots,
         contrasts=contrasts,

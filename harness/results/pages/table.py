@@ -31,7 +31,7 @@ def _parts(whole: Grid, fits: Callable[[Grid], bool]) -> Iterator[Grid]:
         first = end
 
 
-def draw(whole: Grid, width: int, text_of: Callable[[Entry | None], str] = label, colour: bool = False) -> str:
+def draw(whole: Grid, width: int, text_of: Callable[[Entry | None], str] = label, *, colour: bool = False) -> str:
     """Draw a table for a terminal. Columns that do not fit the width go into further tables."""
 
     def fits(part: Grid) -> bool:
@@ -67,7 +67,7 @@ def _wrapped(text: str, width: int, first: str = "", rest: str = "") -> str:
     return "\n".join(lines)
 
 
-def terminal(record: Record, width: int = 120, colour: bool = False, *, verbose: bool = False, more: str = "") -> str:
+def terminal(record: Record, width: int = 120, *, colour: bool = False, verbose: bool = False, more: str = "") -> str:
     """Draw a record for a terminal.
 
     The answer comes last, where it stays on the screen. `more` names the file that has the rest.
@@ -75,7 +75,7 @@ def terminal(record: Record, width: int = 120, colour: bool = False, *, verbose:
     given, text_width = answer(record), min(width, 120)
 
     def drawn(table: Grid) -> str:
-        return draw(table, width, lambda entry: one_line(label(entry)), colour)
+        return draw(table, width, lambda entry: one_line(label(entry)), colour=colour)
 
     details = [
         drawn(grid(record)),

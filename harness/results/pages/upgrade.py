@@ -6,7 +6,7 @@ from harness.base.model.upgrade import Blamed, Cause, Fix, Upgrade
 from harness.base.text import count, listed, one_line, plain, sentence
 
 from . import markdown as md
-from .blames import changes_in_words
+from .blame import changes_in_words
 
 _LABEL_WIDTH = 11
 _MOST_ERROR_LINES = 40

@@ -73,7 +73,7 @@ def _flatten(prefix: Path, out: Rootfs) -> None:
             if content := _unchecked(prefix / name):
                 out.file(placed, content)
         else:
-            out.file(placed, (prefix / name).read_bytes(), bool(status.st_mode & stat.S_IXUSR))
+            out.file(placed, (prefix / name).read_bytes(), executable=bool(status.st_mode & stat.S_IXUSR))
     for tool in sorted(name[14:] for name in out.names if re.fullmatch(r"usr/local/bin/[^/]+", name)):
         if f"usr/bin/{tool}" not in out.names:
             out.link(f"usr/bin/{tool}", f"../local/bin/{tool}")

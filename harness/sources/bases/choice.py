@@ -6,9 +6,9 @@ from pathlib import Path
 from harness.base.errors import SourceError, Unreachable
 from harness.base.host.cache import Cache, File
 from harness.base.host.disk import write_atomically
+from harness.base.host.hardlinks import HardlinkIndex
 from harness.base.host.settings import DOCKER_HUB
 from harness.base.host.threads import Once
-from harness.base.host.twins import Twins
 from harness.base.model.lock import Base
 from harness.base.model.python import is_free_threaded
 from harness.base.model.values import digest, from_json, to_json
@@ -138,7 +138,7 @@ class Bases:
 
         def fill(root: Path) -> None:
             with self._progress.activity(f"Fetching the base, {base.name}"), self._cache.scratch() as scratch:
-                twins = Twins(self._cache, "bases", base.arch, base_entry(base), root)
+                twins = HardlinkIndex(self._cache, "bases", base.arch, base_entry(base), root)
                 self.sources[base.kind].write(base, scratch, Rootfs(root, twins))
 
         return stored_files(self._cache.tree("bases", base_entry(base), fill).root)

@@ -64,7 +64,7 @@ def _flatten(layers: list[Path], libraries: Path, out: Rootfs) -> None:
                     if name in ACCOUNTS:
                         accounts[name] = content.read()
                     else:
-                        out.file(name, content.read(), bool(member.mode & stat.S_IXUSR))
+                        out.file(name, content.read(), executable=bool(member.mode & stat.S_IXUSR))
             _add_libraries(out, libraries)
             out.finish(accounts)
         except (tarfile.TarError, EOFError, KeyError) as error:

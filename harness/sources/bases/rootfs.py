@@ -9,7 +9,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from harness.base.host.cache import File
-from harness.base.host.twins import Twins
+from harness.base.host.hardlinks import HardlinkIndex
 from harness.base.model.sandbox import HOSTNAME, USER
 from harness.inside.events import HOME, PROGRAMS, SERVICES, STATE, WORK
 
@@ -31,7 +31,7 @@ class Rootfs:
     their case, which not every host can hold.
     """
 
-    def __init__(self, root: Path, twins: Twins) -> None:
+    def __init__(self, root: Path, twins: HardlinkIndex) -> None:
         self._root, self._twins, self._listing = root, twins, list[File]()
         self.names: set[str] = set()
 
@@ -48,10 +48,10 @@ class Rootfs:
     def link(self, name: str, target: str) -> None:
         self._add(File(name, "", 0, link=target))
 
-    def file(self, name: str, content: bytes, executable: bool = False) -> None:
+    def file(self, name: str, content: bytes, *, executable: bool = False) -> None:
         identity = hashlib.sha256(content).hexdigest()[:32] + "x" * executable
         if not os.path.exists(blob := f"{self._root}/{identity}"):
-            self._twins.write(identity, blob, content, executable)
+            self._twins.write(identity, blob, content, executable=executable)
         self._add(File(name, identity, len(content), executable))
 
     def finish(self, accounts: dict[str, bytes]) -> None:

@@ -15,9 +15,9 @@ from harness.base.errors import InputError, without_credentials
 from harness.base.host.settings import TORCH_CPU_INDEX
 from harness.base.model.lock import Base
 from harness.sources import tags
+from harness.sources.clients import Sources
 from harness.sources.config import with_credentials
 from harness.sources.web import host
-from harness.sources.wiring import Sources
 from harness.upgrades.project.pins import LockContents, Pin
 
 

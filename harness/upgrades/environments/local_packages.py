@@ -21,8 +21,8 @@ from harness.environments.builds.project import Project as Buildable
 from harness.environments.builds.project import metadata_of
 from harness.inside.events import WORK
 from harness.sources import checkout
+from harness.sources.clients import Sources
 from harness.sources.git import Repository
-from harness.sources.wiring import Sources
 from harness.upgrades.project.manifest import Manifest, read_manifest
 from harness.upgrades.project.project import Project
 

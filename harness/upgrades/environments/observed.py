@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from harness.base.model.observation import Rank, Run, Seen, Want
+from harness.base.model.observation import MissingResource, ObservedError, Rank, Run
 from harness.base.text import one_line
-from harness.judge import withheld
-from harness.judge.suppliers import supplier
+from harness.judge import sandbox_failures
+from harness.judge.conda_packages import supplier
 from harness.judge.verdicts import judge_run
 from harness.recipes.services import SERVERS
 from harness.upgrades.search.results import COMMAND, Failure, SuiteResult
@@ -22,7 +22,7 @@ _LINES_OF_OUTPUT = 30
 _SERVICES = {server.PORT: name for name, server in SERVERS.items()}
 
 
-def _how_to_supply(want: Want) -> str:
+def _how_to_supply(want: MissingResource) -> str:
     name = one_line(want.name, 100)
     if want.kind == "network":
         return f"it wanted the network{f' ({name})' if name else ''}, and a run has none; leave such tests out"
@@ -40,16 +40,18 @@ def _missing_from_the_sandbox(run: Run, error: str, traceback: str) -> str | Non
     rank = Rank(
         rank=0,
         outcome="raised",
-        exceptions=(Seen(type=kind, message=message or kind),),
+        exceptions=(ObservedError(type=kind, message=message or kind),),
         traceback=traceback,
         wants=wants,
     )
     alone = replace(run, ranks=(rank,))
-    if want := withheld.lack(alone):
+    if want := sandbox_failures.lack(alone):
         return _how_to_supply(want)
-    if re.search(r"(?i)refused|connect call failed|can't connect", text) and (port := withheld.absent_server(run)):
+    if re.search(r"(?i)refused|connect call failed|can't connect", text) and (
+        port := sandbox_failures.absent_server(run)
+    ):
         service = _SERVICES.get(port, "with its command")
-        return f"it wanted a {withheld.PORTS[port]} server on port {port}; add --service {service}"
+        return f"it wanted a {sandbox_failures.PORTS[port]} server on port {port}; add --service {service}"
     return None
 
 

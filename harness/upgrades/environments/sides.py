@@ -19,8 +19,8 @@ from harness.base.host.threads import in_background
 from harness.base.model.lock import Wheel
 from harness.base.text import listed
 from harness.sources import tags
+from harness.sources.clients import Sources
 from harness.sources.git import git
-from harness.sources.wiring import Sources
 from harness.upgrades.project.lock_files import LOCK_NAMES, LockReader
 from harness.upgrades.project.pins import LockContents, Pin, Reader
 from harness.upgrades.project.project import Project

@@ -20,7 +20,7 @@ from harness.base.model.values import digest, timestamp
 from harness.environments.locks.locker import Locker
 from harness.pipeline.session import Session
 from harness.recipes.requirements import applicable, markers_of, safe_requirements
-from harness.results.ledger.locks import LockFolder
+from harness.results.storage.locks import LockFolder
 from harness.sources import tags
 from harness.sources.metadata import changelog_in
 from harness.upgrades.project.pins import Pin

@@ -14,7 +14,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from harness.base.errors import InputError
 from harness.recipes.document import Fault, decode
 from harness.sources import checkout
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 MOST_BYTES = 500 << 20
 MOST_FILES = 100_000

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from packaging.utils import canonicalize_name
 
 from harness.base.errors import InputError
-from harness.recipes.spelling import bare
-from harness.reports.reading.modules import distributions
+from harness.recipes.normalise import bare
+from harness.reports.parsing.modules import distributions
 
 from .command import Command
 from .manifest import Group, Manifest

@@ -15,7 +15,7 @@ from uv import find_uv_bin
 from harness.base.errors import InputError
 from harness.base.host.disk import write_atomically
 from harness.base.text import one_line
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 from .files import text_of, toml_of
 from .manifest import Group, Manifest

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from harness.base.errors import InputError
 from harness.base.model.python import USUAL, minor_number
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 from .command import Command, read_command
 from .files import Snapshot, take_snapshot, text_of, toml_of

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.base.host.threads import Once, in_background
-from harness.base.model.culprit import Changes
+from harness.base.model.blame import Changes
 from harness.base.model.lock import Wheel
 from harness.base.model.upgrade import Blamed
 from harness.base.progress import Progress

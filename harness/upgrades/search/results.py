@@ -4,7 +4,7 @@ import re
 from dataclasses import field
 
 from harness.base.model.values import value
-from harness.judge.wording import is_same_message
+from harness.judge.message_matching import is_same_message
 
 # Stands for a test, where the command as a whole passes or fails.
 COMMAND = "the command"

@@ -16,7 +16,7 @@ from harness.containers.engines.gpus import find_gpus
 from harness.pipeline.runner import open_runner
 from harness.pipeline.session import Session
 from harness.recipes import load_recipe
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 
 def test_a_remote_engine_needs_none_of_the_hosts_files(lab, relay):
@@ -103,8 +103,10 @@ def test_a_loaded_layer_equals_the_one_that_its_dockerfile_builds(lab, docker, s
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
     recipe, seen = load_recipe(lab.recipe(variant="cuda")), []
     listing = "echo $(find /opt/repro /usr/local/lib/*/site-packages -printf '%p %m %U %y\\n' | sort; env | sort)"
-    for settings in (loading.settings, lambda *_: None):
-        monkeypatch.setattr(loading, "settings", settings)
+    for is_loaded in (True, False):
+        if not is_loaded:
+            # Without an archive of the layer, the engine builds the Dockerfile.
+            monkeypatch.setattr(loading, "pack", lambda *_: None)
         with Session(lab.options()) as session:
             runner = open_runner(session, recipe, session.folder_of(recipe))
             image = session.local.builder.image(runner.lock(runner.plan.cells[0]))

@@ -51,7 +51,7 @@ def test_mounted_packages_look_as_they_do_in_an_image_whatever_the_umask(lab, en
     ("info", "is_podman"), [({"DiscoveredDevices": [{"ID": "nvidia.com/gpu=1"}]}, False), ({}, True)]
 )
 def test_gpus_are_asked_for_through_cdi_where_nothing_else_works(info, is_podman):
-    request = request_for(["1"], info, is_podman)
+    request = request_for(["1"], info, is_podman=is_podman)
     assert (request["Driver"], request["DeviceIDs"]) == ("cdi", ["nvidia.com/gpu=1"])
 
 

@@ -11,8 +11,8 @@ import pytest
 from support.lab import BAD, GOOD, ROOT, accepts, closed_port, lingering, share_bases, wait_for
 
 import harness
-from harness.containers.upkeep import make_room
-from harness.sources.wiring import Sources
+from harness.containers.cache_limit import make_room
+from harness.sources.clients import Sources
 
 
 class Cluster:

@@ -12,7 +12,7 @@ from support.lab import BAD, GOOD, accepts, closed_port, wait_for
 
 from harness.containers.engines import archive
 from harness.containers.images.compiler import Compiler
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 
 def test_a_second_invocation_fetches_and_builds_nothing_and_runs_everything(lab, relay):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support.lab import ARCH, BAD, GOOD
 
-from harness.results.ledger.locks import LockFolder
+from harness.results.storage.locks import LockFolder
 
 C_MODULE = """#include <Python.h>
 static PyObject *work(PyObject *self, PyObject *none) {

@@ -45,7 +45,7 @@ def test_a_series_keeps_to_a_python_of_its_oldest_releases_day(releases, uninsta
         return Scripted({cell.version: {}}, None).lock(cell)
 
     cells = [entry(one.version, "G", python="auto", auto_python=True).but() for one in releases]
-    pythons = Pythons(lambda name: {Version(one.version): one for one in releases}, lock, cells, False)
+    pythons = Pythons(lambda name: {Version(one.version): one for one in releases}, lock, cells, build=False)
     assert [pythons.choose(cell) for cell in cells] == expected
 
 

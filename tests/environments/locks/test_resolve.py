@@ -8,7 +8,7 @@ from harness.base.errors import Untestable
 from harness.base.model.request import Request
 from harness.environments.locks.resolve import NO_DATES, Resolver
 from harness.environments.locks.uv import Uv
-from harness.sources.wiring import Sources
+from harness.sources.clients import Sources
 
 REQUEST = Request(requirements=("widget==1.0",), python="3.12.4", arch="x86_64", variant="cpu", as_of="release")
 

@@ -3,15 +3,15 @@ from support.made_up import entry, record
 from support.scripted import Scripted
 
 from harness.judge.claims import claims
-from harness.pipeline.order import Order
 from harness.pipeline.search.blame import find_blame
+from harness.pipeline.tasks import CellTask
 
 BUMPED = {"1": {"dep": "1", "other": "1"}, "2": {"dep": "2", "other": "2"}}
 
 
 def blame(own, has_bug, **more):
     runner = Scripted(own, has_bug, **more)
-    return find_blame(runner, *runner.run_all([Order(entry(version, "G").but(), 1) for version in "12"]))
+    return find_blame(runner, *runner.run_all([CellTask(entry(version, "G").but(), 1) for version in "12"]))
 
 
 def accused(found):
@@ -58,6 +58,6 @@ def test_across_a_change_of_python_both_releases_are_run_on_one(has_bug, package
     cells = [
         entry(version, "G", python=python, auto_python=True).but() for version, python in (("1", "3.9"), ("2", "3.12"))
     ]
-    good, bad = runner.run_all([Order(cell, 1) for cell in cells])
+    good, bad = runner.run_all([CellTask(cell, 1) for cell in cells])
     assert claims(record("..", cells=(good, bad))).introduced_in is None
     assert find_blame(runner, good, bad).package == package

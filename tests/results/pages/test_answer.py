@@ -5,9 +5,9 @@ from support.made_up import record
 import harness
 from harness.results.pages import table
 from harness.results.pages.answer import answer
+from harness.results.pages.cell_groups import briefly
+from harness.results.pages.generated_files import write_unless_theirs
 from harness.results.pages.grid import label
-from harness.results.pages.own_files import write_unless_theirs
-from harness.results.pages.places import briefly
 from harness.results.pages.timeline import timeline
 
 

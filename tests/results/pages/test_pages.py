@@ -15,10 +15,10 @@ from support.lab import ROOT
 
 import harness
 from harness.base.model.record import About
-from harness.results.ledger.locks import LockFolder
 from harness.results.pages import formats, markdown, note, remarks, table
 from harness.results.pages.findings import outcome
 from harness.results.pages.overview import state_in_words
+from harness.results.storage.locks import LockFolder
 
 HOSTILE = (
     "=1+1 <script>x</script><evil> | **bold** [link](//x) ![i](y) `tick` ``` \x1b[31m \x1b]0;t\x07 \u202e @team\n# x"

@@ -1,0 +1,18 @@
+"""What it takes to get from a cell of one recipe to its runs."""
+
+from dataclasses import dataclass
+
+from harness.containers.executors import Executor
+from harness.environments.builds import Builds
+from harness.environments.inputs.recipe_inputs import RecipeInputs
+from harness.environments.locks.cells import CellLocks
+from harness.sources.clients import Sources
+
+
+@dataclass(frozen=True)
+class RunContext:
+    sources: Sources
+    locks: CellLocks
+    builds: Builds
+    executor: Executor
+    supply: RecipeInputs

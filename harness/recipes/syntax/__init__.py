@@ -1,0 +1,1 @@
+"""Analyse Python source by its syntax. Nothing is executed."""

@@ -1,0 +1,1 @@
+"""Answer one report from start to finish, and save the recipe and the record that result."""

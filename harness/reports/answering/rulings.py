@@ -1,0 +1,27 @@
+"""Find the maintainer's ruling that still applies to a saved answer."""
+
+from pathlib import Path
+
+from harness.base.model.record import Reported
+from harness.base.model.ruling import REPORTS_OWN, Ruling
+from harness.judge.rulings import stands
+from harness.recipes.seal import probe_digest
+from harness.results.storage.rulings import read_ruling
+
+from .drafts import saved_recipe, saved_record
+
+
+def probe_today(results: Path, name: str) -> str | None:
+    """Name the probe that would answer under this name: the recipe's, the record's, or else the report's own code."""
+    if recipe := saved_recipe(name):
+        return probe_digest(recipe)
+    record = saved_record(results, name)
+    return record.about.probe_digest if record else REPORTS_OWN
+
+
+def standing_ruling(results: Path, name: str, issue: str | None, reported: Reported | None) -> Ruling | None:
+    """Return the ruling of that name, unless it was made on another issue, report or probe."""
+    ruling = read_ruling(name)
+    return (
+        ruling if ruling and stands(ruling, issue=issue, reported=reported, probe=probe_today(results, name)) else None
+    )

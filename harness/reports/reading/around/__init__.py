@@ -1,7 +1,0 @@
-"""Programs that are put beside a report's code. They run only in containers, on Python 3.7 and later."""
-
-from pathlib import Path
-
-
-def source_of(name: str) -> str:
-    return Path(__file__).with_name(f"{name}.py").read_text()

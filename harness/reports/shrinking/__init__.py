@@ -1,1 +1,0 @@
-"""Make a probe smaller while it keeps its bug, and turn it into a regression test."""
