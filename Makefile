@@ -9,7 +9,7 @@ COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-ver
 unexport PIP_CONSTRAINT
 export RECIPE
 
-.PHONY: matrix recheck bisect publish test test-quick test-engines test-pythons test-torch lint benchmark lock setup
+.PHONY: matrix recheck bisect publish test test-quick test-engines test-pythons test-torch coverage lint benchmark accuracy lock setup
 
 matrix bisect: setup
 	@$(BIN)/repro $@ "$${RECIPE:?name a recipe, as in: make $@ RECIPE=int64_mean}" $(ARGS)
@@ -36,6 +36,12 @@ test-pythons: .venv/dev
 test-torch: .venv/dev
 	$(BIN)/pytest -m torch $(ARGS)
 
+coverage: .venv/dev
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest -n 2 -m "not engine and not torch" $(ARGS)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
+
 lint: .venv/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -44,6 +50,9 @@ lint: .venv/dev
 
 benchmark: .venv/dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+accuracy: .venv/dev
+	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
 lock: setup
 	$(COMPILE) --group setup -o requirements/run.txt

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from harness.base.platform import check_platform
 from harness.base.version import __version__
 
 if TYPE_CHECKING:
@@ -45,8 +46,8 @@ __all__ = [
     "triage",
 ]
 
-# Each is imported when first used, so that `repro --help` pays for none.
-_HOMES = {
+# Each name is imported when it is first used, so that `repro --help` starts quickly.
+_NAMES_BY_MODULE = {
     "commands.bisect": ("bisect",),
     "commands.check": ("check",),
     "commands.culprit": ("culprit",),
@@ -65,7 +66,10 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
+    for module, names in _NAMES_BY_MODULE.items():
+        if name not in names:
+            continue
+        if not module.startswith("base."):
+            check_platform()
+        return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,7 +6,7 @@ import shutil
 
 from support.lab import ROOT
 
-PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")])
+PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "benchmarks/README.md", *ROOT.glob("docs/*.md")])
 
 
 def test_each_example_prints_what_it_shows(public_lab, monkeypatch):

@@ -1,6 +1,6 @@
 """The command line: the only part that prints and exits.
 
-Start at `main` below. `parser.py` has the flags, and `actions.py` a function for each command.
+Start at `main` below. `parser.py` has the flags, and `actions/` has a function for each command.
 """
 
 import gc
@@ -8,56 +8,68 @@ import os
 import signal
 import sys
 import traceback
+from argparse import Namespace
 from contextlib import suppress
 from typing import NoReturn
 
-from harness.base.errors import INTERRUPTED, HarnessError, as_machine_error
+from harness.base.errors import INTERRUPTED, HarnessError, MachineError, as_machine_error
+from harness.base.platform import check_platform
 from harness.base.text import plain
 
 from .log import debug_log
 from .parser import parse
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 
 def _interrupt(number: int, frame: object) -> NoReturn:
-    # A second signal ends the process at once; the next invocation then clears up.
-    for name in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(name, lambda *_: os._exit(INTERRUPTED))
+    # A second signal ends the process at once. The next invocation then cleans up.
+    for stop_signal in _STOP_SIGNALS:
+        signal.signal(stop_signal, lambda *_: os._exit(INTERRUPTED))
     raise KeyboardInterrupt
 
 
-def run(words: list[str]) -> int:
-    arguments = parse(words)
+def _run_command(arguments: Namespace) -> int:
+    """Run the command. Turn any error into a message on stderr and an exit status."""
     try:
+        check_platform()
         with debug_log(is_on=arguments.debug), as_machine_error():
-            from . import actions
+            from .actions import ACTIONS
 
-            status: int = getattr(actions, arguments.action)(arguments)
-            return status
+            return ACTIONS[arguments.action](arguments)
     except HarnessError as error:
         print(f"repro: {plain(str(error))}", file=sys.stderr)
         return error.status
     except KeyboardInterrupt:
-        advice = "; --resume runs the rest" if arguments.action == "matrix" else ""
-        print(f"repro: interrupted. Finished cells are kept{advice}.", file=sys.stderr)
+        print("repro: interrupted. Finished cells are kept.", file=sys.stderr)
         return INTERRUPTED
     except Exception:
-        # Python would exit with 1, which is an answer here.
-        print(
-            f"{plain(traceback.format_exc())}repro: this is a fault of the harness; please report it.", file=sys.stderr
-        )
+        # Python would exit with 1, which means "a verdict changed" here.
+        print(plain(traceback.format_exc()), end="", file=sys.stderr)
+        print("repro: this is a bug in repro-harness; please report it.", file=sys.stderr)
         return HarnessError.status
 
 
+def run(words: list[str]) -> int:
+    """Run `repro` with these arguments, and return its exit status."""
+    arguments = parse(words)
+    status = _run_command(arguments)
+    is_unfinished = status in (INTERRUPTED, MachineError.status)
+    if is_unfinished and arguments.action == "matrix" and not arguments.dry_run:
+        print("With --resume, the next call runs only the cells that have no verdict yet.", file=sys.stderr)
+    return status
+
+
 def main() -> NoReturn:
-    # Importing and reading an index's pages make many objects that stay, which the collector would keep visiting.
+    # Imports and the index's pages make many long-lived objects, which the collector would keep visiting.
     gc.set_threshold(50_000)
-    for name in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(name, _interrupt)
+    for stop_signal in _STOP_SIGNALS:
+        signal.signal(stop_signal, _interrupt)
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:])
     with suppress(OSError):
         sys.stdout.flush()
-    # Everything of ours has been cleared up. A thread that waits on a stalled connection must not hold the exit back.
+    # Our own clean-up is done. A thread that waits on a stalled connection must not delay the exit.
     os._exit(status)

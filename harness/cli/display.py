@@ -1,4 +1,4 @@
-"""Progress on stderr: live on a terminal, plain lines in a log."""
+"""Show progress on stderr: with live bars on a terminal, and as plain lines in a log."""
 
 import os
 import sys
@@ -12,6 +12,8 @@ from harness.base.progress import Progress
 from harness.base.text import one_line
 from harness.results.pages.grid import label
 
+_MAX_LINE_LENGTH = 1000
+
 
 def is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
@@ -21,14 +23,21 @@ def wants_colour(stream: TextIO) -> bool:
     return is_terminal(stream) and not os.environ.get("NO_COLOR")
 
 
-class Lines(Progress):
-    def __init__(self, result_of: Callable[[Entry], str] = label) -> None:
-        self._result_of = result_of
-        self._guard = threading.RLock()
-        self._said: set[str] = set()
-        self.total = self.done = self._shown = 0
-        self.share = 0.0
-        """How full the bar is."""
+class LogProgress(Progress):
+    """Prints each distinct notice, and a line for each finished cell.
+
+    Only the first batch of cells is counted, as in "[2/9]". A search then plans more cells one step at a time, so its
+    total cannot be known, and those lines have no counter.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._printed_notices: set[str] = set()
+        self._first_batch_size = 0
+        self._planned = 0
+        self._finished = 0
+        self.fraction_done = 0.0
+        """How full a progress bar is. It never falls, and never reaches 1."""
 
     def write(self, line: str) -> None:
         # A closed pipe or a full disk under the log must not cost a result.
@@ -36,24 +45,33 @@ class Lines(Progress):
             print(line, file=sys.stderr, flush=True)
 
     def notice(self, text: str) -> None:
-        with self._guard:
-            if text not in self._said:
-                self._said.add(text)
-                self.write(one_line(text, 1000))
+        with self._lock:
+            if text not in self._printed_notices:
+                self._printed_notices.add(text)
+                self.write(one_line(text, _MAX_LINE_LENGTH))
 
     def planned(self, cells: int) -> None:
-        with self._guard:
-            self.total += cells
+        with self._lock:
+            if not self._planned:
+                self._first_batch_size = cells
+            self._planned += cells
 
     def finished(self, entry: Entry | None) -> None:
-        with self._guard:
-            self.share += (1 - self.share) / (max(self.total - self.done, 0) + 2)
-            self.done += 1
+        with self._lock:
+            # Each cell fills a share of what is left, since more may be planned later.
+            remaining = max(self._planned - self._finished, 0)
+            self.fraction_done += (1 - self.fraction_done) / (remaining + 2)
+            self._finished += 1
             # The answer says once that there is no GPU.
-            if entry and entry.reason != "no-gpu":
-                self._shown += 1
-                counter = f"[{self._shown}/{self._shown + self.total - self.done}]"
-                self.write(one_line(f"{counter} {entry.describe()}: {self._result_of(entry)}", 1000))
+            if entry is None or entry.reason == "no-gpu":
+                return
+            line = f"{entry.describe()}: {label(entry)}"
+            if self._is_counting():
+                line = f"[{self._finished}/{self._first_batch_size}] {line}"
+            self.write(one_line(line, _MAX_LINE_LENGTH))
+
+    def _is_counting(self) -> bool:
+        return self._first_batch_size > 1 and self._finished <= self._first_batch_size
 
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:
@@ -61,61 +79,65 @@ class Lines(Progress):
         yield
 
 
-class Live(Lines):
-    def __init__(self, result_of: Callable[[Entry], str]) -> None:
+class TerminalProgress(LogProgress):
+    """Prints the same lines above live bars for the cells, the downloads and other slow steps."""
+
+    def __init__(self) -> None:
         from rich import progress
         from rich.console import Console
 
-        super().__init__(result_of)
+        super().__init__()
+        console = Console(stderr=True, color_system="auto" if wants_colour(sys.stderr) else None)
         self.bars = progress.Progress(
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
             progress.TimeElapsedColumn(),
-            console=Console(stderr=True, color_system="auto" if wants_colour(sys.stderr) else None),
+            console=console,
             transient=True,
             redirect_stdout=False,
             refresh_per_second=4,
         )
-        self._cells = self.bars.add_task("Working", total=None)
+        self._main_bar = self.bars.add_task("Working", total=None)
 
     def write(self, line: str) -> None:
         self.bars.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-    def _count(self) -> None:
-        # A search plans more cells as it goes, so each takes a share of what is left: the bar never goes back.
-        self.bars.update(self._cells, description=f"{self.done} of {self.total} cells", total=1, completed=self.share)
+    def _update_main_bar(self) -> None:
+        if self._is_counting():
+            description = f"{self._finished} of {self._first_batch_size} done"
+        else:
+            description = f"{self._finished} done"
+        self.bars.update(self._main_bar, description=description, total=1, completed=self.fraction_done)
 
     def planned(self, cells: int) -> None:
         super().planned(cells)
-        self._count()
+        self._update_main_bar()
 
     def finished(self, entry: Entry | None) -> None:
         super().finished(entry)
-        self._count()
+        self._update_main_bar()
 
     @contextmanager
     def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
-        task = self.bars.add_task(one_line(name), total=size)
+        bar = self.bars.add_task(one_line(name), total=size)
         try:
-            yield lambda piece: self.bars.advance(task, piece)
+            yield lambda piece_size: self.bars.advance(bar, piece_size)
         finally:
-            self.bars.remove_task(task)
+            self.bars.remove_task(bar)
 
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:
-        task = self.bars.add_task(one_line(text), total=None)
-        try:
+        with self.transfer(text, None):
             yield
-        finally:
-            self.bars.remove_task(task)
 
 
 @contextmanager
-def showing_progress(result_of: Callable[[Entry], str]) -> Iterator[Progress]:
+def showing_progress() -> Iterator[Progress]:
+    """Yield the kind of progress display that suits stderr."""
     if not is_terminal(sys.stderr):
-        yield Lines(result_of)
+        yield LogProgress()
         return
-    live = Live(result_of)
-    with live.bars:
-        yield live
+    progress = TerminalProgress()
+    with progress.bars:
+        yield progress

@@ -9,8 +9,8 @@ from harness.base.errors import HarnessError, without_credentials
 from harness.base.text import plain
 
 
-class _HarmlessFormatter(logging.Formatter):
-    """Keeps a stranger's text from steering the terminal, and an address from showing its password."""
+class _EscapingFormatter(logging.Formatter):
+    """Escapes control characters in a stranger's text, and removes passwords from URLs."""
 
     def format(self, record: logging.LogRecord) -> str:
         return plain(without_credentials(super().format(record)))
@@ -18,12 +18,13 @@ class _HarmlessFormatter(logging.Formatter):
 
 @contextmanager
 def debug_log(*, is_on: bool) -> Iterator[None]:
+    """Send the harness's log to stderr until the block ends, if it is turned on."""
     if not is_on:
         yield
         return
     log = logging.getLogger("harness")
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_HarmlessFormatter("%(asctime)s %(threadName)s %(name)s: %(message)s"))
+    handler.setFormatter(_EscapingFormatter("%(asctime)s %(threadName)s %(name)s: %(message)s"))
     log.addHandler(handler)
     log.setLevel(logging.DEBUG)
     try:

@@ -1,4 +1,4 @@
-"""What a command did, in lines for people."""
+"""The sentences that each command prints besides its table."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,10 @@ from tabulate import tabulate
 
 from harness.base.model.record import Record
 from harness.base.model.state import State
-from harness.base.model.tracker import Tracker
+from harness.base.model.tracker import IssueAnswer, Tracker
 from harness.base.text import count, one_line, size
 from harness.judge.claims import claims
-from harness.results.pages import tracker as issues
+from harness.results.pages import tracker as tracker_page
 from harness.results.pages.answer import answer
 from harness.results.pages.blame import blame_in_words
 from harness.results.pages.cell_groups import spans
@@ -32,137 +32,187 @@ if TYPE_CHECKING:
     from harness.tracker.review_item import ReviewItem, RulingResult
 
 
+# A stranger's text is cut to this length in a line.
+_MAX_LINE_LENGTH = 2000
+_STATES_TO_ACT_ON = (State.FIXED, State.FIXED_ON_MAIN, State.CHANGED, State.TROUBLE)
+
+
+def _line(text: str) -> str:
+    return one_line(text, _MAX_LINE_LENGTH)
+
+
 def dry_run(plan: "DryRun") -> Iterator[str]:
-    for cell, why in plan.cells:
-        yield one_line(cell.describe() + (f": untestable ({why})" if why else ""), 1000)
-    download = f"{size(plan.download)} to download" if plan.download else "nothing to download"
-    work = f"{count(len(plan.cells), 'cell')} in {count(plan.containers, 'container')}"
-    yield f"{work}, before any workaround; {download}."
+    for cell, untestable_reason in plan.cells:
+        if untestable_reason:
+            yield _line(f"{cell.describe()}: untestable ({untestable_reason})")
+        else:
+            yield _line(cell.describe())
+    cells = count(len(plan.cells), "cell")
+    containers = count(plan.containers, "container")
+    download = size(plan.download) if plan.download else "nothing"
+    yield f"{cells} in {containers}, not counting workarounds; {download} to download."
 
 
 def recheck(result: "RecheckResult") -> Iterator[str]:
-    yield from (one_line(f"NEWS {result.recipe}: {news}", 2000) for news in result.news)
-    if result.record and not result.news:
-        did = (
-            f"ran {count(len({entry.key for entry in result.ran}), 'cell')}, and no verdict changed"
-            if result.ran
-            else "nothing new"
-        )
-        yield one_line(f"{result.recipe}: {did}. {answer(result.record).headline}", 2000)
+    # Workflows search the output for this prefix.
+    for change in result.news:
+        yield _line(f"NEWS {result.recipe}: {change}")
+    if result.news or not result.record:
+        return
+    headline = answer(result.record).headline
+    if result.ran:
+        cells = count(len({entry.key for entry in result.ran}), "cell")
+        yield _line(f"{result.recipe}: ran {cells}, and no verdict changed. {headline}")
+    else:
+        yield _line(f"{result.recipe}: nothing new. {headline}")
 
 
-def _gaps(record: Record, found: "Range") -> Iterator[str]:
-    if no_answer := [version for version in found.undecided if version not in found.not_run]:
-        yield f"Could not tell: {spans(record, no_answer)}."
-    if found.not_run:
-        share = f"{len(found.not_run)} of {len(record.releases)} releases"
-        yield f"Not run ({share}): {spans(record, found.not_run)}."
+def _gaps(record: Record, affected_range: "Range") -> Iterator[str]:
+    """List the releases about which a search has no verdict."""
+    not_run = affected_range.not_run
+    undecided = [version for version in affected_range.undecided if version not in not_run]
+    if undecided:
+        yield f"Could not tell: {spans(record, undecided)}."
+    if not_run:
+        yield f"Not run ({len(not_run)} of {len(record.releases)} releases): {spans(record, not_run)}."
 
 
 def bisect(result: "BisectResult", *, verbose: bool) -> Iterator[str]:
-    names = column_names(entry for entry in result.record.cells if entry.is_plain)
-    for found in result.ranges if verbose else ():
-        where = f"[{names[found.series.series]}] " if len(names) > 1 else ""
-        yield from (one_line(where + line, 2000) for line in _gaps(result.record, found))
-    yield from (one_line(line, 2000) for line in (*map(blame_in_words, result.blames), *result.notes))
+    if verbose:
+        names = column_names(entry for entry in result.record.cells if entry.is_plain)
+        for affected_range in result.ranges:
+            prefix = ""
+            if len(names) > 1:
+                prefix = f"[{names[affected_range.series.series]}] "
+            for gap in _gaps(result.record, affected_range):
+                yield _line(prefix + gap)
+    for blame in result.blames:
+        yield _line(blame_in_words(blame))
+    for note in result.notes:
+        yield _line(note)
 
 
 def check(result: "CheckResult", *, verbose: bool) -> Iterator[str]:
-    words = {False: "is clean", True: "has the bug", None: "gave no answer"}
-    yield one_line(
-        f"{result.source} {words[result.has_bug]}" + (f": {result.obstacle}" if result.obstacle else "."), 2000
-    )
+    verdict = {False: "is clean", True: "has the bug", None: "gave no answer"}[result.has_bug]
+    if result.obstacle:
+        yield _line(f"{result.source} {verdict}: {result.obstacle}")
+    else:
+        yield _line(f"{result.source} {verdict}.")
     names = column_names(result.entries)
     for entry in result.entries:
         yield one_line(f"  {names[entry.series]}: {label(entry)}")
-        if verbose or entry.effect != "works":
-            yield from (f"    {line}" for line in (entry.detail or "").splitlines())
-        yield from (one_line(f"    {remark}") for remark in entry.remarks)
+        if entry.detail and (verbose or entry.effect != "works"):
+            for line in entry.detail.splitlines():
+                yield f"    {line}"
+        for remark in entry.remarks:
+            yield one_line(f"    {remark}")
 
 
-def tried(result: "TryResult") -> Iterator[str]:
-    if result.note and claims(result.record).state is State.CHANGED:
-        name = shlex.quote(result.record.recipe)
-        yield f"If this change is the fix, `repro accept {name}` says so; if not, `repro dismiss {name}`."
-    if result.record.ruling:
-        yield f"The ruling in {ruling_path(result.record.recipe)} applies. Delete that file to take it back."
+def try_result(result: "TryResult") -> Iterator[str]:
+    record = result.record
+    if result.note and claims(record).state is State.CHANGED:
+        name = shlex.quote(record.recipe)
+        yield f"If this change is the fix, run `repro accept {name}`. If it is not, run `repro dismiss {name}`."
+    if record.ruling:
+        yield f"The ruling in {ruling_path(record.recipe)} applies. Delete that file to undo it."
     yield from result.notes
     if result.is_cut_short:
-        yield "Time was up before the search had ended, so this is what is known so far."
+        yield "The time limit ended the search early, so this is what is known so far."
     if result.note:
-        yield f"The note to paste: {result.note}"
+        yield f"A note to paste into the issue: {result.note}"
     if result.recipe and result.note:
-        yield f"The recipe, which `repro recheck` now watches: {result.recipe}"
+        yield f"The recipe, which `repro recheck` runs on each new release: {result.recipe}"
     elif result.recipe:
         yield f"Saved a draft recipe. Once you have given it a symptom: repro matrix {shlex.quote(str(result.recipe))}"
 
 
-def summary_of(result: "TryResult") -> dict[str, object]:
-    record, miss = result.record, result.miss
+def try_summary(result: "TryResult") -> dict[str, object]:
+    """Return what `try --format summary` prints."""
+    record = result.record
     if claims(record).of_issue is not State.NOT_SHOWN:
-        return summary(record) | {"recipe": str(result.recipe) if result.recipe else None}
+        recipe = str(result.recipe) if result.recipe else None
+        return summary(record) | {"recipe": recipe}
+
     state = State.UNCHANGED if result.state is State.UNCHANGED else State.NOT_SHOWN
-    state = State.TROUBLE if result.is_cut_short else state
-    said = "Time was up." if result.is_cut_short else result.notes[0] if result.notes else answer(record).headline
-    why = {"lacks": miss.lacks, "next": miss.command, "ran": dict(list(miss.tried.items())[-3:])} if miss else {}
-    return without_claim(state, said, subject=record.subject, **why)
+    if result.is_cut_short:
+        state = State.TROUBLE
+        sentence = "The time limit ended the search early."
+    elif result.notes:
+        sentence = result.notes[0]
+    else:
+        sentence = answer(record).headline
+    no_claim = result.miss
+    if not no_claim:
+        return without_claim(state, sentence, subject=record.subject)
+    last_runs = dict(list(no_claim.tried.items())[-3:])
+    return without_claim(
+        state, sentence, subject=record.subject, lacks=no_claim.lacks, next=no_claim.command, ran=last_runs
+    )
 
 
-def settled(result: "RulingResult") -> Iterator[str]:
-    name, record = result.ruling.stem, result.record
+def ruling(result: "RulingResult") -> Iterator[str]:
+    name = result.ruling.stem
+    record = result.record
     if result.is_dismissed:
         yield f"{name}: dismissed, in {result.ruling}."
         if result.row and result.row.commented:
-            yield "The next `repro triage --comment` withdraws our comment."
+            yield "The next `repro triage --comment` withdraws the comment on the issue."
     elif record and record.about.path:
-        yield one_line(f"{name}: accepted, in {result.ruling}. {answer(record).headline}", 1000)
-        yield f"The recipe, which `repro recheck` now watches: {record.about.path}"
+        yield _line(f"{name}: accepted, in {result.ruling}. {answer(record).headline}")
+        yield f"The recipe, which `repro recheck` runs on each new release: {record.about.path}"
     else:
-        yield f"{name}: accepted, in {result.ruling}. No recipe could be made of it, so only `triage` watches it."
-    yield from ["The issue has its comment, and is closed."] if result.is_closed else []
+        yield f"{name}: accepted, in {result.ruling}. No recipe could be saved, so only `repro triage` checks it again."
+    if result.is_closed:
+        yield "Commented on the issue, and closed it."
 
 
-def waiting(items: Sequence["ReviewItem"]) -> Iterator[str]:
-    """Yield the changes that wait for a ruling, for where there is no terminal to take keys from."""
+def pending_reviews(items: Sequence["ReviewItem"]) -> Iterator[str]:
+    """List the changes that wait for a ruling. This replaces the review screen where there is no terminal."""
     for item in items:
         assert item.record
         yield one_line(f"{item.name}: {item.record.about.title or ''}")
-        for one in contrasts(item.record):
-            sides = f"- {one.old_release}: {one.old}", f"+ {one.new_release}: {one.new}"
-            yield from (f"  {one_line(line)}" for line in (one.statement, *sides))
-    advice = " Use `repro accept NAME` or `repro dismiss NAME`, or run this in a terminal." if items else ""
-    yield f"{count(len(items), 'change')} to rule on.{advice}"
+        for contrast in contrasts(item.record):
+            yield "  " + one_line(contrast.statement)
+            yield "  " + one_line(f"- {contrast.old_release}: {contrast.old}")
+            yield "  " + one_line(f"+ {contrast.new_release}: {contrast.new}")
+    total = f"{count(len(items), 'change')} to rule on."
+    if items:
+        yield f"{total} Use `repro accept NAME` or `repro dismiss NAME`, or run this in a terminal."
+    else:
+        yield total
+
+
+def _issue_table(rows: Sequence[IssueAnswer]) -> str:
+    lines = []
+    for row in rows:
+        release = row.fixed_in or row.changed_in or ""
+        duplicate = f"#{row.same_as}" if row.same_as else ""
+        lines.append((f"#{row.number}", tracker_page.STATES[row.state], release, duplicate, one_line(row.title, 70)))
+    return tabulate(lines, ("issue", "state", "in", "same as", "title"), disable_numparse=True)
 
 
 def triage(tracker: Tracker, *, verbose: bool) -> Iterator[str]:
-    """Yield a tracker's answer. Without `verbose`, it lists only the issues that call for something to be done."""
-    yield issues.headline(tracker)
-    shown = [
-        row
-        for row in issues.in_order(tracker.rows)
-        if verbose or row.state in (State.FIXED, State.FIXED_ON_MAIN, State.CHANGED, State.TROUBLE)
-    ]
-    lines = [
-        (
-            f"#{row.number}",
-            issues.STATES[row.state],
-            row.fixed_in or row.changed_in or "",
-            f"#{row.same_as}" if row.same_as else "",
-            one_line(row.title, 70),
-        )
-        for row in shown
-    ]
-    yield from (
-        ("", tabulate(lines, ("issue", "state", "in", "same as", "title"), disable_numparse=True)) if lines else ()
-    )
-    yield from (one_line(f"#{row.number}: {row.said}", 400) for row in shown if row.state is State.TROUBLE)
+    """Sum up a tracker. Without `verbose`, list only the issues on which the maintainer should act."""
+    yield tracker_page.headline(tracker)
+    rows = tracker_page.in_order(tracker.rows)
+    if not verbose:
+        rows = [row for row in rows if row.state in _STATES_TO_ACT_ON]
+    if rows:
+        yield ""
+        yield _issue_table(rows)
+    for row in rows:
+        if row.state is State.TROUBLE:
+            yield one_line(f"#{row.number}: {row.said}", 400)
     yield ""
-    if any(row.state is State.CHANGED for row in tracker.rows):
-        yield "`repro review` shows each change, and takes one key to accept or dismiss it."
-    yield "`repro publish` draws the page, with each issue's evidence."
+    if any(row.state is State.CHANGED for row in rows):
+        yield "`repro review` shows each change, and lets you accept or dismiss it with one key."
+    yield "`repro publish` writes a web page with each issue's evidence."
 
 
 def overview(records: Sequence[Record]) -> str:
-    rows = [(one.recipe, one.subject, state_in_words(one), *overall(one)) for one in records]
-    headers = ("recipe", "subject", "state", "affected", "fix")
-    return tabulate([[one_line(text) for text in row] for row in rows], headers, disable_numparse=True)
+    """Return a table with one line for each record."""
+    rows = []
+    for record in records:
+        cells = (record.recipe, record.subject, state_in_words(record), *overall(record))
+        rows.append([one_line(text) for text in cells])
+    return tabulate(rows, ("recipe", "subject", "state", "affected", "fix"), disable_numparse=True)

@@ -1,4 +1,4 @@
-"""The view of `repro review`: the report's words beside the two outcomes, and one key for each ruling."""
+"""The screen of `repro review`: a report beside the outcomes before and after a change."""
 
 from collections.abc import Callable, Sequence
 from typing import ClassVar
@@ -13,29 +13,52 @@ from harness.base.errors import HarnessError
 from harness.base.text import one_line, plain
 from harness.commands.review import restorer
 from harness.results.pages.contrast import Marked, contrasts
+from harness.results.pages.table import terminal
 from harness.tracker.review_item import ReviewItem
 
 
-def _side(release: str, pieces: Marked, sign: str, colour: str) -> Text:
-    text = Text.assemble((f"{sign} {plain(release)}\n", f"bold {colour}"))
+def _highlighted(heading: str, pieces: Marked, *, colour: str) -> Text:
+    """Return one release's outcome, with the words highlighted in which it differs from the other's."""
+    text = Text.assemble((f"{plain(heading)}\n", f"bold {colour}"))
     for piece, differs in pieces:
-        text.append(plain(piece), f"bold reverse {colour}" if differs else "")
+        style = f"bold reverse {colour}" if differs else ""
+        text.append(plain(piece), style)
     return text.append("\n")
 
 
 def _outcomes(item: ReviewItem) -> Text:
+    """Return each changed statement, with what it does before and after the change."""
     assert item.record
+    subject = item.record.subject
     parts = []
-    for one in contrasts(item.record):
-        old, new = one.marked()
-        subject = item.record.subject
-        parts += [Text(plain(one.statement) + "\n", "bold"), _side(f"{subject} {one.old_release}", old, "-", "red")]
-        parts += [_side(f"{subject} {one.new_release}", new, "+", "green")]
+    for contrast in contrasts(item.record):
+        old, new = contrast.marked()
+        parts.append(Text(plain(contrast.statement) + "\n", "bold"))
+        parts.append(_highlighted(f"- {subject} {contrast.old_release}", old, colour="red"))
+        parts.append(_highlighted(f"+ {subject} {contrast.new_release}", new, colour="green"))
     return Text("\n").join(parts)
 
 
+def _evidence(item: ReviewItem) -> str:
+    """Return the record's table, and the files of its probe."""
+    assert item.record
+    files = [f"{name}:\n{text}" for name, text in item.record.about.files.items() if text]
+    return "\n".join([terminal(item.record, 60, verbose=True), *files])
+
+
+def _report_text(item: ReviewItem) -> str:
+    """Return the start of the report or, if that was not kept, the probe."""
+    assert item.record
+    if item.record.reported and item.record.reported.words:
+        return item.record.reported.words
+    return "\n".join(text for text in item.record.about.files.values() if text)
+
+
 class ReviewScreen(App[None]):
-    """Each ruling is on disk as soon as its key is pressed. Recipes are run after the view has ended."""
+    """Shows one changed answer at a time, and takes a key to accept, dismiss or skip it.
+
+    Each ruling is saved as soon as its key is pressed. Recipes are run after the screen has closed.
+    """
 
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (90, "wide")]  # noqa: RUF012
@@ -54,12 +77,14 @@ class ReviewScreen(App[None]):
         ("q", "quit", "quit"),
     ]
 
-    def __init__(self, items: Sequence[ReviewItem], evidence_of: Callable[[ReviewItem], str]) -> None:
+    def __init__(self, items: Sequence[ReviewItem]) -> None:
         super().__init__()
-        self._matters, self._evidence_of = items, evidence_of
-        self._position, self._shows_evidence, self._last = 0, False, ""
-        self._undo: list[Callable[[], None] | None] = []
-        """For each matter that was passed, what takes its ruling back. None where it was skipped."""
+        self._items = items
+        self._position = 0
+        self._shows_evidence = False
+        self._status = ""
+        self._undo_stack: list[Callable[[], None] | None] = []
+        """For each item before the current one, a function that undoes its ruling. None if it was skipped."""
 
     def compose(self) -> ComposeResult:
         yield Static(id="title")
@@ -72,60 +97,65 @@ class ReviewScreen(App[None]):
         self.query_one("#right").border_title = "Is this change the fix?"
         self._draw()
 
-    def _draw(self) -> None:
-        if self._position == len(self._matters):
-            title, words, outcomes = "That was the last one. q leaves, and u goes back.", "", Text()
-        else:
-            item = self._matters[self._position]
-            assert item.record
-            about, reported = item.record.about, item.record.reported
-            title = f"{self._position + 1} of {len(self._matters)}  {item.name}  {about.title or ''}"
-            words = self._evidence_of(item) if self._shows_evidence else reported.words if reported else ""
-            words, outcomes = words or "\n".join(filter(None, about.files.values())), _outcomes(item)
+    def _show(self, title: str, left: str, right: Text) -> None:
         self.query_one("#title", Static).update(Text(one_line(title)))
-        self.query_one("#words", Static).update(Text(plain(words)))
-        self.query_one("#outcomes", Static).update(outcomes)
+        self.query_one("#words", Static).update(Text(plain(left)))
+        self.query_one("#outcomes", Static).update(right)
         self.query_one("#left").border_title = "The evidence" if self._shows_evidence else "The report"
-        self.query_one("#right").border_subtitle = Text(self._last)
+        self.query_one("#right").border_subtitle = Text(self._status)
         for pane in self.query(VerticalScroll):
             pane.scroll_home(animate=False)
 
-    def _go_on(self, rule: Callable[[ReviewItem], None] | None, word: str) -> None:
-        if self._position == len(self._matters):
+    def _draw(self) -> None:
+        if self._position == len(self._items):
+            self._show("That was the last one. Press q to quit, or u to go back.", "", Text())
             return
-        item = self._matters[self._position]
-        restore = restorer(item) if rule else None
-        try:
-            if rule:
+        item = self._items[self._position]
+        assert item.record
+        title = f"{self._position + 1} of {len(self._items)}  {item.name}  {item.record.about.title or ''}"
+        left = _evidence(item) if self._shows_evidence else _report_text(item)
+        self._show(title, left, _outcomes(item))
+
+    def _rule_and_advance(self, rule: Callable[[ReviewItem], None] | None, past_tense: str) -> None:
+        if self._position == len(self._items):
+            return
+        item = self._items[self._position]
+        undo = None
+        if rule:
+            undo = restorer(item)
+            try:
                 rule(item)
-        except HarnessError as refusal:
-            self._last = one_line(str(refusal))
-        else:
-            self._undo.append(restore)
-            self._position += 1
-            self._shows_evidence = False
-            self._last = f"{plain(item.name)} {word}"
+            except HarnessError as refusal:
+                self._status = one_line(str(refusal))
+                self._draw()
+                return
+        self._undo_stack.append(undo)
+        self._position += 1
+        self._shows_evidence = False
+        self._status = f"{plain(item.name)} {past_tense}"
         self._draw()
 
     def action_accept(self) -> None:
-        self._go_on(ReviewItem.accept, "accepted")
+        self._rule_and_advance(ReviewItem.accept, "accepted")
 
     def action_dismiss_answer(self) -> None:
-        self._go_on(ReviewItem.dismiss, "dismissed")
+        self._rule_and_advance(ReviewItem.dismiss, "dismissed")
 
     def action_skip(self) -> None:
-        self._go_on(None, "skipped")
+        self._rule_and_advance(None, "skipped")
 
     def action_evidence(self) -> None:
         self._shows_evidence = not self._shows_evidence
         self._draw()
 
     def action_undo(self) -> None:
-        if not self._undo:
+        if not self._undo_stack:
             return
-        restore = self._undo.pop()
-        if restore:
-            restore()
+        undo = self._undo_stack.pop()
+        if undo:
+            undo()
+            self._status = "ruling undone"
+        else:
+            self._status = "went back"
         self._position -= 1
-        self._last = "taken back" if restore else "back"
         self._draw()

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import pty
@@ -5,27 +6,14 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
+from support.doubles import FakeExecutor
 from support.lab import BAD, GOOD, ROOT, own_lines
 
 import harness
-from harness.cli.display import Lines
-from harness.cli.parser import build
-
-COMMANDS = [
-    "try",
-    "matrix",
-    "recheck",
-    "bisect",
-    "publish",
-    "export",
-    "shell",
-    "doctor",
-    "prune",
-    "schema",
-    "completion",
-]
+from harness.base import platform
 
 
 def test_results_go_to_stdout_and_progress_to_stderr(lab):
@@ -63,8 +51,9 @@ def test_expect_sets_the_exit_status(lab):
 )
 def test_bad_input_gives_one_line_and_status_2(desk, keys, words, message):
     desk.recipe(**keys)
-    said = desk.refusal(*words)
-    assert message in said and len(own_lines(said)) == 1
+    stderr = desk.refusal(*words)
+    assert message in stderr
+    assert len(own_lines(stderr)) == 1
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
@@ -79,15 +68,8 @@ def test_a_terminal_gets_live_progress_and_colour_unless_declined(lab, no_colour
     with suppress(OSError):
         while chunk := os.read(ours, 4096):
             shown += chunk
-    assert process.wait() == 0 and b"of 1 cells" in shown
+    assert process.wait() == 0 and b"1 done" in shown
     assert (b"\x1b[31mreproduced" in shown) != bool(no_colour)
-
-
-def test_every_command_has_examples(capsys):
-    for command in COMMANDS:
-        with pytest.raises(SystemExit):
-            build().parse_args([command, "--help"])
-        assert f"examples:\n  repro {command}" in capsys.readouterr().out
 
 
 def test_version_and_completion(desk):
@@ -153,12 +135,20 @@ def test_another_recipe_of_the_same_name_does_not_take_a_record(lab):
     assert lab.matrix(name="moved/bug.yaml").record.about.path == "moved/bug.yaml"
 
 
-def test_the_bar_never_goes_back_when_a_search_plans_more():
-    progress, shares = Lines(), []
-    for more in (1, 30, 2):
-        progress.planned(more)
-        for _ in range(more):
-            progress.finished(None)
-            shares.append(progress.share)
-    assert shares == sorted(shares)
-    assert shares[-1] < 1
+def test_native_windows_is_pointed_to_wsl2(desk, monkeypatch):
+    monkeypatch.setattr(platform, "sys", SimpleNamespace(platform="win32"))
+    assert "WSL2" in desk.repro("doctor", status=3).stderr
+    with pytest.raises(harness.MachineError, match="WSL2"):
+        harness.matrix("bug")
+
+
+@pytest.mark.parametrize(("command", "is_advised"), [("matrix", True), ("bisect", False), ("shrink", False)])
+def test_only_matrix_is_advised_to_resume(double, monkeypatch, command, is_advised):
+    def fill_the_disk(executor, job):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    double.recipe()
+    monkeypatch.setattr(FakeExecutor, "run", fill_the_disk)
+    stderr = double.repro(command, "bug", status=3).stderr
+    assert "repro prune" in stderr
+    assert ("--resume" in stderr) == is_advised

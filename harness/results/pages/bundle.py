@@ -1,4 +1,4 @@
-"""The text files that reproduce one cell with Docker alone. `repro export` writes them, and the note quotes them."""
+"""The text files that reproduce one cell with Docker alone. `repro export` writes them."""
 
 import math
 import posixpath
@@ -16,10 +16,25 @@ from harness.containers.images.layout import render
 from harness.inside.conditions import OPEN_FILES
 from harness.inside.events import HOME, PROGRAMS, STATE, SYSTEM
 from harness.inside.workspace import system_environment
-from harness.recipes.launchers import launch_command, rank_environment
+from harness.recipes.launchers import rank_environment
 from harness.sources.store import site_packages
 
+from .rerun import python_command
+
 DRIVER = "_run_probe.py"
+_DRIVER_MODULES = (
+    "ast",
+    "asyncio",
+    "faulthandler",
+    "importlib",
+    "pytest",
+    "runpy",
+    "signal",
+    "subprocess",
+    "sys",
+    "time",
+    "traceback",
+)
 _SESSION = """\
 for statement in ast.parse(open({file!r}, 'rb').read()).body:
     try:
@@ -29,52 +44,65 @@ for statement in ast.parse(open({file!r}, 'rb').read()).body:
 """
 
 
-def driver(trial: Trial, *, hangs: bool) -> str | None:
-    """Write the script that starts a probe outside the harness.
+def _function_call(trial: Trial, deadline: list[str]) -> list[str]:
+    module = posixpath.basename(trial.probe.file).removesuffix(".py")
+    lines = [
+        f"probe = getattr(importlib.import_module({module!r}), {trial.probe.name!r})",
+        *deadline,
+        "value = probe()",
+        "print('returned', asyncio.run(value) if asyncio.iscoroutine(value) else value)",
+    ]
+    if deadline and trial.ranks > 1:
+        seconds = math.ceil(trial.timeout)
+        lines.append("signal.alarm(0)")
+        lines.append(f"time.sleep({seconds})  # If this rank left, its peers would not hang but fail.")
+    return lines
 
-    A script needs none, unless somebody must end its hang.
-    """
-    probe, seconds = trial.probe, math.ceil(trial.timeout)
-    deadline = ["faulthandler.register(signal.SIGALRM, chain=True)", f"signal.alarm({seconds})"] if hangs else []
-    folder, file = posixpath.split(probe.file)
-    lines = [f"sys.path.insert(0, {folder!r})"] if folder else []
+
+def _driver_body(trial: Trial, deadline: list[str]) -> list[str]:
+    """Return the lines that run the probe. `deadline` are those that end a hang."""
+    probe = trial.probe
     if probe.kind == "shell":
         command = f"['bash', '-e', '-o', 'pipefail', {probe.file!r}, *sys.argv[1:]]"
-        lines += [*deadline, f"sys.exit(subprocess.call({command}))"]
-    elif trial.session:
-        lines += [*deadline, *_SESSION.format(file=probe.file).splitlines()]
-    elif probe.kind == "script":
-        if not hangs:
-            return None
-        lines += [*deadline, f"runpy.run_path({probe.file!r}, run_name='__main__')"]
-    elif probe.kind == "test":
-        target = probe.file if probe.name == "*" else str(probe)
-        lines += [*deadline, f"sys.exit(pytest.main(['-q', '-s', *sys.argv[1:], {target!r}]))"]
-    else:
-        lines += [
-            f"probe = getattr(importlib.import_module({file[:-3]!r}), {probe.name!r})",
-            *deadline,
-            "value = probe()",
-        ]
-        lines += ["print('returned', asyncio.run(value) if asyncio.iscoroutine(value) else value)"]
-        if hangs and trial.ranks > 1:
-            lines += [
-                "signal.alarm(0)",
-                f"time.sleep({seconds})  # If this rank left, its peers would not hang but fail.",
-            ]
-    known = "ast asyncio faulthandler importlib pytest runpy signal subprocess sys time traceback".split()  # noqa: SIM905
-    imports = [f"import {name}" for name in known if any(f"{name}." in line for line in lines)]
-    return "\n".join([*imports, "", 'if __name__ == "__main__":', *("    " + line for line in lines)]) + "\n"
+        return [*deadline, f"sys.exit(subprocess.call({command}))"]
+    if trial.session:
+        return [*deadline, *_SESSION.format(file=probe.file).splitlines()]
+    if probe.kind == "script":
+        return [*deadline, f"runpy.run_path({probe.file!r}, run_name='__main__')"]
+    if probe.kind == "test":
+        target = str(probe).removesuffix("::*")
+        return [*deadline, f"sys.exit(pytest.main(['-q', '-s', *sys.argv[1:], {target!r}]))"]
+    return _function_call(trial, deadline)
 
 
-def _size(number: int) -> str:
-    return next(
-        f"{number >> shift}{unit}" for unit, shift in (("g", 30), ("m", 20), ("", 0)) if not number % (1 << shift)
-    )
+def driver(trial: Trial, *, hangs: bool) -> str | None:
+    """Return the script that starts a probe outside the harness. A plain script needs none, unless it hangs."""
+    if trial.probe.kind == "script" and not trial.session and not hangs:
+        return None
+    deadline = []
+    if hangs:
+        deadline = ["faulthandler.register(signal.SIGALRM, chain=True)", f"signal.alarm({math.ceil(trial.timeout)})"]
+    lines = _driver_body(trial, deadline)
+    folder = posixpath.dirname(trial.probe.file)
+    if folder:
+        lines.insert(0, f"sys.path.insert(0, {folder!r})")
+    body = "\n".join(f"    {line}" for line in lines)
+    imports = "".join(f"import {name}\n" for name in _DRIVER_MODULES if f"{name}." in body)
+    return f'{imports}\nif __name__ == "__main__":\n{body}\n'
+
+
+def _docker_size(size: int) -> str:
+    """Format a number of bytes for Docker, in the largest unit that divides it."""
+    for unit, unit_size in (("g", 1 << 30), ("m", 1 << 20)):
+        if size % unit_size == 0:
+            return f"{size // unit_size}{unit}"
+    return str(size)
 
 
 @dataclass(frozen=True)
 class Bundle:
+    """One cell as a Dockerfile, a requirements file and the commands that build and run it."""
+
     cell: Cell
     lock: Lock
     trial: Trial
@@ -82,7 +110,7 @@ class Bundle:
     hangs: bool
     warns: bool
     hash_seed: str | None = None
-    """For a bug that shows only with some."""
+    """Set for a bug that shows only with some hash seeds."""
     mirror: str | None = None
     """Where the official image is to be pulled from, if not from Docker Hub."""
     built: Mapping[str, str] = field(default_factory=dict)
@@ -113,36 +141,32 @@ class Bundle:
         lines = []
         for wheel in self.lock.wheels:
             sha256 = self.built.get(wheel.key) if wheel.build else wheel.sha256
-            pin = f"--hash=sha256:{sha256}" if sha256 else f" # built from {wheel.filename}; `repro export` brings it"
-            lines.append(f"{wheel.name}=={wheel.version} {pin}\n")
+            requirement = f"{wheel.name}=={wheel.version}"
+            if sha256:
+                lines.append(f"{requirement} --hash=sha256:{sha256}\n")
+            else:
+                lines.append(f"{requirement}  # built from {wheel.filename}; `repro export` brings it\n")
         return "".join(lines)
 
     @property
     def driver(self) -> str | None:
         return driver(self.trial, hangs=self.hangs)
 
-    def _environment(self) -> dict[str, str | None]:
-        return {
+    def _environment_flags(self) -> list[str]:
+        variables = {
+            "HOME": HOME,
             "OMP_NUM_THREADS": str(max(1, int(self.sandbox.cpus))),
             "PYTHONWARNINGS": "always" if self.warns else None,
             "PYTHONHASHSEED": self.hash_seed,
             **rank_environment(self.trial, self.lock.variant),
         }
+        return [f"--env={name}={value}" for name, value in variables.items() if value is not None]
 
-    @property
-    def commands(self) -> str:
-        box, trial = self.sandbox, self.trial
-        image = "repro-" + re.sub(r"[^a-z0-9]+", "-", f"{self.cell.subject}-{self.cell.version}".lower()).strip("-")
-        build = [
-            "docker",
-            "build",
-            "--tag",
-            image,
-            *(["--build-arg", f"IMAGE={self.mirror}"] if self.mirror else []),
-            ".",
-        ]
-        lines = [
-            ["docker", "run", "--rm", "--init", "--network=none", "--read-only", f"--user={USER}:{USER}"],
+    def _sandbox_flags(self) -> list[list[str]]:
+        """Return the flags that confine the container as the harness does, in groups that each get a line."""
+        sandbox = self.sandbox
+        soft_limit, hard_limit = OPEN_FILES
+        groups = [
             [
                 "--cap-drop=ALL",
                 "--security-opt=no-new-privileges",
@@ -150,30 +174,42 @@ class Bundle:
                 f"--add-host={HOSTNAME}:127.0.0.1",
             ],
             [
-                f"--memory={_size(box.memory)}",
-                f"--cpus={box.cpus:g}",
-                f"--pids-limit={box.pids}",
-                f"--shm-size={_size(box.shm)}",
-                "--ulimit=nofile={}:{}".format(*OPEN_FILES),
-            ],
-            *(
-                [f"--tmpfs={folder}:exec,mode=1777,size={_size(size)}"]
-                for folder, size in box.tmpfs.items()
-                if folder != STATE
-            ),
-            [f"--gpus={trial.ranks}"] if self.lock.variant == "cuda" else [],
-            [
-                f"--env={name}={text}"
-                for name, text in {"HOME": HOME, **self._environment()}.items()
-                if text is not None
-            ],
-            [
-                image,
-                *(["python", f"{PROGRAMS}/shell.py"] if self.has_servers else ()),
-                *(launch_command(trial) or ["python"]),
-                DRIVER if self.driver else trial.probe.file,
-                *trial.args,
+                f"--memory={_docker_size(sandbox.memory)}",
+                f"--cpus={sandbox.cpus:g}",
+                f"--pids-limit={sandbox.pids}",
+                f"--shm-size={_docker_size(sandbox.shm)}",
+                f"--ulimit=nofile={soft_limit}:{hard_limit}",
             ],
         ]
+        for folder, size in sandbox.tmpfs.items():
+            if folder != STATE:
+                groups.append([f"--tmpfs={folder}:exec,mode=1777,size={_docker_size(size)}"])
+        if self.lock.variant == "cuda":
+            groups.append([f"--gpus={self.trial.ranks}"])
+        return groups
+
+    def _program(self) -> list[str]:
+        script = DRIVER if self.driver else self.trial.probe.file
+        command = python_command(self.trial, script)
+        if self.has_servers:
+            return ["python", f"{PROGRAMS}/shell.py", *command]
+        return command
+
+    @property
+    def commands(self) -> str:
+        """The shell commands that build the image and run the probe in it."""
+        name = f"{self.cell.subject}-{self.cell.version}".lower()
+        image = "repro-" + re.sub(r"[^a-z0-9]+", "-", name).strip("-")
+        build = ["docker", "build", "--tag", image]
+        if self.mirror:
+            build += ["--build-arg", f"IMAGE={self.mirror}"]
+        build.append(".")
+        run_lines = [
+            ["docker", "run", "--rm", "--init", "--network=none", "--read-only", f"--user={USER}:{USER}"],
+            *self._sandbox_flags(),
+            self._environment_flags(),
+            [image, *self._program()],
+        ]
+        run = " \\\n  ".join(shlex.join(words) for words in run_lines)
         # After a failed build, the tag may still name the image of an earlier export.
-        return shlex.join(build) + " &&\n" + " \\\n  ".join(map(shlex.join, filter(None, lines))) + "\n"
+        return f"{shlex.join(build)} &&\n{run}\n"

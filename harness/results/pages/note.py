@@ -1,120 +1,150 @@
-"""The note to paste into an issue: the answer, the table, the probe, and one way to rerun it from the note alone."""
+"""The note to paste into an issue: the answer, the table, the probe, and a way to rerun it from the note alone."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
-from packaging.version import Version
-
-from harness.base.model.lock import Lock, is_gpu_runtime
 from harness.base.model.record import Entry, Record
 from harness.base.model.trial import Probe, Trial
 from harness.base.model.verdict import Verdict
 from harness.base.text import count
 from harness.inside.events import shorten
 from harness.judge.claims import claims, clean_runs_needed
-from harness.recipes.launchers import launch_command, rank_environment
 from harness.results.storage.locks import LockFolder
 
 from . import markdown as md
 from .answer import exhibit
 from .bundle import DRIVER, driver
+from .plain_script import plain_script, script_for_cell
+from .rerun import environment, probe_command, python_command, quoted_file, uv_command
 from .runs import telling_run
 from .table import markdown_answer
 
 GITHUB_LIMIT = 65_536
-_MOST_FILES = 12
-_LANGUAGES = {"py": "python", "sh": "sh", "yaml": "yaml"}
+_MAX_FILES = 12
 
 
-def quoted_file(name: str, text: str | None, room: int) -> str:
-    quoted = md.block(shorten(text, room), _LANGUAGES.get(name.rpartition(".")[2], "text")) if text is not None else ""
-    return f"{md.code(name)}\n\n{quoted or 'This file is too large to quote, or is not text.'}"
+@dataclass(frozen=True)
+class _Rerun:
+    """How to rerun a record's evidence."""
+
+    commands: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
+    """Files that are added to the probe's, or that replace one of them."""
 
 
-def uv_command(python: str, pins: Mapping[str, str], env: Mapping[str, str | None], program: Sequence[str]) -> str:
-    """Write the `uv run` line that reruns a cell.
-
-    torch brings its GPU libraries by itself, and a local version such as +cpu is not on every index.
-    """
-    wanted = [f"{name}=={Version(version).public}" for name, version in pins.items() if not is_gpu_runtime(name)]
-    settings = [f"{name}={text}" for name, text in env.items() if text is not None]
-    words = [*(["env", *settings] if settings else []), "uv", "run", "--isolated", "--no-project", "--python", python]
-    return shlex.join([*words, *(["--with", ",".join(wanted)] if wanted else []), *program])
-
-
-def python_command(trial: Trial, script: str) -> list[str]:
-    return [*(launch_command(trial) or ["python"]), script]
-
-
-def _command(trial: Trial, python: str, pins: Mapping[str, str], env: Mapping[str, str | None], script: str) -> str:
-    return uv_command(python, pins, env, [*python_command(trial, script), *trial.args])
-
-
-def _of_changes(record: Record) -> tuple[dict[str, str], list[str]]:
+def _rerun_change(record: Record) -> _Rerun:
+    """Run the report's code on the releases before and after a change."""
     name = record.about.probe or ""
-    probe = Probe(file=name, kind="shell" if name.endswith(".sh") else "script")
-    trial = Trial(probe=probe, launcher="python", timeout=0, startup_timeout=0, session=probe.kind == "script")
-    sides = (record.changes[0].old, record.changes[0].new)
-    return {DRIVER: driver(trial, hangs=False) or ""}, [
-        _command(trial, one.python, one.pins, {}, DRIVER) for one in sides
-    ]
+    source = record.about.files.get(name)
+    files = {}
+    if name.endswith(".sh"):
+        probe = Probe(file=name, kind="shell")
+    else:
+        probe = Probe(file=name, kind="script")
+        if source:
+            files[name] = plain_script(source, judged=(), failing=())
+    program = probe_command(Trial(probe=probe, launcher="python", timeout=0, startup_timeout=0))
+    change = record.changes[0]
+    commands = [uv_command(side.python, side.pins, {}, program) for side in (change.old, change.new)]
+    return _Rerun(commands, files)
 
 
-def _of_cell(record: Record, shown: Entry, locks: LockFolder) -> tuple[dict[str, str], list[str]]:
-    """Return the further files and the commands that rerun a cell.
-
-    What needs servers, inputs or system packages is rerun by the harness.
-    """
-    proof, about, run = shown.evidence, record.about, telling_run(shown)
-    if about.recipe_text:
-        return {f"{record.recipe}.yaml": about.recipe_text}, [shlex.join(["repro", "matrix", f"{record.recipe}.yaml"])]
-    if not proof or not run or not locks.has(proof.lock):
-        return {}, []
-    trial, own = proof.trial, driver(proof.trial, hangs=about.hangs)
-    env = {"PYTHONWARNINGS": "always" if about.warns else None, **rank_environment(trial, shown.variant)}
-
-    def command(lock: Lock) -> str:
-        return _command(trial, shown.python, lock.versions, env, DRIVER if own else trial.probe.file)
-
-    names = [proof.lock, *([proof.baseline.lock] if proof.baseline and locks.has(proof.baseline.lock) else [])]
-    commands = [command(locks.read(name)) for name in names]
-    if shown.verdict == Verdict.FLAKY:
-        commands = [f"for run in $(seq {clean_runs_needed(shown)}); do {one}; done" for one in commands]
-    return {DRIVER: own} if own else {}, commands
+def _needs_driver(trial: Trial, *, hangs: bool) -> bool:
+    """Say whether a probe needs a script around it: to call a function, to end a hang, or for a launcher to start."""
+    if hangs or trial.probe.kind == "function":
+        return True
+    return trial.probe.kind != "script" and trial.launcher != "python"
 
 
-def _probe_and_rerun(record: Record, locks: LockFolder, room: int) -> Iterator[str]:
-    shown, files = exhibit(record), dict(record.about.files)
-    more, commands = (
-        _of_changes(record) if claims(record).changes else _of_cell(record, shown, locks) if shown else ({}, [])
-    )
-    probe = shown.evidence.trial.probe.file if shown and shown.evidence else record.about.probe
-    if probe in files:
-        yield quoted_file(probe, files.pop(probe), room)
-    if record.about.original:
-        yield md.details(
-            "The probe before it was made smaller", md.block(shorten(record.about.original, room), "python")
-        )
-    if commands:
-        others = [quoted_file(name, text, room // 2) for name, text in list({**more, **files}.items())[:_MOST_FILES]]
-        saving = f"Save the probe and {count(len(others), 'more file')}" if others else "Save the probe"
-        tool = "repro-harness" if record.about.recipe_text else "uv, which does not isolate it"
-        source = " The commit has to be installed in the release's place." if shown and shown.candidate else ""
-        old = " uv cannot download Python 3.7, so install that first." * ("--python 3.7 " in " ".join(commands))
-        intro = f"{saving} in an empty folder, and run this with {tool}.{source}{old}"
-        yield md.details("Rerun it", intro, *others, md.block(shorten("\n".join(commands), max(room, 2000)), "sh"))
-
-
-def _note(record: Record, locks: LockFolder, room: int) -> str:
+def _rerun_cell(record: Record, entry: Entry, locks: LockFolder) -> _Rerun:
+    """Run one cell, and its baseline if it was compared with one."""
     about = record.about
-    own = [f"**Cause:** {md.text(about.cause, room)}"] if about.cause else []
-    own += [f"**Not confirmed:** {md.text(question, room)}" for question in about.unconfirmed[:5]]
-    return md.document(*markdown_answer(record, "##"), md.bullets(own), *_probe_and_rerun(record, locks, room))
+    if about.recipe_text:
+        # Only the harness provides servers, inputs and system packages.
+        recipe_file = f"{record.recipe}.yaml"
+        return _Rerun([shlex.join(["repro", "matrix", recipe_file])], {recipe_file: about.recipe_text})
+    evidence = entry.evidence
+    if not evidence or not telling_run(entry) or not locks.has(evidence.lock):
+        return _Rerun()
+
+    trial = evidence.trial
+    files = {}
+    source = about.files.get(trial.probe.file)
+    if trial.session and source:
+        files[trial.probe.file] = script_for_cell(source, record, entry)
+        trial = replace(trial, session=False)
+    program = probe_command(trial)
+    if _needs_driver(trial, hangs=about.hangs):
+        files[DRIVER] = driver(trial, hangs=about.hangs) or ""
+        program = python_command(trial, DRIVER)
+
+    lock_names = [evidence.lock]
+    if evidence.baseline and locks.has(evidence.baseline.lock):
+        lock_names.append(evidence.baseline.lock)
+    env = environment(record, entry, trial)
+    commands = [uv_command(entry.python, locks.read(name).versions, env, program) for name in lock_names]
+    if entry.verdict == Verdict.FLAKY:
+        commands = [f"for run in $(seq {clean_runs_needed(entry)}); do {command}; done" for command in commands]
+    return _Rerun(commands, files)
+
+
+def _instructions(record: Record, entry: Entry | None, commands: str, other_files: int) -> str:
+    files = "the probe"
+    if other_files:
+        files += f" and {count(other_files, 'more file')}"
+    tool = "repro-harness" if record.about.recipe_text else "uv, which does not isolate it"
+    sentences = [f"Save {files} in an empty folder, and run this with {tool}."]
+    if entry and entry.candidate:
+        sentences.append("Install the commit instead of the release.")
+    if "--python 3.7 " in commands:
+        sentences.append("uv cannot download Python 3.7, so install that first.")
+    return " ".join(sentences)
+
+
+def _probe_and_rerun(record: Record, locks: LockFolder, max_length: int) -> Iterator[str]:
+    entry = exhibit(record)
+    if claims(record).changes:
+        rerun = _rerun_change(record)
+    elif entry:
+        rerun = _rerun_cell(record, entry, locks)
+    else:
+        rerun = _Rerun()
+    probe = record.about.probe
+    if entry and entry.evidence:
+        probe = entry.evidence.trial.probe.file
+
+    # The rerun's own files come first, and its version of a file replaces the record's.
+    files: dict[str, str | None] = {**rerun.files, **record.about.files, **rerun.files}
+    if probe in files:
+        yield quoted_file(probe, files.pop(probe), max_length)
+    if record.about.original:
+        original = md.block(shorten(record.about.original, max_length), "python")
+        yield md.details("The probe before it was made smaller", original)
+    if not rerun.commands:
+        return
+    other_files = [quoted_file(name, text, max_length // 2) for name, text in list(files.items())[:_MAX_FILES]]
+    commands = "\n".join(rerun.commands)
+    instructions = _instructions(record, entry, commands, len(other_files))
+    yield md.details("Rerun it", instructions, *other_files, md.block(shorten(commands, max(max_length, 2000)), "sh"))
+
+
+def _note(record: Record, locks: LockFolder, max_length: int) -> str:
+    """Return the note, with each long part cut to `max_length` characters."""
+    remarks = []
+    if record.about.cause:
+        remarks.append(f"**Cause:** {md.text(record.about.cause, max_length)}")
+    for question in record.about.unconfirmed[:5]:
+        remarks.append(f"**Not confirmed:** {md.text(question, max_length)}")
+    answer = markdown_answer(record, "##")
+    return md.document(*answer, md.bullets(remarks), *_probe_and_rerun(record, locks, max_length))
 
 
 def note(record: Record, locks: LockFolder) -> str:
-    """Write the note to paste into an issue. Each long part gets less room until the whole fits in a comment."""
-    room = 32_000
-    while len((text := _note(record, locks, room)).encode()) > GITHUB_LIMIT - 100 and room > 100:
-        room //= 2
+    """Return the note to paste into an issue. Its long parts are shortened until it fits in a GitHub comment."""
+    max_length = 32_000
+    text = _note(record, locks, max_length)
+    while len(text.encode()) > GITHUB_LIMIT - 100 and max_length > 100:
+        max_length //= 2
+        text = _note(record, locks, max_length)
     return text
