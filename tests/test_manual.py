@@ -31,7 +31,7 @@ def test_each_example_prints_what_it_shows(public_lab, monkeypatch):
 def test_the_readmes_table_is_the_recorded_one():
     def answer(page):
         """Without the counts, which grow when the README's first command is run."""
-        return re.sub(r"\d+/\d+|[ -]+", "", re.search(r"(?s)\*\*.*?\|\n\n", (ROOT / page).read_text())[0])
+        return re.sub(r"\d+/\d+|[ -]+", "", re.search(r"(?ms)^\*\*.*?\|\n\n", (ROOT / page).read_text())[0])
 
     assert answer("README.md") == answer("results/int64_mean/README.md")
 
@@ -43,6 +43,6 @@ def test_every_link_and_path_leads_somewhere():
             target = page.parent / name if name else page
             assert target.exists(), (page, name)
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
-            assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], (page, anchor)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], (page, anchor)
     for name in re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs/development.md").read_text()):
         assert (ROOT / "harness" / name).exists() or (ROOT / name).exists(), name
