@@ -1,21 +1,30 @@
-"""Every error that ends a command, with its exit status. A message names the thing, the cause and the way out."""
+"""The errors that end a command, and the exit statuses.
+
+A message says what went wrong, why, and what to do about it.
+"""
 
 import errno
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-NEWS = 1
-# To `git bisect run`, this means "skip".
-COULD_NOT_TELL = 125
+# Exit statuses that are not errors. Each error class has its own in `status`.
+NEWS = 1  # A verdict changed.
+COULD_NOT_TELL = 125  # To `git bisect run`, this means "skip".
 INTERRUPTED = 130
+
+# The "user:token@" in https://user:token@example.org/simple.
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 
 def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+    """Remove the user name and password from every URL in a text."""
+    return _URL_CREDENTIALS.sub("", text)
 
 
 class HarnessError(Exception):
+    """The base of all errors that end a command. `status` is the command's exit status."""
+
     status = 3
 
     def __init__(self, message: str) -> None:
@@ -23,27 +32,29 @@ class HarnessError(Exception):
 
 
 class InputError(HarnessError):
-    """A recipe, flag, setting or candidate that cannot be used as given."""
+    """A recipe, flag, setting or candidate cannot be used as given."""
 
     status = 2
 
 
 class RecipeError(InputError):
+    """A recipe has a mistake on a known line."""
+
     def __init__(self, path: object, line: int, cause: str) -> None:
         super().__init__(f"{path}:{line}: {cause}")
         self.cause = cause
 
 
 class NoSuchPackage(InputError):
-    """The index lacks a package. It may have it another time, or another index may."""
+    """The index does not have a package. It may have it later, or another index may have it."""
 
 
 class RecordError(InputError):
-    """A record or lock that is damaged, or of a newer format. It is left as it is."""
+    """A record or lock is damaged, or has a newer format. The file is left unchanged."""
 
 
 class MachineError(HarnessError):
-    """Trouble of ours: the engine, the index or the disk. It is never a verdict."""
+    """An infrastructure error, in the engine, the index or the disk. It never becomes a verdict."""
 
 
 class EngineUnavailable(MachineError):
@@ -55,11 +66,11 @@ class ImageGone(MachineError):
 
 
 class SourceError(MachineError):
-    """An index, registry or channel refused us, stalled or sent something wrong."""
+    """An index, registry or channel refused a request, stalled or sent a wrong reply."""
 
 
 class Refused(SourceError):
-    """A server knows us, and does not allow what we asked."""
+    """A server accepts our credentials, but does not allow the request."""
 
 
 class Unreachable(SourceError):
@@ -67,25 +78,30 @@ class Unreachable(SourceError):
 
 
 class Stopped(MachineError):
-    """Work in a thread was cut short because the invocation is ending."""
+    """A thread's work was cancelled because the invocation is ending."""
 
 
 class Untestable(Exception):
-    """A cell cannot exist here. That is a verdict, so it does not end the command."""
+    """A cell cannot be installed or run on this machine. That is a verdict, so it does not end the command."""
 
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(reason, detail)
-        self.reason, self.detail = reason, detail
+        self.reason = reason
+        self.detail = detail
 
 
 def disk_trouble(error: OSError) -> MachineError:
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-    advice = " Free some space (`repro prune` helps), then add --resume." if full else ""
-    return MachineError(f"{error.filename or 'writing a file'}: {error.strerror or error}.{advice}")
+    """Convert an error of the operating system into one that names the file, with advice if the disk is full."""
+    place = error.filename or "writing a file"
+    message = f"{place}: {error.strerror or error}."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        message += " Free some space (`repro prune` helps), then add --resume."
+    return MachineError(message)
 
 
 @contextmanager
 def as_machine_error() -> Iterator[None]:
+    """Raise any OSError of the block as a MachineError."""
     try:
         yield
     except OSError as error:

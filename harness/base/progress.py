@@ -1,4 +1,4 @@
-"""How the library tells its caller what is going on. This one says nothing; the command line's prints."""
+"""How the library reports progress to its caller."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,23 +7,26 @@ from .model.record import Entry
 
 
 class Progress:
-    """Hears what an invocation is doing. Methods are called from several threads."""
+    """Receives progress events, and ignores them. Subclass it to show them, as the command line does.
+
+    The methods are called from several threads.
+    """
 
     def notice(self, text: str) -> None:
-        """Hear something that the user should know: a fallback, or a download to come."""
+        """Report something that the user should know, such as a fallback or a coming download."""
 
     def planned(self, cells: int) -> None:
-        """Hear that this many more cells are about to be run."""
+        """Report that this many more cells are about to be run."""
 
     def finished(self, entry: Entry | None) -> None:
-        """Hear that a cell has a new result. It is None if the cell needed none, or met trouble."""
+        """Report that a cell is done. `entry` is None if it needed no new result, or met an infrastructure error."""
 
     @contextmanager
     def transfer(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
-        """Follow a download. What this gives is called with the size of each piece."""
-        yield lambda piece: None
+        """Track a download. The caller passes the size of each chunk to the function that this yields."""
+        yield lambda chunk_size: None
 
     @contextmanager
     def activity(self, text: str) -> Iterator[None]:
-        """Follow a slow step that is not a run."""
+        """Track a slow step that is not a run."""
         yield

@@ -9,23 +9,37 @@ from packaging.version import Version
 from .python import AUTO
 from .values import value
 
-# The version of a subject that is taken from sources alone.
+# The version of a subject that has no releases, and is only built from source.
 UNRELEASED = "0.0.0.dev0"
 
 
 @value
 class Cell:
+    """One environment in which a probe runs, such as accelerate 1.16.0 on Python 3.12 under torchrun:2.
+
+    The fields are its axes. Cells that differ only in the subject's version form a series: one column of the table.
+    """
+
     versions: dict[str, str]
-    """The subject comes first."""
+    """The version of each package of the matrix. The subject comes first."""
     python: str
     launcher: str
+    """How the probe is started, such as "python" or "torchrun:2"."""
     variant: str
+    """Either "cpu" or "cuda"."""
     env: dict[str, str | None] = field(default_factory=dict)
+    """Environment variables. None means unset."""
     as_of: str
+    """The date at which dependencies are resolved: "release" for the subject's release date, "latest", or a day."""
     workaround: str | None = None
+    """The name of the recipe's workaround that is applied."""
     candidate: str | None = None
+    """The name of the patch, branch or commit that is installed in place of the release."""
     held: dict[str, str] | None = None
-    """The dependencies of another cell, in an experiment that asks whose fault a boundary is."""
+    """The dependency versions to use, in an experiment that looks for the cause of a bug. None in any other cell.
+
+    They come from other cells. It is empty in an experiment that changes only the Python.
+    """
     arch: str
     auto_python: bool = False
     """Whether the harness picks the Python for each release. `python` is "auto" until it has."""
@@ -34,33 +48,39 @@ class Cell:
 
     @property
     def subject(self) -> str:
+        """The name of the package whose bug is tested."""
         return next(iter(self.versions))
 
     @property
     def version(self) -> str:
+        """The subject's version."""
         return self.versions[self.subject]
 
     @property
     def order(self) -> Version:
+        """The subject's version in a form that sorts by PEP 440."""
         return Version(self.version)
 
     @property
     def python_axis(self) -> str:
+        """The Python that the recipe asks for. It stays "auto" after one was picked."""
         return AUTO if self.auto_python else self.python
 
     @property
     def is_plain(self) -> bool:
+        """Whether this is a release as published, and not a workaround, a candidate or an experiment."""
         return self.workaround is None and self.candidate is None and self.held is None
 
     @property
     def is_remedy(self) -> bool:
+        """Whether the cell tries a workaround or a candidate."""
         return self.workaround is not None or self.candidate is not None
 
     @property
     def series(self) -> Hashable:
-        others = tuple(sorted(list(self.versions.items())[1:]))
+        """A key that is equal for all cells of one series, and for their workarounds, candidates and experiments."""
         return (
-            others,
+            tuple(sorted(self._other_versions())),
             self.python_axis,
             self.launcher,
             self.variant,
@@ -72,13 +92,22 @@ class Cell:
 
     @property
     def key(self) -> Hashable:
-        held = None if self.held is None else tuple(sorted(self.held.items()))
+        """A key that identifies the cell in a record."""
+        held = None
+        if self.held is not None:
+            held = tuple(sorted(self.held.items()))
         return self.subject, self.order, self.series, self.workaround, self.candidate, held
 
+    def _other_versions(self) -> list[tuple[str, str]]:
+        """Return the name and version of each package except the subject."""
+        return list(self.versions.items())[1:]
+
     def axes(self) -> dict[str, Any]:
+        """Return the fields of `Cell` by name, without those that a subclass adds."""
         return {axis.name: getattr(self, axis.name) for axis in fields(Cell)}
 
     def but(self, **changes: Any) -> "Cell":
+        """Return a copy with some axes changed. It is always a `Cell`, so an `Entry` loses its result."""
         return replace(Cell(**self.axes()), **changes)
 
     def at(self, version: str) -> "Cell":
@@ -86,31 +115,42 @@ class Cell:
         return self.but(versions={**self.versions, self.subject: version}, python=self.python_axis)
 
     def choices(self) -> dict[str, str]:
-        """Return the axes of the cell's series, as `--where` names them."""
-        named = {"python": self.python_axis, "launcher": self.launcher, "variant": self.variant, "as_of": self.as_of}
-        named |= {f"prepare-{name}": version for name, version in self.prepared_with.items()}
-        return {name: text or "" for name, text in self.env.items()} | dict(list(self.versions.items())[1:]) | named
+        """Return the axes of the cell's series, under the names that `--where` uses."""
+        choices = {name: text or "" for name, text in self.env.items()}
+        choices.update(self._other_versions())
+        choices.update(python=self.python_axis, launcher=self.launcher, variant=self.variant, as_of=self.as_of)
+        for name, version in self.prepared_with.items():
+            choices[f"prepare-{name}"] = version
+        return choices
 
     def traits(self) -> dict[str, str]:
-        """Return what sets its series apart from others, in words."""
-        return {
-            **{name: f"{name} {version}" for name, version in list(self.versions.items())[1:]},
-            "@python": f"Python {self.python_axis}",
-            "@launcher": self.launcher,
-            "@variant": self.variant,
-            **{f"${name}": f"{name} unset" if text is None else f"{name}={text}" for name, text in self.env.items()},
-            **{f"<{name}": f"prepared with {name} {version}" for name, version in self.prepared_with.items()},
-            "@as_of": f"as of {self.as_of}",
-            "@arch": self.arch,
-        }
+        """Return a label for each axis of the cell's series, such as {"@python": "Python 3.12", "$A": "A=1"}.
+
+        The first character of a key keeps a package, a variable and an axis of the same name apart.
+        """
+        traits = {name: f"{name} {version}" for name, version in self._other_versions()}
+        traits["@python"] = f"Python {self.python_axis}"
+        traits["@launcher"] = self.launcher
+        traits["@variant"] = self.variant
+        for name, text in self.env.items():
+            traits[f"${name}"] = f"{name} unset" if text is None else f"{name}={text}"
+        for name, version in self.prepared_with.items():
+            traits[f"<{name}"] = f"prepared with {name} {version}"
+        traits["@as_of"] = f"as of {self.as_of}"
+        traits["@arch"] = self.arch
+        return traits
 
     def describe(self) -> str:
-        usual = ("python", "cpu", "as of release", self.arch)
-        traits = self.traits() | {"@python": f"Python {self.python}"}
-        words = [f"{self.subject} {self.version}", *(trait for trait in traits.values() if trait not in usual)]
-        words += [
-            f"{kind} {name}" for kind, name in (("workaround", self.workaround), ("candidate", self.candidate)) if name
-        ]
+        """Name the cell for a reader, without the defaults: "accelerate 1.16.0, Python 3.12, torchrun:2"."""
+        defaults = ("python", "cpu", "as of release", self.arch)
+        traits = self.traits()
+        traits["@python"] = f"Python {self.python}"
+        parts = [f"{self.subject} {self.version}"]
+        parts += [trait for trait in traits.values() if trait not in defaults]
+        if self.workaround:
+            parts.append(f"workaround {self.workaround}")
+        if self.candidate:
+            parts.append(f"candidate {self.candidate}")
         if self.held is not None:
-            words.append("dependencies held")
-        return ", ".join(words)
+            parts.append("dependencies held")
+        return ", ".join(parts)

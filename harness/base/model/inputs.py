@@ -1,4 +1,4 @@
-"""What a recipe's inputs are pinned to. It holds no address."""
+"""The exact content that a recipe's inputs are pinned to. No URL is stored."""
 
 from dataclasses import field
 from typing import Annotated, Any
@@ -7,29 +7,34 @@ from pydantic import Field
 
 from .values import value
 
+# A SHA-1 or a SHA-256.
 Hex = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 
 
 @value
 class InputFile:
+    """One file of an input."""
+
     path: str
     size: int | None = None
     oid: Hex | None = None
-    """The Hub's name for its content: git's hash or, for a large file, its SHA-256."""
+    """The Hub's id for its content: git's hash or, for a large file, its SHA-256."""
     sha256: Hex | None = None
-    """Known once a probe has asked for it and it was fetched."""
+    """None until a probe has asked for the file and it has been fetched."""
 
 
 @value
 class Pin:
+    """One input of a recipe, a Hub repository or a single file, fixed to one version."""
+
     key: Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
-    """Stands for the recipe's line."""
+    """A digest that identifies the input's line in the recipe."""
     commit: Hex
     """A repository's commit, or a file's SHA-256."""
     files: tuple[InputFile, ...]
     content_type: Annotated[str, Field(pattern=r"^[ -~]*$")] = ""
     card: dict[str, Any] = field(default_factory=dict)
-    """What the Hub says of the repository and clients read."""
+    """The Hub's metadata about the repository, as far as clients read it."""
 
     @property
     def fetched(self) -> tuple[InputFile, ...]:
@@ -38,5 +43,7 @@ class Pin:
 
 @value
 class PinFile:
+    """The content of locks/inputs.json."""
+
     format: int = 1
     inputs: tuple[Pin, ...] = ()

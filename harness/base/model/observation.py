@@ -1,4 +1,4 @@
-"""What the supervisor saw in one run: its envelope, as values."""
+"""What the supervisor saw in one run. These values are parsed from the JSON that the container replies with."""
 
 from typing import Literal
 
@@ -7,77 +7,96 @@ from .values import value
 
 @value
 class ObservedError:
-    """An exception or a warning. `found` holds the recipe's clues that are true of it."""
+    """An exception or a warning."""
 
     type: str
     message: str
     found: tuple[str, ...] = ()
+    """The criteria of the recipe's symptom that it meets, such as "class:ValueError"."""
     where: str | None = None
-    """For an error that did not end the probe: "a thread", for example."""
+    """Where it was raised, if it did not end the probe: "a thread", for example."""
     missing_module: str | None = None
+    """The module that could not be imported, if that is the error."""
 
     @property
     def name(self) -> str:
-        """The class, without its module."""
+        """The name of the class, without its module."""
         return self.type.rpartition(".")[2]
 
 
 @value
 class Statement:
-    """What one top-level statement of a session did. They are numbered from 0."""
+    """What one top-level statement of a session did."""
 
     number: int
+    """Its position, from 0."""
     code: str = ""
     """Its first line."""
     ended: bool = True
+    """False if it was still running when the run ended."""
     printed: str = ""
-    """With its value, as a prompt shows it."""
+    """Its output and its value, as an interactive prompt shows them."""
     stderr: str = ""
     error: ObservedError | None = None
     causes: tuple[ObservedError, ...] = ()
-    """The other errors that its traceback shows: its causes, and the members of a group."""
+    """The other errors in its traceback: the error's causes, and the members of an exception group."""
     traceback: str = ""
 
 
 @value
 class MissingResource:
-    """Something that a probe looked for in vain."""
+    """Something that a probe looked for, and that is not available in the sandbox."""
 
     kind: Literal["network", "library", "program", "compiler", "port"]
     name: str
     again: bool = False
-    """Whether it had looked for the same host before."""
+    """Whether the probe had looked for the same host before."""
 
 
 @value
 class Conditions:
-    """What may differ between machines, as it was in a run."""
+    """The settings of a run that may differ between machines."""
 
     open_files: int
+    """The limit on open files."""
     stack: int
+    """The limit on the size of the stack."""
     umask: str
     loopback: tuple[str, ...]
+    """The loopback addresses that work."""
     inherited: tuple[str, ...] = ()
     """Hard limits of the user's shell that could not be lifted, such as "ulimit -v"."""
 
 
 @value
 class Stack:
+    """The Python stack of a process that hung or crashed."""
+
     text: str
     child: bool = False
+    """Whether the process is a child of the rank, and not the rank itself."""
     importing: bool = False
+    """Whether the process was in an import."""
     found: tuple[str, ...] = ()
+    """The criteria of the recipe's symptom that it meets, such as "at:all_reduce"."""
 
 
 @value
 class Rank:
+    """What one process of a run did. Under plain Python there is one rank, and under torchrun:2 there are two."""
+
     rank: int
     outcome: Literal["returned", "raised", "exited", "signalled", "skipped", "running", "stopped"]
+    """How it ended. It is "running" if it reached the timeout, and "stopped" if the run ended for another reason."""
     started: bool = True
+    """Whether it got as far as the probe."""
     status: int | None = None
+    """Its exit status."""
     signal: str | None = None
     ended_at: float | None = None
+    """When it ended, in seconds from the start of the run."""
     value: str | None = None
+    """What the probe's function returned."""
     exceptions: tuple[ObservedError, ...] = ()
     traceback: str | None = None
     warnings: tuple[ObservedError, ...] = ()
@@ -85,30 +104,36 @@ class Rank:
     stdout: str = ""
     stderr: str = ""
     found: tuple[str, ...] = ()
+    """The criteria of the recipe's symptom that its output meets."""
     hash_seed: str | None = None
     backend: str | None = None
+    """The backend of torch.distributed that it used."""
     used_gpu: bool | None = None
     note: str | None = None
+    """More about the outcome, such as why a test was skipped."""
     hidden_causes: tuple[ObservedError, ...] = ()
-    """Errors that were being handled when the probe's was raised, and that its traceback leaves out."""
+    """Errors that were being handled when the probe's error was raised, and that its traceback leaves out."""
     strays: tuple[ObservedError, ...] = ()
-    """Uncaught errors that did not end the probe."""
+    """Uncaught errors that did not end the probe, such as one in a thread."""
     undescribed: str | None = None
-    """The class of such an error, if it came too late to be compared with the symptom."""
+    """The class of such an uncaught error, if it came too late to be compared with the symptom."""
     wants: tuple[MissingResource, ...] = ()
+    """What it looked for and did not find in the sandbox."""
     exit_signal: str | None = None
-    """What killed the process after its probe had returned."""
-
+    """The signal that killed the process after its probe had returned."""
     seconds: float | None = None
-    """How long the probe took, where the symptom is `slower`."""
+    """How long the probe took, if the symptom is `slower`."""
     statements: tuple[Statement, ...] = ()
+    """What each statement did, if the probe is a session."""
     dropped_plugin: str | None = None
-    """What accelerate was asked for and ran without, such as "FSDP"."""
+    """A plugin that accelerate was asked to use and ran without, such as "FSDP"."""
 
     @property
     def printed(self) -> str:
-        """What `prints` is compared with: stdout or, in a session, what the last statement showed."""
-        return (self.statements[-1].printed or "None") if self.statements else self.stdout
+        """The text that `prints` is compared with: stdout or, in a session, what the last statement showed."""
+        if self.statements:
+            return self.statements[-1].printed or "None"
+        return self.stdout
 
     @property
     def failed(self) -> bool:
@@ -117,27 +142,47 @@ class Rank:
 
 @value
 class Gpu:
+    """The GPUs that a run could see."""
+
     names: tuple[str, ...]
     driver: str
 
 
 @value
 class NoGpu:
+    """Why a run that needed a GPU had none."""
+
     framework: str
     said: str
-    """The complaint of the driver or, if that answered, of the framework."""
+    """The driver's error message or, if the driver worked, the framework's."""
 
 
 @value
 class Run:
+    """One execution of a probe, on all its ranks."""
+
     result: Literal["symptom", "clean", "failed"] | None = None
-    """Filled in by the coordinator."""
+    """How the run was judged. The container leaves it out, and the harness fills it in."""
     ending: Literal[
         "finished", "failed", "deadline", "startup", "starved", "limit", "launcher", "surplus", "service", "input"
     ]
+    """Why the supervisor ended the run.
+
+    finished: every rank had an outcome.
+    failed: one rank failed, and the others did not end soon after.
+    deadline: the probe reached its timeout.
+    startup: a rank did not reach the probe within the start-up timeout.
+    starved: the machine was too busy to tell whether the probe had used up its time.
+    limit: it hit a limit of the sandbox.
+    launcher: the launcher ended early, or started too few ranks.
+    surplus: the launcher started too many ranks.
+    service: a server that the probe needs failed.
+    input: the probe asked for an input file that had not been fetched yet.
+    """
     seconds: float = 0
     peak_memory: int = 0
     limit: str | None = None
+    """The limit of the sandbox that it hit."""
     expected_ranks: int = 1
     launcher_status: int | None = None
     launcher_output: str = ""
@@ -145,16 +190,18 @@ class Run:
     no_gpu: NoGpu | None = None
     conditions: Conditions | None = None
     is_script: bool = False
+    """Whether the probe is a whole program, and not a function or a test."""
     service_failure: str | None = None
     missed: tuple[str, ...] = ()
-    """Files of the inputs that it asked for before they were fetched. Such a run counts for nothing."""
+    """Input files that it asked for before they were fetched. Such a run is not counted."""
     unserved: tuple[str, ...] = ()
-    """What it asked the server of the inputs for, and the recipe does not list."""
+    """What it asked the input server for, although the recipe does not list it."""
     growth: int | None = None
-    """How far the probe's memory rose, with that of its children, where the symptom is `more_memory`."""
+    """How much the memory of the probe and its children grew, if the symptom is `more_memory`."""
     ranks: tuple[Rank, ...]
 
     @property
     def failures(self) -> list[Rank]:
-        """The first cause, then its victims."""
-        return sorted((rank for rank in self.ranks if rank.failed), key=lambda rank: rank.ended_at or 0)
+        """The ranks that failed, earliest first. The first one's failure often causes the others."""
+        failed = [rank for rank in self.ranks if rank.failed]
+        return sorted(failed, key=lambda rank: rank.ended_at or 0)

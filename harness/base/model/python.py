@@ -1,12 +1,13 @@
-"""Versions of Python as recipes spell them: 3.12, 3.11.2, 3.15.0rc2 or 3.14t."""
+"""Python versions as recipes write them: 3.12, 3.11.2, 3.15.0rc2 or 3.14t."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from itertools import takewhile
 
 from packaging.version import Version
 
+# The harness picks a Python for each release.
 AUTO = "auto"
+# The Python to use when nothing calls for another.
 USUAL = "3.12"
 OLDEST_MINOR = 7
 _RELEASE_DAYS = {
@@ -19,8 +20,12 @@ _RELEASE_DAYS = {
 }
 
 
+def _parse(python: str) -> Version:
+    return Version(python.removesuffix("t"))
+
+
 def minor_number(python: str) -> int:
-    return Version(python.removesuffix("t")).minor
+    return _parse(python).minor
 
 
 def is_free_threaded(python: str) -> bool:
@@ -28,19 +33,25 @@ def is_free_threaded(python: str) -> bool:
 
 
 def release_day(python: str) -> datetime:
+    """Return the day on which this minor version came out. From 3.13 on, it is an estimate."""
     minor = minor_number(python)
-    # Since 3.13 a release comes each year in early October.
-    return datetime.fromisoformat(_RELEASE_DAYS.get(minor, f"{2011 + minor}-10-07")).replace(tzinfo=UTC)
+    # A release comes each year in early October: 3.13 in 2024, 3.14 in 2025, and so on.
+    estimate = f"{2011 + minor}-10-07"
+    return datetime.fromisoformat(_RELEASE_DAYS.get(minor, estimate)).replace(tzinfo=UTC)
 
 
 def released() -> list[str]:
-    """Return the minor versions that the harness runs, oldest first."""
+    """Return the minor versions that have come out and that the harness can run, oldest first."""
     now = datetime.now(UTC)
-    return list(
-        takewhile(lambda python: release_day(python) <= now, (f"3.{minor}" for minor in range(OLDEST_MINOR, 99)))
-    )
+    pythons = []
+    minor = OLDEST_MINOR
+    while release_day(f"3.{minor}") <= now:
+        pythons.append(f"3.{minor}")
+        minor += 1
+    return pythons
 
 
 def in_order(pythons: Iterable[str]) -> list[str]:
-    known = set(pythons) - {AUTO}
-    return sorted(known, key=lambda python: (Version(python.removesuffix("t")), python))
+    """Sort versions from old to new, without duplicates and without "auto"."""
+    versions = set(pythons) - {AUTO}
+    return sorted(versions, key=lambda python: (_parse(python), python))

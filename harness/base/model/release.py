@@ -1,4 +1,4 @@
-"""What an index offers of a package."""
+"""The releases of a package, as an index lists them."""
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -10,6 +10,8 @@ from .values import value
 
 @value
 class Download:
+    """One file of a release: a wheel or an sdist."""
+
     filename: str
     url: str
     sha256: str | None
@@ -21,6 +23,8 @@ class Download:
 
 @value
 class Release:
+    """One version of a package, with its files."""
+
     version: str
     files: tuple[Download, ...]
 
@@ -30,9 +34,11 @@ class Release:
 
     @property
     def published(self) -> datetime | None:
-        return min((file.uploaded for file in self.files if file.uploaded), default=None)
+        """When its first file was uploaded, if the index says so."""
+        upload_times = [file.uploaded for file in self.files if file.uploaded]
+        return min(upload_times, default=None)
 
 
 ReleaseMap = Mapping[Version, Release]
-# Gives the releases of the package with that name.
+# Takes a package's name, and returns its releases.
 ReleaseLookup = Callable[[str], ReleaseMap]

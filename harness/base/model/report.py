@@ -1,4 +1,4 @@
-"""What somebody filed: an issue with its comments, or the text of a file."""
+"""A bug report, before it is parsed."""
 
 from datetime import datetime
 
@@ -11,30 +11,35 @@ class Post:
 
     text: str
     comment: int | None = None
-    """The comment's id."""
+    """The comment's id. None for the issue's own text."""
     author: str = ""
     by_maintainer: bool = False
     day: datetime | None = None
 
     @property
     def name(self) -> str:
-        return "the report" if self.comment is None else f"comment {self.comment}"
+        """How messages refer to it."""
+        if self.comment is None:
+            return "the report"
+        return f"comment {self.comment}"
 
 
 @value
 class Report:
+    """An issue with its comments, or the text of a file."""
+
     name: str
-    """For the recipe."""
+    """The name that its recipe gets."""
     address: str
-    """What `repro try` takes to read it again."""
+    """The URL or path with which `repro try` can read it again."""
     title: str = ""
     posts: tuple[Post, ...]
-    """The one that the user pointed at comes first."""
+    """The post that the user linked to comes first."""
     repository: str | None = None
-    """The address of the repository whose issue this is."""
+    """The URL of the repository that the issue belongs to."""
     day: datetime | None = None
     was_answered: bool = False
-    """Whether the thread has a comment with the harness's marker. That is not among the posts."""
+    """Whether the thread has a comment with the harness's marker. That comment is not in `posts`."""
 
     @property
     def text(self) -> str:

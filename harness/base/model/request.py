@@ -1,4 +1,4 @@
-"""What a cell asks of the resolver."""
+"""The input of the resolver."""
 
 from dataclasses import field
 
@@ -8,31 +8,31 @@ from .values import value
 
 @value
 class Request:
-    """All that decides a lock, but for its base."""
+    """What a lock is resolved from. The base image is chosen later, and then added."""
 
     requirements: tuple[str, ...]
-    """The subject's comes first."""
+    """The requirement on the subject comes first."""
     python: str
-    """As the recipe spells it or, once the base is chosen, the full version."""
+    """As the recipe writes it or, once the base image is chosen, the full version."""
     base: Base | None = None
     arch: str
     variant: str
     as_of: str
     cutoff: str | None = None
-    """A cutoff taken over from another lock."""
+    """The cutoff of another lock, to use in place of the one that `as_of` gives."""
     held: dict[str, str] = field(default_factory=dict)
     """Versions to keep wherever the requirements allow it."""
-
     system: tuple[str, ...] = ()
-    """Packages of conda-forge."""
+    """System packages, from conda-forge."""
     build: bool = False
+    """Whether to build a release from its sdist even if it has wheels, but only for other Pythons."""
     alone: bool = False
-    """Whether the requirements are exact pins that are taken as they are, without what they require."""
+    """Whether the requirements are exact pins that are installed without their dependencies."""
     preferred: dict[str, str] = field(default_factory=dict)
     """Versions that the resolver starts from, as it does from an existing lock."""
     constraints: tuple[str, ...] = ()
-    """Bounds on packages, which do not themselves require them."""
+    """Version limits that apply only if something else requires the package."""
     overrides: tuple[str, ...] = ()
-    """Requirements that take the place of whatever any package says of the same name."""
+    """Requirements that replace every other package's requirement of the same name."""
     building: tuple[str, ...] = ()
-    """The packages whose builds this is for, and which so cannot be built for it."""
+    """The packages that this environment is needed to build. Building them for it would never end."""

@@ -4,20 +4,23 @@ from typing import Literal
 
 from .values import value
 
-# Stands for the digest of a probe that is the report's own code, which the harness may draft anew at any time.
+# Replaces the probe's digest if the probe is the report's own code, which the harness may draft again at any time.
 REPORTS_OWN = "from the report"
 
 
 @value
 class Ruling:
-    """That a change is the fix, or that an answer is dismissed. It lapses when what it was made on changes."""
+    """A decision that a change is the fix, or that an answer is dismissed.
+
+    It expires when the report or the probe that it was made for changes.
+    """
 
     ruling: Literal["accepted", "dismissed"]
     issue: str | None = None
-    """Its address, if the report is an issue."""
+    """The URL of the report, if that is an issue."""
     title: str = ""
     about: str = ""
-    """What was ruled on, for people."""
+    """What was decided, in words for whoever reads the file."""
     release: str | None = None
     """The release whose change is accepted as the fix."""
     code: str = ""
@@ -27,6 +30,7 @@ class Ruling:
     probe: str = ""
     """A digest of the probe and its symptom, or REPORTS_OWN."""
     day: str = ""
+    """When the ruling was made."""
 
     @property
     def is_dismissal(self) -> bool:

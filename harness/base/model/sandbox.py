@@ -1,22 +1,26 @@
-"""The confinement of a run, and the machine that it runs on."""
+"""The limits of a run, and the machine that it runs on."""
 
 from harness.inside.events import HOME, SERVICES, STATE, WORK
 
 from .values import value
 
+# The user and group id in the container.
 USER = 65532
-
-
 HOSTNAME = "repro"
-
-
+# What every sandbox guarantees, as the record states it.
 ISOLATION = ("no network", "read-only root", "user 65532", "no capabilities", "no new privileges")
+
+_EXTRA_WORK_BYTES = 40 << 20
+_STATE_BYTES = 64 << 20
 
 
 @value
 class Machine:
+    """The engine that runs the containers, and the hardware that it has."""
+
     engine: str
     version: str
+    """The engine's version."""
     arch: str
     kernel: str
     cpus: int
@@ -28,17 +32,30 @@ class Machine:
 
 @value
 class Sandbox:
+    """The resources that one run may use. Sizes are in bytes."""
+
     memory: int
     cpus: float
     pids: int
+    """The limit on processes."""
     tmp: int
+    """The size of /tmp."""
     shm: int
+    """The size of /dev/shm."""
     gpus: tuple[str, ...] = ()
     for_services: int = 0
-    """The part of `memory` that is not the probe's."""
+    """The part of `memory` that is for the recipe's services, and not for the probe."""
 
     @property
     def tmpfs(self) -> dict[str, int]:
-        """The writable folders and their sizes. Ours is apart, so that a probe that fills its own is still heard."""
-        own = {SERVICES: self.for_services} if self.for_services else {}
-        return {"/tmp": self.tmp, WORK: self.tmp + (40 << 20), HOME: self.tmp, STATE: 64 << 20, **own}
+        """The writable folders and their sizes."""
+        sizes = {
+            "/tmp": self.tmp,
+            WORK: self.tmp + _EXTRA_WORK_BYTES,
+            HOME: self.tmp,
+            # The harness has its own folder, so that it can still report on a probe that fills the others.
+            STATE: _STATE_BYTES,
+        }
+        if self.for_services:
+            sizes[SERVICES] = self.for_services
+        return sizes

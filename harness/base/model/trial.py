@@ -8,13 +8,20 @@ from .values import value
 
 @value
 class Probe:
+    """The code that shows a bug: a script, or a function or test in a file."""
+
     file: str
     kind: Literal["script", "function", "test", "shell", "command"]
-    """A command is the trial's `args`, and `file` is then the folder to run it in."""
+    """For "command", the trial's `args` are the command, and `file` is the folder to run it in."""
     name: str | None = None
+    """The name of the function or test."""
 
     def __str__(self) -> str:
-        return self.file + {"function": f":{self.name}", "test": f"::{self.name}"}.get(self.kind, "")
+        if self.kind == "function":
+            return f"{self.file}:{self.name}"
+        if self.kind == "test":
+            return f"{self.file}::{self.name}"
+        return self.file
 
 
 @value
@@ -30,7 +37,10 @@ class Trial:
     timeout: float
     startup_timeout: float
     session: bool = False
+    """Whether the probe runs statement by statement, as at an interactive prompt."""
 
     @property
     def ranks(self) -> int:
-        return int(self.launcher.partition(":")[2] or 1)
+        """How many processes the launcher starts: 2 for "torchrun:2"."""
+        _, _, rank_count = self.launcher.partition(":")
+        return int(rank_count or 1)

@@ -1,4 +1,4 @@
-"""Frozen values: how they are declared, named by content, and turned to and from JSON."""
+"""Frozen values: how they are declared, hashed, and converted to and from JSON."""
 
 import hashlib
 import json
@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
 def value(cls: type[T]) -> type[T]:
+    """Declare a frozen dataclass with slots and keyword-only fields."""
     return dataclass(frozen=True, slots=True, kw_only=True)(cls)
 
 
@@ -23,19 +24,24 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def to_json(item: object, indent: int | None = None) -> bytes:
-    """Turn a value into JSON. It is ASCII only, so that a stranger's text stays inert on a terminal."""
+    """Convert a value to JSON. The result is ASCII only, so that untrusted text cannot control a terminal."""
     return _adapter(type(item)).dump_json(item, indent=indent, ensure_ascii=True)
 
 
 def from_json(kind: type[T], text: bytes | str) -> T:
-    """Read a value of that kind from JSON. Raises ValueError if the text is not JSON of that shape."""
+    """Parse a value of that type from JSON. Raises ValueError if the text is not JSON of that shape."""
     item: T = _adapter(kind).validate_json(text)
     return item
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=to_jsonable_python).encode()).hexdigest()
+    """Return the SHA-256 of some values, in hex. Digests are stored, so the encoding must never change."""
+    encoded = json.dumps(parts, sort_keys=True, default=to_jsonable_python).encode()
+    return hashlib.sha256(encoded).hexdigest()
 
 
 def timestamp(moment: datetime | None = None) -> str:
-    return (moment or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    """Format a time, by default the present, as "2025-01-31T12:00:00Z". Such strings sort by time."""
+    if moment is None:
+        moment = datetime.now(UTC)
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
