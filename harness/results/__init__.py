@@ -1,4 +1,4 @@
-"""The user's results folder: `ledger` keeps records and locks there, and `pages` draws all words and tables.
+"""The user's results folder: `storage` keeps records and locks there, and `pages` turns them into text and tables.
 
-Start at `ledger/records.py`, or at `pages/answer.py`.
+Start at `storage/records.py`, or at `pages/answer.py`.
 """

@@ -1,1 +1,1 @@
-"""Records and locks on disk."""
+"""Records, locks, rulings and tracker answers on disk."""

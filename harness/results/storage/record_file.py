@@ -1,9 +1,9 @@
-"""A record as the bytes of its file."""
+"""Convert a record to the bytes of results.json, and read and validate that file."""
 
 import codecs
 import json
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import fields, replace
 from datetime import datetime
 from pathlib import Path
@@ -21,79 +21,126 @@ from harness.recipes import normalise
 
 from .formats import check_format
 
-_LISTS = ("cells", "history")
+_ENTRY_LISTS = ("cells", "history")
+_CONFLICT_MARKER = re.compile(rb"^(<<<<<<<|>>>>>>>) ", re.MULTILINE)
 
 
 def serialise(record: Record) -> Iterator[bytes]:
-    """Write a record as JSON with a line for each field and each cell, which merges well and never holds a large record
-    twice.
+    """Yield a record as JSON, with one line for each field and each entry.
+
+    That layout merges well in git. It comes in pieces, so that a large record is never in memory twice.
     """
-    for position, field in enumerate(fields(record)):
-        yield b'%s\n "%s": ' % (b"," if position else b"{", field.name.encode())
+    separator = b"{"
+    for field in fields(record):
+        yield b'%s\n "%s": ' % (separator, field.name.encode())
         content = getattr(record, field.name)
-        if field.name not in _LISTS:
+        if field.name in _ENTRY_LISTS:
+            yield from _serialise_entries(content)
+        else:
             yield json.dumps(to_jsonable_python(content)).encode()
-            continue
-        yield b"["
-        yield from ((b",\n" if number else b"\n") + to_json(entry) for number, entry in enumerate(content))
-        yield b"\n ]"
+        separator = b","
     yield b"\n}\n"
 
 
-def checked_entry(entry: Entry, subject: str) -> Entry:
-    """Check the axes of an entry that was read.
+def _serialise_entries(entries: Iterable[Entry]) -> Iterator[bytes]:
+    yield b"["
+    separator = b"\n"
+    for entry in entries:
+        yield separator + to_json(entry)
+        separator = b",\n"
+    yield b"\n ]"
 
-    A record may be a stranger's, and its axes end up in paths and requirements. Raises ValueError or KeyError.
+
+def validate_entry(entry: Entry, subject: str) -> Entry:
+    """Check the axes of an entry that was read from disk, and return it with the subject first in `versions`.
+
+    A record may be untrusted, and its axes end up in paths and requirements. Raises ValueError or KeyError.
     """
-    for name, version in (entry.versions | (entry.held or {})).items():
-        if normalise.package(name) != name or not Version(version):
+    all_versions = entry.versions | (entry.held or {})
+    for name, version in all_versions.items():
+        if normalise.package(name) != name:
             raise ValueError(name)
-    for axis in ("python", "launcher", "variant", "as_of"):
-        if getattr(normalise, axis)(getattr(entry, axis)) != getattr(entry, axis):
-            raise ValueError(axis)
-    # Tools that sort a file's keys must not change which package a cell is about.
+        Version(version)
+    axes = (
+        (entry.python, normalise.python),
+        (entry.launcher, normalise.launcher),
+        (entry.variant, normalise.variant),
+        (entry.as_of, normalise.as_of),
+    )
+    for choice, normalise_choice in axes:
+        if normalise_choice(choice) != choice:
+            raise ValueError(choice)
+    # A tool that sorts the file's keys must not change which package a cell is about.
     versions = {subject: entry.versions[subject], **entry.versions}
-    return entry if entry.subject == subject else replace(entry, versions=versions)
+    if entry.subject == subject:
+        return entry
+    return replace(entry, versions=versions)
 
 
 def load_record(path: Path) -> Record:
+    """Read a record. Raises RecordError if the file is damaged, has a newer format, or contradicts itself."""
     text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    if conflict := re.search(rb"(?m)^(<<<<<<<|>>>>>>>) ", text):
+    conflict = _CONFLICT_MARKER.search(text)
+    if conflict:
         line = text.count(b"\n", 0, conflict.start()) + 1
         raise RecordError(f"{path}:{line}: a merge conflict was left here. Keep one side, or restore the file")
     check_format(path, text, FORMAT)
     try:
-        record = from_json(Record, text)
-        last_seen = (record.reported and record.reported.last_seen) or "0"
-        for version in (*record.releases, *record.seen_releases, *record.published, *record.yanked, last_seen):
-            Version(version)
-        list(map(datetime.fromisoformat, record.published.values()))
-        cells = tuple(checked_entry(entry, record.subject) for entry in record.cells)
-        # A ruling counts only from its own file.
-        record = replace(record, cells=cells, ruling=None)
-    except (ValueError, KeyError, StopIteration) as error:
-        first = error.errors()[0] if isinstance(error, ValidationError) else None
-        cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip() if first else "a cell's axes are wrong"
+        record = _parse(text)
+    except (ValueError, KeyError) as error:
+        cause = _describe_damage(error)
         raise RecordError(f"{path} is damaged ({cause}). It was left as it is; restore it or move it away") from None
     _check_consistent(path, record)
     return record
 
 
-def _contradiction(entry: Entry) -> str | None:
-    shown, total = entry.reproduced, entry.total
-    fits: dict[Verdict | None, bool] = {
-        Verdict.REPRODUCED: 0 < shown == total,
-        Verdict.NOT_REPRODUCED: 0 == shown < total,
-        Verdict.FLAKY: 0 < shown < total,
-        Verdict.OTHER_FAILURE: 0 <= shown <= total,
-    }
-    if not fits.get(entry.verdict, shown == 0):
-        return f"is {entry.verdict or 'unfinished'}, and has {shown} of {total} runs with the symptom"
-    results = [run.result for run in entry.evidence.runs] if entry.evidence and entry.was_run else []
-    if results and (results.count("symptom"), len(results)) != (shown, total):
-        return (
-            f"counts {shown} of {total} runs with the symptom, and holds {results.count('symptom')} of {len(results)}"
-        )
+def _parse(text: bytes) -> Record:
+    """Parse a record. Raises ValueError or KeyError if a field, a version, a date or an axis is not valid."""
+    record = from_json(Record, text)
+    for version in (*record.releases, *record.seen_releases, *record.published, *record.yanked):
+        Version(version)
+    if record.reported and record.reported.last_seen:
+        Version(record.reported.last_seen)
+    for moment in record.published.values():
+        datetime.fromisoformat(moment)
+    cells = tuple(validate_entry(entry, record.subject) for entry in record.cells)
+    # A ruling counts only if it comes from its own file.
+    return replace(record, cells=cells, ruling=None)
+
+
+def _describe_damage(error: ValueError | KeyError) -> str:
+    if not isinstance(error, ValidationError):
+        return "a cell's axes are wrong"
+    first_error = error.errors()[0]
+    location = ".".join(str(part) for part in first_error["loc"])
+    return f"{location} {first_error['msg']}".strip()
+
+
+def _counts_fit_verdict(entry: Entry) -> bool:
+    match entry.verdict:
+        case Verdict.REPRODUCED:
+            return 0 < entry.reproduced == entry.total
+        case Verdict.NOT_REPRODUCED:
+            return 0 == entry.reproduced < entry.total
+        case Verdict.FLAKY:
+            return 0 < entry.reproduced < entry.total
+        case Verdict.OTHER_FAILURE:
+            return 0 <= entry.reproduced <= entry.total
+        case _:
+            return entry.reproduced == 0
+
+
+def _find_contradiction(entry: Entry) -> str | None:
+    """Say how an entry's verdict, counts and runs disagree, if they do."""
+    counts = f"{entry.reproduced} of {entry.total} runs with the symptom"
+    if not _counts_fit_verdict(entry):
+        return f"is {entry.verdict or 'unfinished'}, and has {counts}"
+    if not (entry.was_run and entry.evidence and entry.evidence.runs):
+        return None
+    results = [run.result for run in entry.evidence.runs]
+    with_symptom = results.count("symptom")
+    if with_symptom != entry.reproduced or len(results) != entry.total:
+        return f"counts {counts}, and holds {with_symptom} of {len(results)}"
     if entry.verdict == Verdict.NOT_REPRODUCED and "failed" in results:
         return "is not-reproduced, and holds a run that failed"
     return None
@@ -102,12 +149,13 @@ def _contradiction(entry: Entry) -> str | None:
 def _check_consistent(path: Path, record: Record) -> None:
     first_positions: dict[Hashable, int] = {}
     for position, entry in enumerate(record.cells):
-        first = first_positions.setdefault(entry.key, position)
-        fault = (
-            _contradiction(entry) if record.cells[first] == entry else f"is also cells[{first}], with another result"
-        )
-        if fault:
+        first_position = first_positions.setdefault(entry.key, position)
+        if record.cells[first_position] == entry:
+            problem = _find_contradiction(entry)
+        else:
+            problem = f"is also cells[{first_position}], with another result"
+        if problem:
             raise RecordError(
                 f"{path} contradicts itself, as after a bad merge: cells[{position}] ({one_line(entry.describe())}) "
-                f"{fault}. It was left as it is; delete the wrong line, or restore the file"
+                f"{problem}. It was left as it is; delete the wrong line, or restore the file"
             )
