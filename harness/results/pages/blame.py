@@ -1,4 +1,4 @@
-"""Whose fault a boundary is, in words."""
+"""Say whether the subject, a dependency or the Python version causes a bug."""
 
 from packaging.version import Version
 
@@ -7,54 +7,29 @@ from harness.base.model.cell import Cell
 from harness.base.model.record import Blame
 from harness.base.text import listed
 
-
-def changes_in_words(changed: Changes, most: int = 6) -> str:
-    words = [f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in changed.items()]
-    return listed(words[:most] + ([f"{len(words) - most} more"] if len(words) > most else []))
+_MAX_CHANGES = 6
 
 
-def _accusation(culprit: Culprit, bad: Cell) -> str:
-    name = culprit.package
-    if not culprit.good:
-        said = f"it reproduces with {name} {culprit.bad} installed, and not without"
-    elif not culprit.bad:
-        said = f"it reproduces without {name}, and not with {name} {culprit.good} installed"
-    else:
-        said = f"{name} {culprit.bad} reproduces and {culprit.good} does not"
-    if culprit.unjudged:
-        said += f" (those between, from {culprit.unjudged[0]}, could not be judged)"
-    if culprit.brought_along:
-        said += f"; it brings along {changes_in_words(culprit.brought_along)}"
-    if culprit.needs_subject:
-        return f"The verdict follows {name}: {said}. It takes {bad.subject} {bad.version} as well."
-    return f"The verdict follows {name}, not {bad.subject}: {said}."
+def describe_version_changes(changed: Changes) -> str:
+    """List changed packages: "numpy 1.26 → 2.0 and six 1.16 → absent"."""
+    items = [f"{name} {old or 'absent'} → {new or 'absent'}" for name, (old, new) in changed.items()]
+    if len(items) > _MAX_CHANGES:
+        items = [*items[:_MAX_CHANGES], f"{len(items) - _MAX_CHANGES} more"]
+    return listed(items)
 
 
-def _conclusion(culprit: Culprit, bad: Cell) -> str:
-    subject = bad.subject
-    if culprit.package == subject and culprit.unequal:
-        forced = f"{listed(culprit.unequal)} could not be held equal, given what the releases require"
-        return f"{forced}; as far as the others could, the verdict still follows {subject}."
-    if culprit.package == subject:
-        return f"With those held equal, the verdict still follows {subject}."
-    if culprit.package:
-        return _accusation(culprit, bad)
-    if culprit.follows_dependencies:
-        return f"The verdict follows the dependencies, not {subject}; which one could not be told."
-    return f"Exchanging them gave {listed(map(str, culprit.exchanged))}, so the cause is unknown."
-
-
-def _on_one_python(culprit: Culprit, changed: Changes, good: Cell, bad: Cell) -> str:
-    if good.version == bad.version:
-        return _conclusion(culprit, bad) if changed else "No package differs between them."
-    if not changed:
-        return f"No dependency differs, so the change is in {bad.subject} itself."
-    also = f"Also changed, from the clean side to the affected: {changes_in_words(changed)}."
-    return f"{also} {_conclusion(culprit, bad)}"
+def name_bad_package(blame: Blame) -> str:
+    """Name the dependency that causes the bug: "numpy 2.0", or "the lack of numpy"."""
+    if blame.package_bad:
+        return f"{blame.package} {blame.package_bad}"
+    return f"the lack of {blame.package}"
 
 
 def explanation(culprit: Culprit, changed: Changes, good: Cell, bad: Cell, python: str | None) -> str:
-    """Say in words whose fault a boundary is. `python` is the one on which both sides kept their verdicts."""
+    """Say what the experiments on a clean and an affected cell showed. The text is stored as `Blame.detail`.
+
+    If the two cells ran on different Pythons, `python` is one on which both kept their verdicts.
+    """
     pythons = f"They ran on Python {good.python} and {bad.python}"
     if culprit.package == PYTHON:
         return (
@@ -62,22 +37,81 @@ def explanation(culprit: Culprit, changed: Changes, good: Cell, bad: Cell, pytho
         )
     if culprit.no_common_python:
         return f"{pythons}, and no Python was found on which both give an answer, so the cause is unknown."
-    said = _on_one_python(culprit, changed, good, bad)
-    return said if good.python == bad.python else f"{pythons}, and differ on {python} alone as well. {said}"
+    about_packages = _explain_packages(culprit, changed, good=good, bad=bad)
+    if good.python == bad.python:
+        return about_packages
+    return f"{pythons}, and differ on {python} alone as well. {about_packages}"
 
 
-def culprit_by_date(one: Blame) -> str:
-    """Return what a search between dates found, for a headline. Empty for any other blame."""
-    if one.series.as_of not in (one.good, one.bad) or one.package in (None, PYTHON):
+def _explain_packages(culprit: Culprit, changed: Changes, *, good: Cell, bad: Cell) -> str:
+    # In a search between dates, both sides have the same release of the subject.
+    is_same_release = good.version == bad.version
+    if not changed:
+        if is_same_release:
+            return "No package differs between them."
+        return f"No dependency differs, so the change is in {bad.subject} itself."
+    conclusion = _conclusion(culprit, bad)
+    if is_same_release:
+        return conclusion
+    return f"Also changed, from the clean side to the affected: {describe_version_changes(changed)}. {conclusion}"
+
+
+def _conclusion(culprit: Culprit, bad: Cell) -> str:
+    subject = bad.subject
+    if culprit.package == subject and culprit.unequal:
+        limit = f"{listed(culprit.unequal)} could not be held equal, given what the releases require"
+        return f"{limit}; as far as the others could, the verdict still follows {subject}."
+    if culprit.package == subject:
+        return f"With those held equal, the verdict still follows {subject}."
+    if culprit.package:
+        evidence = _evidence_against_dependency(culprit)
+        if culprit.needs_subject:
+            return f"The verdict follows {culprit.package}: {evidence}. It takes {subject} {bad.version} as well."
+        return f"The verdict follows {culprit.package}, not {subject}: {evidence}."
+    if culprit.follows_dependencies:
+        return f"The verdict follows the dependencies, not {subject}; which one could not be told."
+    verdicts = listed(str(verdict) for verdict in culprit.exchanged)
+    return f"Exchanging them gave {verdicts}, so the cause is unknown."
+
+
+def _evidence_against_dependency(culprit: Culprit) -> str:
+    name = culprit.package
+    if not culprit.good:
+        evidence = f"it reproduces with {name} {culprit.bad} installed, and not without"
+    elif not culprit.bad:
+        evidence = f"it reproduces without {name}, and not with {name} {culprit.good} installed"
+    else:
+        evidence = f"{name} {culprit.bad} reproduces and {culprit.good} does not"
+    if culprit.unjudged:
+        evidence += f" (those between, from {culprit.unjudged[0]}, could not be judged)"
+    if culprit.brought_along:
+        evidence += f"; it brings along {describe_version_changes(culprit.brought_along)}"
+    return evidence
+
+
+def _is_between_dates(blame: Blame) -> bool:
+    return blame.series.as_of in (blame.good, blame.bad)
+
+
+def describe_cause_between_dates(blame: Blame) -> str:
+    """Name the dependency that a search between dates found, for a headline. Empty for any other blame."""
+    if not _is_between_dates(blame) or blame.package in (None, PYTHON):
         return ""
-    which = f"{one.package} {one.package_bad}" if one.package_bad else f"the lack of {one.package}"
-    cure = f"; with {one.package} {one.package_good} it is clean" if one.package_good else ""
-    return f"Caused by {which}, and not by {one.series.subject}{cure}."
+    cause = f"Caused by {name_bad_package(blame)}, and not by {blame.series.subject}"
+    if blame.package_good:
+        return f"{cause}; with {blame.package} {blame.package_good} it is clean."
+    return f"{cause}."
 
 
-def blame_in_words(one: Blame) -> str:
-    by_date = one.series.as_of in (one.good, one.bad)
-    older_first = one.good < one.bad if by_date else Version(one.good) < Version(one.bad)
-    good, bad = f"{one.good} (clean)", f"{one.bad} (affected)"
-    sides = f"{good} and {bad}" if older_first else f"{bad} and {good}"
-    return f"Between {'the dependencies of' if by_date else one.series.subject} {sides}: {one.detail}"
+def blame_in_words(blame: Blame) -> str:
+    """Name the two sides, the older first, and say what the experiments showed."""
+    if _is_between_dates(blame):
+        compared = "the dependencies of"
+        is_good_older = blame.good < blame.bad
+    else:
+        compared = blame.series.subject
+        is_good_older = Version(blame.good) < Version(blame.bad)
+    sides = [f"{blame.good} (clean)", f"{blame.bad} (affected)"]
+    if not is_good_older:
+        sides.reverse()
+    return f"Between {compared} {listed(sides)}: {blame.detail}"

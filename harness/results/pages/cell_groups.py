@@ -1,8 +1,9 @@
-"""Name groups of releases and cells."""
+"""Short names for groups of releases, series and cells, such as "1.0 to 1.4 with torchrun"."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from itertools import groupby
+from typing import TypeVar
 
 from packaging.version import Version
 
@@ -11,76 +12,120 @@ from harness.base.text import listed
 
 from .grid import column_names
 
+T = TypeVar("T")
+
+_MAX_BRIEF_LENGTH = 40
+_MAX_BRIEF_RANGES = 3
+_MAX_SERIES_NAMES = 4
+_MAX_CELL_GROUPS = 3
+
+
+def _consecutive_groups(ordered: Iterable[T], chosen: Collection[T]) -> list[list[T]]:
+    """Return the chosen items, split wherever another item lies between two of them."""
+    return [list(group) for is_chosen, group in groupby(ordered, lambda item: item in chosen) if is_chosen]
+
 
 def spans(record: Record, versions: Iterable[str]) -> str:
-    """Put versions in words. "A to B" is said only if every release between the two is among them."""
-    chosen = {Version(version): version for version in versions}
-    line = sorted({*map(Version, record.releases), *chosen})
-    parts: list[str] = []
-    for among, run in groupby(line, lambda version: version in chosen):
-        if among:
-            names = [chosen[version] for version in run]
-            parts += [f"{names[0]} to {names[-1]}"] if len(names) > 2 else names
+    """List versions: "1.0, 1.2 to 1.5 and 2.0". A range is used only if every release in it is among `versions`."""
+    names = {Version(version): version for version in versions}
+    all_versions = sorted({*map(Version, record.releases), *names})
+    parts = []
+    for group in _consecutive_groups(all_versions, names):
+        if len(group) > 2:
+            parts.append(f"{names[group[0]]} to {names[group[-1]]}")
+        else:
+            parts += [names[version] for version in group]
+    return listed(parts)
+
+
+def describe_versions_briefly(record: Record, versions: Iterable[str]) -> str:
+    """List versions exactly if that is short, and otherwise with counts: "1.0 to 2.0 (6 of them)".
+
+    Such a range may skip releases that were not run, but never one that was.
+    """
+    chosen = set(versions)
+    exact = spans(record, chosen)
+    if len(exact) <= _MAX_BRIEF_LENGTH:
+        return exact
+    versions_run = {entry.version for entry in record.cells if entry.was_run}
+    groups = _consecutive_groups(sorted(chosen | versions_run, key=Version), chosen)
+    if len(groups) > _MAX_BRIEF_RANGES:
+        return f"{len(chosen)} releases between {groups[0][0]} and {groups[-1][-1]}"
+    parts = []
+    for group in groups:
+        if len(group) > 2:
+            parts.append(f"{group[0]} to {group[-1]} ({len(group)} of them)")
+        else:
+            parts += group
     return listed(parts)
 
 
 class CellGroupNames:
-    """Names groups of a record's cells."""
+    """Names a group of series or cells by what sets it apart from the rest.
+
+    Say that a record has the series "python", "torchrun:1" and "torchrun:2". The last two together are named
+    "torchrun", and all three together need no name.
+    """
 
     def __init__(self, record: Record, cells: Sequence[Entry] = ()) -> None:
-        """Prepare to name groups of cells.
-
-        Names tell a group from the other `cells`, which are by default all of the record's.
-        """
+        """Prepare to tell groups apart among `cells`. If there are none, all cells of the record are used."""
         self._record = record
-        self._plain = plain = {entry.series: entry for entry in cells or record.cells if entry.is_plain}
-        self._names = column_names(plain.values())
-        self._having = defaultdict(set)
-        for series, entry in plain.items():
+        examples = {entry.series: entry for entry in cells or record.cells if entry.is_plain}
+        self._column_names = column_names(examples.values())
+        series_by_trait = defaultdict(set)
+        series_by_launcher = defaultdict(set)
+        for series, entry in examples.items():
             for trait in entry.traits().values():
-                self._having[trait].add(series)
+                series_by_trait[trait].add(series)
+            launcher_without_ranks = entry.launcher.partition(":")[0]
+            series_by_launcher[launcher_without_ranks].add(series)
+        self._named_groups = [*series_by_trait.items(), *series_by_launcher.items()]
 
-    def series(self, chosen: Sequence[Hashable]) -> str:
-        """Name some series: by nothing if they are all, and by their one common trait if that tells them from
-        the rest.
-        """
-        if not self._names.keys() - chosen:
+    def name_series(self, chosen: Sequence[Hashable]) -> str:
+        """Name some series, if possible by a trait that only they have. The name is empty if they are all series."""
+        chosen_set = set(chosen)
+        if chosen_set.issuperset(self._column_names):
             return ""
-        common = (trait for trait, having in self._having.items() if len(having) > 1 and having == set(chosen))
-        names = [self._names[one] for one in self._names if one in chosen]
-        shown = [f"[{name}]" if "," in name else name for name in names]
-        return next(
-            chain(common, self._launcher_of(chosen)),
-            listed(shown if len(shown) <= 4 else [*shown[:3], f"{len(shown) - 3} more series"]),
-        )
+        if len(chosen_set) > 1:
+            for name, group in self._named_groups:
+                if group == chosen_set:
+                    return name
+        names = [_bracket_if_list(name) for series, name in self._column_names.items() if series in chosen_set]
+        if len(names) > _MAX_SERIES_NAMES:
+            shown = names[: _MAX_SERIES_NAMES - 1]
+            names = [*shown, f"{len(names) - len(shown)} more series"]
+        return listed(names)
 
-    def _launcher_of(self, chosen: Sequence[Hashable]) -> Iterator[str]:
-        """Yield the launcher, if these are all the series that have it."""
-        tools = {series: entry.launcher.partition(":")[0] for series, entry in self._plain.items()}
-        if len(chosen) > 1 and {series for series in tools if tools[series] == tools[chosen[0]]} == set(chosen):
-            yield tools[chosen[0]]
+    def prefix_with_series(self, text: str, chosen: Sequence[Hashable]) -> str:
+        """Say which series a text is about, unless it is about all: "with torchrun: fixed in 1.2"."""
+        series_name = self.name_series(chosen)
+        if not series_name:
+            return text
+        return f"with {series_name}: {text}"
 
-    def __call__(self, entries: Sequence[Entry]) -> str:
-        versions, groups = defaultdict(list), defaultdict(list)
+    def name_cells(self, entries: Sequence[Entry]) -> str:
+        """Name some cells by their versions and series: "1.0 to 1.4 with torchrun; 1.4 with plain python"."""
+        versions_by_series = defaultdict(list)
         for entry in entries:
-            versions[entry.series].append(entry.version)
-        for series, some in versions.items():
-            groups[briefly(self._record, some)].append(series)
-        words = [f"{span} with {names}" if (names := self.series(group)) else span for span, group in groups.items()]
-        return "; ".join(words if len(words) <= 3 else [*words[:2], "and more"])
+            versions_by_series[entry.series].append(entry.version)
+        series_by_versions = defaultdict(list)
+        for series, versions in versions_by_series.items():
+            series_by_versions[describe_versions_briefly(self._record, versions)].append(series)
+
+        parts = []
+        for versions_text, group in series_by_versions.items():
+            series_name = self.name_series(group)
+            if series_name:
+                parts.append(f"{versions_text} with {series_name}")
+            else:
+                parts.append(versions_text)
+        if len(parts) > _MAX_CELL_GROUPS:
+            parts = [*parts[: _MAX_CELL_GROUPS - 1], "and more"]
+        return "; ".join(parts)
 
 
-def briefly(record: Record, versions: Iterable[str]) -> str:
-    """Put versions in words as `spans` does, unless that gets long.
-
-    A stretch never reaches across another release that was run.
-    """
-    chosen = set(versions)
-    if len(said := spans(record, chosen)) <= 40:
-        return said
-    line = sorted(chosen | {entry.version for entry in record.cells if entry.was_run}, key=Version)
-    stretches = [list(some) for among, some in groupby(line, chosen.__contains__) if among]
-    if len(stretches) > 3:
-        return f"{len(chosen)} releases between {stretches[0][0]} and {stretches[-1][-1]}"
-    parts = ([f"{some[0]} to {some[-1]} ({len(some)} of them)"] if len(some) > 2 else some for some in stretches)
-    return listed(chain.from_iterable(parts))
+def _bracket_if_list(name: str) -> str:
+    """Put brackets around a name with commas, so that it stays one item in a list of names."""
+    if "," in name:
+        return f"[{name}]"
+    return name

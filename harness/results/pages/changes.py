@@ -1,26 +1,31 @@
-"""The answer to a report without evidence: where a statement's outcome changes, with both sides quoted."""
+"""The answer to a report that does not say what is right: where a statement's outcome changes, and how."""
 
-from collections.abc import Iterator
-
-from harness.base.model.record import Change, Record
+from harness.base.model.record import Record, Side
 
 
 def change_headline(record: Record) -> str:
     change = record.changes[0]
-    where = f"in {record.subject} {change.new.version}" if change.exact else _between(record, change)
+    if change.exact:
+        where = f"in {record.subject} {change.new.version}"
+    else:
+        where = f"after {record.subject} {change.old.version}, by {change.new.version}"
     if record.ruling:
         return f"Fixed {where}: a maintainer has accepted this change as the fix."
     return f"Changed {where}. The new outcome is not known to be what the report asks for, so this is not called a fix."
 
 
-def _between(record: Record, change: Change) -> str:
-    return f"after {record.subject} {change.old.version}, by {change.new.version}"
-
-
-def both_sides(record: Record) -> Iterator[str]:
+def quote_both_sides(record: Record) -> list[str]:
+    """Return the lines of each changed statement, followed by its old and its new outcome."""
+    lines = []
     for change in record.changes:
-        yield from change.statement.splitlines()
-        for side in (change.old, change.new):
-            first, *rest = side.outcome.splitlines() or [""]
-            name = f"  {side.version}, Python {side.python}: "
-            yield from (name + first, *(" " * len(name) + line for line in rest))
+        lines += change.statement.splitlines()
+        lines += _quote_side(change.old)
+        lines += _quote_side(change.new)
+    return lines
+
+
+def _quote_side(side: Side) -> list[str]:
+    prefix = f"  {side.version}, Python {side.python}: "
+    indent = " " * len(prefix)
+    first_line, *other_lines = side.outcome.splitlines() or [""]
+    return [prefix + first_line, *(indent + line for line in other_lines)]

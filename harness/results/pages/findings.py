@@ -1,8 +1,9 @@
-"""A record's claims, in words."""
+"""Say in which releases a bug is, where it was introduced, and where it was fixed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -12,25 +13,26 @@ from harness.base.text import sentence
 from harness.judge.claims import Boundary, Doubt, Finding, Span, claims
 from harness.judge.output_matching import in_a_line
 
+from .blame import name_bad_package
 from .cell_groups import CellGroupNames, spans
 
-
-def affected_range(record: Record, found: Finding) -> str:
-    first, last = found.affected[0], found.affected[-1]
-    within = [entry for entry in found.entries if first.order <= entry.order <= last.order]
-    releases = sum(first.order <= Version(release) <= last.order for release in record.releases)
-    if len(within) == len(found.affected) > 3 and releases > len(within):
-        return f"{first.version} to {last.version} ({len(within)} of those {releases} releases were run)"
-    return spans(record, (entry.version for entry in found.affected))
+# Up to this many affected releases are always listed one by one.
+_MAX_LISTED_RELEASES = 3
 
 
-def _dependency(boundary: Boundary) -> str:
-    blame = boundary.blame
-    assert blame
-    return f"{blame.package} {blame.package_bad}" if blame.package_bad else f"the lack of {blame.package}"
+def _describe_affected_range(record: Record, finding: Finding) -> str:
+    affected = finding.affected
+    first = affected[0]
+    last = affected[-1]
+    cell_count = sum(first.order <= entry.order <= last.order for entry in finding.entries)
+    release_count = sum(first.order <= Version(release) <= last.order for release in record.releases)
+    is_affected_throughout = cell_count == len(affected)
+    if is_affected_throughout and _MAX_LISTED_RELEASES < cell_count < release_count:
+        return f"{first.version} to {last.version} ({cell_count} of those {release_count} releases were run)"
+    return spans(record, (entry.version for entry in affected))
 
 
-def _dependencies_too(boundary: Boundary) -> str:
+def _why_cause_is_unknown(boundary: Boundary) -> str:
     if boundary.good.python != boundary.bad.python:
         return "but on another Python, so the cause is not known"
     if boundary.blame:
@@ -38,124 +40,186 @@ def _dependencies_too(boundary: Boundary) -> str:
     return "but dependencies changed too (`repro bisect` tells which did it)"
 
 
-def start_in_words(span: Span) -> str:
-    """Say in words where a span begins. Empty if no clean release is known before the affected ones."""
-    if not (start := span.start):
+def describe_start(span: Span) -> str:
+    """Say where a span begins. Empty if no clean release is known before the affected ones."""
+    start = span.start
+    if not start:
         return ""
-    good, bad = start.good.version, start.bad.version
+    good = start.good.version
+    bad = start.bad.version
     if start.doubt is Doubt.DEPENDENCY:
-        if start.blame and start.blame.needs_subject:
-            return f"caused by {_dependency(start)} together with {start.bad.subject} {bad}"
-        return f"caused by {_dependency(start)}, not by {start.bad.subject}"
+        assert start.blame
+        dependency = name_bad_package(start.blame)
+        if start.blame.needs_subject:
+            return f"caused by {dependency} together with {start.bad.subject} {bad}"
+        return f"caused by {dependency}, not by {start.bad.subject}"
     if start.doubt:
-        return f"{good} is clean and {bad} is not, {_dependencies_too(start)}"
-    return f"introduced in {bad}" if start.exact else f"introduced after {good}, by {bad}"
+        return f"{good} is clean and {bad} is not, {_why_cause_is_unknown(start)}"
+    if start.exact:
+        return f"introduced in {bad}"
+    return f"introduced after {good}, by {bad}"
 
 
-def change_in_words(change: Boundary) -> str:
-    """Say in words what changed. Both sides are quoted, since only a person can tell whether the new one is right."""
+def describe_change(change: Boundary) -> str:
+    """Say where the outcome changed. Both sides are quoted, because only a person can tell if the new one is right."""
     assert change.good.outcome
     old = in_a_line((change.bad.seen or "").removeprefix("printed: "))
-    where = f"in {change.good.version}" if change.exact else f"after {change.bad.version}, by {change.good.version}"
-    doubt = f", {_dependencies_too(change)}" if change.doubt else ""
-    return f"changed {where}, from `{old}` to `{in_a_line(change.good.outcome.text) or 'nothing'}`{doubt}"
+    new = in_a_line(change.good.outcome.text) or "nothing"
+    if change.exact:
+        text = f"changed in {change.good.version}"
+    else:
+        text = f"changed after {change.bad.version}, by {change.good.version}"
+    text += f", from `{old}` to `{new}`"
+    if change.doubt:
+        text += f", {_why_cause_is_unknown(change)}"
+    return text
 
 
-def fix_in_words(span: Span, *, is_open: bool = False) -> str:
-    if not (fix := span.fix):
-        unfixed = "not fixed in the latest release" if is_open else "no fix seen"
-        return change_in_words(span.change) if span.change else unfixed
-    good, bad = fix.good.version, fix.bad.version
-    if fix.doubt is Doubt.DEPENDENCY and fix.blame:
-        cure = (
-            f"{fix.blame.package} {fix.blame.package_good}"
-            if fix.blame.package_good
-            else f"dropping {fix.blame.package}"
-        )
-        return f"cured by {cure}, not by {fix.good.subject} {good}"
-    if fix.doubt is Doubt.UNEXPLAINED:
-        return f"{good} is clean, {_dependencies_too(fix)}"
-    if fix.doubt is Doubt.OLDER:
-        return f"no fix seen: {good} is clean, but came out before {bad}"
-    if fix.doubt is Doubt.SEEN_IN_THREAD:
-        return f"no fix seen: {good} is clean, but the report's thread says that the bug is still there"
-    if fix.doubt is Doubt.CRASH_AT_EXIT:
-        return f"no fix seen: on {good} the probe returns, but every run then dies of the same signal"
-    if fix.doubt in (Doubt.YANKED, Doubt.SEEN_ELSEWHERE):
-        why = "yanked" if fix.doubt is Doubt.YANKED else "shows the symptom in another series"
-        return f"{good} is clean but {why}" + (f"; {span.upgrade.version} is clean too" if span.upgrade else "")
-    return f"fixed in {good}" if fix.exact else f"fixed after {bad}, by {good}"
+def describe_fix(span: Span, *, is_open: bool = False) -> str:
+    """Say where a span ends, or why a later clean release is not called the fix."""
+    fix = span.fix
+    if not fix:
+        if span.change:
+            return describe_change(span.change)
+        if is_open:
+            return "not fixed in the latest release"
+        return "no fix seen"
+
+    good = fix.good.version
+    bad = fix.bad.version
+    match fix.doubt:
+        case Doubt.DEPENDENCY if fix.blame:
+            if fix.blame.package_good:
+                return f"cured by {fix.blame.package} {fix.blame.package_good}, not by {fix.good.subject} {good}"
+            return f"cured by dropping {fix.blame.package}, not by {fix.good.subject} {good}"
+        case Doubt.UNEXPLAINED:
+            return f"{good} is clean, {_why_cause_is_unknown(fix)}"
+        case Doubt.OLDER:
+            return f"no fix seen: {good} is clean, but came out before {bad}"
+        case Doubt.SEEN_IN_THREAD:
+            return f"no fix seen: {good} is clean, but the report's thread says that the bug is still there"
+        case Doubt.CRASH_AT_EXIT:
+            return f"no fix seen: on {good} the probe returns, but every run then dies of the same signal"
+        case Doubt.YANKED:
+            return _with_later_clean_release(f"{good} is clean but yanked", span)
+        case Doubt.SEEN_ELSEWHERE:
+            return _with_later_clean_release(f"{good} is clean but shows the symptom in another series", span)
+    if fix.exact:
+        return f"fixed in {good}"
+    return f"fixed after {bad}, by {good}"
 
 
-def newest_fix(finding: Finding) -> str:
-    return fix_in_words(finding.newest, is_open=finding.is_open)
+def _with_later_clean_release(text: str, span: Span) -> str:
+    if not span.upgrade:
+        return text
+    return f"{text}; {span.upgrade.version} is clean too"
+
+
+def describe_newest_fix(finding: Finding) -> str:
+    return describe_fix(finding.newest, is_open=finding.is_open)
 
 
 def relapse(finding: Finding) -> str:
-    """Say in words that a bug had been fixed before its newest span. Empty if it had not."""
-    earlier = finding.spans[: finding.spans.index(finding.newest)]
-    fixed = [span for span in earlier if span.upgrade]
-    if not fixed or not fixed[-1].upgrade:
-        return ""
-    span = fixed[-1]
-    fix = f"fixed in {span.fixed_in}" if span.fixed_in else f"gone in {fixed[-1].upgrade.version}"
-    back = finding.newest.introduced_in
-    return f"it was {fix}, and came back" + (f" in {back}" if back else " later")
+    """Say that the bug had been fixed and came back. Empty if it was never fixed before its newest span."""
+    earlier_spans = finding.spans[: finding.spans.index(finding.newest)]
+    for span in reversed(earlier_spans):
+        if not span.upgrade:
+            continue
+        fix = f"fixed in {span.fixed_in}" if span.fixed_in else f"gone in {span.upgrade.version}"
+        if finding.newest.introduced_in:
+            return f"it was {fix}, and came back in {finding.newest.introduced_in}"
+        return f"it was {fix}, and came back later"
+    return ""
 
 
-def other_spans(record: Record, finding: Finding) -> str:
-    """Describe each span but the newest, for a bug that came back."""
-    words = (
-        (spans(record, (entry.version for entry in span.affected)), start_in_words(span), fix_in_words(span))
-        for span in finding.spans
-        if span is not finding.newest
-    )
-    return "; ".join(", ".join(filter(None, parts)) for parts in words)
+def describe_other_spans(record: Record, finding: Finding) -> str:
+    """Describe every span except the newest, for a bug that came back."""
+    descriptions = []
+    for span in finding.spans:
+        if span is finding.newest:
+            continue
+        versions = spans(record, (entry.version for entry in span.affected))
+        parts = [versions, describe_start(span), describe_fix(span)]
+        descriptions.append(", ".join(filter(None, parts)))
+    return "; ".join(descriptions)
 
 
-def _clause(record: Record, finding: Finding) -> str:
-    if finding.affected:
-        only_flaky = all(entry.verdict == Verdict.FLAKY for entry in finding.affected)
-        how = "reproduced in some runs" if only_flaky else "reproduced"
-        seen = f"{how} on {record.subject} {affected_range(record, finding)}"
-        ends = (
-            words
-            for span in finding.spans
-            for words in (start_in_words(span), fix_in_words(span, is_open=finding.is_open))
-        )
-        return ", ".join(filter(None, (seen, *ends)))
-    if clean := [entry.version for entry in finding.entries if entry.verdict == Verdict.NOT_REPRODUCED]:
-        return f"not reproduced on {record.subject} {spans(record, clean)}"
-    return "could not tell" if any(entry.was_run for entry in finding.entries) else "could not be tested"
-
-
-def by_words(
-    findings: Iterable[Finding], words: Callable[[Finding], str], places: CellGroupNames, among: int = 0
-) -> str:
-    """Return what is said of each series, those that agree together. They go unnamed if all `among` series agree."""
-    groups = defaultdict(list)
+def _group_series(findings: Iterable[Finding], describe: Callable[[Finding], str]) -> dict[str, list[Hashable]]:
+    """Return the series for which `describe` gives each text."""
+    series_by_text = defaultdict(list)
     for finding in findings:
-        groups[words(finding)].append(finding.series)
-    named = ((said, "" if len(group) == among else places.series(group)) for said, group in groups.items() if said)
-    return "; ".join(f"with {names}: {said}" if names else said for said, names in named)
+        series_by_text[describe(finding)].append(finding.series)
+    return series_by_text
 
 
-def outcome(record: Record) -> str:
-    """Describe every series, in one sentence."""
-    findings = claims(record).findings
-    ordered = sorted(findings, key=lambda one: (not one.affected, not any(entry.was_run for entry in one.entries)))
-    return sentence(
-        by_words(ordered, partial(_clause, record), CellGroupNames(record)) or "no cell has a current verdict"
-    )
+def describe_by_series(findings: Sequence[Finding], describe: Callable[[Finding], str], names: CellGroupNames) -> str:
+    """Describe each finding: "with torchrun: fixed in 1.2; with plain python: no fix seen".
+
+    Series with the same text share it, and empty texts are left out. If all findings agree, no series is named.
+    """
+    series_by_text = _group_series(findings, describe)
+    if len(series_by_text) == 1:
+        (text,) = series_by_text
+        return text
+    return "; ".join(names.prefix_with_series(text, series) for text, series in series_by_text.items() if text)
 
 
-def overall(record: Record) -> tuple[str, str]:
-    """Return the affected range and the fix, over all series."""
+def _was_run(finding: Finding) -> bool:
+    return any(entry.was_run for entry in finding.entries)
+
+
+def _describe_finding(record: Record, finding: Finding) -> str:
+    if finding.affected:
+        is_only_flaky = all(entry.verdict == Verdict.FLAKY for entry in finding.affected)
+        verb = "reproduced in some runs" if is_only_flaky else "reproduced"
+        parts = [f"{verb} on {record.subject} {_describe_affected_range(record, finding)}"]
+        for span in finding.spans:
+            parts.append(describe_start(span))
+            parts.append(describe_fix(span, is_open=finding.is_open))
+        return ", ".join(filter(None, parts))
+    clean_versions = [entry.version for entry in finding.entries if entry.verdict == Verdict.NOT_REPRODUCED]
+    if clean_versions:
+        return f"not reproduced on {record.subject} {spans(record, clean_versions)}"
+    if _was_run(finding):
+        return "could not tell"
+    return "could not be tested"
+
+
+def describe_all_series(record: Record) -> str:
+    """Describe every series in one sentence, the affected ones first."""
+    findings = sorted(claims(record).findings, key=lambda finding: (not finding.affected, not _was_run(finding)))
+    if not findings:
+        return "No cell has a current verdict."
+    names = CellGroupNames(record)
+    series_by_text = _group_series(findings, partial(_describe_finding, record))
+    return sentence("; ".join(names.prefix_with_series(text, series) for text, series in series_by_text.items()))
+
+
+class RangeAndFix(NamedTuple):
+    """Two columns of an overview: the affected releases, and the fix."""
+
+    affected: str
+    fix: str
+
+
+def overall(record: Record) -> RangeAndFix:
+    """Summarise the affected range and the fix over all series."""
     claimed = claims(record)
-    if not (affected := claimed.affected):
-        return "none seen", "-"
-    widest = max(affected, key=lambda one: (len(one.affected), one.affected[-1].order))
-    same = len({(one.affected[0].order, one.affected[-1].order) for one in affected}) == 1
-    fixes = set(map(newest_fix, affected))
-    fix = claimed.fixed_in or (fixes.pop() if len(fixes) == 1 else "differs between series")
-    return affected_range(record, widest) + ("" if same else ", in the widest series"), fix
+    findings = claimed.affected
+    if not findings:
+        return RangeAndFix(affected="none seen", fix="-")
+
+    widest = max(findings, key=lambda finding: (len(finding.affected), finding.affected[-1].order))
+    affected = _describe_affected_range(record, widest)
+    ranges = {(finding.affected[0].order, finding.affected[-1].order) for finding in findings}
+    if len(ranges) > 1:
+        affected += ", in the widest series"
+
+    fixes = {describe_newest_fix(finding) for finding in findings}
+    if claimed.fixed_in:
+        fix = claimed.fixed_in
+    elif len(fixes) == 1:
+        fix = fixes.pop()
+    else:
+        fix = "differs between series"
+    return RangeAndFix(affected=affected, fix=fix)

@@ -1,6 +1,8 @@
-"""Write a Markdown file unless it is the user's. Ours end with a hash of their text, so that an edit shows too."""
+"""Write and remove generated Markdown files without touching the user's own.
 
-import itertools
+A generated file ends with a checksum of its text. If that is missing or wrong, the user wrote or edited the file.
+"""
+
 import os
 import re
 from pathlib import Path
@@ -9,32 +11,49 @@ from harness.base.host.disk import write_if_changed
 from harness.base.model.values import digest
 from harness.base.progress import Progress
 
-_SEAL = re.compile(r"\n<!-- Drawn by repro-harness \((\w+)\)\. Once edited, this file is left alone\. -->\s*\Z")
+# Files that earlier releases wrote must still match, so this wording cannot change.
+_FOOTER = "\n<!-- Drawn by repro-harness ({checksum}). Once edited, this file is left alone. -->\n"
+_FOOTER_PATTERN = re.compile(
+    r"\n<!-- Drawn by repro-harness \((?P<checksum>\w+)\)\. Once edited, this file is left alone\. -->\s*\Z"
+)
 
 
-def _is_ours(path: Path) -> bool:
+def _checksum(text: str) -> str:
+    return digest(text)[:8]
+
+
+def _may_overwrite(path: Path) -> bool:
+    """Say whether the file is missing, empty, or exactly as we generated it."""
     if not os.path.lexists(path):
         return True
-    text = path.read_text("utf-8", "replace") if path.is_file() else "?"
-    if seal := _SEAL.search(text):
-        return seal[1] == digest(text[: seal.start()])[:8]
+    if not path.is_file():
+        return False
+    text = path.read_text("utf-8", "replace")
+    footer = _FOOTER_PATTERN.search(text)
+    if footer:
+        return footer["checksum"] == _checksum(text[: footer.start()])
     return not text.strip()
 
 
-def remove_unless_theirs(path: Path) -> None:
-    if _is_ours(path):
+def remove_generated(path: Path) -> None:
+    """Delete a generated file, unless the user wrote or edited it."""
+    if _may_overwrite(path):
         path.unlink(missing_ok=True)
 
 
-def write_unless_theirs(path: Path, text: str, progress: Progress) -> str:
-    """Write a page, unless the user has a file of that name, and return the name under which it was written."""
+def write_generated(path: Path, text: str, progress: Progress) -> str:
+    """Write a generated file, and return its name.
+
+    If README.md is the user's, the file becomes README.repro.md, or README.repro2.md, and so on.
+    """
     target = path
-    for number in itertools.count(1):
-        if _is_ours(target):
-            break
-        target = path.with_name(f"{path.stem}.repro{number if number > 1 else ''}.md")
+    attempt = 0
+    while not _may_overwrite(target):
+        attempt += 1
+        number = str(attempt) if attempt > 1 else ""
+        target = path.with_name(f"{path.stem}.repro{number}.md")
     if target != path:
         progress.notice(f"{path} is not as the harness wrote it, so it is left alone; ours is {target.name}.")
-    seal = f"\n<!-- Drawn by repro-harness ({digest(text)[:8]}). Once edited, this file is left alone. -->\n"
-    write_if_changed(target, (text + seal).encode())
+    content = text + _FOOTER.format(checksum=_checksum(text))
+    write_if_changed(target, content.encode())
     return target.name

@@ -1,13 +1,12 @@
-"""What the head of the default branch showed, in words."""
+"""Say whether the head of the default branch has the bug."""
 
-from collections.abc import Iterator
-
-from harness.base.model.record import Head, Record
+from harness.base.model.record import Record
 from harness.base.model.state import State
 from harness.base.text import one_line
 from harness.judge.claims import Claims, claims
 
-_WORDS = {
+# The keys are the values of `Claims.on_main`.
+_SENTENCES = {
     "open in both": "Still there on main",
     "only on main": "Only on main, and in no release that was run",
     "back on main": "Back on main",
@@ -18,29 +17,37 @@ _WORDS = {
     "outdated": "The head that was run is older than the newest release, so it says nothing of main today",
     "unknown": "Main gave no answer",
 }
-
-
-def head_name(head: Head, what: str = "main") -> str:
-    return f"{what} {head.commit[:10]} ({head.date[:10]})"
+_MAX_LOG_LINES = 4
 
 
 def on_main(claimed: Claims) -> str:
+    """Return a sentence about the head, with its commit and date. Empty if no head was run."""
     if not claimed.head or not claimed.on_main:
         return ""
-    return f"{_WORDS[claimed.on_main]} ({claimed.head.commit[:10]}, {claimed.head.date[:10]})."
+    return f"{_SENTENCES[claimed.on_main]} ({claimed.head.commit[:10]}, {claimed.head.date[:10]})."
 
 
-def head_facts(record: Record) -> Iterator[tuple[str, str]]:
-    """Say why the head gave no answer. Of a build's log, the last lines say most."""
-    for entry in [entry for entry in (record.main.cells if record.main else ()) if entry.reason][:1]:
-        first, *log = (entry.detail or "-").splitlines()
-        yield "Main", one_line(" / ".join([first, *log[-4:]]), 800)
+def describe_head_failure(record: Record) -> str:
+    """Say why a cell of the head gave no answer. Empty if all gave one."""
+    if not record.main:
+        return ""
+    for entry in record.main.cells:
+        if entry.reason:
+            # The end of a build's log is its most useful part.
+            first_line, *log = (entry.detail or "-").splitlines()
+            return one_line(" / ".join([first_line, *log[-_MAX_LOG_LINES:]]), 800)
+    return ""
 
 
 def head_news(record: Record) -> list[str]:
-    """Return a cure or a relapse since the last head or, for the first head, against the newest release."""
-    claimed, head = claims(record), record.main
+    """Return a sentence if the bug went or came since the last head. The first head is compared with the releases."""
+    claimed = claims(record)
+    head = record.main
     if not head or head.is_affected is None or claimed.on_main == "outdated":
         return []
-    was_affected = claimed.state is State.OPEN if head.was_affected is None else head.was_affected
-    return [on_main(claimed)] if head.is_affected != was_affected else []
+    was_affected = head.was_affected
+    if was_affected is None:
+        was_affected = claimed.state is State.OPEN
+    if head.is_affected == was_affected:
+        return []
+    return [on_main(claimed)]

@@ -1,6 +1,7 @@
-"""What a record does not confirm, and the commands that would."""
+"""What a record does not confirm, and the commands that would confirm it."""
 
 import shlex
+from collections.abc import Iterator
 
 from packaging.version import Version
 
@@ -9,49 +10,69 @@ from harness.base.model.record import Record
 from harness.base.model.state import State
 from harness.base.model.verdict import AFFECTED
 from harness.base.text import listed
-from harness.judge.claims import claims
+from harness.judge.claims import Finding, claims
 
-from . import remarks
+from . import remarks, workarounds
 from .cell_groups import spans
 from .remarks import Remark
 
 
 def not_confirmed(record: Record) -> list[Remark]:
-    """Return what follows from the cells that were not run, and the author's own open questions."""
+    """Return what was not run, the open questions of the recipe's author, and the cells without a clear result."""
+    unclear_attempts = [entry for entry in workarounds.newest_attempts(record) if not workarounds.is_conclusive(entry)]
+    return [
+        *(Remark(line) for line in _not_run(record)),
+        *(Remark(question) for question in record.about.unconfirmed),
+        *remarks.describe_attempts(record, unclear_attempts),
+        *remarks.obstacles(record),
+        *remarks.caveats(record),
+    ]
+
+
+def _not_run(record: Record) -> Iterator[str]:
     ran = [entry for entry in remarks.current(record) if entry.was_run]
-    tested = {entry.order for entry in ran}
-    lines = []
-    if missing := [release for release in record.releases if Version(release) not in tested]:
-        lines.append(f"Not run: {record.subject} {spans(record, missing)}.")
+    versions_run = {entry.order for entry in ran}
+    other_releases = [release for release in record.releases if Version(release) not in versions_run]
+    if other_releases:
+        yield f"Not run: {record.subject} {spans(record, other_releases)}."
+
     if ran:
         pythons = listed(in_order(entry.python for entry in ran))
-        lines.append(
-            f"Not run: any Python but {pythons}, or any platform but Linux on {listed(sorted({e.arch for e in ran}))}."
-        )
-    if any(entry.evidence and entry.evidence.torch for entry in ran) and all(entry.variant != "cuda" for entry in ran):
-        lines.append("Not run: a GPU, and so NCCL.")
-    if ran and all(entry.as_of != "latest" for entry in ran):
-        lines.append("Not run: today's dependencies. Each release had those of an earlier day.")
-    tried = {entry.workaround for entry in remarks.tried_remedies(record) if entry.was_run and not entry.stale}
-    lines += [f'Not run: the workaround "{name}".' for name in record.about.workarounds if name not in tried]
-    own = map(Remark, (*lines, *record.about.unconfirmed))
-    return [*own, *remarks.remedies(record, settled=False), *remarks.obstacles(record), *remarks.caveats(record)]
+        architectures = listed(sorted({entry.arch for entry in ran}))
+        yield f"Not run: any Python but {pythons}, or any platform but Linux on {architectures}."
+        uses_torch = any(entry.evidence and entry.evidence.torch for entry in ran)
+        if uses_torch and all(entry.variant != "cuda" for entry in ran):
+            yield "Not run: a GPU, and so NCCL."
+        if all(entry.as_of != "latest" for entry in ran):
+            yield "Not run: today's dependencies. Each release had those of an earlier day."
+
+    tried = {entry.workaround for entry in workarounds.newest_attempts(record) if entry.was_run and not entry.stale}
+    for name in record.about.workarounds:
+        if name not in tried:
+            yield f'Not run: the workaround "{name}".'
+
+
+def _needs_bisection(finding: Finding) -> bool:
+    """Say whether `repro bisect` could tell more about where the bug begins or ends."""
+    may_begin_earlier = not finding.spans[0].start and finding.entries[0].verdict in AFFECTED
+    has_unclear_boundary = any(not boundary.holds and not boundary.blame for boundary in finding.boundaries)
+    return may_begin_earlier or has_unclear_boundary
 
 
 def next_steps(record: Record) -> dict[str, str]:
-    """Return each command, and when it is of use."""
-    name, now = shlex.quote(record.about.path or record.recipe), claims(record).state
-    affected = claims(record).affected
+    """Return the commands that would tell more, each with the words that introduce it."""
+    recipe = shlex.quote(record.about.path or record.recipe)
+    claimed = claims(record)
     steps = {}
-    if now is not State.FIXED:
-        steps[f"repro recheck {name}"] = (
-            "When the next release is out" if now is State.OPEN else "For the latest release"
-        )
-    if now is State.OPEN:
-        steps[f"repro matrix {name} --candidate FIX"] = "For a proposed fix (a patch, a branch or a pull request)"
-    searched = all(one.spans[0].start or one.entries[0].verdict not in AFFECTED for one in affected)
-    if not searched or any(not edge.holds and not edge.blame for one in affected for edge in one.boundaries):
-        steps[f"repro bisect {name}"] = "For the ends of the affected range"
+    if claimed.state is State.OPEN:
+        steps[f"repro recheck {recipe}"] = "When the next release is out"
+        steps[f"repro matrix {recipe} --candidate FIX"] = "For a proposed fix (a patch, a branch or a pull request)"
+    elif claimed.state is not State.FIXED:
+        steps[f"repro recheck {recipe}"] = "For the latest release"
+    if any(_needs_bisection(finding) for finding in claimed.affected):
+        steps[f"repro bisect {recipe}"] = "For the ends of the affected range"
     if any(entry.reason == "no-gpu" for entry in record.cells):
-        steps[f"repro matrix {name} --resume"] = "On a machine with GPUs"
-    return steps or {f"repro recheck {name}": "To see that it stays fixed in later releases"}
+        steps[f"repro matrix {recipe} --resume"] = "On a machine with GPUs"
+    if not steps:
+        steps[f"repro recheck {recipe}"] = "To see that it stays fixed in later releases"
+    return steps

@@ -1,4 +1,4 @@
-"""Every recipe on one line: results/README.md, and the site's index."""
+"""The overview of all recipes, with one line for each: results/README.md, and the site's index."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from . import markdown as md
 from .answer import Answer, answer
 from .findings import overall
 
+# The heading for each result of `state_in_words`, in the order of the page.
 _HEADINGS = {
     "open": "Open",
     "affected": "Reproduced, with no fix claimed",
@@ -28,44 +29,63 @@ def state_in_words(record: Record) -> str:
     claimed = claims(record)
     if claimed.state is State.NOT_SHOWN:
         return "not reproduced" if claimed.is_clean else "undecided"
-    return "affected" if claimed.state is State.REPRODUCED else claimed.state.value
+    if claimed.state is State.REPRODUCED:
+        return "affected"
+    return claimed.state.value
 
 
 @dataclass(frozen=True)
 class Summary:
+    """What the overview and the site show about one recipe."""
+
     record: Record
     folder: str
-    """As part of a URL."""
+    """The name of the recipe's folder, quoted for a URL."""
     state: str
-    """As the pages name it."""
+    """The result of `state_in_words`."""
     answer: Answer
     affected: str
-    fix: str
+    """The affected releases, in words."""
     checked: str
+    """The day of the last check."""
 
     @classmethod
-    def of(cls, folder: str, record: Record) -> Self:
-        checked = (record.checked or "-")[:10]
-        return cls(record, quote(folder, safe=""), state_in_words(record), answer(record), *overall(record), checked)
+    def from_record(cls, folder: str, record: Record) -> Self:
+        return cls(
+            record=record,
+            folder=quote(folder, safe=""),
+            state=state_in_words(record),
+            answer=answer(record),
+            affected=overall(record).affected,
+            checked=(record.checked or "-")[:10],
+        )
 
 
-def by_state(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:
-    """Group recipes under their headings, with what is open first."""
-    groups = {heading: [one for one in summaries if one.state == name] for name, heading in _HEADINGS.items()}
-    return {heading: group for heading, group in groups.items() if group}
+def group_by_heading(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:
+    """Group recipes under the headings of their states, with the open ones first."""
+    groups = {}
+    for state, heading in _HEADINGS.items():
+        group = [summary for summary in summaries if summary.state == state]
+        if group:
+            groups[heading] = group
+    return groups
 
 
-def overview(summaries: Sequence[Summary], tables: Mapping[str, str], notes: Mapping[str, str]) -> str:
-    """Write the README of the results folder. `tables` and `notes` give the file names in each recipe's folder."""
-    parts = ["# Results"]
-    for heading, group in by_state(summaries).items():
-        rows = [
-            [
-                f"[{md.text(one.answer.title)}]({one.folder}/{tables[one.folder]})",
-                *map(md.text, (one.answer.headline, one.affected, one.checked)),
-                f"[note]({one.folder}/{notes[one.folder]})",
-            ]
-            for one in group
+def overview(summaries: Sequence[Summary], *, table_files: Mapping[str, str], note_files: Mapping[str, str]) -> str:
+    """Return the README of the results folder. The mappings give the names of the files in each `Summary.folder`."""
+
+    def row(summary: Summary) -> list[str]:
+        folder = summary.folder
+        return [
+            f"[{md.text(summary.answer.title)}]({folder}/{table_files[folder]})",
+            md.text(summary.answer.headline),
+            md.text(summary.affected),
+            md.text(summary.checked),
+            f"[note]({folder}/{note_files[folder]})",
         ]
-        parts += [f"## {heading}", md.table(["bug", "answer", "affected", "checked", "evidence"], rows)]
+
+    parts = ["# Results"]
+    for heading, group in group_by_heading(summaries).items():
+        parts.append(f"## {heading}")
+        parts.append(md.table(["bug", "answer", "affected", "checked", "evidence"], [row(item) for item in group]))
     return md.document(*parts, "`repro publish` draws this page from the records.")

@@ -1,4 +1,7 @@
-"""A comparison's ratio by release, on a logarithmic axis. Places are percentages, from the left and from the top."""
+"""The layout of a plot of a comparison's ratio by release, on a logarithmic axis.
+
+All positions are percentages of the plot's size, from the left and from the top.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,52 +12,72 @@ from harness.judge.claims import by_series
 
 from .grid import column_names
 
-_MOST_LABELS = 6
+# The area for the points. The rest is for labels.
+_LEFT = 12
+_WIDTH = 88
+_BOTTOM = 80
+_HEIGHT = 72
+# Smaller ratios are drawn at this one, since 0 has no logarithm.
+_MIN_RATIO = 0.001
+_MAX_LABELS = 6
 
 
 @dataclass(frozen=True)
 class Point:
+    """One release in a plot. `median`, `low` and `high` are the y positions of its ratio and of the interval's ends."""
+
     entry: Entry
     x: float
     median: float
     low: float
     high: float
-    is_named: bool
+    has_label: bool
 
 
 @dataclass(frozen=True)
 class Plot:
+    """The ratios of one series."""
+
     name: str
     points: tuple[Point, ...]
-    unity: float
-    threshold: float
+    baseline_y: float
+    """The position of the ratio 1."""
+    threshold_y: float
+    """The position of the ratio that counts as the symptom."""
+
+
+def _log(ratio: float) -> float:
+    return math.log(max(_MIN_RATIO, ratio))
 
 
 def _plot(name: str, entries: Sequence[Entry], threshold: float) -> Plot:
-    ratios = [(entry, entry.ratio) for entry in entries if entry.ratio]
-    least = math.log(max(0.001, min(1, *(ratio.low for _, ratio in ratios))))
-    most = math.log(max(threshold, *(ratio.high for _, ratio in ratios)))
+    measured = [(entry, entry.ratio) for entry in entries if entry.ratio]
+    log_min = _log(min(1, *(ratio.low for _, ratio in measured)))
+    log_max = _log(max(threshold, *(ratio.high for _, ratio in measured)))
 
-    def height(ratio: float) -> float:
-        return round(80 - 72 * (math.log(max(0.001, ratio)) - least) / (most - least), 2)
+    def y_position(ratio: float) -> float:
+        return round(_BOTTOM - _HEIGHT * (_log(ratio) - log_min) / (log_max - log_min), 2)
 
-    step = math.ceil(len(ratios) / _MOST_LABELS)
-    points = (
-        Point(
-            entry,
-            round(12 + 88 * (position + 0.5) / len(ratios), 2),
-            height(one.median),
-            height(one.low),
-            height(one.high),
-            not position % step,
+    label_step = math.ceil(len(measured) / _MAX_LABELS)
+    points = []
+    for index, (entry, ratio) in enumerate(measured):
+        point = Point(
+            entry=entry,
+            x=round(_LEFT + _WIDTH * (index + 0.5) / len(measured), 2),
+            median=y_position(ratio.median),
+            low=y_position(ratio.low),
+            high=y_position(ratio.high),
+            has_label=index % label_step == 0,
         )
-        for position, (entry, one) in enumerate(ratios)
-    )
-    return Plot(name, tuple(points), height(1), height(threshold))
+        points.append(point)
+    return Plot(name, tuple(points), baseline_y=y_position(1), threshold_y=y_position(threshold))
 
 
 def plots(record: Record) -> list[Plot]:
     """Return a plot for each series that has ratios."""
+    threshold = record.about.threshold
+    if not threshold:
+        return []
     columns = by_series(entry for entry in record.cells if entry.ratio and not entry.stale)
-    names, threshold = column_names(column[0] for column in columns.values()), record.about.threshold
-    return [_plot(names[series], column, threshold) for series, column in columns.items() if threshold]
+    names = column_names(column[0] for column in columns.values())
+    return [_plot(names[series], column, threshold) for series, column in columns.items()]

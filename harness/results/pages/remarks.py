@@ -1,170 +1,192 @@
-"""The remarks under a table: what was seen, tried, and in the way."""
+"""The remarks under the full table: what was seen, what was tried, and what prevented a verdict."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from harness.base.model.record import Entry, Record
+from harness.base.model.record import Entry, Evidence, Record
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.base.text import count, listed
 from harness.judge import confidence
 from harness.judge.claims import standing_blames
 
+from . import workarounds
 from .blame import blame_in_words
 from .cell_groups import CellGroupNames
 from .grid import label, shared_traits
 
-OLDER_THAN_THE_BUG = "does not show the bug, but is older than it"
-_MOST_REMARKS = 12
-# Addresses, ports and temporary names make no two errors different.
-_INCIDENTAL = re.compile(r"0x[0-9a-f]{6,}|(?<=127\.0\.0\.1)\]?:\d+|/tmp/\S+")
+_MAX_REMARKS = 12
+# Memory addresses, ports and temporary paths, which differ between runs of the same error.
+# For example 0x7f3a2c1d, the ":8080" of 127.0.0.1:8080, and /tmp/tmpx1y2.
+_VOLATILE = re.compile(r"0x[0-9a-f]{6,}|(?<=127\.0\.0\.1)\]?:\d+|/tmp/\S+")
 
 
 @dataclass(frozen=True)
 class Remark:
+    """One remark. It has two parts, so that a page can show the second as code."""
+
     lead: str
     quoted: str = ""
-    """Words that came out of a run."""
+    """The output of a run, or a command."""
 
     def __str__(self) -> str:
-        return f"{self.lead}: {self.quoted}" if self.quoted else self.lead
+        if self.quoted:
+            return f"{self.lead}: {self.quoted}"
+        return self.lead
 
 
 def current(record: Record) -> list[Entry]:
-    """Return the cells that support claims."""
+    """Return the cells that can support a claim: plain cells with a verdict that is not stale."""
     return [entry for entry in record.cells if entry.is_plain and entry.verdict and not entry.stale]
 
 
-def _detail(entry: Entry) -> str:
-    """Return a cell's detail without the release's own name where that is all that sets it apart, as in "x 1.0 has no
-    wheel".
-    """
-    own = f"{entry.subject} {entry.version} has "
-    return (entry.detail or "").replace(own, "the release has ") if entry.reason == "no-wheel" else entry.detail or ""
-
-
-def _grouped(record: Record, entries: Iterable[Entry], lead: str) -> list[Remark]:
-    groups, places = defaultdict(list), CellGroupNames(record)
-    for entry in sorted(entries, key=lambda entry: entry.order, reverse=True):
-        groups[_INCIDENTAL.sub("", _detail(entry))].append(entry)
-    shown = list(groups.values())[:_MOST_REMARKS]
-    remarks = [Remark(f"{lead} on {places(group)}", _detail(group[0])) for group in shown]
-    more = len(groups) - len(remarks)
-    return remarks + ([Remark(f"{lead} in {count(more, 'more way')}; the record has them")] if more else [])
-
-
-def seen(record: Record) -> list[Remark]:
-    return _grouped(record, (entry for entry in current(record) if entry.verdict in AFFECTED), "Seen")
+def all_remarks(record: Record) -> list[Remark]:
+    affected = [entry for entry in current(record) if entry.verdict in AFFECTED]
+    blames = [Remark(blame_in_words(blame)) for blame in standing_blames(record)]
+    return [
+        *_group_by_detail(record, affected, "Seen"),
+        *describe_attempts(record, workarounds.newest_attempts(record)),
+        *dict.fromkeys(blames),
+        *obstacles(record),
+        *caveats(record),
+    ]
 
 
 def obstacles(record: Record) -> list[Remark]:
+    """Say why some cells tell nothing about the bug."""
     cells = current(record)
-    return [
-        *_grouped(record, (entry for entry in cells if entry.verdict == Verdict.OTHER_FAILURE), "Failed otherwise"),
-        *_grouped(record, (entry for entry in cells if entry.verdict == Verdict.UNTESTABLE), "Untestable"),
-    ]
-
-
-def tried_remedies(record: Record) -> list[Entry]:
-    """Return for each workaround or candidate and each series the newest release that it was tried on."""
-    tried = (entry for entry in record.cells if entry.workaround is not None or entry.candidate is not None)
-    newest = {
-        (entry.workaround, entry.candidate, entry.series): entry for entry in sorted(tried, key=lambda e: e.order)
-    }
-    order = {name: position for position, name in enumerate(record.about.workarounds)}
-    return sorted(newest.values(), key=lambda entry: order.get(entry.workaround or "", len(order)))
-
-
-def remedies(record: Record, *, settled: bool | None = None) -> list[Remark]:
-    """Describe the workarounds and candidates.
-
-    `settled` keeps only those with a current, clear effect, or only the others.
-    """
-    groups, places = defaultdict(list), CellGroupNames(record)
-    for entry in tried_remedies(record):
-        if settled is (entry.stale or entry.effect in (None, "inconclusive")):
-            continue
-        said = entry.detail if entry.effect in ("changes-failure", "inconclusive") and entry.reason else None
-        effect = "older" if entry.predates_bug else entry.effect
-        groups[entry.workaround, entry.candidate, effect, label(entry), said].append(entry)
-    remarks = []
-    for (workaround, candidate, found, result, said), entries in groups.items():
-        name = f'Workaround "{workaround}"' if candidate is None else f"Candidate {candidate}"
-        effects = {
-            "works": "works" if candidate is None else "fixes it",
-            "no-effect": "has no effect" if candidate is None else "does not fix it",
-            "changes-failure": "changes the failure",
-            "older": OLDER_THAN_THE_BUG,
-        }
-        lead = f"{name} {effects.get(found or '', 'is inconclusive')}: {result} on {places(entries)}"
-        remarks.append(Remark(lead, said or ""))
-    return remarks
-
-
-def blames(record: Record) -> list[Remark]:
-    return list(dict.fromkeys(Remark(blame_in_words(one)) for one in standing_blames(record)))
-
-
-def lock_notes(record: Record) -> list[Remark]:
-    notes = dict.fromkeys(note for entry in current(record) if entry.evidence for note in entry.evidence.notes)
-    return list(map(Remark, notes))[:_MOST_REMARKS]
-
-
-def asides(record: Record) -> list[Remark]:
-    """Return what the runs saw that is not the symptom."""
-    groups, places = defaultdict(list), CellGroupNames(record)
-    for entry in current(record):
-        for remark in entry.remarks:
-            groups[_INCIDENTAL.sub("", remark)].append((entry, remark))
-    kept = list(groups.values())[:_MOST_REMARKS]
-    return [Remark(f"On {places([entry for entry, _ in group])}", group[0][1]) for group in kept]
-
-
-def limits_of_clean(record: Record) -> list[Remark]:
-    cells, lines = current(record), []
-    if clean := [entry.total for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED and not entry.ratio]:
-        lines.append(Remark(confidence.clean_sentence(min(clean)) + "."))
-    if clean and not any(entry.reproduced or entry.as_of == "latest" for entry in cells):
-        lines.append(Remark("Nothing reproduced. Newer dependencies may bring the bug out; try", "as_of: latest"))
-    return lines
-
-
-def unfinished(record: Record) -> list[Remark]:
-    lines = []
-    # Only the table's own: a remedy's line says so itself, and no command renews an old experiment.
-    if stale := sum(entry.stale for entry in record.cells if entry.is_plain):
-        lead = f"Stale, since the recipe, the lock or a rule changed: {count(stale, 'cell')}. To renew them"
-        lines.append(Remark(lead, "repro recheck"))
-    if waiting := sum(entry.verdict is None for entry in record.cells):
-        lines.append(Remark(f"Unfinished: {count(waiting, 'cell')}. To finish them", "repro matrix --resume"))
-    return lines
+    failed = [entry for entry in cells if entry.verdict == Verdict.OTHER_FAILURE]
+    untestable = [entry for entry in cells if entry.verdict == Verdict.UNTESTABLE]
+    return _group_by_detail(record, failed, "Failed otherwise") + _group_by_detail(record, untestable, "Untestable")
 
 
 def caveats(record: Record) -> list[Remark]:
-    return [*asides(record), *limits_of_clean(record), *unfinished(record), *lock_notes(record)]
+    """Return what a reader should know before relying on the verdicts."""
+    return side_remarks(record) + limits_of_clean_runs(record) + stale_and_unfinished(record) + _lock_notes(record)
 
 
-def all_remarks(record: Record) -> list[Remark]:
-    return [*seen(record), *remedies(record), *blames(record), *obstacles(record), *caveats(record)]
+def _detail_without_version(entry: Entry) -> str:
+    """Return a cell's detail. In "widget 1.0 has no wheel" the version is left out, so that releases share a remark."""
+    detail = entry.detail or ""
+    if entry.reason == "no-wheel":
+        return detail.replace(f"{entry.subject} {entry.version} has ", "the release has ")
+    return detail
 
 
-def setting(record: Record) -> str:
-    """Say where and how the cells ran."""
-    proofs = [entry.evidence for entry in record.cells if entry.evidence and not entry.stale]
-    if not proofs:
+def _group_by_detail(record: Record, entries: Iterable[Entry], lead: str) -> list[Remark]:
+    """Return one remark for each distinct detail, starting with the newest release's."""
+    groups = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: entry.order, reverse=True):
+        groups[_VOLATILE.sub("", _detail_without_version(entry))].append(entry)
+    names = CellGroupNames(record)
+    remarks = []
+    for group in list(groups.values())[:_MAX_REMARKS]:
+        remarks.append(Remark(f"{lead} on {names.name_cells(group)}", _detail_without_version(group[0])))
+    omitted = len(groups) - len(remarks)
+    if omitted:
+        remarks.append(Remark(f"{lead} in {count(omitted, 'more way')}; the record has them"))
+    return remarks
+
+
+def describe_attempts(record: Record, attempts: Iterable[Entry]) -> list[Remark]:
+    """Describe cells that try a workaround or a candidate. Those with the same result share a remark."""
+    groups = defaultdict(list)
+    for entry in attempts:
+        failure = None
+        if entry.reason and entry.effect in ("changes-failure", "inconclusive"):
+            failure = entry.detail
+        groups[_describe_attempt(entry), failure].append(entry)
+    names = CellGroupNames(record)
+    remarks = []
+    for (result, failure), entries in groups.items():
+        remarks.append(Remark(f"{result} on {names.name_cells(entries)}", failure or ""))
+    return remarks
+
+
+def _describe_attempt(entry: Entry) -> str:
+    if entry.candidate is None:
+        name = f'Workaround "{entry.workaround}"'
+        effects = {"works": "works", "no-effect": "has no effect"}
+    else:
+        name = f"Candidate {entry.candidate}"
+        effects = {"works": "fixes it", "no-effect": "does not fix it"}
+    if entry.predates_bug:
+        effect = workarounds.OLDER_THAN_THE_BUG
+    elif entry.effect == "changes-failure":
+        effect = "changes the failure"
+    else:
+        effect = effects.get(entry.effect or "", "is inconclusive")
+    return f"{name} {effect}: {label(entry)}"
+
+
+def side_remarks(record: Record) -> list[Remark]:
+    """Return what the runs showed besides the symptom, such as an error in a thread."""
+    first_texts: dict[str, str] = {}
+    groups = defaultdict(list)
+    for entry in current(record):
+        for text in entry.remarks:
+            first_text = first_texts.setdefault(_VOLATILE.sub("", text), text)
+            groups[first_text].append(entry)
+    names = CellGroupNames(record)
+    shown = list(groups.items())[:_MAX_REMARKS]
+    return [Remark(f"On {names.name_cells(entries)}", text) for text, entries in shown]
+
+
+def limits_of_clean_runs(record: Record) -> list[Remark]:
+    """Say what the clean runs do not rule out."""
+    cells = current(record)
+    run_counts = [entry.total for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED and not entry.ratio]
+    if not run_counts:
+        return []
+    remarks = [Remark(confidence.clean_sentence(min(run_counts)) + ".")]
+    if not any(entry.reproduced or entry.as_of == "latest" for entry in cells):
+        remarks.append(Remark("Nothing reproduced. Newer dependencies may bring the bug out; try", "as_of: latest"))
+    return remarks
+
+
+def stale_and_unfinished(record: Record) -> list[Remark]:
+    """Count the cells that need a run, and give the command for it."""
+    remarks = []
+    # Only plain cells count. A stale workaround says so in its own remark, and no command reruns an old experiment.
+    stale_count = sum(entry.stale for entry in record.cells if entry.is_plain)
+    if stale_count:
+        lead = f"Stale, since the recipe, the lock or a rule changed: {count(stale_count, 'cell')}. To renew them"
+        remarks.append(Remark(lead, "repro recheck"))
+    unfinished_count = sum(entry.verdict is None for entry in record.cells)
+    if unfinished_count:
+        lead = f"Unfinished: {count(unfinished_count, 'cell')}. To finish them"
+        remarks.append(Remark(lead, "repro matrix --resume"))
+    return remarks
+
+
+def _lock_notes(record: Record) -> list[Remark]:
+    notes = dict.fromkeys(note for entry in current(record) if entry.evidence for note in entry.evidence.notes)
+    return [Remark(note) for note in notes][:_MAX_REMARKS]
+
+
+def _describe_engine(evidence: Evidence) -> str:
+    engine = f"{evidence.engine} {evidence.engine_version}"
+    if evidence.unenforced:
+        engine += f" (limits not enforced: {', '.join(evidence.unenforced)})"
+    return engine
+
+
+def describe_setting(record: Record) -> str:
+    """Say where and how the cells ran. Empty if none has current runs."""
+    all_evidence = [entry.evidence for entry in record.cells if entry.evidence and not entry.stale]
+    if not all_evidence:
         return ""
-    engines = dict.fromkeys(
-        f"{one.engine} {one.engine_version}"
-        + (f" (limits not enforced: {', '.join(one.unenforced)})" if one.unenforced else "")
-        for one in proofs
-    )
     shared = shared_traits(entry for entry in record.cells if entry.is_plain)
-    torch = dict.fromkeys(one.torch for one in proofs if one.torch)
-    parts = [
-        "k/n: the symptom showed in k of n runs",
-        "Every cell: " + ", ".join("plain python" if word == "python" else word for word in shared) if shared else "",
-        f"Engine: {listed(engines)}. Base: {listed(dict.fromkeys(one.base for one in proofs))}",
-        f"torch is {listed(torch, 'or')}" if torch else "",
-    ]
-    return ". ".join(filter(None, parts)) + "."
+    engines = dict.fromkeys(_describe_engine(evidence) for evidence in all_evidence)
+    bases = dict.fromkeys(evidence.base for evidence in all_evidence)
+    torch_builds = dict.fromkeys(evidence.torch for evidence in all_evidence if evidence.torch)
+
+    sentences = ["k/n: the symptom showed in k of n runs."]
+    if shared:
+        sentences.append(f"Every cell: {', '.join(shared)}.")
+    sentences.append(f"Engine: {listed(engines)}.")
+    sentences.append(f"Base: {listed(bases)}.")
+    if torch_builds:
+        sentences.append(f"torch is {listed(torch_builds, 'or')}.")
+    return " ".join(sentences)

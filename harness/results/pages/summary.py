@@ -10,37 +10,57 @@ from harness.judge.claims import claims
 from .answer import answer, exhibit
 from .contrast import contrasts, what_it_did
 
-_LONGEST = 240
-_NOTHING = dict.fromkeys(
-    ("subject", "introduced_in", "fixed_in", "changed_in", "first_fix", "statement", "old", "new", "lacks", "next")
-)
+_MAX_QUOTE_LENGTH = 240
+_MAX_HEADLINE_LENGTH = 480
+# Every summary has these keys, in this order, after "state" and "said".
+_KEYS = ("subject", "introduced_in", "fixed_in", "changed_in", "first_fix", "statement", "old", "new", "lacks", "next")
 
 
-def _first_fix(record: Record) -> str | None:
-    """Return the first fix after the report's day. `fixed_in` may be a later one, of a bug that came back."""
-    day = (record.reported and record.reported.day) or ""
-    fixes = (span.fixed_in for span in record.spans if span.fixed_in)
-    return next((fix for fix in fixes if record.published.get(fix, day) >= day), None)
-
-
-def _side(release: str, outcome: str) -> dict[str, str]:
-    return {"release": release, "outcome": one_line(outcome, _LONGEST)}
-
-
-def without_claim(state: State, said: str, **known: object) -> dict[str, object]:
-    return {"state": state, "said": one_line(said, 2 * _LONGEST), **_NOTHING, **known}
+def without_claim(state: State, headline: str, **known: object) -> dict[str, object]:
+    """Return a summary with the given keys set, and null for all others."""
+    return {"state": state, "said": one_line(headline, _MAX_HEADLINE_LENGTH), **dict.fromkeys(_KEYS), **known}
 
 
 def summary(record: Record) -> dict[str, object]:
-    state, shown = claims(record).of_issue, exhibit(record)
+    """Return the summary of a record."""
     known: dict[str, object] = {
-        name: getattr(record, name) for name in ("subject", "introduced_in", "fixed_in", "changed_in")
+        "subject": record.subject,
+        "introduced_in": record.introduced_in,
+        "fixed_in": record.fixed_in,
+        "changed_in": record.changed_in,
+        "first_fix": _first_fix(record),
     }
-    if shown and shown.was_run:
-        known["old"] = _side(shown.version, what_it_did(shown) if shown.has_sighting else shown.detail or "")
-    for one in contrasts(record)[:1]:
-        known["statement"] = one_line(one.statement, _LONGEST)
-        known |= {"old": _side(one.old_release, one.old), "new": _side(one.new_release, one.new)}
+    all_contrasts = contrasts(record)
+    example = exhibit(record)
+    if all_contrasts:
+        contrast = all_contrasts[0]
+        known["statement"] = one_line(contrast.statement, _MAX_QUOTE_LENGTH)
+        known["old"] = _side(contrast.old_release, outcome=contrast.old)
+        known["new"] = _side(contrast.new_release, outcome=contrast.new)
+    elif example and example.was_run:
+        outcome = what_it_did(example) if example.has_sighting else example.detail
+        known["old"] = _side(example.version, outcome=outcome or "")
+
+    state = claims(record).of_issue
     if state is State.CHANGED:
-        known |= {"lacks": "a maintainer's ruling", "next": shlex.join(["repro", "accept", record.recipe])}
-    return without_claim(state, answer(record).headline, **known, first_fix=_first_fix(record))
+        known["lacks"] = "a maintainer's ruling"
+        known["next"] = shlex.join(["repro", "accept", record.recipe])
+    return without_claim(state, answer(record).headline, **known)
+
+
+def _first_fix(record: Record) -> str | None:
+    """Return the first fix that did not come out before the report. If the bug came back, `fixed_in` is a later one."""
+    report_day = ""
+    if record.reported and record.reported.day:
+        report_day = record.reported.day
+    for span in record.spans:
+        if not span.fixed_in:
+            continue
+        release_day = record.published.get(span.fixed_in)
+        if release_day is None or release_day >= report_day:
+            return span.fixed_in
+    return None
+
+
+def _side(release: str, *, outcome: str) -> dict[str, str]:
+    return {"release": release, "outcome": one_line(outcome, _MAX_QUOTE_LENGTH)}

@@ -1,4 +1,4 @@
-"""A tracker's issues: one row from each record, the answer in a line, and what the tracker's page needs."""
+"""What the terminal and the site show about a tracker as a whole: its headline, and the order of its issues."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from harness.base.model.state import State
 from harness.base.model.tracker import IssueAnswer, Tracker
 from harness.base.text import count, listed
 
+# The label of each state, in the order in which issues are shown.
 STATES = {
     State.FIXED: "can be closed",
     State.FIXED_ON_MAIN: "fixed on main",
@@ -24,20 +25,24 @@ STATES = {
 
 
 def in_order(rows: Sequence[IssueAnswer]) -> list[IssueAnswer]:
-    return sorted(rows, key=lambda row: (list(STATES).index(row.state), row.number))
+    """Sort issues by state and then by number. Those that can be closed come first."""
+    states = list(STATES)
+    return sorted(rows, key=lambda row: (states.index(row.state), row.number))
 
 
 def headline(tracker: Tracker) -> str:
+    """Say how many issues can be closed, and count the others by state."""
     counts = Counter(row.state for row in tracker.rows)
-    others = [
-        f"{counts[state]} {words}" for state, words in STATES.items() if counts[state] and state is not State.FIXED
-    ]
-    rest = f" The others: {listed(others)}." if others else ""
-    return f"Of {count(len(tracker.rows), 'open issue')} of {tracker.name}, {counts[State.FIXED]} can be closed.{rest}"
+    fixed_count = counts.pop(State.FIXED, 0)
+    text = f"Of {count(len(tracker.rows), 'open issue')} of {tracker.name}, {fixed_count} can be closed."
+    others = [f"{counts[state]} {label}" for state, label in STATES.items() if counts[state]]
+    if others:
+        text += f" The others: {listed(others)}."
+    return text
 
 
-def choices(tracker: Tracker) -> dict[str, list[str]]:
-    """Return what the page can be filtered by."""
+def filter_choices(tracker: Tracker) -> dict[str, list[str]]:
+    """Return the values that the page's filters offer."""
     return {
         "states": sorted({row.state for row in tracker.rows}),
         "labels": sorted({label for row in tracker.rows for label in row.labels}),
@@ -46,7 +51,7 @@ def choices(tracker: Tracker) -> dict[str, list[str]]:
 
 
 def release_axis(tracker: Tracker) -> dict[str, float]:
-    """Return every release that some issue was run on, evenly spaced, in percent."""
-    named = {one for row in tracker.rows for one in (*row.verdicts, row.changed_in) if one}
-    versions = sorted(named, key=Version)
-    return {version: round(100 * (place + 0.5) / len(versions), 2) for place, version in enumerate(versions)}
+    """Return a position in percent for every release that some issue was run on. They are spaced evenly."""
+    unsorted = {version for row in tracker.rows for version in (*row.verdicts, row.changed_in) if version}
+    versions = sorted(unsorted, key=Version)
+    return {version: round(100 * (index + 0.5) / len(versions), 2) for index, version in enumerate(versions)}

@@ -1,18 +1,36 @@
-"""What a recheck found that was not known before, in words."""
+"""Say which verdicts a recheck changed."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import pairwise
 
 from harness.base.model.record import Entry, Record
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.base.text import count, sentence
-from harness.judge.claims import Finding, claims
+from harness.judge.claims import Boundary, Finding, claims
 
-from .findings import fix_in_words, start_in_words
+from .findings import describe_fix, describe_start
 from .grid import column_names
 
 
-def _state(entry: Entry) -> str:
+def news(record: Record, before: Mapping[Hashable, Entry]) -> list[str]:
+    """Return a line for each changed verdict. `before` has the earlier entries by key.
+
+    A cell is compared with its earlier entry. A new release has none, and is compared with the previous release.
+    """
+    findings = [finding for finding in claims(record).findings if any(entry.was_run for entry in finding.entries)]
+    names = column_names(finding.entries[0] for finding in findings)
+    lines = []
+    for finding in findings:
+        prefix = f"[{names[finding.series]}] " if len(names) > 1 else ""
+        lines += [prefix + line for line in _new_release_changes(finding, before)]
+    for entry in record.cells:
+        earlier = before.get(entry.key)
+        if earlier and entry.was_run and earlier.verdict != entry.verdict:
+            lines.append(f"{entry.describe()}: now {_describe_verdict(entry)}; it was {earlier.verdict}.")
+    return lines
+
+
+def _describe_verdict(entry: Entry) -> str:
     if entry.verdict == Verdict.NOT_REPRODUCED:
         return f"not reproduced in {count(entry.total, 'run')}"
     if entry.verdict in AFFECTED:
@@ -20,40 +38,45 @@ def _state(entry: Entry) -> str:
     return f"{entry.verdict} ({entry.detail})"
 
 
-def _release_news(finding: Finding, older: Entry, newer: Entry) -> str:
-    said = f"{newer.subject} {newer.version}: {_state(newer)}; {older.version}"
+def _new_release_changes(finding: Finding, before: Mapping[Hashable, Entry]) -> Iterator[str]:
+    column = [entry for entry in finding.entries if entry.was_run]
+    # A series that is run for the first time has nothing to differ from.
+    if not any(entry.key in before for entry in column):
+        return
+    for older, newer in pairwise(column):
+        if newer.key not in before and older.verdict != newer.verdict:
+            yield _describe_new_release(finding, older=older, newer=newer)
+
+
+def _describe_new_release(finding: Finding, *, older: Entry, newer: Entry) -> str:
+    result = f"{newer.subject} {newer.version}: {_describe_verdict(newer)}"
     if older.verdict in AFFECTED and newer.verdict == Verdict.NOT_REPRODUCED:
-        span = next(span for span in finding.spans if older in span.affected)
-        boundary = next((one for one in (span.fix, span.change) if one and one.good.key == newer.key), None)
-        parts = [f"{said} still is.", sentence(fix_in_words(span)) if boundary else ""]
+        sentences = [f"{result}; {older.version} still is.", *_explain_end(finding, affected=older, clean=newer)]
     elif older.verdict == Verdict.NOT_REPRODUCED and newer.verdict in AFFECTED:
-        first = finding.spans[0]
-        back = first.affected[0].key != newer.key
-        boundary = None if back else first.start
-        parts = [f"{said} is not.", "The bug is back." if back else sentence(start_in_words(first))]
+        sentences = [f"{result}; {older.version} is not.", *_explain_start(finding, affected=newer)]
     else:
-        return f"{said} is {older.verdict}."
+        sentences = [f"{result}; {older.version} is {older.verdict}."]
+    return " ".join(filter(None, sentences))
+
+
+def _explain_end(finding: Finding, *, affected: Entry, clean: Entry) -> list[str]:
+    """Say whether the clean release is the fix. Nothing is said unless the claims put the span's end there."""
+    span = next(span for span in finding.spans if affected in span.affected)
+    for boundary in (span.fix, span.change):
+        if boundary and boundary.good.key == clean.key:
+            return [sentence(describe_fix(span)), _explain_dependencies(boundary)]
+    return []
+
+
+def _explain_start(finding: Finding, *, affected: Entry) -> list[str]:
+    first_span = finding.spans[0]
+    if first_span.affected[0].key != affected.key:
+        return ["The bug is back."]
+    return [sentence(describe_start(first_span)), _explain_dependencies(first_span.start)]
+
+
+def _explain_dependencies(boundary: Boundary | None) -> str:
+    """Return what the experiments showed, if dependencies changed at this boundary."""
     if boundary and boundary.blame and boundary.blame.changed:
-        parts.append(boundary.blame.detail)
-    return " ".join(filter(None, parts))
-
-
-def news(record: Record, before: Mapping[Hashable, Entry]) -> list[str]:
-    """Return a sentence for each verdict that is unlike the cell's last one or, for a new release, its
-    predecessor's.
-    """
-    findings = [finding for finding in claims(record).findings if any(entry.was_run for entry in finding.entries)]
-    names, lines = column_names(finding.entries[0] for finding in findings), []
-    for finding in findings:
-        column = [entry for entry in finding.entries if entry.was_run]
-        where = f"[{names[finding.series]}] " if len(names) > 1 else ""
-        # In a series that was never run, there is nothing to differ from.
-        if any(entry.key in before for entry in column):
-            pairs = [
-                (old, new) for old, new in pairwise(column) if new.key not in before and old.verdict != new.verdict
-            ]
-            lines += [where + _release_news(finding, *pair) for pair in pairs]
-    for entry in record.cells:
-        if (last := before.get(entry.key)) and entry.was_run and last.verdict != entry.verdict:
-            lines.append(f"{entry.describe()}: now {_state(entry)}; it was {last.verdict}.")
-    return lines
+        return boundary.blame.detail
+    return ""

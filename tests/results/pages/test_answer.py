@@ -5,8 +5,8 @@ from support.made_up import record
 import harness
 from harness.results.pages import table
 from harness.results.pages.answer import answer
-from harness.results.pages.cell_groups import briefly
-from harness.results.pages.generated_files import write_unless_theirs
+from harness.results.pages.cell_groups import describe_versions_briefly
+from harness.results.pages.generated_files import write_generated
 from harness.results.pages.grid import label
 from harness.results.pages.timeline import timeline
 
@@ -53,14 +53,14 @@ def test_releases_stand_on_the_axis_by_their_dates():
 
 def test_a_file_that_the_user_wrote_or_edited_is_left_alone(tmp_path):
     path, progress = tmp_path / "README.md", harness.Progress()
-    assert [write_unless_theirs(path, text, progress) for text in ("first\n", "second\n")] == ["README.md"] * 2
+    assert [write_generated(path, text, progress) for text in ("first\n", "second\n")] == ["README.md"] * 2
     for text in ("Mine.\n" + path.read_text(), "Mine."):
         path.write_text(text)
-        assert write_unless_theirs(path, "third\n", progress) == "README.repro.md"
+        assert write_generated(path, "third\n", progress) == "README.repro.md"
         assert path.read_text() == text
 
 
 def test_a_stretch_of_clean_releases_does_not_reach_across_an_affected_one():
     made = record("G.G.G.G.G.G.BG.G.G.G.G.G")
     clean = [entry.version for entry in made.cells if entry.verdict == "not-reproduced"]
-    assert briefly(made, clean) == "1 to 11 (6 of them) and 14 to 24 (6 of them)"
+    assert describe_versions_briefly(made, clean) == "1 to 11 (6 of them) and 14 to 24 (6 of them)"

@@ -16,7 +16,7 @@ from support.lab import ROOT
 import harness
 from harness.base.model.record import About
 from harness.results.pages import formats, markdown, note, remarks, table
-from harness.results.pages.findings import outcome
+from harness.results.pages.findings import describe_all_series
 from harness.results.pages.overview import state_in_words
 from harness.results.storage.locks import LockFolder
 
@@ -90,7 +90,7 @@ def test_any_text_survives_markdown(text):
 )
 def test_the_finding_claims_only_what_was_run(signs, expected, sentence):
     record = made_up.record(signs)
-    assert (state_in_words(record), outcome(record)) == (expected, sentence)
+    assert (state_in_words(record), describe_all_series(record)) == (expected, sentence)
 
 
 def test_rows_are_in_pep_440_order_and_wide_tables_are_split():
