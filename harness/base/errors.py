@@ -95,7 +95,7 @@ def disk_trouble(error: OSError) -> MachineError:
     place = error.filename or "writing a file"
     message = f"{place}: {error.strerror or error}."
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        message += " Free some space (`repro prune` helps), then add --resume."
+        message += " Free some space (`repro prune` helps), then run the command again."
     return MachineError(message)
 
 

@@ -151,6 +151,8 @@ class Cell:
             parts.append(f"workaround {self.workaround}")
         if self.candidate:
             parts.append(f"candidate {self.candidate}")
-        if self.held is not None:
-            parts.append("dependencies held")
+        if self.held:
+            parts.append("dependencies pinned to find the cause")
+        elif self.held is not None:
+            parts.append("rerun to find the cause")
         return ", ".join(parts)

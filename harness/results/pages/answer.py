@@ -1,6 +1,7 @@
 """The answer, which every format shows first: what is wrong, whether it is fixed, and what to do."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from packaging.version import Version
 
@@ -12,6 +13,7 @@ from harness.base.text import listed, sentence
 from harness.judge.claims import Claims, Doubt, Finding, claims, standing_blames
 
 from . import remarks, workarounds
+from .advice import accept_command
 from .blame import describe_cause_between_dates
 from .cell_groups import CellGroupNames, describe_versions_briefly
 from .changes import change_headline, quote_both_sides
@@ -87,20 +89,20 @@ def _headline(record: Record, claimed: Claims, names: CellGroupNames) -> str:
     sentences = list(dict.fromkeys(causes))
     sentences.append(_status(record, claimed, names))
     sentences.append(on_main(claimed))
-    sentences.append(_dependency_causes(claimed, names))
+    sentences.append(_dependency_causes(record, claimed, names))
     working = workarounds.working_names(record, with_candidates=False)
     if working:
         sentences.append(f"Workaround: {listed(working[:_MAX_HEADLINE_WORKAROUNDS], 'or')}.")
     return " ".join(filter(None, sentences))
 
 
-def _dependency_causes(claimed: Claims, names: CellGroupNames) -> str:
+def _dependency_causes(record: Record, claimed: Claims, names: CellGroupNames) -> str:
     """Name the dependencies that introduced the bug. Empty if none did."""
 
     def describe_cause(finding: Finding) -> str:
         start = finding.newest.start
         if start and start.doubt is Doubt.DEPENDENCY:
-            return describe_start(finding.newest)
+            return describe_start(record, finding.newest)
         return ""
 
     return sentence(describe_by_series(claimed.affected, describe_cause, names))
@@ -124,7 +126,7 @@ def _status(record: Record, claimed: Claims, names: CellGroupNames) -> str:
         return _open_status(record.subject, claimed, names)
     if claimed.upgrade:
         return _fixed_status(record, fixed_in=claimed.fixed_in, upgrade_to=claimed.upgrade.version)
-    fixes = describe_by_series(claimed.affected, describe_newest_fix, names)
+    fixes = describe_by_series(claimed.affected, partial(describe_newest_fix, record), names)
     if claimed.state is State.CHANGED:
         return f"Not known to be fixed: {record.subject} {fixes}. {_how_to_confirm_change(record, claimed)}"
     return f"Reproduced on {record.subject} {overall(record).affected}; {fixes}."
@@ -133,7 +135,7 @@ def _status(record: Record, claimed: Claims, names: CellGroupNames) -> str:
 def _commit_search_status(claimed: Claims) -> str:
     commits = [f"{search.turn} by {search.commit.hash[:12]}" for search in claimed.searches if search.commit]
     if not commits:
-        return "No single commit could be named."
+        return "The search could not narrow it down to one commit."
     return sentence(listed(dict.fromkeys(commits)))
 
 
@@ -172,8 +174,8 @@ def _how_to_confirm_change(record: Record, claimed: Claims) -> str:
     outcomes = [finding.newest.change.good.outcome for finding in claimed.affected if finding.newest.change]
     is_single_result = all(outcome and outcome.kind in ("value", "error") for outcome in outcomes)
     if is_single_result and not record.about.statements:
-        return "If that is right, give it as `instead_of`."
-    return "If that is the fix, `repro accept` says so."
+        return "If the new result is right, add it to the recipe as `instead_of`."
+    return f"If that is the fix, run `{accept_command(record)}`."
 
 
 def _failure_lines(record: Record, claimed: Claims) -> list[str]:

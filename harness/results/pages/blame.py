@@ -19,10 +19,10 @@ def describe_version_changes(changed: Changes) -> str:
 
 
 def name_bad_package(blame: Blame) -> str:
-    """Name the dependency that causes the bug: "numpy 2.0", or "the lack of numpy"."""
+    """Name the dependency that causes the bug: "numpy 2.0", or "the absence of numpy"."""
     if blame.package_bad:
         return f"{blame.package} {blame.package_bad}"
-    return f"the lack of {blame.package}"
+    return f"the absence of {blame.package}"
 
 
 def explanation(culprit: Culprit, changed: Changes, good: Cell, bad: Cell, python: str | None) -> str:
@@ -33,14 +33,15 @@ def explanation(culprit: Culprit, changed: Changes, good: Cell, bad: Cell, pytho
     pythons = f"They ran on Python {good.python} and {bad.python}"
     if culprit.package == PYTHON:
         return (
-            f"{pythons}, and on one Python they do not differ: the verdict follows the Python, or what comes with it."
+            f"{pythons}. On the same Python they do not differ, "
+            "so the cause is the Python version or the packages that come with it."
         )
     if culprit.no_common_python:
         return f"{pythons}, and no Python was found on which both give an answer, so the cause is unknown."
     about_packages = _explain_packages(culprit, changed, good=good, bad=bad)
     if good.python == bad.python:
         return about_packages
-    return f"{pythons}, and differ on {python} alone as well. {about_packages}"
+    return f"{pythons}, and still differ when both run on {python}. {about_packages}"
 
 
 def _explain_packages(culprit: Culprit, changed: Changes, *, good: Cell, bad: Cell) -> str:
@@ -53,25 +54,28 @@ def _explain_packages(culprit: Culprit, changed: Changes, *, good: Cell, bad: Ce
     conclusion = _conclusion(culprit, bad)
     if is_same_release:
         return conclusion
-    return f"Also changed, from the clean side to the affected: {describe_version_changes(changed)}. {conclusion}"
+    changes = describe_version_changes(changed)
+    return f"Dependencies changed too, from the clean release to the affected one: {changes}. {conclusion}"
 
 
 def _conclusion(culprit: Culprit, bad: Cell) -> str:
     subject = bad.subject
     if culprit.package == subject and culprit.unequal:
-        limit = f"{listed(culprit.unequal)} could not be held equal, given what the releases require"
-        return f"{limit}; as far as the others could, the verdict still follows {subject}."
+        return (
+            f"The two releases could not be run with the same {listed(culprit.unequal)}, because of what they require. "
+            f"With all other dependencies the same, the verdict still depends on the version of {subject}."
+        )
     if culprit.package == subject:
-        return f"With those held equal, the verdict still follows {subject}."
+        return f"With the same dependencies, the verdict still depends on the version of {subject}."
     if culprit.package:
         evidence = _evidence_against_dependency(culprit)
         if culprit.needs_subject:
-            return f"The verdict follows {culprit.package}: {evidence}. It takes {subject} {bad.version} as well."
-        return f"The verdict follows {culprit.package}, not {subject}: {evidence}."
+            return f"The cause is {culprit.package} together with {subject} {bad.version}: {evidence}."
+        return f"The cause is {culprit.package}, not {subject}: {evidence}."
     if culprit.follows_dependencies:
-        return f"The verdict follows the dependencies, not {subject}; which one could not be told."
+        return f"The cause is in the dependencies, not in {subject}, but the runs could not tell in which one."
     verdicts = listed(str(verdict) for verdict in culprit.exchanged)
-    return f"Exchanging them gave {verdicts}, so the cause is unknown."
+    return f"Running each release with the other's dependencies gave {verdicts}, so the cause is unknown."
 
 
 def _evidence_against_dependency(culprit: Culprit) -> str:
@@ -83,9 +87,9 @@ def _evidence_against_dependency(culprit: Culprit) -> str:
     else:
         evidence = f"{name} {culprit.bad} reproduces and {culprit.good} does not"
     if culprit.unjudged:
-        evidence += f" (those between, from {culprit.unjudged[0]}, could not be judged)"
+        evidence += f" (the releases in between, starting with {culprit.unjudged[0]}, gave no answer)"
     if culprit.brought_along:
-        evidence += f"; it brings along {describe_version_changes(culprit.brought_along)}"
+        evidence += f"; changing it also changes {describe_version_changes(culprit.brought_along)}"
     return evidence
 
 

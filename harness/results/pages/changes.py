@@ -8,7 +8,7 @@ def change_headline(record: Record) -> str:
     if change.exact:
         where = f"in {record.subject} {change.new.version}"
     else:
-        where = f"after {record.subject} {change.old.version}, by {change.new.version}"
+        where = f"after {record.subject} {change.old.version} and no later than {change.new.version}"
     if record.ruling:
         return f"Fixed {where}: a maintainer has accepted this change as the fix."
     return f"Changed {where}. The new outcome is not known to be what the report asks for, so this is not called a fix."

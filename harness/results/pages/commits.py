@@ -42,11 +42,13 @@ def describe_search(search: CommitSearch) -> str:
     suspects = " to ".join(_name_commit(commit) for commit in search.suspects)
     match search.hindrance:
         case "no-tag":
-            reason = f"the repository has no tag for {search.detail}; name the ends with --good and --bad"
+            reason = f"the repository has no tag for {search.detail}; give bisect two commits with --good and --bad"
         case "ends-disagree":
             reason = f"built from source, {search.detail}"
         case "other-branch":
-            reason = f"{suspects}, which does not descend from {search.old}, fares as {search.new} does already"
+            reason = (
+                f"{suspects} already gives the same verdict as {search.new}, and does not descend from {search.old}"
+            )
         case "too-rare":
             reason = "the bug is too rare for clean runs to rule it out"
         case _:

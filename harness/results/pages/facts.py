@@ -31,8 +31,8 @@ def list_facts(record: Record, claimed: Claims, names: CellGroupNames) -> tuple[
         *commit_facts(claimed, names),
         ("Main", describe_head_failure(record)),
         *_probe_facts(record),
-        ("Cured by", "; ".join(workarounds.working_names(record, with_candidates=True))),
-        ("No cure", "; ".join(workarounds.describe_unsuccessful(record))),
+        ("What works", "; ".join(workarounds.working_names(record, with_candidates=True))),
+        ("Tried", "; ".join(workarounds.describe_unsuccessful(record))),
         ("With", _describe_environment(record)),
         *_missing_verdict_facts(record, claimed),
         *_notes(record, claimed),
@@ -43,26 +43,26 @@ def list_facts(record: Record, claimed: Claims, names: CellGroupNames) -> tuple[
 def _release_facts(record: Record, claimed: Claims, names: CellGroupNames) -> Iterator[Fact]:
     """Say where the bug began and ended, unless the headline already does."""
     affected = claimed.affected
-    yield "Since", describe_by_series(affected, _describe_first_affected, names)
+    yield "Since", describe_by_series(affected, partial(_describe_first_affected, record), names)
     yield "Also in", describe_by_series(affected, partial(describe_other_spans, record), names)
     if claimed.fixed_in or claimed.state is State.CHANGED:
         return
     if claimed.state is not State.REPRODUCED:
-        yield "Fix", describe_by_series(affected, _describe_fix_if_any, names)
+        yield "Fix", describe_by_series(affected, partial(_describe_fix_if_any, record), names)
     newest_spans = [finding.newest for finding in affected]
-    changes_before_fix = [describe_change(span.change) for span in newest_spans if span.change and span.fix]
+    changes_before_fix = [describe_change(record, span.change) for span in newest_spans if span.change and span.fix]
     yield "Changed", "; ".join(dict.fromkeys(changes_before_fix))
 
 
-def _describe_first_affected(finding: Finding) -> str:
+def _describe_first_affected(record: Record, finding: Finding) -> str:
     span = finding.newest
-    return span.introduced_in or describe_start(span) or f"{span.affected[0].version} or earlier"
+    return span.introduced_in or describe_start(record, span) or f"{span.affected[0].version} or earlier"
 
 
-def _describe_fix_if_any(finding: Finding) -> str:
+def _describe_fix_if_any(record: Record, finding: Finding) -> str:
     if not finding.newest.fix:
         return ""
-    return describe_newest_fix(finding)
+    return describe_newest_fix(record, finding)
 
 
 def _probe_facts(record: Record) -> Iterator[Fact]:

@@ -13,6 +13,7 @@ from harness.base.text import sentence
 from harness.judge.claims import Boundary, Doubt, Finding, Span, claims
 from harness.judge.output_matching import in_a_line
 
+from .advice import recipe_command
 from .blame import name_bad_package
 from .cell_groups import CellGroupNames, spans
 
@@ -32,15 +33,15 @@ def _describe_affected_range(record: Record, finding: Finding) -> str:
     return spans(record, (entry.version for entry in affected))
 
 
-def _why_cause_is_unknown(boundary: Boundary) -> str:
+def _why_cause_is_unknown(record: Record, boundary: Boundary) -> str:
     if boundary.good.python != boundary.bad.python:
-        return "but on another Python, so the cause is not known"
+        return "but the Python changed too, so the cause is not known"
     if boundary.blame:
-        return "but dependencies changed too, and the cause could not be told"
-    return "but dependencies changed too (`repro bisect` tells which did it)"
+        return "but dependencies changed too, and the runs could not tell which change is the cause"
+    return f"but dependencies changed too (to find the cause, run `{recipe_command(record, 'bisect')}`)"
 
 
-def describe_start(span: Span) -> str:
+def describe_start(record: Record, span: Span) -> str:
     """Say where a span begins. Empty if no clean release is known before the affected ones."""
     start = span.start
     if not start:
@@ -54,13 +55,13 @@ def describe_start(span: Span) -> str:
             return f"caused by {dependency} together with {start.bad.subject} {bad}"
         return f"caused by {dependency}, not by {start.bad.subject}"
     if start.doubt:
-        return f"{good} is clean and {bad} is not, {_why_cause_is_unknown(start)}"
+        return f"{good} is clean and {bad} is not, {_why_cause_is_unknown(record, start)}"
     if start.exact:
         return f"introduced in {bad}"
-    return f"introduced after {good}, by {bad}"
+    return f"introduced after {good} and no later than {bad}"
 
 
-def describe_change(change: Boundary) -> str:
+def describe_change(record: Record, change: Boundary) -> str:
     """Say where the outcome changed. Both sides are quoted, because only a person can tell if the new one is right."""
     assert change.good.outcome
     old = in_a_line((change.bad.seen or "").removeprefix("printed: "))
@@ -68,19 +69,19 @@ def describe_change(change: Boundary) -> str:
     if change.exact:
         text = f"changed in {change.good.version}"
     else:
-        text = f"changed after {change.bad.version}, by {change.good.version}"
+        text = f"changed after {change.bad.version} and no later than {change.good.version}"
     text += f", from `{old}` to `{new}`"
     if change.doubt:
-        text += f", {_why_cause_is_unknown(change)}"
+        text += f", {_why_cause_is_unknown(record, change)}"
     return text
 
 
-def describe_fix(span: Span, *, is_open: bool = False) -> str:
+def describe_fix(record: Record, span: Span, *, is_open: bool = False) -> str:
     """Say where a span ends, or why a later clean release is not called the fix."""
     fix = span.fix
     if not fix:
         if span.change:
-            return describe_change(span.change)
+            return describe_change(record, span.change)
         if is_open:
             return "not fixed in the latest release"
         return "no fix seen"
@@ -90,10 +91,10 @@ def describe_fix(span: Span, *, is_open: bool = False) -> str:
     match fix.doubt:
         case Doubt.DEPENDENCY if fix.blame:
             if fix.blame.package_good:
-                return f"cured by {fix.blame.package} {fix.blame.package_good}, not by {fix.good.subject} {good}"
-            return f"cured by dropping {fix.blame.package}, not by {fix.good.subject} {good}"
+                return f"fixed by {fix.blame.package} {fix.blame.package_good}, not by {fix.good.subject} {good}"
+            return f"fixed by removing {fix.blame.package}, not by {fix.good.subject} {good}"
         case Doubt.UNEXPLAINED:
-            return f"{good} is clean, {_why_cause_is_unknown(fix)}"
+            return f"{good} is clean, {_why_cause_is_unknown(record, fix)}"
         case Doubt.OLDER:
             return f"no fix seen: {good} is clean, but came out before {bad}"
         case Doubt.SEEN_IN_THREAD:
@@ -106,7 +107,7 @@ def describe_fix(span: Span, *, is_open: bool = False) -> str:
             return _with_later_clean_release(f"{good} is clean but shows the symptom in another series", span)
     if fix.exact:
         return f"fixed in {good}"
-    return f"fixed after {bad}, by {good}"
+    return f"fixed after {bad} and no later than {good}"
 
 
 def _with_later_clean_release(text: str, span: Span) -> str:
@@ -115,8 +116,8 @@ def _with_later_clean_release(text: str, span: Span) -> str:
     return f"{text}; {span.upgrade.version} is clean too"
 
 
-def describe_newest_fix(finding: Finding) -> str:
-    return describe_fix(finding.newest, is_open=finding.is_open)
+def describe_newest_fix(record: Record, finding: Finding) -> str:
+    return describe_fix(record, finding.newest, is_open=finding.is_open)
 
 
 def relapse(finding: Finding) -> str:
@@ -139,7 +140,7 @@ def describe_other_spans(record: Record, finding: Finding) -> str:
         if span is finding.newest:
             continue
         versions = spans(record, (entry.version for entry in span.affected))
-        parts = [versions, describe_start(span), describe_fix(span)]
+        parts = [versions, describe_start(record, span), describe_fix(record, span)]
         descriptions.append(", ".join(filter(None, parts)))
     return "; ".join(descriptions)
 
@@ -174,8 +175,8 @@ def _describe_finding(record: Record, finding: Finding) -> str:
         verb = "reproduced in some runs" if is_only_flaky else "reproduced"
         parts = [f"{verb} on {record.subject} {_describe_affected_range(record, finding)}"]
         for span in finding.spans:
-            parts.append(describe_start(span))
-            parts.append(describe_fix(span, is_open=finding.is_open))
+            parts.append(describe_start(record, span))
+            parts.append(describe_fix(record, span, is_open=finding.is_open))
         return ", ".join(filter(None, parts))
     clean_versions = [entry.version for entry in finding.entries if entry.verdict == Verdict.NOT_REPRODUCED]
     if clean_versions:
@@ -213,9 +214,9 @@ def overall(record: Record) -> RangeAndFix:
     affected = _describe_affected_range(record, widest)
     ranges = {(finding.affected[0].order, finding.affected[-1].order) for finding in findings}
     if len(ranges) > 1:
-        affected += ", in the widest series"
+        affected += ", in the series with the most affected releases"
 
-    fixes = {describe_newest_fix(finding) for finding in findings}
+    fixes = {describe_newest_fix(record, finding) for finding in findings}
     if claimed.fixed_in:
         fix = claimed.fixed_in
     elif len(fixes) == 1:

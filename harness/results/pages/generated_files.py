@@ -53,7 +53,7 @@ def write_generated(path: Path, text: str, progress: Progress) -> str:
         number = str(attempt) if attempt > 1 else ""
         target = path.with_name(f"{path.stem}.repro{number}.md")
     if target != path:
-        progress.notice(f"{path} is not as the harness wrote it, so it is left alone; ours is {target.name}.")
+        progress.notice(f"{path} was written or edited by somebody else, so the new page is in {target.name}.")
     content = text + _FOOTER.format(checksum=_checksum(text))
     write_if_changed(target, content.encode())
     return target.name

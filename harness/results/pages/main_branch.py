@@ -12,9 +12,9 @@ _SENTENCES = {
     "back on main": "Back on main",
     "affected": "Main has the bug",
     "fixed on main": "Fixed on main, and not released",
-    "changed": "Main does something else, which is not known to be right",
+    "changed": "Main behaves differently, but that is not known to be right",
     "clean": "Main is clean",
-    "outdated": "The head that was run is older than the newest release, so it says nothing of main today",
+    "outdated": "The commit that was run is older than the newest release, so it says nothing about main today",
     "unknown": "Main gave no answer",
 }
 _MAX_LOG_LINES = 4

@@ -1,6 +1,5 @@
 """What a record does not confirm, and the commands that would confirm it."""
 
-import shlex
 from collections.abc import Iterator
 
 from packaging.version import Version
@@ -13,6 +12,7 @@ from harness.base.text import listed
 from harness.judge.claims import Finding, claims
 
 from . import remarks, workarounds
+from .advice import recipe_command
 from .cell_groups import spans
 from .remarks import Remark
 
@@ -39,12 +39,12 @@ def _not_run(record: Record) -> Iterator[str]:
     if ran:
         pythons = listed(in_order(entry.python for entry in ran))
         architectures = listed(sorted({entry.arch for entry in ran}))
-        yield f"Not run: any Python but {pythons}, or any platform but Linux on {architectures}."
+        yield f"Not run: any Python other than {pythons}, or any platform other than Linux on {architectures}."
         uses_torch = any(entry.evidence and entry.evidence.torch for entry in ran)
         if uses_torch and all(entry.variant != "cuda" for entry in ran):
-            yield "Not run: a GPU, and so NCCL."
+            yield "Not run: on a GPU, or with NCCL."
         if all(entry.as_of != "latest" for entry in ran):
-            yield "Not run: today's dependencies. Each release had those of an earlier day."
+            yield "Not run: today's dependencies. Each release ran with the dependencies of an earlier date."
 
     tried = {entry.workaround for entry in workarounds.newest_attempts(record) if entry.was_run and not entry.stale}
     for name in record.about.workarounds:
@@ -61,18 +61,19 @@ def _needs_bisection(finding: Finding) -> bool:
 
 def next_steps(record: Record) -> dict[str, str]:
     """Return the commands that would tell more, each with the words that introduce it."""
-    recipe = shlex.quote(record.about.path or record.recipe)
+    recheck = recipe_command(record, "recheck")
     claimed = claims(record)
     steps = {}
     if claimed.state is State.OPEN:
-        steps[f"repro recheck {recipe}"] = "When the next release is out"
-        steps[f"repro matrix {recipe} --candidate FIX"] = "For a proposed fix (a patch, a branch or a pull request)"
+        steps[recheck] = "When the next release is out"
+        test_fix = recipe_command(record, "matrix", "--candidate", "FIX")
+        steps[test_fix] = "To test a fix, where FIX is a patch, a branch or a pull request"
     elif claimed.state is not State.FIXED:
-        steps[f"repro recheck {recipe}"] = "For the latest release"
+        steps[recheck] = "To test the latest release"
     if any(_needs_bisection(finding) for finding in claimed.affected):
-        steps[f"repro bisect {recipe}"] = "For the ends of the affected range"
+        steps[recipe_command(record, "bisect")] = "To find the first and the last affected release"
     if any(entry.reason == "no-gpu" for entry in record.cells):
-        steps[f"repro matrix {recipe} --resume"] = "On a machine with GPUs"
+        steps[recipe_command(record, "matrix", "--resume")] = "On a machine with GPUs"
     if not steps:
-        steps[f"repro recheck {recipe}"] = "To see that it stays fixed in later releases"
+        steps[recheck] = "To see that it stays fixed in later releases"
     return steps

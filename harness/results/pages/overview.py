@@ -17,7 +17,7 @@ from .findings import overall
 _HEADINGS = {
     "open": "Open",
     "affected": "Reproduced, with no fix claimed",
-    "changed": "Changed: a person must look",
+    "changed": "Changed: needs a review",
     "fixed": "Fixed",
     "not reproduced": "Not reproduced",
     "undecided": "Undecided",
@@ -88,4 +88,4 @@ def overview(summaries: Sequence[Summary], *, table_files: Mapping[str, str], no
     for heading, group in group_by_heading(summaries).items():
         parts.append(f"## {heading}")
         parts.append(md.table(["bug", "answer", "affected", "checked", "evidence"], [row(item) for item in group]))
-    return md.document(*parts, "`repro publish` draws this page from the records.")
+    return md.document(*parts, "`repro publish` generates this page from the records.")

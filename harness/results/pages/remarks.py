@@ -12,6 +12,7 @@ from harness.judge import confidence
 from harness.judge.claims import standing_blames
 
 from . import workarounds
+from .advice import recipe_command
 from .blame import blame_in_words
 from .cell_groups import CellGroupNames
 from .grid import label, shared_traits
@@ -58,7 +59,10 @@ def obstacles(record: Record) -> list[Remark]:
     cells = current(record)
     failed = [entry for entry in cells if entry.verdict == Verdict.OTHER_FAILURE]
     untestable = [entry for entry in cells if entry.verdict == Verdict.UNTESTABLE]
-    return _group_by_detail(record, failed, "Failed otherwise") + _group_by_detail(record, untestable, "Untestable")
+    return [
+        *_group_by_detail(record, failed, "Failed for another reason"),
+        *_group_by_detail(record, untestable, "Untestable"),
+    ]
 
 
 def caveats(record: Record) -> list[Remark]:
@@ -85,7 +89,7 @@ def _group_by_detail(record: Record, entries: Iterable[Entry], lead: str) -> lis
         remarks.append(Remark(f"{lead} on {names.name_cells(group)}", _detail_without_version(group[0])))
     omitted = len(groups) - len(remarks)
     if omitted:
-        remarks.append(Remark(f"{lead} in {count(omitted, 'more way')}; the record has them"))
+        remarks.append(Remark(f"{lead} with {count(omitted, 'more message')}; see results.json"))
     return remarks
 
 
@@ -141,7 +145,8 @@ def limits_of_clean_runs(record: Record) -> list[Remark]:
         return []
     remarks = [Remark(confidence.clean_sentence(min(run_counts)) + ".")]
     if not any(entry.reproduced or entry.as_of == "latest" for entry in cells):
-        remarks.append(Remark("Nothing reproduced. Newer dependencies may bring the bug out; try", "as_of: latest"))
+        lead = "Nothing reproduced. The bug may need newer dependencies; to try them, set this in the recipe"
+        remarks.append(Remark(lead, "as_of: latest"))
     return remarks
 
 
@@ -151,12 +156,13 @@ def stale_and_unfinished(record: Record) -> list[Remark]:
     # Only plain cells count. A stale workaround says so in its own remark, and no command reruns an old experiment.
     stale_count = sum(entry.stale for entry in record.cells if entry.is_plain)
     if stale_count:
-        lead = f"Stale, since the recipe, the lock or a rule changed: {count(stale_count, 'cell')}. To renew them"
+        reason = "the recipe, the lock or the harness's rules changed"
+        lead = f"Stale: {count(stale_count, 'cell')}, because {reason}. To rerun them"
         remarks.append(Remark(lead, "repro recheck"))
     unfinished_count = sum(entry.verdict is None for entry in record.cells)
     if unfinished_count:
         lead = f"Unfinished: {count(unfinished_count, 'cell')}. To finish them"
-        remarks.append(Remark(lead, "repro matrix --resume"))
+        remarks.append(Remark(lead, recipe_command(record, "matrix", "--resume")))
     return remarks
 
 
@@ -186,7 +192,7 @@ def describe_setting(record: Record) -> str:
     if shared:
         sentences.append(f"Every cell: {', '.join(shared)}.")
     sentences.append(f"Engine: {listed(engines)}.")
-    sentences.append(f"Base: {listed(bases)}.")
+    sentences.append(f"Base image: {listed(bases)}.")
     if torch_builds:
         sentences.append(f"torch is {listed(torch_builds, 'or')}.")
     return " ".join(sentences)

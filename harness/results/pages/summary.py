@@ -1,12 +1,11 @@
 """An answer as about 1 KB of JSON, for a program or a coding agent."""
 
-import shlex
-
 from harness.base.model.record import Record
 from harness.base.model.state import State
 from harness.base.text import one_line
 from harness.judge.claims import claims
 
+from .advice import accept_command
 from .answer import answer, exhibit
 from .contrast import contrasts, what_it_did
 
@@ -44,7 +43,7 @@ def summary(record: Record) -> dict[str, object]:
     state = claims(record).of_issue
     if state is State.CHANGED:
         known["lacks"] = "a maintainer's ruling"
-        known["next"] = shlex.join(["repro", "accept", record.recipe])
+        known["next"] = accept_command(record)
     return without_claim(state, answer(record).headline, **known)
 
 

@@ -141,13 +141,13 @@ def _wrap(text: str, width: int, *, prefix: str = "") -> str:
 
 def markdown(record: Record) -> str:
     """Return a recipe's README: the answer, and the details in a collapsed section."""
-    checked = record.checked or "no day yet"
+    checked = f"Checked on {record.checked[:10]}." if record.checked else "Not checked yet."
     details = md.details(
         "Every cell, and what was seen",
         _markdown_grid(full_grid(record)),
         md.text(describe_all_series(record), 4000),
         md.bullets(_markdown_remark(remark) for remark in all_remarks(record)),
-        md.text(f"{describe_setting(record)} Checked on {checked[:10]}."),
+        md.text(f"{describe_setting(record)} {checked}"),
     )
     return md.document(*markdown_answer(record, "#"), details)
 

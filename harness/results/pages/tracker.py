@@ -20,7 +20,7 @@ STATES = {
     State.NOT_SHOWN: "not shown",
     State.DECLINED: "nothing to run",
     State.DISMISSED: "dismissed",
-    State.TROUBLE: "trouble",
+    State.TROUBLE: "unfinished",
 }
 
 

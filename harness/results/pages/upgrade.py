@@ -70,7 +70,7 @@ def _name_package(blamed: Blamed) -> str:
     if not blamed.first_bad:
         return f"{blamed.package} {blamed.bad}"
     if blamed.undecided:
-        return f"{blamed.package} after {blamed.last_good}, by {blamed.first_bad},"
+        return f"{blamed.package} after {blamed.last_good} and no later than {blamed.first_bad}"
     if not blamed.good and not blamed.last_good:
         return f"{blamed.package} {blamed.first_bad}, which is new,"
     return f"{blamed.package} {blamed.first_bad}"
@@ -125,7 +125,7 @@ def _cause_facts(cause: Cause) -> Iterator[Fact]:
     for blamed in cause.packages:
         yield from _package_facts(blamed)
     if cause.along:
-        yield "Along", f"these had to change with it: {describe_version_changes(cause.along)}"
+        yield "Also", f"these had to change with it: {describe_version_changes(cause.along)}"
     if cause.tests and cause.tests != (COMMAND,):
         yield "Tests", _list_tests(cause.tests)
     if cause.place:
@@ -184,7 +184,7 @@ def _steps(upgrade: Upgrade) -> str:
 
 
 def _describe_fix(fix: Fix) -> str:
-    restored = [f"{name} as on the good side" for name in fix.restored]
+    restored = [f"{name} as before the upgrade" for name in fix.restored]
     requirements = listed([*fix.requirements, *restored])
     if fix.failing:
         return (

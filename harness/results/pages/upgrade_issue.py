@@ -43,7 +43,7 @@ def issue_with_a_script(blamed: Blamed, script: str, old: str, new: str, python:
         f"With {package} {blamed.first_bad}:",
         md.block(new or _NO_OUTPUT),
         _describe_setting(blamed, python),
-        "The script is made of the calls that our tests lead to, so its values came from our tests.",
+        "The script was made from calls that happened during our tests, so its values come from our tests.",
     )
 
 

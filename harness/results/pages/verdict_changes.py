@@ -22,7 +22,7 @@ def news(record: Record, before: Mapping[Hashable, Entry]) -> list[str]:
     lines = []
     for finding in findings:
         prefix = f"[{names[finding.series]}] " if len(names) > 1 else ""
-        lines += [prefix + line for line in _new_release_changes(finding, before)]
+        lines += [prefix + line for line in _new_release_changes(record, finding, before)]
     for entry in record.cells:
         earlier = before.get(entry.key)
         if earlier and entry.was_run and earlier.verdict != entry.verdict:
@@ -38,41 +38,43 @@ def _describe_verdict(entry: Entry) -> str:
     return f"{entry.verdict} ({entry.detail})"
 
 
-def _new_release_changes(finding: Finding, before: Mapping[Hashable, Entry]) -> Iterator[str]:
+def _new_release_changes(record: Record, finding: Finding, before: Mapping[Hashable, Entry]) -> Iterator[str]:
     column = [entry for entry in finding.entries if entry.was_run]
     # A series that is run for the first time has nothing to differ from.
     if not any(entry.key in before for entry in column):
         return
     for older, newer in pairwise(column):
         if newer.key not in before and older.verdict != newer.verdict:
-            yield _describe_new_release(finding, older=older, newer=newer)
+            yield _describe_new_release(record, finding, older=older, newer=newer)
 
 
-def _describe_new_release(finding: Finding, *, older: Entry, newer: Entry) -> str:
+def _describe_new_release(record: Record, finding: Finding, *, older: Entry, newer: Entry) -> str:
     result = f"{newer.subject} {newer.version}: {_describe_verdict(newer)}"
     if older.verdict in AFFECTED and newer.verdict == Verdict.NOT_REPRODUCED:
-        sentences = [f"{result}; {older.version} still is.", *_explain_end(finding, affected=older, clean=newer)]
+        sentences = [f"{result}; {older.version} has the bug."]
+        sentences += _explain_end(record, finding, affected=older, clean=newer)
     elif older.verdict == Verdict.NOT_REPRODUCED and newer.verdict in AFFECTED:
-        sentences = [f"{result}; {older.version} is not.", *_explain_start(finding, affected=newer)]
+        sentences = [f"{result}; {older.version} is clean."]
+        sentences += _explain_start(record, finding, affected=newer)
     else:
         sentences = [f"{result}; {older.version} is {older.verdict}."]
     return " ".join(filter(None, sentences))
 
 
-def _explain_end(finding: Finding, *, affected: Entry, clean: Entry) -> list[str]:
+def _explain_end(record: Record, finding: Finding, *, affected: Entry, clean: Entry) -> list[str]:
     """Say whether the clean release is the fix. Nothing is said unless the claims put the span's end there."""
     span = next(span for span in finding.spans if affected in span.affected)
     for boundary in (span.fix, span.change):
         if boundary and boundary.good.key == clean.key:
-            return [sentence(describe_fix(span)), _explain_dependencies(boundary)]
+            return [sentence(describe_fix(record, span)), _explain_dependencies(boundary)]
     return []
 
 
-def _explain_start(finding: Finding, *, affected: Entry) -> list[str]:
+def _explain_start(record: Record, finding: Finding, *, affected: Entry) -> list[str]:
     first_span = finding.spans[0]
     if first_span.affected[0].key != affected.key:
         return ["The bug is back."]
-    return [sentence(describe_start(first_span)), _explain_dependencies(first_span.start)]
+    return [sentence(describe_start(record, first_span)), _explain_dependencies(first_span.start)]
 
 
 def _explain_dependencies(boundary: Boundary | None) -> str:

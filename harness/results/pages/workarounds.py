@@ -69,7 +69,7 @@ def _describe_effect(entry: Entry) -> str:
     outcome = entry.outcome
     if outcome and outcome.kind == "value" and not entry.reason:
         printed = in_a_line(outcome.text) or "nothing"
-        return f"prints `{printed}`; if that is right, give it as `instead_of`"
+        return f"prints `{printed}`; if that is right, add it to the recipe as `instead_of`"
     if outcome and outcome.kind == "unchecked":
         return "is clean, but the probe does not check the whole report"
     if entry.predates_bug:

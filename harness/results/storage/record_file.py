@@ -110,7 +110,7 @@ def _parse(text: bytes) -> Record:
 
 def _describe_damage(error: ValueError | KeyError) -> str:
     if not isinstance(error, ValidationError):
-        return "a cell's axes are wrong"
+        return "a version, a date or one of a cell's axes is not valid"
     first_error = error.errors()[0]
     location = ".".join(str(part) for part in first_error["loc"])
     return f"{location} {first_error['msg']}".strip()

@@ -5,6 +5,7 @@ journal. The journal is merged into the record when it has grown, and at the end
 """
 
 import os
+import shlex
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -104,7 +105,8 @@ class RecordStore:
         """The record as it was last read or written, with its claims up to date."""
         with self._thread_lock:
             if not self._header:
-                raise RecordError(f"{self._path}: there is no record yet; run `repro matrix` first")
+                command = shlex.join(["repro", "matrix", self.folder.name])
+                raise RecordError(f"{self._path}: there is no record yet; run `{command}` first")
             record = replace(self._header, cells=tuple(self._cells.values()), history=tuple(self._history))
         return with_claims(record)
 

@@ -84,7 +84,7 @@ class TrackerFolder:
         try:
             tracker = from_json(Tracker, path.read_bytes())
         except ValueError:
-            raise RecordError(f"{path} is damaged; `repro triage` writes it anew") from None
+            raise RecordError(f"{path} is damaged. Triage the repository again, which rewrites it") from None
         rows = [self.row(number) for number in self.numbers()]
         return replace(tracker, rows=with_duplicates(row for row in rows if row))
 

@@ -81,7 +81,11 @@ def test_any_text_survives_markdown(text):
     ("signs", "expected", "sentence"),
     [
         ("GBBBG", "fixed", "Reproduced on widget 2 to 4, introduced in 2, fixed in 5."),
-        ("G.B?G", "fixed", "Reproduced on widget 3, introduced after 1, by 3, fixed after 3, by 5."),
+        (
+            "G.B?G",
+            "fixed",
+            "Reproduced on widget 3, introduced after 1 and no later than 3, fixed after 3 and no later than 5.",
+        ),
         ("B.B", "open", "Reproduced on widget 1 and 3, not fixed in the latest release."),
         ("F.", "affected", "Reproduced in some runs on widget 1, no fix seen."),
         ("GG?", "not reproduced", "Not reproduced on widget 1 and 2."),

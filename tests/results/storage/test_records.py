@@ -84,7 +84,7 @@ def test_a_damaged_or_newer_record_is_refused_and_left_alone(desk, text, cause):
 )
 def test_a_record_cannot_smuggle_anything_through_its_axes(record_store, change):
     record_store.add([entry(1, "B", **change)])
-    with pytest.raises(RecordError, match="axes are wrong"):
+    with pytest.raises(RecordError, match="axes is not valid"):
         RecordStore(record_store.folder)
 
 
