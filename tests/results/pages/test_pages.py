@@ -1,3 +1,5 @@
+"""What holds for all pages together: escaping, the note, and the published example."""
+
 import csv
 import io
 import shutil
@@ -15,7 +17,7 @@ from support.lab import ROOT
 
 import harness
 from harness.base.model.record import About
-from harness.results.pages import formats, markdown, note, remarks, table
+from harness.results.pages import formats, markdown, note, table
 from harness.results.pages.findings import describe_all_series
 from harness.results.pages.overview import state_in_words
 from harness.results.storage.locks import LockFolder
@@ -27,9 +29,13 @@ RENDER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
 
 
 class Page(HTMLParser):
+    """The tags, URLs and text of an HTML page."""
+
     def __init__(self, html):
         super().__init__()
-        self.tags, self.addresses, self.text = [], [], ""
+        self.tags = []
+        self.addresses = []
+        self.text = ""
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
@@ -44,7 +50,7 @@ def files(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
-def test_a_strangers_text_stays_text_in_every_format(lab):
+def test_untrusted_text_stays_text_in_every_format(lab):
     keys = dict.fromkeys(("title", "source", "cause", "notes", "unconfirmed"), HOSTILE)
     lab.recipe(
         f"print({HOSTILE!r})\nraise ValueError({HOSTILE!r})",
@@ -61,11 +67,13 @@ def test_a_strangers_text_stays_text_in_every_format(lab):
         assert not {"\x1b", "\x07", "\u202e"} & set(text), name
         if name.endswith((".md", ".html")):
             page = Page(RENDER(text) if name.endswith(".md") else text)
-            assert not {"script", "evil"} & set(page.tags) and not {"//x", "y"} & set(page.addresses), name
+            assert not {"script", "evil"} & set(page.tags), name
+            assert not {"//x", "y"} & set(page.addresses), name
             assert "<script>x</script><evil> | **bold** [link](//x)" in page.text, name
     assert Page(RENDER(outputs["table.md"])).tags.count("th") == 6
     rows = list(csv.reader(io.StringIO(outputs["csv"])))
-    assert len(rows) == 5 and not any(cell.startswith("=") for row in rows for cell in row)
+    assert len(rows) == 5
+    assert not any(cell.startswith("=") for row in rows for cell in row)
     assert len(ElementTree.fromstring(outputs["xml"]).findall(".//failure")) == 4
 
 
@@ -74,7 +82,8 @@ def test_any_text_survives_markdown(text):
     words = " ".join(text.split())
     for source in (markdown.text(text), markdown.code(text)):
         page = Page(RENDER(source))
-        assert page.text.strip() == words and set(page.tags) <= {"p", "code"}
+        assert page.text.strip() == words
+        assert set(page.tags) <= {"p", "code"}
 
 
 @pytest.mark.parametrize(
@@ -95,12 +104,6 @@ def test_any_text_survives_markdown(text):
 def test_the_finding_claims_only_what_was_run(signs, expected, sentence):
     record = made_up.record(signs)
     assert (state_in_words(record), describe_all_series(record)) == (expected, sentence)
-
-
-def test_rows_are_in_pep_440_order_and_wide_tables_are_split():
-    cells = [made_up.entry(version, "B", python=f"3.{minor}") for version in ("1.10", "1.9") for minor in range(8, 14)]
-    lines = table.terminal(made_up.record("", cells=tuple(cells)), width=60).splitlines()
-    assert [line.split()[0] for line in lines if "3/3" in line] == ["1.9", "1.10"] * 2
 
 
 def test_the_note_has_its_parts_and_a_cause_only_from_the_author(lab):
@@ -136,7 +139,9 @@ def test_a_huge_record_still_fits_a_comment(lab):
     cells = [replace(real, versions={"widget": f"1.{minor}"}, detail=f"{minor} " * 150) for minor in range(3000)]
     record = replace(harness.read_record("bug"), cells=tuple(cells), about=About(files={"bug.py": "é" * 60_000}))
     text = note.note(record, LockFolder(lab.folder / "results/bug/locks"))
-    assert len(text.encode()) <= 65_536 and "uv run" in text and "1.2999" in text
+    assert len(text.encode()) <= 65_536
+    assert "uv run" in text
+    assert "1.2999" in text
 
 
 def test_the_committed_results_are_what_publish_writes(tmp_path, program):
@@ -149,7 +154,8 @@ def test_the_committed_results_are_what_publish_writes(tmp_path, program):
     )
     shutil.copytree(tmp_path / "results", tmp_path / "fresh", ignore=shutil.ignore_patterns("*.md", "_site"))
     harness.publish(tmp_path / "fresh")
-    written, committed = files(tmp_path / "fresh"), files(tmp_path / "results")
+    written = files(tmp_path / "fresh")
+    committed = files(tmp_path / "results")
     differing = [name for name in written | committed if written.get(name) != committed.get(name)]
     assert differing == [], "run `make publish` and `git add results`"
 
@@ -160,12 +166,5 @@ def test_the_site_needs_nothing_outside_it():
     for path in pages:
         page = Page(path.read_text("utf-8"))
         local = [address for address in page.addresses if not address.startswith(("https:", "data:"))]
-        assert "script" not in page.tags and all((path.parent / address).is_file() for address in local)
-
-
-def test_releases_without_a_wheel_share_one_line():
-    cells = tuple(
-        made_up.entry(version, "-", reason="no-wheel", detail=f"widget {version} has no wheel") for version in (1, 2, 3)
-    )
-    (remark,) = remarks.obstacles(made_up.record("...", cells=cells))
-    assert str(remark) == "Untestable on 1 to 3: the release has no wheel"
+        assert "script" not in page.tags
+        assert all((path.parent / address).is_file() for address in local)

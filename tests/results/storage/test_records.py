@@ -5,7 +5,7 @@ import pytest
 from support.made_up import entry, ran, record
 
 from harness import RecordError
-from harness.results.storage.records import RecordStore
+from harness.results.storage.records import RecordStore, forget_record
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_the_record_has_the_promised_fields(record_store):
         (entry(1, "-", verdict=None), "reproduced"),
     ],
 )
-def test_what_displaces_a_verdict(record_store, later, kept):
+def test_a_run_with_the_bug_is_replaced_only_after_the_fingerprint_changes(record_store, later, kept):
     record_store.add([entry(1, "B"), later])
     stored = RecordStore(record_store.folder).record
     assert [cell.verdict for cell in stored.cells] == [kept]
@@ -89,8 +89,9 @@ def test_a_record_cannot_smuggle_anything_through_its_axes(record_store, change)
 
 
 def pool(record_store, *entries):
-    for second, one in enumerate(entries):
-        record_store.add_runs(replace(one, when=f"2025-01-01T00:00:{second:02}Z"))
+    """Add each entry as a later invocation would, and return the cell's verdict and counts."""
+    for second, result in enumerate(entries):
+        record_store.add_runs(replace(result, when=f"2025-01-01T00:00:{second:02}Z"))
     (cell,) = RecordStore(record_store.folder).record.cells
     return cell.verdict, cell.reproduced, cell.total
 
@@ -111,7 +112,7 @@ def test_runs_with_one_fingerprint_are_pooled(record_store, invocations, expecte
     assert pool(record_store, *(ran(1, results) for results in invocations)) == expected
 
 
-def test_a_sighting_outlives_an_edit_that_was_undone(record_store):
+def test_a_run_with_the_bug_outlives_an_edit_that_was_undone(record_store):
     assert pool(record_store, ran(1, "S"), ran(1, "C", fingerprint="edited.lock"), ran(1, "C")) == ("flaky", 1, 2)
 
 
@@ -137,3 +138,55 @@ def test_a_merge_conflict_is_named_by_its_line(tmp_path):
     (tmp_path / "results.json").write_text('{\n "format": 1,\n<<<<<<< HEAD\n')
     with pytest.raises(RecordError, match=r"results\.json:3: a merge conflict"):
         RecordStore(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_replaced"),
+    [
+        (entry(1, "G"), entry(1, "G", total=2), False),
+        (entry(1, "G"), entry(1, "G", total=4), True),
+        (entry(1, "G", total=10), entry(1, "F"), True),
+        (entry(1, "B", stale=True), entry(1, "G"), True),
+        (entry(1, "B"), entry(1, "-"), False),
+        (entry(1, "B"), entry(1, "-", fingerprint="edited"), True),
+        (entry(1, "B", stale=True), entry(1, "-", reason="no-gpu"), False),
+        (entry(1, "-"), entry(1, "?"), True),
+    ],
+)
+def test_weaker_evidence_replaces_only_an_outdated_entry(record_store, old, new, is_replaced):
+    record_store.add([old, new])
+    assert record_store.get(old) == (new if is_replaced else old)
+
+
+def test_pooled_runs_are_not_stored_again_in_the_history(record_store):
+    pool(record_store, ran(1, "S"), ran(1, "SS"))
+    (replaced,) = record_store.record.history
+    assert (replaced.total, replaced.evidence.runs) == (1, ())
+
+
+def test_two_stores_of_one_folder_keep_each_others_cells(record_store):
+    other = RecordStore(record_store.folder, record(""))
+    record_store.add([entry(1, "B")])
+    other.add([entry(2, "G")])
+    record_store.add([entry(3, "G")])
+    assert [cell.version for cell in record_store.record.cells] == ["1", "2", "3"]
+
+
+def test_a_retired_cell_goes_to_the_history_only_if_it_has_a_verdict(record_store):
+    record_store.add([entry(1, "B"), entry(2, "-", verdict=None), entry(3, "G")])
+    record_store.retire(lambda cell: cell.version != "3")
+    stored = RecordStore(record_store.folder).record
+    assert stored.cells == (entry(3, "G"),)
+    assert stored.history == (entry(1, "B", stale=True),)
+
+
+def test_a_missing_record_gives_the_command_that_makes_it(tmp_path):
+    with pytest.raises(RecordError, match="run `repro matrix bug` first"):
+        _ = RecordStore(tmp_path / "bug").record
+
+
+def test_forgetting_a_record_keeps_its_locks(tmp_path):
+    for name in ("results.json", "results.journal", "locks"):
+        (tmp_path / name).touch()
+    forget_record(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["locks"]
