@@ -1,6 +1,6 @@
-"""What a recipe may say, how it is loaded, and in `plan` the cells that it asks for.
+"""The keys of a recipe, how it is loaded, and (in `plan`) the cells that it asks for.
 
-Start at `schema.py` for the keys, and at `load.py` for the errors.
+Start at `schema.py` for the keys, and at `load.py` for loading and its errors.
 """
 
 from .load import Recipe, find_recipe, load_recipe, parse_recipe, recipes_in

@@ -1,4 +1,4 @@
-"""Bytes to plain lists, mappings and strings, with the line of each. Scalars stay as they were typed."""
+"""Read YAML into plain lists, mappings and strings, and remember the line of each value."""
 
 import json
 import re
@@ -7,16 +7,30 @@ from typing import Any
 import yaml
 
 MOST_BYTES = 64 * 1024
-MOST_VALUES = 10_000
-MOST_DEPTH = 12
+# These limits apply after aliases are expanded, since a few lines of aliases can stand for gigabytes.
+_MAX_VALUES = 10_000
+_MAX_CHARACTERS = 4 * MOST_BYTES
+_MAX_DEPTH = 12
 
+# The keys and list indexes that lead to a value, such as ("symptom", 0, "raises").
 Location = tuple[str | int, ...]
+
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {"str", "int", "float", "bool", "null", "timestamp", "seq", "map", "merge", "value"}
-_QUOTE_IT = 'put the value in quotes, as in ">=1.14" or "*"'
+_ADVICE_TO_QUOTE = 'put the value in quotes, as in ">=1.14" or "*"'
+
+_QUOTED_STRING = re.compile(r"\"[^\"]*\"|'[^']*'")
+# A version range that YAML reads as its own syntax: `numpy: >=1.2`, `- !=1.3` or `[1.0, *]`.
+_UNQUOTED_RANGE = re.compile(r"(:\s|^\s*-\s|[\[,])\s*(>\S|!=|\*\s*($|[,}\]#]))")
+# A no-break space in a line's indentation, or just after its key.
+_NO_BREAK_SPACE = re.compile(r"[\s\w-]*:?\xa0")
+_MARKDOWN_FENCE = re.compile(r"(?m)^(```|~~~)")
+_NUL_OR_SURROGATE = re.compile("[\0\ud800-\udfff]")
 
 
 class Fault(Exception):
+    """An error at one line of a text. The caller adds the name of the file."""
+
     def __init__(self, line: int, message: str) -> None:
         super().__init__(message)
         self.line = line
@@ -27,7 +41,10 @@ class NotAMapping(Fault):
 
 
 def decode(data: bytes) -> str:
-    """Decode text as editors and shells on any system save it."""
+    """Decode UTF-8, UTF-16 or UTF-32, with or without a byte order mark.
+
+    Editors and shells on Windows save text in several of these forms.
+    """
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -35,103 +52,149 @@ def decode(data: bytes) -> str:
         raise Fault(line, "this line is not UTF-8 or UTF-16 text; save the file as UTF-8") from None
 
 
-class _Composer(yaml.SafeLoader):
+def _line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+class _DepthLimitedLoader(yaml.SafeLoader):
     depth = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
-        if self.depth > MOST_DEPTH:
-            raise Fault(self.line + 1, f"values are nested more than {MOST_DEPTH} deep")
+        self._check_depth(self.depth)
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
 
     def fetch_flow_collection_start(self, token: Any) -> None:
         # The scanner looks ahead of the composer, and takes quadratic time over open brackets.
-        if self.flow_level > MOST_DEPTH:
-            raise Fault(self.line + 1, f"values are nested more than {MOST_DEPTH} deep")
+        self._check_depth(self.flow_level)
         super().fetch_flow_collection_start(token)
 
+    def _check_depth(self, depth: int) -> None:
+        if depth > _MAX_DEPTH:
+            raise Fault(self.line + 1, f"values are nested more than {_MAX_DEPTH} deep")
 
-def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> Fault:
+
+def _explain_syntax_error(error: yaml.MarkedYAMLError, text: str) -> Fault:
+    """Name the cause if it is a common mistake, and otherwise pass on what PyYAML says."""
     lines = text.splitlines()
-    marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
-    for number in marks:
-        line = lines[number] if number < len(lines) else ""
-        if re.search(r"(:\s|^\s*-\s|[\[,])\s*(>\S|!=|\*\s*($|[,}\]#]))", re.sub(r"\"[^\"]*\"|'[^']*'", "x", line)):
-            return Fault(number + 1, f"YAML gives `>`, `!` and `*` a meaning of its own; {_QUOTE_IT}")
-        if "\t" in line and "\\t" in (error.problem or ""):
-            return Fault(number + 1, "YAML does not allow a tab here; use spaces")
-    if pasted := [number for number, line in enumerate(lines, 1) if re.match(r"[\s\w-]*:?\xa0", line)]:
-        return Fault(pasted[0], "this line has a no-break space, as text copied from a page may; retype its spaces")
-    hint = "; quote a value that holds `: `" if "mapping values" in (error.problem or "") else ""
-    opened = error.context_mark.line + 1 if error.context_mark else 1
-    context = f" ({error.context}, from line {opened})" if error.context else ""
-    return Fault(marks[0] + 1 if marks else 1, f"broken YAML: {error.problem}{context}{hint}")
+    problem = error.problem or ""
+    marked_lines = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
+
+    for number in marked_lines:
+        if number > len(lines):
+            continue
+        line = lines[number - 1]
+        if _UNQUOTED_RANGE.search(_QUOTED_STRING.sub("x", line)):
+            return Fault(number, f"YAML gives `>`, `!` and `*` a meaning of its own; {_ADVICE_TO_QUOTE}")
+        if "\t" in line and "\\t" in problem:
+            return Fault(number, "YAML does not allow a tab here; use spaces")
+
+    for number, line in enumerate(lines, 1):
+        if _NO_BREAK_SPACE.match(line):
+            return Fault(number, "this line has a no-break space, as text copied from a page may; retype its spaces")
+
+    message = f"broken YAML: {error.problem}"
+    if error.context:
+        context_line = error.context_mark.line + 1 if error.context_mark else 1
+        message += f" ({error.context}, from line {context_line})"
+    if "mapping values" in problem:
+        message += "; quote a value that holds `: `"
+    number = marked_lines[0] if marked_lines else 1
+    return Fault(number, message)
+
+
+def _compose(text: str) -> yaml.MappingNode:
+    """Parse YAML into nodes. No Python object is constructed from them."""
+    fence = _MARKDOWN_FENCE.search(text)
+    if fence:
+        line = _line_at(text, fence.start())
+        raise Fault(line, f"this line is a Markdown fence, which was pasted along; delete the {fence[1]} lines")
+    try:
+        root = yaml.compose(text, _DepthLimitedLoader)
+    except yaml.MarkedYAMLError as error:
+        raise _explain_syntax_error(error, text) from None
+    except yaml.reader.ReaderError as error:
+        line = _line_at(text, error.position)
+        raise Fault(line, f"the character U+{error.character:04X} is not allowed in YAML") from None
+    except (ValueError, OverflowError):
+        raise Fault(1, "broken YAML: an escape code or a directive is out of range") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise NotAMapping(1, "a recipe is a mapping with at least the keys probe, matrix and symptom")
+    return root
 
 
 class Document:
+    """A YAML mapping, with the line of each value for error messages.
+
+    Every scalar except null stays the string that was typed, so Python 3.10 does not become 3.1:
+
+        >>> document = Document(b"runs: 5\\npython: [3.10]")
+        >>> document.content
+        {'runs': '5', 'python': ['3.10']}
+        >>> document.line(("python", 0))
+        2
+    """
+
     def __init__(self, data: bytes) -> None:
         if len(data) > MOST_BYTES:
             raise Fault(1, f"a recipe may have at most {MOST_BYTES // 1024} KiB")
-        text = decode(data)
-        if fence := re.search(r"(?m)^(```|~~~)", text):
-            line = text.count("\n", 0, fence.start()) + 1
-            raise Fault(line, f"this line is a Markdown fence, which was pasted along; delete the {fence[1]} lines")
-        try:
-            root = yaml.compose(text, _Composer)
-        except yaml.MarkedYAMLError as error:
-            raise _syntax_fault(error, text) from None
-        except yaml.reader.ReaderError as error:
-            line = text[: error.position].count("\n") + 1
-            raise Fault(line, f"the character U+{error.character:04X} is not allowed in YAML") from None
-        except (ValueError, OverflowError):
-            raise Fault(1, "broken YAML: an escape code or a directive is out of range") from None
-        if not isinstance(root, yaml.MappingNode):
-            raise NotAMapping(1, "a recipe is a mapping with at least the keys probe, matrix and symptom")
+        root = _compose(decode(data))
         self._lines: dict[Location, int] = {}
-        self._values = self._characters = 0
-        self.content: dict[str, Any] = self._read(root, ())
+        self._value_count = 0
+        self._character_count = 0
+        self.content: dict[str, Any] = self._read(root, location=(), depth=0)
 
     def line(self, location: Location) -> int:
-        """Return the line of the deepest part of a location that was typed: a single value stands for a list of one."""
+        """Return the line of a value, or of the closest value around it.
+
+        Parts of the location that the text lacks are skipped. For example, a single value may stand for a list of one,
+        and then has no index.
+        """
         known: Location = ()
         for part in location:
-            if (*known, part) in self._lines:
-                known = (*known, part)
+            deeper = (*known, part)
+            if deeper in self._lines:
+                known = deeper
         return self._lines.get(known, 1)
 
-    def _read(self, node: yaml.Node, location: Location, depth: int = 0) -> Any:
+    def _read(self, node: yaml.Node, location: Location, depth: int) -> Any:
         line = node.start_mark.line + 1
         self._lines.setdefault(location, line)
-        self._values += 1
-        self._characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
-        if self._values > MOST_VALUES or self._characters > 4 * MOST_BYTES or depth > MOST_DEPTH:
-            raise Fault(line, f"with its aliases expanded, the recipe exceeds {MOST_VALUES} values or 256 KiB")
+
+        self._value_count += 1
+        if isinstance(node, yaml.ScalarNode):
+            self._character_count += len(node.value)
+        if self._value_count > _MAX_VALUES or self._character_count > _MAX_CHARACTERS or depth > _MAX_DEPTH:
+            raise Fault(line, f"with its aliases expanded, the recipe exceeds {_MAX_VALUES} values or 256 KiB")
         if node.tag.removeprefix(_STANDARD_TAG) not in _PLAIN_TAGS:
-            raise Fault(line, f"YAML reads a leading `!` as a tag, and recipes have none; {_QUOTE_IT}")
+            raise Fault(line, f"YAML reads a leading `!` as a tag, and recipes have none; {_ADVICE_TO_QUOTE}")
+
         if isinstance(node, yaml.SequenceNode):
             return [self._read(item, (*location, index), depth + 1) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._read_mapping(node, location, depth + 1)
-        if re.search("[\0\ud800-\udfff]", node.value):
+        if _NUL_OR_SURROGATE.search(node.value):
             raise Fault(line, "a value holds a NUL or half of a surrogate pair")
-        return None if node.tag == _STANDARD_TAG + "null" else node.value
+        if node.tag == _STANDARD_TAG + "null":
+            return None
+        return node.value
 
     def _read_mapping(self, node: yaml.MappingNode, location: Location, depth: int) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
-        for key, item in node.value:
-            line = key.start_mark.line + 1
-            if not isinstance(key, yaml.ScalarNode) or re.search("[\0\ud800-\udfff]", key.value):
+        merged: dict[str, Any] = {}  # From `<<: *anchor`.
+        explicit: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            line = key_node.start_mark.line + 1
+            if not isinstance(key_node, yaml.ScalarNode) or _NUL_OR_SURROGATE.search(key_node.value):
                 raise Fault(line, "a key must be plain text")
-            if key.tag == _STANDARD_TAG + "merge" and isinstance(item, yaml.MappingNode):
-                merged |= self._read(item, location, depth)
+            if key_node.tag == _STANDARD_TAG + "merge" and isinstance(value_node, yaml.MappingNode):
+                merged |= self._read(value_node, location, depth)
                 continue
-            if key.value in own:
-                raise Fault(
-                    line, f'the key "{key.value}" is repeated; it is also on line {self.line((*location, key.value))}'
-                )
-            self._lines[(*location, key.value)] = line
-            own[key.value] = self._read(item, (*location, key.value), depth)
-        return merged | own
+            key = key_node.value
+            key_location = (*location, key)
+            if key in explicit:
+                raise Fault(line, f'the key "{key}" is repeated; it is also on line {self.line(key_location)}')
+            self._lines[key_location] = line
+            explicit[key] = self._read(value_node, key_location, depth)
+        return merged | explicit

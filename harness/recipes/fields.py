@@ -1,6 +1,7 @@
 """The types of a recipe's values: how each is read, checked and described in the JSON Schema."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
@@ -10,63 +11,93 @@ from harness.base.text import byte_size
 
 from . import normalise
 
-SCALAR = {"type": ["string", "number", "boolean"]}
+# We read every scalar as a string, but an editor that checks the schema sees `3.12` as a number.
+SCALAR_SCHEMA = WithJsonSchema({"type": ["string", "number", "boolean"]})
+_SECONDS_IN_A_DAY = 86400
 
 
 def as_list(item: Any) -> Any:
-    return item if isinstance(item, list | tuple) else [item]
+    if isinstance(item, list | tuple):
+        return item
+    return [item]
 
 
-def _distinct(items: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(dict.fromkeys(items))
+def one_or_many(item_type: Any) -> BeforeValidator:
+    """Make a validator that accepts a single value in place of a list of one."""
+    return BeforeValidator(as_list, json_schema_input_type=item_type | list[item_type])
 
 
-def one_or_many(kind: Any) -> BeforeValidator:
-    return BeforeValidator(as_list, json_schema_input_type=kind | list[kind])
-
-
-def lowered(item: Any) -> Any:
-    return item.strip().lower() if isinstance(item, str) else item
+def lowercase(item: Any) -> Any:
+    if isinstance(item, str):
+        return item.strip().lower()
+    return item
 
 
 def from_text(convert: Callable[[str], Any]) -> BeforeValidator:
-    def read(item: Any) -> Any:
+    """Make a validator that requires a scalar, and passes it to `convert`."""
+
+    def validate(item: Any) -> Any:
+        if item is None:
+            raise ValueError("a value is missing")
         if not isinstance(item, str):
-            raise ValueError("a value is missing" if item is None else "expected one value, not a list or a mapping")
+            raise ValueError("expected one value, not a list or a mapping")
         return convert(item)
 
-    return BeforeValidator(read)
+    return BeforeValidator(validate)
 
 
-def distinct_packages(item: Any) -> Any:
+def check_distinct_packages(item: Any) -> Any:
+    """Refuse a mapping that names a package twice, as in `{NumPy: 1.0, numpy: 2.0}`."""
     if not isinstance(item, dict):
         raise ValueError('expected a mapping of packages to versions, such as {click: ">=8.2"}')
     names = []
     for key in item:
-        try:
+        # The key's own validator reports an invalid name, with its line.
+        with suppress(ValueError):
             names.append(normalise.bare(normalise.package(key)))
-        except ValueError:
-            continue
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f'the package "{repeated[0]}" is named twice')
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f'the package "{name}" is named twice')
     return item
 
 
-def _override_probe(text: str) -> Probe:
-    """Read the probe of a control or workaround.
+def _without_duplicates(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(items))
 
-    A bare name is a function of the recipe's own probe file, which the loader fills in.
+
+def _parse_probe_or_function(text: str) -> Probe:
+    """Read the probe of a control, a workaround or `prepare`.
+
+    A bare name is a function in the recipe's own probe file. `Recipe.probe_of` fills that file in.
     """
     name = text.strip()
-    return Probe(file="", kind="function", name=name) if name.isidentifier() else normalise.probe(text)
+    if name.isidentifier():
+        return Probe(file="", kind="function", name=name)
+    return normalise.probe(text)
 
 
-Text = Annotated[str, from_text(str), WithJsonSchema(SCALAR)]
-Needle = Annotated[str, Field(min_length=1, max_length=2000), from_text(str), WithJsonSchema(SCALAR)]
-PrintedLines = Annotated[str, Field(max_length=8000), from_text(normalise.lines), WithJsonSchema(SCALAR)]
+def _without_times_suffix(item: Any) -> Any:
+    """Accept `2x` for 2."""
+    if isinstance(item, str):
+        return item.strip().lower().removesuffix("x")
+    return item
+
+
+def _check_exact_version(version: str) -> str:
+    if not normalise.is_exact(version):
+        raise ValueError(f'it is one release, such as 3.2.0, and not "{version}"')
+    return version
+
+
+Text = Annotated[str, from_text(str), SCALAR_SCHEMA]
+ShortText = Annotated[str, Field(min_length=1, max_length=2000), from_text(str), SCALAR_SCHEMA]
+TextList = Annotated[tuple[Text, ...], one_or_many(Text)]
+PrintedLines = Annotated[str, Field(max_length=8000), from_text(normalise.lines), SCALAR_SCHEMA]
 Package = Annotated[str, from_text(normalise.package)]
-Versions = Annotated[str, from_text(normalise.versions), WithJsonSchema(SCALAR)]
-Python = Annotated[str, from_text(normalise.python), WithJsonSchema(SCALAR)]
+Versions = Annotated[str, from_text(normalise.versions), SCALAR_SCHEMA]
+ExactVersion = Annotated[Versions, AfterValidator(_check_exact_version)]
+Pins = Annotated[dict[Package, Versions], BeforeValidator(check_distinct_packages)]
+Python = Annotated[str, from_text(normalise.python), SCALAR_SCHEMA]
 SystemPackage = Annotated[str, from_text(normalise.system_package)]
 LauncherName = Annotated[str, from_text(normalise.launcher)]
 Variant = Annotated[str, from_text(normalise.variant), WithJsonSchema({"enum": ["cpu", "cuda"]})]
@@ -74,27 +105,20 @@ AsOf = Annotated[str, from_text(normalise.as_of)]
 Variable = Annotated[str, from_text(normalise.variable)]
 ClassName = Annotated[str, from_text(normalise.class_name)]
 FileName = Annotated[str, from_text(normalise.path)]
-Size = Annotated[int, from_text(byte_size), WithJsonSchema(SCALAR)]
-Seconds = Annotated[float, Field(gt=0, le=86400)]
-Words = Annotated[tuple[Text, ...], one_or_many(Text)]
-Pins = Annotated[dict[Package, Versions], BeforeValidator(distinct_packages)]
-AnyProbe = Annotated[Probe, from_text(_override_probe), WithJsonSchema({"type": "string"})]
-AXIS = (Field(min_length=1), AfterValidator(_distinct))
+Size = Annotated[int, from_text(byte_size), SCALAR_SCHEMA]
+Seconds = Annotated[float, Field(gt=0, le=_SECONDS_IN_A_DAY)]
+Factor = Annotated[float, Field(gt=1, le=1e6), BeforeValidator(_without_times_suffix)]
+ExitStatus = Annotated[int, Field(ge=0, le=255)]
+ProbeOrFunction = Annotated[Probe, from_text(_parse_probe_or_function), WithJsonSchema({"type": "string"})]
 
-
-def _factor(item: Any) -> Any:
-    return item.strip().lower().removesuffix("x") if isinstance(item, str) else item
-
-
-def _one_release(wanted: str) -> str:
-    if not normalise.is_exact(wanted):
-        raise ValueError(f'it is one release, such as 3.2.0, and not "{wanted}"')
-    return wanted
-
-
-Factor = Annotated[float, Field(gt=1, le=1e6), BeforeValidator(_factor)]
-ReleaseName = Annotated[Versions, AfterValidator(_one_release)]
+# The annotations of a list that is an axis of the matrix: it has at least one value, and each value once.
+AXIS = (Field(min_length=1), AfterValidator(_without_duplicates))
 
 
 class Model(BaseModel):
+    """The base class of each mapping in a recipe. It is frozen, and refuses unknown keys.
+
+    The docstrings of a subclass and its fields go into recipes/recipe.schema.json.
+    """
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)

@@ -1,10 +1,14 @@
-"""The values of a recipe as people type them, each turned into its one spelling. Bad ones raise ValueError."""
+"""Turn each value of a recipe, as people type it, into its normal form.
+
+A function is named after the value that it reads, and raises ValueError for a bad one. For example,
+`normalise.launcher("TorchRun: 2")` returns "torchrun:2".
+"""
 
 import posixpath
 import re
 from contextlib import suppress
 from datetime import date
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
@@ -17,89 +21,135 @@ from harness.base.text import listed
 from .launchers import LAUNCHERS
 from .services import SERVERS
 
-MOST_RANKS = 64
+# Each name that a recipe may use for a server, with its key in `SERVERS`.
+SERVICE_NAMES = {"postgresql": "postgres", **{name: name for name in SERVERS}}
+
+_MAX_RANKS = 64
+_OLDEST_FREE_THREADED_MINOR = 13
+
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
-# Linux's signals, since the probe runs there whatever the host is.
+# `requests` or `requests[socks, security]`
+_PACKAGE = re.compile(rf"(?P<name>{_NAME})\s*(?:\[\s*(?P<extras>{_NAME}(?:\s*,\s*{_NAME})*)\s*\])?")
+# `1.2.*`
+_WILDCARD_VERSION = re.compile(r"[\d.]+\.\*")
+# `3.12`, `python 3.11.2`, `py3.15.0rc1` or `3.14t`
+_PYTHON = re.compile(
+    r"(?:python\s*|py)?"
+    r"(?P<version>3\.(?P<minor>[1-9][0-9]?)(?:\.(?:0|[1-9][0-9]?)(?:(?:a|b|rc)[0-9]{1,2})?)?(?P<free_threaded>t?))"
+)
+# `ffmpeg`, `ffmpeg=6` or `ffmpeg >= 6.1`
+_CONDA_PACKAGE = re.compile(r"([a-z0-9_][a-z0-9_.+-]*)\s*(?:(=|==|[<>]=?)\s*([0-9][0-9a-z.*]*))?")
+# `python` or `torchrun:2`
+_LAUNCHER = re.compile(r"(?P<name>[a-z]+)(?::(?P<ranks>[0-9]{1,6}))?")
+# `bug.py`, `bug.py:function` or `test_bug.py::test_name`
+_PYTHON_PROBE = re.compile(r"(?P<file>.+?\.py)(?:\s*(?P<separator>::?)\s*(?P<name>.+))?")
+# `gpt2`, `openai-community/gpt2` or `datasets/OWNER/NAME`
+_HUB_NAME = re.compile(r"(datasets/)?(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+# The start of `~/file` or `C:/file`.
+_HOME_OR_DRIVE = re.compile(r"~|[A-Za-z]:")
+# A line that is neither blank nor the wildcard `...`.
+_LITERAL_LINE = re.compile(r"(?m)^(?!\.\.\.$).*\S")
+
+# Linux's signals in the order of their numbers. The probe runs on Linux, whatever the host is.
 _SIGNALS = (
     "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG "
     "XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"
 )
+_SIGNAL_BY_NUMBER = {str(number): name for number, name in enumerate(_SIGNALS.split(), 1)}
 
 
 def package(text: str) -> str:
-    found = re.fullmatch(rf"({_NAME})\s*(?:\[\s*({_NAME}(?:\s*,\s*{_NAME})*)\s*\])?", text.strip())
-    if not found:
+    match = _PACKAGE.fullmatch(text.strip())
+    if not match:
         raise ValueError(f'"{text}" is not a package name; write "name: version" or "name[extra]: version"')
-    extras = sorted({canonicalize_name(extra.strip()) for extra in (found[2] or "").split(",") if extra})
-    return canonicalize_name(found[1]) + (f"[{','.join(extras)}]" if extras else "")
+    name = canonicalize_name(match["name"])
+    if not match["extras"]:
+        return name
+    extras = sorted({canonicalize_name(extra.strip()) for extra in match["extras"].split(",")})
+    return f"{name}[{','.join(extras)}]"
 
 
 def bare(name: str) -> str:
-    """Return a package without its extras."""
+    """Return a package's name without its extras."""
     return name.partition("[")[0]
 
 
 def versions(text: str) -> str:
-    """Spell what is wanted of a package as one of "latest", "*", a version such as "1.2", or a range such as
-    ">=1.2".
-    """
+    """Return "latest", "*", a version such as "1.2", or a range such as ">=1.2"."""
     text = text.strip()
     if text.lower() in ("latest", "*"):
         return text.lower()
     with suppress(InvalidVersion):
         return str(Version(text.removeprefix("==")))
-    # Arbitrary equality would carry any text to the resolver.
+    # PEP 440's arbitrary equality (`===`) would pass any text on to the resolver.
     if text and "===" not in text:
+        specifiers = "==" + text if _WILDCARD_VERSION.fullmatch(text) else text
         with suppress(InvalidSpecifier):
-            if ranges := SpecifierSet("==" + text if re.fullmatch(r"[\d.]+\.\*", text) else text):
-                return "".join(str(ranges).split())
-    several = "; several versions go in a list, as in [1.0, 1.1]" if "," in text else ""
-    raise ValueError(f'"{text}" is not a version, a PEP 440 range such as ">=1.2,<2", or latest{several}')
+            version_range = SpecifierSet(specifiers)
+            if version_range:
+                return "".join(str(version_range).split())
+    message = f'"{text}" is not a version, a PEP 440 range such as ">=1.2,<2", or latest'
+    if "," in text:
+        message += "; several versions go in a list, as in [1.0, 1.1]"
+    raise ValueError(message)
 
 
-def is_exact(spelled: str) -> bool:
-    return spelled[0].isdigit()
+def is_exact(normalised: str) -> bool:
+    """Say whether a result of `versions` is a single version."""
+    return normalised[0].isdigit()
 
 
 def python(text: str) -> str:
     word = text.strip().lower()
-    found = re.fullmatch(
-        r"(?:python\s*|py)?(3\.([1-9][0-9]?)(?:\.(?:0|[1-9][0-9]?)(?:(?:a|b|rc)[0-9]{1,2})?)?(t?))", word
-    )
     if word == AUTO:
         return word
-    if not found or int(found[2]) < (13 if found[3] else OLDEST_MINOR):
-        raise ValueError(
-            f'"{text}" is not auto, or a version of Python from 3.7 on such as 3.12, 3.11.2, 3.15.0rc1 or 3.14t'
-        )
-    return found[1]
+    match = _PYTHON.fullmatch(word)
+    if match:
+        oldest_minor = _OLDEST_FREE_THREADED_MINOR if match["free_threaded"] else OLDEST_MINOR
+        if int(match["minor"]) >= oldest_minor:
+            return match["version"]
+    raise ValueError(
+        f'"{text}" is not auto, or a version of Python from 3.7 on such as 3.12, 3.11.2, 3.15.0rc1 or 3.14t'
+    )
 
 
 def system_package(text: str) -> str:
-    found = re.fullmatch(r"([a-z0-9_][a-z0-9_.+-]*)\s*(?:(=|==|[<>]=?)\s*([0-9][0-9a-z.*]*))?", text.strip().lower())
-    if not found:
+    match = _CONDA_PACKAGE.fullmatch(text.strip().lower())
+    if not match:
         raise ValueError(f'"{text}" is not a conda-forge package, such as ffmpeg or ffmpeg=6')
-    if found[1] == "python":
+    name, operator, version = match.groups(default="")
+    if name == "python":
         raise ValueError("the key `python` chooses the Python")
-    return "".join(filter(None, found.groups()))
+    return name + operator + version
+
+
+def _launcher_forms() -> list[str]:
+    forms = []
+    for name, module in LAUNCHERS.items():
+        if module.TAKES_RANKS:
+            forms.append(f"{name}:N")
+        else:
+            forms.append(name)
+    return forms
 
 
 def launcher(text: str) -> str:
-    found = re.fullmatch(r"([a-z]+)(?::([0-9]{1,6}))?", "".join(text.split()).lower())
-    if not found or found[1] not in LAUNCHERS or bool(found[2]) != LAUNCHERS[found[1]].TAKES_RANKS:
-        known = [f"{name}:N" if one.TAKES_RANKS else name for name, one in LAUNCHERS.items()]
-        raise ValueError(f'"{text}" is not a launcher; use {listed(known, "or")}')
-    if not found[2]:
-        return found[1]
-    if not 1 <= int(found[2]) <= MOST_RANKS:
-        raise ValueError(f"a launcher starts 1 to {MOST_RANKS} ranks, not {found[2]}")
-    return f"{found[1]}:{int(found[2])}"
+    match = _LAUNCHER.fullmatch("".join(text.split()).lower())
+    if not match or match["name"] not in LAUNCHERS or bool(match["ranks"]) != LAUNCHERS[match["name"]].TAKES_RANKS:
+        raise ValueError(f'"{text}" is not a launcher; use {listed(_launcher_forms(), "or")}')
+    name, ranks = match.groups()
+    if not ranks:
+        return name
+    if not 1 <= int(ranks) <= _MAX_RANKS:
+        raise ValueError(f"a launcher starts 1 to {_MAX_RANKS} ranks, not {ranks}")
+    return f"{name}:{int(ranks)}"
 
 
 def variant(text: str) -> str:
-    if text.strip().lower() not in ("cpu", "cuda"):
+    word = text.strip().lower()
+    if word not in ("cpu", "cuda"):
         raise ValueError(f'"{text}" is not a variant; use cpu or cuda')
-    return text.strip().lower()
+    return word
 
 
 def as_of(text: str) -> str:
@@ -112,17 +162,19 @@ def as_of(text: str) -> str:
 
 
 def signal(text: str) -> str:
-    names, word = _SIGNALS.split(), text.strip().upper().removeprefix("SIG")
-    word = {str(number): name for number, name in enumerate(names, 1)}.get(word, word)
-    if word not in names:
+    """Return "SIGSEGV" for that name, for "segv" and for "11"."""
+    word = text.strip().upper().removeprefix("SIG")
+    name = _SIGNAL_BY_NUMBER.get(word, word)
+    if name not in _SIGNAL_BY_NUMBER.values():
         raise ValueError(f'"{text}" is not a signal, such as SIGSEGV')
-    return "SIG" + word
+    return "SIG" + name
 
 
 def class_name(text: str) -> str:
-    if not all(part.isidentifier() for part in text.strip().split(".")):
+    name = text.strip()
+    if not all(part.isidentifier() for part in name.split(".")):
         raise ValueError(f'"{text}" is not the name of a class; its text goes under "message"')
-    return text.strip()
+    return name
 
 
 def pattern(text: str) -> str:
@@ -140,8 +192,10 @@ def variable(text: str) -> str:
 
 
 def path(text: str) -> str:
+    """Return a path within the recipe's folder. A recipe written on Windows may use backslashes."""
     name = posixpath.normpath(text.strip().replace("\\", "/"))
-    if not text.strip() or name.split("/")[0] in ("", "..") or re.match(r"~|[A-Za-z]:", name):
+    is_absolute_or_above = name.split("/")[0] in ("", "..")
+    if not text.strip() or is_absolute_or_above or _HOME_OR_DRIVE.match(name):
         raise ValueError(f'"{text}" is outside the recipe\'s folder')
     if not name.isprintable() or name.startswith("-"):
         raise ValueError(f'the file name "{text}" starts with a dash or holds a control character')
@@ -151,44 +205,49 @@ def path(text: str) -> str:
 def probe(text: str) -> Probe:
     if text.strip().endswith(".sh"):
         return Probe(file=path(text), kind="shell")
-    found = re.fullmatch(r"(.+?\.py)(?:\s*(::?)\s*(.+))?", text.strip())
-    if not found or (found[2] == ":" and not found[3].isidentifier()):
+    match = _PYTHON_PROBE.fullmatch(text.strip())
+    if not match or (match["separator"] == ":" and not match["name"].isidentifier()):
         raise ValueError(f'"{text}" is not a probe; use file.py, file.py:function, file.py::test_name or file.sh')
-    file = path(found[1])
-    if not found[2]:
-        return Probe(file=file, kind="script")
-    return Probe(file=file, kind="function" if found[2] == ":" else "test", name=found[3])
-
-
-SERVICE_NAMES = {"postgresql": "postgres", **{name: name for name in SERVERS}}
+    file = path(match["file"])
+    if match["separator"] == ":":
+        return Probe(file=file, kind="function", name=match["name"])
+    if match["separator"] == "::":
+        return Probe(file=file, kind="test", name=match["name"])
+    return Probe(file=file, kind="script")
 
 
 def service(text: str) -> str:
-    if text.strip().lower() not in SERVICE_NAMES:
+    word = text.strip().lower()
+    if word not in SERVICE_NAMES:
         raise ValueError(f'"{text}" is not {listed(SERVERS, "or")}; give another server as {{command: [...], port: N}}')
-    return SERVICE_NAMES[text.strip().lower()]
+    return SERVICE_NAMES[word]
 
 
 def hub_name(text: str) -> str:
-    if not re.fullmatch(r"(datasets/)?(\w[\w.-]*/)?\w[\w.-]*", text.strip(), re.A) or ".." in text:
+    name = text.strip()
+    if not _HUB_NAME.fullmatch(name) or ".." in name:
         raise ValueError(f'"{text}" is not a name on the Hub, such as openai-community/gpt2 or datasets/OWNER/NAME')
-    return text.strip()
+    return name
 
 
 def revision(text: str) -> str:
-    if not re.fullmatch(r"\w[\w./-]*", text.strip(), re.A) or ".." in text:
+    name = text.strip()
+    if not re.fullmatch(r"\w[\w./-]*", name, re.ASCII) or ".." in name:
         raise ValueError(f'"{text}" is not a branch, tag or commit')
-    return text.strip()
+    return name
+
+
+def _has_valid_host(parts: SplitResult) -> bool:
+    if not re.fullmatch(r"[\w.:-]+", parts.hostname or "", re.ASCII):
+        return False
+    # Reading the port raises ValueError if it is not a number up to 65535.
+    return parts.port != 0
 
 
 def url(text: str) -> str:
     address = text.strip().partition("#")[0]
     parts = urlsplit(address)
-    if (
-        parts.scheme not in ("http", "https")
-        or not re.fullmatch(r"[\w.:-]+", parts.hostname or "", re.A)
-        or parts.port == 0
-    ):
+    if parts.scheme not in ("http", "https") or not _has_valid_host(parts):
         raise ValueError(f'"{text}" is not an http or https address')
     if "@" in parts.netloc or "\\" in address or not address.isprintable():
         raise ValueError("an address may hold no user, password, backslash or control character")
@@ -196,6 +255,7 @@ def url(text: str) -> str:
 
 
 def lines(text: str) -> str:
-    if not re.search(r"(?m)^(?!\.\.\.$).*\S", text):
+    """Check printed lines to look for. Without a literal line, they would match any output."""
+    if not _LITERAL_LINE.search(text):
         raise ValueError("it has no line to look for")
     return text

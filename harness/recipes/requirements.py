@@ -1,4 +1,4 @@
-"""Requirements that a stranger wrote, as far as they hold in a cell."""
+"""Read requirements from untrusted sources, and keep those that are safe and apply in a cell."""
 
 import re
 from collections.abc import Iterable
@@ -10,59 +10,76 @@ from packaging.requirements import InvalidRequirement, Requirement
 from harness.base.errors import InputError
 from harness.base.model.python import minor_number
 
+# What follows the name in `pytz (>=2011k)` or `pytz>=2011k`.
+_VERSION_BOUNDS = re.compile(r"\s*\(?\s*[<>=!~].*")
+
 
 def markers_of(python: str, arch: str) -> dict[str, str]:
-    """Return what a marker sees in a cell. `python` is a full version."""
-    platform = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": arch}
-    return platform | {"python_version": f"3.{minor_number(python)}", "python_full_version": python}
+    """Return the values that environment markers have in a cell. `python` is a full version, such as 3.12.4."""
+    return {
+        "sys_platform": "linux",
+        "platform_system": "Linux",
+        "os_name": "posix",
+        "platform_machine": arch,
+        "python_version": f"3.{minor_number(python)}",
+        "python_full_version": python,
+    }
 
 
 def applicable(label: str, lines: Iterable[object], python: str, arch: str, extras: Iterable[str] = ()) -> list[str]:
-    """Return the requirements that hold in a cell, without their markers.
+    """Return the requirements that apply in a cell, without their markers.
 
-    One with a URL could make the host build code.
+    Raises InputError for one with a URL, which could make the host build code. `label` names their owner in messages.
     """
-    kept = []
+    requirements = []
     for line in lines:
         try:
             requirement = Requirement(str(line))
         except InvalidRequirement:
             raise InputError(f'{label}: "{line}" is not a requirement') from None
-        marker, requirement.marker = requirement.marker, None
-        if not marker or any(marker.evaluate(markers_of(python, arch) | {"extra": extra}) for extra in ("", *extras)):
-            if requirement.url or "===" in str(requirement):
-                raise InputError(f'{label} requires "{line}", and only releases of the index can be installed')
-            kept.append(str(requirement))
-    return kept
+        if requirement.marker:
+            environment = markers_of(python, arch)
+            if not any(requirement.marker.evaluate(environment | {"extra": extra}) for extra in ("", *extras)):
+                continue
+            requirement.marker = None
+        if requirement.url or "===" in str(requirement):
+            raise InputError(f'{label} requires "{line}", and only releases of the index can be installed')
+        requirements.append(str(requirement))
+    return requirements
 
 
-def _readable(line: str) -> str:
-    """Return a requirement without its bounds, if those name what is no version today, as `pytz (>=2011k)` does."""
-    wanted, semicolon, marker = line.partition(";")
-    unbounded = re.sub(r"\s*\(?\s*[<>=!~].*", "", wanted) + semicolon + marker
-    for spelling in (line, unbounded):
+def _repair_legacy_requirement(line: str) -> str:
+    """Normalise a requirement. Its bounds are dropped if they are not valid today, as in `pytz (>=2011k)`."""
+    name_and_bounds, semicolon, marker = line.partition(";")
+    without_bounds = _VERSION_BOUNDS.sub("", name_and_bounds) + semicolon + marker
+    for text in (line, without_bounds):
         with suppress(InvalidRequirement):
-            return str(Requirement(spelling))
+            return str(Requirement(text))
     return line
 
 
-def _fields(metadata: bytes, name: str) -> list[str]:
-    return [" ".join(str(line).split()) for line in BytesHeaderParser().parsebytes(metadata).get_all(name, [])]
+def _header_values(metadata: bytes, name: str) -> list[str]:
+    headers = BytesHeaderParser().parsebytes(metadata)
+    return [" ".join(str(header).split()) for header in headers.get_all(name, [])]
 
 
 def required_by(metadata: bytes) -> list[str]:
-    return [_readable(line) for line in _fields(metadata, "Requires-Dist")]
+    """Return the requirements in a package's METADATA."""
+    return [_repair_legacy_requirement(line) for line in _header_values(metadata, "Requires-Dist")]
 
 
 def safe_requirements(metadata: bytes) -> list[str]:
-    """Return what may be shown to uv. A requirement with a URL would have the host fetch and build code."""
-    kept = []
+    """Return the requirements in a package's METADATA that may be passed to uv.
+
+    A requirement with a URL would make the host fetch and build code.
+    """
+    requirements = []
     for line in required_by(metadata):
         with suppress(InvalidRequirement):
             if not Requirement(line).url:
-                kept.append(line)
-    return kept
+                requirements.append(line)
+    return requirements
 
 
 def extras_of(metadata: bytes) -> list[str]:
-    return _fields(metadata, "Provides-Extra")
+    return _header_values(metadata, "Provides-Extra")

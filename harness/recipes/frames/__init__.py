@@ -1,8 +1,11 @@
-"""What a recipe's `frame` puts around its script. Each frame has a module, and a line in the table."""
+"""Frames: the set-up code that a recipe's `frame` key adds to its script.
+
+To add a frame, write a module, and name it in `FRAMES` and in the type of `Spec.frame`.
+"""
 
 from collections.abc import Callable
 
 from . import django
 
-# A frame takes a script, and returns it with what it needs around it, and any more files.
-FRAMES: dict[str, Callable[[str], tuple[str, dict[str, str]]]] = {"django": django.around}
+# Each function takes a script. It returns the script with the set-up added, and the files that this needs, by name.
+FRAMES: dict[str, Callable[[str], tuple[str, dict[str, str]]]] = {"django": django.add_frame}

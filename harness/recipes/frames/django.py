@@ -1,4 +1,7 @@
-"""`frame: django`: the script is the models of a project's only app. `django_frame.py` does that in the container."""
+"""`frame: django`: run a script as the models of a Django project's only app.
+
+This module edits the script. `inside/injected/django_frame.py` sets Django up in the container.
+"""
 
 import ast
 from collections.abc import Iterable, Sequence
@@ -6,50 +9,77 @@ from collections.abc import Iterable, Sequence
 from harness.inside.injected import source_of
 
 TABLES = "frame.make_tables()"
-# The frame needs its own value of these.
-_OURS = ("INSTALLED_APPS", "DATABASES", "ROOT_URLCONF", "MIDDLEWARE", "TEMPLATES", "AUTH_USER_MODEL", "LOGGING")
+# The frame needs its own value of these, so the script's values are ignored.
+_RESERVED_SETTINGS = (
+    "INSTALLED_APPS",
+    "DATABASES",
+    "ROOT_URLCONF",
+    "MIDDLEWARE",
+    "TEMPLATES",
+    "AUTH_USER_MODEL",
+    "LOGGING",
+)
 
 
 def files() -> dict[str, str]:
+    """Return the files that a script with this frame needs beside it."""
     return {"django_frame.py": source_of("django_frame")}
 
 
+def _uses_names(expression: ast.expr) -> bool:
+    return any(isinstance(node, ast.Name) for node in ast.walk(expression))
+
+
 def literal_settings(statements: Iterable[ast.stmt | None]) -> list[str]:
-    """List the settings that some code assigns, such as `USE_TZ=False`, each with its first value."""
-    found: dict[str, str] = {}
+    """List the settings that the statements assign, such as `USE_TZ=False`, each with its first value."""
+    settings: dict[str, str] = {}
     for statement in statements:
         match statement:
-            case ast.Assign(targets=[ast.Name(name)], value=given) if name.isupper() and name not in _OURS:
-                if not any(isinstance(node, ast.Name) for node in ast.walk(given)):
-                    found.setdefault(name, f"{name}={ast.unparse(given)}")
-    return list(found.values())
+            case ast.Assign(targets=[ast.Name(name)], value=expression):
+                if name.isupper() and name not in _RESERVED_SETTINGS and not _uses_names(expression):
+                    settings.setdefault(name, f"{name}={ast.unparse(expression)}")
+    return list(settings.values())
 
 
 def start(app: str, settings: Sequence[str]) -> list[str]:
-    """Return the statements that come before the script's own."""
-    return ["import django_frame as frame", f"frame.set_up({', '.join(['globals()', repr(app), *settings])})"]
+    """Return the statements that set Django up. They come before the script's own."""
+    arguments = ", ".join(["globals()", repr(app), *settings])
+    return ["import django_frame as frame", f"frame.set_up({arguments})"]
 
 
 def needing_tables(statements: Iterable[ast.stmt | None]) -> list[int]:
     """Return the position of each statement that may be the first to query a new model."""
-    positions, is_due = [], True
+    positions = []
+    tables_are_missing = True
     for position, statement in enumerate(statements):
-        if is_due and not isinstance(statement, ast.ClassDef | ast.FunctionDef | ast.Import | ast.ImportFrom):
+        if isinstance(statement, ast.ClassDef):
+            tables_are_missing = True
+        elif tables_are_missing and not isinstance(statement, ast.FunctionDef | ast.Import | ast.ImportFrom):
             positions.append(position)
-            is_due = False
-        is_due = is_due or isinstance(statement, ast.ClassDef)
+            tables_are_missing = False
     return positions
 
 
-def around(script: str) -> tuple[str, dict[str, str]]:
-    """Put the frame around a script, unless it is there already, as after `repro shrink --save`."""
+def _last_future_import_line(module: ast.Module) -> int:
+    last_line = 0
+    for statement in module.body:
+        if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
+            last_line = statement.end_lineno or 0
+    return last_line
+
+
+def add_frame(script: str) -> tuple[str, dict[str, str]]:
+    """Return the script with Django's set-up added, and the files that it then needs."""
     if "frame.set_up(" in script:
+        # `repro shrink --save` writes a script that has its frame already.
         return script, files()
-    statements, lines = ast.parse(script).body, script.split("\n")
-    futures = [one.end_lineno or 0 for one in statements if getattr(one, "module", None) == "__future__"]
-    first = max(futures, default=0)
-    statements = [one for one in statements if one.lineno > first]
+    module = ast.parse(script)
+    header_end = _last_future_import_line(module)
+    statements = [statement for statement in module.body if statement.lineno > header_end]
+
+    lines = script.split("\n")
+    # From the bottom up, so that the line numbers above stay right.
     for position in reversed(needing_tables(statements)):
         lines.insert(statements[position].lineno - 1, TABLES)
-    lines[first:first] = start("app", literal_settings(statements))
+    lines[header_end:header_end] = start("app", literal_settings(statements))
     return "\n".join(lines), files()

@@ -1,4 +1,4 @@
-"""Launchers start a probe's ranks. Each has a module and a line in the table."""
+"""Launchers start a probe's ranks. To add one, write a module and name it in `LAUNCHERS`."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -9,22 +9,26 @@ from . import accelerate, python, torchrun
 
 
 class Launcher(Protocol):
-    PACKAGE: str | None
-    """What a cell needs installed for it."""
-    TAKES_RANKS: bool
+    """What the module of each launcher defines."""
 
-    def command(self, ranks: int, words: Sequence[str]) -> list[str]:
-        """Return the words before the script; none if the supervisor starts the one rank itself."""
+    PACKAGE: str | None
+    """The package that a cell must have installed to use it."""
+    TAKES_RANKS: bool
+    """Whether a recipe gives it a number of ranks, as in `torchrun:2`."""
+
+    def command(self, ranks: int, arguments: Sequence[str]) -> list[str]:
+        """Return the command line up to the script. It is empty if the supervisor starts the only rank itself."""
 
     def environment(self, variant: str) -> dict[str, str]:
-        """Return the variables for the ranks, which the recipe's own outrank."""
+        """Return the environment variables for the ranks. The recipe's `env` overrides them."""
 
 
 LAUNCHERS: dict[str, Launcher] = {"python": python, "torchrun": torchrun, "accelerate": accelerate}
 
 
 def launcher_of(trial: Trial) -> Launcher:
-    return LAUNCHERS[trial.launcher.partition(":")[0]]
+    name = trial.launcher.partition(":")[0]
+    return LAUNCHERS[name]
 
 
 def launch_command(trial: Trial) -> list[str]:

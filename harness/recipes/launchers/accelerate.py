@@ -4,17 +4,28 @@ from collections.abc import Sequence
 
 PACKAGE: str | None = "accelerate"
 TAKES_RANKS = True
-_OWN_KIND = ("use_fsdp", "use_deepspeed", "use_megatron_lm", "config_file")
+# Each of these options chooses a distributed mode, as --multi_gpu does.
+_MODE_OPTIONS = ("use_fsdp", "use_deepspeed", "use_megatron_lm", "config_file")
 
 
-def command(ranks: int, words: Sequence[str]) -> list[str]:
-    # With --cpu, accelerate silently starts one process. With --multi_gpu it starts N, GPUs or not.
-    # Beside it, though, it refuses the other kinds of run, and ignores the kind that a config file names.
-    names_a_kind = any(word.partition("=")[0].replace("-", "_").lstrip("_") in _OWN_KIND for word in words)
-    several = ["--multi_gpu"] if ranks > 1 and not names_a_kind else []
-    return ["accelerate", "launch", *several, f"--num_processes={ranks}", "--num_machines=1", *words]
+def _option_name(argument: str) -> str:
+    """Return `config_file` for `--config-file=a.yaml`."""
+    option = argument.partition("=")[0]
+    return option.replace("-", "_").lstrip("_")
+
+
+def command(ranks: int, arguments: Sequence[str]) -> list[str]:
+    # With --cpu, accelerate silently starts one process. With --multi_gpu it starts N, even without GPUs.
+    # But with --multi_gpu it also refuses the other modes, and ignores the mode that a config file names.
+    has_mode = any(_option_name(argument) in _MODE_OPTIONS for argument in arguments)
+    launch = ["accelerate", "launch"]
+    if ranks > 1 and not has_mode:
+        launch.append("--multi_gpu")
+    return [*launch, f"--num_processes={ranks}", "--num_machines=1", *arguments]
 
 
 def environment(variant: str) -> dict[str, str]:
-    # Without it, ranks that find no GPU each work alone, and a bug between them stays hidden.
-    return {"ACCELERATE_USE_CPU": "true"} if variant == "cpu" else {}
+    if variant == "cpu":
+        # Without this, ranks that find no GPU each work alone, and a bug between them stays hidden.
+        return {"ACCELERATE_USE_CPU": "true"}
+    return {}

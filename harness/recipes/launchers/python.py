@@ -6,7 +6,7 @@ PACKAGE: str | None = None
 TAKES_RANKS = False
 
 
-def command(ranks: int, words: Sequence[str]) -> list[str]:
+def command(ranks: int, arguments: Sequence[str]) -> list[str]:
     return []
 
 

@@ -1,4 +1,4 @@
-"""What a recipe asks to be run. Pure: the index's releases are handed in."""
+"""The cells and runs that a recipe asks for. Nothing is fetched here: the caller passes in the releases."""
 
 from .cells import baseline, belongs, matrix, newest, preparing
 from .fingerprints import fingerprint

@@ -1,7 +1,9 @@
 """From a recipe to its cells."""
 
 import math
+from collections.abc import Mapping, Sequence
 from itertools import product
+from typing import TypeVar
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -13,117 +15,171 @@ from harness.recipes import Recipe
 from harness.recipes.normalise import bare, is_exact
 from harness.recipes.schema import Choice
 
-MOST_CELLS = 2000
+T = TypeVar("T")
+_MAX_CELLS = 2000
 
 
 def newest(releases: ReleaseMap) -> Version:
-    standing = [version for version, release in releases.items() if not release.yanked] or list(releases)
-    return max([version for version in standing if not version.is_prerelease] or standing)
+    """Return the newest version. A yanked release, and then a pre-release, counts only if there is nothing else."""
+    not_yanked = [version for version, release in releases.items() if not release.yanked]
+    eligible = not_yanked or list(releases)
+    final = [version for version in eligible if not version.is_prerelease]
+    return max(final or eligible)
 
 
-def _picked(versions: list[Version], pick: str) -> list[Version]:
-    if pick in ("minors", "majors"):
-        return list(
-            {(version.major, version.minor if pick == "minors" else 0): version for version in versions}.values()
-        )
-    if pick == "all" or int(pick) >= len(versions):
+def _spread_evenly(versions: list[Version], count: int) -> list[Version]:
+    if count >= len(versions):
         return versions
-    last, steps = len(versions) - 1, int(pick) - 1
-    return [versions[round(step * last / steps)] for step in range(steps + 1)] if steps else versions[-1:]
+    if count == 1:
+        return versions[-1:]
+    last_index = len(versions) - 1
+    return [versions[round(step * last_index / (count - 1))] for step in range(count)]
 
 
-def choose_versions(choice: Choice, releases: ReleaseMap) -> list[str]:
-    """List the versions that a recipe chooses, in PEP 440 order, spelled as the index does."""
-    chosen: set[Version] = set()
+def _apply_pick(versions: list[Version], pick: str) -> list[Version]:
+    """Select from sorted versions as the key `pick` says."""
+    if pick == "all":
+        return versions
+    if pick == "majors":
+        newest_by_major = {version.major: version for version in versions}
+        return list(newest_by_major.values())
+    if pick == "minors":
+        newest_by_minor = {(version.major, version.minor): version for version in versions}
+        return list(newest_by_minor.values())
+    return _spread_evenly(versions, int(pick))
+
+
+def _versions_matching(wanted: str, releases: ReleaseMap) -> list[Version]:
+    if wanted == "latest":
+        return [newest(releases)]
+    if is_exact(wanted):
+        return [Version(wanted)]
+    specifier = SpecifierSet() if wanted == "*" else SpecifierSet(wanted)
+    return list(specifier.filter(releases, prereleases=bool(specifier.prereleases)))
+
+
+def _choose_versions(choice: Choice, releases: ReleaseMap) -> list[str]:
+    """List the versions that a recipe chooses, in PEP 440 order, written as the index writes them."""
+    matching: set[Version] = set()
     for wanted in choice.range:
-        if wanted == "latest":
-            chosen.add(newest(releases))
-        elif is_exact(wanted):
-            chosen.add(Version(wanted))
+        matching.update(_versions_matching(wanted, releases))
+    chosen = []
+    for version in _apply_pick(sorted(matching), choice.pick):
+        if version in releases:
+            chosen.append(releases[version].version)
         else:
-            specifier = SpecifierSet("" if wanted == "*" else wanted)
-            chosen.update(specifier.filter(releases, prereleases=bool(specifier.prereleases)))
-    ordered = _picked(sorted(chosen), choice.pick)
-    return [releases[version].version if version in releases else str(version) for version in ordered]
+            chosen.append(str(version))
+    return chosen
 
 
-def _prepared_with(recipe: Recipe) -> dict[str, tuple[str, ...]]:
-    return {bare(name): versions for name, versions in recipe.spec.prepare.with_.items()} if recipe.spec.prepare else {}
+def _version_axes(recipe: Recipe, releases: ReleaseLookup) -> dict[str, list[str]]:
+    """Return the versions of each package in `matrix`."""
+    axes = {}
+    for name, choice in recipe.spec.matrix.items():
+        package = bare(name)
+        available = releases(package)
+        if not available and choice.range != (UNRELEASED,):
+            raise recipe.error(("matrix", name), f'the package index has no package "{package}"')
+        axes[package] = _choose_versions(choice, available)
+        if not axes[package]:
+            message = f"no release of {name} is in {', '.join(choice.range)}; the newest is {newest(available)}"
+            raise recipe.error(("matrix", name), message)
+    return axes
+
+
+def _env_axes(recipe: Recipe) -> dict[str, tuple[str | None, ...]]:
+    """Return the environment variables that have a list of values."""
+    return {name: values for name, values in recipe.spec.env.items() if isinstance(values, tuple)}
+
+
+def _prepare_axes(recipe: Recipe) -> dict[str, tuple[str, ...]]:
+    """Return the versions of each package that `prepare` runs with."""
+    if not recipe.spec.prepare:
+        return {}
+    return {bare(name): versions for name, versions in recipe.spec.prepare.with_.items()}
+
+
+def _combinations(axes: Mapping[str, Sequence[T]]) -> list[dict[str, T]]:
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 
 def matrix(recipe: Recipe, releases: ReleaseLookup, arch: str) -> list[Cell]:
-    spec, chosen = recipe.spec, {}
-    for name, choice in spec.matrix.items():
-        known = releases(bare(name))
-        if not known and choice.range != (UNRELEASED,):
-            raise recipe.error(("matrix", name), f'the package index has no package "{bare(name)}"')
-        chosen[bare(name)] = choose_versions(choice, known)
-        if not chosen[bare(name)]:
-            wanted = ", ".join(choice.range)
-            raise recipe.error(("matrix", name), f"no release of {name} is in {wanted}; the newest is {newest(known)}")
-    varied = {name: values for name, values in spec.env.items() if isinstance(values, tuple)}
-    writers = _prepared_with(recipe)
-    axes = [*chosen.values(), spec.python, spec.variant, spec.launcher, *varied.values(), spec.as_of, *writers.values()]
-    if (cells := math.prod(map(len, axes))) > MOST_CELLS:
-        raise recipe.error(
-            ("matrix",), f"this makes {cells} cells, and the limit is {MOST_CELLS}; narrow it, or use pick"
-        )
-    return [
-        Cell(
-            versions=dict(zip(chosen, versions, strict=True)),
+    """Return a cell for every combination of the recipe's axes."""
+    spec = recipe.spec
+    version_axes = _version_axes(recipe, releases)
+    env_axes = _env_axes(recipe)
+    prepare_axes = _prepare_axes(recipe)
+
+    axes = [*version_axes.values(), *env_axes.values(), *prepare_axes.values()]
+    axes += [spec.python, spec.variant, spec.launcher, spec.as_of]
+    cell_count = math.prod(len(axis) for axis in axes)
+    if cell_count > _MAX_CELLS:
+        message = f"this makes {cell_count} cells, and the limit is {_MAX_CELLS}; narrow it, or use pick"
+        raise recipe.error(("matrix",), message)
+
+    combinations = product(
+        _combinations(version_axes),
+        spec.python,
+        spec.variant,
+        spec.launcher,
+        _combinations(env_axes),
+        spec.as_of,
+        _combinations(prepare_axes),
+    )
+    cells = []
+    for versions, python, variant, launcher, env, as_of, prepared_with in combinations:
+        cell = Cell(
+            versions=dict(versions),
             python=python,
             launcher=launcher,
             variant=variant,
-            env=dict(zip(varied, values, strict=True)),
+            env=dict(env),
             as_of=as_of,
             arch=arch,
             auto_python=python == AUTO,
-            prepared_with=dict(zip(writers, written, strict=True)),
+            prepared_with=dict(prepared_with),
         )
-        for versions, python, variant, launcher, values, as_of, written in product(
-            product(*chosen.values()),
-            spec.python,
-            spec.variant,
-            spec.launcher,
-            product(*varied.values()),
-            spec.as_of,
-            product(*writers.values()),
-        )
-    ]
+        cells.append(cell)
+    return cells
 
 
 def belongs(recipe: Recipe, cell: Cell) -> bool:
     """Say whether the recipe, as it is now, can still run a cell from the record."""
-    spec = recipe.spec
-    packages = set(map(bare, spec.matrix))
-    return (
-        cell.subject == recipe.subject
-        and (packages == set(cell.versions) or (cell.held is not None and packages <= set(cell.versions)))
-        and set(cell.env) == {name for name, values in spec.env.items() if isinstance(values, tuple)}
-        and set(cell.prepared_with) == set(_prepared_with(recipe))
-        and cell.workaround in (None, *spec.workarounds)
-    )
+    if cell.subject != recipe.subject:
+        return False
+    if cell.workaround is not None and cell.workaround not in recipe.spec.workarounds:
+        return False
+    if set(cell.env) != set(_env_axes(recipe)) or set(cell.prepared_with) != set(_prepare_axes(recipe)):
+        return False
+    packages = {bare(name) for name in recipe.spec.matrix}
+    if cell.held is not None:
+        # An experiment on dependencies may add the one that it varies.
+        return packages <= set(cell.versions)
+    return packages == set(cell.versions)
 
 
-def _plain(recipe: Recipe, cell: Cell) -> Cell:
+def _plain_cell(recipe: Recipe, cell: Cell) -> Cell:
     """Return the cell without what a workaround, a candidate or an experiment has added."""
     versions = {name: cell.versions[name] for name in map(bare, recipe.spec.matrix)}
     return cell.but(versions=versions, workaround=None, candidate=None, held=None)
 
 
 def baseline(recipe: Recipe, cell: Cell) -> Cell | None:
-    """Return the cell to compare this one with, on its Python.
+    """Return the cell to compare this one with, on the same Python.
 
-    None if the symptom does not compare, or if this is it.
+    Returns None if the symptom is not a comparison, or if this cell is the baseline.
     """
-    if not (symptom := recipe.spec.compares):
+    symptom = recipe.spec.compares
+    if not symptom:
         return None
-    plain = _plain(recipe, cell)
-    other = plain.but(versions=plain.versions | {cell.subject: str(symptom.than)})
-    return None if other.key == cell.key else other
+    plain = _plain_cell(recipe, cell)
+    reference = plain.but(versions=plain.versions | {cell.subject: str(symptom.than)})
+    if reference.key == cell.key:
+        return None
+    return reference
 
 
 def preparing(recipe: Recipe, cell: Cell) -> Cell:
-    """Return the cell whose packages `prepare` runs with, where it names some."""
-    plain = _plain(recipe, cell)
+    """Return the cell that `prepare` runs in: this one, with the versions under `prepare.with`."""
+    plain = _plain_cell(recipe, cell)
     return plain.but(versions=plain.versions | cell.prepared_with, python=cell.python_axis)

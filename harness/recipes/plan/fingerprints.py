@@ -1,4 +1,4 @@
-"""What of a recipe counts toward a cell's fingerprint."""
+"""A cell's fingerprint, which shows whether a stored result still applies after the recipe was edited."""
 
 from harness.base.model.cell import Cell
 from harness.base.model.values import digest
@@ -6,6 +6,7 @@ from harness.recipes.load import Recipe
 
 from .trials import trial
 
+# The keys that count as they are. Others, such as `probe` and `env`, count through the cell's trial.
 _KEYS = {
     "symptom",
     "expected",
@@ -27,13 +28,24 @@ _KEYS = {
 
 
 def fingerprint(recipe: Recipe, cell: Cell) -> str:
-    """Digest everything in the recipe that can change this cell's outcome. The lock's id covers the rest."""
+    """Digest everything in the recipe that can change this cell's outcome. The lock's id covers the rest.
+
+    Records store this, so any change to what is digested makes every stored cell stale.
+    """
     spec = recipe.spec
     # Defaults are left out, so that a key added to the schema later does not make stored cells stale.
-    parts = spec.model_dump(include=_KEYS, exclude_defaults=True)
+    keys = spec.model_dump(include=_KEYS, exclude_defaults=True)
     if spec.prepare:
-        # Its versions are the cell's, and its lock covers them.
-        parts["prepare"] = spec.prepare.model_dump(exclude={"with_"}, exclude_defaults=True)
-    what = trial(recipe, cell)
-    run = str(what.probe), what.args, what.launcher, what.launcher_args, what.env, what.pins, float(what.timeout)
-    return digest(parts, run, sorted(spec.matrix), recipe.files_digest)[:16]
+        # The versions under `with` are part of the cell, and its lock covers them.
+        keys["prepare"] = spec.prepare.model_dump(exclude={"with_"}, exclude_defaults=True)
+    cell_trial = trial(recipe, cell)
+    run_settings = (
+        str(cell_trial.probe),
+        cell_trial.args,
+        cell_trial.launcher,
+        cell_trial.launcher_args,
+        cell_trial.env,
+        cell_trial.pins,
+        float(cell_trial.timeout),
+    )
+    return digest(keys, run_settings, sorted(spec.matrix), recipe.files_digest)[:16]

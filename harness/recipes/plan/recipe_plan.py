@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
@@ -22,11 +23,14 @@ from .fingerprints import fingerprint
 
 @dataclass(frozen=True)
 class Plan:
+    """A recipe together with its cells, as chosen from the releases that the index has now."""
+
     recipe: Recipe
     cells: tuple[Cell, ...]
     releases: ReleaseMap
+    """All releases of the subject, including those that the recipe does not ask for."""
     runs: int
-    """The usual number for a cell."""
+    """The usual number of runs for a cell."""
 
     @cached_property
     def series(self) -> dict[Hashable, Cell]:
@@ -34,51 +38,67 @@ class Plan:
         return {cell.series: cell for cell in self.cells}
 
     @cached_property
-    def _series_anywhere(self) -> set[Hashable]:
+    def _series_without_arch(self) -> set[Hashable]:
         return {cell.but(arch="").series for cell in self.series.values()}
 
     def includes(self, cell: Cell) -> bool:
-        """Say whether the recipe has this cell's series, on whatever architecture."""
-        return cell.but(arch="").series in self._series_anywhere
+        """Say whether the recipe has this cell's series, on any architecture."""
+        return cell.but(arch="").series in self._series_without_arch
 
     @cached_property
     def final_releases(self) -> list[str]:
+        """The subject's versions, without pre-releases."""
         return [release.version for version, release in self.releases.items() if not version.is_prerelease]
 
     def release(self, wanted: str) -> str:
-        """Return a release of the subject that the user typed, spelled as the index does."""
+        """Return the release of the subject that the user typed, written as the index writes it."""
         return release_named(wanted, self.recipe.subject, self.releases)
 
     def blank_entry(self, cell: Cell) -> Entry:
+        """Return the record's entry for a cell that has not run yet."""
         release = self.releases.get(cell.order)
         return Entry(
             **cell.axes(),
             detail="not finished",
-            yanked=bool(release and release.yanked),
+            yanked=release is not None and release.yanked,
             planned=self.includes(cell),
             when=timestamp(),
             fingerprint=fingerprint(self.recipe, cell),
         )
 
 
-def named_packages(recipe: Recipe) -> Iterator[tuple[Location, str, str | None]]:
-    """Yield the packages outside the matrix that the index must have: where each is named, and its release if
-    one is.
-    """
+class NamedPackage(NamedTuple):
+    """A package that a recipe names outside `matrix`."""
+
+    location: Location
+    name: str
+    version: str | None
+    """The release that the index must have. None if it is enough that the index has the package."""
+
+
+def named_packages(recipe: Recipe) -> Iterator[NamedPackage]:
+    """Yield the packages and releases outside `matrix` that the index must have."""
     spec = recipe.spec
     if spec.compares:
-        yield ("symptom",), recipe.subject, spec.compares.than
-    for name, versions in spec.prepare.with_.items() if spec.prepare else ():
-        yield from ((("prepare",), bare(name), version) for version in versions)
-    yield from ((("pins", name), bare(name), None) for name in spec.pins)
-    yield from ((("controls",), bare(name), None) for control in spec.controls for name in control.pins)
+        yield NamedPackage(("symptom",), recipe.subject, version=spec.compares.than)
+    if spec.prepare:
+        for name, versions in spec.prepare.with_.items():
+            for version in versions:
+                yield NamedPackage(("prepare",), bare(name), version=version)
+    for name in spec.pins:
+        yield NamedPackage(("pins", name), bare(name), version=None)
+    for control in spec.controls:
+        for name in control.pins:
+            yield NamedPackage(("controls",), bare(name), version=None)
     for title, workaround in spec.workarounds.items():
-        yield from ((("workarounds", title), bare(name), None) for name in workaround.pins)
+        for name in workaround.pins:
+            yield NamedPackage(("workarounds", title), bare(name), version=None)
 
 
 def release_named(wanted: str, name: str, releases: ReleaseMap) -> str:
-    """Return the release of a package that the user typed, spelled as the index does."""
+    """Return the release of a package that the user typed, written as the index writes it."""
     with suppress(InvalidVersion, KeyError, ValueError):
-        version = newest(releases) if wanted == "latest" else Version(wanted.removeprefix("=="))
-        return releases[version].version
+        if wanted == "latest":
+            return releases[newest(releases)].version
+        return releases[Version(wanted.removeprefix("=="))].version
     raise InputError(f"the package index has no release {wanted} of {name}")

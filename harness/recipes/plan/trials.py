@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from harness.base.model.cell import Cell
 from harness.base.model.launch import Launch, Login
@@ -19,27 +20,50 @@ from harness.recipes.services import SERVERS
 
 from .cells import newest
 
-_SERVER_MEMORY = 512 << 20
+_MIB = 1 << 20
+_GIB = 1 << 30
+_MEMORY_PER_SERVER = 512 * _MIB
+_PIDS_PER_SERVER = 128
+# The room for a run's inputs is rounded up to a multiple of this.
+_INPUT_ROOM_STEP = 256 * _MIB
+
+
+def _workaround_of(recipe: Recipe, cell: Cell) -> Override | None:
+    return recipe.spec.workarounds.get(cell.workaround or "")
 
 
 def trial(recipe: Recipe, cell: Cell, control: Override | None = None) -> Trial:
+    """Return what runs in a cell: the recipe's settings, changed by the cell's workaround and then by the control."""
     spec = recipe.spec
-    probe, args, launcher, launcher_args = spec.probe, spec.args, cell.launcher, spec.launcher_args
+    probe = spec.probe
+    args = spec.args
+    launcher = cell.launcher
+    launcher_args = spec.launcher_args
+    fixed_env = {name: text for name, text in spec.env.items() if not isinstance(text, tuple)}
+    env = fixed_env | cell.env
     pins: dict[str, str] = {}
-    env = {name: text for name, text in spec.env.items() if not isinstance(text, tuple)} | cell.env
-    for override in filter(None, (spec.workarounds.get(cell.workaround or ""), control)):
-        # A control keeps a workaround's setting, but never its probe.
+
+    for override in (_workaround_of(recipe, cell), control):
+        if override is None:
+            continue
+        # A control keeps a workaround's settings, but never its probe.
         probe = recipe.probe_of(override)
-        args = args if override.args is None else override.args
-        launcher = override.launcher or launcher
-        launcher_args = launcher_args if override.launcher_args is None else override.launcher_args
+        if override.args is not None:
+            args = override.args
+        if override.launcher:
+            launcher = override.launcher
+        if override.launcher_args is not None:
+            launcher_args = override.launcher_args
         env |= override.env
         pins |= override.pins
+
+    if launcher == "python":
+        launcher_args = ()
     return Trial(
         probe=probe,
         args=args,
         launcher=launcher,
-        launcher_args=() if launcher == "python" else launcher_args,
+        launcher_args=launcher_args,
         env=env,
         pins=pins,
         timeout=spec.timeout,
@@ -48,53 +72,103 @@ def trial(recipe: Recipe, cell: Cell, control: Override | None = None) -> Trial:
     )
 
 
+def _control_name(control: Override) -> str:
+    """Name a control by what it changes, such as "with_floats torchrun:1 DEBUG=1". Records store this name."""
+    parts = []
+    if control.probe:
+        parts.append(control.probe.name or control.probe.file)
+    if control.launcher:
+        parts.append(control.launcher)
+    if control.args:
+        parts += [argument for argument in control.args if argument]
+    for name, text in (control.env | control.pins).items():
+        if text is None:
+            parts.append(f"{name} unset")
+        else:
+            parts.append(f"{name}={text}")
+    return " ".join(parts) or "without arguments"
+
+
 def controls(recipe: Recipe, cell: Cell) -> list[tuple[str, Trial]]:
-    workaround = recipe.spec.workarounds.get(cell.workaround or "")
+    """Return the name and the trial of each control that a cell must run."""
+    workaround = _workaround_of(recipe, cell)
     if workaround and workaround.model_fields_set == {"probe"}:
-        # They would be the very runs that passed in the parent cell.
+        # These would be the same runs that already passed in the cell without the workaround.
         return []
-    named = []
-    for control in recipe.spec.controls:
-        words = [
-            (control.probe.name or control.probe.file) if control.probe else None,
-            control.launcher,
-            *(control.args or ()),
-        ]
-        changes = (control.env | control.pins).items()
-        words += [f"{name} unset" if text is None else f"{name}={text}" for name, text in changes]
-        named.append((" ".join(filter(None, words)) or "without arguments", trial(recipe, cell, control)))
-    return named
+    return [(_control_name(control), trial(recipe, cell, control)) for control in recipe.spec.controls]
 
 
 def preparation(recipe: Recipe, cell: Cell) -> Trial | None:
-    if not (prepare := recipe.spec.prepare):
+    """Return the trial of the recipe's `prepare`, if it has one. No workaround applies to it."""
+    prepare = recipe.spec.prepare
+    if not prepare:
         return None
-    usual = trial(recipe, cell.but(workaround=None))
     return replace(
-        usual, probe=recipe.probe_of(prepare), args=prepare.args, launcher=prepare.launcher, launcher_args=()
+        trial(recipe, cell.but(workaround=None)),
+        probe=recipe.probe_of(prepare),
+        args=prepare.args,
+        launcher=prepare.launcher,
+        launcher_args=(),
     )
 
 
-def _requirement(name: str, wanted: str) -> str:
-    return name + ("" if wanted in ("*", "latest") else "==" + wanted if is_exact(wanted) else wanted)
+class _WantedPackage(NamedTuple):
+    name_with_extras: str
+    versions: str
 
 
-def request(recipe: Recipe, cell: Cell, what: Trial, releases: ReleaseLookup) -> Request:
-    spelled = {
-        bare(name): name for name in (*(recipe.spec.prepare.with_ if recipe.spec.prepare else ()), *recipe.spec.matrix)
-    }
-    wanted = {name: (spelled.get(name, name), version) for name, version in cell.versions.items()}
-    wanted = wanted | {bare(name): (name, pin) for name, pin in recipe.spec.pins.items() if bare(name) not in wanted}
-    for name, pin in what.pins.items():
-        wanted[bare(name)] = (name if "[" in name else wanted.get(bare(name), (name,))[0], pin)
-    for tool in filter(None, (launcher_of(what).PACKAGE, "pytest" if what.probe.kind == "test" else None)):
-        wanted.setdefault(tool, (tool, "*"))
-    lines = [
-        _requirement(name, str(newest(known)) if pin == "latest" and (known := releases(bare(name))) else pin)
-        for name, pin in wanted.values()
-    ]
+def _wanted_packages(recipe: Recipe, cell: Cell, cell_trial: Trial) -> list[_WantedPackage]:
+    """List what must be installed, with the subject first.
+
+    The trial's pins override the cell's versions, which override the recipe's pins.
+    """
+    spec = recipe.spec
+    names_with_extras: dict[str, str] = {}
+    if spec.prepare:
+        names_with_extras |= {bare(name): name for name in spec.prepare.with_}
+    names_with_extras |= {bare(name): name for name in spec.matrix}
+
+    wanted = {}
+    for package, version in cell.versions.items():
+        wanted[package] = _WantedPackage(names_with_extras.get(package, package), version)
+    for name, pin in spec.pins.items():
+        wanted.setdefault(bare(name), _WantedPackage(name, pin))
+    for name, pin in cell_trial.pins.items():
+        package = bare(name)
+        if name == package and package in wanted:
+            # A pin that names no extras keeps those that the package already has.
+            wanted[package] = wanted[package]._replace(versions=pin)
+        else:
+            wanted[package] = _WantedPackage(name, pin)
+
+    launcher_package = launcher_of(cell_trial).PACKAGE
+    if launcher_package:
+        wanted.setdefault(launcher_package, _WantedPackage(launcher_package, "*"))
+    if cell_trial.probe.kind == "test":
+        wanted.setdefault("pytest", _WantedPackage("pytest", "*"))
+    return list(wanted.values())
+
+
+def _requirement_line(package: _WantedPackage, releases: ReleaseLookup) -> str:
+    name, versions = package
+    if versions == "*":
+        return name
+    if versions == "latest":
+        available = releases(bare(name))
+        if not available:
+            return name
+        return f"{name}=={newest(available)}"
+    if is_exact(versions):
+        return f"{name}=={versions}"
+    return name + versions
+
+
+def request(recipe: Recipe, cell: Cell, cell_trial: Trial, releases: ReleaseLookup) -> Request:
+    """Return what must be resolved into a lock, to run this trial in this cell."""
+    packages = _wanted_packages(recipe, cell, cell_trial)
+    subject, *others = [_requirement_line(package, releases) for package in packages]
     return Request(
-        requirements=(lines[0], *sorted(lines[1:])),
+        requirements=(subject, *sorted(others)),
         python=cell.python,
         arch=cell.arch,
         variant=cell.variant,
@@ -106,39 +180,56 @@ def request(recipe: Recipe, cell: Cell, what: Trial, releases: ReleaseLookup) ->
 
 
 def sandbox_within(
-    limits: Limits, *, ranks: int = 1, servers: int = 0, has_gpus: bool = False, room: int = 0
+    limits: Limits, *, ranks: int = 1, servers: int = 0, has_gpus: bool = False, input_bytes: int = 0
 ) -> Sandbox:
-    """Return the limits of a run. `room` is for files that it keeps in memory and then loads.
+    """Return the resources of a run, with a default for each limit that is not set.
 
-    The defaults are enough for torch with that many ranks. Two runs on a core each beat one run on two.
+    The defaults are enough for torch with that many ranks. `input_bytes` is the size of the files that the run keeps
+    in /tmp, which is in memory, and then loads.
     """
-    memory = limits.memory or ((1 + ranks * (4 if has_gpus else 1)) << 30) + (2 + ranks) * room
+    memory_per_rank = 4 * _GIB if has_gpus else _GIB
+    default_tmp = 512 * _MIB + 2 * input_bytes
+    default_memory = _GIB + 2 * input_bytes + ranks * (memory_per_rank + input_bytes)
+    default_pids = 256 + 256 * ranks
+    # Half a core for each rank: two runs on one core each finish sooner than one after the other on two.
+    default_cpus = math.ceil(ranks / 2)
+    server_memory = servers * _MEMORY_PER_SERVER
     return Sandbox(
-        memory=memory + servers * _SERVER_MEMORY,
-        for_services=servers * _SERVER_MEMORY,
-        cpus=limits.cpus or math.ceil(ranks / 2),
-        pids=(limits.pids or 256 + 256 * ranks) + 128 * servers,
-        tmp=limits.tmp or (512 << 20) + 2 * room,
-        shm=limits.shm or 1 << 30,
+        memory=(limits.memory or default_memory) + server_memory,
+        for_services=server_memory,
+        cpus=limits.cpus or default_cpus,
+        pids=(limits.pids or default_pids) + servers * _PIDS_PER_SERVER,
+        tmp=limits.tmp or default_tmp,
+        shm=limits.shm or _GIB,
     )
 
 
-def sandbox(recipe: Recipe, cell: Cell, what: Trial, served: int = 0) -> Sandbox:
-    """Return the limits of a cell's run. `served` is the size of the inputs, which a client copies into its cache."""
+def sandbox(recipe: Recipe, cell: Cell, cell_trial: Trial, input_bytes: int = 0) -> Sandbox:
+    """Return the resources of a cell's run.
+
+    `input_bytes` is the size of the recipe's inputs, which the probe's client library copies into its cache.
+    """
+    servers = len(recipe.spec.services)
+    if recipe.spec.inputs:
+        # One more server delivers the inputs.
+        servers += 1
     return sandbox_within(
         recipe.spec.limits,
-        ranks=what.ranks,
-        servers=len(recipe.spec.services) + bool(recipe.spec.inputs),
+        ranks=cell_trial.ranks,
+        servers=servers,
         has_gpus=cell.variant == "cuda",
-        room=math.ceil(served / 2**28) << 28,
+        input_bytes=math.ceil(input_bytes / _INPUT_ROOM_STEP) * _INPUT_ROOM_STEP,
     )
+
+
+def _launch_of(service: Service) -> Launch:
+    port = service.effective_port
+    if not service.name:
+        return Launch(name=service.command[0], port=port, command=service.command)
+    login = Login(port=port, user=service.user, password=service.password, database=service.database)
+    return SERVERS[service.name].launch(login, f"{SERVICES}/{port}")
 
 
 def launches(services: Sequence[Service]) -> list[Launch]:
-    def launch(service: Service) -> Launch:
-        if not service.name:
-            return Launch(name=service.command[0], port=service.listens_on, command=service.command)
-        login = Login(port=service.listens_on, user=service.user, password=service.password, database=service.database)
-        return SERVERS[service.name].launch(login, f"{SERVICES}/{service.listens_on}")
-
-    return list(map(launch, services))
+    """Describe how to start each service."""
+    return [_launch_of(service) for service in services]

@@ -1,4 +1,4 @@
-"""Servers that a run starts beside its probe. Each well-known one has a module and a line in the table."""
+"""Servers that a run starts beside its probe. To add one, write a module and name it in `SERVERS`."""
 
 from typing import Protocol
 
@@ -8,12 +8,15 @@ from . import postgres, redis
 
 
 class Server(Protocol):
+    """What the module of each server defines."""
+
     PACKAGE: str
     """The server's package on conda-forge."""
     PORT: int
+    """Its default port."""
 
     def launch(self, login: Login, folder: str) -> Launch:
-        """Say how the server is started. `folder` is empty, and the server's own."""
+        """Describe how to start the server. `folder` is an empty folder for its data."""
 
 
 SERVERS: dict[str, Server] = {"redis": redis, "postgres": postgres}
