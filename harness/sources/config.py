@@ -21,10 +21,10 @@ def _xdg(variable: str, default: Path) -> Path:
 
 
 def _pip_settings() -> dict[str, str]:
-    name, chosen = "pip.ini" if os.name == "nt" else "pip.conf", os.environ.get("PIP_CONFIG_FILE")
-    system = [site_config_path("pip", appauthor=False) / name, Path("/etc/pip.conf")]
+    name, chosen = "pip.conf", os.environ.get("PIP_CONFIG_FILE")
+    system = [site_config_path("pip") / name, Path("/etc/pip.conf")]
     folders = [Path.home() / ".pip", _xdg("XDG_CONFIG_HOME", Path.home() / ".config") / "pip"]
-    user = [folder / name for folder in [*folders, user_config_path("pip", appauthor=False, roaming=True)]]
+    user = [folder / name for folder in [*folders, user_config_path("pip")]]
     paths = [*system, *([] if chosen else user), Path(sys.prefix, name), *([Path(chosen)] if chosen else [])]
     parser = configparser.RawConfigParser(strict=False)
     for path in [] if chosen == os.devnull else paths:
@@ -38,7 +38,7 @@ def _pip_settings() -> dict[str, str]:
 
 
 def _uv_settings() -> dict[str, Any]:
-    home = _xdg("APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME", Path.home() / ".config")
+    home = _xdg("XDG_CONFIG_HOME", Path.home() / ".config")
     paths = [Path("/etc/uv/uv.toml"), home / "uv/uv.toml", Path("uv.toml")]
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         paths = [Path(chosen)]
