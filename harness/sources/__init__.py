@@ -1,4 +1,4 @@
-"""All that is fetched: the package index, wheels, conda packages, bases, git and GitHub.
+"""Everything that is fetched: the package index, wheels, conda packages, base images, git and GitHub.
 
-Start at `wiring.py`, which joins them for one invocation.
+Start at `clients.py`, which creates the clients for one invocation.
 """

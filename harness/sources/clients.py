@@ -1,4 +1,4 @@
-"""What an invocation fetches with and keeps things in, wired together once."""
+"""The clients that one invocation fetches with, and the cache that they share."""
 
 from harness.base.errors import InputError
 from harness.base.host.cache import Cache
@@ -17,11 +17,17 @@ from .web import Web
 
 
 class Sources:
+    """One client for each source, set up from the environment. Creating it fetches nothing.
+
+    For example, `Sources().index.releases("click")` lists the releases of click.
+    """
+
     def __init__(self, progress: Progress | None = None, consent: Consent | None = None) -> None:
-        self.consent = consent or Consent()
-        self.settings = settings = Settings.read()
+        settings = Settings.read()
         if settings.torch_index and not is_http(settings.torch_index):
             raise InputError("REPRO_TORCH_INDEX is neither an http or https URL nor none")
+        self.settings = settings
+        self.consent = consent or Consent()
         self.progress = progress or Progress()
         self.stop = Stop()
         self.cache = Cache(settings.cache, self.stop)

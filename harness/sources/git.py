@@ -1,4 +1,4 @@
-"""A repository, copied bare into the cache. Only its objects are read, so no hook or filter of its own ever runs."""
+"""Read a git repository through a bare copy in the cache. Only objects are read, so no hook or filter runs."""
 
 import base64
 import io
@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urljoin
 
-from harness.base.errors import InputError, Refused, SourceError, without_credentials
+from harness.base.errors import HarnessError, InputError, Refused, SourceError, without_credentials
 from harness.base.host.threads import Once
 from harness.base.model.commits import Commit
 from harness.base.model.values import digest, timestamp
@@ -24,235 +24,360 @@ from .clients import Sources
 from .github import token_for
 from .web import host
 
-MOST_BYTES = 200 << 20
-_LINK, _SUBMODULE = "120000", "160000"
-_DEEPEST = 4
-_MAINS = ("main", "master", "trunk")
+MAX_SOURCE_BYTES = 200 << 20
+_MAX_SUBMODULE_DEPTH = 4
+_TIMEOUT_SECONDS = 3600
+_LINK_MODE = "120000"
+_SUBMODULE_MODE = "160000"
+_SHA256_HEX_LENGTH = 64
+_DEFAULT_BRANCH_NAMES = ("main", "master", "trunk")
+# Under a hook or `git bisect run`, these point at the user's own repository.
+_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+
+# `main`, `v1.2^{commit}` or `HEAD~3`, but nothing that git could take for an option.
 _REF = re.compile(r"[\w@][\w./+@~^{}-]*")
+_HTTP_URL_WITHOUT_CREDENTIALS = re.compile(r"https?://[^@]*$")
+# The start of `ssh://git@example.com:22/path` or `git@example.com:path`. One of the two groups is the host.
+_SSH_PREFIX = re.compile(r"^(?:ssh://(?:[\w.-]+@)?([\w.-]+)(?::\d+)?/|[\w.-]+@([\w.-]+):)")
+_AUTHENTICATION_FAILURE = re.compile("could not read (Username|Password)|Authentication failed|returned error: 40[13]")
+_NETWORK_FAILURE = re.compile("unable to access|Could not resolve|Connection|timed out|early EOF|RPC failed")
 
 
-def _with_token(address: str, number: int) -> dict[str, str]:
-    """Return git's setting of this number, which gives GITHUB_TOKEN to that one repository.
+def _token_variables(address: str, setting_number: int) -> dict[str, str]:
+    """Return the variables that make git send GITHUB_TOKEN to this one repository, if its host may have it.
 
-    A command line would show it.
+    On the command line, other users of the machine could see the token.
     """
-    if not (token := token_for(host(address)) if re.match(r"https?://[^@]*$", address) else ""):
+    if not _HTTP_URL_WITHOUT_CREDENTIALS.match(address):
         return {}
-    header = "Authorization: Basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    own = {f"GIT_CONFIG_KEY_{number}": f"http.{address}.extraHeader", f"GIT_CONFIG_VALUE_{number}": header}
-    return own | {"GIT_CONFIG_COUNT": str(number + 1)}
+    token = token_for(host(address))
+    if not token:
+        return {}
+    credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    return {
+        f"GIT_CONFIG_KEY_{setting_number}": f"http.{address}.extraHeader",
+        f"GIT_CONFIG_VALUE_{setting_number}": f"Authorization: Basic {credentials}",
+        "GIT_CONFIG_COUNT": str(setting_number + 1),
+    }
+
+
+def _git_environment(sources: Sources, send_token_to: str) -> dict[str, str]:
+    env = {name: text for name, text in sources.web.environment().items() if name not in _REPOSITORY_VARIABLES}
+    env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_OPTIONAL_LOCKS": "0"}
+    # A partial clone would otherwise fetch missing objects, with a command that its own settings may name.
+    env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+    env |= _token_variables(send_token_to, setting_number=int(env.get("GIT_CONFIG_COUNT") or 0))
+    env.setdefault("GIT_SSL_CAINFO", sources.web.certificates)
+    return env
+
+
+def _error_type(stderr: str) -> type[HarnessError]:
+    if _AUTHENTICATION_FAILURE.search(stderr):
+        return Refused
+    if _NETWORK_FAILURE.search(stderr):
+        return SourceError
+    return InputError
 
 
 def git(
-    sources: Sources, folder: Path, *words: str, stdin: bytes = b"", bare: bool = False, signs_in_to: str = ""
+    sources: Sources, folder: Path, *arguments: str, stdin: bytes = b"", bare: bool = False, send_token_to: str = ""
 ) -> bytes:
+    """Run git in a folder without hooks or prompts, and return its stdout.
+
+    Raises Refused if a server denies access, SourceError if it cannot be reached, and InputError for other failures.
+    """
     if not shutil.which("git"):
         raise InputError("this needs the git command; install it, or give a patch")
-    # Under a hook or `git bisect run`, these would point at the user's own repository.
-    theirs = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
-    env = {name: text for name, text in sources.web.environment().items() if name not in theirs}
-    env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_OPTIONAL_LOCKS": "0"}
-    # A partial clone would otherwise fetch what it lacks, by a command that its own settings may name.
-    env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
-    env |= _with_token(signs_in_to, int(env.get("GIT_CONFIG_COUNT") or 0))
-    env.setdefault("GIT_SSL_CAINFO", sources.web.certificates)
-    settings = ["-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0"]
-    # With safe.bareRepository=explicit, git takes no bare repository that it merely stands in.
-    settings += ["--git-dir=."] if bare else []
-    done = sources.stop.run(["git", *settings, *words], stdin=stdin, env=env, cwd=folder, timeout=3600)
-    if done.returncode:
-        said = one_line(done.stderr.decode(errors="replace"))
-        unreachable = re.search("unable to access|Could not resolve|Connection|timed out|early EOF|RPC failed", said)
-        is_refused = re.search("could not read (Username|Password)|Authentication failed|returned error: 40[13]", said)
-        raise (Refused if is_refused else SourceError if unreachable else InputError)(f"git {words[0]} failed: {said}")
-    return done.stdout
+    env = _git_environment(sources, send_token_to)
+    command = ["git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0"]
+    if bare:
+        # With safe.bareRepository=explicit, git does not use a bare repository just because it runs in one.
+        command.append("--git-dir=.")
+    process = sources.stop.run([*command, *arguments], stdin=stdin, env=env, cwd=folder, timeout=_TIMEOUT_SECONDS)
+    if process.returncode != 0:
+        stderr = one_line(process.stderr.decode(errors="replace"))
+        raise _error_type(stderr)(f"git {arguments[0]} failed: {stderr}")
+    return process.stdout
 
 
-def _over_https(address: str) -> str:
-    return re.sub(r"^(?:ssh://(?:[\w.-]+@)?([\w.-]+)(?::\d+)?/|[\w.-]+@([\w.-]+):)", r"https://\1\2/", address)
+def check_size(size: int, label: str, max_bytes: int = MAX_SOURCE_BYTES) -> None:
+    if size > max_bytes:
+        raise InputError(f"{label} has more than {max_bytes >> 20} MiB of files that git does not ignore")
 
 
-def check_size(size: int, label: str, most: int = MOST_BYTES) -> None:
-    if size > most:
-        raise InputError(f"{label} has more than {most >> 20} MiB of files that git does not ignore")
+def _ssh_to_https(address: str) -> str:
+    return _SSH_PREFIX.sub(r"https://\1\2/", address)
+
+
+def _is_on_this_machine(address: str) -> bool:
+    return address.startswith(("/", "file://"))
+
+
+class _TreeEntry(NamedTuple):
+    """The columns of `git ls-tree --long`."""
+
+    mode: str
+    type: str
+    hash: str
+    size: str
 
 
 class Repository:
-    def __init__(self, sources: Sources, address: str, *, is_a_strangers: bool = False) -> None:
-        """Name a repository, and fetch nothing yet.
+    """A git repository, given by a URL or a folder. Nothing is fetched until `update` or `fetch_one` is called.
 
-        `address` is a URL or a folder. One that a stranger's file names is fetched without the user's token.
-        """
-        self._signs_in_to = "" if is_a_strangers else address
-        self._sources, self.is_local = sources, Path(address).expanduser().is_dir()
-        self.address = str(Path(address).expanduser().resolve()) if self.is_local else address
-        self._left_out: Once[None] = Once()
-        self.key = digest(without_credentials(self.address))[:16]
-        self._folder = sources.cache.path("repositories", self.key)
-        self.name = posixpath.basename(without_credentials(self.address).rstrip("/")).removesuffix(".git")
+        repository = Repository(sources, "https://github.com/pallets/click")
+        files = repository.files(repository.fetch_one("8.1.0"))
 
-    def _git(self, *words: str, stdin: bytes = b"") -> bytes:
-        return git(self._sources, self._folder, *words, stdin=stdin, bare=True, signs_in_to=self._signs_in_to)
+    An `untrusted` address comes from somebody else's file, and is fetched without the user's token.
+    """
 
-    def _text(self, *words: str) -> str:
-        return self._git(*words).decode(errors="replace").strip()
+    def __init__(self, sources: Sources, address: str, *, untrusted: bool = False) -> None:
+        self._sources = sources
+        self._send_token_to = "" if untrusted else address
+        path = Path(address).expanduser()
+        self.is_local = path.is_dir()
+        self.address = str(path.resolve()) if self.is_local else address
+        public_address = without_credentials(self.address)
+        self.key = digest(public_address)[:16]
+        self.name = posixpath.basename(public_address.rstrip("/")).removesuffix(".git")
+        self._copy = sources.cache.path("repositories", self.key)
+        self._skipped_submodule_notices: Once[None] = Once()
 
-    def _create(self) -> None:
-        """Make the empty copy. A copy must name its objects by the same kind of hash as the original."""
-        self._folder.mkdir(parents=True, exist_ok=True)
-        words = ("ls-remote", "--", self.address, "HEAD", "refs/heads/*")
-        first = git(self._sources, self._folder, *words, signs_in_to=self._signs_in_to).split()[:1]
-        is_sha256 = any(len(commit) == 64 for commit in first)
-        self._git("init", "--quiet", "--bare", "--template=", *(["--object-format=sha256"] if is_sha256 else []))
+    def _git(self, *arguments: str, stdin: bytes = b"", bare: bool = True) -> bytes:
+        return git(self._sources, self._copy, *arguments, stdin=stdin, bare=bare, send_token_to=self._send_token_to)
 
-    def _fetch(self, *refs: str, options: Sequence[str] = ()) -> None:
+    def _git_text(self, *arguments: str) -> str:
+        return self._git(*arguments).decode(errors="replace").strip()
+
+    def _create_copy(self) -> None:
+        """Make the empty copy. It must use the same hash algorithm as the original."""
+        self._copy.mkdir(parents=True, exist_ok=True)
+        listing = self._git("ls-remote", "--", self.address, "HEAD", "refs/heads/*", bare=False).split()
+        options = ["--quiet", "--bare", "--template="]
+        if listing and len(listing[0]) == _SHA256_HEX_LENGTH:
+            options.append("--object-format=sha256")
+        self._git("init", *options)
+
+    def _is_shallow(self) -> bool:
+        return (self._copy / "shallow").exists()
+
+    def _fetch(self, *refspecs: str, options: Sequence[str] = ()) -> None:
         with self._sources.cache.lock("repository-" + self.key):
-            if not (self._folder / "HEAD").exists():
-                self._create()
-            usual = ("--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow")
-            self._git("fetch", *usual, *options, "--", self.address, *refs)
+            if not (self._copy / "HEAD").exists():
+                self._create_copy()
+            common_options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow")
+            self._git("fetch", *common_options, *options, "--", self.address, *refspecs)
 
     def update(self) -> None:
         """Fetch the whole history."""
-        kinds = ("heads", "tags", *(["remotes"] if self.is_local else []))
-        is_cut = (self._folder / "shallow").exists()
+        refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
+        if self.is_local:
+            refspecs.append("+refs/remotes/*:refs/remotes/*")
+        options = ["--prune"]
+        if self._is_shallow():
+            options.append("--unshallow")
         with self._sources.progress.activity(f"Fetching the history of {self.name}"):
-            refs = (f"+refs/{kind}/*:refs/{kind}/*" for kind in kinds)
-            self._fetch(*refs, options=["--prune", *(["--unshallow"] if is_cut else [])])
+            self._fetch(*refspecs, options=options)
             # A repository's HEAD may name a branch that it does not have.
             with suppress(InputError):
                 self._fetch("+HEAD:refs/their-head")
                 self._git("symbolic-ref", "HEAD", "refs/their-head")
 
     def find(self, ref: str) -> str | None:
-        """Return the full hash of a commit that has been fetched."""
+        """Return the full hash of a commit, or None if it has not been fetched."""
         if not _REF.fullmatch(ref):
             raise InputError(f'"{ref}" is not a git ref')
         with suppress(InputError, OSError):
-            return self._text("rev-parse", "--verify", "--quiet", ref + "^{commit}")
+            return self._git_text("rev-parse", "--verify", "--quiet", ref + "^{commit}")
         return None
+
+    def _default_branch_refs(self) -> list[str]:
+        """List the refs that may be the default branch, the most likely first."""
+        is_working_tree = self.is_local and Path(self.address, ".git").exists()
+        if not is_working_tree:
+            return ["HEAD"]
+        refs = []
+        for remote in ("upstream", "origin"):
+            refs += [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *_DEFAULT_BRANCH_NAMES)]
+        refs += [f"refs/heads/{name}" for name in _DEFAULT_BRANCH_NAMES]
+        branches = self._git_text("for-each-ref", "--format=%(refname)", "refs/heads").splitlines()
+        if len(branches) == 1:
+            refs += branches
+        return refs
 
     def head(self) -> str:
         """Return the head of the default branch. In a clone that is the remote's, whichever branch is checked out."""
-        refs = ["HEAD"]
-        if self.is_local and Path(self.address, ".git").exists():
-            remotes = (
-                f"refs/remotes/{remote}/{name}" for remote in ("upstream", "origin") for name in ("HEAD", *_MAINS)
-            )
-            branches = self._text("for-each-ref", "--format=%(refname)", "refs/heads").splitlines()
-            refs = [*remotes, *(f"refs/heads/{name}" for name in _MAINS), *(branches if len(branches) == 1 else ())]
-        if not (commit := next(filter(None, map(self.find, refs)), None)):
-            raise InputError(f"{self.name} has no default branch")
-        return commit
+        for ref in self._default_branch_refs():
+            commit = self.find(ref)
+            if commit:
+                return commit
+        raise InputError(f"{self.name} has no default branch")
 
     def head_on(self, day: datetime) -> str | None:
-        return self._text("rev-list", "-1", "--first-parent", f"--before={day.isoformat()}", self.head()) or None
+        """Return the commit that was the head of the default branch at that time, if there was one."""
+        return self._git_text("rev-list", "-1", "--first-parent", f"--before={day.isoformat()}", self.head()) or None
 
     def fetch_one(self, ref: str) -> str:
-        """Return the full hash of a ref, with as little of the history as the server allows."""
-        known = self.find(ref)
-        if known == ref:
+        """Fetch a ref with as little history as the server allows, and return its commit's full hash."""
+        if self.find(ref) == ref:
             return ref
-        ours = f"refs/wanted/{digest(ref)[:16]}"
+        local_ref = f"refs/wanted/{digest(ref)[:16]}"
         with suppress(InputError):
-            is_whole = self._folder.exists() and not (self._folder / "shallow").exists()
-            self._fetch(f"+{ref}:{ours}", options=[] if is_whole else ["--depth=1"])
-            return self._text("rev-parse", ours + "^{commit}")
-        # Servers hand out a commit by an abbreviated or relative name only as part of a branch.
+            has_full_history = self._copy.exists() and not self._is_shallow()
+            options = [] if has_full_history else ["--depth=1"]
+            self._fetch(f"+{ref}:{local_ref}", options=options)
+            return self._git_text("rev-parse", local_ref + "^{commit}")
+        # A server cannot be asked for an abbreviated hash or a relative name such as `main~3`.
         self.update()
-        if not (found := self.find(ref)):
+        commit = self.find(ref)
+        if not commit:
             raise InputError(f'{self.name} has no commit, branch or tag "{ref}"')
-        return found
+        return commit
 
     def tags(self) -> list[str]:
-        return self._text("for-each-ref", "--format=%(refname:strip=2)", "refs/tags").splitlines()
+        return self._git_text("for-each-ref", "--format=%(refname:strip=2)", "refs/tags").splitlines()
 
     def parents_between(self, old: str, new: str) -> dict[str, list[str]]:
-        """Return the commits that `new` has and `old` has not, each after its parents."""
-        lines = self._text("rev-list", "--topo-order", "--reverse", "--parents", new, "^" + old).splitlines()
-        return {commit: parents for commit, *parents in map(str.split, lines)}
+        """Return the parents of each commit in `old..new`. A commit is listed after its parents."""
+        parents_by_commit = {}
+        for line in self._git_text("rev-list", "--topo-order", "--reverse", "--parents", new, "^" + old).splitlines():
+            commit, *parents = line.split()
+            parents_by_commit[commit] = parents
+        return parents_by_commit
 
     def merge_bases(self, first: str, second: str) -> list[str]:
         with suppress(InputError):
-            return self._text("merge-base", "--all", first, second).split()
+            return self._git_text("merge-base", "--all", first, second).split()
         return []
 
     def describe(self, commit: str) -> Commit:
-        moment, _, title = self._text("log", "-1", "--no-show-signature", "--format=%ct %s", commit).partition(" ")
-        return Commit(hash=commit, title=one_line(title, 200), date=timestamp(datetime.fromtimestamp(int(moment), UTC)))
+        line = self._git_text("log", "-1", "--no-show-signature", "--format=%ct %s", commit)
+        seconds, _, title = line.partition(" ")
+        committed = datetime.fromtimestamp(int(seconds), UTC)
+        return Commit(hash=commit, title=one_line(title, limit=200), date=timestamp(committed))
 
     def linked(self, commit: str) -> Commit:
-        """Describe a commit, with the address of its page."""
-        page = self.web_page()
-        path = "commits" if "bitbucket.org" in (page or "") else "commit"
-        return replace(self.describe(commit), link=page and f"{page}/{path}/{commit}")
+        """Describe a commit, with a link to its web page if the repository has one."""
+        web_page = self._web_page()
+        link = None
+        if web_page:
+            section = "commits" if "bitbucket.org" in web_page else "commit"
+            link = f"{web_page}/{section}/{commit}"
+        return replace(self.describe(commit), link=link)
 
-    def files(self, commit: str, depth: int = 0) -> dict[str, bytes]:
-        """Return a commit's files, with those of its submodules, and with a copy in place of each link that stays
-        within them.
+    def files(self, commit: str, submodule_depth: int = 0) -> dict[str, bytes]:
+        """Return the content of each file of a commit, including its submodules.
+
+        A symbolic link becomes a copy of its target. A link that leads outside these files is left out.
         """
-        rows = self._git("ls-tree", "-r", "-l", "-z", commit).decode(errors="replace").split("\0")[:-1]
-        entries = {path: about.split() for about, _, path in (row.partition("\t") for row in rows)}
-        blobs = {path: entry for path, entry in entries.items() if entry[0] != _SUBMODULE}
-        check_size(sum(int(entry[3]) for entry in blobs.values()), self.name)
-        batch = io.BytesIO(
-            self._git("cat-file", "--batch", stdin="".join(entry[2] + "\n" for entry in blobs.values()).encode())
-        )
-        files = {path: batch.read(int(batch.readline().split()[2]) + 1)[:-1] for path in blobs}
-        links = {path: files.pop(path).decode(errors="replace") for path, entry in blobs.items() if entry[0] == _LINK}
-        for path in entries.keys() - blobs.keys() if depth < _DEEPEST else ():
-            # Many serve only the tests. If the build needs one, it fails, and the notice has said why.
-            try:
-                module = self._submodule(commit, path)
-                within = module.files(module.fetch_one(entries[path][2]), depth + 1) if module else {}
-            except (InputError, Refused) as refusal:
-                self._left_out.get(path, partial(self._sources.progress.notice, f"Going on without {path}: {refusal}."))
-                continue
-            files |= {f"{path}/{name}": content for name, content in within.items()}
-        real = dict(files)
+        tree = self._list_tree(commit)
+        blobs = {path: entry for path, entry in tree.items() if entry.mode != _SUBMODULE_MODE}
+        check_size(sum(int(entry.size) for entry in blobs.values()), self.name)
+        files = self._read_blobs(blobs)
+
+        links = {}
+        for path, entry in blobs.items():
+            if entry.mode == _LINK_MODE:
+                links[path] = files.pop(path).decode(errors="replace")
+        for path, entry in tree.items():
+            if entry.mode == _SUBMODULE_MODE and submodule_depth < _MAX_SUBMODULE_DEPTH:
+                submodule_files = self._submodule_files(commit, path, entry, submodule_depth + 1)
+                files |= {f"{path}/{name}": content for name, content in submodule_files.items()}
+        return self._with_link_targets(files, links)
+
+    def _list_tree(self, commit: str) -> dict[str, _TreeEntry]:
+        listing = self._git("ls-tree", "-r", "-l", "-z", commit).decode(errors="replace")
+        tree = {}
+        for row in listing.split("\0")[:-1]:
+            columns, _, path = row.partition("\t")
+            tree[path] = _TreeEntry(*columns.split())
+        return tree
+
+    def _read_blobs(self, blobs: dict[str, _TreeEntry]) -> dict[str, bytes]:
+        hashes = "".join(entry.hash + "\n" for entry in blobs.values())
+        output = io.BytesIO(self._git("cat-file", "--batch", stdin=hashes.encode()))
+        contents = {}
+        for path in blobs:
+            # Each blob comes as a line "HASH TYPE SIZE", the content, and a newline.
+            size = int(output.readline().split()[2])
+            contents[path] = output.read(size)
+            output.read(1)
+        return contents
+
+    def _with_link_targets(self, regular_files: dict[str, bytes], links: dict[str, str]) -> dict[str, bytes]:
+        """Add a copy of the file or folder that each link points to."""
+        files = dict(regular_files)
         for path, link in links.items():
             target = posixpath.normpath(posixpath.join(path, "..", link))
-            files |= {
-                path + name.removeprefix(target): real[name] for name in real if f"{name}/".startswith(target + "/")
-            }
+            inside_target = target + "/"
+            for name, content in regular_files.items():
+                if name == target or name.startswith(inside_target):
+                    files[path + name.removeprefix(target)] = content
             check_size(sum(map(len, files.values())), self.name)
         return files
 
-    def _submodule(self, commit: str, path: str) -> "Repository | None":
-        """Open a submodule: the user's own checkout of it if there is one, and else where .gitmodules says."""
-        own = Path(self.address, path).resolve()
-        if self.is_local and own.is_relative_to(self.address) and (own / ".git").exists():
-            return Repository(self._sources, str(own))
+    def _submodule_files(self, commit: str, path: str, entry: _TreeEntry, depth: int) -> dict[str, bytes]:
         try:
-            lines = self._text("config", "--no-includes", "--blob", f"{commit}:.gitmodules", "--list").splitlines()
+            submodule = self._open_submodule(commit, path)
+            if not submodule:
+                return {}
+            return submodule.files(submodule.fetch_one(entry.hash), depth)
+        except (InputError, Refused) as error:
+            # Many submodules serve only the tests. If the build needs this one, it fails, and the notice says why.
+            notice = f"Going on without {path}: {error}."
+            self._skipped_submodule_notices.get(path, lambda: self._sources.progress.notice(notice))
+            return {}
+
+    def _submodule_url(self, commit: str, path: str) -> str | None:
+        """Return a submodule's URL from .gitmodules. None if it has none, or is marked `update = none`."""
+        try:
+            listing = self._git_text("config", "--no-includes", "--blob", f"{commit}:.gitmodules", "--list")
         except InputError:
             return None
-        settings = dict(line.partition("=")[::2] for line in lines)
-        key = next((key for key, given in settings.items() if key.endswith(".path") and given == path), "")
-        name = key.removesuffix(".path")
-        if not (url := settings.get(name + ".url")) or settings.get(name + ".update") == "none":
+        settings = {}
+        for line in listing.splitlines():
+            key, _, text = line.partition("=")
+            settings[key] = text
+        for key, text in settings.items():
+            if key.endswith(".path") and text == path:
+                section = key.removesuffix(".path")
+                if settings.get(f"{section}.update") == "none":
+                    return None
+                return settings.get(f"{section}.url")
+        return None
+
+    def _open_submodule(self, commit: str, path: str) -> "Repository | None":
+        """Open the user's own checkout of a submodule if there is one, and otherwise its URL."""
+        checkout = Path(self.address, path).resolve()
+        if self.is_local and checkout.is_relative_to(self.address) and (checkout / ".git").exists():
+            return Repository(self._sources, str(checkout))
+        url = self._submodule_url(commit, path)
+        if not url:
             return None
-        origin = _over_https(self._origin())
+        origin = _ssh_to_https(self._origin())
         if url.startswith(("./", "../")):
             url = urljoin(origin.rstrip("/") + "/", url)
-        # A stranger's file must not have us use the user's keys, read the user's other repositories, or call anyone.
-        url = _over_https(url)
+
+        # .gitmodules is untrusted. It must not make us use the user's SSH keys, connect to another host without
+        # consent, or read the user's other repositories.
+        url = _ssh_to_https(url)
         if re.match(r"(https?|git)://", url):
             if host(url) != host(origin):
                 self._sources.consent.check(url, f"the submodule {path} of {self.name}")
-        elif not (origin.startswith(("/", "file://")) and url.startswith(("/", "file://"))):
+        elif not (_is_on_this_machine(origin) and _is_on_this_machine(url)):
             raise InputError(f"the submodule {path} of {self.name} lies at {url}, which is not fetched")
-        return Repository(self._sources, url, is_a_strangers=True)
+        return Repository(self._sources, url, untrusted=True)
 
     def _origin(self) -> str:
-        """Return the repository's address or, for a folder that was cloned, the one that it was cloned from."""
+        """Return the address that a local repository was cloned from, and otherwise the repository's own."""
         if self.is_local:
             with suppress(InputError):
-                named = git(self._sources, Path(self.address), "config", "--local", "remote.origin.url")
-                return named.decode(errors="replace").strip()
+                origin = git(self._sources, Path(self.address), "config", "--local", "remote.origin.url")
+                return origin.decode(errors="replace").strip()
         return self.address
 
-    def web_page(self) -> str | None:
-        """Say where people can look at its commits."""
-        address = _over_https(self._origin())
-        return without_credentials(address).rstrip("/").removesuffix(".git") if re.match("https?://", address) else None
+    def _web_page(self) -> str | None:
+        address = _ssh_to_https(self._origin())
+        if not re.match("https?://", address):
+            return None
+        return without_credentials(address).rstrip("/").removesuffix(".git")

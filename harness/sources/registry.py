@@ -1,4 +1,8 @@
-"""Read the official Python image from a registry, by the OCI distribution API, so that every engine gets the same."""
+"""Read the official Python image from a container registry, through the OCI distribution API.
+
+We do this ourselves instead of calling `docker pull`, so that bubblewrap gets the same base image as Docker. It also
+lets us flatten the image: see `bases/official.py`.
+"""
 
 import hashlib
 import re
@@ -17,9 +21,9 @@ from harness.base.model.lock import Base
 from .config import is_http
 from .web import Web, host, promptly
 
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+_OCI_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 # Official images from before this day have glibc 2.31 or older, and wheels are chosen for 2.34.
-_BUILT_ON_DEBIAN_12 = "2023-06-13"
+_FIRST_DEBIAN_12_BUILD = "2023-06-13"
 _ACCEPT = ", ".join(
     [
         "application/vnd.oci.image.index.v1+json",
@@ -28,111 +32,168 @@ _ACCEPT = ", ".join(
         "application/vnd.docker.distribution.manifest.v2+json",
     ]
 )
+# `localhost:5000` or `user:password@127.0.0.1/mirror`
+_LOOPBACK_ADDRESS = re.compile(r"([^/]*@)?(localhost|127\.[\d.]+|\[::1\])([:/]|$)")
+
+
+def _with_scheme(address: str) -> str:
+    if "://" in address:
+        return address
+    # Like Docker, we use no TLS for a registry on loopback.
+    if _LOOPBACK_ADDRESS.match(address):
+        return "http://" + address
+    return "https://" + address
+
+
+def _has_old_glibc(config: dict[str, Any]) -> bool:
+    # A date before 2000 is a placeholder, as in reproducible builds, and says nothing about the age.
+    return "2000" < str(config.get("created")) < _FIRST_DEBIAN_12_BUILD
+
+
+def _python_version(config: dict[str, Any], minor: str) -> str:
+    container_settings = config.get("config") or {}
+    variables = " ".join(container_settings.get("Env") or [])
+    match = re.search(rf"PYTHON_VERSION=({re.escape(minor)}\.\d+)", variables)
+    if match:
+        return match[1]
+    # A tag such as 3.12-slim holds a late patch release.
+    return f"{minor}.99"
 
 
 class Registry:
+    """A client for the `python` repository of Docker Hub or a mirror. `address` is the value of REPRO_REGISTRY."""
+
     def __init__(self, address: str, web: Web) -> None:
-        # As with Docker, a registry on loopback is spoken to without TLS.
-        local = re.match(r"([^/]*@)?(localhost|127\.[\d.]+|\[::1\])([:/]|$)", address)
-        url = address if "://" in address else ("http://" if local else "https://") + address
+        url = _with_scheme(address)
         if not is_http(url):
             raise InputError("REPRO_REGISTRY is neither a host, a URL nor none")
         web.remember_credentials(url)
         parts = urlsplit(url)
-        self.url, self._web = f"{parts.scheme}://{host(url)}", web
-        self._user = parts.netloc.rpartition("@")[0]
-        self._repositories = [f"{parts.path}/{name}".replace("//", "/") for name in ("library/python", "python")]
+        self.url = f"{parts.scheme}://{host(url)}"
+        self._web = web
+        self._credentials = parts.netloc.rpartition("@")[0]
+        # Where the image may be. Once a path has answered, only that one is kept.
+        self._repository_paths = [f"{parts.path}/{name}".replace("//", "/") for name in ("library/python", "python")]
         self._headers = {"Accept": _ACCEPT}
-        # By digest. Each request for a manifest counts against Docker Hub's pull limit.
-        self._documents: dict[str, dict[str, Any]] = {}
+        # Each request for a manifest counts against Docker Hub's pull limit, so none is repeated.
+        self._documents_by_digest: dict[str, dict[str, Any]] = {}
 
     @property
     def repository(self) -> str:
-        return host(self.url) + self._repositories[0]
+        """The repository's name for Docker, such as mirror.example.com/library/python."""
+        return host(self.url) + self._repository_paths[0]
 
-    def _get(self, path: str, method: str = "GET") -> requests.Response:
-        for repository in self._repositories:
-            url = f"{self.url}/v2{repository}/{path}"
+    def _request(self, kind: str, reference: str, method: str = "GET") -> requests.Response:
+        """Request one of the "manifests" or "blobs", and sign in if the registry asks for it."""
+        for repository_path in self._repository_paths:
+            url = f"{self.url}/v2{repository_path}/{kind}/{reference}"
             response = self._web.request(url, method=method, headers=self._headers, allow=(401, 404))
             if response.status_code == 401:
                 self._sign_in(response.headers.get("WWW-Authenticate", ""))
                 # With a fresh token, 401 is how some registries say that they have no such name.
                 response = self._web.request(url, method=method, headers=self._headers, allow=(401, 404))
             if response.status_code == 200:
-                self._repositories = [repository]
+                self._repository_paths = [repository_path]
                 return response
-        raise SourceError(f"{host(self.url)} does not have python {path.partition('/')[2]}")
+        raise SourceError(f"{host(self.url)} does not have python {reference}")
 
-    def _docker_login(self) -> str:
-        """Return what `docker login` has stored for this registry, as it would stand before the @ of a URL."""
+    def _docker_login_credentials(self) -> str:
+        """Return what `docker login` has stored for this registry, as USER:PASSWORD for a URL, or ""."""
         from docker import auth, errors
 
+        registry = None if self.url == DOCKER_HUB else host(self.url)
         try:
-            login = auth.load_config().resolve_authconfig(None if self.url == DOCKER_HUB else host(self.url)) or {}
+            login = auth.load_config().resolve_authconfig(registry) or {}
         except errors.DockerException:
             return ""
-        parts = [login.get(key) or login.get(key.title()) for key in ("username", "password")]
-        return ":".join(quote(str(part), safe="") for part in parts) if all(parts) else ""
+        # Credential helpers capitalise these keys, and config.json does not.
+        user = login.get("username") or login.get("Username")
+        password = login.get("password") or login.get("Password")
+        if not user or not password:
+            return ""
+        return quote(str(user), safe="") + ":" + quote(str(password), safe="")
 
     def _sign_in(self, challenge: str) -> None:
-        fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
-        if not challenge.lower().startswith("bearer") or not is_http(realm := fields.pop("realm", "")):
+        """Get a token, for a challenge such as `Bearer realm="https://auth.docker.io/token",service="..."`."""
+        parameters = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
+        token_url = parameters.pop("realm", "")
+        if not challenge.lower().startswith("bearer") or not is_http(token_url):
             raise SourceError(f"{host(self.url)} answered 401")
-        if user := self._user or self._docker_login():
-            self._web.remember_credentials(realm.replace("://", f"://{user}@", 1))
-        answer = self._web.request(f"{realm}?{urlencode(fields)}").json()
-        self._headers = {"Accept": _ACCEPT, "Authorization": f"Bearer {answer.get('token') or answer['access_token']}"}
+        credentials = self._credentials or self._docker_login_credentials()
+        if credentials:
+            self._web.remember_credentials(token_url.replace("://", f"://{credentials}@", 1))
+        reply = self._web.request(f"{token_url}?{urlencode(parameters)}").json()
+        token = reply.get("token") or reply["access_token"]
+        self._headers = {"Accept": _ACCEPT, "Authorization": f"Bearer {token}"}
 
-    def _document(self, kind: str, reference: str) -> tuple[str, dict[str, Any]]:
-        if reference in self._documents:
-            return reference, self._documents[reference]
-        response = self._get(f"{kind}/{reference}")
+    def _get_document(self, kind: str, reference: str) -> tuple[str, dict[str, Any]]:
+        """Return the digest and the JSON of a manifest or an image's configuration."""
+        if reference in self._documents_by_digest:
+            return reference, self._documents_by_digest[reference]
+        response = self._request(kind, reference)
         digest = "sha256:" + hashlib.sha256(response.content).hexdigest()
         if reference.startswith("sha256:") and digest != reference:
             raise SourceError(f"{host(self.url)} served {reference} with the wrong hash")
-        return digest, self._documents.setdefault(digest, response.json())
+        return digest, self._documents_by_digest.setdefault(digest, response.json())
 
-    def _describe(self, reference: str, minor: str, arch: str) -> tuple[Base, list[str]]:
-        wanted = _ARCHITECTURES.get(arch, arch)
+    def _manifest_for_platform(self, manifest: dict[str, Any], architecture: str) -> dict[str, Any]:
+        """If a manifest lists images for several platforms, return that of ours. Otherwise return it unchanged."""
+        for image in manifest.get("manifests", []):
+            platform = image["platform"]
+            if (platform["os"], platform["architecture"]) == ("linux", architecture):
+                _, image_manifest = self._get_document("manifests", image["digest"])
+                return image_manifest
+        return manifest
+
+    def _inspect(self, reference: str, *, minor: str, arch: str) -> tuple[Base, list[str]]:
+        """Return the image that a tag or digest names, and the digests of its layers."""
+        architecture = _OCI_ARCHITECTURES.get(arch, arch)
         try:
-            digest, manifest = self._document("manifests", reference)
-            for item in manifest.get("manifests", []):
-                if (item["platform"]["os"], item["platform"]["architecture"]) == ("linux", wanted):
-                    manifest = self._document("manifests", item["digest"])[1]
-                    break
-            config = self._document("blobs", manifest["config"]["digest"])[1] if "config" in manifest else {}
-            if config.get("architecture") != wanted:
+            digest, top_manifest = self._get_document("manifests", reference)
+            manifest = self._manifest_for_platform(top_manifest, architecture)
+            config: dict[str, Any] = {}
+            if "config" in manifest:
+                _, config = self._get_document("blobs", manifest["config"]["digest"])
+            if config.get("architecture") != architecture:
                 raise SourceError(f"{host(self.url)} has no python:{minor}-slim for {arch}")
-            if "2000" < str(config.get("created")) < _BUILT_ON_DEBIAN_12:
+            if _has_old_glibc(config):
                 raise SourceError(f"{host(self.url)} has only an image whose glibc is too old for today's wheels")
-            variables = " ".join((config.get("config") or {}).get("Env") or [])
+            python = _python_version(config, minor)
             size = sum(layer["size"] for layer in manifest["layers"])
             layers = [str(layer["digest"]) for layer in manifest["layers"]]
         except (ValueError, KeyError, TypeError, AttributeError):
             raise SourceError(f"{host(self.url)} does not answer as a registry does") from None
-        stated = re.search(rf"PYTHON_VERSION=({re.escape(minor)}\.\d+)", variables)
-        # Unstated, it is taken to be a late patch release, which is what such a tag holds.
-        python = stated[1] if stated else f"{minor}.99"
         return Base(kind="registry", python=python, arch=arch, digest=digest, size=size), layers
 
     def greet(self) -> None:
-        """Raise Unreachable unless it answers promptly. What follows takes six requests, and gets the usual time."""
+        """Raise Unreachable unless the registry answers within a few seconds.
+
+        Only this has the short timeout. Looking up an image takes six more requests, which get the usual one.
+        """
         promptly(self.url, lambda: self._web.request(f"{self.url}/v2/", allow=(401, 404)))
 
     def current(self, python: str, arch: str) -> Base:
+        """Return the image that the tag of this Python, such as 3.12-slim, points to now."""
         version = Version(python)
-        base = self._describe(f"{python}-slim", f"3.{version.minor}", arch)[0]
-        return replace(base, prerelease="".join(map(str, version.pre or ())))
+        base, _ = self._inspect(f"{python}-slim", minor=f"3.{version.minor}", arch=arch)
+        if version.pre is None:
+            return base
+        phase, number = version.pre
+        return replace(base, prerelease=f"{phase}{number}")
 
     def layers(self, base: Base) -> list[str]:
-        return self._describe(base.digest, base.minor, base.arch)[1]
+        """Return the digests of an image's layers, from the bottom up."""
+        _, layers = self._inspect(base.digest, minor=base.minor, arch=base.arch)
+        return layers
 
     def pull(self, base: Base, folder: Path) -> list[Path]:
+        """Download an image's layers, and return their files from the bottom up."""
         paths = []
         for number, digest in enumerate(self.layers(base)):
-            paths.append(folder / f"layer-{number}")
-            url = f"{self.url}/v2{self._repositories[0]}/blobs/{digest}"
-            # Docker Hub's token lasts five minutes, which the layer before may have taken. Asking renews it.
-            self._get(f"blobs/{digest}", "HEAD")
-            self._web.download(url, paths[-1], digest.removeprefix("sha256:"), self._headers)
+            path = folder / f"layer-{number}"
+            url = f"{self.url}/v2{self._repository_paths[0]}/blobs/{digest}"
+            # Docker Hub's token lasts five minutes, which the previous layer may have used up. This renews it.
+            self._request("blobs", digest, method="HEAD")
+            self._web.download(url, path, digest.removeprefix("sha256:"), self._headers)
+            paths.append(path)
         return paths

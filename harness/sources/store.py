@@ -1,4 +1,4 @@
-"""Wheels, each downloaded once, checked against its lock, and unpacked for the image's layout. None of it is run."""
+"""Download each wheel once, check it against its lock, and unpack it for use in images. None of its code runs."""
 
 import hashlib
 import os
@@ -30,152 +30,206 @@ from .index import Index
 from .metadata import is_metadata, record_hash
 from .web import Web
 
-# A wheel is stored once for every Python that it fits; the version goes into the path on the way into an image.
-_ANY_SITE = "lib/python/site-packages"
-# The time for a larger wheel goes into decompressing it, which threads can do side by side.
-_LARGE = 20 << 20
-# A smaller file is hashed before it is written, so one that has a twin is never written at all.
-_PIECE = 4 << 20
-_LINK = ".repro-link"
+# A wheel is stored once for all Pythons that it fits. `placed` puts the Python's version into this path.
+_STORED_SITE_PACKAGES = "lib/python/site-packages"
+# For a wheel of this size, most of the time goes into decompressing, which threads can do in parallel.
+_LARGE_WHEEL_BYTES = 20 << 20
+# A file smaller than this is hashed before it is written, so a duplicate is never written at all.
+_CHUNK_BYTES = 4 << 20
+_TEMPORARY_LINK_SUFFIX = ".repro-link"
 
 
 def site_packages(abi: str) -> str:
+    """Return the path of site-packages in an image, without the leading slash."""
     return f"usr/local/lib/python{abi}/site-packages"
 
 
 def placed(tree: Tree, abi: str) -> Iterator[File]:
-    """Yield a stored wheel's files under their names in an image."""
+    """Yield an unpacked wheel's files, with the paths that they have in an image."""
     for file in tree.files():
-        if file.name.startswith(_ANY_SITE):
-            yield replace(file, name=site_packages(abi) + file.name.removeprefix(_ANY_SITE))
+        if file.name.startswith(_STORED_SITE_PACKAGES):
+            yield replace(file, name=site_packages(abi) + file.name.removeprefix(_STORED_SITE_PACKAGES))
         else:
-            yield replace(
-                file, name="usr/local/" + file.name, executable=file.executable or file.name.startswith("bin/")
-            )
+            is_script = file.name.startswith("bin/")
+            yield replace(file, name="usr/local/" + file.name, executable=file.executable or is_script)
+
+
+def _hardlink_key(sha256: str, *, executable: bool) -> str:
+    """Return what two files must have in common to be hard links, which share their mode too."""
+    return sha256 + "x" if executable else sha256
 
 
 @dataclass
-class _Destination(SchemeDictionaryDestination):
-    """Unpacks a file that another release has too as a link to that one."""
+class _DeduplicatingDestination(SchemeDictionaryDestination):
+    """Writes a wheel's files. A file that another release also has becomes a hard link to that one."""
 
-    twins: HardlinkIndex = field(kw_only=True)
+    hardlinks: HardlinkIndex = field(kw_only=True)
 
     def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
         # Paths are plain strings here: with thousands of files, pathlib takes longer than the system calls.
         folder = os.path.normpath(self.scheme_dict[scheme])
-        if not (target := os.path.normpath(os.path.join(folder, path))).startswith(folder + os.sep):
+        target = os.path.normpath(os.path.join(folder, path))
+        if not target.startswith(folder + os.sep):
             raise ValueError(f"{path} lies outside of the package")
         if os.path.lexists(target):
-            self.twins.forget(target)
-        hashed = hashlib.sha256(content := stream.read(_PIECE))
-        if (size := len(content)) < _PIECE:
-            sha256 = record_hash(hashed.digest())
-            self.twins.write(sha256 + "x" * is_executable, target, content, executable=is_executable)
-            return RecordEntry(path, Hash("sha256", sha256), size)
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        with open(target, "xb") as file:
-            file.write(content)
-            while content := stream.read(_PIECE):
-                hashed.update(content)
-                size += file.write(content)
-        os.chmod(target, 0o755 if is_executable else 0o644)
-        sha256 = record_hash(hashed.digest())
-        if self.twins.link(identity := sha256 + "x" * is_executable, target + _LINK):
-            os.replace(target + _LINK, target)
-        self.twins.note(identity, target)
+            self.hardlinks.forget(target)
+
+        first_chunk = stream.read(_CHUNK_BYTES)
+        if len(first_chunk) < _CHUNK_BYTES:
+            sha256, size = self._write_small_file(target, first_chunk, executable=is_executable)
+        else:
+            sha256, size = self._write_large_file(target, first_chunk, stream, executable=is_executable)
         return RecordEntry(path, Hash("sha256", sha256), size)
 
+    def _write_small_file(self, target: str, content: bytes, *, executable: bool) -> tuple[str, int]:
+        sha256 = record_hash(hashlib.sha256(content).digest())
+        self.hardlinks.write(_hardlink_key(sha256, executable=executable), target, content, executable=executable)
+        return sha256, len(content)
 
-def _unpack(wheel: Wheel, path: Path, root: Path, twins: HardlinkIndex) -> None:
+    def _write_large_file(self, target: str, chunk: bytes, stream: BinaryIO, *, executable: bool) -> tuple[str, int]:
+        """Write a file while hashing it. If it turns out to be a duplicate, replace it by a link."""
+        hasher = hashlib.sha256()
+        size = 0
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        with open(target, "xb") as file:
+            while chunk:
+                hasher.update(chunk)
+                size += file.write(chunk)
+                chunk = stream.read(_CHUNK_BYTES)
+        os.chmod(target, 0o755 if executable else 0o644)
+
+        sha256 = record_hash(hasher.digest())
+        key = _hardlink_key(sha256, executable=executable)
+        link = target + _TEMPORARY_LINK_SUFFIX
+        if self.hardlinks.link(key, link):
+            os.replace(link, target)
+        self.hardlinks.note(key, target)
+        return sha256, size
+
+
+def _unpack(wheel: Wheel, wheel_file: Path, root: Path, hardlinks: HardlinkIndex) -> None:
+    """Unpack a wheel with `installer`, so that one unpacked copy serves every image.
+
+    uv would write scripts and bytecode for the host's Python.
+    """
     folders = {
-        "purelib": _ANY_SITE,
-        "platlib": _ANY_SITE,
+        "purelib": _STORED_SITE_PACKAGES,
+        "platlib": _STORED_SITE_PACKAGES,
         "scripts": "bin",
         "data": "",
         "headers": f"include/{wheel.name}",
     }
-    destination = _Destination(
+    destination = _DeduplicatingDestination(
         {scheme: str(root / folder) for scheme, folder in folders.items()},
         interpreter="/usr/local/bin/python",
         script_kind="posix",
         overwrite_existing=True,
-        twins=twins,
+        hardlinks=hardlinks,
     )
     # Some wheels ship __pycache__ by accident. It is left out, and the user can do nothing about it.
     warnings.filterwarnings("ignore", "Skip installing", RuntimeWarning)
+    is_large = wheel_file.stat().st_size >= _LARGE_WHEEL_BYTES
+    lock = nullcontext() if is_large else SMALL_FILES
     try:
-        with WheelSource.open(path) as source, SMALL_FILES if path.stat().st_size < _LARGE else nullcontext():
+        # The standard library's zlib does the decompressing. ISA-L and zlib-ng would save about a quarter of a second
+        # on a 38 MB wheel, and `zipfile` can use them only if it is patched.
+        with WheelSource.open(wheel_file) as source, lock:
             install(source, destination, {"INSTALLER": b"repro-harness\n"})
     except (InstallerError, ValueError, KeyError, AssertionError, zipfile.BadZipFile, zlib.error) as error:
-        raise MachineError(f"{wheel.filename} cannot be unpacked: {str(error).replace(str(root), '')}") from None
+        cause = str(error).replace(str(root), "")
+        raise MachineError(f"{wheel.filename} cannot be unpacked: {cause}") from None
 
 
 class WheelStore:
+    """Gets the wheels that locks name: from the cache, from an index, or from memory if we built them."""
+
     def __init__(self, index: Index, web: Web, cache: Cache) -> None:
-        self._index, self._web, self._cache = index, web, cache
+        self._index = index
+        self._web = web
+        self._cache = cache
         self._attached: dict[str, WheelFile] = {}
 
     def attach(self, key: str, wheel: WheelFile) -> None:
-        """Offer a wheel that no index has."""
+        """Add a wheel that no index has, such as one that we built. `key` is its `Wheel.key`."""
         self._attached[key] = wheel
 
     def has(self, wheel: Wheel) -> bool:
+        """Say whether a wheel can be used without a download."""
         return wheel.key in self._attached or self._cache.has("wheels", wheel.key)
 
     def filenames(self, name: str, version: Version) -> list[str]:
-        """Return the wheels of a release that are stored, PyTorch's CPU builds among them."""
+        """Return the file names of a release's cached wheels, including PyTorch's CPU builds."""
         releases = [self._index.releases(name).get(version)]
         with suppress(SourceError):
             releases.append(self._index.cpu_builds(name).get(Version(f"{version.public}+cpu")))
-        files = (file for release in releases if release for file in release.files)
+        files = [file for release in releases if release for file in release.files]
         return [file.filename for file in files if file.sha256 and self._cache.has("wheels", file.sha256)]
 
-    def _locate(self, wheel: Wheel) -> Download | None:
-        offered = (
-            self._index.cpu_builds(wheel.name) if wheel.source == "cpu-index" else self._index.releases(wheel.name)
-        )
-        release = offered.get(Version(wheel.version))
-        named = [file for file in release.files if file.filename == wheel.filename] if release else []
-        return max(named, key=lambda file: file.sha256 == wheel.sha256, default=None)
+    def _find_on_index(self, wheel: Wheel) -> Download | None:
+        if wheel.source == "cpu-index":
+            releases = self._index.cpu_builds(wheel.name)
+        else:
+            releases = self._index.releases(wheel.name)
+        release = releases.get(Version(wheel.version))
+        if not release:
+            return None
+        # Several indexes may have a file of this name. Prefer one with the lock's hash.
+        same_name = [file for file in release.files if file.filename == wheel.filename]
+        return max(same_name, key=lambda file: file.sha256 == wheel.sha256, default=None)
 
     def obtainable(self, wheel: Wheel) -> bool:
+        """Say whether we have a wheel or can download it."""
         try:
-            return self.has(wheel) or self._locate(wheel) is not None
+            return self.has(wheel) or self._find_on_index(wheel) is not None
         except SourceError:
+            # PyTorch's index is optional, but a failure of the user's own index is an error.
             if wheel.source == "cpu-index":
                 return False
             raise
 
     def size(self, wheel: Wheel) -> int:
-        """Return the bytes to download. An index that does not list sizes is asked for them."""
-        if wheel.size is None and (file := self._locate(wheel)):
-            headers = self._web.request(file.url, method="HEAD", allow=(403, 404, 405, 501)).headers
-            return int(headers.get("Content-Length", 0))
-        return wheel.size or 0
+        """Return the number of bytes to download, or 0 if unknown. If the lock has no size, the server is asked."""
+        if wheel.size is not None:
+            return wheel.size
+        file = self._find_on_index(wheel)
+        if not file:
+            return 0
+        response = self._web.request(file.url, method="HEAD", allow=(403, 404, 405, 501))
+        return int(response.headers.get("Content-Length", 0))
 
     def download(self, wheel: Wheel, folder: Path) -> Path:
-        """Return the file that the lock names: a wheel, or an sdist."""
-        if not (file := self._locate(wheel)):
+        """Download the file that the lock names, which is a wheel or an sdist."""
+        file = self._find_on_index(wheel)
+        if not file:
             raise SourceError(f"the package index does not have {wheel.filename}, which a lock names")
-        self._web.download(file.url, folder / wheel.filename, wheel.sha256)
-        return folder / wheel.filename
+        path = folder / wheel.filename
+        self._web.download(file.url, path, wheel.sha256)
+        return path
 
     def fetch(self, wheel: Wheel, folder: Path) -> Path:
-        """Return the wheel as a file. One that is built must have been attached."""
-        if not (attached := self._attached.get(wheel.key)):
+        """Put a wheel's file into a folder. A wheel that is built from source must have been attached."""
+        attached = self._attached.get(wheel.key)
+        if not attached:
             return self.download(wheel, folder)
-        (folder / attached.filename).write_bytes(attached.content)
-        return folder / attached.filename
+        path = folder / attached.filename
+        path.write_bytes(attached.content)
+        return path
 
     def metadata(self, wheel: Wheel) -> bytes:
-        files = self.unpacked(wheel).files()
-        return next((file.read() for file in files if is_metadata(file.name.removeprefix(_ANY_SITE + "/"))), b"")
+        """Return the content of a wheel's METADATA file, or nothing if it has none."""
+        for file in self.unpacked(wheel).files():
+            if is_metadata(file.name.removeprefix(_STORED_SITE_PACKAGES + "/")):
+                return file.read()
+        return b""
 
     def unpacked(self, wheel: Wheel) -> Tree:
+        """Return a wheel's files in the cache. If they are not there yet, fetch and unpack the wheel."""
+
         def fill(root: Path) -> None:
             with self._cache.scratch() as scratch:
-                path = self.fetch(wheel, scratch)
-                _unpack(wheel, path, root, twins := HardlinkIndex(self._cache, "wheels", wheel.name, wheel.key, root))
-                twins.save()
+                wheel_file = self.fetch(wheel, scratch)
+                hardlinks = HardlinkIndex(self._cache, "wheels", wheel.name, wheel.key, root)
+                _unpack(wheel, wheel_file, root, hardlinks)
+                hardlinks.save()
 
         return self._cache.tree("wheels", wheel.key, fill)

@@ -1,4 +1,4 @@
-"""System packages: programs and libraries from conda-forge, in a prefix of their own beside the base."""
+"""System packages: programs and libraries from conda-forge, installed in their own folder of an image."""
 
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,12 +19,13 @@ from harness.inside.events import SYSTEM
 from .conda import SUBDIRS, Conda
 from .tags import GLIBC_MINOR
 
-# Later compilers refuse much old C code, and what they build needs a newer libstdc++ than some official images have.
-# The C library that it links against is older than that of any base.
-_GROUPS = {
+# Names in a recipe that stand for several packages.
+# Compilers after GCC 12 refuse much old C code, and what they build needs a newer libstdc++ than some official images
+# have. The sysroot's C library is older than that of any base image.
+_PACKAGE_GROUPS = {
     "compiler": ("gcc 12.*", "gxx 12.*", "binutils", "sysroot_{subdir} 2.28.*", "make", "pkg-config", "libxcrypt")
 }
-_UNUSED = ("conda-meta", "share/doc", "share/man", "share/info", "share/locale", "share/gtk-doc", "man")
+_UNUSED_FOLDERS = ("conda-meta", "share/doc", "share/man", "share/info", "share/locale", "share/gtk-doc", "man")
 
 
 @value
@@ -33,44 +34,62 @@ class _Solution:
 
 
 def system_key(packages: Iterable[CondaPackage]) -> str:
+    """Return the cache key of these packages, installed together."""
     return digest([package.sha256 for package in packages])[:16]
 
 
+def _conda_specs(names: Sequence[str], arch: str) -> list[str]:
+    specs = []
+    for name in names:
+        for spec in _PACKAGE_GROUPS.get(name, (name,)):
+            specs.append(spec.format(subdir=SUBDIRS.get(arch)))
+    return sorted(specs)
+
+
 class System:
+    """Solves, installs and caches the packages that a recipe lists under `system`."""
+
     def __init__(self, conda: Conda, cache: Cache, progress: Progress) -> None:
-        self._conda, self._cache, self._progress = conda, cache, progress
-        self._solved: Once[tuple[CondaPackage, ...]] = Once()
+        self._conda = conda
+        self._cache = cache
+        self._progress = progress
+        self._solutions: Once[tuple[CondaPackage, ...]] = Once()
 
     def solve(self, names: Sequence[str], arch: str) -> tuple[CondaPackage, ...]:
-        """Choose the system packages.
+        """Choose the exact packages for these names. Raises Untestable if there is no solution.
 
-        They are solved once and then kept, so that cells share a layer. Raises Untestable if there is no solution.
+        The first solution is cached and reused, so that cells share a layer.
         """
-        specs = sorted(spec.format(subdir=SUBDIRS.get(arch)) for name in names for spec in _GROUPS.get(name, (name,)))
-        return self._solved.get((*specs, arch), lambda: self._solve(specs, arch)) if names else ()
+        if not names:
+            return ()
+        specs = _conda_specs(names, arch)
+        return self._solutions.get((*specs, arch), lambda: self._load_or_solve(specs, arch))
 
-    def _solve(self, specs: list[str], arch: str) -> tuple[CondaPackage, ...]:
-        kept = self._cache.path("system", f"{digest(specs, arch)[:16]}.json")
+    def _load_or_solve(self, specs: list[str], arch: str) -> tuple[CondaPackage, ...]:
+        cache_file = self._cache.path("system", f"{digest(specs, arch)[:16]}.json")
         with suppress(OSError, ValueError):
-            return from_json(_Solution, kept.read_bytes()).packages
+            return from_json(_Solution, cache_file.read_bytes()).packages
         try:
-            packages = self._conda.packages(self._conda.solve(specs, arch, glibc=f"2.{GLIBC_MINOR}"))
+            records = self._conda.solve(specs, arch, glibc=f"2.{GLIBC_MINOR}")
         except Untestable as error:
             raise Untestable("no-release", f"conda-forge cannot supply {listed(specs)}: {error.detail}") from None
-        write_atomically(kept, to_json(_Solution(packages=packages)))
+        packages = self._conda.packages(records)
+        write_atomically(cache_file, to_json(_Solution(packages=packages)))
         return packages
 
     def has(self, packages: Sequence[CondaPackage]) -> bool:
+        """Say whether the cache has these packages installed."""
         return self._cache.has("system", system_key(packages))
 
     def files(self, packages: Sequence[CondaPackage], arch: str) -> Iterator[File]:
-        """Yield the packages' files, under their names in an image."""
+        """Yield the packages' files, with the paths that they have in an image. They are fetched if necessary."""
 
         def fill(root: Path) -> None:
             with self._progress.activity(f"Fetching {count(len(packages), 'system package')}"):
                 self._conda.install(packages, arch, root, SYSTEM)
-            for name in _UNUSED:
+            for name in _UNUSED_FOLDERS:
                 shutil.rmtree(root / name, ignore_errors=True)
 
+        folder_in_image = SYSTEM.removeprefix("/")
         for file in self._cache.tree("system", system_key(packages), fill).files():
-            yield replace(file, name=f"{SYSTEM[1:]}/{file.name}")
+            yield replace(file, name=f"{folder_in_image}/{file.name}")

@@ -1,4 +1,4 @@
-"""Which wheels fit an image. That depends on the engine's architecture and the cell's Python, never on the client."""
+"""Which wheels fit an image. That depends on the engine's architecture and the cell's Python, never on the host."""
 
 import re
 from functools import cache, lru_cache
@@ -10,81 +10,115 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from harness.base.model.python import is_free_threaded, minor_number, released
 from harness.base.model.release import Download, Release
 
-# The conda-forge base has glibc 2.34, and the official images that registry.py takes a newer one.
+# The base image from conda-forge has glibc 2.34. The official images that registry.py accepts have a newer one.
 GLIBC_MINOR = 34
-_OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+_OLDEST_GLIBC_MINOR = 5
+# The names that PEP 600 replaced, by the minor version of glibc.
+_LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+_SDIST_SUFFIXES = (".tar.gz", ".zip", ".tar.bz2")
+
+
+def _platform_tags(arch: str) -> list[str]:
+    platforms = []
+    for glibc_minor in reversed(range(_OLDEST_GLIBC_MINOR, GLIBC_MINOR + 1)):
+        platforms.append(f"manylinux_2_{glibc_minor}_{arch}")
+        if glibc_minor in _LEGACY_MANYLINUX:
+            platforms.append(f"{_LEGACY_MANYLINUX[glibc_minor]}_{arch}")
+    return [*platforms, f"linux_{arch}"]
+
+
+def _abi_tag(python: str) -> str:
+    minor = minor_number(python)
+    if is_free_threaded(python):
+        return f"cp3{minor}t"
+    if minor < 8:
+        return f"cp3{minor}m"
+    return f"cp3{minor}"
 
 
 @cache
-def _ranks(python: str, arch: str) -> dict[tags.Tag, int]:
-    version = (3, minor_number(python))
-    names = (name for minor in range(GLIBC_MINOR, 4, -1) for name in (f"manylinux_2_{minor}", _OLD_NAMES.get(minor)))
-    platforms = [f"{name}_{arch}" for name in (*filter(None, names), "linux")]
-    interpreter = f"cp3{version[1]}"
-    abi = interpreter + ("t" if is_free_threaded(python) else "m" if version < (3, 8) else "")
-    ordered = [
-        *tags.cpython_tags(version, [abi], platforms),
-        *tags.compatible_tags(version, interpreter, platforms),
+def _tag_priorities(python: str, arch: str) -> dict[tags.Tag, int]:
+    minor = minor_number(python)
+    platforms = _platform_tags(arch)
+    best_first = [
+        *tags.cpython_tags((3, minor), [_abi_tag(python)], platforms),
+        *tags.compatible_tags((3, minor), f"cp3{minor}", platforms),
     ]
-    return {tag: rank for rank, tag in enumerate(ordered)}
+    return {tag: priority for priority, tag in enumerate(best_first)}
 
 
 @lru_cache(20_000)
 def fit(filename: str, python: str, arch: str) -> int | None:
-    """Rank a wheel for an image. Lower is better; None if it does not fit."""
+    """Return a wheel's priority for an image. Lower is better, and None means that it does not fit."""
     try:
-        offered = parse_wheel_filename(filename)[3]
+        *_, wheel_tags = parse_wheel_filename(filename)
     except InvalidWheelFilename:
         return None
-    ranks = _ranks(python, arch)
-    return min((ranks[tag] for tag in offered if tag in ranks), default=None)
+    priorities = _tag_priorities(python, arch)
+    return min((priorities[tag] for tag in wheel_tags if tag in priorities), default=None)
 
 
 @lru_cache(2000)
-def _admits(requires_python: str, python: str) -> bool:
+def _satisfies(python: str, requires_python: str) -> bool:
     try:
         return python.removesuffix("t") in SpecifierSet(requires_python)
     except InvalidSpecifier:
+        # pip also ignores an invalid Requires-Python.
         return True
 
 
 def allows(file: Download, python: str) -> bool:
-    """Say whether a file's Requires-Python admits this full version, such as 3.12.4."""
-    return _admits(file.requires_python or "", python)
+    """Say whether a file's Requires-Python allows this full version, such as 3.12.4."""
+    return _satisfies(python, file.requires_python or "")
 
 
 def fitting_wheels(release: Release, python: str, arch: str) -> list[Download]:
     """List a release's wheels that fit an image, best first."""
-    ranked = [(fit(file.filename, python, arch), file) for file in release.files if allows(file, python)]
-    fitting = [(rank, file) for rank, file in ranked if rank is not None]
-    return [file for _, file in sorted(fitting, key=lambda pair: pair[0])]
+    prioritised = []
+    for file in release.files:
+        if not allows(file, python):
+            continue
+        priority = fit(file.filename, python, arch)
+        if priority is not None:
+            prioritised.append((priority, file))
+    prioritised.sort(key=lambda pair: pair[0])
+    return [file for _, file in prioritised]
 
 
 def pythons_with_wheels(release: Release, arch: str) -> list[str]:
     """List the Pythons for which a release has a wheel, whatever its Requires-Python says."""
-    return [
-        python for python in released() if any(fit(file.filename, python, arch) is not None for file in release.files)
-    ]
+
+    def has_wheel_for(python: str) -> bool:
+        return any(fit(file.filename, python, arch) is not None for file in release.files)
+
+    return [python for python in released() if has_wheel_for(python)]
 
 
-def has_linux_wheel(release: Release, arch: str) -> bool:
-    return any(
-        re.search(rf"(py3[^-]*-none-any|manylinux\w+_{arch}[\w.]*)\.whl$", file.filename) for file in release.files
-    )
+def _has_linux_wheel(release: Release, arch: str) -> bool:
+    # `...-py3-none-any.whl` or `...-manylinux_2_17_x86_64.manylinux2014_x86_64.whl`
+    linux_wheel = re.compile(rf"(py3[^-]*-none-any|manylinux\w+_{arch}[\w.]*)\.whl$")
+    return any(linux_wheel.search(file.filename) for file in release.files)
 
 
 def sdist_to_build(release: Release, python: str, arch: str, *, always: bool) -> Download | None:
-    """Return the release's sdist if it has no wheel for Linux on any Python or, with `always`, none for this one."""
-    sdists = [
-        file
-        for file in release.files
-        if file.filename.endswith((".tar.gz", ".zip", ".tar.bz2")) and allows(file, python)
-    ]
-    if not sdists or fitting_wheels(release, python, arch) or (not always and has_linux_wheel(release, arch)):
+    """Return the sdist to build, if the release has no Linux wheel for any Python.
+
+    With `always`, it is enough that the release has no wheel for this Python.
+    """
+    sdists = [file for file in release.files if file.filename.endswith(_SDIST_SUFFIXES) and allows(file, python)]
+    if not sdists or fitting_wheels(release, python, arch):
         return None
-    return min(sdists, key=lambda file: not file.filename.endswith(".tar.gz"))
+    if not always and _has_linux_wheel(release, arch):
+        return None
+    for sdist in sdists:
+        if sdist.filename.endswith(".tar.gz"):
+            return sdist
+    return sdists[0]
 
 
 def usable_files(release: Release, python: str, arch: str, *, build: bool) -> list[Download]:
+    """List the files that a release can be installed from, best first. `build` is the recipe's key of that name."""
     sdist = sdist_to_build(release, python, arch, always=build)
-    return [sdist] if sdist else fitting_wheels(release, python, arch)
+    if sdist:
+        return [sdist]
+    return fitting_wheels(release, python, arch)

@@ -104,9 +104,9 @@ def test_main_is_the_default_branch_whatever_is_checked_out(tmp_path):
 
 def test_the_token_is_sent_for_the_users_repository_alone(github):
     github.failing["/refs"] = 404
-    for is_a_strangers in (False, True):
+    for untrusted in (False, True):
         with pytest.raises(HarnessError):
-            Repository(Sources(), github.address, is_a_strangers=is_a_strangers).update()
+            Repository(Sources(), github.address, untrusted=untrusted).update()
     ours, theirs = (token for *_, token in github.log)
     assert (base64.b64decode(ours.split()[1]).decode(), theirs) == (f"x-access-token:{TOKEN}", None)
 

@@ -1,1 +1,1 @@
-"""Bases: the Python and the system under a cell's packages."""
+"""Base images: the Python and the system files under a cell's packages. Start at `choice.py`."""

@@ -1,4 +1,7 @@
-"""Which base a Python gets: the official image, resolved to a digest once and then kept, or else conda-forge's."""
+"""Choose the base image for each Python: the official image if a registry has it, and otherwise one from conda-forge.
+
+The choice is cached with its digest, so a tag that moves later does not change it.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -17,128 +20,155 @@ from harness.sources.conda import Conda
 from harness.sources.registry import Registry
 from harness.sources.web import Web
 
-from .assembled import Assembled
-from .official import Official
+from .assembled import CondaForgeSource
+from .official import OfficialImageSource
 from .protocol import BaseSource
-from .rootfs import Rootfs, stored_files
+from .rootfs import RootfsWriter, stored_files
 
-# Raise this when rootfs.py or the finishing of a base changes, so that caches and engines make them anew.
-_LAYOUT = 8
+# Increase this when the files that we write for a base image change, so that caches and engines rebuild it.
+_LAYOUT_VERSION = 8
 
 
 def base_key(base: Base) -> str:
-    return digest(base.digest, base.arch, base.packages, _LAYOUT)[:16]
+    """Return a key that identifies the files of a base image."""
+    return digest(base.digest, base.arch, base.packages, _LAYOUT_VERSION)[:16]
 
 
 def base_entry(base: Base) -> str:
+    """Return the name of a base image's entry in the cache."""
     return f"files-{base_key(base)}"
 
 
 class Bases:
+    """Chooses, fetches and caches base images.
+
+    For example, `bases.files(bases.choose("3.12", "x86_64"))` lists the files of one.
+    """
+
     def __init__(self, registry: str | None, conda: Conda, web: Web, cache: Cache, progress: Progress) -> None:
         self.registry = Registry(registry, web) if registry else None
-        self._cache, self._progress = cache, progress
-        # By `Base.kind`.
         self.sources: dict[str, BaseSource] = {
-            "registry": Official(self.registry, conda, progress),
-            "conda-forge": Assembled(conda),
+            "registry": OfficialImageSource(self.registry, conda, progress),
+            "conda-forge": CondaForgeSource(conda),
         }
+        """By `Base.kind`."""
+        self._cache = cache
+        self._progress = progress
         self._preferred: dict[tuple[str, str], Base] = {}
-        self._registry_down = False
-        self._official: Once[Base | None] = Once()
-        self._answers: Once[Base] = Once()
+        self._registry_is_unreachable = False
+        # Each of these questions is answered once in an invocation.
+        self._official_bases: Once[Base | None] = Once()
+        self._assembled_bases: Once[Base] = Once()
+        self._refreshed_bases: Once[Base] = Once()
 
     def prefer(self, python: str, base: Base) -> None:
+        """Use the base image of a saved lock for new locks too. The first call for each Python wins."""
         self._preferred.setdefault((python, base.arch), base)
 
     def has(self, base: Base) -> bool:
+        """Say whether the cache has a base image's files."""
         return self._cache.has("bases", base_entry(base))
 
     def mirror(self, base: Base) -> str | None:
-        """Return what Docker calls the base's repository, if that is not on Docker Hub."""
+        """Return Docker's name for the repository of an official image, unless that is on Docker Hub."""
         if base.kind != "registry" or not self.registry or self.registry.url == DOCKER_HUB:
             return None
         with suppress(SourceError):
+            # Asking for the image finds out under which path the mirror has it.
             self.registry.layers(base)
         return self.registry.repository
 
     def choose(self, python: str, arch: str) -> Base:
-        if preferred := self._preferred.get((python, arch)):
+        """Return the base image for a new lock."""
+        preferred = self._preferred.get((python, arch))
+        if preferred:
             return self.refreshed(python, preferred)
-        return self._first_choice(python, arch)
+        return self._default_base(python, arch)
 
     def refreshed(self, python: str, base: Base) -> Base:
-        """Return a saved lock's base, unless it was a fallback that is no longer needed, or cannot be had any more."""
-        return self._answers.get((python, base.digest, base.arch, base.packages), lambda: self._refresh(python, base))
+        """Return a saved lock's base image, or another if that is unavailable or is a fallback we no longer need."""
+        key = (python, base.digest, base.arch, base.packages)
+        return self._refreshed_bases.get(key, lambda: self._refresh(python, base))
+
+    def files(self, base: Base) -> list[File]:
+        """List a base image's files, folders and links. They are fetched if necessary."""
+        entry = base_entry(base)
+
+        def fill(root: Path) -> None:
+            with self._progress.activity(f"Fetching the base, {base.name}"), self._cache.scratch() as scratch:
+                hardlinks = HardlinkIndex(self._cache, "bases", base.arch, entry, root)
+                self.sources[base.kind].write(base, scratch, RootfsWriter(root, hardlinks))
+
+        return stored_files(self._cache.tree("bases", entry, fill).root)
 
     def _refresh(self, python: str, base: Base) -> Base:
-        if base.kind != "registry" and (official := self.official(python, base.arch)):
-            self._progress.notice(f"The registry answers now, so locks on {base.name} move to {official.name}.")
-            return official
-        if not self._obtainable(base):
-            other = self._first_choice(python, base.arch)
+        if base.kind != "registry":
+            official = self._official_base(python, base.arch)
+            if official:
+                self._progress.notice(f"The registry answers now, so locks on {base.name} move to {official.name}.")
+                return official
+        if not self._is_available(base):
+            other = self._default_base(python, base.arch)
             self._progress.notice(f"The saved locks' {base.name} is out of reach, so they are remade on {other.name}.")
             return other
-        if base.kind == "registry" and base.packages and not self._kept(base.kind, python, base.arch):
-            self._keep(python, base)
+        # An official image without `packages` lacks our added libraries, so it should not become the default.
+        is_complete_official = base.kind == "registry" and base.packages
+        if is_complete_official and not self._load_choice(base.kind, python, base.arch):
+            self._save_choice(python, base)
         return base
 
-    def _obtainable(self, base: Base) -> bool:
+    def _default_base(self, python: str, arch: str) -> Base:
+        official = self._official_base(python, arch)
+        if official:
+            return official
+        return self._assembled_bases.get((python, arch), lambda: self._find_assembled(python, arch))
+
+    def _official_base(self, python: str, arch: str) -> Base | None:
+        return self._official_bases.get((python, arch), lambda: self._find_official(python, arch))
+
+    def _find_official(self, python: str, arch: str) -> Base | None:
+        # There is no official image of a free-threaded Python.
+        if not self.registry or is_free_threaded(python):
+            return None
+        earlier_choice = self._load_choice("registry", python, arch)
+        if earlier_choice and self._is_available(earlier_choice):
+            return earlier_choice
+        if self._registry_is_unreachable:
+            return None
         try:
-            if not self.has(base):
-                self.sources[base.kind].check(base)
+            base = self.sources["registry"].current(python, arch)
+        except SourceError as error:
+            self._registry_is_unreachable = isinstance(error, Unreachable)
+            self._progress.notice(f"The registry {error}. Using a base assembled from conda-forge.")
+            return None
+        self._save_choice(python, base)
+        return base
+
+    def _find_assembled(self, python: str, arch: str) -> Base:
+        with self._cache.lock(f"solve-{python}-{arch}"):
+            earlier_choice = self._load_choice("conda-forge", python, arch)
+            if earlier_choice and self._is_available(earlier_choice):
+                return earlier_choice
+            base = self.sources["conda-forge"].current(python, arch)
+            self._save_choice(python, base)
+            return base
+
+    def _is_available(self, base: Base) -> bool:
+        if self.has(base):
+            return True
+        try:
+            self.sources[base.kind].check_available(base)
         except SourceError:
             return False
         return True
 
-    def _pointer(self, kind: str, python: str, arch: str) -> Path:
-        return self._cache.path("bases", f"{kind}-{python}-{arch}-{_LAYOUT}.json")
+    def _choice_file(self, kind: str, python: str, arch: str) -> Path:
+        return self._cache.path("bases", f"{kind}-{python}-{arch}-{_LAYOUT_VERSION}.json")
 
-    def _kept(self, kind: str, python: str, arch: str) -> Base | None:
+    def _load_choice(self, kind: str, python: str, arch: str) -> Base | None:
         with suppress(OSError, ValueError):
-            return from_json(Base, self._pointer(kind, python, arch).read_bytes())
+            return from_json(Base, self._choice_file(kind, python, arch).read_bytes())
         return None
 
-    def _keep(self, python: str, base: Base) -> Base:
-        write_atomically(self._pointer(base.kind, python, base.arch), to_json(base))
-        return base
-
-    def official(self, python: str, arch: str) -> Base | None:
-        def ask() -> Base | None:
-            # There is no official image of a free-threaded Python.
-            if not self.registry or is_free_threaded(python):
-                return None
-            if (kept := self._kept("registry", python, arch)) and self._obtainable(kept):
-                return kept
-            if self._registry_down:
-                return None
-            try:
-                return self._keep(python, self.sources["registry"].current(python, arch))
-            except SourceError as error:
-                self._registry_down = isinstance(error, Unreachable)
-                self._progress.notice(f"The registry {error}. Using a base assembled from conda-forge.")
-                return None
-
-        return self._official.get((python, arch), ask)
-
-    def _first_choice(self, python: str, arch: str) -> Base:
-        def assembled() -> Base:
-            with self._cache.lock(f"solve-{python}-{arch}"):
-                kept = self._kept("conda-forge", python, arch)
-                return (
-                    kept
-                    if kept and self._obtainable(kept)
-                    else self._keep(python, self.sources["conda-forge"].current(python, arch))
-                )
-
-        return self.official(python, arch) or self._answers.get((python, arch), assembled)
-
-    def files(self, base: Base) -> list[File]:
-        """List the base's files, folders and links."""
-
-        def fill(root: Path) -> None:
-            with self._progress.activity(f"Fetching the base, {base.name}"), self._cache.scratch() as scratch:
-                twins = HardlinkIndex(self._cache, "bases", base.arch, base_entry(base), root)
-                self.sources[base.kind].write(base, scratch, Rootfs(root, twins))
-
-        return stored_files(self._cache.tree("bases", base_entry(base), fill).root)
+    def _save_choice(self, python: str, base: Base) -> None:
+        write_atomically(self._choice_file(base.kind, python, base.arch), to_json(base))

@@ -1,4 +1,8 @@
-"""The official python:X.Y-slim image as a base."""
+"""The official python:X.Y-slim image as a base image.
+
+Its layers are flattened into one tree of files. bubblewrap can use that directly. Docker gets it together with torch as
+one streamed import, which is much faster than adding torch as a layer.
+"""
 
 import posixpath
 import re
@@ -7,6 +11,7 @@ import tarfile
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.base.errors import SourceError, Untestable
 from harness.base.model.lock import Base
@@ -15,90 +20,130 @@ from harness.base.text import listed
 from harness.sources.conda import Conda
 from harness.sources.registry import Registry
 
-from .rootfs import ACCOUNTS, PREINSTALLED, Rootfs
+from .rootfs import ACCOUNT_FILES, PREINSTALLED, RootfsWriter
 
-# The assembled base has these and the official image does not. lightgbm, for one, needs the first.
-_LIBRARIES = ("libgomp", "libexpat", "libatomic")
+# The base image from conda-forge has these, and the official image does not. For example, lightgbm needs libgomp.
+_ADDED_LIBRARIES = ("libgomp", "libexpat", "libatomic")
+# Their packages on conda-forge. libatomic is a part of libgcc.
+_LIBRARY_PACKAGES = ("libgomp", "libexpat", "libgcc")
+# `usr/local/lib/libgomp.so.1`
+ADDED_LIBRARY = re.compile(rf"usr/local/lib/({'|'.join(_ADDED_LIBRARIES)})\.so\.\d")
 
-
-ADDED_LIBRARY = re.compile(rf"usr/local/lib/({'|'.join(_LIBRARIES)})\.so\.\d")
-
-
-def _add_libraries(out: Rootfs, prefix: Path) -> None:
-    present = {posixpath.basename(name) for name in out.names}
-    for path in sorted(path for name in _LIBRARIES for path in prefix.glob(f"lib/{name}.so.?")):
-        if path.name not in present:
-            out.file(f"usr/local/lib/{path.name}", path.read_bytes(), executable=True)
+# In an OCI layer, the file `.wh.NAME` deletes NAME from the layers below. The opaque one deletes its whole folder.
+_WHITEOUT_PREFIX = ".wh."
+_OPAQUE_WHITEOUT = ".wh..wh..opq"
 
 
-def _flatten(layers: list[Path], libraries: Path, out: Rootfs) -> None:
-    """Write the official image's layers as one.
+class _LayerMember(NamedTuple):
+    layer_number: int
+    info: tarfile.TarInfo
+
+
+def _apply_whiteout(members: dict[str, _LayerMember], whiteout: str, layer_number: int) -> None:
+    folder, filename = posixpath.split(whiteout)
+    deleted = folder
+    if filename != _OPAQUE_WHITEOUT:
+        deleted = posixpath.join(folder, filename.removeprefix(_WHITEOUT_PREFIX))
+    prefix = deleted.rstrip("/") + "/"
+    for name, member in list(members.items()):
+        if member.layer_number < layer_number and f"{name}/".startswith(prefix):
+            del members[name]
+
+
+def _merge_layers(archives: list[tarfile.TarFile]) -> dict[str, _LayerMember]:
+    """Return the topmost member for each path that no layer above has deleted."""
+    members: dict[str, _LayerMember] = {}
+    for layer_number, archive in enumerate(archives):
+        for info in archive:
+            # Normalising from the root removes any `..` that would lead outside.
+            name = posixpath.normpath("/" + info.name).lstrip("/")
+            if posixpath.basename(name).startswith(_WHITEOUT_PREFIX):
+                _apply_whiteout(members, name, layer_number)
+            elif name:
+                members[name] = _LayerMember(layer_number, info)
+    return members
+
+
+def _copy_layers(archives: list[tarfile.TarFile], rootfs: RootfsWriter) -> dict[str, bytes]:
+    """Write the merged layers, except for the account files, which are returned.
 
     Owners and set-user-id bits are dropped, and hard links become copies: a run needs none of them.
     """
+    members = _merge_layers(archives)
+    # Going back in a compressed file means reading it again from the start.
+    in_archive_order = sorted(members, key=lambda name: (members[name].layer_number, members[name].info.offset))
+    account_files = {}
+    for name in in_archive_order:
+        if PREINSTALLED.match(name) or name.startswith("dev/") or name == "etc/hosts":
+            continue
+        layer_number, info = members[name]
+        if info.isdir():
+            rootfs.add_folder(name)
+        elif info.issym():
+            rootfs.add_link(name, target=info.linkname)
+        elif info.isreg() or info.islnk():
+            stream = archives[layer_number].extractfile(info)
+            if not stream:
+                continue
+            if name in ACCOUNT_FILES:
+                account_files[name] = stream.read()
+            else:
+                rootfs.add_file(name, stream.read(), executable=bool(info.mode & stat.S_IXUSR))
+    return account_files
+
+
+def _add_missing_libraries(conda_prefix: Path, rootfs: RootfsWriter) -> None:
+    present = {posixpath.basename(name) for name in rootfs.names}
+    libraries = [path for name in _ADDED_LIBRARIES for path in conda_prefix.glob(f"lib/{name}.so.?")]
+    for path in sorted(libraries):
+        if path.name not in present:
+            rootfs.add_file(f"usr/local/lib/{path.name}", path.read_bytes(), executable=True)
+
+
+def _flatten(layers: list[Path], conda_prefix: Path, rootfs: RootfsWriter) -> None:
     with ExitStack() as stack:
         try:
-            merged: dict[str, tuple[int, tarfile.TarInfo]] = {}
             archives = [stack.enter_context(tarfile.open(layer)) for layer in layers]
-            for number, archive in enumerate(archives):
-                for member in archive:
-                    name = posixpath.normpath("/" + member.name).lstrip("/")
-                    folder, leaf = posixpath.split(name)
-                    if leaf.startswith(".wh."):
-                        gone = posixpath.join(folder, "" if leaf == ".wh..wh..opq" else leaf[4:])
-                        for other in [other for other in merged if f"{other}/".startswith(gone.rstrip("/") + "/")]:
-                            if merged[other][0] < number:
-                                del merged[other]
-                    elif name:
-                        merged[name] = number, member
-            accounts = {}
-            # In the layers' own order, since going back in a compressed file means reading it again.
-            for name, (number, member) in sorted(merged.items(), key=lambda item: (item[1][0], item[1][1].offset)):
-                if PREINSTALLED.match(name) or name.startswith("dev/") or name == "etc/hosts":
-                    continue
-                if member.isdir():
-                    out.folder(name)
-                elif member.issym():
-                    out.link(name, member.linkname)
-                elif (member.isreg() or member.islnk()) and (content := archives[number].extractfile(member)):
-                    if name in ACCOUNTS:
-                        accounts[name] = content.read()
-                    else:
-                        out.file(name, content.read(), executable=bool(member.mode & stat.S_IXUSR))
-            _add_libraries(out, libraries)
-            out.finish(accounts)
+            account_files = _copy_layers(archives, rootfs)
         except (tarfile.TarError, EOFError, KeyError) as error:
-            raise SourceError(
-                f"a layer of the registry's base cannot be read ({error}); set REPRO_REGISTRY=none"
-            ) from None
+            message = f"a layer of the registry's base cannot be read ({error}); set REPRO_REGISTRY=none"
+            raise SourceError(message) from None
+    _add_missing_libraries(conda_prefix, rootfs)
+    rootfs.finish(account_files)
 
 
-class Official:
+class OfficialImageSource:
+    """The `BaseSource` for python:X.Y-slim. It adds a few libraries from conda-forge that wheels expect."""
+
     def __init__(self, registry: Registry | None, conda: Conda, progress: Progress) -> None:
-        self._configured, self._conda, self._progress = registry, conda, progress
+        self._registry_if_set = registry
+        self._conda = conda
+        self._progress = progress
 
     @property
     def _registry(self) -> Registry:
-        if not self._configured:
+        if not self._registry_if_set:
             raise SourceError("a lock names the official Python image, and REPRO_REGISTRY is none on this machine")
-        return self._configured
+        return self._registry_if_set
 
     def current(self, python: str, arch: str) -> Base:
         self._registry.greet()
         base = self._registry.current(python, arch)
         try:
-            # libatomic is a part of libgcc.
-            packages = self._conda.packages(self._conda.solve(["libgomp", "libexpat", "libgcc"], arch))
+            records = self._conda.solve(list(_LIBRARY_PACKAGES), arch)
         except (SourceError, Untestable):
-            self._progress.notice(f"conda-forge is out of reach, so {base.name} goes without {listed(_LIBRARIES)}.")
+            libraries = listed(_ADDED_LIBRARIES)
+            self._progress.notice(f"conda-forge is out of reach, so {base.name} goes without {libraries}.")
             return base
-        return replace(base, packages=packages)
+        return replace(base, packages=self._conda.packages(records))
 
-    def check(self, base: Base) -> None:
+    def check_available(self, base: Base) -> None:
         self._registry.greet()
         self._registry.layers(base)
 
-    def write(self, base: Base, scratch: Path, out: Rootfs) -> None:
+    def write(self, base: Base, scratch: Path, rootfs: RootfsWriter) -> None:
+        conda_prefix = scratch / "libraries"
         if base.packages:
-            self._conda.install(base.packages, base.arch, scratch / "libraries", "/usr/local")
-        _flatten(self._registry.pull(base, scratch), scratch / "libraries", out)
+            self._conda.install(base.packages, base.arch, conda_prefix, "/usr/local")
+        layers = self._registry.pull(base, scratch)
+        _flatten(layers, conda_prefix, rootfs)
