@@ -1,4 +1,4 @@
-"""A scratch folder with a cache and an image name of its own, and ways to time things in it."""
+"""What every benchmark uses: a scratch folder with its own cache, ways to time commands, and the rows of the table."""
 
 import json
 import os
@@ -25,86 +25,129 @@ from harness.containers.engines.daemon import Daemon
 from harness.containers.engines.image_store import ImageStore
 
 ROOT = Path(__file__).parent.parent
-Words = Sequence[str | Path]
+Command = Sequence[str | Path]
 
 
 @dataclass(frozen=True)
 class Timed:
+    """A finished command, with how long it took."""
+
     seconds: float
     output: str
-    memory: int = 0
+    """stdout and stderr together."""
+    peak_memory: int = 0
+    """In bytes."""
 
 
 @dataclass(frozen=True)
 class Row:
-    what: str
+    """One row of the printed table."""
+
+    label: str
     measured: str
 
 
-def ratio(what: str, ours: float, theirs: float) -> Row:
-    return Row(what, f"{ours / theirs:.2f}")
+def ratio_row(label: str, ours: float, theirs: float) -> Row:
+    return Row(label, f"{ours / theirs:.2f}")
 
 
-def took(what: str, seconds: float) -> Row:
-    return Row(what, f"{seconds:.1f} s")
+def seconds_row(label: str, seconds: float) -> Row:
+    return Row(label, f"{seconds:.1f} s")
 
 
-def _peak_memory(pid: int) -> int:
-    """Read while the process runs: what `wait4` gives is never below our own peak, which a child inherits."""
+def memory_row(label: str, command: Timed) -> Row:
+    return Row(label, f"{command.peak_memory / 1e6:.0f} MB")
+
+
+def log(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _poll_peak_memory(pid: int) -> int:
+    """Read a process's peak memory until it ends.
+
+    `wait4` cannot be used: a child inherits our own peak, so its figure is never below that.
+    """
     peak = 0
     with suppress(OSError):
-        while found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
-            peak = int(found[1]) * 1024
+        while True:
+            kibibytes = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+            if not kibibytes:
+                break
+            peak = int(kibibytes[1]) * 1024
             time.sleep(0.05)
     return peak
 
 
-def timed(words: Words, cwd: Path | None = None, env: Mapping[str, str] | None = None, *, check: bool = True) -> Timed:
-    with tempfile.TemporaryFile() as log:
-        began = time.perf_counter()
-        process = subprocess.Popen(words, stdout=log, stderr=log, cwd=cwd, env=env)
-        memory = in_background(lambda: _peak_memory(process.pid))
+def timed(
+    command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None, *, check: bool = True
+) -> Timed:
+    """Run a command. With `check`, its failure ends the benchmark."""
+    with tempfile.TemporaryFile() as output_file:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output_file, stderr=output_file, cwd=cwd, env=env)
+        peak_memory = in_background(lambda: _poll_peak_memory(process.pid))
         status = process.wait()
-        seconds = time.perf_counter() - began
-        log.seek(0)
-        output = log.read().decode(errors="replace")
-    if check and status:
-        sys.exit(f"{words} failed:\n{output[-3000:]}")
-    return Timed(seconds, output, memory.result())
+        seconds = time.perf_counter() - start
+        output_file.seek(0)
+        output = output_file.read().decode(errors="replace")
+    if check and status != 0:
+        sys.exit(f"{command} failed:\n{output[-3000:]}")
+    return Timed(seconds, output, peak_memory.result())
 
 
-def together(tasks: Sequence[Callable[[], Timed]], at_once: int) -> Timed:
-    began = time.perf_counter()
-    with ThreadPoolExecutor(at_once) as pool:
-        outputs = [done.output for done in pool.map(lambda task: task(), tasks)]
-    return Timed(time.perf_counter() - began, "".join(outputs))
+def timed_in_parallel(tasks: Sequence[Callable[[], Timed]], *, workers: int) -> Timed:
+    """Run the tasks on that many threads, and return the total time with their joined output."""
+    start = time.perf_counter()
+    with ThreadPoolExecutor(workers) as pool:
+        outputs = list(pool.map(lambda task: task().output, tasks))
+    return Timed(time.perf_counter() - start, "".join(outputs))
 
 
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+def numbered(count: int) -> list[str]:
+    """Return values for an environment variable, to multiply a recipe's cells by `count`."""
+    return [str(number) for number in range(count)]
 
 
-class Bench:
+def _start_engine(name: str, stack: ExitStack) -> str:
+    """Start a separate container engine, which stops when its stdin closes. Returns its DOCKER_HOST."""
+    command: Command = [ROOT / ".ci/with-engine", name, "sh", "-c", "echo $DOCKER_HOST; cat"]
+    process = stack.enter_context(subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True))
+    assert process.stdout
+    return process.stdout.readline().strip()
+
+
+class BenchmarkContext:
+    """The scratch folder that the benchmarks share, and ways to run the harness in it.
+
+    A benchmark writes a recipe, and times it on each engine:
+
+        recipe = context.write_recipe("demo", "import click", matrix={"click": "*"}, symptom={"raises": "OSError"})
+        for engine in context.engines():
+            yield seconds_row(engine, context.matrix(recipe, "not-reproduced").seconds)
+    """
+
     def __init__(self, folder: Path, engines: Sequence[str]) -> None:
+        self.folder = folder
+        self.results = folder / "results"
         self._engines = engines
-        self.folder, self.results = folder, folder / "results"
 
     def engines(self) -> Iterator[str]:
-        """Each engine's name. Until the next is asked for, the harness uses it, and has built nothing on it yet."""
+        """Yield each engine's name. Until the next is asked for, the harness uses that engine, with no image built."""
         for name in self._engines:
             with ExitStack() as stack:
-                settings = {"REPRO_ENGINE": "bubblewrap" if name == "bubblewrap" else "docker"}
-                if name not in ("docker", "bubblewrap"):
-                    words: Words = [ROOT / ".ci/with-engine", name, "sh", "-c", "echo $DOCKER_HOST; cat"]
-                    daemon = stack.enter_context(subprocess.Popen(words, stdin=PIPE, stdout=PIPE, text=True))
-                    settings["DOCKER_HOST"] = daemon.stdout.readline().strip() if daemon.stdout else ""
+                settings = {"REPRO_ENGINE": "docker"}
+                if name == "bubblewrap":
+                    settings["REPRO_ENGINE"] = "bubblewrap"
+                elif name != "docker":
+                    settings["DOCKER_HOST"] = _start_engine(name, stack)
                 stack.enter_context(patch.dict(os.environ, settings))
-                self.forget_images()
+                self._remove_images()
                 yield name
-                self.forget_images()
+                self._remove_images()
 
-    def forget_images(self) -> None:
-        """What was downloaded stays."""
+    def _remove_images(self) -> None:
+        """Remove images, bytecode and unpacked root folders, but keep the downloads."""
         cache = Cache(self.folder / "cache", Stop())
         if os.environ.get("REPRO_ENGINE") != "bubblewrap":
             store = ImageStore(Daemon(()), cache, Stop())
@@ -113,19 +156,24 @@ class Bench:
             discard(cache, entry)
         os.sync()
 
-    def recipe(self, name: str, source: str, **keys: Any) -> Path:
-        (self.folder / f"{name}.py").write_text(source)
+    def write_recipe(self, name: str, probe_source: str, **keys: Any) -> Path:
+        (self.folder / f"{name}.py").write_text(probe_source)
         path = self.folder / f"{name}.yaml"
         path.write_text(yaml.safe_dump({"probe": f"{name}.py", **keys}))
         return path
 
-    def repro(self, *words: str | Path) -> Timed:
-        return timed([sys.executable, "-m", "harness", *words], self.folder)
-
-    def cells(self, name: str) -> list[dict[str, Any]]:
-        cells: list[dict[str, Any]] = json.loads((self.results / name / "results.json").read_text())["cells"]
-        return cells
+    def repro(self, *arguments: str | Path) -> Timed:
+        return timed([sys.executable, "-m", "harness", *arguments], self.folder)
 
     def matrix(self, recipe: Path, verdict: str, *flags: str) -> Timed:
-        """A time counts only with the right verdicts."""
+        """Time `repro matrix`. The benchmark ends unless every cell has this verdict."""
         return self.repro("matrix", recipe, "--expect", verdict, *flags)
+
+    def recorded_cells(self, name: str) -> list[dict[str, Any]]:
+        record = json.loads((self.results / name / "results.json").read_text())
+        cells: list[dict[str, Any]] = record["cells"]
+        return cells
+
+    def base_python(self) -> Path:
+        """Return the Python 3.12 of a base image that the harness has unpacked, so that another tool can use it too."""
+        return next((self.folder / "cache/roots").glob("base-*/files/usr/local/bin/python3.12"))

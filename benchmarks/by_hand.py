@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from harness.pipeline.session import Options, Session
 
-from .bench import Bench, Row
+from .bench import BenchmarkContext, Row
 from .heavy import RELEASES, heavy_recipe
-from .rivals import by_hand, downloaded
+from .rivals import lock_and_download, time_dockerfile
 
 
-def measure(bench: Bench) -> Iterator[Row]:
-    with Session(Options(results=bench.results, engine="docker")) as session:
-        one = by_hand(bench.folder / "by-hand", downloaded(session, heavy_recipe(bench, RELEASES))[-1], session.sources)
-    yield Row("by hand: one release, times five", f"{one:.1f} s, {one * len(RELEASES):.0f} s")
+def measure(context: BenchmarkContext) -> Iterator[Row]:
+    with Session(Options(results=context.results, engine="docker")) as session:
+        locks = lock_and_download(session, heavy_recipe(context, RELEASES))
+        seconds = time_dockerfile(context.folder / "by-hand", locks[-1], session.sources)
+    yield Row("by hand: one release, times five", f"{seconds:.1f} s, {seconds * len(RELEASES):.0f} s")

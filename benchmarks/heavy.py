@@ -1,4 +1,4 @@
-"""The two-rank int64_mean probe on five accelerate releases, against tox-uv and the bare launches."""
+"""The two-rank int64_mean probe on five accelerate releases, compared with tox-uv and with launching it directly."""
 
 import shutil
 import time
@@ -12,62 +12,71 @@ from harness.base.model.lock import Lock
 from harness.commands.prune import prune
 from harness.pipeline.session import Session
 
-from .bench import ROOT, Bench, Row, ratio, say, took
-from .rivals import TWO_RANKS, Tox, downloaded
+from .bench import ROOT, BenchmarkContext, Row, log, ratio_row, seconds_row
+from .rivals import TWO_RANK_PROBE, Tox, lock_and_download
 
 RELEASES = ["1.12.0", "1.13.0", "1.14.0", "1.15.0", "1.16.0"]
-# One day for all five, as tox and pip give every release the same dependencies.
-DAY = "2026-12-24"
+# One day for all five, since tox and pip give every release the same dependencies.
+AS_OF = "2026-12-24"
 
 
-def heavy_recipe(bench: Bench, releases: list[str], as_of: str = DAY) -> Path:
+def heavy_recipe(context: BenchmarkContext, releases: list[str]) -> Path:
     shipped = yaml.safe_load((ROOT / "recipes/int64_mean.yaml").read_text())
-    return bench.recipe(
+    return context.write_recipe(
         "heavy",
         (ROOT / "recipes/int64_mean.py").read_text(),
         probe="heavy.py:int64_mean",
         matrix={"accelerate": releases},
         launcher="torchrun:2",
-        as_of=as_of,
-        **{key: shipped[key] for key in ("pins", "symptom")},
+        as_of=AS_OF,
+        pins=shipped["pins"],
+        symptom=shipped["symptom"],
     )
 
 
-def _stored() -> int:
+def _disk_usage() -> int:
     return sum(prune(dry_run=True, everything=False, progress=Progress()).values())
 
 
-def _storing(bench: Bench, stored: Lock, new: Lock) -> float:
-    """From a downloaded wheel to a cell that can run, where another release with the same torch has run."""
-    with Session(Options(results=bench.results)) as session:
-        builder, engine = session.local.builder, session.local.engine
-        engine.ensure(builder.image(stored))
-        began = time.perf_counter()
+def _time_next_image(context: BenchmarkContext, *, existing: Lock, new: Lock) -> float:
+    """Time the step from a downloaded wheel to a cell that can run, when a release with the same torch has run."""
+    with Session(Options(results=context.results)) as session:
+        builder = session.local.builder
+        engine = session.local.engine
+        engine.ensure(builder.image(existing))
+        start = time.perf_counter()
         engine.ensure(builder.image(new))
-        return time.perf_counter() - began
+        return time.perf_counter() - start
 
 
-def measure(bench: Bench) -> Iterator[Row]:
-    with Session(Options(results=bench.results, engine="docker")) as session:
-        say("Downloading the harness's wheels.")
-        locks = downloaded(session, heavy_recipe(bench, RELEASES))
-        began = time.perf_counter()
-        [one_more] = downloaded(session, heavy_recipe(bench, ["1.11.0"]))
-        yield Row("one more release: resolving and downloading it", f"{time.perf_counter() - began:.1f} s")
-        tox, cores = Tox(bench.folder / "tox", locks, session.sources, TWO_RANKS), session.local.capacity
-    (tox_cold, tox_warm), parallel = tox.cold_and_warm("run"), tox.cold_and_warm("run-parallel")
-    floor = tox.floor(cores)
+def measure(context: BenchmarkContext) -> Iterator[Row]:
+    with Session(Options(results=context.results, engine="docker")) as session:
+        log("Downloading the harness's wheels.")
+        locks = lock_and_download(session, heavy_recipe(context, RELEASES))
+        start = time.perf_counter()
+        [extra_lock] = lock_and_download(session, heavy_recipe(context, ["1.11.0"]))
+        yield seconds_row("one more release: resolving and downloading it", time.perf_counter() - start)
+        tox = Tox.install(context.folder / "tox", locks, session.sources, TWO_RANK_PROBE)
+        cores = session.local.capacity
+
+    tox_cold, tox_warm = tox.time_cold_and_warm("run")
+    parallel_cold, parallel_warm = tox.time_cold_and_warm("run-parallel")
+    bare_launches = tox.time_bare_launches(workers=cores)
     yield Row("tox-uv, cold / warm", f"{tox_cold:.1f} s / {tox_warm:.1f} s")
-    yield Row("tox-uv run-parallel, cold / warm", "{:.1f} s / {:.1f} s".format(*parallel))
-    yield Row("bare launches", f"{floor:.1f} s")
-    for engine in bench.engines():
-        cold, warm = (bench.matrix(heavy_recipe(bench, RELEASES), "reproduced").seconds for _ in range(2))
+    yield Row("tox-uv run-parallel, cold / warm", f"{parallel_cold:.1f} s / {parallel_warm:.1f} s")
+    yield seconds_row("bare launches", bare_launches)
+
+    for engine in context.engines():
+        recipe = heavy_recipe(context, RELEASES)
+        cold = context.matrix(recipe, "reproduced").seconds
+        warm = context.matrix(recipe, "reproduced").seconds
         yield Row(f"{engine}: cold / warm", f"{cold:.1f} s / {warm:.1f} s")
-        yield ratio("  warm / bare launches", warm, floor)
-        yield ratio("  warm / tox-uv", warm, tox_warm)
-        yield ratio("  warm / tox run-parallel", warm, parallel[1])
-        yield ratio("  cold / tox-uv", cold, tox_cold)
-        yield ratio("  disk / one environment", _stored(), tox.environment_size)
-        yield took("  one more release: compiling and storing it", _storing(bench, locks[0], one_more))
-    yield Row("bare launches, again at the end", f"{tox.floor(cores):.1f} s")
-    shutil.rmtree(bench.folder / "tox")
+        yield ratio_row("  warm / bare launches", warm, bare_launches)
+        yield ratio_row("  warm / tox-uv", warm, tox_warm)
+        yield ratio_row("  warm / tox run-parallel", warm, parallel_warm)
+        yield ratio_row("  cold / tox-uv", cold, tox_cold)
+        yield ratio_row("  disk / one environment", _disk_usage(), tox.environment_size)
+        next_image = _time_next_image(context, existing=locks[0], new=extra_lock)
+        yield seconds_row("  one more release: compiling and storing it", next_image)
+    yield seconds_row("bare launches, again at the end", tox.time_bare_launches(workers=cores))
+    shutil.rmtree(context.folder / "tox")

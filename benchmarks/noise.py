@@ -1,4 +1,4 @@
-"""Comparisons beside a busy neighbour: of a release with itself, and with a true factor of 2."""
+"""How often a comparison is wrong on a busy machine: for two releases that do the same work, and for a factor of 2."""
 
 import os
 import subprocess
@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from .bench import Bench, Row
+from .bench import BenchmarkContext, Row, numbered
 
 COMPARISONS = 100
-# As many processes as cores, which work and rest in random bursts, and stir the memory caches.
-_NEIGHBOUR = """
+# This runs once for each core. It works and rests in random bursts, and disturbs the processor's caches.
+_BACKGROUND_LOAD = """
 import random, time
 while True:
     end = time.time() + random.uniform(0.02, 1)
@@ -31,19 +31,27 @@ def work():
 """
 
 
-def _verdicts(bench: Bench, factor: int) -> Counter[str]:
+def _count_verdicts(context: BenchmarkContext, *, factor: int) -> dict[str, int]:
     name = f"noise_{factor}"
-    keys = {"matrix": {"iniconfig": "2.1.0"}, "symptom": {"slower": 1.5, "than": "2.0.0"}}
-    env = {"FACTOR": str(factor), "N": list(map(str, range(COMPARISONS)))}
-    bench.repro("matrix", bench.recipe(name, _PROBE, probe=f"{name}.py:work", env=env, **keys))
-    return Counter(cell["verdict"] for cell in bench.cells(name))
+    recipe = context.write_recipe(
+        name,
+        _PROBE,
+        probe=f"{name}.py:work",
+        matrix={"iniconfig": "2.1.0"},
+        symptom={"slower": 1.5, "than": "2.0.0"},
+        env={"FACTOR": str(factor), "N": numbered(COMPARISONS)},
+    )
+    context.repro("matrix", recipe)
+    return dict(Counter(cell["verdict"] for cell in context.recorded_cells(name)))
 
 
-def measure(bench: Bench) -> Iterator[Row]:
+def measure(context: BenchmarkContext) -> Iterator[Row]:
     with ExitStack() as stack:
         for _ in range(os.cpu_count() or 1):
-            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", _NEIGHBOUR])).kill)
-        for engine in bench.engines():
-            same, twice = _verdicts(bench, 1), _verdicts(bench, 2)
-            yield Row(f"{engine}: the same work", str(dict(same)))
-            yield Row("  twice the work", str(dict(twice)))
+            process = stack.enter_context(subprocess.Popen([sys.executable, "-c", _BACKGROUND_LOAD]))
+            stack.callback(process.kill)
+        for engine in context.engines():
+            same_work = _count_verdicts(context, factor=1)
+            twice_the_work = _count_verdicts(context, factor=2)
+            yield Row(f"{engine}: the same work", str(same_work))
+            yield Row("  twice the work", str(twice_the_work))

@@ -1,24 +1,27 @@
-"""From a report as it was filed to the answer, with an empty cache."""
+"""From a bug report to the answer, with an empty cache."""
 
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from subprocess import PIPE
+from subprocess import PIPE, STDOUT
 
-from .bench import ROOT, Bench, Row, took
+from .bench import ROOT, BenchmarkContext, Row, seconds_row
 
 
-def measure(bench: Bench) -> Iterator[Row]:
-    bench.repro("prune")
-    words = [sys.executable, "-m", "harness", "try", str(ROOT / "docs/issue.md")]
-    began, first, said = time.perf_counter(), 0.0, ""
-    with subprocess.Popen(words, cwd=bench.folder, stdout=PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        for line in process.stdout or ():
-            said += line
-            if not first and line.startswith("So far"):
-                first = time.perf_counter() - began
-    if "Fixed in" not in said:
-        sys.exit(f"the report got no answer:\n{said}")
-    yield took("a report, empty cache: the first word of the fix", first)
-    yield took("  the whole answer", time.perf_counter() - began)
+def measure(context: BenchmarkContext) -> Iterator[Row]:
+    context.repro("prune")
+    command = [sys.executable, "-m", "harness", "try", str(ROOT / "docs/issue.md")]
+    output = ""
+    until_first_result = 0.0
+    start = time.perf_counter()
+    with subprocess.Popen(command, cwd=context.folder, stdout=PIPE, stderr=STDOUT, text=True) as process:
+        assert process.stdout
+        for line in process.stdout:
+            output += line
+            if not until_first_result and line.startswith("So far"):
+                until_first_result = time.perf_counter() - start
+    if "Fixed in" not in output:
+        sys.exit(f"the report got no answer:\n{output}")
+    yield seconds_row("a report, empty cache: until the fix is first named", until_first_result)
+    yield seconds_row("  the whole answer", time.perf_counter() - start)

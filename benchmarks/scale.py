@@ -1,40 +1,50 @@
-"""Ten times the cells, and ten times the record."""
+"""How time and memory grow with ten times as many cells, and with a record that is ten times as large."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from harness.results.storage.records import RecordStore
 
-from .bench import Bench, Row, Timed, ratio
+from .bench import BenchmarkContext, Row, Timed, memory_row, numbered, ratio_row
 from .light import light_recipe
 
-
-def _rows(what: str, small: Timed, large: Timed) -> Iterator[Row]:
-    yield Row(what, f"{small.seconds:.1f} s / {large.seconds:.1f} s")
-    yield ratio("  ten times as much / ten times as long", large.seconds, 10 * small.seconds)
-    yield Row("  peak memory", f"{large.memory / 1e6:.0f} MB")
+_RELEASES = 10
 
 
-def _with_large_record(bench: Bench, cells: int) -> Timed:
-    """One cell is run, and its entry copied; then ten more are run into that record."""
+def _scaling_rows(label: str, *, small: Timed, large: Timed) -> Iterator[Row]:
+    yield Row(label, f"{small.seconds:.1f} s / {large.seconds:.1f} s")
+    yield ratio_row("  ten times as much / ten times as long", large.seconds, 10 * small.seconds)
+    yield memory_row("  peak memory", large)
+
+
+def _time_matrix(context: BenchmarkContext, *, cells: int) -> Timed:
+    env = {"N": numbered(cells // _RELEASES)}
+    recipe = light_recipe(context, f"scale_{cells}", releases=_RELEASES, runs=1, env=env)
+    return context.matrix(recipe, "not-reproduced")
+
+
+def _time_adding_to_record(context: BenchmarkContext, *, cells: int) -> Timed:
+    """Time ten cells that go into a large record. That is made by running one cell and copying its entry."""
     name = f"record_{cells}"
-    recipe = light_recipe(bench, name, 1, env={"N": ["0"]})
-    bench.matrix(recipe, "not-reproduced")
-    record_store = RecordStore(bench.results / name)
-    record_store.add([replace(record_store.record.cells[0], env={"N": str(-number)}) for number in range(1, cells)])
+    context.matrix(light_recipe(context, name, releases=1, env={"N": numbered(1)}), "not-reproduced")
+    record_store = RecordStore(context.results / name)
+    entry = record_store.record.cells[0]
+    record_store.add([replace(entry, env={"N": str(-number)}) for number in range(1, cells)])
     record_store.revise()
-    return bench.matrix(
-        light_recipe(bench, name, 1, env={"N": list(map(str, range(10)))}), "not-reproduced", "--runs", "1"
+    recipe = light_recipe(context, name, releases=1, env={"N": numbered(10)})
+    return context.matrix(recipe, "not-reproduced", "--runs", "1")
+
+
+def measure(context: BenchmarkContext) -> Iterator[Row]:
+    # The first call downloads and builds, and does not count.
+    _time_matrix(context, cells=10)
+    yield from _scaling_rows(
+        "50 / 500 cells of one run",
+        small=_time_matrix(context, cells=50),
+        large=_time_matrix(context, cells=500),
     )
-
-
-def measure(bench: Bench) -> Iterator[Row]:
-    def run(cells: int) -> Timed:
-        recipe = light_recipe(bench, f"scale_{cells}", 10, runs=1, env={"N": list(map(str, range(cells // 10)))})
-        return bench.matrix(recipe, "not-reproduced")
-
-    run(10)
-    yield from _rows("50 / 500 cells of one run", run(50), run(500))
-    yield from _rows(
-        "ten cells into a record of 500 / 5,000", *(_with_large_record(bench, size) for size in (500, 5000))
+    yield from _scaling_rows(
+        "ten cells into a record of 500 / 5,000",
+        small=_time_adding_to_record(context, cells=500),
+        large=_time_adding_to_record(context, cells=5000),
     )

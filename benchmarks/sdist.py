@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from .bench import Bench, Row
+from .bench import BenchmarkContext, Row, memory_row
 
 
-def measure(bench: Bench) -> Iterator[Row]:
-    # It has no wheel for this Python, and unpacks to 35 MB.
+def measure(context: BenchmarkContext) -> Iterator[Row]:
+    # sympy 1.3 has no wheel for this Python, and unpacks to 35 MB.
     keys = {"matrix": {"sympy": "1.3"}, "python": "3.8", "symptom": {"raises": "ValueError"}, "runs": 1}
-    done = bench.matrix(bench.recipe("sdist", "import sympy\n", **keys), "not-reproduced")
-    yield Row("building sympy 1.3 from its sdist: peak memory", f"{done.memory / 1e6:.0f} MB")
+    recipe = context.write_recipe("sdist", "import sympy\n", **keys)
+    yield memory_row("building sympy 1.3 from its sdist: peak memory", context.matrix(recipe, "not-reproduced"))

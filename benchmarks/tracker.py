@@ -1,4 +1,4 @@
-"""A tracker on loopback: a hundred light issues, a second call with nothing new, and thousands of issues."""
+"""`triage` on a tracker on loopback: a hundred light issues, a second call with nothing new, and 2,000 issues."""
 
 import json
 import shutil
@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
-from .bench import Bench, Row, Timed, ratio, took
+from .bench import BenchmarkContext, Row, Timed, memory_row, ratio_row, seconds_row
 
 # annotated-types has about ten releases, and `Unit` came with 0.7.0.
-_ISSUE = """With annotated-types 0.5.0:
+_FIXED_ISSUE = """With annotated-types 0.5.0:
 ```python
 import annotated_types
 annotated_types.Unit("m{number}")
@@ -21,50 +21,60 @@ annotated_types.Unit("m{number}")
 AttributeError: module 'annotated_types' has no attribute 'Unit'
 ```
 """
-_PROSE = "It would be good if number {number} had a name. " * 40
+_ISSUE_WITHOUT_CODE = "It would be good if number {number} had a name. " * 40
+_PER_PAGE = 100
 
 
 @contextmanager
-def _tracker(bodies: Sequence[str]) -> Iterator[str]:
+def _serve_issues(bodies: Sequence[str]) -> Iterator[str]:
+    """Serve a list of issues as GitHub's API does, and yield the repository's address."""
     issues = [
         {"number": number, "title": "No unit", "body": body.format(number=number)}
         for number, body in enumerate(bodies, 1)
     ]
 
-    class Pages(BaseHTTPRequestHandler):
+    class _Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            start = int(parse_qs(urlsplit(self.path).query).get("start", ["0"])[0])
+            url = urlsplit(self.path)
+            start = int(parse_qs(url.query).get("start", ["0"])[0])
+            end = start + _PER_PAGE
             self.send_response(200)
-            if issues[start + 100 :]:
-                self.send_header("Link", f'<{site}{urlsplit(self.path).path}?start={start + 100}>; rel="next"')
+            if end < len(issues):
+                self.send_header("Link", f'<{site}{url.path}?start={end}>; rel="next"')
             self.end_headers()
-            self.wfile.write(json.dumps(issues[start : start + 100]).encode())
+            self.wfile.write(json.dumps(issues[start:end]).encode())
 
-        def log_message(self, *words: object) -> None:
+        def log_message(self, *_: object) -> None:
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Pages) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         site = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"{site}/team/annotated-types"
         server.shutdown()
 
 
-def _triage(bench: Bench, bodies: Sequence[str], *, is_fresh: bool = True) -> Timed:
-    for folder in (bench.results, bench.folder / "recipes") if is_fresh else ():
-        shutil.rmtree(folder, ignore_errors=True)
-    with _tracker(bodies) as address:
-        done = bench.repro("triage", address)
-    if f"{bodies.count(_ISSUE)} can be closed" not in done.output:
-        sys.exit(f"the tracker got another answer:\n{done.output[-2000:]}")
-    return done
+def _time_triage(context: BenchmarkContext, bodies: Sequence[str], *, keep_results: bool = False) -> Timed:
+    if not keep_results:
+        shutil.rmtree(context.results, ignore_errors=True)
+        shutil.rmtree(context.folder / "recipes", ignore_errors=True)
+    with _serve_issues(bodies) as address:
+        result = context.repro("triage", address)
+    if f"{bodies.count(_FIXED_ISSUE)} can be closed" not in result.output:
+        sys.exit(f"the tracker got another answer:\n{result.output[-2000:]}")
+    return result
 
 
-def measure(bench: Bench) -> Iterator[Row]:
-    for engine in bench.engines():
-        _triage(bench, [_ISSUE])
-        yield took(f"{engine}: each of 100 light issues, warm", _triage(bench, [_ISSUE] * 100).seconds / 100)
-        yield took("  a second call", _triage(bench, [_ISSUE] * 100, is_fresh=False).seconds)
-    few, many = (_triage(bench, [_PROSE] * size) for size in (200, 2000))
-    yield Row("2,000 issues with nothing to run: memory", f"{many.memory / 1e6:.0f} MB")
-    yield ratio("  their time over that of 200", many.seconds, few.seconds)
+def measure(context: BenchmarkContext) -> Iterator[Row]:
+    for engine in context.engines():
+        # The first call downloads and builds, and does not count.
+        _time_triage(context, [_FIXED_ISSUE])
+        issues = [_FIXED_ISSUE] * 100
+        first_call = _time_triage(context, issues)
+        yield seconds_row(f"{engine}: each of 100 light issues, warm", first_call.seconds / len(issues))
+        second_call = _time_triage(context, issues, keep_results=True)
+        yield seconds_row("  a second call", second_call.seconds)
+    few = _time_triage(context, [_ISSUE_WITHOUT_CODE] * 200)
+    many = _time_triage(context, [_ISSUE_WITHOUT_CODE] * 2000)
+    yield memory_row("2,000 issues with nothing to run: memory", many)
+    yield ratio_row("  their time over that of 200", many.seconds, few.seconds)
