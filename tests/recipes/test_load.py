@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from support.lab import ROOT
 
 from harness import InputError
-from harness.recipes import Spec, load_recipe, parse_recipe, recipes_in
+from harness.recipes import Spec, find_recipe, load_recipe, parse_recipe, recipes_in
+from harness.recipes.load import is_shared
 from harness.recipes.schema import json_schema
 
 CLEAN = (
@@ -21,7 +22,18 @@ FILES = {"bug.py": b"def probe(): pass\nprint(1)\n"}
 
 
 def parse(data, files=FILES):
-    return parse_recipe(data.encode() if isinstance(data, str) else data, Path("bug.yaml"), files)
+    if isinstance(data, str):
+        data = data.encode()
+    return parse_recipe(data, Path("bug.yaml"), files)
+
+
+def alias_bomb():
+    """Return ten short lines of YAML that expand to hundreds of millions of values."""
+    text = "a0: &a0 [x]\n"
+    for level in range(1, 10):
+        aliases = f"*a{level - 1}," * 9
+        text += f"a{level}: &a{level} [{aliases}]\n"
+    return text
 
 
 @pytest.mark.parametrize(
@@ -56,7 +68,13 @@ def test_a_recipe_as_people_type_it_equals_the_clean_one(typed):
         (CLEAN + "runs: 1001", ":7: runs: it must be less than or equal to 1000"),
         (CLEAN + "#" * 70000, "at most 64 KiB"),
         (CLEAN + "title: !!python/object/apply:os.getcwd []", "recipes have none"),
-        (CLEAN + "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)), "aliases"),
+        (CLEAN + alias_bomb(), "aliases"),
+        (CLEAN + "env: " + "[" * 50, "nested more than 12 deep"),
+        (CLEAN + "env:\n\tA: 1", ":8: YAML does not allow a tab here"),
+        (CLEAN + "title: fails: sometimes", "quote a value"),
+        (CLEAN + "title: \x07", ":7: the character U+0007"),
+        (CLEAN + 'title: "\\0"', "a NUL"),
+        ("- a list", "a recipe is a mapping"),
         (CLEAN.replace("numpy", "--index-url=x"), "is not a package name"),
         (CLEAN.replace('"1.2"', '"1.2\\nRUN id"'), "is not a version"),
         (CLEAN.replace('"1.2"', '"===1 --pre"'), "is not a version"),
@@ -69,7 +87,7 @@ def test_a_recipe_as_people_type_it_equals_the_clean_one(typed):
     ],
     ids=lambda text: text[-30:],
 )
-def test_a_fault_names_the_file_the_line_and_the_cause(typed, message):
+def test_an_error_names_the_file_the_line_and_the_cause(typed, message):
     with pytest.raises(InputError, match=r"^bug\.yaml:\d+: ") as caught:
         parse(typed)
     assert message in str(caught.value)
@@ -90,17 +108,20 @@ def test_a_path_with_spaces_works_from_another_folder(desk):
     assert load_recipe(desk.write("my bugs/a bug.yml", CLEAN)).files == {"bug.py": b"print(1)"}
 
 
-def test_links_out_of_the_folder_and_large_files_are_refused(desk):
+def test_a_link_out_of_the_folder_is_refused(desk):
     path = desk.recipe(files=["data"])
     (path.parent / "data").symlink_to(desk.write("secret", "x"))
     with pytest.raises(InputError, match="leads out"):
         load_recipe(path)
+
+
+def test_a_large_file_is_refused(desk):
     os.truncate(desk.write("recipes/big", ""), 33 << 20)
     with pytest.raises(InputError, match="32 MiB"):
         load_recipe(desk.recipe(files=["big"]))
 
 
-def recipe_or_clear_error(data):
+def assert_recipe_or_clear_error(data):
     try:
         assert parse(data).subject
     except InputError as error:
@@ -112,7 +133,7 @@ def recipe_or_clear_error(data):
     st.integers(0, len(CLEAN)), st.integers(0, len(CLEAN)), st.binary(max_size=20) | st.text(max_size=9).map(str.encode)
 )
 def test_any_bytes_give_a_recipe_or_a_clear_error(start, length, noise):
-    recipe_or_clear_error(CLEAN.encode()[:start] + noise + CLEAN.encode()[start + length :])
+    assert_recipe_or_clear_error(CLEAN.encode()[:start] + noise + CLEAN.encode()[start + length :])
 
 
 words = st.sampled_from(
@@ -126,7 +147,7 @@ values = st.recursive(
 @settings(max_examples=500)
 @given(st.sampled_from(list(Spec.model_fields)), values)
 def test_any_value_gives_a_recipe_or_a_clear_error(key, value):
-    recipe_or_clear_error(yaml.safe_dump(yaml.safe_load(CLEAN) | {key: value}))
+    assert_recipe_or_clear_error(yaml.safe_dump(yaml.safe_load(CLEAN) | {key: value}))
 
 
 def test_the_published_schema_is_current_and_fits_the_shipped_recipes():
@@ -162,3 +183,52 @@ def test_a_statement_or_an_expected_result_that_cannot_be_judged_is_refused(keys
     text = f"probe: bug.py\nmatrix: {{widget: '1'}}\n{keys}\n"
     with pytest.raises(InputError, match=re.escape(cause)):
         parse_recipe(text.encode(), tmp_path / "bug.yaml", {"bug.py": b"f()\r\ng()\r\nf()\r\n"})
+
+
+def test_a_name_is_looked_up_in_the_recipes_folder_before_the_current_one(desk):
+    desk.write("bug.yaml", CLEAN)
+    desk.recipe()
+    assert find_recipe("bug") == Path("recipes/bug.yaml")
+    assert find_recipe("bug.yaml") == Path("bug.yaml")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("bugg", 'Did you mean "bug"'), ("xyz", "There are: .*bug, "), ("other/bug", "no such recipe file")],
+)
+def test_a_recipe_that_is_not_found_gets_a_hint(desk, name, message):
+    desk.recipe()
+    with pytest.raises(InputError, match=message):
+        find_recipe(name)
+
+
+def test_a_recipe_cannot_take_the_name_of_the_sites_folder(desk):
+    with pytest.raises(InputError, match="rename the file"):
+        load_recipe(desk.recipe(name="_site"))
+
+
+def test_a_missing_probe_is_reported_at_the_line_that_names_it():
+    with pytest.raises(InputError, match=r"bug\.yaml:9: there is no gone\.py"):
+        parse(CLEAN + "controls:\n- probe\n- gone.py")
+
+
+def test_keys_may_be_merged_from_an_anchor():
+    recipe = parse(CLEAN + "env: &shared {A: '1', B: '2'}\ncontrols: {env: {B: '3', <<: *shared}}")
+    assert recipe.spec.controls[0].env == {"A": "1", "B": "3"}
+
+
+@pytest.mark.parametrize(
+    ("other_recipe", "expected"),
+    [
+        (CLEAN, True),
+        (CLEAN.replace("bug.py", "own.py") + "files: [.]", True),
+        ("probe: bug.py\n# not finished", True),
+        (CLEAN.replace("bug.py", "own.py") + "title: like bug.py", False),
+        ("files: [not finished", False),
+    ],
+    ids=["as its probe", "through its folder", "unfinished", "only mentioned", "unfinished and unrelated"],
+)
+def test_a_file_is_shared_if_another_recipe_may_use_it(desk, other_recipe, expected):
+    desk.write("recipes/own.py", "print(1)")
+    desk.write("recipes/other.yaml", other_recipe)
+    assert is_shared(desk.recipe(), "bug.py") == expected

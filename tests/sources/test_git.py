@@ -5,7 +5,7 @@ from support.github import TOKEN
 from support.lab import Notices
 from support.repository import Checkout
 
-from harness import HarnessError
+from harness import HarnessError, InputError
 from harness.base.errors import Refused
 from harness.environments.builds.project import Project, folder_of
 from harness.sources import checkout
@@ -20,7 +20,8 @@ def files_at_head(address, notices=None):
 
 
 def test_no_hook_or_filter_runs_and_the_checkout_is_untouched(tmp_path):
-    repo, mark = Checkout(tmp_path / "repo"), tmp_path / "ran"
+    repo = Checkout(tmp_path / "repo")
+    mark = tmp_path / "ran"
     repo.commit({"a.py": "plain", ".gitattributes": "* filter=theirs export-ignore"})
     for hook in ("post-checkout", "reference-transaction", "post-index-change"):
         repo.write({f".git/hooks/{hook}": f"#!/bin/sh\ntouch {mark}"})
@@ -53,22 +54,29 @@ def with_submodule(folder, settings):
     commit = repo.commit({".gitmodules": f'[submodule "x"]\npath = x\n{settings}\n'})
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{commit},x")
     repo.git("commit", "-qm", "Add it")
-    return repo.folder
+    return repo
 
 
 def test_a_submodule_cannot_name_a_command(tmp_path):
-    assert files_at_head(with_submodule(tmp_path, "url = ext::false"), notices := Notices()).keys() == {".gitmodules"}
+    repo = with_submodule(tmp_path, "url = ext::false")
+    notices = Notices()
+    assert files_at_head(repo.folder, notices).keys() == {".gitmodules"}
     assert "is not fetched" in notices
 
 
 def test_a_submodules_server_is_called_only_with_consent(tmp_path, index):
-    files_at_head(with_submodule(tmp_path, f"url = {index.url}/x.git"), notices := Notices())
+    repo = with_submodule(tmp_path, f"url = {index.url}/x.git")
+    notices = Notices()
+    files_at_head(repo.folder, notices)
     assert "add --fetch 127.0.0.1" in notices
     assert not index.requests
 
 
 def test_a_submodule_that_is_not_to_be_updated_is_skipped(tmp_path):
-    assert files_at_head(with_submodule(tmp_path, "url = ext::false\nupdate = none")).keys() == {".gitmodules"}
+    repo = with_submodule(tmp_path, "url = ext::false\nupdate = none")
+    notices = Notices()
+    assert files_at_head(repo.folder, notices).keys() == {".gitmodules"}
+    assert "is not fetched" not in notices
 
 
 def test_a_sha256_repository_is_read_where_bare_ones_must_be_named(tmp_path, monkeypatch):
@@ -107,8 +115,9 @@ def test_the_token_is_sent_for_the_users_repository_alone(github):
     for untrusted in (False, True):
         with pytest.raises(HarnessError):
             Repository(Sources(), github.address, untrusted=untrusted).update()
-    ours, theirs = (token for *_, token in github.log)
-    assert (base64.b64decode(ours.split()[1]).decode(), theirs) == (f"x-access-token:{TOKEN}", None)
+    trusted_header, untrusted_header = [header for *_, header in github.log]
+    assert base64.b64decode(trusted_header.split()[1]).decode() == f"x-access-token:{TOKEN}"
+    assert untrusted_header is None
 
 
 def test_versioneer_gets_a_tag_with_its_own_prefix():
@@ -116,7 +125,54 @@ def test_versioneer_gets_a_tag_with_its_own_prefix():
     assert Project(label="widget", files=files).tag("2.1") == "v2.1"
 
 
-def test_a_server_that_refuses_us_is_trouble_and_not_bad_input(github):
+def test_a_server_that_refuses_us_is_an_infrastructure_error_and_not_bad_input(github):
     github.failing["/info/refs"] = 401
     with pytest.raises(Refused):
         Repository(Sources(), github.address).update()
+
+
+def test_a_relative_ref_is_found_by_fetching_the_history(tmp_path):
+    repo = Checkout(tmp_path / "repo")
+    first = repo.commit({"a.py": "1"})
+    repo.commit({"a.py": "2"})
+    assert Repository(Sources(), str(repo.folder)).fetch_one("main~1") == first
+
+
+@pytest.mark.parametrize(("ref", "message"), [("--all", "is not a git ref"), ("nope", "has no commit, branch or tag")])
+def test_a_bad_ref_is_refused(tmp_path, ref, message):
+    repo = Checkout(tmp_path / "repo")
+    repo.commit({"a.py": "1"})
+    with pytest.raises(InputError, match=message):
+        Repository(Sources(), str(repo.folder)).fetch_one(ref)
+
+
+def test_the_commits_of_a_range_come_after_their_parents(tmp_path):
+    repo = Checkout(tmp_path / "repo")
+    first, second, third = [repo.commit({"a.py": text}) for text in ("1", "2", "3")]
+    repository = Repository(Sources(), str(repo.folder))
+    repository.update()
+    assert list(repository.parents_between(first, third).items()) == [(second, [first]), (third, [second])]
+
+
+@pytest.mark.parametrize(
+    ("origin", "page"),
+    [
+        ("git@git.invalid:team/widget.git", "https://git.invalid/team/widget/commit"),
+        ("https://ann:secret@bitbucket.org/team/widget/", "https://bitbucket.org/team/widget/commits"),
+    ],
+)
+def test_a_commit_links_to_its_page_at_the_origin(tmp_path, origin, page):
+    repo = Checkout(tmp_path / "repo")
+    commit = repo.commit({"a.py": "1"})
+    repo.git("remote", "add", "origin", origin)
+    repository = Repository(Sources(), str(repo.folder))
+    assert repository.linked(repository.fetch_one("main")).link == f"{page}/{commit}"
+
+
+def test_a_remote_repositorys_submodule_cannot_be_a_local_one(tmp_path):
+    Checkout(tmp_path / "private").commit({"secret": ""})
+    repo = with_submodule(tmp_path, f"url = {tmp_path / 'private'}")
+    repo.git("remote", "add", "origin", "https://git.invalid/team/widget")
+    notices = Notices()
+    assert files_at_head(repo.folder, notices).keys() == {".gitmodules"}
+    assert "is not fetched" in notices
