@@ -87,20 +87,20 @@ def _explain_syntax_error(error: yaml.MarkedYAMLError, text: str) -> Fault:
             continue
         line = lines[number - 1]
         if _UNQUOTED_RANGE.search(_QUOTED_STRING.sub("x", line)):
-            return Fault(number, f"YAML gives `>`, `!` and `*` a meaning of its own; {_ADVICE_TO_QUOTE}")
+            return Fault(number, f"YAML gives `>`, `!` and `*` a special meaning; {_ADVICE_TO_QUOTE}")
         if "\t" in line and "\\t" in problem:
             return Fault(number, "YAML does not allow a tab here; use spaces")
 
     for number, line in enumerate(lines, 1):
         if _NO_BREAK_SPACE.match(line):
-            return Fault(number, "this line has a no-break space, as text copied from a page may; retype its spaces")
+            return Fault(number, "this line has a no-break space, perhaps copied from a web page; retype its spaces")
 
     message = f"broken YAML: {error.problem}"
     if error.context:
         context_line = error.context_mark.line + 1 if error.context_mark else 1
         message += f" ({error.context}, from line {context_line})"
     if "mapping values" in problem:
-        message += "; quote a value that holds `: `"
+        message += "; if a value contains `: `, put it in quotes"
     number = marked_lines[0] if marked_lines else 1
     return Fault(number, message)
 
@@ -110,7 +110,7 @@ def _compose(text: str) -> yaml.MappingNode:
     fence = _MARKDOWN_FENCE.search(text)
     if fence:
         line = _line_at(text, fence.start())
-        raise Fault(line, f"this line is a Markdown fence, which was pasted along; delete the {fence[1]} lines")
+        raise Fault(line, f"this line is a Markdown fence, not YAML; delete the {fence[1]} lines")
     try:
         root = yaml.compose(text, _DepthLimitedLoader)
     except yaml.MarkedYAMLError as error:
@@ -176,7 +176,7 @@ class Document:
         if isinstance(node, yaml.MappingNode):
             return self._read_mapping(node, location, depth + 1)
         if _NUL_OR_SURROGATE.search(node.value):
-            raise Fault(line, "a value holds a NUL or half of a surrogate pair")
+            raise Fault(line, "a value contains a NUL character or half of a surrogate pair")
         if node.tag == _STANDARD_TAG + "null":
             return None
         return node.value

@@ -85,7 +85,7 @@ def _without_times_suffix(item: Any) -> Any:
 
 def _check_exact_version(version: str) -> str:
     if not normalise.is_exact(version):
-        raise ValueError(f'it is one release, such as 3.2.0, and not "{version}"')
+        raise ValueError(f'expected one release, such as 3.2.0, not "{version}"')
     return version
 
 

@@ -61,8 +61,8 @@ class Files:
         path = self._resolve(name)
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or not name.isprintable():
-            raise ValueError(f"{name} is not a plain file with a printable name")
+            raise ValueError(f"{name} is not a regular file, or its name has an unprintable character")
         self._total_bytes += status.st_size
         if len(self.content) >= _MAX_FILES or self._total_bytes > MOST_FILE_BYTES:
-            raise ValueError(f"a recipe may bring at most {_MAX_FILES} files and {MOST_FILE_BYTES >> 20} MiB")
+            raise ValueError(f"a recipe may use at most {_MAX_FILES} files, with {MOST_FILE_BYTES >> 20} MiB in total")
         self.content[name] = path.read_bytes()

@@ -124,7 +124,7 @@ def find_recipe(name: str | Path) -> Path:
         raise InputError(f"{name}: no such recipe file")
     known_names = sorted({path.stem for path in known_recipes})
     similar = difflib.get_close_matches(str(name), known_names, n=1)
-    hint = f'Did you mean "{similar[0]}"?' if similar else f"There are: {', '.join(known_names)}."
+    hint = f'Did you mean "{similar[0]}"?' if similar else f"Available recipes: {', '.join(known_names)}."
     raise InputError(f'no recipe named "{name}" in ./recipes or among those that ship with the harness. {hint}')
 
 
@@ -149,12 +149,12 @@ def _check_keys_go_together(recipe: Recipe) -> None:
         raise recipe.error(("symptom",), f"{spec.compares.comparison} cannot be one of several symptoms")
     measures_time_or_memory = spec.compares and not spec.compares.differs
     if spec.imports and not measures_time_or_memory:
-        raise recipe.error(("imports",), "imports goes with slower or more_memory")
+        raise recipe.error(("imports",), "`imports` needs the symptom slower or more_memory")
 
     if spec.session and spec.probe.kind != "script":
-        raise recipe.error(("session",), "session goes with a probe that is a Python script")
+        raise recipe.error(("session",), "`session` needs a probe that is a Python script")
     if spec.may_fail and not spec.session:
-        raise recipe.error(("may_fail",), "may_fail goes with session: true")
+        raise recipe.error(("may_fail",), "`may_fail` needs `session: true`")
 
     if isinstance(spec.files, dict):
         folders = {str(folder) for name in spec.files for folder in PurePosixPath(name).parents}
@@ -167,7 +167,7 @@ def _check_keys_go_together(recipe: Recipe) -> None:
         raise recipe.error(("services",), "two services have the same port")
 
     if spec.launcher_args and spec.launcher == ("python",):
-        message = "launcher_args are for torchrun or accelerate, and the launcher is python"
+        message = "launcher_args are for torchrun or accelerate, but the launcher is python"
         raise recipe.error(("launcher_args",), message)
 
 
@@ -197,7 +197,7 @@ def _check_statements(recipe: Recipe) -> None:
         return
     if not spec.session:
         first_location = next(iter(statements))
-        raise recipe.error(first_location, "statement goes with session: true")
+        raise recipe.error(first_location, "`statement` needs `session: true`")
 
     file = spec.probe.file
     first_lines = probe_check.first_lines(file, recipe.files[file], spec.python)
@@ -206,7 +206,10 @@ def _check_statements(recipe: Recipe) -> None:
         if counts[line] == 0:
             raise recipe.error(location, f'no statement of {file} begins with the line "{line}"')
         if counts[line] > 1:
-            message = f'several statements of {file} begin with "{line}"; tell them apart by a comment'
+            message = (
+                f'several statements of {file} begin with "{line}"; '
+                "add a comment to the line that you mean, both there and in `statement`"
+            )
             raise recipe.error(location, message)
 
 
@@ -233,7 +236,7 @@ def _apply_frame(recipe: Recipe, frame: str) -> None:
     """Add the frame to each of the recipe's scripts, so that runs, notes and exports all get plain files."""
     for probe in {probe for _, probe in _all_probes(recipe)}:
         if probe.kind != "script":
-            raise ValueError(f"a frame goes around a Python script, and {probe} is none")
+            raise ValueError(f"`frame` needs each probe to be a Python script, and {probe} is not one")
         try:
             script = decode(recipe.files[probe.file]).replace("\r\n", "\n")
             framed_script, frame_files = FRAMES[frame](script)
@@ -272,7 +275,7 @@ def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None)
     document, spec = _read_keys(data, path)
     name = path.stem
     if name in (SITE_FOLDER, "README.md") or name.startswith("."):
-        raise InputError(f"{path}: that name cannot be a folder of the results; rename the file")
+        raise InputError(f"{path}: a recipe's results cannot be stored under that name; rename the file")
 
     reader = Files(path.parent)
     reader.content.update(files or {})

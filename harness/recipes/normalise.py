@@ -109,7 +109,8 @@ def python(text: str) -> str:
         if int(match["minor"]) >= oldest_minor:
             return match["version"]
     raise ValueError(
-        f'"{text}" is not auto, or a version of Python from 3.7 on such as 3.12, 3.11.2, 3.15.0rc1 or 3.14t'
+        f'"{text}" is not a supported Python; '
+        "use auto, or a version from 3.7 on, such as 3.12, 3.11.2, 3.15.0rc1 or 3.14t"
     )
 
 
@@ -119,7 +120,7 @@ def system_package(text: str) -> str:
         raise ValueError(f'"{text}" is not a conda-forge package, such as ffmpeg or ffmpeg=6')
     name, operator, version = match.groups(default="")
     if name == "python":
-        raise ValueError("the key `python` chooses the Python")
+        raise ValueError("Python cannot be a system package; choose its version with the key `python`")
     return name + operator + version
 
 
@@ -173,7 +174,7 @@ def signal(text: str) -> str:
 def class_name(text: str) -> str:
     name = text.strip()
     if not all(part.isidentifier() for part in name.split(".")):
-        raise ValueError(f'"{text}" is not the name of a class; its text goes under "message"')
+        raise ValueError(f'"{text}" is not a class name, such as ValueError; put the error\'s text under "message"')
     return name
 
 
@@ -198,7 +199,7 @@ def path(text: str) -> str:
     if not text.strip() or is_absolute_or_above or _HOME_OR_DRIVE.match(name):
         raise ValueError(f'"{text}" is outside the recipe\'s folder')
     if not name.isprintable() or name.startswith("-"):
-        raise ValueError(f'the file name "{text}" starts with a dash or holds a control character')
+        raise ValueError(f'the file name "{text}" starts with a dash or contains a control character')
     return name
 
 
@@ -250,12 +251,12 @@ def url(text: str) -> str:
     if parts.scheme not in ("http", "https") or not _has_valid_host(parts):
         raise ValueError(f'"{text}" is not an http or https address')
     if "@" in parts.netloc or "\\" in address or not address.isprintable():
-        raise ValueError("an address may hold no user, password, backslash or control character")
+        raise ValueError("an address must not contain a user name, password, backslash or control character")
     return address
 
 
 def lines(text: str) -> str:
     """Check printed lines to look for. Without a literal line, they would match any output."""
     if not _LITERAL_LINE.search(text):
-        raise ValueError("it has no line to look for")
+        raise ValueError("it has no line to look for; give at least one line that is not blank or `...`")
     return text

@@ -131,7 +131,7 @@ def _target_name(probe: Probe) -> str:
 
 def _check_shell_script(probe: Probe, source: bytes) -> None:
     if b"\0" in source or not _SHELL_COMMAND.search(source.removeprefix(codecs.BOM_UTF8)):
-        raise ValueError(f"{probe.file} holds no command, or is not saved as UTF-8")
+        raise ValueError(f"{probe.file} contains no command, or is not saved as UTF-8")
 
 
 def _check_target_is_mentioned(probe: Probe, source: bytes) -> None:
@@ -149,8 +149,10 @@ def _check_script(probe: Probe, module: ast.Module, *, is_session: bool) -> None
     if not only_defines(module):
         return
     functions = _function_names(_bindings(module))
-    hint = f"name one, as in {probe.file}:{functions[0]}, or call it" if functions else "add the code that fails"
-    raise ValueError(f"{probe.file} only defines things, so running it would try nothing; {hint}")
+    hint = "add the code that fails"
+    if functions:
+        hint = f"name a function, as in {probe.file}:{functions[0]}, or call it in the file"
+    raise ValueError(f"{probe.file} only defines things, so running it would test nothing; {hint}")
 
 
 def _check_function_or_test(probe: Probe, module: ast.Module) -> None:

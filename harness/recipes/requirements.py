@@ -43,7 +43,7 @@ def applicable(label: str, lines: Iterable[object], python: str, arch: str, extr
                 continue
             requirement.marker = None
         if requirement.url or "===" in str(requirement):
-            raise InputError(f'{label} requires "{line}", and only releases of the index can be installed')
+            raise InputError(f'{label} requires "{line}", but only releases from the package index can be installed')
         requirements.append(str(requirement))
     return requirements
 

@@ -58,7 +58,7 @@ class Choice(Model):
     @model_validator(mode="after")
     def _check_pick(self) -> Self:
         if not re.fullmatch(r"all|minors|majors|[1-9][0-9]{0,5}", self.pick):
-            raise ValueError(f'pick is all, minors, majors or a number, not "{self.pick}"')
+            raise ValueError(f'pick must be all, minors, majors or a number, not "{self.pick}"')
         return self
 
 
@@ -131,7 +131,7 @@ class Service(Model):
     def _check_is_one_server(self) -> Self:
         has_name_or_command = bool(self.name) != bool(self.command)
         if not has_name_or_command or (self.command and not self.port):
-            raise ValueError("a service is redis, postgres, or {command: [...], port: N}")
+            raise ValueError("a service must be redis, postgres, or {command: [...], port: N}")
         has_login = self.user or self.password or self.database
         if self.command and has_login:
             raise ValueError("user, password and database are for redis and postgres")
@@ -164,7 +164,7 @@ class Input(Model):
     def _check_is_one_input(self) -> Self:
         has_hub_or_url = bool(self.hub) != bool(self.url)
         if not has_hub_or_url or (self.url and self.revision):
-            raise ValueError("an input is {hub: NAME}, with an optional revision, or {url: ADDRESS}")
+            raise ValueError("an input must be {hub: NAME}, with an optional revision, or {url: ADDRESS}")
         return self
 
 

@@ -78,7 +78,7 @@ class Expected(Model):
         if self.prints and self.raises:
             raise ValueError("prints and raises cannot both be expected of one statement")
         if self.message and not self.raises:
-            raise ValueError("message narrows raises")
+            raise ValueError("`message` needs `raises`")
         return self
 
 
@@ -171,17 +171,17 @@ class Symptom(Model):
     def _check_qualifiers(self) -> None:
         """Refuse a qualifier without the key that it refines."""
         if self.than or self.imports:
-            raise ValueError("than and imports go with slower, more_memory or differs")
+            raise ValueError("`than` and `imports` are only for slower, more_memory or differs")
         if _QUALIFIERS.issuperset(self._keys_in_use()):
             main_keys = [key for key in type(self).model_fields if key not in _QUALIFIERS]
             raise ValueError(f"a symptom needs one of {listed(main_keys, 'or')}")
         has_message = self.raises or self.warns
         if (self.message or self.pattern) and not has_message:
-            raise ValueError("message and pattern narrow raises or warns; for printed text use output")
+            raise ValueError("`message` and `pattern` need `raises` or `warns`; for printed text, use `output`")
         if self.any_wording and not (self.message or self.output):
-            raise ValueError("any_wording goes with message or output")
+            raise ValueError("`any_wording` needs `message` or `output`")
         if self.at and not (self.raises or self.hangs):
-            raise ValueError("at narrows raises or hangs")
+            raise ValueError("`at` needs `raises` or `hangs`")
 
     def _check_ends_one_way(self) -> None:
         endings = [key for key in ("raises", "hangs", "signal") if getattr(self, key)]
@@ -189,4 +189,5 @@ class Symptom(Model):
         if self.exit is not None and (self.hangs or self.signal):
             endings.append("exit")
         if len(endings) > 1:
-            raise ValueError(f"{' and '.join(endings)} cannot both hold on one rank; a list of symptoms means any")
+            keys = " and ".join(endings)
+            raise ValueError(f"{keys} cannot both happen in one process; to accept either, give a list of symptoms")

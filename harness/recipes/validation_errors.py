@@ -29,6 +29,7 @@ _MESSAGES = {
     "model_type": "expected a mapping of keys to values",
     "float_parsing": "expected a plain number",
     "int_parsing": "expected a whole number",
+    "bool_parsing": "expected true or false",
     "too_short": "it is empty",
     "string_too_short": "it is empty",
 }

@@ -25,7 +25,7 @@ class Sources:
     def __init__(self, progress: Progress | None = None, consent: Consent | None = None) -> None:
         settings = Settings.read()
         if settings.torch_index and not is_http(settings.torch_index):
-            raise InputError("REPRO_TORCH_INDEX is neither an http or https URL nor none")
+            raise InputError("REPRO_TORCH_INDEX must be an http or https URL, or none")
         self.settings = settings
         self.consent = consent or Consent()
         self.progress = progress or Progress()

@@ -40,7 +40,7 @@ class Consent:
         is_allowed_host = parts.hostname in allowed_hosts or parts.netloc.lower() in allowed_hosts
         if parts.scheme not in ("http", "https", "git") or not is_allowed_host:
             raise InputError(
-                f"{label} comes from {host(url)}. To let this machine call it, add --fetch {parts.hostname}"
+                f"{label} comes from {host(url)}. To let this machine connect to it, add --fetch {parts.hostname}"
             )
 
 
@@ -61,4 +61,4 @@ def fetching(
                 yield response
                 return
             url = urljoin(url, response.headers["Location"])
-    raise SourceError(f"{host(url)} redirects without end")
+    raise SourceError(f"{host(url)} redirects too many times")

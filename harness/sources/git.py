@@ -324,7 +324,7 @@ class Repository:
             return submodule.files(submodule.fetch_one(entry.hash), depth)
         except (InputError, Refused) as error:
             # Many submodules serve only the tests. If the build needs this one, it fails, and the notice says why.
-            notice = f"Going on without {path}: {error}."
+            notice = f"Continuing without {path}: {error}."
             self._skipped_submodule_notices.get(path, lambda: self._sources.progress.notice(notice))
             return {}
 
@@ -365,7 +365,7 @@ class Repository:
             if host(url) != host(origin):
                 self._sources.consent.check(url, f"the submodule {path} of {self.name}")
         elif not (_is_on_this_machine(origin) and _is_on_this_machine(url)):
-            raise InputError(f"the submodule {path} of {self.name} lies at {url}, which is not fetched")
+            raise InputError(f"the submodule {path} of {self.name} is at {url}, which is not fetched for safety")
         return Repository(self._sources, url, untrusted=True)
 
     def _origin(self) -> str:

@@ -194,7 +194,7 @@ class GitHub:
         target = urlsplit(url)
         api = urlsplit(self.api)
         if (target.scheme, target.netloc) != (api.scheme, api.netloc):
-            raise SourceError(f"{self.site} points to another server, which is not followed")
+            raise SourceError(f"{self.site} sent a link to another server, which is not followed")
         headers = self._headers(etag)
         longest_wait = _MAX_WAIT_SECONDS if self._token else _DEFAULT_WAIT_SECONDS
         # A new comment may have been written even if the answer was an error, so a POST is not repeated.

@@ -66,7 +66,7 @@ class Registry:
     def __init__(self, address: str, web: Web) -> None:
         url = _with_scheme(address)
         if not is_http(url):
-            raise InputError("REPRO_REGISTRY is neither a host, a URL nor none")
+            raise InputError("REPRO_REGISTRY must be a host, an http or https URL, or none")
         web.remember_credentials(url)
         parts = urlsplit(url)
         self.url = f"{parts.scheme}://{host(url)}"

@@ -64,7 +64,7 @@ def promptly(url: str, ask: Callable[[], T]) -> T:
 def _read_timeout_setting() -> int:
     setting = os.environ.get("REPRO_TIMEOUT") or "30"
     if not setting.isdecimal() or int(setting) == 0:
-        raise InputError(f'REPRO_TIMEOUT is a whole number of seconds, not "{setting}"')
+        raise InputError(f'REPRO_TIMEOUT must be a whole number of seconds above 0, not "{setting}"')
     return int(setting)
 
 
@@ -144,7 +144,7 @@ class _ResumableDownload:
         self._total_size = self._total_size_if_continues(response, offset)
         if not self._total_size:
             self._path.write_bytes(b"")
-            raise SourceError(f"{host(response.url)} sent a part of another file than before")
+            raise SourceError(f"{host(response.url)} sent a part that does not continue the interrupted download")
         self._write(response, mode="ab")
         if str(self._saved_size()) != self._total_size:
             raise SourceError(f"{host(response.url)} sent only a part of a file")
@@ -250,7 +250,8 @@ class Web:
         try:
             yield
         except requests.exceptions.SSLError:
-            raise SourceError(f"{host(url)}: its certificate is not trusted; name yours in SSL_CERT_FILE") from None
+            advice = "set SSL_CERT_FILE to a file with your CA certificate"
+            raise SourceError(f"{host(url)}: its certificate is not trusted; {advice}") from None
         except requests.exceptions.ProxyError:
             raise Unreachable(f"{host(url)} cannot be reached through the proxy") from None
         except requests.RequestException as error:

@@ -35,7 +35,7 @@ def test_a_link_within_a_folder_cannot_lead_outside(tmp_path):
 
 def test_a_pipe_is_refused_instead_of_read(tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(ValueError, match="pipe is not a plain file"):
+    with pytest.raises(ValueError, match="pipe is not a regular file"):
         Files(tmp_path).add("pipe")
 
 

@@ -71,9 +71,10 @@ def test_a_recipe_as_people_type_it_equals_the_clean_one(typed):
         (CLEAN + alias_bomb(), "aliases"),
         (CLEAN + "env: " + "[" * 50, "nested more than 12 deep"),
         (CLEAN + "env:\n\tA: 1", ":8: YAML does not allow a tab here"),
-        (CLEAN + "title: fails: sometimes", "quote a value"),
+        (CLEAN + "title: fails: sometimes", "put it in quotes"),
         (CLEAN + "title: \x07", ":7: the character U+0007"),
         (CLEAN + 'title: "\\0"', "a NUL"),
+        (CLEAN + "session: perhaps", ":7: session: expected true or false"),
         ("- a list", "a recipe is a mapping"),
         (CLEAN.replace("numpy", "--index-url=x"), "is not a package name"),
         (CLEAN.replace('"1.2"', '"1.2\\nRUN id"'), "is not a version"),
@@ -83,7 +84,7 @@ def test_a_recipe_as_people_type_it_equals_the_clean_one(typed):
         (CLEAN + "files: [/etc/passwd]", "outside the recipe's folder"),
         (CLEAN.replace("bug.py", "bug.py:nope"), ':1: bug.py has no function "nope"; it has probe'),
         (CLEAN.replace("raises: KeyError", "message: x"), "a symptom needs one of"),
-        (CLEAN.replace("KeyError", "KeyError, hangs: true"), "cannot both hold"),
+        (CLEAN.replace("KeyError", "KeyError, hangs: true"), "cannot both happen"),
     ],
     ids=lambda text: text[-30:],
 )
@@ -168,7 +169,7 @@ def test_a_pasted_markdown_fence_is_named():
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ("symptom: {raises: KeyError, statement: g()}", "statement goes with session: true"),
+        ("symptom: {raises: KeyError, statement: g()}", "`statement` needs `session: true`"),
         (
             "session: true\nsymptom: {raises: KeyError, statement: h()}",
             'no statement of bug.py begins with the line "h()"',
@@ -176,7 +177,7 @@ def test_a_pasted_markdown_fence_is_named():
         ("session: true\nsymptom: {raises: KeyError}\nexpected: {statement: f()}", "several statements of bug.py"),
         ("symptom: {raises: KeyError}\nexpected: {prints: '1', raises: KeyError}", "cannot both be expected"),
         ("symptom: {raises: KeyError}\nexpected: {print: '1'}", 'Did you mean "prints"'),
-        ("symptom: {raises: KeyError, any_wording: true}", "any_wording goes with message or output"),
+        ("symptom: {raises: KeyError, any_wording: true}", "`any_wording` needs `message` or `output`"),
     ],
 )
 def test_a_statement_or_an_expected_result_that_cannot_be_judged_is_refused(keys, cause, tmp_path):
@@ -194,7 +195,7 @@ def test_a_name_is_looked_up_in_the_recipes_folder_before_the_current_one(desk):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("bugg", 'Did you mean "bug"'), ("xyz", "There are: .*bug, "), ("other/bug", "no such recipe file")],
+    [("bugg", 'Did you mean "bug"'), ("xyz", "Available recipes: .*bug, "), ("other/bug", "no such recipe file")],
 )
 def test_a_recipe_that_is_not_found_gets_a_hint(desk, name, message):
     desk.recipe()

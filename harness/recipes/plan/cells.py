@@ -82,7 +82,7 @@ def _version_axes(recipe: Recipe, releases: ReleaseLookup) -> dict[str, list[str
             raise recipe.error(("matrix", name), f'the package index has no package "{package}"')
         axes[package] = _choose_versions(choice, available)
         if not axes[package]:
-            message = f"no release of {name} is in {', '.join(choice.range)}; the newest is {newest(available)}"
+            message = f"no release of {name} matches {', '.join(choice.range)}; the newest is {newest(available)}"
             raise recipe.error(("matrix", name), message)
     return axes
 
@@ -114,7 +114,7 @@ def matrix(recipe: Recipe, releases: ReleaseLookup, arch: str) -> list[Cell]:
     axes += [spec.python, spec.variant, spec.launcher, spec.as_of]
     cell_count = math.prod(len(axis) for axis in axes)
     if cell_count > _MAX_CELLS:
-        message = f"this makes {cell_count} cells, and the limit is {_MAX_CELLS}; narrow it, or use pick"
+        message = f"this makes {cell_count} cells, and the limit is {_MAX_CELLS}; list fewer values, or use `pick`"
         raise recipe.error(("matrix",), message)
 
     combinations = product(

@@ -171,7 +171,7 @@ class CondaForgeSource:
                 specs, arch, optional=_OPTIONAL_PACKAGES, glibc=glibc, virtual_packages=virtual_packages
             )
         except Untestable as error:
-            detail = f"there is no base with Python {python} for {arch}: {error.detail}"
+            detail = f"there is no base image with Python {python} for {arch}: {error.detail}"
             raise Untestable("no-release", detail) from None
 
         python_record = next(record for record in records if record["name"] == "python")

@@ -95,7 +95,7 @@ class Bases:
         entry = base_entry(base)
 
         def fill(root: Path) -> None:
-            with self._progress.activity(f"Fetching the base, {base.name}"), self._cache.scratch() as scratch:
+            with self._progress.activity(f"Fetching the base image, {base.name}"), self._cache.scratch() as scratch:
                 hardlinks = HardlinkIndex(self._cache, "bases", base.arch, entry, root)
                 self.sources[base.kind].write(base, scratch, RootfsWriter(root, hardlinks))
 
@@ -105,11 +105,13 @@ class Bases:
         if base.kind != "registry":
             official = self._official_base(python, base.arch)
             if official:
-                self._progress.notice(f"The registry answers now, so locks on {base.name} move to {official.name}.")
+                self._progress.notice(f"The registry answers now, so locks switch from {base.name} to {official.name}.")
                 return official
         if not self._is_available(base):
             other = self._default_base(python, base.arch)
-            self._progress.notice(f"The saved locks' {base.name} is out of reach, so they are remade on {other.name}.")
+            self._progress.notice(
+                f"The saved locks use {base.name}, which is not available. They are made again with {other.name}."
+            )
             return other
         # An official image without `packages` lacks our added libraries, so it should not become the default.
         is_complete_official = base.kind == "registry" and base.packages
@@ -139,7 +141,7 @@ class Bases:
             base = self.sources["registry"].current(python, arch)
         except SourceError as error:
             self._registry_is_unreachable = isinstance(error, Unreachable)
-            self._progress.notice(f"The registry {error}. Using a base assembled from conda-forge.")
+            self._progress.notice(f"The registry {error}. Using a base image assembled from conda-forge.")
             return None
         self._save_choice(python, base)
         return base

@@ -106,7 +106,10 @@ def _flatten(layers: list[Path], conda_prefix: Path, rootfs: RootfsWriter) -> No
             archives = [stack.enter_context(tarfile.open(layer)) for layer in layers]
             account_files = _copy_layers(archives, rootfs)
         except (tarfile.TarError, EOFError, KeyError) as error:
-            message = f"a layer of the registry's base cannot be read ({error}); set REPRO_REGISTRY=none"
+            message = (
+                f"a layer of the registry's Python image cannot be read ({error}); "
+                "set REPRO_REGISTRY=none to use a Python from conda-forge instead"
+            )
             raise SourceError(message) from None
     _add_missing_libraries(conda_prefix, rootfs)
     rootfs.finish(account_files)
@@ -133,7 +136,7 @@ class OfficialImageSource:
             records = self._conda.solve(list(_LIBRARY_PACKAGES), arch)
         except (SourceError, Untestable):
             libraries = listed(_ADDED_LIBRARIES)
-            self._progress.notice(f"conda-forge is out of reach, so {base.name} goes without {libraries}.")
+            self._progress.notice(f"Could not get {libraries} from conda-forge, so {base.name} is used without them.")
             return base
         return replace(base, packages=self._conda.packages(records))
 

@@ -57,7 +57,7 @@ def test_the_fingerprint_follows_what_can_change_an_outcome(desk):
 
 
 def test_a_range_without_releases_is_refused(desk):
-    with pytest.raises(InputError, match=r"no release of widget is in >9; the newest is 2\.0"):
+    with pytest.raises(InputError, match=r"no release of widget matches >9; the newest is 2\.0"):
         cells(desk, matrix={"widget": ">9"})
 
 

@@ -8,6 +8,7 @@ from harness.base.errors import SourceError, Unreachable
 from harness.base.model.lock import Base, CondaPackage
 from harness.sources.bases.official import OfficialImageSource
 from harness.sources.clients import Sources
+from harness.sources.conda import Conda
 
 BASE = Base(kind="registry", python="3.12.4", arch="x86_64", digest="sha256:" + "1" * 64, size=1)
 
@@ -45,6 +46,8 @@ class FakeRegistry:
 
 
 class FakeConda:
+    packages = staticmethod(Conda.packages)
+
     def solve(self, specs, arch):
         raise Unreachable("offline")
 
