@@ -68,9 +68,18 @@ def _invalid_value_message(details: ErrorDetails, location: Location) -> str:
     return f"{'.'.join(keys)}: {cause}"
 
 
+def _location_in_recipe(details: ErrorDetails) -> Location:
+    location = details["loc"]
+    if details["type"] != "extra_forbidden":
+        return tuple(part for part in location if part not in _ADDED_BY_PYDANTIC)
+    # The last part is the unknown key as it was typed, which may happen to be "error" or "text".
+    *parents, unknown_key = location
+    return (*(part for part in parents if part not in _ADDED_BY_PYDANTIC), unknown_key)
+
+
 def explain_validation_error(error: ValidationError, document: Document) -> Fault:
     details = _root_cause(error, document)
-    location = tuple(part for part in details["loc"] if part not in _ADDED_BY_PYDANTIC)
+    location = _location_in_recipe(details)
     line = document.line(location)
     key = str(location[-1]) if location else ""
     if details["type"] == "missing":

@@ -75,6 +75,8 @@ def test_a_recipe_as_people_type_it_equals_the_clean_one(typed):
         (CLEAN + "title: \x07", ":7: the character U+0007"),
         (CLEAN + 'title: "\\0"', "a NUL"),
         (CLEAN + "session: perhaps", ":7: session: expected true or false"),
+        (CLEAN + "text: x", ':7: unknown key "text". '),
+        (CLEAN.replace("raises", "error"), ':6: unknown key "error". The keys here are raises,'),
         ("- a list", "a recipe is a mapping"),
         (CLEAN.replace("numpy", "--index-url=x"), "is not a package name"),
         (CLEAN.replace('"1.2"', '"1.2\\nRUN id"'), "is not a version"),
