@@ -15,6 +15,8 @@ LOGIN = base64.b64encode(b"ann:secret").decode()
 
 
 class RegistryHandler(BaseHTTPRequestHandler):
+    """Sends the answers of a `FakeRegistry`."""
+
     def log_message(self, *_):
         pass
 

@@ -9,6 +9,8 @@ from harness.sources.system import System
 
 
 class FakeConda:
+    """Solves anything but "missing" to one package, and remembers what was asked for."""
+
     packages = staticmethod(Conda.packages)
 
     def __init__(self):

@@ -10,6 +10,8 @@ SYSROOT = "x86_64-conda-linux-gnu/sysroot"
 
 
 class FakeConda:
+    """Solves to one Python, remembers what was asked for, and installs the given files."""
+
     packages = staticmethod(Conda.packages)
 
     def __init__(self, python="3.12.4", files=None):

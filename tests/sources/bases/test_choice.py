@@ -15,6 +15,8 @@ ASSEMBLED = replace(OFFICIAL, kind="conda-forge", digest="sha256:" + "3" * 64)
 
 
 class FakeSource:
+    """A source of base images that a test can change, empty or make fail."""
+
     def __init__(self, base):
         self.newest = base
         self.deleted = []

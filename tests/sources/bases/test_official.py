@@ -29,6 +29,8 @@ def layer(files):
 
 
 class FakeRegistry:
+    """Has one image, with the given layers."""
+
     def __init__(self, layers):
         self._layers = layers
 
@@ -46,6 +48,8 @@ class FakeRegistry:
 
 
 class FakeConda:
+    """Cannot solve, but installs three libraries."""
+
     packages = staticmethod(Conda.packages)
 
     def solve(self, specs, arch):
