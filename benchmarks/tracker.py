@@ -1,15 +1,11 @@
 """`triage` on a tracker on loopback: a hundred light issues, a second call with nothing new, and 2,000 issues."""
 
-import json
 import shutil
 import sys
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, urlsplit
 
 from .bench import BenchmarkContext, Row, Timed, memory_row, ratio_row, seconds_row
+from .loopback_github import Issue, serving
 
 # annotated-types has about ten releases, and `Unit` came with 0.7.0.
 _FIXED_ISSUE = """With annotated-types 0.5.0:
@@ -22,43 +18,14 @@ AttributeError: module 'annotated_types' has no attribute 'Unit'
 ```
 """
 _ISSUE_WITHOUT_CODE = "It would be good if number {number} had a name. " * 40
-_PER_PAGE = 100
-
-
-@contextmanager
-def _serve_issues(bodies: Sequence[str]) -> Iterator[str]:
-    """Serve a list of issues as GitHub's API does, and yield the repository's address."""
-    issues = [
-        {"number": number, "title": "No unit", "body": body.format(number=number)}
-        for number, body in enumerate(bodies, 1)
-    ]
-
-    class _Handler(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            url = urlsplit(self.path)
-            start = int(parse_qs(url.query).get("start", ["0"])[0])
-            end = start + _PER_PAGE
-            self.send_response(200)
-            if end < len(issues):
-                self.send_header("Link", f'<{site}{url.path}?start={end}>; rel="next"')
-            self.end_headers()
-            self.wfile.write(json.dumps(issues[start:end]).encode())
-
-        def log_message(self, *_: object) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        site = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"{site}/team/annotated-types"
-        server.shutdown()
 
 
 def _time_triage(context: BenchmarkContext, bodies: Sequence[str], *, keep_results: bool = False) -> Timed:
     if not keep_results:
         shutil.rmtree(context.results, ignore_errors=True)
         shutil.rmtree(context.folder / "recipes", ignore_errors=True)
-    with _serve_issues(bodies) as address:
+    issues = [Issue(number, "No unit", body.format(number=number)) for number, body in enumerate(bodies, 1)]
+    with serving("team/annotated-types", issues) as address:
         result = context.repro("triage", address)
     if f"{bodies.count(_FIXED_ISSUE)} can be closed" not in result.output:
         sys.exit(f"the tracker got another answer:\n{result.output[-2000:]}")

@@ -43,6 +43,9 @@ def test_every_link_and_path_leads_somewhere():
             target = page.parent / name if name else page
             assert target.exists(), (page, name)
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], (page, anchor)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], (
+                page,
+                anchor,
+            )
     for name in re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs/development.md").read_text()):
         assert (ROOT / "harness" / name).exists() or (ROOT / name).exists(), name

@@ -7,7 +7,7 @@ from pydantic_core import ErrorDetails
 
 from .document import Document, Fault, Location
 from .schema import Choice, Input, Limits, Override, Prepare, Service, Spec
-from .symptom import Expected, Symptom
+from .symptom import Expected, ProperError, Symptom
 
 # The class that defines the keys under each top-level key.
 _NESTED_MODELS: dict[str, type[BaseModel]] = {
@@ -50,7 +50,9 @@ def _root_cause(error: ValidationError, document: Document) -> ErrorDetails:
 
 def _unknown_key_message(key: str, location: Location) -> str:
     model: type[BaseModel] = Spec
-    if len(location) > 1:
+    if "instead_of" in location[:-1]:
+        model = ProperError
+    elif len(location) > 1:
         model = _NESTED_MODELS[str(location[0])]
     known_keys = [field.alias or name for name, field in model.model_fields.items()]
     similar = difflib.get_close_matches(key.strip().lower(), known_keys, n=1)

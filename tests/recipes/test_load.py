@@ -179,6 +179,7 @@ def test_a_pasted_markdown_fence_is_named():
         ("session: true\nsymptom: {raises: KeyError}\nexpected: {statement: f()}", "several statements of bug.py"),
         ("symptom: {raises: KeyError}\nexpected: {prints: '1', raises: KeyError}", "cannot both be expected"),
         ("symptom: {raises: KeyError}\nexpected: {print: '1'}", 'Did you mean "prints"'),
+        ("symptom: {exit: 1, instead_of: {raises: E, exit: 1}}", '"exit". The keys here are raises, message.'),
         ("symptom: {raises: KeyError, any_wording: true}", "`any_wording` needs `message` or `output`"),
     ],
 )

@@ -80,6 +80,9 @@ def add_frame(script: str) -> tuple[str, dict[str, str]]:
     lines = script.split("\n")
     # From the bottom up, so that the line numbers above stay right.
     for position in reversed(needing_tables(statements)):
-        lines.insert(statements[position].lineno - 1, TABLES)
+        statement = statements[position]
+        decorators = getattr(statement, "decorator_list", ())
+        first_line = min(node.lineno for node in (statement, *decorators))
+        lines.insert(first_line - 1, TABLES)
     lines[header_end:header_end] = start("app", literal_settings(statements))
     return "\n".join(lines), files()

@@ -130,9 +130,9 @@ def _script_and_command(record: Record, entry: Entry, locks: LockFolder) -> Iter
     yield quoted_file(trial.probe.file, script, 3 * _MAX_FILE_LENGTH)
     for name, text in list(other_files.items())[:_MAX_FILES]:
         yield quoted_file(name, text, _MAX_FILE_LENGTH)
-    if locks.has(entry.evidence.lock) and entry.is_plain:
-        pins = locks.read(entry.evidence.lock).versions
-        command = uv_command(entry.python, pins, environment(record, entry, trial), probe_command(trial))
+    lock = locks.lock_of(entry)
+    if lock and entry.is_plain:
+        command = uv_command(entry.python, lock.versions, environment(record, entry, trial), probe_command(trial))
         yield f"To run it yourself on {md.text(entry.version)}, with uv:"
         yield md.block(command[:_MAX_FILE_LENGTH], "sh")
     if record.about.recipe_text:

@@ -36,9 +36,10 @@ def _may_overwrite(path: Path) -> bool:
 
 
 def remove_generated(path: Path) -> None:
-    """Delete a generated file, unless the user wrote or edited it."""
-    if _may_overwrite(path):
-        path.unlink(missing_ok=True)
+    """Delete a generated file under any name that `write_generated` gave it, unless the user wrote or edited it."""
+    for candidate in (path, *path.parent.glob(f"{path.stem}.repro*.md")):
+        if _may_overwrite(candidate):
+            candidate.unlink(missing_ok=True)
 
 
 def write_generated(path: Path, text: str, progress: Progress) -> str:

@@ -78,10 +78,15 @@ def _frames_innermost_first(rank: Rank) -> list[SourceLine]:
     return []
 
 
-def _is_in_subject(frame: SourceLine, subject: str) -> bool:
-    """Guess from the names. The module may be only a part of the package's name, as with yaml and pyyaml."""
-    top_module = re.split(r"[/.]", frame.file)[0].lower()
-    return top_module in subject.replace("-", "_")
+def _frames_of_subject(frames: list[SourceLine], subject: str) -> list[SourceLine]:
+    """Guess from the names. A module that is only a part of the name, as yaml of pyyaml, counts if none is the whole."""
+    name = subject.replace("-", "_")
+    exact = [frame for frame in frames if _top_module(frame) == name]
+    return exact or [frame for frame in frames if _top_module(frame) in name]
+
+
+def _top_module(frame: SourceLine) -> str:
+    return re.split(r"[/.]", frame.file)[0].lower()
 
 
 def source_lines(run: Run, subject: str) -> list[SourceLine]:
@@ -89,7 +94,7 @@ def source_lines(run: Run, subject: str) -> list[SourceLine]:
     lines = []
     for rank in run.failures or run.ranks:
         frames = _frames_innermost_first(rank)
-        subject_frames = [frame for frame in frames if _is_in_subject(frame, subject)]
+        subject_frames = _frames_of_subject(frames, subject)
         if subject_frames:
             lines.append(subject_frames[0])
         elif frames:

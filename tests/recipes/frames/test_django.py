@@ -45,3 +45,8 @@ def test_a_script_gets_its_frame_only_once():
 def test_settings_are_the_first_literal_value_of_each_name_that_the_frame_does_not_need():
     module = ast.parse("USE_TZ = False\nUSE_TZ = True\nDATABASES = {}\nROOT = other\nlower = 1")
     assert django.literal_settings(module.body) == ["USE_TZ=False"]
+
+
+def test_tables_are_never_made_between_a_decorator_and_its_function():
+    script = framed_files("import asyncio", "@staticmethod", "async def view(): pass", "asyncio.run(view())")["bug.py"]
+    assert b"frame.make_tables()\n@staticmethod\nasync def view" in script

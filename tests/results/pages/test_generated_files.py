@@ -23,6 +23,7 @@ def test_a_file_that_the_user_edited_or_wrote_is_left_alone(readme, template):
     assert write_generated(readme, "second\n", Progress()) == "README.repro.md"
     remove_generated(readme)
     assert readme.read_text() == text
+    assert list(readme.parent.iterdir()) == [readme]
 
 
 def test_the_name_gets_a_number_if_the_second_one_is_taken_too(readme):

@@ -47,3 +47,9 @@ def test_only_a_flaky_cell_keeps_the_seed_of_its_failing_run(sign, seed):
 @pytest.mark.parametrize(("stderr", "title"), [(TRACEBACK, "rank 0, stderr"), ("", "rank 0, traceback")])
 def test_a_traceback_is_shown_once(stderr, title):
     assert output_sections(run(raised(traceback=TRACEBACK, stderr=stderr))) == [(title, TRACEBACK)]
+
+
+def test_a_dependency_whose_name_is_part_of_the_subjects_is_not_taken_for_it():
+    traceback = TRACEBACK.replace("widget/", "torchvision/").replace("numpy/", "torch/")
+    (line,) = source_lines(run(raised(traceback=traceback)), "torchvision")
+    assert line.file == "torchvision/inner.py"
