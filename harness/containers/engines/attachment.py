@@ -3,6 +3,8 @@
 import os
 import socket
 import sys
+import termios
+import tty
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -10,14 +12,10 @@ from typing import Any
 from harness.base.host.threads import in_background
 
 from .container import STDOUT
-from .daemon import PipeError
 
 
 @contextmanager
 def _raw_terminal() -> Iterator[None]:
-    import termios
-    import tty
-
     before = termios.tcgetattr(0)
     tty.setraw(0)
     try:
@@ -33,7 +31,7 @@ class Attachment:
         self._socket.settimeout(None)
 
     def cut(self) -> None:
-        with suppress(OSError, PipeError):
+        with suppress(OSError):
             # Over ssh://, the "socket" is a pair of pipes to an ssh process, and has neither shutdown nor timeout.
             if ssh := getattr(self._socket, "proc", None):
                 ssh.kill()
@@ -57,12 +55,12 @@ class Attachment:
         return bytes(data)
 
     def frames(self) -> Iterator[tuple[int, bytes]]:
-        with suppress(ConnectionError, PipeError):
+        with suppress(ConnectionError):
             while len(header := self._receive(8)) == 8:
                 yield header[0], self._receive(int.from_bytes(header[4:]))
 
     def send(self, data: bytes) -> None:
-        with suppress(ConnectionError, PipeError):
+        with suppress(ConnectionError):
             self._socket.sendall(data)
 
     def relay(self, *, terminal: bool) -> None:
@@ -74,7 +72,7 @@ class Attachment:
             self._socket.shutdown(socket.SHUT_WR)
 
         in_background(type_in)
-        with suppress(ConnectionError, PipeError):
+        with suppress(ConnectionError):
             if terminal:
                 with _raw_terminal():
                     while data := self._socket.recv(4096):

@@ -2,11 +2,11 @@
 
 import os
 import platform
+import resource
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from typing import Any
 
 import docker
@@ -22,8 +22,6 @@ from harness.base.text import one_line
 from .gpus import find_gpus
 
 _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
-# On Windows, a named pipe ends with an error of pywin32's, which is no OSError.
-PipeError: type[Exception] = import_module("pywintypes").error if sys.platform == "win32" else BrokenPipeError
 CONNECTION = (requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
 _CONTROLLERS = {"memory": "memory", "cpus": "cpu", "pids": "pids"}
 
@@ -44,7 +42,7 @@ def explained() -> Iterator[None]:
         yield
     except APIError as error:
         raise refusal(error.explanation) from None
-    except (DockerException, PipeError, *CONNECTION):
+    except (DockerException, *CONNECTION):
         raise EngineUnavailable("the engine stopped answering. Start it again, then add --resume") from None
 
 
@@ -55,8 +53,6 @@ def own_ulimits() -> list[Ulimit] | None:
     """
     if sys.platform != "linux":
         return None
-    import resource
-
     files, processes = (resource.getrlimit(kind)[1] for kind in (resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC))
     # It first lowers its own to the kernel's pid_max, which is this at the least.
     limits = {"nofile": files, "nproc": min(processes, 32768)}
@@ -70,7 +66,7 @@ class Daemon:
             ssh = os.environ.get("DOCKER_HOST", "").startswith("ssh:") and bool(shutil.which("ssh"))
             self.api: Any = docker.from_env(timeout=10, max_pool_size=256, use_ssh_client=ssh).api
             self.info, version = self.api.info(), self.api.version()
-        except (DockerException, ImportError, PipeError, *CONNECTION) as error:
+        except (DockerException, ImportError, *CONNECTION) as error:
             denied = "Permission denied" in str(error)
             cause = "refuses this user (join the docker group)" if denied else "is not running or cannot be reached"
             cause = "over ssh needs `pip install 'repro-harness[ssh]'`" if "paramiko" in str(error) else cause

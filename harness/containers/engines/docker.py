@@ -1,7 +1,6 @@
 """The containers of Docker, and of whatever speaks its API."""
 
 import itertools
-import os
 import secrets
 import shutil
 import sys
@@ -245,7 +244,7 @@ class Docker:
             )
 
     def interact(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> int:
-        terminal = os.name == "posix" and sys.stdin.isatty() and sys.stdout.isatty()
+        terminal = sys.stdin.isatty() and sys.stdout.isatty()
         stage, mounts = self._staged(image)
         with self._container(stage, self.host_config(sandbox, mounts), command, terminal=terminal) as (
             name,
