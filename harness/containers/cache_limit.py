@@ -1,4 +1,4 @@
-"""Keep the cache, with the images that were made from it, within REPRO_CACHE_LIMIT."""
+"""Keep the cache, and the images that were made from it, within REPRO_CACHE_LIMIT."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,29 +12,34 @@ from harness.sources.clients import Sources
 
 
 def make_room(sources: Sources, room: int = 0) -> None:
-    """Evict what nobody uses, until that many bytes more fit. A cache that cannot be changed is left as it is."""
+    """Evict unused entries until `room` more bytes fit. A cache that cannot be changed is left as it is."""
 
     @cache
-    def remover() -> Callable[[list[str]], None] | None:
+    def connect_remover() -> Callable[[list[str]], None] | None:
+        """Return the function that removes images, or None if Docker does not answer."""
         from .engines.daemon import Daemon
         from .engines.image_store import ImageStore
 
-        with suppress(MachineError):
+        try:
             return ImageStore(Daemon(()), sources.cache, Stop()).remove
-        return None
+        except MachineError:
+            return None
 
     def remove_image(tag: str) -> bool:
-        with suppress(MachineError):
-            if remove := remover():
-                remove([f"{image_repository()}:{tag}"])
-                return True
-        return False
+        remove = connect_remover()
+        if not remove:
+            return False
+        try:
+            remove([f"{image_repository()}:{tag}"])
+        except MachineError:
+            return False
+        return True
 
     with suppress(OSError):
         eviction.trim(sources.cache, sources.settings.cache_limit, remove_image, room)
 
 
 def leave(sources: Sources) -> None:
-    """End an invocation's use of the cache, and bring the cache back under its limit."""
+    """Release the cache entries that this invocation holds, and bring the cache back under its limit."""
     sources.cache.leases.end()
     make_room(sources)

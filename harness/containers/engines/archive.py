@@ -8,58 +8,78 @@ from pathlib import Path
 from harness.base.errors import MachineError, as_machine_error
 from harness.base.host.cache import File
 
-_CHUNK = 1 << 20
+_CHUNK_BYTES = 1 << 20
 
 
-def _header(name: str, kind: bytes, mode: int, size: int = 0, link: str = "") -> bytes:
+def _header(name: str, kind: bytes, mode: int, *, size: int = 0, link: str = "") -> bytes:
     header = tarfile.TarInfo(name)
-    header.type, header.mode, header.size, header.linkname = kind, mode, size, link
+    header.type = kind
+    header.mode = mode
+    header.size = size
+    header.linkname = link
     return header.tobuf(tarfile.GNU_FORMAT)
 
 
-def _read(path: str | Path, size: int) -> Iterator[bytes]:
+def _read_exactly(path: str | Path, size: int) -> Iterator[bytes]:
+    remaining = size
     with open(path, "rb", buffering=0) as file:
-        while size:
-            if not (chunk := file.read(min(size, _CHUNK))):
+        while remaining:
+            chunk = file.read(min(remaining, _CHUNK_BYTES))
+            if not chunk:
                 raise MachineError(f"{path} changed while it was read; run the command again")
-            size -= len(chunk)
+            remaining -= len(chunk)
             yield chunk
 
 
-def _pieces(files: Iterable[File]) -> Iterator[bytes]:
+def _missing_parents(name: str, folders: set[str]) -> list[str]:
+    """List the parents of a path that are not in `folders`, outermost first."""
+    missing: list[str] = []
+    folder = posixpath.dirname(name)
+    # The parent of "/" is "/", so an absolute path ends at the second check.
+    while folder not in folders and folder not in missing:
+        missing.append(folder)
+        folder = posixpath.dirname(folder)
+    return missing[::-1]
+
+
+def _tar_pieces(files: Iterable[File]) -> Iterator[bytes]:
+    # Links are added too, so that a link to a folder is not replaced by a folder.
     folders = {""}
     for file in files:
-        missing, folder = [], posixpath.dirname(file.name)
-        while folder not in folders:
-            folders.add(folder)
-            missing.append(folder)
-            folder = posixpath.dirname(folder)
-        yield from (_header(folder, tarfile.DIRTYPE, 0o755) for folder in reversed(missing))
+        for parent in _missing_parents(file.name, folders):
+            folders.add(parent)
+            yield _header(parent, tarfile.DIRTYPE, 0o755)
         if file.folder_mode is not None:
             folders.add(file.name)
             yield _header(file.name, tarfile.DIRTYPE, file.folder_mode)
-            continue
-        if file.link is not None:
+        elif file.link is not None:
             folders.add(file.name)
             yield _header(file.name, tarfile.SYMTYPE, 0o777, link=file.link)
-            continue
-        yield _header(file.name, tarfile.REGTYPE, 0o755 if file.executable else 0o644, file.size)
-        yield from [file.source] if isinstance(file.source, bytes) else _read(file.source, file.size)
-        yield bytes(-file.size % tarfile.BLOCKSIZE)
+        else:
+            mode = 0o755 if file.executable else 0o644
+            yield _header(file.name, tarfile.REGTYPE, mode, size=file.size)
+            if isinstance(file.source, bytes):
+                yield file.source
+            else:
+                yield from _read_exactly(file.source, file.size)
+            padding = -file.size % tarfile.BLOCKSIZE
+            yield bytes(padding)
+    # Two empty blocks end a tar.
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
 def stream(files: Iterable[File]) -> Iterator[bytes]:
     """Yield the files as a tar, in pieces of about a megabyte."""
     pending: list[bytes] = []
-    size = 0
-    # Otherwise the HTTP library would take a full disk of ours for a broken connection.
+    pending_size = 0
+    # The HTTP library would report an OSError from our own disk as a broken connection.
     with as_machine_error():
-        for piece in _pieces(files):
+        for piece in _tar_pieces(files):
             pending.append(piece)
-            size += len(piece)
-            if size >= _CHUNK:
+            pending_size += len(piece)
+            if pending_size >= _CHUNK_BYTES:
                 yield b"".join(pending)
-                pending, size = [], 0
-    if size:
+                pending = []
+                pending_size = 0
+    if pending_size:
         yield b"".join(pending)

@@ -17,6 +17,7 @@ import psutil
 
 from harness.base.errors import EngineUnavailable, SourceError, Untestable
 from harness.base.host.cache import Cache
+from harness.base.host.threads import Stop
 from harness.base.model.sandbox import HOSTNAME, USER, Machine, Sandbox
 from harness.base.model.values import digest
 from harness.base.text import one_line, size
@@ -24,115 +25,133 @@ from harness.inside.events import PATH
 from harness.inside.tools import drop_capabilities
 from harness.sources.clients import Sources
 
-from .container import STDERR, STDOUT, Container
-from .folders import Folders
+from .container import MOST_READ_BYTES, STDERR, STDOUT, Container
+from .folders import FolderStore
 from .protocol import Image
 
 # The first release that can size a tmpfs and forbid nested user namespaces.
-_OLDEST = (0, 8)
-_CONFINE = (
+_OLDEST_VERSION = (0, 8)
+_ISOLATION_FLAGS = (
     *("--unshare-all", "--unshare-user", "--disable-userns", "--uid", str(USER), "--gid", str(USER)),
     *("--cap-drop", "ALL", "--die-with-parent", "--hostname", HOSTNAME),
 )
-NO_NAMESPACES = (
+_HOST_PROGRAM_FOLDERS = ("/usr", "/bin", "/lib", "/lib64", "/nix/store", "/gnu/store")
+# Matches "CapBnd:  0000000000000000" in /proc/self/status.
+_EMPTY_BOUNDING_SET = re.compile(r"^CapBnd:\s*0+$", re.MULTILINE)
+# Matches, for example, "bwrap: setting up uid map: Permission denied".
+_NAMESPACE_ERROR = re.compile(r"namespace|[ug]id map|RTM_NEW")
+_NO_NAMESPACES = (
     "this system forbids user namespaces, which bubblewrap needs. An administrator can allow them: "
     "`sysctl kernel.apparmor_restrict_unprivileged_userns=0` on Ubuntu, or elsewhere "
     "`sysctl user.max_user_namespaces=15000 kernel.unprivileged_userns_clone=1`. Or use Docker or Podman"
 )
 
 
-def _version(program: str | None) -> tuple[int, ...]:
-    with suppress(OSError):
-        said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout if program else ""
-        return tuple(map(int, re.findall(r"\d+", said)))
-    return ()
+def _version(program: str) -> tuple[int, ...]:
+    """Return the version of a bwrap program, or () if it cannot be run."""
+    try:
+        output = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    except OSError:
+        return ()
+    return tuple(int(number) for number in re.findall(r"\d+", output))
+
+
+def _system_program() -> str | None:
+    """Return the path of the system's bwrap, if it has one that is new enough."""
+    program = shutil.which("bwrap")
+    if program and _version(program) >= _OLDEST_VERSION:
+        return program
+    return None
 
 
 def is_at_hand(cache: Cache) -> bool:
-    return _version(shutil.which("bwrap")) >= _OLDEST or cache.has("tools", "bubblewrap")
+    """Say whether bubblewrap can be used without a download."""
+    return _system_program() is not None or cache.has("tools", "bubblewrap")
 
 
-def _fetch(sources: Sources, arch: str) -> str:
+def _download_program(sources: Sources, arch: str) -> str:
+    """Install conda-forge's bubblewrap into the cache, unless it is there, and return the path of bwrap."""
     prefix = sources.cache.folder / "tools/bubblewrap/files"
 
-    def fill(root: Path) -> None:
+    def install(root: Path) -> None:
         packages = sources.conda.packages(sources.conda.solve(["bubblewrap >=0.8"], arch))
         download = size(sum(package.size for package in packages))
         sources.progress.notice(f"Downloading bubblewrap from conda-forge ({download}), since the system has none.")
         sources.conda.install(packages, arch, root, str(prefix))
 
     try:
-        return str(sources.cache.tree("tools", "bubblewrap", fill).root / "bin/bwrap")
+        installed = sources.cache.tree("tools", "bubblewrap", install)
     except (SourceError, Untestable) as error:
         raise EngineUnavailable(f"bubblewrap 0.8 or later is not installed, nor to be had ({error.args[-1]})") from None
+    return str(installed.root / "bin/bwrap")
 
 
-def _status_in_a_sandbox(program: str) -> str:
-    """Try out a sandbox, and return its process's status file.
+def _status_in_trial_sandbox(program: str) -> str:
+    """Start a trial sandbox, and return /proc/self/status as it reads there.
 
-    Raises EngineUnavailable if no sandbox can be made. Only the system's programs are bound, not every mount.
+    Raises EngineUnavailable if no sandbox can be made. Only the host's programs are bound, not all its mounts.
     """
-    folders = ("/usr", "/bin", "/lib", "/lib64", "/nix/store", "/gnu/store")
-    binds = [word for folder in folders for word in ("--ro-bind-try", folder, folder)]
     cat = os.path.realpath(shutil.which("cat") or "/bin/cat")
-    trial = [program, *_CONFINE, *binds, "--proc", "/proc", "--dir", "/trial", "--ro-bind", cat, "/trial/cat"]
-    done = subprocess.run([*trial, "/trial/cat", "/proc/self/status"], capture_output=True, text=True, env={})
-    if not done.returncode:
-        return done.stdout
-    forbidden = re.search(r"namespace|[ug]id map|RTM_NEW", done.stderr)
-    cause = NO_NAMESPACES if forbidden else "bubblewrap could not make a sandbox"
-    raise EngineUnavailable(f"{cause} ({one_line(done.stderr)})")
+    command = [program, *_ISOLATION_FLAGS]
+    for folder in _HOST_PROGRAM_FOLDERS:
+        command += ["--ro-bind-try", folder, folder]
+    command += ["--proc", "/proc", "--dir", "/trial", "--ro-bind", cat, "/trial/cat"]
+    command += ["/trial/cat", "/proc/self/status"]
+    result = subprocess.run(command, capture_output=True, text=True, env={})
+    if result.returncode == 0:
+        return result.stdout
+    cause = _NO_NAMESPACES if _NAMESPACE_ERROR.search(result.stderr) else "bubblewrap could not make a sandbox"
+    raise EngineUnavailable(f"{cause} ({one_line(result.stderr)})")
 
 
-class _Pipes:
+class _ProcessStream:
+    """The `Stream` of a bwrap process."""
+
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         assert process.stdin and process.stdout and process.stderr
-        self._stdin, self._outputs = process.stdin, {STDOUT: process.stdout, STDERR: process.stderr}
         self._process = process
+        self._stdin = process.stdin
+        self._outputs = {STDOUT: process.stdout, STDERR: process.stderr}
 
     def send(self, data: bytes) -> None:
         unsent = memoryview(data)
         with suppress(BrokenPipeError):
             while unsent:
-                unsent = unsent[self._stdin.write(unsent) :]
+                written = self._stdin.write(unsent)
+                unsent = unsent[written:]
 
     def frames(self) -> Iterator[tuple[int, bytes]]:
         selector = selectors.PollSelector()
         for channel, pipe in self._outputs.items():
             selector.register(pipe, selectors.EVENT_READ, channel)
-        while selector.get_map() and ((ready := selector.select(1)) or self._process.poll() is None):
+        while selector.get_map():
+            ready = selector.select(timeout=1)
+            if not ready and self._process.poll() is not None:
+                return
             for key, _ in ready:
-                if chunk := os.read(key.fd, 1 << 18):
+                chunk = os.read(key.fd, MOST_READ_BYTES)
+                if chunk:
                     yield key.data, chunk
                 else:
                     selector.unregister(key.fileobj)
 
-    def cut(self) -> None:
+    def disconnect(self) -> None:
         self._process.kill()
 
 
 class Bubblewrap:
+    """The `Engine` that runs each command under bwrap. Get one from `open_bubblewrap`."""
+
     slowness: str | None = None
 
-    def __init__(self, sources: Sources) -> None:
-        if sys.platform != "linux":
-            raise EngineUnavailable("bubblewrap runs only on Linux")
-        self._stop = sources.stop
-        self._folders = Folders(sources.cache)
+    def __init__(self, program: str, machine: Machine, cache: Cache, stop: Stop, *, leaves_capabilities: bool) -> None:
+        self.machine = machine
+        self._program = program
+        self._stop = stop
+        self._leaves_capabilities = leaves_capabilities
+        self._folders = FolderStore(cache)
         # A sandbox dies with the thread that started it, so that thread must outlast every sandbox.
-        self._starter = ThreadPoolExecutor(1, "bubblewrap")
-        system = shutil.which("bwrap")
-        self._program = system if system and _version(system) >= _OLDEST else _fetch(sources, platform.machine())
-        self._leaves_capabilities = not re.search(r"^CapBnd:\s*0+$", _status_in_a_sandbox(self._program), re.M)
-        self.machine = Machine(
-            engine="bubblewrap",
-            version=".".join(map(str, _version(self._program))),
-            arch=platform.machine(),
-            kernel=platform.release(),
-            cpus=len(os.sched_getaffinity(0)),
-            memory=psutil.virtual_memory().total,
-            unenforced=("memory", "cpus", "pids"),
-        )
+        self._starter = ThreadPoolExecutor(max_workers=1, thread_name_prefix="bubblewrap")
 
     def free_space(self) -> int | None:
         return None
@@ -144,39 +163,64 @@ class Bubblewrap:
         self._folders.view(image)
         return "sha256:" + digest(image.name)
 
-    def _command(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> list[str]:
+    def _bwrap_command(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> list[str]:
         view = self._folders.view(image)
-        words = [self._program, *_CONFINE, "--new-session"]
-        for at, path in {"/": view.root, **view.mounts}.items():
-            words += ["--ro-bind", str(path), at]
-        words += ["--proc", "/proc", "--dev", "/dev", "--mqueue", "/dev/mqueue", "--tmpfs", "/sys"]
+        arguments = [self._program, *_ISOLATION_FLAGS, "--new-session"]
+        read_only = {"/": view.root, **view.mounts}
+        for mount_point, path in read_only.items():
+            arguments += ["--ro-bind", str(path), mount_point]
+        arguments += ["--proc", "/proc", "--dev", "/dev", "--mqueue", "/dev/mqueue", "--tmpfs", "/sys"]
         # torch and numpy read the processor's layout there.
-        words += ["--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu"]
-        for folder, limit in {**sandbox.tmpfs, "/dev/shm": sandbox.shm}.items():
-            words += ["--perms", "1777", "--size", str(limit), "--tmpfs", folder]
+        arguments += ["--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu"]
+        writable = {**sandbox.tmpfs, "/dev/shm": sandbox.shm}
+        for folder, limit in writable.items():
+            arguments += ["--perms", "1777", "--size", str(limit), "--tmpfs", folder]
         if self._leaves_capabilities:
-            words += ["--cap-add", "CAP_SETPCAP"]
-            command = ["python3", "-I", "-S", "-c", Path(drop_capabilities.__file__).read_text("utf-8"), *command]
-        return [*words, "--remount-ro", "/dev", "--remount-ro", "/sys", "--chdir", "/", "--", *command]
+            # Our own program drops what this bwrap leaves in the bounding set, and needs CAP_SETPCAP to do so.
+            arguments += ["--cap-add", "CAP_SETPCAP"]
+            dropper = Path(drop_capabilities.__file__).read_text("utf-8")
+            command = ["python3", "-I", "-S", "-c", dropper, *command]
+        return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/sys", "--chdir", "/", "--", *command]
 
     @contextmanager
     def start(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> Iterator[Container]:
-        words, env = self._command(image, sandbox, command), {"PATH": PATH, "LANG": "C.UTF-8"}
+        bwrap_command = self._bwrap_command(image, sandbox, command)
+        env = {"PATH": PATH, "LANG": "C.UTF-8"}
 
         def spawn() -> subprocess.Popen[bytes]:
             # In a session of its own, so that Ctrl-C reaches us first and never looks like the probe's end.
-            return subprocess.Popen(words, 0, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, start_new_session=True)
+            return subprocess.Popen(
+                bwrap_command, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, start_new_session=True
+            )
 
         self._stop.check()
         with self._starter.submit(spawn).result() as process:
             try:
                 with self._stop.calls(process.kill):
-                    yield Container(_Pipes(process), self._stop, self.ensure(image))
+                    yield Container(_ProcessStream(process), self._stop, self.ensure(image))
             finally:
                 process.kill()
 
     def interact(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> int:
-        return subprocess.run(self._command(image, sandbox, command), env={"PATH": PATH}).returncode
+        return subprocess.run(self._bwrap_command(image, sandbox, command), env={"PATH": PATH}).returncode
 
     def close(self) -> None:
         self._starter.shutdown(wait=False)
+
+
+def open_bubblewrap(sources: Sources) -> Bubblewrap:
+    """Find or download bwrap, and check that it can make a sandbox. Raises EngineUnavailable if it cannot."""
+    if sys.platform != "linux":
+        raise EngineUnavailable("bubblewrap runs only on Linux")
+    program = _system_program() or _download_program(sources, platform.machine())
+    leaves_capabilities = not _EMPTY_BOUNDING_SET.search(_status_in_trial_sandbox(program))
+    machine = Machine(
+        engine="bubblewrap",
+        version=".".join(map(str, _version(program))),
+        arch=platform.machine(),
+        kernel=platform.release(),
+        cpus=len(os.sched_getaffinity(0)),
+        memory=psutil.virtual_memory().total,
+        unenforced=("memory", "cpus", "pids"),
+    )
+    return Bubblewrap(program, machine, sources.cache, sources.stop, leaves_capabilities=leaves_capabilities)

@@ -1,4 +1,4 @@
-"""The connection to Docker or Podman, its errors in our words, and what it says that it can do."""
+"""Connect to Docker or Podman, find out what it can do, and translate its errors into ours."""
 
 import os
 import platform
@@ -21,94 +21,126 @@ from harness.base.text import one_line
 
 from .gpus import find_gpus
 
+CONNECTION_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
 _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
-CONNECTION = (requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
-_CONTROLLERS = {"memory": "memory", "cpus": "cpu", "pids": "pids"}
+# For each of our limits: the field of `docker info` that says it is supported, and the cgroup controller that sets it.
+_INFO_FIELDS = {"memory": "MemoryLimit", "cpus": "CpuCfsQuota", "pids": "PidsLimit"}
+_CGROUP_CONTROLLERS = {"memory": "memory", "cpus": "cpu", "pids": "pids"}
+# Podman lowers its own process limit to the kernel's pid_max, which is at least this.
+_SMALLEST_PID_MAX = 32768
+_CONNECT_SECONDS = 10
+_REQUEST_SECONDS = 300
 
 
 class EngineRefusal(MachineError):
-    """The engine answered, and said no."""
+    """The engine answered a request with an error."""
 
 
-def refusal(message: object) -> MachineError:
+def refusal_error(message: object) -> MachineError:
+    """Return our error for an error message of the engine."""
     if "no space left" in str(message).lower():
         return MachineError("the engine's disk is full. Free some space (`repro prune` helps), then add --resume")
     return EngineRefusal(f"the engine refused: {one_line(str(message))}")
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
+    """Turn the errors of docker-py and its connection into MachineErrors."""
     try:
         yield
     except APIError as error:
-        raise refusal(error.explanation) from None
-    except (DockerException, *CONNECTION):
+        raise refusal_error(error.explanation) from None
+    except (DockerException, *CONNECTION_ERRORS):
         raise EngineUnavailable("the engine stopped answering. Start it again, then add --resume") from None
 
 
-def own_ulimits() -> list[Ulimit] | None:
-    """Return our own limits on files and processes.
+def current_ulimits() -> list[Ulimit] | None:
+    """Return this process's hard limits on open files and processes, to pass on to a container.
 
-    Podman raises these beyond its own, which fails where it runs inside a container itself.
+    By default Podman asks for higher limits than it has itself, which fails when Podman runs inside a container.
     """
     if sys.platform != "linux":
         return None
-    files, processes = (resource.getrlimit(kind)[1] for kind in (resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC))
-    # It first lowers its own to the kernel's pid_max, which is this at the least.
-    limits = {"nofile": files, "nproc": min(processes, 32768)}
-    return [Ulimit(name=name, soft=most, hard=most) for name, most in limits.items() if most > 0]
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    _, most_processes = resource.getrlimit(resource.RLIMIT_NPROC)
+    limits = {"nofile": most_files, "nproc": min(most_processes, _SMALLEST_PID_MAX)}
+    return [Ulimit(name=name, soft=limit, hard=limit) for name, limit in limits.items() if limit > 0]
+
+
+def _why_connecting_failed(error: Exception) -> str:
+    if "paramiko" in str(error):
+        return "over ssh needs `pip install 'repro-harness[ssh]'`"
+    if "Permission denied" in str(error):
+        return "refuses this user (join the docker group)"
+    return "is not running or cannot be reached"
 
 
 class Daemon:
+    """A connection to the Docker or Podman that DOCKER_HOST, or the current Docker context, names."""
+
     def __init__(self, gpus: tuple[str, ...] | None) -> None:
-        """Connect to the engine. `gpus` are those that the user lists; None leaves it to us to find them."""
+        """Connect to the engine. `gpus` are those that the user lists; with None, they are detected."""
+        use_ssh_client = os.environ.get("DOCKER_HOST", "").startswith("ssh:") and bool(shutil.which("ssh"))
         try:
-            ssh = os.environ.get("DOCKER_HOST", "").startswith("ssh:") and bool(shutil.which("ssh"))
-            self.api: Any = docker.from_env(timeout=10, max_pool_size=256, use_ssh_client=ssh).api
-            self.info, version = self.api.info(), self.api.version()
-        except (DockerException, ImportError, *CONNECTION) as error:
-            denied = "Permission denied" in str(error)
-            cause = "refuses this user (join the docker group)" if denied else "is not running or cannot be reached"
-            cause = "over ssh needs `pip install 'repro-harness[ssh]'`" if "paramiko" in str(error) else cause
-            raise EngineUnavailable(f"Docker {cause}") from None
+            client = docker.from_env(timeout=_CONNECT_SECONDS, max_pool_size=256, use_ssh_client=use_ssh_client)
+            self.api: Any = client.api
+            self.info = self.api.info()
+            version = self.api.version()
+        except (DockerException, ImportError, *CONNECTION_ERRORS) as error:
+            raise EngineUnavailable(f"Docker {_why_connecting_failed(error)}") from None
         if self.info.get("OSType") != "linux":
             raise EngineUnavailable("Docker runs Windows containers, and Linux ones are needed")
-        self.api.timeout = 300
+        self.api.timeout = _REQUEST_SECONDS
         self.is_local = self.api.base_url == "http+docker://localhost"
-        self.is_podman = any("podman" in part["Name"].lower() for part in version.get("Components") or [])
-        podman = version["Version"] if self.is_podman else None
-        self.machine = Machine(
+        self.is_podman = any("podman" in component["Name"].lower() for component in version.get("Components") or [])
+        self.machine = self._describe_machine(version["Version"], gpus)
+
+    def _describe_machine(self, version: str, gpus: tuple[str, ...] | None) -> Machine:
+        if gpus is None:
+            podman_version = version if self.is_podman else None
+            gpus = find_gpus(self.info, local=self.is_local, podman=podman_version)
+        podman_host = self._podman_host() if self.is_podman else None
+        architecture = self.info["Architecture"]
+        return Machine(
             engine="podman" if self.is_podman else "docker",
-            version=version["Version"],
-            arch=_ARCHITECTURES.get(self.info["Architecture"], self.info["Architecture"]),
+            version=version,
+            arch=_ARCHITECTURES.get(architecture, architecture),
             kernel=self.info["KernelVersion"],
             cpus=self.info["NCPU"],
             memory=self.info["MemTotal"],
-            gpus=find_gpus(self.info, local=self.is_local, podman=podman) if gpus is None else gpus,
-            unenforced=unenforced(self.info, self._podman_host() if self.is_podman else None),
+            gpus=gpus,
+            unenforced=unenforced_limits(self.info, podman_host),
         )
 
     @property
-    def may_see_our_files(self) -> bool:
-        """Whether our cache can be mounted.
+    def runs_on_this_kernel(self) -> bool:
+        """Whether the engine runs directly on this machine, so that mounting the cache is fast.
 
         Docker Desktop and Podman's machines share folders with a virtual machine, which is slow.
         """
         return self.is_local and sys.platform == "linux" and self.info["KernelVersion"] == platform.release()
 
     def _podman_host(self) -> dict[str, Any]:
-        with explained():
+        """Return the "host" part of `podman info`."""
+        with translate_errors():
             response = self.api.get(f"{self.api.base_url}/v4.0.0/libpod/info", timeout=30)
-        return dict(response.json().get("host", {})) if response.ok else {}
+        if not response.ok:
+            return {}
+        return dict(response.json().get("host", {}))
 
 
-def unenforced(info: dict[str, Any], podman_host: dict[str, Any] | None) -> tuple[str, ...]:
-    """Return the limits that an engine cannot set. Podman's answer to `docker info` is no guide, but its own is."""
+def unenforced_limits(info: dict[str, Any], podman_host: dict[str, Any] | None) -> tuple[str, ...]:
+    """Return the limits that an engine cannot set.
+
+    `info` is the answer to `docker info`. Podman's is wrong about limits, so its own API's `podman_host` decides.
+    """
     if podman_host is None:
-        fields = {"memory": "MemoryLimit", "cpus": "CpuCfsQuota", "pids": "PidsLimit"}
-        return tuple(name for name, field in fields.items() if not info.get(field))
-    if not (info.get("Rootless") or podman_host.get("security", {}).get("rootless")):
+        return tuple(limit for limit, field in _INFO_FIELDS.items() if not info.get(field))
+    is_rootless = info.get("Rootless") or podman_host.get("security", {}).get("rootless")
+    if not is_rootless:
         return ()
     # A user gets no controller under cgroup v1, and before systemd 252 not the one for CPUs.
-    delegated = podman_host.get("cgroupControllers") if podman_host.get("cgroupVersion") == "v2" else None
-    return tuple(name for name, controller in _CONTROLLERS.items() if controller not in (delegated or ()))
+    delegated: list[str] = []
+    if podman_host.get("cgroupVersion") == "v2":
+        delegated = podman_host.get("cgroupControllers") or []
+    return tuple(limit for limit, controller in _CGROUP_CONTROLLERS.items() if controller not in delegated)

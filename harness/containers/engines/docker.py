@@ -1,4 +1,4 @@
-"""The containers of Docker, and of whatever speaks its API."""
+"""Run containers on Docker, or on an engine with the same API, such as Podman."""
 
 import itertools
 import secrets
@@ -22,21 +22,27 @@ from harness.base.host.threads import Once, Stop, in_background
 from harness.base.model.sandbox import HOSTNAME, USER, Sandbox
 from harness.base.model.values import digest
 from harness.inside.events import PATH
+from harness.sources.clients import Sources
 
 from . import storage
 from .attachment import Attachment
 from .container import Container, NoReply
-from .daemon import CONNECTION, Daemon, EngineRefusal, explained, own_ulimits
-from .folders import Folders
-from .gpus import request_for
+from .daemon import CONNECTION_ERRORS, Daemon, EngineRefusal, current_ulimits, translate_errors
+from .folders import FolderStore
+from .gpus import gpu_request
 from .image_store import ImageStore
-from .protocol import LOCAL, Image
+from .protocol import USR_LOCAL, Image
 
 OWNER_LABEL = "repro-harness.owner"
 # Podman copies these from its own environment unless they are set.
-_NO_PROXIES = [
-    f"{case(name + '_proxy')}=" for name in ("http", "https", "ftp", "no") for case in (str.lower, str.upper)
-]
+_EMPTY_PROXY_VARIABLES = (
+    *("http_proxy=", "HTTP_PROXY=", "https_proxy=", "HTTPS_PROXY="),
+    *("ftp_proxy=", "FTP_PROXY=", "no_proxy=", "NO_PROXY="),
+)
+_CPU_PERIOD_MICROSECONDS = 100_000
+_ABANDONED_AFTER_SECONDS = 24 * 60 * 60
+_CLOSE_SECONDS = 30
+_TRIAL_SANDBOX = Sandbox(memory=256 << 20, cpus=1, pids=16, tmp=1 << 20, shm=1 << 20)
 
 
 class _NoIpv6(MachineError):
@@ -44,21 +50,31 @@ class _NoIpv6(MachineError):
 
 
 class Docker:
-    def __init__(self, cache: Cache, stop: Stop, gpus: tuple[str, ...] | None, *, mounts: bool = True) -> None:
-        self._cache, self._stop, self._daemon = cache, stop, Daemon(gpus)
-        self._api, self.machine = self._daemon.api, self._daemon.machine
-        self.images, self._folders = ImageStore(self._daemon, cache, stop), Folders(cache)
+    """The `Engine` for Docker and Podman. Get one from `open_docker`.
+
+    Where the engine can mount the cache, a container runs the image's small `stage`, and the packages are mounted
+    read-only. Elsewhere, the whole image is copied into the engine.
+    """
+
+    def __init__(self, daemon: Daemon, cache: Cache, stop: Stop, *, mounts: bool) -> None:
+        self.machine = daemon.machine
+        self._daemon = daemon
+        self._api = daemon.api
+        self._cache = cache
+        self._stop = stop
+        self._images = ImageStore(daemon, cache, stop)
+        self._folders = FolderStore(cache)
         self._owner = owner.name()
         self._session = secrets.token_hex(4)
-        self._numbers = itertools.count()
-        self._busy = threading.Condition()
-        self._alive = 0
-        self._init = self._ipv6 = True
-        self._may_mount = mounts and self._daemon.may_see_our_files
-        self._trials: Once[bool] = Once()
-        self.slowness = None if self._may_mount else storage.slowness(self._daemon.info)
-        with explained():
-            self._sweep()
+        self._container_numbers = itertools.count()
+        self._count_changed = threading.Condition()
+        self._container_count = 0
+        # Each of these is turned off when the engine first fails for it.
+        self._has_init = True
+        self._has_ipv6 = True
+        self._may_mount = mounts and daemon.runs_on_this_kernel
+        self._mount_trial: Once[bool] = Once()
+        self.slowness = None if self._may_mount else storage.slowness(daemon.info)
 
     def free_space(self) -> int | None:
         if self._may_mount or not self._daemon.is_local:
@@ -69,89 +85,114 @@ class Docker:
             return None
 
     def has(self, name: str) -> bool:
-        return (self._may_mount and self._folders.has(name)) or self.images.has(name)
+        if self._may_mount and self._folders.has(name):
+            return True
+        return self._images.has(name)
 
     def ensure(self, image: Image) -> str:
-        return self.images.ensure(self._staged(image)[0])
+        image_to_run, _ = self._image_and_mounts(image)
+        return self._images.ensure(image_to_run)
 
-    def _staged(self, image: Image) -> tuple[Image, dict[str, Path]]:
-        """Return the image that is really run, and what is mounted over it."""
-        if not (self._may_mount and (stage := image.stage)):
+    def _image_and_mounts(self, image: Image) -> tuple[Image, dict[str, Path]]:
+        """Return the image that is really run, and the host paths to mount over it, by mount point."""
+        stage = image.stage
+        if not self._may_mount or not stage:
             return image, {}
-        mounts = self._prepare(stage, image)
-        return (stage, mounts) if self._trials.get("", lambda: self._can_mount(stage, mounts)) else (image, {})
+        mounts = self._prepare_mounts(stage, image)
+        if self._mount_trial.get("", lambda: self._can_mount(stage, mounts)):
+            return stage, mounts
+        return image, {}
 
-    def _prepare(self, stage: Image, image: Image) -> dict[str, Path]:
-        """Store the stage while the folders are made, and return those by where they are mounted."""
-        stored = in_background(lambda: self.images.ensure(stage))
+    def _prepare_mounts(self, stage: Image, image: Image) -> dict[str, Path]:
+        """Store the stage while the image's folders are made, and return those by mount point."""
+        storing = in_background(lambda: self._images.ensure(stage))
         view = self._folders.view(image)
-        stored.result()
-        return {f"/{name}": view.root / name for name in (LOCAL, "etc/hosts")} | view.mounts
+        storing.result()
+        from_base = {f"/{name}": view.root / name for name in (USR_LOCAL, "etc/hosts")}
+        return from_base | view.mounts
 
     def _can_mount(self, stage: Image, mounts: dict[str, Path]) -> bool:
-        """Try once whether the engine can mount our cache.
+        """Try whether the engine can mount the cache. A marker file remembers a success.
 
         SELinux, a snap's confinement or a socket that is shared into a container may each prevent it.
         """
-        info = self._daemon.info
-        mark = self._cache.folder / "tools" / f"mounts-{digest(info.get('DockerRootDir'), self.machine.version)[:12]}"
-        if not mark.exists():
-            box = Sandbox(memory=256 << 20, cpus=1, pids=16, tmp=1 << 20, shm=1 << 20)
-            with (
-                suppress(EngineRefusal, NoReply),
-                self._started(stage, mounts, box, ["python3", "-c", "print()"]) as trial,
-            ):
-                if trial.ask((), 60) == b"\n":
-                    write_if_changed(mark, b"")
-        return mark.exists()
+        engine_key = digest(self._daemon.info.get("DockerRootDir"), self.machine.version)[:12]
+        marker = self._cache.folder / "tools" / f"mounts-{engine_key}"
+        if marker.exists():
+            return True
+        with (
+            suppress(EngineRefusal, NoReply),
+            self._start_with_retry(stage, mounts, _TRIAL_SANDBOX, ["python3", "-c", "print()"]) as trial,
+        ):
+            if trial.ask((), seconds=60) == b"\n":
+                write_if_changed(marker, b"")
+        return marker.exists()
 
-    def _sweep(self) -> None:
+    def remove_orphans(self) -> None:
         """Remove the containers of killed invocations. Each has ended by itself, when its stdin closed."""
-        for container in self._api.containers(all=True, filters={"label": OWNER_LABEL}):
-            abandoned = container["State"] != "running" and time.time() - container["Created"] > 86400
-            if abandoned or owner.is_dead(container["Labels"][OWNER_LABEL]):
-                with suppress(APIError):
-                    self._api.remove_container(container["Id"], force=True)
+        with translate_errors():
+            for container in self._api.containers(all=True, filters={"label": OWNER_LABEL}):
+                has_ended = container["State"] != "running"
+                is_abandoned = has_ended and time.time() - container["Created"] > _ABANDONED_AFTER_SECONDS
+                if is_abandoned or owner.is_dead(container["Labels"][OWNER_LABEL]):
+                    with suppress(APIError):
+                        self._api.remove_container(container["Id"], force=True)
+
+    def _resource_limits(self, sandbox: Sandbox) -> dict[str, Any]:
+        """Return the host settings for those of the sandbox's limits that the engine can enforce."""
+        limits: dict[str, Any] = {}
+        if "memory" not in self.machine.unenforced:
+            limits["mem_limit"] = sandbox.memory
+            if self._daemon.info.get("SwapLimit", True):
+                limits["memswap_limit"] = sandbox.memory
+        if "cpus" not in self.machine.unenforced:
+            cpus = min(sandbox.cpus, self.machine.cpus)
+            limits["cpu_period"] = _CPU_PERIOD_MICROSECONDS
+            limits["cpu_quota"] = int(cpus * _CPU_PERIOD_MICROSECONDS)
+        if "pids" not in self.machine.unenforced:
+            limits["pids_limit"] = sandbox.pids
+        return limits
 
     def host_config(self, sandbox: Sandbox, mounts: Mapping[str, Path] | None = None) -> dict[str, Any]:
-        swap = sandbox.memory if self._daemon.info.get("SwapLimit", True) else None
-        limits: dict[str, dict[str, Any]] = {
-            "memory": {"mem_limit": sandbox.memory, "memswap_limit": swap},
-            "cpus": {"cpu_period": 100_000, "cpu_quota": int(min(sandbox.cpus, self.machine.cpus) * 100_000)},
-            "pids": {"pids_limit": sandbox.pids},
-        }
-        binds = [Mount(at, str(path), "bind", read_only=True) for at, path in (mounts or {}).items()]
-        gpus = request_for(sandbox.gpus, self._daemon.info, is_podman=self._daemon.is_podman)
+        """Return the settings that confine a container: its isolation, limits, mounts and GPUs."""
+        optional: dict[str, Any] = {}
+        if mounts:
+            optional["mounts"] = [
+                Mount(target=mount_point, source=str(path), type="bind", read_only=True)
+                for mount_point, path in mounts.items()
+            ]
+        if sandbox.gpus:
+            request = gpu_request(sandbox.gpus, self._daemon.info, is_podman=self._daemon.is_podman)
+            optional["device_requests"] = [request]
+        if self._daemon.is_podman and self._daemon.is_local:
+            optional["ulimits"] = current_ulimits()
+        if self._has_ipv6:
+            # Some engines leave a container without ::1, and others do not.
+            optional["sysctls"] = {"net.ipv6.conf.lo.disable_ipv6": "0"}
         config: dict[str, Any] = self._api.create_host_config(
             network_mode="none",
             read_only=True,
             cap_drop=["ALL"],
             security_opt=["no-new-privileges"],
-            init=self._init,
+            init=self._has_init,
             ipc_mode="private",
             shm_size=sandbox.shm,
             tmpfs={folder: f"rw,exec,nosuid,nodev,mode=1777,size={size}" for folder, size in sandbox.tmpfs.items()},
             # Without this, torchrun stalls on looking up its own name.
             extra_hosts={HOSTNAME: "127.0.0.1"},
-            ulimits=own_ulimits() if self._daemon.is_podman and self._daemon.is_local else None,
-            mounts=binds or None,
-            # Some engines leave a container without ::1, and others do not.
-            sysctls={"net.ipv6.conf.lo.disable_ipv6": "0"} if self._ipv6 else None,
             log_config=LogConfig(type="none"),
-            device_requests=[gpus] if sandbox.gpus else None,
-            **{
-                key: item
-                for name in limits
-                if name not in self.machine.unenforced
-                for key, item in limits[name].items()
-            },
+            **optional,
+            **self._resource_limits(sandbox),
         )
         return config
 
-    def _create(
-        self, image_id: str, name: str, config: dict[str, Any], command: Sequence[str], *, terminal: bool
+    def _create_container(
+        self, config: dict[str, Any], command: Sequence[str], *, image_id: str, name: str, terminal: bool
     ) -> None:
-        has_hosts = any(mount["Target"] == "/etc/hosts" for mount in config.get("Mounts", ()))
+        environment = [f"PATH={PATH}"]
+        if self._daemon.is_podman:
+            environment += _EMPTY_PROXY_VARIABLES
+        mounts_hosts_file = any(mount["Target"] == "/etc/hosts" for mount in config.get("Mounts", ()))
         try:
             self._api.create_container(
                 image_id,
@@ -159,105 +200,116 @@ class Docker:
                 name=name,
                 hostname=HOSTNAME,
                 user=f"{USER}:{USER}",
-                environment=[f"PATH={PATH}", *(_NO_PROXIES if self.machine.engine == "podman" else ())],
+                environment=environment,
                 labels={OWNER_LABEL: self._owner},
                 stdin_open=True,
                 tty=terminal,
                 host_config=config,
                 use_config_proxy=False,
-                # This spares Docker its set-up of an empty network, which is half of a container's start. It then
-                # writes no hosts file, so ours must be among the mounts.
-                network_disabled=has_hosts and not self._daemon.is_podman,
+                # This lets Docker skip the set-up of an empty network, which takes half of a container's start.
+                # Docker then writes no hosts file, so ours must be among the mounts.
+                network_disabled=mounts_hosts_file and not self._daemon.is_podman,
             )
         except APIError as error:
             if not config["Init"] or "init binary" not in str(error.explanation):
                 raise
             # Podman's init is a package of its own. Without it, the supervisor reaps orphans.
-            self._init = False
-            self._create(image_id, name, config | {"Init": False}, command, terminal=terminal)
+            self._has_init = False
+            self._create_container(config | {"Init": False}, command, image_id=image_id, name=name, terminal=terminal)
 
-    def _start(self, name: str) -> None:
+    def _start_container(self, name: str) -> None:
         try:
             self._api.start(name)
         except APIError as error:
             if "disable_ipv6" not in str(error.explanation):
                 raise
-            self._ipv6 = False
+            self._has_ipv6 = False
             raise _NoIpv6("the engine's kernel has no IPv6; run the command again") from None
 
     @contextmanager
-    def _container(
+    def _running_container(
         self, image: Image, config: dict[str, Any], command: Sequence[str], *, terminal: bool = False
     ) -> Iterator[tuple[str, Attachment]]:
-        image_id, name = self.images.ensure(image), f"repro-{self._session}-{next(self._numbers)}"
-        with self._busy:
+        """Create, attach and start a container. Yields its name and its stream, and removes it afterwards."""
+        image_id = self._images.ensure(image)
+        name = f"repro-{self._session}-{next(self._container_numbers)}"
+        with self._count_changed:
             self._stop.check()
-            self._alive += 1
+            self._container_count += 1
         try:
-            with explained():
+            with translate_errors():
                 try:
-                    self._create(image_id, name, config, command, terminal=terminal)
+                    self._create_container(config, command, image_id=image_id, name=name, terminal=terminal)
                 except NotFound:
-                    self.images.forget()
+                    self._images.forget()
                     raise ImageGone(f"the image {image.name} keeps being removed") from None
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 attachment = Attachment(self._api.attach_socket(name, streams))
                 try:
-                    with self._stop.calls(attachment.cut):
-                        self._start(name)
+                    with self._stop.calls(attachment.disconnect):
+                        self._start_container(name)
                         yield name, attachment
                 finally:
                     attachment.close()
         finally:
-            with suppress(DockerException, *CONNECTION):
+            with suppress(DockerException, *CONNECTION_ERRORS):
                 self._api.remove_container(name, force=True)
-            with self._busy:
-                self._alive -= 1
-                self._busy.notify_all()
+            with self._count_changed:
+                self._container_count -= 1
+                self._count_changed.notify_all()
 
     def start(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> AbstractContextManager[Container]:
-        return self._started(*self._staged(image), sandbox, command)
+        image_to_run, mounts = self._image_and_mounts(image)
+        return self._start_with_retry(image_to_run, mounts, sandbox, command)
 
     @contextmanager
-    def _started(
+    def _start_with_retry(
         self, image: Image, mounts: dict[str, Path], sandbox: Sandbox, command: Sequence[str]
     ) -> Iterator[Container]:
-        def was_out_of_memory() -> bool:
-            # Asking also tells an engine that vanished from a container that said nothing.
-            with explained():
-                return bool(self._api.inspect_container(name)["State"].get("OOMKilled"))
+        """Start a container. If its image was just removed, or the kernel has no IPv6, try once more."""
 
-        def attempt() -> tuple[str, Attachment]:
-            return stack.enter_context(self._container(image, self.host_config(sandbox, mounts), command))
+        def attempt() -> AbstractContextManager[tuple[str, Attachment]]:
+            return self._running_container(image, self.host_config(sandbox, mounts), command)
 
-        with ExitStack() as stack:
+        with ExitStack() as cleanup:
             try:
-                name, attachment = attempt()
+                name, attachment = cleanup.enter_context(attempt())
             except (ImageGone, _NoIpv6):
-                name, attachment = attempt()
+                name, attachment = cleanup.enter_context(attempt())
             yield Container(
                 attachment,
                 self._stop,
-                self.images.ensure(image),
+                self._images.ensure(image),
                 mounted=bool(mounts),
-                was_out_of_memory=was_out_of_memory,
+                was_out_of_memory=lambda: self._was_out_of_memory(name),
             )
+
+    def _was_out_of_memory(self, name: str) -> bool:
+        # If the engine itself has stopped, this raises that error, and the container does not get the blame.
+        with translate_errors():
+            return bool(self._api.inspect_container(name)["State"].get("OOMKilled"))
 
     def interact(self, image: Image, sandbox: Sandbox, command: Sequence[str]) -> int:
         terminal = sys.stdin.isatty() and sys.stdout.isatty()
-        stage, mounts = self._staged(image)
-        with self._container(stage, self.host_config(sandbox, mounts), command, terminal=terminal) as (
-            name,
-            attachment,
-        ):
+        image_to_run, mounts = self._image_and_mounts(image)
+        config = self.host_config(sandbox, mounts)
+        with self._running_container(image_to_run, config, command, terminal=terminal) as (name, attachment):
             if terminal:
                 columns, lines = shutil.get_terminal_size()
                 with suppress(APIError):
-                    self._api.resize(name, lines, columns)
+                    self._api.resize(name, height=lines, width=columns)
             attachment.relay(terminal=terminal)
             return int(self._api.wait(name)["StatusCode"])
 
     def close(self) -> None:
-        with self._busy:
-            self._busy.wait_for(lambda: not self._alive, 30)
+        with self._count_changed:
+            self._count_changed.wait_for(lambda: self._container_count == 0, timeout=_CLOSE_SECONDS)
         self._api.close()
+
+
+def open_docker(sources: Sources) -> Docker:
+    """Connect to Docker or Podman, and remove what killed invocations left there. Raises EngineUnavailable."""
+    daemon = Daemon(sources.settings.gpus)
+    engine = Docker(daemon, sources.cache, sources.stop, mounts=sources.settings.mounts)
+    engine.remove_orphans()
+    return engine

@@ -1,4 +1,8 @@
-"""Find the GPUs that an engine can hand out."""
+"""Find the GPUs that an engine can give to a container, and ask for them.
+
+An engine knows GPUs either through CDI (the Container Device Interface), or through the older NVIDIA runtime, which
+takes a request for the capability "gpu". `info` is always the engine's answer to `docker info`.
+"""
 
 import os
 import re
@@ -11,22 +15,24 @@ from typing import Any
 from docker.types import DeviceRequest
 
 _CDI_FOLDERS = ("/etc/cdi", "/var/run/cdi")
-# Before this release, Podman's Docker API takes a request for a CDI device and ignores it.
-_PODMAN_WITH_CDI = (5, 4)
+# A GPU's name in a CDI file, in YAML or JSON: `name: "0"`, `name: all` or `"name": "GPU-5d1c-77"`.
+_NAME_IN_CDI_FILE = re.compile(r"""\bname"?: *["']?(\d+|all|GPU-[\w-]+)\b""")
+# Before this release, Podman's Docker API accepts a request for a CDI device and ignores it.
+_FIRST_PODMAN_WITH_CDI = (5, 4)
 
 
 def _cdi_names(info: dict[str, Any], *, is_podman: bool) -> list[str] | None:
-    """Return the GPUs of an engine that knows them through CDI; None for one that takes a request by capability."""
+    """Return the names of the engine's GPUs in CDI, or None for an engine that does not use CDI."""
     if not is_podman:
-        listed = " ".join(device.get("ID", "") for device in info.get("DiscoveredDevices") or [])
-        return re.findall(r"nvidia\.com/gpu=(\S+)", listed) or None
-    specs = (path.read_text(errors="replace") for folder in _CDI_FOLDERS for path in Path(folder).glob("*.*"))
-    ours = "\n".join(spec for spec in specs if "nvidia.com/gpu" in spec)
-    return re.findall(r"""\bname"?: *["']?(\d+|all|GPU-[\w-]+)\b""", ours)
+        device_ids = " ".join(device.get("ID", "") for device in info.get("DiscoveredDevices") or [])
+        return re.findall(r"nvidia\.com/gpu=(\S+)", device_ids) or None
+    specs = [path.read_text(errors="replace") for folder in _CDI_FOLDERS for path in Path(folder).glob("*.*")]
+    nvidia_specs = [spec for spec in specs if "nvidia.com/gpu" in spec]
+    return _NAME_IN_CDI_FILE.findall("\n".join(nvidia_specs))
 
 
-def request_for(gpus: Sequence[str], info: dict[str, Any], *, is_podman: bool) -> DeviceRequest:
-    """Ask for these GPUs in the way that the engine understands.
+def gpu_request(gpus: Sequence[str], info: dict[str, Any], *, is_podman: bool) -> DeviceRequest:
+    """Return the request for these GPUs, in the form that the engine understands.
 
     A Docker that knows GPUs only through CDI refuses a request by capability, and Podman drops one silently.
     """
@@ -35,33 +41,40 @@ def request_for(gpus: Sequence[str], info: dict[str, Any], *, is_podman: bool) -
     return DeviceRequest(device_ids=list(gpus), capabilities=[["gpu"]])
 
 
-def _own_gpus() -> dict[str, str]:
-    """Return the UUIDs of the GPUs that this process may use, by the numbers that it knows them by."""
+def _visible_uuids() -> tuple[str, ...]:
+    """Return the UUIDs of the GPUs that this process may use."""
+    query = ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"]
     try:
-        query = ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"]
         listing = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout
     except (OSError, subprocess.SubprocessError):
-        return {}
-    uuids = dict(re.findall(r"(\d+), (\S+)", listing))
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return {number: uuid for number, uuid in uuids.items() if visible is None or {number, uuid} & {*visible.split(",")}}
+        return ()
+    uuid_by_index = dict(re.findall(r"(\d+), (\S+)", listing))
+    setting = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if setting is None:
+        return tuple(uuid_by_index.values())
+    visible = setting.split(",")
+    return tuple(uuid for index, uuid in uuid_by_index.items() if index in visible or uuid in visible)
+
+
+def _podman_has_cdi(version: str) -> bool:
+    return tuple(int(number) for number in re.findall(r"\d+", version)) >= _FIRST_PODMAN_WITH_CDI
 
 
 def find_gpus(info: dict[str, Any], *, local: bool, podman: str | None = None) -> tuple[str, ...]:
     """List the GPUs that the engine can give to a run. `podman` is its version, if the engine is Podman."""
-    if podman and (not local or tuple(map(int, re.findall(r"\d+", podman))) < _PODMAN_WITH_CDI):
+    if podman and not (local and _podman_has_cdi(podman)):
         return ()
-    names = _cdi_names(info, is_podman=bool(podman))
-    if names and set(names) == {"all"}:
-        # All that WSL2 offers.
+    cdi_names = _cdi_names(info, is_podman=bool(podman))
+    if cdi_names and set(cdi_names) == {"all"}:
+        # WSL2 offers only this name.
         return ("all",)
-    numbered = tuple(name for name in names or () if name.isdecimal())
+    numbered = tuple(name for name in cdi_names or () if name.isdecimal())
     if not local:
         return numbered
-    if names is None:
+    # Slurm numbers a job's GPUs from 0, while the engine sees them all. Only a UUID means the same to both.
+    if cdi_names is None:
         has_toolkit = "nvidia" in (info.get("Runtimes") or {}) or shutil.which("nvidia-container-runtime-hook")
-        # Slurm numbers a job's GPUs from 0, while the engine sees them all. Only a UUID means the same to both.
-        return tuple(_own_gpus().values()) if has_toolkit else ()
+        return _visible_uuids() if has_toolkit else ()
     if "CUDA_VISIBLE_DEVICES" not in os.environ:
         return numbered
-    return tuple(uuid for uuid in _own_gpus().values() if uuid in names)
+    return tuple(uuid for uuid in _visible_uuids() if uuid in cdi_names)

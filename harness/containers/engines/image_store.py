@@ -1,11 +1,12 @@
-"""The images of Docker or Podman. They are streamed, so the engine may be on another machine."""
+"""Build, list and remove images in Docker or Podman. All files are streamed, so the engine may be remote."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from docker.errors import NotFound
@@ -18,170 +19,235 @@ from harness.base.model.sandbox import USER
 from harness.inside.events import PATH
 
 from . import archive, loading, storage
-from .daemon import Daemon, EngineRefusal, explained, refusal
-from .protocol import Image
+from .daemon import Daemon, EngineRefusal, refusal_error, translate_errors
+from .protocol import Image, tag_of
 
 _IMAGE_LABEL = "repro-harness.image"
-# Images are named by their content, so several caches may share one. Each adds a tag that says so.
 _USED_BY = ".used-by-"
+_OCI_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+_UPLOAD_SECONDS = 3600
+
+
+def _layers_of(inspected: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(inspected["RootFS"]["Layers"])
 
 
 class ImageStore:
+    """The images that one cache has in an engine.
+
+    Images are named by their content, so several caches may share one. A cache claims each image that it uses in two
+    places: with the tag NAME.used-by-CACHE in the engine, and with a marker file in its own section "images". The
+    marker holds the number of bytes that the image adds to its parent.
+    """
+
     def __init__(self, daemon: Daemon, cache: Cache, stop: Stop) -> None:
-        self._api, self._is_podman, self._cache, self._stop = daemon.api, daemon.is_podman, cache, stop
+        self._api = daemon.api
+        self._is_podman = daemon.is_podman
         self._is_containerd = storage.is_containerd(daemon.info)
         self._arch = daemon.machine.arch
+        self._cache = cache
+        self._stop = stop
         self._ids: dict[str, str] = {}
         self._claimed: set[str] = set()
 
     def forget(self) -> None:
-        """Note that an image which we knew has been removed."""
+        """Forget which images exist. Call this when one turns out to have been removed."""
         self._ids.clear()
         self._claimed.clear()
 
-    def _find(self, name: str) -> str | None:
+    def _find_id(self, name: str) -> str | None:
         if name not in self._ids:
-            with explained(), suppress(NotFound):
+            with translate_errors(), suppress(NotFound):
                 self._ids[name] = self._api.inspect_image(name)["Id"]
         return self._ids.get(name)
 
     def has(self, name: str) -> bool:
-        return self._find(name) is not None
+        return self._find_id(name) is not None
 
     def ensure(self, image: Image) -> str:
-        self._cache.hold(*(f"images/{one.name.partition(':')[2]}" for one in image.lineage()))
+        """Build the image unless the engine has it, and return its id."""
+        self._cache.hold(*(f"images/{tag_of(layer.name)}" for layer in image.lineage()))
         if image.name not in self._claimed:
             self._build_and_claim(image)
-        if not (found := self._find(image.name)):
+        image_id = self._find_id(image.name)
+        if not image_id:
             raise ImageGone(f"the image {image.name} was removed as soon as it was built")
-        return found
+        return image_id
+
+    def _marker(self, name: str) -> Path:
+        return self._cache.folder / "images" / tag_of(name)
 
     def _build_and_claim(self, image: Image) -> None:
-        """Build an image unless the engine has it, and note on both sides that this cache uses it."""
         repository, _, tag = image.name.partition(":")
         claim = f"{tag}{_USED_BY}{self._cache.name}"
-        # The mark holds the number of bytes that the image adds.
-        mark = self._cache.folder / "images" / tag
-        with self._cache.lock("image-" + tag):
+        marker = self._marker(image.name)
+        with self._cache.lock(f"image-{tag}"):
             is_built = self.has(image.name)
-            if not (is_built and mark.exists() and self.has(f"{repository}:{claim}")):
-                mark.parent.mkdir(exist_ok=True)
-                mark.touch()
+            is_claimed = is_built and marker.exists() and self.has(f"{repository}:{claim}")
+            if not is_claimed:
+                marker.parent.mkdir(exist_ok=True)
+                marker.touch()
                 if not is_built:
                     self._build(image)
-                with explained(), suppress(NotFound):
+                with translate_errors(), suppress(NotFound):
                     self._api.tag(image.name, repository, claim)
-                mark.write_text(str(self._own_size(image)))
+                marker.write_text(str(self._added_size(image)))
         self._claimed.add(image.name)
 
-    def _own_size(self, image: Image) -> int:
-        with explained(), suppress(NotFound):
-            below = self._api.inspect_image(image.parent.name)["Size"] if image.parent and not image.rootfs else 0
-            return int(self._api.inspect_image(image.name)["Size"] - below)
+    def _added_size(self, image: Image) -> int:
+        """Return the bytes that an image adds to its parent."""
+        with translate_errors(), suppress(NotFound):
+            parent_size = 0
+            if image.parent and not image.rootfs:
+                parent_size = self._api.inspect_image(image.parent.name)["Size"]
+            return int(self._api.inspect_image(image.name)["Size"] - parent_size)
         return 0
-
-    def _stream(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
-        for piece in pieces:
-            self._stop.check()
-            yield piece
-
-    def _import(self, image: Image, files: Iterable[File]) -> None:
-        if self._is_containerd:
-            # An import would be compressed there, which takes long, and could have no layer loaded onto it.
-            config = {"User": f"{USER}:{USER}", "Env": [f"PATH={PATH}", "LANG=C.UTF-8"], "Labels": {_IMAGE_LABEL: "1"}}
-            arch = {"x86_64": "amd64", "aarch64": "arm64"}.get(self._arch, self._arch)
-            nothing = {"Architecture": arch, "Config": {}, "RootFS": {"Layers": []}}
-            with self._cache.scratch() as scratch:
-                layer = loading.pack(files, scratch / "layer.tar")
-                self._post("/images/load", {"quiet": "1"}, loading.for_containerd(image.name, *layer, config, nothing))
-            return
-        changes = [f"USER {USER}:{USER}", f"ENV PATH={PATH}", "ENV LANG=C.UTF-8", f"LABEL {_IMAGE_LABEL}=1"]
-        repository, _, tag = image.name.partition(":")
-        name = {"repo": image.name} if self._is_podman else {"repo": repository, "tag": tag}
-        self._post("/images/create", {"fromSrc": "-", "changes": changes, **name}, archive.stream(files))
 
     def _build(self, image: Image) -> None:
         if image.rootfs:
-            self._import(image, chain(image.rootfs(), image.files()))
-            return
+            files = chain(image.rootfs(), image.files())
+            if self._is_containerd:
+                self._load_first_layer(image, files)
+            else:
+                self._import_first_layer(image, files)
+        else:
+            self._add_layer(image)
+
+    def _import_first_layer(self, image: Image, files: Iterable[File]) -> None:
+        """Make an image without a parent, as `docker import` does. Neither a build nor a mount can do that."""
+        changes = [f"USER {USER}:{USER}", f"ENV PATH={PATH}", "ENV LANG=C.UTF-8", f"LABEL {_IMAGE_LABEL}=1"]
+        query = {"fromSrc": "-", "changes": changes}
+        if self._is_podman:
+            query["repo"] = image.name
+        else:
+            repository, _, tag = image.name.partition(":")
+            query["repo"] = repository
+            query["tag"] = tag
+        self._post("/images/create", query, archive.stream(files))
+
+    def _load_first_layer(self, image: Image, files: Iterable[File]) -> None:
+        """Make an image without a parent on the containerd store.
+
+        An import would be compressed there. That takes long, and no layer could be loaded onto the result.
+        """
+        config = {"User": f"{USER}:{USER}", "Env": [f"PATH={PATH}", "LANG=C.UTF-8"], "Labels": {_IMAGE_LABEL: "1"}}
+        architecture = _OCI_ARCHITECTURES.get(self._arch, self._arch)
+        empty_parent = {"Architecture": architecture, "Config": {}, "RootFS": {"Layers": []}}
+        with self._cache.scratch() as scratch:
+            layer = loading.pack(files, scratch / "layer.tar")
+            self._load(loading.oci_archive(image.name, layer, config=config, parent=empty_parent))
+
+    def _add_layer(self, image: Image) -> None:
+        """Put an image's files on its parent: by a load where that works, and by a build elsewhere."""
         assert image.parent
-        # The parent may be gigabytes on their way, and this layer is made meanwhile.
-        below = in_background(partial(self.ensure, image.parent))
+        # The parent may need gigabytes of downloads, so this layer is packed meanwhile.
+        ensuring_parent = in_background(partial(self.ensure, image.parent))
         files = list(image.files())
         with self._cache.scratch() as scratch:
-            layer = None if self._is_podman else loading.pack(files, scratch / "layer.tar")
-            below.result()
-            parent = self._inspected(image.parent)
-            fits = not self._is_containerd or loading.layer_sizes(parent)
-            if layer and fits:
-                config = loading.config_of(parent, image.env)
-                loadable = loading.for_containerd if self._is_containerd else loading.for_docker
-                with suppress(EngineRefusal):
-                    self._post("/images/load", {"quiet": "1"}, loadable(image.name, *layer, config, parent))
-                    return
+            layer = None
+            if not self._is_podman:
+                layer = loading.pack(files, scratch / "layer.tar")
+            ensuring_parent.result()
+            parent = self._ensure_and_inspect(image.parent)
+            if layer and self._try_to_load(image, layer, parent):
+                return
+        self._build_dockerfile(image, files)
+
+    def _try_to_load(self, image: Image, layer: loading.PackedLayer, parent: dict[str, Any]) -> bool:
+        if self._is_containerd and not loading.layer_sizes(parent):
+            return False
+        config = loading.child_config(parent, image.env)
+        make_archive = loading.oci_archive if self._is_containerd else loading.docker_archive
+        try:
+            self._load(make_archive(image.name, layer, config=config, parent=parent))
+        except EngineRefusal:
+            return False
+        return True
+
+    def _load(self, image_archive: Iterator[bytes]) -> None:
+        self._post("/images/load", {"quiet": "1"}, image_archive)
+
+    def _build_dockerfile(self, image: Image, files: Sequence[File]) -> None:
         query = {"t": image.name, "rm": "1", "forcerm": "1", "networkmode": "none", "q": "1"}
-        context = [literal("Dockerfile", image.dockerfile), *(replace(one, name="layer/" + one.name) for one in files)]
+        context = [literal("Dockerfile", image.dockerfile)]
+        context += [replace(file, name=f"layer/{file.name}") for file in files]
         self._post("/build", query, archive.stream(context))
 
-    def _inspected(self, image: Image) -> dict[str, Any]:
-        """Return what the engine says of an image.
+    def _ensure_and_inspect(self, image: Image) -> dict[str, Any]:
+        """Return the engine's description of an image, and build it again if it was removed.
 
-        It is asked anew, since a missing parent must never send the engine to look for our name in a registry.
+        This always asks the engine. If a parent were missing, a build would look for its name in a registry.
         """
         for _ in range(2):
             self.ensure(image)
-            with explained(), suppress(NotFound):
+            with translate_errors(), suppress(NotFound):
                 return dict(self._api.inspect_image(image.name))
             self.forget()
         raise ImageGone(f"the image {image.name} keeps being removed")
 
+    def _until_stopped(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        for piece in pieces:
+            self._stop.check()
+            yield piece
+
     def _post(self, path: str, query: dict[str, Any], body: Iterator[bytes]) -> None:
-        # The library's own build() would send the user's registry logins and proxy passwords along.
-        url, headers = f"{self._api.base_url}/v{self._api.api_version}{path}", {"Content-Type": "application/x-tar"}
-        with explained():
-            response = self._api.post(url, params=query, data=self._stream(body), headers=headers, timeout=3600)
-        # A load whose unpacking failed still ends well, as far as its status says.
+        # docker-py's own build() would send the user's registry logins and proxy passwords along.
+        url = f"{self._api.base_url}/v{self._api.api_version}{path}"
+        headers = {"Content-Type": "application/x-tar"}
+        with translate_errors():
+            response = self._api.post(
+                url, params=query, data=self._until_stopped(body), headers=headers, timeout=_UPLOAD_SECONDS
+            )
+        # A load that fails to unpack still has a good status.
         if not response.ok or re.search(rb'"errorDetail"|Error unpacking', response.content):
-            raise refusal(response.text[-400:])
+            raise refusal_error(response.text[-400:])
 
-    def _tags(self) -> list[str]:
-        with explained():
-            listed = self._api.images(filters={"label": _IMAGE_LABEL})
-        names = (name.rpartition("/")[2] for image in listed for name in image["RepoTags"] or [])
-        return [name for name in names if name.startswith(image_repository() + ":")]
+    def _all_tags(self) -> list[str]:
+        """List the names and claims of the images that any cache has made, without a registry's prefix."""
+        with translate_errors():
+            images = self._api.images(filters={"label": _IMAGE_LABEL})
+        tags = [tag.rpartition("/")[2] for image in images for tag in image["RepoTags"] or []]
+        return [tag for tag in tags if tag.startswith(f"{image_repository()}:")]
 
-    def _other_users(self, name: str, tags: Iterable[str]) -> list[str]:
-        """Return the tags by which other caches claim an image."""
-        claims = (tag for tag in tags if tag.startswith(name + _USED_BY))
-        return [tag for tag in claims if not tag.endswith(self._cache.name)]
+    def _claims_of_other_caches(self, name: str, tags: Iterable[str]) -> list[str]:
+        claims = [tag for tag in tags if tag.startswith(name + _USED_BY)]
+        return [claim for claim in claims if not claim.endswith(self._cache.name)]
 
     def stored(self, *, everything: bool) -> dict[str, int]:
-        """Return this cache's images, or any that a harness made, with the bytes that removing each would free.
+        """Return this cache's images, or with `everything` those of any cache, and the bytes that removing each frees.
 
-        Each comes before its parent, since an engine keeps a layer for as long as another stands on it.
+        Each image comes before its parent, since an engine keeps a layer for as long as another is built on it.
         """
-        tags = self._tags()
+        tags = self._all_tags()
+        tag_by_name = {tag.partition(_USED_BY)[0]: tag for tag in tags}
         images = {}
-        for name, tag in {tag.partition(_USED_BY)[0]: tag for tag in tags}.items():
-            with explained(), suppress(NotFound):
+        for name, tag in tag_by_name.items():
+            with translate_errors(), suppress(NotFound):
                 images[name] = self._api.inspect_image(tag)
-        sizes = {tuple(image["RootFS"]["Layers"]): image["Size"] for image in images.values()}
-        stored = {}
-        for name, image in sorted(images.items(), key=lambda item: -len(item[1]["RootFS"]["Layers"])):
-            if everything or (self._cache.folder / "images" / name.partition(":")[2]).exists():
-                stays = not everything and self._other_users(name, tags)
-                stored[name] = 0 if stays else image["Size"] - sizes.get(tuple(image["RootFS"]["Layers"][:-1]), 0)
-        return stored
+        size_by_layers = {_layers_of(image): image["Size"] for image in images.values()}
+        freed = {}
+        for name in sorted(images, key=lambda name: -len(_layers_of(images[name]))):
+            if not everything and not self._marker(name).exists():
+                continue
+            if not everything and self._claims_of_other_caches(name, tags):
+                freed[name] = 0
+            else:
+                parent_layers = _layers_of(images[name])[:-1]
+                freed[name] = images[name]["Size"] - size_by_layers.get(parent_layers, 0)
+        return freed
 
     def remove(self, names: Iterable[str], *, everything: bool = False) -> None:
-        """Give up these images. One that another cache uses stays in the engine, unless `everything` is asked for."""
+        """Drop this cache's claim on these images, and remove them.
+
+        An image that another cache claims stays in the engine, unless `everything` is set.
+        """
         self.forget()
-        tags = self._tags()
+        tags = self._all_tags()
         for name in names:
-            others = self._other_users(name, tags)
-            removed = [f"{name}{_USED_BY}{self._cache.name}"]
-            if everything or not others:
-                removed += [*others, name]
-            for tag in removed:
-                with explained(), suppress(NotFound):
+            other_claims = self._claims_of_other_caches(name, tags)
+            tags_to_remove = [f"{name}{_USED_BY}{self._cache.name}"]
+            if everything or not other_claims:
+                tags_to_remove += [*other_claims, name]
+            for tag in tags_to_remove:
+                with translate_errors(), suppress(NotFound):
                     self._api.remove_image(tag)

@@ -1,16 +1,22 @@
-"""What an engine's way of storing images means for us. Each function takes the answer to `docker info`."""
+"""Find out how an engine stores images. Each function takes the answer to `docker info`."""
 
 from typing import Any
 
-_SLOW = {"fuse-overlayfs": "reads a large image anew for each run", "vfs": "copies the whole image for each run"}
+_SLOW_DRIVERS = {
+    "fuse-overlayfs": "reads a large image anew for each run",
+    "vfs": "copies the whole image for each run",
+}
 
 
 def is_containerd(info: dict[str, Any]) -> bool:
-    """Say whether the engine has the image store of new installs and of Docker Desktop."""
+    """Say whether the engine uses the containerd image store, as new installations and Docker Desktop do."""
     return "containerd" in str(info.get("DriverStatus"))
 
 
 def slowness(info: dict[str, Any]) -> str | None:
-    if (driver := info.get("Driver")) not in _SLOW:
+    """Say why large images are slow with the engine's storage driver; None if they are not."""
+    driver = info.get("Driver")
+    if driver not in _SLOW_DRIVERS:
         return None
-    return f"the engine's storage driver, {driver}, {_SLOW[driver]}. overlay2 is faster, and so is --engine bubblewrap"
+    problem = _SLOW_DRIVERS[driver]
+    return f"the engine's storage driver, {driver}, {problem}. overlay2 is faster, and so is --engine bubblewrap"

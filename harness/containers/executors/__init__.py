@@ -9,8 +9,11 @@ from .job import Job, JobResult
 
 
 class Executor(Protocol):
+    """Runs jobs: on this machine (`local.py`), or on the workers of a cluster (`cluster.py`)."""
+
     @property
-    def arch(self) -> str: ...
+    def arch(self) -> str:
+        """The architecture that jobs run on, such as "x86_64"."""
 
     @property
     def capacity(self) -> int:
@@ -20,9 +23,10 @@ class Executor(Protocol):
         """Say why no machine can give a run this many GPUs; None if one can."""
 
     def announce(self, locks: Sequence[Lock]) -> None:
-        """Say what these locks will download, and raise if there is no room for it."""
+        """Tell the user what these locks will download, and raise if there is no room for it."""
 
     def run(self, job: Job) -> JobResult:
         """Build the images that the job lacks, and run its steps. Many threads call this at once."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Stop the jobs that are still running, and release all resources."""

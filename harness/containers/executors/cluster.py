@@ -1,4 +1,7 @@
-"""Hand jobs to a Dask cluster. Dask queues, places and reruns them; this adds who may run what, and when to give up."""
+"""Run jobs on a Dask cluster.
+
+Dask queues, places and reruns the jobs. This module decides which workers may run a job, and when to give up.
+"""
 
 import logging
 import secrets
@@ -27,186 +30,229 @@ from .job import Job, JobResult
 GPU_RESOURCE = "GPU"
 _MOST_TRIES = 3
 
+# What the scheduler says about each worker, by the worker's address.
+_Workers = dict[str, dict[str, Any]]
+
 
 @dataclass(eq=False)
 class _Task:
     job: Job
     result: Future[JobResult] = field(default_factory=Future)
-    troubles: list[worker.WorkerTrouble] = field(default_factory=list)
-    allowed: list[str] | None = None
-    remote: Any = None
-    hopeful: float = field(default_factory=time.monotonic)
+    failures: list[worker.WorkerFailure] = field(default_factory=list)
+    allowed_workers: list[str] | None = None
+    """The addresses of the workers that may run it; None allows all."""
+    dask_future: Any = None
+    last_runnable: float = field(default_factory=time.monotonic)
     """When a worker that could run it was last seen."""
 
 
+def _connect(address: str, timeout: float) -> Any:
+    for name in ("distributed", "tornado"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    client_class: Any = distributed.Client
+    try:
+        return client_class(address, timeout=timeout, set_as_default=False, name="repro")
+    except (ValueError, TypeError) as error:
+        raise InputError(f"--scheduler {address}: {one_line(str(error))}") from None
+    except (OSError, RuntimeError) as error:
+        raise MachineError(f"the scheduler at {address} cannot be reached: {one_line(str(error))}") from None
+
+
+def _declared_gpus(worker_info: dict[str, Any]) -> int:
+    return int(worker_info["resources"].get(GPU_RESOURCE, 0))
+
+
+def _workers_with_gpus(workers: _Workers, gpus: int) -> list[str]:
+    """Return the addresses of the workers that declare at least that many GPUs."""
+    return [address for address, info in workers.items() if _declared_gpus(info) >= gpus]
+
+
 class Cluster:
-    task: Callable[[worker.Call, Job], JobResult | worker.WorkerTrouble] = staticmethod(worker.run)
+    """The `Executor` that sends jobs to the workers of a Dask scheduler.
+
+    A job that fails for an infrastructure error is tried again on another worker.
+    """
+
+    task: Callable[[worker.Invocation, Job], JobResult | worker.WorkerFailure] = staticmethod(worker.run)
+    """The function that a worker calls for each job. A benchmark replaces it."""
 
     def __init__(self, address: str, engine: str, jobs: int | None, progress: Progress, patience: float) -> None:
-        """Connect to a scheduler, and survey its workers.
+        """Connect to a scheduler, and check its workers.
 
-        `patience` is how many seconds to wait for a scheduler or a worker.
+        The last argument is how many seconds to wait for a scheduler or a worker.
         """
-        self._progress, self._patience = progress, patience
-        self._call = worker.Call(
+        self._progress = progress
+        self._timeout = patience
+        self._invocation = worker.Invocation(
             session=secrets.token_hex(8), version=worker.harness_version(), engine=engine, jobs=jobs
         )
         self._tasks: set[_Task] = set()
         self._announced: set[str] = set()
         self._closed = threading.Event()
-        for name in ("distributed", "tornado"):
-            logging.getLogger(name).setLevel(logging.CRITICAL)
-        connect: Any = distributed.Client
+        self._client = _connect(address, self._timeout)
         try:
-            self._client = connect(address, timeout=patience, set_as_default=False, name="repro")
-        except (ValueError, TypeError) as error:
-            raise InputError(f"--scheduler {address}: {one_line(str(error))}") from None
-        except (OSError, RuntimeError) as error:
-            raise MachineError(f"the scheduler at {address} cannot be reached: {one_line(str(error))}") from None
-        try:
-            self._survey(address)
+            self._choose_workers(address)
         except BaseException:
             self._client.close(timeout=2)
             raise
         in_background(self._watch)
 
-    def _workers(self) -> dict[str, dict[str, Any]]:
-        workers: dict[str, dict[str, Any]] = self._client.sync(
-            self._client.scheduler.identity, n_workers=-1, callback_timeout=self._patience
-        )["workers"]
+    def _workers(self) -> _Workers:
+        identity = self._client.sync(self._client.scheduler.identity, n_workers=-1, callback_timeout=self._timeout)
+        workers: _Workers = identity["workers"]
         return workers
 
-    def _survey(self, address: str) -> None:
+    def _choose_workers(self, scheduler: str) -> None:
+        """Use the workers whose engine works, and has the architecture that most of them have."""
         try:
-            self._client.wait_for_workers(1, timeout=self._patience)
+            self._client.wait_for_workers(1, timeout=self._timeout)
         except TimeoutError:
             raise MachineError(
-                f"the scheduler at {address} has no worker; start one with `dask worker {address}`"
+                f"the scheduler at {scheduler} has no worker; start one with `dask worker {scheduler}`"
             ) from None
         workers = self._workers()
-        for where, version in self._client.run(
-            worker.harness_version, workers=list(workers), on_error="return"
-        ).items():
-            if version != self._call.version:
-                has = (
-                    f"has repro-harness {version}"
-                    if isinstance(version, str)
-                    else f"cannot run the harness ({version})"
-                )
-                name = f"{workers[where]['name']} ({where})" if workers[where]["name"] != where else where
-                raise MachineError(f"the worker {name} {has}, and this is {self._call.version}. Install the same there")
-        answers = self._client.run(worker.describe, self._call, workers=list(workers), on_error="ignore")
-        machines = {where: answer for where, answer in answers.items() if isinstance(answer, Machine)}
-        troubles = [answer.message for answer in answers.values() if isinstance(answer, worker.WorkerTrouble)]
-        if not machines:
-            raise MachineError(troubles[0] if troubles else "no worker answered")
-        for message in troubles:
-            self._progress.notice(f"Leaving out {message}.")
-        self.arch = Counter(machine.arch for machine in machines.values()).most_common(1)[0][0]
-        usable = [where for where, machine in machines.items() if machine.arch == self.arch]
-        self._left_out = workers.keys() - usable
-        self._usable = usable
-        self._gpus = max(min(self._declared_gpus(workers[where]), len(machines[where].gpus)) for where in usable)
-        self.capacity = sum(workers[where]["nthreads"] for where in usable)
+        self._check_versions(workers)
+        machines = self._describe_machines(workers)
+        architectures = Counter(machine.arch for machine in machines.values())
+        self.arch, _ = architectures.most_common(1)[0]
+        usable = [address for address, machine in machines.items() if machine.arch == self.arch]
+        self._usable_workers = usable
+        self._excluded_workers = workers.keys() - usable
+        self._most_gpus = max(min(_declared_gpus(workers[address]), len(machines[address].gpus)) for address in usable)
+        self.capacity = sum(workers[address]["nthreads"] for address in usable)
         self._progress.notice(f"Running on {count(len(usable), 'worker')} ({self.arch}).")
 
-    @staticmethod
-    def _declared_gpus(info: dict[str, Any]) -> int:
-        return int(info["resources"].get(GPU_RESOURCE, 0))
+    def _check_versions(self, workers: _Workers) -> None:
+        expected = self._invocation.version
+        answers = self._client.run(worker.harness_version, workers=list(workers), on_error="return")
+        for address, answer in answers.items():
+            if answer == expected:
+                continue
+            problem = f"has repro-harness {answer}"
+            if not isinstance(answer, str):
+                # The answer is the exception that the call raised there.
+                problem = f"cannot run the harness ({answer})"
+            label = worker.label(name=workers[address]["name"], address=address)
+            raise MachineError(f"the worker {label} {problem}, and this is {expected}. Install the same there")
+
+    def _describe_machines(self, workers: _Workers) -> dict[str, Machine]:
+        """Return the machine of each worker whose engine works, by address. Raises if there is none."""
+        answers = self._client.run(worker.describe, self._invocation, workers=list(workers), on_error="ignore")
+        machines = {address: answer for address, answer in answers.items() if isinstance(answer, Machine)}
+        failures = [answer for answer in answers.values() if isinstance(answer, worker.WorkerFailure)]
+        if not machines:
+            message = failures[0].message if failures else "no worker answered"
+            raise MachineError(message)
+        for failure in failures:
+            self._progress.notice(f"Leaving out {failure.message}.")
+        return machines
 
     def lacks_gpus(self, wanted: int) -> str | None:
-        if wanted <= self._gpus:
+        if wanted <= self._most_gpus:
             return None
         return f"it needs {count(wanted, 'GPU')}, and no worker both has and declares that many (--resources GPU=N)"
 
     def announce(self, locks: Sequence[Lock]) -> None:
-        parts = {wheel.key: wheel.size or 0 for lock in locks for wheel in lock.wheels}
-        parts |= {lock.base.digest: lock.base.size for lock in locks}
-        if download := sum(used for key, used in parts.items() if key not in self._announced):
+        sizes = {wheel.key: wheel.size or 0 for lock in locks for wheel in lock.wheels}
+        sizes |= {lock.base.digest: lock.base.size for lock in locks}
+        download = sum(sizes[key] for key in sizes if key not in self._announced)
+        if download:
             self._progress.notice(f"A worker with an empty cache downloads up to {size(download)}.")
-        self._announced.update(parts)
+        self._announced.update(sizes)
 
     def run(self, job: Job) -> JobResult:
         if isinstance(job.archive, Path):
             job = replace(job, archive=job.archive.read_bytes())
-        task = _Task(job, allowed=self._usable if self._left_out else None)
+        task = _Task(job)
+        if self._excluded_workers:
+            task.allowed_workers = self._usable_workers
         self._tasks.add(task)
-        self._send(task)
+        self._submit(task)
         return task.result.result()
 
-    def _send(self, task: _Task) -> None:
+    def _submit(self, task: _Task) -> None:
         resources = {GPU_RESOURCE: task.job.gpus} if task.job.gpus else None
         try:
-            task.remote = self._client.submit(
+            task.dask_future = self._client.submit(
                 self.task,
-                self._call,
+                self._invocation,
                 task.job,
                 key=f"cell-{secrets.token_hex(16)}",
                 resources=resources,
-                workers=task.allowed,
+                workers=task.allowed_workers,
             )
-            task.remote.add_done_callback(lambda remote: self._receive(task, remote))
+            task.dask_future.add_done_callback(lambda dask_future: self._on_done(task, dask_future))
         except Exception as error:
-            self._end(task, MachineError(f"the scheduler took no more work: {one_line(str(error))}"))
+            self._finish(task, MachineError(f"the scheduler took no more work: {one_line(str(error))}"))
 
-    def _end(self, task: _Task, outcome: JobResult | MachineError) -> None:
+    def _finish(self, task: _Task, outcome: JobResult | MachineError) -> None:
+        """Hand the outcome to the thread that waits in `run`. Only a task's first outcome counts."""
         self._tasks.discard(task)
-        task.remote = None
+        task.dask_future = None
         with suppress(InvalidStateError):
             if isinstance(outcome, JobResult):
                 task.result.set_result(outcome)
             else:
                 task.result.set_exception(outcome)
 
-    def _receive(self, task: _Task, remote: Any) -> None:
+    def _on_done(self, task: _Task, dask_future: Any) -> None:
         try:
-            # Its worker may have died since it finished, and then Dask runs it again.
-            answer = remote.result(timeout=1)
+            answer = dask_future.result(timeout=1)
         except TimeoutError:
-            remote.add_done_callback(lambda again: self._receive(task, again))
+            # The worker died after it had finished, and Dask runs the job again.
+            dask_future.add_done_callback(lambda rerun: self._on_done(task, rerun))
             return
         except Exception as error:
-            self._end(task, MachineError(f"the cluster lost a cell: {one_line(str(error) or type(error).__name__)}"))
+            cause = one_line(str(error) or type(error).__name__)
+            self._finish(task, MachineError(f"the cluster lost a cell: {cause}"))
             return
         if isinstance(answer, JobResult):
-            self._end(task, answer)
-            return
-        task.troubles.append(answer)
-        failed = {trouble.worker for trouble in task.troubles} | self._left_out
-        with suppress(Exception):
-            task.allowed = [where for where in self._able(self._workers(), task.job.gpus) if where not in failed]
-            if task.allowed and len(task.troubles) < _MOST_TRIES:
-                self._progress.notice(f"Trying another worker after {answer.message}.")
-                self._send(task)
-                return
-        self._end(task, MachineError(answer.message))
+            self._finish(task, answer)
+        else:
+            self._retry_elsewhere(task, answer)
 
-    def _able(self, workers: dict[str, dict[str, Any]], gpus: int) -> list[str]:
-        return [where for where, info in workers.items() if self._declared_gpus(info) >= gpus]
+    def _retry_elsewhere(self, task: _Task, failure: worker.WorkerFailure) -> None:
+        """Send a task to the workers on which it has not failed yet, or give up on it."""
+        task.failures.append(failure)
+        excluded = {earlier.worker for earlier in task.failures} | self._excluded_workers
+        with suppress(Exception):
+            candidates = _workers_with_gpus(self._workers(), task.job.gpus)
+            task.allowed_workers = [address for address in candidates if address not in excluded]
+            if task.allowed_workers and len(task.failures) < _MOST_TRIES:
+                self._progress.notice(f"Trying another worker after {failure.message}.")
+                self._submit(task)
+                return
+        self._finish(task, MachineError(failure.message))
 
     def _watch(self) -> None:
-        """Fail the tasks that no worker can take. Dask would keep a task for ever when no worker can take it."""
+        """Once a second, fail the tasks that no worker can take. Dask would keep them for ever."""
         while not self._closed.wait(1):
             workers = {}
             with suppress(Exception):
                 workers = self._workers()
-            tasks, now = list(self._tasks), time.monotonic()
-            able = {gpus: set(self._able(workers, gpus)) for gpus in {task.job.gpus for task in tasks}}
-            for task in tasks:
-                if able[task.job.gpus] and (not task.allowed or able[task.job.gpus].intersection(task.allowed)):
-                    task.hopeful = now
-                elif now - task.hopeful > self._patience:
-                    said = (
-                        f"for {self._patience:.0f} s the cluster had no worker for a cell. Start one, then add --resume"
-                    )
-                    self._end(task, MachineError(said))
+            self._fail_stranded_tasks(workers)
+
+    def _fail_stranded_tasks(self, workers: _Workers) -> None:
+        tasks = list(self._tasks)
+        now = time.monotonic()
+        gpu_counts = {task.job.gpus for task in tasks}
+        workers_by_gpus = {gpus: set(_workers_with_gpus(workers, gpus)) for gpus in gpu_counts}
+        for task in tasks:
+            candidates = workers_by_gpus[task.job.gpus]
+            if task.allowed_workers:
+                candidates = candidates.intersection(task.allowed_workers)
+            if candidates:
+                task.last_runnable = now
+            elif now - task.last_runnable > self._timeout:
+                problem = f"for {self._timeout:.0f} s the cluster had no worker for a cell"
+                self._finish(task, MachineError(f"{problem}. Start one, then add --resume"))
 
     def close(self) -> None:
         self._closed.set()
         with suppress(Exception):
-            self._client.cancel([task.remote for task in list(self._tasks) if task.remote])
-            self._client.run(worker.release, self._call.session, callback_timeout=5, on_error="ignore")
+            self._client.cancel([task.dask_future for task in list(self._tasks) if task.dask_future])
+            self._client.run(worker.release, self._invocation.session, callback_timeout=5, on_error="ignore")
         for task in list(self._tasks):
-            self._end(task, Stopped("interrupted"))
+            self._finish(task, Stopped("interrupted"))
         with suppress(Exception):
             self._client.close(timeout=2)

@@ -1,4 +1,4 @@
-"""The unit of work: everything that a machine needs to run a cell, and what comes back. Both are plain data."""
+"""A job is everything that a machine needs to run a cell. Jobs and results are plain data, which Dask can send."""
 
 import base64
 import io
@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from harness.base.model.launch import Launch
 from harness.base.model.lock import Lock, WheelFile
@@ -19,9 +19,11 @@ from harness.recipes import plan
 from harness.recipes.launchers import launch_command, rank_environment
 from harness.recipes.load import Recipe
 
-# Sharing a container takes one more process, which would count against a limit this low.
-_FEW_PIDS = 64
-_PIECE = 1 << 20
+# Sharing a container takes one more process, which would count against a lower limit than this.
+_FEWEST_PIDS_TO_SHARE = 64
+# A request that has any of these gets a container of its own.
+_UNSHAREABLE_KEYS = ("launcher", "services", "inputs", "compares", "parcel")
+_PIECE_BYTES = 1 << 20
 
 
 @value
@@ -29,6 +31,7 @@ class JobStep:
     """One request to a program in a clean container. `engines/container.py` says how the two talk."""
 
     program: str = "supervisor"
+    """The script to run, from those that `images/layout.py` puts into every image."""
     lock: Lock
     sandbox: Sandbox
     gpus: int = 0
@@ -39,13 +42,15 @@ class JobStep:
     @property
     def may_share(self) -> bool:
         """Whether it is a run that may follow others of its cell in one container."""
-        if self.program != "supervisor" or self.gpus or self.sandbox.pids < _FEW_PIDS:
+        if self.program != "supervisor" or self.gpus or self.sandbox.pids < _FEWEST_PIDS_TO_SHARE:
             return False
-        return not any(map(self.request.get, ("launcher", "services", "inputs", "compares", "parcel")))
+        return not any(self.request.get(key) for key in _UNSHAREABLE_KEYS)
 
 
 @value
 class Job:
+    """Steps that run on one machine and start with the same files, such as the three runs of a cell."""
+
     steps: tuple[JobStep, ...]
     files: dict[str, bytes]
     archive: Path | bytes | None = None
@@ -55,15 +60,17 @@ class Job:
     cell: str = ""
     """Names the recipe and the cell. Only steps of the same cell share a container."""
     first: JobStep | None = None
-    """Runs before the others, which start among the files that it wrote. If it leaves none, they are not run."""
+    """A set-up step. The others start with the files that it wrote, and are not run if it returns none."""
     in_turn: bool = False
     """Whether the steps run one after another."""
     alone: bool = False
-    """Whether no other job may be at work on the machine meanwhile."""
+    """Whether it needs the machine to itself, because it measures time."""
 
     @property
     def all_steps(self) -> tuple[JobStep, ...]:
-        return (*self.steps, self.first) if self.first else self.steps
+        if self.first:
+            return (*self.steps, self.first)
+        return self.steps
 
     @property
     def gpus(self) -> int:
@@ -72,20 +79,28 @@ class Job:
 
 @value
 class JobResult:
+    """What the steps of a job answered, and where they ran. `images` and `answers` have one item for each step."""
+
     machine: Machine
     images: tuple[str, ...]
     mounted: tuple[int, ...] = ()
-    """The steps whose packages were mounted."""
+    """The positions of the steps whose packages were mounted."""
     answers: tuple[bytes, ...] = field(repr=False)
     first: bytes | None = field(default=None, repr=False)
+    """The answer of the set-up step, without the files that it wrote."""
     blind: tuple[str, ...] = ()
     """The watchers that do not work on the job's Python."""
+
+
+def _random_hash_seed() -> str:
+    # PYTHONHASHSEED goes up to 2**32 - 1, and 0 would turn randomisation off.
+    return str(1 + secrets.randbelow(2**32 - 1))
 
 
 def command_step(trial: Trial, lock: Lock, sandbox: Sandbox, services: Sequence[Launch] = ()) -> JobStep:
     """Make the step that runs a trial in a lock, and looks for no symptom."""
     # However busy the machine is, the run ends by then.
-    wall = 2 * trial.startup_timeout + 10 * trial.timeout + 100
+    wall_seconds = 2 * trial.startup_timeout + 10 * trial.timeout + 100
     request = {
         "probe": asdict(trial.probe),
         "only_defines_tests": False,
@@ -95,7 +110,7 @@ def command_step(trial: Trial, lock: Lock, sandbox: Sandbox, services: Sequence[
         "launcher": launch_command(trial),
         "ranks": trial.ranks,
         "env": rank_environment(trial, lock.variant),
-        "seeds": [str(1 + secrets.randbelow(2**32 - 1)) for _ in range(trial.ranks)],
+        "seeds": [_random_hash_seed() for _ in range(trial.ranks)],
         "clues": [],
         "hangs": False,
         "warns": False,
@@ -103,17 +118,13 @@ def command_step(trial: Trial, lock: Lock, sandbox: Sandbox, services: Sequence[
         "counts_imports": False,
         "timeout": trial.timeout,
         "startup_timeout": trial.startup_timeout,
-        "wall_seconds": wall,
-        "services": list(map(asdict, services)),
+        "wall_seconds": wall_seconds,
+        "services": [asdict(service) for service in services],
         "inputs": None,
     }
-    return JobStep(
-        lock=lock,
-        sandbox=sandbox,
-        gpus=trial.ranks if lock.variant == "cuda" else 0,
-        request=request,
-        seconds=wall + trial.startup_timeout + 120 + 10 * trial.ranks,
-    )
+    gpus = trial.ranks if lock.variant == "cuda" else 0
+    seconds = wall_seconds + trial.startup_timeout + 120 + 10 * trial.ranks
+    return JobStep(lock=lock, sandbox=sandbox, gpus=gpus, request=request, seconds=seconds)
 
 
 def run_step(
@@ -121,46 +132,67 @@ def run_step(
 ) -> JobStep:
     """Make the step that runs one of a recipe's trials, and looks for the recipe's symptom."""
     spec = recipe.spec
-    idle = recipe.idle_parts.get(trial.probe.file, set())
+    unused_parts = recipe.idle_parts.get(trial.probe.file, set())
     step = command_step(trial, lock, sandbox, plan.launches(spec.services))
-    of_the_recipe = {
-        "only_defines_tests": "tests" in idle,
-        "main_is_unused": "main" in idle,
+    comparison = None
+    counts_imports = spec.imports
+    if spec.compares:
+        comparison = spec.compares.comparison
+        counts_imports = counts_imports or bool(spec.compares.imports)
+    from_recipe = {
+        "only_defines_tests": "tests" in unused_parts,
+        "main_is_unused": "main" in unused_parts,
         "clues": symptoms.all_clues(spec.symptom, spec.expected),
         "hangs": any(symptom.hangs for symptom in spec.symptom),
         "warns": any(symptom.warns for symptom in spec.symptom),
-        "compares": spec.compares and spec.compares.comparison,
-        "counts_imports": spec.imports or bool(spec.compares and spec.compares.imports),
+        "compares": comparison,
+        "counts_imports": counts_imports,
         "inputs": inputs,
     }
-    return replace(step, request=step.request | of_the_recipe)
+    return replace(step, request=step.request | from_recipe)
+
+
+def _as_base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()
 
 
 @dataclass(frozen=True)
-class Encoded:
-    """What a program of inside/ reads on stdin, in pieces: a line of JSON, and then the job's archive."""
+class EncodedRequest:
+    """What a program of inside/ reads on stdin, in pieces: a line of JSON, and then the job's archive.
+
+    It is a class and not a generator, so that it can be sent again to another container.
+    """
 
     step: JobStep
     job: Job
     machine: Machine
 
     def __iter__(self) -> Iterator[bytes]:
-        archive = self.job.archive
-        with archive.open("rb") if isinstance(archive, Path) else io.BytesIO(archive or b"") as stream:
-            yield from self._line(archive_size=stream.seek(0, io.SEEK_END))
-            stream.seek(0)
-            yield from iter(lambda: stream.read(_PIECE), b"")
+        with self._open_archive() as archive:
+            archive_size = archive.seek(0, io.SEEK_END)
+            yield from self._json_line(archive_size)
+            archive.seek(0)
+            while piece := archive.read(_PIECE_BYTES):
+                yield piece
 
-    def _line(self, archive_size: int) -> Iterator[bytes]:
-        step, machine = self.step, self.machine
-        limits = asdict(step.sandbox) | {"cpus": min(step.sandbox.cpus, machine.cpus)}
-        shared = {"limits": limits, "unenforced": machine.unenforced, "variant": step.lock.variant}
-        encoder, pending = json.JSONEncoder(default=lambda content: base64.b64encode(content).decode()), bytearray()
-        for piece in encoder.iterencode(
-            step.request | shared | {"files": self.job.files, "archive_size": archive_size}
-        ):
+    def _open_archive(self) -> BinaryIO:
+        if isinstance(self.job.archive, Path):
+            return self.job.archive.open("rb")
+        return io.BytesIO(self.job.archive or b"")
+
+    def _json_line(self, archive_size: int) -> Iterator[bytes]:
+        sandbox = self.step.sandbox
+        request = self.step.request | {
+            "limits": asdict(sandbox) | {"cpus": min(sandbox.cpus, self.machine.cpus)},
+            "unenforced": self.machine.unenforced,
+            "variant": self.step.lock.variant,
+            "files": self.job.files,
+            "archive_size": archive_size,
+        }
+        pending = bytearray()
+        for piece in json.JSONEncoder(default=_as_base64).iterencode(request):
             pending += piece.encode()
-            if len(pending) > _PIECE:
+            if len(pending) > _PIECE_BYTES:
                 yield bytes(pending)
                 pending.clear()
         yield bytes(pending + b"\n")
@@ -168,5 +200,5 @@ class Encoded:
 
 def shell_request(step: JobStep) -> dict[str, Any]:
     """Return what inside/tools/shell.py needs to give a command the folder, environment and servers of a run."""
-    shared = {key: step.request[key] for key in ("env", "services", "inputs", "startup_timeout")}
-    return shared | {"files": {}, "limits": {"cpus": step.sandbox.cpus}, "variant": step.lock.variant}
+    from_step = {key: step.request[key] for key in ("env", "services", "inputs", "startup_timeout")}
+    return from_step | {"files": {}, "limits": {"cpus": step.sandbox.cpus}, "variant": step.lock.variant}

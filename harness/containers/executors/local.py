@@ -1,4 +1,4 @@
-"""Prepare and run jobs on this machine's engine. A cluster's workers each hold one of these too."""
+"""Prepare and run jobs on this machine's engine. Each worker of a cluster does the same."""
 
 import json
 import shutil
@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 from harness.base.errors import MachineError, as_machine_error
 from harness.base.host.threads import Once, in_background
-from harness.base.model.lock import Lock
+from harness.base.model.lock import Base, CondaPackage, Lock, Wheel
 from harness.base.model.sandbox import Machine, Sandbox
 from harness.base.text import count, listed, size
 from harness.containers.cache_limit import make_room
@@ -20,34 +20,76 @@ from harness.inside.events import PROGRAMS
 from harness.sources.clients import Sources
 from harness.sources.system import system_key
 
-from .job import Encoded, Job, JobResult, JobStep
+from .job import EncodedRequest, Job, JobResult, JobStep
 from .slots import Slots
-from .watchers import blind_on
+from .watchers import broken_watchers
 
-# Wheels grow by up to this much when they are unpacked and compiled.
-_GROWTH = 2
+# Wheels grow by up to this factor when they are unpacked and compiled.
+_GROWTH_FACTOR = 2
 # How long a run waits for its cell's container before it gets another: with a core to spare, and without.
-_SHORT_WAIT, _LONG_WAIT = 0.3, 2
-_WORTH_SAYING, _LARGE, _HUGE = 10 << 20, 100 << 20, 1 << 30
+_SHORT_WAIT_SECONDS = 0.3
+_LONG_WAIT_SECONDS = 2
+# A search downloads a little at each step. After the first notice, such downloads are not announced.
+_QUIET_DOWNLOAD_BYTES = 10 << 20
+# A smaller need never fails the check for free space. Two disks whose free space differs by less count as one.
+_DISK_TOLERANCE_BYTES = 100 << 20
+# Above this, a slow storage driver is worth a notice.
+_LARGE_IMAGE_BYTES = 1 << 30
+
+
+class DiskNeeds(NamedTuple):
+    """What some locks will download, and put into images."""
+
+    download_bytes: int
+    description: str
+    """What is downloaded, such as "12 wheels and 1 system package"; empty if nothing is."""
+    image_bytes: int
+    """The size of the wheels that must go into images, whether or not they are in the cache."""
+
+
+def _require_space(purpose: str, *, needed: int, free: int) -> None:
+    if needed > max(free, _DISK_TOLERANCE_BYTES):
+        advice = "Free some space (`repro prune` helps), then add --resume"
+        raise MachineError(f"this needs about {size(needed)} of disk for {purpose}, and {size(free)} is free. {advice}")
+
+
+def _command_for(step: JobStep) -> list[str]:
+    command = ["python3"]
+    if step.program == "supervisor":
+        # The supervisor needs no site-packages. It starts faster without them, and no package can disturb it.
+        command.append("-S")
+    # Each program is a script from images/layout.py, which calls the `main` of its module in inside/.
+    command.append(f"{PROGRAMS}/{step.program}.py")
+    if step.may_share:
+        command.append("--stay")
+    return command
 
 
 class Local:
+    """The `Executor` that runs jobs on this machine's engine.
+
+    `jobs` is the most runs at once; with None, the machine's cores and memory decide. A cluster's worker passes
+    `make_slots`, so that all its executors share one set of slots.
+    """
+
     def __init__(
-        self, sources: Sources, engine: str, jobs: int | None, slots: Callable[[Machine], Slots] | None = None
+        self, sources: Sources, engine: str, jobs: int | None, make_slots: Callable[[Machine], Slots] | None = None
     ) -> None:
         self.sources = sources
         self.engine = open_engine(engine, sources)
-        self._in_use = ExitStack()
-        self._in_use.enter_context(sources.cache.in_use())
+        self._cache_in_use = ExitStack()
+        self._cache_in_use.enter_context(sources.cache.in_use())
         machine = self.engine.machine
-        self.arch, self.capacity = machine.arch, jobs or machine.cpus
+        self.arch = machine.arch
+        self.capacity = jobs or machine.cpus
         self._containers = Pool(self.engine, most_idle=4 + 2 * self.capacity)
         self.builder = Builder(self.engine, self._containers, sources)
-        self._slots = slots(machine) if slots else Slots(machine, jobs, sources.cache, sources.stop)
-        self._blind: Once[tuple[str, ...]] = Once()
-        self._steps = ThreadPoolExecutor(jobs or 2 * machine.cpus, "run")
-        self._active: set[object] = set()
-        self._announced: set[str] = set()
+        self._slots = make_slots(machine) if make_slots else Slots(machine, jobs, sources.cache, sources.stop)
+        self._watcher_checks: Once[tuple[str, ...]] = Once()
+        self._step_threads = ThreadPoolExecutor(jobs or 2 * machine.cpus, thread_name_prefix="run")
+        self._active_jobs: set[object] = set()
+        # The keys of the wheels, bases and sets of system packages that have been counted.
+        self._counted: set[str] = set()
         self._has_announced = False
 
     def lacks_gpus(self, wanted: int) -> str | None:
@@ -58,137 +100,186 @@ class Local:
             return f"{machine.engine} offers no GPU here"
         return f"it needs {wanted} GPUs, and {machine.engine} offers {len(machine.gpus)} here"
 
-    def needs(self, locks: Sequence[Lock]) -> tuple[int, str, int]:
-        """Return the bytes to download, what they are, and bytes to put into images, beyond what was announced
-        before.
-        """
-        store, bases = self.sources.store, self.sources.bases
-        unbuilt = [
-            (lock, some) for lock in {lock.id: lock for lock in locks}.values() if (some := self.builder.missing(lock))
-        ]
-        wheels = {wheel.key: wheel for _, some in unbuilt for wheel in some if wheel.key not in self._announced}
-        fresh = {lock.base.digest: lock.base for lock, _ in unbuilt if lock.base.digest not in self._announced}
-        self._announced.update(wheels, fresh)
-        sizes = [store.size(one) for one in wheels.values() if one.source != "candidate" and not store.has(one)]
-        absent = [base for base in fresh.values() if not bases.has(base) and not self.builder.has_base(base)]
-        systems = {system_key(lock.system): lock.system for lock in locks if not self.sources.system.has(lock.system)}
-        tools = [one for key, packages in systems.items() if key not in self._announced for one in packages]
-        self._announced.update(systems)
-        kinds = (sizes, "wheel"), (absent, "base"), (tools, "system package")
-        what = listed([count(len(items), noun) for items, noun in kinds if items])
-        download = sum(sizes) + sum(base.size for base in absent) + sum(tool.size for tool in tools)
-        return download, what, sum(wheel.size or 0 for wheel in wheels.values())
+    def needs(self, locks: Sequence[Lock]) -> DiskNeeds:
+        """Count what these locks will download and put into images. What an earlier call counted is left out."""
+        store = self.sources.store
+        wheels, bases = self._count_new_wheels_and_bases(locks)
+        wheel_sizes = [store.size(wheel) for wheel in wheels if wheel.source != "candidate" and not store.has(wheel)]
+        bases = [base for base in bases if not self.sources.bases.has(base) and not self.builder.has_base(base)]
+        system_packages = self._count_new_system_packages(locks)
+        sizes_by_noun = {
+            "wheel": wheel_sizes,
+            "base": [base.size for base in bases],
+            "system package": [package.size for package in system_packages],
+        }
+        return DiskNeeds(
+            download_bytes=sum(sum(sizes) for sizes in sizes_by_noun.values()),
+            description=listed(count(len(sizes), noun) for noun, sizes in sizes_by_noun.items() if sizes),
+            image_bytes=sum(wheel.size or 0 for wheel in wheels),
+        )
+
+    def _count_new_wheels_and_bases(self, locks: Sequence[Lock]) -> tuple[list[Wheel], list[Base]]:
+        """Return the wheels that are in no image yet and the bases under them, unless they were counted before."""
+        wheels: dict[str, Wheel] = {}
+        bases: dict[str, Base] = {}
+        distinct_locks = {lock.id: lock for lock in locks}
+        for lock in distinct_locks.values():
+            missing = self.builder.missing_wheels(lock)
+            if missing:
+                wheels |= {wheel.key: wheel for wheel in missing}
+                bases[lock.base.digest] = lock.base
+        new_wheels = [wheel for key, wheel in wheels.items() if key not in self._counted]
+        new_bases = [base for key, base in bases.items() if key not in self._counted]
+        self._counted.update(wheels, bases)
+        return new_wheels, new_bases
+
+    def _count_new_system_packages(self, locks: Sequence[Lock]) -> list[CondaPackage]:
+        """Return the system packages that the cache lacks, unless they were counted before."""
+        missing = {system_key(lock.system): lock.system for lock in locks if not self.sources.system.has(lock.system)}
+        new = [package for key, packages in missing.items() if key not in self._counted for package in packages]
+        self._counted.update(missing)
+        return new
 
     def announce(self, locks: Sequence[Lock]) -> None:
         for lock in locks:
             self.builder.hold(lock)
-        download, what, building = self.needs(locks)
-        if download or building:
-            make_room(self.sources, download * _GROWTH)
-        cache_free, engine_free = shutil.disk_usage(self.sources.cache.folder).free, self.engine.free_space()
-        demands = [("the cache", download * _GROWTH, cache_free)]
-        if engine_free is not None:
-            same_disk = abs(engine_free - cache_free) < _LARGE
-            demands.append(("the images", (building + (download if same_disk else 0)) * _GROWTH, engine_free))
-        for name, needed, free in demands:
-            if needed > max(free, _LARGE):
-                advice = "Free some space (`repro prune` helps), then add --resume"
-                raise MachineError(
-                    f"this needs about {size(needed)} of disk for {name}, and {size(free)} is free. {advice}"
-                )
-        # A search fetches a little at each step, which is not worth a line.
-        if what and (download > _WORTH_SAYING or not self._has_announced):
+        needs = self.needs(locks)
+        if needs.download_bytes or needs.image_bytes:
+            make_room(self.sources, needs.download_bytes * _GROWTH_FACTOR)
+        self._check_free_space(needs)
+        is_worth_a_notice = needs.download_bytes > _QUIET_DOWNLOAD_BYTES or not self._has_announced
+        if needs.description and is_worth_a_notice:
             self._has_announced = True
-            self.sources.progress.notice(f"Downloading {size(download)}: {what}.")
-        if building > _HUGE and self.engine.slowness:
+            self.sources.progress.notice(f"Downloading {size(needs.download_bytes)}: {needs.description}.")
+        if needs.image_bytes > _LARGE_IMAGE_BYTES and self.engine.slowness:
             self.sources.progress.notice(f"Note: {self.engine.slowness}.")
 
-    def _image(self, step: JobStep) -> Image:
-        self.sources.stop.check()
-        self.builder.hold(step.lock)
-        image = self.builder.image(step.lock)
-        self.builder.prefetch(step.lock)
-        self.engine.ensure(image)
-        return image
+    def _check_free_space(self, needs: DiskNeeds) -> None:
+        cache_free = shutil.disk_usage(self.sources.cache.folder).free
+        engine_free = self.engine.free_space()
+        _require_space("the cache", needed=needs.download_bytes * _GROWTH_FACTOR, free=cache_free)
+        if engine_free is None:
+            return
+        on_engine_disk = needs.image_bytes
+        is_same_disk = abs(engine_free - cache_free) < _DISK_TOLERANCE_BYTES
+        if is_same_disk:
+            on_engine_disk += needs.download_bytes
+        _require_space("the images", needed=on_engine_disk * _GROWTH_FACTOR, free=engine_free)
 
     def run(self, job: Job) -> JobResult:
         step = job.steps[0]
         if step.program != "supervisor":
-            return self._run(job)
-        check = partial(blind_on, step.lock, self.sources.cache, lambda provoking: self._run(provoking).answers[0])
-        blind = in_background(lambda: self._blind.get(step.lock.base.digest, check))
-        return replace(self._run(job), blind=blind.result())
+            return self._run_job(job)
+        watcher_check = in_background(lambda: self._broken_watchers(step.lock))
+        result = self._run_job(job)
+        return replace(result, blind=watcher_check.result())
 
-    def _run(self, job: Job) -> JobResult:
+    def _broken_watchers(self, lock: Lock) -> tuple[str, ...]:
+        def run_check(job: Job) -> bytes:
+            return self._run_job(job).answers[0]
+
+        return self._watcher_checks.get(lock.base.digest, lambda: broken_watchers(lock, self.sources.cache, run_check))
+
+    def _run_job(self, job: Job) -> JobResult:
+        machine_lock = self._slots.machine_lock
         with as_machine_error():
             for key, wheel in job.wheels.items():
                 self.sources.store.attach(key, wheel)
-            with self._slots.floor.shared():
-                images = {key: self._image(step) for key, step in {one.lock.id: one for one in job.all_steps}.items()}
-                steps, first = self._after_first(job, images)
-            with self._slots.floor.alone() if job.alone else self._slots.floor.shared():
-                finished = self._run_steps(job, steps, images)
+            with machine_lock.shared():
+                images = self._build_images(job)
+                steps, set_up_answer = self._run_set_up(job, images)
+            hold_machine = machine_lock.exclusive if job.alone else machine_lock.shared
+            with hold_machine():
+                replies = self._run_steps(job, steps, images)
         return JobResult(
             machine=self.engine.machine,
-            images=tuple(one.image_id for one in finished),
-            mounted=tuple(position for position, one in enumerate(finished) if one.mounted),
-            answers=tuple(one.line for one in finished),
-            first=first,
+            images=tuple(reply.image_id for reply in replies),
+            mounted=tuple(position for position, reply in enumerate(replies) if reply.mounted),
+            answers=tuple(reply.line for reply in replies),
+            first=set_up_answer,
         )
 
-    def _after_first(self, job: Job, images: dict[str, Image]) -> tuple[Sequence[JobStep], bytes | None]:
-        """Return the other steps, with the files that the first one wrote; and its answer, without them."""
+    def _build_images(self, job: Job) -> dict[str, Image]:
+        """Build the images of a job's steps, and return them by the id of their lock."""
+        locks = {step.lock.id: step.lock for step in job.all_steps}
+        images = {}
+        for lock_id, lock in locks.items():
+            self.sources.stop.check()
+            self.builder.hold(lock)
+            images[lock_id] = self.builder.image(lock)
+            self.builder.prefetch(lock)
+            self.engine.ensure(images[lock_id])
+        return images
+
+    def _run_set_up(self, job: Job, images: dict[str, Image]) -> tuple[Sequence[JobStep], bytes | None]:
+        """Run the job's set-up step, if it has one.
+
+        Returns the other steps, with the files that it wrote added to their requests; and its answer, without them.
+        """
         if not job.first:
             return job.steps, None
-        step = replace(job.first, request=job.first.request | {"keeps_files": True})
+        set_up = replace(job.first, request=job.first.request | {"keeps_files": True})
         try:
-            answer = dict(json.loads(self._run_step(job, step, images[step.lock.id]).line))
+            reply = self._run_step(job, set_up, images[set_up.lock.id])
+            answer = dict(json.loads(reply.line))
         except (ValueError, TypeError):
             raise MachineError("a container's report could not be read, so its cell has no verdict") from None
-        parcel = answer.pop("parcel", None)
-        steps = [replace(one, request=one.request | {"parcel": parcel}) for one in job.steps if parcel]
+        packed_files = answer.pop("parcel", None)
+        steps = []
+        if packed_files:
+            steps = [replace(step, request=step.request | {"parcel": packed_files}) for step in job.steps]
         return steps, json.dumps(answer).encode()
 
     def _run_steps(self, job: Job, steps: Sequence[JobStep], images: dict[str, Image]) -> list[Reply]:
         if job.in_turn:
             return [self._run_step(job, step, images[step.lock.id]) for step in steps]
-        started: list[Future[Reply]] = []
-        with self._counted(), ExitStack() as unfinished:
+        futures: list[Future[Reply]] = []
+        with self._count_as_active(), ExitStack() as cancellations:
             for step in steps:
-                # Runs follow each other in one container, or in as many as keep the cores busy.
-                cores = self.capacity // len(self._active)
-                running = [future for future in started if not future.done()]
-                if step.may_share and len(running) >= max(1, min(len(steps) // 2, cores)):
-                    wait(running, _SHORT_WAIT if len(running) < cores else _LONG_WAIT, FIRST_COMPLETED)
+                if step.may_share:
+                    self._wait_for_a_free_container(futures, step_count=len(steps))
                 self.sources.stop.check()
-                started.append(self._steps.submit(self._run_step, job, step, images[step.lock.id]))
-                unfinished.callback(started[-1].cancel)
-            return [future.result() for future in started]
+                future = self._step_threads.submit(self._run_step, job, step, images[step.lock.id])
+                futures.append(future)
+                cancellations.callback(future.cancel)
+            return [future.result() for future in futures]
+
+    def _wait_for_a_free_container(self, futures: Sequence[Future[Reply]], step_count: int) -> None:
+        """Wait a little for one of a job's runs to end, so that the next can reuse its container.
+
+        Runs follow each other in one container, or in as many as keep the job's share of the cores busy.
+        """
+        cores = self.capacity // len(self._active_jobs)
+        most_containers = max(1, min(step_count // 2, cores))
+        running = [future for future in futures if not future.done()]
+        if len(running) >= most_containers:
+            timeout = _SHORT_WAIT_SECONDS if len(running) < cores else _LONG_WAIT_SECONDS
+            wait(running, timeout=timeout, return_when=FIRST_COMPLETED)
 
     @contextmanager
-    def _counted(self) -> Iterator[None]:
-        self._active.add(token := object())
+    def _count_as_active(self) -> Iterator[None]:
+        token = object()
+        self._active_jobs.add(token)
         try:
             yield
         finally:
-            self._active.remove(token)
+            self._active_jobs.remove(token)
 
     def _run_step(self, job: Job, step: JobStep, image: Image) -> Reply:
-        # Each program is a stub from images/layout.py, which calls the `main` of its module in inside/.
-        # The supervisor needs no site-packages; it starts faster without, and no package can disturb it.
-        command = ["python3", *(["-S"] if step.program == "supervisor" else []), f"{PROGRAMS}/{step.program}.py"]
-        command += ["--stay"] if step.may_share else []
-        with self._slots.take(step.sandbox, step.gpus) as gpus:
-            sandbox, request = replace(step.sandbox, gpus=gpus), Encoded(step, job, self.engine.machine)
-            group = job.cell if step.may_share else ""
-            return self._containers.ask(image, sandbox, command, request, step.seconds, group)
+        command = _command_for(step)
+        group = job.cell if step.may_share else ""
+        request = EncodedRequest(step, job, self.engine.machine)
+        with self._slots.take(step.sandbox, step.gpus) as gpu_ids:
+            sandbox = replace(step.sandbox, gpus=gpu_ids)
+            return self._containers.ask(image, sandbox, command, request, seconds=step.seconds, group=group)
 
     def interact(self, image: Image, sandbox: Sandbox, gpus: int, command: Sequence[str]) -> int:
-        with self._slots.take(sandbox, gpus) as taken:
-            return self.engine.interact(image, replace(sandbox, gpus=taken), command)
+        """Run a command on the user's terminal, and return its exit status."""
+        with self._slots.take(sandbox, gpus) as gpu_ids:
+            return self.engine.interact(image, replace(sandbox, gpus=gpu_ids), command)
 
     def close(self) -> None:
         self.sources.stop.set()
         self._containers.close()
         self.engine.close()
-        self._in_use.close()
+        self._cache_in_use.close()

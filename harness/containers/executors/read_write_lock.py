@@ -1,4 +1,4 @@
-"""Jobs share a machine, but one that is timed has it to itself."""
+"""Jobs share a machine, but a job that measures time has it to itself."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -7,39 +7,48 @@ from contextlib import contextmanager
 from harness.base.host.cache import Cache
 from harness.base.host.threads import Stop
 
+_STOP_CHECK_SECONDS = 0.25
+
 
 class ReadWriteLock:
+    """A lock with any number of shared holders, or one exclusive holder.
+
+    Once a thread waits for exclusive use, new shared holders wait for it. Any wait ends when the invocation is stopped.
+    """
+
     def __init__(self, cache: Cache, stop: Stop) -> None:
-        self._cache, self._stop = cache, stop
+        self._cache = cache
+        self._stop = stop
         self._changed = threading.Condition()
-        self._sharing, self._is_taken = 0, False
+        self._shared_holders = 0
+        self._is_reserved = False
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
-        while not self._changed.wait_for(condition, 0.25):
+        while not self._changed.wait_for(condition, _STOP_CHECK_SECONDS):
             self._stop.check()
 
     @contextmanager
     def shared(self) -> Iterator[None]:
         with self._changed:
-            self._wait_until(lambda: not self._is_taken)
-            self._sharing += 1
+            self._wait_until(lambda: not self._is_reserved)
+            self._shared_holders += 1
         try:
             yield
         finally:
             with self._changed:
-                self._sharing -= 1
+                self._shared_holders -= 1
                 self._changed.notify_all()
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
-        """Have the machine to oneself, even among other invocations and the other workers on it."""
+    def exclusive(self) -> Iterator[None]:
+        """Hold the lock alone. A file lock also keeps out the exclusive holders of other processes with this cache."""
         with self._cache.lock("timing"):
             try:
                 with self._changed:
-                    self._is_taken = True
-                    self._wait_until(lambda: not self._sharing)
+                    self._is_reserved = True
+                    self._wait_until(lambda: self._shared_holders == 0)
                 yield
             finally:
                 with self._changed:
-                    self._is_taken = False
+                    self._is_reserved = False
                     self._changed.notify_all()

@@ -1,4 +1,4 @@
-"""Check each Python once, by provoking what the watchers in inside/ should see."""
+"""Check once for each Python that the watchers in inside/ work, with a probe that does all they should notice."""
 
 import json
 from collections.abc import Callable
@@ -21,27 +21,28 @@ from .job import Job, run_step
 _RECIPE = b"{probe: watcher_check.py, matrix: {nothing: 0}, symptom: {warns: Warning}}"
 
 
-def _job(like: Lock) -> Job:
-    source = Path(inside.__file__).with_name("tools").joinpath("watcher_check.py").read_bytes()
-    recipe = parse_recipe(_RECIPE, Path("watchers.yaml"), {"watcher_check.py": source})
-    (cell,) = plan.matrix(recipe.without_releases(), lambda name: {}, like.base.arch)
-    trial, bare = plan.trial(recipe, cell), replace(like, wheels=(), system=(), data=(), variant="cpu")
-    return Job(
-        steps=(run_step(recipe, trial, bare, plan.sandbox(recipe, cell, trial)),), files=recipe.files, cell="watchers"
-    )
+def _check_job(lock: Lock) -> Job:
+    """Make the job that runs the check on the lock's base, without any package."""
+    probe = Path(inside.__file__).parent / "tools" / "watcher_check.py"
+    recipe = parse_recipe(_RECIPE, Path("watchers.yaml"), {"watcher_check.py": probe.read_bytes()})
+    (cell,) = plan.matrix(recipe.without_releases(), lambda name: {}, lock.base.arch)
+    trial = plan.trial(recipe, cell)
+    only_base = replace(lock, wheels=(), system=(), data=(), variant="cpu")
+    step = run_step(recipe, trial, only_base, plan.sandbox(recipe, cell, trial))
+    return Job(steps=(step,), files=recipe.files, cell="watchers")
 
 
-def blind_on(lock: Lock, cache: Cache, run: Callable[[Job], bytes]) -> tuple[str, ...]:
-    """Return the watchers that fail on the lock's base. The cache keeps the answer."""
+def broken_watchers(lock: Lock, cache: Cache, run_job: Callable[[Job], bytes]) -> tuple[str, ...]:
+    """Return the watchers that do not work on the lock's base. The cache keeps the answer."""
 
-    def fill(root: Path) -> None:
+    def check(root: Path) -> None:
         try:
-            provoked = from_json(Run, run(_job(lock)))
+            run = from_json(Run, run_job(_check_job(lock)))
         except ValueError:
-            provoked = None
-        if not provoked or provoked.ending != "finished":
+            run = None
+        if not run or run.ending != "finished":
             raise MachineError(f"the check of our watchers on {lock.base.name} did not finish; run the command again")
-        (root / "blind.json").write_text(json.dumps(blind_watchers(provoked)))
+        (root / "blind.json").write_text(json.dumps(blind_watchers(run)))
 
-    kept = cache.tree("bytecode", f"programs-watchers-{base_key(lock.base)}-{programs_key()}", fill)
-    return tuple(json.loads((kept.root / "blind.json").read_text()))
+    entry = cache.tree("bytecode", f"programs-watchers-{base_key(lock.base)}-{programs_key()}", check)
+    return tuple(json.loads((entry.root / "blind.json").read_text()))

@@ -1,4 +1,8 @@
-"""What a Dask worker does for the coordinator. Arguments and answers are plain data, and trouble is returned."""
+"""The functions that a Dask worker runs for the coordinator.
+
+Arguments and results are plain data. An infrastructure error is returned and not raised, so that the coordinator can
+try another worker.
+"""
 
 import threading
 from collections import Counter
@@ -24,18 +28,19 @@ from .slots import Slots
 
 @cache
 def harness_version() -> str:
-    """Name this harness, so that a worker with another is refused.
+    """Identify this harness, so that a worker with another is refused.
 
-    Two checkouts may share a number and still differ in what they run, so the source counts too.
+    Two checkouts may have the same version number and different code, so a digest of the source is added.
     """
     package = Path(__file__).parents[2]
-    files = sorted(path for path in package.rglob("*.py") if "_shipped" not in path.parts)
-    return f"{__version__} ({digest([path.read_text('utf-8') for path in files])[:8]})"
+    paths = sorted(path for path in package.rglob("*.py") if "_shipped" not in path.parts)
+    source_digest = digest([path.read_text("utf-8") for path in paths])
+    return f"{__version__} ({source_digest[:8]})"
 
 
 @value
-class Call:
-    """The invocation that a job comes from, and its settings."""
+class Invocation:
+    """The `repro` command that a job comes from, and its settings."""
 
     session: str
     version: str
@@ -44,97 +49,120 @@ class Call:
 
 
 @value
-class WorkerTrouble:
+class WorkerFailure:
+    """An infrastructure error on one worker."""
+
     worker: str
     """The worker's address."""
     message: str
 
 
-class _Sessions:
-    """An executor for each invocation, so that a long-lived worker reads the index anew. All share one set of slots."""
+class _Executors:
+    """A worker's executors. Each invocation gets its own, so that a long-lived worker reads the index again.
+
+    All of them share one set of slots.
+    """
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._current: dict[str, Local] = {}
-        self._users: Counter[Local] = Counter()
+        self._by_session: dict[str, Local] = {}
+        self._user_counts: Counter[Local] = Counter()
         self._slots: dict[object, Slots] = {}
 
-    def _open(self, call: Call, worker: Any) -> Local:
+    def _open(self, invocation: Invocation, dask_worker: Any) -> Local:
         sources = Sources()
 
-        def slots(machine: Machine) -> Slots:
-            memory = min(machine.memory, worker.memory_manager.memory_limit or machine.memory)
-            share = replace(machine, cpus=min(machine.cpus, worker.state.nthreads), memory=memory)
-            return self._slots.setdefault((share, call.jobs), Slots(share, call.jobs, sources.cache, Stop()))
+        def shared_slots(machine: Machine) -> Slots:
+            cpus = min(machine.cpus, dask_worker.state.nthreads)
+            memory = min(machine.memory, dask_worker.memory_manager.memory_limit or machine.memory)
+            share = replace(machine, cpus=cpus, memory=memory)
+            slots = Slots(share, invocation.jobs, sources.cache, Stop())
+            return self._slots.setdefault((share, invocation.jobs), slots)
 
-        return Local(sources, call.engine, call.jobs, slots)
+        return Local(sources, invocation.engine, invocation.jobs, shared_slots)
 
     @contextmanager
-    def use(self, call: Call, worker: Any) -> Iterator[Local]:
+    def use(self, invocation: Invocation, dask_worker: Any) -> Iterator[Local]:
+        session = invocation.session
         with self._guard:
-            if call.session not in self._current:
-                self._current[call.session] = self._open(call, worker)
-            local = self._current[call.session]
-            self._users[local] += 1
+            if session not in self._by_session:
+                self._by_session[session] = self._open(invocation, dask_worker)
+            executor = self._by_session[session]
+            self._user_counts[executor] += 1
         try:
-            yield local
+            yield executor
         except HarnessError:
-            # It remembers what failed, and a retry deserves a fresh start.
+            # An executor remembers what failed, so the next job gets a new one.
             with self._guard:
-                self._current.pop(call.session, None)
+                self._by_session.pop(session, None)
             raise
         finally:
             with self._guard:
-                self._users[local] -= 1
-            self._close_idle(keep=call.session)
+                self._user_counts[executor] -= 1
+            self._close_idle(except_session=session)
 
-    def _close_idle(self, keep: str) -> None:
+    def _close_idle(self, except_session: str = "") -> None:
         with self._guard:
-            idle = [one for one, users in self._users.items() if not users and one is not self._current.get(keep)]
-            self._current = {name: local for name, local in self._current.items() if local not in idle}
-            for local in idle:
-                del self._users[local]
-                local.close()
-                leave(local.sources)
+            kept = self._by_session.get(except_session)
+            idle = [executor for executor, users in self._user_counts.items() if not users and executor is not kept]
+            self._by_session = {
+                session: executor for session, executor in self._by_session.items() if executor not in idle
+            }
+            for executor in idle:
+                del self._user_counts[executor]
+                executor.close()
+                leave(executor.sources)
 
     def end(self, session: str) -> None:
-        """Cut short what still runs for an invocation that has ended."""
+        """Stop what still runs for an invocation that has ended."""
         with self._guard:
-            if local := self._current.pop(session, None):
-                local.sources.stop.set()
-        self._close_idle(keep="")
+            executor = self._by_session.pop(session, None)
+            if executor:
+                executor.sources.stop.set()
+        self._close_idle()
 
 
-_sessions = _Sessions()
+_executors = _Executors()
 
 
-def name_of(worker: Any) -> str:
-    return str(worker.address) if worker.name == worker.address else f"{worker.name} ({worker.address})"
+def label(*, name: object, address: str) -> str:
+    """Name a worker for a message. A worker that was given no name has its address as its name."""
+    if name == address:
+        return address
+    return f"{name} ({address})"
 
 
-def describe(call: Call, dask_worker: Any) -> Machine | WorkerTrouble:
+def _failure(dask_worker: Any, error: HarnessError) -> WorkerFailure:
+    worker = label(name=dask_worker.name, address=dask_worker.address)
+    return WorkerFailure(worker=dask_worker.address, message=f"the worker {worker}: {error}")
+
+
+def describe(invocation: Invocation, dask_worker: Any) -> Machine | WorkerFailure:
+    """Open this worker's engine, and return its machine. Dask fills in `dask_worker` because of its name."""
     try:
-        with _sessions.use(call, dask_worker) as local:
-            return local.engine.machine
+        with _executors.use(invocation, dask_worker) as executor:
+            return executor.engine.machine
     except HarnessError as error:
-        return WorkerTrouble(worker=dask_worker.address, message=f"the worker {name_of(dask_worker)}: {error}")
+        return _failure(dask_worker, error)
 
 
-def run(call: Call, job: Job) -> JobResult | WorkerTrouble:
+def run(invocation: Invocation, job: Job) -> JobResult | WorkerFailure:
     from distributed import get_worker
 
-    worker = get_worker()
+    dask_worker = get_worker()
     try:
-        if call.version != harness_version():
-            raise HarnessError(f"it has repro-harness {harness_version()}, and this is {call.version}")
-        with _sessions.use(call, worker) as local:
-            if (arch := job.steps[0].lock.base.arch) != local.arch:
-                raise HarnessError(f"its engine runs on {local.arch}, and the cell is for {arch}")
-            local.announce([step.lock for step in job.all_steps])
-            return local.run(job)
+        if invocation.version != harness_version():
+            raise HarnessError(f"it has repro-harness {harness_version()}, and this is {invocation.version}")
+        with _executors.use(invocation, dask_worker) as executor:
+            arch = job.steps[0].lock.base.arch
+            if arch != executor.arch:
+                raise HarnessError(f"its engine runs on {executor.arch}, and the cell is for {arch}")
+            executor.announce([step.lock for step in job.all_steps])
+            return executor.run(job)
     except HarnessError as error:
-        return WorkerTrouble(worker=worker.address, message=f"the worker {name_of(worker)}: {error}")
+        return _failure(dask_worker, error)
 
 
 def release(session: str) -> None:
-    _sessions.end(session)
+    """End an invocation on this worker."""
+    _executors.end(session)

@@ -5,9 +5,9 @@ from support.lab import BAD
 
 from harness.base.host.cache import Cache, literal
 from harness.base.host.threads import Stop
-from harness.containers.engines.daemon import unenforced
-from harness.containers.engines.folders import Folders
-from harness.containers.engines.gpus import request_for
+from harness.containers.engines.daemon import unenforced_limits
+from harness.containers.engines.folders import FolderStore
+from harness.containers.engines.gpus import gpu_request
 from harness.containers.engines.protocol import Image
 
 
@@ -17,7 +17,7 @@ def test_layers_are_merged_only_where_a_folder_gains_an_entry(tmp_path):
 
     base = layer("base", None, "etc/cache", "etc/other", "site/kept.py", "site/space/a.py")
     large = layer("large", base, *(f"site/large/{number}.py" for number in range(300)))
-    view = Folders(Cache(tmp_path / "cache", Stop())).view(layer("cell", large, "etc/cache", "site/space/b.py"))
+    view = FolderStore(Cache(tmp_path / "cache", Stop())).view(layer("cell", large, "etc/cache", "site/space/b.py"))
     assert set(view.mounts) == {"/etc/cache", "/site", "/site/large"}
     assert view.mounts["/etc/cache"].read_text() == "cell"
     merged = {str(path.relative_to(view.mounts["/site"])) for path in view.mounts["/site"].rglob("*")}
@@ -51,7 +51,7 @@ def test_mounted_packages_look_as_they_do_in_an_image_whatever_the_umask(lab, en
     ("info", "is_podman"), [({"DiscoveredDevices": [{"ID": "nvidia.com/gpu=1"}]}, False), ({}, True)]
 )
 def test_gpus_are_asked_for_through_cdi_where_nothing_else_works(info, is_podman):
-    request = request_for(["1"], info, is_podman=is_podman)
+    request = gpu_request(["1"], info, is_podman=is_podman)
     assert (request["Driver"], request["DeviceIDs"]) == ("cdi", ["nvidia.com/gpu=1"])
 
 
@@ -63,4 +63,4 @@ def test_gpus_are_asked_for_through_cdi_where_nothing_else_works(info, is_podman
     ],
 )
 def test_rootless_podman_sets_only_the_limits_that_it_was_given(host, expected):
-    assert unenforced({"Rootless": True}, host) == expected
+    assert unenforced_limits({"Rootless": True}, host) == expected

@@ -28,7 +28,7 @@ def test_a_container_serves_its_group_alone_and_is_replaced_when_it_dies(lab, en
         image, pool = session.local.builder.image(runner.lock(runner.plan.cells[0])), Pool(session.local.engine, 4)
 
         def ask(group, request=b"count\n"):
-            return int(pool.ask(image, BOX, ["python3", "-c", COUNTS, marker], [request], 60, group).line)
+            return int(pool.ask(image, BOX, ["python3", "-c", COUNTS, marker], [request], seconds=60, group=group).line)
 
         assert [ask(group) for group in ("a", "a", "b", "", "", "a")] == [0, 1, 0, 0, 0, 2]
         for process in processes_named(marker):
