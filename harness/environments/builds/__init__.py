@@ -1,4 +1,4 @@
-"""Wheels from sources. A stranger's build runs only in a container, without a network."""
+"""Build wheels from sources. A build runs untrusted code, so it runs only in a container, without a network."""
 
 from .builder import Builds
 

@@ -1,291 +1,270 @@
-"""Build a wheel in a container, once: the cache keeps it under a name made of all that went into it."""
+"""Build a wheel in a container, once: the cache keeps it under a digest of all that went into it."""
 
 import base64
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import pyproject_hooks
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from harness.base.errors import InputError, MachineError, Untestable
+from harness.base.errors import InputError, Untestable
 from harness.base.host.disk import write_atomically
 from harness.base.host.threads import Once
 from harness.base.model.lock import Base, Build, Lock, Wheel, WheelFile
 from harness.base.model.request import Request
-from harness.base.model.sandbox import Sandbox
 from harness.base.model.values import digest, from_json, timestamp, to_json
-from harness.base.text import plain
 from harness.containers.executors import Executor
-from harness.containers.executors.job import Job, JobStep
+from harness.containers.executors.job import Job
 from harness.environments.locks.locker import Locker
-from harness.environments.locks.resolve import Resolver, python_floor
-from harness.environments.locks.sdists import Built
+from harness.environments.locks.python_versions import earliest_cutoff
+from harness.environments.locks.resolve import Resolver
+from harness.environments.locks.sdists import BuiltSdist
 from harness.environments.locks.uv import Uv
 from harness.recipes.requirements import applicable
 from harness.sources.clients import Sources
 
-from .crates import crates
+from .build_job import BuildReply, build_files, build_step, has_tool, read_reply
+from .crates import fetch_crates
 from .project import Project, metadata_of, read_sdist
 
-_NEEDS_COMPILER = re.compile(
+# Matches "No such file or directory: 'gcc'", "sh: cc: not found" and Meson's "Unknown compiler(s)".
+_MISSING_COMPILER = re.compile(
     r"No such file or directory: '(gcc|g\+\+|cc|c\+\+)'|(gcc|g\+\+|cc)'?: (No such file|not found)|Unknown compiler"
 )
-_LOG_LINES = 12
-# The sources come without their git history, from which many projects read their version.
-_VERSION_VARIABLES = (
-    "SETUPTOOLS_SCM_PRETEND_VERSION",
-    "PDM_BUILD_SCM_VERSION",
-    "PBR_VERSION",
-    "POETRY_DYNAMIC_VERSIONING_BYPASS",
-    "UV_DYNAMIC_VERSIONING_BYPASS",
-)
+_MOST_BUILD_REQUIREMENTS = 200
 
 
-class _BuildReply(NamedTuple):
-    wheel: WheelFile | None
-    requires: list[str]
-    """What the backend asks for beyond what it was given, if it built nothing."""
-    written: dict[str, bytes]
-
-
-class BuiltProject(NamedTuple):
+class _BuiltProject(NamedTuple):
     lock: Lock
     """What it was built with."""
     wheel: WheelFile
     written: dict[str, bytes]
-    """The files that a build in place has added to the project's folder."""
+    """The files that an in-place build has added to the project's folder."""
 
 
-@cache
-def _hooks() -> dict[str, bytes]:
-    folder = Path(pyproject_hooks.__file__).parent
-    return {
-        f"/tmp/tools/pyproject_hooks/{path.relative_to(folder).as_posix()}": path.read_bytes()
-        for path in folder.rglob("*.py")
-    }
+def _read_wheel(folder: Path, pattern: str = "*") -> WheelFile:
+    """Read the only file in a cache entry that matches the pattern."""
+    (path,) = folder.glob(pattern)
+    return WheelFile(path.name, path.read_bytes())
 
 
-def _has(lock: Lock, tool: str) -> bool:
-    return any(re.match(rf"{tool}-\d", package.filename) for package in lock.system)
+def _cutoff_for_build(published: datetime | None, python: str) -> datetime | None:
+    """Return the cutoff for the build requirements of sources of that date; None stands for the latest."""
+    if not published:
+        return None
+    cutoff = max(published + timedelta(days=1), earliest_cutoff(python))
+    return cutoff if cutoff < datetime.now(UTC) else None
 
 
 class Builds:
+    """Builds wheels from sdists and checkouts.
+
+    Each method takes a request that has its `base` chosen. The wheel is built on that base, with the request's system
+    packages. The request's own requirements are not installed for the build.
+    """
+
     def __init__(self, sources: Sources, executor: Executor) -> None:
-        self._sources, self._executor = sources, executor
+        self._sources = sources
+        self._executor = executor
         # Resolving may need an sdist built, and a build has requirements to resolve, which may be sdists in turn.
         self.resolver = Resolver(sources.index, Uv(sources), self)
         self._locker = Locker(sources, self.resolver)
-        self._sdists: Once[Built] = Once()
+        self._sdists: Once[BuiltSdist] = Once()
 
-    def build(self, sdist: Wheel, published: datetime | None, request: Request) -> Built:
-        """Build an sdist's wheel with the build requirements of the release's own day."""
+    def build(self, sdist: Wheel, published: datetime | None, request: Request) -> BuiltSdist:
+        """Build an sdist's wheel, with the build requirements of its release date."""
         assert request.base
         key = digest(sdist.sha256, request.base.abi, request.arch, request.system)
-        return self._sdists.get((key, request.building), lambda: self._build_sdist(sdist, published, request, key))
+        return self._sdists.get((key, request.building), lambda: self._find_or_build(sdist, published, request, key))
 
-    def _build_sdist(self, sdist: Wheel, published: datetime | None, request: Request, key: str) -> Built:
+    def _find_or_build(self, sdist: Wheel, published: datetime | None, request: Request, key: str) -> BuiltSdist:
         assert request.base
-        pointer, base = self._sources.cache.path("built", f"{key}.json"), request.base
+        # A built wheel's own key includes its build requirements. This file remembers them, so none is resolved again.
+        description = self._sources.cache.path("built", f"{key}.json")
         try:
-            wheel = from_json(Wheel, pointer.read_bytes())
+            wheel = from_json(Wheel, description.read_bytes())
         except (OSError, ValueError):
-            wanted = replace(request, building=(*request.building, sdist.name))
-            try:
-                lock, file, _ = self.from_project(self._project(sdist), sdist.version, wanted, published)
-            except InputError as error:
-                raise Untestable("build", str(error)) from None
-            wheel = replace(
-                sdist, build=Build(abi=base.abi, arch=base.arch, requirements=lock.wheels, tools=lock.system)
-            )
-            self._kept(wheel, lambda: file)
-            write_atomically(pointer, to_json(wheel))
-        return Built(wheel, metadata_of(sdist.filename, self.file_of(wheel, base).content))
+            wheel = self._build_sdist(sdist, published, request)
+            write_atomically(description, to_json(wheel))
+        file = self.wheel_file(wheel, request.base)
+        return BuiltSdist(wheel, metadata_of(sdist.filename, file.content))
 
-    def _project(self, sdist: Wheel) -> Project:
+    def _build_sdist(self, sdist: Wheel, published: datetime | None, request: Request) -> Wheel:
+        """Build an sdist's wheel into the cache, and return the sdist together with what it was built with."""
+        base = request.base
+        assert base
+        request = replace(request, building=(*request.building, sdist.name))
+        try:
+            built = self._build_project(self._download(sdist), sdist.version, request, published)
+        except InputError as error:
+            raise Untestable("build", str(error)) from None
+        build = Build(abi=base.abi, arch=base.arch, requirements=built.lock.wheels, tools=built.lock.system)
+        wheel = replace(sdist, build=build)
+        self._cached_wheel(wheel, lambda: built.wheel)
+        return wheel
+
+    def _download(self, sdist: Wheel) -> Project:
         with self._sources.cache.scratch() as scratch:
-            return Project(f"{sdist.name} {sdist.version}", read_sdist(self._sources.store.download(sdist, scratch)))
+            path = self._sources.store.download(sdist, scratch)
+            return Project(f"{sdist.name} {sdist.version}", read_sdist(path))
 
-    def _kept(self, wheel: Wheel, make: Callable[[], WheelFile]) -> WheelFile:
+    def _cached_wheel(self, wheel: Wheel, build: Callable[[], WheelFile]) -> WheelFile:
+        """Return a locked sdist's wheel from the cache. If it is missing, `build` makes it."""
+
         def fill(root: Path) -> None:
-            file = make()
-            name, version = parse_wheel_filename(file.filename)[:2]
-            if (name, version.public) != (wheel.name, Version(wheel.version).public):
+            file = build()
+            name, version, _, _ = parse_wheel_filename(file.filename)
+            if name != wheel.name or version.public != Version(wheel.version).public:
                 raise Untestable("build", f"the sdist of {wheel.name} {wheel.version} built {file.filename}")
             (root / file.filename).write_bytes(file.content)
 
-        (path,) = self._sources.cache.tree("built", wheel.key, fill).root.iterdir()
-        return WheelFile(path.name, path.read_bytes())
+        return _read_wheel(self._sources.cache.tree("built", wheel.key, fill).root)
 
-    def file_of(self, wheel: Wheel, base: Base) -> WheelFile:
-        """Return the wheel of a locked sdist.
+    def wheel_file(self, wheel: Wheel, base: Base) -> WheelFile:
+        """Return the wheel of a locked sdist, and give it to the wheel store.
 
-        Where the cache lacks it, it is built again with just what the lock pins.
+        If the cache lacks it, it is built again with exactly what the lock pins.
         """
-
-        def rebuild() -> WheelFile:
-            assert wheel.build
-            lock = Lock(
-                inputs="build",
-                subject=wheel.name,
-                resolved="",
-                cutoff=None,
-                variant="cpu",
-                wheels=wheel.build.requirements,
-                base=base,
-                system=wheel.build.tools,
-            )
-            with self._sources.progress.activity(f"Building {wheel.name} {wheel.version} in a container"):
-                built = self._run(self._project(wheel), wheel.version, lock, None).wheel
-            assert built
-            return built
-
-        file = self._kept(wheel, rebuild)
+        file = self._cached_wheel(wheel, lambda: self._rebuild(wheel, base))
         self._sources.store.attach(wheel.key, file)
         return file
 
+    def _rebuild(self, wheel: Wheel, base: Base) -> WheelFile:
+        assert wheel.build
+        lock = Lock(
+            inputs="build",
+            subject=wheel.name,
+            resolved="",
+            cutoff=None,
+            variant="cpu",
+            wheels=wheel.build.requirements,
+            base=base,
+            system=wheel.build.tools,
+        )
+        with self._sources.progress.activity(f"Building {wheel.name} {wheel.version} in a container"):
+            reply = self._run_build(self._download(wheel), wheel.version, lock, installed=None)
+        assert reply.wheel
+        return reply.wheel
+
     def wheels_of(self, lock: Lock) -> dict[str, WheelFile]:
         """Build the lock's packages that have no wheel, and return them by key. The wheel store has them afterwards."""
-        return {wheel.key: self.file_of(wheel, lock.base) for wheel in lock.wheels if wheel.build}
+        return {wheel.key: self.wheel_file(wheel, lock.base) for wheel in lock.wheels if wheel.build}
 
     def from_checkout(self, project: Project, version: str, like: Request, day: datetime | None) -> WheelFile:
-        """Build a checkout's wheel. The same files are built once."""
+        """Build a checkout's wheel, with the build requirements of that date or else the latest.
+
+        The same files are built only once.
+        """
         assert like.base
 
         def fill(root: Path) -> None:
-            file = self.from_project(project, version, like, day).wheel
+            file = self._build_project(project, version, like, day).wheel
             (root / file.filename).write_bytes(file.content)
 
         key = digest(project.digest, version, like.base.digest, like.system, day)
-        (path,) = self._sources.cache.tree("built", key, fill).root.iterdir()
-        return WheelFile(path.name, path.read_bytes())
+        return _read_wheel(self._sources.cache.tree("built", key, fill).root)
 
     def in_place(
         self, project: Project, content: str, version: str, like: Request
     ) -> tuple[WheelFile, dict[str, bytes]]:
-        """Return a project's editable wheel, and the files that its build wrote. `content` is a digest of its files."""
+        """Return a project's editable wheel, and the files that its build wrote.
+
+        The second argument is a digest of the project's files.
+        """
         assert like.base
 
         def fill(root: Path) -> None:
-            built = self.from_project(project, version, like, None)
+            built = self._build_project(project, version, like, published=None)
             (root / built.wheel.filename).write_bytes(built.wheel.content)
-            written = {name: base64.b64encode(content).decode() for name, content in built.written.items()}
-            (root / "written.json").write_text(json.dumps(written))
+            encoded = {name: base64.b64encode(data).decode() for name, data in built.written.items()}
+            (root / "written.json").write_text(json.dumps(encoded))
 
         key = digest("in place", content, project.folder, like.base.digest, like.system)
         root = self._sources.cache.tree("built", key, fill).root
-        (path,) = root.glob("*.whl")
-        written = json.loads((root / "written.json").read_text())
-        return WheelFile(path.name, path.read_bytes()), {name: base64.b64decode(text) for name, text in written.items()}
+        wheel = _read_wheel(root, "*.whl")
+        encoded = json.loads((root / "written.json").read_text())
+        return wheel, {name: base64.b64decode(text) for name, text in encoded.items()}
 
-    def from_project(self, project: Project, version: str, like: Request, day: datetime | None) -> BuiltProject:
-        """Build a project.
-
-        `like` has its base; without a day, the requirements are the latest.
-        """
-        assert like.base
-        day = day and max(day + timedelta(1), python_floor(like.base.python))
-        day = day if day and day < datetime.now(UTC) else None
+    def _build_project(
+        self, project: Project, version: str, request: Request, published: datetime | None
+    ) -> _BuiltProject:
+        """Build a project. If its sources showed no need for a compiler and its build does, try again with one."""
+        assert request.base
+        cutoff = _cutoff_for_build(published, request.base.python)
         with self._sources.progress.activity(f"Building {project.label} in a container"):
             try:
-                return self._with_tools(project, version, like, day, project.tools)
-            except Untestable as cause:
-                if project.tools or not _NEEDS_COMPILER.search(cause.detail):
+                return self._build_with_tools(project, version, request, cutoff, project.tools)
+            except Untestable as failure:
+                if project.tools or not _MISSING_COMPILER.search(failure.detail):
                     raise
-            return self._with_tools(project, version, like, day, ["compiler"])
+            return self._build_with_tools(project, version, request, cutoff, ["compiler"])
 
-    def _with_tools(
-        self, project: Project, version: str, like: Request, day: datetime | None, tools: list[str]
-    ) -> BuiltProject:
-        assert like.base
-        asked = [*project.build_system["requires"], *project.also_requires]
-        tools = [*tools, *(["ccache"] if tools and project.lineage else []), *(["git"] if project.asks_git else [])]
+    def _build_with_tools(
+        self, project: Project, version: str, request: Request, cutoff: datetime | None, tools: Sequence[str]
+    ) -> _BuiltProject:
+        """Build a project, and again each time that its backend asks for more requirements."""
+        requirements = [*project.build_system["requires"], *project.extra_requirements]
+        system = {*request.system, *tools}
+        if tools and project.lineage:
+            system.add("ccache")
+        if project.needs_git:
+            system.add("git")
+        request = replace(request, system=tuple(sorted(system)))
         while True:
-            request = Request(
-                requirements=tuple(applicable(project.label, asked, like.base.python, like.arch) or ["packaging"]),
-                python=like.base.abi,
-                arch=like.arch,
-                variant="cpu",
-                as_of="release" if day else "latest",
-                cutoff=timestamp(day) if day else None,
-                system=tuple(sorted({*like.system, *tools})),
-                building=like.building,
-            )
-            try:
-                lock = replace(self._locker.lock(request), base=like.base)
-            except Untestable as cause:
-                raise Untestable(
-                    "build", f"what the build of {project.label} requires cannot be installed: {cause.detail}"
-                ) from None
-            answer = self._run(project, version, lock, asked)
-            if answer.wheel:
-                return BuiltProject(lock, answer.wheel, answer.written)
-            if len(asked) > 200 or set(answer.requires) <= set(asked):
+            lock = self._lock_for_build(project.label, requirements, request, cutoff)
+            reply = self._run_build(project, version, lock, installed=requirements)
+            if reply.wheel:
+                return _BuiltProject(lock, reply.wheel, reply.written)
+            if len(requirements) > _MOST_BUILD_REQUIREMENTS or set(reply.requires) <= set(requirements):
                 raise Untestable("build", f"the build of {project.label} keeps asking for more")
-            asked = list(dict.fromkeys(asked + answer.requires))
+            requirements = list(dict.fromkeys(requirements + reply.requires))
 
-    def _run(self, project: Project, version: str, lock: Lock, given: list[str] | None) -> _BuildReply:
+    def _lock_for_build(self, label: str, requirements: list[str], request: Request, cutoff: datetime | None) -> Lock:
+        base = request.base
+        assert base
+        build_request = Request(
+            # A build that requires nothing gets one small package.
+            requirements=tuple(applicable(label, requirements, base.python, request.arch) or ["packaging"]),
+            python=base.abi,
+            arch=request.arch,
+            variant="cpu",
+            as_of="latest",
+            system=request.system,
+            building=request.building,
+        )
+        if cutoff:
+            build_request = replace(build_request, as_of="release", cutoff=timestamp(cutoff))
+        try:
+            lock = self._locker.lock(build_request)
+        except Untestable as failure:
+            detail = f"what the build of {label} requires cannot be installed: {failure.detail}"
+            raise Untestable("build", detail) from None
+        return replace(lock, base=base)
+
+    def _ccache_file(self, project: Project, lock: Lock) -> Path | None:
+        """Return the file in which a repository's builds share compiled objects; None if this build keeps none."""
+        path = self._sources.cache.path("objects", digest(project.lineage, lock.base.digest)[:16])
+        if project.lineage and has_tool(lock, "ccache"):
+            return path
+        return None
+
+    def _run_build(self, project: Project, version: str, lock: Lock, installed: list[str] | None) -> BuildReply:
         """Run one build in a container.
 
-        `given` are the requirements that the lock meets; None if it is known to meet all.
+        `installed` are the requirements that the lock meets; None if it is known to meet all.
         """
-        executor, system = self._executor, project.build_system
-        keeps_objects = bool(project.lineage) and _has(lock, "ccache")
-        objects = self._sources.cache.path("objects", digest(project.lineage, lock.base.digest)[:16])
-        request = {
-            "backend": system["build-backend"],
-            "backend_path": system["backend-path"],
-            "given": given,
-            "folder": project.folder,
-            "in_place": bool(project.archive),
-            "env": dict.fromkeys(_VERSION_VARIABLES, version),
-            "tag": project.tag(version) if project.asks_git and _has(lock, "git") else None,
-            "is_sdist": bool(project.own("PKG-INFO")),
-            "keeps_objects": keeps_objects,
-            "parcel": objects.read_text() if keeps_objects and objects.exists() else None,
-        }
-        sources = {} if project.archive else project.sources
-        files = _hooks() | {f"source/{name}": content for name, content in sources.items()}
-        files |= {
-            f"/tmp/crates/{name}": content for name, content in crates(self._sources, project.cargo_locks).items()
-        }
-        cpus = min(executor.capacity, 8) if lock.system else 1
-        sandbox = Sandbox(memory=(4 + cpus) << 30, cpus=cpus, pids=1024, tmp=4 << 30, shm=64 << 20)
-        job = Job(
-            steps=(JobStep(program="build", lock=lock, sandbox=sandbox, request=request, seconds=3600),),
-            files=files,
-            archive=project.archive,
-            wheels=self.wheels_of(lock),
-        )
-        executor.announce([lock])
+        ccache = self._ccache_file(project, lock)
+        step = build_step(project, version, lock, installed=installed, ccache=ccache, cores=self._executor.capacity)
+        files = build_files(project, fetch_crates(self._sources, project.cargo_locks))
+        job = Job(steps=(step,), files=files, archive=project.archive, wheels=self.wheels_of(lock))
+        self._executor.announce([lock])
         try:
-            answer = json.loads(executor.run(job).answers[0])
-            if "log" in answer:
-                raise Untestable("build", _failure(project.label, str(answer["log"])))
-            if "requires" in answer:
-                return _BuildReply(None, list(map(str, answer["requires"])), {})
-            if not re.fullmatch(r"\w[\w.+!-]*", answer["filename"], re.A) or not parse_wheel_filename(
-                answer["filename"]
-            ):
-                raise ValueError(answer["filename"])
-            if keeps_objects and answer["objects"]:
-                write_atomically(objects, str(answer["objects"]).encode("ascii"))
-            written = {str(name): base64.b64decode(text) for name, text in answer["written"].items()}
-            return _BuildReply(WheelFile(answer["filename"], base64.b64decode(answer["wheel"])), [], written)
+            answer = json.loads(self._executor.run(job).answers[0])
+            return read_reply(answer, project.label, ccache)
         except (ValueError, KeyError, TypeError, AttributeError):
             raise Untestable("build", f"the build of {project.label} gave no wheel with a valid name") from None
-
-
-def _failure(label: str, log: str) -> str:
-    if "No space left on device" in log or "Killed signal terminated" in log:
-        raise MachineError(f"the build of {label} ran out of memory or space")
-    tail = "\n".join(line[:200] for line in log.strip().splitlines()[-_LOG_LINES:])
-    header = re.search(r"fatal error: ([\w./-]+\.h): No such file", log)
-    advice = f" It lacks {header[1]}: name the conda-forge package that has it under `system`." if header else ""
-    return f"{label} did not build.{advice} Its log ends:\n{plain(tail)}"

@@ -10,87 +10,113 @@ import re
 import shutil
 import sys
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.base.errors import SourceError, Untestable
 from harness.base.host.cache import TOOL_CACHES
 from harness.base.text import count, one_line
+from harness.environments.tool_output import with_hosts_for_urls
 from harness.sources.clients import Sources
-from harness.sources.web import host
 
-_NAME, _VERSION = re.compile(r"[A-Za-z][\w-]*", re.A), re.compile(r"\d[\w.+-]*", re.A)
-
-
-def _crates(cargo_locks: Iterable[bytes]) -> dict[tuple[str, str], dict[str, Any]]:
-    try:
-        packages = [one for text in cargo_locks for one in tomllib.loads(text.decode()).get("package", [])]
-        public = [
-            one for one in packages if re.fullmatch(r"registry\+\S+/rust-lang/crates\.io-index", one.get("source", ""))
-        ]
-        return {
-            (one["name"], one["version"]): one
-            for one in public
-            if _NAME.fullmatch(one["name"]) and _VERSION.fullmatch(one["version"]) and one["checksum"].isalnum()
-        }
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise Untestable("build", "its Cargo.lock cannot be read") from None
+# Names and versions come from the project and go into our manifest, so only plain ones are taken.
+_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
+_VERSION = re.compile(r"\d[\w.+-]*", re.ASCII)
+_CRATES_IO = "registry+https://github.com/rust-lang/crates.io-index"
+_ANY_CRATES_IO = re.compile(r"registry\+\S+/rust-lang/crates\.io-index")
+_MANIFEST_START = '[package]\nname = "crates"\nversion = "0.0.0"\n[lib]\npath = "lib.rs"\n[workspace]\n[dependencies]'
 
 
-def _cargo(sources: Sources) -> str:
-    """Find cargo: the user's, or else conda-forge's."""
-    if found := shutil.which("cargo"):
-        return found
-    if sys.platform != "linux":
-        raise Untestable("build", "its crates are fetched with cargo, which is not installed on this machine")
-    prefix, arch = sources.cache.folder / "tools/rust/files", platform.machine()
-    packages = sources.system.solve(["rust"], arch)
-    return str(
-        sources.cache.tree("tools", "rust", lambda root: sources.conda.install(packages, arch, root, str(prefix))).root
-        / "bin/cargo"
+class _Crate(NamedTuple):
+    name: str
+    version: str
+    checksum: str
+
+
+def _is_plain_and_public(package: dict[str, Any]) -> bool:
+    if not _ANY_CRATES_IO.fullmatch(package.get("source", "")):
+        return False
+    return bool(
+        _NAME.fullmatch(package["name"]) and _VERSION.fullmatch(package["version"]) and package["checksum"].isalnum()
     )
 
 
-def _fetch(sources: Sources, wanted: Mapping[tuple[str, str], dict[str, Any]], home: Path) -> None:
-    manifest = ['[package]\nname = "crates"\nversion = "0.0.0"\n[lib]\npath = "lib.rs"\n[workspace]\n[dependencies]']
-    manifest += [
-        f'crate{position} = {{ package = "{name}", version = "={version}", default-features = false }}'
-        for position, (name, version) in enumerate(wanted)
-    ]
-    # With them in a lock file, cargo also takes crates that were yanked since.
-    known = [
-        "[[package]]\n"
-        + "".join(f"{key} = {json.dumps(one[key])}\n" for key in ("name", "version", "checksum"))
-        + 'source = "registry+https://github.com/rust-lang/crates.io-index"'
-        for one in wanted.values()
-    ]
-    home.mkdir(parents=True, exist_ok=True)
+def _locked_crates(cargo_locks: Iterable[bytes]) -> list[_Crate]:
+    """List the crates of crates.io that these lock files name, each version once."""
+    crates = {}
+    try:
+        for content in cargo_locks:
+            for package in tomllib.loads(content.decode()).get("package", []):
+                if _is_plain_and_public(package):
+                    crate = _Crate(package["name"], package["version"], package["checksum"])
+                    crates[crate.name, crate.version] = crate
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise Untestable("build", "its Cargo.lock cannot be read") from None
+    return list(crates.values())
+
+
+def _find_cargo(sources: Sources) -> str:
+    """Return the path of the user's cargo, or else install conda-forge's into the cache."""
+    cargo = shutil.which("cargo")
+    if cargo:
+        return cargo
+    if sys.platform != "linux":
+        raise Untestable("build", "its crates are fetched with cargo, which is not installed on this machine")
+    prefix = sources.cache.folder / "tools/rust/files"
+    arch = platform.machine()
+    packages = sources.system.solve(["rust"], arch)
+    rust = sources.cache.tree("tools", "rust", lambda root: sources.conda.install(packages, arch, root, str(prefix)))
+    return str(rust.root / "bin/cargo")
+
+
+def _cargo_toml(crates: Iterable[_Crate]) -> str:
+    lines = [_MANIFEST_START]
+    for position, crate in enumerate(crates):
+        dependency = f'package = "{crate.name}", version = "={crate.version}", default-features = false'
+        lines.append(f"crate{position} = {{ {dependency} }}")
+    return "\n".join(lines)
+
+
+def _cargo_lock(crates: Iterable[_Crate]) -> str:
+    lines = ["version = 3"]
+    for crate in crates:
+        lines.append("[[package]]")
+        lines += [f"{key} = {json.dumps(value)}" for key, value in crate._asdict().items()]
+        lines.append(f'source = "{_CRATES_IO}"')
+    return "\n".join(lines)
+
+
+def _run_cargo_fetch(sources: Sources, crates: Collection[_Crate], cargo_home: Path) -> None:
+    cargo_home.mkdir(parents=True, exist_ok=True)
     # The user's own settings may name a mirror.
     with suppress(OSError):
-        shutil.copy(Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo", "config.toml"), home)
+        users_home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+        shutil.copy(users_home / "config.toml", cargo_home)
     with sources.cache.scratch() as scratch:
-        (scratch / "Cargo.toml").write_text("\n".join(manifest))
-        (scratch / "Cargo.lock").write_text("version = 3\n" + "\n".join(known))
+        (scratch / "Cargo.toml").write_text(_cargo_toml(crates))
+        # With them in a lock file, cargo also takes crates that were yanked since.
+        (scratch / "Cargo.lock").write_text(_cargo_lock(crates))
         (scratch / "lib.rs").touch()
-        env = sources.web.environment() | {"CARGO_HOME": str(home), "CARGO_HTTP_CAINFO": sources.web.certificates}
-        done = sources.stop.run([_cargo(sources), "fetch", "--quiet"], env=env, cwd=scratch)
-    if done.returncode:
-        said = re.sub(r"https?://[^\s`)]+", lambda url: host(url[0]), done.stderr.decode(errors="replace"))
-        raise SourceError(f"cargo could not fetch the crates of a build: {one_line(said, 500)}")
+        env = sources.web.environment() | {"CARGO_HOME": str(cargo_home), "CARGO_HTTP_CAINFO": sources.web.certificates}
+        result = sources.stop.run([_find_cargo(sources), "fetch", "--quiet"], env=env, cwd=scratch)
+    if result.returncode != 0:
+        stderr = with_hosts_for_urls(result.stderr.decode(errors="replace"))
+        raise SourceError(f"cargo could not fetch the crates of a build: {one_line(stderr, 500)}")
 
 
-def crates(sources: Sources, cargo_locks: Iterable[bytes]) -> dict[str, bytes]:
-    """Return each crate's archive, by its file name. Inside the build, cargo holds them to the lock's checksums."""
-    wanted, home = _crates(cargo_locks), sources.cache.path(TOOL_CACHES, "cargo")
-    names = {f"{name}-{version}.crate" for name, version in wanted}
+def fetch_crates(sources: Sources, cargo_locks: Iterable[bytes]) -> dict[str, bytes]:
+    """Return each crate's archive, by its file name. In the build, cargo checks them against the lock's checksums."""
+    crates = _locked_crates(cargo_locks)
+    cargo_home = sources.cache.path(TOOL_CACHES, "cargo")
+    filenames = {f"{crate.name}-{crate.version}.crate" for crate in crates}
 
-    def present() -> dict[str, Path]:
-        return {path.name: path for path in home.glob("registry/cache/*/*.crate") if path.name in names}
+    def cached_archives() -> dict[str, Path]:
+        return {path.name: path for path in cargo_home.glob("registry/cache/*/*.crate") if path.name in filenames}
 
     with sources.cache.lock("cargo"):
-        if present().keys() != names:
-            with sources.progress.activity(f"Fetching {count(len(names), 'crate')}"):
-                _fetch(sources, wanted, home)
-        return {name: path.read_bytes() for name, path in present().items()}
+        if cached_archives().keys() != filenames:
+            with sources.progress.activity(f"Fetching {count(len(filenames), 'crate')}"):
+                _run_cargo_fetch(sources, crates, cargo_home)
+        return {filename: path.read_bytes() for filename, path in cached_archives().items()}

@@ -1,4 +1,4 @@
-"""A project's sources, and what they say of their build. They are read, never executed."""
+"""A project's sources, and what they say about their build. They are only read here, never executed."""
 
 import hashlib
 import io
@@ -9,10 +9,11 @@ import tomllib
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.utils import canonicalize_name
 
@@ -23,151 +24,202 @@ from harness.base.text import one_line
 from harness.recipes.requirements import applicable
 from harness.sources.metadata import is_metadata
 
-MOST_BYTES = 400 << 20
-_COMPILED = re.compile(r"\.(c|cc|cpp|cxx|pyx|rs)$")
-_BESIDE = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?)/")
-_ASKS_GIT = re.compile(
+_MOST_UNPACKED_BYTES = 400 << 20
+_COMPILED_SOURCE = re.compile(r"\.(c|cc|cpp|cxx|pyx|rs)$")
+# Matches "tests/helper.c" and "python/examples/demo/Cargo.lock".
+_OUTSIDE_THE_PACKAGE = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?)/")
+# Tools that ask git, as pyproject.toml or setup.py names them: "setuptools_scm", or a call of ["git", "describe"].
+_USES_GIT = re.compile(
     rb"setuptools.scm|scm_version|versioneer|versioningit|dynamic.versioning|git.version|\bpbr\b|git\W+describe"
 )
+# versioneer's setting: `tag_prefix = v`, `tag_prefix = "widget-"`, or empty.
 _TAG_PREFIX = re.compile(rb"""(?m)^tag_prefix *[=:] *['"]?((?:\w[\w./-]*)?)""")
 _BUILD_FILES = ("pyproject.toml", "setup.py")
-_LEGACY = {
+_DEFAULT_BUILD_SYSTEM = {
     "requires": ["setuptools>=40.8", "wheel"],
     "build-backend": "setuptools.build_meta:__legacy__",
     "backend-path": [],
 }
 
 
-def _members(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
+class _ArchiveMember(NamedTuple):
+    name: str
+    size: int
+    read: Callable[[], bytes]
+
+
+def _regular_files(path: Path) -> Iterator[_ArchiveMember]:
     if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as zipped:
-            yield from (
-                (one.filename, one.file_size, partial(zipped.read, one))
-                for one in zipped.infolist()
-                if not one.is_dir()
-            )
+        with zipfile.ZipFile(path) as zip_archive:
+            for info in zip_archive.infolist():
+                if not info.is_dir():
+                    yield _ArchiveMember(info.filename, info.file_size, partial(zip_archive.read, info))
         return
-    with tarfile.open(path) as archive:
-        for member in archive:
-            if member.isreg() and (content := archive.extractfile(member)):
-                yield member.name, member.size, content.read
+    with tarfile.open(path) as tar_archive:
+        for member in tar_archive:
+            if not member.isreg():
+                continue
+            content = tar_archive.extractfile(member)
+            if content:
+                yield _ArchiveMember(member.name, member.size, content.read)
 
 
 def read_sdist(path: Path) -> dict[str, bytes]:
-    """Return the archive's files, without the folder that holds them all."""
-    files, total = {}, 0
+    """Return an sdist's files, by their names below the folder that holds them all."""
+    files = {}
+    total_size = 0
     try:
-        for name, length, read in _members(path):
-            if (total := total + length) > MOST_BYTES:
-                raise Untestable("build", f"{path.name} unpacks to more than {MOST_BYTES >> 20} MiB")
-            if below := posixpath.normpath("/" + name).lstrip("/").partition("/")[2]:
-                files[below] = read()
+        for member in _regular_files(path):
+            total_size += member.size
+            if total_size > _MOST_UNPACKED_BYTES:
+                raise Untestable("build", f"{path.name} unpacks to more than {_MOST_UNPACKED_BYTES >> 20} MiB")
+            # Normalising the name as an absolute path drops any ".." that would leave the archive.
+            safe_name = posixpath.normpath("/" + member.name).lstrip("/")
+            _, _, name = safe_name.partition("/")
+            if name:
+                files[name] = member.read()
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise Untestable("build", f"{path.name} cannot be unpacked: {one_line(str(error))}") from None
     return files
 
 
+def _is_list_of_text(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
 @dataclass(frozen=True)
 class Project:
+    """The files of an sdist, a checkout or a commit, from which a wheel is built."""
+
     label: str
+    """What messages call it, such as "widget 1.0" or "commit 1a2b3c4d5e"."""
     files: Mapping[str, bytes]
-    also_requires: tuple[str, ...] = ()
+    extra_requirements: tuple[str, ...] = ()
+    """Build requirements beyond those that it declares."""
     folder: str = ""
-    """Where among the files its pyproject.toml or setup.py lies: empty, or a path that ends with a slash."""
+    """Where its pyproject.toml or setup.py is among the files: empty, or a path that ends with a slash."""
     lineage: str | None = None
-    """Names the repository, for a project whose other commits are built too and may share compiled objects."""
+    """Identifies the repository, if its other commits are built too and may share compiled objects."""
     tag_prefix: str = ""
-    """What stands before a version in its tags."""
+    """What comes before the version in its git tags, such as "v"."""
     archive: Path | None = None
     """The same files as a tar file. A project that has one is built in place, as for an editable install."""
 
-    def own(self, name: str) -> bytes:
+    def _read(self, name: str) -> bytes:
+        """Return a file in the project's folder, or b"" if there is none."""
         return self.files.get(self.folder + name, b"")
 
     @property
     def sources(self) -> dict[str, bytes]:
-        """Its files, without what an earlier build left, which setuptools would take in place of the code as it
-        is now.
-        """
-        leftover = re.compile(re.escape(self.folder) + r"build/(lib|temp|bdist|scripts)([.-][^/]*)?/")
-        return {name: content for name, content in self.files.items() if not leftover.match(name)}
+        """Its files without the output of an earlier build, which setuptools would take in place of the code."""
+        # Matches "build/lib/" and "build/temp.linux-x86_64-3.12/".
+        build_output = re.compile(re.escape(self.folder) + r"build/(lib|temp|bdist|scripts)([.-][^/]*)?/")
+        return {name: content for name, content in self.files.items() if not build_output.match(name)}
 
     @cached_property
     def digest(self) -> str:
-        return digest({name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}, self.folder)
+        hashes = {name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}
+        return digest(hashes, self.folder)
 
     @property
-    def asks_git(self) -> bool:
+    def is_sdist(self) -> bool:
+        return bool(self._read("PKG-INFO"))
+
+    @property
+    def needs_git(self) -> bool:
         """Whether its build asks git for its version or its list of files. An sdist has both written down."""
-        return not self.own("PKG-INFO") and bool(_ASKS_GIT.search(self.own("pyproject.toml") + self.own("setup.py")))
+        if self.is_sdist:
+            return False
+        return bool(_USES_GIT.search(self._read("pyproject.toml") + self._read("setup.py")))
 
     def tag(self, version: str) -> str:
-        """Return the tag from which the build reads that version.
+        """Return the git tag from which the build would read that version.
 
-        versioneer takes none without the prefix of its settings.
+        versioneer ignores a tag that lacks the prefix in its settings.
         """
-        own = _TAG_PREFIX.search(self.own("pyproject.toml") + b"\n" + self.own("setup.cfg"))
-        return (own[1].decode() if own else self.tag_prefix) + version
+        configured = _TAG_PREFIX.search(self._read("pyproject.toml") + b"\n" + self._read("setup.cfg"))
+        prefix = configured[1].decode() if configured else self.tag_prefix
+        return prefix + version
 
     @cached_property
     def build_system(self) -> dict[str, Any]:
-        if not {self.folder + name for name in _BUILD_FILES} & self.files.keys():
+        """The [build-system] table of its pyproject.toml, with defaults for the missing keys."""
+        if not any(self.folder + name in self.files for name in _BUILD_FILES):
             raise InputError(f"{self.label} has neither pyproject.toml nor setup.py at its top, so it cannot be built")
         try:
-            table = _LEGACY | dict(tomllib.loads(self.own("pyproject.toml").decode()).get("build-system", {}))
+            pyproject = tomllib.loads(self._read("pyproject.toml").decode())
+            table = _DEFAULT_BUILD_SYSTEM | dict(pyproject.get("build-system", {}))
         except (ValueError, TypeError) as error:
             raise InputError(f"{self.label}: pyproject.toml cannot be read: {error}") from None
-        lists = table["requires"], table["backend-path"]
-        if not isinstance(table["build-backend"], str) or not all(
-            isinstance(items, list) and all(isinstance(item, str) for item in items) for items in lists
-        ):
+        has_lists_of_text = _is_list_of_text(table["requires"]) and _is_list_of_text(table["backend-path"])
+        if not has_lists_of_text or not isinstance(table["build-backend"], str):
             raise InputError(f"{self.label}: in pyproject.toml, [build-system] holds something other than text")
         return table
 
     def check(self) -> None:
-        """Raise InputError if it cannot be built."""
+        """Raise InputError if its build system is missing, or has requirements that cannot be used."""
         applicable(self.label, self.build_system["requires"], f"{USUAL}.0", "x86_64")
 
     @property
     def cargo_locks(self) -> list[bytes]:
-        names = (name for name in self.files if name.rpartition("/")[2] == "Cargo.lock")
-        return [self.files[name] for name in names if not _BESIDE.search(name)]
+        names = [name for name in self.files if posixpath.basename(name) == "Cargo.lock"]
+        return [self.files[name] for name in names if not _OUTSIDE_THE_PACKAGE.search(name)]
 
     @property
     def tools(self) -> list[str]:
         """The system packages that its build needs. An optional C module must be built too, as it is for users."""
-        own = [name for name in self.files if name.startswith(self.folder) and not _BESIDE.search(name)]
-        if any(name.rpartition("/")[2] == "Cargo.toml" for name in own):
+        names = [name for name in self.files if name.startswith(self.folder) and not _OUTSIDE_THE_PACKAGE.search(name)]
+        if any(posixpath.basename(name) == "Cargo.toml" for name in names):
             return ["compiler", "rust"]
-        generates = re.search(rb"cffi_modules|ext_modules", self.own("setup.py"))
-        return ["compiler"] if generates or any(map(_COMPILED.search, own)) else []
+        declares_extensions = re.search(rb"cffi_modules|ext_modules", self._read("setup.py"))
+        if declares_extensions or any(_COMPILED_SOURCE.search(name) for name in names):
+            return ["compiler"]
+        return []
 
 
-def _is_project(folder: str, files: Mapping[str, bytes]) -> bool:
+def _is_buildable(folder: str, files: Mapping[str, bytes]) -> bool:
     """Say whether a folder can be built. A pyproject.toml may hold nothing but the settings of tools."""
-    tables = re.search(rb"(?m)^\[(project|build-system|tool\.poetry)\]", files.get(folder + "pyproject.toml", b""))
-    return bool(tables) or folder + "setup.py" in files
+    pyproject = files.get(folder + "pyproject.toml", b"")
+    has_project_table = re.search(rb"(?m)^\[(project|build-system|tool\.poetry)\]", pyproject)
+    return bool(has_project_table) or folder + "setup.py" in files
+
+
+def _project_folders(files: Mapping[str, bytes]) -> list[str]:
+    """List the folders that can be built or, if there are none, all with a build file. The shortest comes first."""
+    with_build_file = set()
+    for name in files:
+        basename = posixpath.basename(name)
+        if basename in _BUILD_FILES:
+            with_build_file.add(name.removesuffix(basename))
+    folders = sorted(with_build_file, key=len)
+    return [folder for folder in folders if _is_buildable(folder, files)] or folders
 
 
 def folder_of(subject: str, files: Mapping[str, bytes]) -> str:
-    """Find the folder that builds the subject, in a repository that may hold several projects."""
-    spelled = re.sub("-", "[-_.]", subject).encode()
-    named = re.compile(rb"""(?im)\bname\s*=\s*['"]?%s(['"]|\s*$)""" % spelled)
-    folders = sorted(
-        {name.removesuffix(leaf) for name in files for leaf in _BUILD_FILES if posixpath.basename(name) == leaf},
-        key=len,
-    )
-    folders = [folder for folder in folders if _is_project(folder, files)] or folders
+    """Find the folder that builds the subject, in a repository that may hold several projects.
+
+    In order of preference, it is the one that declares the subject's name, the top folder, a folder named after the
+    subject, or the one with the shortest path.
+    """
+    # For "my-widget", this matches `name = "my_widget"` and `name = My.Widget`.
+    any_spelling = subject.replace("-", "[-_.]").encode()
+    declares_subject = re.compile(rb"""(?im)\bname\s*=\s*['"]?%s(['"]|\s*$)""" % any_spelling)
+    folders = _project_folders(files)
     for folder in folders:
-        if any(named.search(files.get(folder + leaf, b"")) for leaf in (*_BUILD_FILES, "setup.cfg")):
+        if any(declares_subject.search(files.get(folder + name, b"")) for name in (*_BUILD_FILES, "setup.cfg")):
             return folder
-    alike = (folder for folder in folders if canonicalize_name(posixpath.basename(folder[:-1])) == subject)
-    return "" if "" in folders else next(alike, folders[0] if folders else "")
+    if not folders or "" in folders:
+        return ""
+    for folder in folders:
+        if canonicalize_name(posixpath.basename(folder.removesuffix("/"))) == subject:
+            return folder
+    return folders[0]
 
 
 def metadata_of(label: str, wheel: bytes) -> bytes:
-    try:
-        with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
-            return archive.read(next(filter(is_metadata, archive.namelist())))
-    except (zipfile.BadZipFile, StopIteration):
-        raise InputError(f"{label} is not a wheel: it is no zip file with a METADATA") from None
+    """Return a wheel's METADATA file. Raises InputError if it has none."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(wheel)) as archive:
+        for name in archive.namelist():
+            if is_metadata(name):
+                return archive.read(name)
+    raise InputError(f"{label} is not a wheel: it is no zip file with a METADATA")

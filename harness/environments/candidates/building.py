@@ -1,4 +1,4 @@
-"""A candidate that comes as sources is built for each cell's Python."""
+"""Build a candidate that comes as sources, for each cell's Python."""
 
 import io
 import zipfile
@@ -7,33 +7,45 @@ from datetime import datetime
 
 from harness.base.errors import InputError
 from harness.base.model.cell import Cell
-from harness.base.model.lock import WheelFile
+from harness.base.model.lock import Wheel, WheelFile
 from harness.environments.builds.project import Project, folder_of
 
 from .protocol import CandidateCode, Tools
 
-# How the pointer begins that stands for a large file.
-_LFS = b"version https://git-lfs."
+# In place of a large file, Git LFS commits a small pointer that starts like this.
+_LFS_POINTER_START = b"version https://git-lfs."
+_LFS_POINTER_BYTES = 1024
+
+
+def _refuse_lfs_pointers(label: str, wheel: WheelFile) -> None:
+    with zipfile.ZipFile(io.BytesIO(wheel.content)) as archive:
+        for member in archive.infolist():
+            if member.file_size < _LFS_POINTER_BYTES and archive.read(member).startswith(_LFS_POINTER_START):
+                raise InputError(
+                    f"{label} keeps {member.filename} in Git LFS; give a checkout that has the file itself"
+                )
 
 
 def build_for(tools: Tools, project: Project, cell: Cell, day: datetime | None = None) -> WheelFile:
+    """Build a project's wheel on a cell's base, with the build requirements of that date or else the latest."""
     base = tools.locks.lock(cell).base
-    like = replace(tools.locks.request(cell), base=base)
-    file = tools.builds.from_checkout(project, cell.version, like, day)
-    with zipfile.ZipFile(io.BytesIO(file.content)) as wheel:
-        for one in (one for one in wheel.infolist() if one.file_size < 1024 and wheel.read(one).startswith(_LFS)):
-            raise InputError(
-                f"{project.label} keeps {one.filename} in Git LFS; give a checkout that has the file itself"
-            )
-    return file
+    request = replace(tools.locks.request(cell), base=base)
+    wheel = tools.builds.from_checkout(project, cell.version, request, day)
+    _refuse_lfs_pointers(project.label, wheel)
+    return wheel
 
 
 def from_sources(
     label: str, files: dict[str, bytes], committed: datetime | None = None, lineage: str | None = None
 ) -> CandidateCode:
-    def project(subject: str) -> Project:
+    """Return a repository's files as a candidate. Which folder is built depends on the cell's subject."""
+
+    def project_for(subject: str) -> Project:
         return Project(label, files, folder=folder_of(subject, files), lineage=lineage)
 
+    def make_wheel(tools: Tools, cell: Cell, release: Wheel | None) -> WheelFile:
+        return build_for(tools, project_for(cell.subject), cell)
+
     # A project that cannot be built at all is refused before any run.
-    project("").check()
-    return CandidateCode(label, lambda tools, cell, _: build_for(tools, project(cell.subject), cell), committed)
+    project_for("").check()
+    return CandidateCode(label, make_wheel, committed)

@@ -1,10 +1,10 @@
-"""What `--candidate` names, and the lock in which it replaces the subject."""
+"""Read what `--candidate` names, and make the lock in which it replaces the subject."""
 
 import hashlib
 import io
 import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -28,12 +28,14 @@ from harness.sources.clients import Sources
 from . import folder, git_ref, patch, wheel
 from .protocol import CandidateCode, CandidateKind, Tools
 
-# The first kind that recognises what the user gave reads it.
+# The first kind that recognises the user's argument reads it.
 KINDS: tuple[CandidateKind, ...] = (wheel, patch, folder, git_ref)
 
 
 @dataclass(frozen=True)
 class Applied:
+    """A candidate in one cell: its wheel, and the lock in which that replaces the subject."""
+
     lock: Lock
     wheel: Wheel
     file: WheelFile
@@ -42,13 +44,20 @@ class Applied:
 
 
 def _compiled_modules(paths: Iterable[str]) -> set[str]:
-    """Name the compiled modules among a wheel's files.
+    """Name the compiled modules among a wheel's files: "widget._fast" for "widget/_fast.abi3.so".
 
-    Libraries that a release merely bundles are left out, as is mypyc's, whose name is a hash.
+    Libraries that a release merely bundles are left out. So is mypyc's runtime, whose name is a hash.
     """
-    names = (re.sub(r"^.*(site-packages|\.data/platlib)/", "", path) for path in paths if path.endswith(".so"))
-    own = (name for name in names if not re.search(r"\.libs/|__mypyc", name))
-    return {re.sub(r"\.[^/]*$", "", name).replace("/", ".") for name in own}
+    modules = set()
+    for path in paths:
+        if not path.endswith(".so"):
+            continue
+        import_path = re.sub(r"^.*(site-packages|\.data/platlib)/", "", path)
+        if ".libs/" in import_path or "__mypyc" in import_path:
+            continue
+        without_suffixes = re.sub(r"\.[^/]*$", "", import_path)
+        modules.add(without_suffixes.replace("/", "."))
+    return modules
 
 
 def compiled_modules_of(file: WheelFile) -> set[str]:
@@ -56,82 +65,122 @@ def compiled_modules_of(file: WheelFile) -> set[str]:
         return _compiled_modules(archive.namelist())
 
 
-def _held_at(lock: Lock, lines: Iterable[str]) -> list[str]:
-    """Return the lock's dependencies as pins, and the lines without their bounds on those."""
-    held = {name: Version(version).public for name, version in lock.versions.items() if name != lock.subject}
-    needs = list(map(Requirement, lines))
-    for need in (need for need in needs if canonicalize_name(need.name) in held):
-        need.specifier = SpecifierSet()
-    return [*(f"{name}=={version}" for name, version in held.items()), *map(str, needs)]
+def _pin_to_lock(lock: Lock, requirements: Iterable[str]) -> list[str]:
+    """Return a pin for each dependency in the lock, and the requirements without their bounds on those packages."""
+    versions = {name: Version(version).public for name, version in lock.versions.items() if name != lock.subject}
+    lines = [f"{name}=={version}" for name, version in versions.items()]
+    for requirement in map(Requirement, requirements):
+        if canonicalize_name(requirement.name) in versions:
+            requirement.specifier = SpecifierSet()
+        lines.append(str(requirement))
+    return lines
+
+
+def _is_met(requirement: Requirement, versions: Mapping[str, str]) -> bool:
+    """Say whether these versions surely meet a requirement. They do not tell whether an extra is installed."""
+    version = versions.get(canonicalize_name(requirement.name))
+    if version is None or requirement.extras:
+        return False
+    return requirement.specifier.contains(version, prereleases=True)
+
+
+def _subject_wheel(lock: Lock, subject: str) -> Wheel | None:
+    for locked in lock.wheels:
+        if locked.name == subject:
+            return locked
+    return None
 
 
 class Candidate:
+    """Unreleased code that may fix the bug: a patch, a wheel, a checkout, a git ref or a pull request.
+
+    Example:
+        candidate = Candidate.read("fix.patch", sources)
+    """
+
     def __init__(
         self, change: CandidateCode, expected: set[str] | None = None, like: "Candidate | None" = None
     ) -> None:
         """Make a candidate of unreleased code.
 
-        `expected` are the compiled modules that it must have; by default, those of the release.
-        With `like`, it gets that candidate's packages, whichever versions of them it asks for itself.
+        The set names the compiled modules that it must have; by default, those of the release. If another candidate
+        is given, this one gets the same dependencies, whichever versions it asks for itself.
         """
-        self._expected, self._like = expected, like
-        self.label, self._make, self.committed = change.label, change.make, change.committed
+        self.label = change.label
+        self.committed = change.committed
+        self._make_wheel = change.make
+        self._expected_modules = expected
+        self._same_dependencies_as = like
         self._wheels: Once[WheelFile] = Once()
 
     @classmethod
     def read(cls, given: str | Path, sources: Sources) -> Self:
+        """Read a path or a URL. Raises InputError if it is no kind of candidate."""
         for kind in KINDS:
-            if change := kind.read(str(given), sources):
-                return cls(change)
+            code = kind.read(str(given), sources)
+            if code:
+                return cls(code)
         raise InputError(f"{given}: no such patch, wheel or folder, and not a git URL or a pull request's")
 
     def applied(self, tools: Tools, cell: Cell, what: Trial) -> Applied:
-        """Return the cell's lock with only the subject and what it newly requires changed."""
-        parent = tools.locks.lock(cell, what)
-        release = next((one for one in parent.wheels if one.name == cell.subject), None)
+        """Put the candidate into a cell's lock. Only the subject changes, and what the candidate newly requires."""
+        cell_lock = tools.locks.lock(cell, what)
+        release = _subject_wheel(cell_lock, cell.subject)
         if release and release.build:
-            tools.builds.file_of(release, parent.base)
-        file = self._wheels.get((release and release.key, cell.python), lambda: self._make(tools, cell, release))
+            # The wheel store must have the release's wheel, to patch it or to list its compiled modules.
+            tools.builds.wheel_file(release, cell_lock.base)
+        release_key = release.key if release else None
+        file = self._wheels.get((release_key, cell.python), lambda: self._make_wheel(tools, cell, release))
+        subject = self._as_locked_wheel(file, cell)
+        lock = self._lock_for_requirements(tools, cell, what, cell_lock, file)
+        dependencies = [locked for locked in lock.wheels if locked.name != subject.name]
+        lock = replace(
+            lock,
+            inputs=digest(cell_lock.inputs, subject.sha256)[:12],
+            subject=subject.name,
+            wheels=tuple(sorted([subject, *dependencies], key=lambda locked: locked.name)),
+        )
+        missing_modules = self._required_modules(tools, release) - compiled_modules_of(file)
+        return Applied(lock, subject, file, tuple(sorted(missing_modules)))
+
+    def _as_locked_wheel(self, file: WheelFile, cell: Cell) -> Wheel:
+        """Check that a file is a wheel of the cell's subject and fits its Python, and describe it for a lock."""
+        wrong_wheel = f"{self.label} gives {file.filename}, which is not a wheel of the subject, {cell.subject}"
         try:
             name, version, _, _ = parse_wheel_filename(file.filename)
         except InvalidWheelFilename:
-            name = None
+            raise InputError(wrong_wheel) from None
         if name != cell.subject or not re.fullmatch(r"\w[\w.+!-]*", file.filename):
-            raise InputError(f"{self.label} gives {file.filename}, which is not a wheel of the subject, {cell.subject}")
+            raise InputError(wrong_wheel)
         if tags.fit(file.filename, cell.python, cell.arch) is None:
             raise Untestable("no-wheel", f"{file.filename} does not fit Python {cell.python} on {cell.arch}")
-        sha256 = hashlib.sha256(file.content).hexdigest()
-        ours = Wheel(
+        return Wheel(
             name=name,
             version=str(version),
             filename=file.filename,
-            sha256=sha256,
+            sha256=hashlib.sha256(file.content).hexdigest(),
             size=len(file.content),
             source="candidate",
         )
-        lock = self._with_requirements(tools, cell, what, parent, file.content)
-        wheels = sorted([ours, *(one for one in lock.wheels if one.name != name)], key=lambda one: one.name)
-        lock = replace(lock, inputs=digest(parent.inputs, sha256)[:12], subject=name, wheels=tuple(wheels))
-        expected = self._expected
-        if expected is None and release:
-            expected = _compiled_modules(one.name for one in tools.sources.store.unpacked(release).files())
-        return Applied(lock, ours, file, tuple(sorted((expected or set()) - compiled_modules_of(file))))
 
-    def _with_requirements(self, tools: Tools, cell: Cell, what: Trial, parent: Lock, content: bytes) -> Lock:
-        request = tools.locks.request(cell, what)
+    def _required_modules(self, tools: Tools, release: Wheel | None) -> set[str]:
+        if self._expected_modules is not None:
+            return self._expected_modules
+        if not release:
+            return set()
+        return _compiled_modules(file.name for file in tools.sources.store.unpacked(release).files())
+
+    def _lock_for_requirements(self, tools: Tools, cell: Cell, trial: Trial, cell_lock: Lock, file: WheelFile) -> Lock:
+        """Return the cell's lock if it meets the candidate's requirements, or else one that differs least from it."""
+        request = tools.locks.request(cell, trial)
         extras = Requirement(request.requirements[0]).extras
-        lines = applicable(
-            self.label, required_by(metadata_of(self.label, content)), parent.base.python, cell.arch, extras
-        )
-        locked = parent.versions
-        if self._like:
-            lines = _held_at(self._like.applied(tools, cell, what).lock, lines)
-
-        def met(need: Requirement) -> bool:
-            version = locked.get(canonicalize_name(need.name))
-            return version is not None and not need.extras and need.specifier.contains(version, prereleases=True)
-
-        if all(map(met, map(Requirement, lines))):
-            return parent
-        requirements = (*request.requirements[1:], *lines)
-        return tools.locks.resolve(replace(request, requirements=requirements, as_of="latest", held=locked))
+        declared = required_by(metadata_of(self.label, file.content))
+        requirements = applicable(self.label, declared, cell_lock.base.python, cell.arch, extras)
+        if self._same_dependencies_as:
+            other_lock = self._same_dependencies_as.applied(tools, cell, trial).lock
+            requirements = _pin_to_lock(other_lock, requirements)
+        versions = cell_lock.versions
+        if all(_is_met(Requirement(line), versions) for line in requirements):
+            return cell_lock
+        without_subject = (*request.requirements[1:], *requirements)
+        return tools.locks.resolve(replace(request, requirements=without_subject, as_of="latest", held=versions))

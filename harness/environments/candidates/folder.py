@@ -6,14 +6,13 @@ from harness.sources import checkout
 from harness.sources.clients import Sources
 
 from .building import from_sources
-from .protocol import CandidateCode, labelled
+from .protocol import CandidateCode, label_with_hash
 
 
-def read(given: str, sources: Sources) -> CandidateCode | None:
-    path = Path(given).expanduser().resolve()
+def read(argument: str, sources: Sources) -> CandidateCode | None:
+    path = Path(argument).expanduser().resolve()
     if not path.is_dir():
         return None
     files = checkout.from_folder(sources, path)
-    return from_sources(
-        labelled(path.name, *(name.encode() + files[name] for name in sorted(files))), files, lineage=str(path)
-    )
+    contents = (name.encode() + files[name] for name in sorted(files))
+    return from_sources(label_with_hash(path.name, contents), files, lineage=str(path))

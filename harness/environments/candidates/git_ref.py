@@ -7,6 +7,9 @@ from .building import from_sources
 from .protocol import CandidateCode
 
 
-def read(given: str, sources: Sources) -> CandidateCode | None:
-    address = checkout.split_git_url(given)
-    return from_sources(*checkout.from_git(sources, *address)) if address else None
+def read(argument: str, sources: Sources) -> CandidateCode | None:
+    address = checkout.split_git_url(argument)
+    if not address:
+        return None
+    url, ref = address
+    return from_sources(*checkout.from_git(sources, url, ref))

@@ -1,7 +1,7 @@
-"""What every kind of candidate gives, and what it may use."""
+"""The interface of a kind of candidate: what it returns, and what it may use."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -15,7 +15,7 @@ from harness.sources.clients import Sources
 
 
 class Tools(Protocol):
-    """What a candidate needs to become a wheel, and to get a lock around it."""
+    """What is needed to make a candidate's wheel and its lock. The pipeline's `RunContext` has all of it."""
 
     @property
     def sources(self) -> Sources: ...
@@ -29,19 +29,23 @@ class Tools(Protocol):
 
 @dataclass(frozen=True)
 class CandidateCode:
-    """Unreleased code, as it was read."""
+    """Unreleased code that has been read, and not yet built."""
 
     label: str
     """Names the content, and holds no path of the host."""
     make: Callable[[Tools, Cell, Wheel | None], WheelFile]
-    """Gives its wheel for a cell, in which it replaces that released one, if the subject has any."""
+    """Makes its wheel for a cell. The last argument is the released wheel that it replaces, if there is one."""
     committed: datetime | None = None
 
 
 class CandidateKind(Protocol):
-    def read(self, given: str, sources: Sources) -> CandidateCode | None:
-        """Read what the user gave, or return None if it is not of this kind."""
+    """A module that reads one kind of candidate, such as `patch.py`."""
+
+    def read(self, argument: str, sources: Sources) -> CandidateCode | None:
+        """Read what the user's argument names, or return None if it is not of this kind."""
 
 
-def labelled(name: str, *contents: bytes) -> str:
-    return f"{name} ({digest([hashlib.sha256(content).hexdigest() for content in contents])[:8]})"
+def label_with_hash(name: str, contents: Iterable[bytes]) -> str:
+    """Return a label that changes with the content, such as "fix.patch (1a2b3c4d)"."""
+    hashes = [hashlib.sha256(content).hexdigest() for content in contents]
+    return f"{name} ({digest(hashes)[:8]})"

@@ -1,4 +1,4 @@
-"""A candidate that is a wheel already."""
+"""A candidate that is already a wheel."""
 
 from pathlib import Path
 
@@ -6,13 +6,14 @@ from harness.base.model.lock import WheelFile
 from harness.environments.builds.project import metadata_of
 from harness.sources.clients import Sources
 
-from .protocol import CandidateCode, labelled
+from .protocol import CandidateCode, label_with_hash
 
 
-def read(given: str, sources: Sources) -> CandidateCode | None:
-    path = Path(given).expanduser()
+def read(argument: str, sources: Sources) -> CandidateCode | None:
+    path = Path(argument).expanduser()
     if path.suffix != ".whl" or not path.is_file():
         return None
-    content = path.read_bytes()
-    metadata_of(path.name, content)
-    return CandidateCode(labelled(path.name, content), lambda *_: WheelFile(path.name, content))
+    file = WheelFile(path.name, path.read_bytes())
+    # This refuses a file that is no wheel, before any run.
+    metadata_of(file.filename, file.content)
+    return CandidateCode(label_with_hash(file.filename, [file.content]), lambda *_: file)

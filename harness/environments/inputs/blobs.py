@@ -14,75 +14,117 @@ from harness.base.errors import InputError, SourceError
 from harness.base.host.disk import write_atomically
 from harness.base.model.inputs import InputFile
 from harness.base.model.values import from_json, to_json
+from harness.base.progress import Progress
 from harness.base.text import size
 from harness.sources.clients import Sources
 from harness.sources.web import Opener
 
+_SHA1_HEX_DIGITS = 40
+
 
 class Blobs:
+    """Downloads the files of inputs, checks them, and keeps them in the cache's section "inputs"."""
+
     def __init__(self, sources: Sources) -> None:
-        self._cache, self._web, self._progress = sources.cache, sources.web, sources.progress
+        self._cache = sources.cache
+        self._web = sources.web
+        self._progress = sources.progress
 
     def has(self, sha256: str) -> bool:
         return bool(self._cache.sound("inputs", sha256))
 
-    def remember(self, name: str, file: InputFile) -> InputFile:
-        """Note which hash a file has. Another recipe knows the file by its commit and path, and not yet by its hash."""
-        write_atomically(self._cache.path("inputs", f"{name}.json"), to_json(file))
-        return file
+    def remember(self, alias: str, file: InputFile) -> None:
+        """Note a file's hash under an alias. Another recipe knows the file's commit and path, but not yet its hash."""
+        write_atomically(self._cache.path("inputs", f"{alias}.json"), to_json(file))
 
-    def recall(self, name: str, wanted: InputFile) -> InputFile | None:
+    def recall(self, alias: str, wanted: InputFile) -> InputFile | None:
+        """Return the file that was noted under an alias, if it is the wanted one and is still in the cache."""
         with suppress(OSError, ValueError):
-            file = from_json(InputFile, (self._cache.path("inputs", f"{name}.json")).read_bytes())
-            return file if wanted.sha256 in (None, file.sha256) and self.has(str(file.sha256)) else None
+            file = from_json(InputFile, self._cache.path("inputs", f"{alias}.json").read_bytes())
+            if wanted.sha256 in (None, file.sha256) and self.has(str(file.sha256)):
+                return file
         return None
 
-    def save(self, label: str, opened: Opener, expected: InputFile, room: int) -> tuple[InputFile, str]:
-        """Store the body if it is what was expected. Returns the file with its size and hash, and its content type."""
-        kind, shown = "application/octet-stream", 0
-        advance: Callable[[int], None] | None = None
-        _check_room(label, expected.size or 0, room)
+    def download(self, label: str, opener: Opener, expected: InputFile, room: int) -> tuple[InputFile, str]:
+        """Download a file of at most `room` bytes, and store it if it is what was expected.
 
-        def watch(response: requests.Response, done: int) -> None:
-            nonlocal kind, shown, advance
-            if not advance:
-                length = response.headers.get("Content-Length", "")
-                stated = expected.size or (int(length) if length.isdecimal() else None)
-                _check_room(label, stated or 0, room)
-                self._progress.notice(f"Downloading {label}" + (f" ({size(stated)})." if stated else "."))
-                advance = bars.enter_context(self._progress.transfer(label, stated))
-                kind = response.headers.get("Content-Type", kind)
-            _check_room(label, done, room)
-            advance(max(0, done - shown))
-            shown = max(shown, done)
-
-        with self._cache.scratch() as scratch, ExitStack() as bars:
-            self._web.save(
-                opened, path := scratch / "content", has_hash=bool(expected.sha256 or expected.oid), watch=watch
-            )
-            found = _checked(label, path, expected)
-            self._cache.tree("inputs", str(found.sha256), lambda root: os.rename(path, root / "content"))
-        return found, re.sub(r"[^ -~]", "", kind)
+        Returns the file with its size and hash, and its content type.
+        """
+        _check_room(label, needed=expected.size or 0, room=room)
+        with self._cache.scratch() as scratch, ExitStack() as progress_bar:
+            path = scratch / "content"
+            monitor = _DownloadMonitor(label, self._progress, progress_bar, expected_size=expected.size, room=room)
+            self._web.save(opener, path, has_hash=bool(expected.sha256 or expected.oid), watch=monitor.update)
+            file = _verify(label, path, expected)
+            self._cache.tree("inputs", str(file.sha256), lambda root: os.rename(path, root / "content"))
+        printable_content_type = re.sub(r"[^ -~]", "", monitor.content_type)
+        return file, printable_content_type
 
 
-def _check_room(label: str, needed: int, room: int) -> None:
+class _DownloadMonitor:
+    """Shows a download's progress, stops it when it passes the limit, and notes its content type."""
+
+    def __init__(
+        self, label: str, progress: Progress, progress_bar: ExitStack, *, expected_size: int | None, room: int
+    ) -> None:
+        self._label = label
+        self._progress = progress
+        self._progress_bar = progress_bar
+        self._expected_size = expected_size
+        self._room = room
+        self._advance: Callable[[int], None] | None = None
+        self._bytes_shown = 0
+        self.content_type = "application/octet-stream"
+
+    def update(self, response: requests.Response, bytes_done: int) -> None:
+        if not self._advance:
+            self._advance = self._start(response)
+        _check_room(self._label, needed=bytes_done, room=self._room)
+        # A download that starts again counts from 0, and the bar must not go back.
+        self._advance(max(0, bytes_done - self._bytes_shown))
+        self._bytes_shown = max(self._bytes_shown, bytes_done)
+
+    def _start(self, response: requests.Response) -> Callable[[int], None]:
+        total = self._expected_size or _content_length(response)
+        _check_room(self._label, needed=total or 0, room=self._room)
+        if total:
+            self._progress.notice(f"Downloading {self._label} ({size(total)}).")
+        else:
+            self._progress.notice(f"Downloading {self._label}.")
+        self.content_type = response.headers.get("Content-Type", self.content_type)
+        return self._progress_bar.enter_context(self._progress.transfer(self._label, total))
+
+
+def _content_length(response: requests.Response) -> int | None:
+    header = response.headers.get("Content-Length", "")
+    return int(header) if header.isdecimal() else None
+
+
+def _check_room(label: str, *, needed: int, room: int) -> None:
     if needed > room:
         raise InputError(
             f"{label} has {size(needed)} or more, and {size(room)} is left of the limit; raise it with --max-input"
         )
 
 
-def _checked(label: str, path: Path, expected: InputFile) -> InputFile:
+def _git_blob_id(path: Path) -> str:
+    header = b"blob %d\0" % path.stat().st_size
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.sha1(header)).hexdigest()
+
+
+def _verify(label: str, path: Path, expected: InputFile) -> InputFile:
+    """Check a download against its pinned hash or else the Hub's listing, and return it with its size and hash."""
     length = path.stat().st_size
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        file.seek(0)
-        as_git = len(expected.oid or "") == 40 and not expected.sha256
-        oid = hashlib.file_digest(file, lambda: hashlib.sha1(b"blob %d\0" % length)).hexdigest() if as_git else sha256
     if expected.sha256 not in (None, sha256):
         raise SourceError(
             f"{label} has changed since it was pinned, or was cut short. To take it as it is now, add --relock"
         )
-    if not expected.sha256 and (expected.size not in (None, length) or expected.oid not in (None, oid)):
-        raise SourceError(f"{label} was cut short, or is not the file that the Hub lists; try again")
+    if not expected.sha256:
+        # The Hub names a small file by its hash in git, and a large one by its SHA-256.
+        oid = _git_blob_id(path) if len(expected.oid or "") == _SHA1_HEX_DIGITS else sha256
+        if expected.size not in (None, length) or expected.oid not in (None, oid):
+            raise SourceError(f"{label} was cut short, or is not the file that the Hub lists; try again")
     return replace(expected, size=length, sha256=sha256)

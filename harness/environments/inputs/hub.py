@@ -1,4 +1,4 @@
-"""The Hugging Face Hub, at the address and with the token that its own library has."""
+"""A client for the Hugging Face Hub. It takes the address and the token from where the Hub's own library does."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -16,8 +16,9 @@ from harness.sources.consent import Consent, fetching
 from harness.sources.web import Opener, Web, host
 
 # Where the public Hub keeps its large files.
-_OWN_DOMAINS = (".hf.co", ".huggingface.co")
+_STORAGE_DOMAINS = (".hf.co", ".huggingface.co")
 _CARD_KEYS = ("cardData", "config", "library_name", "pipeline_tag", "tags")
+_DATASET_PREFIX = "datasets/"
 _MOST_FILES = 100_000
 
 
@@ -28,76 +29,97 @@ def public_host() -> str:
 
 
 class HubClient:
+    """Pins and downloads repositories. A `name` is "org/model", or "datasets/org/name" for a data set."""
+
     def __init__(self, web: Web, consent: Consent) -> None:
         from huggingface_hub import get_token
 
-        self._web, self._consent = web, consent
+        self._web = web
+        self._consent = consent
         self._endpoint = (os.environ.get("HF_ENDPOINT") or f"https://{public_host()}").rstrip("/")
-        self._token = get_token() if consent.hub_token else None
-        if consent.hub_token and not self._token:
-            raise InputError("--hub-token found no token; set HF_TOKEN, or run `hf auth login`")
+        self._token = None
+        if consent.hub_token:
+            self._token = get_token()
+            if not self._token:
+                raise InputError("--hub-token found no token; set HF_TOKEN, or run `hf auth login`")
 
-    def _permit(self, name: str, url: str) -> dict[str, str]:
-        if urlsplit(url)[:2] == urlsplit(self._endpoint)[:2]:
+    def _authorize(self, name: str, url: str) -> dict[str, str]:
+        """Check that a URL may be fetched, and return the headers to send. The token goes only to the Hub itself."""
+        target = urlsplit(url)
+        hub = urlsplit(self._endpoint)
+        if (target.scheme, target.netloc) == (hub.scheme, hub.netloc):
             return {"Authorization": f"Bearer {self._token}"} if self._token else {}
-        if host(self._endpoint) != public_host() or not host(url).endswith(_OWN_DOMAINS):
+        is_public_storage = host(self._endpoint) == public_host() and host(url).endswith(_STORAGE_DOMAINS)
+        if not is_public_storage:
             self._consent.check(url, f"the input {name}")
         return {}
 
     @contextmanager
     def _get(self, name: str, url: str, headers: Mapping[str, str]) -> Iterator[requests.Response]:
-        with fetching(self._web, url, partial(self._permit, name), headers) as response:
-            status, code = response.status_code, response.headers.get("X-Error-Code")
-            if status in (401, 403):
-                what = "is gated" if code == "GatedRepo" else "is gated, is private or does not exist"
-                advice = "Your token has no access to it" if self._token else "If you have access, add --hub-token"
-                raise InputError(f"on the Hub, the input {name} {what}. {advice}")
-            if status == 404:
-                raise InputError(f"the Hub does not have the input {name}, or no longer; check its name and revision")
-            if status not in (200, 206):
-                raise SourceError(f"the Hub answered {status} for the input {name}; try again later")
+        with fetching(self._web, url, partial(self._authorize, name), headers) as response:
+            self._check_status(name, response)
             yield response
 
-    def pin(self, key: str, name: str, revision: str | None) -> Pin:
-        api = f"{self._endpoint}/api/{name if name.startswith('datasets/') else 'models/' + name}"
+    def _check_status(self, name: str, response: requests.Response) -> None:
+        status = response.status_code
+        if status in (401, 403):
+            is_gated = response.headers.get("X-Error-Code") == "GatedRepo"
+            problem = "is gated" if is_gated else "is gated, is private or does not exist"
+            advice = "Your token has no access to it" if self._token else "If you have access, add --hub-token"
+            raise InputError(f"on the Hub, the input {name} {problem}. {advice}")
+        if status == 404:
+            raise InputError(f"the Hub does not have the input {name}, or no longer; check its name and revision")
+        if status not in (200, 206):
+            raise SourceError(f"the Hub answered {status} for the input {name}; try again later")
+
+    def pin(self, *, key: str, name: str, revision: str | None) -> Pin:
+        """Look up the commit and the files of a repository's revision, by default "main"."""
+        repository = name if name.startswith(_DATASET_PREFIX) else f"models/{name}"
+        quoted_revision = quote(revision or "main", safe="")
+        url = f"{self._endpoint}/api/{repository}/revision/{quoted_revision}?blobs=true"
         try:
-            with self._get(name, f"{api}/revision/{quote(revision or 'main', safe='')}?blobs=true", {}) as response:
+            with self._get(name, url, {}) as response:
                 info = response.json()
-            files = [
-                InputFile(
-                    path=one["rfilename"],
-                    size=one.get("size"),
-                    oid=(one.get("lfs") or {}).get("sha256") or one.get("blobId"),
-                )
-                for one in info["siblings"]
-            ]
-            card = {field: info[field] for field in _CARD_KEYS if info.get(field)}
-            pin = from_json(
-                Pin, to_json(Pin(key=key, commit=info["sha"], files=tuple(files), card=_without_links(card)))
-            )
+            pin = _parse_pin(key, info)
         except (ValueError, KeyError, TypeError, AttributeError):
             raise SourceError(f"{host(self._endpoint)} does not answer for {name} as the Hub does") from None
-        if len(files) > _MOST_FILES:
-            raise InputError(f"the input {name} has {len(files)} files, and the limit is {_MOST_FILES}")
+        if len(pin.files) > _MOST_FILES:
+            raise InputError(f"the input {name} has {len(pin.files)} files, and the limit is {_MOST_FILES}")
         return pin
 
-    def file(self, name: str, commit: str, path: str) -> Opener:
+    def file_opener(self, *, name: str, commit: str, path: str) -> Opener:
+        """Return the function that starts the download of one file."""
         from huggingface_hub import hf_hub_url
 
-        kind, repo = ("dataset", name.removeprefix("datasets/")) if name.startswith("datasets/") else (None, name)
         if ".." in path.split("/"):
             raise InputError(f"the input {name} lists a file outside itself")
-        url = hf_hub_url(repo, path, repo_type=kind, revision=commit, endpoint=self._endpoint)
+        repo_type = "dataset" if name.startswith(_DATASET_PREFIX) else None
+        repo_id = name.removeprefix(_DATASET_PREFIX)
+        url = hf_hub_url(repo_id, path, repo_type=repo_type, revision=commit, endpoint=self._endpoint)
         return partial(self._get, f"{name} ({path})", url)
 
 
-def _without_links(item: Any) -> Any:
-    """Take the addresses out of what the Hub says.
+def _parse_pin(key: str, info: Any) -> Pin:
+    files = []
+    for entry in info["siblings"]:
+        lfs = entry.get("lfs") or {}
+        oid = lfs.get("sha256") or entry.get("blobId")
+        files.append(InputFile(path=entry["rfilename"], size=entry.get("size"), oid=oid))
+    card = {field: info[field] for field in _CARD_KEYS if info.get(field)}
+    pin = Pin(key=key, commit=info["sha"], files=tuple(files), card=_without_links(card))
+    # A value is validated only when it is read from JSON.
+    return from_json(Pin, to_json(pin))
 
-    A model's card links to papers and pictures, which no client reads and a lock does not hold.
+
+def _without_links(value: Any) -> Any:
+    """Replace each URL in a JSON value by an empty string.
+
+    A model's card links to papers and pictures. No client reads those, and a lock holds no URL.
     """
-    if isinstance(item, dict):
-        return {key: _without_links(part) for key, part in item.items()}
-    if isinstance(item, list):
-        return list(map(_without_links, item))
-    return "" if isinstance(item, str) and "://" in item else item
+    if isinstance(value, dict):
+        return {key: _without_links(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_links(item) for item in value]
+    if isinstance(value, str) and "://" in value:
+        return ""
+    return value

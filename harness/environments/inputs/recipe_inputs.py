@@ -23,42 +23,79 @@ from harness.recipes.schema import Input
 from harness.results.storage.formats import check_format
 from harness.sources.clients import Sources
 from harness.sources.consent import Consent, fetching
-from harness.sources.web import host
+from harness.sources.web import Opener, host
 
 from .blobs import Blobs
 from .hub import HubClient, public_host
 
-PINS_FILE = "inputs.json"
+_PINS_FILE = "inputs.json"
+_PINS_FORMAT = 1
+_SHA256_HEX_DIGITS = 64
 
 
-def _key(wanted: Input) -> str:
-    return digest(wanted.hub, wanted.revision, wanted.url)[:12]
+def _key_of(declared: Input) -> str:
+    return digest(declared.hub, declared.revision, declared.url)[:12]
 
 
-def _label(wanted: Input) -> str:
-    return wanted.hub or f"the input {posixpath.basename(urlsplit(wanted.url or '').path) or host(wanted.url or '')}"
+def _label_of(declared: Input) -> str:
+    if declared.hub:
+        return declared.hub
+    url = declared.url or ""
+    filename = posixpath.basename(urlsplit(url).path)
+    return f"the input {filename or host(url)}"
+
+
+def _known_sha256(file: InputFile) -> str | None:
+    if file.sha256:
+        return file.sha256
+    # The Hub names a large file by its SHA-256.
+    if file.oid and len(file.oid) == _SHA256_HEX_DIGITS:
+        return file.oid
+    return None
+
+
+def _listing(pin: Pin, lock: Lock) -> list[dict[str, Any]]:
+    """List a pin's files for the input server. A file that is not in the lock's image is listed without its hash."""
+    served = lock.served
+    listing = []
+    for file in pin.files:
+        if file.sha256 not in served:
+            file = replace(file, sha256=None)
+        listing.append(asdict(file))
+    return listing
 
 
 class RecipeInputs:
+    """Pins and fetches the `inputs` of one recipe. Its methods may be called from several threads.
+
+    An input with a URL is downloaded when it is pinned. A Hub repository is pinned to a commit and a list of files,
+    and a file is downloaded only after a run has asked for it.
+    """
+
     def __init__(
         self, wanted: Sequence[Input], folder: Path, sources: Sources, consent: Consent, *, relock: bool
     ) -> None:
-        """Open the inputs of one recipe. `folder` holds the recipe's locks."""
-        self._wanted = {_key(one): one for one in wanted}
-        self._path, self._web, self._consent, self._relock = folder / PINS_FILE, sources.web, consent, relock
-        self._blobs, self._guard = Blobs(sources), threading.RLock()
+        """`folder` holds the recipe's locks. With `relock`, saved pins are replaced."""
+        self._inputs = {_key_of(declared): declared for declared in wanted}
+        self._path = folder / _PINS_FILE
+        self._web = sources.web
+        self._consent = consent
+        self._relock = relock
+        self._blobs = Blobs(sources)
+        self._guard = threading.RLock()
         self._pins: dict[str, Pin] | None = None
-        self._others: list[Pin] = []
+        # Saved pins of inputs that the recipe no longer has. They are written back.
+        self._unused_pins: list[Pin] = []
 
     @cached_property
     def _hub(self) -> HubClient:
         return HubClient(self._web, self._consent)
 
-    def _saved(self) -> dict[str, Pin]:
+    def _read_saved_pins(self) -> dict[str, Pin]:
         if not self._path.exists():
             return {}
         text = self._path.read_bytes().removeprefix(codecs.BOM_UTF8)
-        check_format(self._path, text, 1)
+        check_format(self._path, text, _PINS_FORMAT)
         try:
             return {pin.key: pin for pin in from_json(PinFile, text).inputs}
         except ValueError:
@@ -67,19 +104,29 @@ class RecipeInputs:
             ) from None
 
     def pins(self) -> dict[str, Pin]:
-        """Return the inputs' pins, and first pin what is not pinned yet. Nobody is called unless everybody may be."""
+        """Return the inputs' pins by key. The first call pins what is not pinned yet."""
         with self._guard:
             if self._pins is None:
-                saved = self._saved() if self._wanted else {}
-                self._others = [pin for key, pin in saved.items() if key not in self._wanted]
-                fresh = {key: one for key, one in self._wanted.items() if self._relock or key not in saved}
-                for one in (one for one in fresh.values() if one.url):
-                    self._consent.check(str(one.url), _label(one))
-                pins = {key: saved[key] for key in self._wanted if key not in fresh}
-                for key, one in fresh.items():
-                    pins[key] = self._hub.pin(key, one.hub, one.revision) if one.hub else self._pin_file(key, one, pins)
-                self._pins = {key: pins[key] for key in self._wanted}
+                self._pins = self._pin_all()
             return self._pins
+
+    def _pin_all(self) -> dict[str, Pin]:
+        if not self._inputs:
+            return {}
+        saved = self._read_saved_pins()
+        self._unused_pins = [pin for key, pin in saved.items() if key not in self._inputs]
+        unpinned = {key: declared for key, declared in self._inputs.items() if self._relock or key not in saved}
+        # No server is contacted unless the user has allowed all of them.
+        for declared in unpinned.values():
+            if declared.url:
+                self._consent.check(str(declared.url), _label_of(declared))
+        pins = {key: saved[key] for key in self._inputs if key not in unpinned}
+        for key, declared in unpinned.items():
+            if declared.hub:
+                pins[key] = self._hub.pin(key=key, name=declared.hub, revision=declared.revision)
+            else:
+                pins[key] = self._pin_url(key, declared, pins)
+        return {key: pins[key] for key in self._inputs}
 
     @property
     def fetched(self) -> int:
@@ -87,90 +134,110 @@ class RecipeInputs:
         return sum(len(pin.fetched) for pin in self.pins().values())
 
     def save(self) -> None:
-        if pins := self.pins():
-            write_if_changed(self._path, to_json(PinFile(inputs=(*pins.values(), *self._others)), 1) + b"\n")
+        """Write the pins to the recipe's lock folder, if there are any."""
+        pins = self.pins()
+        if pins:
+            pin_file = PinFile(inputs=(*pins.values(), *self._unused_pins))
+            write_if_changed(self._path, to_json(pin_file, indent=1) + b"\n")
 
-    def _room(self, pins: Mapping[str, Pin], besides: InputFile) -> int:
-        used = sum(file.size or 0 for pin in pins.values() for file in pin.fetched if file != besides)
+    def _room_for(self, new_file: InputFile, pins: Mapping[str, Pin]) -> int:
+        """Return how much of --max-input the other fetched files leave."""
+        used = sum(file.size or 0 for pin in pins.values() for file in pin.fetched if file != new_file)
         return max(0, self._consent.most_bytes - used)
 
     @contextmanager
-    def _opened(self, wanted: Input, headers: Mapping[str, str]) -> Iterator[requests.Response]:
-        def permit(url: str) -> dict[str, str]:
-            self._consent.check(url, _label(wanted))
+    def _open_url(self, declared: Input, headers: Mapping[str, str]) -> Iterator[requests.Response]:
+        label = _label_of(declared)
+
+        def authorize(url: str) -> dict[str, str]:
+            self._consent.check(url, label)
             return {}
 
-        with fetching(self._web, str(wanted.url), permit, headers) as response:
-            if response.status_code not in (200, 206):
-                gone = "is not there, or no longer" if response.status_code in (404, 410) else "cannot be fetched"
-                raise SourceError(f"{_label(wanted)} {gone}: {host(response.url)} answered {response.status_code}")
+        with fetching(self._web, str(declared.url), authorize, headers) as response:
+            status = response.status_code
+            if status not in (200, 206):
+                problem = "is not there, or no longer" if status in (404, 410) else "cannot be fetched"
+                raise SourceError(f"{label} {problem}: {host(response.url)} answered {status}")
             yield response
 
-    def _pin_file(self, key: str, wanted: Input, pins: Mapping[str, Pin]) -> Pin:
-        blank = InputFile(path="")
-        file, kind = self._blobs.save(_label(wanted), partial(self._opened, wanted), blank, self._room(pins, blank))
-        return Pin(key=key, commit=str(file.sha256), files=(file,), content_type=kind)
+    def _pin_url(self, key: str, declared: Input, pins: Mapping[str, Pin]) -> Pin:
+        unknown = InputFile(path="")
+        opener = partial(self._open_url, declared)
+        file, content_type = self._blobs.download(_label_of(declared), opener, unknown, self._room_for(unknown, pins))
+        return Pin(key=key, commit=str(file.sha256), files=(file,), content_type=content_type)
 
-    def _fetch(self, key: str, file: InputFile) -> InputFile:
-        wanted, pins = self._wanted[key], self.pins()
-        known = file.sha256 or (file.oid if len(file.oid or "") == 64 else None)
-        if known and file.size is not None and self._blobs.has(known):
-            return replace(file, sha256=known)
-        label = f"{wanted.hub}/{file.path}" if wanted.hub else _label(wanted)
-        name = digest(pins[key].commit, file.path)
-        if kept := self._blobs.recall(name, file):
-            return kept
-        opened = (
-            self._hub.file(wanted.hub, pins[key].commit, file.path) if wanted.hub else partial(self._opened, wanted)
-        )
-        saved, _ = self._blobs.save(label, opened, file, self._room(pins, file))
-        return self._blobs.remember(name, saved)
+    def _fetch_file(self, key: str, file: InputFile) -> InputFile:
+        """Download one file of an input unless the cache has it, and return it with its hash."""
+        declared = self._inputs[key]
+        pins = self.pins()
+        sha256 = _known_sha256(file)
+        if sha256 and file.size is not None and self._blobs.has(sha256):
+            return replace(file, sha256=sha256)
+        commit = pins[key].commit
+        alias = digest(commit, file.path)
+        cached = self._blobs.recall(alias, file)
+        if cached:
+            return cached
+        opener: Opener
+        if declared.hub:
+            label = f"{declared.hub}/{file.path}"
+            opener = self._hub.file_opener(name=declared.hub, commit=commit, path=file.path)
+        else:
+            label = _label_of(declared)
+            opener = partial(self._open_url, declared)
+        downloaded, _ = self._blobs.download(label, opener, file, self._room_for(file, pins))
+        self._blobs.remember(alias, downloaded)
+        return downloaded
 
     def ensure(self) -> None:
-        """Fetch again what the pins name and the cache lacks."""
+        """Download again the fetched files that the cache has lost."""
         with self._guard:
             for key, pin in self.pins().items():
                 for file in pin.fetched:
-                    self._fetch(key, file)
+                    self._fetch_file(key, file)
 
     def fetch(self, missed: Collection[str]) -> bool:
-        """Fetch what a run asked for in vain, as far as the pins list it. Returns whether any of it was new."""
+        """Fetch the files that a run asked for and did not get, and say whether any was new.
+
+        Each is named KEY/PATH. A file that the pins do not list is ignored.
+        """
         with self._guard:
-            pins, new = self.pins(), False
+            pins = self.pins()
+            fetched_any = False
             for key, pin in list(pins.items()):
+                files = list(pin.files)
                 for position, file in enumerate(pin.files):
-                    if not file.sha256 and f"{key}/{file.path}" in missed:
-                        files = list(pins[key].files)
-                        files[position], new = self._fetch(key, file), True
-                        pins[key] = replace(pin, files=tuple(files))
-                        self.save()
-            return new
+                    if file.sha256 or f"{key}/{file.path}" not in missed:
+                        continue
+                    files[position] = self._fetch_file(key, file)
+                    pins[key] = replace(pin, files=tuple(files))
+                    self.save()
+                    fetched_any = True
+            return fetched_any
 
     @property
     def is_unexplored(self) -> bool:
-        """Whether it has repositories, and no probe has yet asked for a file of any."""
-        repos = [pin for key, pin in self.pins().items() if self._wanted[key].hub]
-        return bool(repos) and not any(pin.fetched for pin in repos)
+        """Whether the recipe has Hub repositories, and no probe has yet asked for a file of any."""
+        repositories = [pin for key, pin in self.pins().items() if self._inputs[key].hub]
+        return bool(repositories) and not any(pin.fetched for pin in repositories)
 
     def added_to(self, lock: Lock) -> Lock:
+        """Return the lock with the inputs' pins, each with only its fetched files."""
         data = tuple(replace(pin, files=pin.fetched, card={}) for pin in self.pins().values())
-        return replace(lock, data=data) if data else lock
+        if not data:
+            return lock
+        return replace(lock, data=data)
 
     @cached_property
     def _certificates(self) -> dict[str, Any]:
-        """Certificates for the hosts that the run's proxy stands in for.
+        """Certificates for the hosts that the input server imitates in a run.
 
-        They are made anew each time, and trusted nowhere else.
+        They are made for each invocation, and are trusted nowhere else.
         """
         import trustme
 
-        hosts = {
-            public_host(),
-            BUCKET_HOST,
-            "127.0.0.1",
-            "localhost",
-            *(urlsplit(one.url).hostname or "" for one in self._wanted.values() if one.url),
-        }
+        hosts = {public_host(), BUCKET_HOST, "127.0.0.1", "localhost"}
+        hosts.update(urlsplit(declared.url).hostname or "" for declared in self._inputs.values() if declared.url)
         authority = trustme.CA()
         return {
             "hosts": sorted(hosts),
@@ -180,24 +247,24 @@ class RecipeInputs:
         }
 
     def for_a_run(self, lock: Lock) -> dict[str, Any] | None:
-        """Return what inside/servers/input_server.py needs. Only the files of this lock are in its image."""
-        if not self._wanted:
+        """Return what inside/servers/input_server.py needs to serve a lock's files; None if there are no inputs."""
+        if not self._inputs:
             return None
-        repos, urls = [], []
+        repositories = []
+        urls = []
         for key, pin in self.pins().items():
-            wanted = self._wanted[key]
-            files = [asdict(file if file.sha256 in lock.served else replace(file, sha256=None)) for file in pin.files]
-            if wanted.hub:
-                repos.append(
-                    {
-                        "key": key,
-                        "name": wanted.hub,
-                        "revision": wanted.revision,
-                        "commit": pin.commit,
-                        "card": pin.card,
-                        "files": files,
-                    }
-                )
+            declared = self._inputs[key]
+            files = _listing(pin, lock)
+            if declared.hub:
+                repository = {
+                    "key": key,
+                    "name": declared.hub,
+                    "revision": declared.revision,
+                    "commit": pin.commit,
+                    "card": pin.card,
+                    "files": files,
+                }
+                repositories.append(repository)
             else:
-                urls.append({"url": wanted.url, "type": pin.content_type, "files": files})
-        return {"repos": repos, "urls": urls, **self._certificates}
+                urls.append({"url": declared.url, "type": pin.content_type, "files": files})
+        return {"repos": repositories, "urls": urls, **self._certificates}

@@ -1,1 +1,1 @@
-"""Resolving: from what a cell asks for to its lock."""
+"""Resolve a cell's requirements into a lock."""

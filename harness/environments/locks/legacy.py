@@ -1,4 +1,4 @@
-"""Releases whose metadata uv refuses and the pip of their day took: pandas 0.24 requires `pytz>=2011k`."""
+"""Handle releases with metadata that old pip accepted and uv refuses: pandas 0.24 requires `pytz>=2011k`."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -14,21 +14,25 @@ NameAndVersion = tuple[str, str]
 
 
 def read_metadata(
-    sources: Sources, releases: Iterable[NameAndVersion], python: str, arch: str
+    sources: Sources, releases: Iterable[NameAndVersion], *, python: str, arch: str
 ) -> dict[NameAndVersion, bytes]:
     """Read the metadata of these releases. Those without a wheel for this Python are left out."""
     metadata = {}
     for name, version in releases:
         release = sources.index.releases(name).get(Version(version))
-        if release and (files := tags.fitting_wheels(release, python, arch)):
-            sha256 = sources.index.hash_of(files[0])
-            wheel = Wheel(name=name, version=version, filename=files[0].filename, sha256=sha256)
-            metadata[name, version] = sources.store.metadata(wheel)
+        if not release:
+            continue
+        fitting = tags.fitting_wheels(release, python, arch)
+        if not fitting:
+            continue
+        best = fitting[0]
+        wheel = Wheel(name=name, version=version, filename=best.filename, sha256=sources.index.hash_of(best))
+        metadata[name, version] = sources.store.metadata(wheel)
     return metadata
 
 
-def as_settings(metadata: Mapping[NameAndVersion, bytes]) -> str:
-    """Return a uv.toml that tells uv what these releases require, so that it does not read that itself."""
+def as_uv_settings(metadata: Mapping[NameAndVersion, bytes]) -> str:
+    """Return a uv.toml that tells uv what these releases require, so that it does not read their metadata itself."""
     lines = []
     for (name, version), content in metadata.items():
         table = {
@@ -37,5 +41,6 @@ def as_settings(metadata: Mapping[NameAndVersion, bytes]) -> str:
             "requires-dist": safe_requirements(content),
             "provides-extras": extras_of(content),
         }
-        lines += ["[[dependency-metadata]]", *(f"{key} = {json.dumps(item)}" for key, item in table.items())]
+        lines.append("[[dependency-metadata]]")
+        lines += [f"{key} = {json.dumps(value)}" for key, value in table.items()]
     return "\n".join(lines)

@@ -16,6 +16,7 @@ from harness.results.storage.locks import LockFolder
 from harness.sources import tags
 from harness.sources.clients import Sources
 
+from .python_versions import latest_patch
 from .resolve import NO_DATES, Resolver
 
 _NO_TOOLS = "The base lacks ls, env and the like, since the conda channel does not have them."
@@ -25,78 +26,113 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def request_key(request: Request) -> str:
+    """Return the key by which the saved lock of a request is found. A lock stores it as `inputs`."""
+    parts: list[object] = [request.requirements, request.python, request.arch, request.variant, request.as_of]
+    parts += [request.cutoff, request.held]
+    # The rest is added only where it is set, so that the keys of saved locks stay the same.
+    if request.system or request.build:
+        parts += [request.system, request.build]
+    if request.preferred or request.constraints or request.overrides:
+        parts += [request.preferred, request.constraints, request.overrides]
+    if request.alone:
+        parts.append("alone")
+    return digest(*parts)[:12]
+
+
+def _subject_of(request: Request) -> str:
+    if not request.requirements:
+        return "nothing"
+    return Requirement(request.requirements[0]).name
+
+
+def _on_base(request: Request, base: Base) -> Request:
+    return replace(request, python=base.target, base=base)
+
+
 class Locker:
+    """The `LockSource` that chooses a base and resolves packages. It first looks for a lock in `saved`."""
+
     def __init__(self, sources: Sources, resolver: Resolver, saved: LockFolder | None = None) -> None:
         self._saved = saved
-        self._index, self._resolver, self._bases = sources.index, resolver, sources.bases
-        self._store, self._progress = sources.store, sources.progress
+        self._resolver = resolver
+        self._index = sources.index
+        self._bases = sources.bases
+        self._store = sources.store
         self._system = sources.system
+        self._progress = sources.progress
         self._locks: Once[Lock] = Once()
-
-    @staticmethod
-    def _inputs(request: Request) -> str:
-        parts = request.requirements, request.python, request.arch, request.variant, request.as_of
-        # These count only where given: stored locks are found by this name.
-        added: list[object] = [request.system, request.build] if request.system or request.build else []
-        steering = [request.preferred, request.constraints, request.overrides]
-        added += steering if any(steering) else []
-        return digest(*parts, request.cutoff, request.held, *added, *["alone"] * request.alone)[:12]
 
     def pythons_with(self, name: str, version: Version, arch: str) -> list[str]:
         """Return the Pythons for which the cache holds a wheel of that release, the usual one first."""
-        held = self._store.filenames(name, version)
-        pythons = (one for one in released() if any(tags.fit(file, f"{one}.99", arch) is not None for file in held))
-        return sorted(pythons, key=lambda one: one != USUAL)
+        cached_files = self._store.filenames(name, version)
+
+        def has_wheel(python: str) -> bool:
+            return any(tags.fit(filename, latest_patch(python), arch) is not None for filename in cached_files)
+
+        return sorted(filter(has_wheel, released()), key=lambda python: python != USUAL)
 
     def lock(self, request: Request) -> Lock:
         """Return the saved or a new lock for a request. Raises Untestable if the cell cannot exist."""
-        return self._locks.get(self._inputs(request), lambda: self._lock(request))
+        key = request_key(request)
+        return self._locks.get(key, lambda: self._find_or_resolve(request, key))
 
-    def _lock(self, request: Request) -> Lock:
-        saved = self._saved.find(self._inputs(request)) if self._saved else None
-        if saved and (request.as_of != "latest" or request.alone or request.cutoff or self._index.offline):
-            return self._refreshed(request, saved)
-        base = (
-            self._bases.refreshed(request.python, saved.base)
-            if saved
-            else self._bases.choose(request.python, request.arch)
-        )
-        lock = self._resolve(request, base)
-        return saved if saved and saved.id == lock.id else lock
+    def _find_or_resolve(self, request: Request, key: str) -> Lock:
+        saved = self._saved.find(key) if self._saved else None
+        if not saved:
+            return self._resolve(request, self._bases.choose(request.python, request.arch), key)
+        wants_latest = request.as_of == "latest" and not request.alone and not request.cutoff
+        if not wants_latest or self._index.offline:
+            return self._update_saved(request, saved)
+        lock = self._resolve(request, self._bases.refreshed(request.python, saved.base), key)
+        return saved if saved.id == lock.id else lock
 
-    def _resolve(self, request: Request, base: Base, inputs: str | None = None) -> Lock:
-        resolution = self._resolver.resolve(replace(request, python=base.target, base=base))
+    def _resolve(self, request: Request, base: Base, key: str) -> Lock:
+        resolution = self._resolver.resolve(_on_base(request, base))
         if NO_DATES in resolution.notes:
             self._progress.notice(NO_DATES)
+        notes = resolution.notes
+        if not base.has_tools:
+            notes += (_NO_TOOLS,)
+        cutoff = timestamp(resolution.cutoff) if resolution.cutoff else None
         return Lock(
-            inputs=inputs or self._inputs(request),
+            inputs=key,
             saw_sdists=True,
-            subject=Requirement(request.requirements[0]).name if request.requirements else "nothing",
+            subject=_subject_of(request),
             resolved=_now(),
-            cutoff=timestamp(resolution.cutoff) if resolution.cutoff else None,
+            cutoff=cutoff,
             variant="cuda" if request.variant == "cuda" else "cpu",
-            notes=resolution.notes + (() if base.has_tools else (_NO_TOOLS,)),
-            wheels=self._cpu_torch(request, base, resolution.wheels) or resolution.wheels,
+            notes=notes,
+            wheels=self._with_cpu_torch(request, base, resolution.wheels) or resolution.wheels,
             base=base,
             system=self._system.solve(request.system, request.arch),
         )
 
-    def _cpu_torch(self, request: Request, base: Base, wheels: tuple[Wheel, ...]) -> tuple[Wheel, ...] | None:
-        if request.variant != "cpu" or not self._index.torch_index or all(wheel.name != "torch" for wheel in wheels):
+    def _with_cpu_torch(self, request: Request, base: Base, wheels: tuple[Wheel, ...]) -> tuple[Wheel, ...] | None:
+        """Return the wheels with torch's CPU build in place of the index's; None if that is not wanted or possible."""
+        has_torch = any(wheel.name == "torch" for wheel in wheels)
+        if request.variant != "cpu" or not self._index.torch_index or not has_torch:
             return None
         try:
-            return self._resolver.with_cpu_torch(replace(request, python=base.target, base=base), wheels)
+            return self._resolver.with_cpu_torch(_on_base(request, base), wheels)
         except SourceError as error:
             self._progress.notice(f"PyTorch's CPU index: {error}. Using the package index's torch, which is larger.")
             return None
 
-    def _refreshed(self, request: Request, saved: Lock) -> Lock:
+    def _update_saved(self, request: Request, saved: Lock) -> Lock:
+        """Return a saved lock, changed only where a better source answers now or one of its files is gone."""
         base = self._bases.refreshed(request.python, saved.base)
-        if saved.torch_source == "index" and (wheels := self._cpu_torch(request, base, saved.wheels)):
-            self._progress.notice("PyTorch's CPU index answers now, so locks that did without it are remade.")
-            return replace(saved, wheels=wheels, base=base, resolved=_now())
-        if lost := [wheel for wheel in saved.wheels if not self._store.obtainable(wheel)]:
+        if saved.torch_source == "index":
+            wheels = self._with_cpu_torch(request, base, saved.wheels)
+            if wheels:
+                self._progress.notice("PyTorch's CPU index answers now, so locks that did without it are remade.")
+                return replace(saved, wheels=wheels, base=base, resolved=_now())
+        lost = [wheel for wheel in saved.wheels if not self._store.obtainable(wheel)]
+        if lost:
             self._progress.notice(f"{lost[0].filename} is out of reach, so the locks that name it are remade.")
+            # A lost wheel from PyTorch's index keeps its version too, since the package index has that version.
             kept = {wheel.name: wheel.version for wheel in saved.wheels if wheel not in lost or wheel.source != "index"}
             return self._resolve(replace(request, cutoff=saved.cutoff, held=kept), base, saved.inputs)
-        return saved if base == saved.base else replace(saved, base=base, resolved=_now())
+        if base == saved.base:
+            return saved
+        return replace(saved, base=base, resolved=_now())

@@ -1,10 +1,15 @@
-"""`python: auto`: a series stays on one Python while that suits, and other releases get the nearest to 3.12.
+"""Choose the Python for `python: auto`. A series stays on one Python, and other releases get the nearest to 3.12.
 
-A Python suits a release that allows it, came out no more than a year before it or has a wheel for it, and can be
-installed on it with its dependencies. A series takes, of those that had been out for half a year at its oldest release,
-the one that suits most of its releases: 3.12 among equals, or else the newest.
+A Python suits a release if all of these hold:
 
-Where the recipe pins a torch that the cache holds for some Python, that Python comes first: torch is gigabytes.
+- the release allows that Python;
+- the release has a wheel for it, or came out no more than a year before it;
+- the release can be installed on it, with its dependencies.
+
+A series chooses among the Pythons that had been out for half a year when its oldest release came out. It takes the one
+that suits most of its releases. If several do, it takes 3.12, or else the newest.
+
+If the recipe pins a torch that the cache holds for some Python, that Python comes first, because torch is gigabytes.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -15,17 +20,22 @@ from harness.base.host.threads import Once
 from harness.base.model.cell import Cell
 from harness.base.model.lock import Lock
 from harness.base.model.python import OLDEST_MINOR, USUAL, minor_number, release_day, released
-from harness.base.model.release import ReleaseLookup
+from harness.base.model.release import Release, ReleaseLookup
 from harness.sources import tags
 
-from .resolve import python_floor
+from .python_versions import earliest_cutoff, latest_patch
 
 # A release that is older than its Python by more than this often imports what that Python has since removed.
-_LONG_BEFORE = timedelta(days=365)
+_LARGEST_AGE_GAP = timedelta(days=365)
 _FEW_WHEELS = 2
 
 
 class Pythons:
+    """Chooses the Python of each cell, by the rules at the top of this file.
+
+    `lock` tries to lock a cell, `planned` are all cells of the recipe, and `preferred` are Pythons to try first.
+    """
+
     def __init__(
         self,
         releases: ReleaseLookup,
@@ -33,66 +43,92 @@ class Pythons:
         planned: Sequence[Cell],
         *,
         build: bool,
-        with_torch: Sequence[str] = (),
+        preferred: Sequence[str] = (),
     ) -> None:
-        self._with_torch = with_torch
-        self._releases, self._lock, self._planned, self._build = releases, lock, planned, build
-        self._common: Once[str] = Once()
+        self._releases = releases
+        self._lock = lock
+        self._planned = planned
+        self._build = build
+        self._preferred = preferred
+        self._by_series: Once[str] = Once()
+
+    def choose(self, cell: Cell) -> str:
+        """Choose a cell's Python. If none suits, return the one whose failure will tell the user most."""
+        python = self._first_that_installs(cell, self._preferred)
+        if python:
+            return python
+        series_python = self._by_series.get(cell.series, lambda: self._choose_for_series(cell.series))
+        likely = self.likely(cell)
+
+        def distance(python: str) -> tuple[bool, int, int]:
+            # Of two Pythons that are equally near, the newer comes first.
+            minor = minor_number(python)
+            return python != series_python, abs(minor - minor_number(USUAL)), -minor
+
+        python = self._first_that_installs(cell, sorted(likely, key=distance))
+        if python:
+            return python
+        if likely and series_python not in likely:
+            return likely[-1]
+        return series_python
 
     def likely(self, cell: Cell) -> list[str]:
-        """Return the Pythons that suit the cell's release as far as the index's list tells, oldest first."""
-        if not (release := self._releases(cell.subject).get(cell.order)):
+        """Return the Pythons that suit the cell's release as far as the index tells, oldest first."""
+        release = self._releases(cell.subject).get(cell.order)
+        if not release:
             return []
+        return [python for python in released() if self._may_suit(release, python, cell.arch)]
 
-        def suits(python: str) -> bool:
-            files = tags.usable_files(release, f"{python}.99", cell.arch, build=self._build)
-            made_for_it = any(f"-cp{python.replace('.', '')}-" in file.filename for file in files)
-            recent = not release.published or release_day(python) - release.published <= _LONG_BEFORE
-            return bool(files) and (made_for_it or recent or minor_number(python) == OLDEST_MINOR)
-
-        return list(filter(suits, released()))
+    def _may_suit(self, release: Release, python: str, arch: str) -> bool:
+        files = tags.usable_files(release, latest_patch(python), arch, build=self._build)
+        if not files:
+            return False
+        python_tag = "cp" + python.replace(".", "")
+        has_its_own_wheel = any(f"-{python_tag}-" in file.filename for file in files)
+        is_recent = not release.published or release_day(python) - release.published <= _LARGEST_AGE_GAP
+        return has_its_own_wheel or is_recent or minor_number(python) == OLDEST_MINOR
 
     def _installs(self, cell: Cell, python: str) -> bool:
+        """Say whether the cell can be locked on a final release of that Python."""
         try:
-            return not self._lock(cell.but(python=python)).base.prerelease
+            lock = self._lock(cell.but(python=python))
         except Untestable:
             return False
+        return not lock.base.prerelease
 
-    def _nearest(self, cell: Cell, wanted: str) -> str | None:
-        def distance(python: str) -> tuple[bool, float]:
-            return python != wanted, abs(minor_number(python) - minor_number(USUAL) - 0.1)
+    def _first_that_installs(self, cell: Cell, pythons: Sequence[str]) -> str | None:
+        for python in pythons:
+            if self._installs(cell, python):
+                return python
+        return None
 
-        ordered = sorted(self.likely(cell), key=distance)
-        return next((python for python in ordered if self._installs(cell, python)), None)
+    def _choose_for_series(self, series: Hashable) -> str:
+        """Choose, of the Pythons that were current at the series' oldest release, the one that suits most releases.
 
-    def _for_series(self, series: Hashable) -> str:
-        """Choose the Python of a series: that of its oldest release's day which suits most.
-
-        A younger one would bring later dependencies.
+        A newer Python would bring newer dependencies.
         """
         cells = [cell for cell in self._planned if cell.series == series and self.likely(cell)]
         if not cells:
             return USUAL
-        oldest, suiting = min(cells, key=lambda cell: cell.order), list(map(self.likely, cells))
-        day = self._releases(oldest.subject)[oldest.order].published
+        oldest = min(cells, key=lambda cell: cell.order)
+        likely_by_cell = [self.likely(cell) for cell in cells]
+        published = self._releases(oldest.subject)[oldest.order].published
+
+        def suited_cells(python: str) -> int:
+            return sum(python in likely for likely in likely_by_cell)
 
         def merit(python: str) -> tuple[bool, int, bool, int]:
-            is_of_its_day = not day or python_floor(python) <= day
-            suited = sum(python in likely for likely in suiting)
-            return is_of_its_day, suited, python == USUAL, minor_number(python) * (1 if is_of_its_day else -1)
+            was_established = not published or earliest_cutoff(python) <= published
+            # The nearest to the release date wins: the newest Python before it, or else the oldest after it.
+            nearness = minor_number(python) if was_established else -minor_number(python)
+            return was_established, suited_cells(python), python == USUAL, nearness
 
-        ordered = sorted(self.likely(oldest), key=merit, reverse=True)
-        # With hardly a dependency, the day matters less than a second Python's download.
-        for python in [python for python in ordered if all(python in likely for likely in suiting)][:1]:
-            if self._installs(oldest, python) and len(self._lock(oldest.but(python=python)).wheels) <= _FEW_WHEELS:
-                return python
-        return next((python for python in ordered if self._installs(oldest, python)), USUAL)
+        ranked = sorted(self.likely(oldest), key=merit, reverse=True)
+        suiting_all = [python for python in ranked if suited_cells(python) == len(cells)]
+        # With hardly a dependency, the release date matters less than the download of a second Python.
+        if suiting_all and self._installs_with_few_wheels(oldest, suiting_all[0]):
+            return suiting_all[0]
+        return self._first_that_installs(oldest, ranked) or USUAL
 
-    def choose(self, cell: Cell) -> str:
-        """Choose a cell's Python. If none suits, it is the one whose failure says most."""
-        for python in self._with_torch:
-            if self._installs(cell, python):
-                return python
-        wanted = self._common.get(cell.series, lambda: self._for_series(cell.series))
-        likely = self.likely(cell)
-        return self._nearest(cell, wanted) or (wanted if wanted in likely or not likely else likely[-1])
+    def _installs_with_few_wheels(self, cell: Cell, python: str) -> bool:
+        return self._installs(cell, python) and len(self._lock(cell.but(python=python)).wheels) <= _FEW_WHEELS
