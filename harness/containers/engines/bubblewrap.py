@@ -82,7 +82,8 @@ def _download_program(sources: Sources, arch: str) -> str:
     try:
         installed = sources.cache.tree("tools", "bubblewrap", install)
     except (SourceError, Untestable) as error:
-        raise EngineUnavailable(f"bubblewrap 0.8 or later is not installed, nor to be had ({error.args[-1]})") from None
+        problem = "bubblewrap 0.8 or later is not installed, and could not be downloaded"
+        raise EngineUnavailable(f"{problem} ({error.args[-1]})") from None
     return str(installed.root / "bin/bwrap")
 
 

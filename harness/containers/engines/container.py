@@ -73,7 +73,9 @@ class Container:
         while newline < 0:
             searched = len(self._unread_stdout)
             if searched > _MOST_LINE_BYTES:
-                raise MachineError("a container printed without end, and was cut off")
+                raise MachineError(
+                    f"a container's answer was longer than {_MOST_LINE_BYTES >> 20} MiB, and was cut off"
+                )
             frame = next(self._frames, None)
             if frame is None:
                 return b""
@@ -116,4 +118,4 @@ class Container:
     def _why_it_ended(self) -> str:
         if self._was_out_of_memory():
             return "it was killed for lack of memory; raise limits.memory"
-        return one_line(self._stderr_tail.decode(errors="replace")) or "it was killed, or its engine was"
+        return one_line(self._stderr_tail.decode(errors="replace")) or "it or its engine was killed"

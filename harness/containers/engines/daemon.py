@@ -39,7 +39,8 @@ class EngineRefusal(MachineError):
 def refusal_error(message: object) -> MachineError:
     """Return our error for an error message of the engine."""
     if "no space left" in str(message).lower():
-        return MachineError("the engine's disk is full. Free some space (`repro prune` helps), then add --resume")
+        advice = "Free some space (`repro prune` helps), then run the command again"
+        return MachineError(f"the engine's disk is full. {advice}")
     return EngineRefusal(f"the engine refused: {one_line(str(message))}")
 
 
@@ -51,7 +52,7 @@ def translate_errors() -> Iterator[None]:
     except APIError as error:
         raise refusal_error(error.explanation) from None
     except (DockerException, *CONNECTION_ERRORS):
-        raise EngineUnavailable("the engine stopped answering. Start it again, then add --resume") from None
+        raise EngineUnavailable("the engine stopped answering. Restart it, then run the command again") from None
 
 
 def current_ulimits() -> list[Ulimit] | None:

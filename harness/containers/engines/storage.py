@@ -3,7 +3,7 @@
 from typing import Any
 
 _SLOW_DRIVERS = {
-    "fuse-overlayfs": "reads a large image anew for each run",
+    "fuse-overlayfs": "reads a large image again for each run",
     "vfs": "copies the whole image for each run",
 }
 

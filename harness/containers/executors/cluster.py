@@ -133,7 +133,7 @@ class Cluster:
                 # The answer is the exception that the call raised there.
                 problem = f"cannot run the harness ({answer})"
             label = worker.label(name=workers[address]["name"], address=address)
-            raise MachineError(f"the worker {label} {problem}, and this is {expected}. Install the same there")
+            raise MachineError(f"the worker {label} {problem}. Install this machine's version there: {expected}")
 
     def _describe_machines(self, workers: _Workers) -> dict[str, Machine]:
         """Return the machine of each worker whose engine works, by address. Raises if there is none."""
@@ -150,7 +150,8 @@ class Cluster:
     def lacks_gpus(self, wanted: int) -> str | None:
         if wanted <= self._most_gpus:
             return None
-        return f"it needs {count(wanted, 'GPU')}, and no worker both has and declares that many (--resources GPU=N)"
+        problem = f"it needs {count(wanted, 'GPU')}, and no worker both has and declares that many"
+        return f"{problem} (`dask worker --resources GPU=N`)"
 
     def announce(self, locks: Sequence[Lock]) -> None:
         sizes = {wheel.key: wheel.size or 0 for lock in locks for wheel in lock.wheels}
@@ -183,7 +184,7 @@ class Cluster:
             )
             task.dask_future.add_done_callback(lambda dask_future: self._on_done(task, dask_future))
         except Exception as error:
-            self._finish(task, MachineError(f"the scheduler took no more work: {one_line(str(error))}"))
+            self._finish(task, MachineError(f"the scheduler did not accept a cell: {one_line(str(error))}"))
 
     def _finish(self, task: _Task, outcome: JobResult | MachineError) -> None:
         """Hand the outcome to the thread that waits in `run`. Only a task's first outcome counts."""
@@ -219,7 +220,7 @@ class Cluster:
             candidates = _workers_with_gpus(self._workers(), task.job.gpus)
             task.allowed_workers = [address for address in candidates if address not in excluded]
             if task.allowed_workers and len(task.failures) < _MOST_TRIES:
-                self._progress.notice(f"Trying another worker after {failure.message}.")
+                self._progress.notice(f"Trying another worker after an error on {failure.message}.")
                 self._submit(task)
                 return
         self._finish(task, MachineError(failure.message))
@@ -245,7 +246,7 @@ class Cluster:
                 task.last_runnable = now
             elif now - task.last_runnable > self._timeout:
                 problem = f"for {self._timeout:.0f} s the cluster had no worker for a cell"
-                self._finish(task, MachineError(f"{problem}. Start one, then add --resume"))
+                self._finish(task, MachineError(f"{problem}. Start one, then run the command again"))
 
     def close(self) -> None:
         self._closed.set()

@@ -42,14 +42,14 @@ class DiskNeeds(NamedTuple):
 
     download_bytes: int
     description: str
-    """What is downloaded, such as "12 wheels and 1 system package"; empty if nothing is."""
+    """What is downloaded, such as "12 wheels and 1 Python base image"; empty if nothing is."""
     image_bytes: int
     """The size of the wheels that must go into images, whether or not they are in the cache."""
 
 
 def _require_space(purpose: str, *, needed: int, free: int) -> None:
     if needed > max(free, _DISK_TOLERANCE_BYTES):
-        advice = "Free some space (`repro prune` helps), then add --resume"
+        advice = "Free some space (`repro prune` helps), then run the command again"
         raise MachineError(f"this needs about {size(needed)} of disk for {purpose}, and {size(free)} is free. {advice}")
 
 
@@ -109,7 +109,7 @@ class Local:
         system_packages = self._count_new_system_packages(locks)
         sizes_by_noun = {
             "wheel": wheel_sizes,
-            "base": [base.size for base in bases],
+            "Python base image": [base.size for base in bases],
             "system package": [package.size for package in system_packages],
         }
         return DiskNeeds(

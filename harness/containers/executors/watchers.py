@@ -41,7 +41,8 @@ def broken_watchers(lock: Lock, cache: Cache, run_job: Callable[[Job], bytes]) -
         except ValueError:
             run = None
         if not run or run.ending != "finished":
-            raise MachineError(f"the check of our watchers on {lock.base.name} did not finish; run the command again")
+            problem = f"the harness's self-test for noticing errors and warnings did not finish on {lock.base.name}"
+            raise MachineError(f"{problem}; run the command again")
         (root / "blind.json").write_text(json.dumps(blind_watchers(run)))
 
     entry = cache.tree("bytecode", f"programs-watchers-{base_key(lock.base)}-{programs_key()}", check)

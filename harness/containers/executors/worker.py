@@ -152,7 +152,7 @@ def run(invocation: Invocation, job: Job) -> JobResult | WorkerFailure:
     dask_worker = get_worker()
     try:
         if invocation.version != harness_version():
-            raise HarnessError(f"it has repro-harness {harness_version()}, and this is {invocation.version}")
+            raise HarnessError(f"it has repro-harness {harness_version()}, but the job is from {invocation.version}")
         with _executors.use(invocation, dask_worker) as executor:
             arch = job.steps[0].lock.base.arch
             if arch != executor.arch:

@@ -168,7 +168,7 @@ class Builder:
             label = f"{main_wheel.name} {main_wheel.version}"
             if len(layer.wheels) > 1:
                 label += " and its libraries"
-            with self._progress.activity(f"Storing {label}, once for every cell"):
+            with self._progress.activity(f"Storing {label}, once for all cells"):
                 yield from self._package_files(base, layer.wheels)
                 yield from self._generated_base_files(base)
 
@@ -192,7 +192,7 @@ class Builder:
         """Yield what only the base's own programs can make: its standard library's bytecode, and the loader's cache."""
 
         def generate(root: Path) -> None:
-            with self._progress.activity(f"Preparing the base, {base.name}"):
+            with self._progress.activity(f"Preparing the base image, {base.name}"):
                 self._compiler.finish_base(self._raw_image(base), base.abi, root)
 
         for file in self._cache.tree("bytecode", f"base-{base_key(base)}", generate).files():

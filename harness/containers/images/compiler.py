@@ -128,6 +128,8 @@ class Compiler:
         try:
             files = {name: base64.b64decode(content) for name, content in json.loads(reply.line).items()}
         except ValueError:
-            raise MachineError("the base's Python gave an answer that cannot be read") from None
+            raise MachineError(
+                "an image could not be prepared: its Python gave an answer that cannot be read"
+            ) from None
         for name, content in files.items():
             _write_below(root, name, content)

@@ -221,7 +221,7 @@ class Builds:
             if reply.wheel:
                 return _BuiltProject(lock, reply.wheel, reply.written)
             if len(requirements) > _MOST_BUILD_REQUIREMENTS or set(reply.requires) <= set(requirements):
-                raise Untestable("build", f"the build of {project.label} keeps asking for more")
+                raise Untestable("build", f"the build of {project.label} keeps asking for more requirements")
             requirements = list(dict.fromkeys(requirements + reply.requires))
 
     def _lock_for_build(self, label: str, requirements: list[str], request: Request, cutoff: datetime | None) -> Lock:
@@ -242,7 +242,7 @@ class Builds:
         try:
             lock = self._locker.lock(build_request)
         except Untestable as failure:
-            detail = f"what the build of {label} requires cannot be installed: {failure.detail}"
+            detail = f"the build requirements of {label} cannot be installed: {failure.detail}"
             raise Untestable("build", detail) from None
         return replace(lock, base=base)
 

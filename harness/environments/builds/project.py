@@ -222,4 +222,4 @@ def metadata_of(label: str, wheel: bytes) -> bytes:
         for name in archive.namelist():
             if is_metadata(name):
                 return archive.read(name)
-    raise InputError(f"{label} is not a wheel: it is no zip file with a METADATA")
+    raise InputError(f"{label} is not a wheel: it is not a zip file with a METADATA file in it")

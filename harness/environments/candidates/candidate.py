@@ -120,7 +120,9 @@ class Candidate:
             code = kind.read(str(given), sources)
             if code:
                 return cls(code)
-        raise InputError(f"{given}: no such patch, wheel or folder, and not a git URL or a pull request's")
+        raise InputError(
+            f"{given}: no such patch, wheel or folder, and not the URL of a git repository or pull request"
+        )
 
     def applied(self, tools: Tools, cell: Cell, what: Trial) -> Applied:
         """Put the candidate into a cell's lock. Only the subject changes, and what the candidate newly requires."""

@@ -198,7 +198,7 @@ def read(argument: str, sources: Sources) -> CandidateCode | None:
 
     def make_wheel(tools: Tools, cell: Cell, release: Wheel | None) -> WheelFile:
         if not release:
-            raise InputError(f"{path.name}: no release of {cell.subject} can be installed for the patch to go onto")
+            raise InputError(f"{path.name}: there is no installable release of {cell.subject} to apply the patch to")
         label = f"{path.name} on {release.name} {release.version}"
         if any(_changes_compiled_code(change) for change in patch):
             return _build_patched_sdist(tools, cell, patch, label)

@@ -103,7 +103,8 @@ def _content_length(response: requests.Response) -> int | None:
 def _check_room(label: str, *, needed: int, room: int) -> None:
     if needed > room:
         raise InputError(
-            f"{label} has {size(needed)} or more, and {size(room)} is left of the limit; raise it with --max-input"
+            f"{label} is {size(needed)} or more, and only {size(room)} is left of the size limit for inputs; "
+            "raise it with --max-input"
         )
 
 
@@ -120,7 +121,8 @@ def _verify(label: str, path: Path, expected: InputFile) -> InputFile:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     if expected.sha256 not in (None, sha256):
         raise SourceError(
-            f"{label} has changed since it was pinned, or was cut short. To take it as it is now, add --relock"
+            f"{label} has changed since it was pinned, or was cut short. "
+            "To pin it as it is now, run `repro matrix RECIPE --relock`"
         )
     if not expected.sha256:
         # The Hub names a small file by its hash in git, and a large one by its SHA-256.

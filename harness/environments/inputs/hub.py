@@ -82,7 +82,7 @@ class HubClient:
                 info = response.json()
             pin = _parse_pin(key, info)
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise SourceError(f"{host(self._endpoint)} does not answer for {name} as the Hub does") from None
+            raise SourceError(f"the answer of {host(self._endpoint)} for {name} is not in the Hub's format") from None
         if len(pin.files) > _MOST_FILES:
             raise InputError(f"the input {name} has {len(pin.files)} files, and the limit is {_MOST_FILES}")
         return pin

@@ -19,7 +19,7 @@ from harness.sources.clients import Sources
 from .python_versions import latest_patch
 from .resolve import NO_DATES, Resolver
 
-_NO_TOOLS = "The base lacks ls, env and the like, since the conda channel does not have them."
+_NO_TOOLS = "The base image lacks ls, env and similar programs, since the conda channel does not have them."
 
 
 def _now() -> str:
@@ -125,11 +125,11 @@ class Locker:
         if saved.torch_source == "index":
             wheels = self._with_cpu_torch(request, base, saved.wheels)
             if wheels:
-                self._progress.notice("PyTorch's CPU index answers now, so locks that did without it are remade.")
+                self._progress.notice("PyTorch's CPU index answers now, so locks that were made without it are remade.")
                 return replace(saved, wheels=wheels, base=base, resolved=_now())
         lost = [wheel for wheel in saved.wheels if not self._store.obtainable(wheel)]
         if lost:
-            self._progress.notice(f"{lost[0].filename} is out of reach, so the locks that name it are remade.")
+            self._progress.notice(f"{lost[0].filename} cannot be downloaded, so the locks that name it are remade.")
             # A lost wheel from PyTorch's index keeps its version too, since the package index has that version.
             kept = {wheel.name: wheel.version for wheel in saved.wheels if wheel not in lost or wheel.source != "index"}
             return self._resolve(replace(request, cutoff=saved.cutoff, held=kept), base, saved.inputs)

@@ -117,8 +117,8 @@ def _later_cutoffs(cutoff: datetime) -> list[datetime]:
 
 def _new_python_note(python: str, cutoff: datetime) -> str:
     return (
-        f"Under Python 3.{minor_number(python)}, releases from before {cutoff:%Y-%m-%d} get that day's dependencies, "
-        "which may break them. An older Python gets closer to their own."
+        f"On Python 3.{minor_number(python)}, releases from before {cutoff:%Y-%m-%d} get the dependencies of that "
+        "date, which may break them. An older Python gets dependencies closer to their release date."
     )
 
 
@@ -208,7 +208,9 @@ class Resolver:
             resolution = try_at(steps[first])
         if not resolution:
             return self._resolve_without_dates(request)
-        note = f"Nothing resolved as of {cutoff:%Y-%m-%d}, so the cutoff moved to {steps[first]:%Y-%m-%d}."
+        note = (
+            f"No dependencies as of {cutoff:%Y-%m-%d} could be resolved, so those of {steps[first]:%Y-%m-%d} are used."
+        )
         return replace(resolution, notes=(note, *resolution.notes))
 
     def _with_dependencies_of_newer_packages(
@@ -262,7 +264,7 @@ class Resolver:
             libraries = {name: version for name, version in libraries.items() if name not in named}
             if _at_other_versions(packages, libraries):
                 packages = self._resolve_holding(request, cutoff, package_cutoffs, libraries | held)
-        notes = tuple(f"{name} could not be held at {held[name]}." for name in _at_other_versions(packages, held))
+        notes = tuple(f"{name} could not be kept at {held[name]}." for name in _at_other_versions(packages, held))
         return Resolution(_sorted_wheels(packages), cutoff, notes)
 
     def _cuda_libraries(self, request: Request, packages: dict[str, Resolved]) -> dict[str, str]:

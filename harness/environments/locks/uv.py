@@ -259,10 +259,11 @@ class Uv:
         """
         text = with_hosts_for_urls(stderr)
         if "No space left on device" in text:
-            return MachineError("the disk of the cache is full. Free some space, then add --resume")
+            return MachineError("the cache's disk is full. Free some space, then run the command again")
         refusal = re.search(r"\b(401 Unauthorized|403 Forbidden)|valid authentication credentials", text)
         if refusal:
-            return SourceError(f"the package index refused us ({refusal[0]}); check pip's or uv's credentials for it")
+            advice = "check pip's or uv's credentials for it"
+            return SourceError(f"the package index refused access ({refusal[0]}); {advice}")
         needs_network = re.search(r"not found in the cache|network (was|connectivity is) disabled", text, re.IGNORECASE)
         if self._index.offline and needs_network:
             return SourceError(f"the package index {self._index.offline}, and the cache lacks what this cell needs")

@@ -59,7 +59,7 @@ def test_the_cutoff_steps_forward_until_something_resolves(desk, day, cutoff):
     desk.index.publish("late", "1.0", day=day)
     desk.index.publish("late", "2.0", day="2025-07-01")
     resolution = resolve()
-    assert versions(resolution)["late"] == "1.0" and f"cutoff moved to {cutoff}" in resolution.notes[0]
+    assert versions(resolution)["late"] == "1.0" and f"those of {cutoff} are used" in resolution.notes[0]
 
 
 def test_an_sdist_that_does_not_build_at_a_later_step_hides_no_earlier_one(desk):
@@ -120,7 +120,7 @@ def test_a_cell_that_cannot_exist_says_why(history, pin, reason):
 def test_a_release_older_than_its_python_says_whose_dependencies_it_got(desk, day, said):
     desk.index.publish("widget", "1.0", requires=["dep"], day=day)
     desk.index.publish("dep", "1.0", day="2021-01-01")
-    assert any("before 2024-03-30 get that day's" in note for note in resolve().notes) == said
+    assert any("before 2024-03-30 get the dependencies of that date" in note for note in resolve().notes) == said
 
 
 def test_a_release_that_dropped_the_python_does_not_lack_a_wheel(desk):
