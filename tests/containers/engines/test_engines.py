@@ -51,7 +51,8 @@ def test_a_run_is_confined(lab, engine, monkeypatch):
     assert {name for name in seen["variables"] if not name.endswith("_NUM_THREADS")} == ours
     assert "HOST_SECRET" not in seen["first process"]
     assert entry.evidence.engine == engine
-    loopback = ("127.0.0.1", "::1") if os.path.exists("/proc/net/if_inet6") else ("127.0.0.1",)
+    has_ipv6 = os.path.exists("/proc/net/if_inet6")
+    loopback = ("127.0.0.1", "::1") if has_ipv6 else ("127.0.0.1",)
     assert entry.evidence.runs[0].conditions == Conditions(
         open_files=1024, stack=8 << 20, umask="022", loopback=loopback
     )
@@ -64,7 +65,8 @@ def test_verdicts_and_the_engines_name_reach_the_table(lab, engine):
     assert lab.verdicts() == {"1.0": "reproduced", "2.0": "not-reproduced"}
     table = (lab.folder / "results/bug/README.md").read_text()
     assert f"Engine: {engine}" in table
-    assert engine != "bubblewrap" or "limits not enforced: memory, cpus, pids" in table
+    if engine == "bubblewrap":
+        assert "limits not enforced: memory, cpus, pids" in table
 
 
 def test_no_run_sees_anothers_files(lab, engine):

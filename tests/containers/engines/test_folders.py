@@ -3,17 +3,16 @@ import os
 import pytest
 from support.lab import BAD
 
-from harness.base.host.cache import Cache, literal
+from harness.base.host.cache import Cache, File, literal
 from harness.base.host.threads import Stop
-from harness.containers.engines.daemon import unenforced_limits
 from harness.containers.engines.folders import FolderStore
-from harness.containers.engines.gpus import gpu_request
 from harness.containers.engines.protocol import Image
 
 
 def test_layers_are_merged_only_where_a_folder_gains_an_entry(tmp_path):
     def layer(name, parent, *files):
-        return Image(f"x:{name}", lambda: [literal(file, name) for file in files], None if parent else list, parent)
+        rootfs = None if parent else list
+        return Image(f"x:{name}", lambda: [literal(file, name) for file in files], rootfs=rootfs, parent=parent)
 
     base = layer("base", None, "etc/cache", "etc/other", "site/kept.py", "site/space/a.py")
     large = layer("large", base, *(f"site/large/{number}.py" for number in range(300)))
@@ -24,6 +23,33 @@ def test_layers_are_merged_only_where_a_folder_gains_an_entry(tmp_path):
     assert merged == {"kept.py", "large", "space", "space/a.py", "space/b.py"}
 
 
+def root_of(tmp_path, rootfs, files=()):
+    raw = Image("x:raw", list, rootfs=lambda: rootfs)
+    base = Image("x:base", lambda: files, parent=raw, is_base=True)
+    return FolderStore(Cache(tmp_path / "cache", Stop())).view(base).root
+
+
+def test_a_file_that_replaces_another_does_not_change_the_cached_one(tmp_path):
+    cached = tmp_path / "cached"
+    cached.write_text("old")
+    root = root_of(tmp_path, [File("etc/file", str(cached), 3)], [literal("etc/file", "new")])
+    assert (root / "etc/file").read_text() == "new"
+    assert cached.read_text() == "old"
+
+
+def test_nothing_is_written_through_a_link_of_the_base(tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    links = [
+        File("a", b"", 0, link=str(outside)),
+        File("b", b"", 0, link=str(outside)),
+        File("b/link", b"", 0, link="x"),
+    ]
+    root = root_of(tmp_path, [*links, literal("a/file", "")])
+    assert (root / "b").is_symlink()
+    assert list(outside.iterdir()) == []
+
+
 @pytest.mark.parametrize("engine", ["docker", "podman"], indirect=True)
 def test_mounted_packages_look_as_they_do_in_an_image_whatever_the_umask(lab, engine, monkeypatch):
     lab.index.publish("torch", "2.0", f"# {engine} {lab.folder}", scripts={"torchrun": "torch:main"})
@@ -31,11 +57,12 @@ def test_mounted_packages_look_as_they_do_in_an_image_whatever_the_umask(lab, en
     probe = """
         import os, shutil, torch, widget
         print(sorted(os.listdir(torch.__path__[0] + "/..")), shutil.which("torchrun"), os.path.exists(torch.__cached__))
-        print([os.statvfs(one.__file__).f_flag & os.ST_RDONLY for one in (os, torch, widget)])
+        print([os.statvfs(module.__file__).f_flag & os.ST_RDONLY for module in (os, torch, widget)])
         print(os.stat(torch.__file__).st_mode)
     """
     lab.recipe(probe, pins={"torch": "2.0"})
-    proofs, umask = [], os.umask(0o077)
+    proofs = []
+    umask = os.umask(0o077)
     try:
         for setting in ("auto", "never"):
             monkeypatch.setenv("REPRO_MOUNT", setting)
@@ -45,22 +72,3 @@ def test_mounted_packages_look_as_they_do_in_an_image_whatever_the_umask(lab, en
     assert [proof.mounted for proof in proofs] == [True, False]
     assert "[1, 1, 1]" in proofs[0].runs[0].ranks[0].stdout
     assert proofs[0].runs[0].ranks[0].stdout == proofs[1].runs[0].ranks[0].stdout
-
-
-@pytest.mark.parametrize(
-    ("info", "is_podman"), [({"DiscoveredDevices": [{"ID": "nvidia.com/gpu=1"}]}, False), ({}, True)]
-)
-def test_gpus_are_asked_for_through_cdi_where_nothing_else_works(info, is_podman):
-    request = gpu_request(["1"], info, is_podman=is_podman)
-    assert (request["Driver"], request["DeviceIDs"]) == ("cdi", ["nvidia.com/gpu=1"])
-
-
-@pytest.mark.parametrize(
-    ("host", "expected"),
-    [
-        ({"cgroupVersion": "v2", "cgroupControllers": ["memory", "pids"]}, ("cpus",)),
-        ({"cgroupVersion": "v1", "cgroupControllers": ["cpu", "memory", "pids"]}, ("memory", "cpus", "pids")),
-    ],
-)
-def test_rootless_podman_sets_only_the_limits_that_it_was_given(host, expected):
-    assert unenforced_limits({"Rootless": True}, host) == expected

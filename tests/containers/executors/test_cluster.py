@@ -17,8 +17,11 @@ from harness.sources.clients import Sources
 
 class Cluster:
     def __init__(self, lab, cache):
-        self._lab, self._cache, port = lab, cache, closed_port()
-        self.address, self.workers = f"tcp://127.0.0.1:{port}", {}
+        self._lab = lab
+        self._cache = cache
+        port = closed_port()
+        self.address = f"tcp://127.0.0.1:{port}"
+        self.workers = {}
         self.scheduler = self._dask("scheduler", f"--port={port}", "--dashboard-address=127.0.0.1:0")
         wait_for(lambda: accepts(port))
 
@@ -62,13 +65,14 @@ def test_a_worker_keeps_its_packages_while_it_runs_and_its_limit_afterwards(lab,
     lab.recipe(timeout=200)
     process = lab.start("matrix", "bug", "--scheduler", cluster.address)
     (sleeper,) = wait_for(running)
-    monkeypatch.setenv("REPRO_CACHE", str(its_cache := own_cache / "worker-one"))
+    workers_cache = own_cache / "worker-one"
+    monkeypatch.setenv("REPRO_CACHE", str(workers_cache))
     monkeypatch.setenv("REPRO_CACHE_LIMIT", "1m")
     make_room(Sources())
     sleeper.kill()
     process.communicate()
     assert lab.verdicts() == {"1.0": "reproduced"}
-    wait_for(lambda: not list(its_cache.glob("roots/base-*")))
+    wait_for(lambda: not list(workers_cache.glob("roots/base-*")))
 
 
 def test_the_table_is_the_same_when_a_worker_or_the_coordinator_dies(lab, cluster):
@@ -79,7 +83,9 @@ def test_the_table_is_the_same_when_a_worker_or_the_coordinator_dies(lab, cluste
     process = lab.start("matrix", "bug", "--scheduler", cluster.address)
     wait_for(lambda: lab.verdicts().get("1.0") and running())
     cluster.kill_the_busy_worker()
-    assert (process.communicate(timeout=300)[1].count("repro:"), process.returncode) == (0, 0)
+    _, stderr = process.communicate(timeout=300)
+    assert "repro:" not in stderr
+    assert process.returncode == 0
     assert lab.verdicts() == {"1.0": "reproduced", "2.0": "not-reproduced"}
 
     running = slow_release(lab, "3.0")
@@ -93,7 +99,7 @@ def test_the_table_is_the_same_when_a_worker_or_the_coordinator_dies(lab, cluste
     assert not record.history
 
 
-def test_a_workers_trouble_costs_a_retry_elsewhere(lab, cluster):
+def test_an_infrastructure_error_on_a_worker_costs_a_retry_elsewhere(lab, cluster):
     for name in ("cut off", "also cut off"):
         cluster.add(name.replace(" ", "-"), PIP_INDEX_URL=f"http://127.0.0.1:{closed_port()}/simple")
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
@@ -116,8 +122,8 @@ def test_another_version_is_refused_by_name(lab, cluster):
     lab.write("other/harness/base/version.py", '__version__ = "0.0.1"')
     cluster.add("elder", PYTHONPATH=str(lab.folder / "other"))
     lab.recipe()
-    said = lab.repro("matrix", "bug", "--scheduler", cluster.address, status=3).stderr
-    assert "the worker elder" in said and "has repro-harness 0.0.1" in said
+    stderr = lab.repro("matrix", "bug", "--scheduler", cluster.address, status=3).stderr
+    assert "the worker elder" in stderr and "has repro-harness 0.0.1" in stderr
 
 
 def test_cuda_cells_go_only_to_workers_that_declare_gpus(lab, docker, cluster):
@@ -126,8 +132,8 @@ def test_cuda_cells_go_only_to_workers_that_declare_gpus(lab, docker, cluster):
     assert lab.matrix(scheduler=cluster.address).entries[0].reason == "no-gpu"
     # No engine has this GPU, so its refusal shows which worker asked for it.
     cluster.add("graphic", "--resources=GPU=1", REPRO_GPUS="GPU-absent")
-    (trouble,) = harness.matrix("bug", lab.options(scheduler=cluster.address)).troubles
-    assert "the worker graphic" in str(trouble) and "the engine refused" in str(trouble)
+    (error,) = harness.matrix("bug", lab.options(scheduler=cluster.address)).troubles
+    assert "the worker graphic" in str(error) and "the engine refused" in str(error)
 
 
 def test_nothing_waits_for_ever(lab, cluster, monkeypatch):
@@ -139,8 +145,11 @@ def test_nothing_waits_for_ever(lab, cluster, monkeypatch):
         cluster.add(name, REPRO_TIMEOUT="30")
         process = lab.start("matrix", "bug", "--scheduler", cluster.address)
         wait_for(running)
-        (cluster.workers[name] if name == "worker" else cluster.scheduler).kill()
-        assert "cluster" in process.communicate(timeout=120)[1] and process.returncode == 3
+        victim = cluster.workers[name] if name == "worker" else cluster.scheduler
+        victim.kill()
+        _, stderr = process.communicate(timeout=120)
+        assert "cluster" in stderr
+        assert process.returncode == 3
         wait_for(lambda: not running())
     assert lab.verdicts() == {"1.0": None}
     assert "cannot be reached" in lab.repro("matrix", "bug", "--scheduler", cluster.address, status=3).stderr

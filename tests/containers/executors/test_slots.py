@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.base.errors import MachineError, Stopped
 from harness.base.host.cache import Cache
 from harness.base.host.threads import Stop
 from harness.base.model.sandbox import Machine, Sandbox
@@ -14,7 +15,9 @@ MACHINE = Machine(engine="none", version="", arch="", kernel="", cpus=4, memory=
 
 def overlaps(invocations, cpus=1, memory=1, gpus=0):
     """What was held at once, as each of twelve runs began."""
-    held, seen, guard = [], [], threading.Lock()
+    held = []
+    seen = []
+    guard = threading.Lock()
 
     def run(number):
         sandbox = Sandbox(memory=memory, cpus=cpus, pids=1, tmp=1, shm=1)
@@ -42,3 +45,19 @@ def test_no_more_runs_are_admitted_than_the_machine_holds(tmp_path, jobs, needs,
 def test_runs_never_share_a_gpu_even_between_invocations(tmp_path, gpus):
     for held in overlaps([Slots(MACHINE, None, Cache(tmp_path, Stop()), Stop()) for _ in range(2)], gpus=gpus):
         assert len({gpu for taken in held for gpu in taken}) == gpus * len(held)
+
+
+SANDBOX = Sandbox(memory=1, cpus=1, pids=1, tmp=1, shm=1)
+
+
+def test_a_run_that_needs_more_gpus_than_there_are_does_not_wait_for_ever(tmp_path):
+    slots = Slots(MACHINE, None, Cache(tmp_path, Stop()), Stop())
+    with pytest.raises(MachineError, match="needs 4 GPUs"), slots.take(SANDBOX, gpus=4):
+        pass
+
+
+def test_no_run_is_admitted_after_an_interruption(tmp_path):
+    stop = Stop()
+    stop.set()
+    with pytest.raises(Stopped), Slots(MACHINE, None, Cache(tmp_path, Stop()), stop).take(SANDBOX, gpus=0):
+        pass

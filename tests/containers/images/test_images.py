@@ -19,7 +19,9 @@ def test_a_second_invocation_fetches_and_builds_nothing_and_runs_everything(lab,
     lab.releases({"1.0": BAD, "2.0": GOOD})
     lab.recipe(runs=2)
     lab.matrix()
-    del lab.index.requests[:], relay.requests[:], lab.notices.said[:]
+    lab.index.requests.clear()
+    relay.requests.clear()
+    lab.notices.said.clear()
     # With more than one job, how many containers a cell's runs take depends on which cores are free.
     assert [len(entry.evidence.runs) for entry in lab.matrix(jobs=1).entries] == [4, 4]
     assert not any("/files/" in request for request in lab.index.requests) and not lab.notices.said
@@ -44,7 +46,9 @@ def test_a_candidate_is_not_announced_as_a_download(lab):
 
 
 def test_releases_share_the_bytecode_of_a_file_with_the_same_name_and_content(lab, monkeypatch):
-    compiled, ask, mark = [], Compiler._ask, f"# {secrets.token_hex()}\n"
+    compiled = []
+    ask = Compiler._ask
+    mark = f"# {secrets.token_hex()}\n"
 
     def counting(self, image, root, request):
         compiled.extend(os.path.basename(name) for name in request.get("sources", ()) if "/widget/" in name)
@@ -71,11 +75,8 @@ def test_torch_is_stored_once_under_every_version_and_recipe(lab, docker, monkey
     lab.releases({"1.0": BAD, "2.0": GOOD})
     lab.recipe(pins={"torch": "2.0"})
     lab.recipe(name="other", pins={"torch": "*"}, matrix={"widget": "2.0"})
-    images = [
-        docker.images.get(entry.evidence.image).attrs
-        for name in ("bug", "other")
-        for entry in lab.matrix(name=name).entries
-    ]
+    entries = [*lab.matrix(name="bug").entries, *lab.matrix(name="other").entries]
+    images = [docker.images.get(entry.evidence.image).attrs for entry in entries]
     assert len({tuple(image["RootFS"]["Layers"][:-1]) for image in images}) == 1
     assert {image["Config"]["User"] for image in images} == {"65532:65532"}
     assert len(list(lab.folder.glob("results/bug/dockerfiles/*.Dockerfile"))) == 2
@@ -115,7 +116,8 @@ def registry(lab, program):
 
 def push_python(registry, comment=""):
     """The assembled base as library/python:3.12-slim. Returns its digest."""
-    bases, url = Sources().bases, f"http://{registry}/v2/library/python"
+    bases = Sources().bases
+    url = f"http://{registry}/v2/library/python"
     base = bases.choose("3.12", os.uname().machine)
     layer = b"".join(archive.stream(bases.files(base)))
 

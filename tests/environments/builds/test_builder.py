@@ -24,7 +24,7 @@ C_PATCH = """--- a/widget/_fast.c
 """
 
 
-def test_an_sdist_is_built_once_with_its_days_tools_and_a_failure_costs_one_cell(lab):
+def test_an_sdist_is_built_once_with_the_tools_of_its_release_date_and_a_failure_costs_one_cell(lab):
     lab.index.publish_source("widget", "1.0", BAD)
     lab.index.publish_source("widget", "1.1", GOOD, files={"backend.py": "raise SystemExit('cannot go on')"})
     lab.index.publish("tool", "2.0", day="2025-01-01")
@@ -33,7 +33,7 @@ def test_an_sdist_is_built_once_with_its_days_tools_and_a_failure_costs_one_cell
     assert built.verdict == "reproduced"
     assert (broken.verdict, broken.reason, broken.detail.splitlines()[-1]) == ("untestable", "build", "cannot go on")
     (wheel,) = json.loads((lab.folder / "results/bug/locks" / built.evidence.lock).read_text())["wheels"]
-    assert [one["version"] for one in wheel["build"]["requirements"]] == ["1.0"]
+    assert [tool["version"] for tool in wheel["build"]["requirements"]] == ["1.0"]
     assert wheel["build"]["tools"] == []
     lab.index.requests.clear()
     assert lab.matrix().entries[0].fingerprint == built.fingerprint

@@ -13,9 +13,9 @@ from harness.sources import tags
 
 def release(version, day, *tags):
     uploaded = datetime.fromisoformat(day).replace(tzinfo=UTC)
-    names = [f"widget-{version}-{tag}-{tag}-manylinux2014_x86_64.whl" for tag in tags] or [
-        f"widget-{version}-py3-none-any.whl"
-    ]
+    names = [f"widget-{version}-{tag}-{tag}-manylinux2014_x86_64.whl" for tag in tags]
+    if not names:
+        names = [f"widget-{version}-py3-none-any.whl"]
     files = (
         Download(filename=name, url="", sha256=None, size=0, uploaded=uploaded, requires_python=None, yanked=False)
         for name in names
@@ -38,14 +38,15 @@ def release(version, day, *tags):
         ([release("1", "2022-06-01"), release("2", "2022-06-02")], [("1", "3.10")], ["3.9", "3.9"]),
     ],
 )
-def test_a_series_keeps_to_a_python_of_its_oldest_releases_day(releases, uninstallable, expected):
+def test_a_series_keeps_to_a_python_of_its_oldest_release_date(releases, uninstallable, expected):
     def lock(cell):
         if (cell.version, cell.python) in uninstallable:
             raise Untestable("conflict", "")
         return Scripted({cell.version: {}}, None).lock(cell)
 
-    cells = [entry(one.version, "G", python="auto", auto_python=True).but() for one in releases]
-    pythons = Pythons(lambda name: {Version(one.version): one for one in releases}, lock, cells, build=False)
+    by_version = {Version(release.version): release for release in releases}
+    cells = [entry(version, "G", python="auto", auto_python=True).but() for version in by_version]
+    pythons = Pythons(lambda name: by_version, lock, cells, build=False)
     assert [pythons.choose(cell) for cell in cells] == expected
 
 

@@ -38,7 +38,7 @@ def history(desk):
 
 
 @pytest.mark.parametrize(("as_of", "expected"), [("release", "1.0"), ("2024-09-01", "2.0"), ("latest", "3.0")])
-def test_dependencies_are_those_of_the_day(history, as_of, expected):
+def test_dependencies_are_those_of_the_date(history, as_of, expected):
     assert versions(resolve(as_of=as_of))["dep"] == expected
 
 
@@ -116,11 +116,11 @@ def test_a_cell_that_cannot_exist_says_why(history, pin, reason):
     assert caught.value.reason == reason
 
 
-@pytest.mark.parametrize(("day", "said"), [("2022-01-01", True), ("2024-06-01", False)])
-def test_a_release_older_than_its_python_says_whose_dependencies_it_got(desk, day, said):
+@pytest.mark.parametrize(("day", "has_note"), [("2022-01-01", True), ("2024-06-01", False)])
+def test_a_release_older_than_its_python_says_whose_dependencies_it_got(desk, day, has_note):
     desk.index.publish("widget", "1.0", requires=["dep"], day=day)
     desk.index.publish("dep", "1.0", day="2021-01-01")
-    assert any("before 2024-03-30 get the dependencies of that date" in note for note in resolve().notes) == said
+    assert any("before 2024-03-30 get the dependencies of that date" in note for note in resolve().notes) == has_note
 
 
 def test_a_release_that_dropped_the_python_does_not_lack_a_wheel(desk):
@@ -129,3 +129,21 @@ def test_a_release_that_dropped_the_python_does_not_lack_a_wheel(desk):
     with pytest.raises(Untestable, match=r"requires Python >=3\.13") as caught:
         resolve()
     assert caught.value.reason == "python"
+
+
+def test_a_held_version_is_kept_even_if_it_is_newer_than_the_cutoff(history):
+    assert versions(resolve(held={"dep": "3.0"}))["dep"] == "3.0"
+
+
+def test_a_held_version_that_conflicts_gives_way_with_a_note(history):
+    resolution = resolve("dep<3", held={"dep": "3.0"})
+    assert versions(resolution)["dep"] == "1.0"
+    assert resolution.notes == ("dep could not be kept at 3.0.",)
+
+
+def test_torch_gets_the_cuda_libraries_of_its_own_release_date(desk):
+    desk.index.publish("nvidia-runtime", "1.0", day="2024-01-01")
+    desk.index.publish("torch", "2.0", requires=["nvidia-runtime"], day="2024-02-01")
+    desk.index.publish("nvidia-runtime", "2.0", day="2024-05-01")
+    desk.index.publish("widget", "1.0", requires=["torch"], day="2024-06-01")
+    assert versions(resolve())["nvidia-runtime"] == "1.0"
