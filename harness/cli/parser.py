@@ -188,6 +188,7 @@ def _add_rulings(commands: Any) -> None:
     review = CommandBuilder(commands, "review", 'show each "changed" answer, and accept or dismiss it with one key')
     shared.add_results(review)
     shared.add_engine(review)
+    shared.add_inputs(review)
 
     what = "a record's name, or an issue's URL"
     summary = "record that a release's new behaviour is the fix"
@@ -196,6 +197,7 @@ def _add_rulings(commands: Any) -> None:
     accept.flag("--close", "also comment on the issue and close it; needs GITHUB_TOKEN")
     shared.add_results(accept)
     shared.add_engine(accept)
+    shared.add_inputs(accept)
 
     summary = "record that an answer is not about the bug, or that there is no bug"
     dismiss = CommandBuilder(commands, "dismiss", summary, examples=[_ISSUE])

@@ -191,7 +191,7 @@ def _project_folders(files: Mapping[str, bytes]) -> list[str]:
         basename = posixpath.basename(name)
         if basename in _BUILD_FILES:
             with_build_file.add(name.removesuffix(basename))
-    folders = sorted(with_build_file, key=len)
+    folders = sorted(with_build_file, key=lambda folder: (len(folder), folder))
     return [folder for folder in folders if _is_buildable(folder, files)] or folders
 
 

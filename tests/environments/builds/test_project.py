@@ -51,6 +51,7 @@ def test_a_top_folder_with_only_the_settings_of_tools_is_not_the_project():
         ({"setup.py": b"", "my_widget/setup.py": b""}, ""),
         ({"a/setup.py": b"name='my-widget-extras'", "lib/my_widget/setup.py": b""}, "lib/my_widget/"),
         ({"a/setup.py": b"", "lib/other/setup.py": b""}, "a/"),
+        ({f"{name}/setup.py": b"" for name in "zyxwvua"}, "a/"),
         ({"README": b""}, ""),
     ],
 )
