@@ -1,4 +1,4 @@
-"""Go on from the release that broke the tests to the commit."""
+"""Find the commit that broke the tests, between the last good release and the first bad one."""
 
 from functools import cache
 
@@ -15,46 +15,72 @@ from harness.sources.metadata import repository_in
 
 from .environments.local_packages import LocalPackages
 from .search.interfaces import Wheels
-from .search.releases import ReleaseSearch, TestsPredicate
+from .search.predicate import BreakagePredicate
+from .search.releases import ReleaseSearch
 
 
 def find_commit(sources: Sources, local: LocalPackages, search: ReleaseSearch, blamed: Blamed, address: str) -> Commit:
-    """Find the commit between two releases' tags. Raises InputError, with the reason, if none can be named."""
+    """Bisect the commits between two releases' tags. Raises InputError, with the reason, if none can be named.
+
+    `address` is the package's repository. If it is empty, the one in the package's metadata is used.
+    """
     name = blamed.package
-    around = search.wheels(blamed.first_bad) if blamed.first_bad and search.has_releases else None
-    if not around:
-        raise InputError("there are no two releases of it to compare")
-    address = address or repository_in(sources.store.metadata(around[name])) or ""
+    first_bad_wheels = _first_bad_wheels(search, blamed)
+    first_bad_wheel = first_bad_wheels[name]
+    address = address or repository_in(sources.store.metadata(first_bad_wheel)) or ""
     if not address:
         raise InputError("its metadata names no repository; give one after --commits")
     sources.progress.notice(f"Searching the commits of {name} in {address}.")
     repository = Repository(sources, address.removeprefix("git+"))
     repository.update()
-    old_tag, new_tag = (
-        tags.tag_of(name, str(version), repository.tags()) for version in (blamed.last_good, blamed.first_bad)
-    )
-    if not (old_tag and new_tag):
-        raise InputError(f"{repository.name} has no tag for {blamed.first_bad if old_tag else blamed.last_good}")
-    old, new = (str(repository.find(f"refs/tags/{tag}")) for tag, _ in (old_tag, new_tag))
-    parents = repository.parents_between(old, new)
-    if not 0 < len(parents) <= MOST_COMMITS:
-        raise InputError(f"{len(parents)} commits lie between the two tags; the limit is {MOST_COMMITS}")
+    good_tag, _ = _find_tag(repository, name, str(blamed.last_good))
+    bad_tag, tag_prefix = _find_tag(repository, name, str(blamed.first_bad))
+    good_commit = str(repository.find(f"refs/tags/{good_tag}"))
+    bad_commit = str(repository.find(f"refs/tags/{bad_tag}"))
 
     @cache
     def wheels_with(commit: str) -> Wheels | None:
         files = repository.files(commit)
         folder = folder_of(name, files)
-        project = Project(f"commit {commit[:10]}", files, folder=folder, lineage=repository.key, tag_prefix=new_tag[1])
+        project = Project(f"commit {commit[:10]}", files, folder=folder, lineage=repository.key, tag_prefix=tag_prefix)
         try:
-            return {**around, name: local.build(project, around[name].version)}
+            return {**first_bad_wheels, name: local.build(project, first_bad_wheel.version)}
         except InputError:
             return None
 
-    bisection = Bisection(TestsPredicate(search.runs, search.breakage, wheels_with), "introduced")
-    if not bisection.ends_agree(old, new):
+    predicate = BreakagePredicate(search.runs, search.breakage, wheels_with)
+    return _bisect(repository, predicate, good=good_commit, bad=bad_commit)
+
+
+def _first_bad_wheels(search: ReleaseSearch, blamed: Blamed) -> Wheels:
+    if blamed.first_bad and search.has_releases:
+        wheels = search.wheels_with(blamed.first_bad)
+        if wheels:
+            return wheels
+    raise InputError("there are no two releases of it to compare")
+
+
+def _find_tag(repository: Repository, package: str, version: str) -> tuple[str, str]:
+    """Return a release's tag, and the part of it before the version: ("v1.2", "v")."""
+    tag = tags.tag_of(package, version, repository.tags())
+    if not tag:
+        raise InputError(f"{repository.name} has no tag for {version}")
+    return tag
+
+
+def _bisect(repository: Repository, predicate: BreakagePredicate, *, good: str, bad: str) -> Commit:
+    parents = repository.parents_between(good, bad)
+    if not 0 < len(parents) <= MOST_COMMITS:
+        raise InputError(f"{len(parents)} commits lie between the two tags; the limit is {MOST_COMMITS}")
+    bisection = Bisection(predicate, "introduced")
+    if not bisection.ends_agree(good, bad):
         raise InputError("built from their tags, the two releases give different test results from their wheels")
-    found = bisection.search(History(parents), [base for base in repository.merge_bases(old, new) if base != old])
-    if not found.commit:
-        suspects = f"; it may be {found.suspects[-1][:10]}, or one before it" if found.suspects else ""
-        raise InputError(f"some commits gave no clear answer{suspects}")
-    return repository.linked(found.commit)
+    history = History(parents)
+    merge_bases = [commit for commit in repository.merge_bases(good, bad) if commit != good]
+    result = bisection.search(history, merge_bases)
+    if result.commit:
+        return repository.linked(result.commit)
+    message = "some commits gave no clear answer"
+    if result.suspects:
+        message += f"; it may be {result.suspects[-1][:10]}, or one before it"
+    raise InputError(message)

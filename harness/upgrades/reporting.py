@@ -1,12 +1,19 @@
-"""Draft the issue for a package's maintainers, with a script that shows the break without the project."""
+"""Draft the issue for a package's maintainers, with a script that shows the break without the user's project.
+
+The tests are run once more, and their calls into the package are recorded. Those calls are written as a script. If the
+script behaves differently on the last good release and the first bad one, it is shrunk and put into the issue.
+"""
 
 import ast
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import partial
+from typing import Any
 
 from harness.base.host.threads import Once
 from harness.base.model.upgrade import Blamed
@@ -19,137 +26,199 @@ from harness.sources.store import WheelStore, placed
 from .environments.secrets import Secrets
 from .environments.suite import ContainerSuite
 from .search import migration
-from .search.interfaces import Wheels, is_release, key_of
+from .search.interfaces import Wheels, is_from_index, key_of
 from .search.releases import ReleaseSearch
+
+_MOST_PROCESSES = 2
+# A line of a traceback that is not indented, and is not one of Python's own headings.
+_UNINDENTED_LINE = re.compile(r"(?m)^(?!Traceback|During|The above)\S.*")
+# In the source of a string literal, the text up to and including a "\n".
+_LINE_OF_A_STRING = re.compile(r"(?:[^\\]|\\[^n])*\\n")
+
+# One call, as inside/watchers/calls.py records it.
+_Call = Mapping[str, Any]
+
+
+class _Prints(Enum):
+    """Which results of its calls a script prints. Scripts are tried in this order."""
+
+    NOTHING = auto()
+    PLAIN_VALUES = auto()
+    EVERYTHING = auto()
 
 
 @dataclass(frozen=True)
 class ScriptOutput:
-    """What a script printed, and the last line of its traceback."""
+    """What a script printed, and its error if it failed."""
 
     output: str
     error: str
 
     @property
-    def steady(self) -> tuple[list[str], str]:
-        return steady_lines(self.output), self.error.partition(":")[0]
+    def error_class(self) -> str:
+        return self.error.partition(":")[0]
+
+    def is_like(self, other: "ScriptOutput") -> bool:
+        """Compare two outputs, ignoring the error's message and whatever changes from run to run."""
+        return steady_lines(self.output) == steady_lines(other.output) and self.error_class == other.error_class
 
     def __str__(self) -> str:
-        return "\n".join(filter(None, (self.output.rstrip(), self.error)))
+        return "\n".join(part for part in (self.output.rstrip(), self.error) if part)
 
 
-def _scripts(notes: str, secrets: Secrets) -> Iterator[str]:
-    """Write each process's calls as a script: one that prints nothing, one that prints plain values, one that
-    prints all.
-    """
-    by_process = defaultdict(list)
-    for line in notes.splitlines():
+def _write_script(calls: Sequence[_Call], prints: _Prints) -> str:
+    lines = [f"import {module}" for module in calls[-1]["imports"]]
+    for call in calls:
+        variable = call["name"]
+        if not variable:
+            lines.append(call["call"])
+            continue
+        lines.append(f"{variable} = {call['call']}")
+        if prints is _Prints.EVERYTHING or (prints is _Prints.PLAIN_VALUES and call["is_plain"]):
+            lines.append(f"print(repr({variable}))")
+    return "\n".join(lines) + "\n"
+
+
+def scripts_from_calls(recorded_calls: str, secrets: Secrets) -> Iterator[str]:
+    """Yield the scripts to try, for the processes that made the most calls. `recorded_calls` has lines of JSON."""
+    calls_by_process = defaultdict(list)
+    for line in recorded_calls.splitlines():
+        # The lines include the events of other watchers, and the last may be cut off.
         with suppress(ValueError, KeyError, TypeError):
-            note = json.loads(line)
-            by_process[note["pid"]].append(note)
-    for calls in sorted(by_process.values(), key=len, reverse=True)[:2]:
-        for detail in range(3):
-            lines = [f"import {module}" for module in calls[-1]["imports"]]
-            for note in calls:
-                lines.append(f"{note['name']} = {note['call']}" if note["name"] else note["call"])
-                lines += [f"print(repr({note['name']}))"] if note["name"] and detail + note["is_plain"] > 1 else []
-            yield secrets.hide("\n".join(lines) + "\n")
+            call = json.loads(line)
+            calls_by_process[call["pid"]].append(call)
+    busiest = sorted(calls_by_process.values(), key=len, reverse=True)[:_MOST_PROCESSES]
+    for calls in busiest:
+        for prints in _Prints:
+            yield secrets.hide(_write_script(calls, prints))
 
 
 def _lines_of_strings(source: cuts.Source) -> list[cuts.Cut]:
-    """Offer to cut each line inside a string, which may be a whole document of the user's."""
-    spans = (
-        source.span(node) for node in source.walk() if isinstance(node, ast.Constant) and isinstance(node.value, str)
-    )
-    line = re.compile(r"(?:[^\\]|\\[^n])*\\n")
-    return [cuts.Cut(*found.span()) for start, end in spans for found in line.finditer(source.text, start + 1, end - 1)]
+    """Offer a cut for each line inside a string, since a string may hold a whole document of the user's."""
+    line_cuts = []
+    for node in source.walk():
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            start, end = source.span(node)
+            lines_between_quotes = _LINE_OF_A_STRING.finditer(source.text, start + 1, end - 1)
+            line_cuts += [cuts.Cut(*line.span()) for line in lines_between_quotes]
+    return line_cuts
 
 
-@dataclass
+def _error_in(stderr: str) -> str:
+    """Return one line for a failed script's error: the last line, unless the exception takes several."""
+    last_traceback = stderr.rpartition("Traceback (most")[2]
+    unindented = _UNINDENTED_LINE.findall(last_traceback)
+    if len(unindented) > 1:
+        return str(unindented[1])
+    lines = stderr.splitlines()
+    return lines[-1] if lines else "It fails."
+
+
+@dataclass(kw_only=True)
 class Reporter:
-    """Drafts the issue on one package, which has releases on both sides."""
+    """Drafts the issue about one package, which both sides have from an index."""
 
     suite: ContainerSuite
     store: WheelStore
     search: ReleaseSearch
     blamed: Blamed
     python: str
-    width: int
-    _shown: Once[ScriptOutput] = field(default_factory=Once)
+    parallel_runs: int
+    _outputs: Once[ScriptOutput] = field(default_factory=Once)
 
-    def _wheels(self, version: str | None) -> Wheels:
-        return self.search.wheels(str(version)) or {}
+    def draft(self) -> str:
+        """Return the issue's text. It has a script if one shows the break, and otherwise only the verified facts."""
+        blamed = self.blamed
+        script = self._find_script()
+        if script:
+            good_output = str(self._run(script, blamed.last_good))
+            bad_output = str(self._run(script, blamed.first_bad))
+            return issue_with_a_script(blamed, script, good_output, bad_output, self.python)
+        breakage = self.search.breakage
+        result = self.search.runs.run_once(self._wheels_with(blamed.first_bad), breakage.selection)
+        failures = result.failures_among(breakage.failures)
+        failure = next(iter(failures.values()), breakage.first_failure)
+        frames = migration.frames_within(failure, self._module_paths(blamed.first_bad))
+        return issue_without_a_script(blamed, failure.error, frames, self.python)
 
-    def _files(self, version: str | None) -> list[str]:
-        """Return the paths of a release's modules in a container."""
-        tree = self.store.unpacked(self._wheels(version)[self.blamed.package])
+    def _wheels_with(self, version: str | None) -> Wheels:
+        return self.search.wheels_with(str(version)) or {}
+
+    def _module_paths(self, version: str | None) -> list[str]:
+        """Return the paths that a release's modules have in a container."""
+        tree = self.store.unpacked(self._wheels_with(version)[self.blamed.package])
         return [f"/{file.name}" for file in placed(tree, self.python) if file.name.endswith(".py")]
 
+    def _find_script(self) -> str | None:
+        selection = self.search.breakage.selection
+        for version in (self.blamed.first_bad, self.blamed.last_good):
+            calls = self.suite.record_calls(self._module_paths(version), self._wheels_with(version), selection)
+            for script in scripts_from_calls(calls, self.suite.secrets):
+                if self._shows_the_break(script):
+                    return self._shrink(script)
+        return None
+
     def _run(self, script: str, version: str | None, attempt: int = 0) -> ScriptOutput:
-        """Run a script on one release, with neither the project's files nor its own packages."""
-        wheels = {name: wheel for name, wheel in self._wheels(version).items() if is_release(wheel)}
+        """Run a script on one release, without the project's files or local packages. Each attempt is run only once."""
+        wheels = {name: wheel for name, wheel in self._wheels_with(version).items() if is_from_index(wheel)}
+        return self._outputs.get((script, key_of(wheels), attempt), partial(self._run_in_container, script, wheels))
 
-        def run() -> ScriptOutput:
-            rank = next(iter(self.suite.run_script(wheels, script).ranks), None)
-            if not rank or rank.outcome == "running":
-                return ScriptOutput("", "It does not end.")
-            stdout, stderr = map(self.suite.secrets.hide, (rank.stdout, rank.stderr))
-            last_traceback = stderr.rpartition("Traceback (most")[2]
-            errors = re.findall(r"(?m)^(?!Traceback|During|The above)\S.*", last_traceback)[1:2]
-            error = (errors or stderr.splitlines()[-1:] or ["It fails."])[0]
-            return ScriptOutput(stdout, error if rank.failed else "")
+    def _run_in_container(self, script: str, wheels: Wheels) -> ScriptOutput:
+        ranks = self.suite.run_script(wheels, script).ranks
+        if not ranks or ranks[0].outcome == "running":
+            return ScriptOutput(output="", error="It does not end.")
+        rank = ranks[0]
+        error = ""
+        if rank.failed:
+            error = _error_in(self.suite.secrets.hide(rank.stderr))
+        return ScriptOutput(output=self.suite.secrets.hide(rank.stdout), error=error)
 
-        return self._shown.get((script, key_of(wheels), attempt), run)
+    def _behaves_the_same(self, script: str, version: str | None, other_version: str | None) -> bool:
+        return self._run(script, version).is_like(self._run(script, other_version))
 
     def _differs(self, script: str) -> bool:
         """Say whether a script works on the last good release, and does something else on the first bad one."""
-        old = self._run(script, self.blamed.last_good)
-        return not old.error and old.steady != self._run(script, self.blamed.first_bad).steady
-
-    def _is_as_on(self, script: str, version: str | None, other: str | None) -> bool:
-        return self._run(script, version).steady == self._run(script, other).steady
-
-    def _is_steady(self, script: str) -> bool:
-        versions = (self.blamed.last_good, self.blamed.first_bad)
-        return all(self._run(script, version).steady == self._run(script, version, 1).steady for version in versions)
-
-    def _shows_it(self, script: str) -> bool:
-        """Say whether a script shows the break. If the fixing release does the same, it shows something else."""
-        fixed_in = self.blamed.fixed_in
-        if not (self._differs(script) and self._is_steady(script)):
+        if self._run(script, self.blamed.last_good).error:
             return False
-        return not (fixed_in and self._is_as_on(script, fixed_in, self.blamed.first_bad))
+        return not self._behaves_the_same(script, self.blamed.last_good, self.blamed.first_bad)
 
-    def _shrunk(self, script: str) -> str:
-        blamed = self.blamed
-        error = self._run(script, blamed.first_bad).steady[1]
-        fix_is_a_guide = blamed.fixed_in and self._is_as_on(script, blamed.fixed_in, blamed.last_good)
-
-        def keeps_the_break(text: str) -> bool:
-            if self._run(text, blamed.first_bad).steady[1] != error or not self._differs(text):
+    def _is_repeatable(self, script: str) -> bool:
+        for version in (self.blamed.last_good, self.blamed.first_bad):
+            if not self._run(script, version).is_like(self._run(script, version, attempt=1)):
                 return False
-            return not fix_is_a_guide or self._is_as_on(text, blamed.fixed_in, blamed.last_good)
+        return True
 
-        reducer = Reducer(script, keeps_the_break, self.width, ())
-        # With other data, the new release's answer may be the right one. Only a fix tells the two apart.
-        reducer.reduce([cuts.top_statements, *([cuts.items, _lines_of_strings] if fix_is_a_guide else [])])
-        return reducer.history[-1] if self._is_steady(reducer.history[-1]) else script
+    def _shows_the_break(self, script: str) -> bool:
+        if not self._differs(script) or not self._is_repeatable(script):
+            return False
+        if not self.blamed.fixed_in:
+            return True
+        # If the fixed release behaves like the bad one, the script shows some other change.
+        return not self._behaves_the_same(script, self.blamed.fixed_in, self.blamed.first_bad)
 
-    def _script(self) -> str | None:
-        for version in (self.blamed.first_bad, self.blamed.last_good):
-            notes = self.suite.calls_into(self._files(version), self._wheels(version), self.search.breakage.selection)
-            if script := next(filter(self._shows_it, _scripts(notes, self.suite.secrets)), None):
-                return self._shrunk(script)
-        return None
+    def _is_restored_by_the_fix(self, script: str) -> bool:
+        """Say whether there is a fixed release, and a script behaves on it as on the last good one."""
+        if not self.blamed.fixed_in:
+            return False
+        return self._behaves_the_same(script, self.blamed.fixed_in, self.blamed.last_good)
 
-    def draft(self) -> str:
-        """Return the issue's text: with a script if one shows the break by itself, and else with what was verified."""
-        blamed = self.blamed
-        if script := self._script():
-            old, new = (str(self._run(script, version)) for version in (blamed.last_good, blamed.first_bad))
-            return issue_with_a_script(blamed, script, old, new, self.python)
-        breakage = self.search.breakage
-        result = self.search.runs.once(self._wheels(blamed.first_bad), breakage.selection)
-        failure = next(filter(None, map(result.failure, breakage.failures)), next(iter(breakage.failures.values())))
-        frames = migration.frames_within(failure, self._files(blamed.first_bad))
-        return issue_without_a_script(blamed, failure.error, frames, self.python)
+    def _shrink(self, script: str) -> str:
+        first_bad = self.blamed.first_bad
+        error_class = self._run(script, first_bad).error_class
+        can_check_with_the_fix = self._is_restored_by_the_fix(script)
+
+        def keeps_the_break(smaller: str) -> bool:
+            if self._run(smaller, first_bad).error_class != error_class or not self._differs(smaller):
+                return False
+            return not can_check_with_the_fix or self._is_restored_by_the_fix(smaller)
+
+        passes = [cuts.top_statements]
+        # With other data, the new release's result may be the right one. Only a fix can tell, so only then is data cut.
+        if can_check_with_the_fix:
+            passes += [cuts.items, _lines_of_strings]
+        reducer = Reducer(script, keeps_the_break, self.parallel_runs, ())
+        reducer.reduce(passes)
+        smallest = reducer.history[-1]
+        if self._is_repeatable(smallest):
+            return smallest
+        return script

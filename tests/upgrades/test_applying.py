@@ -20,7 +20,7 @@ COMPILER = ["pip-compile", "requirements.in"]
         (LockContents(tool="pipenv"), "pipenv install 'widget[fast]<3,>=1'"),
         (LockContents(PINS), "In requirements.txt, replace widget==3 with widget==2.1 and add core==1."),
         (
-            LockContents(PINS, compilers={"requirements.txt": COMPILER}),
+            LockContents(PINS, compile_commands={"requirements.txt": COMPILER}),
             "pip-compile requirements.in --upgrade-package 'widget<3' --upgrade-package core==1",
         ),
     ],
@@ -56,7 +56,7 @@ def test_an_added_requirement_keeps_what_the_project_declared_as_far_as_it_allow
 def test_a_package_that_the_upgrade_dropped_is_declared():
     fix = Fix(requirements=("gadget==1",), pins={}, changes={"gadget": (None, "1")})
     assert how_to_apply(fix, LockContents(tool="uv"), Manifest()) == "uv add gadget==1"
-    compiled = LockContents(PINS, compilers={"requirements.txt": COMPILER})
+    compiled = LockContents(PINS, compile_commands={"requirements.txt": COMPILER})
     assert how_to_apply(fix, compiled, Manifest()).startswith("Add gadget==1 to requirements.in.")
 
 

@@ -1,1 +1,4 @@
-"""From a project and its locks to sets of wheels, and to the results of its tests on each."""
+"""Turn a project and its locks into sets of wheels, and run its tests on them.
+
+`setup.py` prepares both sides. The search then uses `wheels.py` for packages, and `suite.py` for runs.
+"""

@@ -1,14 +1,10 @@
-"""Wheels that no index has: the project itself, installed as for its developer, and packages from git or a path."""
+"""Wheels that no index has: the project itself as an editable install, and packages from git or a path."""
 
 import hashlib
-import io
 import posixpath
 import re
-import zipfile
 from pathlib import Path
 
-from packaging.markers import Marker
-from packaging.requirements import Requirement
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from harness.base.errors import InputError, Untestable
@@ -17,71 +13,59 @@ from harness.base.model.lock import Wheel, WheelFile
 from harness.base.model.request import Request
 from harness.base.text import one_line
 from harness.environments.builds import Builds
-from harness.environments.builds.project import Project as Buildable
+from harness.environments.builds.project import Project as SourceTree
 from harness.environments.builds.project import metadata_of
-from harness.inside.events import WORK
 from harness.sources import checkout
 from harness.sources.clients import Sources
 from harness.sources.git import Repository
 from harness.upgrades.project.manifest import Manifest, read_manifest
 from harness.upgrades.project.project import Project
 
-# For a build that would ask git for its version.
-_SOME_VERSION = "0.1.dev0"
-
-
-def _for_extra(requirement: Requirement, extra: str) -> Requirement:
-    marked = Requirement(str(requirement))
-    marked.marker = Marker(f"extra == '{extra}'" + (f" and ({requirement.marker})" if requirement.marker else ""))
-    return marked
-
-
-def _pointing_wheel(manifest: Manifest, roots: list[str]) -> WheelFile:
-    """Make the editable wheel of a project that has no build backend to make one."""
-    version = manifest.version or _SOME_VERSION
-    stem = f"{manifest.name.replace('-', '_')}-{version}"
-    extras = [group for group in manifest.groups if group.kind == "extra"]
-    required = [
-        *manifest.requirements,
-        *(_for_extra(line, group.name) for group in extras for line in group.requirements),
-    ]
-    metadata = ["Metadata-Version: 2.1", f"Name: {manifest.name}", f"Version: {version}"]
-    metadata += [f"Requires-Dist: {line}" for line in required]
-    entry_points = []
-    for group, targets in manifest.entry_points.items():
-        entry_points += [f"[{group}]", *(f"{name} = {target}" for name, target in targets.items())]
-    files = {
-        f"_{stem}.pth": [posixpath.normpath(f"{WORK}/{root}") for root in roots],
-        f"{stem}.dist-info/METADATA": metadata,
-        f"{stem}.dist-info/entry_points.txt": entry_points,
-        f"{stem}.dist-info/WHEEL": ["Wheel-Version: 1.0", "Root-Is-Purelib: true", "Tag: py3-none-any"],
-    }
-    record = f"{stem}.dist-info/RECORD"
-    files[record] = [f"{path},," for path in (*files, record)]
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for path, lines in files.items():
-            archive.writestr(zipfile.ZipInfo(path), "\n".join(lines) + "\n")
-    return WheelFile(f"{stem}-py3-none-any.whl", packed.getvalue())
+from .editable_wheel import PLACEHOLDER_VERSION, make_editable_wheel
 
 
 class LocalPackages:
-    """Builds those wheels in containers, on the base and with the system packages that `like` has."""
+    """Builds and keeps those wheels. A build runs in a container with the base and the system packages of `request`."""
 
-    def __init__(self, sources: Sources, builds: Builds, project: Project, like: Request) -> None:
+    def __init__(self, sources: Sources, builds: Builds, project: Project, request: Request) -> None:
         self._sources = sources
         self._builds = builds
         self._project = project
-        self._like = like
-        self._made: Once[Wheel | None] = Once()
+        self._request = request
+        self._wheels: Once[Wheel | None] = Once()
         self.files: dict[str, WheelFile] = {}
-        """Each wheel, by its key."""
+        """The file of each wheel, by the wheel's key."""
         self.generated: dict[str, bytes] = {}
         """What the project's build adds to its folder: compiled modules, and files such as _version.py."""
         self.labels: dict[str, str] = {}
-        """For a wheel from git, its version with its commit."""
+        """For each wheel from git, by its key: its version with its commit, such as "1.0+g0123456789"."""
 
-    def keep(self, file: WheelFile) -> Wheel:
+    def wheel_from(self, source: str) -> Wheel | None:
+        """Return the wheel for a folder, a .whl file or git+URL@REF. Return None for a folder that is not a package."""
+        if source.startswith("git+"):
+            return self._wheels.get(source, lambda: self._from_git(source))
+        if "://" in source:
+            raise InputError(f"{source} cannot be taken: only packages of the index, of git and of a path can")
+        path = (self._project.root / source).resolve()
+        return self._wheels.get(path, lambda: self._from_path(source, path))
+
+    def build(self, tree: SourceTree, version: str = PLACEHOLDER_VERSION) -> Wheel:
+        """Build an ordinary wheel. Raises InputError if the build fails."""
+        try:
+            return self._register(self._builds.from_checkout(tree, version, self._request, None))
+        except Untestable as error:
+            raise InputError(error.detail) from None
+
+    def with_built_metadata(self, manifest: Manifest) -> Manifest:
+        """Build a member of the project, and return its manifest with the requirements and extras of its wheel."""
+        wheel = self.wheel_from(manifest.folder or ".")
+        if not wheel or not manifest.has_backend:
+            return manifest
+        content = self.files[wheel.key].content
+        return manifest.with_metadata(wheel.name, metadata_of(wheel.filename, content))
+
+    def _register(self, file: WheelFile) -> Wheel:
+        """Make a wheel's file available to later runs."""
         try:
             name, version, _, _ = parse_wheel_filename(file.filename)
         except InvalidWheelFilename:
@@ -94,29 +78,6 @@ class LocalPackages:
             name=name, version=str(version), filename=file.filename, sha256=sha256, size=size, source="candidate"
         )
 
-    def build(self, sources: Buildable, version: str = _SOME_VERSION) -> Wheel:
-        try:
-            return self.keep(self._builds.from_checkout(sources, version, self._like, None))
-        except Untestable as cause:
-            raise InputError(cause.detail) from None
-
-    def wheel(self, source: str) -> Wheel | None:
-        """Return the wheel of a folder, a wheel's file or git+URL@REF. None for a folder that is no package."""
-        if source.startswith("git+"):
-            return self._made.get(source, lambda: self._from_git(source))
-        if "://" in source:
-            raise InputError(f"{source} cannot be taken: only packages of the index, of git and of a path can")
-        path = (self._project.root / source).resolve()
-        return self._made.get(path, lambda: self._from_path(source, path))
-
-    def completed(self, manifest: Manifest) -> Manifest:
-        """Return a manifest of the project with the requirements and extras that its build backend reports."""
-        wheel = self.wheel(manifest.folder or ".")
-        if not wheel or not manifest.has_backend:
-            return manifest
-        content = self.files[wheel.key].content
-        return manifest.with_metadata(wheel.name, metadata_of(wheel.filename, content))
-
     def _from_git(self, source: str) -> Wheel:
         address, _, fragment = source.partition("#")
         url, ref = checkout.split_git_url(address) or (address, "HEAD")
@@ -124,43 +85,57 @@ class LocalPackages:
             self._sources.consent.check(url, f"the package {posixpath.basename(url)}")
         repository = Repository(self._sources, url)
         commit = repository.fetch_one(ref)
-        inner = re.search(r"subdirectory=([^&]+)", fragment)
-        folder = inner[1].strip("/") + "/" if inner else ""
-        wheel = self.build(Buildable(f"{repository.name}@{commit[:10]}", repository.files(commit), folder=folder))
+        folder = ""
+        subdirectory = re.search(r"subdirectory=([^&]+)", fragment)
+        if subdirectory:
+            folder = subdirectory[1].strip("/") + "/"
+        wheel = self.build(SourceTree(f"{repository.name}@{commit[:10]}", repository.files(commit), folder=folder))
         self.labels[wheel.key] = f"{wheel.version}+g{commit[:10]}"
         return wheel
 
     def _from_path(self, source: str, path: Path) -> Wheel | None:
-        root = self._project.root
         if path.suffix == ".whl" and path.is_file():
             content = path.read_bytes()
+            # This raises if the file is not a valid wheel.
             metadata_of(source, content)
-            return self.keep(WheelFile(path.name, content))
+            return self._register(WheelFile(path.name, content))
         if not path.is_dir():
             raise InputError(f"{source}, which a lock names, is neither a folder nor a wheel on this machine")
+        root = self._project.root
         if not path.is_relative_to(root):
-            return self.build(Buildable(source, checkout.from_folder(self._sources, path)))
-        folder = "" if path == root else path.relative_to(root).as_posix() + "/"
+            return self.build(SourceTree(source, checkout.from_folder(self._sources, path)))
+        folder = ""
+        if path != root:
+            folder = path.relative_to(root).as_posix() + "/"
         return self._editable(read_manifest(self._project.files, folder))
 
     def _editable(self, manifest: Manifest) -> Wheel | None:
-        """Install a folder of the project so that its code is used where it lies."""
-        files = self._project.files
-        folder = manifest.folder
+        """Return a wheel that makes Python import a folder of the project from where it is."""
         if manifest.has_backend:
-            label = folder.rstrip("/") or "the project"
-            sources = Buildable(label, files, folder=folder, lineage=str(self._project.root), archive=files.archive)
-            try:
-                file, written = self._builds.in_place(sources, files.digest, _SOME_VERSION, self._like)
-                self.generated |= written
-                return self.keep(file)
-            except Untestable as cause:
-                # A build may need the network or npm, for parts that no test uses.
-                if not manifest.name or sources.tools:
-                    raise InputError(cause.detail) from None
-                reason = one_line(cause.detail.rpartition("\n")[2], 200)
-                self._sources.progress.notice(f"Using the code of {label} as it lies, since it did not build: {reason}")
+            wheel = self._build_editable(manifest)
+            if wheel:
+                return wheel
         if not manifest.name:
             return None
-        has_src = any(name.startswith(folder + "src/") for name in files)
-        return self.keep(_pointing_wheel(manifest, [folder + "src", folder] if has_src else [folder]))
+        folder = manifest.folder
+        import_roots = [folder]
+        if any(path.startswith(folder + "src/") for path in self._project.files):
+            import_roots = [folder + "src", folder]
+        return self._register(make_editable_wheel(manifest, import_roots))
+
+    def _build_editable(self, manifest: Manifest) -> Wheel | None:
+        """Have the build backend make the editable wheel. Return None if that fails, and the tests may not need it."""
+        files = self._project.files
+        label = manifest.folder.rstrip("/") or "the project"
+        tree = SourceTree(label, files, folder=manifest.folder, lineage=str(self._project.root), archive=files.archive)
+        try:
+            file, generated = self._builds.in_place(tree, files.digest, PLACEHOLDER_VERSION, self._request)
+        except Untestable as error:
+            if not manifest.name or tree.tools:
+                raise InputError(error.detail) from None
+            # A build without a compiler may need the network or npm, for parts that no test uses.
+            reason = one_line(error.detail.rpartition("\n")[2], 200)
+            self._sources.progress.notice(f"Using the code of {label} as it lies, since it did not build: {reason}")
+            return None
+        self.generated |= generated
+        return self._register(file)

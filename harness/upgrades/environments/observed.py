@@ -1,11 +1,11 @@
-"""From what a container reports of one run to the result of each test. Pure."""
+"""Turn what a container reports of one run into the result of each test. Pure."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from harness.base.model.observation import MissingResource, ObservedError, Rank, Run
 from harness.base.text import one_line
@@ -17,46 +17,82 @@ from harness.upgrades.search.results import COMMAND, Failure, SuiteResult
 
 from .secrets import Secrets
 
-_ERROR = re.compile(r"(?m)^(?:E +|\[rank\d+\]: )?((?:\w+\.)*\w*(?:Error|Exception|Warning|Failed|Exit)\b.*)")
+# A line such as "ValueError: boom". pytest puts "E   " in front of it, and torchrun puts "[rank0]: ".
+_ERROR_LINE = re.compile(r"(?m)^(?:E +|\[rank\d+\]: )?((?:\w+\.)*\w*(?:Error|Exception|Warning|Failed|Exit)\b.*)")
+_CONNECTION_REFUSED = re.compile(r"(?i)refused|connect call failed|can't connect")
+_MISSING_FILE = re.compile(r"No such file or directory: '([^'\n]+)'")
 _LINES_OF_OUTPUT = 30
-_SERVICES = {server.PORT: name for name, server in SERVERS.items()}
+_SERVICE_BY_PORT = {server.PORT: name for name, server in SERVERS.items()}
 
 
-def _how_to_supply(want: MissingResource) -> str:
-    name = one_line(want.name, 100)
-    if want.kind == "network":
-        return f"it wanted the network{f' ({name})' if name else ''}, and a run has none; leave such tests out"
-    if want.kind == "compiler":
+class Event(NamedTuple):
+    """One line that inside/watchers/test_results.py wrote during a run."""
+
+    kind: str
+    """For a test runner: began or finished. For a test: started, passed, skipped, failed, traceback or warning."""
+    test: str
+    """For a warning, this is the project's "file:line" that led to it."""
+    text: str
+    seconds: float
+
+
+def parse_events(attachment: str, secrets: Secrets) -> Iterator[Event]:
+    """Yield the events of a run, with the secrets hidden."""
+    for line in attachment.splitlines():
+        try:
+            fields = json.loads(line)
+            function, bracket, parameters = str(fields["test"]).partition("[")
+            event = Event(
+                kind=str(fields["event"]),
+                test=function + bracket + secrets.hide(parameters),
+                text=secrets.hide(str(fields["text"])),
+                seconds=float(fields["seconds"]),
+            )
+        except (ValueError, TypeError, KeyError):
+            # The run may have been stopped in the middle of a line.
+            continue
+        yield event
+
+
+def _describe_missing(resource: MissingResource) -> str:
+    name = one_line(resource.name, 100)
+    if resource.kind == "network":
+        network = f"the network ({name})" if name else "the network"
+        return f"it wanted {network}, and a run has none; leave such tests out"
+    if resource.kind == "compiler":
         return "it wanted a compiler; add --system compiler"
-    return f"it wanted the {want.kind} {name}; add --system {supplier(want.name) or 'and its conda-forge package'}"
+    package = supplier(resource.name) or "and its conda-forge package"
+    return f"it wanted the {resource.kind} {name}; add --system {package}"
 
 
-def _missing_from_the_sandbox(run: Run, error: str, traceback: str) -> str | None:
-    """Say what a failure lacked that only the sandbox withholds, and which flag supplies it."""
-    kind, _, message = error.partition(": ")
+def _missing_from_the_sandbox(run: Run, *, error: str, traceback: str) -> str | None:
+    """If a failure needed something that the sandbox does not have, name it and the flag that provides it."""
+    error_type, _, message = error.partition(": ")
     text = f"{error}\n{traceback}"
-    # Another test may have looked for these, so one counts only if this failure names it.
-    wants = tuple(want for rank in run.ranks for want in rank.wants if want.name in text)
+    # Another test may have looked for these, so each counts only if this failure names it.
+    named = tuple(resource for rank in run.ranks for resource in rank.wants if resource.name in text)
+    # The judge looks at whole runs, so it gets a run that has only this failure.
     rank = Rank(
         rank=0,
         outcome="raised",
-        exceptions=(ObservedError(type=kind, message=message or kind),),
+        exceptions=(ObservedError(type=error_type, message=message or error_type),),
         traceback=traceback,
-        wants=wants,
+        wants=named,
     )
-    alone = replace(run, ranks=(rank,))
-    if want := sandbox_failures.lack(alone):
-        return _how_to_supply(want)
-    if re.search(r"(?i)refused|connect call failed|can't connect", text) and (
-        port := sandbox_failures.absent_server(run)
-    ):
-        service = _SERVICES.get(port, "with its command")
-        return f"it wanted a {sandbox_failures.PORTS[port]} server on port {port}; add --service {service}"
-    return None
+    resource = sandbox_failures.lack(replace(run, ranks=(rank,)))
+    if resource:
+        return _describe_missing(resource)
+    if not _CONNECTION_REFUSED.search(text):
+        return None
+    port = sandbox_failures.absent_server(run)
+    if not port:
+        return None
+    service = _SERVICE_BY_PORT.get(port, "with its command")
+    return f"it wanted a {sandbox_failures.PORTS[port]} server on port {port}; add --service {service}"
 
 
-def _limit(run: Run, command: str) -> str | None:
-    """Say why the sandbox did not let the command start or end, unless that was its time."""
+def _why_the_sandbox_stopped(run: Run, program: str) -> str | None:
+    """Say why the sandbox did not let the command start or finish. The time limit is not among these reasons."""
     if run.limit:
         advice = "raise --memory" if run.limit.startswith("memory") else "run fewer tests at once"
         return f"it hit a limit ({run.limit}); {advice}"
@@ -65,11 +101,12 @@ def _limit(run: Run, command: str) -> str | None:
     if run.ending == "starved":
         return "the machine was too busy to give it its time; try --jobs 1"
     if not any(rank.started for rank in run.ranks):
-        return f"no package has the program {command}; add the one that does with --with or --system"
+        return f"no package has the program {program}; add the one that does with --with or --system"
     return None
 
 
 def _command_failure(run: Run, output: str, timeout: float) -> Failure | None:
+    """Return why the command failed, or None if it exited with status 0."""
     if run.ending == "deadline":
         return Failure(error=f"it did not end within {timeout:g} s", timeout=timeout)
     rank = run.ranks[0]
@@ -77,85 +114,100 @@ def _command_failure(run: Run, output: str, timeout: float) -> Failure | None:
         return Failure(error=f"it died of {rank.signal}")
     if rank.outcome == "returned":
         return None
-    errors = [line for line in _ERROR.findall(output) if "ChildFailedError" not in line]
-    if not errors:
-        return Failure(
-            error=judge_run(run, []).detail, traceback=output, missing=_missing_from_the_sandbox(run, output, output)
-        )
-    return Failure(error=errors[-1], traceback=output, missing=_missing_from_the_sandbox(run, errors[-1], output))
+    # torchrun ends with a ChildFailedError of its own, which only says that a rank failed.
+    errors = [line for line in _ERROR_LINE.findall(output) if "ChildFailedError" not in line]
+    if errors:
+        error = errors[-1]
+        missing = _missing_from_the_sandbox(run, error=error, traceback=output)
+    else:
+        error = judge_run(run, []).detail
+        missing = _missing_from_the_sandbox(run, error=output, traceback=output)
+    return Failure(error=error, traceback=output, missing=missing)
 
 
-def events_in(attachment: str, secrets: Secrets) -> Iterator[tuple[str, str, str, float]]:
-    """Yield each event that inside/watchers/test_results.py wrote: its kind, its test, its text and its seconds."""
-    for line in attachment.splitlines():
-        # The run may have been ended in the middle of a line.
-        with suppress(ValueError, TypeError, KeyError):
-            event = json.loads(line)
-            function, bracket, parameters = str(event["test"]).partition("[")
-            test = function + bracket + secrets.hide(parameters)
-            yield str(event["event"]), test, secrets.hide(str(event["text"])), float(event["seconds"])
+@dataclass
+class _TestLog:
+    """The events of one run, collected by test."""
+
+    events_by_kind: Counter[str] = field(default_factory=Counter)
+    last_states: dict[str, str] = field(default_factory=dict)
+    durations: dict[str, float] = field(default_factory=dict)
+    first_errors: dict[str, str] = field(default_factory=dict)
+    first_tracebacks: dict[str, str] = field(default_factory=dict)
+    failed_cases: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, events: Iterable[Event]) -> "_TestLog":
+        log = cls()
+        for event in events:
+            log.events_by_kind[event.kind] += 1
+            if event.kind == "failed":
+                log.first_errors.setdefault(event.test, event.text)
+                log.failed_cases[event.test] += 1
+            elif event.kind == "traceback":
+                log.first_tracebacks.setdefault(event.test, event.text)
+            elif event.kind in ("started", "passed", "skipped"):
+                log.last_states[event.test] = event.kind
+                log.durations[event.test] = event.seconds
+        return log
+
+    def tests_left_in(self, state: str) -> list[str]:
+        """Return the tests that had no failure, and whose last state is this one."""
+        return [test for test, last in self.last_states.items() if last == state and test not in self.first_errors]
+
+    def failures(self, run: Run) -> dict[str, Failure]:
+        failures = {}
+        for test, error in self.first_errors.items():
+            traceback = self.first_tracebacks.get(test, "")
+            missing = _missing_from_the_sandbox(run, error=error, traceback=traceback)
+            failures[test] = Failure(error=error, traceback=traceback, cases=self.failed_cases[test], missing=missing)
+        return failures
 
 
-def with_withheld_files(result: SuiteResult, is_withheld: Callable[[str], bool]) -> SuiteResult:
-    """Mark each failure for want of a file that the user has, and that was kept out of the container."""
+def suite_result(run: Run, attachment: str, secrets: Secrets, *, program: str, timeout: float) -> SuiteResult:
+    """Say how each test of a run ended. `attachment` has its events, and `program` is the command's first word."""
+    output = secrets.hide("".join(rank.stdout + rank.stderr for rank in run.ranks))
+    sandbox_reason = _why_the_sandbox_stopped(run, program)
+    command_failure: Failure | None
+    if sandbox_reason:
+        sandbox_reason = secrets.hide(sandbox_reason)
+        command_failure = Failure(error=sandbox_reason, missing=sandbox_reason)
+    else:
+        command_failure = _command_failure(run, output, timeout)
 
-    def marked(failure: Failure) -> Failure:
-        found = re.search(r"No such file or directory: '([^'\n]+)'", failure.error)
-        if not (found and is_withheld(found[1])):
-            return failure
-        return replace(
-            failure, missing=f"it wanted {found[1]}, which git ignores or which looks like a secret; let git track it"
-        )
+    log = _TestLog.of(parse_events(attachment, secrets))
+    failed = log.failures(run)
+    # A test that started and never ended fails with whatever ended the command.
+    for test in log.tests_left_in("started"):
+        failed[test] = command_failure or Failure(error="it ended the test runner")
+    passed = log.tests_left_in("passed")
+    if command_failure:
+        failed[COMMAND] = command_failure
+    else:
+        passed.append(COMMAND)
 
-    return replace(result, failed={test: marked(failure) for test, failure in result.failed.items()})
-
-
-def suite_result(run: Run, attachment: str, secrets: Secrets, *, command: str, timeout: float) -> SuiteResult:
-    """Say how each test ended. `command` is the program that was started."""
-    printed = secrets.hide("".join(rank.stdout + rank.stderr for rank in run.ranks))
-    limit = _limit(run, command)
-    ending = (
-        Failure(error=secrets.hide(limit), missing=secrets.hide(limit))
-        if limit
-        else _command_failure(run, printed, timeout)
-    )
-    counts = Counter[str]()
-    cases = Counter[str]()
-    states: dict[str, str] = {}
-    errors: dict[str, str] = {}
-    tracebacks: dict[str, str] = {}
-    durations: dict[str, float] = {}
-    for event, test, text, seconds in events_in(attachment, secrets):
-        counts[event] += 1
-        if event == "failed":
-            errors.setdefault(test, text)
-            cases[test] += 1
-        elif event == "traceback":
-            tracebacks.setdefault(test, text)
-        elif event in ("started", "passed", "skipped"):
-            states[test] = event
-            durations[test] = seconds
-    failed = {}
-    for test, error in errors.items():
-        traceback = tracebacks.get(test, "")
-        failed[test] = Failure(
-            error=error,
-            traceback=traceback,
-            cases=cases[test],
-            missing=_missing_from_the_sandbox(run, error, traceback),
-        )
-    unended = [test for test, state in states.items() if state == "started" and test not in failed]
-    failed |= dict.fromkeys(unended, ending or Failure(error="it ended the test runner"))
-    passed = {test for test, state in states.items() if state == "passed" and test not in failed}
+    status = run.ranks[0].status if run.ranks else None
     was_killed = any(rank.signal for rank in run.ranks) or run.ending == "deadline"
+    runners_finished = log.events_by_kind["began"] == log.events_by_kind["finished"]
     return SuiteResult(
-        passed=frozenset(passed if ending else passed | {COMMAND}),
-        skipped=frozenset(test for test, state in states.items() if state == "skipped" and test not in failed),
-        failed=failed | ({COMMAND: ending} if ending else {}),
-        has_runner=bool(counts["began"]),
-        is_complete=not (limit or was_killed) and counts["began"] == counts["finished"],
-        status=run.ranks[0].status if run.ranks else None,
-        output="\n".join(printed.splitlines()[-_LINES_OF_OUTPUT:]),
+        passed=frozenset(passed),
+        skipped=frozenset(log.tests_left_in("skipped")),
+        failed=failed,
+        has_runner=log.events_by_kind["began"] > 0,
+        is_complete=runners_finished and not sandbox_reason and not was_killed,
+        status=status,
+        output="\n".join(output.splitlines()[-_LINES_OF_OUTPUT:]),
         seconds=run.seconds,
-        durations=durations,
+        durations=log.durations,
     )
+
+
+def mark_excluded_files(result: SuiteResult, is_excluded: Callable[[str], bool]) -> SuiteResult:
+    """Mark each failure that lacked a file which the user has, and which was not copied into the container."""
+    failed = dict(result.failed)
+    for test, failure in result.failed.items():
+        match = _MISSING_FILE.search(failure.error)
+        if match and is_excluded(match[1]):
+            missing = f"it wanted {match[1]}, which git ignores or which looks like a secret; let git track it"
+            failed[test] = replace(failure, missing=missing)
+    return replace(result, failed=failed)

@@ -1,4 +1,4 @@
-"""How the project's command is run: its variables, servers, system packages and limits."""
+"""How the project's command is run: its Python, variables, servers, system packages and limits."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,7 @@ _USUAL_LIMITS = {"memory": "4g", "pids": 2048}
 
 
 class RunSettings(Model):
-    """These keys are written as in a recipe."""
+    """The settings of every run. Each has the form and the meaning of the recipe's key with that name."""
 
     python: Python
     env: dict[Variable, Text] = Field(default_factory=dict)
@@ -24,13 +24,17 @@ class RunSettings(Model):
 
     @property
     def system_packages(self) -> tuple[str, ...]:
+        """The packages of `system`, and those that the services need."""
         return with_servers(self.system, self.services)
 
 
 def read_settings(python: str, keys: Mapping[str, Any]) -> RunSettings:
+    """Validate the settings. Raises InputError, which names the first key that is wrong."""
+    limits = _USUAL_LIMITS | keys.get("limits", {})
     try:
-        return RunSettings.model_validate({"python": python, **keys, "limits": _USUAL_LIMITS | keys.get("limits", {})})
+        return RunSettings.model_validate({"python": python, **keys, "limits": limits})
     except ValidationError as error:
         first = error.errors()[0]
-        where = ".".join(part for part in first["loc"] if isinstance(part, str) and part != "[key]")
-        raise InputError(f"{where}: {first['msg'].removeprefix('Value error, ')}") from None
+        key = ".".join(part for part in first["loc"] if isinstance(part, str) and part != "[key]")
+        message = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{key}: {message}") from None

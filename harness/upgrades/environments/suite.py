@@ -1,4 +1,4 @@
-"""Run the project's command on a set of wheels, confined as any probe is."""
+"""Run the project's command on a set of wheels, in the same sandbox as a probe."""
 
 import json
 import math
@@ -6,14 +6,14 @@ import os
 import posixpath
 import shutil
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.base.errors import MachineError
 from harness.base.host.disk import write_atomically
 from harness.base.model.observation import Run
+from harness.base.model.sandbox import Sandbox
 from harness.base.model.trial import Probe, Trial
 from harness.base.model.values import digest, from_json, to_json, value
 from harness.containers.executors.job import Job, command_step
@@ -22,9 +22,9 @@ from harness.pipeline.session import Session
 from harness.recipes import plan
 from harness.upgrades.project.project import Project
 from harness.upgrades.search.interfaces import Wheels
-from harness.upgrades.search.results import SuiteResult, function_of
+from harness.upgrades.search.results import SuiteResult, without_parameters
 
-from .observed import events_in, suite_result, with_withheld_files
+from .observed import mark_excluded_files, parse_events, suite_result
 from .secrets import Secrets
 from .settings import RunSettings
 from .wheels import WheelResolver
@@ -37,12 +37,37 @@ class _StoredRuns:
     results: list[SuiteResult]
 
 
-def _functions(tests: Collection[str] | None) -> list[str] | None:
-    return None if tests is None else sorted(set(map(function_of, tests)))
+class _Observation(NamedTuple):
+    run: Run
+    attachment: str
+    """The lines of JSON that our watchers wrote during the run."""
+
+
+def _test_functions(tests: Collection[str] | None) -> list[str] | None:
+    if tests is None:
+        return None
+    return sorted({without_parameters(test) for test in tests})
+
+
+def _read_stored_results(path: Path) -> list[SuiteResult]:
+    try:
+        return from_json(_StoredRuns, path.read_bytes()).results
+    except (OSError, ValueError):
+        return []
+
+
+def _parse_answer(answer: bytes) -> _Observation:
+    try:
+        return _Observation(from_json(Run, answer), json.loads(answer)["attachment"] or "")
+    except ValueError:
+        raise MachineError("a container's report could not be read") from None
 
 
 class ContainerSuite:
-    """The real `Suite` of the search. Results stay on disk until `finish`, so that a killed call can go on."""
+    """The `Suite` that runs the tests in containers.
+
+    Results are kept on disk until `discard_results`, so that a search which was killed can go on where it stopped.
+    """
 
     def __init__(self, session: Session, project: Project, resolver: WheelResolver, settings: RunSettings) -> None:
         self._executor = session.executor
@@ -51,79 +76,90 @@ class ContainerSuite:
         self._settings = settings
         self.secrets = Secrets(settings.env, project.files)
         key = digest(project.files.digest, project.folder, project.command.words, settings)
-        self._journal = session.cache.path("upgrades", f"runs-{key[:16]}")
+        self._results_folder = session.cache.path("upgrades", f"runs-{key[:16]}")
 
-    def _answers(
-        self, wheels: Wheels, trial: Trial, job: Job, request: Mapping[str, Any], runs: int
-    ) -> list[tuple[Run, str]]:
-        """Run a trial among the job's files. Return each run with what our watchers wrote in it."""
-        lock = self._resolver.lock(wheels.values())
-        sandbox = plan.sandbox_within(self._settings.limits, servers=len(self._settings.services))
-        # The files lie in memory.
-        size = sum(map(len, job.files.values())) + (job.archive.stat().st_size if isinstance(job.archive, Path) else 0)
-        sandbox = replace(sandbox, tmp=sandbox.tmp + 2 * size, memory=sandbox.memory + 2 * size)
-        # xdist would count the machine's cores.
-        workers = {"PYTEST_XDIST_AUTO_NUM_WORKERS": str(math.ceil(sandbox.cpus))}
-        trial = replace(trial, env={**workers, **self._settings.env})
-        step = command_step(trial, lock, sandbox, plan.launches(self._settings.services))
-        step = replace(step, request=step.request | dict(request))
-        self._executor.announce([lock])
-        job = replace(job, steps=(step,) * runs, wheels=self._resolver.wheel_files(lock), cell=lock.id)
-        answers = self._executor.run(job).answers
-        try:
-            return [(from_json(Run, answer), json.loads(answer)["attachment"] or "") for answer in answers]
-        except ValueError:
-            raise MachineError("a container's report could not be read") from None
+    def results(self, wheels: Wheels, tests: Collection[str] | None, runs: int) -> list[SuiteResult]:
+        lock = self._resolver.lock_of(wheels.values())
+        path = self._results_folder / f"{lock.id}-{digest(_test_functions(tests))[:16]}.json"
+        results = _read_stored_results(path)
+        if len(results) >= runs:
+            return results
+        program = self._project.command.words[0]
+        for run, attachment in self._run_tests(wheels, tests, runs=runs - len(results)):
+            result = suite_result(run, attachment, self.secrets, program=program, timeout=self._settings.timeout)
+            results.append(mark_excluded_files(result, self._is_excluded))
+        write_atomically(path, to_json(_StoredRuns(results=results)))
+        return results
 
-    def _trial(self, folder: str, words: Sequence[str]) -> Trial:
-        probe = Probe(file=folder, kind="command")
-        timeout = self._settings.timeout
-        return Trial(
-            probe=probe, args=tuple(words), launcher="python", timeout=timeout, startup_timeout=_STARTUP_SECONDS
-        )
+    def warnings(self, wheels: Wheels, tests: Collection[str] | None) -> list[tuple[str, str]]:
+        (observation,) = self._run_tests(wheels, tests, watch_warnings=True)
+        events = parse_events(observation.attachment, self.secrets)
+        return [(event.test, event.text) for event in events if event.kind == "warning"]
 
-    def _run_tests(
-        self, wheels: Wheels, tests: Collection[str] | None, runs: int = 1, **watched: object
-    ) -> list[tuple[Run, str]]:
-        project = self._project
-        job = Job(steps=(), files=self._resolver.local.generated, archive=project.files.archive)
-        wanted = {"selected": _functions(tests), "warnings": False, "calls_into": [], **watched}
-        return self._answers(wheels, self._trial(project.folder, project.command.words), job, {"tests": wanted}, runs)
+    def record_calls(self, files: Sequence[str], wheels: Wheels, tests: Collection[str] | None) -> str:
+        """Run the tests once, and return what inside/watchers/calls.py wrote about the calls into these files."""
+        (observation,) = self._run_tests(wheels, tests, watch_calls_into=files)
+        return observation.attachment
 
-    def _is_withheld(self, path: str) -> bool:
-        """Say whether a path of the container names a file that the project's folder has, and its copy does not."""
+    def run_script(self, wheels: Wheels, script: str) -> Run:
+        """Run a script by itself, without any of the project's files."""
+        job = Job(steps=(), files={"script.py": script.encode()})
+        trial = self._trial(".", ["python", "script.py"])
+        (observation,) = self._run(wheels, trial, job, watchers={}, runs=1)
+        return observation.run
+
+    def discard_results(self) -> None:
+        shutil.rmtree(self._results_folder, ignore_errors=True)
+
+    def _is_excluded(self, path: str) -> bool:
+        """Say whether a path in the container names a file that the project has, and its snapshot does not."""
         project = self._project
         name = posixpath.relpath(posixpath.join(WORK, project.folder, path), WORK)
         return not name.startswith("..") and name not in project.files and os.path.isfile(project.root / name)
 
-    def results(self, wheels: Wheels, tests: Collection[str] | None, runs: int) -> list[SuiteResult]:
-        name = f"{self._resolver.lock(wheels.values()).id}-{digest(_functions(tests))[:16]}.json"
-        known = []
-        with suppress(OSError, ValueError):
-            known = from_json(_StoredRuns, (self._journal / name).read_bytes()).results
-        if len(known) >= runs:
-            return known
-        program = self._project.command.words[0]
-        for run, attachment in self._run_tests(wheels, tests, runs - len(known)):
-            result = suite_result(run, attachment, self.secrets, command=program, timeout=self._settings.timeout)
-            known.append(with_withheld_files(result, self._is_withheld))
-        write_atomically(self._journal / name, to_json(_StoredRuns(results=known)))
-        return known
+    def _run_tests(
+        self,
+        wheels: Wheels,
+        tests: Collection[str] | None,
+        *,
+        runs: int = 1,
+        watch_warnings: bool = False,
+        watch_calls_into: Sequence[str] = (),
+    ) -> list[_Observation]:
+        project = self._project
+        job = Job(steps=(), files=self._resolver.local.generated, archive=project.files.archive)
+        trial = self._trial(project.folder, project.command.words)
+        watcher = {"selected": _test_functions(tests), "warnings": watch_warnings, "calls_into": list(watch_calls_into)}
+        return self._run(wheels, trial, job, watchers={"tests": watcher}, runs=runs)
 
-    def warnings(self, wheels: Wheels, tests: Collection[str] | None) -> list[tuple[str, str]]:
-        ((_, attachment),) = self._run_tests(wheels, tests, warnings=True)
-        return [(place, text) for event, place, text, _ in events_in(attachment, self.secrets) if event == "warning"]
+    def _trial(self, folder: str, words: Sequence[str]) -> Trial:
+        return Trial(
+            probe=Probe(file=folder, kind="command"),
+            args=tuple(words),
+            launcher="python",
+            timeout=self._settings.timeout,
+            startup_timeout=_STARTUP_SECONDS,
+        )
 
-    def calls_into(self, files: Sequence[str], wheels: Wheels, tests: Collection[str] | None) -> str:
-        """Run the tests once, and return what inside/watchers/calls.py wrote of the calls into these files."""
-        ((_, attachment),) = self._run_tests(wheels, tests, calls_into=files)
-        return attachment
+    def _sandbox_for(self, job: Job) -> Sandbox:
+        """Return the user's limits, with room for the job's files, which are kept in memory."""
+        sandbox = plan.sandbox_within(self._settings.limits, servers=len(self._settings.services))
+        size = sum(len(content) for content in job.files.values())
+        if isinstance(job.archive, Path):
+            size += job.archive.stat().st_size
+        return replace(sandbox, tmp=sandbox.tmp + 2 * size, memory=sandbox.memory + 2 * size)
 
-    def run_script(self, wheels: Wheels, script: str) -> Run:
-        """Run a script by itself, with none of the project's files."""
-        job = Job(steps=(), files={"script.py": script.encode()})
-        ((run, _),) = self._answers(wheels, self._trial(".", ["python", "script.py"]), job, {}, 1)
-        return run
-
-    def finish(self) -> None:
-        shutil.rmtree(self._journal, ignore_errors=True)
+    def _run(
+        self, wheels: Wheels, trial: Trial, job: Job, *, watchers: Mapping[str, Any], runs: int
+    ) -> list[_Observation]:
+        """Run a trial among the job's files. `watchers` is added to the request that the container gets."""
+        lock = self._resolver.lock_of(wheels.values())
+        sandbox = self._sandbox_for(job)
+        # Otherwise `pytest -n auto` would count all cores of the machine.
+        workers = {"PYTEST_XDIST_AUTO_NUM_WORKERS": str(math.ceil(sandbox.cpus))}
+        trial = replace(trial, env={**workers, **self._settings.env})
+        step = command_step(trial, lock, sandbox, plan.launches(self._settings.services))
+        step = replace(step, request={**step.request, **watchers})
+        self._executor.announce([lock])
+        job = replace(job, steps=(step,) * runs, wheels=self._resolver.wheel_files(lock), cell=lock.id)
+        return [_parse_answer(answer) for answer in self._executor.run(job).answers]

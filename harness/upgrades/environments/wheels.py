@@ -1,11 +1,12 @@
-"""Wheels for one Python: those of exact pins, those that a resolver chooses, and what each of them requires."""
+"""Wheels for one Python: those of exact pins, those that the resolver chooses, and what each of them requires."""
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import chain
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -14,7 +15,7 @@ from packaging.version import Version
 from harness.base.errors import InputError, Untestable
 from harness.base.host.threads import Once
 from harness.base.model.lock import TORCH_FAMILY, Lock, Wheel, WheelFile, is_gpu_runtime
-from harness.base.model.release import ReleaseMap
+from harness.base.model.release import Release, ReleaseMap
 from harness.base.model.request import Request
 from harness.base.model.values import digest, timestamp
 from harness.environments.locks.locker import Locker
@@ -24,203 +25,271 @@ from harness.results.storage.locks import LockFolder
 from harness.sources import tags
 from harness.sources.metadata import changelog_in
 from harness.upgrades.project.pins import Pin
-from harness.upgrades.search.interfaces import PROJECT, Wheels, is_release
+from harness.upgrades.search.interfaces import PROJECT, Wheels, is_from_index
 
-from .indexes import is_pytorchs
+from .indexes import is_pytorch_index
 from .local_packages import LocalPackages
 
-_FOR_OTHER_SYSTEMS = re.compile(r"win|^appnope$|^pyobjc")
+_PARALLEL_DOWNLOADS = 4
+_WINDOWS_OR_MACOS_WHEEL = re.compile(r"-(win|macosx)[\w.]*\.whl$")
+# Names such as pywin32, pywinpty, appnope and pyobjc-core.
+_WINDOWS_OR_MACOS_NAME = re.compile(r"win|^appnope$|^pyobjc")
 
 
-@dataclass
-class ProjectNeeds:
-    """What the project asks of every set of packages. Each requirement's marker holds in the container."""
+@dataclass(kw_only=True)
+class ProjectRequirements:
+    """What the project asks of every set of packages. Only what applies in the container is listed."""
 
     requirements: list[Requirement] = field(default_factory=list)
     constraints: list[Requirement] = field(default_factory=list)
+    """Limits on the versions of packages, which do not themselves require those packages."""
     overrides: dict[str, list[Requirement]] = field(default_factory=dict)
-    """For a package, what stands for every requirement on it. An empty list removes the package."""
+    """For a package, what replaces every requirement on it. An empty list removes the package."""
     cutoff: datetime | None = None
+    """No release that was published later may be installed."""
 
 
-def _line(need: Requirement) -> str:
-    if need.url:
-        raise InputError(f"the project requires {need}, which no lock names; give locks that have it")
-    extras = f"[{','.join(sorted(need.extras))}]" if need.extras else ""
-    return f"{canonicalize_name(need.name)}{extras}{need.specifier}"
+def _format_for_resolver(requirement: Requirement) -> str:
+    if requirement.url:
+        raise InputError(f"the project requires {requirement}, which no lock names; give locks that have it")
+    line = str(canonicalize_name(requirement.name))
+    if requirement.extras:
+        line += f"[{','.join(sorted(requirement.extras))}]"
+    return f"{line}{requirement.specifier}"
 
 
-def _as_run(pin: Pin) -> Pin:
-    """Return the pin that is run in the place of this one. No run has a GPU, so any build of torch will do."""
-    if pin.name in TORCH_FAMILY or is_pytorchs(pin.index):
+def _for_any_torch_build(pin: Pin) -> Pin:
+    """Remove the local version and the hashes from a pin of torch. No run has a GPU, so any build of it will do."""
+    if pin.name in TORCH_FAMILY or is_pytorch_index(pin.index):
         return replace(pin, version=Version(pin.version).public, hashes=frozenset())
     return pin
 
 
-def public_version(wheel: Wheel) -> str:
-    """Return the version by which the package index knows a wheel's release."""
-    return Version(wheel.version).public if wheel.source == "cpu-index" else wheel.version
+def _index_version(wheel: Wheel) -> str:
+    """Return the version under which the package index has a wheel's release: 2.5.0 for torch 2.5.0+cpu."""
+    if wheel.source == "cpu-index":
+        return Version(wheel.version).public
+    return wheel.version
+
+
+def index_versions(wheels: Wheels) -> dict[str, str]:
+    """Return the version of each package that comes from an index."""
+    return {name: _index_version(wheel) for name, wheel in wheels.items() if is_from_index(wheel)}
 
 
 class WheelResolver:
-    """The real `Packages` of the search. `empty` is a lock with the base and the system packages, and no wheel."""
+    """The `Packages` that uses the real index and uv.
 
-    def __init__(self, session: Session, request: Request, empty: Lock, local: LocalPackages) -> None:
+    `empty_lock` has the base image and the system packages that all runs share, and no wheels.
+    """
+
+    def __init__(self, session: Session, request: Request, empty_lock: Lock, local: LocalPackages) -> None:
         self._session = session
         self._sources = session.sources
         self._request = request
-        self._empty = empty
+        self._empty_lock = empty_lock
         self._locker = Locker(session.sources, session.builds.resolver)
-        self._requirement_lines: Once[list[str]] = Once()
-        self.base = empty.base
-        self.markers = markers_of(empty.base.python, empty.base.arch)
+        self._lines_by_wheel: Once[list[str]] = Once()
+        self.base = empty_lock.base
+        self.markers = markers_of(self.base.python, self.base.arch)
         self.local = local
-        self.project = ProjectNeeds()
+        self.project = ProjectRequirements()
+        """This is set once the project has been built and its locks have been read."""
 
-    def lock(self, wheels: Iterable[Wheel]) -> Lock:
-        return replace(self._empty, wheels=tuple(sorted(wheels, key=lambda wheel: wheel.name)))
+    def lock_of(self, wheels: Iterable[Wheel]) -> Lock:
+        return replace(self._empty_lock, wheels=tuple(sorted(wheels, key=lambda wheel: wheel.name)))
+
+    def wheel_files(self, lock: Lock) -> dict[str, WheelFile]:
+        """Return the files of the lock's wheels that no index has. Those from sdists are built first, if need be."""
+        local = {wheel.key: self.local.files[wheel.key] for wheel in lock.wheels if not is_from_index(wheel)}
+        return local | self._session.builds.wheels_of(lock)
+
+    def fetch(self, wheels: Sequence[Wheel]) -> None:
+        """Say how much these wheels will download, and then download them in parallel."""
+        self._session.executor.announce([self.lock_of(wheels)])
+        with ThreadPoolExecutor(_PARALLEL_DOWNLOADS) as pool:
+            list(pool.map(self._requirement_lines, wheels))
 
     def label(self, wheel: Wheel) -> str:
-        return self.local.labels.get(wheel.key) or public_version(wheel)
-
-    def releases(self, name: str) -> ReleaseMap:
-        cutoff = self.project.cutoff
-        known = self._sources.index.releases(name).items()
-        return {
-            version: release for version, release in known if not (cutoff and (release.published or cutoff) > cutoff)
-        }
+        return self.local.labels.get(wheel.key) or _index_version(wheel)
 
     def changelog(self, wheel: Wheel) -> str | None:
         return changelog_in(self._sources.store.metadata(wheel))
 
-    def wheel_files(self, lock: Lock) -> dict[str, WheelFile]:
-        """Return the lock's wheels that no index has."""
-        own = {wheel.key: self.local.files[wheel.key] for wheel in lock.wheels if not is_release(wheel)}
-        return own | self._session.builds.wheels_of(lock)
+    def releases(self, name: str) -> ReleaseMap:
+        cutoff = self.project.cutoff
+        releases = {}
+        for version, release in self._sources.index.releases(name).items():
+            is_too_new = cutoff and release.published and release.published > cutoff
+            if not is_too_new:
+                releases[version] = release
+        return releases
+
+    def release_of(self, pin: Pin) -> Release | None:
+        return self.releases(pin.name).get(Version(pin.version))
 
     def is_for_another_system(self, pin: Pin) -> bool:
-        """Say whether a package is for Windows or macOS only, as some in a freeze from there are."""
-        release = self.releases(pin.name).get(Version(pin.version))
+        """Say whether a package is only for Windows or macOS. A `pip freeze` from there lists such packages."""
+        release = self.release_of(pin)
         if not release or tags.pythons_with_wheels(release, self.base.arch):
             return False
-        wheels = [file.filename for file in release.files if file.filename.endswith(".whl")]
-        if not wheels or not all(re.search(r"-(win|macosx)[\w.]*\.whl$", filename) for filename in wheels):
+        wheel_names = [file.filename for file in release.files if file.filename.endswith(".whl")]
+        if not wheel_names or not all(_WINDOWS_OR_MACOS_WHEEL.search(name) for name in wheel_names):
             return False
-        return len(wheels) == len(release.files) or bool(_FOR_OTHER_SYSTEMS.search(pin.name))
+        # An sdist may build on Linux, unless the package's name says that it is not meant to.
+        has_sdist = len(wheel_names) < len(release.files)
+        return not has_sdist or bool(_WINDOWS_OR_MACOS_NAME.search(pin.name))
 
     def needs_a_build(self, pin: Pin) -> bool:
-        release = self.releases(pin.name).get(Version(pin.version))
-        return bool(release and tags.sdist_to_build(release, self.base.target, self.base.arch, always=True))
+        release = self.release_of(pin)
+        if not release:
+            return False
+        return bool(tags.sdist_to_build(release, self.base.target, self.base.arch, always=True))
 
-    def pinned(self, pins: Collection[Pin], *, build: bool = True) -> dict[str, Wheel]:
-        """Return each pin's own file, whatever it requires. Raises Untestable if one cannot be installed."""
-        wanted = {pin.name: _as_run(pin) for pin in pins}
-        lines = tuple(f"{name}=={pin.version}" for name, pin in sorted(wanted.items()))
-        # PyPI never replaces a file, so there the locks of exact pins are kept between calls. Another index may.
-        is_kept = self._sources.web.config.is_public and not self._session.options.relock
-        saved = LockFolder(self._sources.cache.path("upgrades", digest(self._request.python)[:16])) if is_kept else None
-        locker = Locker(self._sources, self._session.builds.resolver, saved)
+    def release(self, name: str, version: str) -> Wheel | None:
+        try:
+            return self.pinned_wheels([Pin(name, version)], build=False)[name]
+        except Untestable:
+            return None
+
+    def pinned_wheels(self, pins: Collection[Pin], *, build: bool = True) -> dict[str, Wheel]:
+        """Return the wheel of each pin, without its dependencies. Raises Untestable if one cannot be installed."""
+        pins_by_name = {pin.name: _for_any_torch_build(pin) for pin in pins}
+        lines = tuple(f"{name}=={pin.version}" for name, pin in sorted(pins_by_name.items()))
+        saved_locks = self._saved_locks()
+        locker = Locker(self._sources, self._session.builds.resolver, saved_locks)
         lock = locker.lock(replace(self._request, requirements=lines, alone=True, build=build))
-        if saved:
-            saved.save("pins", lock)
+        if saved_locks:
+            saved_locks.save("pins", lock)
         has_cpu_torch = lock.torch_source == "cpu-index"
-        needed = (wheel for wheel in lock.wheels if not (has_cpu_torch and is_gpu_runtime(wheel.name)))
-        return {wheel.name: self._as_locked(wheel, wanted[wheel.name]) for wheel in needed}
+        wheels = {}
+        for wheel in lock.wheels:
+            if not (has_cpu_torch and is_gpu_runtime(wheel.name)):
+                wheels[wheel.name] = self._with_a_locked_hash(wheel, pins_by_name[wheel.name])
+        return wheels
 
-    def _as_locked(self, wheel: Wheel, pin: Pin) -> Wheel:
-        """Return a file of the release that the lock has the hash of."""
+    def _saved_locks(self) -> LockFolder | None:
+        """Return where the locks of exact pins are kept between invocations, or None if they are not kept."""
+        # PyPI never replaces a file, but another index may.
+        if not self._sources.web.config.is_public or self._session.options.relock:
+            return None
+        return LockFolder(self._sources.cache.path("upgrades", digest(self._request.python)[:16]))
+
+    def _with_a_locked_hash(self, wheel: Wheel, pin: Pin) -> Wheel:
+        """Return the wheel, or another of its release whose hash the lock lists. Raises InputError if none matches."""
         if not pin.hashes or wheel.sha256 in pin.hashes:
             return wheel
-        release = self.releases(pin.name).get(Version(pin.version))
-        for file in tags.fitting_wheels(release, self.base.target, self.base.arch) if release else ():
-            if file.sha256 in pin.hashes:
-                return Wheel(
-                    name=pin.name, version=pin.version, filename=file.filename, sha256=str(file.sha256), size=file.size
-                )
-        # A lock may list the files of one platform only. One of them shows that this is the same package.
-        if release and any(file.sha256 in pin.hashes for file in release.files):
-            return wheel
+        release = self.release_of(pin)
+        if release:
+            for file in tags.fitting_wheels(release, self.base.target, self.base.arch):
+                if file.sha256 in pin.hashes:
+                    sha256 = str(file.sha256)
+                    return Wheel(
+                        name=pin.name, version=pin.version, filename=file.filename, sha256=sha256, size=file.size
+                    )
+            # A lock may list the files of one platform only. Any of them shows that this is the same package.
+            if any(file.sha256 in pin.hashes for file in release.files):
+                return wheel
         advice = "If it comes from another index, set that up for pip or uv"
         raise InputError(
             f"no file of {pin.name} {pin.version} on the package index has a hash that {pin.file} lists. {advice}"
         )
 
-    def release(self, name: str, version: str) -> Wheel | None:
+    def resolve(self, requirements: Sequence[Requirement], preferred: Wheels) -> dict[str, Wheel] | None:
         try:
-            return self.pinned([Pin(name, version)], build=False)[name]
+            return self.resolve_or_raise(requirements, preferred)
         except Untestable:
             return None
 
-    def _overridden(self, needs: Iterable[Requirement]) -> list[Requirement]:
-        return [line for need in needs for line in self.project.overrides.get(canonicalize_name(need.name), [need])]
-
-    def resolved(
+    def resolve_or_raise(
         self,
-        needs: Iterable[Requirement],
-        like: Wheels,
+        requirements: Iterable[Requirement],
+        preferred: Wheels,
         *,
         day: str = "latest",
-        versions: Mapping[str, str] | None = None,
-        bounds: Sequence[str] = (),
+        preferred_versions: Mapping[str, str] | None = None,
+        constraints: Sequence[str] = (),
     ) -> dict[str, Wheel]:
-        """Resolve requirements, and keep the wheels of `like` as far as they allow. Raises Untestable on a conflict.
+        """Resolve requirements, keeping as many of the preferred wheels as possible. Raises Untestable on a conflict.
 
-        `versions` are preferred too, and `bounds` are constraints. The local packages of `like` always stay, and no
-        index is asked for their names.
+        Preferred wheels from git or a path always stay, and no index is asked for their names. `preferred_versions`
+        applies to the packages that have no preferred wheel.
         """
-        local = {name: wheel for name, wheel in like.items() if not is_release(wheel)}
-        wanted = [*needs, *(need for name, own in self.needs(local).items() if name != PROJECT for need in own)]
-        removed = [*local, *(name for name, lines in self.project.overrides.items() if not lines)]
-        overrides = [_line(line) for lines in self.project.overrides.values() for line in lines]
-        lines = (_line(need) for need in self._overridden(wanted) if canonicalize_name(need.name) not in local)
-        releases = {name: public_version(wheel) for name, wheel in like.items() if is_release(wheel)}
+        local = {name: wheel for name, wheel in preferred.items() if not is_from_index(wheel)}
+        versions = index_versions(preferred)
+        project = self.project
+        cutoff = timestamp(project.cutoff) if project.cutoff and day == "latest" else None
         request = replace(
             self._request,
-            requirements=tuple(dict.fromkeys(lines)),
-            preferred={**(versions or {}), **releases},
-            constraints=(*bounds, *(f"{line.name}{line.specifier}" for line in self.project.constraints)),
-            overrides=(*overrides, *(f"{name}; sys_platform == 'never'" for name in removed)),
+            requirements=self._lines_to_resolve(requirements, local),
+            preferred={**(preferred_versions or {}), **versions},
+            constraints=(*constraints, *(f"{line.name}{line.specifier}" for line in project.constraints)),
+            overrides=self._override_lines(local),
             as_of=day,
-            cutoff=timestamp(self.project.cutoff) if self.project.cutoff and day == "latest" else None,
+            cutoff=cutoff,
             build=True,
         )
-        found = {wheel.name: wheel for wheel in self._locker.lock(request).wheels}
-        kept = {name: like[name] for name, wheel in found.items() if releases.get(name) == public_version(wheel)}
-        return found | kept | local
+        resolved = {}
+        for wheel in self._locker.lock(request).wheels:
+            if versions.get(wheel.name) == _index_version(wheel):
+                # The resolver may have chosen another file of the same release.
+                resolved[wheel.name] = preferred[wheel.name]
+            else:
+                resolved[wheel.name] = wheel
+        return resolved | local
 
-    def resolve(self, needs: Sequence[Requirement], like: Wheels) -> dict[str, Wheel] | None:
-        try:
-            return self.resolved(needs, like)
-        except Untestable:
-            return None
+    def _lines_to_resolve(self, requirements: Iterable[Requirement], local: Wheels) -> tuple[str, ...]:
+        """Return the requirements for uv. It cannot see the local packages, so it gets their requirements instead."""
+        wanted = list(requirements)
+        for owner, of_the_owner in self.needs(local).items():
+            if owner != PROJECT:
+                wanted += of_the_owner
+        from_index = [line for line in self._apply_overrides(wanted) if canonicalize_name(line.name) not in local]
+        return tuple(dict.fromkeys(_format_for_resolver(line) for line in from_index))
 
-    def fetch(self, wheels: Sequence[Wheel]) -> None:
-        """Download these wheels side by side, after saying how much that is."""
-        self._session.executor.announce([self.lock(wheels)])
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(self._lines, wheels))
+    def _override_lines(self, local: Wheels) -> tuple[str, ...]:
+        """Return the project's overrides for uv, and overrides that keep it from looking for the local packages."""
+        lines = []
+        removed = list(local)
+        for name, replacements in self.project.overrides.items():
+            lines += [_format_for_resolver(replacement) for replacement in replacements]
+            if not replacements:
+                removed.append(name)
+        return (*lines, *(f"{name}; sys_platform == 'never'" for name in removed))
 
-    def _lines(self, wheel: Wheel) -> list[str]:
-        def read() -> list[str]:
-            self.wheel_files(self.lock([wheel]))
-            return [line for line in safe_requirements(self._sources.store.metadata(wheel)) if "===" not in line]
-
-        return self._requirement_lines.get(wheel.key, read)
-
-    def _requires(self, wheel: Wheel, extras: Collection[str]) -> list[Requirement]:
-        lines = applicable(wheel.filename, self._lines(wheel), self.base.python, self.base.arch, extras)
-        return self._overridden(map(Requirement, lines))
+    def _apply_overrides(self, requirements: Iterable[Requirement]) -> list[Requirement]:
+        overridden = []
+        for requirement in requirements:
+            overridden += self.project.overrides.get(canonicalize_name(requirement.name), [requirement])
+        return overridden
 
     def needs(self, wheels: Wheels) -> dict[str, list[Requirement]]:
-        bounds = [line for line in self.project.constraints if canonicalize_name(line.name) in wheels]
-        found = {PROJECT: [*self._overridden(self.project.requirements), *bounds]}
-        found |= {name: self._requires(wheel, ()) for name, wheel in wheels.items()}
+        constraints = [line for line in self.project.constraints if canonicalize_name(line.name) in wheels]
+        by_owner = {PROJECT: self._apply_overrides(self.project.requirements) + constraints}
+        for name, wheel in wheels.items():
+            by_owner[name] = self._requirements_of(wheel, extras=())
+        # A requirement such as widget[fast] adds to widget's requirements, which may ask for further extras.
         extras = defaultdict[str, set[str]](set)
-        asked = [need for needs in found.values() for need in needs]
-        for need in asked:
-            name = canonicalize_name(need.name)
-            if name in wheels and not need.extras <= extras[name]:
-                extras[name] |= need.extras
-                found[name] = self._requires(wheels[name], extras[name])
-                asked += found[name]
-        return found
+        to_visit = deque(chain(*by_owner.values()))
+        while to_visit:
+            requirement = to_visit.popleft()
+            name = canonicalize_name(requirement.name)
+            if name in wheels and not requirement.extras <= extras[name]:
+                extras[name] |= requirement.extras
+                by_owner[name] = self._requirements_of(wheels[name], extras[name])
+                to_visit += by_owner[name]
+        return by_owner
+
+    def _requirements_of(self, wheel: Wheel, extras: Collection[str]) -> list[Requirement]:
+        """Return what a wheel requires in the container, with these extras and after the project's overrides."""
+        lines = applicable(wheel.filename, self._requirement_lines(wheel), self.base.python, self.base.arch, extras)
+        return self._apply_overrides(Requirement(line) for line in lines)
+
+    def _requirement_lines(self, wheel: Wheel) -> list[str]:
+        """Return the requirements in a wheel's metadata. The first call downloads or builds the wheel."""
+
+        def read() -> list[str]:
+            self.wheel_files(self.lock_of([wheel]))
+            return [line for line in safe_requirements(self._sources.store.metadata(wheel)) if "===" not in line]
+
+        return self._lines_by_wheel.get(wheel.key, read)

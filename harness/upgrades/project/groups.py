@@ -12,28 +12,60 @@ from harness.reports.parsing.modules import distributions
 from .command import Command
 from .manifest import Group, Manifest
 
-_FOR_TESTS = ("test", "tests", "testing")
+_TEST_GROUP_NAMES = ("test", "tests", "testing")
+# Files that tests do not import, such as docs/conf.py and noxfile.py.
 _NOT_TESTED = re.compile(r"(^|/)(docs?|examples?|benchmarks?|scripts)/|(^|/)(noxfile|setup|tasks)\.py$")
+_IMPORTED_MODULE = re.compile(rb"(?m)^[ \t]*(?:from|import) (\w+)")
 
 
-def imported_packages(files: Mapping[str, bytes], names: Iterable[str]) -> set[str]:
-    """Guess the packages that the code and the tests among these files import."""
-    sources = (files[name] for name in names if name.endswith(".py") and not _NOT_TESTED.search(name))
-    modules = {name.decode() for source in sources for name in re.findall(rb"(?m)^[ \t]*(?:from|import) (\w+)", source)}
-    return {canonicalize_name(bare(distributions().get(module, module))) for module in modules}
+def _normalised(names: Iterable[str]) -> set[str]:
+    return {canonicalize_name(name) for name in names}
 
 
-def _asked_for(manifests: Sequence[Manifest], command: Command, named: Collection[str]) -> list[Group]:
+def imported_packages(files: Mapping[str, bytes], paths: Iterable[str]) -> set[str]:
+    """Guess which packages are imported by the code and the tests at these paths."""
+    modules: set[str] = set()
+    for path in paths:
+        if path.endswith(".py") and not _NOT_TESTED.search(path):
+            modules.update(name.decode() for name in _IMPORTED_MODULE.findall(files[path]))
+    return _normalised(bare(distributions().get(module, module)) for module in modules)
+
+
+def _all_groups(manifests: Sequence[Manifest]) -> list[Group]:
+    return [group for manifest in manifests for group in manifest.groups]
+
+
+def _requested_groups(manifests: Sequence[Manifest], command: Command, named: Collection[str]) -> list[Group]:
     """Return the groups that the user or the command names, and then those that the project installs by default."""
-    groups = [group for manifest in manifests for group in manifest.groups]
-    wanted = {canonicalize_name(name) for name in (*named, *command.values("--group", "--only-group", "--extra"))}
-    kinds = [kind for kind in ("group", "extra") if command.has(f"--all-{kind}s")]
-    asked = [group for group in groups if group.name in wanted or group.kind in kinds]
-    if command.has("--no-default-groups", "--only-group"):
-        return asked
+    names = _normalised([*named, *command.flag_values("--group", "--only-group", "--extra")])
+    requested = []
+    for group in _all_groups(manifests):
+        # The flags are --all-groups and --all-extras.
+        if group.name in names or command.has_flag(f"--all-{group.kind}s"):
+            requested.append(group)
+    if command.has_flag("--no-default-groups", "--only-group"):
+        return requested
     for manifest in manifests:
-        asked += [group for group in manifest.groups if group.kind == "group" and group.name in manifest.default_groups]
-    return asked
+        for group in manifest.groups:
+            if group.kind == "group" and group.name in manifest.default_groups:
+                requested.append(group)
+    return requested
+
+
+def _excluded_names(command: Command, left_out: Collection[str]) -> set[str]:
+    excluded = _normalised([*left_out, *command.flag_values("--no-group", "--no-extra")])
+    if command.has_flag("--no-dev"):
+        excluded.add("dev")
+    return excluded
+
+
+def _names_in_conflict_with(name: str, manifests: Sequence[Manifest]) -> set[str]:
+    names: set[str] = set()
+    for manifest in manifests:
+        for conflict in manifest.conflicts:
+            if name in conflict:
+                names |= conflict - {name}
+    return names
 
 
 def choose_groups(
@@ -44,29 +76,34 @@ def choose_groups(
     named: Collection[str] = (),
     left_out: Collection[str] = (),
 ) -> list[Group]:
-    """Return the groups that are asked for, those named for tests, and each that supplies something the tests use."""
-    groups = [group for manifest in manifests for group in manifest.groups]
+    """Return the requested groups, those with a name such as "test", and those that provide what the tests use.
+
+    `named` and `left_out` are the values of --group and --no-group.
+    """
+    groups = _all_groups(manifests)
+    known_names = {group.name for group in groups}
     for name in (*named, *left_out):
-        if all(group.name != canonicalize_name(name) for group in groups):
+        if canonicalize_name(name) not in known_names:
             raise InputError(f'the project has no group or extra "{name}"')
-    excluded: set[str] = {canonicalize_name(name) for name in (*left_out, *command.values("--no-group", "--no-extra"))}
-    if command.has("--no-dev"):
-        excluded.add("dev")
-    conflicts = [names for manifest in manifests for names in manifest.conflicts]
+
+    excluded = _excluded_names(command, left_out)
     used = {*imported, *command.tools, canonicalize_name(command.words[0])}
-    supplied: set[str] = {manifest.name for manifest in manifests}
-    supplied |= {canonicalize_name(line.name) for manifest in manifests for line in manifest.requirements}
-    asked = _asked_for(manifests, command, named)
-    # Of two groups that supply the same package, the smaller brings less that the tests do not need.
-    others = sorted(groups, key=lambda group: (group.name not in _FOR_TESTS, len(group.requirements)))
+    provided = {manifest.name for manifest in manifests}
+    for manifest in manifests:
+        provided |= _normalised(requirement.name for requirement in manifest.requirements)
+    requested = _requested_groups(manifests, command, named)
+    # Of two groups that provide the same package, the smaller one brings less that the tests do not need.
+    by_preference = sorted(groups, key=lambda group: (group.name not in _TEST_GROUP_NAMES, len(group.requirements)))
+
     chosen: list[Group] = []
-    for group in (*asked, *others):
+    for group in (*requested, *by_preference):
         if group in chosen or group.name in excluded:
             continue
-        new = {canonicalize_name(line.name) for line in group.requirements} - supplied
-        has_plugin = "pytest" in command.tools and any(name.startswith("pytest-") for name in new)
-        if group in asked or group.name in _FOR_TESTS or new & used or has_plugin:
+        added = _normalised(requirement.name for requirement in group.requirements) - provided
+        adds_a_plugin = "pytest" in command.tools and any(name.startswith("pytest-") for name in added)
+        is_useful = bool(added & used) or adds_a_plugin
+        if group in requested or group.name in _TEST_GROUP_NAMES or is_useful:
             chosen.append(group)
-            supplied |= new
-            excluded |= {name for names in conflicts if group.name in names for name in names - {group.name}}
+            provided |= added
+            excluded |= _names_in_conflict_with(group.name, manifests)
     return chosen

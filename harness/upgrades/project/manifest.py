@@ -1,11 +1,10 @@
-"""What a project declares in pyproject.toml or its Pipfile, for uv, Poetry, pdm and Pipenv alike."""
+"""What a project declares in pyproject.toml or its Pipfile, in one form for uv, Poetry, pdm, Pipenv and Rye."""
 
-import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.requirements import Requirement
@@ -16,13 +15,17 @@ from harness.base.errors import InputError
 from harness.base.model.python import released
 from harness.recipes.requirements import extras_of, required_by
 
-from .files import requirement_of, toml_of
-from .pins import git_source
+from .dependency_tables import Table, pipfile_requirements, poetry_groups, poetry_requirements, source_of
+from .parsing import parse_requirement, parse_toml
 
 GroupKind = Literal["group", "extra"]
 # Every other table of a Pipfile is a group.
-_NO_CATEGORIES = {"source", "packages", "requires", "scripts", "pipenv"}
-_HOURS = {"h": 1, "d": 24, "w": 168}
+_PIPFILE_TABLES = {"source", "packages", "requires", "scripts", "pipenv"}
+# pdm allows lines such as "-e ./lib" in a group. They are skipped, since its lock names those packages too.
+_EDITABLE = "-e"
+# One part of an age in lower case: "7 days", or the "1w" of "p1w".
+_AGE = re.compile(r"(\d+) ?([hdw])")
+_HOURS_PER_UNIT = {"h": 1, "d": 24, "w": 168}
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Manifest:
     """The declarations of one project, or of one member of a workspace."""
 
     folder: str = ""
-    """Empty, or a path within the project that ends with a slash."""
+    """Empty for the root. For a member, its path within the project, with a slash at the end."""
     name: str = ""
     version: str | None = None
     has_backend: bool = False
@@ -48,210 +51,249 @@ class Manifest:
     groups: tuple[Group, ...] = ()
     default_groups: tuple[str, ...] = ("dev",)
     conflicts: tuple[frozenset[str], ...] = ()
-    """Sets of groups of which at most one can be installed."""
+    """Sets of groups, of which at most one can be installed."""
     constraints: tuple[Requirement, ...] = ()
     overrides: tuple[Requirement, ...] = ()
     sources: Mapping[str, str] = field(default_factory=dict)
     """For each package that no index has, its path or git+URL@REF."""
     indexes: Mapping[str, str] = field(default_factory=dict)
-    """The addresses of the package indexes that it names, by their names."""
+    """The URL of each package index that it declares, by the index's name."""
     pythons: tuple[str, ...] = ()
-    """The versions of Python that it allows, of those that can be run."""
+    """The versions of Python that it allows and that the harness can run."""
     cutoff: datetime | None = None
-    """No later release may be installed."""
+    """No release that was published later may be installed."""
     entry_points: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     scripts: Mapping[str, str] = field(default_factory=dict)
-    """The commands that `pdm run` and `pipenv run` know by name."""
+    """The commands that `pdm run`, `pipenv run` and `rye run` know by name."""
 
     def with_metadata(self, name: str, metadata: bytes) -> "Manifest":
-        """Return the manifest with what its build backend says, which includes what only setup.py knows."""
-        lines = [requirement_of(name, line) for line in required_by(metadata)]
-        always = [line for line in lines if "extra" not in str(line.marker)]
+        """Take the name, requirements and extras from the built wheel's metadata. Only setup.py may know them."""
+        requirements = [parse_requirement(name, line) for line in required_by(metadata)]
+        mandatory = [requirement for requirement in requirements if "extra" not in str(requirement.marker)]
         groups = [group for group in self.groups if group.kind == "group"]
-        for extra in map(canonicalize_name, extras_of(metadata)):
-            own = (line for line in lines if f'extra == "{extra}"' in str(line.marker).replace("_", "-"))
-            groups.append(Group("extra", extra, tuple(own)))
-        return replace(self, name=name, requirements=tuple(always), groups=tuple(groups))
+        for declared_name in extras_of(metadata):
+            extra = canonicalize_name(declared_name)
+            of_the_extra = [requirement for requirement in requirements if _is_for_extra(requirement, extra)]
+            groups.append(Group("extra", extra, tuple(of_the_extra)))
+        return replace(self, name=name, requirements=tuple(mandatory), groups=tuple(groups))
 
 
-def _source(folder: str, table: Mapping[str, Any]) -> str | None:
-    """Spell where a table of uv, Poetry or Pipenv takes a package from, unless that is an index."""
-    if "git" in table:
-        ref = next((table[key] for key in ("rev", "ref", "tag", "branch") if key in table), "HEAD")
-        return git_source(table["git"], ref, table.get("subdirectory"))
-    if "path" in table:
-        return posixpath.normpath(posixpath.join(folder, table["path"]))
-    return table.get("url") or table.get("file")
+def _is_for_extra(requirement: Requirement, extra: str) -> bool:
+    return f'extra == "{extra}"' in str(requirement.marker).replace("_", "-")
 
 
-def _alternatives(wanted: object) -> list[dict[str, Any]]:
-    """Return a dependency of Poetry, Pipenv or uv's sources as a list of tables."""
-    items = wanted if isinstance(wanted, list) else [wanted]
-    return [item if isinstance(item, dict) else {"version": item} for item in items]
-
-
-def _poetry_lines(dependencies: Mapping[str, Any], *, optional: bool = False) -> Iterator[str]:
-    from poetry.core.factory import Factory
-
-    for name, wanted in dependencies.items():
-        for table in _alternatives(wanted):
-            if name == "python" or bool(table.get("optional")) != optional:
-                continue
-            kept = {key: table[key] for key in ("version", "extras", "markers", "python", "platform") if key in table}
-            dependency = Factory.create_dependency(name, {"version": "*"} | kept)
-            # A choice such as "^1 || ^3" has no spelling as a requirement.
-            if "||" in dependency.to_pep_508():
-                dependency = Factory.create_dependency(name, kept | {"version": "*"})
-            yield dependency.to_pep_508()
-
-
-def _pipfile_lines(dependencies: Mapping[str, Any]) -> Iterator[str]:
-    for name, wanted in dependencies.items():
-        (table,) = _alternatives(wanted)
-        if table.get("path") == ".":
-            continue
-        extras = f"[{','.join(table['extras'])}]" if table.get("extras") else ""
-        version = "" if table.get("version", "*") == "*" else table["version"]
-        markers = [f"{key} {table[key]}" for key in ("sys_platform", "os_name", "python_version") if key in table]
-        markers += [f"({table['markers']})"] if "markers" in table else []
-        yield name + extras + version + (f"; {' and '.join(markers)}" if markers else "")
-
-
-def _poetry_groups(poetry: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
-    named = {name: group.get("dependencies", {}) for name, group in poetry.get("group", {}).items()}
-    return named | {"dev": poetry.get("dev-dependencies", {}) | named.get("dev", {})}
-
-
-def _group_lines(table: Mapping[str, Any], pipfile: Mapping[str, Any]) -> Iterator[tuple[GroupKind, str, list[str]]]:
-    tool = table.get("tool", {})
-    poetry = tool.get("poetry", {})
-    standard = table.get("dependency-groups", {})
-    for name in standard:
-        # pdm allows editable paths here. Its lock names them too.
-        plain = {key: [line for line in lines if not str(line).startswith("-e")] for key, lines in standard.items()}
-        yield "group", name, list(resolve_dependency_groups(plain, name))
-    for name, dependencies in _poetry_groups(poetry).items():
-        yield "group", name, list(_poetry_lines(dependencies))
-    for name, lines in tool.get("pdm", {}).get("dev-dependencies", {}).items():
-        yield "group", name, [line for line in lines if not line.startswith("-e")]
-    yield (
-        "group",
-        "dev",
-        [*tool.get("uv", {}).get("dev-dependencies", ()), *tool.get("rye", {}).get("dev-dependencies", ())],
-    )
-    for category in sorted(pipfile.keys() - _NO_CATEGORIES):
-        yield "group", "dev" if category == "dev-packages" else category, list(_pipfile_lines(pipfile[category]))
-    for name, lines in table.get("project", {}).get("optional-dependencies", {}).items():
-        yield "extra", name, lines
-    for name, members in poetry.get("extras", {}).items():
-        wanted = set(map(canonicalize_name, members))
-        own = {key: spec for key, spec in poetry.get("dependencies", {}).items() if canonicalize_name(key) in wanted}
-        yield "extra", name, list(_poetry_lines(own, optional=True))
-
-
-def _groups(label: str, table: Mapping[str, Any], pipfile: Mapping[str, Any]) -> tuple[Group, ...]:
-    merged: dict[tuple[GroupKind, str], list[Requirement]] = {}
-    for kind, name, lines in _group_lines(table, pipfile):
-        merged.setdefault((kind, canonicalize_name(name)), []).extend(requirement_of(label, line) for line in lines)
-    return tuple(Group(kind, name, tuple(lines)) for (kind, name), lines in merged.items() if lines)
-
-
-def _sources(folder: str, table: Mapping[str, Any], pipfile: Mapping[str, Any]) -> dict[str, str]:
-    tool = table.get("tool", {})
-    poetry = tool.get("poetry", {})
-    tables = [tool.get("uv", {}).get("sources", {}), poetry.get("dependencies", {}), *_poetry_groups(poetry).values()]
-    tables += [pipfile.get("packages", {}), pipfile.get("dev-packages", {})]
-    pairs = ((name, _source(folder, _alternatives(wanted)[0])) for own in tables for name, wanted in own.items())
-    return {canonicalize_name(name): source for name, source in pairs if source}
-
-
-def _indexes(tool: Mapping[str, Any], pipfile: Mapping[str, Any]) -> dict[str, str]:
-    uv = tool.get("uv", {})
-    tables = [*uv.get("index", ()), *tool.get("poetry", {}).get("source", ()), *tool.get("pdm", {}).get("source", ())]
-    tables += pipfile.get("source", ())
-    tables += [{"url": url} for url in (uv.get("index-url"), *uv.get("extra-index-url", ())) if url]
-    return {index.get("name") or index["url"]: index["url"] for index in tables if "url" in index}
-
-
-def _pythons(table: Mapping[str, Any], pipfile: Mapping[str, Any]) -> tuple[str, ...]:
-    allowed = list(released())
-    if poetrys := table.get("tool", {}).get("poetry", {}).get("dependencies", {}).get("python"):
-        from poetry.core.constraints.version import parse_constraint
-
-        wanted = parse_constraint(poetrys)
-        allowed = [python for python in allowed if wanted.allows_any(parse_constraint(f"{python}.*"))]
-    if pipenvs := pipfile.get("requires", {}).get("python_version"):
-        allowed = [python for python in allowed if f"{python}.".startswith(f"{pipenvs}.")]
-    specifier = SpecifierSet(table.get("project", {}).get("requires-python", ""))
-    return tuple(python for python in allowed if f"{python}.99" in specifier or python in specifier)
-
-
-def _cutoff(text: str) -> datetime:
-    """Read uv's `exclude-newer`: a moment, a day, or an age such as "7 days" or "P1W"."""
-    if ages := re.findall(r"(\d+) ?([hdw])", text.lower()):
-        return datetime.now(UTC) - timedelta(hours=sum(int(number) * _HOURS[unit] for number, unit in ages))
+def _parse_cutoff(text: str) -> datetime:
+    """Parse uv's `exclude-newer`: a time, a day, or an age such as "7 days" or "P1W"."""
+    age_parts = _AGE.findall(text.lower())
+    if age_parts:
+        hours = sum(int(number) * _HOURS_PER_UNIT[unit] for number, unit in age_parts)
+        return datetime.now(UTC) - timedelta(hours=hours)
     moment = datetime.fromisoformat(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC) + timedelta(days=1)
+    if moment.tzinfo:
+        return moment
+    # The whole of that day is allowed.
+    return moment.replace(tzinfo=UTC) + timedelta(days=1)
 
 
-def _scripts(tool: Mapping[str, Any], pipfile: Mapping[str, Any]) -> dict[str, str]:
-    named = tool.get("pdm", {}).get("scripts", {}) | tool.get("rye", {}).get("scripts", {}) | pipfile.get("scripts", {})
-    commands = {name: script.get("cmd") if isinstance(script, dict) else script for name, script in named.items()}
-    return {name: command for name, command in commands.items() if isinstance(command, str)}
+@dataclass(frozen=True, kw_only=True)
+class _ManifestParser:
+    """Collects each field of a `Manifest` from the tables in which the different tools declare it."""
+
+    label: str
+    folder: str
+    pyproject: Table
+    pipfile: Table
+    has_setup_file: bool
+
+    @property
+    def _project(self) -> Table:
+        table: Table = self.pyproject.get("project", {})
+        return table
+
+    def _tool(self, name: str) -> Table:
+        table: Table = self.pyproject.get("tool", {}).get(name, {})
+        return table
+
+    def _parse_all(self, lines: Iterable[str]) -> tuple[Requirement, ...]:
+        return tuple(parse_requirement(self.label, line) for line in lines)
+
+    def parse(self) -> Manifest:
+        uv = self._tool("uv")
+        about = {**self._tool("poetry"), **self._project}
+        groups = self._groups()
+        entry_points = about.get("entry-points", about.get("plugins", {}))
+        return Manifest(
+            folder=self.folder,
+            name=canonicalize_name(about.get("name", "")),
+            version=about.get("version"),
+            has_backend=self._has_backend(),
+            requirements=self._requirements(),
+            groups=groups,
+            default_groups=self._default_groups(groups),
+            conflicts=self._conflicts(),
+            constraints=self._parse_all(uv.get("constraint-dependencies", ())),
+            overrides=self._overrides(),
+            sources=self._sources(),
+            indexes=self._indexes(),
+            pythons=self._pythons(),
+            cutoff=self._cutoff(),
+            entry_points={"console_scripts": about.get("scripts", {}), **entry_points},
+            scripts=self._scripts(),
+        )
+
+    def _has_backend(self) -> bool:
+        # Each tool has a setting that says that the project is not a package.
+        is_package_settings = (
+            self._tool("poetry").get("package-mode"),
+            self._tool("uv").get("package"),
+            self._tool("pdm").get("distribution"),
+        )
+        if False in is_package_settings:
+            return False
+        return "build-system" in self.pyproject or self.has_setup_file
+
+    def _requirements(self) -> tuple[Requirement, ...]:
+        lines = self._project.get("dependencies")
+        if not lines:
+            lines = poetry_requirements(self._tool("poetry").get("dependencies", {}))
+        return self._parse_all([*lines, *pipfile_requirements(self.pipfile.get("packages", {}))])
+
+    def _groups(self) -> tuple[Group, ...]:
+        """Return the groups and then the extras. Declarations with the same name are merged."""
+        return (*self._merge("group", self._declared_groups()), *self._merge("extra", self._declared_extras()))
+
+    def _merge(self, kind: GroupKind, declarations: Iterable[tuple[str, Iterable[str]]]) -> list[Group]:
+        by_name: dict[str, list[Requirement]] = {}
+        for name, lines in declarations:
+            by_name.setdefault(canonicalize_name(name), []).extend(self._parse_all(lines))
+        return [Group(kind, name, tuple(requirements)) for name, requirements in by_name.items() if requirements]
+
+    def _declared_groups(self) -> Iterator[tuple[str, Iterable[str]]]:
+        standard = {}
+        for name, entries in (self.pyproject.get("dependency-groups") or {}).items():
+            # An entry may also be a table, such as {include-group = "test"}.
+            standard[name] = [entry for entry in entries if not str(entry).startswith(_EDITABLE)]
+        for name in standard:
+            yield name, resolve_dependency_groups(standard, name)
+        for name, dependencies in poetry_groups(self._tool("poetry")).items():
+            yield name, poetry_requirements(dependencies)
+        for name, lines in self._tool("pdm").get("dev-dependencies", {}).items():
+            yield name, [line for line in lines if not line.startswith(_EDITABLE)]
+        yield "dev", self._tool("uv").get("dev-dependencies", ())
+        yield "dev", self._tool("rye").get("dev-dependencies", ())
+        for category in sorted(self.pipfile.keys() - _PIPFILE_TABLES):
+            name = "dev" if category == "dev-packages" else category
+            yield name, pipfile_requirements(self.pipfile[category])
+
+    def _declared_extras(self) -> Iterator[tuple[str, Iterable[str]]]:
+        yield from self._project.get("optional-dependencies", {}).items()
+        poetry = self._tool("poetry")
+        # A Poetry extra lists names. Their versions are among the dependencies, marked as optional.
+        for extra, names in poetry.get("extras", {}).items():
+            members = {canonicalize_name(name) for name in names}
+            dependencies = poetry.get("dependencies", {})
+            of_the_extra = {name: table for name, table in dependencies.items() if canonicalize_name(name) in members}
+            yield extra, poetry_requirements(of_the_extra, optional=True)
+
+    def _default_groups(self, groups: Iterable[Group]) -> tuple[str, ...]:
+        names = self._tool("uv").get("default-groups", ["dev"])
+        if names == "all":
+            return tuple(group.name for group in groups if group.kind == "group")
+        return tuple(canonicalize_name(name) for name in names)
+
+    def _conflicts(self) -> tuple[frozenset[str], ...]:
+        conflicts: list[frozenset[str]] = []
+        for members in self._tool("uv").get("conflicts", ()):
+            names = [member.get("group") or member.get("extra", "") for member in members]
+            conflicts.append(frozenset(canonicalize_name(name) for name in names))
+        return tuple(conflicts)
+
+    def _overrides(self) -> tuple[Requirement, ...]:
+        uv = self._tool("uv")
+        # An override with a marker that is never true removes a package.
+        removals = [f"{name}; sys_platform == 'never'" for name in uv.get("exclude-dependencies", ())]
+        return self._parse_all([*uv.get("override-dependencies", ()), *removals])
+
+    def _sources(self) -> dict[str, str]:
+        poetry = self._tool("poetry")
+        tables = [
+            self._tool("uv").get("sources", {}),
+            poetry.get("dependencies", {}),
+            *poetry_groups(poetry).values(),
+            self.pipfile.get("packages", {}),
+            self.pipfile.get("dev-packages", {}),
+        ]
+        sources: dict[str, str] = {}
+        for table in tables:
+            for name, dependency in table.items():
+                source = source_of(dependency, self.folder)
+                if source:
+                    sources[canonicalize_name(name)] = source
+        return sources
+
+    def _indexes(self) -> dict[str, str]:
+        uv = self._tool("uv")
+        tables = [
+            *uv.get("index", ()),
+            *self._tool("poetry").get("source", ()),
+            *self._tool("pdm").get("source", ()),
+            *self.pipfile.get("source", ()),
+        ]
+        unnamed = [uv.get("index-url"), *uv.get("extra-index-url", ())]
+        tables += [{"url": url} for url in unnamed if url]
+        return {table.get("name") or table["url"]: table["url"] for table in tables if "url" in table}
+
+    def _pythons(self) -> tuple[str, ...]:
+        allowed = list(released())
+        poetry_range = self._tool("poetry").get("dependencies", {}).get("python")
+        if poetry_range:
+            from poetry.core.constraints.version import parse_constraint
+
+            constraint = parse_constraint(poetry_range)
+            allowed = [python for python in allowed if constraint.allows_any(parse_constraint(f"{python}.*"))]
+        # This may be "3.11", or just "3".
+        pipenv_version = self.pipfile.get("requires", {}).get("python_version")
+        if pipenv_version:
+            allowed = [python for python in allowed if f"{python}.".startswith(f"{pipenv_version}.")]
+        specifier = SpecifierSet(self._project.get("requires-python", ""))
+        # With a range such as ">=3.11.4", 3.11 is allowed through its later patch releases.
+        return tuple(python for python in allowed if f"{python}.99" in specifier or python in specifier)
+
+    def _cutoff(self) -> datetime | None:
+        exclude_newer = self._tool("uv").get("exclude-newer")
+        if not exclude_newer:
+            return None
+        return _parse_cutoff(str(exclude_newer))
+
+    def _scripts(self) -> dict[str, str]:
+        declared = self._tool("pdm").get("scripts", {}) | self._tool("rye").get("scripts", {})
+        declared = declared | self.pipfile.get("scripts", {})
+        scripts = {}
+        for name, script in declared.items():
+            command = script.get("cmd") if isinstance(script, dict) else script
+            if isinstance(command, str):
+                scripts[name] = command
+        return scripts
 
 
-def _manifest(
-    label: str, folder: str, table: Mapping[str, Any], pipfile: Mapping[str, Any], *, has_setup: bool
-) -> Manifest:
-    tool = table.get("tool", {})
-    uv = tool.get("uv", {})
-    poetry = tool.get("poetry", {})
-    about = poetry | table.get("project", {})
-    lines = table.get("project", {}).get("dependencies") or _poetry_lines(poetry.get("dependencies", {}))
-    groups = _groups(label, table, pipfile)
-    default_groups = uv.get("default-groups", ["dev"])
-    if default_groups == "all":
-        default_groups = [group.name for group in groups if group.kind == "group"]
-    switches = (poetry.get("package-mode"), uv.get("package"), tool.get("pdm", {}).get("distribution"))
-    # An override with a marker that never holds removes a package.
-    removals = [f"{name}; sys_platform == 'never'" for name in uv.get("exclude-dependencies", ())]
-    return Manifest(
-        folder=folder,
-        name=canonicalize_name(about.get("name", "")),
-        version=about.get("version"),
-        has_backend=("build-system" in table or has_setup) and False not in switches,
-        requirements=tuple(
-            requirement_of(label, line) for line in (*lines, *_pipfile_lines(pipfile.get("packages", {})))
-        ),
-        groups=groups,
-        default_groups=tuple(map(canonicalize_name, default_groups)),
-        conflicts=tuple(
-            frozenset(canonicalize_name(item.get("group") or item.get("extra", "")) for item in items)
-            for items in uv.get("conflicts", ())
-        ),
-        constraints=tuple(requirement_of(label, line) for line in uv.get("constraint-dependencies", ())),
-        overrides=tuple(requirement_of(label, line) for line in (*uv.get("override-dependencies", ()), *removals)),
-        sources=_sources(folder, table, pipfile),
-        indexes=_indexes(tool, pipfile),
-        pythons=_pythons(table, pipfile),
-        cutoff=_cutoff(str(uv["exclude-newer"])) if uv.get("exclude-newer") else None,
-        entry_points={
-            "console_scripts": about.get("scripts", {}),
-            **about.get("entry-points", about.get("plugins", {})),
-        },
-        scripts=_scripts(tool, pipfile),
-    )
+def _has_setup_file(files: Mapping[str, bytes], folder: str) -> bool:
+    if folder + "setup.py" in files:
+        return True
+    return bool(re.search(rb"(?m)^\[options\]", files.get(folder + "setup.cfg", b"")))
 
 
 def read_manifest(files: Mapping[str, bytes], folder: str = "") -> Manifest:
     """Read what a folder of the project declares. Raises InputError if that is not valid."""
-    table, pipfile = (toml_of(folder + name, files.get(folder + name, b"")) for name in ("pyproject.toml", "Pipfile"))
-    label = folder + ("Pipfile" if pipfile else "pyproject.toml")
-    has_setup = folder + "setup.py" in files or bool(
-        re.search(rb"(?m)^\[options\]", files.get(folder + "setup.cfg", b""))
+    pyproject_path = folder + "pyproject.toml"
+    pipfile_path = folder + "Pipfile"
+    pyproject = parse_toml(pyproject_path, files.get(pyproject_path, b""))
+    pipfile = parse_toml(pipfile_path, files.get(pipfile_path, b""))
+    label = pipfile_path if pipfile else pyproject_path
+    parser = _ManifestParser(
+        label=label, folder=folder, pyproject=pyproject, pipfile=pipfile, has_setup_file=_has_setup_file(files, folder)
     )
     try:
-        return _manifest(label, folder, table, pipfile, has_setup=has_setup)
+        return parser.parse()
     except ExceptionGroup as errors:
         raise InputError(f"{label}: {errors.exceptions[0]}") from None
     except (InvalidSpecifier, ValueError, TypeError, AttributeError, LookupError) as error:

@@ -1,12 +1,13 @@
 """Read files of requirements, as pip freeze, pip-compile and people write them.
 
-uv could read these too, but it would build any package that a line gives by its URL, and on the host.
+uv could read these too, but it would build any package that a line gives by its URL, and it would do so on the host.
 """
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -15,158 +16,213 @@ from packaging.utils import canonicalize_name
 
 from harness.base.errors import InputError
 
-from .files import requirement_of, text_of
-from .pins import LockContents, Reader, holds, make_pin
+from .parsing import decode_text, marker_applies, parse_requirement
+from .pins import FileReader, LockContents, Pin, make_pin
 
 _MOST_INCLUDES = 50
+_COMMENT = re.compile(r"(^|\s)#.*")
+# An option and its value: "-r base.txt", "--index-url=https://...".
 _OPTION = re.compile(r"(-[rcif]|--[a-z-]+)[= ]?\s*(.*)")
+# The start of a line that gives a path or a URL: "-e .", "./vendor/lib", "git+https://...".
 _SOURCE = re.compile(r"-e|--editable|[./]|\w+\+\w+://|file:|https?://")
+_EDITABLE_FLAG = re.compile(r"^(-e|--editable=?)\s*")
+# The name in "git+https://...#egg=widget".
+_EGG = re.compile(r"[#&]egg=([\w.-]+)")
+# The extras in "./vendor/lib[fast]".
+_TRAILING_EXTRAS = re.compile(r"\[[\w, -]*\]$")
+# The project itself with extras: ".[test]".
+_PROJECT_WITH_EXTRAS = re.compile(r"\./?(\[[\w, -]+\])")
 _HASH = re.compile(r"\s--hash[= ](\S+)")
-_COMPILED_BY = re.compile(r"(?m)^#\s+(pip-compile|uv pip compile)( .*)?$")
-# The flags of a compiler that decide what it writes. No other word of a header goes into a command of ours.
-_COMPILER_FLAG = re.compile(
+_CONSTRAINT_FLAGS = ("-c", "--constraint")
+_INCLUDE_FLAGS = ("-r", "--requirement", *_CONSTRAINT_FLAGS)
+
+# A compiled file starts with comments that hold the command which wrote it: "#    pip-compile requirements.in".
+_HEADER_LENGTH = 2000
+_COMPILE_COMMAND = re.compile(r"(?m)^#\s+(pip-compile|uv pip compile)( .*)?$")
+_COMPILE_INPUT = re.compile(r"\w[\w./-]*\.(in|toml|py|cfg)")
+# The flags that decide what such a command writes. No other word of a header goes into a command that we suggest.
+_COMPILE_FLAG = re.compile(
     r"--(?:generate-hashes|allow-unsafe|(?:no-)?strip-extras|universal|all-extras|no-emit-index-url)\b"
     r"|--(?:extra|group|python-version|constraint)[= ]\w[\w./-]*"
 )
-_KINDS = {
-    "main": r"requirements|requirements[-_./](base|main|common)",
-    "test": r"requirements[-_./](tests?|testing)|(tests?|testing)[-_./]requirements",
-    "dev": r"requirements[-_./](dev|develop|development|local)|dev[-_.]requirements",
-}
+
+_MAIN_FILE = re.compile(r"(requirements|requirements[-_./](base|main|common))\.txt")
+_TEST_FILE = re.compile(r"(requirements[-_./](tests?|testing)|(tests?|testing)[-_./]requirements)\.txt")
+_DEV_FILE = re.compile(r"(requirements[-_./](dev|develop|development|local)|dev[-_.]requirements)\.txt")
+_ANY_NAMED_FILE = re.compile(r"requirements[-_./][\w.-]+\.txt")
+_OLDEST_VERSIONS_FILE = re.compile(r"min|old|low")
 
 
-def requirements_files_among(names: Collection[str]) -> list[str]:
-    """Choose a project's main files of requirements, and those for its tests or, without any, for development."""
-    found = {
-        kind: [name for name in sorted(names) if re.fullmatch(rf"({pattern})\.txt", name)]
-        for kind, pattern in _KINDS.items()
-    }
-    return found["main"] + (found["test"] or found["dev"])
+def _matching(pattern: re.Pattern[str], paths: Collection[str]) -> list[str]:
+    return sorted(path for path in paths if pattern.fullmatch(path))
 
 
-def other_requirements_files(names: Collection[str]) -> list[str]:
-    """List all the project's files of requirements, but for those that hold its oldest supported versions."""
-    usual = (name for name in sorted(names) if re.fullmatch(r"requirements[-_./][\w.-]+\.txt", name))
-    return [name for name in usual if not re.search(r"min|old|low", name)]
+def requirements_files_among(paths: Collection[str]) -> list[str]:
+    """Choose a project's main files of requirements, and those for its tests or else for development."""
+    for_the_tests = _matching(_TEST_FILE, paths) or _matching(_DEV_FILE, paths)
+    return _matching(_MAIN_FILE, paths) + for_the_tests
 
 
-def _lines(name: str, text: str) -> Iterator[tuple[str, str]]:
-    """Yield each line with where it stands, joined and without its comment."""
+def other_requirements_files(paths: Collection[str]) -> list[str]:
+    """List the files such as requirements/prod.txt, except those that pin the oldest supported versions."""
+    return [path for path in _matching(_ANY_NAMED_FILE, paths) if not _OLDEST_VERSIONS_FILE.search(path)]
+
+
+def _logical_lines(name: str, text: str) -> Iterator[tuple[str, str]]:
+    """Yield each line after its "file:line". Comments are removed, and continued lines are joined."""
     joined = ""
-    first = 0
+    first_number = 0
+    # The empty line at the end completes a last line that ends with a backslash.
     for number, line in enumerate([*text.splitlines(), ""], 1):
-        joined += re.sub(r"(^|\s)#.*", "", line).strip()
-        first = first or number
+        joined += _COMMENT.sub("", line).strip()
+        if not first_number:
+            first_number = number
         if joined.endswith("\\"):
             joined = joined[:-1] + " "
             continue
         if joined.strip():
-            yield f"{name}:{first}", joined.strip()
+            yield f"{name}:{first_number}", joined.strip()
         joined = ""
-        first = 0
+        first_number = 0
 
 
-def _as_source(where: str) -> str:
-    where = re.sub(r"\[[\w, -]*\]$", "", where.strip())
-    return url2pathname(urlsplit(where).path) if where.startswith("file:") else where
+def _as_source(location: str) -> str:
+    """Remove the extras from a path or a URL, and turn a file: URL into a path."""
+    location = _TRAILING_EXTRAS.sub("", location.strip())
+    if location.startswith("file:"):
+        return url2pathname(urlsplit(location).path)
+    return location
+
+
+def _compile_command_in(text: str) -> re.Match[str] | None:
+    return _COMPILE_COMMAND.search(text[:_HEADER_LENGTH])
+
+
+def _pin_of(label: str, requirement: Requirement, line: str) -> Pin | None:
+    """Return the pin of a requirement that names one exact version, with the hashes on its line."""
+    exact = [specifier.version for specifier in requirement.specifier if specifier.operator in ("==", "===")]
+    if not exact or "*" in exact[0]:
+        return None
+    return make_pin(label, requirement.name, exact[0], _HASH.findall(line))
+
+
+class _Option(NamedTuple):
+    label: str
+    flag: str
+    value: str
 
 
 @dataclass
 class RequirementsReader:
-    """Reads the files of one side into `contents`."""
+    """Reads one file of requirements, and the files that it includes, into `contents`."""
 
     contents: LockContents
-    read: Reader
+    read_file: FileReader
     markers: dict[str, str]
-    own_names: Collection[str] = ()
-    """The project's own packages. A line that names one must not take the place of the working tree."""
+    project_names: Sequence[str] = ()
+    """The project's own packages. A line that names one is ignored, since it must not replace the working tree."""
+    _files_read: list[str] = field(default_factory=list)
+    _options: list[_Option] = field(default_factory=list)
 
-    def read_file(self, name: str) -> None:
-        before = set(self.contents.pins)
-        options = list(self._read(name, [], is_constraints=False))
-        for label, option, address in options:
-            if option in ("-i", "--index-url"):
-                own = self.contents.pins.keys() - before
-                self.contents.pins |= {package: replace(self.contents.pins[package], index=address) for package in own}
-            elif option == "--extra-index-url":
-                self.contents.extra_indexes.append(address)
-            elif option in ("-f", "--find-links"):
-                self.contents.find_links[label] = _as_source(address)
+    def read(self, name: str) -> None:
+        contents = self.contents
+        pinned_before = set(contents.pins)
+        self._read_lines(name, as_constraints=False)
+        # An option applies to the whole file, wherever it stands.
+        for option in self._options:
+            if option.flag in ("-i", "--index-url"):
+                for package in contents.pins.keys() - pinned_before:
+                    contents.pins[package] = replace(contents.pins[package], index=option.value)
+            elif option.flag == "--extra-index-url":
+                contents.extra_indexes.append(option.value)
+            elif option.flag in ("-f", "--find-links"):
+                contents.find_links[option.label] = _as_source(option.value)
 
-    def _read(self, name: str, seen: list[str], *, is_constraints: bool) -> Iterator[tuple[str, str, str]]:
-        """Read one file and those that it includes. Yield its other options, each with its place and its value."""
-        seen.append(name)
-        text = text_of(name, self.read(name) or b"")
-        self._note_its_compiler(name, text)
-        for label, line in _lines(name, text):
-            option = _OPTION.fullmatch(line)
-            if _SOURCE.match(line) and not line.startswith("--extra"):
-                self._source(label, _HASH.sub("", line))
-            elif option and option[1] in ("-r", "--requirement", "-c", "--constraint"):
-                other = posixpath.normpath(posixpath.join(posixpath.dirname(name), option[2].replace("\\", "/")))
-                if self.read(other) is None or len(seen) > _MOST_INCLUDES:
-                    raise InputError(f"{label}: there is no {other}, or more than {_MOST_INCLUDES} files are included")
-                only_bounds = is_constraints or option[1] in ("-c", "--constraint")
-                if other not in seen:
-                    yield from self._read(other, seen, is_constraints=only_bounds)
-            elif option:
-                yield label, option[1], option[2]
+    def _read_lines(self, name: str, *, as_constraints: bool) -> None:
+        self._files_read.append(name)
+        text = decode_text(name, self.read_file(name) or b"")
+        self._note_compile_command(name, text)
+        for label, line in _logical_lines(name, text):
+            match = _OPTION.fullmatch(line)
+            if _SOURCE.match(line):
+                self._add_source(label, _HASH.sub("", line))
+            elif not match:
+                self._add_requirement(label, line, is_constraint=as_constraints)
+            elif match[1] in _INCLUDE_FLAGS:
+                included = posixpath.normpath(posixpath.join(posixpath.dirname(name), match[2].replace("\\", "/")))
+                self._include(label, included, as_constraints=as_constraints or match[1] in _CONSTRAINT_FLAGS)
             else:
-                self._requirement(label, line, is_constraint=is_constraints)
+                self._options.append(_Option(label, flag=match[1], value=match[2]))
 
-    def _note_its_compiler(self, name: str, text: str) -> None:
-        """Note the command that compiles a file, and the ranges that it was compiled from."""
-        header = _COMPILED_BY.search(text[:2000])
-        if not header:
+    def _include(self, label: str, name: str, *, as_constraints: bool) -> None:
+        if self.read_file(name) is None or len(self._files_read) > _MOST_INCLUDES:
+            raise InputError(f"{label}: there is no {name}, or more than {_MOST_INCLUDES} files are included")
+        if name not in self._files_read:
+            self._read_lines(name, as_constraints=as_constraints)
+
+    def _note_compile_command(self, name: str, text: str) -> None:
+        """If a file was compiled, note the command that compiles it again, and the ranges that it was compiled from."""
+        match = _compile_command_in(text)
+        if not match:
             return
-        words = (header[2] or "").split()
-        inputs = [word for word in words if re.fullmatch(r"\w[\w./-]*\.(in|toml|py|cfg)", word) and self.read(word)]
-        beside = name.removesuffix(".txt") + ".in"
-        inputs = inputs or ([beside] if self.read(beside) else [])
+        program = match[1]
+        arguments = match[2] or ""
+        inputs = [word for word in arguments.split() if _COMPILE_INPUT.fullmatch(word) and self.read_file(word)]
         if not inputs:
-            return
-        flags = [flag.replace(" ", "=") for flag in _COMPILER_FLAG.findall(header[2] or "")]
-        self.contents.compilers[name] = [*header[1].split(), *inputs, f"--output-file={name}", *flags]
-        for source in (source for source in inputs if source.endswith(".in")):
-            self.contents.constraints += self._bounds_in(source)
+            default_input = name.removesuffix(".txt") + ".in"
+            if not self.read_file(default_input):
+                return
+            inputs = [default_input]
+        flags = [flag.replace(" ", "=") for flag in _COMPILE_FLAG.findall(arguments)]
+        self.contents.compile_commands[name] = [*program.split(), *inputs, f"--output-file={name}", *flags]
+        for input_file in inputs:
+            if input_file.endswith(".in"):
+                self.contents.constraints += self._constraints_in(input_file)
 
-    def _bounds_in(self, source: str) -> list[Requirement]:
-        """Return what an input of a compiler asks for, with the files that it includes."""
-        bounds = LockContents()
+    def _constraints_in(self, input_file: str) -> list[Requirement]:
+        """Return what a file such as requirements.in asks for, with the files that it includes."""
 
         def read_unless_compiled(name: str) -> bytes | None:
-            content = self.read(name)
-            return b"" if content and _COMPILED_BY.search(text_of(name, content)[:2000]) else content
+            content = self.read_file(name)
+            if content and _compile_command_in(decode_text(name, content)):
+                return b""
+            return content
 
-        reader = replace(self, contents=bounds, read=read_unless_compiled)
-        list(reader._read(source, [], is_constraints=True))
-        return [*bounds.constraints, *(Requirement(f"{pin.name}=={pin.version}") for pin in bounds.all_pins)]
+        contents = LockContents()
+        reader = RequirementsReader(contents, read_unless_compiled, self.markers, self.project_names)
+        reader._read_lines(input_file, as_constraints=True)
+        pins = [Requirement(f"{pin.name}=={pin.version}") for pin in contents.all_pins]
+        return contents.constraints + pins
 
-    def _source(self, label: str, line: str) -> None:
-        where, _, marker = re.sub(r"^(-e|--editable=?)\s*", "", line).partition(" ;")
-        egg = re.search(r"[#&]egg=([\w.-]+)", where)
-        is_own = egg and canonicalize_name(egg[1]) in self.own_names
-        if is_own or not holds(label, marker.strip(), self.markers):
+    def _add_source(self, label: str, line: str) -> None:
+        location, _, marker = _EDITABLE_FLAG.sub("", line).partition(" ;")
+        egg = _EGG.search(location)
+        if egg and canonicalize_name(egg[1]) in self.project_names:
             return
-        self.contents.sources.append(_as_source(where))
-        if extras := re.fullmatch(r"\./?(\[[\w, -]+\])", where.strip()):
-            self.contents.extras += [requirement_of(label, name + extras[1]) for name in list(self.own_names)[:1]]
-
-    def _requirement(self, label: str, line: str, *, is_constraint: bool) -> None:
-        wanted = requirement_of(label, _HASH.sub("", line).strip())
-        if not holds(label, wanted.marker, self.markers) or canonicalize_name(wanted.name) in self.own_names:
+        if not marker_applies(label, marker.strip(), self.markers):
             return
-        exact = [bound.version for bound in wanted.specifier if bound.operator in ("==", "===")]
-        pin = make_pin(label, wanted.name, exact[0], _HASH.findall(line)) if exact and "*" not in exact[0] else None
-        if wanted.url:
-            self.contents.sources.append(_as_source(wanted.url))
+        self.contents.sources.append(_as_source(location))
+        extras = _PROJECT_WITH_EXTRAS.fullmatch(location.strip())
+        if extras and self.project_names:
+            self.contents.extras.append(parse_requirement(label, self.project_names[0] + extras[1]))
+
+    def _add_requirement(self, label: str, line: str, *, is_constraint: bool) -> None:
+        requirement = parse_requirement(label, _HASH.sub("", line).strip())
+        if not marker_applies(label, requirement.marker, self.markers):
+            return
+        if canonicalize_name(requirement.name) in self.project_names:
+            return
+        pin = _pin_of(label, requirement, line)
+        if requirement.url:
+            self.contents.sources.append(_as_source(requirement.url))
         elif is_constraint and pin:
-            self.contents.offer(pin)
+            self.contents.add_optional(pin)
         elif is_constraint:
-            self.contents.constraints.append(wanted)
+            self.contents.constraints.append(requirement)
         elif pin:
             self.contents.add(label, pin)
         else:
-            self.contents.ranges[label] = wanted
-        if wanted.extras and not is_constraint:
-            self.contents.extras.append(requirement_of(label, f"{wanted.name}[{','.join(wanted.extras)}]"))
+            self.contents.ranges[label] = requirement
+        if requirement.extras and not is_constraint:
+            extras = ",".join(requirement.extras)
+            self.contents.extras.append(parse_requirement(label, f"{requirement.name}[{extras}]"))

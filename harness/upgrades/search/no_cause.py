@@ -1,73 +1,120 @@
-"""Where no cause was found: was it seen that nothing broke, and if not, why not? Pure."""
+"""When no cause was found, say what keeps the runs from showing that nothing broke. Pure."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 
 from harness.base.text import count, one_line
 
 from .results import COMMAND, SuiteResult
 from .runs import Runs
 
-_NO_MODULE = re.compile(r"No module named '([\w.]+)'|fixture '(\w+)' not found|unrecognized arguments: (--[\w-]+)")
+# The errors for a module, a pytest fixture or a pytest flag that no installed package provides.
+_NOT_PROVIDED = re.compile(r"No module named '([\w.]+)'|fixture '(\w+)' not found|unrecognized arguments: (--[\w-]+)")
 
 
-def _advice(result: SuiteResult) -> str | None:
-    """Name the flag that is likeliest to help the failures of a run."""
-    advice = Counter[str]()
+def _likeliest_hint(result: SuiteResult) -> str | None:
+    """Return the hint, with its flag, that would help the most failures of a run."""
+    hints = Counter[str]()
     for failure in result.failed.values():
         if failure.missing:
-            advice[failure.missing] += 1
+            hints[failure.missing] += 1
         elif failure.timeout:
-            advice[f"{failure.error}; raise --timeout"] += len(result.failed)
-        elif found := _NO_MODULE.search(f"{failure.error}\n{failure.traceback}"):
-            what = next(filter(None, found.groups()))
-            advice[f"no package supplies {what}; add the one that does with --with, --group or -r"] += 1
-    return advice.most_common(1)[0][0] if advice else None
+            # A timeout ends the whole run, so it counts for every failure.
+            hints[f"{failure.error}; raise --timeout"] += len(result.failed)
+        else:
+            match = _NOT_PROVIDED.search(f"{failure.error}\n{failure.traceback}")
+            if match:
+                name = match[1] or match[2] or match[3]
+                hints[f"no package supplies {name}; add the one that does with --with, --group or -r"] += 1
+    if not hints:
+        return None
+    hint, _ = hints.most_common(1)[0]
+    return hint
 
 
-def _cause(result: SuiteResult) -> str:
-    errors = (failure.error for failure in result.failed.values())
-    return _advice(result) or one_line(next(errors, "every test was skipped, or none was found"))
+def _hint_or_first_error(result: SuiteResult) -> str:
+    hint = _likeliest_hint(result)
+    if hint:
+        return hint
+    if not result.failed:
+        return "every test was skipped, or none was found"
+    first_failure = next(iter(result.failed.values()))
+    return one_line(first_failure.error)
 
 
-def why_not_started(runs: Runs) -> str | None:
-    """Say why the good side gives nothing to compare with. None if it does."""
+def why_no_baseline(runs: Runs) -> str | None:
+    """Say why the good side gives nothing to compare with. Return None if some test passes there."""
     if runs.good.passed_tests:
         return None
-    return f"no test passes on the good side: {_cause(runs.good)}"
+    return f"no test passes on the good side: {_hint_or_first_error(runs.good)}"
 
 
 def why_not_clean(runs: Runs) -> str | None:
-    """Say why it was not seen that nothing broke, although no package is blamed. None if that was seen."""
-    good, bad = runs.good, runs.bad
-    for test, failure in runs.broken_in(bad).items():
-        if reason := runs.why_no_package(failure):
-            return f"{test} fails only on the bad side, but through the sandbox: {reason}"
-    for name, result in (("good", good), ("bad", bad)):
-        if not result.is_complete:
-            ending = result.failed.get(COMMAND)
-            why = _advice(result) or (ending.error if ending else "it stopped early")
-            return f"the {name} side did not run to its end: {why}"
-    only_bad = runs.new_failures_in(bad)
-    if COMMAND in good.passed and COMMAND in bad.failed and len(bad.failed) == 1 and COMMAND not in runs.flaky_before:
-        only_bad = [COMMAND]
-    if only_bad:
-        how = "is flaky there" if only_bad[0] in runs.flaky else "no cause could be confirmed"
-        more = f" and {len(only_bad) - 1} more" if only_bad[1:] else ""
-        return f"only the bad side fails {only_bad[0]}{more}, and {how}"
-    if not_run := runs.not_run_in(bad):
-        return f"the bad side skips {count(len(not_run), 'test')} that the good side passes, such as {not_run[0]}"
-    if good.status and bad.status and good.status != bad.status:
-        return f"the command ends with status {good.status} on the good side, and with {bad.status} on the bad one"
-    if good.failed.keys() == {COMMAND} == bad.failed.keys():
-        return f"the command fails on both sides, and not in a test: {_cause(good)}"
+    """Say why something may have broken, although no package is blamed. Return None if there is no such doubt."""
+    for check in (_sandbox_failure, _incomplete_side, _unexplained_failure, _skipped_tests, _command_failure):
+        reason = check(runs)
+        if reason:
+            return reason
     return None
 
 
-def notes_on_the_sides(runs: Runs) -> Iterator[str]:
-    """Say which tests could not tell anything."""
-    if runs.good.passed_tests and runs.good.failed.keys() - {COMMAND} and (advice := _advice(runs.good)):
-        yield f"Of the tests that fail on the good side: {advice}."
-    if mended := sorted(test for test in runs.bad.passed_tests - runs.flaky if runs.good.failure(test)):
-        yield f"The good side fails {count(len(mended), 'test')} that the bad side passes, such as {mended[0]}."
+def _sandbox_failure(runs: Runs) -> str | None:
+    for test, failure in runs.broken_in(runs.bad).items():
+        reason = runs.sandbox_reason(failure)
+        if reason:
+            return f"{test} fails only on the bad side, but through the sandbox: {reason}"
+    return None
+
+
+def _incomplete_side(runs: Runs) -> str | None:
+    for side, result in (("good", runs.good), ("bad", runs.bad)):
+        if result.is_complete:
+            continue
+        command_failure = result.failed.get(COMMAND)
+        error = command_failure.error if command_failure else "it stopped early"
+        return f"the {side} side did not run to its end: {_likeliest_hint(result) or error}"
+    return None
+
+
+def _unexplained_failure(runs: Runs) -> str | None:
+    new_failures = runs.new_failures_in(runs.bad)
+    command_passed_before = COMMAND in runs.good.passed and COMMAND not in runs.flaky_on_good_side
+    if command_passed_before and runs.bad.failed.keys() == {COMMAND}:
+        new_failures = [COMMAND]
+    if not new_failures:
+        return None
+    first, *others = new_failures
+    tests = f"{first} and {len(others)} more" if others else first
+    if first in runs.flaky:
+        return f"only the bad side fails {tests}, and is flaky there"
+    return f"only the bad side fails {tests}, and no cause could be confirmed"
+
+
+def _skipped_tests(runs: Runs) -> str | None:
+    not_run = runs.not_run_in(runs.bad)
+    if not not_run:
+        return None
+    return f"the bad side skips {count(len(not_run), 'test')} that the good side passes, such as {not_run[0]}"
+
+
+def _command_failure(runs: Runs) -> str | None:
+    good = runs.good
+    bad = runs.bad
+    if good.status and bad.status and good.status != bad.status:
+        return f"the command ends with status {good.status} on the good side, and with {bad.status} on the bad one"
+    if good.failed.keys() == {COMMAND} and bad.failed.keys() == {COMMAND}:
+        return f"the command fails on both sides, and not in a test: {_hint_or_first_error(good)}"
+    return None
+
+
+def notes_on_the_good_side(runs: Runs) -> list[str]:
+    """Return notes on the tests that fail on the good side. Those tests cannot show that something broke."""
+    notes = []
+    if runs.good.passed_tests and runs.good.failed.keys() - {COMMAND}:
+        hint = _likeliest_hint(runs.good)
+        if hint:
+            notes.append(f"Of the tests that fail on the good side: {hint}.")
+    fixed = sorted(runs.good.failures_among(runs.bad.passed_tests - runs.flaky))
+    if fixed:
+        notes.append(f"The good side fails {count(len(fixed), 'test')} that the bad side passes, such as {fixed[0]}.")
+    return notes

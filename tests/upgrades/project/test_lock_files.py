@@ -123,7 +123,9 @@ def test_a_freezes_line_for_the_project_itself_is_left_out(line):
 def test_a_compiled_file_gives_its_command_and_its_ranges_and_no_other_word_of_its_header():
     header = "#    pip-compile --generate-hashes --pip-args=evil; rm -rf ~ lock.in\n"
     contents = read(header + "widget==1.0", lock_in="-r base.in\n-c lock.txt", base_in="widget<2")
-    assert contents.compilers == {"lock.txt": ["pip-compile", "lock.in", "--output-file=lock.txt", "--generate-hashes"]}
+    assert contents.compile_commands == {
+        "lock.txt": ["pip-compile", "lock.in", "--output-file=lock.txt", "--generate-hashes"]
+    }
     assert list(map(str, contents.constraints)) == ["widget<2"]
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.upgrades.search.migration import deprecation, frames_within, own_line
+from harness.upgrades.search.migration import deprecation_warning, failing_project_line, frames_within
 from harness.upgrades.search.results import Failure
 
 LIBRARY = "/usr/local/lib/python3.12/site-packages/widget/core.py"
@@ -13,7 +13,7 @@ GONE = Failure(error="AttributeError: 'App' object has no attribute 'warm_up'", 
 
 
 def test_the_projects_innermost_line_is_found():
-    assert own_line(GONE, {"app.py": b"def start():\n    app.warm_up()\n", "test_app.py": b""}) == (
+    assert failing_project_line(GONE, {"app.py": b"def start():\n    app.warm_up()\n", "test_app.py": b""}) == (
         "app.py:2",
         "app.warm_up()",
     )
@@ -33,4 +33,4 @@ def test_only_the_frames_of_the_package_go_into_a_report():
     ],
 )
 def test_a_warning_counts_if_it_announces_this_failure(place, text, is_chosen):
-    assert deprecation([(place, text)], "app.py:2", GONE) == (text if is_chosen else None)
+    assert deprecation_warning([(place, text)], "app.py:2", GONE) == (text if is_chosen else None)

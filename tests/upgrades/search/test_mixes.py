@@ -29,12 +29,22 @@ def needs(**lines):
     ids=["free", "a floor", "a cap", "an exact pin"],
 )
 def test_a_package_takes_along_what_must_move_with_it(good_needs, bad_needs, with_a, with_b):
-    mixes = Mixes(side({"a": "1", "b": "1"}), side({"a": "2", "b": "2"}), needs(**good_needs), needs(**bad_needs))
+    mixes = Mixes(
+        side({"a": "1", "b": "1"}),
+        side({"a": "2", "b": "2"}),
+        good_requirements=needs(**good_needs),
+        bad_requirements=needs(**bad_needs),
+    )
     assert (mixes.forced_by("a"), mixes.forced_by("b")) == (set(with_a), set(with_b))
 
 
 def test_a_new_dependency_comes_with_its_user_and_a_dropped_one_stays_for_its_user():
-    mixes = Mixes(side({"a": "1", "old": "1"}), side({"a": "2", "new": "1"}), needs(a=["old"]), needs(a=["new"]))
+    mixes = Mixes(
+        side({"a": "1", "old": "1"}),
+        side({"a": "2", "new": "1"}),
+        good_requirements=needs(a=["old"]),
+        bad_requirements=needs(a=["new"]),
+    )
     assert set(mixes.wheels(["a"])) == {"a", "old", "new"}
     assert set(mixes.wheels(["old"])) == {"a", "new"}
 
@@ -46,6 +56,11 @@ PAIRS = st.sets(st.tuples(st.sampled_from("abcdef"), st.sampled_from("abcdef")))
 def test_no_mix_is_one_that_its_packages_forbid(caps, floors, moved):
     old = needs(**{name: [f"{other}<2" for one, other in caps if one == name] for name in "abcdef"})
     new = needs(**{name: [f"{other}>=2" for one, other in floors if one == name] for name in "abcdef"})
-    wheels = Mixes(side(dict.fromkeys("abcdef", "1")), side(dict.fromkeys("abcdef", "2")), old, new).wheels(moved)
+    wheels = Mixes(
+        side(dict.fromkeys("abcdef", "1")),
+        side(dict.fromkeys("abcdef", "2")),
+        good_requirements=old,
+        bad_requirements=new,
+    ).wheels(moved)
     for name, wheel in wheels.items():
         assert all(is_met(need, wheels) for need in (old if wheel.version == "1" else new)[name])
