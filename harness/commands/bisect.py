@@ -1,9 +1,11 @@
-"""Find both ends of the affected range among all the subject's releases, or the day that a dependency broke it."""
+"""Find the first and the last affected release of the subject, or the day on which a dependency broke it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.base.errors import InputError
+from harness.base.model.cell import Cell
 from harness.base.model.commits import CommitSearch
 from harness.base.model.record import Blame, Entry, Record
 from harness.pipeline.commit_search import NO_BOUNDARY, from_boundaries, from_refs
@@ -18,53 +20,21 @@ from harness.pipeline.tasks import CellTask
 from harness.recipes import load_recipe
 from harness.results.pages.runs import telling_run
 
+_LINES_OF_OUTPUT = 10
+
 
 @dataclass(frozen=True)
 class BisectResult:
+    """What `bisect` found. The record holds the same findings, with those of earlier invocations."""
+
     record: Record
     ranges: tuple[Range, ...] = ()
+    """The affected releases of each series."""
     blames: tuple[Blame, ...] = ()
-    """For a search between dates."""
+    """What a search between dates found."""
     notes: tuple[str, ...] = ()
+    """Why a search found nothing."""
     commits: tuple[CommitSearch, ...] = ()
-
-
-def _starts(runner: Runner, given: str | None) -> list[Entry]:
-    if given:
-        cells = [cell.at(runner.plan.release(given)) for cell in runner.series]
-        return newest_affected(runner.run_all([CellTask(cell, runner.runs, resume=True) for cell in cells]))
-    if known := recorded_affected(runner):
-        return known
-    return newest_affected(runner.run_all([CellTask(cell, runner.runs, resume=True) for cell in runner.plan.cells]))
-
-
-def _what_it_did(runner: Runner, given: str | None) -> list[str]:
-    """Say how the start ended in each series, with the end of its output."""
-    lines = []
-    for cell in runner.series:
-        entry = runner.entry(cell.at(runner.plan.release(given)) if given else cell)
-        if entry:
-            lines.append(f"{entry.describe()} is {entry.verdict}: {entry.detail}")
-            ranks = run.ranks[:1] if (run := telling_run(entry)) else ()
-            lines += [f"| {line}" for rank in ranks for line in (rank.stdout + rank.stderr).splitlines()[-10:]]
-    return lines
-
-
-def _releases(runner: Runner, given: str | None, *, forward: bool) -> tuple[list[Range], list[str]]:
-    ranges, notes, hints = [], [], set[str]()
-    starts = _starts(runner, given)
-    if not starts:
-        tried = f"{runner.recipe.subject} {given} does not reproduce" if given else "No cell of the matrix reproduces"
-        notes.append(f"{tried}, so there is nowhere to search from. Name a release that does with --from.")
-        notes += _what_it_did(runner, given)
-    for start in starts:
-        if found := find_range(runner, start, hints, oldest=start.order if forward else None):
-            ranges.append(found)
-            # Series mostly share their ends, so those of the last one are the best first guesses.
-            hints = set(filter(None, (found.good_before, found.first_bad, found.last_bad, found.good_after)))
-        else:
-            notes.append(f"{start.describe()} did not reproduce again, so nothing is claimed for its series.")
-    return ranges, notes
 
 
 def bisect(
@@ -77,46 +47,124 @@ def bisect(
     refs: tuple[str, str] | None = None,
     forward: bool = False,
 ) -> BisectResult:
-    """Search outward from a release that reproduces or, given a good and a bad day, between those.
+    """Search outward from a release that reproduces, or between the good and the bad day of `dates`.
 
-    `commits` goes on to the commit: it is a repository, or True for the one in the subject's metadata.
-    With `refs`, a good and a bad one, no release is searched. `forward` leaves out the search for the origin.
+    `commits` goes on to the commit. It is a repository, or True for the one in the subject's metadata.
+    With `refs`, a good and a bad one, only the commits between them are searched.
+    `forward` searches only for the fix, and not for the release that brought the bug.
     """
-    address = "" if isinstance(commits, bool) else str(commits)
     if dates and (commits or refs):
         raise InputError("--dates looks for a dependency's release, and --commits for the subject's commit; give one")
+    options = options or Options()
     if refs:
-        with (
-            Session(options or Options()) as session,
-            working_on(session, for_sources(session, load_recipe(recipe))) as runner,
-        ):
+        return _search_between_refs(recipe, options, _repository_address(commits), refs)
+    loaded = load_recipe(recipe)
+    days = days_between(*dates) if dates else []
+    with Session(options) as session, working_on(session, loaded) as runner:
+        if days:
+            result = _search_days(runner, start, days)
+        else:
+            result = _search_releases(runner, start, commits=commits, forward=forward)
+    # Leaving the block has dated the record.
+    return replace(result, record=runner.record)
+
+
+def _repository_address(commits: str | Path | bool) -> str:
+    """Return the repository that the user named, or "" for the one in the subject's metadata."""
+    return "" if isinstance(commits, bool) else str(commits)
+
+
+def _search_between_refs(recipe: str | Path, options: Options, address: str, refs: tuple[str, str]) -> BisectResult:
+    with Session(options) as session:
+        loaded = for_sources(session, load_recipe(recipe))
+        with working_on(session, loaded) as runner:
             searches = from_refs(runner, address, *refs)
-        return BisectResult(runner.record, commits=tuple(searches))
-    loaded, days = load_recipe(recipe), days_between(*dates) if dates else []
-    with Session(options or Options()) as session, working_on(session, loaded) as runner:
-        found = (
-            _among_days(runner, start, days)
-            if days
-            else _among_releases(runner, start, commits=commits, forward=forward)
-        )
-    return replace(found, record=runner.record)
+    return BisectResult(runner.record, commits=tuple(searches))
 
 
-def _among_releases(runner: Runner, start: str | None, *, commits: str | Path | bool, forward: bool) -> BisectResult:
-    ranges, notes = _releases(runner, start, forward=forward)
+def _search_days(runner: Runner, start: str | None, days: list[str]) -> BisectResult:
+    version = runner.plan.release(start) if start else runner.plan.cells[-1].version
+    cells = [cell.at(version).but(as_of="release") for cell in runner.series]
+    # Series that differ only in their date now have the same cell.
+    distinct_cells = {cell.key: cell for cell in cells}
+    blames = []
+    notes = []
+    for cell in distinct_cells.values():
+        outcome = between_dates(runner, cell, days)
+        if isinstance(outcome, Blame):
+            blames.append(outcome)
+        else:
+            notes.append(outcome)
+    return BisectResult(runner.record, blames=tuple(blames), notes=tuple(notes))
+
+
+def _search_releases(runner: Runner, start: str | None, *, commits: str | Path | bool, forward: bool) -> BisectResult:
+    ranges, notes = _find_ranges(runner, start, forward=forward)
     explain_boundaries(runner)
     runner.run_all(remedies(runner, recorded_affected(runner), resume=True))
-    searches = from_boundaries(runner, "" if commits is True else str(commits)) if commits else []
-    if searches and not ranges:
-        notes = []
-    if commits and ranges and not searches:
-        notes.append(NO_BOUNDARY)
-    return BisectResult(runner.record, tuple(ranges), notes=tuple(notes), commits=tuple(searches))
+    searches = []
+    if commits:
+        searches = from_boundaries(runner, _repository_address(commits))
+        if searches and not ranges:
+            # The record had a boundary to search from, so it does not matter that no range was found now.
+            notes = []
+        if ranges and not searches:
+            notes.append(NO_BOUNDARY)
+    return BisectResult(runner.record, ranges=tuple(ranges), notes=tuple(notes), commits=tuple(searches))
 
 
-def _among_days(runner: Runner, start: str | None, days: list[str]) -> BisectResult:
-    version = runner.plan.release(start) if start else runner.plan.cells[-1].version
-    cells = {(one := cell.at(version).but(as_of="release")).key: one for cell in runner.series}
-    found = [between_dates(runner, cell, days) for cell in cells.values()]
-    blames = tuple(one for one in found if isinstance(one, Blame))
-    return BisectResult(runner.record, blames=blames, notes=tuple(one for one in found if isinstance(one, str)))
+def _find_ranges(runner: Runner, start: str | None, *, forward: bool) -> tuple[list[Range], list[str]]:
+    """Return the affected range of each series, and notes on the series that have none."""
+    entries = _starting_entries(runner, start)
+    if not entries:
+        return [], _explain_no_start(runner, start)
+    ranges = []
+    notes = []
+    hints: set[str] = set()
+    for entry in entries:
+        oldest = entry.order if forward else None
+        affected = find_range(runner, entry, hints, oldest=oldest)
+        if not affected:
+            notes.append(f"{entry.describe()} did not reproduce again, so nothing is claimed for its series.")
+            continue
+        ranges.append(affected)
+        # Series usually have the same boundaries, so this one's are the best first guesses for the next.
+        boundaries = (affected.good_before, affected.first_bad, affected.last_bad, affected.good_after)
+        hints = {version for version in boundaries if version}
+    return ranges, notes
+
+
+def _starting_entries(runner: Runner, start: str | None) -> list[Entry]:
+    """Return an affected cell of each series: at the release `start`, or else from the record or the matrix."""
+    if start:
+        return _run_and_pick_affected(runner, _series_at(runner, start))
+    return recorded_affected(runner) or _run_and_pick_affected(runner, runner.plan.cells)
+
+
+def _series_at(runner: Runner, version: str) -> list[Cell]:
+    return [cell.at(runner.plan.release(version)) for cell in runner.series]
+
+
+def _run_and_pick_affected(runner: Runner, cells: Sequence[Cell]) -> list[Entry]:
+    return newest_affected(runner.run_all([CellTask(cell, runner.runs, resume=True) for cell in cells]))
+
+
+def _explain_no_start(runner: Runner, start: str | None) -> list[str]:
+    """Say that nothing reproduces, and show the verdict and the end of the output for each series."""
+    if start:
+        problem = f"{runner.recipe.subject} {start} does not reproduce"
+        cells = _series_at(runner, start)
+    else:
+        problem = "No cell of the matrix reproduces"
+        cells = runner.series
+    lines = [f"{problem}, so there is nowhere to search from. Name a release that does with --from."]
+    for cell in cells:
+        entry = runner.entry(cell)
+        if not entry:
+            continue
+        lines.append(f"{entry.describe()} is {entry.verdict}: {entry.detail}")
+        run = telling_run(entry)
+        if run and run.ranks:
+            output = run.ranks[0].stdout + run.ranks[0].stderr
+            lines += [f"| {line}" for line in output.splitlines()[-_LINES_OF_OUTPUT:]]
+    return lines

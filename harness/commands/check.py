@@ -21,73 +21,83 @@ from harness.sources import checkout
 
 @dataclass(frozen=True)
 class CheckResult:
+    """Whether a source has the bug, and the runs that show it."""
+
     source: str
     has_bug: bool | None
     """None if the runs could not tell."""
     entries: tuple[Entry, ...] = ()
     """One for each series."""
     obstacle: str | None = None
-    """What kept it from being run at all."""
-
-
-def _has_bug(entries: Sequence[Entry]) -> bool | None:
-    if any(entry.has_sighting for entry in entries):
-        return True
-    clean = all(entry.effect == "works" and not entry.crashed_at_exit for entry in entries)
-    return False if entries and clean else None
-
-
-def _source(given: str) -> str:
-    """Make sense of the source that the user gave. A bare ref means one of the repository in the working folder."""
-    if Path(given).expanduser().exists() or checkout.split_git_url(given):
-        return given
-    if Path(".git").exists() and not given.endswith((".whl", ".patch", ".diff")):
-        return f".@{given}"
-    raise InputError(f"{given}: no such patch, wheel or folder, and not a git URL or a ref of this folder")
-
-
-def _run_on(runner: Runner, cells: Sequence[Cell], candidate: Candidate) -> list[Entry]:
-    orders = []
-    for cell in cells:
-        # The age of a checkout does not matter here: it has the bug, or it does not.
-        bug = replace(known_bug(runner, cell), first_affected=None, first_published=None)
-        runs = runs_against(bug, runner.runs)
-        orders.append(CellTask(cell.but(candidate=candidate.label), runs, False, candidate, bug, quiet=True))
-    # What the record knows of this very candidate must not be pooled in.
-    runner.record_store.retire(lambda entry: not entry.is_plain)
-    return runner.run_all(orders)
-
-
-def _run(session: Session, recipe: Recipe, given: str, folder: Path) -> CheckResult:
-    candidate = Candidate.read(given, session.sources)
-    ruling = read_ruling(recipe.name)
-    runner = open_runner(session, for_sources(session, recipe), folder, ruling)
-    entries = _run_on(runner, host_cells(runner), candidate)
-    done, series = {entry.series for entry in entries}, runner.plan.series
-    # The sources may live with packages that no release can.
-    if left := [key for key, cell in series.items() if key not in done and runner.can_run(cell)]:
-        bare = open_runner(session, recipe.without_releases(), folder, ruling)
-        entries += _run_on(bare, [bare.plan.series[key] for key in left], candidate)
-    if not all(map(runner.can_run, series.values())):
-        session.progress.notice("The cuda series are left out, since there is no GPU here.")
-    obstacle = None if entries else "no series can run here"
-    return CheckResult(candidate.label, _has_bug(entries), tuple(entries), obstacle)
+    """Why the source could not be run at all."""
 
 
 def check(recipe: str | Path, source: str | Path = ".", options: Options | None = None) -> CheckResult:
     """Run a recipe's probe on a checkout, ref, wheel or patch.
 
-    Raises InputError only for a recipe or a source that is not there or cannot be read.
+    Raises InputError only for a recipe or a source that does not exist or cannot be read.
     """
-    loaded, given, options = load_recipe(recipe), _source(str(source)), options or Options()
-    recorded = Path(options.results, loaded.name)
+    loaded = load_recipe(recipe)
+    location = _locate(str(source))
+    options = options or Options()
+    record_folder = Path(options.results, loaded.name)
     try:
         with Session(options) as session, session.cache.scratch() as scratch:
-            # A copy gives the same packages, and the bug's rate, as the recorded runs had.
-            if recorded.is_dir():
-                left_out = shutil.ignore_patterns("commits", "dockerfiles")
-                shutil.copytree(recorded, scratch / "record", ignore=left_out)
-            return _run(session, loaded, given, scratch / "record")
+            # A copy of the record gives the same packages as the recorded runs had, and how often the bug showed.
+            copy = scratch / "record"
+            if record_folder.is_dir():
+                shutil.copytree(record_folder, copy, ignore=shutil.ignore_patterns("commits", "dockerfiles"))
+            return _check_in(copy, session, loaded, location)
     except HarnessError as error:
-        # To `git bisect run`, any other status would mean that the commit has the bug.
-        return CheckResult(given, None, obstacle=str(error))
+        # To `git bisect run`, the exit status of an error would mean that the commit has the bug.
+        return CheckResult(location, has_bug=None, obstacle=str(error))
+
+
+def _locate(source: str) -> str:
+    """Return the source as a candidate is written. A bare ref means a ref of the repository in the current folder."""
+    if Path(source).expanduser().exists() or checkout.split_git_url(source):
+        return source
+    if Path(".git").exists() and not source.endswith((".whl", ".patch", ".diff")):
+        return f".@{source}"
+    raise InputError(f"{source}: no such patch, wheel or folder, and not a git URL or a ref of this folder")
+
+
+def _check_in(record_folder: Path, session: Session, recipe: Recipe, location: str) -> CheckResult:
+    candidate = Candidate.read(location, session.sources)
+    ruling = read_ruling(recipe.name)
+    runner = open_runner(session, for_sources(session, recipe), record_folder, ruling)
+    entries = _run_candidate(runner, host_cells(runner), candidate)
+
+    all_series = runner.plan.series
+    done = {entry.series for entry in entries}
+    remaining = [key for key, cell in all_series.items() if key not in done and runner.can_run(cell)]
+    if remaining:
+        # No release can be installed in these series, but the source may work with their packages.
+        source_runner = open_runner(session, recipe.without_releases(), record_folder, ruling)
+        entries += _run_candidate(source_runner, [source_runner.plan.series[key] for key in remaining], candidate)
+    if not all(runner.can_run(cell) for cell in all_series.values()):
+        session.progress.notice("The cuda series are left out, since there is no GPU here.")
+
+    if not entries:
+        return CheckResult(candidate.label, has_bug=None, obstacle="no series can run here")
+    return CheckResult(candidate.label, has_bug=_has_bug(entries), entries=tuple(entries))
+
+
+def _run_candidate(runner: Runner, cells: Sequence[Cell], candidate: Candidate) -> list[Entry]:
+    tasks = []
+    for cell in cells:
+        # It does not matter here whether a checkout is older than the bug: it has the bug, or it does not.
+        bug = replace(known_bug(runner, cell), first_affected=None, first_published=None)
+        runs = runs_against(bug, runner.runs)
+        tasks.append(CellTask(cell.but(candidate=candidate.label), runs, candidate=candidate, bug=bug, quiet=True))
+    # Earlier runs of a candidate with the same label must not be added to these.
+    runner.record_store.retire(lambda entry: not entry.is_plain)
+    return runner.run_all(tasks)
+
+
+def _has_bug(entries: Sequence[Entry]) -> bool | None:
+    if any(entry.has_sighting for entry in entries):
+        return True
+    if all(entry.effect == "works" and not entry.crashed_at_exit for entry in entries):
+        return False
+    return None

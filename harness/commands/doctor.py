@@ -1,9 +1,11 @@
-"""What this machine can do, and how to mend what it cannot. Nothing large is downloaded."""
+"""Check what this machine can do, and say how to fix what it cannot. Nothing large is downloaded."""
 
 import importlib.util
 import shutil
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from harness.base.errors import HarnessError, MachineError
@@ -15,111 +17,155 @@ from harness.containers.engines import open_engine
 from harness.sources.clients import Sources
 from harness.sources.web import host, promptly
 
-# What one torch from the package index takes, in the cache and in an engine.
-_ROOM_FOR_TORCH = 12e9
+# The bytes that one torch from the package index takes, in the cache and in an engine together.
+_SPACE_FOR_TORCH = 12e9
+
+_INDEX_ADVICE = "It is the one that pip or uv is set up for; only a warm cache works without it."
+_REGISTRY_ADVICE = "Bases come from conda-forge instead; REPRO_REGISTRY names a mirror."
+_CONDA_ADVICE = "It is needed only without a registry; REPRO_CONDA_CHANNEL names a mirror."
+_TORCH_INDEX_ADVICE = "CPU cells get the package index's larger torch; see REPRO_TORCH_INDEX."
 
 
 @dataclass(frozen=True)
 class Check:
+    """One line of `repro doctor`."""
+
     name: str
     state: Literal["ok", "note", "FAIL"]
-    """A note is something missing that the harness can do without."""
+    """A note is about something that is missing, and that the harness can do without."""
     detail: str
 
 
-def _attempt(name: str, ask: Callable[[], str], advice: str = "") -> Check:
-    try:
-        return Check(name, "ok", ask())
-    except HarnessError as error:
-        return Check(name, "note", f"{error}. {advice}".strip())
+def doctor(engine: str = "auto") -> list[Check]:
+    """Check the engines, the servers that the harness downloads from, the disk and the optional tools."""
+    sources = Sources()
+
+    def start_check(name: str, describe: Callable[[Sources], str], advice: str) -> Future[Check]:
+        return in_background(partial(_check_server, sources, name, describe, advice))
+
+    index = start_check("package index", _describe_index, _INDEX_ADVICE)
+    registry = start_check("registry", _describe_registry, _REGISTRY_ADVICE)
+    conda = start_check("conda-forge", _describe_conda, _CONDA_ADVICE)
+    torch_index = start_check("torch index", _describe_torch_index, _TORCH_INDEX_ADVICE)
+    return [
+        *_check_engines(sources, engine),
+        *_require_one_of([index.result()]),
+        *_require_one_of([registry.result(), conda.result()]),
+        torch_index.result(),
+        _check_cache(sources),
+        _check_disk(sources),
+        _check_git(),
+        _check_dask(),
+    ]
 
 
-def _needing_one(checks: list[Check]) -> list[Check]:
-    return checks if any(one.state == "ok" for one in checks) else [replace(one, state="FAIL") for one in checks]
+def _require_one_of(checks: list[Check]) -> list[Check]:
+    """Turn the checks into failures if none of them is ok."""
+    if any(check.state == "ok" for check in checks):
+        return checks
+    return [replace(check, state="FAIL") for check in checks]
 
 
-def _engines(sources: Sources, wanted: str) -> list[Check]:
+def _check_engines(sources: Sources, wanted: str) -> list[Check]:
+    """Check the wanted engine, or both. Add notes on their speed, and a check of the GPUs."""
     from harness.containers.engines.bubblewrap import is_at_hand
 
+    names = ["docker", "bubblewrap"] if wanted == "auto" else [wanted]
     machines: list[Machine] = []
-    remarks: list[Check] = []
-
-    def describe(name: str) -> str:
-        if name == "bubblewrap" and machines and not is_at_hand(sources.cache):
-            raise MachineError("not installed. On Linux it is fetched from conda-forge when Docker is missing")
-        engine = open_engine(name, sources)
-        engine.close()
-        machines.append(machine := engine.machine)
+    checks = []
+    speed_notes = []
+    for name in names:
+        try:
+            # Opening bubblewrap would download it, which is not worth doing while Docker works.
+            if name == "bubblewrap" and machines and not is_at_hand(sources.cache):
+                raise MachineError("not installed. On Linux it is fetched from conda-forge when Docker is missing")
+            engine = open_engine(name, sources)
+            engine.close()
+        except HarnessError as error:
+            checks.append(Check(name, "note", f"{error}."))
+            continue
+        machines.append(engine.machine)
+        checks.append(Check(name, "ok", _describe_machine(engine.machine)))
         if engine.slowness:
-            remarks.append(Check("speed", "note", engine.slowness))
-        lacking = f"; it cannot cap {listed(machine.unenforced)}" if machine.unenforced else ""
-        cores = count(machine.cpus, "core")
-        return f"{machine.engine} {machine.version}, {machine.arch}, {cores}, {size(machine.memory)}{lacking}"
+            speed_notes.append(Check("speed", "note", engine.slowness))
+    return [*_require_one_of(checks), *speed_notes, _check_gpus(machines)]
 
-    names = ("docker", "bubblewrap") if wanted == "auto" else (wanted,)
-    checks = _needing_one([_attempt(name, lambda name=name: describe(name)) for name in names])  # type: ignore[misc]
-    checks += remarks
-    if gpus := machines and machines[0].gpus:
-        return [*checks, Check("GPUs", "ok", f"{machines[0].engine} offers {count(len(gpus), 'GPU')}")]
+
+def _describe_machine(machine: Machine) -> str:
+    cores = count(machine.cpus, "core")
+    description = f"{machine.engine} {machine.version}, {machine.arch}, {cores}, {size(machine.memory)}"
+    if machine.unenforced:
+        description += f"; it cannot cap {listed(machine.unenforced)}"
+    return description
+
+
+def _check_gpus(machines: list[Machine]) -> Check:
+    """Check the first engine that works, since that is the one that runs would use."""
+    if machines and machines[0].gpus:
+        return Check("GPUs", "ok", f"{machines[0].engine} offers {count(len(machines[0].gpus), 'GPU')}")
     advice = "They need Docker with the NVIDIA Container Toolkit; for a remote engine, list its GPUs in REPRO_GPUS"
-    return [*checks, Check("GPUs", "note", f"none, so cuda cells are untestable. {advice}")]
+    return Check("GPUs", "note", f"none, so cuda cells are untestable. {advice}")
 
 
-def _index(sources: Sources) -> str:
-    files = [file for release in sources.index.releases("packaging").values() for file in release.files]
+def _check_server(sources: Sources, name: str, describe: Callable[[Sources], str], advice: str) -> Check:
+    try:
+        return Check(name, "ok", describe(sources))
+    except HarnessError as error:
+        return Check(name, "note", f"{error}. {advice}")
+
+
+def _describe_index(sources: Sources) -> str:
+    releases = sources.index.releases("packaging")
     if sources.index.offline:
         raise sources.index.offline
-    dates = "; it gives no upload dates, so every cell gets the latest dependencies"
-    return f"{host(sources.web.config.index)} answers" + (dates if files and not files[0].uploaded else "")
+    description = f"{host(sources.web.config.index)} answers"
+    files = [file for release in releases.values() for file in release.files]
+    if files and not files[0].uploaded:
+        description += "; it gives no upload dates, so every cell gets the latest dependencies"
+    return description
 
 
-def _registry(sources: Sources) -> str:
-    if not (registry := sources.bases.registry):
+def _describe_registry(sources: Sources) -> str:
+    registry = sources.bases.registry
+    if not registry:
         raise MachineError("REPRO_REGISTRY is none")
     registry.greet()
     base = registry.current("3.12", "x86_64")
     return f"{host(registry.url)} has {base.name}"
 
 
-def _conda(sources: Sources) -> str:
+def _describe_conda(sources: Sources) -> str:
     promptly(sources.conda.url, sources.conda.ping)
     return f"{host(sources.conda.url)} answers"
 
 
-def _torch_index(sources: Sources) -> str:
-    return f"it offers {count(len(sources.index.cpu_builds('torch')), 'build')} of torch"
+def _describe_torch_index(sources: Sources) -> str:
+    builds = sources.index.cpu_builds("torch")
+    return f"it offers {count(len(builds), 'build')} of torch"
 
 
-def doctor(engine: str = "auto") -> list[Check]:
-    sources = Sources()
-    questions = {
-        "package index": (_index, "It is the one that pip or uv is set up for; only a warm cache works without it."),
-        "registry": (_registry, "Bases come from conda-forge instead; REPRO_REGISTRY names a mirror."),
-        "conda-forge": (_conda, "It is needed only without a registry; REPRO_CONDA_CHANNEL names a mirror."),
-        "torch index": (_torch_index, "CPU cells get the package index's larger torch; see REPRO_TORCH_INDEX."),
-    }
+def _check_cache(sources: Sources) -> Check:
+    used = eviction.used(sources.cache)
+    limit = eviction.limit_of(sources.cache, sources.settings.cache_limit, used)
+    return Check("cache", "ok", f"{size(used)} of at most {size(limit)}; REPRO_CACHE_LIMIT sets that")
 
-    def ask(name: str) -> Callable[[], Check]:
-        return lambda: _attempt(name, lambda: questions[name][0](sources), questions[name][1])
 
-    answers = [in_background(ask(name)) for name in questions]
-    engines = _engines(sources, engine)
-    index, registry, conda, torch = (answer.result() for answer in answers)
-    limit = eviction.limit_of(sources.cache, sources.settings.cache_limit, taken := eviction.used(sources.cache))
+def _check_disk(sources: Sources) -> Check:
     free = shutil.disk_usage(sources.cache.folder).free
-    room = f"{size(free)} free in {sources.cache.folder}"
-    tight = f"{room}; torch needs {size(_ROOM_FOR_TORCH)}. Try `repro prune`, or move REPRO_CACHE"
-    return [
-        *engines,
-        *_needing_one([index]),
-        *_needing_one([registry, conda]),
-        torch,
-        Check("cache", "ok", f"{size(taken)} of at most {size(limit)}; REPRO_CACHE_LIMIT sets that"),
-        Check("disk", "ok", room) if free >= _ROOM_FOR_TORCH else Check("disk", "note", tight),
-        Check("git", "ok", "installed")
-        if shutil.which("git")
-        else Check("git", "note", "not installed; only --commits and candidates from git need it"),
-        Check("Dask", "ok", "installed")
-        if importlib.util.find_spec("distributed")
-        else Check("Dask", "note", "not installed; for --scheduler: pip install 'repro-harness[dask]'"),
-    ]
+    description = f"{size(free)} free in {sources.cache.folder}"
+    if free >= _SPACE_FOR_TORCH:
+        return Check("disk", "ok", description)
+    advice = "Try `repro prune`, or move REPRO_CACHE"
+    return Check("disk", "note", f"{description}; torch needs {size(_SPACE_FOR_TORCH)}. {advice}")
+
+
+def _check_git() -> Check:
+    if shutil.which("git"):
+        return Check("git", "ok", "installed")
+    return Check("git", "note", "not installed; only --commits and candidates from git need it")
+
+
+def _check_dask() -> Check:
+    if importlib.util.find_spec("distributed"):
+        return Check("Dask", "ok", "installed")
+    return Check("Dask", "note", "not installed; for --scheduler: pip install 'repro-harness[dask]'")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.base.errors import HarnessError, Untestable
 from harness.base.model.cell import Cell
+from harness.base.model.lock import Lock
 from harness.base.model.record import Entry, Record
 from harness.environments.candidates import Candidate
 from harness.judge.comparisons import FEWEST_PAIRS
@@ -16,24 +17,29 @@ from harness.pipeline.preparation import make_plan, open_record_store, open_run_
 from harness.pipeline.runner import working_on
 from harness.pipeline.search.releases import run_newest
 from harness.pipeline.session import Options, Session
-from harness.recipes import load_recipe, plan
+from harness.recipes import Recipe, load_recipe, plan
 
 
 @dataclass(frozen=True)
 class MatrixResult:
+    """What `matrix` found, and the record to which it added that."""
+
     record: Record
     entries: tuple[Entry, ...]
-    """What this invocation found for each cell of the matrix, the workarounds and the candidates."""
+    """What this invocation found for each cell of the matrix, for the workarounds and for the candidates."""
     troubles: tuple[HarnessError, ...] = ()
-    """What left cells without a verdict."""
+    """The infrastructure errors that left cells without a verdict."""
 
 
 @dataclass(frozen=True)
 class DryRun:
+    """What `matrix` would run and download, before any workaround."""
+
     cells: tuple[tuple[Cell, str | None], ...]
-    """Each cell and, if it cannot exist here, why."""
+    """Each cell, with the reason if it is untestable here."""
     containers: int
     download: int
+    """In bytes."""
 
 
 def matrix(
@@ -46,40 +52,59 @@ def matrix(
 ) -> MatrixResult:
     """Run a recipe, given by name or path, and write its results.
 
-    `main` also runs the head of a repository's default branch; True is the one in the subject's metadata.
+    `main` also runs the head of a default branch. It is a repository, or True for the one in the subject's metadata.
     """
     loaded = load_recipe(recipe)
     with Session(options or Options()) as session:
-        fixes = [Candidate.read(one, session.sources) for one in candidates]
+        fixes = [Candidate.read(candidate, session.sources) for candidate in candidates]
         with working_on(session, loaded) as runner:
-            repository = open_repository(runner, "" if main is True else str(main)) if main else None
+            repository = None
+            if main:
+                address = "" if main is True else str(main)
+                repository = open_repository(runner, address)
             entries = run_matrix(runner, resume=resume, candidates=fixes)
             if repository and not runner.troubles:
-                run_newest(runner, filter(runner.can_run, runner.series))
+                run_newest(runner, [cell for cell in runner.series if runner.can_run(cell)])
                 run_head(runner, repository)
-        return MatrixResult(runner.record, tuple(entries), tuple(runner.troubles))
+        return MatrixResult(runner.record, entries=tuple(entries), troubles=tuple(runner.troubles))
 
 
 def dry_run(recipe: str | Path, options: Options | None = None) -> DryRun:
-    """Resolve the cells, and write nothing to the results."""
+    """Resolve the cells without running them. Nothing is written to the results."""
     loaded = load_recipe(recipe)
     with Session(options or Options()) as session:
-        whole, locks, containers = make_plan(session, loaded), [], 0
-        run_context = open_run_context(session, whole, open_record_store(session.folder_of(loaded), loaded))
+        recipe_plan = make_plan(session, loaded)
+        record_store = open_record_store(session.folder_of(loaded), loaded)
+        run_context = open_run_context(session, recipe_plan, record_store)
         cells: list[tuple[Cell, str | None]] = []
-        for cell in whole.cells:
+        locks = []
+        containers = 0
+        for cell in recipe_plan.cells:
             try:
                 check_gpus(loaded, cell, session.executor)
                 cell = run_context.locks.settled(cell)
                 locks.append(run_context.locks.lock(cell))
                 cells.append((cell, None))
-                pairs = max(whole.runs, FEWEST_PAIRS) if plan.baseline(loaded, cell) else 0
-                containers += (2 * pairs or whole.runs) + len(loaded.spec.controls) + bool(loaded.spec.prepare)
-            except Untestable as cause:
-                cells.append((cell, f"{cause.reason}: {cause.detail}"))
-        if session.options.scheduler:
-            # A worker's cache is its own; this is what one with none would fetch.
-            download = sum({wheel.key: wheel.size or 0 for lock in locks for wheel in lock.wheels}.values())
-        else:
-            download = session.local.needs(locks)[0]
-        return DryRun(tuple(cells), containers, download)
+                containers += _count_containers(loaded, cell, recipe_plan.runs)
+            except Untestable as error:
+                cells.append((cell, f"{error.reason}: {error.detail}"))
+        return DryRun(tuple(cells), containers=containers, download=_bytes_to_download(session, locks))
+
+
+def _count_containers(recipe: Recipe, cell: Cell, runs: int) -> int:
+    containers = runs
+    if plan.baseline(recipe, cell):
+        # A comparison runs the cell and its baseline in pairs.
+        containers = 2 * max(runs, FEWEST_PAIRS)
+    containers += len(recipe.spec.controls)
+    if recipe.spec.prepare:
+        containers += 1
+    return containers
+
+
+def _bytes_to_download(session: Session, locks: Sequence[Lock]) -> int:
+    if not session.options.scheduler:
+        return session.local.needs(locks)[0]
+    # Each worker has a cache of its own. This is what a worker with an empty one would download.
+    sizes = {wheel.key: wheel.size or 0 for lock in locks for wheel in lock.wheels}
+    return sum(sizes.values())

@@ -1,4 +1,4 @@
-"""Draw everything from the records. Nothing is run, and no record is changed."""
+"""Write all pages from the records. Nothing is run, and no record is changed."""
 
 from pathlib import Path
 
@@ -19,10 +19,11 @@ def read_record(recipe: str, results: str | Path = "results") -> Record:
 
 def publish(results: str | Path = "results", *, progress: Progress | None = None) -> list[Record]:
     """Write the tables, the evidence notes, the overview and the site, and return the records."""
+    folder = Path(results)
     records = {name: read_record(name, results) for name in record_folders(results)}
-    trackers = {name: ruled_tracker(Path(results), tracker) for name, tracker in trackers_in(Path(results)).items()}
+    trackers = {name: ruled_tracker(folder, tracker) for name, tracker in trackers_in(folder).items()}
     if not records and not trackers:
         raise InputError(f"there is no record in {results}; run `repro matrix` first")
     with as_machine_error():
-        write_everything(Path(results), records, trackers, progress or Progress())
+        write_everything(folder, records, trackers, progress or Progress())
     return list(records.values())

@@ -1,4 +1,4 @@
-"""Find the answers that wait for a ruling, and carry out the rulings that were made on them."""
+"""Find the answers that wait for a ruling, and carry out the rulings that a maintainer makes on them."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,19 +11,22 @@ from harness.results.storage.rulings import ruling_path
 from harness.tracker.review_item import ReviewItem, RulingResult, find_review_item, settle
 
 
-def _is_off_the_page(item: ReviewItem) -> bool:
-    return bool(item.row and item.tracker and item.row.number not in item.tracker.numbers())
+def _is_closed_issue(item: ReviewItem) -> bool:
+    """Say whether an item came from a tracker that no longer lists its issue."""
+    if not item.row or not item.tracker:
+        return False
+    return item.row.number not in item.tracker.numbers()
 
 
 def waiting(options: Options) -> list[ReviewItem]:
-    """List the changes that have no ruling, but for those of issues that were closed. Nothing is fetched or run."""
+    """List the changes that have no ruling, except those of closed issues. Nothing is fetched or run."""
     with Session(options) as session:
         items = [find_review_item(session, name) for name in record_folders(options.results)]
-    return [item for item in items if item.has_change and not item.ruling and not _is_off_the_page(item)]
+    return [item for item in items if item.has_change and not item.ruling and not _is_closed_issue(item)]
 
 
 def restorer(item: ReviewItem) -> Callable[[], None]:
-    """Return what puts the matter's ruling back as it is now: an earlier one that has lapsed, or none."""
+    """Return a function that undoes a later ruling on the item. It restores the expired ruling, if there is one."""
     path = ruling_path(item.name)
     if path.exists():
         return partial(write_if_changed, path, path.read_bytes())
@@ -31,9 +34,14 @@ def restorer(item: ReviewItem) -> Callable[[], None]:
 
 
 def settle_all(items: Sequence[ReviewItem], options: Options) -> list[RulingResult | HarnessError]:
-    """Write and run the recipes of the rulings that stand. One's error does not stop the others."""
+    """Carry out the ruling of each item that has one: write its recipe, and run it.
+
+    An error in one item becomes its result, and does not stop the others.
+    """
     results: list[RulingResult | HarnessError] = []
-    for item in (item for item in items if item.ruling):
+    for item in items:
+        if not item.ruling:
+            continue
         try:
             with Session(options) as session:
                 results.append(settle(session, item))

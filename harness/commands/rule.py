@@ -1,4 +1,4 @@
-"""`accept` and `dismiss`: a maintainer settles what runs cannot."""
+"""`accept` and `dismiss`: a maintainer decides what runs cannot."""
 
 from dataclasses import replace
 
@@ -9,23 +9,33 @@ from harness.reports.parsing.report import read_report
 from harness.reports.parsing.report_digest import reported
 from harness.results.pages.answer import answer
 from harness.tracker.closing import check_closable, close_issue
-from harness.tracker.review_item import RulingResult, find_review_item, settle
+from harness.tracker.review_item import ReviewItem, RulingResult, find_review_item, settle
 
 
 def accept(what: str, options: Options | None = None, *, close: bool = False) -> RulingResult:
-    """Rule that a change is the fix, and have a recipe watch it. `close` also comments on the issue and closes it."""
+    """Rule that a change is the fix, and write a recipe that watches it.
+
+    `close` also comments on the issue and closes it.
+    """
     with Session(options or Options()) as session:
         item = find_review_item(session, what)
-        is_accepted = item.ruling and not item.ruling.is_dismissal
-        if not (item.has_change or is_accepted):
-            said = answer(item.record).headline if item.record else "It has no record; run `repro try` on it."
-            raise InputError(f"{what} has no change to accept. {said}")
+        is_already_accepted = item.ruling and not item.ruling.is_dismissal
+        if not item.has_change and not is_already_accepted:
+            raise InputError(f"{what} has no change to accept. {_describe_answer(item)}")
         if close:
             item = check_closable(session, item)
         if item.has_change:
             item.accept()
-        settled = settle(session, item)
-        return close_issue(session, item, settled) if close else settled
+        result = settle(session, item)
+        if close:
+            return close_issue(session, item, result)
+        return result
+
+
+def _describe_answer(item: ReviewItem) -> str:
+    if not item.record:
+        return "It has no record; run `repro try` on it."
+    return answer(item.record).headline
 
 
 def dismiss(what: str, options: Options | None = None) -> RulingResult:
@@ -33,7 +43,8 @@ def dismiss(what: str, options: Options | None = None) -> RulingResult:
     with Session(options or Options()) as session:
         item = find_review_item(session, what)
         if item.issue and not item.reported:
-            # Nothing stored says what the issue holds, and the ruling must lapse with that.
-            item = replace(item, reported=reported(parse(read_report(item.issue, session.sources))))
+            # The ruling must expire when the issue changes, and nothing stored says what the issue has now.
+            report = read_report(item.issue, session.sources)
+            item = replace(item, reported=reported(parse(report)))
         item.dismiss()
         return settle(session, item)

@@ -1,4 +1,4 @@
-"""Open a shell in a cell's container, confined as its runs are."""
+"""Open a shell in a cell's container, in the same sandbox as its runs."""
 
 import base64
 import json
@@ -25,45 +25,56 @@ from harness.recipes.normalise import bare, package
 from harness.recipes.schema import Limits
 from harness.results.pages.bundle import DRIVER, driver
 
-
-def _interact(
-    session: Session, step: JobStep, files: Mapping[str, bytes], command: Sequence[str], greeting: str
-) -> int:
-    """Run a command, or a shell, where that step would run."""
-    local = session.local
-    gpus = step.gpus
-    if why := local.lacks_gpus(gpus):
-        session.progress.notice(f"This shell has no GPU: {why}.")
-        gpus = 0
-    request = shell_request(step)
-    request["files"] = {name: base64.b64encode(content).decode() for name, content in files.items()}
-    session.builds.wheels_of(step.lock)
-    local.announce([step.lock])
-    # The terminal takes stdin, so the request goes into a tiny layer.
-    image = local.builder.with_file(step.lock, f"{PROGRAMS[1:]}/shell.json", json.dumps(request))
-    local.engine.ensure(image)
-    if not command:
-        session.progress.notice(greeting)
-    return local.interact(image, step.sandbox, gpus, ["python3", f"{PROGRAMS}/shell.py", *command])
+# "widget" or "widget[fast,yaml]".
+_PACKAGE_WITH_EXTRAS = re.compile(r"[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?")
 
 
-def _in_a_cell(session: Session, recipe: Recipe, pick: CellSelector, command: Sequence[str]) -> int:
-    picked = one_cell(session, recipe, pick)
-    trial = plan.trial(recipe, picked.cell)
-    sandbox = plan.sandbox(recipe, picked.cell, trial, sum(picked.lock.served.values()))
-    step = run_step(recipe, trial, picked.lock, sandbox, picked.run_context.supply.for_a_run(picked.lock))
-    starter = driver(trial, hangs=about(recipe).hangs)
-    files = recipe.files | ({DRIVER: starter.encode()} if starter else {})
-    words = [*(launch_command(trial) or ["python"]), DRIVER if starter else trial.probe.file, *trial.args]
-    return _interact(session, step, files, command, f"{picked.cell.describe()}. To run the probe: {shlex.join(words)}")
+def shell(recipe: str | Path, pick: CellSelector, options: Options, command: Sequence[str] = ()) -> int:
+    """Open a shell, or run a command, in a recipe's cell. Return its exit status.
+
+    If there is no such recipe, `recipe` may name a package. The shell then has one release of that package.
+    """
+    name = str(recipe)
+    with Session(options) as session:
+        try:
+            path = find_recipe(name)
+        except InputError as error:
+            if not _PACKAGE_WITH_EXTRAS.fullmatch(name) or name.endswith((".yaml", ".yml")):
+                raise
+            requirement = package(name)
+            if not session.releases(bare(requirement)):
+                no_recipe = str(error).removesuffix(".")
+                raise InputError(f"{no_recipe}; nor has the package index a package of that name") from None
+            return _open_release(session, requirement, pick, command)
+        return _open_cell(session, load_recipe(path), pick, command)
 
 
-def _in_a_release(session: Session, spelled: str, pick: CellSelector, command: Sequence[str]) -> int:
-    """Open one release of a package, with the Python and the dependencies of its release date."""
-    name = bare(spelled)
-    if pick.workaround:
+def _open_cell(session: Session, recipe: Recipe, selector: CellSelector, command: Sequence[str]) -> int:
+    selected = one_cell(session, recipe, selector)
+    lock = selected.lock
+    trial = plan.trial(recipe, selected.cell)
+    sandbox = plan.sandbox(recipe, selected.cell, trial, sum(lock.served.values()))
+    step = run_step(recipe, trial, lock, sandbox, selected.run_context.supply.for_a_run(lock))
+    files = dict(recipe.files)
+    script = trial.probe.file
+    driver_source = driver(trial, hangs=about(recipe).hangs)
+    if driver_source:
+        files[DRIVER] = driver_source.encode()
+        script = DRIVER
+    launcher = launch_command(trial) or ["python"]
+    probe_command = shlex.join([*launcher, script, *trial.args])
+    return _interact(session, step, files, command, f"{selected.cell.describe()}. To run the probe: {probe_command}")
+
+
+def _open_release(session: Session, requirement: str, selector: CellSelector, command: Sequence[str]) -> int:
+    """Open one release of a package, with the Python and the dependencies of its release date.
+
+    `requirement` is the package's name, with any extras.
+    """
+    name = bare(requirement)
+    if selector.workaround:
         raise InputError(f"--workaround needs a recipe, and {name} is a package")
-    version = plan.release_named(pick.version, name, session.releases(name))
+    version = plan.release_named(selector.version, name, session.releases(name))
     arch = session.executor.arch
     cell = Cell(
         versions={name: version},
@@ -74,37 +85,42 @@ def _in_a_release(session: Session, spelled: str, pick: CellSelector, command: S
         as_of="release",
         arch=arch,
     )
-    for condition in pick.where:
+    for condition in selector.where:
+        # There is only one cell, so this only refuses a condition that it does not meet.
         narrowed([cell], condition)
     locker = session.locker(None)
 
-    def lock(settled: Cell) -> Lock:
-        requirements = (f"{spelled}=={version}",)
-        return locker.lock(
-            Request(requirements=requirements, python=settled.python, arch=arch, variant="cpu", as_of="release")
-        )
+    def lock_of(cell: Cell) -> Lock:
+        pin = f"{requirement}=={version}"
+        return locker.lock(Request(requirements=(pin,), python=cell.python, arch=arch, variant="cpu", as_of="release"))
 
-    cell = cell.but(python=Pythons(session.releases, lock, [cell], build=False).choose(cell))
+    python = Pythons(session.releases, lock_of, [cell], build=False).choose(cell)
+    cell = cell.but(python=python)
     trial = Trial(probe=Probe(file=".", kind="command"), launcher="python", timeout=0, startup_timeout=0)
     try:
-        step = command_step(trial, lock(cell), plan.sandbox_within(Limits()))
-    except Untestable as cause:
-        raise InputError(f"{cell.describe()} cannot exist: {cause.detail}") from None
+        step = command_step(trial, lock_of(cell), plan.sandbox_within(Limits()))
+    except Untestable as error:
+        raise InputError(f"{cell.describe()} cannot exist: {error.detail}") from None
     return _interact(session, step, {}, command, f"{cell.describe()}.")
 
 
-def shell(recipe: str | Path, pick: CellSelector, options: Options, command: Sequence[str] = ()) -> int:
-    """Open a shell, or run a command, in a recipe's cell or in a package's release. Return its exit status."""
-    name = str(recipe)
-    with Session(options) as session:
-        try:
-            path = find_recipe(name)
-        except InputError as error:
-            if not re.fullmatch(r"[A-Za-z0-9][\w.-]*(\[[\w,-]+\])?", name) or name.endswith((".yaml", ".yml")):
-                raise
-            if not session.releases(bare(package(name))):
-                raise InputError(
-                    f"{str(error).removesuffix('.')}; nor has the package index a package of that name"
-                ) from None
-            return _in_a_release(session, package(name), pick, command)
-        return _in_a_cell(session, load_recipe(path), pick, command)
+def _interact(
+    session: Session, step: JobStep, files: Mapping[str, bytes], command: Sequence[str], greeting: str
+) -> int:
+    """Run a command, or else a shell, in the container in which that step would run."""
+    local = session.local
+    gpus = step.gpus
+    gpu_problem = local.lacks_gpus(gpus)
+    if gpu_problem:
+        session.progress.notice(f"This shell has no GPU: {gpu_problem}.")
+        gpus = 0
+    request = shell_request(step)
+    request["files"] = {name: base64.b64encode(content).decode() for name, content in files.items()}
+    session.builds.wheels_of(step.lock)
+    local.announce([step.lock])
+    # The terminal needs stdin, so the request goes into a tiny layer of the image.
+    image = local.builder.with_file(step.lock, f"{PROGRAMS[1:]}/shell.json", json.dumps(request))
+    local.engine.ensure(image)
+    if not command:
+        session.progress.notice(greeting)
+    return local.interact(image, step.sandbox, gpus, ["python3", f"{PROGRAMS}/shell.py", *command])

@@ -5,11 +5,7 @@ from pathlib import Path
 from harness.pipeline.runner import working_on
 from harness.pipeline.session import Options, Session
 from harness.recipes import load_recipe
-from harness.shrinking.shrink import (
-    USUAL_BUDGET,
-    ShrinkResult,
-    shrink_with,
-)
+from harness.shrinking.shrink import USUAL_BUDGET, ShrinkResult, shrink_with
 
 
 def shrink(
@@ -22,7 +18,8 @@ def shrink(
 ) -> ShrinkResult:
     """Find the smallest probe that keeps a recipe's bug.
 
-    When the budget of seconds is used, the best so far is confirmed. After Ctrl-C it is returned as it is.
+    After `budget` seconds, the smallest probe so far is confirmed and returned. After Ctrl-C, it is returned without
+    being confirmed.
     """
     with Session(options or Options()) as session, working_on(session, load_recipe(recipe)) as runner:
         return shrink_with(runner, save=save, test=test, budget=budget)

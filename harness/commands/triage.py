@@ -1,5 +1,6 @@
 """Answer each open issue of a repository, as `repro try` does, and say which can be closed."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -36,12 +37,11 @@ def triage(
 ) -> Tracker:
     """Answer each open issue.
 
-    `address` is a repository's, or one issue's. `budget` is the seconds for each issue, and `deadline` for all.
+    `address` is the URL of a repository or of one issue. `budget` is the seconds for each issue, and `deadline` is the
+    seconds for all of them.
     """
-    if (only_fixes or ask) and not comment:
-        raise InputError("--only-fixes and --ask go with --comment")
-    commenting = CommentPolicy(only_fixes, ask) if comment else None
-    ends_at = time.monotonic() + (deadline or float("inf"))
+    comment_policy = _comment_policy(comment=comment, only_fixes=only_fixes, ask=ask)
+    ends_at = time.monotonic() + (deadline or math.inf)
     with Session(options or Options()) as session, as_machine_error():
         github = GitHub(session.sources, address)
         if comment:
@@ -49,17 +49,38 @@ def triage(
         if model:
             Chat(model, session.sources).announce()
         folder = folder_of(github.name, session.results)
-        # A second call waits, and then finds the first one's answers and comments.
+        # A second invocation waits here, and then finds the first one's answers and comments.
         with session.cache.lock(f"triage-{digest(github.page.lower())[:16]}"):
-            listed = list_open_issues(github, folder, labels, limit)
-            issues = select_issues(listed, labels, limit)
-            session.progress.notice(f"{github.name}: {count(len(issues), 'open issue')} to go through.")
-            folder.describe(tracker := Tracker(address=github.page, name=github.name, checked=timestamp(), rows=()))
-            repository = github.page if main is True else str(main or "")
-            head = head_commit(session, repository) if repository else ""
-            flags = Flags(main=repository if head else False, model=model, budget=budget, forward=forward)
+            open_issues = list_open_issues(github, folder, labels, limit)
+            selected = select_issues(open_issues, labels, limit)
+            session.progress.notice(f"{github.name}: {count(len(selected), 'open issue')} to go through.")
+            tracker = Tracker(address=github.page, name=github.name, checked=timestamp(), rows=())
+            folder.describe(tracker)
+            repository, head = _main_branch(session, github, main)
+            flags = Flags(main=repository or False, model=model, budget=budget, forward=forward)
             work = Triage(session, github, folder, flags, head, ends_at)
-            others = {*folder.numbers()} - {issue.number for issue in issues}
-            for issue in (issue for issue in listed if issue.number in others):
-                work.shelve_if_stale(issue)
-            return replace(tracker, rows=with_duplicates(answer_all(work, issues, commenting)))
+            answered_but_not_selected = set(folder.numbers()) - {issue.number for issue in selected}
+            for issue in open_issues:
+                if issue.number in answered_but_not_selected:
+                    work.shelve_if_stale(issue)
+            rows = answer_all(work, selected, comment_policy)
+            return replace(tracker, rows=with_duplicates(rows))
+
+
+def _comment_policy(*, comment: bool, only_fixes: bool, ask: bool) -> CommentPolicy | None:
+    if comment:
+        return CommentPolicy(only_fixes=only_fixes, asks=ask)
+    if only_fixes or ask:
+        raise InputError("--only-fixes and --ask go with --comment")
+    return None
+
+
+def _main_branch(session: Session, github: GitHub, main: str | Path | bool) -> tuple[str, str]:
+    """Return the repository of --main and its head commit. Both are empty if no main branch is to be run."""
+    if not main:
+        return "", ""
+    repository = github.page if main is True else str(main)
+    head = head_commit(session, repository)
+    if not head:
+        return "", ""
+    return repository, head

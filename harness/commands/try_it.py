@@ -1,4 +1,4 @@
-"""From a report, as it was filed, to the answer: have the gate rule on it, and save and search what it confirms."""
+"""Answer a bug report as it was filed: reproduce it, save a recipe for it, and search the releases."""
 
 import itertools
 from dataclasses import replace
@@ -9,9 +9,7 @@ from harness.base.model.report import Report
 from harness.pipeline.session import Options, Session, budgeted
 from harness.reports.answering import drafts
 from harness.reports.answering.answer import answer_report
-from harness.reports.answering.saving import (
-    TryResult,
-)
+from harness.reports.answering.saving import TryResult
 from harness.reports.parsing.draft import safe_name
 from harness.reports.parsing.flags import Flags
 from harness.reports.parsing.parsed import parse
@@ -21,38 +19,48 @@ from harness.reports.parsing.script import read_script
 from harness.reports.reproduction.llm_probe import Chat
 
 
-def _with_a_name_of_its_own(session: Session, report: Report) -> Report:
-    """Number a report whose name is taken by the answer to another file, as with a/issue.md and b/issue.md."""
-    today = reported(parse(report))
-    for number in itertools.count(1):
-        name = safe_name(f"{report.name}_{number}" if number > 1 else report.name)
-        record = drafts.saved_record(session.results, name)
-        earlier = record.reported if record else None
-        if not earlier or not earlier.origin or earlier.origin == today.origin:
-            break
-        # The file was moved, or is in another checkout.
-        if (earlier.code, earlier.results) == (today.code, today.results):
-            break
-    return replace(report, name=name)
-
-
 def try_it(given: str, flags: Flags, options: Options) -> TryResult:
-    """Answer a report, as `repro try` does. `given` is a file, "-" for stdin, or an issue's URL."""
+    """Answer a report or a script, as `repro try` does. It is named by its path, "-" for stdin, or an issue's URL."""
     try:
         with Session(options) as session, budgeted(session, flags.budget):
             if flags.probe and flags.model:
                 raise InputError("--probe and --model each give the program; use one")
             if not flags.probe and is_script(given):
-                script = read_script(Path(given))
-                tried = answer_report(session, script.report, flags.with_header(script), script=script)
-                return replace(tried, notes=(*tried.notes, *script.notes))
-            chat = Chat(flags.model, session.sources) if flags.model else None
-            if chat:
-                chat.announce()
-            report = read_report(given, session.sources)
-            if not report.repository:
-                report = _with_a_name_of_its_own(session, report)
-            return answer_report(session, report, flags, chat)
+                return _try_script(session, Path(given), flags)
+            return _try_report(session, given, flags)
     except RecipeError as error:
-        # The recipe was made from flags, and its line numbers would mean nothing.
+        # The recipe was made from flags, so its line numbers would mean nothing to the user.
         raise InputError(f"{given}: {error.cause}") from None
+
+
+def _try_script(session: Session, path: Path, flags: Flags) -> TryResult:
+    script = read_script(path)
+    result = answer_report(session, script.report, flags.with_header(script), script=script)
+    return replace(result, notes=(*result.notes, *script.notes))
+
+
+def _try_report(session: Session, location: str, flags: Flags) -> TryResult:
+    chat = None
+    if flags.model:
+        chat = Chat(flags.model, session.sources)
+        chat.announce()
+    report = read_report(location, session.sources)
+    if not report.repository:
+        report = _with_a_unique_name(session, report)
+    return answer_report(session, report, flags, chat)
+
+
+def _with_a_unique_name(session: Session, report: Report) -> Report:
+    """Add a number to a report's name if another file's answer has that name, as with a/issue.md and b/issue.md."""
+    current = reported(parse(report))
+    name = safe_name(report.name)
+    for next_number in itertools.count(2):
+        record = drafts.saved_record(session.results, name)
+        earlier = record.reported if record else None
+        if not earlier or not earlier.origin or earlier.origin == current.origin:
+            break
+        # The same content means that the file was moved, or is in another checkout.
+        if earlier.code == current.code and earlier.results == current.results:
+            break
+        name = safe_name(f"{report.name}_{next_number}")
+    return replace(report, name=name)
