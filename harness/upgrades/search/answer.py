@@ -16,9 +16,12 @@ def with_same_packages(upgrade: Upgrade, runs: Runs) -> Upgrade:
     same = f"{upgrade.good} and {upgrade.bad} have the same packages"
     if upgrade.good.endswith(" at HEAD"):
         same += ". If the upgrade is committed, add --good HEAD~1"
-    if COMMAND in runs.good.passed and runs.good.passed_tests:
-        return replace(upgrade, nothing_broke=True, stopped=f"the command passes, and {same}")
-    return replace(upgrade, stopped=f"the command fails, but {same}", output=runs.good.output)
+    if COMMAND not in runs.good.passed:
+        return replace(upgrade, stopped=f"the command fails, but {same}", output=runs.good.output)
+    if not runs.good.passed_tests:
+        reason = f"the command exits with status 0 but no test passes, and {same}"
+        return replace(upgrade, stopped=reason, output=runs.good.output)
+    return replace(upgrade, nothing_broke=True, stopped=f"the command passes, and {same}")
 
 
 def with_findings(upgrade: Upgrade, search: UpgradeSearch, *, is_cut_short: bool = False) -> Upgrade:
