@@ -90,6 +90,7 @@ class WheelResolver:
         self._empty_lock = empty_lock
         self._locker = Locker(session.sources, session.builds.resolver)
         self._lines_by_wheel: Once[list[str]] = Once()
+        self._parsed_requirements: Once[list[Requirement]] = Once()
         self.base = empty_lock.base
         self.markers = markers_of(self.base.python, self.base.arch)
         self.local = local
@@ -282,8 +283,13 @@ class WheelResolver:
 
     def _requirements_of(self, wheel: Wheel, extras: Collection[str]) -> list[Requirement]:
         """Return what a wheel requires in the container, with these extras and after the project's overrides."""
-        lines = applicable(wheel.filename, self._requirement_lines(wheel), self.base.python, self.base.arch, extras)
-        return self._apply_overrides(Requirement(line) for line in lines)
+
+        def parse() -> list[Requirement]:
+            lines = applicable(wheel.filename, self._requirement_lines(wheel), self.base.python, self.base.arch, extras)
+            return [Requirement(line) for line in lines]
+
+        # The search asks for the same wheels many times. The overrides are not cached, since `project` is set later.
+        return self._apply_overrides(self._parsed_requirements.get((wheel.key, frozenset(extras)), parse))
 
     def _requirement_lines(self, wheel: Wheel) -> list[str]:
         """Return the requirements in a wheel's metadata. The first call downloads or builds the wheel."""
