@@ -99,7 +99,8 @@ def _notes_on_the_setup(project: Project, setup: Setup) -> list[str]:
         names = secrets[:_MOST_SECRETS_NAMED]
         if len(secrets) > len(names):
             names.append(f"{len(secrets) - len(names)} more")
-        notes.append(f"Left out, since they look like secrets and git does not track them: {listed(names)}.")
+        reason = "since they look like secrets and git does not track them"
+        notes.append(f"These files were not copied into the containers, {reason}: {listed(names)}.")
     for name, reason in setup.left_out.items():
         notes.append(f"{name} was left out of both sides: {reason}.")
     locked_versions = setup.bad.contents.versions
@@ -184,7 +185,7 @@ class _CulpritRun:
             try:
                 commit = find_commit(self.session.sources, self.setup.resolver.local, search, blamed, address)
             except (InputError, SourceError) as error:
-                self._notes.append(f"No commit of {search.name} is named: {error}.")
+                self._notes.append(f"Could not find the commit in {search.name}: {error}.")
             else:
                 packages[search.name] = replace(blamed, commit=commit)
         finding.cause = replace(finding.cause, packages=tuple(packages.values()))
@@ -194,8 +195,8 @@ class _CulpritRun:
 
         search = next((search for search in finding.searches if search.has_releases), None)
         if not search:
-            name = finding.searches[0].name
-            self._notes.append(f"No report on {name} is drafted: it has no two releases to compare.")
+            reason = "the two sides do not both have a release of it from an index"
+            self._notes.append(f"No report was drafted for {finding.searches[0].name}: {reason}.")
             return
         blamed = next(blamed for blamed in finding.cause.packages if blamed.package == search.name)
         reporter = Reporter(

@@ -57,7 +57,7 @@ def _first_bad_wheels(search: ReleaseSearch, blamed: Blamed) -> Wheels:
         wheels = search.wheels_with(blamed.first_bad)
         if wheels:
             return wheels
-    raise InputError("there are no two releases of it to compare")
+    raise InputError("the two sides do not both have a release of it from an index")
 
 
 def _find_tag(repository: Repository, package: str, version: str) -> tuple[str, str]:
@@ -71,7 +71,7 @@ def _find_tag(repository: Repository, package: str, version: str) -> tuple[str, 
 def _bisect(repository: Repository, predicate: BreakagePredicate, *, good: str, bad: str) -> Commit:
     parents = repository.parents_between(good, bad)
     if not 0 < len(parents) <= MOST_COMMITS:
-        raise InputError(f"{len(parents)} commits lie between the two tags; the limit is {MOST_COMMITS}")
+        raise InputError(f"there are {len(parents)} commits between the two tags; 1 to {MOST_COMMITS} can be searched")
     bisection = Bisection(predicate, "introduced")
     if not bisection.ends_agree(good, bad):
         raise InputError("built from their tags, the two releases give different test results from their wheels")

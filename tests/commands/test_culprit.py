@@ -392,7 +392,7 @@ def test_a_release_that_only_the_bad_side_cannot_build_is_not_left_out(lab, app)
 def test_a_failure_for_want_of_a_file_that_was_kept_out_blames_no_package(lab, app):
     lab.releases({"1.0": GOOD, "1.1": "def work(): open('.env')"})
     app.write({"check.py": CHECK, ".env": "KEY=1"})
-    assert "it wanted .env" in asked(lab, app, "widget==1.0", "widget==1.1", status=125)["stopped"]
+    assert "it needed .env" in asked(lab, app, "widget==1.0", "widget==1.1", status=125)["stopped"]
 
 
 def test_a_pin_in_a_further_file_of_requirements_counts_and_so_does_uvs_cutoff(lab, app):

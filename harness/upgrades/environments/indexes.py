@@ -110,7 +110,7 @@ def _private_wheels_in(folder: Path, sources: Sources, pins: Sequence[Pin], base
         compatible = [path for path in private if tags.fit(path.name, base.target, base.arch) is not None]
         if not compatible:
             raise InputError(
-                f"{label}: {private[0].name} is no wheel for Linux and Python {base.minor}. {_FIND_LINKS_ADVICE}"
+                f"{label}: {private[0].name} is not a wheel for Linux and Python {base.minor}. {_FIND_LINKS_ADVICE}"
             )
         wheels.append(str(compatible[0]))
     return wheels
@@ -129,5 +129,5 @@ def linked_wheels(sources: Sources, contents: LockContents, root: Path, base: Ba
         if "://" not in location and folder.is_dir():
             wheels += _private_wheels_in(folder, sources, contents.all_pins, base, label)
         elif not _users_index_has_files(sources, contents.all_pins):
-            raise InputError(f"{label}: --find-links names no folder of this machine. {_FIND_LINKS_ADVICE}")
+            raise InputError(f"{label}: --find-links does not name a folder on this machine. {_FIND_LINKS_ADVICE}")
     return wheels

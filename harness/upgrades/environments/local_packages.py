@@ -45,7 +45,7 @@ class LocalPackages:
         if source.startswith("git+"):
             return self._wheels.get(source, lambda: self._from_git(source))
         if "://" in source:
-            raise InputError(f"{source} cannot be taken: only packages of the index, of git and of a path can")
+            raise InputError(f"{source}: a plain URL is not supported; use an index, a git URL or a path")
         path = (self._project.root / source).resolve()
         return self._wheels.get(path, lambda: self._from_path(source, path))
 
@@ -135,7 +135,7 @@ class LocalPackages:
                 raise InputError(error.detail) from None
             # A build without a compiler may need the network or npm, for parts that no test uses.
             reason = one_line(error.detail.rpartition("\n")[2], 200)
-            self._sources.progress.notice(f"Using the code of {label} as it lies, since it did not build: {reason}")
+            self._sources.progress.notice(f"Using the source files of {label}, since its build failed: {reason}")
             return None
         self.generated |= generated
         return self._register(file)

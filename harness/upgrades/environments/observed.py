@@ -58,11 +58,11 @@ def _describe_missing(resource: MissingResource) -> str:
     name = one_line(resource.name, 100)
     if resource.kind == "network":
         network = f"the network ({name})" if name else "the network"
-        return f"it wanted {network}, and a run has none; leave such tests out"
+        return f"it needed {network}, and tests run without a network; leave such tests out"
     if resource.kind == "compiler":
-        return "it wanted a compiler; add --system compiler"
-    package = supplier(resource.name) or "and its conda-forge package"
-    return f"it wanted the {resource.kind} {name}; add --system {package}"
+        return "it needed a compiler; add --system compiler"
+    package = supplier(resource.name) or "with the conda-forge package that has it"
+    return f"it needed the {resource.kind} {name}; add --system {package}"
 
 
 def _missing_from_the_sandbox(run: Run, *, error: str, traceback: str) -> str | None:
@@ -88,7 +88,7 @@ def _missing_from_the_sandbox(run: Run, *, error: str, traceback: str) -> str | 
     if not port:
         return None
     service = _SERVICE_BY_PORT.get(port, "with its command")
-    return f"it wanted a {sandbox_failures.PORTS[port]} server on port {port}; add --service {service}"
+    return f"it needed a {sandbox_failures.PORTS[port]} server on port {port}; add --service {service}"
 
 
 def _why_the_sandbox_stopped(run: Run, program: str) -> str | None:
@@ -99,7 +99,7 @@ def _why_the_sandbox_stopped(run: Run, program: str) -> str | None:
     if run.service_failure:
         return f"a --service failed: {one_line(run.service_failure, 600)}"
     if run.ending == "starved":
-        return "the machine was too busy to give it its time; try --jobs 1"
+        return "the machine was too busy to give it enough processor time; try --jobs 1"
     if not any(rank.started for rank in run.ranks):
         return f"no package has the program {program}; add the one that does with --with or --system"
     return None
@@ -179,7 +179,7 @@ def suite_result(run: Run, attachment: str, secrets: Secrets, *, program: str, t
     failed = log.failures(run)
     # A test that started and never ended fails with whatever ended the command.
     for test in log.tests_left_in("started"):
-        failed[test] = command_failure or Failure(error="it ended the test runner")
+        failed[test] = command_failure or Failure(error="the test runner exited during this test")
     passed = log.tests_left_in("passed")
     if command_failure:
         failed[COMMAND] = command_failure
@@ -208,6 +208,9 @@ def mark_excluded_files(result: SuiteResult, is_excluded: Callable[[str], bool])
     for test, failure in result.failed.items():
         match = _MISSING_FILE.search(failure.error)
         if match and is_excluded(match[1]):
-            missing = f"it wanted {match[1]}, which git ignores or which looks like a secret; let git track it"
+            missing = (
+                f"it needed {match[1]}, which was not copied into the container because git ignores it or it looks "
+                "like a secret; to have it copied, let git track it"
+            )
             failed[test] = replace(failure, missing=missing)
     return replace(result, failed=failed)

@@ -62,7 +62,7 @@ def set_up(
     groups = choose_groups(manifests, command, project.imported, named=flags.groups, left_out=flags.without_groups)
     if groups:
         group_names = dict.fromkeys(f"{group.kind} {group.name}" for group in groups)
-        sources.progress.notice(f"Taking the {listed(group_names)}.")
+        sources.progress.notice(f"Including the {listed(group_names)}.")
 
     lock_reader = LockReader(sources, manifests, groups, resolver.markers, workspace=project.workspace)
     extra_files = [*flags.requirements_files, *command.flag_values("--with-requirements")]

@@ -68,7 +68,7 @@ class SideResolver:
             return self._listed_wheels(side)
         except Untestable as error:
             problem = f"{side.label} cannot be installed on Python {self.resolver.base.minor}"
-            advice = "--python names another Python, --system adds a library, and --no-group leaves a group out"
+            advice = "Try another Python with --python, add a library with --system, or skip a group with --no-group"
             raise _NotInstallable(f"{problem}: {error.detail}\n{advice}") from None
 
     def _listed_wheels(self, side: Side) -> dict[str, Wheel]:
@@ -119,7 +119,7 @@ class SideResolver:
         try:
             self.resolver.pinned_wheels([pin])
         except Untestable:
-            return "it did not build, and your code does not import it. --system adds what its build lacks"
+            return "it did not build, and your code does not import it. If its build needs a library, add --system"
         return None
 
     def _with_missing_packages(

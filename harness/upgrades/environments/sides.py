@@ -68,7 +68,7 @@ class SideReader:
         try:
             commit = run_git("rev-parse", "--verify", "--end-of-options", ref + "^{commit}").decode().strip()
         except InputError:
-            raise InputError(f'"{ref}" is no file, no day such as 2025-06-01, and no git ref of this folder') from None
+            raise InputError(f'"{ref}" is not a file, a day such as 2025-06-01, or a git ref of this folder') from None
 
         def read_file(name: str) -> bytes | None:
             with suppress(InputError):
@@ -96,7 +96,7 @@ class SideReader:
         else:
             names = [name for name in requirements_files_among(self.project.files) if read_file(name) is not None]
         if not names and not self.extra_files:
-            advice = "Run this beside the lock, or give two files or two days with --good and --bad"
+            advice = "Run this in the folder that has the lock, or give two files or two days with --good and --bad"
             raise InputError(f"this folder {when} has no lock, such as uv.lock or requirements.txt. {advice}")
         contents = self._read_files(names, read_file)
         if not contents.tool:
@@ -119,7 +119,7 @@ class SideReader:
         try:
             date.fromisoformat(day)
         except ValueError:
-            raise InputError(f"there is no day {day}") from None
+            raise InputError(f"{day} is not a valid date") from None
         names = []
         for name in requirements_files_among(self.project.files):
             # A compiled file has the versions of the day it was made. The ranges are in its input file.

@@ -51,7 +51,7 @@ class ProjectRequirements:
 
 def _format_for_resolver(requirement: Requirement) -> str:
     if requirement.url:
-        raise InputError(f"the project requires {requirement}, which no lock names; give locks that have it")
+        raise InputError(f"the project requires {requirement}, but the lock does not list it; use locks that do")
     line = str(canonicalize_name(requirement.name))
     if requirement.extras:
         line += f"[{','.join(sorted(requirement.extras))}]"

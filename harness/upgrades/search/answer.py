@@ -108,8 +108,8 @@ def _describe_fix(search: UpgradeSearch) -> Fix | None:
 def _out_of_time_message(search: UpgradeSearch) -> str:
     message = "the budget ran out"
     if search.causes.suspects:
-        message += f"; it points to {listed(search.causes.suspects)}, which is not confirmed"
-    return f"{message}. The same command goes on from here"
+        message += f"; the runs so far point to {listed(search.causes.suspects)}, but that is not confirmed"
+    return f"{message}. Run the same command again to continue"
 
 
 def _notes_on_sandbox_failures(search: UpgradeSearch) -> list[str]:
@@ -117,7 +117,7 @@ def _notes_on_sandbox_failures(search: UpgradeSearch) -> list[str]:
     for failure in search.failing.values():
         reason = search.runs.sandbox_reason(failure)
         if reason:
-            notes.append(f"No package is blamed for what fails through the sandbox: {reason}.")
+            notes.append(f"No package is blamed for a failure that the sandbox caused: {reason}.")
     return list(dict.fromkeys(notes))
 
 

@@ -120,20 +120,20 @@ class CauseSearch:
         for names, result in zip(upgrades, results, strict=True):
             if any(_has_same_error(result, test, failure) for test, failure in failures.items()):
                 marks.append(Mark.BAD)
-                outcome = "breaks it"
+                outcome = "the same error occurs"
             elif result.passed.issuperset(failures):
                 marks.append(Mark.GOOD)
-                outcome = "passes"
+                outcome = "the tests pass"
             else:
                 marks.append(Mark.GOOD)
-                outcome = "fails in another way"
+                outcome = "the tests do not pass, but the same error does not occur"
             self._announce_mix(sorted(mixes.forced_by(names)), outcome)
         return marks
 
     def _announce_mix(self, upgraded: Sequence[str], outcome: str) -> None:
         self.mixes_run += 1
         packages = listed(upgraded) if len(upgraded) <= _MOST_NAMED else f"{len(upgraded)} of the packages"
-        self.progress.notice(f"Mix {self.mixes_run}: upgrading {packages} {outcome}.")
+        self.progress.notice(f"Mix {self.mixes_run}: with {packages} upgraded, {outcome}.")
 
     def _confirm(
         self, mixes: Mixes, cause: Sequence[str], failures: Mapping[str, Failure], selection: Selection

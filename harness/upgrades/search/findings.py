@@ -127,7 +127,7 @@ class Investigator:
             return None
         if not self.runs.run_once(passing, breakage.selection).passed.issuperset(breakage.failures):
             return None
-        self.progress.notice(f"{blamed.package} {blamed.first_bad} passes with older releases of what it requires.")
+        self.progress.notice(f"{blamed.package} {blamed.first_bad} passes with older releases of its dependencies.")
         failing = search.wheels_with(str(blamed.first_bad)) or {}
         failures = self.runs.run_once(failing, breakage.selection).failures_among(breakage.failures)
         mixes = mixes_between(self.packages, good=passing, bad=failing)

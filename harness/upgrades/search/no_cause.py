@@ -25,7 +25,7 @@ def _likeliest_hint(result: SuiteResult) -> str | None:
             match = _NOT_PROVIDED.search(f"{failure.error}\n{failure.traceback}")
             if match:
                 name = match[1] or match[2] or match[3]
-                hints[f"no package supplies {name}; add the one that does with --with, --group or -r"] += 1
+                hints[f"no installed package provides {name}; add its package with --with, --group or -r"] += 1
     if not hints:
         return None
     hint, _ = hints.most_common(1)[0]
@@ -62,7 +62,7 @@ def _sandbox_failure(runs: Runs) -> str | None:
     for test, failure in runs.broken_in(runs.bad).items():
         reason = runs.sandbox_reason(failure)
         if reason:
-            return f"{test} fails only on the bad side, but through the sandbox: {reason}"
+            return f"{test} fails only on the bad side, but the sandbox caused that: {reason}"
     return None
 
 
@@ -86,7 +86,7 @@ def _unexplained_failure(runs: Runs) -> str | None:
     first, *others = new_failures
     tests = f"{first} and {len(others)} more" if others else first
     if first in runs.flaky:
-        return f"only the bad side fails {tests}, and is flaky there"
+        return f"only the bad side fails {tests}, but {first} is flaky"
     return f"only the bad side fails {tests}, and no cause could be confirmed"
 
 
@@ -113,7 +113,7 @@ def notes_on_the_good_side(runs: Runs) -> list[str]:
     if runs.good.passed_tests and runs.good.failed.keys() - {COMMAND}:
         hint = _likeliest_hint(runs.good)
         if hint:
-            notes.append(f"Of the tests that fail on the good side: {hint}.")
+            notes.append(f"Some tests already fail on the good side: {hint}.")
     fixed = sorted(runs.good.failures_among(runs.bad.passed_tests - runs.flaky))
     if fixed:
         notes.append(f"The good side fails {count(len(fixed), 'test')} that the bad side passes, such as {fixed[0]}.")

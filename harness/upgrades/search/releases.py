@@ -25,10 +25,10 @@ from .predicate import BreakagePredicate
 from .runs import Runs
 
 _OUTCOMES = {
-    Mark.GOOD: "passes",
-    Mark.BAD: "breaks it",
-    Mark.UNKNOWN: "gives no answer",
-    Mark.ABSENT: "cannot be installed",
+    Mark.GOOD: "the tests pass",
+    Mark.BAD: "a test fails",
+    Mark.UNKNOWN: "the tests give no clear result",
+    Mark.ABSENT: "it cannot be installed",
 }
 # The directions in which `Walk` searches a list of versions.
 _BACKWARD = -1
@@ -65,7 +65,7 @@ class ReleaseSearch:
         return all(self.name in side and is_from_index(side[self.name]) for side in sides)
 
     def _announce(self, version: str, mark: Mark) -> None:
-        self._progress.notice(f"{self.name} {version} {_OUTCOMES[mark]}.")
+        self._progress.notice(f"{self.name} {version}: {_OUTCOMES[mark]}.")
 
     def _version_in(self, wheels: Wheels | None, name: str) -> str | None:
         if not wheels or name not in wheels:

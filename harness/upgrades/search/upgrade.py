@@ -115,7 +115,8 @@ class UpgradeSearch:
         total = short_runs * short_run_seconds / speedup + _WHOLE_COMMAND_RUNS * good.seconds
         self.progress.notice(
             f"The upgrade breaks {count(len(broken), 'test')}. The command takes {_format_duration(good.seconds)}, "
-            f"so expect about {_format_duration(total)} for each cause, and the downloads. --budget sets a limit."
+            f"so expect about {_format_duration(total)} for each cause, plus the time for downloads. "
+            "To limit the time, add --budget."
         )
 
     def _try_advice(self, advice: Advice) -> None:
@@ -162,7 +163,7 @@ class UpgradeSearch:
             shorter = self.adviser.with_bounds(other_bounds, may_conflict=bool(self.advice.conflicts))
             if not shorter:
                 continue
-            self.progress.notice(f"Trying the advice without its bound on {name}.")
+            self.progress.notice(f"Checking whether the tests also pass without the requirement on {name}.")
             if not self._still_failing(shorter.wheels, self._tests_with_a_cause()):
                 self.advice = shorter
 

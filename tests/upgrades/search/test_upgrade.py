@@ -146,7 +146,7 @@ def test_tests_that_fail_at_random_blame_no_package(seed, count):
 @pytest.mark.parametrize(
     ("tests", "reason"),
     [
-        ({"f": fails_on("widget", "1 2", "ModuleNotFoundError: No module named 'yaml'")}, "supplies yaml; add"),
+        ({"f": fails_on("widget", "1 2", "ModuleNotFoundError: No module named 'yaml'")}, "provides yaml; add"),
         ({"f": lambda *_: SKIP}, "no test passes on the good side"),
         ({"f": passes, "g": fails_on("widget", "1 2", CRASH), "h": fails_on("widget", "2")}, "did not run to its end"),
         ({"f": passes, "g": lambda *_: "no", "h": lambda has, _: SKIP if has["widget"] == "1" else "no"}, "fails h"),
