@@ -79,7 +79,9 @@ def _check_in(record_folder: Path, session: Session, recipe: Recipe, location: s
         session.progress.notice("The cuda series are left out, since there is no GPU here.")
 
     if not entries:
-        return CheckResult(candidate.label, has_bug=None, obstacle="no series can run here")
+        return CheckResult(
+            candidate.label, has_bug=None, obstacle="none of the recipe's series can run on this machine"
+        )
     return CheckResult(candidate.label, has_bug=_has_bug(entries), entries=tuple(entries))
 
 

@@ -20,10 +20,14 @@ from harness.sources.web import host, promptly
 # The bytes that one torch from the package index takes, in the cache and in an engine together.
 _SPACE_FOR_TORCH = 12e9
 
-_INDEX_ADVICE = "It is the one that pip or uv is set up for; only a warm cache works without it."
-_REGISTRY_ADVICE = "Bases come from conda-forge instead; REPRO_REGISTRY names a mirror."
-_CONDA_ADVICE = "It is needed only without a registry; REPRO_CONDA_CHANNEL names a mirror."
-_TORCH_INDEX_ADVICE = "CPU cells get the package index's larger torch; see REPRO_TORCH_INDEX."
+_INDEX_ADVICE = "repro uses the index that pip or uv is set up for. Without it, only cached packages can be run."
+_REGISTRY_ADVICE = "Python images are made from conda-forge instead. To use a mirror of Docker Hub, set REPRO_REGISTRY."
+_CONDA_ADVICE = (
+    "It supplies system packages, and Python images if there is no registry. To use a mirror, set REPRO_CONDA_CHANNEL."
+)
+_TORCH_INDEX_ADVICE = (
+    "Runs without a GPU use the larger torch from the package index instead. To use a mirror, set REPRO_TORCH_INDEX."
+)
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ def _check_engines(sources: Sources, wanted: str) -> list[Check]:
         try:
             # Opening bubblewrap would download it, which is not worth doing while Docker works.
             if name == "bubblewrap" and machines and not is_at_hand(sources.cache):
-                raise MachineError("not installed. On Linux it is fetched from conda-forge when Docker is missing")
+                raise MachineError("not installed. On Linux, it is downloaded from conda-forge if Docker is missing")
             engine = open_engine(name, sources)
             engine.close()
         except HarnessError as error:
@@ -93,9 +97,9 @@ def _check_engines(sources: Sources, wanted: str) -> list[Check]:
 
 def _describe_machine(machine: Machine) -> str:
     cores = count(machine.cpus, "core")
-    description = f"{machine.engine} {machine.version}, {machine.arch}, {cores}, {size(machine.memory)}"
+    description = f"{machine.engine} {machine.version}, {machine.arch}, {cores}, {size(machine.memory)} of memory"
     if machine.unenforced:
-        description += f"; it cannot cap {listed(machine.unenforced)}"
+        description += f"; it cannot enforce the limits on {listed(machine.unenforced)}"
     return description
 
 
@@ -103,8 +107,8 @@ def _check_gpus(machines: list[Machine]) -> Check:
     """Check the first engine that works, since that is the one that runs would use."""
     if machines and machines[0].gpus:
         return Check("GPUs", "ok", f"{machines[0].engine} offers {count(len(machines[0].gpus), 'GPU')}")
-    advice = "They need Docker with the NVIDIA Container Toolkit; for a remote engine, list its GPUs in REPRO_GPUS"
-    return Check("GPUs", "note", f"none, so cuda cells are untestable. {advice}")
+    advice = "GPUs need Docker with the NVIDIA Container Toolkit. For a remote Docker, list its GPUs in REPRO_GPUS."
+    return Check("GPUs", "note", f"none available, so runs that need CUDA are reported as untestable. {advice}")
 
 
 def _check_server(sources: Sources, name: str, describe: Callable[[Sources], str], advice: str) -> Check:
@@ -118,10 +122,10 @@ def _describe_index(sources: Sources) -> str:
     releases = sources.index.releases("packaging")
     if sources.index.offline:
         raise sources.index.offline
-    description = f"{host(sources.web.config.index)} answers"
+    description = f"{host(sources.web.config.index)} is reachable"
     files = [file for release in releases.values() for file in release.files]
     if files and not files[0].uploaded:
-        description += "; it gives no upload dates, so every cell gets the latest dependencies"
+        description += "; it gives no upload dates, so every release is run with the latest dependencies"
     return description
 
 
@@ -136,18 +140,18 @@ def _describe_registry(sources: Sources) -> str:
 
 def _describe_conda(sources: Sources) -> str:
     promptly(sources.conda.url, sources.conda.ping)
-    return f"{host(sources.conda.url)} answers"
+    return f"{host(sources.conda.url)} is reachable"
 
 
 def _describe_torch_index(sources: Sources) -> str:
     builds = sources.index.cpu_builds("torch")
-    return f"it offers {count(len(builds), 'build')} of torch"
+    return f"offers {count(len(builds), 'CPU build')} of torch"
 
 
 def _check_cache(sources: Sources) -> Check:
     used = eviction.used(sources.cache)
     limit = eviction.limit_of(sources.cache, sources.settings.cache_limit, used)
-    return Check("cache", "ok", f"{size(used)} of at most {size(limit)}; REPRO_CACHE_LIMIT sets that")
+    return Check("cache", "ok", f"uses {size(used)} of at most {size(limit)}; to change that, set REPRO_CACHE_LIMIT")
 
 
 def _check_disk(sources: Sources) -> Check:
@@ -155,17 +159,21 @@ def _check_disk(sources: Sources) -> Check:
     description = f"{size(free)} free in {sources.cache.folder}"
     if free >= _SPACE_FOR_TORCH:
         return Check("disk", "ok", description)
-    advice = "Try `repro prune`, or move REPRO_CACHE"
-    return Check("disk", "note", f"{description}; torch needs {size(_SPACE_FOR_TORCH)}. {advice}")
+    advice = "Free some space with `repro prune`, or set REPRO_CACHE to a folder on another disk."
+    return Check(
+        "disk", "note", f"{description}; a bug that involves torch needs about {size(_SPACE_FOR_TORCH)}. {advice}"
+    )
 
 
 def _check_git() -> Check:
     if shutil.which("git"):
         return Check("git", "ok", "installed")
-    return Check("git", "note", "not installed; only --commits and candidates from git need it")
+    return Check(
+        "git", "note", "not installed; it is needed for git repositories and refs, as with --commits and --main"
+    )
 
 
 def _check_dask() -> Check:
     if importlib.util.find_spec("distributed"):
         return Check("Dask", "ok", "installed")
-    return Check("Dask", "note", "not installed; for --scheduler: pip install 'repro-harness[dask]'")
+    return Check("Dask", "note", "not installed; only --scheduler needs it: pip install 'repro-harness[dask]'")

@@ -42,7 +42,9 @@ def export(
     with Session(options) as session:
         selected = one_cell(session, loaded, pick)
         if selected.lacks_inputs:
-            raise loaded.error(("inputs",), "which files the probe asks for is not known yet; run `repro matrix` first")
+            raise loaded.error(
+                ("inputs",), "the files that the probe needs are not known yet; run `repro matrix` first"
+            )
         folder = Path(to or f"{loaded.name}-{selected.cell.version}")
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} exists and is not an empty folder; name another with --to")

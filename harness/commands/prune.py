@@ -35,7 +35,7 @@ def prune(*, dry_run: bool, everything: bool, progress: Progress) -> dict[str, i
 
     with cache.alone() as is_alone, as_machine_error():
         if not is_alone:
-            raise MachineError("another invocation is using the cache; prune when it has ended")
+            raise MachineError("another repro command is using the cache; run `repro prune` again when it has ended")
         if image_store:
             with progress.activity("Removing the images"):
                 image_store.remove(images, everything=everything)
@@ -50,7 +50,7 @@ def _find_images(cache: Cache, progress: Progress, *, everything: bool) -> tuple
         return image_store, image_store.stored(everything=everything)
     except EngineUnavailable as error:
         if (cache.folder / "images").exists():
-            progress.notice(f"{error}, so its images stay.")
+            progress.notice(f"{error}, so its images are not removed.")
         return None, {}
 
 

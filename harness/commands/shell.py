@@ -44,7 +44,7 @@ def shell(recipe: str | Path, pick: CellSelector, options: Options, command: Seq
             requirement = package(name)
             if not session.releases(bare(requirement)):
                 no_recipe = str(error).removesuffix(".")
-                raise InputError(f"{no_recipe}; nor has the package index a package of that name") from None
+                raise InputError(f"{no_recipe}, and the package index has no package of that name") from None
             return _open_release(session, requirement, pick, command)
         return _open_cell(session, load_recipe(path), pick, command)
 
@@ -100,7 +100,7 @@ def _open_release(session: Session, requirement: str, selector: CellSelector, co
     try:
         step = command_step(trial, lock_of(cell), plan.sandbox_within(Limits()))
     except Untestable as error:
-        raise InputError(f"{cell.describe()} cannot exist: {error.detail}") from None
+        raise InputError(f"{cell.describe()} cannot be installed: {error.detail}") from None
     return _interact(session, step, {}, command, f"{cell.describe()}.")
 
 

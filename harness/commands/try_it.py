@@ -24,7 +24,7 @@ def try_it(given: str, flags: Flags, options: Options) -> TryResult:
     try:
         with Session(options) as session, budgeted(session, flags.budget):
             if flags.probe and flags.model:
-                raise InputError("--probe and --model each give the program; use one")
+                raise InputError("--probe and --model both supply the program to run; use only one")
             if not flags.probe and is_script(given):
                 return _try_script(session, Path(given), flags)
             return _try_report(session, given, flags)

@@ -10,7 +10,7 @@ from support.lab import BAD, closed_port, lingering, share_bases, wait_for
 
 def test_doctor_says_what_works_and_how_to_mend_the_rest(lab, monkeypatch):
     said = lab.repro("doctor").stdout
-    assert "ok    package index" in said and "cuda cells are untestable" in said
+    assert "ok    package index" in said and "runs that need CUDA are reported as untestable" in said
     monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{closed_port()}")
     assert "FAIL  docker" in lab.repro("doctor", "--engine", "docker", status=3).stdout
 
@@ -38,7 +38,7 @@ def test_prune_frees_ours_and_only_ours(lab, docker, request, monkeypatch):
     foreign = lab.write("cache/holiday.jpg", "not ours")
     process = lab.start("matrix", "bug")
     (sleeper,) = wait_for(running)
-    assert "another invocation" in lab.repro("prune", status=3).stderr
+    assert "another repro command" in lab.repro("prune", status=3).stderr
     sleeper.kill()
     process.communicate()
     assert lab.verdicts()["2.0"] == "reproduced"
