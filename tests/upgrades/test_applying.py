@@ -3,7 +3,7 @@ from packaging.requirements import Requirement
 
 from harness.base.model.upgrade import Fix
 from harness.upgrades.applying import how_to_apply
-from harness.upgrades.project.manifest import Manifest, read_manifest
+from harness.upgrades.project.manifest import Group, Manifest, read_manifest
 from harness.upgrades.project.pins import LockContents, Pin
 
 PROJECT = b'[project]\ndependencies = ["widget[fast]>=1,<9"]\n[dependency-groups]\ntest = ["pytest"]\n'
@@ -29,10 +29,34 @@ def test_the_command_is_that_of_the_projects_tool(contents, command):
     assert how_to_apply(FIX, contents, read_manifest({"pyproject.toml": PROJECT})) == command
 
 
-def test_a_package_stays_in_its_group():
+@pytest.mark.parametrize(
+    ("tool", "kind", "name", "command"),
+    [
+        ("pdm", "group", "test", "pdm add --dev --group test"),
+        ("pdm", "extra", "test", "pdm add --group test"),
+        ("poetry", "group", "test", "poetry add --group test"),
+        ("poetry", "extra", "test", "poetry add --optional test"),
+        ("rye", "group", "dev", "rye add --dev"),
+        ("rye", "extra", "test", "rye add --optional test"),
+        ("pipenv", "group", "dev", "pipenv install --dev"),
+        ("pipenv", "group", "test", "pipenv install --categories test"),
+    ],
+)
+def test_a_package_stays_in_its_group(tool, kind, name, command):
     fix = Fix(requirements=("pytest<9",), pins={"pytest": "8"})
-    manifest = read_manifest({"pyproject.toml": PROJECT})
-    assert how_to_apply(fix, LockContents(tool="pdm"), manifest) == "pdm add --dev --group test 'pytest<9'"
+    manifest = Manifest(groups=(Group(kind, name, (Requirement("pytest"),)),))
+    assert how_to_apply(fix, LockContents(tool=tool), manifest) == f"{command} 'pytest<9'"
+
+
+def test_what_no_command_can_do_is_said_first():
+    pins = {"widget": "2", "near": "1.0+gabc"}
+    fix = Fix(requirements=("widget<3",), restored=("near", "plugin"), pins=pins, conflicts=("Widget>=3",))
+    assert how_to_apply(fix, LockContents(), Manifest(), is_a_day=True).splitlines() == [
+        "Your own requirement Widget>=3 forbids this. Change it to allow widget 2.",
+        "Take near back to 1.0+gabc, as on the good side.",
+        "Remove plugin.",
+        "Add widget<3 to your requirements.",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -62,5 +86,5 @@ def test_a_package_that_the_upgrade_dropped_is_declared():
 
 def test_a_pin_is_replaced_in_each_file_that_has_it_and_with_its_hashes():
     contents = LockContents(PINS, repeated=[Pin("widget", "3", "dev.txt", frozenset(["00"]))])
-    said = how_to_apply(FIX, contents, Manifest())
-    assert said.endswith("In dev.txt, replace widget==3 with widget==2.1. Give each new pin its own hashes.")
+    steps = how_to_apply(FIX, contents, Manifest())
+    assert steps.endswith("In dev.txt, replace widget==3 with widget==2.1. Give each new pin its own hashes.")

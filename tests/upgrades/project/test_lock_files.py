@@ -44,6 +44,7 @@ PIPENV = json.dumps(
 
 
 def read(content, name="lock.txt", **others):
+    """Read a lock. The other files are given by keyword, with "_" for the dot: `base_txt` is base.txt."""
     files = {name: content if isinstance(content, bytes) else content.encode()}
     files |= {stem.replace("_", "."): text.encode() for stem, text in others.items()}
     reader = LockReader(
@@ -92,6 +93,25 @@ def test_a_lock_as_people_save_it_gives_the_same_pins(content):
 def test_packages_of_git_and_of_a_path_are_kept_apart():
     pins = read("-e .[test]\n./vendor/lib\nthing @ git+https://example.invalid/t@abc\n-e file:///some%20where\n")
     assert pins.sources == [".", "./vendor/lib", "git+https://example.invalid/t@abc", "/some where"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'created-by = "pip"\n[[packages]]\nvcs = {url = "https://git.invalid/a", commit-id = "abc"}\n'
+        '[[packages]]\ndirectory = {path = "near"}',
+        '[[package]]\nsource = {type = "git", url = "https://git.invalid/a", resolved_reference = "abc"}\n'
+        '[[package]]\nsource = {type = "directory", url = "near"}',
+        'lock_version = "4"\n[[package]]\ngit = "https://git.invalid/a"\nrevision = "abc"\n'
+        '[[package]]\nurl = "file:///${PROJECT_ROOT}/near"',
+        json.dumps(
+            {"_meta": {}, "default": {"a": {"git": "https://git.invalid/a", "ref": "abc"}, "b": {"path": "near"}}}
+        ),
+    ],
+    ids=["pylock", "poetry", "pdm", "pipenv"],
+)
+def test_each_kind_of_lock_gives_its_packages_from_git_and_from_a_path(content):
+    assert read(content).sources == ["git+https://git.invalid/a@abc", "near"]
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_of_two_groups_that_conflict_the_named_one_is_taken():
     assert chosen(more=conflict, named=["gpu"]) == {"dev", "gpu"}
 
 
-def test_poetrys_own_spellings_become_requirements():
+def test_poetrys_own_syntax_becomes_requirements():
     read = manifest(POETRY)
     assert list(map(str, read.requirements)) == ["widget<2.0,>=1.2", 'pywin32; sys_platform == "win32"', "near"]
     assert (read.pythons, read.has_backend, read.sources) == (("3.9", "3.10"), False, {"near": "../near"})
@@ -86,7 +86,7 @@ def test_a_bad_declaration_is_refused_with_its_file(text):
 
 
 @pytest.mark.parametrize(
-    ("given", "run"),
+    ("command", "expected"),
     [
         ("uv run --frozen --group test -p 3.11 -- pytest -x", "pytest -x"),
         ("uv run -m pytest", "python -m pytest"),
@@ -97,7 +97,15 @@ def test_a_bad_declaration_is_refused_with_its_file(text):
         ("MODE=fast .venv/bin/python3.11 -m unittest", "env MODE=fast python -m unittest"),
     ],
 )
-def test_a_runner_in_front_of_the_command_is_taken_off(given, run):
-    assert read_command(given.split(), {"check": "pytest tests", "some": "pytest {args:unit} -x"}).words == tuple(
-        run.split()
-    )
+def test_a_runner_in_front_of_the_command_is_taken_off(command, expected):
+    scripts = {"check": "pytest tests", "some": "pytest {args:unit} -x"}
+    assert read_command(command.split(), scripts).words == tuple(expected.split())
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [("uv run", "give the command that runs the tests"), ("uv run --env-file .env pytest", "with --env")],
+)
+def test_a_command_that_cannot_be_run_in_a_container_is_refused(command, message):
+    with pytest.raises(InputError, match=message):
+        read_command(command.split(), {})

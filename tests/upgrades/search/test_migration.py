@@ -13,10 +13,8 @@ GONE = Failure(error="AttributeError: 'App' object has no attribute 'warm_up'", 
 
 
 def test_the_projects_innermost_line_is_found():
-    assert failing_project_line(GONE, {"app.py": b"def start():\n    app.warm_up()\n", "test_app.py": b""}) == (
-        "app.py:2",
-        "app.warm_up()",
-    )
+    files = {"app.py": b"def start():\n    app.warm_up()\n", "test_app.py": b""}
+    assert failing_project_line(GONE, files) == ("app.py:2", "app.warm_up()")
 
 
 def test_only_the_frames_of_the_package_go_into_a_report():

@@ -13,11 +13,17 @@ from harness.upgrades.search.answer import with_findings
 from harness.upgrades.search.results import Failure
 
 BOTH = {"widget": "1 2", "gadget": "1 2"}
-OLD, NEW = "widget==1 gadget==1", "widget==2 gadget==2"
+OLD = "widget==1 gadget==1"
+NEW = "widget==2 gadget==2"
 
 
 def fails_on(name, versions, error="ValueError: boom"):
-    return lambda installed, earlier: installed.get(name) in versions.split() and error
+    """Return a test that gives this error on these versions of a package."""
+
+    def test(installed, earlier):
+        return error if installed.get(name) in versions.split() else None
+
+    return test
 
 
 def passes(installed, earlier):
@@ -28,7 +34,7 @@ def blamed(upgrade):
     return sorted((package.package, package.first_bad) for cause in upgrade.causes for package in cause.packages)
 
 
-def advice(upgrade):
+def verified_advice(upgrade):
     assert upgrade.fix.verified
     return list(upgrade.fix.requirements)
 
@@ -40,12 +46,18 @@ def advice(upgrade):
 )
 def test_the_advice_is_the_newest_release_that_passes(failing, requirement, pin):
     upgrade = answer({"widget": "1 2 3 4 5 6 7"}, "widget==1", "widget==4", {"f": fails_on("widget", failing)})
-    assert (blamed(upgrade), advice(upgrade), upgrade.fix.pins) == ([("widget", "3")], [requirement], {"widget": pin})
+    assert (blamed(upgrade), verified_advice(upgrade), upgrade.fix.pins) == (
+        [("widget", "3")],
+        [requirement],
+        {"widget": pin},
+    )
 
 
 def test_the_first_bad_release_is_the_first_that_fails_whatever_its_error():
     errors = {"2": "DeprecationWarning: it will go", "3": "AttributeError: it is gone"}
-    upgrade = answer({"widget": "1 2 3"}, "widget==1", "widget==3", {"f": lambda has, _: errors.get(has["widget"])})
+    upgrade = answer(
+        {"widget": "1 2 3"}, "widget==1", "widget==3", {"f": lambda installed, _: errors.get(installed["widget"])}
+    )
     assert (blamed(upgrade), upgrade.causes[0].first_error) == ([("widget", "2")], errors["2"])
 
 
@@ -58,21 +70,25 @@ def test_a_release_is_not_said_to_break_the_tests_that_a_later_one_broke():
 def test_a_release_that_the_advice_would_bring_and_that_breaks_another_test_is_avoided():
     tests = {"f": fails_on("widget", "4"), "g": fails_on("widget", "3")}
     upgrade = answer({"widget": "1 2 3 4"}, "widget==1", "widget==4", tests)
-    assert (blamed(upgrade), advice(upgrade)) == ([("widget", "4")], ["widget<3"])
+    assert (blamed(upgrade), verified_advice(upgrade)) == ([("widget", "4")], ["widget<3"])
     assert upgrade.fix.avoids[0].tests == ("g",)
 
 
-def test_a_fix_that_fails_beside_the_other_upgrades_gives_way_to_them():
-    def f(has, earlier):
-        return (has["widget"] == "2" and "ValueError") or (has == {"widget": "3", "gadget": "2"} and "TypeError")
+def test_a_fix_that_fails_with_the_other_upgrades_is_not_advised():
+    def f(installed, earlier):
+        if installed["widget"] == "2":
+            return "ValueError"
+        if installed == {"widget": "3", "gadget": "2"}:
+            return "TypeError"
+        return None
 
     upgrade = answer({"widget": "1 2 3", "gadget": "1 2"}, OLD, NEW, {"f": f})
-    assert (advice(upgrade), upgrade.fix.pins) == (["widget<2"], {"widget": "1", "gadget": "2"})
+    assert (verified_advice(upgrade), upgrade.fix.pins) == (["widget<2"], {"widget": "1", "gadget": "2"})
 
 
 def test_a_fix_that_the_project_forbids_is_not_advised():
     upgrade = answer({"widget": "1 2 3"}, "widget==1", "widget==2", {"f": fails_on("widget", "2")}, {"": "widget<3"})
-    assert (upgrade.causes[0].packages[0].fixed_in, advice(upgrade)) == ("3", ["widget<2"])
+    assert (upgrade.causes[0].packages[0].fixed_in, verified_advice(upgrade)) == ("3", ["widget<2"])
 
 
 def test_advice_that_the_projects_own_requirement_forbids_is_not_verified():
@@ -86,44 +102,59 @@ def test_holding_a_package_back_holds_back_what_requires_it():
 
 
 def test_a_package_that_breaks_only_a_mix_is_no_cause():
-    def f(has, earlier):
-        is_odd_pair = has["widget"] == "1" and has["gadget"] == "2"
-        return (is_odd_pair or has["widget"] == "3") and "ImportError: no such name"
+    def f(installed, earlier):
+        is_odd_pair = installed["widget"] == "1" and installed["gadget"] == "2"
+        if is_odd_pair or installed["widget"] == "3":
+            return "ImportError: no such name"
+        return None
 
     upgrade = answer({"widget": "1 2 3", "gadget": "1 2"}, OLD, "widget==3 gadget==2", {"f": f})
-    assert (blamed(upgrade), advice(upgrade)) == ([("widget", "3")], ["widget<3"])
+    assert (blamed(upgrade), verified_advice(upgrade)) == ([("widget", "3")], ["widget<3"])
 
 
 def test_a_package_that_only_ends_the_error_of_a_mix_is_no_part_of_the_cause():
-    def f(has, earlier):
-        return (has["a"] > has["c"] and "ImportError: an odd pair") or (has["b"] == "2" and "TypeError: no")
+    def f(installed, earlier):
+        if installed["a"] > installed["c"]:
+            return "ImportError: an odd pair"
+        if installed["b"] == "2":
+            return "TypeError: no"
+        return None
 
     upgrade = answer(dict.fromkeys("abc", "1 2"), "a==1 b==1 c==1", "a==2 b==2 c==2", {"f": f})
-    assert (blamed(upgrade), advice(upgrade)) == ([("b", "2")], ["b<2"])
+    assert (blamed(upgrade), verified_advice(upgrade)) == ([("b", "2")], ["b<2"])
 
 
 def test_two_packages_that_break_one_test_in_two_ways_are_both_held():
-    def f(has, earlier):
-        return (has["gadget"] == "2" and "ImportError: gone") or (has["widget"] == "2" and "TypeError: no")
+    def f(installed, earlier):
+        if installed["gadget"] == "2":
+            return "ImportError: gone"
+        if installed["widget"] == "2":
+            return "TypeError: no"
+        return None
 
-    assert advice(answer(BOTH, OLD, NEW, {"f": f})) == ["gadget<2", "widget<2"]
+    assert verified_advice(answer(BOTH, OLD, NEW, {"f": f})) == ["gadget<2", "widget<2"]
 
 
 def test_a_crash_does_not_hide_a_second_cause():
     upgrade = answer(BOTH, OLD, NEW, {"g": fails_on("gadget", "2", CRASH), "f": fails_on("widget", "2")})
-    assert (blamed(upgrade), len(advice(upgrade))) == ([("gadget", "2"), ("widget", "2")], 2)
+    assert (blamed(upgrade), len(verified_advice(upgrade))) == ([("gadget", "2"), ("widget", "2")], 2)
 
 
 def test_a_package_that_breaks_a_test_only_when_it_runs_alone_is_no_cause():
-    def f(has, earlier):
-        return (has["widget"] == "2" or (has["gadget"] == "2" and not earlier)) and "assert 1 == 2"
+    def f(installed, earlier):
+        fails_when_alone = installed["gadget"] == "2" and not earlier
+        if installed["widget"] == "2" or fails_when_alone:
+            return "assert 1 == 2"
+        return None
 
     assert blamed(answer(BOTH, OLD, NEW, {"setup": passes, "f": f})) == [("widget", "2")]
 
 
 def test_a_release_is_not_blamed_for_a_later_release_of_a_dependency_that_it_added():
-    def f(has, earlier):
-        return has["widget"] == "2" and has["gadget"] == "2" and "assert 7 == 1"
+    def f(installed, earlier):
+        if installed["widget"] == "2" and installed["gadget"] == "2":
+            return "assert 7 == 1"
+        return None
 
     upgrade = answer(BOTH, "widget==1", NEW, {"f": f}, {"widget==2": "gadget"})
     assert (blamed(upgrade), upgrade.fix.pins) == ([("gadget", "2")], {"widget": "2", "gadget": "1"})
@@ -132,15 +163,19 @@ def test_a_release_is_not_blamed_for_a_later_release_of_a_dependency_that_it_add
 def test_a_new_package_goes_with_the_upgrade_that_brought_it():
     tests = {"f": fails_on("gadget", "1")}
     upgrade = answer(BOTH, "widget==1", "widget==2 gadget==1", tests, {"widget==2": "gadget"})
-    assert (advice(upgrade), upgrade.fix.pins) == (["widget==1"], {"widget": "1"})
+    assert (verified_advice(upgrade), upgrade.fix.pins) == (["widget==1"], {"widget": "1"})
 
 
 @pytest.mark.parametrize("seed", range(20))
 @pytest.mark.parametrize("count", [1, 300])
 def test_tests_that_fail_at_random_blame_no_package(seed, count):
     chance = random.Random(seed)
-    tests = {f"dice{number}": lambda *_: chance.random() < 0.5 and "assert 0" for number in range(count)}
-    assert answer({"widget": "1 2"}, "widget==1", "widget==2", tests | {"steady": passes}).causes == ()
+
+    def coin_toss(installed, earlier):
+        return "assert 0" if chance.random() < 0.5 else None
+
+    tests = {f"dice{number}": coin_toss for number in range(count)}
+    assert answer({"widget": "1 2"}, "widget==1", "widget==2", tests | {"stable": passes}).causes == ()
 
 
 @pytest.mark.parametrize(
@@ -149,11 +184,14 @@ def test_tests_that_fail_at_random_blame_no_package(seed, count):
         ({"f": fails_on("widget", "1 2", "ModuleNotFoundError: No module named 'yaml'")}, "provides yaml; add"),
         ({"f": lambda *_: SKIP}, "no test passes on the good side"),
         ({"f": passes, "g": fails_on("widget", "1 2", CRASH), "h": fails_on("widget", "2")}, "did not run to its end"),
-        ({"f": passes, "g": lambda *_: "no", "h": lambda has, _: SKIP if has["widget"] == "1" else "no"}, "fails h"),
+        (
+            {"f": passes, "g": lambda *_: "no", "h": lambda installed, _: SKIP if installed["widget"] == "1" else "no"},
+            "fails h",
+        ),
         ({"f": fails_on("widget", "2", Failure(error="no git", missing="add --system git"))}, "--system git"),
         ({"f": fails_on("widget", "2", Failure(error="it did not end", timeout=12))}, "raise --timeout"),
         ({"f": passes, "g": fails_on("widget", "2", SKIP)}, "the bad side skips 1 test"),
-        ({"f": passes, "g": lambda has, _: Failure(error="no", cases=int(has["widget"]))}, "fails g"),
+        ({"f": passes, "g": lambda installed, _: Failure(error="no", cases=int(installed["widget"]))}, "fails g"),
     ],
     ids=[
         "no test passes",
@@ -172,10 +210,36 @@ def test_nothing_broke_is_said_only_where_it_was_seen(tests, reason):
     assert reason in upgrade.stopped
 
 
-def test_a_failure_that_stays_beside_verified_advice_is_named():
+def test_a_downgrade_that_breaks_a_test_is_undone_with_a_floor():
+    upgrade = answer({"widget": "1 2 3 4"}, "widget==4", "widget==1", {"f": fails_on("widget", "1 2")})
+    assert blamed(upgrade) == [("widget", "2")]
+    assert verified_advice(upgrade) == ["widget>=3"]
+
+
+def test_packages_that_pin_each_other_are_one_cause_led_by_the_one_that_requires():
+    requires = {"widget==1": "gadget==1", "widget==2": "gadget==2"}
+    upgrade = answer(BOTH, OLD, NEW, {"f": fails_on("gadget", "2")}, requires)
+    assert [package.package for package in upgrade.causes[0].packages] == ["widget", "gadget"]
+    assert verified_advice(upgrade) == ["widget<2"]
+
+
+def test_a_fix_that_needs_a_newer_dependency_names_it():
+    versions = dict.fromkeys(("widget", "gadget"), "1 2 3")
+    upgrade = answer(versions, OLD, NEW, {"f": fails_on("widget", "2")}, {"widget==3": "gadget>=3"})
+    assert upgrade.causes[0].packages[0].cure_moves == {"gadget": ("2", "3")}
+
+
+def test_a_failure_that_the_sandbox_caused_is_noted_beside_a_cause():
+    no_git = Failure(error="no git", missing="add --system git")
+    upgrade = answer(BOTH, OLD, NEW, {"f": fails_on("widget", "2"), "g": fails_on("gadget", "2", no_git)})
+    assert blamed(upgrade) == [("widget", "2")]
+    assert upgrade.notes == ("No package is blamed for a failure that the sandbox caused: add --system git.",)
+
+
+def test_a_failure_that_remains_with_verified_advice_is_named():
     tests = {
         "f": fails_on("widget", "2"),
-        "g": lambda has, _: SKIP if has["gadget"] == "1" else "no",
+        "g": lambda installed, _: SKIP if installed["gadget"] == "1" else "no",
         "h": lambda *_: "no",
     }
     assert answer(BOTH, OLD, NEW, tests).unexplained == ("g",)
@@ -198,10 +262,10 @@ def test_the_whole_command_is_run_only_four_times_for_one_cause():
 
 
 def test_a_search_that_is_stopped_keeps_its_confirmed_package():
-    def f(has, earlier):
-        if has["widget"] == "2":
+    def f(installed, earlier):
+        if installed["widget"] == "2":
             raise Stopped("interrupted")
-        return has["widget"] == "3" and "ValueError"
+        return "ValueError" if installed["widget"] == "3" else None
 
     search = open_search({"widget": "1 2 3"}, "widget==1", "widget==3", FakeSuite({"f": f}))
     with pytest.raises(Stopped):
@@ -214,7 +278,7 @@ def test_a_search_that_is_stopped_keeps_its_confirmed_package():
 def test_verified_advice_passes_and_allows_no_release_that_was_blamed(seed):
     chance = random.Random(seed)
     versions = dict.fromkeys("abc", "1 2 3 4 5 6")
-    tests = {"steady": passes}
+    tests = {"stable": passes}
     for number in range(chance.randint(1, 4)):
         first = chance.randint(2, 6)
         failing = " ".join(map(str, range(first, chance.randint(first, 6) + 1)))
@@ -223,6 +287,6 @@ def test_verified_advice_passes_and_allows_no_release_that_was_blamed(seed):
     is_broken = any(test(dict.fromkeys("abc", "4"), []) for test in tests.values())
     assert upgrade.nothing_broke is not is_broken
     if is_broken:
-        requirements = {line.name: line for line in map(Requirement, advice(upgrade))}
+        requirements = {line.name: line for line in map(Requirement, verified_advice(upgrade))}
         assert not any(test(upgrade.fix.pins, []) for test in tests.values())
         assert not any(version in requirements[name].specifier for name, version in blamed(upgrade))
