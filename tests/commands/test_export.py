@@ -12,6 +12,7 @@ LISTING = "import importlib.metadata as m; print('has', sorted((d.name, d.versio
 
 @pytest.fixture
 def exported(lab, docker, program, shell_tools):
+    """A function that exports a cell, and runs the commands that `export` prints."""
     program("docker")
     cache = Path(os.environ["REPRO_CACHE"])
 
@@ -34,8 +35,10 @@ def test_an_exported_cell_has_the_same_packages_and_symptom(lab, exported):
     )
     ours = lab.cell(source, probe="bug.py:probe", env={"TEXT": "it's $(id) `x`"}).evidence.runs[0].ranks[0]
     theirs = exported("7.1")
-    assert "('dep', '1.0'), ('widget', '7.1')" in ours.stdout and ours.stdout in theirs.stdout
-    assert theirs.returncode == 1 and "ValueError: the bug" in theirs.stderr
+    assert "('dep', '1.0'), ('widget', '7.1')" in ours.stdout
+    assert ours.stdout in theirs.stdout
+    assert theirs.returncode == 1
+    assert "ValueError: the bug" in theirs.stderr
 
 
 def test_an_exported_hang_ends_with_its_stacks(lab, exported):
@@ -44,7 +47,8 @@ def test_an_exported_hang_ends_with_its_stacks(lab, exported):
     lab.recipe(symptom={"hangs": True}, timeout=2, launcher=["python", "torchrun:2"])
     # Both ranks write their stacks at once, a word at a time.
     stacks = exported("latest").stderr
-    assert stacks.count("most recent call first") == 2 and stacks.count("widget/__init__.py") >= 1
+    assert stacks.count("most recent call first") == 2
+    assert stacks.count("widget/__init__.py") >= 1
 
 
 def test_the_printed_commands_run_nothing_after_a_failed_build(lab):
@@ -76,4 +80,5 @@ def test_an_exported_cell_brings_its_built_wheel_system_package_input_and_servic
     server = {"command": ["python", "-m", "http.server", "8000"], "port": 8000}
     lab.recipe(probe, system=["jq"], inputs=[{"url": hub.url + "/rows"}], services=[server])
     done = exported("7.3", "--fetch", "127.0.0.1")
-    assert done.stdout.endswith("42\n") and "ValueError: the bug" in done.stderr, done.stderr
+    assert done.stdout.endswith("42\n"), done.stderr
+    assert "ValueError: the bug" in done.stderr, done.stderr

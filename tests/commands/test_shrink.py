@@ -13,6 +13,10 @@ PICKY = "def work(items):\n    if not items: raise ValueError('empty')\n"
 LONG = "import os, widget\nitems = [1, 2, 3]\nos.getcwd()\nwidget.work(items)\nprint('done')\n"
 
 
+def pytest_status(folder):
+    return subprocess.run([sys.executable, "-Bm", "pytest"], cwd=folder, env={"PYTHONPATH": str(folder)}).returncode
+
+
 def test_the_bug_stays_the_same_and_a_spare_package_goes(lab):
     lab.releases({"1.0": PICKY + "    if 3 in items: raise ValueError('boom')\n", "1.1": PICKY})
     lab.index.publish("spare", "1.0", "")
@@ -113,8 +117,7 @@ def test_the_test_fails_for_the_bug_and_passes_after_a_later_fix(lab, probe, bad
     statuses = []
     for code in (bad, good):
         folder = lab.write("suite/widget.py", f"def work(*given): {code}").parent
-        done = subprocess.run([sys.executable, "-Bm", "pytest"], cwd=folder, env={"PYTHONPATH": str(folder)})
-        statuses.append(done.returncode)
+        statuses.append(pytest_status(folder))
     assert statuses == [1, 0]
 
 
@@ -151,6 +154,4 @@ def test_of_a_session_every_judged_statement_stays_and_is_in_the_test(lab):
     assert shrunk.probe == "import widget\nwidget.f()\nwidget.g()\n"
     lab.write("suite/test_it.py", shrunk.test)
     folder = lab.write("suite/widget.py", half).parent
-    assert (
-        subprocess.run([sys.executable, "-Bm", "pytest"], cwd=folder, env={"PYTHONPATH": str(folder)}).returncode == 1
-    )
+    assert pytest_status(folder) == 1
