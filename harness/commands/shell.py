@@ -44,7 +44,7 @@ def shell(recipe: str | Path, pick: CellSelector, options: Options, command: Seq
             requirement = package(name)
             if not session.releases(bare(requirement)):
                 no_recipe = str(error).removesuffix(".")
-                raise InputError(f"{no_recipe}, and the package index has no package of that name") from None
+                raise InputError(f"{no_recipe}. The package index has no package of that name either") from None
             return _open_release(session, requirement, pick, command)
         return _open_cell(session, load_recipe(path), pick, command)
 

@@ -102,5 +102,5 @@ def test_bad_input_is_refused_before_any_run(double, command, message):
 
 
 def test_a_shell_for_an_unknown_name_says_that_it_is_neither_a_recipe_nor_a_package(desk):
-    with pytest.raises(harness.InputError, match="the package index has no package of that name"):
+    with pytest.raises(harness.InputError, match="The package index has no package of that name"):
         shell("wodget", CellSelector("1.0"), harness.Options())
