@@ -44,6 +44,7 @@ PIPENV = json.dumps(
 
 
 def read(content, name="lock.txt", **others):
+    """Read a lock. The other files are given by keyword, with "_" for the dot: `base_txt` is base.txt."""
     files = {name: content if isinstance(content, bytes) else content.encode()}
     files |= {stem.replace("_", "."): text.encode() for stem, text in others.items()}
     reader = LockReader(
@@ -95,6 +96,25 @@ def test_packages_of_git_and_of_a_path_are_kept_apart():
 
 
 @pytest.mark.parametrize(
+    "content",
+    [
+        'created-by = "pip"\n[[packages]]\nvcs = {url = "https://git.invalid/a", commit-id = "abc"}\n'
+        '[[packages]]\ndirectory = {path = "near"}',
+        '[[package]]\nsource = {type = "git", url = "https://git.invalid/a", resolved_reference = "abc"}\n'
+        '[[package]]\nsource = {type = "directory", url = "near"}',
+        'lock_version = "4"\n[[package]]\ngit = "https://git.invalid/a"\nrevision = "abc"\n'
+        '[[package]]\nurl = "file:///${PROJECT_ROOT}/near"',
+        json.dumps(
+            {"_meta": {}, "default": {"a": {"git": "https://git.invalid/a", "ref": "abc"}, "b": {"path": "near"}}}
+        ),
+    ],
+    ids=["pylock", "poetry", "pdm", "pipenv"],
+)
+def test_each_kind_of_lock_gives_its_packages_from_git_and_from_a_path(content):
+    assert read(content).sources == ["git+https://git.invalid/a@abc", "near"]
+
+
+@pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("a.txt", "widget==1.0\nwidget==2.0", "a.txt:2 pins widget at 2.0"),
@@ -123,7 +143,9 @@ def test_a_freezes_line_for_the_project_itself_is_left_out(line):
 def test_a_compiled_file_gives_its_command_and_its_ranges_and_no_other_word_of_its_header():
     header = "#    pip-compile --generate-hashes --pip-args=evil; rm -rf ~ lock.in\n"
     contents = read(header + "widget==1.0", lock_in="-r base.in\n-c lock.txt", base_in="widget<2")
-    assert contents.compilers == {"lock.txt": ["pip-compile", "lock.in", "--output-file=lock.txt", "--generate-hashes"]}
+    assert contents.compile_commands == {
+        "lock.txt": ["pip-compile", "lock.in", "--output-file=lock.txt", "--generate-hashes"]
+    }
     assert list(map(str, contents.constraints)) == ["widget<2"]
 
 
