@@ -105,11 +105,11 @@ def _lines_of_strings(source: cuts.Source) -> list[cuts.Cut]:
 
 
 def _error_in(stderr: str) -> str:
-    """Return one line for a failed script's error: the last line, unless the exception takes several."""
-    last_traceback = stderr.rpartition("Traceback (most")[2]
-    unindented = _UNINDENTED_LINE.findall(last_traceback)
-    if len(unindented) > 1:
-        return str(unindented[1])
+    """Return one line for a failed script's error: the first line of its exception, or else the last of its output."""
+    _, heading, last_traceback = stderr.rpartition("Traceback (most")
+    unindented = _UNINDENTED_LINE.search(last_traceback)
+    if heading and unindented:
+        return unindented[0]
     lines = stderr.splitlines()
     return lines[-1] if lines else "It fails."
 

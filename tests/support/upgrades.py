@@ -7,13 +7,13 @@ from packaging.version import Version
 
 from harness.base.model.lock import Wheel
 from harness.base.model.release import Download, Release
-from harness.base.model.upgrade import Upgrade
+from harness.base.model.upgrade import COMMAND, Upgrade
 from harness.base.progress import Progress
 from harness.upgrades.search.advice import Adviser
 from harness.upgrades.search.answer import with_findings
 from harness.upgrades.search.causes import CauseSearch
 from harness.upgrades.search.interfaces import PROJECT, is_met, key_of
-from harness.upgrades.search.results import COMMAND, Failure, SuiteResult
+from harness.upgrades.search.results import Failure, SuiteResult
 from harness.upgrades.search.runs import Runs
 from harness.upgrades.search.upgrade import UpgradeSearch
 

@@ -6,7 +6,7 @@ from .blame import Changes
 from .commits import Commit
 from .values import value
 
-# Takes the place of a test's name when the command passes or fails as a whole.
+# The name under which the whole command counts as one more test. It passes if the command exits with status 0.
 COMMAND = "the command"
 
 

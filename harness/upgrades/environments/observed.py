@@ -8,12 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from harness.base.model.observation import MissingResource, ObservedError, Rank, Run
+from harness.base.model.upgrade import COMMAND
 from harness.base.text import one_line
 from harness.judge import sandbox_failures
 from harness.judge.conda_packages import supplier
 from harness.judge.verdicts import judge_run
 from harness.recipes.services import SERVERS
-from harness.upgrades.search.results import COMMAND, Failure, SuiteResult
+from harness.upgrades.search.results import Failure, SuiteResult
 
 from .secrets import Secrets
 
@@ -66,19 +67,19 @@ def _describe_missing(resource: MissingResource) -> str:
 
 
 def _missing_from_the_sandbox(run: Run, *, error: str, traceback: str) -> str | None:
-    """If a failure needed something that the sandbox does not have, name it and the flag that provides it."""
+    """If a failure needed something that the sandbox does not have, name it and the flag that provides it.
+
+    `error` is a line such as "OSError: boom". Without one, all of the output explains the failure.
+    """
     error_type, _, message = error.partition(": ")
+    exceptions = (ObservedError(type=error_type, message=message or error_type),) if error else ()
     text = f"{error}\n{traceback}"
     # Another test may have looked for these, so each counts only if this failure names it.
     named = tuple(resource for rank in run.ranks for resource in rank.wants if resource.name in text)
     # The judge looks at whole runs, so it gets a run that has only this failure.
-    rank = Rank(
-        rank=0,
-        outcome="raised",
-        exceptions=(ObservedError(type=error_type, message=message or error_type),),
-        traceback=traceback,
-        wants=named,
-    )
+    rank = Rank(rank=0, outcome="raised", exceptions=exceptions, traceback=traceback, wants=named)
+    if not error:
+        rank = replace(rank, stderr=traceback)
     resource = sandbox_failures.lack(replace(run, ranks=(rank,)))
     if resource:
         return _describe_missing(resource)
@@ -120,8 +121,9 @@ def _command_failure(run: Run, output: str, timeout: float) -> Failure | None:
         error = errors[-1]
         missing = _missing_from_the_sandbox(run, error=error, traceback=output)
     else:
-        error = judge_run(run, []).detail
-        missing = _missing_from_the_sandbox(run, error=output, traceback=output)
+        missing = _missing_from_the_sandbox(run, error="", traceback=output)
+        # For something missing, the judge's own sentence would advise a recipe's key.
+        error = missing or judge_run(run, []).detail
     return Failure(error=error, traceback=output, missing=missing)
 
 

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from harness.base.model.upgrade import Blamed, Cause, Fix, Upgrade
+from harness.base.model.upgrade import COMMAND, Blamed, Cause, Fix, Upgrade
 from harness.base.text import count, listed
 
 from . import no_cause
-from .results import COMMAND
 from .runs import Runs
 from .upgrade import UpgradeSearch
 

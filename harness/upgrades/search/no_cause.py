@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 
+from harness.base.model.upgrade import COMMAND
 from harness.base.text import count, one_line
 
-from .results import COMMAND, SuiteResult
+from .results import SuiteResult
 from .runs import Runs
 
 # The errors for a module, a pytest fixture or a pytest flag that no installed package provides.

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import field
 
+from harness.base.model.upgrade import COMMAND
 from harness.base.model.values import value
 from harness.judge.message_matching import is_same_message
 
-# The name under which the whole command counts as one more test. It passes if the command exits with status 0.
-COMMAND = "the command"
 # Finds "JSONDecodeError" in "json.decoder.JSONDecodeError: Expecting value".
 _ERROR_CLASS = re.compile(r"(?:\w+\.)*(\w+)(?::|$)")
 # Splits "tests/test_a.py::test_f" into "tests", "/test_a", ".py" and "::test_f".

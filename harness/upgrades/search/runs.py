@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from harness.base.host.threads import in_background
+from harness.base.model.upgrade import COMMAND
 
 from .interfaces import Suite, Wheels, key_of
-from .results import COMMAND, Failure, SuiteResult, without_parameters
+from .results import Failure, SuiteResult, without_parameters
 
 # The tests that a run is narrowed to. None means the user's whole command.
 Selection = frozenset[str] | None

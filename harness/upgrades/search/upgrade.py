@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from harness.base.model.upgrade import COMMAND
 from harness.base.progress import Progress
 from harness.base.text import count, listed
 
@@ -12,7 +13,7 @@ from .causes import CauseSearch
 from .findings import Finding, Investigator
 from .interfaces import Packages, Wheels
 from .mixes import mixes_between
-from .results import COMMAND, Failure
+from .results import Failure
 from .runs import Runs
 
 _MOST_ROUNDS = 20

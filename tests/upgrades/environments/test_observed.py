@@ -3,9 +3,10 @@ import json
 import pytest
 
 from harness.base.model.observation import Rank, Run
+from harness.base.model.upgrade import COMMAND
 from harness.upgrades.environments.observed import mark_excluded_files, suite_result
 from harness.upgrades.environments.secrets import Secrets
-from harness.upgrades.search.results import COMMAND, Failure, SuiteResult
+from harness.upgrades.search.results import Failure, SuiteResult
 
 RETURNED = Rank(rank=0, outcome="returned", status=0)
 
@@ -75,6 +76,7 @@ def test_a_secret_is_hidden_in_the_parameters_the_error_and_the_output():
         ("OSError: Network is unreachable", "leave such tests out"),
         ("RuntimeError: No C compiler", "add --system compiler"),
         ("RuntimeError: sh: 1: git: not found", "add --system git"),
+        ("sh: 1: git: not found", "add --system git"),
         ("ConnectionError: port 6379 refused", "add --service redis"),
         ("ConnectionError: port 3306 refused", "add --service with its command"),
     ],

@@ -1,8 +1,8 @@
 import pytest
 
-from harness.base.model.upgrade import Upgrade
+from harness.base.model.upgrade import COMMAND, Upgrade
 from harness.upgrades.search.answer import with_same_packages
-from harness.upgrades.search.results import COMMAND, Failure, SuiteResult
+from harness.upgrades.search.results import Failure, SuiteResult
 from harness.upgrades.search.runs import Runs
 
 SAME = "a.txt and b.txt have the same packages"

@@ -1,7 +1,8 @@
 import pytest
 
+from harness.base.model.upgrade import COMMAND
 from harness.upgrades.search.no_cause import notes_on_the_good_side, why_no_baseline, why_not_clean
-from harness.upgrades.search.results import COMMAND, Failure, SuiteResult
+from harness.upgrades.search.results import Failure, SuiteResult
 from harness.upgrades.search.runs import Runs
 
 COMMAND_FAILS = {COMMAND: Failure(error="coverage is too low")}
