@@ -1,4 +1,4 @@
-"""The cache folder. Entries appear whole or not at all, and a damaged one is made again."""
+"""The cache folder. An entry appears whole or not at all, and a damaged entry is built again."""
 
 import hashlib
 import json
@@ -10,112 +10,153 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from filelock import FileLock, Timeout
 
 from harness.base.errors import as_machine_error
 
-from .disk import SMALL_FILES, blocks, walk
+from .disk import SMALL_FILES, allocated_bytes, walk
 from .leases import Leases
 from .threads import Stop
 
-# The sections whose entries `Cache.tree` makes. Their size is kept as a tally, since they hold most of the files.
-TREES = ("wheels", "built", "system", "inputs", "bytecode", "bases", "roots", "tools")
+# The sections whose entries `Cache.tree` builds. They hold most of the files, so their size is kept as a running total.
+TREE_SECTIONS = ("wheels", "built", "system", "inputs", "bytecode", "bases", "roots", "tools")
 # The caches of uv, conda and cargo.
 TOOL_CACHES = "tool-caches"
-# Everything that we keep in the cache folder, which may hold other things too: each section, with the names of our
-# entries in it. In TREES, any entry that `Cache.tree` made is ours as well.
-_16, _64 = "[0-9a-f]{16}", "[0-9a-f]{64}"
+
+_HEX_16 = "[0-9a-f]{16}"
+_HEX_64 = "[0-9a-f]{64}"
+# For example "0123456789abcdef.json", "conda-forge-3.12-aarch64-1.json" and "mounts-01ab".
+_TREE_SECTION_ENTRY = (
+    rf"({_HEX_16}|{_HEX_64}|(registry|conda-forge)-[\w.]+-\w+64-\d+)\.json"
+    r"|(mounts|objects)-[0-9a-f]+"
+)
+# Each section, with a pattern for the names of our entries in it. The cache folder may hold the user's files too.
+# In TREE_SECTIONS, every entry that `Cache.tree` built is ours as well, whatever its name.
 SECTIONS = {
-    **dict.fromkeys(TREES, rf"({_16}|{_64}|(registry|conda-forge)-[\w.]+-\w+64-\d+)\.json|(mounts|objects)-[0-9a-f]+"),
+    **dict.fromkeys(TREE_SECTIONS, _TREE_SECTION_ENTRY),
     TOOL_CACHES: "uv|conda|cargo",
-    "repositories": _16,
-    "objects": _16,
-    "twins": rf"{_16}\.json",
-    "index": rf".+-[0-9a-f]{{12}}\.json|{_16}\.pem",
-    "replies": _64,
-    "github": _64,
-    "upgrades": f"(runs-)?{_16}",
-    "images": f"(stage|raw|base|heavy|layer|cell|shell)-{_16}",
+    "repositories": _HEX_16,
+    "objects": _HEX_16,
+    "twins": rf"{_HEX_16}\.json",
+    "index": rf".+-[0-9a-f]{{12}}\.json|{_HEX_16}\.pem",
+    "replies": _HEX_64,
+    "github": _HEX_64,
+    "upgrades": f"(runs-)?{_HEX_16}",
+    "images": f"(stage|raw|base|heavy|layer|cell|shell)-{_HEX_16}",
 }
-_BLOCK = 4096
-_SCRATCH = "work-"
+
+_BLOCK_BYTES = 4096
+# An allowance for an entry's manifest, and for its folders that hold only other folders.
+_OVERHEAD_BLOCKS = 8
+_SCRATCH_PREFIX = "work-"
 
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """A file on its way into an image: its content, or where that lies on the host."""
+    """A file to put into an image."""
 
     name: str
     source: str | bytes
+    """The file's path on the host, or its content."""
     size: int
     executable: bool = False
     link: str | None = None
-    """Where it points, if it is a symbolic link."""
+    """The target, if it is a symbolic link."""
     folder_mode: int | None = None
-    """Its mode, if it is a folder. Only a base lists those, since it has empty ones."""
+    """The mode, if it is a folder. Only a base image lists its folders, since it has empty ones."""
 
     def read(self) -> bytes:
-        return self.source if isinstance(self.source, bytes) else Path(self.source).read_bytes()
+        if isinstance(self.source, bytes):
+            return self.source
+        return Path(self.source).read_bytes()
 
 
 def literal(name: str, content: str | bytes) -> File:
-    data = content.encode() if isinstance(content, str) else content
-    return File(name, data, len(data))
+    """Return a file whose content is held in memory."""
+    if isinstance(content, str):
+        content = content.encode()
+    return File(name, content, len(content))
+
+
+class _ListedFile(NamedTuple):
+    name: str
+    size: int
+    modified_ns: int
+    mode: int
 
 
 class Tree:
-    """A folder's files. They are listed once, since a package may have tens of thousands."""
+    """The files of a folder. They are listed only once, since a package may have tens of thousands."""
 
-    def __init__(self, root: Path) -> None:
-        self.root, self._listing, own = root, list[tuple[str, int, int, int]](), 0
+    def __init__(self, root: Path, listing: list[_ListedFile], unshared_bytes: int) -> None:
+        self.root = root
+        self._listing = listing
+        self._unshared_bytes = unshared_bytes
+
+    @classmethod
+    def scan(cls, root: Path) -> Self:
+        listing = []
+        unshared_bytes = 0
         with SMALL_FILES:
-            for name, one in walk(root):
-                self._listing.append((name, one.st_size, one.st_mtime_ns, one.st_mode))
-                own += blocks(one) if one.st_nlink == 1 else 0
-        self._own_bytes = own
+            for name, status in walk(root):
+                listing.append(_ListedFile(name, status.st_size, status.st_mtime_ns, status.st_mode))
+                if status.st_nlink == 1:
+                    unshared_bytes += allocated_bytes(status)
+        return cls(root, listing, unshared_bytes)
 
-    def own_bytes(self) -> int:
-        """Return about how much disk it takes beyond the files that it shares with other folders."""
-        folders = {name.rpartition("/")[0] for name, *_ in self._listing}
-        return self._own_bytes + _BLOCK * (len(folders) + 8)
+    def added_bytes(self) -> int:
+        """Estimate the disk space that the folder takes, without the files that it shares through hard links."""
+        folders = {file.name.rpartition("/")[0] for file in self._listing}
+        return self._unshared_bytes + _BLOCK_BYTES * (len(folders) + _OVERHEAD_BLOCKS)
 
     def files(self) -> Iterator[File]:
         for name, size, _, mode in self._listing:
             if stat.S_ISLNK(mode):
                 yield File(name, b"", 0, link=os.readlink(self.root / name))
             else:
-                yield File(name, f"{self.root}/{name}", size, bool(mode & stat.S_IXUSR))
+                yield File(name, f"{self.root}/{name}", size, executable=bool(mode & stat.S_IXUSR))
 
     def manifest(self) -> bytes:
-        """Sum the files up in a digest, to notice damage later.
+        """Return a digest of the listing, to detect damage later.
 
-        Sizes and times show a truncated, edited, added or missing file without hashing gigabytes again.
+        Names, sizes and times show a truncated, edited, added or missing file without hashing gigabytes again.
         """
-        listing = json.dumps([entry[:3] for entry in self._listing]).encode()
-        return json.dumps(hashlib.sha256(listing).hexdigest()).encode()
+        listing = json.dumps([(name, size, modified_ns) for name, size, modified_ns, _ in self._listing])
+        return json.dumps(hashlib.sha256(listing.encode()).hexdigest()).encode()
 
 
 class Cache:
+    """One invocation's access to the cache folder, which other threads and processes use at the same time.
+
+    An entry is a file or folder at SECTION/KEY. Reach it through `tree` or `path`: both take out a lease, which keeps
+    the entry from being evicted until this invocation ends.
+
+        tree = cache.tree("wheels", wheel.key, fill=unpack_into)
+    """
+
     def __init__(self, folder: Path, stop: Stop) -> None:
-        self.folder, self._stop = folder, stop
+        self.folder = folder
         self.leases = Leases(folder / "locks")
+        self._stop = stop
         with as_machine_error():
             (folder / "scratch").mkdir(parents=True, exist_ok=True)
         self._sweep_scratch()
 
     def _sweep_scratch(self) -> bool:
-        """Remove the scratch folders of killed invocations, and say whether any is still in use.
+        """Remove the scratch folders of killed invocations. Return whether any scratch folder is still in use.
 
-        Each folder has a lock, which the system releases however its process ends, and under whatever host name.
+        Each folder has a file lock. The system releases it however its process ends, and under whatever host name.
         """
         is_in_use = False
-        for lock_file in (self.folder / "scratch").glob(f"{_SCRATCH}*.lock"):
+        for lock_file in (self.folder / "scratch").glob(f"{_SCRATCH_PREFIX}*.lock"):
+            folder = lock_file.with_suffix("")
             try:
                 with FileLock(lock_file, blocking=False):
-                    # The folder is made only under its lock. Without one, the owner may be about to take that.
-                    if lock_file.with_suffix("").exists():
-                        shutil.rmtree(lock_file.with_suffix(""))
+                    # A folder is created only under its lock. With no folder, the owner may be about to take the lock.
+                    if folder.exists():
+                        shutil.rmtree(folder)
                         lock_file.unlink()
             except Timeout:
                 is_in_use = True
@@ -125,16 +166,17 @@ class Cache:
 
     @property
     def name(self) -> str:
-        """Tells this cache from the others that use the same engine."""
+        """A short id that distinguishes this cache from others that use the same engine."""
         return hashlib.sha256(os.fsencode(self.folder.resolve())).hexdigest()[:10]
 
     def file_lock(self, name: str) -> FileLock:
+        """Return the lock with that name, not yet acquired."""
         (self.folder / "locks").mkdir(exist_ok=True)
         return FileLock(self.folder / "locks" / name, thread_local=False)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        """Hold a lock against other threads and other processes."""
+        """Hold a lock against other threads and processes. An interrupt ends the wait for it."""
         lock = self.file_lock(name)
         while not lock.is_locked:
             self._stop.check()
@@ -147,8 +189,9 @@ class Cache:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
+        """Yield a temporary folder on the cache's file system."""
         (self.folder / "scratch").mkdir(parents=True, exist_ok=True)
-        folder = self.folder / "scratch" / f"{_SCRATCH}{secrets.token_hex(8)}"
+        folder = self.folder / "scratch" / f"{_SCRATCH_PREFIX}{secrets.token_hex(8)}"
         lock_file = folder.with_suffix(".lock")
         try:
             with FileLock(lock_file, thread_local=False):
@@ -163,7 +206,7 @@ class Cache:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Keep `repro prune` away: files that vanish under a running probe would look like its own failure."""
+        """Keep `repro prune` from running. If files vanished under a probe, that would look like its own failure."""
         with ExitStack() as stack:
             with as_machine_error(), self.lock("prune"):
                 stack.enter_context(self.scratch())
@@ -171,14 +214,15 @@ class Cache:
 
     @contextmanager
     def alone(self) -> Iterator[bool]:
-        """Say whether no other invocation is at work. None starts meanwhile."""
+        """Keep other invocations from starting. Yield True if none is running already."""
         with self.lock("prune"):
-            yield not self._sweep_scratch()
+            is_in_use = self._sweep_scratch()
+            yield not is_in_use
 
     def hold(self, *entries: str) -> None:
-        """Mark entries, named SECTION/KEY, as used just now, and keep them until this invocation ends.
+        """Mark entries, named SECTION/KEY, as just used, and keep them from eviction until this invocation ends.
 
-        Whether one is there must be asked afterwards.
+        Check whether an entry exists after this call, and not before it.
         """
         with as_machine_error():
             self.leases.hold(entries)
@@ -187,59 +231,74 @@ class Cache:
                 os.utime(f"{self.folder}/{entry}")
 
     def path(self, *parts: str) -> Path:
-        """Return the place of an entry that its user reads and writes directly, and hold it."""
+        """Hold an entry that the caller reads and writes directly, and return its path."""
         self.hold("/".join(parts))
         return self.folder.joinpath(*parts)
 
     def tally(self) -> int | None:
-        """Return the bytes in the TREES sections; None if they were never counted."""
-        with suppress(OSError, ValueError):
-            return sum(map(int, (self.folder / "tally").read_text().split()))
-        return None
+        """Return the running total of the bytes in TREE_SECTIONS, or None if they were never counted."""
+        try:
+            numbers = (self.folder / "tally").read_text().split()
+            return sum(map(int, numbers))
+        except (OSError, ValueError):
+            return None
 
-    def add_to_tally(self, change: int) -> None:
+    def add_to_total(self, change: int) -> None:
         with self.leases.frozen():
-            if (known := self.tally()) is not None:
-                self._write_tally(known + change)
+            total = self.tally()
+            if total is not None:
+                self._write_total(total + change)
 
-    def recount(self, count: Callable[[], int]) -> int:
-        """Replace the tally by a count. What is added while that is under way counts on top."""
-        before = self.tally()
-        exact = count()
+    def recount(self, count_bytes: Callable[[], int]) -> int:
+        """Replace the running total by an exact count, plus whatever is added during the count. Return the count."""
+        total_before = self.tally()
+        counted = count_bytes()
         with self.leases.frozen():
-            self._write_tally(exact + (max(0, (self.tally() or 0) - before) if before is not None else 0))
-        return exact
+            added_meanwhile = 0
+            if total_before is not None:
+                total_after = self.tally() or 0
+                added_meanwhile = max(0, total_after - total_before)
+            self._write_total(counted + added_meanwhile)
+        return counted
 
-    def _write_tally(self, number: int) -> None:
-        (draft := self.folder / "locks/tally").write_text(str(number))
-        draft.replace(self.folder / "tally")
+    def _write_total(self, total: int) -> None:
+        temporary = self.folder / "locks/tally"
+        temporary.write_text(str(total))
+        temporary.replace(self.folder / "tally")
 
     def has(self, section: str, key: str) -> bool:
+        """Return whether `tree` has built this entry. This neither holds the entry nor checks it for damage."""
         return (self.folder / section / key / "manifest.json").exists()
 
     def sound(self, section: str, key: str) -> Tree | None:
         """Return the entry's files, or None if it is missing or damaged."""
         entry = self.path(section, key)
-        with suppress(OSError):
-            if (entry / "manifest.json").read_bytes() == (tree := Tree(entry / "files")).manifest():
-                return tree
-        return None
+        try:
+            stored_manifest = (entry / "manifest.json").read_bytes()
+            tree = Tree.scan(entry / "files")
+        except OSError:
+            return None
+        if tree.manifest() != stored_manifest:
+            return None
+        return tree
 
     def tree(self, section: str, key: str, fill: Callable[[Path], None]) -> Tree:
-        """Return a folder of files, which `fill` makes unless a sound one is there."""
+        """Return the entry's files. If it is missing or damaged, first call `fill` with an empty folder to build it."""
         entry = self.path(section, key)
         with as_machine_error(), self.lock(f"{section}-{key}"):
-            if tree := self.sound(section, key):
-                return tree
+            existing = self.sound(section, key)
+            if existing:
+                return existing
             with self.scratch() as scratch:
-                (scratch / "new/files").mkdir(parents=True)
-                fill(scratch / "new/files")
-                tree = Tree(scratch / "new/files")
-                (scratch / "new/manifest.json").write_bytes(tree.manifest())
-                self.add_to_tally(tree.own_bytes())
+                new_entry = scratch / "new"
+                (new_entry / "files").mkdir(parents=True)
+                fill(new_entry / "files")
+                tree = Tree.scan(new_entry / "files")
+                (new_entry / "manifest.json").write_bytes(tree.manifest())
+                self.add_to_total(tree.added_bytes())
                 entry.parent.mkdir(exist_ok=True)
                 if os.path.lexists(entry):
                     entry.rename(scratch / "damaged")
-                (scratch / "new").rename(entry)
+                new_entry.rename(entry)
         tree.root = entry / "files"
         return tree

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old content or the new, and measuring folders."""
+"""Write files so that a crash leaves either the old content or the new, and measure folders."""
 
 import os
 import secrets
@@ -6,32 +6,36 @@ import stat
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from harness.base.errors import disk_trouble
 
-# Hold this while working through many small files. Threads that do so side by side hand the interpreter's lock
-# back and forth at each system call, which doubles their processor time.
+# Hold this lock while working through many small files. Threads that do so at the same time pass the GIL back and
+# forth at each system call, which doubles their processor time.
 SMALL_FILES = threading.RLock()
 ORIGINAL = ".original"
+# The unit of `st_blocks`, on every file system.
+_STAT_BLOCK_BYTES = 512
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    """Write a file, and create its folder if necessary. Raise MachineError if that fails."""
+    if isinstance(content, bytes):
+        content = [content]
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            file.writelines([content] if isinstance(content, bytes) else content)
+        with temporary.open("wb") as file:
+            file.writelines(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     except OSError as error:
         error.filename = str(path)
         raise disk_trouble(error) from error
     finally:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
 def write_if_changed(path: Path, content: bytes) -> None:
@@ -42,20 +46,28 @@ def write_if_changed(path: Path, content: bytes) -> None:
 
 
 def holds_something_else(path: Path, content: bytes) -> bool:
-    """Say whether writing this content there would overwrite something."""
-    return os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content)
+    """Return whether writing this content to the path would replace something different."""
+    if not os.path.lexists(path):
+        return False
+    return not path.is_file() or path.read_bytes() != content
 
 
 def keep_copy(path: Path, content: bytes, *, suffix: str = ORIGINAL) -> Path:
-    """Keep what is about to be replaced beside its file, as NAME.original, NAME.original.2 and so on."""
-    copies = (path.with_name(f"{path.name}{suffix}{f'.{number}' * (number > 1)}") for number in count(1))
-    copy = next(one for one in copies if not one.exists() or one.read_bytes() == content)
-    write_atomically(copy, content)
-    return copy
+    """Back up content beside the file that is about to lose it, and return the backup's path.
+
+    The backups are NAME.original, NAME.original.2 and so on. One that has this content already is reused.
+    """
+    backup = path.with_name(f"{path.name}{suffix}")
+    number = 1
+    while backup.exists() and backup.read_bytes() != content:
+        number += 1
+        backup = path.with_name(f"{path.name}{suffix}.{number}")
+    write_atomically(backup, content)
+    return backup
 
 
 def walk(root: Path | str, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
-    """Yield every file and link below a folder, in a fixed order, named with forward slashes.
+    """Yield the relative name and the status of every file and link below a folder, in a fixed order.
 
     Links are not followed.
     """
@@ -68,30 +80,41 @@ def walk(root: Path | str, prefix: str = "") -> Iterator[tuple[str, os.stat_resu
             yield prefix + entry.name, entry.stat(follow_symlinks=False)
 
 
-def blocks(status: os.stat_result) -> int:
-    """Return the disk that a file takes. Windows does not say, and has the size stand for it."""
-    return int(getattr(status, "st_blocks", 0) * 512 or status.st_size)
+def allocated_bytes(status: os.stat_result) -> int:
+    """Return the disk space that a file takes. Windows does not report it, so there the size is used."""
+    return int(getattr(status, "st_blocks", 0) * _STAT_BLOCK_BYTES or status.st_size)
 
 
-def _statuses(path: Path | str) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield a path and all below it, each folder after what it holds. What vanishes meanwhile is passed over."""
+def _walk_bottom_up(path: Path | str) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield a path and everything below it, each folder after its contents. Skip whatever vanishes meanwhile."""
     with suppress(FileNotFoundError):
-        if stat.S_ISDIR((status := os.lstat(path)).st_mode):
+        status = os.lstat(path)
+        if stat.S_ISDIR(status.st_mode):
             for name in os.listdir(path):
-                yield from _statuses(f"{path}/{name}")
+                yield from _walk_bottom_up(f"{path}/{name}")
         yield str(path), status
 
 
 def share_of(path: Path) -> int:
-    """Return the disk that a file or folder takes. A file with several names counts in equal parts for each."""
-    return sum(blocks(one) // (1 if stat.S_ISDIR(one.st_mode) else one.st_nlink or 1) for _, one in _statuses(path))
+    """Return the disk space that a file or folder takes. A file's space is split equally among its hard links."""
+    total = 0
+    for _, status in _walk_bottom_up(path):
+        if stat.S_ISDIR(status.st_mode):
+            total += allocated_bytes(status)
+        else:
+            total += allocated_bytes(status) // (status.st_nlink or 1)
+    return total
 
 
 def remove(path: Path) -> int:
-    """Delete a file or a folder, and return the disk that this frees."""
+    """Delete a file or folder, and return the disk space that this frees."""
     freed = 0
-    for name, status in _statuses(path):
-        is_folder = stat.S_ISDIR(status.st_mode)
-        (os.rmdir if is_folder else os.unlink)(name)
-        freed += blocks(status) if is_folder or status.st_nlink == 1 else 0
+    for name, status in _walk_bottom_up(path):
+        if stat.S_ISDIR(status.st_mode):
+            os.rmdir(name)
+            freed += allocated_bytes(status)
+        else:
+            os.unlink(name)
+            if status.st_nlink == 1:
+                freed += allocated_bytes(status)
     return freed

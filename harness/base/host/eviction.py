@@ -1,4 +1,7 @@
-"""Keep the cache within its limit. What was used longest ago goes first; what a running invocation holds, never."""
+"""Keep the cache within its limit. The least recently used entry goes first, and an entry in use never goes.
+
+An image lives in the engine. The cache has a marker file for it, images/TAG, whose text is the image's size in bytes.
+"""
 
 import os
 import re
@@ -7,119 +10,159 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .cache import SECTIONS, TREES, Cache
+from .cache import SECTIONS, TREE_SECTIONS, Cache
 from .disk import remove, share_of
 
-_USUAL_LIMIT = 20_000_000_000
-# Counting exactly means visiting every file, so more is freed than must be, and the next count is some way off.
-_LEFT_FULL = 0.9
-_SMALL = 16 << 10
+_DEFAULT_LIMIT = 20_000_000_000
+# An exact count visits every file. So eviction frees more than it must, and the next count is not needed soon.
+_FULLNESS_AFTER_EVICTION = 0.9
+_SMALL_FILE_BYTES = 16 << 10
 
 
 def _is_ours(entry: Path) -> bool:
-    """Tell our entries from the user's files: the cache's folder may be one that has their `images` or `tools`."""
-    if re.fullmatch(SECTIONS[entry.parent.name], entry.name):
+    """Distinguish our entries from the user's files. The cache folder may be one with their own `images` or `tools`."""
+    section = entry.parent.name
+    if re.fullmatch(SECTIONS[section], entry.name):
         return True
-    with suppress(OSError):
-        return entry.parent.name in TREES and sorted(os.listdir(entry)) == ["files", "manifest.json"]
-    return False
+    if section not in TREE_SECTIONS:
+        return False
+    try:
+        return sorted(os.listdir(entry)) == ["files", "manifest.json"]
+    except OSError:
+        return False
+
+
+def _is_image_marker(entry: Path) -> bool:
+    return entry.parent.name == "images"
 
 
 def entries(cache: Cache, sections: Iterable[str] = SECTIONS) -> Iterator[Path]:
-    """Yield all that can be evicted by itself."""
+    """Yield our entries in these sections. Each can be evicted by itself."""
     for section in sections:
         with suppress(OSError):
-            yield from filter(_is_ours, list((cache.folder / section).iterdir()))
+            paths = list((cache.folder / section).iterdir())
+            yield from filter(_is_ours, paths)
 
 
-def size_of(entry: Path) -> int:
-    """Return the disk that an entry takes. The mark of an image says what that takes in the engine."""
-    with suppress(OSError, ValueError):
-        return int(entry.read_text()) if entry.parent.name == "images" else share_of(entry)
-    return 0
+def _size_of(entry: Path) -> int:
+    """Return the disk space that an entry takes. For an image's marker, that is the image's space in the engine."""
+    try:
+        if _is_image_marker(entry):
+            return int(entry.read_text())
+        return share_of(entry)
+    except (OSError, ValueError):
+        return 0
 
 
-def _loose_size(cache: Cache) -> int:
-    return sum(map(size_of, entries(cache, {*SECTIONS} - {*TREES})))
+def _size_of_sections(cache: Cache, sections: Iterable[str]) -> int:
+    return sum(_size_of(entry) for entry in entries(cache, sections))
 
 
-def _counted_trees(cache: Cache) -> int:
-    return cache.recount(lambda: sum(map(size_of, entries(cache, TREES))))
+def _size_outside_trees(cache: Cache) -> int:
+    return _size_of_sections(cache, set(SECTIONS) - set(TREE_SECTIONS))
+
+
+def _recount_trees(cache: Cache) -> int:
+    return cache.recount(lambda: _size_of_sections(cache, TREE_SECTIONS))
 
 
 def used(cache: Cache) -> int:
-    """Return about how much disk the cache and its images take, without visiting every file."""
-    tally = cache.tally()
-    return (_counted_trees(cache) if tally is None else tally) + _loose_size(cache)
+    """Estimate the disk space that the cache and its images take, without visiting every file."""
+    tree_bytes = cache.tally()
+    if tree_bytes is None:
+        tree_bytes = _recount_trees(cache)
+    return tree_bytes + _size_outside_trees(cache)
 
 
-def limit_of(cache: Cache, wanted: int | None, taken: int) -> int:
-    """Return the user's limit, or else the usual one, or half of the room that the cache has if that is less."""
-    return wanted or min(_USUAL_LIMIT, (shutil.disk_usage(cache.folder).free + taken) // 2)
+def limit_of(cache: Cache, configured_limit: int | None, used_bytes: int) -> int:
+    """Return the user's limit. Without one, return the default, or half of the available space if that is less."""
+    if configured_limit:
+        return configured_limit
+    available = shutil.disk_usage(cache.folder).free + used_bytes
+    return min(_DEFAULT_LIMIT, available // 2)
 
 
-def _turn(entry: Path) -> tuple[bool, float]:
-    """Order entries for eviction. Small files go last: they free next to nothing, and spare work such as solving."""
-    with suppress(OSError):
-        status = entry.lstat()
-        return entry.is_file() and size_of(entry) < _SMALL, status.st_mtime
-    return True, 0
+def _eviction_order(entry: Path) -> tuple[bool, float]:
+    """Return whether an entry is a small file, and when it was last used.
+
+    Small files go last: they free almost nothing, and they save work such as resolving dependencies.
+    """
+    try:
+        last_used = entry.lstat().st_mtime
+        is_small = entry.is_file() and _size_of(entry) < _SMALL_FILE_BYTES
+    except OSError:
+        return True, 0
+    return is_small, last_used
 
 
-def _name(cache: Cache, entry: Path) -> str:
+def _lease_name(cache: Cache, entry: Path) -> str:
     return entry.relative_to(cache.folder).as_posix()
 
 
-def discard(cache: Cache, entry: Path, is_spared: Callable[[], bool] = lambda: False) -> int:
-    """Remove an entry, and return the bytes that this frees."""
+def _evictable_entries(cache: Cache, *, include_small_files: bool) -> list[Path]:
+    """Return the entries that no invocation holds, in the order in which to evict them."""
+    with cache.leases.frozen():
+        held = cache.leases.held()
+    unheld = [entry for entry in entries(cache) if _lease_name(cache, entry) not in held]
+    ordered = sorted((_eviction_order(entry), entry) for entry in unheld)
+    return [entry for (is_small, _), entry in ordered if include_small_files or not is_small]
+
+
+def discard(cache: Cache, entry: Path, must_keep: Callable[[], bool] = lambda: False) -> int:
+    """Remove an entry, and return the bytes that this frees. `must_keep` is called while no lease can be taken."""
     with cache.scratch() as scratch:
         with cache.leases.frozen():
-            if is_spared() or not os.path.lexists(entry):
+            if must_keep() or not os.path.lexists(entry):
                 return 0
-            # Moved away first, so that a kill leaves no half of an entry.
+            # The entry is moved away first, so that a kill cannot leave half of it in place.
             entry.rename(scratch / "evicted")
         freed = remove(scratch / "evicted")
-    cache.add_to_tally(-freed if entry.parent.name in TREES else 0)
+    if entry.parent.name in TREE_SECTIONS:
+        cache.add_to_total(-freed)
     return freed
 
 
 def _evict(cache: Cache, entry: Path, remove_image: Callable[[str], bool]) -> int:
-    """Remove an entry, with its image if it is the mark of one, unless somebody has come to hold it.
+    """Remove an entry, and its image if it is a marker, unless an invocation holds it by now. Return the bytes freed.
 
-    What cannot be removed counts as freed all the same, or else it would push everything else out.
+    What cannot be removed counts as freed all the same. Otherwise it would push everything else out.
     """
 
     def is_held() -> bool:
-        return _name(cache, entry) in cache.leases.held()
+        return _lease_name(cache, entry) in cache.leases.held()
 
     try:
-        if entry.parent.name != "images":
-            return discard(cache, entry, is_held)
+        if not _is_image_marker(entry):
+            return discard(cache, entry, must_keep=is_held)
         with cache.leases.frozen():
             if is_held():
                 return 0
-        # The engine may be slow, so nobody waits for this. Whoever wants the image just now makes it again.
-        in_the_engine = size_of(entry)
-        return in_the_engine + (discard(cache, entry, is_held) if remove_image(entry.name) else 0)
+        # The engine may be slow, so no lock is held here. An invocation that needs the image just now builds it again.
+        freed = _size_of(entry)
+        if remove_image(entry.name):
+            freed += discard(cache, entry, must_keep=is_held)
+        return freed
     except OSError:
-        return size_of(entry)
+        return _size_of(entry)
 
 
-def trim(cache: Cache, wanted: int | None, remove_image: Callable[[str], bool], room: int = 0) -> None:
-    """Evict until the cache is under its limit, with `room` bytes to spare, or until all that is left is in use."""
-    limit = limit_of(cache, wanted, taken := used(cache))
-    if taken + room <= limit:
+def trim(cache: Cache, configured_limit: int | None, remove_image: Callable[[str], bool], room: int = 0) -> None:
+    """Evict until the cache is under its limit with `room` bytes to spare, or until all that is left is in use.
+
+    `remove_image` takes a tag, and returns whether the engine has removed that image.
+    """
+    used_bytes = used(cache)
+    limit = limit_of(cache, configured_limit, used_bytes)
+    if used_bytes + room <= limit:
         return
-    # This wait is not cut short: a call that was interrupted also leaves the cache within its limit.
+    # An interrupt does not end this wait: an interrupted invocation must also leave the cache within its limit.
     with cache.file_lock("evicting"):
-        with cache.leases.frozen():
-            held = cache.leases.held()
-        spare = sorted((_turn(entry), entry) for entry in entries(cache) if _name(cache, entry) not in held)
-        victims = [entry for (is_small, _), entry in spare if not (is_small and room)]
-        if not victims or used(cache) + room <= limit:
+        evictable = _evictable_entries(cache, include_small_files=not room)
+        if not evictable or used(cache) + room <= limit:
             return
-        excess = _counted_trees(cache) + _loose_size(cache) + room - int(limit * _LEFT_FULL)
-        for entry in victims:
+        exact_bytes = _recount_trees(cache) + _size_outside_trees(cache)
+        excess = exact_bytes + room - int(limit * _FULLNESS_AFTER_EVICTION)
+        for entry in evictable:
             if excess <= 0:
                 break
             excess -= _evict(cache, entry, remove_image)

@@ -1,76 +1,110 @@
-"""Store a file once, however many releases of a package have it: the later ones get a hard link."""
+"""Store a file only once, however many releases of a package contain it. Later releases get a hard link."""
 
 import hashlib
 import json
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from .cache import Cache
 
+# A file's path within its section (KEY/files/NAME), its size, and its modification time in nanoseconds.
+_IndexedFile = tuple[str, int, int]
+
 
 class HardlinkIndex:
-    """The files that one family of entries has in the cache, by what they hold. Losing this list only costs room."""
+    """An index, by content, of the files in a family of cache entries, such as the wheels of one package.
+
+    An `identity` is any text that is equal only for equal files, such as a hash. Losing the index only costs space.
+
+        def fill(root: Path) -> None:
+            index = HardlinkIndex(cache, "wheels", "numpy", key, root)
+            index.write(sha256, f"{root}/numpy/core.py", content, executable=False)
+            index.save()
+    """
 
     def __init__(self, cache: Cache, section: str, family: str, key: str, root: Path) -> None:
         """Prepare to fill `root`, which will become the entry `key`."""
-        name = hashlib.sha256(f"{section} {family}".encode()).hexdigest()[:16]
-        self._list, self._section = cache.path("twins", f"{name}.json"), cache.folder / section
-        self._root, self._home, self._new = root, f"{key}/files", dict[str, tuple[str, int, int]]()
-        self._known, self._folders = self._read(), set[str]()
+        index_name = hashlib.sha256(f"{section} {family}".encode()).hexdigest()[:16]
+        self._index_path = cache.path("twins", f"{index_name}.json")
+        self._section_folder = cache.folder / section
+        self._root = root
+        self._key = key
+        self._stored = self._read_index()
+        self._added: dict[str, _IndexedFile] = {}
+        self._created_folders: set[str] = set()
 
-    def _read(self) -> dict[str, tuple[str, int, int]]:
-        with suppress(OSError, ValueError):
-            return dict(json.loads(self._list.read_bytes()))
-        return {}
+    def _read_index(self) -> dict[str, _IndexedFile]:
+        try:
+            return dict(json.loads(self._index_path.read_bytes()))
+        except (OSError, ValueError):
+            return {}
 
-    def _source(self, identity: str) -> str | None:
-        if identity in self._new:
-            return f"{self._root}/{self._new[identity][0].split('/', 2)[2]}"
-        with suppress(KeyError, OSError):
-            name, size, modified = self._known[identity]
-            status = os.lstat(source := f"{self._section}/{name}")
-            return source if (status.st_size, status.st_mtime_ns) == (size, modified) else None
-        return None
+    def _path_under_root(self, indexed_file: _IndexedFile) -> str:
+        """Return the path in the new entry that has the same name as an indexed file has in its own entry."""
+        _key, _files, name = indexed_file[0].split("/", 2)
+        return f"{self._root}/{name}"
 
-    def _make_folder_for(self, target: str) -> None:
-        if (folder := os.path.dirname(target)) not in self._folders:
+    def _find_source(self, identity: str) -> str | None:
+        """Return the path of an undamaged file with that identity, if there is one."""
+        if identity in self._added:
+            return self._path_under_root(self._added[identity])
+        if identity not in self._stored:
+            return None
+        name, size, modified_ns = self._stored[identity]
+        source = f"{self._section_folder}/{name}"
+        try:
+            status = os.lstat(source)
+        except OSError:
+            return None
+        if status.st_size != size or status.st_mtime_ns != modified_ns:
+            return None
+        return source
+
+    def _create_folder_for(self, target: str) -> None:
+        folder = os.path.dirname(target)
+        if folder not in self._created_folders:
             os.makedirs(folder, exist_ok=True)
-            self._folders.add(folder)
+            self._created_folders.add(folder)
 
     def link(self, identity: str, target: str = "") -> bool:
-        """Link to the file that was noted under that identity, if it is there and undamaged.
+        """Link to the file with that identity, if it exists and is undamaged. Return whether that worked.
 
-        The link is made at `target`, or else under the name that the file has in its own entry.
+        Without a `target`, the link gets the name that the file has in its own entry.
         """
-        if source := self._source(identity):
-            target = target or f"{self._root}/{self._known[identity][0].split('/', 2)[2]}"
-            with suppress(OSError):
-                self._make_folder_for(target)
-                os.link(source, target)
-                return True
-        return False
+        source = self._find_source(identity)
+        if not source:
+            return False
+        target = target or self._path_under_root(self._stored[identity])
+        try:
+            self._create_folder_for(target)
+            os.link(source, target)
+        except OSError:
+            return False
+        return True
 
     def write(self, identity: str, target: str, content: bytes, *, executable: bool) -> None:
-        """Make a file, as a link if it has a twin."""
+        """Create a file and add it to the index. It is a hard link if an equal file is stored already."""
         if not self.link(identity, target):
-            self._make_folder_for(target)
+            self._create_folder_for(target)
             with open(target, "xb") as file:
                 file.write(content)
             os.chmod(target, 0o755 if executable else 0o644)
         self.note(identity, target)
 
     def note(self, identity: str, target: str) -> None:
+        """Add a file of the new entry to the index."""
         status = os.lstat(target)
-        self._new[identity] = self._home + target.removeprefix(str(self._root)), status.st_size, status.st_mtime_ns
+        name = target.removeprefix(str(self._root))
+        self._added[identity] = (f"{self._key}/files{name}", status.st_size, status.st_mtime_ns)
 
     def forget(self, target: str) -> None:
-        """Remove a file that is about to be written again. It may be a link, which must not be written through."""
+        """Remove a file that is about to be written again. If it is a link, a write would change other entries too."""
         os.unlink(target)
-        self._new.clear()
+        self._added.clear()
 
     def save(self) -> None:
-        self._list.parent.mkdir(exist_ok=True)
-        # Written beside the entry's files, and then moved, so that a reader never sees half of it.
-        (draft := self._root.with_name("twins.json")).write_text(json.dumps(self._read() | self._new))
-        draft.replace(self._list)
+        self._index_path.parent.mkdir(exist_ok=True)
+        # The index is written beside the entry's files and then moved, so that a reader never sees half of it.
+        temporary = self._root.with_name("twins.json")
+        temporary.write_text(json.dumps(self._read_index() | self._added))
+        temporary.replace(self._index_path)

@@ -1,4 +1,4 @@
-"""The harness's own settings, read from the environment."""
+"""The harness's own settings, read from environment variables."""
 
 import os
 import re
@@ -15,46 +15,79 @@ DOCKER_HUB = "https://registry-1.docker.io"
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
-def _source(name: str, default: str) -> str | None:
-    setting = os.environ.get(name, "").strip() or default
-    return None if setting.lower() == "none" else setting
+def _read_variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _read_source_url(name: str, *, default: str) -> str | None:
+    """Return the URL that a variable sets, or None if it turns that source off."""
+    url = _read_variable(name) or default
+    if url.lower() == "none":
+        return None
+    return url
+
+
+def _read_mounts() -> bool:
+    mode = _read_variable("REPRO_MOUNT").lower() or "auto"
+    if mode not in ("auto", "always", "never"):
+        raise InputError(f'REPRO_MOUNT is auto, always or never, not "{mode}"')
+    return mode != "never"
+
+
+def _read_cache_limit() -> int | None:
+    limit = _read_variable("REPRO_CACHE_LIMIT")
+    if not limit:
+        return None
+    try:
+        return byte_size(limit)
+    except ValueError as error:
+        raise InputError(f"REPRO_CACHE_LIMIT: {error}") from None
+
+
+def _read_cache_folder() -> Path:
+    folder = os.environ.get("REPRO_CACHE") or user_cache_path("repro-harness")
+    return Path(folder).expanduser().resolve()
+
+
+def _read_gpus() -> tuple[str, ...] | None:
+    listing = os.environ.get("REPRO_GPUS")
+    if listing is None:
+        return None
+    return tuple(gpu for gpu in listing.replace(",", " ").split() if gpu != "none")
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The values of the REPRO_* variables, with their defaults filled in."""
+
     cache: Path
     cache_limit: int | None
     registry: str | None
     torch_index: str | None
     conda_channel: str
     engine: str
-    """What `--engine auto` means."""
+    """The engine that `--engine auto` stands for."""
     gpus: tuple[str, ...] | None
+    """The GPUs that runs may use. None means that the variable is not set."""
     mounts: bool
     """Whether a local engine gets a cell's packages as mounts, instead of in its image."""
 
     @classmethod
     def read(cls) -> Self:
-        gpus, mount = os.environ.get("REPRO_GPUS"), os.environ.get("REPRO_MOUNT", "").strip().lower() or "auto"
-        if mount not in ("auto", "always", "never"):
-            raise InputError(f'REPRO_MOUNT is auto, always or never, not "{mount}"')
-        try:
-            limit = byte_size(given) if (given := os.environ.get("REPRO_CACHE_LIMIT", "").strip()) else None
-        except ValueError as error:
-            raise InputError(f"REPRO_CACHE_LIMIT: {error}") from None
         return cls(
-            cache_limit=limit,
-            mounts=mount != "never",
-            cache=Path(os.environ.get("REPRO_CACHE") or user_cache_path("repro-harness")).expanduser().resolve(),
-            registry=_source("REPRO_REGISTRY", DOCKER_HUB),
-            torch_index=_source("REPRO_TORCH_INDEX", TORCH_CPU_INDEX),
+            mounts=_read_mounts(),
+            cache_limit=_read_cache_limit(),
+            cache=_read_cache_folder(),
+            registry=_read_source_url("REPRO_REGISTRY", default=DOCKER_HUB),
+            torch_index=_read_source_url("REPRO_TORCH_INDEX", default=TORCH_CPU_INDEX),
             conda_channel=os.environ.get("REPRO_CONDA_CHANNEL") or "conda-forge",
-            engine=os.environ.get("REPRO_ENGINE", "").strip().lower() or "auto",
-            gpus=None if gpus is None else tuple(gpu for gpu in gpus.replace(",", " ").split() if gpu != "none"),
+            engine=_read_variable("REPRO_ENGINE").lower() or "auto",
+            gpus=_read_gpus(),
         )
 
 
 def image_repository() -> str:
+    """Return the part of our images' names that comes before the tag."""
     name = os.environ.get("REPRO_IMAGE_NAME") or "repro-harness"
     if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
         raise InputError("REPRO_IMAGE_NAME takes lower-case letters, digits and dashes")
@@ -62,7 +95,9 @@ def image_repository() -> str:
 
 
 def shipped(name: str) -> Path:
-    """Return a folder that is inside the package in a wheel, and beside it in a checkout."""
+    """Return a data folder, such as "recipes". It is inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[2]
-    inside = package / "_shipped" / name
-    return inside if inside.is_dir() else package.parent / name
+    in_wheel = package / "_shipped" / name
+    if in_wheel.is_dir():
+        return in_wheel
+    return package.parent / name

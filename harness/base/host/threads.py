@@ -1,4 +1,4 @@
-"""Coordination between threads: doing a thing once, and stopping everything."""
+"""Coordination between threads: background work, work that is done only once, and cancellation."""
 
 import logging
 import subprocess
@@ -15,7 +15,7 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 
 
-def _settle(future: Future[T], work: Callable[[], T]) -> None:
+def _run_into(future: Future[T], work: Callable[[], T]) -> None:
     try:
         future.set_result(work())
     except BaseException as error:
@@ -23,14 +23,14 @@ def _settle(future: Future[T], work: Callable[[], T]) -> None:
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """Run in a daemon thread, which a stalled connection cannot keep from exiting."""
+    """Run `work` in a daemon thread, so that a stalled connection cannot keep the process from exiting."""
     future: Future[T] = Future()
-    threading.Thread(target=_settle, args=(future, work), daemon=True).start()
+    threading.Thread(target=_run_into, args=(future, work), daemon=True).start()
     return future
 
 
 def after(seconds: float, work: Callable[[], object]) -> threading.Timer:
-    """Run later, unless the timer is cancelled or the process exits first."""
+    """Run `work` after a delay, unless the timer is cancelled or the process exits first."""
     timer = threading.Timer(seconds, work)
     timer.daemon = True
     timer.start()
@@ -38,23 +38,29 @@ def after(seconds: float, work: Callable[[], object]) -> threading.Timer:
 
 
 class Once(Generic[T]):
-    """Results by key. The first caller does the work; the others wait for its result, or its error."""
+    """A thread-safe memo. The first caller with a key does the work, and the others wait for its result or error."""
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
         self._results: dict[Hashable, Future[T]] = {}
 
     def get(self, key: Hashable, work: Callable[[], T]) -> T:
-        mine: Future[T] = Future()
+        new_future: Future[T] = Future()
         with self._guard:
-            future = self._results.setdefault(key, mine)
-        if future is mine:
-            _settle(mine, work)
+            future = self._results.setdefault(key, new_future)
+        if future is new_future:
+            _run_into(future, work)
         return future.result()
 
 
 class Stop:
-    """Set once, when the invocation ends. Whatever blocks registers a way to be cut short."""
+    """A cancellation signal for all threads. It is set once, when the invocation ends.
+
+    Code that blocks registers a callback which unblocks it:
+
+        with stop.calls(process.kill):
+            process.wait()
+    """
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
@@ -62,10 +68,12 @@ class Stop:
         self._cancels: dict[object, Callable[[], Any]] = {}
 
     def check(self) -> None:
+        """Raise Stopped if the signal is set."""
         if self.is_set:
             raise Stopped("interrupted")
 
     def sleep(self, seconds: float) -> None:
+        """Sleep, but raise Stopped as soon as the signal is set."""
         woken = threading.Event()
         with self.calls(woken.set):
             woken.wait(max(0, seconds))
@@ -81,6 +89,7 @@ class Stop:
 
     @contextmanager
     def calls(self, cancel: Callable[[], Any]) -> Iterator[None]:
+        """Call `cancel` if the signal is set during the block. If it is set already, also raise Stopped at once."""
         token = object()
         with self._guard:
             self._cancels[token] = cancel
@@ -102,17 +111,18 @@ class Stop:
         cwd: Path | None = None,
         timeout: float = 900,
     ) -> subprocess.CompletedProcess[bytes]:
-        """Run a program of ours on the host."""
+        """Run one of our tools on the host, and capture its output. Setting the signal kills it."""
+        program = Path(command[0]).name
         pipe = subprocess.PIPE
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=cwd)
         with process, self.calls(process.kill):
             try:
                 stdout, stderr = process.communicate(stdin, timeout)
             except subprocess.TimeoutExpired:
-                raise MachineError(f"{Path(command[0]).name} did not finish in {timeout:.0f} s") from None
+                raise MachineError(f"{program} did not finish in {timeout:.0f} s") from None
             finally:
                 process.kill()
-        # Its arguments may hold credentials.
-        _log.debug("%s ended with status %d", Path(command[0]).name, process.returncode)
+        # The arguments are not logged, since they may hold credentials.
+        _log.debug("%s ended with status %d", program, process.returncode)
         self.check()
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
