@@ -1,7 +1,7 @@
-"""Programs whose text is put beside a probe, or in front of it. Each stands alone.
+"""Programs whose text is put beside a probe, or in front of it. Each is self-contained.
 
-The bytes of `django_frame.py` are part of the fingerprint of each recipe that uses it. Editing that file makes
-users' stored cells stale and ends their rulings, so change it only to fix a fault.
+The bytes of `django_frame.py` are part of the fingerprint of each recipe that uses it. Editing that file makes users'
+stored cells stale and their rulings expire, so change it only to fix a bug.
 """
 
 from pathlib import Path
