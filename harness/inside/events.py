@@ -1,4 +1,8 @@
-"""How a rank's processes report to the supervisor: an append-only file per rank, on a tmpfs of our own."""
+"""The paths and limits that the container's programs share, and the events by which a rank reports to the supervisor.
+
+Each rank has an append-only file of events, on a tmpfs of our own. An event is its length in four bytes, and then the
+tuple (kind, time, value) in `marshal` format. `supervision/rank.py` lists the kinds.
+"""
 
 from __future__ import annotations
 
@@ -16,42 +20,58 @@ WORK = "/work"
 HOME = "/home/probe"
 PROGRAMS = "/opt/repro"
 SERVICES = "/var/services"
-# One line for each input file that was asked for and is not fetched yet, and for each that is no input at all.
-MISSED, UNSERVED = SERVICES + "/missed", SERVICES + "/unserved"
-# `load_dataset` asks the Hub's viewer and a bucket for a converted copy of a dataset, and does without one.
-VIEWER_HOST, BUCKET_HOST = "datasets-server.127.0.0.1", "storage.googleapis.com"
 INPUTS = "/opt/inputs"
 SYSTEM = "/opt/system"
 PATH = "/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin:/sbin:/bin"
-# Names the rank's folder under STATE. Children inherit it, which is how their stacks and warnings find their rank.
-RANK_VARIABLE = "REPRO_RANK_FOLDER"
-# Written into both output pipes as the probe is called: what an import printed before it must not match a symptom.
-START_MARK = b"\0repro: the probe starts here\0"
-# How much of its output and value a rank keeps for `differs`.
-MOST_COMPARED = 256 << 10
-# Of a statement's first line, a session reports this many characters.
-LONGEST_STATEMENT = 200
-# What a program prints after its answer, if it takes another request.
-READY = b"ready\n"
-# What a program of ours writes here comes back in the envelope, however much else the probe prints.
+
+# One line for each input file that the probe requested before the host had fetched it.
+MISSED = SERVICES + "/missed"
+# One line for each request for something that is not among the recipe's inputs.
+UNSERVED = SERVICES + "/unserved"
+# What our programs write to this file comes back in the envelope, however much the probe prints.
 ATTACHMENT = STATE + "/attachment"
+# Exists once every rank's probe has ended. Where the symptom is a hang, a rank that has returned waits for it.
 RELEASE = STATE + "/release"
 # Exists if the symptom has `warns`.
 WATCH_WARNINGS = STATE + "/watch-warnings"
-# Exists if the results of single tests are wanted.
+# Exists if the host wants the result of each test.
 RECORD_TESTS = STATE + "/record-tests"
+
+# `load_dataset` asks these two hosts for a converted copy of a dataset, and continues without one.
+VIEWER_HOST = "datasets-server.127.0.0.1"
+BUCKET_HOST = "storage.googleapis.com"
+
+# Holds the rank's folder under STATE. Children inherit it, so their stacks and warnings reach the right rank.
+RANK_VARIABLE = "REPRO_RANK_FOLDER"
+# Written to both output pipes when the probe is called. What an import printed before it must not match a symptom.
+START_MARK = b"\0repro: the probe starts here\0"
+# A program prints this after its answer, if it will take another request.
+READY = b"ready\n"
+# How much of its output and of its return value a rank keeps for the symptom `differs`.
+MOST_COMPARED = 256 << 10
+# A session reports this many characters of each statement's first line.
+LONGEST_STATEMENT = 200
+
+_LENGTH_BYTES = 4
+_READ_BYTES = 1 << 16
 
 
 def read_request() -> dict[str, Any]:
+    """Return the host's request for this run, which the supervisor has saved."""
     with open(STATE + "/request", "rb") as file:
         request: dict[str, Any] = marshal.loads(file.read())
     return request
 
 
-class Writer:
+def without_unset(environment: dict[str, Any]) -> dict[str, str]:
+    """Drop the variables whose value is None, which is how a request unsets one."""
+    return {name: value for name, value in environment.items() if value is not None}
+
+
+class EventWriter:
     """Sends a rank's events.
 
-    It opens its file early, since a probe may use up its descriptors, and again if the probe closed it.
+    It opens its file early, since a probe may use up all descriptors. It opens it again if the probe has closed it.
     """
 
     def __init__(self, folder: str) -> None:
@@ -60,38 +80,44 @@ class Writer:
 
     def _open(self) -> None:
         self._descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        self._identity = os.fstat(self._descriptor)
+        self._file_status = os.fstat(self._descriptor)
 
-    # The defaults hold the real functions, whatever the probe patches later.
+    # The default arguments keep the real functions, whatever the probe patches later.
     def send(self, kind: str, value: Any = None, _now: Any = time.monotonic, _write: Any = os.write) -> None:
         try:
-            intact = os.path.samestat(os.fstat(self._descriptor), self._identity)
+            is_still_open = os.path.samestat(os.fstat(self._descriptor), self._file_status)
         except OSError:
-            intact = False
-        if not intact:
+            is_still_open = False
+        if not is_still_open:
             self._open()
         body = marshal.dumps((kind, _now(), value))
-        _write(self._descriptor, len(body).to_bytes(4, "big") + body)
+        _write(self._descriptor, len(body).to_bytes(_LENGTH_BYTES, "big") + body)
 
 
-class Reader:
+class EventReader:
+    """Reads a rank's events while they are being written."""
+
     def __init__(self, folder: str) -> None:
         self._descriptor = os.open(folder + "/events", os.O_RDONLY | os.O_CREAT, 0o600)
         self._pending = b""
 
     def receive(self) -> list[tuple[str, float, Any]]:
-        self._pending += b"".join(iter(lambda: os.read(self._descriptor, 1 << 16), b""))
+        """Return the complete events that have arrived since the last call."""
+        chunks = iter(lambda: os.read(self._descriptor, _READ_BYTES), b"")
+        self._pending += b"".join(chunks)
         events: list[tuple[str, float, Any]] = []
         while True:
-            end = 4 + int.from_bytes(self._pending[:4], "big")
+            end = _LENGTH_BYTES + int.from_bytes(self._pending[:_LENGTH_BYTES], "big")
             if len(self._pending) < end:
                 return events
-            events.append(marshal.loads(self._pending[4:end]))
+            events.append(marshal.loads(self._pending[_LENGTH_BYTES:end]))
             self._pending = self._pending[end:]
 
 
 def shorten(text: str, limit: int) -> str:
-    """Return the head and tail of a text, as valid Unicode."""
+    """Return the text as valid Unicode. If it is longer than the limit, cut out its middle."""
     if len(text) > limit:
-        text = f"{text[: limit // 2]}\n[... {len(text) - limit} characters left out ...]\n{text[-limit // 2 :]}"
+        head = text[: limit // 2]
+        tail = text[-limit // 2 :]
+        text = f"{head}\n[... {len(text) - limit} characters left out ...]\n{tail}"
     return text.encode("utf-8", "backslashreplace").decode()

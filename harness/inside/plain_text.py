@@ -1,23 +1,30 @@
-"""One way to compare text, in the container and on the host: colour codes and the kind of space never matter."""
+"""Compare text in the same way in the container and on the host. Colours and the kind of white space never matter."""
 
 from __future__ import annotations
 
-# A terminal's control sequences: colours and cursor moves, then links and titles.
-_ESCAPES = r"\x1b\[[0-?]{0,64}[ -/]{0,4}[@-~]|\x1b\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|\x1b\(B"
+_TERMINAL_ESCAPES = (
+    # Colours and cursor moves, such as ESC [31m.
+    r"\x1b\[[0-?]{0,64}[ -/]{0,4}[@-~]"
+    # Links and window titles, such as ESC ]0;title BEL.
+    r"|\x1b\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\)"
+    # The reset of the character set, ESC (B.
+    r"|\x1b\(B"
+)
 
 
 def uncoloured(text: str) -> str:
+    """Remove a terminal's control sequences."""
     if "\x1b" not in text:
         return text
     import re
 
-    return re.sub(_ESCAPES, "", text)
+    return re.sub(_TERMINAL_ESCAPES, "", text)
 
 
-def places(needle: str, text: str) -> list[int]:
-    """Find where a needle starts in a text that is uncoloured already. Any white space matches any other.
+def find_positions(text: str, needle: str) -> list[int]:
+    r"""Return each position at which a needle starts in an uncoloured text. Any white space matches any other.
 
-    White space at an end of the needle stands for the end of a word: "rank 1\n" is not found in "rank 10".
+    White space at either end of the needle means a word boundary: "rank 1\n" is not found in "rank 10".
     """
     needle = uncoloured(needle)
     words = needle.split()
@@ -25,10 +32,16 @@ def places(needle: str, text: str) -> list[int]:
         return []
     import re
 
-    before, after = r"(?<!\w)" * needle[0].isspace(), r"(?!\w)" * needle[-1].isspace()
-    return [found.start() for found in re.finditer(before + r"\s+".join(map(re.escape, words)) + after, text)]
+    pattern = r"\s+".join(map(re.escape, words))
+    if needle[0].isspace():
+        pattern = r"(?<!\w)" + pattern
+    if needle[-1].isspace():
+        pattern += r"(?!\w)"
+    return [match.start() for match in re.finditer(pattern, text)]
 
 
 def contains(text: str, needle: str) -> bool:
-    # The usual case needs no import, which may be impossible while the interpreter shuts down.
-    return (needle == needle.strip() and needle in text) or bool(places(needle, uncoloured(text)))
+    # The usual case needs no import. Importing may be impossible while the interpreter shuts down.
+    if needle == needle.strip() and needle in text:
+        return True
+    return bool(find_positions(uncoloured(text), needle))

@@ -1,1 +1,1 @@
-"""The process of one rank: it runs the probe, and reports how that ended."""
+"""The process of one rank. It runs the probe, and reports how the probe ended. Start at `probe.py`."""

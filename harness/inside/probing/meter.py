@@ -1,4 +1,4 @@
-"""Measure a probe from within its own process: how long it takes, and how far its memory rises."""
+"""Measure a probe from within its own process: how long it takes, and how much its memory grows."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ import sys
 import time
 
 from ..events import WORK
+from ..watchers import hooks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 
-def _read(path: str) -> list[str]:
+def _read_words(path: str) -> list[str]:
     try:
         with open(path) as file:
             return file.read().split()
@@ -22,84 +23,119 @@ def _read(path: str) -> list[str]:
         return []
 
 
-def _memory(name: str) -> int:
-    words = _read("/proc/self/status")
-    return int(words[words.index(name) + 1]) * 1024 if name in words else 0
+def _memory_bytes(label: str) -> int:
+    """Return a figure of /proc/self/status, whose lines look like "VmRSS:  1234 kB"."""
+    words = _read_words("/proc/self/status")
+    if label not in words:
+        return 0
+    return int(words[words.index(label) + 1]) * 1024
 
 
-def _waited() -> float:
-    """Say how long this thread has been ready to run while a processor was not free."""
-    fields = _read("/proc/thread-self/schedstat")
-    return int(fields[1]) / 1e9 if len(fields) > 1 else 0.0
+def _reset_peak_memory() -> None:
+    """Set the kernel's high-water mark, VmHWM, back to the memory that the process has now."""
+    try:
+        with open("/proc/self/clear_refs", "w") as file:
+            file.write("5")
+    except OSError:
+        pass
 
 
-def _worked() -> float:
-    return time.process_time() + sum(os.times()[2:4])
+def _waiting_seconds() -> float:
+    """Return how long this thread has waited for a free processor."""
+    fields = _read_words("/proc/thread-self/schedstat")
+    if len(fields) < 2:
+        return 0.0
+    return int(fields[1]) / 1e9
+
+
+def _processor_seconds() -> float:
+    """Return the processor time of this process and of the children that it has reaped."""
+    own_seconds = time.process_time()
+    times = os.times()
+    return own_seconds + times.children_user + times.children_system
+
+
+def _innermost_probe_frame() -> Any:
+    """Return the innermost frame that runs one of the probe's own files, or None."""
+    frame: Any = sys._getframe(1)
+    while frame and not frame.f_code.co_filename.startswith(WORK + "/"):
+        frame = frame.f_back
+    return frame
+
+
+def _is_beside_script(module_name: str) -> bool:
+    """Return whether a module's file lies beside the script, and so is a part of the probe."""
+    top_level_name = module_name.partition(".")[0]
+    return os.path.exists(os.path.join(sys.path[0], top_level_name + ".py"))
 
 
 class Meter:
-    # The default holds the real clock, whatever the probe patches later.
+    """A stopwatch for the probe's time and memory. What happens between `pause` and `resume` does not count."""
+
+    # The default argument keeps the real clock, whatever the probe patches later.
     def __init__(self, send: Any, cpus: float, now: Any = time.perf_counter) -> None:
-        self._send, self._cpus, self._now = send, cpus, now
-        self._seconds, self._growth, self._held = 0.0, 0, 0
-        self._held_anonymous, self._is_finished = 0, False
+        self._send = send
+        self._cpus = cpus
+        self._now = now
+        self._seconds = 0.0
+        self._peak_growth = 0
+        # How much the memory had grown at the last pause: all of it, and the part that is not mapped from files.
+        self._growth = 0
+        self._anonymous_growth = 0
+        self._is_in_excluded_import = False
+        self._is_finished = False
 
     def resume(self) -> None:
-        try:
-            # This sets the kernel's high-water mark back to what the process has now.
-            with open("/proc/self/clear_refs", "w") as file:
-                file.write("5")
-        except OSError:
-            pass
-        self._floor = _memory("VmRSS:") - self._held
-        self._anonymous_floor = _memory("RssAnon:") - self._held_anonymous
-        self._send("floor", self._anonymous_floor)
-        self._waited, self._worked = _waited(), _worked()
-        self._began = self._now()
+        _reset_peak_memory()
+        self._baseline = _memory_bytes("VmRSS:") - self._growth
+        self._anonymous_baseline = _memory_bytes("RssAnon:") - self._anonymous_growth
+        self._send("memory_baseline", self._anonymous_baseline)
+        self._waiting_at_resume = _waiting_seconds()
+        self._processor_at_resume = _processor_seconds()
+        self._resumed_at = self._now()
 
     def pause(self) -> None:
-        passed = self._now() - self._began
-        # A neighbour's turns on the processor do not count. Waiting behind the probe's own threads does.
-        unhindered = max(passed - (_waited() - self._waited), (_worked() - self._worked) / self._cpus)
-        self._seconds += min(passed, unhindered)
-        self._growth = max(self._growth, _memory("VmHWM:") - self._floor)
-        self._held = _memory("VmRSS:") - self._floor
-        self._held_anonymous = _memory("RssAnon:") - self._anonymous_floor
-        self._send("floor", None)
+        elapsed = self._now() - self._resumed_at
+        waiting_seconds = _waiting_seconds() - self._waiting_at_resume
+        processor_seconds = _processor_seconds() - self._processor_at_resume
+        # Waiting behind other programs does not count. Waiting behind the probe's own threads does.
+        on_an_idle_machine = max(elapsed - waiting_seconds, processor_seconds / self._cpus)
+        self._seconds += min(elapsed, on_an_idle_machine)
+        self._peak_growth = max(self._peak_growth, _memory_bytes("VmHWM:") - self._baseline)
+        self._growth = _memory_bytes("VmRSS:") - self._baseline
+        self._anonymous_growth = _memory_bytes("RssAnon:") - self._anonymous_baseline
+        self._send("memory_baseline", None)
 
     def finish(self) -> None:
         self.pause()
         self._is_finished = True
-        self._send("measured", (self._seconds, self._growth))
+        self._send("measured", (self._seconds, self._peak_growth))
 
-    def leave_out_imports(self) -> None:
-        """Leave out the script's own import statements. What a library imports late is part of its work."""
+    def exclude_imports(self) -> None:
+        """Pause during the script's own import statements. What a library imports late is part of its work."""
         from opcode import opname
 
-        bootstrap: Any = sys.modules["_frozen_importlib"]
-        load, main, busy = bootstrap._find_and_load, _thread.get_ident(), [False]
+        find_and_load = hooks.get_import_function()
+        main_thread = _thread.get_ident()
 
-        def is_asked_for() -> bool:
-            frame: Any = sys._getframe(2)
-            while frame and not frame.f_code.co_filename.startswith(WORK + "/"):
-                frame = frame.f_back
-            return bool(frame) and opname[frame.f_code.co_code[frame.f_lasti]].startswith("IMPORT_")
+        def is_excluded(module_name: str) -> bool:
+            if self._is_in_excluded_import or self._is_finished or _thread.get_ident() != main_thread:
+                return False
+            frame = _innermost_probe_frame()
+            if not frame:
+                return False
+            instruction = opname[frame.f_code.co_code[frame.f_lasti]]
+            return instruction.startswith("IMPORT_") and not _is_beside_script(module_name)
 
         def _find_and_load(name: str, *arguments: Any) -> Any:
-            # A module beside the script is a part of it.
-            own = os.path.join(sys.path[0], name.partition(".")[0])
-            is_free = not busy[0] and not self._is_finished and _thread.get_ident() == main
-            if not is_free or not is_asked_for() or os.path.exists(own + ".py"):
-                return load(name, *arguments)
-            busy[0] = True
+            if not is_excluded(name):
+                return find_and_load(name, *arguments)
+            self._is_in_excluded_import = True
             self.pause()
             try:
-                return load(name, *arguments)
+                return find_and_load(name, *arguments)
             finally:
                 self.resume()
-                busy[0] = False
+                self._is_in_excluded_import = False
 
-        # Under importlib's own file name, tracebacks and a warning's stacklevel pass over this frame.
-        if hasattr(load.__code__, "replace"):
-            _find_and_load.__code__ = _find_and_load.__code__.replace(co_filename=load.__code__.co_filename)
-        bootstrap._find_and_load = _find_and_load
+        hooks.replace_import_function(_find_and_load)

@@ -1,4 +1,8 @@
-"""A rank's own process: run the script, function or test, and report how it ended."""
+"""A rank's own process: run the script, function, command or test, and report how it ended.
+
+Our frames are on the probe's stack, where a warning's `stacklevel` and the recursion limit count them. So do not add a
+call between `main` and the probe's code.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ import sys
 
 from ..events import read_request
 from ..watchers import clues, watch
-from .report import Report
+from .reporter import Reporter
 from .script_tests import ScriptTests
 
 TYPE_CHECKING = False
@@ -15,9 +19,11 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
-def _compiled(module: ModuleType, path: str) -> CodeType:
-    """Return the file's code, with the module made ready for it."""
+
+def _compile_for(module: ModuleType, path: str) -> CodeType:
+    """Compile a file, and give the module the attributes that running the file would give it."""
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader(module.__name__, path)
     vars(module).update(__file__=path, __cached__=None, __loader__=loader, __builtins__=sys.modules["builtins"])
     with open(path, "rb") as file:
@@ -25,116 +31,137 @@ def _compiled(module: ModuleType, path: str) -> CodeType:
     return compile(source, path, "exec", dont_inherit=True)
 
 
-def _run_script(report: Report, path: str) -> None:
+def _run_script(reporter: Reporter, path: str) -> None:
     import atexit
 
-    tests = ScriptTests(report.strays)
+    tests = ScriptTests(reporter.uncaught_errors)
     tests.install()
-    report.start()
+    reporter.start()
     try:
-        code = _compiled(sys.modules["__main__"], path)
-        report.measure_anew()
-        if report.request["session"]:
+        code = _compile_for(sys.modules["__main__"], path)
+        reporter.restart_meter()
+        if reporter.request["session"]:
             from .session import run_session
 
-            run_session(report, path, vars(sys.modules["__main__"]))
+            run_session(reporter, path, vars(sys.modules["__main__"]))
         else:
             exec(code, vars(sys.modules["__main__"]))
-    except SystemExit as stop:
-        if stop.code not in (None, 0):
+    except SystemExit as system_exit:
+        if system_exit.code not in (None, 0):
             raise
-    if not sys.modules["_thread"]._count():
-        report.stop_measuring()
-    if report.request["main_is_unused"]:
-        report.send("skipped", "the script defines `main`, and nothing calls it")
-    elif tests.none_ran(only_defines_tests=report.request["only_defines_tests"]):
-        report.send("skipped", "none of the script's tests ran: each was skipped, deselected or never called")
-    report.note_devices()
-    # Registered last, so it runs first: after the script's threads have ended, before anything is torn down.
-    atexit.register(report.finish)
+    has_other_threads = sys.modules["_thread"]._count() > 0
+    if not has_other_threads:
+        reporter.stop_meter()
+    if reporter.request["main_is_unused"]:
+        reporter.send("skipped", "the script defines `main`, and nothing calls it")
+    elif tests.none_ran(only_defines_tests=reporter.request["only_defines_tests"]):
+        reporter.send("skipped", "none of the script's tests ran: each was skipped, deselected or never called")
+    reporter.report_devices()
+    # This is registered last, so it runs first: after the script's threads have ended, and before any teardown.
+    atexit.register(reporter.finish)
 
 
-def _run_shell(report: Report, path: str) -> None:
+def _run_shell(reporter: Reporter, path: str) -> None:
     with open(path, "rb") as file:
-        text = file.read()
+        script = file.read()
+    # bash would misread a script that an editor on Windows has saved.
+    script = script.replace(_BYTE_ORDER_MARK, b"", 1).replace(b"\r\n", b"\n")
     with open(path, "wb") as file:
-        # As an editor on Windows saves it, bash would misread it.
-        file.write(text.replace(b"\xef\xbb\xbf", b"", 1).replace(b"\r\n", b"\n"))
-    _run_command(report, ["bash", "-e", "-o", "pipefail", *sys.argv])
+        file.write(script)
+    _run_command(reporter, ["bash", "-e", "-o", "pipefail", *sys.argv])
 
 
-def _run_command(report: Report, words: list[str]) -> None:
-    # Python ignores this signal, and what it starts would inherit that.
-    sys.modules["_signal"].signal(sys.modules["_signal"].SIGPIPE, sys.modules["_signal"].SIG_DFL)
-    folders = [""] if "/" in words[0] else os.get_exec_path()
-    if not any(os.path.isfile(os.path.join(folder, words[0])) for folder in folders):
-        raise FileNotFoundError(f"sh: {words[0]}: not found")
-    report.start()
-    os.execvp(words[0], words)
+def _program_exists(program: str) -> bool:
+    if "/" in program:
+        return os.path.isfile(program)
+    return any(os.path.isfile(os.path.join(folder, program)) for folder in os.get_exec_path())
 
 
-def _finish(value: Any) -> Any:
-    """Run what a probe's function returned to its end.
+def _run_command(reporter: Reporter, command: list[str]) -> None:
+    """Replace this process by the command."""
+    # Python ignores SIGPIPE, and the command would inherit that.
+    signal = sys.modules["_signal"]
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    program = command[0]
+    if not _program_exists(program):
+        raise FileNotFoundError(f"sh: {program}: not found")
+    reporter.start()
+    os.execvp(program, command)
 
-    Calling a coroutine or generator function runs none of its body, which would pass for a clean run.
+
+def _run_to_completion(value: Any) -> Any:
+    """Run the coroutine or generator that a probe's function has returned. Return any other value as it is.
+
+    Calling a coroutine or generator function runs none of its body, and that would look like a clean run.
     """
-    kind = type(value).__name__
-    if kind == "generator":
+    type_name = type(value).__name__
+    if type_name == "generator":
         return list(value)
-    if kind not in ("coroutine", "async_generator"):
+    if type_name not in ("coroutine", "async_generator"):
         return value
     import asyncio
 
-    async def drain() -> list[Any]:
+    if type_name == "coroutine":
+        return asyncio.run(value)
+
+    async def collect_items() -> list[Any]:
         return [item async for item in value]
 
-    return asyncio.run(value if kind == "coroutine" else drain())
+    return asyncio.run(collect_items())
 
 
-def _run_function(report: Report, path: str, name: str) -> None:
-    stem = os.path.basename(path)[:-3]
-    module = type(sys)("_probe" if stem in sys.modules else stem)
-    sys.modules[module.__name__] = module
-    exec(_compiled(module, path), vars(module))
+def _run_function(reporter: Reporter, path: str, name: str) -> None:
+    module_name = os.path.basename(path)[: -len(".py")]
+    if module_name in sys.modules:
+        module_name = "_probe"
+    module = _new_module(module_name)
+    exec(_compile_for(module, path), vars(module))
     function = getattr(module, name)
     if not callable(function):
         raise TypeError(f"{name} is not a function")
-    report.start()
-    report.returned(_finish(function()))
+    reporter.start()
+    reporter.report_return(_run_to_completion(function()))
+
+
+def _new_module(name: str) -> ModuleType:
+    """Put an empty module into `sys.modules`, and return it."""
+    module_type = type(sys)
+    sys.modules[name] = module_type(name)
+    return sys.modules[name]
 
 
 def main() -> None:
-    watching = watch.install()
-    assert watching
-    report = Report(read_request(), watching)
-    probe = report.request["probe"]
+    watchers = watch.install()
+    assert watchers
+    reporter = Reporter(read_request(), watchers)
+    probe = reporter.request["probe"]
     path = os.path.abspath(probe["file"])
-    sys.argv = [probe["file"], *report.request["args"]]
+    sys.argv = [probe["file"], *reporter.request["args"]]
     sys.path[0] = os.path.dirname(path)
-    # multiprocessing's spawn imports the file of __main__ again: that must be the script, or nothing.
+    # multiprocessing's spawn imports the file of __main__ again. That must be the script or nothing, and never ours.
     sys.modules["_repro_main"] = sys.modules["__main__"]
-    sys.modules["__main__"] = type(sys)("__main__")
+    _new_module("__main__")
     try:
         if probe["kind"] == "script":
-            _run_script(report, path)
+            _run_script(reporter, path)
         elif probe["kind"] == "shell":
-            _run_shell(report, path)
+            _run_shell(reporter, path)
         elif probe["kind"] == "command":
             os.chdir(path)
-            _run_command(report, report.request["args"])
+            _run_command(reporter, reporter.request["args"])
         elif probe["kind"] == "function":
-            _run_function(report, path, probe["name"])
+            _run_function(reporter, path, probe["name"])
         else:
             from .pytest_probe import run_test
 
-            run_test(report, probe["file"], probe["name"])
-    except SystemExit as stop:
-        report.failed([clues.without_our_frames(stop)], "exited")
+            run_test(reporter, file=probe["file"], test_name=probe["name"])
+    except SystemExit as system_exit:
+        reporter.report_failure([clues.without_our_frames(system_exit)], outcome="exited")
         raise
     except BaseException as error:
-        report.failed([clues.without_our_frames(error)])
+        reporter.report_failure([clues.without_our_frames(error)])
         sys.excepthook(type(error), error, error.__traceback__)
-        report.send("printed")
+        reporter.send("traceback_printed")
         sys.exit(1)
     finally:
-        clues.prepare_for_shutdown(watching.channel.clues)
+        clues.prepare_for_shutdown(watchers.channel.criteria)

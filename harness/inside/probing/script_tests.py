@@ -1,4 +1,4 @@
-"""Follow the tests of a script that runs unittest or pytest by itself: its status need not say how they went."""
+"""Follow the tests of a script that runs unittest or pytest by itself. Its exit status may not show their results."""
 
 from __future__ import annotations
 
@@ -11,46 +11,57 @@ if TYPE_CHECKING:
 
 
 class ScriptTests:
-    def __init__(self, strays: UncaughtErrors) -> None:
-        self._strays = strays
-        self._attempted = False
-        self._ran = 0
+    """Reports each failed test as an uncaught error, and notices if no test ran at all."""
+
+    def __init__(self, uncaught_errors: UncaughtErrors) -> None:
+        self._uncaught_errors = uncaught_errors
+        self._has_used_a_runner = False
+        self._has_run_a_test = False
 
     def install(self) -> None:
         hooks.after_import("unittest.runner", self._watch_unittest)
         hooks.after_import("_pytest.config", lambda module: hooks.observe(module, "get_config", self._watch_pytest))
 
     def _watch_unittest(self, module: Any) -> None:
-        def counted(*_: Any) -> None:
-            self._ran += 1
+        def on_run(*_: Any) -> None:
+            self._has_used_a_runner = True
 
-        def failed(arguments: Any, *_: Any) -> None:
-            if arguments[-1]:
-                self._ran += 1
-                self._strays.report(arguments[-1][1], "a test")
+        def on_success(*_: Any) -> None:
+            self._has_run_a_test = True
 
-        hooks.observe(module.TextTestRunner, "run", lambda *_: setattr(self, "_attempted", True))
+        def on_failure(arguments: Any, *_: Any) -> None:
+            # This is None for a subtest that passed.
+            exc_info = arguments[-1]
+            if exc_info:
+                self._has_run_a_test = True
+                self._uncaught_errors.report(exc_info[1], "a test")
+
+        hooks.observe(module.TextTestRunner, "run", on_run)
         for name in ("addSuccess", "addUnexpectedSuccess"):
-            hooks.observe(module.result.TestResult, name, counted)
+            hooks.observe(module.result.TestResult, name, on_success)
         for name in ("addError", "addFailure", "addSubTest"):
-            hooks.observe(module.result.TestResult, name, failed)
+            hooks.observe(module.result.TestResult, name, on_failure)
 
     def _watch_pytest(self, _: Any, config: Any, error: BaseException | None) -> None:
         tests = self
 
         class Observer:
+            """A pytest plugin."""
+
             def pytest_runtestloop(self, session: Any) -> None:
-                tests._attempted = not session.config.option.collectonly
+                tests._has_used_a_runner = not session.config.option.collectonly
 
             def pytest_runtest_logreport(self, report: Any) -> None:
                 if report.failed or (report.passed and report.when == "call"):
-                    tests._ran += 1
+                    tests._has_run_a_test = True
 
             def pytest_exception_interact(self, call: Any) -> None:
-                tests._strays.report(call.excinfo.value, "a test")
+                tests._uncaught_errors.report(call.excinfo.value, "a test")
 
         if config is not None:
             config.pluginmanager.register(Observer())
 
     def none_ran(self, *, only_defines_tests: bool) -> bool:
-        return (self._attempted or only_defines_tests) and not self._ran
+        """Return whether the script was meant to run tests, and ran none."""
+        is_meant_to_run_tests = self._has_used_a_runner or only_defines_tests
+        return is_meant_to_run_tests and not self._has_run_a_test

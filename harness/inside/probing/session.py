@@ -1,4 +1,4 @@
-"""Run a script as if it were typed at a prompt: each statement shows its value, and an error ends only that one."""
+"""Run a script as if it were typed at a prompt. Each statement shows its value, and an error does not stop the next."""
 
 from __future__ import annotations
 import __future__
@@ -13,13 +13,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .report import Report
+    from .reporter import Reporter
 
-_MOST_PRINTED = 8000
+_MAX_OUTPUT_LENGTH = 8000
+_MAX_TRACEBACK_LENGTH = 4000
+_MAX_CAUSES = 5
 
 
-class _Copying:
-    """Stands in for a standard stream, and keeps a copy of what is written."""
+class _CopyingStream:
+    """Takes the place of stdout or stderr, and keeps a copy of what is written."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
@@ -28,7 +30,7 @@ class _Copying:
 
     def write(self, text: str) -> Any:
         written = self._stream.write(text)
-        if self._size <= _MOST_PRINTED:
+        if self._size <= _MAX_OUTPUT_LENGTH:
             self._pieces.append(text)
             self._size += len(text)
         return written
@@ -37,48 +39,79 @@ class _Copying:
         for line in lines:
             self.write(line)
 
-    def write_unseen(self, text: str) -> None:
+    def write_without_copy(self, text: str) -> None:
         self._stream.write(text)
 
-    def take(self) -> str:
-        text, self._pieces, self._size = "".join(self._pieces), [], 0
-        return shorten(text, _MOST_PRINTED)
+    def take_copy(self) -> str:
+        """Return what was written since the last call."""
+        text = "".join(self._pieces)
+        self._pieces = []
+        self._size = 0
+        return shorten(text, _MAX_OUTPUT_LENGTH)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
 
 def _future_flags(statements: list[ast.stmt]) -> int:
-    imports = (one for one in statements if isinstance(one, ast.ImportFrom) and one.module == "__future__")
-    return sum({getattr(__future__, alias.name).compiler_flag for one in imports for alias in one.names})
+    """Return the compiler flags for the script's `from __future__` imports."""
+    flags = 0
+    for statement in statements:
+        if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
+            for alias in statement.names:
+                flags |= getattr(__future__, alias.name).compiler_flag
+    return flags
 
 
-def run_session(report: Report, path: str, names: dict[str, Any]) -> None:
-    """Run a script statement by statement. The last statement is the probe proper, so its error is raised."""
+def _source_lines(source: bytes) -> list[str]:
+    # `splitlines` would also split at characters, such as a form feed, that do not end a line for Python.
+    text = source.decode("utf-8-sig", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def _missing_module(errors: list[dict[str, Any]]) -> Any:
+    for error in errors:
+        if error["missing_module"]:
+            return error["missing_module"]
+    return None
+
+
+def _failure_fields(explanation: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of a failed statement's event, from the result of `clues.explain`."""
+    error, *causes = explanation["exceptions"]
+    # A library that lacks an optional module often raises an error of its own, so the causes are searched too.
+    missing_module = _missing_module([error, *causes, *explanation["hidden_causes"]])
+    return {
+        "error": {**error, "missing_module": missing_module},
+        "causes": causes[:_MAX_CAUSES],
+        "traceback": shorten(explanation["traceback"], _MAX_TRACEBACK_LENGTH),
+    }
+
+
+def run_session(reporter: Reporter, path: str, names: dict[str, Any]) -> None:
+    """Run a script statement by statement. The last statement is the actual probe, so its error is raised."""
     with open(path, "rb") as file:
         source = file.read()
     statements = ast.parse(source, path).body
-    lines = source.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    flags, stdout, stderr = _future_flags(statements), _Copying(sys.stdout), _Copying(sys.stderr)
-    sys.stdout, sys.stderr = stdout, stderr
+    lines = _source_lines(source)
+    flags = _future_flags(statements)
+    stdout = _CopyingStream(sys.stdout)
+    stderr = _CopyingStream(sys.stderr)
+    sys.stdout = stdout
+    sys.stderr = stderr
     for number, statement in enumerate(statements):
-        named = {"number": number, "code": lines[statement.lineno - 1].strip()[:LONGEST_STATEMENT]}
-        report.send("statement", {**named, "ended": False})
-        is_last, failure = statement is statements[-1], {}
+        first_line = lines[statement.lineno - 1].strip()
+        heading = {"number": number, "code": first_line[:LONGEST_STATEMENT]}
+        reporter.send("statement", {**heading, "ended": False})
+        failure = {}
         try:
             exec(compile(ast.Interactive([statement]), path, "single", flags, dont_inherit=True), names)
         except BaseException as error:
-            explained = clues.explain([clues.without_our_frames(error)], report.request["clues"])
-            # A library that lacks an optional module often raises an error of its own.
-            causes = (*explained["exceptions"], *explained["hidden_causes"])
-            lacking = next(filter(None, (cause["missing_module"] for cause in causes)), None)
-            failure = {
-                "error": {**causes[0], "missing_module": lacking},
-                "causes": explained["exceptions"][1:6],
-                "traceback": shorten(explained["traceback"], 4000),
-            }
-            if is_last:
+            explanation = clues.explain([clues.without_our_frames(error)], reporter.request["clues"])
+            failure = _failure_fields(explanation)
+            if statement is statements[-1]:
                 raise
-            stderr.write_unseen(explained["traceback"])
+            stderr.write_without_copy(explanation["traceback"])
         finally:
-            report.send("statement", {**named, "printed": stdout.take(), "stderr": stderr.take(), **failure})
+            output = {"printed": stdout.take_copy(), "stderr": stderr.take_copy()}
+            reporter.send("statement", {**heading, **output, **failure})

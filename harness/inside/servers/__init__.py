@@ -1,1 +1,1 @@
-"""What a run has around its probe: services, and the server of its inputs."""
+"""The servers that run beside a probe: the recipe's services, and the server for its inputs."""

@@ -1,4 +1,4 @@
-"""Answer as the Hugging Face Hub does, from the listing of a pinned commit."""
+"""Imitate the Hugging Face Hub, from the file listing of a pinned commit."""
 
 from __future__ import annotations
 
@@ -11,109 +11,175 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-_API = re.compile(
-    r"/api/(models|datasets)/(.+?)"
-    r"(?:/(revision|tree|paths-info|commits)/([^/]+)(?:/(.*))?|/(refs|auth-check|discussions))?/?"
+# For example "/api/models/org/name", "/api/datasets/org/name/tree/main/data" and "/api/models/org/name/refs".
+_API_PATH = re.compile(
+    r"/api/(?P<kind>models|datasets)/(?P<name>.+?)"
+    r"(?:/(?P<revision_endpoint>revision|tree|paths-info|commits)/(?P<revision>[^/]+)(?:/(?P<folder>.*))?"
+    r"|/(?P<repo_endpoint>refs|auth-check|discussions))?/?"
 )
-_FILE = re.compile(r"/(.+?)/(?:resolve|raw)/([^/]+)/(.+)")
-_LONG_AGO = "2020-01-01T00:00:00.000Z"
+# For example "/org/name/resolve/main/config.json".
+_FILE_PATH = re.compile(r"/(?P<name>.+?)/(?:resolve|raw)/(?P<revision>[^/]+)/(?P<file>.+)")
+_PLACEHOLDER_DATE = "2020-01-01T00:00:00.000Z"
+_GIT_HASH_LENGTH = 40
+_PLACEHOLDER_HASH = "0" * _GIT_HASH_LENGTH
+# A file in Git LFS is identified by its SHA-256.
+_LFS_HASH_LENGTH = 64
+_MIN_SHORT_COMMIT_LENGTH = 7
 
 
-def _entry(file: dict[str, Any]) -> dict[str, Any]:
-    size, oid = file["size"] or 0, file["oid"] or "0" * 40
-    lfs = {"lfs": {"oid": oid, "sha256": oid, "size": size, "pointerSize": 134}} if len(oid) == 64 else {}
-    return {"type": "file", "path": file["path"], "rfilename": file["path"], "size": size, "oid": oid[:40], **lfs}
+class UnknownInput(Exception):
+    """The recipe has no such input. The message says what was requested."""
 
 
-def _commit(repo: dict[str, Any]) -> dict[str, Any]:
-    return {"id": repo["commit"], "title": "", "message": "", "authors": [], "date": _LONG_AGO}
+class Response:
+    """An HTTP response. Its content is `body`, or else the input file that `file` describes.
+
+    `input_key` identifies the recipe's input to which that file belongs.
+    """
+
+    def __init__(
+        self,
+        status: int,
+        headers: dict[str, str],
+        body: bytes = b"",
+        *,
+        file: dict[str, Any] | None = None,
+        input_key: str = "",
+    ) -> None:
+        self.status = status
+        self.headers = headers
+        self.body = body
+        self.file = file
+        self.input_key = input_key
 
 
-def _entries(repo: dict[str, Any]) -> list[dict[str, Any]]:
-    paths = [file["path"].split("/") for file in repo["files"]]
-    folders = sorted({"/".join(parts[:depth]) for parts in paths for depth in range(1, len(parts))})
-    entries = [{"type": "directory", "path": path, "size": 0, "oid": "0" * 40} for path in folders]
-    return [{**entry, "lastCommit": _commit(repo)} for entry in (*entries, *map(_entry, repo["files"]))]
+def _json_response(content: object) -> Response:
+    return Response(200, {"Content-Type": "application/json"}, json.dumps(content).encode())
 
 
-def _info(repo: dict[str, Any]) -> dict[str, Any]:
+def _file_entry(file: dict[str, Any]) -> dict[str, Any]:
+    size = file["size"] or 0
+    oid = file["oid"] or _PLACEHOLDER_HASH
+    entry = {
+        "type": "file",
+        "path": file["path"],
+        "rfilename": file["path"],
+        "size": size,
+        "oid": oid[:_GIT_HASH_LENGTH],
+    }
+    if len(oid) == _LFS_HASH_LENGTH:
+        entry["lfs"] = {"oid": oid, "sha256": oid, "size": size, "pointerSize": 134}
+    return entry
+
+
+def _commit_info(repo: dict[str, Any]) -> dict[str, Any]:
+    return {"id": repo["commit"], "title": "", "message": "", "authors": [], "date": _PLACEHOLDER_DATE}
+
+
+def _tree_entries(repo: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return an entry for each folder of a repository, and then one for each file."""
+    folders: set[str] = set()
+    for file in repo["files"]:
+        parts = file["path"].split("/")
+        folders.update("/".join(parts[:depth]) for depth in range(1, len(parts)))
+    entries = [{"type": "directory", "path": path, "size": 0, "oid": _PLACEHOLDER_HASH} for path in sorted(folders)]
+    entries += [_file_entry(file) for file in repo["files"]]
+    return [{**entry, "lastCommit": _commit_info(repo)} for entry in entries]
+
+
+def _repo_info(repo: dict[str, Any]) -> dict[str, Any]:
     name = repo["name"].replace("datasets/", "", 1)
-    usual = {"private": False, "gated": False, "disabled": False, "downloads": 0, "likes": 0, "tags": []}
-    siblings = list(map(_entry, repo["files"]))
     return {
-        **usual,
+        "private": False,
+        "gated": False,
+        "disabled": False,
+        "downloads": 0,
+        "likes": 0,
+        "tags": [],
         "id": name,
         "modelId": name,
         "sha": repo["commit"],
-        "lastModified": _LONG_AGO,
-        "siblings": siblings,
+        "lastModified": _PLACEHOLDER_DATE,
+        "siblings": [_file_entry(file) for file in repo["files"]],
         **repo["card"],
     }
 
 
-class UnknownInput(Exception):
-    """The recipe has no such input. The argument says what was asked for."""
+def _list_folder(repo: dict[str, Any], folder: str, *, is_recursive: bool) -> Response:
+    prefix = folder + "/" if folder else ""
+    entries = [entry for entry in _tree_entries(repo) if entry["path"].startswith(prefix)]
+    if not entries:
+        return Response(404, {"X-Error-Code": "EntryNotFound"})
+    if not is_recursive:
+        entries = [entry for entry in entries if "/" not in entry["path"][len(prefix) :]]
+    return _json_response(entries)
 
 
-class Answer:
-    def __init__(
-        self, status: int, headers: dict[str, str], body: bytes = b"", file: dict[str, Any] | None = None, pin: str = ""
-    ) -> None:
-        self.status, self.headers, self.body, self.file, self.pin = status, headers, body, file, pin
+def _api_response(repo: dict[str, Any], endpoint: str | None, folder: str, query: dict[str, list[str]]) -> Response:
+    if endpoint == "paths-info":
+        wanted_paths = query.get("paths", ())
+        return _json_response([entry for entry in _tree_entries(repo) if entry["path"] in wanted_paths])
+    if endpoint == "tree":
+        is_recursive = query.get("recursive", [""])[0].lower() in ("true", "1")
+        return _list_folder(repo, folder, is_recursive=is_recursive)
+    if endpoint == "commits":
+        return _json_response([_commit_info(repo)])
+    if endpoint == "refs":
+        main = {"name": "main", "ref": "refs/heads/main", "targetCommit": repo["commit"]}
+        return _json_response({"branches": [main], "converts": [], "tags": [], "pullRequests": []})
+    if endpoint == "discussions":
+        return _json_response({"discussions": [], "count": 0, "start": 0})
+    return _json_response(_repo_info(repo))
+
+
+def _file_response(repo: dict[str, Any], path: str) -> Response:
+    headers = {"X-Repo-Commit": repo["commit"]}
+    for file in repo["files"]:
+        if file["path"] == path:
+            etag = file["oid"] or file["sha256"]
+            return Response(200, {**headers, "ETag": f'"{etag}"'}, file=file, input_key=repo["key"])
+    return Response(404, {**headers, "X-Error-Code": "EntryNotFound", "X-Error-Message": "Entry not found"})
+
+
+def _is_at_revision(repo: dict[str, Any], revision: str) -> bool:
+    if revision == (repo["revision"] or "main"):
+        return True
+    return len(revision) >= _MIN_SHORT_COMMIT_LENGTH and bool(repo["commit"].startswith(revision))
 
 
 class Hub:
+    """Answers the requests of `huggingface_hub` for the repositories among a recipe's inputs."""
+
     def __init__(self, repos: list[dict[str, Any]]) -> None:
         self._repos = repos
 
-    def _repo(self, name: str, revision: str | None) -> dict[str, Any]:
-        """Find the input that a request is for.
+    def _find_repo(self, name: str, quoted_revision: str | None) -> dict[str, Any]:
+        """Return the input that a request is for, or raise UnknownInput."""
+        revision = unquote(quoted_revision or "main")
+        with_that_name = [repo for repo in self._repos if repo["name"] == name]
+        for repo in with_that_name:
+            if _is_at_revision(repo, revision):
+                return repo
+        if revision != "main":
+            raise UnknownInput(f"hub: {name}, revision: {revision}")
+        if not with_that_name:
+            raise UnknownInput(f"hub: {name}")
+        # The recipe's revision also serves as the default branch.
+        return with_that_name[0]
 
-        The recipe's revision also stands in for the default branch. Raises Unserved.
-        """
-        named = [repo for repo in self._repos if repo["name"] == name]
-        revision = unquote(revision or "main")
-        exact = [
-            repo
-            for repo in named
-            if revision == (repo["revision"] or "main") or (len(revision) > 6 and repo["commit"].startswith(revision))
-        ]
-        if exact or (named and revision == "main"):
-            return (exact or named)[0]
-        raise UnknownInput(f"hub: {name}" + ("" if revision == "main" else f", revision: {revision}"))
-
-    def answer(self, path: str, query: dict[str, list[str]]) -> Answer:
-        api, file = _API.fullmatch(path), _FILE.fullmatch(path)
-        if api:
-            repo = self._repo(api[2] if api[1] == "models" else "datasets/" + api[2], api[4])
-            return self._api(repo, api[3] or api[6], unquote(api[5] or "").strip("/"), query)
-        if not file:
-            raise UnknownInput(f"the Hub's {path}")
-        repo = self._repo(file[1], file[2])
-        headers = {"X-Repo-Commit": repo["commit"]}
-        for listed in repo["files"]:
-            if listed["path"] == unquote(file[3]):
-                return Answer(
-                    200, {**headers, "ETag": f'"{listed["oid"] or listed["sha256"]}"'}, file=listed, pin=repo["key"]
-                )
-        return Answer(404, {**headers, "X-Error-Code": "EntryNotFound", "X-Error-Message": "Entry not found"})
-
-    @staticmethod
-    def _api(repo: dict[str, Any], what: str | None, folder: str, query: dict[str, list[str]]) -> Answer:
-        found: Any = _info(repo)
-        if what == "paths-info":
-            found = [entry for entry in _entries(repo) if entry["path"] in query.get("paths", ())]
-        elif what == "tree":
-            prefix, deep = folder + "/" if folder else "", query.get("recursive", [""])[0].lower() in ("true", "1")
-            below = [entry for entry in _entries(repo) if entry["path"].startswith(prefix)]
-            if not below:
-                return Answer(404, {"X-Error-Code": "EntryNotFound"})
-            found = [entry for entry in below if deep or "/" not in entry["path"][len(prefix) :]]
-        elif what == "commits":
-            found = [_commit(repo)]
-        elif what == "refs":
-            main = {"name": "main", "ref": "refs/heads/main", "targetCommit": repo["commit"]}
-            found = {"branches": [main], "converts": [], "tags": [], "pullRequests": []}
-        elif what == "discussions":
-            found = {"discussions": [], "count": 0, "start": 0}
-        return Answer(200, {"Content-Type": "application/json"}, json.dumps(found).encode())
+    def respond(self, path: str, query: dict[str, list[str]]) -> Response:
+        """Return the response to a request, or raise UnknownInput."""
+        match = _API_PATH.fullmatch(path)
+        if match:
+            name = match["name"]
+            if match["kind"] == "datasets":
+                name = "datasets/" + name
+            repo = self._find_repo(name, match["revision"])
+            endpoint = match["revision_endpoint"] or match["repo_endpoint"]
+            folder = unquote(match["folder"] or "").strip("/")
+            return _api_response(repo, endpoint, folder, query)
+        match = _FILE_PATH.fullmatch(path)
+        if match:
+            repo = self._find_repo(match["name"], match["revision"])
+            return _file_response(repo, unquote(match["file"]))
+        raise UnknownInput(f"the Hub's {path}")

@@ -1,4 +1,4 @@
-"""What a run has around its probe: the server of its inputs, and its services. Their code is imported on need."""
+"""Start and monitor all servers of a run. The code of each kind is imported only if the run needs it."""
 
 from __future__ import annotations
 
@@ -12,44 +12,60 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_MAX_UNSERVED = 20
+_MAX_UNSERVED_LENGTH = 300
 
-def _noted(path: str) -> list[str]:
-    # The last line may still be on its way.
-    return sorted({json.loads(line) for line in read(path).split("\n")[:-1]})
+
+def _read_request_log(path: str) -> list[str]:
+    # The last line may be incomplete.
+    complete_lines = read(path).split("\n")[:-1]
+    return sorted({json.loads(line) for line in complete_lines})
 
 
 class RunServers:
-    def __init__(self, request: dict[str, Any]) -> None:
-        self.sessions: set[int] = set()
+    """The input server and the services of one run. There may be none."""
+
+    def __init__(self) -> None:
+        self.session_ids: set[int] = set()
+        """The sessions of the servers. Their processes are not the probe's."""
         self.failure: str | None = None
+        """The first failure of a server, as a sentence."""
+        self._input_server_pid: int | None = None
         self._services: Any = None
-        self._server: int | None = None
+
+    def start(self, request: dict[str, Any]) -> None:
+        """Start the servers that the request asks for. If a service does not start, `failure` says why."""
         if request["inputs"]:
             from . import input_server
 
-            self._server = input_server.start(request.pop("inputs"))
-            self.sessions.add(self._server)
+            self._input_server_pid = input_server.start(request.pop("inputs"))
+            self.session_ids.add(self._input_server_pid)
         if request["services"]:
             from .services import Services
 
             self._services = Services(request)
             self.failure = self._services.start()
-            self.sessions |= self._services.sessions
+            self.session_ids |= self._services.session_ids
 
-    def inspect(self) -> None:
-        if self._server and not os.path.exists(f"/proc/{self._server}"):
-            self.failure = self.failure or "the server of the inputs died"
-        if self._services:
-            self.failure = self.failure or self._services.failure()
+    def check_alive(self) -> None:
+        """Set `failure` if a server has died."""
+        if self.failure:
+            return
+        if self._input_server_pid and not os.path.exists(f"/proc/{self._input_server_pid}"):
+            self.failure = "the server of the inputs died"
+        elif self._services:
+            self.failure = self._services.find_failure()
 
     @property
-    def lacks_an_input(self) -> bool:
-        return bool(self._server) and os.path.exists(MISSED)
+    def has_missed_an_input(self) -> bool:
+        """Whether the probe has asked for an input file that the host must fetch first."""
+        return bool(self._input_server_pid) and os.path.exists(MISSED)
 
-    def observed(self) -> dict[str, Any]:
-        self.inspect()
+    def describe(self) -> dict[str, Any]:
+        """Return the servers' fields of the envelope."""
+        self.check_alive()
         return {
             "service_failure": self.failure,
-            "missed": _noted(MISSED),
-            "unserved": [text[:300] for text in _noted(UNSERVED)[:20]],
+            "missed": _read_request_log(MISSED),
+            "unserved": [text[:_MAX_UNSERVED_LENGTH] for text in _read_request_log(UNSERVED)[:_MAX_UNSERVED]],
         }

@@ -1,4 +1,4 @@
-"""Start a run's servers, wait until they answer, and notice when one dies."""
+"""Start a recipe's services, wait until they answer, and notice when one dies."""
 
 from __future__ import annotations
 
@@ -8,15 +8,19 @@ import socket
 import subprocess
 import time
 
-from ..events import SERVICES
-from ..procfs import read
+from ..events import SERVICES, without_unset
+from ..procfs import read, state_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# How much of a service's log a failure quotes.
+_QUOTED_LINES = 3
+_QUOTED_CHARACTERS = 400
 
-def _accepts(port: int) -> bool:
+
+def _accepts_connections(port: int) -> bool:
     for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
         with contextlib.suppress(OSError), socket.socket(family) as client:
             client.settimeout(1)
@@ -26,66 +30,95 @@ def _accepts(port: int) -> bool:
 
 
 class Service:
+    """One server, such as Redis.
+
+    `launch` has its `name` and `port`, the `files` to write, and three commands: `before` sets it up, `command` is the
+    server, and `ready` succeeds once it can be used.
+    """
+
     def __init__(self, launch: dict[str, Any], env: dict[str, str]) -> None:
-        self._launch, self._env = launch, env
-        self._folder = f"{SERVICES}/{launch['port']}"
+        self._launch = launch
+        self._env = env
+        self._port = launch["port"]
+        self._folder = f"{SERVICES}/{self._port}"
         self.pid: int | None = None
 
-    def _start(self, command: list[str]) -> subprocess.Popen[bytes]:
+    def _spawn(self, command: list[str]) -> subprocess.Popen[bytes]:
         with open(self._folder + "/log", "ab") as log:
             return subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self._env, start_new_session=True
             )
 
-    def _failure(self, what: str) -> str:
-        said = " ".join(read(self._folder + "/log").strip().splitlines()[-3:])[-400:]
-        return f"the service {self._launch['name']} {what}" + (f": {said}" if said else "")
+    def _succeeds(self, optional_command: list[str]) -> bool:
+        if not optional_command:
+            return True
+        return self._spawn(optional_command).wait() == 0
+
+    def _is_ready(self) -> bool:
+        return _accepts_connections(self._port) and self._succeeds(self._launch["ready"])
+
+    def _failure_message(self, problem: str) -> str:
+        message = f"the service {self._launch['name']} {problem}"
+        last_lines = read(self._folder + "/log").strip().splitlines()[-_QUOTED_LINES:]
+        if last_lines:
+            message += ": " + " ".join(last_lines)[-_QUOTED_CHARACTERS:]
+        return message
 
     def start(self, deadline: float) -> str | None:
-        """Start the server, and return why it failed, if it did."""
-        launch = self._launch
+        """Start the server, and wait until it is ready. If that fails, return the reason."""
         os.makedirs(self._folder)
-        for path, text in launch["files"].items():
+        for path, text in self._launch["files"].items():
             with open(path, "w") as file:
                 file.write(text)
         try:
-            if launch["before"] and self._start(launch["before"]).wait():
-                return self._failure("could not be set up")
-            server = self._start(launch["command"])
+            if not self._succeeds(self._launch["before"]):
+                return self._failure_message("could not be set up")
+            server = self._spawn(self._launch["command"])
             self.pid = server.pid
-            while not (_accepts(launch["port"]) and not (launch["ready"] and self._start(launch["ready"]).wait())):
+            while not self._is_ready():
+                # Status 0 is no failure: the server may have left a child in its place.
                 if server.poll():
-                    return self._failure(f"ended with status {server.returncode} before it was ready")
+                    return self._failure_message(f"ended with status {server.returncode} before it was ready")
                 if time.monotonic() > deadline:
-                    return self._failure(f"did not answer on port {launch['port']} within startup_timeout")
+                    return self._failure_message(f"did not answer on port {self._port} within startup_timeout")
                 time.sleep(0.01)
         except OSError as error:
-            return self._failure(f"could not be started ({error.strerror}); `system` or `pins` supplies its program")
+            return self._failure_message(
+                f"could not be started ({error.strerror}); `system` or `pins` supplies its program"
+            )
         return None
 
-    def died(self) -> str | None:
-        """Say whether the server has ended. A server may have left a child in its place, so its port decides."""
-        state = read(f"/proc/{self.pid}/stat").rpartition(")")[2].split()[:1]
-        return None if state not in ([], ["Z"]) or _accepts(self._launch["port"]) else self._failure("died")
+    def find_failure(self) -> str | None:
+        """Return a message if the server has died."""
+        is_running = state_of(f"/proc/{self.pid}") not in (None, "Z")
+        # A server that has exited may have left a child in its place, so its port decides.
+        if is_running or _accepts_connections(self._port):
+            return None
+        return self._failure_message("died")
 
 
 class Services:
+    """All services of a run. They share one deadline for starting."""
+
     def __init__(self, request: dict[str, Any]) -> None:
-        wanted = {**os.environ, **request["env"]}
-        env = {name: text for name, text in wanted.items() if text is not None}
+        env = without_unset({**os.environ, **request["env"]})
         self._services = [Service(launch, env) for launch in request["services"]]
         self._deadline = time.monotonic() + request["startup_timeout"]
-        self.sessions: set[int] = set()
-        """The sessions of the servers, whose processes are not the probe's."""
+        self.session_ids: set[int] = set()
 
     def start(self) -> str | None:
-        """Start the servers in the recipe's order, since one may need another."""
+        """Start the services in the recipe's order, since one may need another. If one fails, return the reason."""
         for service in self._services:
             failure = service.start(self._deadline)
-            self.sessions.add(service.pid or 0)
+            self.session_ids.add(service.pid or 0)
             if failure:
                 return failure
         return None
 
-    def failure(self) -> str | None:
-        return next(filter(None, (service.died() for service in self._services)), None)
+    def find_failure(self) -> str | None:
+        """Return a message for the first service that has died."""
+        for service in self._services:
+            failure = service.find_failure()
+            if failure:
+                return failure
+        return None

@@ -1,1 +1,1 @@
-"""The first process of a run: it starts the launcher, keeps the deadline, and gathers what the ranks did."""
+"""The first process of a run. It starts the launcher, enforces the deadline, and gathers what the ranks did."""

@@ -1,79 +1,125 @@
-"""Several runs in one container. Each starts clean: where that cannot be shown after a run, the container ends."""
+"""Reuse a container for several runs. Each must start clean, so the container ends if that cannot be verified."""
 
 from __future__ import annotations
 
 import os
 import time
 
-from ..procfs import read
+from ..procfs import process_ids, read
 
-# Sockets, traffic, shared memory, and what the limits have counted.
-_TABLES = (
-    *("/proc/net/" + name for name in ("tcp", "tcp6", "udp", "udp6", "raw", "unix", "dev")),
-    *("/proc/sysvipc/" + name for name in ("shm", "sem", "msg")),
-    *(
-        "/sys/fs/cgroup/" + name
-        for name in ("memory.events", "memory/memory.oom_control", "pids.events", "pids/pids.events")
-    ),
+# The kernel's tables in which a run can leave a trace.
+_KERNEL_TABLES = (
+    # Sockets and network traffic.
+    "/proc/net/tcp",
+    "/proc/net/tcp6",
+    "/proc/net/udp",
+    "/proc/net/udp6",
+    "/proc/net/raw",
+    "/proc/net/unix",
+    "/proc/net/dev",
+    # Shared memory, semaphores and message queues.
+    "/proc/sysvipc/shm",
+    "/proc/sysvipc/sem",
+    "/proc/sysvipc/msg",
+    # How often a limit was hit, under cgroup v2 and v1.
+    "/sys/fs/cgroup/memory.events",
+    "/sys/fs/cgroup/memory/memory.oom_control",
+    "/sys/fs/cgroup/pids.events",
+    "/sys/fs/cgroup/pids/pids.events",
 )
+_EXIT_POLLS = 50
+_EXIT_POLL_SECONDS = 0.002
 
 
 def _writable_mounts() -> list[str]:
-    rows = (line.split() for line in read("/proc/self/mounts").splitlines())
-    mounts = (row[1] for row in rows if row[2] not in ("proc", "sysfs") and "rw" in row[3].split(","))
-    return sorted({path for path in mounts if os.path.isdir(path)})
+    mounts = set()
+    for line in read("/proc/self/mounts").splitlines():
+        _, path, file_system, options = line.split()[:4]
+        is_writable = file_system not in ("proc", "sysfs") and "rw" in options.split(",")
+        if is_writable and os.path.isdir(path):
+            mounts.add(path)
+    return sorted(mounts)
 
 
-def _entries(folder: str, device: int) -> list[str]:
-    """Return all below a folder on one file system, each before the folder that holds it."""
-    found = []
+def _walk_bottom_up(folder: str, device: int) -> list[str]:
+    """Return every path below a folder that is on that device, each before the folder that holds it."""
+    paths = []
     for entry in os.scandir(folder):
-        if entry.stat(follow_symlinks=False).st_dev == device:
-            found += [*(_entries(entry.path, device) if entry.is_dir(follow_symlinks=False) else ()), entry.path]
-    return found
+        if entry.stat(follow_symlinks=False).st_dev != device:
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            paths += _walk_bottom_up(entry.path, device)
+        paths.append(entry.path)
+    return paths
 
 
-class ContainerSnapshot:
-    """What a run could leave behind, as it was before the first."""
-
-    def __init__(self) -> None:
-        self._mounts = _writable_mounts()
-        self._files, self._rest = set(self._list()), self._observe()
-
-    def _list(self) -> list[str]:
-        return [path for mount in self._mounts for path in _entries(mount, os.stat(mount).st_dev)]
-
-    def _observe(self) -> object:
-        folders = [(os.stat(mount).st_mode, os.listxattr(mount)) for mount in self._mounts]
-        processes = sorted(name for name in os.listdir("/proc") if name.isdigit())
-        # A run may change these in every process that it sees, and the next would inherit them from us.
-        own = os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0), os.sched_getscheduler(0)
-        inherited = own, read("/proc/self/limits"), read("/proc/self/oom_score_adj")
-        # Under bubblewrap, root also sees the session keyrings of the machine's containers come and go.
-        keys = {line.split()[0] for line in read("/proc/keys").splitlines() if " _ses." not in line}
-        return folders, processes, inherited, keys, [read(path) for path in _TABLES]
-
-    def clear(self) -> bool:
-        """Remove every new file. True if all is then as it was."""
-        if not _ends_alone():
-            return False
-        try:
-            for path in self._list():
-                if path not in self._files:
-                    (os.rmdir if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)
-            return set(self._list()) == self._files and self._observe() == self._rest
-        except (OSError, RecursionError):
-            return False
+def _list_files(mounts: list[str]) -> list[str]:
+    return [path for mount in mounts for path in _walk_bottom_up(mount, os.stat(mount).st_dev)]
 
 
-def _ends_alone() -> bool:
-    """Say whether all other processes but the container's init end by themselves, and at once."""
-    for _ in range(50):
-        if {name for name in os.listdir("/proc") if name.isdigit()} <= {"1", str(os.getpid())}:
+def _key_ids() -> set[str]:
+    # Under bubblewrap, root also sees the session keyrings of the machine's containers come and go.
+    return {line.split()[0] for line in read("/proc/keys").splitlines() if " _ses." not in line}
+
+
+def _read_kernel_state(mounts: list[str]) -> dict[str, object]:
+    """Return everything other than files that a run could leave changed."""
+    return {
+        "mounts": [(os.stat(mount).st_mode, os.listxattr(mount)) for mount in mounts],
+        "processes": sorted(process_ids()),
+        # A run can change these five in every process that it sees, and the next run would inherit them from us.
+        "priority": os.getpriority(os.PRIO_PROCESS, 0),
+        "affinity": os.sched_getaffinity(0),
+        "scheduler": os.sched_getscheduler(0),
+        "limits": read("/proc/self/limits"),
+        "oom_score": read("/proc/self/oom_score_adj"),
+        "keys": _key_ids(),
+        "tables": [read(path) for path in _KERNEL_TABLES],
+    }
+
+
+def _delete(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        os.rmdir(path)
+    else:
+        os.unlink(path)
+
+
+def _wait_for_other_processes() -> bool:
+    """Wait a moment for all other processes, except the container's init, to end. Return whether they did."""
+    for _ in range(_EXIT_POLLS):
+        if set(process_ids()) <= {"1", str(os.getpid())}:
             return True
-        time.sleep(0.002)
+        time.sleep(_EXIT_POLL_SECONDS)
         try:
             os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:
             continue
     return False
+
+
+class ContainerSnapshot:
+    """The state of the container before its first run, as far as a run could change it."""
+
+    def __init__(self, mounts: list[str], files: set[str], kernel_state: dict[str, object]) -> None:
+        self._mounts = mounts
+        self._files = files
+        self._kernel_state = kernel_state
+
+    @classmethod
+    def take(cls) -> ContainerSnapshot:
+        mounts = _writable_mounts()
+        return cls(mounts, set(_list_files(mounts)), _read_kernel_state(mounts))
+
+    def restore(self) -> bool:
+        """Delete every new file. Return whether the container is then exactly as it was."""
+        if not _wait_for_other_processes():
+            return False
+        try:
+            for path in _list_files(self._mounts):
+                if path not in self._files:
+                    _delete(path)
+            has_same_files = set(_list_files(self._mounts)) == self._files
+            return has_same_files and _read_kernel_state(self._mounts) == self._kernel_state
+        except (OSError, RecursionError):
+            return False

@@ -1,4 +1,4 @@
-"""What a cuda run has of a GPU: the driver's word, and the word of each framework that is installed."""
+"""Find out whether a cuda run has a GPU, by asking the driver and the installed framework."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ import os
 import subprocess
 import sys
 
+from ..events import without_unset
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# The first of them that is installed is asked. It prints its own name if it sees no GPU.
+_LIST_GPUS = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+# This asks the first framework that is installed, and prints that framework's name if it sees no GPU.
 _ASK_FRAMEWORK = """
 import importlib, importlib.util
 for name, sees_a_gpu in {
@@ -28,24 +31,35 @@ for name, sees_a_gpu in {
         print("" if found else name)
         break
 """
+_TIMEOUT_SECONDS = 100
+_MAX_MESSAGE_LENGTH = 400
 
 
-def _said(command: list[str], env: dict[str, str] | None = None) -> tuple[bool, str, str]:
+def _run(command: list[str], env: dict[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+    """Run a command, and strip its output. If it cannot start or does not finish, it fails without output."""
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=100, env=env, cwd="/")
+        result = subprocess.run(command, capture_output=True, text=True, timeout=_TIMEOUT_SECONDS, env=env, cwd="/")
     except (OSError, subprocess.SubprocessError):
-        return False, "", ""
-    return not done.returncode, done.stdout.strip(), done.stderr.strip()
+        return subprocess.CompletedProcess(command, returncode=1, stdout="", stderr="")
+    result.stdout = result.stdout.strip()
+    result.stderr = result.stderr.strip()
+    return result
 
 
-def observed(request: dict[str, Any]) -> dict[str, Any]:
-    """Return the run's `gpu` and, if the probe cannot have used one, `no_gpu`."""
-    answered, listing, complaint = _said(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"])
-    rows = [line.rpartition(", ") for line in listing.splitlines()] if answered else []
-    env = {name: text for name, text in {**os.environ, **request["env"]}.items() if text is not None}
-    _, blind, warning = _said([sys.executable, "-c", _ASK_FRAMEWORK], env)
-    lack = {"framework": blind.rpartition("\n")[2], "said": (warning if answered else listing + complaint)[-400:]}
-    return {
-        "gpu": {"names": [row[0] for row in rows], "driver": rows[0][2]} if rows else None,
-        "no_gpu": lack if blind else None,
-    }
+def describe(request: dict[str, Any]) -> dict[str, Any]:
+    """Return the envelope's `gpu`, and its `no_gpu`, which is set if the probe cannot have used one."""
+    driver = _run(_LIST_GPUS)
+    has_driver = driver.returncode == 0
+    gpu = None
+    if has_driver and driver.stdout:
+        # Each line looks like "NVIDIA H100, 550.54.15".
+        rows = [line.rpartition(", ") for line in driver.stdout.splitlines()]
+        gpu = {"names": [name for name, _, _ in rows], "driver": rows[0][2]}
+
+    env = without_unset({**os.environ, **request["env"]})
+    framework = _run([sys.executable, "-c", _ASK_FRAMEWORK], env)
+    no_gpu = None
+    if framework.stdout:
+        message = framework.stderr if has_driver else driver.stdout + driver.stderr
+        no_gpu = {"framework": framework.stdout.rpartition("\n")[2], "said": message[-_MAX_MESSAGE_LENGTH:]}
+    return {"gpu": gpu, "no_gpu": no_gpu}

@@ -1,23 +1,31 @@
-"""Notice when a run hits one of its limits. Exit statuses do not tell, so this reads the kernel's counters."""
+"""Notice when a run hits one of its limits. Exit statuses do not show that, so this reads the kernel's counters."""
 
 from __future__ import annotations
 
 import os
 
 from ..events import HOME, WORK
-from ..procfs import read, threads
+from ..procfs import STAT_PARENT, STAT_SESSION, process_ids, read, stat_fields, thread_folders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_CGROUP = "/sys/fs/cgroup/"
-_FOLDERS = {"/tmp": "tmp", WORK: "tmp", HOME: "tmp", "/dev/shm": "shm"}
-# A tmpfs keeps no count of refused writes, and may be empty again before the next look.
-NO_SPACE = ["No space left on device", "insufficient shared memory", "out of shared memory"]
+# Each counter's file under cgroup v2, and under cgroup v1.
+_MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
+_PIDS_EVENTS = ("/sys/fs/cgroup/pids.events", "/sys/fs/cgroup/pids/pids.events")
+_MEMORY_PEAK = ("/sys/fs/cgroup/memory.peak", "/sys/fs/cgroup/memory/memory.max_usage_in_bytes")
+# Each tmpfs, and the key of the recipe's `limits` that sets its size.
+_LIMIT_OF_FOLDER = {"/tmp": "tmp", WORK: "tmp", HOME: "tmp", "/dev/shm": "shm"}
+# A tmpfs counts as full when no more than one part in this many is free.
+_FULL_RATIO = 200
+# A tmpfs keeps no count of refused writes, and may be empty again before the next check. So we look for these too.
+NO_SPACE_MESSAGES = ["No space left on device", "insufficient shared memory", "out of shared memory"]
+_OVER_MEMORY_LIMIT = "memory: the run used more than it may"
 
 
-def _counter(key: str, *paths: str) -> int:
+def _read_counter(key: str, *paths: str) -> int:
+    """Return the number after a key, from the first of these files that has it. Return 0 if none has."""
     for path in paths:
         for line in read(path).splitlines():
             words = line.split()
@@ -26,73 +34,93 @@ def _counter(key: str, *paths: str) -> int:
     return 0
 
 
-class Limits:
-    def __init__(self, request: dict[str, Any], services: set[int]) -> None:
-        """Watch the limits of one run.
+def _memory_bytes(key: str, pids: list[str], file: str = "status") -> list[int]:
+    """Return a memory figure of each process."""
+    return [_read_counter(key, f"/proc/{pid}/{file}") * 1024 for pid in pids]
 
-        `services` are the first processes of the servers, whose memory is not the probe's.
-        """
-        self._services = services
-        self._memory = request["limits"]["memory"] - request["limits"]["for_services"]
+
+class LimitMonitor:
+    """Watches the limits of one run on memory, processes and file space.
+
+    `service_pids` are the first processes of the run's servers, whose memory is not the probe's.
+    """
+
+    def __init__(self, request: dict[str, Any], service_pids: set[int]) -> None:
+        self._service_pids = service_pids
         self._limits = request["limits"]
+        self._memory_limit = self._limits["memory"] - self._limits["for_services"]
         self._unenforced = request["unenforced"]
-        self._peak, self._is_later = 0, request.get("is_later")
-        self._most_mapped = 0
+        self._is_reused_container = request.get("is_reused_container")
+        self._sampled_peak = 0
+        self._largest_mapped_files = 0
         self.hit: str | None = None
+        """The first limit that the run hit, as "LIMIT: what happened". The host reads the part before the colon."""
+
+    def _record_hit(self, description: str) -> None:
+        if not self.hit:
+            self.hit = description
 
     def _is_service(self, pid: str) -> bool:
-        """Say whether a process is a server's.
+        if not self._service_pids:
+            return False
+        fields = stat_fields(f"/proc/{pid}")
+        if not fields:
+            return False
+        # Each of PostgreSQL's workers has a session of its own, so the parent is checked too.
+        return int(fields[STAT_SESSION]) in self._service_pids or int(fields[STAT_PARENT]) in self._service_pids
 
-        PostgreSQL's workers each have a session of their own, so the parent counts too.
-        """
-        fields = read(f"/proc/{pid}/stat").rpartition(")")[2].split() if self._services else []
-        return bool(fields) and not self._services.isdisjoint((int(fields[1]), int(fields[3])))
+    def _pids_without_services(self) -> list[str]:
+        return [pid for pid in process_ids() if not self._is_service(pid)]
 
-    def _own_processes(self) -> list[str]:
-        return [pid for pid in os.listdir("/proc") if pid.isdigit() and not self._is_service(pid)]
-
-    def glance(self) -> None:
-        for folder, name in _FOLDERS.items():
+    def check_file_space(self) -> None:
+        """Check whether a tmpfs is full. This is quick enough to do in every round."""
+        for folder, limit in _LIMIT_OF_FOLDER.items():
             space = os.statvfs(folder)
-            if space.f_blocks and space.f_bavail * 200 <= space.f_blocks:
-                self.hit = self.hit or f"{name}: {folder} was full"
+            if space.f_blocks and space.f_bavail * _FULL_RATIO <= space.f_blocks:
+                self._record_hit(f"{limit}: {folder} was full")
 
-    def inspect(self) -> None:
-        if _counter("oom_kill", _CGROUP + "memory.events", _CGROUP + "memory/memory.oom_control"):
-            self.hit = self.hit or "memory: a process was killed for lack of it"
-        if _counter("max", _CGROUP + "pids.events", _CGROUP + "pids/pids.events"):
-            self.hit = self.hit or "pids: a process or thread could not be started"
-        # Where no cgroup enforces a limit, a run that is seen beyond it ends as it would have under one.
-        if "pids" in self._unenforced and len(threads()) > self._limits["pids"]:
-            self.hit = self.hit or "pids: too many processes and threads"
-        if "memory" in self._unenforced or self._services:
-            pids = self._own_processes()
-            used = sum(_counter("RssAnon:", f"/proc/{pid}/status") for pid in pids) * 1024
-            mapped = (_counter("RssFile:", f"/proc/{pid}/status") * 1024 for pid in pids)
-            self._most_mapped = max(self._most_mapped, *mapped)
-            if used > self._memory:
-                # Forked processes share pages. This figure allows for that, and is slower to read.
-                used = sum(_counter("Pss_Anon:", f"/proc/{pid}/smaps_rollup") for pid in pids) * 1024
-            self._peak = max(self._peak, used)
-            if used > self._memory:
-                self.hit = self.hit or "memory: the run used more than it may"
+    def check_memory_and_processes(self) -> None:
+        if _read_counter("oom_kill", *_MEMORY_EVENTS):
+            self._record_hit("memory: a process was killed for lack of it")
+        if _read_counter("max", *_PIDS_EVENTS):
+            self._record_hit("pids: a process or thread could not be started")
+        # Where no cgroup enforces a limit, a run that we see exceed it ends as it would have ended under a cgroup.
+        if "pids" in self._unenforced and len(thread_folders()) > self._limits["pids"]:
+            self._record_hit("pids: too many processes and threads")
+        if "memory" in self._unenforced or self._service_pids:
+            self._sample_memory()
 
-    def conclude(self, largest_rank: int, *, bus_error: bool, no_space: bool) -> int:
-        """Take a last look, and return the peak memory."""
-        self.glance()
-        self.inspect()
-        counted = read(_CGROUP + "memory.peak") or read(_CGROUP + "memory/memory.max_usage_in_bytes")
-        marks = (_counter("VmHWM:", f"/proc/{pid}/status") * 1024 for pid in self._own_processes())
-        largest = max(largest_rank, *marks)
-        # The kernel's figure would cover the servers, or the container's earlier runs.
-        is_own = counted and not self._services and not self._is_later
-        peak = int(counted) if is_own else max(self._peak, largest)
-        # A spike between two looks leaves a high-water mark. That counts mapped files, which a cgroup would drop.
-        if "memory" in self._unenforced and largest - self._most_mapped > self._memory:
-            self.hit = self.hit or "memory: the run used more than it may"
-        if no_space:
-            self.hit = self.hit or "tmp or shm: a write found no space"
-        # Touching a mapped page of a full tmpfs is SIGBUS, and the file often goes with the process.
-        if bus_error and largest_rank >= min(self._limits["shm"], self._limits["tmp"]):
-            self.hit = self.hit or "shm or tmp: SIGBUS in a process large enough to have filled one"
-        return peak
+    def _sample_memory(self) -> None:
+        pids = self._pids_without_services()
+        used = sum(_memory_bytes("RssAnon:", pids))
+        self._largest_mapped_files = max(self._largest_mapped_files, *_memory_bytes("RssFile:", pids))
+        if used > self._memory_limit:
+            # Forked processes share pages. This figure counts each page once, but is slower to read.
+            used = sum(_memory_bytes("Pss_Anon:", pids, file="smaps_rollup"))
+        self._sampled_peak = max(self._sampled_peak, used)
+        if used > self._memory_limit:
+            self._record_hit(_OVER_MEMORY_LIMIT)
+
+    def finish(self, *, largest_rank: int, had_bus_error: bool, had_no_space_error: bool) -> int:
+        """Check the limits for the last time, and return the run's peak memory.
+
+        `largest_rank` is the highest peak memory among the ranks that have exited.
+        """
+        self.check_file_space()
+        self.check_memory_and_processes()
+        cgroup_peak = read(_MEMORY_PEAK[0]) or read(_MEMORY_PEAK[1])
+        largest_process = max(largest_rank, *_memory_bytes("VmHWM:", self._pids_without_services()))
+
+        # A spike between two samples leaves a high-water mark. That includes mapped files, which a cgroup would drop.
+        if "memory" in self._unenforced and largest_process - self._largest_mapped_files > self._memory_limit:
+            self._record_hit(_OVER_MEMORY_LIMIT)
+        if had_no_space_error:
+            self._record_hit("tmp or shm: a write found no space")
+        # Touching a mapped page of a full tmpfs causes SIGBUS, and the file often disappears with the process.
+        if had_bus_error and largest_rank >= min(self._limits["shm"], self._limits["tmp"]):
+            self._record_hit("shm or tmp: SIGBUS in a process large enough to have filled one")
+
+        # The cgroup's peak would include the servers, and the container's earlier runs.
+        if cgroup_peak and not self._service_pids and not self._is_reused_container:
+            return int(cgroup_peak)
+        return max(self._sampled_peak, largest_process)

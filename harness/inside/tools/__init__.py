@@ -1,1 +1,1 @@
-"""Programs for containers that run no probe: builds, bytecode and shells."""
+"""Programs for containers that run no recipe's probe: builds, bytecode, shells and the check of the watchers."""

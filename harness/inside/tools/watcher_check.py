@@ -1,6 +1,6 @@
-"""A probe that does, once each, what the watchers must see. Its text is run as a script on each new Python.
+"""A probe that triggers each watcher once. Its text is run as a script on each new Python.
 
-Each error's class is named after the watcher that should report it; judge/watchers.py reads the result.
+Each error's class is named after the watcher that should report it. judge/watchers.py checks the result.
 """
 
 import asyncio
@@ -16,12 +16,16 @@ def fail(watcher: str) -> None:
     raise type(watcher, (Exception,), {"__module__": "__main__"})()
 
 
-class Dying:
+class FailingFinalizer:
+    """An object that raises when it is destroyed."""
+
     def __del__(self) -> None:
         fail("finalizers")
 
 
-class Failing(unittest.TestCase):
+class FailingTest(unittest.TestCase):
+    """A test that raises."""
+
     def runTest(self) -> None:
         fail("tests")
 
@@ -38,9 +42,10 @@ def main() -> None:
         worker.start()
         worker.join()
     asyncio.run(fail_in_a_callback())
-    Dying()
+    FailingFinalizer()
     atexit.register(fail, "atexit")
-    unittest.TextTestRunner().run(Failing())
+    unittest.TextTestRunner().run(FailingTest())
+    # This is the name under which judge/watchers.py knows the watcher of missing resources.
     shutil.which("wants")
     warnings.warn("warnings", UserWarning, stacklevel=1)
     warnings.warn("hidden warnings", PendingDeprecationWarning, stacklevel=1)

@@ -1,1 +1,4 @@
-"""Hooks in every Python process of a rank, for what does not end the probe: stray errors, warnings and wants."""
+"""Hooks in every Python process of a rank, for events that do not end the probe.
+
+They report uncaught errors, warnings, missing resources and test results. `watch.py` installs them.
+"""

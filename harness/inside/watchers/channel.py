@@ -1,8 +1,8 @@
-"""How the hooks in any process of a rank report what they see. Each distinct thing is sent once."""
+"""How the hooks in any process of a rank report what they see."""
 
 from __future__ import annotations
 
-from ..events import Writer, read_request
+from ..events import EventWriter, read_request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,22 +10,26 @@ if TYPE_CHECKING:
 
 
 class Channel:
+    """Sends the hooks' events to the supervisor, without repeating any."""
+
     def __init__(self, folder: str) -> None:
-        self.writer = Writer(folder)
+        self.writer = EventWriter(folder)
         self._sent: set[str] = set()
-        self._clues: list[str] | None = None
+        self._criteria: list[str] | None = None
 
     @property
-    def clues(self) -> list[str]:
-        if self._clues is None:
-            self._clues = read_request()["clues"]
-        return self._clues
+    def criteria(self) -> list[str]:
+        """What the recipe's symptom looks for. It is read on first use, since most child processes never need it."""
+        if self._criteria is None:
+            self._criteria = read_request()["clues"]
+        return self._criteria
 
-    def send_once(self, kind: str, value: dict[str, Any], *key: object) -> None:
-        name = repr((kind, key))
-        if name not in self._sent:
-            self._sent.add(name)
+    def send_once(self, kind: str, value: dict[str, Any], *, key: tuple[object, ...]) -> None:
+        """Send an event, unless one of this kind and key has been sent."""
+        identity = repr((kind, key))
+        if identity not in self._sent:
+            self._sent.add(identity)
             self.writer.send(kind, value)
 
-    def forget(self) -> None:
+    def forget_sent(self) -> None:
         self._sent.clear()

@@ -1,7 +1,8 @@
-"""Describe an exception or a warning, and say which of the recipe's clues hold for it.
+"""Describe an exception or a warning, and find which of the recipe's criteria it matches.
 
-A clue is "class:NAME", "message:TEXT", "pattern:REGEX", "at:TEXT" or "output:TEXT". They are tested here because only
-here are the classes alive and the texts whole, and so that a stranger's regular expression never runs on the host.
+A criterion is "class:NAME", "message:TEXT", "pattern:REGEX", "at:TEXT" or "output:TEXT". The request lists them under
+the key `clues`. They are tested in the container, because only here are the classes alive and the texts complete, and
+because an untrusted regular expression must never run on the host.
 """
 
 from __future__ import annotations
@@ -15,114 +16,152 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-MOST_EXCEPTIONS = 20
+_MAX_EXCEPTIONS = 20
+_MAX_TYPE_LENGTH = 300
+_MAX_MESSAGE_LENGTH = 2000
+_MAX_MODULE_LENGTH = 200
+_MAX_TRACEBACK_LENGTH = 16000
+
+_imported: dict[str, Any] = {}
 
 
-_modules: dict[str, Any] = {}
+def _import_late(name: str) -> Any:
+    """Import a module on first use, and keep it. An error in __del__ may come when nothing can be imported any more."""
+    if name not in _imported:
+        _imported[name] = __import__(name)
+    return _imported[name]
 
 
-def _module(name: str) -> Any:
-    """Import a module late, and keep it: an error in __del__ may come when nothing can be imported any more."""
-    if name not in _modules:
-        _modules[name] = __import__(name)
-    return _modules[name]
+def texts(criteria: list[str], kind: str) -> list[str]:
+    """Return the texts of the criteria of one kind. For the kind "at", "at:barrier" gives "barrier"."""
+    prefix = kind + ":"
+    return [criterion[len(prefix) :] for criterion in criteria if criterion.startswith(prefix)]
 
 
-def prepare_for_shutdown(clues: list[str]) -> None:
-    if texts(clues, "pattern") or texts(clues, "message") or texts(clues, "at"):
-        _module("re")
-    if texts(clues, "at"):
-        _module("traceback")
+def prepare_for_shutdown(criteria: list[str]) -> None:
+    """Import the modules that these criteria need, while that is still possible."""
+    if texts(criteria, "pattern") or texts(criteria, "message") or texts(criteria, "at"):
+        _import_late("re")
+    if texts(criteria, "at"):
+        _import_late("traceback")
 
 
-def _traceback(error: BaseException, clues: list[str]) -> str:
+def _format_traceback(error: BaseException, criteria: list[str]) -> str:
+    """Return an error's traceback. If that fails, and no criterion needs it, return an empty text."""
     try:
-        return "".join(_module("traceback").format_exception(type(error), error, error.__traceback__))
+        return "".join(_import_late("traceback").format_exception(type(error), error, error.__traceback__))
     except Exception:
-        if texts(clues, "at"):
+        if texts(criteria, "at"):
             raise
         return ""
 
 
-def _contexts(error: BaseException | None) -> list[BaseException]:
-    """Return what was being handled when it was raised, whether or not its traceback shows that."""
+def _is_instance_of(error: BaseException, class_name: str) -> bool:
+    for parent in type(error).__mro__:
+        if f".{parent.__module__}.{parent.__qualname__}".endswith("." + class_name):
+            return True
+    # The name may be a public alias, such as json.JSONDecodeError or IOError.
+    module_name, _, attribute = class_name.rpartition(".")
+    module = sys.modules.get(module_name or "builtins")
+    alias = getattr(module, "__dict__", {}).get(attribute)
+    return isinstance(alias, type) and isinstance(error, alias)
+
+
+def _type_name(error: BaseException) -> str:
+    error_type = type(error)
+    if error_type.__module__ in ("builtins", "__main__"):
+        return error_type.__qualname__
+    return f"{error_type.__module__}.{error_type.__qualname__}"
+
+
+def _missing_module(error: BaseException) -> str | None:
+    if isinstance(error, ModuleNotFoundError) and isinstance(error.name, str):
+        return shorten(error.name, _MAX_MODULE_LENGTH)
+    return None
+
+
+def describe(error: BaseException, criteria: list[str], traceback: str = "") -> dict[str, Any]:
+    """Describe one exception or warning for the envelope. `found` lists the criteria that it matches."""
+    try:
+        message = str(error)
+    except Exception:
+        message = "<the exception's str() failed>"
+    notes = getattr(error, "__notes__", None) or ()
+    full_text = uncoloured("\n".join([message, *map(str, notes)]))
+
+    matched = ["class:" + name for name in texts(criteria, "class") if _is_instance_of(error, name)]
+    matched += ["message:" + text for text in texts(criteria, "message") if contains(full_text, text)]
+    matched += ["at:" + text for text in texts(criteria, "at") if contains(traceback, text)]
+    for pattern in texts(criteria, "pattern"):
+        if _import_late("re").search(pattern, full_text):
+            matched.append("pattern:" + pattern)
+    return {
+        "type": shorten(_type_name(error), _MAX_TYPE_LENGTH),
+        "message": shorten(uncoloured(message), _MAX_MESSAGE_LENGTH),
+        "found": matched,
+        "missing_module": _missing_module(error),
+    }
+
+
+def without_our_frames(error: BaseException) -> BaseException:
+    """Remove the harness's frames from the start of an error's traceback."""
+    traceback = error.__traceback__
+    while traceback and traceback.tb_frame.f_code.co_filename.startswith(PROGRAMS):
+        traceback = traceback.tb_next
+    return error.with_traceback(traceback)
+
+
+def _cause_chain(error: BaseException | None) -> list[BaseException]:
+    """Return an error and those that were being handled when it was raised, even if its traceback hides them."""
     chain: list[BaseException] = []
-    while error is not None and len(chain) < MOST_EXCEPTIONS:
+    while error is not None and len(chain) < _MAX_EXCEPTIONS:
         chain.append(error)
         error = error.__cause__ or error.__context__
     return chain
 
 
-def texts(clues: list[str], kind: str) -> list[str]:
-    return [clue[len(kind) + 1 :] for clue in clues if clue.startswith(kind + ":")]
+def _linked_errors(error: BaseException) -> list[BaseException]:
+    """Return the cause or context that a traceback shows for an error, and its members if it is a group."""
+    linked = []
+    if error.__cause__:
+        linked.append(error.__cause__)
+    elif error.__context__ is not None and not error.__suppress_context__:
+        linked.append(error.__context__)
+    if any(parent.__name__ == "BaseExceptionGroup" for parent in type(error).__mro__):
+        linked += getattr(error, "exceptions", ())
+    return linked
 
 
-def _is_a(error: BaseException, name: str) -> bool:
-    for parent in type(error).__mro__:
-        if f".{parent.__module__}.{parent.__qualname__}".endswith("." + name):
-            return True
-    # A public alias, such as json.JSONDecodeError or IOError.
-    module, _, attribute = name.rpartition(".")
-    alias = getattr(sys.modules.get(module or "builtins"), "__dict__", {}).get(attribute)
-    return isinstance(alias, type) and isinstance(error, alias)
-
-
-def describe(error: BaseException, clues: list[str], traceback: str = "") -> dict[str, Any]:
-    try:
-        message = str(error)
-    except Exception:
-        message = "<the exception's str() failed>"
-    whole = uncoloured("\n".join([message, *map(str, getattr(error, "__notes__", None) or ())]))
-    found = ["class:" + name for name in texts(clues, "class") if _is_a(error, name)]
-    found += ["message:" + text for text in texts(clues, "message") if contains(whole, text)]
-    found += ["at:" + text for text in texts(clues, "at") if contains(traceback, text)]
-    found += ["pattern:" + pattern for pattern in texts(clues, "pattern") if _module("re").search(pattern, whole)]
-    kind = type(error)
-    local = kind.__module__ in ("builtins", "__main__")
-    name = kind.__qualname__ if local else f"{kind.__module__}.{kind.__qualname__}"
-    lacking = error.name if isinstance(error, ModuleNotFoundError) else None
-    return {
-        "type": shorten(name, 300),
-        "message": shorten(uncoloured(message), 2000),
-        "found": found,
-        "missing_module": shorten(lacking, 200) if isinstance(lacking, str) else None,
-    }
-
-
-def without_our_frames(error: BaseException) -> BaseException:
-    frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith(PROGRAMS):
-        frames = frames.tb_next
-    return error.with_traceback(frames)
-
-
-def _shown(error: BaseException) -> list[BaseException]:
-    """Return the exception and every other that its traceback shows."""
-    shown, seen = [error], {id(error)}
+def _shown_errors(error: BaseException) -> list[BaseException]:
+    """Return an error and every other that its traceback shows."""
     if isinstance(error, SystemExit):
-        # It has none: whatever led to it was handled.
-        return shown
+        # An exit has no traceback: whatever led to it was handled.
+        return [error]
+    shown = [error]
+    shown_ids = {id(error)}
+    # The list grows during the loop, which makes this a breadth-first search.
     for current in shown:
-        linked = [current.__cause__ or (None if current.__suppress_context__ else current.__context__)]
-        if any(parent.__name__ == "BaseExceptionGroup" for parent in type(current).__mro__):
-            linked += getattr(current, "exceptions", ())
-        for other in linked:
-            if other is not None and id(other) not in seen:
-                seen.add(id(other))
-                shown.append(other)
+        for linked in _linked_errors(current):
+            if id(linked) not in shown_ids:
+                shown_ids.add(id(linked))
+                shown.append(linked)
     return shown
 
 
-def explain(errors: list[BaseException], clues: list[str]) -> dict[str, Any]:
+def explain(errors: list[BaseException], criteria: list[str]) -> dict[str, Any]:
     """Return the first error's traceback, and a description of each error and of its causes."""
-    tracebacks, exceptions = [], []
+    tracebacks = []
+    descriptions = []
     for error in errors:
-        text = _traceback(error, clues)
-        tracebacks.append(text)
-        exceptions += [describe(other, clues, text) for other in _shown(error)]
-    # However large a group is, one exception is kept for each distinct set of clues.
-    kept = exceptions[:MOST_EXCEPTIONS]
-    kept += {tuple(other["found"]): other for other in exceptions[MOST_EXCEPTIONS:]}.values()
-    shown = set(map(id, _shown(errors[0])))
-    hidden = [describe(other, []) for other in _contexts(errors[0]) if id(other) not in shown]
-    return {"traceback": shorten(tracebacks[0], 16000), "exceptions": kept, "hidden_causes": hidden}
+        traceback = _format_traceback(error, criteria)
+        tracebacks.append(traceback)
+        descriptions += [describe(shown, criteria, traceback) for shown in _shown_errors(error)]
+    # However large a group is, one exception is kept for each distinct set of matched criteria.
+    beyond_the_limit = {tuple(description["found"]): description for description in descriptions[_MAX_EXCEPTIONS:]}
+    shown_ids = set(map(id, _shown_errors(errors[0])))
+    hidden_causes = [describe(cause, []) for cause in _cause_chain(errors[0]) if id(cause) not in shown_ids]
+    return {
+        "traceback": shorten(tracebacks[0], _MAX_TRACEBACK_LENGTH),
+        "exceptions": [*descriptions[:_MAX_EXCEPTIONS], *beyond_the_limit.values()],
+        "hidden_causes": hidden_causes,
+    }

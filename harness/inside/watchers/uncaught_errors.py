@@ -13,76 +13,94 @@ if TYPE_CHECKING:
 
 
 class UncaughtErrors:
+    """Watches each place in which Python only prints an uncaught error, and then continues."""
+
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self.fatal: BaseException | None = None
-        """The error that ended the probe, and so is no stray."""
+        self.fatal_error: BaseException | None = None
+        """The error that ended the probe. It is reported as the probe's outcome, and not here."""
 
     def report(self, error: object, where: str) -> None:
-        if not isinstance(error, BaseException) or isinstance(error, SystemExit) or error is self.fatal:
+        """Report an error and its causes. `where` is stored in the record, and completes the words "in ..."."""
+        if not isinstance(error, BaseException) or isinstance(error, SystemExit) or error is self.fatal_error:
             return
         try:
-            for seen in clues.explain([error], self._channel.clues)["exceptions"]:
-                self._channel.send_once("stray", {**seen, "where": where}, seen["type"], seen["found"])
+            for description in clues.explain([error], self._channel.criteria)["exceptions"]:
+                key = (description["type"], description["found"])
+                self._channel.send_once("uncaught_error", {**description, "where": where}, key=key)
         except Exception:
-            # The interpreter is too far gone to say more. The run must still not pass for clean.
+            # The interpreter has shut down too far to describe the error. The run must still not count as clean.
             self._channel.writer.send("undescribed", type(error).__name__)
 
     def install(self) -> None:
-        self._watch_hook("excepthook", lambda arguments: (arguments[1], "a child process or a callback"))
+        self._watch_sys_hook("excepthook", "a child process or a callback", lambda arguments: arguments[1])
         self.watch_unraisable()
-        hooks.after_import("threading", lambda module: self._watch_run(module.Thread, "_bootstrap_inner", "a thread"))
-        hooks.after_import(
-            "multiprocessing.process",
-            lambda module: self._watch_run(module.BaseProcess, "_bootstrap", "a child process"),
-        )
-        hooks.after_import("asyncio.base_events", self._watch_loop)
+        hooks.after_import("threading", self._watch_threads)
+        hooks.after_import("multiprocessing.process", self._watch_processes)
+        hooks.after_import("asyncio.base_events", self._watch_event_loops)
         if sys.version_info < (3, 10):
             hooks.after_import("atexit", self._watch_atexit)
 
     def watch_unraisable(self) -> None:
-        self._watch_hook("unraisablehook", lambda arguments: (arguments[0].exc_value, "__del__ or atexit"))
+        """Watch `sys.unraisablehook`. Call this again after something has replaced that hook."""
+        self._watch_sys_hook("unraisablehook", "__del__ or atexit", lambda arguments: arguments[0].exc_value)
 
-    def _watch_hook(self, name: str, read: Any) -> None:
-        if hasattr(sys, name) and not hasattr(getattr(sys, name), "__wrapped__"):
-            usual = getattr(sys, name) is getattr(sys, f"__{name}__")
-            hooks.observe(sys, name, lambda arguments, *_: self.report(*read(arguments)))
-            if usual:
-                # Libraries compare the two, to tell whether somebody else has a hook.
-                setattr(sys, f"__{name}__", getattr(sys, name))
+    def _watch_sys_hook(self, name: str, where: str, get_error: Any) -> None:
+        """Watch a hook of `sys`, if this Python has it. `get_error` picks the error from the hook's arguments."""
+        if not hasattr(sys, name):
+            return
+        hook = getattr(sys, name)
+        if hasattr(hook, "__wrapped__"):
+            return
+        is_default = hook is getattr(sys, f"__{name}__")
+        hooks.observe(sys, name, lambda arguments, *_: self.report(get_error(arguments), where))
+        if is_default:
+            # Libraries compare the two, to find out whether somebody else has installed a hook.
+            setattr(sys, f"__{name}__", getattr(sys, name))
 
-    def _watch_run(self, kind: Any, starter: str, where: str) -> None:
-        """Notice an error in a thread or child.
+    def _watch_threads(self, module: Any) -> None:
+        self._watch_workers(module.Thread, bootstrap_method="_bootstrap_inner", where="a thread")
 
-        The starter catches what `run` raises, and hands it to a hook that the probe may have replaced.
+    def _watch_processes(self, module: Any) -> None:
+        self._watch_workers(module.BaseProcess, bootstrap_method="_bootstrap", where="a child process")
+
+    def _watch_workers(self, worker_class: Any, *, bootstrap_method: str, where: str) -> None:
+        """Watch the `run` method of each thread or process.
+
+        The bootstrap method catches what `run` raises, and passes it to a hook that the probe may have replaced.
         """
-        start = getattr(kind, starter)
+        original = getattr(worker_class, bootstrap_method)
 
-        def starting(worker: Any, *arguments: Any, **keywords: Any) -> Any:
+        def bootstrap(worker: Any, *arguments: Any, **keywords: Any) -> Any:
             hooks.observe(worker, "run", lambda _, __, error: self.report(error, where))
             try:
-                return start(worker, *arguments, **keywords)
+                return original(worker, *arguments, **keywords)
             finally:
-                # It refers to the worker, which would otherwise live until a collection.
+                # The wrapper refers to the worker, which would otherwise live until a garbage collection.
                 vars(worker).pop("run", None)
 
-        setattr(kind, starter, starting)
+        setattr(worker_class, bootstrap_method, bootstrap)
 
-    def _watch_loop(self, module: Any) -> None:
-        def handled(arguments: Any, *_: Any) -> None:
+    def _watch_event_loops(self, module: Any) -> None:
+        def on_handled(arguments: Any, *_: Any) -> None:
             if len(arguments) > 1:
-                self.report(arguments[1].get("exception"), "an asyncio callback or task")
+                context = arguments[1]
+                self.report(context.get("exception"), "an asyncio callback or task")
 
-        hooks.observe(module.BaseEventLoop, "default_exception_handler", handled)
+        hooks.observe(module.BaseEventLoop, "default_exception_handler", on_handled)
 
     def _watch_atexit(self, module: Any) -> None:
-        """Notice an error in an atexit function. Before Python 3.10, an error there reaches no hook."""
-        register, strays = module.register, self
+        """Watch the functions that are registered with atexit. Before Python 3.10, their errors reach no hook."""
+        original_register = module.register
+        uncaught_errors = self
 
         class Callback:
+            """Wraps a function, and compares equal to it so that `atexit.unregister` still works."""
+
             def __init__(self, function: Any) -> None:
-                self.function = self.call = function
-                hooks.observe(self, "call", lambda _, __, error: strays.report(error, "atexit"))
+                self.function = function
+                self.call = function
+                hooks.observe(self, "call", lambda _, __, error: uncaught_errors.report(error, "atexit"))
 
             def __call__(self, *arguments: Any, **keywords: Any) -> Any:
                 return self.call(*arguments, **keywords)
@@ -90,8 +108,9 @@ class UncaughtErrors:
             def __eq__(self, other: object) -> bool:
                 return bool(self.function == other)
 
-        def registering(*arguments: Any, **keywords: Any) -> Any:
-            register(Callback(arguments[0]), *arguments[1:], **keywords)
-            return arguments[0]
+        def register(*arguments: Any, **keywords: Any) -> Any:
+            function = arguments[0]
+            original_register(Callback(function), *arguments[1:], **keywords)
+            return function
 
-        module.register = registering
+        module.register = register

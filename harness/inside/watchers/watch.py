@@ -1,4 +1,4 @@
-"""Hooks for every Python process of a rank, installed by a .pth file: stacks on demand, stray errors and more."""
+"""Install the watchers, and let the supervisor ask for stacks. A .pth file calls this in every process of a rank."""
 
 from __future__ import annotations
 
@@ -11,46 +11,48 @@ from .channel import Channel
 from .missing_resources import MissingResources
 from .uncaught_errors import UncaughtErrors
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    pass
-
-# A real-time signal, so that SIGUSR1 and SIGUSR2 stay the probe's own.
+# A real-time signal, so that the probe can still use SIGUSR1 and SIGUSR2.
 STACK_SIGNAL = 57
 
 
-class Watch:
+class Watchers:
+    """The parts of this process's watchers that the probe's runner uses too."""
+
     def __init__(self, folder: str) -> None:
         self.channel = Channel(folder)
-        self.strays = UncaughtErrors(self.channel)
+        self.uncaught_errors = UncaughtErrors(self.channel)
 
 
-_installed: list[Watch] = []
+_installed: Watchers | None = None
 
 
-def install() -> Watch | None:
+def install() -> Watchers | None:
+    """Install the watchers once, and return them. Return None if the rank's folder does not exist."""
+    global _installed
     folder = os.environ[RANK_VARIABLE]
-    if not _installed and os.path.isdir(folder):
-        _register(folder)
-        # A forked child would otherwise write its stack into its parent's file.
-        os.register_at_fork(after_in_child=lambda: _register(folder))
-        watch = Watch(folder)
-        _installed.append(watch)
-        hooks.install()
-        watch.strays.install()
-        MissingResources(watch.channel).install()
-        if os.path.exists(WATCH_WARNINGS):
-            from . import warning_watch
+    if _installed or not os.path.isdir(folder):
+        return _installed
 
-            warning_watch.install(watch.channel)
-        if os.path.exists(RECORD_TESTS):
-            from . import test_results
+    _enable_stack_dumps(folder)
+    # A forked child would otherwise write its stack into its parent's file.
+    os.register_at_fork(after_in_child=lambda: _enable_stack_dumps(folder))
+    _installed = Watchers(folder)
+    hooks.install()
+    _installed.uncaught_errors.install()
+    MissingResources(_installed.channel).install()
+    if os.path.exists(WATCH_WARNINGS):
+        from . import warning_watch
 
-            test_results.install(read_request()["tests"])
-    return _installed[0] if _installed else None
+        warning_watch.install(_installed.channel)
+    if os.path.exists(RECORD_TESTS):
+        from . import test_results
+
+        test_results.install(read_request()["tests"])
+    return _installed
 
 
-def _register(folder: str) -> None:
+def _enable_stack_dumps(folder: str) -> None:
+    """Write this process's stacks to a file when it crashes, and when it gets STACK_SIGNAL."""
     try:
         descriptor = os.open(f"{folder}/stacks/{os.getpid()}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     except OSError:
