@@ -1,16 +1,16 @@
 import pytest
 
-LOOKS = """
+PRINT_THE_STATE = """
 import ctypes, os, socket
 print(sorted(os.listdir("/tmp") + os.listdir("/dev/shm") + os.listdir(os.environ["HOME"])), os.listdir())
 print(len([name for name in os.listdir("/proc") if name.isdigit()]) <= 6, oct(os.stat("/tmp").st_mode), os.nice(0))
 print(ctypes.CDLL("librt.so.1").mq_open(b"/left", os.O_RDONLY))
 print(open("/proc/net/tcp").read().count("\\n"), open("/proc/net/dev").read())
 """
-LEAVES = {
+LEFTOVERS = {
     "files": "for name in ('/tmp/a', '/dev/shm/a', os.environ['HOME'] + '/a', 'a'): os.makedirs(name + '/b')",
     "a locked folder": "os.makedirs('/tmp/a/b'); os.chmod('/tmp/a', 0)",
-    "a socket": "one = socket.create_server(('127.0.0.1', 5000)); socket.create_connection(('127.0.0.1', 5000))",
+    "a socket": "kept = socket.create_server(('127.0.0.1', 5000)); socket.create_connection(('127.0.0.1', 5000))",
     "a queue": "assert ctypes.CDLL('librt.so.1').mq_open(b'/left', os.O_CREAT | os.O_RDWR, 0o600, None) >= 0",
     "a priority": "[os.setpriority(os.PRIO_PROCESS, int(pid), 15) for pid in os.listdir('/proc') if pid.isdigit()]",
     "a process": "import subprocess; [subprocess.Popen(['sleep', '9'], start_new_session=True) for _ in range(5)]",
@@ -19,7 +19,7 @@ LEAVES = {
 
 @pytest.mark.parametrize("engine", ["docker", "bubblewrap"], indirect=True)
 def test_a_run_sees_nothing_of_the_one_before(lab, engine, shell_tools):
-    lab.recipe(LOOKS + "exec(os.environ['LEAVES'])\n", env={"LEAVES": list(LEAVES.values())}, runs=3)
+    lab.recipe(PRINT_THE_STATE + "exec(os.environ['LEFTOVER'])\n", env={"LEFTOVER": list(LEFTOVERS.values())}, runs=3)
     for entry in lab.matrix(jobs=1).entries:
         ranks = [run.ranks[0] for run in entry.evidence.runs]
         assert entry.verdict == "not-reproduced"
@@ -38,14 +38,15 @@ def test_a_later_run_has_as_much_memory_as_the_first_and_its_own_peak(lab):
     """
     lab.recipe(probe, files=["large.txt"], runs=3)
     runs = lab.matrix(jobs=1).entries[0].evidence.runs
-    beside = [int(run.ranks[0].stdout) for run in runs]
-    assert max(beside) - min(beside) < 5 << 20
+    memory_of_others = [int(run.ranks[0].stdout) for run in runs]
+    assert max(memory_of_others) - min(memory_of_others) < 5 << 20
     assert min(run.peak_memory for run in runs) > 60 << 20
 
 
 def test_light_runs_share_a_container_and_cells_do_not(lab):
     lab.releases({"1.0": "", "1.1": ""})
     lab.recipe("import widget\nprint(open('/proc/1/stat').read().split()[21])\n", runs=3)
-    starts = [{run.ranks[0].stdout for run in entry.evidence.runs} for entry in lab.matrix(jobs=1).entries]
-    assert list(map(len, starts)) == [1, 1]
-    assert starts[0] != starts[1]
+    entries = lab.matrix(jobs=1).entries
+    container_start_times = [{run.ranks[0].stdout for run in entry.evidence.runs} for entry in entries]
+    assert list(map(len, container_start_times)) == [1, 1]
+    assert container_start_times[0] != container_start_times[1]

@@ -1,11 +1,11 @@
-"""What goes on beside the probe's own thread, and what watching it must not change."""
+"""What happens outside the probe's main thread, and what watching it must not change."""
 
 import pytest
 
 from harness.base.model.python import USUAL, released
 
 BOOM = "def boom(*_): raise ValueError('boom')\n"
-STRAYS = {
+UNCAUGHT_ERRORS = {
     "thread": "import threading; threading.excepthook = print; threading.Thread(target=boom).start()",
     "process": "import multiprocessing as m; p = m.get_context('fork').Process(target=boom); p.start(); p.join()",
     "subprocess": "import subprocess as s, sys; s.run([sys.executable, '-c', 'int(\"boom\")'], capture_output=True)",
@@ -17,21 +17,22 @@ STRAYS = {
 }
 
 
-def verdicts(lab, sources, **keys):
-    """One cell for each source, in a single matrix."""
+def run_sources(lab, sources, **keys):
+    """Run one cell for each source, in a single matrix, and return the entries by the source's name."""
     lab.recipe(f"import os\nexec({sources!r}[os.environ['CASE']])", env={"CASE": list(sources)}, **keys)
     return {entry.env["CASE"]: entry for entry in lab.matrix().entries}
 
 
 def test_an_uncaught_error_anywhere_shows_the_symptom(lab):
-    sources = {name: BOOM + code for name, code in STRAYS.items()}
-    found = verdicts(lab, sources, symptom={"raises": "ValueError", "pattern": "bo+m"})
-    assert {name: entry.verdict for name, entry in found.items()} == dict.fromkeys(STRAYS, "reproduced")
+    sources = {name: BOOM + code for name, code in UNCAUGHT_ERRORS.items()}
+    entries = run_sources(lab, sources, symptom={"raises": "ValueError", "pattern": "bo+m"})
+    assert {name: entry.verdict for name, entry in entries.items()} == dict.fromkeys(UNCAUGHT_ERRORS, "reproduced")
 
 
-@pytest.mark.parametrize(
-    "python", [pytest.param(one, marks=[pytest.mark.pythons] * (one != USUAL)) for one in released()]
-)
+OTHER_PYTHONS = [pytest.param(python, marks=pytest.mark.pythons) for python in released() if python != USUAL]
+
+
+@pytest.mark.parametrize("python", [USUAL, *OTHER_PYTHONS])
 def test_every_watcher_works_on_each_python_that_auto_can_pick(lab, in_channel, python):
     in_channel(f"python={python}")
     entry = lab.cell("print()", python=python, symptom=[{"raises": "KeyError"}, {"warns": "UserWarning"}])
@@ -44,15 +45,17 @@ def test_a_main_that_nothing_calls_is_not_clean(lab):
 
 
 def test_a_linter_may_exit_1_and_a_crash_may_not(lab):
-    found = verdicts(lab, {"lint": "raise SystemExit(1)", "crash": "{}[0]"}, symptom={"output": "W2"}, exits=[0, 1])
-    assert (found["lint"].verdict, found["crash"].verdict) == ("not-reproduced", "other-failure")
+    entries = run_sources(
+        lab, {"lint": "raise SystemExit(1)", "crash": "{}[0]"}, symptom={"output": "W2"}, exits=[0, 1]
+    )
+    assert (entries["lint"].verdict, entries["crash"].verdict) == ("not-reproduced", "other-failure")
 
 
 def test_colours_line_ends_and_the_kind_of_space_never_matter(lab):
     text = "\x1b[31mbad\x1b[0m\u00a0value\r\nhere"
     sources = {"output": f"print({text!r})", "warning": f"import warnings; warnings.warn({text!r})"}
     symptoms = [{"output": "bad value here\n"}, {"warns": "UserWarning", "message": "bad value\nhere"}]
-    assert {entry.verdict for entry in verdicts(lab, sources, symptom=symptoms).values()} == {"reproduced"}
+    assert {entry.verdict for entry in run_sources(lab, sources, symptom=symptoms).values()} == {"reproduced"}
 
 
 @pytest.mark.parametrize("engine", ["bubblewrap"], indirect=True)
@@ -67,7 +70,7 @@ def test_the_shells_limit_is_never_the_bug(lab, engine):
 
 
 def test_another_uncaught_error_is_a_remark(lab):
-    entry = lab.cell(BOOM + STRAYS["thread"], symptom={"raises": "KeyError"})
+    entry = lab.cell(BOOM + UNCAUGHT_ERRORS["thread"], symptom={"raises": "KeyError"})
     assert entry.verdict == "not-reproduced"
     assert entry.remarks == ("uncaught, and not the symptom: ValueError: boom (in a thread)",)
 
@@ -105,7 +108,7 @@ def test_output_never_matches_quoted_source(lab):
 def test_watching_changes_nothing_that_the_probe_sees(lab):
     source = """
         import sys, threading, warnings
-        print(warnings.filters, [tuple(one) for one in warnings.filters], len(sys.meta_path))
+        print(warnings.filters, [tuple(rule) for rule in warnings.filters], len(sys.meta_path))
         print(sys.excepthook is sys.__excepthook__, threading.excepthook is threading.__excepthook__)
         with warnings.catch_warnings(record=True) as seen:
             warnings.warn("hidden", ImportWarning)
@@ -118,19 +121,19 @@ def test_watching_changes_nothing_that_the_probe_sees(lab):
     assert unwatched.endswith("True True\n[]\n")
 
 
-def test_what_the_sandbox_withholds_is_not_the_bug(lab):
+def test_what_is_not_available_in_the_sandbox_is_not_the_bug(lab):
     sources = {
         "look-up": "import socket\ntry: socket.getaddrinfo('a.invalid', 80)\nexcept: pass\nraise OSError('offline')",
         "library": "import ctypes; ctypes.CDLL('libnowhere.so.7')",
         "program": "import subprocess; subprocess.run(['nowhere'])",
         "which": "import shutil\nif not shutil.which('ffmpeg'): raise OSError('please install ffmpeg')",
     }
-    found = verdicts(lab, sources, symptom={"raises": "OSError"})
-    assert {name: entry.reason for name, entry in found.items()} == dict.fromkeys(sources, "sandbox")
-    found = verdicts(
+    entries = run_sources(lab, sources, symptom={"raises": "OSError"})
+    assert {name: entry.reason for name, entry in entries.items()} == dict.fromkeys(sources, "sandbox")
+    entries = run_sources(
         lab, sources, symptom={"raises": "OSError"}, without=["network", "libnowhere.so.7", "nowhere", "ffmpeg"]
     )
-    assert {entry.verdict for entry in found.values()} == {"reproduced"}
+    assert {entry.verdict for entry in entries.values()} == {"reproduced"}
 
 
 def test_a_pytest_probe_ends_as_pytest_says(public_lab):
@@ -145,6 +148,6 @@ def test_a_pytest_probe_ends_as_pytest_says(public_lab):
             def test_skips(self): pytest.skip()
     """
     public_lab.write("recipes/conftest.py", "import pytest\n@pytest.fixture\ndef given(): pass")
-    remedies = {name: {"probe": f"bug.py::{name}"} for name in ("test_conftest", "TestSome")}
-    public_lab.recipe(source, probe="bug.py::test_fixture", matrix={"iniconfig": "2.0.0"}, workarounds=remedies)
+    workarounds = {name: {"probe": f"bug.py::{name}"} for name in ("test_conftest", "TestSome")}
+    public_lab.recipe(source, probe="bug.py::test_fixture", matrix={"iniconfig": "2.0.0"}, workarounds=workarounds)
     assert [entry.verdict for entry in public_lab.matrix().entries] == ["reproduced", *["not-reproduced"] * 2]

@@ -7,20 +7,20 @@ import pytest
 ANYTHING = [{"raises": "BaseException"}, {"signal": "SIGABRT"}, {"hangs": True}]
 
 
-@pytest.mark.parametrize("probe", ["bug.py", "bug.py:probe"])
-def test_a_slow_import_is_no_hang(lab, probe):
+@pytest.mark.parametrize(
+    ("probe", "expected"), [("bug.py", ("other-failure", "timeout")), ("bug.py:probe", ("not-reproduced", None))]
+)
+def test_a_slow_import_is_no_hang(lab, probe, expected):
     lab.releases({"1.0": "import time; time.sleep(3)"})
     entry = lab.cell("import widget\ndef probe(): pass\nprint()", probe=probe, symptom={"hangs": True}, timeout=1)
-    assert (entry.verdict, entry.reason) == (
-        ("other-failure", "timeout") if probe == "bug.py" else ("not-reproduced", None)
-    )
+    assert (entry.verdict, entry.reason) == expected
 
 
 @pytest.mark.parametrize(
     "step",
     [
         "pass",
-        "one = threading.Thread(target=sum, args=[range(10**5)]); one.start(); one.join()",
+        "thread = threading.Thread(target=sum, args=[range(10**5)]); thread.start(); thread.join()",
         "os.fork() or os._exit(not sum(range(10**5))); os.wait()",
     ],
     ids=["one thread", "short threads", "short children"],
@@ -79,7 +79,9 @@ def test_invalid_output_beyond_the_memory_limit_is_searched_and_capped(lab):
     entry = lab.cell(probe, symptom={"output": "needle"}, timeout=300, limits={"memory": "256m"})
     kept = entry.evidence.runs[0].ranks[0].stdout
     assert entry.verdict == "reproduced"
-    assert kept.startswith("head") and kept.endswith("tail") and len(kept) < 9000
+    assert kept.startswith("head")
+    assert kept.endswith("tail")
+    assert len(kept) < 9000
 
 
 def test_a_forged_envelope_is_only_output(lab):

@@ -26,13 +26,13 @@ def test_the_real_client_finds_what_it_asks_for_and_nothing_else_is_fetched(publ
     assert hub.downloads() == ["config.json", "a.txt"]
 
 
-def test_a_bug_after_load_dataset_is_not_taken_for_want_of_the_network(public_lab, hub):
+def test_a_bug_after_load_dataset_is_not_taken_for_a_missing_network(public_lab, hub):
     hub.push("datasets/org/table", {"train.csv": b"a\n1\n2\n"})
     probe = """
         from datasets import load_dataset
         open("local.csv", "w").write("a\\n3\\n")
         both = load_dataset("org/table"), load_dataset("csv", data_files="local.csv")
-        raise ValueError([row["a"] for one in both for row in one["train"]])
+        raise ValueError([row["a"] for dataset in both for row in dataset["train"]])
     """
     keys = {"inputs": [{"hub": "datasets/org/table"}], "symptom": {"raises": "ValueError", "message": "[1, 2, 3]"}}
     public_lab.recipe(probe, matrix={"datasets": ["2.14.6", "2.17.0", "latest"]}, **keys)
@@ -48,12 +48,14 @@ def test_an_https_address_is_served_and_an_unlisted_one_is_no_bug(lab, hub):
     assert printed(lab.matrix(fetch=["127.0.0.1"]).entries[0]) == ["a,b"]
     # The same pin under the other address, as if it had been fetched from there.
     pins = lab.folder / "results/bug/locks/inputs.json"
-    old, new = (digest(None, None, url)[:12] for url in (hub.url + "/rows.csv", address))
-    pins.write_text(pins.read_text().replace(old, new))
+    fetched_key = digest(None, None, hub.url + "/rows.csv")[:12]
+    https_key = digest(None, None, address)[:12]
+    pins.write_text(pins.read_text().replace(fetched_key, https_key))
     lab.recipe(probe, inputs=[{"url": address}], env={"URL": [address, address + "2"]}, symptom={"raises": "OSError"})
     served, unlisted = lab.matrix().entries
     assert printed(served) == ["a,b"]
-    assert unlisted.reason == "sandbox" and "url: https://data.invalid:443/rows.csv2" in unlisted.detail
+    assert unlisted.reason == "sandbox"
+    assert "url: https://data.invalid:443/rows.csv2" in unlisted.detail
 
 
 def test_redis_and_postgres_are_fresh_in_each_run(lab, in_channel, shell_tools):
@@ -80,7 +82,8 @@ def test_redis_and_postgres_are_fresh_in_each_run(lab, in_channel, shell_tools):
 def test_a_service_that_fails_is_no_bug(lab, server, cause):
     probe = "import socket, time\nsocket.create_connection(('127.0.0.1', 8000))\ntime.sleep(2)\nraise ValueError"
     entry = lab.cell(probe, services=[{"command": ["python", "-c", server], "port": 8000}])
-    assert entry.reason == "sandbox" and cause in entry.detail
+    assert entry.reason == "sandbox"
+    assert cause in entry.detail
 
 
 @pytest.mark.parametrize(

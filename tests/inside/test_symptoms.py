@@ -57,10 +57,11 @@ def test_a_script_gets_its_arguments_files_and_environment(lab):
 def test_each_run_has_its_own_recorded_hash_seed(lab):
     entry = lab.cell("import os; print(os.environ['PYTHONHASHSEED'], end='')", runs=3)
     ranks = [run.ranks[0] for run in entry.evidence.runs]
-    assert all(rank.stdout == rank.hash_seed for rank in ranks) and len({rank.hash_seed for rank in ranks}) == 3
+    assert all(rank.stdout == rank.hash_seed for rank in ranks)
+    assert len({rank.hash_seed for rank in ranks}) == 3
 
 
-def test_the_oldest_python_runs_and_hears_stray_errors(lab, in_channel):
+def test_the_oldest_python_runs_and_reports_uncaught_errors(lab, in_channel):
     in_channel("python 3.7.*")
     probe = """
         import atexit, os, sys, threading, widget
@@ -82,8 +83,8 @@ def test_pytest_tests(public_lab):
         def test_skips(): pytest.skip()
         def helper(): pass
     """
-    remedies = {name: {"probe": f"bug.py::{name}"} for name in ("test_passes", "test_skips", "helper")}
-    public_lab.recipe(source, probe="bug.py::test_fails", matrix={"iniconfig": "2.0.0"}, workarounds=remedies)
+    workarounds = {name: {"probe": f"bug.py::{name}"} for name in ("test_passes", "test_skips", "helper")}
+    public_lab.recipe(source, probe="bug.py::test_fails", matrix={"iniconfig": "2.0.0"}, workarounds=workarounds)
     verdicts = [entry.verdict for entry in public_lab.matrix().entries]
     assert verdicts == ["reproduced", "not-reproduced", "other-failure", "other-failure"]
 
@@ -98,7 +99,7 @@ def test_controls_run_apart_and_a_failed_one_spoils_the_cell(lab):
 def test_each_effect_of_a_workaround(lab):
     source = "import os, widget\nif os.environ.get('MODE') == 'other': {}[0]\nif 'MODE' in os.environ: widget.work()"
     changes = {"works": None, "no-effect": "still", "changes-failure": "other"}
-    remedies = {effect: {"env": {"MODE": mode}} for effect, mode in changes.items()}
-    lab.recipe(source, env={"MODE": "on"}, workarounds=remedies | {"inconclusive": {"pins": {"widget": "9"}}})
+    workarounds = {effect: {"env": {"MODE": mode}} for effect, mode in changes.items()}
+    lab.recipe(source, env={"MODE": "on"}, workarounds=workarounds | {"inconclusive": {"pins": {"widget": "9"}}})
     entries = lab.matrix().entries[1:]
     assert [entry.effect for entry in entries] == [*changes, "inconclusive"]

@@ -26,16 +26,18 @@ def store(folder, *numbers, ends=True):
     return cache
 
 
-def trim(folder, limit, remove_image=lambda tag: True):
-    eviction.trim(Cache(folder, Stop()), int(limit), remove_image)
+def trim(folder, limit, remove_image=lambda tag: True, room=0):
+    """Trim the cache, and return the numbers of the wheels that are left."""
+    eviction.trim(Cache(folder, Stop()), int(limit), remove_image, room)
     return sorted(int(path.name, 16) for path in folder.glob("wheels/*"))
 
 
 def on_disk(folder):
-    return int(subprocess.check_output(["du", "-sk", folder]).split()[0]) << 10
+    kibibytes = subprocess.check_output(["du", "-sk", folder]).split()[0]
+    return int(kibibytes) << 10
 
 
-def test_what_was_used_longest_ago_goes_first_and_what_is_held_never(tmp_path):
+def test_the_least_recently_used_entry_goes_first_and_a_held_one_never(tmp_path):
     running = store(tmp_path, 1, ends=False)
     for number in (2, 3, 4, 5, 2):
         store(tmp_path, number)
@@ -59,31 +61,56 @@ def test_growth_is_noticed_without_a_new_count(tmp_path):
     "name", ["images/holiday.jpg", "tools/backup-20240115123000/all", "github/extension/manifest.json", "tool-caches/x"]
 )
 def test_files_of_the_user_in_the_same_folder_neither_count_nor_go(tmp_path, name):
-    (theirs := tmp_path / name).parent.mkdir(parents=True)
-    theirs.write_bytes(b"1" * 9 * MB)
+    users_file = tmp_path / name
+    users_file.parent.mkdir(parents=True)
+    users_file.write_bytes(b"1" * 9 * MB)
     store(tmp_path, 1)
     assert trim(tmp_path, 2 * MB) == [1]
     assert trim(tmp_path, 4096) == []
-    assert theirs.exists()
+    assert users_file.exists()
 
 
 def test_an_entry_that_cannot_be_removed_keeps_no_other_from_going(tmp_path, monkeypatch):
     store(tmp_path, 1, 2)
-    real = Path.rename
-    monkeypatch.setattr(Path, "rename", lambda path, to: real(path, to if path.name != key(1) else "/no/such/place"))
+    real_rename = Path.rename
+
+    def rename_all_but_the_first(path, target):
+        if path.name == key(1):
+            raise PermissionError
+        return real_rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", rename_all_but_the_first)
     assert trim(tmp_path, 4096) == [1]
 
 
-def test_an_image_counts_and_its_mark_stays_until_the_engine_lets_it_go(tmp_path):
+@pytest.mark.parametrize(("limit", "room", "is_kept"), [(MB // 2, 0, True), (1, 0, False), (1, 1, True)])
+def test_a_small_file_goes_last_and_never_to_make_room(tmp_path, limit, room, is_kept):
+    small_file = tmp_path / "upgrades" / key(9)
+    small_file.parent.mkdir()
+    small_file.write_text("saves much work")
+    os.utime(small_file, (0, 0))
+    store(tmp_path, 1)
+    assert trim(tmp_path, limit, room=room) == []
+    assert small_file.exists() is is_kept
+
+
+def test_an_image_counts_and_its_marker_stays_until_the_engine_removes_it(tmp_path):
     (tmp_path / "images").mkdir()
-    (mark := tmp_path / f"images/cell-{key(1)}").write_text(str(9 * MB))
-    os.utime(mark, (0, 0))
+    marker = tmp_path / f"images/cell-{key(1)}"
+    marker.write_text(str(9 * MB))
+    os.utime(marker, (0, 0))
     store(tmp_path, 2)
     assert trim(tmp_path, 5 * MB, lambda tag: False) == [2]
-    assert mark.exists()
-    removed = []
-    trim(tmp_path, 5 * MB, lambda tag: not removed.append(tag))
-    assert (removed, mark.exists()) == ([mark.name], False)
+    assert marker.exists()
+    removed_tags = []
+
+    def remove_image(tag):
+        removed_tags.append(tag)
+        return True
+
+    trim(tmp_path, 5 * MB, remove_image)
+    assert removed_tags == [marker.name]
+    assert not marker.exists()
 
 
 @pytest.mark.parametrize("call", ["rename", "unlink", "rmdir"])
@@ -92,10 +119,15 @@ def test_a_kill_in_the_middle_damages_nothing_and_ends_what_was_held(tmp_path, c
     code = f"""
 import os, pathlib
 from harness.base.host import cache, eviction, threads
-mine, real = cache.Cache(pathlib.Path({str(tmp_path)!r}), threads.Stop()), os.{call}
-mine.hold("wheels/{key(3)}")
-os.{call} = lambda *paths, **more: (real(*paths, **more), "evicted" in str(paths) and os.kill(os.getpid(), 9))
-eviction.trim(mine, 4096, bool)
+opened = cache.Cache(pathlib.Path({str(tmp_path)!r}), threads.Stop())
+opened.hold("wheels/{key(3)}")
+real_call = os.{call}
+def call_and_die(*paths, **options):
+    real_call(*paths, **options)
+    if "evicted" in str(paths):
+        os.kill(os.getpid(), 9)
+os.{call} = call_and_die
+eviction.trim(opened, 4096, bool)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == -9
     cache = Cache(tmp_path, Stop())

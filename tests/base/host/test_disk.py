@@ -1,0 +1,62 @@
+import os
+
+import pytest
+
+from harness.base.errors import MachineError
+from harness.base.host import disk
+
+
+def test_a_write_that_fails_halfway_leaves_the_old_content_and_names_the_file(tmp_path):
+    def pieces():
+        yield b"half"
+        raise OSError("broken")
+
+    path = tmp_path / "record"
+    path.write_text("old")
+    with pytest.raises(MachineError, match="record"):
+        disk.write_atomically(path, pieces())
+    assert os.listdir(tmp_path) == ["record"]
+    assert path.read_text() == "old"
+
+
+@pytest.mark.parametrize(("content", "is_written"), [(b"old", False), (b"new", True)])
+def test_a_file_is_written_only_if_its_content_changes(tmp_path, content, is_written):
+    path = tmp_path / "page"
+    path.write_text("old")
+    os.utime(path, (0, 0))
+    disk.write_if_changed(path, content)
+    assert (path.stat().st_mtime > 0) is is_written
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("absent", False), ("same", False), ("other", True), ("folder", True), ("broken-link", True)]
+)
+def test_anything_but_the_same_content_would_be_overwritten(tmp_path, name, expected):
+    (tmp_path / "same").write_text("content")
+    (tmp_path / "other").write_text("something else")
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "broken-link").symlink_to("nowhere")
+    assert disk.holds_something_else(tmp_path / name, b"content") is expected
+
+
+def test_backups_are_numbered_and_an_equal_one_is_reused(tmp_path):
+    names = [disk.keep_copy(tmp_path / "bug.py", content).name for content in (b"a", b"b", b"c", b"b")]
+    assert names == ["bug.py.original", "bug.py.original.2", "bug.py.original.3", "bug.py.original.2"]
+
+
+def test_a_walk_is_sorted_and_follows_no_link(tmp_path):
+    (tmp_path / "b").mkdir()
+    (tmp_path / "b/file").touch()
+    (tmp_path / "a").symlink_to("b")
+    assert [name for name, _ in disk.walk(tmp_path)] == ["a", "b/file"]
+
+
+def test_a_hard_linked_file_is_split_among_its_names_and_freed_with_the_last(tmp_path):
+    first = tmp_path / "first"
+    second = tmp_path / "second"
+    disk.write_atomically(first, os.urandom(1 << 16))
+    size = disk.share_of(first)
+    second.hardlink_to(first)
+    assert size >= 1 << 16
+    assert disk.share_of(first) == size // 2
+    assert [disk.remove(first), disk.remove(second)] == [0, size]
