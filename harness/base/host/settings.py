@@ -30,7 +30,7 @@ def _read_source_url(name: str, *, default: str) -> str | None:
 def _read_mounts() -> bool:
     mode = _read_variable("REPRO_MOUNT").lower() or "auto"
     if mode not in ("auto", "always", "never"):
-        raise InputError(f'REPRO_MOUNT is auto, always or never, not "{mode}"')
+        raise InputError(f'REPRO_MOUNT must be auto, always or never, not "{mode}"')
     return mode != "never"
 
 

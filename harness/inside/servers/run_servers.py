@@ -52,7 +52,7 @@ class RunServers:
         if self.failure:
             return
         if self._input_server_pid and not os.path.exists(f"/proc/{self._input_server_pid}"):
-            self.failure = "the server of the inputs died"
+            self.failure = "the server for the recipe's inputs died"
         elif self._services:
             self.failure = self._services.find_failure()
 

@@ -84,7 +84,7 @@ class Service:
                 time.sleep(0.01)
         except OSError as error:
             return self._failure_message(
-                f"could not be started ({error.strerror}); `system` or `pins` supplies its program"
+                f"could not be started ({error.strerror}); install its program with `system` or `pins`"
             )
         return None
 

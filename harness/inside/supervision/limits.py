@@ -21,7 +21,7 @@ _LIMIT_OF_FOLDER = {"/tmp": "tmp", WORK: "tmp", HOME: "tmp", "/dev/shm": "shm"}
 _FULL_RATIO = 200
 # A tmpfs keeps no count of refused writes, and may be empty again before the next check. So we look for these too.
 NO_SPACE_MESSAGES = ["No space left on device", "insufficient shared memory", "out of shared memory"]
-_OVER_MEMORY_LIMIT = "memory: the run used more than it may"
+_OVER_MEMORY_LIMIT = "memory: the run used more than its limit"
 
 
 def _read_counter(key: str, *paths: str) -> int:
@@ -81,7 +81,7 @@ class LimitMonitor:
 
     def check_memory_and_processes(self) -> None:
         if _read_counter("oom_kill", *_MEMORY_EVENTS):
-            self._record_hit("memory: a process was killed for lack of it")
+            self._record_hit("memory: a process was killed because memory ran out")
         if _read_counter("max", *_PIDS_EVENTS):
             self._record_hit("pids: a process or thread could not be started")
         # Where no cgroup enforces a limit, a run that we see exceed it ends as it would have ended under a cgroup.

@@ -75,7 +75,7 @@ def build_loader_cache(*extra_folders: str) -> dict[str, bytes]:
 def complete_base_image(abi: str) -> dict[str, bytes]:
     """Return the files that a new base image lacks. `abi` is its Python's version, such as "3.12" or "3.13t"."""
     if not sys.version.startswith(abi.rstrip("t") + "."):
-        sys.exit(f"the base holds Python {sys.version.split()[0]}, not {abi}")
+        sys.exit(f"the base image has Python {sys.version.split()[0]}, not {abi}")
     files = build_loader_cache()
     files.update(compile_standard_library())
     # A mirror's image may have a Linux distribution's Python, which looks for packages elsewhere.
