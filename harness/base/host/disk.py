@@ -81,8 +81,8 @@ def walk(root: Path | str, prefix: str = "") -> Iterator[tuple[str, os.stat_resu
 
 
 def allocated_bytes(status: os.stat_result) -> int:
-    """Return the disk space that a file takes. Windows does not report it, so there the size is used."""
-    return int(getattr(status, "st_blocks", 0) * _STAT_BLOCK_BYTES or status.st_size)
+    """Return the disk space that a file takes. If the file system reports no blocks for it, return its size."""
+    return status.st_blocks * _STAT_BLOCK_BYTES or status.st_size
 
 
 def _walk_bottom_up(path: Path | str) -> Iterator[tuple[str, os.stat_result]]:
@@ -102,6 +102,7 @@ def share_of(path: Path) -> int:
         if stat.S_ISDIR(status.st_mode):
             total += allocated_bytes(status)
         else:
+            # A file that another invocation is deleting just now may have no links.
             total += allocated_bytes(status) // (status.st_nlink or 1)
     return total
 

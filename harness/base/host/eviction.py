@@ -96,7 +96,7 @@ def _eviction_order(entry: Path) -> tuple[bool, float]:
 
 
 def _lease_name(cache: Cache, entry: Path) -> str:
-    return entry.relative_to(cache.folder).as_posix()
+    return str(entry.relative_to(cache.folder))
 
 
 def _evictable_entries(cache: Cache, *, include_small_files: bool) -> list[Path]:

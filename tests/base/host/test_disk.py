@@ -1,4 +1,5 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -60,3 +61,17 @@ def test_a_hard_linked_file_is_split_among_its_names_and_freed_with_the_last(tmp
     assert size >= 1 << 16
     assert disk.share_of(first) == size // 2
     assert [disk.remove(first), disk.remove(second)] == [0, size]
+
+
+@pytest.mark.parametrize(("blocks", "expected"), [(8, 4096), (0, 30)])
+def test_a_file_takes_its_blocks_or_its_size_if_it_has_none(blocks, expected):
+    assert disk.allocated_bytes(SimpleNamespace(st_blocks=blocks, st_size=30)) == expected
+
+
+def test_a_file_that_is_deleted_while_it_is_measured_counts_whole(tmp_path, monkeypatch):
+    path = tmp_path / "file"
+    with path.open("wb") as file, monkeypatch.context() as patch:
+        file.truncate(30)
+        path.unlink()
+        patch.setattr(os, "lstat", lambda _: os.fstat(file.fileno()))
+        assert disk.share_of(path) >= 30
