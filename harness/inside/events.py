@@ -76,22 +76,30 @@ class EventWriter:
 
     def __init__(self, folder: str) -> None:
         self._path = folder + "/events"
+        # The probe may patch these modules. And a finalizer may run while the interpreter is emptying them.
+        self._fstat = os.fstat
+        self._write = os.write
+        self._now = time.monotonic
+        self._dumps = marshal.dumps
+        self._length_bytes = _LENGTH_BYTES
         self._open()
 
     def _open(self) -> None:
         self._descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         self._file_status = os.fstat(self._descriptor)
 
-    # The default arguments keep the real functions, whatever the probe patches later.
-    def send(self, kind: str, value: Any = None, _now: Any = time.monotonic, _write: Any = os.write) -> None:
+    def _is_still_open(self) -> bool:
         try:
-            is_still_open = os.path.samestat(os.fstat(self._descriptor), self._file_status)
+            status = self._fstat(self._descriptor)
         except OSError:
-            is_still_open = False
-        if not is_still_open:
+            return False
+        return (status.st_dev, status.st_ino) == (self._file_status.st_dev, self._file_status.st_ino)
+
+    def send(self, kind: str, value: Any = None) -> None:
+        if not self._is_still_open():
             self._open()
-        body = marshal.dumps((kind, _now(), value))
-        _write(self._descriptor, len(body).to_bytes(_LENGTH_BYTES, "big") + body)
+        body = self._dumps((kind, self._now(), value))
+        self._write(self._descriptor, len(body).to_bytes(self._length_bytes, "big") + body)
 
 
 class EventReader:

@@ -151,3 +151,10 @@ def test_a_pytest_probe_ends_as_pytest_says(public_lab):
     workarounds = {name: {"probe": f"bug.py::{name}"} for name in ("test_conftest", "TestSome")}
     public_lab.recipe(source, probe="bug.py::test_fixture", matrix={"iniconfig": "2.0.0"}, workarounds=workarounds)
     assert [entry.verdict for entry in public_lab.matrix().entries] == ["reproduced", *["not-reproduced"] * 2]
+
+
+def test_an_error_in_a_finalizer_while_the_standard_library_is_emptied_is_never_clean(lab):
+    template = "import {module}; {module}.kept = type('A', (), {{'__del__': boom}})()"
+    sources = {module: BOOM + template.format(module=module) for module in ("os", "time", "marshal", "posixpath")}
+    for module, entry in run_sources(lab, sources).items():
+        assert entry.verdict in ("reproduced", "other-failure"), module

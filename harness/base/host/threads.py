@@ -58,7 +58,7 @@ class Stop:
 
     Code that blocks registers a callback which unblocks it:
 
-        with stop.calls(process.kill):
+        with stop.on_stop(process.kill):
             process.wait()
     """
 
