@@ -1,4 +1,4 @@
-"""From observations to verdicts, and from verdicts to claims. Everything here is pure.
+"""From observations to verdicts, and from verdicts to claims. Everything here is pure: it runs and fetches nothing.
 
 Start at `verdicts.py` for a run and a cell, and at `claims.py` for a record.
 """

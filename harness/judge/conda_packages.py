@@ -2,7 +2,7 @@
 
 import re
 
-# A library is named without "lib" and ".so".
+# For each entry of a recipe's `system` list, what it provides. A library is named without "lib" and ".so".
 _PACKAGES = {
     "cairo": "cairo",
     "curl": "curl",
@@ -51,9 +51,14 @@ _PACKAGES = {
     "xorg-libxrender": "xrender",
     "zbar": "zbar",
 }
-_BY_NAME = {name: package for package, names in _PACKAGES.items() for name in names.split()}
+_PACKAGE_BY_NAME = {name: package for package, names in _PACKAGES.items() for name in names.split()}
+
+
+def library_stem(name: str) -> str:
+    """Return "GL" for "libGL.so.1"."""
+    return re.sub(r"^lib|\.so[\d.]*$", "", name)
 
 
 def supplier(name: str) -> str | None:
-    """Return what goes into the `system` list."""
-    return _BY_NAME.get(re.sub(r"^lib|\.so[\d.]*$", "", name.lower()))
+    """Return what a recipe must list under `system` to get this library or program, if that is known."""
+    return _PACKAGE_BY_NAME.get(library_stem(name.lower()))

@@ -1,4 +1,7 @@
-"""Clues: what a symptom asks of an exception, a warning or a stack, in the form that the container answers."""
+"""Match exceptions and warnings with a symptom, by criteria such as "class:ValueError" or "message:bad input".
+
+The container tests the criteria, and lists those that are met in the `found` of each error, warning and stack.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -8,18 +11,23 @@ from harness.recipes.symptom import Symptom
 from .message_matching import is_same_message
 
 
-def as_clues(texts: Mapping[str, str | None]) -> set[str]:
+def as_criteria(texts: Mapping[str, str | None]) -> set[str]:
+    """Turn {"class": "KeyError", "message": None} into {"class:KeyError"}."""
     return {f"{kind}:{text}" for kind, text in texts.items() if text}
 
 
-def first_with(wanted: set[str], seen: Iterable[ObservedError]) -> ObservedError | None:
-    return next((one for one in seen if wanted.issubset(one.found)), None)
+def first_meeting(criteria: set[str], errors: Iterable[ObservedError]) -> ObservedError | None:
+    """Return the first error or warning that meets all the criteria."""
+    return next((error for error in errors if criteria.issubset(error.found)), None)
 
 
-def first_match(symptom: Symptom, wanted: set[str], seen: Sequence[ObservedError]) -> ObservedError | None:
-    """Return the first error or warning that has the wanted clues or, under `any_wording`, a reworded message."""
-    found = first_with(wanted, seen)
-    if found or not (symptom.any_wording and symptom.message):
-        return found
-    reworded = (candidate for candidate in seen if is_same_message(symptom.message, candidate.message))
-    return first_with(wanted - as_clues({"message": symptom.message}), reworded)
+def first_match(symptom: Symptom, criteria: set[str], errors: Sequence[ObservedError]) -> ObservedError | None:
+    """Return the first error or warning that meets the criteria. Under `any_wording`, its message may be reworded."""
+    exact = first_meeting(criteria, errors)
+    if exact:
+        return exact
+    if not (symptom.any_wording and symptom.message):
+        return None
+    reworded = (error for error in errors if is_same_message(symptom.message, error.message))
+    other_criteria = criteria - as_criteria({"message": symptom.message})
+    return first_meeting(other_criteria, reworded)

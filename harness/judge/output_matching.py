@@ -1,4 +1,4 @@
-"""Compare what a run printed with a text: to the letter, or by the values in it."""
+"""Compare what a run printed with a text: line by line, or by the values in it."""
 
 import re
 from collections import Counter
@@ -7,93 +7,135 @@ from collections.abc import Sequence
 from harness.base.text import one_line
 from harness.inside.plain_text import uncoloured
 
-GAP = "..."
+# In the text that is looked for, a line of three dots stands for any lines.
+_GAP = re.compile(r"^\.\.\.$", re.MULTILINE)
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{6,}")
-# How releases and machines dress up the same value. The last is the column in a linter's message.
-_DRESS = re.compile(
-    r"\b(?:np|numpy)\.\w+\(([^()]*)\)|,? ?\b(?:dtype|freq|device|Freq|Name)[=:] ?[^\s,)]+|\bu(?=['\"])|\b\w*Index(?=\()"
-    r"|(\.py:\d+):\d+"
+# What differs between releases and machines when they print the same value. The groups are the parts to keep.
+_FORMATTING = re.compile(
+    r"\b(?:np|numpy)\.\w+\((?P<scalar>[^()]*)\)"  # np.float64(1.5)
+    r"|,? ?\b(?:dtype|freq|device|Freq|Name)[=:] ?[^\s,)]+"  # , dtype=int64
+    r"|\bu(?=['\"])"  # the u of u'text'
+    r"|\b\w*Index(?=\()"  # the name in Int64Index([1, 2])
+    r"|(?P<file_and_line>\.py:\d+):\d+"  # the column in a linter's a.py:3:14
 )
-_TOKEN = re.compile(r"(?P<number>\d+\.\d*(?:[eE][-+]?\d+)?)|\w+|[^\s\w'\",\u2018\u2019\u201c\u201d]")
+# A float, a word, or any other character but a space, a comma or a quote.
+_TOKEN = re.compile(r"(?P<float>\d+\.\d*(?:[eE][-+]?\d+)?)|\w+|[^\s\w'\",\u2018\u2019\u201c\u201d]")
+_PUNCTUATION = "()[]{}:="
+# The container puts this line in the middle of an output that is too long to keep.
+_TRUNCATION_MARK = re.compile(r"\n\[\.\.\. \d+ (bytes|characters) left out \.\.\.\]\n")
+
+
+def is_truncated(text: str) -> bool:
+    return _TRUNCATION_MARK.search(text) is not None
 
 
 def lines_of(text: str) -> list[str]:
-    """Split an output into lines, without what never matters: colours, addresses, the kind of space, and white space at
-    the end.
+    """Split an output into normalised lines.
+
+    Colours, addresses, the kind of space, and white space at the end of a line never matter.
     """
     lines = uncoloured(text).strip("\r\n").splitlines()
     return [re.sub(r"\s", " ", _ADDRESS.sub("0x", line)).rstrip() for line in lines]
 
 
 def in_a_line(text: str) -> str:
+    """Join an output's lines with " / ", and shorten it for a message."""
     return one_line(" / ".join(text.strip().splitlines()), 200)
 
 
 def values_of(text: str) -> list[str]:
-    bare = _DRESS.sub(lambda found: found[1] or found[2] or "", _ADDRESS.sub("0x", text))
-    return [f"{float(one[0]):.5e}" if one["number"] else one[0] for one in _TOKEN.finditer(bare)]
+    """Return a text's words, numbers and operators without their formatting. Floats keep six digits."""
+    without_addresses = _ADDRESS.sub("0x", text)
+    bare = _FORMATTING.sub(lambda match: match["scalar"] or match["file_and_line"] or "", without_addresses)
+    values = []
+    for token in _TOKEN.finditer(bare):
+        if token["float"]:
+            values.append(f"{float(token[0]):.5e}")
+        else:
+            values.append(token[0])
+    return values
 
 
 def same_values(first: str, second: str) -> bool:
+    """Say whether two texts differ only in their formatting, as "np.float64(1.50)" and "1.5" do."""
     return values_of(first) == values_of(second)
 
 
 def content_of(text: str) -> Counter[str]:
-    """Return a text's words, numbers and operators, in no order and without brackets."""
-    return Counter(value for value in values_of(text) if value not in "()[]{}:=")
+    """Count a text's words, numbers and operators. Their order and the brackets are ignored."""
+    return Counter(value for value in values_of(text) if value not in _PUNCTUATION)
 
 
-def has_values_in_any_order(stdout: str, wanted: str) -> bool:
-    """Say whether some lines in a row hold just the wanted values, as a dict does whose keys have changed places."""
-    lines, content = list(map(content_of, lines_of(stdout))), content_of("\n".join(parts_of(wanted)))
-    for first in range(len(lines) if content else 0):
-        found = Counter[str]()
-        for line in lines[first:] if lines[first] else ():
-            found += line
-            if not found < content:
-                break
-        if found == content:
-            return True
-    return False
-
-
-def parts_of(text: str) -> list[str]:
-    return [part for part in re.split(rf"(?m)^{re.escape(GAP)}$", text) if part.strip()]
-
-
-def _find(whole: Sequence[str], part: Sequence[str], start: int) -> int | None:
-    positions = range(start, len(whole) - len(part) + 1)
-    return next((position for position in positions if whole[position : position + len(part)] == part), None)
+def split_at_gaps(text: str) -> list[str]:
+    """Return the parts of a text that lie between its lines of three dots."""
+    return [part for part in _GAP.split(text) if part.strip()]
 
 
 def has_lines(stdout: str, wanted: str) -> bool:
     """Say whether an output has these whole lines, in order. A line of three dots stands for any lines."""
-    lines, start = lines_of(stdout), 0
-    for part in map(lines_of, parts_of(wanted)):
-        if (position := _find(lines, part, start)) is None:
+    lines = lines_of(stdout)
+    position = 0
+    for part in split_at_gaps(wanted):
+        end = _end_of_lines(lines, wanted=lines_of(part), start=position)
+        if end is None:
             return False
-        start = position + len(part)
+        position = end
     return True
 
 
-def lines_with_values(stdout: str, wanted: str, start: int = 0) -> range | None:
-    """Return the first lines from `start` on whose values are just those of a text."""
-    lines, values = list(map(values_of, lines_of(stdout))), values_of(wanted)
-    for first in range(start, len(lines) if values else 0):
-        found: list[str] = []
-        for end, line in enumerate(lines[first:] if lines[first] else (), first + 1):
-            found += line
-            if found == values:
-                return range(first, end)
-            if found != values[: len(found)]:
-                break
+def _end_of_lines(lines: Sequence[str], *, wanted: Sequence[str], start: int) -> int | None:
+    """Find the wanted lines from `start` on, and return the position after them."""
+    for first in range(start, len(lines) - len(wanted) + 1):
+        end = first + len(wanted)
+        if lines[first:end] == wanted:
+            return end
     return None
 
 
 def has_values(stdout: str, wanted: str) -> bool:
-    start = 0
-    for part in parts_of(wanted):
-        if not (found := lines_with_values(stdout, part, start)):
+    """Like `has_lines`, but only the values must agree: their formatting and the line breaks may differ."""
+    lines = [values_of(line) for line in lines_of(stdout)]
+    position = 0
+    for part in split_at_gaps(wanted):
+        end = _end_of_values(lines, wanted=values_of(part), start=position)
+        if end is None:
             return False
-        start = found.stop
+        position = end
     return True
+
+
+def _end_of_values(lines: Sequence[list[str]], *, wanted: list[str], start: int) -> int | None:
+    """Find lines from `start` on that hold exactly the wanted values, and return the position after them."""
+    if not wanted:
+        return None
+    for first in range(start, len(lines)):
+        if not lines[first]:
+            continue
+        collected: list[str] = []
+        for last in range(first, len(lines)):
+            collected += lines[last]
+            if collected == wanted:
+                return last + 1
+            if collected != wanted[: len(collected)]:
+                break
+    return None
+
+
+def has_values_in_any_order(stdout: str, wanted: str) -> bool:
+    """Say whether some lines in a row hold exactly the wanted values, as with a dict whose keys have changed places."""
+    wanted_counts = content_of("\n".join(split_at_gaps(wanted)))
+    if not wanted_counts:
+        return False
+    lines = [content_of(line) for line in lines_of(stdout)]
+    for first in range(len(lines)):
+        if not lines[first]:
+            continue
+        collected: Counter[str] = Counter()
+        for line in lines[first:]:
+            collected += line
+            is_incomplete = collected < wanted_counts
+            if not is_incomplete:
+                break
+        if collected == wanted_counts:
+            return True
+    return False

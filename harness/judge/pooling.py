@@ -1,63 +1,90 @@
-"""Runs with one fingerprint are pooled, so that a sighting is never forgotten."""
+"""Count the runs of one fingerprint together, so that a run that showed the bug is never forgotten."""
 
 from dataclasses import replace
 
 from harness.base.model.record import Entry
-from harness.base.model.verdict import Verdict
+from harness.base.model.verdict import Effect, Verdict
 
 from . import confidence
 
-_ANSWERS = (Verdict.REPRODUCED, Verdict.NOT_REPRODUCED, Verdict.FLAKY)
+_CONCLUSIVE = (Verdict.REPRODUCED, Verdict.NOT_REPRODUCED, Verdict.FLAKY)
 
 
-def _clean_runs(entry: Entry) -> int:
-    runs = entry.evidence.runs if entry.evidence and entry.reason != "control" else ()
-    return sum(run.result == "clean" for run in runs)
+def _has_clean_run(entry: Entry) -> bool:
+    if not entry.evidence or entry.reason == "control":
+        return False
+    return any(run.result == "clean" for run in entry.evidence.runs)
 
 
 def can_pool(old: Entry, new: Entry) -> bool:
-    """Say whether two entries' runs may be counted together.
+    """Say whether the runs of two entries may be counted together.
 
-    Runs that failed otherwise stay out of a pool unless it is flaky: one busy day must not spoil a cell for ever.
+    An entry that failed in another way is pooled only if that shows the bug to be flaky. Otherwise one day on a busy
+    machine would spoil a cell for ever.
     """
     if old.fingerprint != new.fingerprint or not (old.evidence and new.evidence):
         return False
     if old.evidence.rules != new.evidence.rules:
         return False
-    if old.verdict in _ANSWERS and new.verdict in _ANSWERS:
+    if old.verdict in _CONCLUSIVE and new.verdict in _CONCLUSIVE:
         return True
-    return (old.has_sighting and _clean_runs(new) > 0) or (new.has_sighting and _clean_runs(old) > 0)
+    if old.has_sighting and _has_clean_run(new):
+        return True
+    return new.has_sighting and _has_clean_run(old)
 
 
 def pooled(old: Entry, new: Entry) -> Entry:
+    """Return one entry with the runs of both. `can_pool` must allow that."""
     assert old.evidence and new.evidence
-    shown, total = old.reproduced + new.reproduced, old.total + new.total
-    if new.evidence.baseline and 0 < shown < total:
-        verdict, detail = Verdict.OTHER_FAILURE, f"one comparison showed it and another did not: {new.detail}"
-    elif new.evidence.baseline:
-        verdict, detail = new.verdict or Verdict.OTHER_FAILURE, new.detail or ""
-    elif not shown:
-        verdict, detail = Verdict.NOT_REPRODUCED, confidence.clean_sentence(total)
-    elif shown == total:
-        verdict, detail = Verdict.REPRODUCED, new.detail or ""
+    shown = old.reproduced + new.reproduced
+    total = old.total + new.total
+    if new.evidence.baseline:
+        verdict, detail = _pooled_comparison(new, shown=shown, total=total)
     else:
-        seen = new if new.has_sighting else old
-        verdict, detail = Verdict.FLAKY, f"{confidence.rate_sentence(shown, total)}: {seen.seen or seen.detail}"
-    effect = new.effect
-    if new.is_remedy:
-        effect = "no-effect" if shown else "works" if old.effect == "works" and not new.predates_bug else new.effect
+        verdict, detail = _pooled_verdict(old, new, shown=shown, total=total)
+    reason = "noise" if verdict == Verdict.OTHER_FAILURE else None
+    outcome = new.outcome
+    if shown and old.outcome != new.outcome:
+        outcome = None
     return replace(
         new,
         verdict=verdict,
         reproduced=shown,
         total=total,
-        reason="noise" if verdict == Verdict.OTHER_FAILURE else None,
+        reason=reason,
         difference=new.difference or old.difference,
         detail=detail,
         seen=new.seen or old.seen,
-        outcome=new.outcome if not shown or old.outcome == new.outcome else None,
-        effect=effect,
+        outcome=outcome,
+        effect=_pooled_effect(old, new),
         remarks=tuple(dict.fromkeys(old.remarks + new.remarks)),
         crashed_at_exit=old.crashed_at_exit and new.crashed_at_exit,
         evidence=replace(new.evidence, runs=old.evidence.runs + new.evidence.runs),
     )
+
+
+def _pooled_comparison(new: Entry, *, shown: int, total: int) -> tuple[Verdict, str]:
+    """Return the verdict and its detail. Two comparisons that disagree are noise, and never flaky."""
+    if 0 < shown < total:
+        return Verdict.OTHER_FAILURE, f"one comparison showed it and another did not: {new.detail}"
+    return new.verdict or Verdict.OTHER_FAILURE, new.detail or ""
+
+
+def _pooled_verdict(old: Entry, new: Entry, *, shown: int, total: int) -> tuple[Verdict, str]:
+    """Return the verdict and its detail."""
+    if not shown:
+        return Verdict.NOT_REPRODUCED, confidence.clean_sentence(total)
+    if shown == total:
+        return Verdict.REPRODUCED, new.detail or ""
+    affected = new if new.has_sighting else old
+    return Verdict.FLAKY, f"{confidence.describe_rate(shown, total)}: {affected.seen or affected.detail}"
+
+
+def _pooled_effect(old: Entry, new: Entry) -> Effect | None:
+    if not new.is_remedy:
+        return new.effect
+    if old.reproduced or new.reproduced:
+        return "no-effect"
+    if old.effect == "works" and not new.predates_bug:
+        return "works"
+    return new.effect

@@ -1,35 +1,48 @@
-"""Whether a run went wrong for want of something that the sandbox withholds. That is never the bug."""
+"""Recognise a run that failed because the sandbox has no network, or lacks a library, a program or a compiler.
+
+Such a failure is never the bug, unless the recipe says so with `without`.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from harness.base.model.observation import MissingResource, Rank, Run
+from harness.base.model.observation import MissingResource, ObservedError, Rank, Run
 from harness.base.text import one_line
 
-from .conda_packages import supplier
+from .conda_packages import library_stem, supplier
 
-_NETWORK = re.compile(
+_NETWORK_ERROR = re.compile(
     r"Temporary failure in name resolution|Name or service not known|Network is unreachable|Could not resolve host"
     r"|unable to resolve host|failed to lookup address information|DNS resolution failed|Could not contact DNS servers"
 )
-# How a failure speaks of a look-up that failed earlier, and was handled only to give up.
-_GAVE_UP = re.compile(
+# A traceback that ends in socket.getaddrinfo.
+_FAILED_LOOKUP = re.compile(r"in getaddrinfo\n(\s.*\n)*OSError")
+# Words in the error of a library that caught a failed look-up and then gave up: "could not download the model".
+_NETWORK_WORDS = re.compile(
     r"(?i)connect|offline|download|network|internet|unreachable|gaierror|\bfetch|\burl|https?://|proxy|\b403\b|retr[yi]"
 )
-_COMPILER = re.compile(
+_NO_COMPILER = re.compile(
     r"No working C\+\+ compiler|Failed to find C compiler|[Nn]o (?:C|C\+\+) compiler"
     r"|(?:execute|command) '(?:gcc|g\+\+|cc)'(?: failed)?: No such file"
 )
-_LIBRARY = re.compile(r"([\w.+-]+\.so[\d.]*): cannot open shared object file")
-_SHELL_PROGRAM = re.compile(
-    r"(?m)(?:sh|\.sh): (?:line )?(?:\d+: )?([\w.+-]+): (?:command )?not found|env: \W?([\w.+-]+)\W?: No such file"
+_NO_LIBRARY = re.compile(r"([\w.+-]+\.so[\d.]*): cannot open shared object file")
+_NO_PROGRAM_IN_SHELL = re.compile(
+    r"(?m)(?:sh|\.sh): (?:line )?(?:\d+: )?([\w.+-]+): (?:command )?not found"  # sh: 1: dot: not found
+    r"|env: \W?([\w.+-]+)\W?: No such file"  # env: 'node': No such file or directory
 )
-_STARTED_PROGRAM = re.compile(
+# A traceback of subprocess or os.execvp that ends with: FileNotFoundError: [Errno 2] No such file ...: 'git'
+_NO_PROGRAM_IN_PYTHON = re.compile(
     r"in (?:_execute_child|_execvpe)\n(?:\s.*\n)*FileNotFoundError: .*: b?'(?:/usr|/usr/local)?(?:/s?bin/)?([^/']+)'"
 )
-_ABSENCE = re.compile(r"not (be )?(found|installed|available)|missing|install|find|unable|no such|requir|load", re.I)
+# /bin/, /usr/sbin/, /usr/local/bin/ and the like.
+_SYSTEM_BIN_FOLDER = re.compile(r"^(/usr(/local)?)?/s?bin/")
+_ABSENCE_WORDS = re.compile(
+    r"(?i)not (be )?(found|installed|available)|missing|install|find|unable|no such|requir|load"
+)
+_CONNECTION_REFUSED = re.compile(r"(?i)refused|connect call failed|can't connect")
 _COMPILERS = {"cc", "c++", "gcc", "g++", "clang", "clang++"}
+
 PORTS = {
     1433: "SQL Server",
     3306: "MySQL",
@@ -43,93 +56,140 @@ PORTS = {
     11434: "Ollama",
     27017: "MongoDB",
 }
-
-
-def _failure_text(rank: Rank) -> str:
-    """Return what the rank said of its end.
-
-    After an exception of its own, stderr may only hold a library's complaints.
-    """
-    errors = (*rank.exceptions, *rank.hidden_causes, *rank.strays)
-    own = [error for error in errors if not error.type.endswith(("CalledProcessError", "SystemExit"))]
-    return "\n".join([*(error.message for error in errors), *([] if own else [rank.stderr, rank.stdout])])
-
-
-def _is_named(want: MissingResource, text: str) -> bool:
-    stem = re.sub(r"^lib|\.so[\d.]*$", "", want.name) if want.kind == "library" else want.name
-    # Python's own `platform` looks for a program that is called "file".
-    name = "'file'" if stem == "file" else rf"(?<![\w/-])(lib)?{re.escape(stem)}(?![\w-])"
-    return any(re.search(name, line, re.I) and _ABSENCE.search(line) for line in text.splitlines())
-
-
-def _follows_from(want: MissingResource, rank: Rank) -> bool:
-    """Say whether the rank's failure or hang goes back to a look-up. One that a library got over does not."""
-    if rank.outcome == "running":
-        return want.again or any(_GAVE_UP.search(stack.text) for stack in rank.stacks)
-    errors = (*rank.exceptions, *rank.hidden_causes, *rank.strays)
-    text = " ".join([_failure_text(rank), *(error.name for error in errors)])
-    return want.name in text or bool(_GAVE_UP.search(text) or _NETWORK.search(text))
-
-
-def _wanted_by(rank: Rank, unserved: Sequence[str]) -> Iterator[MissingResource]:
-    text = _failure_text(rank)
-    lookups = [*(MissingResource(kind="network", name=name) for name in unserved), *rank.wants]
-    yield from (want for want in lookups if want.kind == "network" and _follows_from(want, rank))
-    if _NETWORK.search(text) or re.search(r"in getaddrinfo\n(\s.*\n)*OSError", rank.traceback or ""):
-        yield MissingResource(kind="network", name="")
-    if _COMPILER.search(text):
-        yield MissingResource(kind="compiler", name="compiler")
-    yield from (MissingResource(kind="library", name=name) for name in _LIBRARY.findall(text))
-    programs = [first or second for first, second in _SHELL_PROGRAM.findall(text)]
-    programs += _STARTED_PROGRAM.findall(rank.traceback or "")
-    # Libraries look for much that they do without, so one of these counts only if the failure names it.
-    looked_for = [
-        replace(want, name=re.sub(r"^(/usr(/local)?)?/s?bin/", "", want.name))
-        for want in rank.wants
-        if want.kind in ("program", "library")
-    ]
-    named = [want for want in looked_for if "/" not in want.name and _is_named(want, text)]
-    for want in (*(MissingResource(kind="program", name=name) for name in programs), *named):
-        yield replace(want, kind="compiler") if want.name in _COMPILERS else want
-
-
-def _is_the_point(want: MissingResource, without: Collection[str]) -> bool:
-    def stem(name: str) -> str:
-        return re.sub(r"^lib|\.so[\d.]*$", "", name.strip().lower())
-
-    return bool({want.kind, stem(want.name)}.intersection(map(stem, without)))
+# The servers that a recipe can start by name.
+_SERVICE_BY_PORT = {5432: "postgres", 6379: "redis"}
 
 
 def lack(run: Run, without: Collection[str] = ()) -> MissingResource | None:
-    """Return what a run that was not clean went without, unless the recipe is about that very lack."""
-    wants = (want for rank in run.ranks for want in _wanted_by(rank, run.unserved))
-    return next((want for want in wants if not _is_the_point(want, without)), None)
+    """Return the missing resource that made a run fail, unless the recipe lists it under `without`."""
+    intended = {_comparable_name(name) for name in without}
+    for rank in run.ranks:
+        for resource in _missing_resources(rank, run.unserved):
+            if resource.kind not in intended and _comparable_name(resource.name) not in intended:
+                return resource
+    return None
+
+
+def _comparable_name(name: str) -> str:
+    return library_stem(name.strip().lower())
+
+
+def _all_errors(rank: Rank) -> tuple[ObservedError, ...]:
+    return (*rank.exceptions, *rank.hidden_causes, *rank.strays)
+
+
+def _failure_text(rank: Rank) -> str:
+    """Return the messages that explain how a rank ended.
+
+    Its output counts only if no exception explains it. Beside an exception, stderr may hold a library's unrelated
+    messages.
+    """
+    errors = _all_errors(rank)
+    texts = [error.message for error in errors]
+    if all(error.type.endswith(("CalledProcessError", "SystemExit")) for error in errors):
+        texts += [rank.stderr, rank.stdout]
+    return "\n".join(texts)
+
+
+def _missing_resources(rank: Rank, unserved: Sequence[str]) -> Iterator[MissingResource]:
+    """Yield what the rank's failure may go back to, the best explanation first.
+
+    `unserved` is what the run asked the input server for, and the recipe does not list.
+    """
+    text = _failure_text(rank)
+    lookups = [MissingResource(kind="network", name=name) for name in unserved]
+    lookups += [resource for resource in rank.wants if resource.kind == "network"]
+    for lookup in lookups:
+        if _is_caused_by_lookup(rank, lookup):
+            yield lookup
+    if _NETWORK_ERROR.search(text) or _FAILED_LOOKUP.search(rank.traceback or ""):
+        yield MissingResource(kind="network", name="")
+    if _NO_COMPILER.search(text):
+        yield MissingResource(kind="compiler", name="compiler")
+    for library in _NO_LIBRARY.findall(text):
+        yield MissingResource(kind="library", name=library)
+    for resource in _programs_not_found(rank, text) + _searches_named_in_failure(rank, text):
+        if resource.name in _COMPILERS:
+            yield replace(resource, kind="compiler")
+        else:
+            yield resource
+
+
+def _is_caused_by_lookup(rank: Rank, lookup: MissingResource) -> bool:
+    """Say whether the rank failed or hangs because of a look-up. A library may have recovered from it."""
+    if rank.outcome == "running":
+        return lookup.again or any(_NETWORK_WORDS.search(stack.text) for stack in rank.stacks)
+    class_names = [error.name for error in _all_errors(rank)]
+    text = " ".join([_failure_text(rank), *class_names])
+    return lookup.name in text or bool(_NETWORK_WORDS.search(text) or _NETWORK_ERROR.search(text))
+
+
+def _programs_not_found(rank: Rank, failure_text: str) -> list[MissingResource]:
+    names = [by_shell or by_env for by_shell, by_env in _NO_PROGRAM_IN_SHELL.findall(failure_text)]
+    names += _NO_PROGRAM_IN_PYTHON.findall(rank.traceback or "")
+    return [MissingResource(kind="program", name=name) for name in names]
+
+
+def _searches_named_in_failure(rank: Rank, failure_text: str) -> list[MissingResource]:
+    """Return the programs and libraries that the rank did not find, if its failure names them.
+
+    Libraries look for much that they do not need, so a failed search alone explains nothing.
+    """
+    named = []
+    for searched in rank.wants:
+        if searched.kind not in ("program", "library"):
+            continue
+        resource = replace(searched, name=_SYSTEM_BIN_FOLDER.sub("", searched.name))
+        if "/" not in resource.name and _is_reported_absent(resource, failure_text):
+            named.append(resource)
+    return named
+
+
+def _is_reported_absent(resource: MissingResource, text: str) -> bool:
+    """Say whether a line of the text names the resource, with words such as "not found"."""
+    name = resource.name
+    if resource.kind == "library":
+        name = library_stem(name)
+    # The name as a whole word, and not as part of a path.
+    pattern = rf"(?<![\w/-])(lib)?{re.escape(name)}(?![\w-])"
+    if name == "file":
+        # Python's own `platform` looks for this program, and the word is in many errors. It counts only in quotes.
+        pattern = "'file'"
+    return any(re.search(pattern, line, re.IGNORECASE) and _ABSENCE_WORDS.search(line) for line in text.splitlines())
 
 
 def absent_server(run: Run) -> int | None:
     """Return the port of a well-known server that refused the run's connection."""
-    ports = [want.name for rank in run.ranks for want in rank.wants if want.kind == "port"]
-    for text in map(_failure_text, run.ranks):
-        if re.search("refused|connect call failed|can't connect", text, re.I):
-            ports += re.findall(r"\b\d{4,5}\b", text)
-    return next((int(port) for port in ports if port.isdecimal() and int(port) in PORTS), None)
+    numbers = [resource.name for rank in run.ranks for resource in rank.wants if resource.kind == "port"]
+    for rank in run.ranks:
+        text = _failure_text(rank)
+        if _CONNECTION_REFUSED.search(text):
+            numbers += re.findall(r"\b\d{4,5}\b", text)
+    for number in numbers:
+        if number.isdecimal() and int(number) in PORTS:
+            return int(number)
+    return None
 
 
-def in_words(want: MissingResource) -> str:
-    name = one_line(want.name, 100)
-    if want.kind == "network" and want.name.startswith(("hub: ", "url: ")):
-        return f"it wanted what is not among the recipe's inputs. Add `inputs: [{{{one_line(want.name)}}}]`"
-    if want.kind == "network":
-        wanted = f"it wanted the network ({name})" if name else "it wanted the network"
+def describe_missing_resource(resource: MissingResource) -> str:
+    """Say what was missing, and which key of the recipe supplies it."""
+    name = one_line(resource.name, 100)
+    if resource.kind == "network" and resource.name.startswith(("hub: ", "url: ")):
+        return f"it wanted what is not among the recipe's inputs. Add `inputs: [{{{one_line(resource.name)}}}]`"
+    if resource.kind == "network":
+        network = f"the network ({name})" if name else "the network"
         advice = "`inputs` supplies a file or a model; if the lack is the point, `without: [network]`"
-        return f"{wanted}, and a run has none. {advice}"
-    if want.kind == "compiler":
+        return f"it wanted {network}, and a run has none. {advice}"
+    if resource.kind == "compiler":
         return "it wanted a compiler. Add `system: [compiler]`; if the lack is the point, `without: [compiler]`"
-    package = supplier(want.name)
-    line = f"`system: [{package}]`" if package else "the conda-forge package that has it under `system`"
-    return f"it wanted the {want.kind} {name}. Add {line}; if the lack is the point, `without: [{name}]`"
+    addition = "the conda-forge package that has it under `system`"
+    package = supplier(resource.name)
+    if package:
+        addition = f"`system: [{package}]`"
+    return f"it wanted the {resource.kind} {name}. Add {addition}; if the lack is the point, `without: [{name}]`"
 
 
-def server_in_words(port: int) -> str:
-    service = {5432: "postgres", 6379: "redis"}.get(port, f"{{command: [...], port: {port}}}")
+def describe_missing_server(port: int) -> str:
+    """Say which server was missing, and how a recipe starts it."""
+    service = _SERVICE_BY_PORT.get(port, f"{{command: [...], port: {port}}}")
     return f"it wanted a {PORTS[port]} server on port {port}. `services: [{service}]` starts one"

@@ -1,105 +1,166 @@
-"""What every run of a baseline printed alike, and where another output departs from it."""
+"""Learn what every run of a baseline prints alike, and find where another output differs from that."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import takewhile, zip_longest
-from operator import and_
+from itertools import zip_longest
 
+# A number such as -1.5e-3, a word, or any other character but a space.
 _TOKEN = re.compile(r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?(?!\w)|\w+|\S")
+# The address in "<Thing at 0x7f3a>". Other hexadecimal numbers, such as a checksum, are compared.
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+")
+
+# A line's tokens, with "0" for each that holds a digit. "took 0.4 s" and "took 12 s" have the same shape.
+_Shape = tuple[str, ...]
+
+
+def split_lines(text: str) -> list[str]:
+    """Split an output into lines, without objects' addresses. A carriage return is kept, as a visible escape."""
+    if not text:
+        return []
+    return _ADDRESS.sub("0x", text).replace("\r", "\\r").removesuffix("\n").split("\n")
 
 
 def _tokens(line: str) -> list[str]:
     return _TOKEN.findall(line)
 
 
+def _shape(line: str) -> _Shape:
+    shape = []
+    for token in _tokens(line):
+        if re.search(r"\d", token):
+            shape.append("0")
+        else:
+            shape.append(token)
+    return tuple(shape)
+
+
+def _lines_with_unique_shape(lines: Sequence[str]) -> dict[_Shape, str]:
+    shapes = [_shape(line) for line in lines]
+    counts = Counter(shapes)
+    return {shape: line for shape, line in zip(shapes, lines, strict=True) if counts[shape] == 1}
+
+
+def _all_equal(items: Iterable[object]) -> bool:
+    return len(set(items)) == 1
+
+
+def _stable_token(tokens: Sequence[str]) -> str | None:
+    """Return the token that every run has in one place, or None if it varies."""
+    return tokens[0] if _all_equal(tokens) else None
+
+
+def _common_prefix(token_lists: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    prefix = []
+    for column in zip(*token_lists, strict=False):
+        if not _all_equal(column):
+            break
+        prefix.append(column[0])
+    return tuple(prefix)
+
+
 @dataclass(frozen=True)
-class _Line:
-    """One line, as all runs printed it. None stands for a word that varies."""
+class _LinePattern:
+    """One line, as all runs printed it."""
 
     example: str
     head: tuple[str | None, ...]
+    """Its tokens. None stands for one that varies."""
     tail: tuple[str, ...] | None = None
-    """Where even the number of words varies, `head` and this are what they begin and end with."""
+    """If even the number of tokens varies, the line always begins with `head` and ends with this."""
 
     @classmethod
-    def of(cls, lines: Sequence[str]) -> "_Line":
-        words = list(map(_tokens, lines))
-        if len(set(map(len, words))) == 1:
-            return cls(lines[0], tuple(one[0] if len(set(one)) == 1 else None for one in zip(*words, strict=True)))
-
-        def alike(columns: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
-            return tuple(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
-
-        tail = alike(zip(*map(reversed, words), strict=False))[::-1]
-        return cls(lines[0], alike(zip(*words, strict=False)), tail)
+    def learn(cls, lines: Sequence[str]) -> "_LinePattern":
+        """Make the pattern from the line as each run printed it."""
+        token_lists = [_tokens(line) for line in lines]
+        if _all_equal(len(tokens) for tokens in token_lists):
+            columns = zip(*token_lists, strict=True)
+            return cls(lines[0], head=tuple(_stable_token(column) for column in columns))
+        reversed_tail = _common_prefix([tokens[::-1] for tokens in token_lists])
+        return cls(lines[0], head=_common_prefix(token_lists), tail=reversed_tail[::-1])
 
     def matches(self, line: str) -> bool:
-        words = _tokens(line)
-        if self.tail is None and len(words) != len(self.head):
+        tokens = _tokens(line)
+        if self.tail is None and len(tokens) != len(self.head):
             return False
-        begins = all(ours in (None, theirs) for ours, theirs in zip_longest(self.head, words[: len(self.head)]))
-        return begins and (not self.tail or tuple(words[-len(self.tail) :]) == self.tail)
+        if self.tail and tuple(tokens[-len(self.tail) :]) != self.tail:
+            return False
+        pairs = zip_longest(self.head, tokens[: len(self.head)])
+        return all(expected is None or expected == actual for expected, actual in pairs)
 
     @property
-    def says_something(self) -> bool:
-        return any(word and re.search(r"\w", word) for word in (*self.head, *(self.tail or ())))
-
-
-def lines_of(text: str) -> list[str]:
-    return _ADDRESS.sub("0x", text).replace("\r", "\\r").removesuffix("\n").split("\n") if text else []
-
-
-def _shape(line: str) -> tuple[str, ...]:
-    """Return a line's words, without the numbers."""
-    return tuple("0" if re.search(r"\d", word) else word for word in _tokens(line))
-
-
-def _single_by_shape(lines: Sequence[str]) -> dict[tuple[str, ...], str]:
-    shapes = Counter(map(_shape, lines))
-    return {shape: line for line in lines if shapes[shape := _shape(line)] == 1}
+    def has_stable_word(self) -> bool:
+        tokens = (*self.head, *(self.tail or ()))
+        return any(token and re.search(r"\w", token) for token in tokens)
 
 
 class StableOutput:
+    """What all runs of a baseline printed alike. `outputs` has the lines of each run.
+
+    >>> stable = StableOutput([["took 0.51 s: 41"], ["took 0.48 s: 41"]])
+    >>> stable.diff(["took 0.7 s: 41"])
+    []
+    >>> stable.diff(["took 0.7 s: 42"])
+    ['- took 0.51 s: 41', '+ took 0.7 s: 42']
+    """
+
     def __init__(self, outputs: Sequence[Sequence[str]]) -> None:
-        """Learn what is steady from the lines of each run of the baseline."""
-        self._first = outputs[0]
-        self._is_aligned = len(set(map(len, outputs))) == 1
-        columns = list(zip(*outputs, strict=False)) if self._is_aligned else []
-        self._exact = [len(set(column)) == 1 for column in columns]
-        self._lines = list(map(_Line.of, columns))
-        self._always = reduce(and_, map(Counter, outputs))
-        # Where lines come and go or change places, one can still be told by its shape.
-        singles = list(map(_single_by_shape, outputs))
-        shapes = [shape for shape in singles[0] if all(shape in own for own in singles)]
-        self._anywhere = {shape: _Line.of([own[shape] for own in singles]) for shape in shapes}
+        self._first_output = outputs[0]
+        self._lines_in_every_run = Counter(outputs[0])
+        for output in outputs[1:]:
+            self._lines_in_every_run &= Counter(output)
+
+        # If all runs printed as many lines, each line is known by its position.
+        self._is_aligned = _all_equal(len(output) for output in outputs)
+        columns = list(zip(*outputs, strict=True)) if self._is_aligned else []
+        self._is_constant = [_all_equal(column) for column in columns]
+        self._by_position = [_LinePattern.learn(column) for column in columns]
+
+        # If lines come and go or change places, one can still be recognised by its shape.
+        unique_lines = [_lines_with_unique_shape(output) for output in outputs]
+        self._by_shape: dict[_Shape, _LinePattern] = {}
+        for shape in unique_lines[0]:
+            if all(shape in lines for lines in unique_lines):
+                self._by_shape[shape] = _LinePattern.learn([lines[shape] for lines in unique_lines])
 
     @property
     def is_empty(self) -> bool:
-        lines = (*self._lines, *self._anywhere.values())
-        return not any(map(str.strip, self._always)) and not any(line.says_something for line in lines)
+        """Whether the runs have nothing in common that could be compared."""
+        if any(line.strip() for line in self._lines_in_every_run):
+            return False
+        patterns = (*self._by_position, *self._by_shape.values())
+        return not any(pattern.has_stable_word for pattern in patterns)
 
-    def departure(self, lines: Sequence[str]) -> list[str]:
-        """Return the lines that differ, as in a diff; none if it agrees in all that is steady."""
-        return (self._in_place(lines) if self._is_aligned else []) or self._in_any_place(lines)
+    def diff(self, lines: Sequence[str]) -> list[str]:
+        """Return the lines that differ, as in a diff. There are none if the output agrees in all that is stable."""
+        if self._is_aligned:
+            difference = self._diff_by_position(lines)
+            if difference:
+                return difference
+        return self._diff_by_shape(lines) or self._missing_lines(lines)
 
-    def _in_any_place(self, lines: Sequence[str]) -> list[str]:
-        own, found = _single_by_shape(lines), []
-        for shape, usual in self._anywhere.items():
-            if shape in own and not usual.matches(own[shape]):
-                found += [f"- {usual.example}", f"+ {own[shape]}"]
-        return found or [f"- {line}" for line in self._always - Counter(lines)]
+    def _missing_lines(self, lines: Sequence[str]) -> list[str]:
+        return [f"- {line}" for line in self._lines_in_every_run - Counter(lines)]
 
-    def _in_place(self, lines: Sequence[str]) -> list[str]:
-        missing = self._always - Counter(lines)
-        if len(lines) != len(self._lines):
-            extra = Counter(lines) - Counter(self._first)
-            return [*(f"- {line}" for line in missing), *(f"+ {line}" for line in extra)] or ["- (a line that varies)"]
-        found = []
-        for ours, exact, line in zip(self._lines, self._exact, lines, strict=True):
-            if line != ours.example if exact else not ours.matches(line):
-                found += [f"- {ours.example}", f"+ {line}"]
-        return found
+    def _diff_by_shape(self, lines: Sequence[str]) -> list[str]:
+        unique_lines = _lines_with_unique_shape(lines)
+        difference = []
+        for shape, pattern in self._by_shape.items():
+            if shape in unique_lines and not pattern.matches(unique_lines[shape]):
+                difference += [f"- {pattern.example}", f"+ {unique_lines[shape]}"]
+        return difference
+
+    def _diff_by_position(self, lines: Sequence[str]) -> list[str]:
+        if len(lines) != len(self._by_position):
+            added = [f"+ {line}" for line in Counter(lines) - Counter(self._first_output)]
+            return [*self._missing_lines(lines), *added] or ["- (a line that varies)"]
+        difference = []
+        for pattern, is_constant, line in zip(self._by_position, self._is_constant, lines, strict=True):
+            agrees = line == pattern.example
+            # In a line that never varies, even the spaces must agree.
+            if not is_constant:
+                agrees = pattern.matches(line)
+            if not agrees:
+                difference += [f"- {pattern.example}", f"+ {line}"]
+        return difference

@@ -1,90 +1,98 @@
-"""Judge a session statement by statement: where a symptom is looked for, and what is expected. Pure."""
+"""Judge a session statement by statement: where a symptom is looked for, and which results are expected.
 
-from collections.abc import Collection, Iterator, Sequence
+A session is a probe that is run as at Python's prompt. A recipe names a statement by its first line.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from harness.base.model.observation import Rank, Statement
 from harness.base.text import one_line
-from harness.recipes.symptom import Expected, Symptom
+from harness.recipes.symptom import Expected, ProperError, Symptom
 
-from . import output_matching, run_summary
-from .matching import as_clues, first_with
+from . import run_summary
+from .matching import as_criteria, first_meeting
+from .output_matching import has_lines, has_values, in_a_line
 
 
 def _as_if_last(rank: Rank, statement: Statement) -> Rank:
     """Return the rank as it would be if the session had ended with that statement."""
     if statement is rank.statements[-1]:
         return rank
-    errors = (statement.error, *statement.causes) if statement.error else ()
-    return replace(
-        rank,
-        outcome="raised" if errors else "returned",
-        statements=(statement,),
-        exceptions=errors,
-        strays=(),
-        traceback=statement.traceback,
+    shortened = replace(
+        rank, outcome="returned", statements=(statement,), exceptions=(), strays=(), traceback=statement.traceback
     )
+    if statement.error:
+        return replace(shortened, outcome="raised", exceptions=(statement.error, *statement.causes))
+    return shortened
 
 
 def at_statement(rank: Rank, code: str | None) -> Rank:
-    """Return the rank as of the statement that begins with that line.
+    """Return the rank as it was after the statement that begins with that line.
 
-    Without such a statement, as in a workaround's own probe, that is the last one.
+    If it has no such statement, as in a workaround's own probe, return the rank as it ended.
     """
-    named = [statement for statement in rank.statements if statement.code == code]
-    return _as_if_last(rank, named[-1]) if named else rank
+    for statement in reversed(rank.statements):
+        if statement.code == code:
+            return _as_if_last(rank, statement)
+    return rank
 
 
-def result_of(rank: Rank) -> str:
+def describe_result(rank: Rank) -> str:
     """Say what a rank's last statement gave."""
-    return output_matching.in_a_line(rank.printed) if rank.outcome == "returned" else run_summary.ending(rank)
+    if rank.outcome == "returned":
+        return in_a_line(rank.printed)
+    return run_summary.ending(rank)
 
 
-def results_in_words(rank: Rank, codes: Sequence[str]) -> str:
-    return "; ".join(f"{one_line(code, 80)} gives {result_of(at_statement(rank, code))}" for code in codes)
+def describe_results(rank: Rank, codes: Sequence[str]) -> str:
+    """Say what each of these statements gave."""
+    return "; ".join(f"{one_line(code, 80)} gives {describe_result(at_statement(rank, code))}" for code in codes)
 
 
-def clues(expected: Expected) -> set[str]:
-    return as_clues({"class": expected.raises, "message": expected.message})
+def error_criteria(error: Expected | ProperError) -> set[str]:
+    """Return the criteria of an error that the recipe calls the right behaviour."""
+    return as_criteria({"class": error.raises, "message": error.message})
 
 
-def _meets(expected: Expected, rank: Rank) -> bool:
+def ends_with_error(rank: Rank, error: Expected | ProperError) -> bool:
+    """Say whether this is the error that ended the rank. Its causes do not count."""
+    return first_meeting(error_criteria(error), rank.exceptions[:1]) is not None
+
+
+def _last_statement_gives(expected: Expected, rank: Rank) -> bool:
     if expected.raises:
-        return first_with(clues(expected), rank.exceptions[:1]) is not None
+        return ends_with_error(rank, expected)
     if rank.outcome == "raised":
         return False
-    text = expected.prints or ""
-    return not text or output_matching.has_lines(rank.printed, text) or output_matching.has_values(rank.printed, text)
-
-
-def _places(expected: Expected, rank: Rank) -> Iterator[Rank]:
-    """Yield the rank as of each statement that may give an expected result."""
-    if expected.statement or not rank.statements:
-        yield at_statement(rank, expected.statement)
-    else:
-        yield from (_as_if_last(rank, statement) for statement in rank.statements)
+    if not expected.prints:
+        return True
+    return has_lines(rank.printed, wanted=expected.prints) or has_values(rank.printed, wanted=expected.prints)
 
 
 def is_met(expected: Expected, rank: Rank) -> bool:
-    return any(_meets(expected, place) for place in _places(expected, rank))
+    """Say whether the rank gives an expected result. If that names no statement, any statement may give it."""
+    if expected.statement or not rank.statements:
+        return _last_statement_gives(expected, at_statement(rank, expected.statement))
+    return any(_last_statement_gives(expected, _as_if_last(rank, statement)) for statement in rank.statements)
 
 
-def is_expected_error(rank: Rank, expectations: Sequence[Expected]) -> bool:
-    """Say whether the rank ends with an error that is expected of its last statement, or of any."""
-    code = rank.statements[-1].code if rank.statements else None
-    applicable = (expected for expected in expectations if expected.raises and expected.statement in (None, code))
-    return any(_meets(expected, rank) for expected in applicable)
+def ends_with_expected_error(rank: Rank, expectations: Sequence[Expected]) -> bool:
+    """Say whether the rank ends with an error that is expected of its last statement, or of any statement."""
+    last_code = rank.statements[-1].code if rank.statements else None
+    applicable = [expected for expected in expectations if expected.raises and expected.statement in (None, last_code)]
+    return any(ends_with_error(rank, expected) for expected in applicable)
 
 
-def failed_preparation(
+def first_failed_setup(
     rank: Rank, symptoms: Sequence[Symptom], expectations: Sequence[Expected], may_fail: Collection[str]
 ) -> Statement | None:
-    """Return the first statement that only prepares for others, and that failed."""
-    excused = {name.rpartition(".")[2] for name in may_fail}
+    """Return the first statement that failed, among those that only prepare for others."""
+    allowed_errors = {name.rpartition(".")[2] for name in may_fail}
     judged = {symptom.statement for symptom in symptoms} | {expected.statement for expected in expectations}
     for statement in rank.statements[:-1]:
-        if not statement.error or statement.error.name in excused or statement.code in judged:
+        if not statement.error or statement.error.name in allowed_errors or statement.code in judged:
             continue
-        if not is_expected_error(_as_if_last(rank, statement), expectations):
+        if not ends_with_expected_error(_as_if_last(rank, statement), expectations):
             return statement
     return None

@@ -8,23 +8,27 @@ from harness.judge.ratios import ratio_of
 from harness.recipes.symptom import Symptom
 
 
+def compare_runs(symptom, runs, baseline_runs):
+    return compare(symptom, runs=runs, baseline_runs=baseline_runs, subject="widget", version="2.0", timeout=60)
+
+
 def timed(*seconds):
     return [Run(ending="finished", ranks=(Rank(rank=0, outcome="returned", seconds=one),)) for one in seconds]
 
 
 def slower(ours, theirs):
-    return compare(Symptom(slower=1.5, than="1.0"), ours, theirs, "widget", "2.0", 60)
+    return compare_runs(Symptom(slower=1.5, than="1.0"), ours, theirs)
 
 
 def test_one_disturbed_pair_leaves_it_open_until_there_are_more():
     assert not slower(timed(1, 1, 1, 1, 1, 9), timed(*[1] * 6)).is_final
-    assert slower(timed(*[1] * 11, 9), timed(*[1] * 12)).shows is False
+    assert slower(timed(*[1] * 11, 9), timed(*[1] * 12)).shows_symptom is False
 
 
 def test_a_run_that_is_stopped_at_the_timeout_counts_as_at_least_that_slow():
     stopped = [Run(ending="deadline", ranks=(Rank(rank=0, outcome="running"),))] * 6
     assert slower(stopped, timed(*[1] * 6)).detail.startswith("at least 60.0x")
-    assert slower(stopped, timed(*[50] * 6)).shows is None
+    assert slower(stopped, timed(*[50] * 6)).shows_symptom is None
 
 
 @pytest.mark.parametrize(("pairs", "least"), [(6, 0.95), (12, 0.98), (24, 0.98)])
@@ -38,7 +42,7 @@ def differs(ours, theirs):
     def printing(texts):
         return [Run(ending="finished", ranks=(Rank(rank=0, outcome="returned", stdout=text),)) for text in texts]
 
-    return compare(Symptom(differs=True, than="1.0"), printing(ours), printing(theirs), "widget", "2.0", 60)
+    return compare_runs(Symptom(differs=True, than="1.0"), printing(ours), printing(theirs))
 
 
 @pytest.mark.parametrize(
@@ -64,11 +68,11 @@ def differs(ours, theirs):
     ],
 )
 def test_differs_ignores_what_varies_in_the_baseline(ours, theirs, shows):
-    assert differs([ours] * 6, theirs).shows is shows
+    assert differs([ours] * 6, theirs).shows_symptom is shows
 
 
 def test_a_difference_in_some_runs_is_never_flaky():
-    assert differs(["41", "42"] * 3, ["41"] * 7).shows is None
+    assert differs(["41", "42"] * 3, ["41"] * 7).shows_symptom is None
 
 
 def test_the_first_lines_that_differ_are_kept():
@@ -78,9 +82,9 @@ def test_the_first_lines_that_differ_are_kept():
 @pytest.mark.parametrize("value", ["<widget.Result object at 0x7f00>", "array([1, 2, 3, ..., 7, 8, 9])"])
 def test_a_value_whose_repr_hides_its_content_is_not_called_the_same(value):
     runs = [Run(ending="finished", ranks=(Rank(rank=0, outcome="returned", value=value),))] * 6
-    assert compare(Symptom(differs=True, than="1.0"), runs, runs, "widget", "2.0", 60).shows is None
+    assert compare_runs(Symptom(differs=True, than="1.0"), runs, runs).shows_symptom is None
 
 
 def test_a_slowdown_that_the_measuring_itself_could_mask_is_not_called_clean():
-    assert slower(timed(*[0.0016] * 6), timed(*[0.0012] * 6)).shows is None
-    assert slower(timed(*[0.16] * 6), timed(*[0.12] * 6)).shows is False
+    assert slower(timed(*[0.0016] * 6), timed(*[0.0012] * 6)).shows_symptom is None
+    assert slower(timed(*[0.16] * 6), timed(*[0.12] * 6)).shows_symptom is False

@@ -2,7 +2,9 @@ import pytest
 from support.made_up import raised, returned, run
 
 from harness.base.model.observation import MissingResource, NoGpu, ObservedError, Rank
-from harness.judge.verdicts import Allowed, judge_cell, judge_run, side_remarks
+from harness.judge.judgements import RunRules
+from harness.judge.remarks import collect_remarks
+from harness.judge.verdicts import judge_cell, judge_run
 from harness.judge.watchers import blind_watchers
 from harness.recipes.launchers import accelerate
 from harness.recipes.symptom import Symptom
@@ -49,8 +51,8 @@ def test_a_lack_is_not_the_bug_unless_the_recipe_says_so(observed, without, advi
 
 def test_a_watcher_that_is_blind_keeps_a_run_from_being_clean():
     assert "threads" in blind_watchers(run(returned()))
-    assert judge_run(run(returned()), ANY_ERROR, allowed=Allowed(blind=["threads"])).reason == "watcher"
-    assert judge_run(run(returned()), ANY_ERROR, allowed=Allowed(blind=["warnings"])).result == "clean"
+    assert judge_run(run(returned()), ANY_ERROR, rules=RunRules(blind_watchers=["threads"])).reason == "watcher"
+    assert judge_run(run(returned()), ANY_ERROR, rules=RunRules(blind_watchers=["warnings"])).result == "clean"
 
 
 def test_a_run_that_sees_no_gpu_is_never_judged():
@@ -88,4 +90,4 @@ def test_what_a_library_did_without_hides_no_bug(observed):
 def test_a_clean_run_that_wanted_the_network_stays_clean_with_a_remark():
     observed = run(returned(wants=(MissingResource(kind="network", name="data.invalid"),)), result="clean")
     assert judge_run(observed, ANY_ERROR).result == "clean"
-    assert side_remarks([observed]) == ("it wanted the network (data.invalid), and did without",)
+    assert collect_remarks([observed]) == ("it wanted the network (data.invalid), and did without",)

@@ -5,7 +5,8 @@ from support.made_up import raised, returned, run
 
 from harness.base.model.observation import ObservedError, Rank, Stack
 from harness.judge import confidence
-from harness.judge.verdicts import RunJudgement, judge_cell, judge_run
+from harness.judge.judgements import RunJudgement
+from harness.judge.verdicts import judge_cell, judge_run
 from harness.recipes import Symptom
 
 RAISES, HANGS = [Symptom(raises="ValueError")], [Symptom(hangs=True)]
@@ -79,7 +80,7 @@ def test_a_failed_control_spoils_any_runs(runs, control):
 
 def test_counts_are_stated_honestly():
     assert "64% of runs or more" in confidence.clean_sentence(3)
-    assert confidence.rate_sentence(2, 10) == "shown in 2 of 10 runs: 20% (95% interval 6% to 51%)"
+    assert confidence.describe_rate(2, 10) == "shown in 2 of 10 runs: 20% (95% interval 6% to 51%)"
     assert confidence.runs_to_rule_out(2, 10) == 52
 
 

@@ -1,32 +1,43 @@
 """Decide whether a run shows a symptom.
 
-Each key that is judged rank by rank has a module here, and a line in `KINDS`. `out_of` is judged of a whole run, in
-`verdicts.py`, and `slower`, `more_memory` and `differs` of pairs of runs, in `comparisons.py`.
+Each key that is judged rank by rank has a module here. To add one:
+
+1. Add its field to `Symptom` in recipes/symptom.py.
+2. Copy `exit_status.py`, which has the three functions of `SymptomKind`.
+3. Name the new module in `KINDS`, under the field's name.
+
+`out_of` is judged for a whole run, in `verdicts.py`. `slower`, `more_memory` and `differs` are judged for pairs of
+runs, in `comparisons.py`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Protocol
 
 from harness.base.model.observation import Rank, Run
 from harness.judge import statements
-from harness.judge.matching import as_clues, first_with
 from harness.recipes.symptom import Expected, ProperError, Symptom
 
 from . import exit_status, hangs, output, prints, raises, signalled, warns
 
+# Names one reported failure of a recipe that may have several: the `statement` and the `part` of its symptoms.
+FailureKey = tuple[str | None, int]
+
 
 class SymptomKind(Protocol):
-    def clues(self, symptom: Symptom) -> set[str]:
-        """Return what the container must look for; see inside/watchers/clues.py."""
+    """A module that judges one key of a symptom. A symptom with several keys matches if all of them do."""
 
-    def holds(self, symptom: Symptom, rank: Rank, run: Run) -> bool: ...
+    def criteria(self, symptom: Symptom) -> set[str]:
+        """Return what the container must look for during the run; see inside/watchers/clues.py."""
+
+    def matches(self, symptom: Symptom, rank: Rank, run: Run) -> bool:
+        """Say whether a rank shows it. This is asked only of ranks that reached the probe."""
 
     def describe(self, symptom: Symptom, rank: Rank, run: Run) -> str:
-        """Return what was seen, for a rank of which the symptom holds."""
+        """Say what was seen on a rank that shows it. This becomes the cell's `detail`."""
 
 
-# Of a symptom with several keys, the first in this order describes it.
+# If a symptom has several keys, the first in this order describes it.
 KINDS: dict[str, SymptomKind] = {
     "hangs": hangs,
     "raises": raises,
@@ -40,51 +51,74 @@ KINDS: dict[str, SymptomKind] = {
 
 @cache
 def kinds_of(symptom: Symptom) -> list[SymptomKind]:
-    given = symptom.model_dump(exclude_defaults=True)
-    return [kind for key, kind in KINDS.items() if key in given]
+    """Return the modules that judge a symptom's keys. There are none for `out_of` and for a comparison."""
+    keys = symptom.model_dump(exclude_defaults=True)
+    return [kind for key, kind in KINDS.items() if key in keys]
 
 
 def all_clues(symptoms: Sequence[Symptom], expected: Sequence[Expected] = ()) -> list[str]:
-    own = (kind.clues(symptom) for symptom in symptoms for kind in kinds_of(symptom))
-    return sorted(set[str]().union(*own, *_proper_errors(symptoms), *map(statements.clues, expected)))
+    """Return every criterion that the container must look for, to judge these symptoms and expected results."""
+    criteria: set[str] = set()
+    for symptom in symptoms:
+        for kind in kinds_of(symptom):
+            criteria |= kind.criteria(symptom)
+        if isinstance(symptom.instead_of, ProperError):
+            criteria |= statements.error_criteria(symptom.instead_of)
+    for result in expected:
+        criteria |= statements.error_criteria(result)
+    return sorted(criteria)
 
 
-def _proper_errors(symptoms: Iterable[Symptom]) -> list[set[str]]:
-    errors = (symptom.instead_of for symptom in symptoms if isinstance(symptom.instead_of, ProperError))
-    return [as_clues({"class": error.raises, "message": error.message}) for error in errors]
+def ends_with_proper_error(symptoms: Sequence[Symptom], rank: Rank) -> bool:
+    """Say whether the rank ended with the error that `instead_of` names as the right behaviour."""
+    if not rank.started:
+        return False
+    for symptom in symptoms:
+        if not isinstance(symptom.instead_of, ProperError):
+            continue
+        is_about_last_statement = statements.at_statement(rank, symptom.statement) is rank
+        if is_about_last_statement and statements.ends_with_error(rank, symptom.instead_of):
+            return True
+    return False
 
 
-def is_proper_error(symptoms: Sequence[Symptom], rank: Rank) -> bool:
-    """Say whether the rank ended with the error that `instead_of` names."""
-    of_the_end = [symptom for symptom in symptoms if statements.at_statement(rank, symptom.statement) is rank]
-    return rank.started and any(first_with(clues, rank.exceptions[:1]) for clues in _proper_errors(of_the_end))
+def _rank_matches(symptom: Symptom, rank: Rank, run: Run) -> bool:
+    if not rank.started or rank.outcome in ("stopped", "skipped"):
+        return False
+    return all(kind.matches(symptom, rank, run) for kind in kinds_of(symptom))
 
 
-def _holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
-    tried = rank.started and rank.outcome not in ("stopped", "skipped")
-    return tried and all(kind.holds(symptom, rank, run) for kind in kinds_of(symptom))
-
-
-def _seen_in_words(symptom: Symptom, run: Run) -> str | None:
+def _describe_match(symptom: Symptom, run: Run) -> str | None:
+    """Say what was seen, if the run shows this symptom."""
     ranks = [statements.at_statement(rank, symptom.statement) for rank in run.ranks]
-    showing = [rank for rank in ranks if _holds(symptom, rank, run)]
-    if not showing or (symptom.ranks == "all" and len(showing) < run.expected_ranks):
+    matching = [rank for rank in ranks if _rank_matches(symptom, rank, run)]
+    if not matching:
         return None
-    first = min(showing, key=lambda rank: rank.ended_at or 0)
-    return kinds_of(symptom)[0].describe(symptom, first, run)
+    if symptom.ranks == "all" and len(matching) < run.expected_ranks:
+        return None
+    first_to_end = min(matching, key=lambda rank: rank.ended_at or 0)
+    return kinds_of(symptom)[0].describe(symptom, first_to_end, run)
 
 
-def sightings(symptoms: Sequence[Symptom], run: Run) -> dict[tuple[str | None, int], str]:
-    """Return what is seen of each reported failure, in words, by its statement and its part."""
-    found: dict[tuple[str | None, int], str] = {}
-    # Running out of memory, and a comparison, are judged of whole runs and not of ranks.
-    for symptom in filter(kinds_of, symptoms):
-        failure = symptom.statement, symptom.part
-        if failure not in found and (seen := _seen_in_words(symptom, run)):
-            found[failure] = seen
-    return found
+def describe_matches(symptoms: Sequence[Symptom], run: Run) -> dict[FailureKey, str]:
+    """Say what was seen, for each reported failure that the run shows."""
+    descriptions: dict[FailureKey, str] = {}
+    for symptom in symptoms:
+        key = (symptom.statement, symptom.part)
+        if key in descriptions or not kinds_of(symptom):
+            continue
+        description = _describe_match(symptom, run)
+        if description:
+            descriptions[key] = description
+    return descriptions
 
 
-def in_words(symptom: Symptom) -> str:
-    given = symptom.model_dump(exclude_defaults=True, exclude={"any_wording", "part"})
-    return ", ".join(key if wanted is True else f"{key}: {wanted}" for key, wanted in given.items())
+def format_symptom(symptom: Symptom) -> str:
+    """Write a symptom's keys in one line: "raises: KeyError, message: x"."""
+    parts = []
+    for key, value in symptom.model_dump(exclude_defaults=True, exclude={"any_wording", "part"}).items():
+        if value is True:
+            parts.append(key)
+        else:
+            parts.append(f"{key}: {value}")
+    return ", ".join(parts)

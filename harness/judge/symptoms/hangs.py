@@ -2,20 +2,21 @@
 
 from harness.base.model.observation import Rank, Run
 from harness.judge import run_summary
-from harness.judge.matching import as_clues
+from harness.judge.matching import as_criteria
 from harness.recipes.symptom import Symptom
 
 
-def clues(symptom: Symptom) -> set[str]:
-    return as_clues({"at": symptom.at})
+def criteria(symptom: Symptom) -> set[str]:
+    return as_criteria({"at": symptom.at})
 
 
-def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
+def matches(symptom: Symptom, rank: Rank, run: Run) -> bool:
     if rank.outcome != "running" or run.failures:
         return False
     position = f"at:{symptom.at}"
-    # A process that is still importing may only be slow, and whoever waits for it with it.
-    if any(stack.importing and position not in stack.found for other in run.ranks for stack in other.stacks):
+    # A process that is still importing may only be slow, and the others may be waiting for it.
+    all_stacks = [stack for other in run.ranks for stack in other.stacks]
+    if any(stack.importing and position not in stack.found for stack in all_stacks):
         return False
     return not symptom.at or any(position in stack.found for stack in rank.stacks)
 

@@ -1,18 +1,22 @@
-"""`signal`: a rank dies of a signal."""
+"""`signal`: a rank dies of this signal."""
 
 from harness.base.model.observation import Rank, Run
 from harness.judge import run_summary
 from harness.recipes.symptom import Symptom
 
 
-def clues(symptom: Symptom) -> set[str]:
+def criteria(symptom: Symptom) -> set[str]:
     return set()
 
 
-def holds(symptom: Symptom, rank: Rank, run: Run) -> bool:
-    # A script is all probe, its exit included.
-    return symptom.signal in (rank.signal, rank.exit_signal if run.is_script else None)
+def matches(symptom: Symptom, rank: Rank, run: Run) -> bool:
+    if rank.signal == symptom.signal:
+        return True
+    # A function's probe ends when it returns. For a script, the exit of Python is part of the probe too.
+    return run.is_script and rank.exit_signal == symptom.signal
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
-    return run_summary.failure(run, rank, None if rank.signal else f"{rank.exit_signal} as the script exited")
+    if rank.signal:
+        return run_summary.describe_failure(run, rank)
+    return run_summary.describe_failure(run, rank, f"{rank.exit_signal} as the script exited")
