@@ -11,7 +11,10 @@ from harness.base.model.lock import Lock
 from harness.base.model.record import Entry
 from harness.base.model.verdict import AFFECTED
 from harness.base.text import listed
-from harness.recipes import Recipe, plan
+from harness.recipes import Recipe
+from harness.recipes import plan as planning
+from harness.recipes.plan import Plan
+from harness.results.storage.records import RecordStore
 
 from .preparation import make_plan, open_record_store, open_run_context
 from .run_context import RunContext
@@ -20,6 +23,8 @@ from .session import Session
 
 @dataclass(frozen=True)
 class CellSelector:
+    """How the user names a cell on the command line."""
+
     version: str
     where: Sequence[str] = ()
     """Conditions such as "python=3.11"."""
@@ -28,66 +33,79 @@ class CellSelector:
 
 @dataclass(frozen=True)
 class SelectedCell:
+    """The cell that the user means, with what it takes to build its image."""
+
     cell: Cell
     lock: Lock
     entry: Entry | None
+    """Its result, if the record has one."""
     run_context: RunContext
     lacks_inputs: bool
     """Whether no run has shown yet which input files the probe asks for."""
 
 
-def narrowed(cells: list[Cell], condition: str) -> list[Cell]:
-    name, _, wanted = condition.partition("=")
-    name = name if name in cells[0].choices() else canonicalize_name(name)
-    if name not in cells[0].choices():
-        raise InputError(f"--where {condition}: the axes are {listed(cells[0].choices())}")
-    if not (kept := [cell for cell in cells if cell.choices()[name] == wanted]):
-        offered = dict.fromkeys(cell.choices()[name] for cell in cells)
-        raise InputError(f"--where {condition}: {name} is {listed(offered, 'or')}")
-    return kept
-
-
 def one_cell(session: Session, recipe: Recipe, pick: CellSelector) -> SelectedCell:
-    """Find and lock the cell that the user means.
-
-    Prefer a series of the recipe's own, then one that is known to reproduce, then the one with the most ranks.
-    """
+    """Find and lock the cell that the user means. Raises InputError if there is none, or it cannot exist."""
     record_store = open_record_store(session.folder_of(recipe), recipe)
-    whole = make_plan(session, recipe)
-    version = whole.release(pick.version)
+    plan = make_plan(session, recipe)
+    version = plan.release(pick.version)
     if recipe.spec.prepare:
         raise recipe.error(("prepare",), "export and shell make one container, and `prepare` needs a second")
     if recipe.spec.compares:
         session.progress.notice(f"This is one side of a comparison; the other is {recipe.spec.compares.than}.")
-    if pick.workaround not in (None, *recipe.spec.workarounds):
-        known = listed((f'"{name}"' for name in recipe.spec.workarounds), "and") or "none"
-        raise InputError(f'{recipe.path} has no workaround "{pick.workaround}"; it has {known}')
-    # The record may have more series than the recipe, such as the days of a search between dates.
-    recorded = (one for one in record_store.record.cells if one.is_plain and plan.belongs(recipe, one))
-    offered = (*whole.cells, *(one.but(arch=session.executor.arch) for one in recorded))
-    cells = list({cell.series: cell.at(version) for cell in offered}.values())
+    if pick.workaround is not None and pick.workaround not in recipe.spec.workarounds:
+        names = listed(f'"{name}"' for name in recipe.spec.workarounds) or "none"
+        raise InputError(f'{recipe.path} has no workaround "{pick.workaround}"; it has {names}')
+
+    cells = _cell_of_each_series(plan, record_store, version=version, arch=session.executor.arch)
     for condition in pick.where:
         cells = narrowed(cells, condition)
-
-    def merit(cell: Cell) -> tuple[bool, bool, bool, int]:
-        entry = record_store.get(cell)
-        affected = bool(entry and entry.verdict in AFFECTED and not entry.stale)
-        return whole.includes(cell), affected, cell.variant == "cpu", plan.trial(recipe, cell).ranks
-
-    cell = max(cells, key=merit).but(workaround=pick.workaround)
+    cell = _preferred_cell(cells, plan, record_store).but(workaround=pick.workaround)
     if len(cells) > 1:
         session.progress.notice(f"Of {len(cells)} series, taking {cell.describe()}; --where picks another.")
-    run_context = open_run_context(session, whole, record_store)
+
+    run_context = open_run_context(session, plan, record_store)
     try:
         cell = run_context.locks.settled(cell)
         run_context.supply.ensure()
         lock = run_context.supply.added_to(run_context.locks.lock(cell))
-        return SelectedCell(
-            cell,
-            lock,
-            record_store.get(cell),
-            run_context,
-            run_context.supply.is_unexplored and not record_store.exists,
-        )
+        lacks_inputs = run_context.supply.is_unexplored and not record_store.exists
     except Untestable as cause:
         raise InputError(f"{cell.describe()} cannot exist: {cause.detail}") from None
+    return SelectedCell(cell, lock, record_store.get(cell), run_context, lacks_inputs=lacks_inputs)
+
+
+def narrowed(cells: list[Cell], condition: str) -> list[Cell]:
+    """Return the cells that meet a condition such as "python=3.11". Raises InputError if none does."""
+    axis, _, wanted = condition.partition("=")
+    axes = cells[0].choices()
+    if axis not in axes:
+        axis = canonicalize_name(axis)
+    if axis not in axes:
+        raise InputError(f"--where {condition}: the axes are {listed(axes)}")
+    matching = [cell for cell in cells if cell.choices()[axis] == wanted]
+    if not matching:
+        values = dict.fromkeys(cell.choices()[axis] for cell in cells)
+        raise InputError(f"--where {condition}: {axis} is {listed(values, 'or')}")
+    return matching
+
+
+def _cell_of_each_series(plan: Plan, record_store: RecordStore, *, version: str, arch: str) -> list[Cell]:
+    cells = list(plan.cells)
+    # The record may have more series than the recipe, such as the days of a search between dates.
+    for entry in record_store.record.cells:
+        if entry.is_plain and planning.belongs(plan.recipe, entry):
+            cells.append(entry.but(arch=arch))
+    by_series = {cell.series: cell.at(version) for cell in cells}
+    return list(by_series.values())
+
+
+def _preferred_cell(cells: Sequence[Cell], plan: Plan, record_store: RecordStore) -> Cell:
+    """Prefer a series that the recipe has, then one that reproduces, then one on the CPU, then the most ranks."""
+
+    def preference(cell: Cell) -> tuple[bool, bool, bool, int]:
+        entry = record_store.get(cell)
+        is_affected = entry is not None and entry.verdict in AFFECTED and not entry.stale
+        return plan.includes(cell), is_affected, cell.variant == "cpu", planning.trial(plan.recipe, cell).ranks
+
+    return max(cells, key=preference)

@@ -1,14 +1,14 @@
-"""Commits as cells: each is built in a container, and run in the place of one release with that one's packages."""
+"""Run commits as cells: each is built in a container, and run in the place of a release, with the same dependencies."""
 
 import hashlib
 import io
 import zipfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from typing import Self
 
 from harness.base.errors import InputError, Untestable
 from harness.base.host.threads import Once
@@ -30,92 +30,142 @@ from .runner import Runner
 from .tasks import CellTask
 
 
-def _installed(file: WheelFile) -> str:
-    """Name what a wheel installs. Its long description is left out, and so is the list of hashes that covers it."""
-    with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
-        contents = {name: archive.read(name) for name in archive.namelist() if not name.endswith(".dist-info/RECORD")}
-    for name in filter(is_metadata, contents):
-        contents[name] = contents[name].partition(b"\n\n")[0]
-    return digest({name: hashlib.sha256(content).hexdigest() for name, content in contents.items()})[:12]
-
-
-def for_commits(runner: Runner) -> Runner:
-    """Open a runner for commits. Commits have a record of their own, by which an interrupted search resumes."""
+def open_commit_runner(runner: Runner, *, apply_ruling: bool) -> Runner:
+    """Open a runner for commits. They have a record of their own, from which an interrupted search resumes."""
     record_store = open_record_store(runner.record_store.folder / "commits", runner.recipe)
     reconcile(record_store, runner.plan, runner.run_context)
-    return Runner(runner.plan, runner.run_context, record_store)
+    ruled_like = runner if apply_ruling else None
+    return Runner(runner.plan, runner.run_context, record_store, ruled_like=ruled_like)
+
+
+def _label(commit: str) -> str:
+    return f"commit {commit[:10]}"
+
+
+def _content_digest(wheel: WheelFile) -> str:
+    """Hash what a wheel installs. Its long description is left out, and so is RECORD, which has a hash of that."""
+    hashes = {}
+    with zipfile.ZipFile(io.BytesIO(wheel.content)) as archive:
+        for name in archive.namelist():
+            if name.endswith(".dist-info/RECORD"):
+                continue
+            content = archive.read(name)
+            if is_metadata(name):
+                content, _, _description = content.partition(b"\n\n")
+            hashes[name] = hashlib.sha256(content).hexdigest()
+    return digest(hashes)[:12]
 
 
 class CommitCells:
-    """Runs commits as cells. Commits that install the same files share a cell, and so its runs."""
+    """Runs commits in the place of one cell. Commits that install the same files share a cell, and so its runs.
+
+    Every commit gets the dependencies of the commit `anchor`, and the build tools that were current at `build_date`.
+    """
 
     def __init__(
         self,
         runner: Runner,
         repository: Repository,
         cell: Cell,
+        *,
+        anchor: str,
+        build_date: datetime,
+        tag_prefix: str,
+        quiet: bool,
+    ) -> None:
+        self._runner = runner
+        self._repository = repository
+        self._cell = cell
+        self._anchor = anchor
+        self._build_date = build_date
+        self._tag_prefix = tag_prefix
+        self._quiet = quiet
+        self._by_commit: Once[Candidate] = Once()
+        self._by_content: Once[Candidate] = Once()
+        self._compiled_modules: dict[str, set[str]] = {}
+        # Every candidate holds this very set, so `expect_modules_of` also reaches those that are built already.
+        self._expected_modules: set[str] = set()
+
+    @classmethod
+    def open(
+        cls,
+        runner: Runner,
+        repository: Repository,
+        reference: Cell,
+        *,
         anchor: str,
         newest: str,
         tag_prefix: str = "",
-        *,
         quiet: bool = False,
-    ) -> None:
-        """Run commits in the place of one cell.
+    ) -> Self:
+        """Choose the reference cell's Python, and take the build date from the commit `newest`."""
+        cell = runner.locks.settled(reference.but())
+        build_date = datetime.fromisoformat(repository.describe(newest).date)
+        return cls(runner, repository, cell, anchor=anchor, build_date=build_date, tag_prefix=tag_prefix, quiet=quiet)
 
-        Every commit gets the packages of the commit `anchor`, and the build tools of the day of `newest`.
-        """
-        self._anchor, self._quiet = anchor, quiet
-        self._runner, self._repository, self._tag_prefix = runner, repository, tag_prefix
-        self._cell = runner.locks.settled(cell.but())
-        self._day = datetime.fromisoformat(repository.describe(newest).date)
-        self._built: Once[Candidate] = Once()
-        self._candidates: Once[Candidate] = Once()
-        self._modules: dict[str, set[str]] = {}
-        self._expected: set[str] = set()
-
-    def expect_modules_of(self, *ends: str) -> None:
-        """Note the compiled modules of the two ends.
-
-        From now on, a commit that lacks a compiled module which both ends have is not clean for that.
-        """
-        self._expected.update(set.intersection(*(self._modules[end] for end in ends)))
-
-    def _build(self, commit: str) -> Candidate:
-        """Build a commit as a candidate. Raises Untestable if it gives no wheel of the subject."""
-        run_context, subject, label = self._runner.run_context, self._cell.subject, f"commit {commit[:10]}"
-        try:
-            files = self._repository.files(commit)
-            folder, lineage = folder_of(subject, files), self._repository.key
-            project = Project(label, files, folder=folder, lineage=lineage, tag_prefix=self._tag_prefix)
-            file = build_for(run_context, project, self._cell, self._day)
-            self._modules[commit], content = compiled_modules_of(file), _installed(file)
-            change = CandidateCode(f"{label} ({content})", lambda *_: file)
-            like = None
-            with suppress(Untestable):
-                like = None if commit == self._anchor else self._candidate(self._anchor)
-            candidate = self._candidates.get(content, lambda: Candidate(change, self._expected, like))
-            candidate.applied(run_context, self._cell, plan.trial(self._runner.recipe, self._cell))
-        except (InputError, zipfile.BadZipFile) as error:
-            raise Untestable("build", str(error)) from None
-        return candidate
-
-    def _candidate(self, commit: str) -> Candidate:
-        return self._built.get(commit, partial(self._build, commit))
-
-    def _order(self, commit: str, runs: int) -> CellTask | Entry:
-        try:
-            candidate = self._candidate(commit)
-        except Untestable as cause:
-            blank = self._runner.plan.blank_entry(self._cell.but(candidate=f"commit {commit[:10]}"))
-            return replace(blank, verdict=Verdict.UNTESTABLE, reason=cause.reason, detail=cause.detail)
-        return CellTask(self._cell.but(candidate=candidate.label), runs, True, candidate, quiet=self._quiet)
-
-    def run(self, wanted: Mapping[str, int]) -> dict[str, Entry]:
+    def run(self, runs_by_commit: Mapping[str, int]) -> dict[str, Entry]:
+        """Return each commit's entry, with at least that many runs. One that does not build is untestable."""
         with ThreadPoolExecutor(self._runner.capacity) as pool:
-            made = dict(zip(wanted, pool.map(self._order, wanted, wanted.values()), strict=True))
-        orders = {one.cell.key: one for one in made.values() if isinstance(one, CellTask)}
-        entries = dict(zip(orders, self._runner.run_all(list(orders.values())), strict=True))
-        return {commit: entries[one.cell.key] if isinstance(one, CellTask) else one for commit, one in made.items()}
+            prepared = list(pool.map(self._prepare, runs_by_commit.keys(), runs_by_commit.values()))
+        tasks = {task.cell.key: task for task in prepared if isinstance(task, CellTask)}
+        results = self._runner.run_all(list(tasks.values()))
+        entries_by_key = dict(zip(tasks, results, strict=True))
+
+        entries = {}
+        for commit, task_or_entry in zip(runs_by_commit, prepared, strict=True):
+            if isinstance(task_or_entry, CellTask):
+                entries[commit] = entries_by_key[task_or_entry.cell.key]
+            else:
+                entries[commit] = task_or_entry
+        return entries
 
     def lock(self, entry: Entry) -> Lock:
         return self._runner.lock(entry)
+
+    def expect_modules_of(self, *ends: str) -> None:
+        """From now on, a commit is not clean if it lacks a compiled module that all these commits have."""
+        self._expected_modules.update(set.intersection(*(self._compiled_modules[end] for end in ends)))
+
+    def _prepare(self, commit: str, runs: int) -> CellTask | Entry:
+        """Build a commit, and return the task that runs it. If it does not build, return its entry."""
+        try:
+            candidate = self._candidate(commit)
+        except Untestable as cause:
+            blank = self._runner.plan.blank_entry(self._cell.but(candidate=_label(commit)))
+            return replace(blank, verdict=Verdict.UNTESTABLE, reason=cause.reason, detail=cause.detail)
+        cell = self._cell.but(candidate=candidate.label)
+        return CellTask(cell, runs, resume=True, candidate=candidate, quiet=self._quiet)
+
+    def _candidate(self, commit: str) -> Candidate:
+        """Return a commit as a candidate. Raises Untestable if it gives no wheel of the subject."""
+        try:
+            return self._by_commit.get(commit, partial(self._build_candidate, commit))
+        except (InputError, zipfile.BadZipFile) as error:
+            raise Untestable("build", str(error)) from None
+
+    def _build_candidate(self, commit: str) -> Candidate:
+        wheel = self._build_wheel(commit)
+        self._compiled_modules[commit] = compiled_modules_of(wheel)
+        content = _content_digest(wheel)
+        code = CandidateCode(f"{_label(commit)} ({content})", lambda *_: wheel)
+        anchor = self._anchor_for(commit)
+        candidate = self._by_content.get(content, lambda: Candidate(code, self._expected_modules, anchor))
+        # Installing it now shows whether it is a wheel of the subject, and whether its requirements can be met.
+        candidate.applied(self._runner.run_context, self._cell, plan.trial(self._runner.recipe, self._cell))
+        return candidate
+
+    def _build_wheel(self, commit: str) -> WheelFile:
+        files = self._repository.files(commit)
+        folder = folder_of(self._cell.subject, files)
+        lineage = self._repository.key
+        project = Project(_label(commit), files, folder=folder, lineage=lineage, tag_prefix=self._tag_prefix)
+        return build_for(self._runner.run_context, project, self._cell, self._build_date)
+
+    def _anchor_for(self, commit: str) -> Candidate | None:
+        """Return the candidate whose dependencies this commit gets, if there is one."""
+        if commit == self._anchor:
+            return None
+        try:
+            return self._candidate(self._anchor)
+        except Untestable:
+            return None

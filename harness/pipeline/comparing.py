@@ -1,68 +1,92 @@
-"""Write a comparison up as a cell's judgement, or ask for more pairs."""
+"""Judge the runs of a cell that is compared with a baseline, or ask for more pairs of runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.base.model.observation import Run
-from harness.inside.events import shorten
-from harness.inside.supervision.output import KEPT
 from harness.judge.comparisons import FEWEST_PAIRS, MOST_PAIRS, ComparisonResult, compare, is_cut_short
-from harness.judge.verdicts import Allowed, RunJudgement, judge_run
+from harness.judge.judgements import RunJudgement, RunRules
+from harness.judge.verdicts import judge_run
 from harness.recipes.load import Recipe
 
-from .jobs import Prepared
+from .jobs import PreparedCell
 from .tasks import NeedsMoreRuns
 
 
 @dataclass(frozen=True)
-class Comparison:
+class JudgedRuns:
+    """The judgement of each of a cell's runs and, if it has a baseline, how it compares with that."""
+
     runs: list[RunJudgement]
-    compared: ComparisonResult | None = None
+    comparison: ComparisonResult | None = None
     baseline_failure: RunJudgement | None = None
 
 
-def for_the_record(run: Run) -> Run:
-    """Return a run without the long output that `differs` needed."""
-    ranks = (
-        replace(one, stdout=shorten(one.stdout, 3 * KEPT), value=one.value and shorten(one.value, 3000))
-        for one in run.ranks
+def judge_pairs(
+    recipe: Recipe, prepared: PreparedCell, *, runs: Sequence[Run], baseline_runs: Sequence[Run]
+) -> JudgedRuns | NeedsMoreRuns:
+    symptom = recipe.spec.compares
+    assert symptom
+    rules = RunRules(exits=recipe.spec.exits, may_fail=recipe.spec.may_fail)
+
+    judgements = []
+    for run in runs:
+        judgement = judge_run(_with_repeated_lookups(run), [], recipe.spec.without, rules)
+        if is_cut_short(symptom, run) and judgement.reason != "sandbox":
+            judgement = RunJudgement("clean")
+        judgements.append(judgement)
+
+    # A run that fails early is not fast, and a run is not slow because its baseline failed early.
+    if any(judgement.result != "clean" for judgement in judgements):
+        return JudgedRuns(judgements)
+    for run in baseline_runs:
+        judgement = judge_run(run, [], recipe.spec.without, rules)
+        if judgement.result != "clean":
+            return JudgedRuns(judgements, baseline_failure=judgement)
+
+    cell = prepared.entry
+    comparison = compare(
+        symptom,
+        runs=runs,
+        baseline_runs=baseline_runs,
+        subject=cell.subject,
+        version=prepared.locked.lock.versions.get(cell.subject, cell.version),
+        timeout=prepared.locked.trial.timeout,
     )
-    return replace(run, ranks=tuple(ranks))
+    if not comparison.is_final and len(runs) < MOST_PAIRS:
+        return _ask_for_more_pairs(prepared, runs=runs, baseline_runs=baseline_runs)
+    # The comparison is of all runs together, so each gets the same judgement.
+    return JudgedRuns([_as_run_judgement(comparison)] * len(runs), comparison=comparison)
 
 
-def _waiting_counts(run: Run) -> Run:
-    """Mark every look-up of a run as repeated.
+def _with_repeated_lookups(run: Run) -> Run:
+    """Mark every look-up of a run as repeated, so that a timeout is put down to the missing network.
 
     A run that looked a host up and then ran out of time may have been waiting for it, which is no slowdown.
     """
-    ranks = (replace(rank, wants=tuple(replace(want, again=True) for want in rank.wants)) for rank in run.ranks)
+    ranks = []
+    for rank in run.ranks:
+        repeated = tuple(replace(resource, again=True) for resource in rank.wants)
+        ranks.append(replace(rank, wants=repeated))
     return replace(run, ranks=tuple(ranks))
 
 
-def judge_pairs(
-    recipe: Recipe, prepared: Prepared, ours: Sequence[Run], theirs: Sequence[Run]
-) -> Comparison | NeedsMoreRuns:
-    symptom, locked, cell = recipe.spec.compares, prepared.locked, prepared.entry
-    assert symptom
-    allowed = Allowed(recipe.spec.exits, recipe.spec.may_fail)
-    judged = [judge_run(_waiting_counts(run), [], recipe.spec.without, allowed) for run in ours]
-    judged = [
-        RunJudgement("clean") if is_cut_short(symptom, run) and one.reason != "sandbox" else one
-        for run, one in zip(ours, judged, strict=True)
-    ]
-    # A run that fails early is not fast, and neither is one beside a baseline that did.
-    if any(one.result != "clean" for one in judged):
-        return Comparison(judged)
-    for one in (judge_run(run, [], recipe.spec.without, allowed) for run in theirs):
-        if one.result != "clean":
-            return Comparison(judged, baseline_failure=one)
-    version = locked.lock.versions.get(cell.subject, cell.version)
-    compared = compare(symptom, ours, theirs, cell.subject, version, locked.trial.timeout)
-    if not compared.is_final and len(ours) < MOST_PAIRS:
-        more = min(max(len(ours), FEWEST_PAIRS - len(ours)), MOST_PAIRS - len(ours))
-        return NeedsMoreRuns(replace(prepared.order, runs=more, resume=False, earlier=(tuple(ours), tuple(theirs))))
-    if compared.shows is None:
-        return Comparison([RunJudgement("failed", "noise", compared.detail)] * len(ours), compared)
-    return Comparison(
-        [RunJudgement("symptom" if compared.shows else "clean", None, compared.detail)] * len(ours), compared
+def _ask_for_more_pairs(prepared: PreparedCell, *, runs: Sequence[Run], baseline_runs: Sequence[Run]) -> NeedsMoreRuns:
+    """Double the number of pairs, within the limits."""
+    total = min(max(2 * len(runs), FEWEST_PAIRS), MOST_PAIRS)
+    task = replace(
+        prepared.task,
+        runs=total - len(runs),
+        resume=False,
+        earlier_runs=tuple(runs),
+        earlier_baseline_runs=tuple(baseline_runs),
     )
+    return NeedsMoreRuns(task)
+
+
+def _as_run_judgement(comparison: ComparisonResult) -> RunJudgement:
+    if comparison.shows_symptom is None:
+        return RunJudgement.failure("noise", comparison.detail)
+    if comparison.shows_symptom:
+        return RunJudgement("symptom", detail=comparison.detail)
+    return RunJudgement("clean", detail=comparison.detail)

@@ -1,7 +1,7 @@
-"""Judge what a job brought back, and write it up as the record's entry."""
+"""Judge the result of a job, and turn it into the cell's entry for the record."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from packaging.version import Version
@@ -17,67 +17,221 @@ from harness.base.version import __version__
 from harness.containers.executors.job import JobResult
 from harness.environments.candidates.candidate import Applied
 from harness.inside import file_archive
-from harness.judge.claims import is_right
+from harness.inside.events import shorten
+from harness.inside.supervision.output import KEPT
 from harness.judge.comparisons import ComparisonResult
-from harness.judge.verdicts import (
-    Allowed,
-    RunJudgement,
-    crashed_at_exit,
-    effect,
-    judge_cell,
-    judge_control,
-    judge_run,
-    side_remarks,
-)
+from harness.judge.judgements import RunJudgement, RunRules
+from harness.judge.probe_results import weakest_outcome
+from harness.judge.remarks import collect_remarks, crashed_at_exit
+from harness.judge.spans import is_right
+from harness.judge.verdicts import effect_of, judge_cell, judge_control, judge_run
 from harness.recipes import Recipe
 from harness.results.storage.locks import lock_name
 
-from .comparing import Comparison, for_the_record, judge_pairs
-from .jobs import Locked, Prepared, cell_label
+from .comparing import JudgedRuns, judge_pairs
+from .jobs import PreparedCell, cell_label
 from .tasks import CellTask, Finished, KnownBug, NeedsMoreRuns
 
 _TORCH_BUILDS = {"index": "the package index's build", "cpu-index": "the build of PyTorch's CPU index"}
+# `differs` needs long outputs, but the record keeps only this many characters.
+_LONGEST_STORED_STDOUT = 3 * KEPT
+_LONGEST_STORED_VALUE = 3000
 
 
-def _observations(answers: Sequence[bytes]) -> list[Run]:
-    try:
-        return [from_json(Run, answer) for answer in answers]
-    except ValueError:
-        raise MachineError("a container's report could not be read, so its cell has no verdict") from None
+@dataclass(frozen=True)
+class _RunsByRole:
+    """A job's runs. Those of the cell and its baseline begin with the runs of any earlier job of the comparison."""
+
+    cell: list[Run]
+    baseline: list[Run]
+    controls: list[Run]
 
 
-def unprepared(entry: Entry, why: str) -> Entry:
-    """Return the entry of a cell whose `prepare` failed, and whose probe so was never run."""
+@dataclass(frozen=True)
+class _JudgedControl:
+    name: str
+    judgement: RunJudgement
+    run: Run | None
+    """None if it could not be installed."""
+
+    @property
+    def passed(self) -> bool:
+        return self.judgement.result == "clean"
+
+    def for_record(self) -> Control:
+        run = _run_for_record(self.run, self.judgement) if self.run else None
+        return Control(name=self.name, passed=self.passed, detail=self.judgement.detail, run=run)
+
+
+def judge_result(recipe: Recipe, prepared: PreparedCell, result: JobResult) -> Finished | NeedsMoreRuns:
+    """Turn the containers' reports into the cell's entry, unless the cell needs more runs first."""
+    step_runs = [_parse_run(report) for report in result.answers]
+    preparation_runs = [_parse_run(result.first)] if result.first else []
+    missed = frozenset(name for run in (*preparation_runs, *step_runs) for name in run.missed)
+    if missed:
+        return NeedsMoreRuns(prepared.task, missed=missed)
+
+    preparation = None
+    if preparation_runs:
+        preparation = _judge_preparation(recipe, preparation_runs[0], result)
+        if not preparation.passed:
+            return Finished(with_failed_preparation(prepared.entry, preparation.judgement.detail))
+
+    runs = _sort_by_role(prepared, step_runs)
+    rules = _run_rules(recipe, result)
+    controls = _judge_controls(recipe, prepared, runs.controls, rules)
+    judged = _judge_runs(recipe, prepared, runs, rules)
+    if isinstance(judged, NeedsMoreRuns):
+        return judged
+
+    stored_runs = [_run_for_record(run, judgement) for run, judgement in zip(runs.cell, judged.runs, strict=True)]
+    entry = _with_verdict(recipe, prepared, stored_runs, judged, controls)
+    if entry.reason == "no-gpu":
+        return Finished(replace(entry, evidence=None, seen=None, remarks=()))
+
+    stored_controls = [control.for_record() for control in (*controls, preparation) if control]
+    entry = replace(entry, evidence=_evidence(prepared, result, stored_runs, stored_controls))
+    if recipe.spec.compares:
+        entry = _with_comparison(recipe, entry, prepared, judged.comparison, runs.baseline)
+    if prepared.locked.applied and entry.verdict == Verdict.NOT_REPRODUCED:
+        entry = _judge_clean_candidate(entry, prepared.locked.applied, prepared.task)
+    return Finished(entry)
+
+
+def with_failed_preparation(entry: Entry, cause: str) -> Entry:
+    """Return the entry of a cell whose probe was never run, because its `prepare` failed."""
     effect: Effect | None = "inconclusive" if entry.is_remedy else None
-    detail = f"`prepare` failed: {why}"
+    detail = f"`prepare` failed: {cause}"
     return replace(
         entry, verdict=Verdict.OTHER_FAILURE, reason="control", detail=detail, effect=effect, when=timestamp()
     )
 
 
-def _preparation(recipe: Recipe, run: Run, result: JobResult) -> Control:
-    check = judge_run(run, [], recipe.spec.without)
-    if check.result == "clean" and not result.answers:
-        check = RunJudgement("failed", "limit", f"it wrote more than {file_archive.MOST_BYTES >> 20} MiB")
-    run = replace(for_the_record(run), result=check.result)
-    return Control(name="prepare", passed=check.result == "clean", detail=check.detail, run=run)
+def _parse_run(report: bytes) -> Run:
+    try:
+        return from_json(Run, report)
+    except ValueError:
+        raise MachineError("a container's report could not be read, so its cell has no verdict") from None
 
 
-def _controls(
-    recipe: Recipe, locked: Locked, runs: Iterable[Run], allowed: Allowed
-) -> Iterator[tuple[Control, RunJudgement]]:
-    remaining = iter(runs)
-    for control in locked.controls:
-        run, check = None, RunJudgement("failed", "control", control.obstacle)
+def _sort_by_role(prepared: PreparedCell, step_runs: Sequence[Run]) -> _RunsByRole:
+    by_role = {
+        "cell": list(prepared.task.earlier_runs),
+        "baseline": list(prepared.task.earlier_baseline_runs),
+        "control": [],
+    }
+    for role, run in zip(prepared.roles, step_runs, strict=True):
+        by_role[role].append(run)
+    return _RunsByRole(cell=by_role["cell"], baseline=by_role["baseline"], controls=by_role["control"])
+
+
+def _run_rules(recipe: Recipe, result: JobResult) -> RunRules:
+    spec = recipe.spec
+    return RunRules(
+        exits=spec.exits,
+        may_fail=spec.may_fail,
+        runs_tests=spec.probe.kind == "test",
+        blind_watchers=result.blind,
+        expected=spec.expected,
+        checks_whole_report=not spec.unchecked,
+    )
+
+
+def _judge_preparation(recipe: Recipe, run: Run, result: JobResult) -> _JudgedControl:
+    judgement = judge_run(run, [], recipe.spec.without)
+    if judgement.result == "clean" and not result.answers:
+        # The other steps are left out if the files that `prepare` wrote are too large to hand over.
+        judgement = RunJudgement.failure("limit", f"it wrote more than {file_archive.MOST_BYTES >> 20} MiB")
+    return _JudgedControl("prepare", judgement, run)
+
+
+def _judge_controls(
+    recipe: Recipe, prepared: PreparedCell, control_runs: Sequence[Run], rules: RunRules
+) -> list[_JudgedControl]:
+    """Judge each control. Only those that have a lock were run, and the others have failed."""
+    remaining_runs = iter(control_runs)
+    judged = []
+    for control in prepared.locked.controls:
         if control.lock:
-            check = judge_control(run := next(remaining), recipe.spec.symptom, recipe.spec.without, allowed)
-            run = replace(for_the_record(run), result=check.result)
-        yield Control(name=control.name, passed=check.result == "clean", detail=check.detail, run=run), check
+            run = next(remaining_runs)
+            judgement = judge_control(run, recipe.spec.symptom, recipe.spec.without, rules)
+            judged.append(_JudgedControl(control.name, judgement, run))
+        else:
+            judged.append(_JudgedControl(control.name, RunJudgement.failure("control", control.obstacle), run=None))
+    return judged
 
 
-def _evidence(prepared: Prepared, result: JobResult, runs: Sequence[Run], controls: Sequence[Control]) -> Evidence:
-    position = prepared.sides.index("cell")
-    step, machine = prepared.job.steps[position], result.machine
+def _judge_runs(
+    recipe: Recipe, prepared: PreparedCell, runs: _RunsByRole, rules: RunRules
+) -> JudgedRuns | NeedsMoreRuns:
+    if prepared.locked.baseline:
+        return judge_pairs(recipe, prepared, runs=runs.cell, baseline_runs=runs.baseline)
+    return JudgedRuns([judge_run(run, recipe.spec.symptom, recipe.spec.without, rules) for run in runs.cell])
+
+
+def _with_verdict(
+    recipe: Recipe, prepared: PreparedCell, runs: Sequence[Run], judged: JudgedRuns, controls: Sequence[_JudgedControl]
+) -> Entry:
+    """Return the cell's entry with its verdict and all that explains it, but without the evidence."""
+    entry = prepared.entry
+    control_judgements = [(control.name, control.judgement) for control in controls]
+    if prepared.locked.baseline and judged.baseline_failure:
+        control_judgements.append((f"{entry.subject} {prepared.locked.baseline.name}", judged.baseline_failure))
+    judgement = judge_cell(judged.runs, control_judgements)
+
+    detail = judgement.detail
+    used_gpu = {rank.used_gpu for run in runs for rank in run.ranks}
+    if False in used_gpu and True not in used_gpu:
+        detail += "; the probe never used a GPU"
+    effect = None
+    if entry.is_remedy:
+        effect = effect_of(judgement, judged.runs, prepared.task.bug.clean_runs_needed)
+    outcome = None
+    if judgement.reason != "control":
+        outcome = _shared_outcome(judged.runs)
+    return replace(
+        entry,
+        verdict=judgement.verdict,
+        reproduced=judgement.reproduced,
+        total=judgement.total,
+        reason=judgement.reason,
+        detail=detail,
+        effect=effect,
+        outcome=outcome,
+        seen=next((run.detail for run in judged.runs if run.result == "symptom"), None),
+        remarks=collect_remarks(runs, recipe.spec.symptom),
+        crashed_at_exit=crashed_at_exit(runs, recipe.spec.symptom),
+        when=timestamp(),
+    )
+
+
+def _shared_outcome(runs: Sequence[RunJudgement]) -> Outcome | None:
+    """Return the cell's outcome. If the runs disagree, that is the one which is the weakest evidence of a fix."""
+    with_symptom = sum(run.result == "symptom" for run in runs)
+    outcomes = [run.outcome for run in runs if run.outcome]
+    if 0 < with_symptom < len(runs) or len(outcomes) < len(runs):
+        return None
+    return weakest_outcome(outcomes)
+
+
+def _shortened(run: Run) -> Run:
+    ranks = []
+    for rank in run.ranks:
+        value = rank.value
+        if value:
+            value = shorten(value, _LONGEST_STORED_VALUE)
+        ranks.append(replace(rank, stdout=shorten(rank.stdout, _LONGEST_STORED_STDOUT), value=value))
+    return replace(run, ranks=tuple(ranks))
+
+
+def _run_for_record(run: Run, judgement: RunJudgement) -> Run:
+    return replace(_shortened(run), result=judgement.result)
+
+
+def _evidence(prepared: PreparedCell, result: JobResult, runs: Sequence[Run], controls: Sequence[Control]) -> Evidence:
+    position = prepared.roles.index("cell")
+    step = prepared.job.steps[position]
+    machine = result.machine
     return Evidence(
         lock=lock_name(cell_label(prepared.entry), step.lock),
         base=step.lock.base.name,
@@ -102,110 +256,55 @@ def _evidence(prepared: Prepared, result: JobResult, runs: Sequence[Run], contro
 
 
 def _with_comparison(
-    recipe: Recipe, entry: Entry, prepared: Prepared, compared: ComparisonResult | None, theirs: Sequence[Run]
+    recipe: Recipe,
+    entry: Entry,
+    prepared: PreparedCell,
+    comparison: ComparisonResult | None,
+    baseline_runs: Sequence[Run],
 ) -> Entry:
-    baseline, symptom = prepared.locked.baseline, recipe.spec.compares
+    """Add the baseline's runs and the result of the comparison to an entry."""
+    symptom = recipe.spec.compares
     assert symptom and entry.evidence
-    if not baseline or not baseline.lock:
+    locked_baseline = prepared.locked.baseline
+    if not locked_baseline or not locked_baseline.lock:
+        # This cell is the baseline itself.
         if entry.verdict != Verdict.NOT_REPRODUCED:
             return entry
-        unity = None if symptom.differs else Ratio(median=1, low=1, high=1)
-        return replace(entry, ratio=unity, detail="it is the release that the others are compared with")
-    lock, runs = lock_name(cell_label(entry), baseline.lock), tuple(map(for_the_record, theirs))
-    entry = replace(
-        entry, evidence=replace(entry.evidence, baseline=Baseline(version=baseline.name, lock=lock, runs=runs))
+        ratio = None if symptom.differs else Ratio(median=1, low=1, high=1)
+        return replace(entry, ratio=ratio, detail="it is the release that the others are compared with")
+
+    baseline = Baseline(
+        version=locked_baseline.name,
+        lock=lock_name(cell_label(entry), locked_baseline.lock),
+        runs=tuple(_shortened(run) for run in baseline_runs),
     )
-    if not compared or entry.reason == "control":
+    entry = replace(entry, evidence=replace(entry.evidence, baseline=baseline))
+    if not comparison or entry.reason == "control":
         return entry
-    return replace(entry, detail=compared.detail, ratio=compared.ratio, difference=compared.difference)
+    return replace(entry, detail=comparison.detail, ratio=comparison.ratio, difference=comparison.difference)
 
 
-def judge_result(recipe: Recipe, prepared: Prepared, result: JobResult) -> Finished | NeedsMoreRuns:
-    spec, cell = recipe.spec, prepared.entry
-    answers, preparing = _observations(result.answers), _observations([result.first] if result.first else [])
-    if missed := frozenset(name for run in (*preparing, *answers) for name in run.missed):
-        return NeedsMoreRuns(prepared.order, missed)
-    first = _preparation(recipe, preparing[0], result) if preparing else None
-    if first and not first.passed:
-        return Finished(unprepared(cell, first.detail))
-    wanted = spec.symptom
-    allowed = Allowed(
-        exits=spec.exits,
-        may_fail=spec.may_fail,
-        runs_tests=spec.probe.kind == "test",
-        blind=result.blind,
-        expected=spec.expected,
-        is_whole=not spec.unchecked,
-    )
-    observed: dict[str, list[Run]] = {
-        "cell": [*prepared.order.earlier[0]],
-        "baseline": [*prepared.order.earlier[1]],
-        "control": [],
-    }
-    for side, run in zip(prepared.sides, answers, strict=True):
-        observed[side].append(run)
-    runs, controls = observed["cell"], list(_controls(recipe, prepared.locked, observed["control"], allowed))
-    checks = [(control.name, check) for control, check in controls]
-    if baseline := prepared.locked.baseline:
-        comparison = judge_pairs(recipe, prepared, runs, observed["baseline"])
-        if isinstance(comparison, NeedsMoreRuns):
-            return comparison
-        checks += [(f"{cell.subject} {baseline.name}", one) for one in [comparison.baseline_failure] if one]
-    else:
-        comparison = Comparison([judge_run(run, wanted, spec.without, allowed) for run in runs])
-    judged = comparison.runs
-    judgement = judge_cell(judged, checks)
-    used = [rank.used_gpu for run in runs for rank in run.ranks]
-    idle = "; the probe never used a GPU" if False in used and True not in used else ""
-    runs = [replace(for_the_record(run), result=one.result) for run, one in zip(runs, judged, strict=True)]
-    entry = replace(
-        cell,
-        verdict=judgement.verdict,
-        reproduced=judgement.reproduced,
-        total=judgement.total,
-        reason=judgement.reason,
-        detail=judgement.detail + idle,
-        effect=effect(judgement, judged, prepared.order.bug.clean_runs_needed) if cell.is_remedy else None,
-        outcome=None if judgement.reason == "control" else _shared_outcome(judged),
-        seen=next((one.detail for one in judged if one.result == "symptom"), None),
-        remarks=side_remarks(runs, wanted),
-        crashed_at_exit=crashed_at_exit(runs, wanted),
-        when=timestamp(),
-        evidence=_evidence(prepared, result, runs, [*(control for control, _ in controls), *filter(None, [first])]),
-    )
-    if entry.reason == "no-gpu":
-        return Finished(replace(entry, evidence=None, seen=None, remarks=()))
-    if recipe.spec.compares:
-        entry = _with_comparison(recipe, entry, prepared, comparison.compared, observed["baseline"])
-    applied = prepared.locked.applied
-    if applied and entry.verdict == Verdict.NOT_REPRODUCED:
-        return Finished(_as_a_fix(entry, applied, prepared.order))
-    return Finished(entry)
-
-
-def _shared_outcome(runs: Sequence[RunJudgement]) -> Outcome | None:
-    """If the runs disagree, return the outcome that is the weakest evidence of a fix."""
-    if len({run.result == "symptom" for run in runs}) > 1:
-        return None
-    outcomes = [run.outcome for run in runs if run.outcome]
-    return min(outcomes, key=lambda one: one.kind == "right") if len(outcomes) == len(runs) else None
-
-
-def _predates(bug: KnownBug, version: Version, committed: datetime | None) -> bool:
-    # A development version, or none at all, says nothing of a checkout's age.
-    is_dated = Version(version.base_version) > Version("0.0.0") and not version.is_devrelease
-    by_version = is_dated and bug.first_affected and Version(version.base_version) < bug.first_affected
-    return bool(by_version or (committed and bug.first_published and committed < bug.first_published))
-
-
-def _as_a_fix(clean: Entry, applied: Applied, order: CellTask) -> Entry:
+def _judge_clean_candidate(entry: Entry, applied: Applied, task: CellTask) -> Entry:
     """Judge a candidate whose runs were clean.
 
-    A clean candidate shows a fix only if it could have had the bug, and prints what is known to be right.
+    It shows a fix only if it could have had the bug, and prints what is known to be right.
     """
     if applied.lacking:
         detail = f"it is clean, but lacks the release's compiled {listed(applied.lacking[:3])}, where the bug may lie"
-        return replace(clean, verdict=Verdict.OTHER_FAILURE, reason="build", detail=detail, effect="inconclusive")
-    if _predates(order.bug, Version(applied.wheel.version), order.candidate.committed if order.candidate else None):
-        return replace(clean, effect="inconclusive", predates_bug=True)
-    return clean if is_right(clean, order.bug.before) else replace(clean, effect="inconclusive")
+        return replace(entry, verdict=Verdict.OTHER_FAILURE, reason="build", detail=detail, effect="inconclusive")
+    committed = task.candidate.committed if task.candidate else None
+    if _predates_bug(task.bug, Version(applied.wheel.version), committed):
+        return replace(entry, effect="inconclusive", predates_bug=True)
+    if not is_right(entry, task.bug.before):
+        return replace(entry, effect="inconclusive")
+    return entry
+
+
+def _predates_bug(bug: KnownBug, version: Version, committed: datetime | None) -> bool:
+    """Say whether a candidate is older than the first affected release, by its version or by its commit's date."""
+    release = Version(version.base_version)
+    # A development version, or none at all, says nothing about a checkout's age.
+    version_shows_age = release > Version("0.0.0") and not version.is_devrelease
+    if version_shows_age and bug.first_affected and release < bug.first_affected:
+        return True
+    return bool(committed and bug.first_published and committed < bug.first_published)

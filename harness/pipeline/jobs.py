@@ -1,6 +1,7 @@
-"""From an order to its locks, and from those to a job."""
+"""From a task to its locks, and from those to a job for an executor."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from harness.base.errors import Untestable
 from harness.base.model.cell import Cell
@@ -9,7 +10,7 @@ from harness.base.model.record import Entry
 from harness.base.model.trial import Trial
 from harness.containers.executors import Executor
 from harness.containers.executors.job import Job, JobStep, run_step
-from harness.environments.candidates.candidate import Applied
+from harness.environments.candidates.candidate import Applied, Candidate
 from harness.judge.comparisons import FEWEST_PAIRS
 from harness.recipes import plan
 from harness.recipes.load import Recipe
@@ -17,9 +18,15 @@ from harness.recipes.load import Recipe
 from .run_context import RunContext
 from .tasks import CellTask
 
+# What a step of a job runs: the cell's probe, the baseline's probe, or a control.
+StepRole = Literal["cell", "baseline", "control"]
+_FEWEST_PAIRS_FOR_DIFFERS = 2
+
 
 @dataclass(frozen=True)
-class LockedControl:
+class LockedTrial:
+    """Something that a cell runs beside its probe, with its lock: a control, the baseline or `prepare`."""
+
     name: str
     trial: Trial
     lock: Lock | None
@@ -27,19 +34,22 @@ class LockedControl:
     """Why it has no lock."""
 
 
-@dataclass(frozen=True)
-class Locked:
+@dataclass(frozen=True, kw_only=True)
+class LockedCell:
+    """A cell with the locks of everything that it runs."""
+
     cell: Cell
     """With its Python chosen."""
     trial: Trial
     lock: Lock
-    controls: tuple[LockedControl, ...]
+    controls: tuple[LockedTrial, ...]
     wheels: dict[str, WheelFile]
-    """The wheels that the locks name and no index has, by their keys."""
+    """The candidate's wheels, which no index has, by their keys."""
     applied: Applied | None = None
-    baseline: LockedControl | None = None
+    """The candidate, as it is installed for the probe."""
+    baseline: LockedTrial | None = None
     """The release to compare with. Its name is its version."""
-    preparation: LockedControl | None = None
+    preparation: LockedTrial | None = None
 
     @property
     def locks(self) -> list[Lock]:
@@ -47,103 +57,162 @@ class Locked:
         return [self.lock, *(other.lock for other in others if other and other.lock)]
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """A cell that is ready to run. The job's steps are its runs, then the controls that have a lock.
+@dataclass(frozen=True, kw_only=True)
+class PreparedCell:
+    """A cell that is ready to run. The job's steps are its runs, then the controls that have a lock."""
 
-    In a comparison, each run is followed by one of the baseline's. For `differs`, one more of those comes first, so
-    that a clock which ticks during the cell's runs is seen to tick between the baseline's.
-    """
-
-    order: CellTask
+    task: CellTask
     entry: Entry
-    locked: Locked
+    """The cell's entry, still without a result."""
+    locked: LockedCell
     job: Job
-    sides: tuple[str, ...]
-    """For each step, "cell", "baseline" or "control"."""
+    roles: tuple[StepRole, ...]
+    """One for each of the job's steps."""
 
 
 def cell_label(cell: Cell) -> str:
+    """Return the start of the names of a cell's lock files, such as "widget-1.0-py3.12"."""
     return f"{cell.subject}-{cell.version}-py{cell.python}"
 
 
 def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
-    """Raise Untestable unless the probe and each control can have a GPU for every rank."""
-    if cell.variant == "cuda":
-        trials = [
-            plan.trial(recipe, cell),
-            *filter(None, [plan.preparation(recipe, cell)]),
-            *(trial for _, trial in plan.controls(recipe, cell)),
-        ]
-        if why := executor.lacks_gpus(max(trial.ranks for trial in trials)):
-            raise Untestable("no-gpu", why)
+    """Raise Untestable unless the probe, `prepare` and each control can have a GPU for every rank."""
+    if cell.variant != "cuda":
+        return
+    trials = [plan.trial(recipe, cell)]
+    preparation = plan.preparation(recipe, cell)
+    if preparation:
+        trials.append(preparation)
+    trials += [trial for _, trial in plan.controls(recipe, cell)]
+    obstacle = executor.lacks_gpus(max(trial.ranks for trial in trials))
+    if obstacle:
+        raise Untestable("no-gpu", obstacle)
 
 
-def resolve(recipe: Recipe, order: CellTask, run_context: RunContext) -> Locked:
-    """Return the locks of a cell's probe, controls and baseline. Raises Untestable if the cell cannot exist."""
+class _TrialLocker:
+    """Locks the trials of one cell, and keeps each installation of a candidate that this takes."""
+
+    def __init__(self, run_context: RunContext) -> None:
+        self._run_context = run_context
+        self.applied: list[Applied] = []
+
+    def lock(self, cell: Cell, trial: Trial, candidate: Candidate | None) -> Lock:
+        """Return the trial's lock, with the recipe's inputs. Raises Untestable if it has none."""
+        run_context = self._run_context
+        if not candidate:
+            return run_context.supply.added_to(run_context.locks.lock(cell, trial))
+        applied = candidate.applied(run_context, run_context.locks.settled(cell), trial)
+        self.applied.append(applied)
+        return run_context.supply.added_to(applied.lock)
+
+    def try_lock(self, name: str, cell: Cell, trial: Trial, candidate: Candidate | None) -> LockedTrial:
+        try:
+            return LockedTrial(name, trial, self.lock(cell, trial, candidate))
+        except Untestable as cause:
+            return LockedTrial(name, trial, lock=None, obstacle=cause.detail)
+
+
+def resolve(recipe: Recipe, task: CellTask, run_context: RunContext) -> LockedCell:
+    """Lock a cell's probe, controls, baseline and `prepare`. Raises Untestable if the cell cannot exist."""
     run_context.sources.stop.check()
-    check_gpus(recipe, order.cell, run_context.executor)
-    cell, supply, applied = run_context.locks.settled(order.cell), run_context.supply, list[Applied]()
-
-    def lock_of(trial: Trial, host: Cell = cell) -> Lock:
-        if not order.candidate or (host is not cell and cell.subject in cell.prepared_with):
-            return supply.added_to(run_context.locks.lock(host, trial))
-        applied.append(order.candidate.applied(run_context, run_context.locks.settled(host), trial))
-        return supply.added_to(applied[-1].lock)
-
-    def locked_control(name: str, trial: Trial, host: Cell = cell) -> LockedControl:
-        try:
-            return LockedControl(name, trial, lock_of(trial, host))
-        except Untestable as cause:
-            return LockedControl(name, trial, None, cause.detail)
-
+    check_gpus(recipe, task.cell, run_context.executor)
+    cell = run_context.locks.settled(task.cell)
+    locker = _TrialLocker(run_context)
     trial = plan.trial(recipe, cell)
-    lock = lock_of(trial)
-    controls = tuple(locked_control(*control) for control in plan.controls(recipe, cell))
-    baseline = preparation = None
-    if other := plan.baseline(recipe, cell):
-        its_trial = plan.trial(recipe, other)
-        try:
-            baseline = LockedControl(
-                other.version, its_trial, supply.added_to(run_context.locks.lock(other, its_trial))
-            )
-        except Untestable as cause:
-            raise Untestable(cause.reason, f"the release to compare with cannot be installed: {cause.detail}") from None
-    if first := plan.preparation(recipe, cell):
-        preparation = locked_control("prepare", first, plan.preparing(recipe, cell) if cell.prepared_with else cell)
-    wheels = {one.wheel.key: one.file for one in applied}
-    return Locked(cell, trial, lock, controls, wheels, next(iter(applied), None), baseline, preparation)
-
-
-def _sides(recipe: Recipe, order: CellTask, locked: Locked) -> list[str]:
-    if not locked.baseline or not (symptom := recipe.spec.compares):
-        return ["cell"] * order.runs
-    if symptom.differs:
-        return ["baseline", *["cell", "baseline"] * max(order.runs, 2)]
-    return ["cell", "baseline"] * max(order.runs, FEWEST_PAIRS)
-
-
-def prepare_job(recipe: Recipe, order: CellTask, entry: Entry, locked: Locked, run_context: RunContext) -> Prepared:
-    """Fetch the inputs, build the wheels that no index has, and describe the runs. Executors build the images."""
-    supply = run_context.supply
-    built = {key: file for lock in locked.locks for key, file in run_context.builds.wheels_of(lock).items()}
-    supply.ensure()
-
-    def step(part: LockedControl) -> JobStep:
-        assert part.lock
-        sandbox = plan.sandbox(recipe, order.cell, part.trial, sum(part.lock.served.values()))
-        return run_step(recipe, part.trial, part.lock, sandbox, supply.for_a_run(part.lock))
-
-    own, sides = LockedControl("probe", locked.trial, locked.lock), _sides(recipe, order, locked)
-    controls = [control for control in locked.controls if control.lock]
-    parts = [locked.baseline if side == "baseline" and locked.baseline else own for side in sides]
-    job = Job(
-        steps=tuple(map(step, (*parts, *controls))),
-        files=recipe.files,
-        wheels=locked.wheels | built,
-        cell=repr((recipe.name, locked.cell.key)),
-        first=step(locked.preparation) if locked.preparation and locked.preparation.lock else None,
-        in_turn=bool(locked.baseline),
-        alone=bool(locked.baseline and recipe.spec.compares and recipe.spec.compares.slower),
+    lock = locker.lock(cell, trial, task.candidate)
+    applied_for_probe = locker.applied[0] if locker.applied else None
+    controls = [locker.try_lock(name, cell, control, task.candidate) for name, control in plan.controls(recipe, cell)]
+    baseline = _lock_baseline(recipe, cell, locker)
+    preparation = _lock_preparation(recipe, cell, task.candidate, locker)
+    return LockedCell(
+        cell=cell,
+        trial=trial,
+        lock=lock,
+        controls=tuple(controls),
+        wheels={applied.wheel.key: applied.file for applied in locker.applied},
+        applied=applied_for_probe,
+        baseline=baseline,
+        preparation=preparation,
     )
-    return Prepared(order, entry, locked, job, (*sides, *["control"] * len(controls)))
+
+
+def _lock_baseline(recipe: Recipe, cell: Cell, locker: _TrialLocker) -> LockedTrial | None:
+    baseline = plan.baseline(recipe, cell)
+    if not baseline:
+        return None
+    trial = plan.trial(recipe, baseline)
+    try:
+        lock = locker.lock(baseline, trial, candidate=None)
+    except Untestable as cause:
+        raise Untestable(cause.reason, f"the release to compare with cannot be installed: {cause.detail}") from None
+    return LockedTrial(baseline.version, trial, lock)
+
+
+def _lock_preparation(
+    recipe: Recipe, cell: Cell, candidate: Candidate | None, locker: _TrialLocker
+) -> LockedTrial | None:
+    trial = plan.preparation(recipe, cell)
+    if not trial:
+        return None
+    if cell.subject in cell.prepared_with:
+        # `prepare` names its own release of the subject, which the candidate does not replace.
+        candidate = None
+    if cell.prepared_with:
+        cell = plan.preparing(recipe, cell)
+    return locker.try_lock("prepare", cell, trial, candidate)
+
+
+def _probe_roles(recipe: Recipe, task: CellTask, locked: LockedCell) -> list[StepRole]:
+    """Return whose probe each run is. In a comparison, the cell and its baseline take turns."""
+    symptom = recipe.spec.compares
+    if not locked.baseline or not symptom:
+        return ["cell"] * task.runs
+    pair: list[StepRole] = ["cell", "baseline"]
+    if symptom.differs:
+        # With one more run of the baseline first, a clock that ticks during the cell's runs is seen to tick between
+        # the baseline's too.
+        pairs = pair * max(task.runs, _FEWEST_PAIRS_FOR_DIFFERS)
+        return ["baseline", *pairs]
+    return pair * max(task.runs, FEWEST_PAIRS)
+
+
+def prepare_job(
+    recipe: Recipe, task: CellTask, entry: Entry, locked: LockedCell, run_context: RunContext
+) -> PreparedCell:
+    """Build the wheels that no index has, fetch the inputs, and describe the runs. The executor builds the images."""
+    wheels = dict(locked.wheels)
+    for lock in locked.locks:
+        wheels.update(run_context.builds.wheels_of(lock))
+    run_context.supply.ensure()
+
+    def make_step(trial: Trial, lock: Lock | None) -> JobStep:
+        assert lock
+        sandbox = plan.sandbox(recipe, task.cell, trial, sum(lock.served.values()))
+        return run_step(recipe, trial, lock, sandbox, run_context.supply.for_a_run(lock))
+
+    roles = _probe_roles(recipe, task, locked)
+    steps = []
+    for role in roles:
+        if role == "baseline" and locked.baseline:
+            steps.append(make_step(locked.baseline.trial, locked.baseline.lock))
+        else:
+            steps.append(make_step(locked.trial, locked.lock))
+    for control in locked.controls:
+        if control.lock:
+            roles.append("control")
+            steps.append(make_step(control.trial, control.lock))
+    preparation_step = None
+    if locked.preparation and locked.preparation.lock:
+        preparation_step = make_step(locked.preparation.trial, locked.preparation.lock)
+
+    comparison = recipe.spec.compares
+    job = Job(
+        steps=tuple(steps),
+        files=recipe.files,
+        wheels=wheels,
+        cell=repr((recipe.name, locked.cell.key)),
+        first=preparation_step,
+        in_turn=bool(locked.baseline),
+        alone=bool(locked.baseline and comparison and comparison.slower),
+    )
+    return PreparedCell(task=task, entry=entry, locked=locked, job=job, roles=tuple(roles))

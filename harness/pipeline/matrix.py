@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import product
 
 from harness.base.errors import MachineError, Untestable
 from harness.base.model.record import Entry
@@ -20,10 +19,31 @@ from .tasks import CellTask
 NOTHING_TO_FIX = "No cell reproduces, so there is nothing for a candidate to fix."
 
 
+def run_matrix(runner: Runner, *, resume: bool = False, candidates: Sequence[Candidate] = ()) -> list[Entry]:
+    """Run the cells, then the workarounds and candidates, then the experiments that find each boundary's cause.
+
+    Return the entries of all but the experiments. An infrastructure error is not raised: the runner keeps it.
+    """
+    _check_candidates_early(runner, candidates)
+    entries = runner.run([CellTask(cell, runner.runs, resume=resume) for cell in runner.plan.cells])
+    affected = newest_affected(entries)
+    entries += runner.run(remedies(runner, affected, resume=resume, candidates=candidates))
+    if not runner.troubles:
+        _explain_boundaries(runner)
+    if candidates and not affected:
+        runner.progress.notice(NOTHING_TO_FIX)
+    _report_verdicts_kept(runner, entries)
+    runner.saw(entry.version for entry in entries if entry.verdict)
+    return entries
+
+
 def newest_affected(entries: Iterable[Entry]) -> list[Entry]:
-    """Pick in each series the newest cell that reproduces or, failing that, the newest flaky one."""
-    columns = by_series(entry for entry in entries if entry.verdict in AFFECTED and not entry.stale).values()
-    return [max(column, key=lambda entry: (entry.verdict == Verdict.REPRODUCED, entry.order)) for column in columns]
+    """Pick in each series the newest cell that reproduces or, if none does, the newest flaky one."""
+    affected = by_series(entry for entry in entries if entry.verdict in AFFECTED and not entry.stale)
+    return [
+        max(series, key=lambda entry: (entry.verdict == Verdict.REPRODUCED, entry.order))
+        for series in affected.values()
+    ]
 
 
 def recorded_affected(runner: Runner) -> list[Entry]:
@@ -32,55 +52,56 @@ def recorded_affected(runner: Runner) -> list[Entry]:
 
 
 def remedies(
-    runner: Runner, parents: Iterable[Entry], *, resume: bool, candidates: Sequence[Candidate] = ()
+    runner: Runner, affected: Iterable[Entry], *, resume: bool, candidates: Sequence[Candidate] = ()
 ) -> list[CellTask]:
-    """Order a run of each workaround and candidate, on each of these affected cells."""
-    orders = []
-    for parent in parents:
-        bug, workarounds = known_bug(runner, parent), runner.recipe.spec.workarounds
+    """Make a task for each workaround and each candidate, on each of these affected cells."""
+    tasks = []
+    for entry in affected:
+        bug = known_bug(runner, entry)
         runs = runs_against(bug, runner.runs)
-        orders += [CellTask(parent.but(workaround=name), runs, resume, None, bug) for name in workarounds]
-        orders += [CellTask(parent.but(candidate=one.label), runs, resume, one, bug) for one in candidates]
-    return orders
+        for name in runner.recipe.spec.workarounds:
+            tasks.append(CellTask(entry.but(workaround=name), runs, resume=resume, bug=bug))
+        for candidate in candidates:
+            cell = entry.but(candidate=candidate.label)
+            tasks.append(CellTask(cell, runs, resume=resume, candidate=candidate, bug=bug))
+    return tasks
 
 
-def run_matrix(runner: Runner, *, resume: bool = False, candidates: Sequence[Candidate] = ()) -> list[Entry]:
-    """Run the cells, then the workarounds and candidates, then the experiments that say whose fault a boundary is."""
-    _refuse_bad_candidates(runner, candidates)
-    entries = runner.run([CellTask(cell, runner.runs, resume) for cell in runner.plan.cells])
-    parents = newest_affected(entries)
-    entries += runner.run(remedies(runner, parents, resume=resume, candidates=candidates))
-    if not runner.troubles:
-        _explain_boundaries(runner)
-    if candidates and not parents:
-        runner.progress.notice(NOTHING_TO_FIX)
-    _say_what_was_kept(runner, entries)
-    runner.saw(entry.version for entry in entries if entry.verdict)
-    return entries
+def _check_candidates_early(runner: Runner, candidates: Sequence[Candidate]) -> None:
+    """Raise InputError for a bad candidate before any run, if the record already says which release it goes onto."""
+    if not candidates:
+        return
+    entries = []
+    for cell in runner.plan.cells:
+        entry = runner.entry(cell)
+        if not entry or not entry.verdict or entry.stale:
+            return
+        entries.append(entry)
+    affected = newest_affected(entries)
+    if not affected:
+        return
+    for candidate in candidates:
+        with suppress(Untestable):
+            candidate.applied(runner.run_context, affected[0], plan.trial(runner.recipe, affected[0]))
 
 
 def _explain_boundaries(runner: Runner) -> None:
     try:
         with runner.experiments_apart():
             explain_boundaries(runner)
-    except MachineError as trouble:
-        if trouble not in runner.troubles:
-            runner.troubles.append(trouble)
+    except MachineError as error:
+        if error not in runner.troubles:
+            runner.troubles.append(error)
 
 
-def _say_what_was_kept(runner: Runner, entries: Iterable[Entry]) -> None:
+def _report_verdicts_kept(runner: Runner, entries: Iterable[Entry]) -> None:
+    """Tell the user of each new verdict that did not replace the record's."""
     for entry in entries:
-        if entry.was_run and (kept := runner.entry(entry)) and kept.verdict != entry.verdict:
+        if not entry.was_run:
+            continue
+        kept = runner.entry(entry)
+        if kept and kept.verdict != entry.verdict:
             runner.progress.notice(
                 f"{entry.describe()} was {entry.verdict} this time ({entry.detail}); "
                 f"the table keeps the {kept.verdict} of {count(kept.total, 'earlier run')}."
             )
-
-
-def _refuse_bad_candidates(runner: Runner, candidates: Sequence[Candidate]) -> None:
-    """Refuse a bad candidate before any run, where the record already says which release it goes onto."""
-    known = [runner.entry(cell) for cell in runner.plan.cells]
-    if candidates and all(entry and entry.verdict and not entry.stale for entry in known):
-        for parent, candidate in product(newest_affected(filter(None, known))[:1], candidates):
-            with suppress(Untestable):
-                candidate.applied(runner.run_context, parent, plan.trial(runner.recipe, parent))

@@ -1,4 +1,4 @@
-"""Before a recipe's first run: its plan, its workshop and its record."""
+"""What is set up before a recipe's first run: its plan, its record and its run context."""
 
 from collections.abc import Hashable
 from pathlib import Path
@@ -15,7 +15,7 @@ from harness.recipes import plan as planning
 from harness.recipes.plan import Plan
 from harness.results.storage.records import RecordStore
 
-from .recipe_summary import about, check_owner
+from .recipe_summary import about, check_record_belongs_to
 from .reconcile import reconciled
 from .run_context import RunContext
 from .session import Session
@@ -24,7 +24,7 @@ from .session import Session
 def make_plan(session: Session, recipe: Recipe) -> Plan:
     """Work out a recipe's cells.
 
-    Raises InputError if the recipe names what the index does not have. That needs no engine.
+    Raises InputError if the recipe names what the index does not have. That check needs no engine.
     """
     index = session.sources.index
     cells = planning.matrix(recipe, index.releases, "")
@@ -33,7 +33,9 @@ def make_plan(session: Session, recipe: Recipe) -> Plan:
             raise recipe.error(location, f"the package index has no release {version} of {name}")
         if not index.knows(name):
             raise recipe.error(location, f'the package index has no package "{name}"')
-    arch, runs = session.executor.arch, session.options.runs or recipe.spec.runs
+    # Asking for the architecture starts the executor, so it comes after the checks.
+    arch = session.executor.arch
+    runs = session.options.runs or recipe.spec.runs
     return Plan(recipe, tuple(cell.but(arch=arch) for cell in cells), index.releases(recipe.subject), runs)
 
 
@@ -44,47 +46,67 @@ def open_record_store(folder: Path, recipe: Recipe) -> RecordStore:
     """
     record_store = RecordStore(folder, Record(recipe=recipe.name, subject=recipe.subject))
     if record_store.exists:
-        check_owner(record_store.record, recipe, folder)
+        check_record_belongs_to(recipe, record_store.record, folder)
     return record_store
 
 
 def open_run_context(session: Session, plan: Plan, record_store: RecordStore) -> RunContext:
-    """Make the workshop, which reuses the ledger's locks unless the user says --relock."""
-    recipe, sources, relock = plan.recipe, session.sources, session.options.relock
-    try:
-        if recipe.spec.system and not record_store.exists:
-            sources.system.solve(recipe.system_packages, session.executor.arch)
-    except Untestable as cause:
-        raise recipe.error(("system",), cause.detail) from None
+    """Make a recipe's run context. It reuses the record's saved locks, unless the user says --relock."""
+    recipe = plan.recipe
+    sources = session.sources
+    if recipe.spec.system and not record_store.exists:
+        _check_system_packages(session, recipe)
     if recipe.spec.inputs and session.options.scheduler:
         raise recipe.error(("inputs",), "--scheduler cannot carry `inputs` to its workers; run it on this machine")
-    if not relock:
+
+    relock = session.options.relock
+    if relock:
+        locker = session.locker(None)
+    else:
         _prefer_saved_bases(session, record_store)
-    locker = session.locker(None if relock else record_store.locks)
+        locker = session.locker(record_store.locks)
     locks = CellLocks(recipe, locker, sources.index.releases, plan.cells)
-    supply = RecipeInputs(recipe.spec.inputs, record_store.folder / "locks", sources, sources.consent, relock=relock)
-    return RunContext(sources, locks, session.builds, session.executor, supply)
+    inputs = RecipeInputs(recipe.spec.inputs, record_store.folder / "locks", sources, sources.consent, relock=relock)
+    return RunContext(sources, locks, session.builds, session.executor, inputs)
+
+
+def _check_system_packages(session: Session, recipe: Recipe) -> None:
+    try:
+        session.sources.system.solve(recipe.system_packages, session.executor.arch)
+    except Untestable as cause:
+        raise recipe.error(("system",), cause.detail) from None
 
 
 def _prefer_saved_bases(session: Session, record_store: RecordStore) -> None:
-    """Prefer the bases that the record's cells ran on.
+    """Prefer the base images that the record's cells last ran on.
 
     New locks then share the base of the saved ones, and with it the image that holds torch.
     """
-    ran = sorted((entry for entry in record_store.record.cells if entry.evidence), key=lambda entry: entry.when)
-    for entry in {(entry.python, entry.arch): entry for entry in ran}.values():
-        if lock := record_store.lock_of(entry):
+    entries = [entry for entry in record_store.record.cells if entry.evidence]
+    entries.sort(key=lambda entry: entry.when)
+    latest_by_python = {(entry.python, entry.arch): entry for entry in entries}
+    for entry in latest_by_python.values():
+        lock = record_store.lock_of(entry)
+        if lock:
             session.sources.bases.prefer(entry.python, lock.base)
 
 
 def reconcile(record_store: RecordStore, plan: Plan, run_context: RunContext) -> None:
+    """Bring the stored record up to date with the recipe, and tell the user if that removes cells."""
     run_context.supply.save()
-    before, other_inputs = record_store.record, set[Hashable]()
-    for entry in before.cells if plan.recipe.spec.inputs else ():
-        if (lock := record_store.lock_of(entry)) and run_context.supply.added_to(lock).id != lock.id:
-            other_inputs.add(entry.key)
+    cells_before = record_store.record.cells
+    other_inputs: set[Hashable] = set()
+    if plan.recipe.spec.inputs:
+        for entry in cells_before:
+            lock = record_store.lock_of(entry)
+            if lock and run_context.supply.added_to(lock).id != lock.id:
+                other_inputs.add(entry.key)
+
     record_store.update(lambda record: reconciled(record, plan, about(plan.recipe), other_inputs))
-    if retired := sum(entry.was_run and not record_store.get(entry) for entry in before.cells):
+
+    removed = [entry for entry in cells_before if entry.was_run and not record_store.get(entry)]
+    if removed:
+        cells = count(len(removed), "cell")
         run_context.sources.progress.notice(
-            f"The recipe no longer has {count(retired, 'cell')} of {record_store.folder}; its history keeps them."
+            f"The recipe no longer has {cells} of {record_store.folder}; its history keeps them."
         )

@@ -1,11 +1,10 @@
 """Run the cells of one recipe that are new or out of date, and list the verdicts that changed."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.base.errors import HarnessError, InputError, SourceError
-from harness.base.model.cell import Cell
 from harness.base.model.record import Entry, Record
 from harness.environments.candidates import Candidate
 from harness.judge.claims import by_series
@@ -18,7 +17,7 @@ from .head import open_repository, run_head
 from .matrix import NOTHING_TO_FIX, recorded_affected, remedies
 from .runner import Runner, working_on
 from .search.blame import explain_boundaries
-from .search.changes import settle_changes
+from .search.changes import locate_changes
 from .search.releases import run_newest
 from .session import Session
 from .tasks import CellTask
@@ -26,75 +25,118 @@ from .tasks import CellTask
 
 @dataclass(frozen=True)
 class RecheckResult:
+    """What a recheck of one recipe found."""
+
     recipe: str
     record: Record | None = None
     ran: tuple[Entry, ...] = ()
     news: tuple[str, ...] = ()
-    """A sentence for each verdict that is unlike the cell's last one or, for a new release, its predecessor's."""
+    """A sentence for each verdict that differs from the cell's last one or, for a new release, from the one before."""
     error: HarnessError | None = None
     candidates: tuple[Entry, ...] = ()
     """The cells of the candidates that were asked for, whether they were run now or before."""
 
 
-def _first_orders(runner: Runner, fresh: Sequence[str]) -> list[CellTask]:
-    record, arch = runner.record, runner.arch
-    columns = by_series(record.cells)
-    wanted = {cell.key: cell for cell in runner.plan.cells if cell.series not in columns}
-    for cell in runner.series:
-        wanted |= {(new := cell.at(version)).key: new for version in fresh}
-    for entry in record.cells:
-        # Resolving again tells whether a `latest` cell's packages moved, or an untestable one can exist now.
-        if entry.is_plain and entry.arch == arch and (entry.stale or not entry.was_run or entry.as_of == "latest"):
-            wanted[entry.key] = entry.at(entry.version)
-    return [CellTask(cell, runner.runs, resume=True) for cell in wanted.values()]
-
-
 def recheck_one(
-    session: Session, name: str | Path, given: Sequence[str] = (), *, main: str | Path | bool = False
+    session: Session, name: str | Path, candidate_sources: Sequence[str] = (), *, main: str | Path | bool = False
 ) -> RecheckResult:
+    """Recheck one recipe. `main` is a repository whose head is run too, or True for the one in the metadata."""
     recipe = load_recipe(name)
-    candidates = [Candidate.read(str(one), session.sources) for one in given]
-    session.releases(recipe.subject)
-    if offline := session.sources.index.offline:
-        raise SourceError(f"the package index {offline}, so there is no telling what is new")
+    candidates = [Candidate.read(str(source), session.sources) for source in candidate_sources]
+    _check_index_is_online(session, recipe.subject)
+
     with working_on(session, recipe) as runner:
-        start = runner.record
-        fresh = [version for version in runner.plan.final_releases if version not in start.seen_releases]
-        # What an unfinished recheck had already run is still news.
-        since = len(start.history) if start.rechecking_from is None else start.rechecking_from
-        runner.record_store.revise(rechecking_from=since)
-        earlier = (*start.cells, *reversed(start.history[since:]))
-        before = {entry.key: entry for entry in earlier if entry.was_run and entry.version not in fresh}
-        runner.run(_first_orders(runner, fresh))
-        if runner.troubles:
-            raise runner.troubles[0]
-        run_newest(runner, runner.series)
-        known = {entry.series for entry in before.values()}
-        for series in (one for one in runner.plan.series if one in known):
-            settle_changes(runner, series, before)
-        explain_boundaries(runner)
-        parents = recorded_affected(runner)
-        orders = remedies(runner, parents, resume=True, candidates=candidates)
-        if candidates and not parents:
-            session.progress.notice(NOTHING_TO_FIX)
-        tried = runner.run_all(
-            [one for one in orders if one.candidate or not _is_current(runner.record_store, one.cell)]
-        )
-        has_moved, of_main = False, None
-        try:
-            has_moved = bool(main) and run_head(runner, open_repository(runner, "" if main is True else str(main)))
-        except (InputError, SourceError) as error:
-            # What is wrong with the repository takes nothing from the news of the releases.
-            of_main = error
+        previous = _recheck_releases(runner)
+        candidate_entries = _run_workarounds_and_candidates(runner, candidates)
+        head_was_run = False
+        head_error = None
+        if main:
+            address = "" if main is True else str(main)
+            try:
+                head_was_run = run_head(runner, open_repository(runner, address))
+            except (InputError, SourceError) as error:
+                # A problem with the repository must not hide what has changed among the releases.
+                head_error = error
         runner.saw(runner.plan.final_releases)
         runner.record_store.revise(rechecking_from=None)
+
     record = runner.record
-    fixes = tuple(entry for entry in tried if entry.candidate)
-    ran = (*runner.ran, *(record.main.cells if has_moved and record.main else ()))
-    said = (*news(record, before), *(head_news(record) if has_moved else ()))
-    return RecheckResult(recipe.name, record, ran, said, of_main, fixes)
+    ran = list(runner.new_entries)
+    changes = list(news(record, previous))
+    if head_was_run:
+        changes += head_news(record)
+        if record.main:
+            ran += record.main.cells
+    return RecheckResult(
+        recipe.name, record, ran=tuple(ran), news=tuple(changes), error=head_error, candidates=tuple(candidate_entries)
+    )
 
 
-def _is_current(record_store: RecordStore, cell: Cell) -> bool:
-    entry = record_store.get(cell)
-    return bool(entry and entry.was_run and not entry.stale and entry.as_of != "latest")
+def _check_index_is_online(session: Session, subject: str) -> None:
+    # Only reading the releases shows whether the index answers.
+    session.releases(subject)
+    offline = session.sources.index.offline
+    if offline:
+        raise SourceError(f"the package index {offline}, so there is no telling what is new")
+
+
+def _recheck_releases(runner: Runner) -> dict[Hashable, Entry]:
+    """Run the new and outdated cells, and locate each change. Return the entries as they were before, by their keys."""
+    record = runner.record
+    new_versions = [version for version in runner.plan.final_releases if version not in record.seen_releases]
+
+    # If an earlier recheck was interrupted, compare with the entries from before it. It has moved them to the history.
+    history_start = record.rechecking_from
+    if history_start is None:
+        history_start = len(record.history)
+    runner.record_store.revise(rechecking_from=history_start)
+    newest_first = (*record.cells, *reversed(record.history[history_start:]))
+    previous = {entry.key: entry for entry in newest_first if entry.was_run and entry.version not in new_versions}
+
+    runner.run(_new_and_outdated_tasks(runner, new_versions))
+    if runner.troubles:
+        raise runner.troubles[0]
+    run_newest(runner, runner.series)
+    _locate_all_changes(runner, previous)
+    explain_boundaries(runner)
+    return previous
+
+
+def _new_and_outdated_tasks(runner: Runner, new_versions: Sequence[str]) -> list[CellTask]:
+    record = runner.record
+    recorded_series = by_series(record.cells)
+    cells = [cell for cell in runner.plan.cells if cell.series not in recorded_series]
+    for example in runner.series:
+        cells += [example.at(version) for version in new_versions]
+    for entry in record.cells:
+        if entry.is_plain and entry.arch == runner.arch and _may_be_outdated(entry):
+            cells.append(entry.at(entry.version))
+    distinct = {cell.key: cell for cell in cells}
+    return [CellTask(cell, runner.runs, resume=True) for cell in distinct.values()]
+
+
+def _may_be_outdated(entry: Entry) -> bool:
+    # Resolving again tells whether a `latest` cell's packages have changed, or an untestable one can exist now.
+    return entry.stale or not entry.was_run or entry.as_of == "latest"
+
+
+def _locate_all_changes(runner: Runner, previous: Mapping[Hashable, Entry]) -> None:
+    series_run_before = {entry.series for entry in previous.values()}
+    for series in runner.plan.series:
+        if series in series_run_before:
+            locate_changes(runner, series, previous)
+
+
+def _run_workarounds_and_candidates(runner: Runner, candidates: Sequence[Candidate]) -> list[Entry]:
+    """Run the candidates, and the workarounds that have no current result. Return the candidates' entries."""
+    affected = recorded_affected(runner)
+    tasks = remedies(runner, affected, resume=True, candidates=candidates)
+    if candidates and not affected:
+        runner.progress.notice(NOTHING_TO_FIX)
+    needed = [task for task in tasks if task.candidate or not _has_current_result(task, runner.record_store)]
+    return [entry for entry in runner.run_all(needed) if entry.candidate]
+
+
+def _has_current_result(task: CellTask, record_store: RecordStore) -> bool:
+    entry = record_store.get(task.cell)
+    return entry is not None and not _may_be_outdated(entry)

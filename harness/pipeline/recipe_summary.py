@@ -1,37 +1,25 @@
-"""What a record keeps of its recipe."""
+"""What a record keeps of its recipe, and how that tells whose record it is."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from harness.base.errors import InputError
 from harness.base.model.record import About, Record
 from harness.base.model.values import digest
-from harness.judge import symptoms
+from harness.judge.symptoms import format_symptom
 from harness.recipes.load import Recipe
 from harness.recipes.seal import probe_digest
 
-_LARGEST_QUOTED = 64 << 10
-
-
-def _quotable(content: bytes) -> str | None:
-    with suppress(UnicodeDecodeError):
-        return content.decode("utf-8-sig") if len(content) <= _LARGEST_QUOTED and b"\0" not in content else None
-    return None
-
-
-def _home(recipe: Recipe) -> str:
-    return digest(str(recipe.path.resolve()))[:12]
+_MOST_QUOTED_BYTES = 64 << 10
 
 
 def about(recipe: Recipe) -> About:
-    spec, path, here = recipe.spec, recipe.path.resolve(), Path.cwd()
-    probes = {
-        recipe.probe_of(change).file for change in (None, *spec.controls, *spec.workarounds.values(), spec.prepare)
-    }
-    small = sum(map(len, recipe.files.values())) <= _LARGEST_QUOTED
-    # Below the root or the home folder's parent, a relative path would still give away the user's name.
-    below_here = path.is_relative_to(here) and here not in Path.home().parents
+    """Return what pages need of a recipe, so that they can be written from the record alone."""
+    spec = recipe.spec
+    path = _relative_path(recipe)
+    home = None if path else _path_digest(recipe)
+    original = _as_text(recipe.original) if recipe.original else None
+    recipe_text = _as_text(recipe.text) if _needs_the_harness(recipe) else None
     return About(
         title=spec.title,
         source=spec.source,
@@ -41,43 +29,105 @@ def about(recipe: Recipe) -> About:
         unchecked=spec.unchecked,
         supplied=spec.supplied,
         probe_digest=probe_digest(recipe),
-        symptoms=tuple(map(symptoms.in_words, spec.symptom)),
+        symptoms=tuple(format_symptom(symptom) for symptom in spec.symptom),
         statements=tuple(dict.fromkeys(part.statement for part in spec.judged if part.statement)),
         hangs=any(symptom.hangs for symptom in spec.symptom),
         warns=any(symptom.warns for symptom in spec.symptom),
         workarounds=tuple(spec.workarounds),
         launchers=spec.launcher,
-        threshold=(spec.compares.slower or spec.compares.more_memory) if spec.compares else None,
+        threshold=_threshold(recipe),
         prepares=bool(spec.prepare),
         probe=spec.probe.file,
-        original=_quotable(recipe.original) if recipe.original else None,
-        recipe_text=_quotable(recipe.text)
-        if recipe.system_packages or spec.services or spec.inputs or spec.prepare
-        else None,
-        path=path.relative_to(here).as_posix() if below_here else None,
-        home=None if below_here else _home(recipe),
-        pins=tuple(name if pin in ("*", "latest") else f"{name} {pin}" for name, pin in spec.pins.items()),
-        files={name: _quotable(content) if small or name in probes else None for name, content in recipe.files.items()},
+        original=original,
+        recipe_text=recipe_text,
+        path=path,
+        home=home,
+        pins=tuple(_format_pin(name, pin) for name, pin in spec.pins.items()),
+        files=_quoted_files(recipe),
     )
 
 
-def _is_its_record(record: Record, recipe: Recipe) -> bool:
-    old, new = record.about, about(recipe)
-    if old.path and os.path.isfile(old.path):
-        copy = Path(old.path).read_bytes() == recipe.path.read_bytes() and old.files == new.files
-        return copy or recipe.path.samefile(old.path)
-    if old.home == _home(recipe) or (old.path and recipe.path.resolve().as_posix().endswith("/" + old.path)):
-        return True
-    # It was moved, or the record came from another machine.
-    alike = (old.files, old.symptoms) == (new.files, new.symptoms) or (old.title and old.title == new.title)
-    return record.subject == recipe.subject and bool(alike or not (old.path or old.home))
+def _as_text(content: bytes) -> str | None:
+    """Decode a file, unless it is large or binary."""
+    if len(content) > _MOST_QUOTED_BYTES or b"\0" in content:
+        return None
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return None
 
 
-def check_owner(record: Record, recipe: Recipe, folder: Path) -> None:
-    """Raise InputError if the record is that of another recipe with the same name."""
-    if record.cells and not _is_its_record(record, recipe):
-        whose = record.about.path or f"another recipe, about {record.subject}"
+def _quoted_files(recipe: Recipe) -> dict[str, str | None]:
+    """Return the text of each file. If they are large together, only the probes are quoted."""
+    spec = recipe.spec
+    overrides = (None, *spec.controls, *spec.workarounds.values(), spec.prepare)
+    probes = {recipe.probe_of(override).file for override in overrides}
+    quotes_all = sum(len(content) for content in recipe.files.values()) <= _MOST_QUOTED_BYTES
+    texts: dict[str, str | None] = dict.fromkeys(recipe.files)
+    for name, content in recipe.files.items():
+        if quotes_all or name in probes:
+            texts[name] = _as_text(content)
+    return texts
+
+
+def _needs_the_harness(recipe: Recipe) -> bool:
+    """Say whether the probe cannot be rerun with only its Python packages."""
+    spec = recipe.spec
+    return any((recipe.system_packages, spec.services, spec.inputs, spec.prepare))
+
+
+def _threshold(recipe: Recipe) -> float | None:
+    symptom = recipe.spec.compares
+    if not symptom:
+        return None
+    return symptom.slower or symptom.more_memory
+
+
+def _format_pin(name: str, pin: str) -> str:
+    if pin in ("*", "latest"):
+        return name
+    return f"{name} {pin}"
+
+
+def _relative_path(recipe: Recipe) -> str | None:
+    """Return the recipe's path from the working folder, if it lies below that and the path is safe to publish."""
+    path = recipe.path.resolve()
+    here = Path.cwd()
+    # From the root or from /home, even a relative path would give away the user's name.
+    if not path.is_relative_to(here) or here in Path.home().parents:
+        return None
+    return path.relative_to(here).as_posix()
+
+
+def _path_digest(recipe: Recipe) -> str:
+    return digest(str(recipe.path.resolve()))[:12]
+
+
+def check_record_belongs_to(recipe: Recipe, record: Record, folder: Path) -> None:
+    """Raise InputError if the record in `folder` is that of another recipe with the same name."""
+    if record.cells and not _is_record_of(recipe, record):
+        owner = record.about.path or f"another recipe, about {record.subject}"
         raise InputError(
-            f"{folder} holds the results of {whose}, and {recipe.path} has the same name. "
+            f"{folder} holds the results of {owner}, and {recipe.path} has the same name. "
             "Rename one of them, or give this one a folder of its own with --results"
         )
+
+
+def _is_record_of(recipe: Recipe, record: Record) -> bool:
+    stored = record.about
+    current = about(recipe)
+    if stored.path and os.path.isfile(stored.path):
+        is_copy = Path(stored.path).read_bytes() == recipe.path.read_bytes() and stored.files == current.files
+        return is_copy or recipe.path.samefile(stored.path)
+    if stored.home == _path_digest(recipe):
+        return True
+    if stored.path and recipe.path.resolve().as_posix().endswith("/" + stored.path):
+        return True
+
+    # The recipe was moved, or the record came from another machine.
+    if record.subject != recipe.subject:
+        return False
+    has_same_content = stored.files == current.files and stored.symptoms == current.symptoms
+    has_same_title = bool(stored.title) and stored.title == current.title
+    has_no_location = not stored.path and not stored.home
+    return has_same_content or has_same_title or has_no_location

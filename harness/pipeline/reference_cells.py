@@ -1,4 +1,8 @@
-"""Which cells lend their packages to unreleased code, and what is known of the bug that it is tried against."""
+"""Choose the reference cells for unreleased code, and say what is known of the bug that it is tried against.
+
+A checkout or a commit is run in the place of a release, with that release's Python and dependencies. The cell of that
+release is its reference cell.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,8 +13,9 @@ from harness.base.errors import InputError, Untestable
 from harness.base.model.cell import Cell
 from harness.base.model.verdict import AFFECTED
 from harness.environments.locks.cells import CellLocks
-from harness.judge.claims import by_series, claims_of_the_runs, clean_runs_needed
+from harness.judge.claims import by_series, claims_of_the_runs
 from harness.judge.confidence import MOST_CONFIRMING_RUNS
+from harness.judge.spans import clean_runs_needed
 from harness.recipes.load import Recipe
 
 from .preparation import make_plan, open_record_store, open_run_context
@@ -18,15 +23,16 @@ from .runner import Runner
 from .session import Session
 from .tasks import KnownBug
 
-_MOST_TRIED = 5
+_MOST_RELEASES_TRIED = 5
 
 
 def for_sources(session: Session, recipe: Recipe) -> Recipe:
-    """Return the recipe as it is or, if no release of its matrix can be installed, with none."""
+    """Return the recipe for running unreleased code: without releases, if none of its matrix can be installed."""
     with suppress(InputError):
         plan = make_plan(session, recipe)
-        locks = open_run_context(session, plan, open_record_store(session.folder_of(recipe), recipe)).locks
-        if _last_installable(locks, plan.cells):
+        record_store = open_record_store(session.folder_of(recipe), recipe)
+        run_context = open_run_context(session, plan, record_store)
+        if _last_installable(run_context.locks, plan.cells):
             return recipe
     return recipe.without_releases()
 
@@ -41,20 +47,30 @@ def _last_installable(locks: CellLocks, cells: Sequence[Cell]) -> Cell | None:
 
 def host_cells(runner: Runner) -> list[Cell]:
     """Pick in each series that can run here the newest release that is known to be affected, or else the newest."""
-    known = by_series(entry for entry in runner.record.cells if entry.verdict in AFFECTED and not entry.stale)
-    hosts = []
+    affected = by_series(entry for entry in runner.record.cells if entry.verdict in AFFECTED and not entry.stale)
+    chosen = []
     for series, example in runner.plan.series.items():
-        cells = [*(cell for cell in runner.plan.cells if cell.series == series), *known.get(series, ())]
-        if runner.can_run(example) and (cell := _last_installable(runner.locks, cells)):
-            hosts.append(cell)
-    return hosts
+        if not runner.can_run(example):
+            continue
+        planned = [cell for cell in runner.plan.cells if cell.series == series]
+        cell = _last_installable(runner.locks, [*planned, *affected.get(series, ())])
+        if cell:
+            chosen.append(cell)
+    return chosen
 
 
 def newest_cells(runner: Runner) -> list[Cell]:
     """Pick in each series that can run here the newest release that can be installed."""
-    versions = sorted(runner.plan.final_releases, key=Version)[-_MOST_TRIED:]
-    columns = ([cell, *map(cell.at, versions)] for cell in runner.series if runner.can_run(cell))
-    return list(filter(None, (_last_installable(runner.locks, column) for column in columns)))
+    versions = sorted(runner.plan.final_releases, key=Version)[-_MOST_RELEASES_TRIED:]
+    chosen = []
+    for example in runner.series:
+        if not runner.can_run(example):
+            continue
+        newest = [example.at(version) for version in versions]
+        cell = _last_installable(runner.locks, [example, *newest])
+        if cell:
+            chosen.append(cell)
+    return chosen
 
 
 def known_bug(runner: Runner, cell: Cell) -> KnownBug:
@@ -62,11 +78,19 @@ def known_bug(runner: Runner, cell: Cell) -> KnownBug:
     finding = claims_of_the_runs(runner.record).of(cell)
     if not finding or not finding.spans:
         return KnownBug()
-    first, start = finding.affected[0].order, finding.newest.start
-    needed = clean_runs_needed(runner.entry(cell) or finding.affected[-1])
-    release = runner.plan.releases.get(first)
-    return KnownBug(needed, first, release.published if release else None, start.good if start else None)
+    first_affected = finding.affected[0].order
+    first_release = runner.plan.releases.get(first_affected)
+    first_published = first_release.published if first_release else None
+    start = finding.newest.start
+    before = start.good if start else None
+    return KnownBug(
+        clean_runs_needed=clean_runs_needed(runner.entry(cell) or finding.affected[-1]),
+        first_affected=first_affected,
+        first_published=first_published,
+        before=before,
+    )
 
 
 def runs_against(bug: KnownBug, usual: int) -> int:
+    """Return how many runs a fix for this bug gets: the usual number, or more if the bug is flaky."""
     return max(usual, min(bug.clean_runs_needed, MOST_CONFIRMING_RUNS))

@@ -1,4 +1,4 @@
-"""What happens to one planned cell: it is resolved, built, run, judged and recorded."""
+"""What happens to one cell: it is resolved, built, run, judged and recorded."""
 
 from dataclasses import replace
 
@@ -10,69 +10,84 @@ from harness.containers.images.layout import layout
 from harness.recipes.plan import Plan
 from harness.results.storage.records import RecordStore
 
-from .entries import judge_result, unprepared
-from .jobs import Locked, cell_label, prepare_job, resolve
+from .entries import judge_result, with_failed_preparation
+from .jobs import LockedCell, cell_label, prepare_job, resolve
 from .run_context import RunContext
 from .tasks import CellTask, Finished, InfrastructureFailure, NeedsMoreRuns
 
 
 def run_cell(
-    order: CellTask, plan: Plan, run_context: RunContext, record_store: RecordStore
+    task: CellTask, plan: Plan, run_context: RunContext, record_store: RecordStore
 ) -> Finished | NeedsMoreRuns | InfrastructureFailure:
+    """Run one cell and record its verdict. A cell that cannot exist here is recorded as untestable."""
     try:
         with as_machine_error():
-            locked = resolve(plan.recipe, order, run_context)
-            blank = _with_saved_locks(plan.blank_entry(locked.cell), locked, record_store)
-            current = _current_entry(blank, record_store)
-            if current and order.resume and (current.total >= order.runs or not current.was_run):
-                return Finished(current, is_new=False)
-            if locked.preparation and not locked.preparation.lock:
-                return Finished(record_store.add_runs(unprepared(blank, locked.preparation.obstacle)))
-            prepared = prepare_job(plan.recipe, _remaining(order, current), blank, locked, run_context)
-            result = run_context.executor.run(prepared.job)
-            judged = judge_result(plan.recipe, prepared, result)
-            if isinstance(judged, NeedsMoreRuns) or order.is_scout:
-                return judged
-            return Finished(record_store.add_runs(judged.entry))
+            return _run_and_record(task, plan, run_context, record_store)
     except Untestable as cause:
-        return _untestable(order, plan.blank_entry(order.cell), cause, record_store)
+        return _record_untestable(task, plan.blank_entry(task.cell), cause, record_store)
     except MachineError as error:
         return InfrastructureFailure(error)
 
 
-def _with_saved_locks(blank: Entry, locked: Locked, record_store: RecordStore) -> Entry:
-    """Store the cell's locks and its Dockerfile, and let its fingerprint cover the locks."""
-    label, locks = cell_label(blank), {lock.id: lock for lock in locked.locks}
-    for lock in locks.values():
+def _run_and_record(
+    task: CellTask, plan: Plan, run_context: RunContext, record_store: RecordStore
+) -> Finished | NeedsMoreRuns:
+    locked = resolve(plan.recipe, task, run_context)
+    blank = _save_locks(plan.blank_entry(locked.cell), locked, record_store)
+
+    current = _current_entry(blank, record_store)
+    if current and task.resume:
+        if current.total >= task.runs or not current.was_run:
+            return Finished(current, is_new=False)
+        task = _without_finished_runs(task, current)
+    if locked.preparation and not locked.preparation.lock:
+        failed = with_failed_preparation(blank, locked.preparation.obstacle)
+        return Finished(record_store.add_runs(failed))
+
+    prepared = prepare_job(plan.recipe, task, blank, locked, run_context)
+    result = run_context.executor.run(prepared.job)
+    judged = judge_result(plan.recipe, prepared, result)
+    if isinstance(judged, NeedsMoreRuns) or task.discovers_inputs:
+        return judged
+    return Finished(record_store.add_runs(judged.entry))
+
+
+def _save_locks(blank: Entry, locked: LockedCell, record_store: RecordStore) -> Entry:
+    """Store the cell's locks and its Dockerfile. Return the entry with a fingerprint that covers the locks."""
+    label = cell_label(blank)
+    locks_by_id = {lock.id: lock for lock in locked.locks}
+    for lock in locks_by_id.values():
         record_store.locks.save(label, lock)
     dockerfile = record_store.folder / "dockerfiles" / f"{label}-{blank.variant}-{locked.lock.id}.Dockerfile"
     write_if_changed(dockerfile, layout(locked.lock).dockerfile.encode())
-    return replace(blank, fingerprint=f"{blank.fingerprint}.{'+'.join(locks)}")
+    return replace(blank, fingerprint=f"{blank.fingerprint}.{'+'.join(locks_by_id)}")
 
 
 def _current_entry(blank: Entry, record_store: RecordStore) -> Entry | None:
     """Return the record's entry if it has this fingerprint and today's rules. Its `stale` is brought up to date."""
-    known = record_store.get(blank)
-    if not known or not known.verdict or not known.evidence:
+    recorded = record_store.get(blank)
+    if not recorded or not recorded.verdict or not recorded.evidence:
         return None
-    stale = known.fingerprint != blank.fingerprint or known.evidence.rules < RULES
-    if stale != known.stale:
-        record_store.add([replace(known, stale=stale)])
-    return None if stale else record_store.get(blank)
+    stale = recorded.fingerprint != blank.fingerprint or recorded.evidence.rules < RULES
+    if stale != recorded.stale:
+        record_store.add([replace(recorded, stale=stale)])
+    if stale:
+        return None
+    return record_store.get(blank)
 
 
-def _remaining(order: CellTask, current: Entry | None) -> CellTask:
-    """Cut an order to the runs that are missing, where they will be pooled with the current entry's."""
-    if not current or not order.resume or current.verdict == Verdict.OTHER_FAILURE:
-        return order
-    bug = replace(order.bug, clean_runs_needed=order.bug.clean_runs_needed - current.total)
-    return replace(order, runs=order.runs - current.total, bug=bug)
+def _without_finished_runs(task: CellTask, current: Entry) -> CellTask:
+    """Reduce a task to the runs that are missing, if they will be pooled with those of the current entry."""
+    if current.verdict == Verdict.OTHER_FAILURE:
+        return task
+    bug = replace(task.bug, clean_runs_needed=task.bug.clean_runs_needed - current.total)
+    return replace(task, runs=task.runs - current.total, bug=bug)
 
 
-def _untestable(order: CellTask, blank: Entry, cause: Untestable, record_store: RecordStore) -> Finished:
+def _record_untestable(task: CellTask, blank: Entry, cause: Untestable, record_store: RecordStore) -> Finished:
     effect: Effect | None = "inconclusive" if blank.is_remedy else None
     entry = replace(blank, verdict=Verdict.UNTESTABLE, reason=cause.reason, detail=cause.detail, effect=effect)
-    known = record_store.get(blank)
-    if known and order.resume and replace(entry, when=known.when) == known:
-        return Finished(known, is_new=False)
+    recorded = record_store.get(blank)
+    if recorded and task.resume and replace(entry, when=recorded.when) == recorded:
+        return Finished(recorded, is_new=False)
     return Finished(record_store.add_runs(entry))

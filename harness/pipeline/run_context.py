@@ -11,8 +11,11 @@ from harness.sources.clients import Sources
 
 @dataclass(frozen=True)
 class RunContext:
+    """The services that lock, build and run the cells of one recipe. `open_run_context` makes one."""
+
     sources: Sources
     locks: CellLocks
     builds: Builds
     executor: Executor
     supply: RecipeInputs
+    """The models and files that the recipe lists under `inputs`."""

@@ -1,7 +1,7 @@
-"""Runs a recipe's cells side by side. Commands and searches differ only in the orders that they hand it."""
+"""Run a recipe's cells side by side. Commands and searches differ only in the tasks that they give the runner."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -16,7 +16,7 @@ from harness.base.model.record import Blame, Entry, Outcome, Record
 from harness.base.model.release import ReleaseMap
 from harness.base.model.ruling import Ruling
 from harness.base.model.values import timestamp
-from harness.judge.rulings import accepted_outcome, ruled_entry, with_ruling
+from harness.judge.rulings import accepted_outcome, with_accepted_outcome, with_ruling
 from harness.recipes.load import Recipe
 from harness.recipes.plan import Plan
 from harness.results.pages import results_folder
@@ -31,121 +31,174 @@ from .session import Session
 from .tasks import CellTask, Finished, InfrastructureFailure, NeedsMoreRuns
 
 # Cells are resolved this many at a time, so that the first are running while later ones resolve.
-_BATCH = 48
+_BATCH_SIZE = 48
+_RESOLVING_THREADS = 4
 _log = logging.getLogger(__name__)
 
 
 class Runner:
-    """Runs the cells of one recipe, and records them. What it returns is as the ruling makes it; the ledger is not."""
+    """Runs the cells of one recipe, and records them.
+
+    For example, with a runner from one of the two functions at the end of this module:
+
+        entries = runner.run_all([CellTask(cell, runner.runs) for cell in runner.plan.cells])
+
+    A maintainer's ruling is applied to the entries and the record that it returns, and never to what it stores.
+    With `ruled_like`, the entries follow that other runner's ruling.
+    """
 
     def __init__(
-        self, plan: Plan, run_context: RunContext, record_store: RecordStore, ruling: Ruling | None = None
+        self,
+        plan: Plan,
+        run_context: RunContext,
+        record_store: RecordStore,
+        ruling: Ruling | None = None,
+        *,
+        ruled_like: "Runner | None" = None,
     ) -> None:
+        self.plan = plan
+        self.run_context = run_context
+        self.record_store = record_store
         self._ruling = ruling
-        self.accepted: Callable[[], Outcome | None] = self._accepted_here
-        """Gives the outcome that a maintainer has accepted as right."""
-        self.plan, self.run_context, self.record_store = plan, run_context, record_store
-        self.recipe, self.runs, self.series = plan.recipe, plan.runs, list(plan.series.values())
-        self.sources, self.locks, self.builds = run_context.sources, run_context.locks, run_context.builds
-        self._executor, self._supply = run_context.executor, run_context.supply
-        self.progress, self.stop = self.sources.progress, self.sources.stop
-        self.arch, self.capacity = self._executor.arch, self._executor.capacity
+        self._ruled_like = ruled_like
+
+        self.recipe = plan.recipe
+        self.runs = plan.runs
+        """The usual number of runs for a cell."""
+        self.series = list(plan.series.values())
+        """One cell of each series."""
+        self.sources = run_context.sources
+        self.locks = run_context.locks
+        self.builds = run_context.builds
+        self.progress = self.sources.progress
+        self.stop = self.sources.stop
+        self._executor = run_context.executor
+        self._inputs = run_context.supply
+        self.arch = self._executor.arch
+        self.capacity = self._executor.capacity
+
         self.troubles: list[MachineError] = []
-        self.ran: list[Entry] = []
-        """What was run in this invocation, whether or not it displaced the record's entry."""
+        """The infrastructure errors that have left cells unfinished."""
+        self.new_entries: list[Entry] = []
+        """What was run in this invocation, whether or not it replaced the record's entry."""
 
-    def run(self, orders: Sequence[CellTask]) -> list[Entry]:
-        """Carry out orders side by side, and record each result as it comes.
+    def run(self, tasks: Sequence[CellTask]) -> list[Entry]:
+        """Run tasks side by side, and record each result as it comes. Return one entry for each task.
 
-        Trouble leaves a verdict None and goes to `troubles`.
+        After an infrastructure error, the entry has no verdict, and the runner keeps the error.
         """
-        if fresh := [self.plan.blank_entry(order.cell) for order in orders if not self.entry(order.cell)]:
-            self.record_store.add(fresh)
-        self.progress.planned(len(orders))
-        if orders and self._supply.is_unexplored:
+        blank_entries = [self.plan.blank_entry(task.cell) for task in tasks if not self.entry(task.cell)]
+        if blank_entries:
+            self.record_store.add(blank_entries)
+        self.progress.planned(len(tasks))
+        if tasks and self._inputs.is_unexplored:
             # One run learns which input files the probe asks for, instead of every run of every cell.
-            self._finish(replace(orders[0], runs=1, is_scout=True))
-        pool, started = ThreadPoolExecutor(self.capacity * 3 // 2 + 1, "cell"), list[Future[Entry]]()
+            self._run_until_finished(replace(tasks[0], runs=1, discovers_inputs=True))
+
+        pool = ThreadPoolExecutor(max_workers=self.capacity * 3 // 2 + 1, thread_name_prefix="cell")
+        futures: list[Future[Entry]] = []
         try:
-            for first in range(0, len(orders), _BATCH):
-                batch = orders[first : first + _BATCH]
-                no_room = self._announce(batch)
-                started += [pool.submit(self._entry_for, order, no_room) for order in batch]
-            return [future.result() for future in started]
+            for start in range(0, len(tasks), _BATCH_SIZE):
+                batch = tasks[start : start + _BATCH_SIZE]
+                batch_failure = self._announce_downloads(batch)
+                futures += [pool.submit(self._run_task, task, batch_failure) for task in batch]
+            return [future.result() for future in futures]
         except BaseException:
             self.stop.set()
             raise
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _announce(self, orders: Sequence[CellTask]) -> InfrastructureFailure | None:
-        """Say what these cells will download. Their locks are kept, so `carry` does not resolve them again."""
+    def run_all(self, tasks: Sequence[CellTask]) -> list[Entry]:
+        """Like `run`, but raise the first infrastructure error: a search cannot go on without an answer."""
+        earlier_errors = len(self.troubles)
+        entries = self.run(tasks)
+        if len(self.troubles) > earlier_errors:
+            raise self.troubles[earlier_errors]
+        return entries
 
-        def locks_of(order: CellTask) -> list[Lock]:
-            with suppress(Untestable, MachineError), as_machine_error():
-                return resolve(self.recipe, order, self.run_context).locks
-            return []
+    def _announce_downloads(self, tasks: Sequence[CellTask]) -> InfrastructureFailure | None:
+        """Tell the executor what these cells will download. It refuses that if the disk has no room.
 
-        def is_done(order: CellTask) -> bool:
-            known = self.entry(order.cell)
-            return bool(order.resume and known and not known.stale and known.total >= order.runs)
-
-        pool, to_run = ThreadPoolExecutor(4, "resolve"), [order for order in orders if not is_done(order)]
+        The locks are cached, so `run_cell` does not resolve them again.
+        """
+        unfinished = [task for task in tasks if not self._has_enough_runs(task)]
+        pool = ThreadPoolExecutor(max_workers=_RESOLVING_THREADS, thread_name_prefix="resolve")
         try:
-            self._executor.announce([lock for locks in pool.map(locks_of, to_run) for lock in locks])
+            locks_by_task = pool.map(self._locks_of, unfinished)
+            self._executor.announce([lock for locks in locks_by_task for lock in locks])
         except MachineError as error:
             return InfrastructureFailure(error)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         return None
 
-    def _finish(self, order: CellTask) -> Finished | InfrastructureFailure:
-        """Carry an order for as long as it needs more runs."""
-        while True:
-            known = self._supply.fetched
-            step = run_cell(order, self.plan, self.run_context, self.record_store)
-            if not isinstance(step, NeedsMoreRuns):
-                return step
-            # Another cell may have fetched the same files meanwhile.
-            if step.missed and not self._supply.fetch(step.missed) and self._supply.fetched == known:
-                return InfrastructureFailure(MachineError("a run keeps asking for files that its inputs do not list"))
-            order = step.order
+    def _has_enough_runs(self, task: CellTask) -> bool:
+        entry = self.entry(task.cell)
+        if not task.resume or not entry or entry.stale:
+            return False
+        return entry.total >= task.runs
 
-    def _entry_for(self, order: CellTask, no_room: InfrastructureFailure | None) -> Entry:
-        step = no_room or self._finish(order)
-        if isinstance(step, InfrastructureFailure):
-            self.troubles.append(step.error)
+    def _locks_of(self, task: CellTask) -> list[Lock]:
+        try:
+            with as_machine_error():
+                return resolve(self.recipe, task, self.run_context).locks
+        except (Untestable, MachineError):
+            # `run_cell` resolves the cell too, and reports the error.
+            return []
+
+    def _run_task(self, task: CellTask, batch_failure: InfrastructureFailure | None) -> Entry:
+        result = batch_failure or self._run_until_finished(task)
+        if isinstance(result, InfrastructureFailure):
+            self.troubles.append(result.error)
             self.progress.finished(None)
-            return self.plan.blank_entry(order.cell)
-        entry = ruled_entry(step.entry, self.accepted())
-        if step.is_new and entry.was_run:
-            self.ran.append(entry)
-        self.progress.finished(entry if step.is_new and not order.quiet else None)
+            return self.plan.blank_entry(task.cell)
+        entry = with_accepted_outcome(result.entry, self._accepted_outcome())
+        if result.is_new and entry.was_run:
+            self.new_entries.append(entry)
+        self.progress.finished(entry if result.is_new and not task.quiet else None)
         _log.debug("%s: %s (%s)", entry.describe(), entry.verdict, entry.detail)
         return entry
 
-    def run_all(self, orders: Sequence[CellTask]) -> list[Entry]:
-        """Carry out orders as `run` does, but raise trouble: a search cannot go on without an answer."""
-        known = len(self.troubles)
-        entries = self.run(orders)
-        if self.troubles[known:]:
-            raise self.troubles[known]
-        return entries
+    def _run_until_finished(self, task: CellTask) -> Finished | InfrastructureFailure:
+        while True:
+            fetched_before = self._inputs.fetched
+            result = run_cell(task, self.plan, self.run_context, self.record_store)
+            if not isinstance(result, NeedsMoreRuns):
+                return result
+            if result.missed:
+                has_fetched = self._inputs.fetch(result.missed)
+                # Another cell may have fetched the same files meanwhile.
+                if not has_fetched and self._inputs.fetched == fetched_before:
+                    error = MachineError("a run keeps asking for files that its inputs do not list")
+                    return InfrastructureFailure(error)
+            task = result.task
 
     @property
     def record(self) -> Record:
         return with_ruling(self.record_store.record, self._ruling)
 
-    def _accepted_here(self) -> Outcome | None:
-        return accepted_outcome(self.record_store.record, self.record.ruling) if self._ruling else None
+    def _accepted_outcome(self) -> Outcome | None:
+        """Return the outcome that a maintainer has accepted as right."""
+        if self._ruled_like:
+            return self._ruled_like._accepted_outcome()
+        if not self._ruling:
+            return None
+        # The record's `ruling` is None if ours has expired.
+        return accepted_outcome(self.record_store.record, self.record.ruling)
 
     def entry(self, cell: Cell) -> Entry | None:
+        """Return the record's entry for a cell. Nothing is run."""
         entry = self.record_store.get(cell)
-        return ruled_entry(entry, self.accepted()) if entry and entry.outcome else entry
+        if entry and entry.outcome:
+            return with_accepted_outcome(entry, self._accepted_outcome())
+        return entry
 
     def can_run(self, cell: Cell) -> bool:
-        """Say whether the recipe has this cell's series, for this machine."""
-        return cell.series in self.plan.series and (cell.variant == "cpu" or not self._executor.lacks_gpus(1))
+        """Say whether the recipe has this cell's series, and this machine has any GPU that it needs."""
+        if cell.series not in self.plan.series:
+            return False
+        return cell.variant == "cpu" or not self._executor.lacks_gpus(1)
 
     def lock(self, cell: Cell) -> Lock:
         """Return the lock that an entry was run with, or the one that a cell would get.
@@ -157,37 +210,41 @@ class Runner:
         return self.locks.lock(cell)
 
     def likely_pythons(self, cell: Cell) -> list[str]:
+        """Return the Pythons on which the cell's release can probably be installed."""
         return self.locks.likely_pythons(cell)
 
     def releases(self, name: str) -> ReleaseMap:
+        """Return the releases of any package of the index."""
         return self.sources.index.releases(name)
 
     @contextmanager
     def experiments_apart(self) -> Iterator[None]:
-        """Move the blame experiments of this block to `record.history` when it ends."""
-        known = {entry.key for entry in self.record.cells}
+        """Keep the blame experiments of this block out of the table: move them to `record.history` when it ends."""
+        earlier_cells = {entry.key for entry in self.record.cells}
         try:
             yield
         finally:
-            self.record_store.retire(lambda entry: entry.key not in known and entry.held is not None)
+            self.record_store.retire(lambda entry: entry.key not in earlier_cells and entry.held is not None)
 
     def keep_blame(self, blame: Blame) -> None:
+        """Store a blame, in place of an earlier one for the same boundary."""
         others = [old for old in self.record.blames if (old.series.key, old.good) != (blame.series.key, blame.good)]
         self.record_store.revise(blames=(*others, blame))
 
     def saw(self, versions: Iterable[str]) -> None:
-        """Note that these releases are no news to `recheck` any more."""
-        self.record_store.revise(seen_releases=tuple(sorted({*self.record.seen_releases, *versions}, key=Version)))
+        """Record that `recheck` need not treat these releases as new."""
+        seen = {*self.record.seen_releases, *versions}
+        self.record_store.revise(seen_releases=tuple(sorted(seen, key=Version)))
 
     def close(self) -> None:
-        """Date the record, and draw its pages."""
+        """Date the record, and write its pages."""
         self.record_store.revise(checked=timestamp())
         with self.record_store.locked():
             results_folder.redraw(self.record_store.folder, self.record, self.progress)
 
 
 def open_runner(session: Session, recipe: Recipe, folder: Path, ruling: Ruling | None = None) -> Runner:
-    """Open the work on a recipe. `folder` holds the recipe's record and locks."""
+    """Make a runner whose record and locks are in `folder`, and bring that record up to date with the recipe."""
     record_store = open_record_store(folder, recipe)
     plan = make_plan(session, recipe)
     run_context = open_run_context(session, plan, record_store)
@@ -197,9 +254,9 @@ def open_runner(session: Session, recipe: Recipe, folder: Path, ruling: Ruling |
 
 @contextmanager
 def working_on(session: Session, recipe: Recipe) -> Iterator[Runner]:
-    """Open the work on a recipe in the user's results.
+    """Open a runner on the user's results folder, with the recipe's ruling, and close it at the end.
 
-    However the work ends, the record and the table in the user's results show what was finished.
+    However the block ends, the record and its pages show what was finished.
     """
     runner = open_runner(session, recipe, session.folder_of(recipe), read_ruling(recipe.name))
     try:

@@ -26,6 +26,11 @@ from harness.sources.consent import USUAL_LIMIT, Consent
 _MOST_JOBS = 256
 
 
+def _check_count(flag: str, count: int | None, *, most: int) -> None:
+    if count is not None and not 1 <= count <= most:
+        raise InputError(f"{flag} takes 1 to {most}, not {count}")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """The common flags of the command line."""
@@ -43,29 +48,44 @@ class Options:
 
     @property
     def consent(self) -> Consent:
-        try:
-            most = byte_size(self.max_input) if self.max_input else USUAL_LIMIT
-        except ValueError as error:
-            raise InputError(f"--max-input: {error}") from None
-        return Consent([self.fetch] if isinstance(self.fetch, str) else self.fetch, self.hub_token, most)
+        """What the user allows us to download for a recipe's inputs."""
+        most_bytes = USUAL_LIMIT
+        if self.max_input:
+            try:
+                most_bytes = byte_size(self.max_input)
+            except ValueError as error:
+                raise InputError(f"--max-input: {error}") from None
+        hosts = [self.fetch] if isinstance(self.fetch, str) else self.fetch
+        return Consent(hosts, self.hub_token, most_bytes)
 
     def __post_init__(self) -> None:
-        for name, given, most in (("runs", self.runs, MOST_RUNS), ("jobs", self.jobs, _MOST_JOBS)):
-            if given is not None and not 1 <= given <= most:
-                raise InputError(f"--{name} takes 1 to {most}, not {given}")
+        _check_count("--runs", self.runs, most=MOST_RUNS)
+        _check_count("--jobs", self.jobs, most=_MOST_JOBS)
         if Path(self.results).is_file():
             raise InputError(f"{self.results} is a file; --results takes a folder")
 
 
 class Session:
+    """What the recipes of one invocation share. The executor is started when it is first used.
+
+    Leaving the `with` block stops all that is still running, and releases the engine and the cache:
+
+        with Session(Options(runs=5)) as session:
+            recheck_one(session, "int64_mean")
+    """
+
     def __init__(self, options: Options) -> None:
-        self.options, self.progress = options, options.progress
+        self.options = options
+        self.progress = options.progress
         self.sources = Sources(options.progress, options.consent)
-        self.stop, self.cache, self.releases = self.sources.stop, self.sources.cache, self.sources.index.releases
+        self.stop = self.sources.stop
+        self.cache = self.sources.cache
+        self.releases = self.sources.index.releases
         self.results = Path(options.results)
 
     @cached_property
     def local(self) -> Local:
+        """The executor on this machine, even if the cells run on a cluster."""
         return Local(self.sources, self.options.engine, self.options.jobs)
 
     @cached_property
@@ -89,7 +109,7 @@ class Session:
 
     @contextmanager
     def branch(self, progress: Progress) -> Iterator["Session"]:
-        """Return a session that can be stopped by itself, and stops with this one. The two read the index only once."""
+        """Open a child session, which can be stopped alone and also stops with this one. They share the index."""
         with (
             Session(replace(self.options, progress=progress)) as child,
             self.stop.calls(child.stop.set),
@@ -98,6 +118,7 @@ class Session:
             yield child
 
     def folder_of(self, recipe: Recipe) -> Path:
+        """Return the folder of a recipe's results."""
         return self.results / recipe.name
 
     def __enter__(self) -> Self:
@@ -105,7 +126,9 @@ class Session:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.stop.set()
-        if executor := vars(self).get("executor") or vars(self).get("local"):
+        # `vars` has a cached property only if it was used. Asking for the attribute would start an executor.
+        executor = vars(self).get("executor") or vars(self).get("local")
+        if executor:
             executor.close()
         leave(self.sources)
         if isinstance(error, Untestable):
@@ -116,8 +139,9 @@ class Session:
 
 @contextmanager
 def budgeted(session: Session, seconds: float | None) -> Iterator[None]:
-    """Make whatever is running raise Stopped when time is up."""
+    """Make whatever runs in this block raise Stopped after that many seconds."""
     with ExitStack() as timers:
         if seconds:
-            timers.callback(after(seconds, session.stop.set).cancel)
+            timer = after(seconds, session.stop.set)
+            timers.callback(timer.cancel)
         yield

@@ -1,4 +1,4 @@
-"""What a command asks of the pipeline, and what can come of it."""
+"""What a command asks of the pipeline, and the three results that it can get."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,47 +12,58 @@ from harness.base.model.record import Entry
 from harness.environments.candidates.candidate import Candidate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class KnownBug:
     """What the record knows of the bug that a workaround or a candidate is tried against."""
 
     clean_runs_needed: int = 1
     first_affected: Version | None = None
     first_published: datetime | None = None
+    """When the first affected release was published."""
     before: Entry | None = None
-    """The clean release before it, which printed what is right."""
+    """The clean release before the bug, whose output is taken to be right."""
 
 
 @dataclass(frozen=True)
 class CellTask:
+    """A request to run one cell. For example, `CellTask(cell, 10, resume=True)` brings it up to ten runs."""
+
     cell: Cell
     runs: int
     resume: bool = False
-    """Whether the runs of a current entry count toward `runs`."""
+    """Whether the runs that the record already has count toward `runs`."""
     candidate: Candidate | None = None
     bug: KnownBug = KnownBug()
     quiet: bool = False
-    """Whether to keep its verdict off the terminal, as where the symptom is not known yet."""
-    is_scout: bool = False
+    """Whether to keep its verdict off the terminal, as when the symptom is not known yet."""
+    discovers_inputs: bool = False
     """Whether it only finds out which input files the probe asks for, and is not recorded."""
-    earlier: tuple[tuple[Run, ...], tuple[Run, ...]] = ((), ())
-    """The cell's runs and its baseline's, of a comparison that needs more pairs."""
+    earlier_runs: tuple[Run, ...] = ()
+    """For a comparison that needs more pairs, the cell's runs so far."""
+    earlier_baseline_runs: tuple[Run, ...] = ()
 
 
 @dataclass(frozen=True)
 class Finished:
+    """The cell has a verdict."""
+
     entry: Entry
     is_new: bool = True
+    """False if the record's entry was enough, so that nothing was run."""
 
 
 @dataclass(frozen=True)
 class NeedsMoreRuns:
-    """The cell needs more runs: a comparison is not settled, or a run `missed` input files that are not fetched yet."""
+    """The cell has no verdict yet: a comparison is undecided, or a run asked for input files that are not fetched."""
 
-    order: CellTask
+    task: CellTask
+    """What to run next."""
     missed: frozenset[str] = frozenset()
+    """The input files to fetch first."""
 
 
 @dataclass(frozen=True)
 class InfrastructureFailure:
+    """The engine, the index or the disk failed. That is never a verdict."""
+
     error: MachineError

@@ -1,218 +1,82 @@
-"""Whose fault is a boundary? Rerun with the dependencies held equal and, if the verdict follows them, narrow it."""
+"""Find which package causes a boundary: the subject, one of its dependencies, or the Python.
+
+Say that widget 1.0 is clean and 1.1 is affected. Each ran with the Python and the dependencies of its release date, so
+more than widget differs between them. `find_blame` takes up to four steps:
+
+1. If their Pythons differ, run both on one Python. If their verdicts are then the same, the Python is the cause.
+2. Run each release with the other's dependencies. If they keep their verdicts, widget is the cause.
+3. Otherwise keep widget at one release, and find which of the changed dependencies the bug needs (`causes.py`).
+4. Bisect the releases of that dependency.
+
+Here "good" is the clean side and "bad" the affected one. For a fix, the good side is the newer.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 from packaging.version import Version
 
 from harness.base.errors import Untestable
-from harness.base.model.blame import PYTHON, Culprit
+from harness.base.model.blame import PYTHON, Changes, Culprit
 from harness.base.model.cell import Cell
 from harness.base.model.lock import Lock, differences
 from harness.base.model.record import RULES, Blame, Entry
 from harness.base.model.values import timestamp
-from harness.judge.claims import Doubt, claims_of_the_runs
+from harness.judge.claims import claims_of_the_runs
+from harness.judge.spans import Doubt
 from harness.pipeline.tasks import CellTask
 from harness.results.pages.blame import explanation
 
-from .bracket import Mark
+from .bracket import BACKWARD, Mark
 from .causes import smallest_cause
-from .cell_predicate import CellPredicate, mark_of, telling_runs
-from .protocol import Cells
+from .cell_predicate import CellPredicate, conclusive_runs, mark_of
+from .protocol import CellRunner
 from .walk import Walk
 
-_MOST_PYTHONS = 3
+_MOST_PYTHONS_TRIED = 3
 
 
-def _holding(cell: Cell, versions: Mapping[str, str], installed: Mapping[str, str]) -> Cell:
-    """Return the cell with these versions, as far as its requirements allow, and with the `installed` ones in
-    any case.
-    """
-    named = {name: Version(version).public for name, version in installed.items()}
-    held = {name: version for name, version in versions.items() if name not in (*cell.versions, *named)}
-    return cell.but(versions=cell.versions | named, held=held)
+class _Pair(NamedTuple):
+    """A clean cell and an affected one. Each step looks for a pair that differs in less than the last."""
+
+    good: Entry
+    bad: Entry
 
 
-class CauseSearch:
-    def __init__(self, runner: Cells, good: Entry, bad: Entry) -> None:
-        self._runner, self._good, self._bad = runner, good, bad
-        self._runs = max(runner.runs, telling_runs(bad))
-        self._good_lock, self._bad_lock = runner.lock(good), runner.lock(bad)
-        self.changed = differences(self._good_lock, self._bad_lock, ignoring=bad.subject)
-
-    def culprit(self) -> Culprit:
-        good, bad = self._good, self._bad
-        if good.version == bad.version:
-            return self._narrow(good)
-        subject = Culprit(bad.subject, good.version, bad.version)
-        if not self.changed:
-            return subject
-        good_code, bad_code = self._exchanged((good, self._bad_lock), (bad, self._good_lock))
-        good_unequal, bad_unequal = self._unequal(good_code, self._bad_lock), self._unequal(bad_code, self._good_lock)
-        # A release that keeps its verdict clears the dependencies only if it really had the other side's.
-        good_stays, bad_stays = mark_of(good_code) is Mark.GOOD, mark_of(bad_code) is Mark.BAD
-        if mark_of(good_code) is Mark.BAD and (bad_unequal or not bad_stays):
-            return self._narrow(good)
-        if mark_of(bad_code) is Mark.GOOD:
-            return replace(self._narrow(bad), needs_subject=good_stays and not good_unequal)
-        if mark_of(good_code) is not Mark.BAD:
-            if (good_stays and not good_unequal) or (bad_stays and not bad_unequal):
-                return subject
-            if good_stays and bad_stays:
-                return replace(subject, unequal=tuple(sorted({*good_unequal, *bad_unequal})))
-        return Culprit(None, exchanged=(good_code.verdict, bad_code.verdict))
-
-    def _exchanged(self, *pairs: tuple[Entry, Lock]) -> list[Entry]:
-        """Run each release with a lock's dependencies, those that it would not install by itself included."""
-        cells = []
-        for entry, other in pairs:
-            own = self._runner.lock(entry).versions
-            lacking = {name: version for name, version in other.versions.items() if name not in own}
-            cells.append(
-                self._if_possible(_holding(entry, other.versions, lacking), _holding(entry, other.versions, {}))
-            )
-        return self._runner.run_all([CellTask(cell, self._runs, resume=True) for cell in cells])
-
-    def _if_possible(self, cell: Cell, otherwise: Cell) -> Cell:
-        try:
-            self._runner.lock(cell)
-        except Untestable:
-            return otherwise
-        return cell
-
-    def _unequal(self, entry: Entry, wanted: Lock) -> list[str]:
-        return list(
-            differences(self._runner.lock(entry), wanted, ignoring=entry.subject) if entry.evidence else self.changed
-        )
-
-    def _first_change(self, cells: Sequence[Cell]) -> tuple[Entry, Entry] | None:
-        """Find the last good cell and the first bad one, along cells that go from the good side to the bad."""
-        predicate = CellPredicate(self._runner)
-        walk = Walk(predicate, cells, self._runs)
-        walk.test([0, len(cells) - 1])
-        if (walk.marks[0], walk.marks[-1]) != (Mark.GOOD, Mark.BAD):
-            return None
-        (found,) = walk.search(len(cells) - 1, [-1])
-        return None if found.good is None else (predicate.entry(cells[found.good]), predicate.entry(cells[found.bad]))
-
-    def _stage(self, cell: Cell, moved: Collection[str]) -> Cell:
-        """Return the cell with the bad side's version of the moved packages, and the good side's of the others."""
-        wanted = {name: new if name in moved else old for name, (old, new) in self.changed.items()}
-        present = {name: version for name, version in wanted.items() if version}
-        optional = {name: version for name, version in present.items() if not all(self.changed[name])}
-        versions = self._bad_lock.versions | self._good_lock.versions | present
-        return self._if_possible(_holding(cell, versions, optional), _holding(cell, versions, {}))
-
-    def _last_step(self, cell: Cell, names: Sequence[str]) -> tuple[Entry, Entry] | None:
-        """Run a smallest set of moved dependencies that shows the bug, and the same without the one that it
-        needs most.
-        """
-
-        def entries(sets: Sequence[Collection[str]]) -> list[Entry]:
-            orders = [CellTask(self._stage(cell, moved), self._runs, resume=True) for moved in sets]
-            distinct = {order.cell.key: order for order in orders}
-            ran = dict(zip(distinct, self._runner.run_all(list(distinct.values())), strict=True))
-            return [ran[order.cell.key] for order in orders]
-
-        def marks_of(sets: Sequence[Collection[str]]) -> list[Mark]:
-            return [mark_of(entry) or Mark.UNKNOWN for entry in entries(sets)]
-
-        if not names or marks_of([(), names]) != [Mark.GOOD, Mark.BAD]:
-            return None
-        cause = smallest_cause(names, marks_of)
-        before, after = entries([cause[1:], cause])
-        return (before, after) if (mark_of(before), mark_of(after)) == (Mark.GOOD, Mark.BAD) else None
-
-    def _narrow(self, cell: Cell) -> Culprit:
-        """Find the dependency that is to blame.
-
-        With the subject still, move them over one by one, then the culprit release by release.
-        """
-        # Those on both sides go first: a package often comes or goes only because another one's release says so.
-        names = sorted(self.changed, key=lambda name: not all(self.changed[name]))
-        if found := self._last_step(cell, names):
-            before, after = map(self._runner.lock, found)
-            moved = differences(before, after)
-            for name, (old, new) in moved.items():
-                between = self._releases(name, old, new) if old and new else []
-                cells = [_holding(found[0], before.versions, {name: version}) for version in between]
-                if cells and (pair := self._first_change(cells)):
-                    return self._accuse(name, *pair)
-            for name in (name for name in moved if found[0].versions.get(name) != found[1].versions.get(name)):
-                return self._accuse(name, *found)
-        return Culprit(None, follows_dependencies=True)
-
-    def _releases(self, name: str, good: str, bad: str) -> list[str]:
-        """List a package's releases from the good one to the bad one.
-
-        A backport that came out later than both locks cannot be to blame.
-        """
-        first, last = (Version(Version(version).public) for version in (good, bad))
-        day = max(lock.cutoff or lock.resolved for lock in (self._good_lock, self._bad_lock))
-        kept = [
-            release.version
-            for version, release in self._runner.releases(name).items()
-            if version in (first, last)
-            or (
-                min(first, last) < version < max(first, last)
-                and not version.is_prerelease
-                and not (release.published and timestamp(release.published) > day)
-            )
-        ]
-        return kept if first < last else kept[::-1]
-
-    def _accuse(self, name: str, good: Entry, bad: Entry) -> Culprit:
-        before, after = self._runner.lock(good), self._runner.lock(bad)
-        old, new = before.versions.get(name), after.versions.get(name)
-        unjudged = self._releases(name, old, new)[1:-1] if old and new else []
-        brought = differences(before, after, ignoring=name)
-        return Culprit(name, old, new, follows_dependencies=True, unjudged=tuple(unjudged), brought_along=brought)
+def explain_boundaries(runner: CellRunner) -> None:
+    """Find the cause of each boundary about which nothing can be claimed without it."""
+    for finding in claims_of_the_runs(runner.record).affected:
+        for boundary in finding.boundaries:
+            if boundary.doubt is Doubt.UNEXPLAINED and not boundary.blame and runner.can_run(boundary.bad):
+                find_blame(runner, good=boundary.good, bad=boundary.bad)
 
 
-def _on_one_python(runner: Cells, good: Entry, bad: Entry) -> tuple[Entry, Entry] | Culprit:
-    """Run both releases on one Python, and return them if their verdicts are unchanged; or else what that showed."""
-    if good.python == bad.python:
-        return good, bad
-    shared = [python for python in reversed(runner.likely_pythons(good)) if python in runner.likely_pythons(bad)]
-    runs = max(runner.runs, telling_runs(bad))
-
-    def moved(entry: Entry, python: str) -> Entry:
-        if entry.python == python:
-            return entry
-        return runner.run_all([CellTask(entry.but(python=python, auto_python=False, held={}), runs, resume=True)])[0]
-
-    ordered = sorted(
-        dict.fromkeys([*shared, good.python, bad.python]),
-        key=lambda one: (one not in shared, one not in (good.python, bad.python)),
-    )
-    for python in ordered[:_MOST_PYTHONS]:
-        pair = moved(good, python), moved(bad, python)
-        marks = tuple(map(mark_of, pair))
-        if marks == (Mark.GOOD, Mark.BAD):
-            return pair
-        if marks[0] is Mark.BAD or marks[1] is Mark.GOOD:
-            return Culprit(PYTHON, good.python, bad.python)
-    return Culprit(None, no_common_python=True)
-
-
-def find_blame(runner: Cells, good: Entry, bad: Entry, names: tuple[str, str] | None = None) -> Blame:
+def find_blame(runner: CellRunner, good: Entry, bad: Entry, names: tuple[str, str] | None = None) -> Blame:
     """Run the experiments, and record what they show. `names` are the two sides' days, in a search between dates."""
-    alike = _on_one_python(runner, good, bad)
-    inquiry = CauseSearch(runner, *((good, bad) if isinstance(alike, Culprit) else alike))
-    culprit = alike if isinstance(alike, Culprit) else inquiry.culprit()
+    on_one_python = _run_on_one_python(runner, good=good, bad=bad)
+    if isinstance(on_one_python, Culprit):
+        culprit = on_one_python
+        changed = differences(runner.lock(good), runner.lock(bad), ignoring=bad.subject)
+        python = None
+    else:
+        search = _DependencySearch.between(runner, on_one_python)
+        culprit = search.find_culprit()
+        changed = search.changed
+        python = on_one_python.good.python
+
     good_name, bad_name = names or (good.version, bad.version)
     blame = Blame(
         series=bad.but(),
         good=good_name,
         bad=bad_name,
-        changed=inquiry.changed,
+        changed=changed,
         package=culprit.package,
         package_good=culprit.good,
         package_bad=culprit.bad,
         needs_subject=culprit.needs_subject,
-        detail=explanation(
-            culprit, inquiry.changed, good, bad, None if isinstance(alike, Culprit) else alike[0].python
-        ),
+        detail=explanation(culprit, changed, good, bad, python),
         fingerprints=(good.fingerprint, bad.fingerprint),
         rules=RULES,
     )
@@ -220,8 +84,250 @@ def find_blame(runner: Cells, good: Entry, bad: Entry, names: tuple[str, str] | 
     return blame
 
 
-def explain_boundaries(runner: Cells) -> None:
-    """Find the blame wherever a claim waits for it."""
-    for boundary in (one for finding in claims_of_the_runs(runner.record).affected for one in finding.boundaries):
-        if boundary.doubt is Doubt.UNEXPLAINED and not boundary.blame and runner.can_run(boundary.bad):
-            find_blame(runner, boundary.good, boundary.bad)
+def _run_on_one_python(runner: CellRunner, *, good: Entry, bad: Entry) -> _Pair | Culprit:
+    """Step 1. Return both releases on one Python if they keep their verdicts there, and otherwise the answer."""
+    if good.python == bad.python:
+        return _Pair(good=good, bad=bad)
+    runs = max(runner.runs, conclusive_runs(bad))
+
+    def run_on(python: str, entry: Entry) -> Entry:
+        if entry.python == python:
+            return entry
+        # `held` marks the cell as an experiment, which supports no claim by itself.
+        cell = entry.but(python=python, auto_python=False, held={})
+        return runner.run_all([CellTask(cell, runs, resume=True)])[0]
+
+    for python in _pythons_to_try(runner, good=good, bad=bad):
+        pair = _Pair(good=run_on(python, good), bad=run_on(python, bad))
+        if _has_expected_verdicts(pair):
+            return pair
+        if mark_of(pair.good) is Mark.BAD or mark_of(pair.bad) is Mark.GOOD:
+            return Culprit(PYTHON, good=good.python, bad=bad.python)
+    return Culprit(None, no_common_python=True)
+
+
+def _pythons_to_try(runner: CellRunner, *, good: Entry, bad: Entry) -> list[str]:
+    """Prefer a Python that suits both releases, and then one that either has run on, which saves a run."""
+    suit_good = runner.likely_pythons(good)
+    suit_bad = runner.likely_pythons(bad)
+    suit_both = [python for python in reversed(suit_good) if python in suit_bad]
+    already_used = [good.python, bad.python]
+    pythons = list(dict.fromkeys(suit_both + already_used))
+    pythons.sort(key=lambda python: (python not in suit_both, python not in already_used))
+    return pythons[:_MOST_PYTHONS_TRIED]
+
+
+def _has_expected_verdicts(pair: _Pair) -> bool:
+    return mark_of(pair.good) is Mark.GOOD and mark_of(pair.bad) is Mark.BAD
+
+
+def _with_dependencies(cell: Cell, *, preferred: Mapping[str, str], required: Mapping[str, str]) -> Cell:
+    """Return a cell for an experiment.
+
+    It has the `preferred` versions as far as its requirements allow. The `required` ones are installed in any case.
+    """
+    pinned = {name: Version(version).public for name, version in required.items()}
+    held = {name: version for name, version in preferred.items() if name not in cell.versions and name not in pinned}
+    return cell.but(versions=cell.versions | pinned, held=held)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _DependencySearch:
+    """Steps 2 to 4, for two cells on one Python."""
+
+    runner: CellRunner
+    pair: _Pair
+    good_lock: Lock
+    bad_lock: Lock
+    changed: Changes
+    """The dependencies that differ between the two locks."""
+    runs: int
+    """The number of runs for each experiment."""
+
+    @classmethod
+    def between(cls, runner: CellRunner, pair: _Pair) -> "_DependencySearch":
+        good_lock = runner.lock(pair.good)
+        bad_lock = runner.lock(pair.bad)
+        changed = differences(good_lock, bad_lock, ignoring=pair.bad.subject)
+        runs = max(runner.runs, conclusive_runs(pair.bad))
+        return cls(runner=runner, pair=pair, good_lock=good_lock, bad_lock=bad_lock, changed=changed, runs=runs)
+
+    def find_culprit(self) -> Culprit:
+        good, bad = self.pair
+        if good.version == bad.version:
+            # Between two dates, only the dependencies differ.
+            return self._find_dependency(good)
+        if not self.changed:
+            return Culprit(bad.subject, good=good.version, bad=bad.version)
+        return self._swap_dependencies()
+
+    def _swap_dependencies(self) -> Culprit:
+        """Step 2. Run each release with the other's dependencies, and see what the verdict follows."""
+        good, bad = self.pair
+        cells = [self._with_dependencies_of(good, self.bad_lock), self._with_dependencies_of(bad, self.good_lock)]
+        swapped_good, swapped_bad = self._run(cells)
+
+        # A release's requirements may forbid some of the other side's versions.
+        unequal_on_good = self._unequal_packages(swapped_good, self.bad_lock)
+        unequal_on_bad = self._unequal_packages(swapped_bad, self.good_lock)
+        good_stays_good = mark_of(swapped_good) is Mark.GOOD
+        bad_stays_bad = mark_of(swapped_bad) is Mark.BAD
+        # A release that keeps its verdict points to the subject only if it really had all the other side's versions.
+        good_points_to_subject = good_stays_good and not unequal_on_good
+        bad_points_to_subject = bad_stays_bad and not unequal_on_bad
+        unknown = Culprit(None, exchanged=(swapped_good.verdict, swapped_bad.verdict))
+
+        if mark_of(swapped_good) is Mark.BAD:
+            # The dependencies are enough to bring the bug. If the subject is too, neither is the one cause.
+            if bad_points_to_subject:
+                return unknown
+            return self._find_dependency(good)
+        if mark_of(swapped_bad) is Mark.GOOD:
+            # The bug needs the dependencies. It needs the subject as well, if they did not break the good release.
+            return replace(self._find_dependency(bad), needs_subject=good_points_to_subject)
+
+        subject = Culprit(bad.subject, good=good.version, bad=bad.version)
+        if good_points_to_subject or bad_points_to_subject:
+            return subject
+        if good_stays_good and bad_stays_bad:
+            return replace(subject, unequal=tuple(sorted(unequal_on_good | unequal_on_bad)))
+        return unknown
+
+    def _with_dependencies_of(self, entry: Entry, other: Lock) -> Cell:
+        """Return the cell with another lock's dependencies, including those that it would not install by itself."""
+        installed = self.runner.lock(entry).versions
+        extra = {name: version for name, version in other.versions.items() if name not in installed}
+        return self._experiment(entry, preferred=other.versions, extra=extra)
+
+    def _unequal_packages(self, entry: Entry, wanted: Lock) -> set[str]:
+        """Return the dependencies that an experiment did not get as they are in the wanted lock."""
+        if not entry.evidence:
+            return set(self.changed)
+        return set(differences(self.runner.lock(entry), wanted, ignoring=entry.subject))
+
+    def _find_dependency(self, cell: Cell) -> Culprit:
+        """Steps 3 and 4. With the subject kept at this cell's release, find the dependency and its release."""
+        pair = self._isolate_one_change(cell)
+        if not pair:
+            return Culprit(None, follows_dependencies=True)
+
+        # Changing one package may have changed others with it, so each of them is bisected until one gives an answer.
+        good_lock = self.runner.lock(pair.good)
+        still_changed = differences(good_lock, self.runner.lock(pair.bad))
+        for name, (good_version, bad_version) in still_changed.items():
+            cells = [
+                _with_dependencies(pair.good, preferred=good_lock.versions, required={name: version})
+                for version in self._releases_between(name, good=good_version, bad=bad_version)
+            ]
+            narrower = self._bisect(cells)
+            if narrower:
+                return self._dependency_culprit(name, narrower)
+
+        # A package that only one side has cannot be bisected. It is the cause if the pair differs in requiring it.
+        for name in still_changed:
+            if pair.good.versions.get(name) != pair.bad.versions.get(name):
+                return self._dependency_culprit(name, pair)
+        return Culprit(None, follows_dependencies=True)
+
+    def _isolate_one_change(self, cell: Cell) -> _Pair | None:
+        """Step 3. Find a smallest set of changes that brings the bug, and run it with and without one of them."""
+        # Packages on both sides go first: another often comes or goes only because a release of those says so.
+        names = sorted(self.changed, key=self._is_on_one_side_only)
+        if not names or self._marks_with_changes(cell, [(), names]) != [Mark.GOOD, Mark.BAD]:
+            return None
+        cause = smallest_cause(names, partial(self._marks_with_changes, cell))
+        without_first, with_all = self._run_with_changes(cell, [cause[1:], cause])
+        pair = _Pair(good=without_first, bad=with_all)
+        if not _has_expected_verdicts(pair):
+            return None
+        return pair
+
+    def _is_on_one_side_only(self, name: str) -> bool:
+        good_version, bad_version = self.changed[name]
+        return not (good_version and bad_version)
+
+    def _marks_with_changes(self, cell: Cell, change_sets: Sequence[Collection[str]]) -> list[Mark]:
+        return [mark_of(entry) or Mark.UNKNOWN for entry in self._run_with_changes(cell, change_sets)]
+
+    def _run_with_changes(self, cell: Cell, change_sets: Sequence[Collection[str]]) -> list[Entry]:
+        """Run the cell once for each set of packages. Sets that come to the same cell share their runs."""
+        cells = [self._with_changes(cell, names) for names in change_sets]
+        distinct = {changed_cell.key: changed_cell for changed_cell in cells}
+        entries = dict(zip(distinct, self._run(list(distinct.values())), strict=True))
+        return [entries[changed_cell.key] for changed_cell in cells]
+
+    def _with_changes(self, cell: Cell, names: Collection[str]) -> Cell:
+        """Return the cell with these packages as on the bad side, and the others as on the good side."""
+        preferred = self.bad_lock.versions | self.good_lock.versions
+        extra = {}
+        for name, (good_version, bad_version) in self.changed.items():
+            version = bad_version if name in names else good_version
+            if not version:
+                continue
+            preferred[name] = version
+            if self._is_on_one_side_only(name):
+                extra[name] = version
+        return self._experiment(cell, preferred=preferred, extra=extra)
+
+    def _releases_between(self, name: str, *, good: str | None, bad: str | None) -> list[str]:
+        """List a package's releases from the good one to the bad one, both included. Empty if a side lacks it.
+
+        Left out are pre-releases, and backports that came out later than both locks and so cannot be the cause.
+        """
+        if not good or not bad:
+            return []
+        first = Version(Version(good).public)
+        last = Version(Version(bad).public)
+        low, high = sorted((first, last))
+        latest_lock_time = max(lock.cutoff or lock.resolved for lock in (self.good_lock, self.bad_lock))
+        versions = []
+        for version, release in self.runner.releases(name).items():
+            if not low <= version <= high:
+                continue
+            is_too_late = release.published and timestamp(release.published) > latest_lock_time
+            if version in (low, high) or not (version.is_prerelease or is_too_late):
+                versions.append(release.version)
+        if first >= last:
+            versions.reverse()
+        return versions
+
+    def _bisect(self, cells: Sequence[Cell]) -> _Pair | None:
+        """Step 4. Find the last good cell and the first bad one, among cells that go from the good side to the bad."""
+        if not cells:
+            return None
+        predicate = CellPredicate(self.runner)
+        walk = Walk(predicate, cells, clean_runs=self.runs)
+        last = len(cells) - 1
+        walk.test([0, last])
+        if walk.marks[0] is not Mark.GOOD or walk.marks[last] is not Mark.BAD:
+            return None
+        (side,) = walk.search(last, [BACKWARD])
+        if side.good is None:
+            return None
+        return _Pair(good=predicate.entry(cells[side.good]), bad=predicate.entry(cells[side.bad]))
+
+    def _dependency_culprit(self, name: str, pair: _Pair) -> Culprit:
+        good_lock = self.runner.lock(pair.good)
+        bad_lock = self.runner.lock(pair.bad)
+        good_version = good_lock.versions.get(name)
+        bad_version = bad_lock.versions.get(name)
+        return Culprit(
+            name,
+            good=good_version,
+            bad=bad_version,
+            follows_dependencies=True,
+            unjudged=tuple(self._releases_between(name, good=good_version, bad=bad_version)[1:-1]),
+            brought_along=differences(good_lock, bad_lock, ignoring=name),
+        )
+
+    def _experiment(self, cell: Cell, *, preferred: Mapping[str, str], extra: Mapping[str, str]) -> Cell:
+        """Return the cell with the `preferred` versions, and with the `extra` packages if they can be installed."""
+        with_extra = _with_dependencies(cell, preferred=preferred, required=extra)
+        try:
+            self.runner.lock(with_extra)
+        except Untestable:
+            return _with_dependencies(cell, preferred=preferred, required={})
+        return with_extra
+
+    def _run(self, cells: Sequence[Cell]) -> list[Entry]:
+        return self.runner.run_all([CellTask(cell, self.runs, resume=True) for cell in cells])

@@ -11,38 +11,49 @@ from harness.pipeline.tasks import CellTask
 
 from .bracket import Mark
 from .predicate import Attempt, Tally
-from .protocol import Cells
-
-
-def tally_of(entry: Entry | None) -> Tally | None:
-    if not entry or not entry.verdict or entry.stale:
-        return None
-    if entry.verdict == Verdict.NOT_REPRODUCED:
-        mark = Mark.GOOD
-    elif entry.verdict in AFFECTED:
-        mark = Mark.BAD
-    else:
-        mark = Mark.UNKNOWN if entry.was_run else Mark.ABSENT
-    return Tally(mark, entry.reproduced, entry.total, entry.crashed_at_exit, entry.reason in CANNOT_BE_INSTALLED)
+from .protocol import CellRunner
 
 
 def mark_of(entry: Entry) -> Mark | None:
-    tally = tally_of(entry)
-    return tally.mark if tally else None
+    """Return an entry's verdict as a search sees it. An unfinished or stale entry has no mark."""
+    if not entry.verdict or entry.stale:
+        return None
+    if entry.verdict == Verdict.NOT_REPRODUCED:
+        return Mark.GOOD
+    if entry.verdict in AFFECTED:
+        return Mark.BAD
+    if entry.was_run:
+        return Mark.UNKNOWN
+    return Mark.ABSENT
 
 
-def telling_runs(bad: Entry) -> int:
-    """Say how many runs a release needs before its being clean says something about this bug."""
+def tally_of(entry: Entry | None) -> Tally | None:
+    if not entry:
+        return None
+    mark = mark_of(entry)
+    if not mark:
+        return None
+    return Tally(
+        mark,
+        failures=entry.reproduced,
+        runs=entry.total,
+        crashed_at_exit=entry.crashed_at_exit,
+        cannot_be_installed=entry.reason in CANNOT_BE_INSTALLED,
+    )
+
+
+def conclusive_runs(bad: Entry) -> int:
+    """Return how many clean runs another cell needs before a search takes it to be free of this cell's bug."""
     tally = tally_of(bad)
-    return tally.telling_runs if tally else 1
+    return tally.conclusive_runs if tally else 1
 
 
 class CellPredicate:
-    """Whether a cell shows its recipe's symptom."""
+    """Tells whether a cell shows its recipe's symptom."""
 
     confirming_runs = CONFIRMING_RUNS
 
-    def __init__(self, runner: Cells) -> None:
+    def __init__(self, runner: CellRunner) -> None:
         self._runner = runner
         self.runs = runner.runs
 
@@ -56,24 +67,27 @@ class CellPredicate:
         return tally_of(self._runner.entry(point))
 
     def test(self, attempts: Sequence[Attempt[Cell]]) -> list[Tally | None]:
-        orders = [CellTask(attempt.point, attempt.runs, resume=not attempt.afresh) for attempt in attempts]
-        return [tally_of(entry) for entry in self._runner.run_all(orders)]
+        tasks = [CellTask(attempt.point, attempt.runs, resume=not attempt.ignore_earlier_runs) for attempt in attempts]
+        return [tally_of(entry) for entry in self._runner.run_all(tasks)]
 
 
-class Commits(Protocol):
-    def run(self, wanted: Mapping[str, int]) -> dict[str, Entry]:
+class CommitRunner(Protocol):
+    """Builds and runs commits. `CommitCells` does that in containers."""
+
+    def run(self, runs_by_commit: Mapping[str, int]) -> dict[str, Entry]:
         """Return each commit's entry, with at least that many runs if it can be run. Earlier runs count."""
 
 
 class CommitPredicate:
-    """Whether a commit of the subject shows a recipe's symptom."""
+    """Tells whether a commit of the subject shows a recipe's symptom."""
 
     confirming_runs = CONFIRMING_RUNS
 
-    def __init__(self, commits: Commits, runs: int) -> None:
+    def __init__(self, commits: CommitRunner, runs: int) -> None:
         self._commits = commits
         self.runs = runs
         self.entries: dict[str, Entry] = {}
+        """The entry of each commit that was tried."""
 
     def known(self, point: str) -> Tally | None:
         return tally_of(self.entries.get(point))

@@ -1,59 +1,92 @@
-"""Close in on the places where a recheck found the verdict to change."""
+"""After a recheck has found a new verdict, find the exact release at which the verdict changes."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import pairwise
 
 from packaging.version import Version
 
+from harness.base.model.cell import Cell
 from harness.base.model.record import Entry
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.judge.claims import by_series
 
 from .blame import find_blame
-from .bracket import Mark, next_position
-from .cell_predicate import CellPredicate, telling_runs
-from .protocol import Cells
+from .bracket import BACKWARD, FORWARD, Mark, next_position
+from .cell_predicate import CellPredicate, conclusive_runs
+from .protocol import CellRunner
 from .walk import Walk
 
 
-def _settle(runner: Cells, older: Entry, newer: Entry) -> None:
-    """Close the gap between two different verdicts, and confirm a boundary before anything is said of it."""
+def locate_changes(runner: CellRunner, series: Hashable, previous: Mapping[Hashable, Entry]) -> None:
+    """Search one series wherever two cells in a row have different verdicts, and one of those is new.
+
+    `previous` has the entries from before the recheck, by their keys.
+    """
+    searched: set[Hashable] = set()
+    while True:
+        # Each search adds cells, so the pairs are listed anew.
+        changes = _new_changes(runner, series, previous)
+        pending = [(older, newer) for older, newer in changes if (older.key, newer.key) not in searched]
+        if not pending:
+            return
+        older, newer = pending[0]
+        _search_between(runner, older=older, newer=newer)
+        searched.add((older.key, newer.key))
+
+
+def _new_changes(
+    runner: CellRunner, series: Hashable, previous: Mapping[Hashable, Entry]
+) -> Iterator[tuple[Entry, Entry]]:
+    def has_new_verdict(entry: Entry) -> bool:
+        return entry.key not in previous or previous[entry.key].verdict != entry.verdict
+
+    entries = [entry for entry in runner.record.cells if entry.series == series and entry.was_run and not entry.stale]
+    for older, newer in pairwise(by_series(entries).get(series, [])):
+        if older.verdict != newer.verdict and (has_new_verdict(older) or has_new_verdict(newer)):
+            yield older, newer
+
+
+def _search_between(runner: CellRunner, *, older: Entry, newer: Entry) -> None:
     between = [version for version in runner.record.releases if older.order < Version(version) < newer.order]
     cells = [older.at(version) for version in (older.version, *between, newer.version)]
-    bad = next((entry for entry in (older, newer) if entry.verdict in AFFECTED), None)
-    predicate = CellPredicate(runner)
-    walk = Walk(predicate, cells, runner.runs)
-    if bad and Verdict.NOT_REPRODUCED in (older.verdict, newer.verdict):
-        walk.clean_runs = max(runner.runs, telling_runs(bad))
-        found = walk.confirmed(0, [1]) if bad is older else walk.confirmed(len(cells) - 1, [-1])
-        if found and found[0].good is not None:
-            find_blame(runner, predicate.entry(cells[found[0].good]), predicate.entry(cells[found[0].bad]))
-        return
+    if older.verdict in AFFECTED and newer.verdict == Verdict.NOT_REPRODUCED:
+        _confirm_boundary(runner, cells, older, start=0, direction=FORWARD)
+    elif newer.verdict in AFFECTED and older.verdict == Verdict.NOT_REPRODUCED:
+        _confirm_boundary(runner, cells, newer, start=len(cells) - 1, direction=BACKWARD)
+    else:
+        _find_end_of_verdict(runner, cells, older.verdict)
 
-    # Neither side is the bug's boundary: look for where the older verdict stops.
-    def side(position: int) -> Mark | None:
+
+def _confirm_boundary(runner: CellRunner, cells: list[Cell], bad: Entry, *, start: int, direction: int) -> None:
+    """Find the bug's boundary, confirm it and find its cause, before anything is said of it."""
+    predicate = CellPredicate(runner)
+    walk = Walk(predicate, cells, clean_runs=runner.runs)
+    # Set only now, so that the clean release which is known already keeps its mark. It is confirmed at the end.
+    walk.clean_runs = max(runner.runs, conclusive_runs(bad))
+    brackets = walk.confirmed(start, [direction])
+    if not brackets:
+        return
+    (side,) = brackets
+    if side.good is not None:
+        find_blame(runner, good=predicate.entry(cells[side.good]), bad=predicate.entry(cells[side.bad]))
+
+
+def _find_end_of_verdict(runner: CellRunner, cells: list[Cell], verdict: Verdict | None) -> None:
+    """Find the last of these cells that has the first one's verdict, where that is not the bug's boundary."""
+    predicate = CellPredicate(runner)
+    walk = Walk(predicate, cells, clean_runs=runner.runs)
+
+    def relative_mark(position: int) -> Mark | None:
+        """To this search, a cell with that verdict is bad, and one with any other is good."""
         if walk.marks[position] in (None, Mark.ABSENT):
             return walk.marks[position]
-        return Mark.BAD if predicate.entry(cells[position]).verdict == older.verdict else Mark.GOOD
-
-    while (position := next_position([side(position) for position in range(len(cells))], 0, 1)) is not None:
-        walk.test([position])
-
-
-def settle_changes(runner: Cells, series: Hashable, before: Mapping[Hashable, Entry]) -> None:
-    """Close in on each change in one series, wherever two verdicts differ and one of them is not what it was
-    `before`.
-    """
-    settled: set[Hashable] = set()
-
-    def is_open(older: Entry, newer: Entry) -> bool:
-        changed = any(entry.key not in before or before[entry.key].verdict != entry.verdict for entry in (older, newer))
-        return changed and older.verdict != newer.verdict and (older.key, newer.key) not in settled
+        if predicate.entry(cells[position]).verdict == verdict:
+            return Mark.BAD
+        return Mark.GOOD
 
     while True:
-        ran = (entry for entry in runner.record.cells if entry.series == series and entry.was_run and not entry.stale)
-        pair = next((pair for pair in pairwise(by_series(ran).get(series, [])) if is_open(*pair)), None)
-        if not pair:
+        marks = [relative_mark(position) for position in range(len(cells))]
+        position = next_position(marks, 0, FORWARD)
+        if position is None:
             return
-        _settle(runner, *pair)
-        settled.add((pair[0].key, pair[1].key))
+        walk.test([position])

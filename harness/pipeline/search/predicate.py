@@ -13,7 +13,7 @@ Point = TypeVar("Point")
 
 @dataclass(frozen=True)
 class Tally:
-    """What the runs of one point came to."""
+    """The result of all the runs of one point: `failures` of its `runs` showed the bug."""
 
     mark: Mark
     failures: int = 0
@@ -23,16 +23,20 @@ class Tally:
 
     def mark_after(self, clean_runs: int) -> Mark | None:
         """Return the mark. A good point has none until it has had that many runs."""
-        return None if self.mark is Mark.GOOD and self.runs < clean_runs else self.mark
+        if self.mark is Mark.GOOD and self.runs < clean_runs:
+            return None
+        return self.mark
 
     @property
     def clean_runs_needed(self) -> int:
         """How many clean runs of another point rule out a failure that is as rare as this point's."""
-        return runs_to_rule_out(self.failures, self.runs) if self.mark is Mark.BAD else 1
+        if self.mark is Mark.BAD:
+            return runs_to_rule_out(self.failures, self.runs)
+        return 1
 
     @property
-    def telling_runs(self) -> int:
-        """The same, up to the most runs that a search makes."""
+    def conclusive_runs(self) -> int:
+        """`clean_runs_needed`, limited to the most runs that a search makes."""
         return min(self.clean_runs_needed, MOST_CONFIRMING_RUNS)
 
 
@@ -42,8 +46,8 @@ class Attempt(Generic[Point]):
 
     point: Point
     runs: int
-    afresh: bool = False
-    """Whether its earlier runs should not count, as for a control."""
+    ignore_earlier_runs: bool = False
+    """Whether all these runs must be new, as for a control."""
 
 
 class Predicate(Protocol[Point]):
@@ -55,7 +59,7 @@ class Predicate(Protocol[Point]):
 
     @property
     def confirming_runs(self) -> int:
-        """The runs that the good side of a boundary gets."""
+        """The number of runs that the good side of a boundary gets."""
 
     def known(self, point: Point) -> Tally | None:
         """Return what is known of a point without running it."""

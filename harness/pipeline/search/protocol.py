@@ -1,4 +1,4 @@
-"""What a search needs of the pipeline. A test can script it."""
+"""What a search needs of the pipeline."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -10,16 +10,18 @@ from harness.base.model.release import ReleaseMap
 from harness.pipeline.tasks import CellTask
 
 
-class Cells(Protocol):
+class CellRunner(Protocol):
+    """The part of `Runner` that the searches use, which describes each method. A test can script it."""
+
     runs: int
-    """The usual number for a cell."""
+    """The usual number of runs for a cell."""
 
     @property
     def record(self) -> Record: ...
 
     def entry(self, cell: Cell) -> Entry | None: ...
 
-    def run_all(self, orders: Sequence[CellTask]) -> list[Entry]: ...
+    def run_all(self, tasks: Sequence[CellTask], /) -> list[Entry]: ...
 
     def can_run(self, cell: Cell) -> bool: ...
 

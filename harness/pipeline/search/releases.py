@@ -8,17 +8,25 @@ from packaging.version import Version
 
 from harness.base.model.cell import Cell
 from harness.base.model.record import Blame, Entry
-from harness.judge.claims import claims_of_the_runs, clean_runs_needed
+from harness.base.model.release import ReleaseMap
+from harness.judge.claims import claims_of_the_runs
+from harness.judge.spans import Span, clean_runs_needed
 from harness.pipeline.tasks import CellTask
 from harness.sources import tags
 
 from .blame import find_blame
-from .bracket import MOST_UNKNOWN, Bracket
-from .cell_predicate import CellPredicate, telling_runs
-from .protocol import Cells
+from .bracket import BACKWARD, FORWARD, MOST_UNKNOWN, Bracket
+from .cell_predicate import CellPredicate, conclusive_runs
+from .protocol import CellRunner
 from .walk import Walk, run_the_newest
 
-_QUICK_SINCE, _QUICK_PATIENCE = 2017, 3
+# A quick search goes back to this year, or to this many years before its start if that is earlier.
+_QUICK_SINCE_YEAR = 2017
+_QUICK_YEARS_BACK = 2
+# It gives up after this many older releases without an answer.
+_QUICK_PATIENCE = 3
+# Stands for the date of a release that the index does not date, so that it counts as recent.
+_FAR_FUTURE = "9999"
 
 
 @dataclass(frozen=True)
@@ -38,99 +46,154 @@ class Range:
     blames: tuple[Blame, ...]
 
 
-def run_newest(runner: Cells, series: Iterable[Cell]) -> None:
-    """Make sure of a verdict for the newest release that can be installed, in each series."""
-    record = runner.record
-    versions = [version for version in record.releases if version not in record.yanked]
-    run_the_newest(CellPredicate(runner), ([cell.at(version) for version in versions] for cell in series))
-
-
-def recent_releases(runner: Cells, start: Cell, oldest: Version | None = None) -> list[str]:
-    """List the releases worth a quick search for the origin.
-
-    Left out are those from before 2017, unless the start is nearly as old, and old ones that would have to be built.
-    """
-    record, known = runner.record, runner.releases(start.subject)
-    if oldest:
-        return [version for version in record.releases if Version(version) >= oldest]
-    long_before = int(record.published.get(start.version, "9999")[:4]) - 2
-    since = str(min(_QUICK_SINCE, long_before))
-    recent = [version for version in record.releases if record.published.get(version, since) >= since]
-    if start.order in known and any("manylinux" in file.filename for file in known[start.order].files):
-        built = next((one for one in known if tags.pythons_with_wheels(known[one], start.arch)), start.order)
-        return [version for version in recent if Version(version) >= built]
-
-    def is_ancient_sdist(version: str) -> bool:
-        files = known[Version(version)].files if Version(version) in known else ()
-        is_old = record.published.get(version, "9999") < str(long_before)
-        return is_old and not any(file.filename.endswith(".whl") for file in files)
-
-    return list(dropwhile(is_ancient_sdist, recent))
-
-
 def find_range(
-    runner: Cells, start: Entry, hints: Collection[str] = (), *, is_quick: bool = False, oldest: Version | None = None
+    runner: CellRunner,
+    start: Entry,
+    hints: Collection[str] = (),
+    *,
+    is_quick: bool = False,
+    oldest: Version | None = None,
 ) -> Range | None:
-    """Search outward from an affected cell for both ends of its span.
+    """Search outward from an affected cell for both ends of its span. Return None if it does not reproduce again.
 
-    None if the start does not reproduce again. `hints` are releases to try first.
+    `hints` are releases to try first. The search goes back no further than `oldest`.
     A quick search spends less on old releases, which are seldom of interest and often lack what the probe uses.
-    It goes back no further than `oldest`.
     """
-    record = runner.record
-    versions = sorted(
-        {*(recent_releases(runner, start, oldest) if is_quick or oldest else record.releases), start.version},
-        key=Version,
-    )
-    patience = _QUICK_PATIENCE if is_quick else MOST_UNKNOWN
-    predicate = CellPredicate(runner)
+    releases: Sequence[str] = runner.record.releases
+    if is_quick or oldest:
+        releases = recent_releases(runner, start, oldest)
+    versions = sorted({*releases, start.version}, key=Version)
     cells = [start.at(version) for version in versions]
-    walk = Walk(predicate, cells, telling_runs(start), patience_back=patience)
+    predicate = CellPredicate(runner)
+    patience = _QUICK_PATIENCE if is_quick else MOST_UNKNOWN
+    walk = Walk(predicate, cells, clean_runs=conclusive_runs(start), backward_patience=patience)
     walk.test([position for position, version in enumerate(versions) if version in hints and not walk.marks[position]])
-    if not (brackets := walk.confirmed(versions.index(start.version), [-1, 1])):
+    brackets = walk.confirmed(versions.index(start.version), [BACKWARD, FORWARD])
+    if not brackets:
         return None
 
-    def telling(side: Bracket) -> Bracket:
-        """Drop a clean end that has too few runs.
+    earlier, later = (_without_inconclusive_end(side, cells, predicate) for side in brackets)
+    blames = []
+    for side in (earlier, later):
+        if side.good is not None:
+            good = predicate.entry(cells[side.good])
+            blames.append(find_blame(runner, good=good, bad=predicate.entry(cells[side.bad])))
+    if later.good is not None:
+        _run_releases_after_fix(runner, start, versions[later.good :], runs=max(runner.runs, walk.clean_runs))
 
-        Even the most runs that a search makes may be too few to call a release free of a very rare bug.
-        """
-        enough = side.good is not None and predicate.entry(cells[side.good]).total >= clean_runs_needed(
-            predicate.entry(cells[side.bad])
-        )
-        return side if enough else Bracket(side.bad, None)
-
-    def beyond(side: Bracket, limit: int) -> Sequence[str]:
-        first, last = sorted((side.bad, limit if side.good is None else side.good))
-        return versions[first + 1 : last]
-
-    low, high = map(telling, brackets)
-    blames = [
-        find_blame(runner, predicate.entry(cells[one.good]), predicate.entry(cells[one.bad]))
-        for one in (low, high)
-        if one.good is not None
-    ]
-    if high.good is not None:
-        run_newest(runner, [start])
-        # If the fix was yanked, people need the first release after it that was not.
-        if usable := [version for version in versions[high.good :] if version not in record.yanked]:
-            runner.run_all([CellTask(start.at(usable[0]), max(runner.runs, walk.clean_runs), resume=True)])
     finding = claims_of_the_runs(runner.record).of(start)
     assert finding
     span = next(span for span in finding.spans if start.order <= span.affected[-1].order)
-    if high.good is not None and finding.newest.affected[0].order > start.order:
-        # The bug has come back, and that span has ends too.
+    has_come_back = later.good is not None and finding.newest.affected[0].order > start.order
+    if has_come_back:
+        # That span has ends too. They go into the record, and not into this range.
         find_range(runner, finding.newest.affected[-1], is_quick=is_quick, oldest=oldest)
-    good_before, good_after = (None if side.good is None else versions[side.good] for side in (low, high))
+
+    not_run = [cell.version for cell in cells if not predicate.known(cell)]
+    return _make_range(start, versions, span, earlier=earlier, later=later, not_run=not_run, blames=blames)
+
+
+def _without_inconclusive_end(side: Bracket, cells: Sequence[Cell], predicate: CellPredicate) -> Bracket:
+    """Drop a clean end that has too few runs.
+
+    Even the most runs that a search makes may be too few to call a release free of a very rare bug.
+    """
+    if side.good is None:
+        return side
+    good = predicate.entry(cells[side.good])
+    bad = predicate.entry(cells[side.bad])
+    if good.total < clean_runs_needed(bad):
+        return Bracket(bad=side.bad, good=None)
+    return side
+
+
+def _run_releases_after_fix(runner: CellRunner, start: Cell, from_the_fix: Sequence[str], *, runs: int) -> None:
+    """Run the newest release, in case the bug is back, and the first one with the fix that was not yanked."""
+    run_newest(runner, [start])
+    yanked = runner.record.yanked
+    usable = [version for version in from_the_fix if version not in yanked]
+    if usable:
+        runner.run_all([CellTask(start.at(usable[0]), runs, resume=True)])
+
+
+def _make_range(
+    start: Entry,
+    versions: Sequence[str],
+    span: Span,
+    *,
+    earlier: Bracket,
+    later: Bracket,
+    not_run: Sequence[str],
+    blames: Sequence[Blame],
+) -> Range:
+    good_before = None
+    undecided_before = versions[: earlier.bad]
+    if earlier.good is not None:
+        good_before = versions[earlier.good]
+        undecided_before = versions[earlier.good + 1 : earlier.bad]
+
+    good_after = None
+    undecided_after = versions[later.bad + 1 :]
+    if later.good is not None:
+        good_after = versions[later.good]
+        undecided_after = versions[later.bad + 1 : later.good]
+
+    first_bad = versions[earlier.bad]
+    # A release is named only if the record's claims name it too.
+    introduced_in = first_bad if span.introduced_in == first_bad else None
+    fixed_in = good_after if span.fixed_in == good_after else None
     return Range(
         series=start.but(),
         good_before=good_before,
-        first_bad=versions[low.bad],
-        last_bad=versions[high.bad],
+        first_bad=first_bad,
+        last_bad=versions[later.bad],
         good_after=good_after,
-        introduced_in=span.introduced_in if span.introduced_in == versions[low.bad] else None,
-        fixed_in=span.fixed_in if span.fixed_in == good_after else None,
-        undecided=(*beyond(low, -1), *beyond(high, len(versions))),
-        not_run=tuple(cell.version for cell in cells if not predicate.known(cell)),
+        introduced_in=introduced_in,
+        fixed_in=fixed_in,
+        undecided=(*undecided_before, *undecided_after),
+        not_run=tuple(not_run),
         blames=tuple(blames),
     )
+
+
+def run_newest(runner: CellRunner, series: Iterable[Cell]) -> None:
+    """Make sure of a verdict for the newest release that can be installed, in each series."""
+    record = runner.record
+    versions = [version for version in record.releases if version not in record.yanked]
+    lines = [[cell.at(version) for version in versions] for cell in series]
+    run_the_newest(CellPredicate(runner), lines)
+
+
+def recent_releases(runner: CellRunner, start: Cell, oldest: Version | None = None) -> list[str]:
+    """List the releases that are worth a quick search for the start of a bug, or all from `oldest` on.
+
+    Left out are those from before 2017, unless the start is nearly as old, and old ones that would have to be built.
+    """
+    record = runner.record
+    releases = runner.releases(start.subject)
+    if oldest:
+        return [version for version in record.releases if Version(version) >= oldest]
+
+    start_year = int(record.published.get(start.version, _FAR_FUTURE)[:4])
+    long_before = start_year - _QUICK_YEARS_BACK
+    since = str(min(_QUICK_SINCE_YEAR, long_before))
+    recent = [version for version in record.releases if record.published.get(version, _FAR_FUTURE) >= since]
+
+    is_compiled = any("manylinux" in name for name in _filenames(releases, start.order))
+    if is_compiled:
+        with_wheels = (version for version in releases if tags.pythons_with_wheels(releases[version], start.arch))
+        first_with_wheels = next(with_wheels, start.order)
+        return [version for version in recent if Version(version) >= first_with_wheels]
+
+    def is_old_sdist(version: str) -> bool:
+        is_old = record.published.get(version, _FAR_FUTURE) < str(long_before)
+        has_wheel = any(name.endswith(".whl") for name in _filenames(releases, Version(version)))
+        return is_old and not has_wheel
+
+    return list(dropwhile(is_old_sdist, recent))
+
+
+def _filenames(releases: ReleaseMap, version: Version) -> list[str]:
+    if version not in releases:
+        return []
+    return [file.filename for file in releases[version].files]
