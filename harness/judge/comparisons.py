@@ -93,7 +93,7 @@ def _compare_measurements(
         measured = _measurement(symptom, run, timeout)
         baseline_measured = _measurement(symptom, baseline_run, timeout)
         if not measured or not baseline_measured:
-            detail = "the probe left its process before it could be measured, as with os._exit or exec"
+            detail = "the probe ended or replaced its process before it could be measured, as with os._exit or exec"
             return ComparisonResult(shows_symptom=None, detail=detail)
         pairs.append((measured, baseline_measured))
 
@@ -115,7 +115,7 @@ def _compare_measurements(
         detail += f"; runs were stopped, so raise `{key}`"
         return ComparisonResult(shows_symptom=None, detail=detail, ratio=ratio)
     if ratio.high >= threshold:
-        detail += f"; after {len(pairs)} pairs, that may be either side of {threshold:g}"
+        detail += f"; after {len(pairs)} pairs, the true ratio may be above or below {threshold:g}"
         return ComparisonResult(shows_symptom=None, detail=detail, ratio=ratio, is_final=False)
     is_slower_without_overhead = median - _OVERHEAD > threshold * (baseline_median - _OVERHEAD)
     if symptom.slower and ratio.low > _NOTICEABLE_RATIO and is_slower_without_overhead:

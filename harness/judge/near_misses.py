@@ -49,7 +49,7 @@ def check_for_near_miss(rank: Rank, symptoms: Sequence[Symptom]) -> RunJudgement
         other_form = _find_other_form(symptom, rank)
         if other_form:
             outcome = Outcome(kind="error", text=other_form)
-            return RunJudgement.failure("output", f"it still complains: {other_form}", outcome)
+            return RunJudgement.failure("output", f"it may still show the reported failure: {other_form}", outcome)
     return None
 
 

@@ -45,7 +45,7 @@ def _check_setup_statements(run: Run, symptoms: Sequence[Symptom], rules: RunRul
         statement = statements.first_failed_setup(rank, symptoms, rules.expected, rules.may_fail)
         if statement and statement.error:
             reason = "import" if statement.error.name in _IMPORT_ERRORS else "exception"
-            detail = f"statement {statement.number + 1}, before the last: {run_summary.error(statement.error)}"
+            detail = f"setup statement {statement.number + 1} failed: {run_summary.error(statement.error)}"
             return RunJudgement.failure(reason, detail)
     return None
 

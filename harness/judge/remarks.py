@@ -18,12 +18,12 @@ def collect_remarks(runs: Sequence[Run], symptoms: Sequence[Symptom] = ()) -> tu
     remarks = []
     for run in conclusive_runs:
         if run.unserved:
-            remarks.append(f"it wanted {one_line(run.unserved[0])}, and did without")
+            remarks.append(f"it asked for {one_line(run.unserved[0])}, and went on without it")
     for run in conclusive_runs:
         for rank in run.ranks:
             hosts = [resource.name for resource in rank.wants if resource.kind == "network"]
             if hosts:
-                remarks.append(f"it wanted the network ({one_line(hosts[0])}), and did without")
+                remarks.append(f"it tried to use the network ({one_line(hosts[0])}), and went on without it")
     for run in runs:
         if run.result == "clean":
             for rank in run.ranks:

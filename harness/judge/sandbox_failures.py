@@ -175,21 +175,24 @@ def describe_missing_resource(resource: MissingResource) -> str:
     """Say what was missing, and which key of the recipe supplies it."""
     name = one_line(resource.name, 100)
     if resource.kind == "network" and resource.name.startswith(("hub: ", "url: ")):
-        return f"it wanted what is not among the recipe's inputs. Add `inputs: [{{{one_line(resource.name)}}}]`"
+        addition = f"`inputs: [{{{one_line(resource.name)}}}]`"
+        return f"it asked for something that is not among the recipe's inputs. Add {addition}"
     if resource.kind == "network":
         network = f"the network ({name})" if name else "the network"
-        advice = "`inputs` supplies a file or a model; if the lack is the point, `without: [network]`"
-        return f"it wanted {network}, and a run has none. {advice}"
+        advice = "List a file or a model under `inputs`; if the bug is about being offline, add `without: [network]`"
+        return f"it tried to use {network}, which is not available in the sandbox. {advice}"
     if resource.kind == "compiler":
-        return "it wanted a compiler. Add `system: [compiler]`; if the lack is the point, `without: [compiler]`"
+        advice = "Add `system: [compiler]`; if the bug is about its absence, add `without: [compiler]`"
+        return f"it could not find a compiler. {advice}"
     addition = "the conda-forge package that has it under `system`"
     package = supplier(resource.name)
     if package:
         addition = f"`system: [{package}]`"
-    return f"it wanted the {resource.kind} {name}. Add {addition}; if the lack is the point, `without: [{name}]`"
+    advice = f"Add {addition}; if the bug is about its absence, add `without: [{name}]`"
+    return f"it could not find the {resource.kind} {name}. {advice}"
 
 
 def describe_missing_server(port: int) -> str:
     """Say which server was missing, and how a recipe starts it."""
     service = _SERVICE_BY_PORT.get(port, f"{{command: [...], port: {port}}}")
-    return f"it wanted a {PORTS[port]} server on port {port}. `services: [{service}]` starts one"
+    return f"it could not connect to a {PORTS[port]} server on port {port}. `services: [{service}]` starts one"

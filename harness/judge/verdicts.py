@@ -48,7 +48,7 @@ def _check_gpu_and_plugins(run: Run) -> RunJudgement | None:
             cause = one_line(run.no_gpu.said)
             detail += f": {cause}"
             if "Insufficient Permissions" in cause:
-                detail += ". SELinux keeps containers from the GPU's devices"
+                detail += ". SELinux does not let containers use the GPU's devices"
         return RunJudgement.failure("no-gpu", detail)
     for rank in run.ranks:
         if rank.dropped_plugin:
@@ -100,7 +100,7 @@ def _check_environment(run: Run, judgement: RunJudgement, without: Collection[st
     """Revise the judgement of a run that was not clean, if the machine or the sandbox may be the cause."""
     if run.conditions and run.conditions.inherited:
         limits = listed(f"`{limit}`" for limit in run.conditions.inherited)
-        advice = f"it ran under your shell's {limits}; lift that, or use Docker"
+        advice = f"it ran under your shell's {limits}; remove that limit, or use Docker"
         return RunJudgement.failure("limit", f"{advice}. Seen: {judgement.detail}")
     missing = sandbox_failures.lack(run, without)
     if missing:

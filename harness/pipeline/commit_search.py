@@ -27,7 +27,7 @@ from .search.commits import Bisection
 from .search.history import MOST_COMMITS, History
 from .search.tags import Tag, tag_of
 
-NO_BOUNDARY = "No release of the subject's own brought or cured the bug, so no commit was looked for."
+NO_BOUNDARY = "No release of the package itself is known to introduce or fix the bug, so no commit was looked for."
 # The values of `Claims.on_main` with which the verdict changes between the newest release and the head.
 _HEAD_DIFFERS = ("only on main", "back on main", "fixed on main")
 

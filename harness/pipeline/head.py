@@ -122,7 +122,8 @@ def run_commit(runner: Runner, unreleased: UnreleasedCommit, runs: int, *, quiet
         effect: Effect | None = "works" if _shows_fix(entry, bug) else None
         entries.append(replace(entry, effect=effect))
     if not entries:
-        raise InputError(f"no release of {runner.recipe.subject} can be installed, to lend a commit its packages")
+        subject = runner.recipe.subject
+        raise InputError(f"no release of {subject} can be installed, and a commit is run with a release's dependencies")
     return entries
 
 

@@ -103,5 +103,5 @@ def _report_verdicts_kept(runner: Runner, entries: Iterable[Entry]) -> None:
         if kept and kept.verdict != entry.verdict:
             runner.progress.notice(
                 f"{entry.describe()} was {entry.verdict} this time ({entry.detail}); "
-                f"the table keeps the {kept.verdict} of {count(kept.total, 'earlier run')}."
+                f"the table keeps the verdict of {count(kept.total, 'earlier run')}: {kept.verdict}."
             )

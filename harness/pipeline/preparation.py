@@ -57,7 +57,7 @@ def open_run_context(session: Session, plan: Plan, record_store: RecordStore) ->
     if recipe.spec.system and not record_store.exists:
         _check_system_packages(session, recipe)
     if recipe.spec.inputs and session.options.scheduler:
-        raise recipe.error(("inputs",), "--scheduler cannot carry `inputs` to its workers; run it on this machine")
+        raise recipe.error(("inputs",), "--scheduler cannot send `inputs` to its workers; run it on this machine")
 
     relock = session.options.relock
     if relock:
@@ -108,5 +108,5 @@ def reconcile(record_store: RecordStore, plan: Plan, run_context: RunContext) ->
     if removed:
         cells = count(len(removed), "cell")
         run_context.sources.progress.notice(
-            f"The recipe no longer has {cells} of {record_store.folder}; its history keeps them."
+            f"The recipe no longer includes {cells} of {record_store.folder}. The record's history keeps the results."
         )

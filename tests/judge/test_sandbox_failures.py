@@ -90,4 +90,4 @@ def test_what_a_library_did_without_hides_no_bug(observed):
 def test_a_clean_run_that_wanted_the_network_stays_clean_with_a_remark():
     observed = run(returned(wants=(MissingResource(kind="network", name="data.invalid"),)), result="clean")
     assert judge_run(observed, ANY_ERROR).result == "clean"
-    assert collect_remarks([observed]) == ("it wanted the network (data.invalid), and did without",)
+    assert collect_remarks([observed]) == ("it tried to use the network (data.invalid), and went on without it",)

@@ -60,7 +60,7 @@ def why_not_clean(symptom: Symptom, rank: Rank, outcome: Outcome) -> str | None:
     if isinstance(symptom.instead_of, str):
         if symptom.prints:
             return f"it printed neither the wrong value nor the right one: {printed}"
-        return f"it printed another value than the right one: {printed}"
+        return f"it printed a value other than the right one: {printed}"
     *earlier_parts, last_part = output_matching.split_at_gaps(str(symptom.prints))
     if earlier_parts and has_values(outcome.text, wanted=last_part):
         return f"it still printed the last of the symptom's values, so the bug may be there: {printed}"

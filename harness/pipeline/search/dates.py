@@ -42,7 +42,7 @@ def between_dates(runner: CellRunner, cell: Cell, days: list[str]) -> Blame | st
     cells = [cell.but(as_of=day) for day in days]
     (bad,) = runner.run_all([CellTask(cells[-1], runner.runs, resume=True)])
     if bad.verdict not in AFFECTED:
-        return f"{bad.describe()} is {bad.verdict}, so there is no change to look for. The bad day comes second."
+        return f"{bad.describe()} is {bad.verdict}, so there is no change to look for. Give the bad day second."
     runs = max(runner.runs, conclusive_runs(bad))
     (good,) = runner.run_all([CellTask(cells[0], runs, resume=True)])
     if good.verdict != Verdict.NOT_REPRODUCED:
