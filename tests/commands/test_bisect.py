@@ -10,8 +10,8 @@ THROUGH_DEP = "from dep import work"
 def test_both_ends_are_found_and_confirmed(lab):
     lab.releases({f"1.{minor}": BAD if 6 <= minor <= 8 else GOOD for minor in range(14)})
     lab.recipe(matrix={"widget": "1.7"})
-    said = lab.repro("bisect", "bug", "--verbose").stdout
-    assert "Since      1.6" in said and "Fixed in widget 1.9" in said and "Not run (" in said
+    stdout = lab.repro("bisect", "bug", "--verbose").stdout
+    assert "Since      1.6" in stdout and "Fixed in widget 1.9" in stdout and "Not run (" in stdout
     record = harness.read_record("bug")
     assert (record.introduced_in, record.fixed_in) == ("1.6", "1.9")
     assert {entry.version for entry in record.cells if entry.total == 10} == {"1.5", "1.9"}
@@ -29,13 +29,10 @@ def test_a_release_that_tells_nothing_leaves_a_range(lab):
 
 def publish_dependencies(lab):
     for name in ("dep", "bystander"):
-        for version, day in {
-            "1.0": "2024-05-01",
-            "1.1": "2024-07-01",
-            "2.0": "2024-07-10",
-            "2.1": "2024-08-01",
-        }.items():
-            lab.index.publish(name, version, BAD if version >= "2" else GOOD, day=day)
+        lab.index.publish(name, "1.0", GOOD, day="2024-05-01")
+        lab.index.publish(name, "1.1", GOOD, day="2024-07-01")
+        lab.index.publish(name, "2.0", BAD, day="2024-07-10")
+        lab.index.publish(name, "2.1", BAD, day="2024-08-01")
 
 
 def test_a_boundary_that_follows_a_dependency_is_narrowed_to_its_release(lab):
@@ -48,7 +45,7 @@ def test_a_boundary_that_follows_a_dependency_is_narrowed_to_its_release(lab):
     assert (blame.package, blame.package_good, blame.package_bad) == ("dep", "1.1", "2.0")
 
 
-def test_the_subject_is_blamed_when_held_dependencies_change_nothing(lab):
+def test_the_subject_is_blamed_when_swapping_the_dependencies_changes_nothing(lab):
     publish_dependencies(lab)
     lab.index.publish("widget", "1.0", GOOD, requires=["dep"])
     lab.index.publish("widget", "1.1", BAD, requires=["dep"], day="2024-09-01")
@@ -98,7 +95,7 @@ def test_a_matrix_claims_no_fix_that_a_dependency_made(lab):
         lab.index.publish("dep", version, code, day=day)
         lab.index.publish("widget", version, THROUGH_DEP, requires=["dep"], day=day)
     lab.recipe()
-    said = lab.repro("matrix", "bug").stdout
+    stdout = lab.repro("matrix", "bug").stdout
     record = harness.read_record("bug")
-    assert "cured by dep 1.1, not by widget 1.1" in said
+    assert "cured by dep 1.1, not by widget 1.1" in stdout
     assert (record.fixed_in, len(record.cells)) == (None, 2)

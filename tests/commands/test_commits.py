@@ -21,25 +21,25 @@ def test_the_commits_that_brought_and_fixed_a_bug_reach_every_report(lab, repo):
         repo.commit({"README": str(number)})
     culprit = repo.code(BAD, "Make it <faster>")
     repo.git("tag", "widget-1.1", repo.commit({"README": "released"}))
-    repo.git("tag", "1.2", fix := repo.code(GOOD + "# fixed"))
+    fix = repo.code(GOOD + "# fixed")
+    repo.git("tag", "1.2", fix)
     lab.releases({"1.0": GOOD, "1.1": BAD, "1.2": GOOD})
     lab.recipe()
-    said = " ".join(lab.repro("bisect", "bug", "--commits", "repo").stdout.split())
+    stdout = " ".join(lab.repro("bisect", "bug", "--commits", "repo").stdout.split())
     link = f"https://example.invalid/team/widget/commit/{culprit}"
-    assert re.search(rf'Began in {culprit[:12]} "Make it <faster>" \(20\d\d-\d\d-\d\d\) {link}', said)
+    assert re.search(rf'Began in {culprit[:12]} "Make it <faster>" \(20\d\d-\d\d-\d\d\) {link}', stdout)
     record = harness.read_record("bug")
     assert (record.introduced_by, record.fixed_by) == (culprit, fix)
     assert all(entry.candidate is None for entry in record.cells)
     # Commits that install the same files share their runs.
-    kept = (lab.folder / "results/bug/commits/results.json").read_text()
-    assert len(json.loads(kept)["cells"]) <= 4
+    commit_record = lab.folder / "results/bug/commits/results.json"
+    commit_cells = json.loads(commit_record.read_text())["cells"]
+    assert len(commit_cells) <= 4
     harness.publish()
     assert f"<{link}>" in (lab.folder / "results/bug/evidence.md").read_text()
     assert f'<a href="{link}"' in (lab.folder / "results/_site/bug/index.html").read_text()
     harness.bisect("bug", lab.options(), commits="repo")
-    assert (
-        json.loads((lab.folder / "results/bug/commits/results.json").read_text())["cells"] == json.loads(kept)["cells"]
-    )
+    assert json.loads(commit_record.read_text())["cells"] == commit_cells
     lab.recipe(symptom={"raises": "Exception"})
     assert lab.matrix().record.introduced_by is None
 
@@ -52,7 +52,8 @@ def test_a_fix_on_main_is_news_once_and_leads_to_its_commit(lab, repo):
     (broken,) = harness.recheck(["bug"], lab.options(), main="repo")
     assert (broken.record.main.verdict, broken.news) == ("untestable", ())
     fix = repo.code(GOOD)
-    first, second = (harness.recheck(["bug"], lab.options(), main="repo")[0] for _ in range(2))
+    (first,) = harness.recheck(["bug"], lab.options(), main="repo")
+    (second,) = harness.recheck(["bug"], lab.options(), main="repo")
     assert first.news[0].startswith("Fixed on main, and not released")
     assert (second.news, second.ran, second.record.fixed_in) == ((), (), None)
     assert f"main {fix[:10]}" in (lab.folder / "results/bug/README.md").read_text()
@@ -66,9 +67,9 @@ def test_a_report_goes_to_the_commit_that_brought_a_bug_which_no_release_has(lab
     culprit = repo.code(BAD)
     lab.releases({"1.0": GOOD})
     lab.write("issue.md", "# widget fails on main\n```\nimport widget\nwidget.work()\n```\nValueError: the bug\n")
-    said = " ".join(lab.repro("try", "issue.md", "--main", "repo", "--commits", "--runs", "1").stdout.split())
-    assert "Only on main" in said
-    assert f"Began in {culprit[:12]}" in said
+    stdout = " ".join(lab.repro("try", "issue.md", "--main", "repo", "--commits", "--runs", "1").stdout.split())
+    assert "Only on main" in stdout
+    assert f"Began in {culprit[:12]}" in stdout
 
 
 def test_sources_that_disagree_with_the_releases_stop_the_search(lab, repo):
@@ -76,8 +77,8 @@ def test_sources_that_disagree_with_the_releases_stop_the_search(lab, repo):
     repo.git("tag", "1.1", repo.code(GOOD + "# later"))
     lab.releases({"1.0": GOOD, "1.1": BAD})
     lab.recipe()
-    said = " ".join(lab.repro("bisect", "bug", "--commits", "repo").stdout.split())
-    assert "no commit is named: built from source, 1.0 is not-reproduced, and 1.1 is not-reproduced" in said
+    stdout = " ".join(lab.repro("bisect", "bug", "--commits", "repo").stdout.split())
+    assert "no commit is named: built from source, 1.0 is not-reproduced, and 1.1 is not-reproduced" in stdout
 
 
 def test_two_refs_need_no_release_and_a_broken_commit_gives_a_range(lab, repo):

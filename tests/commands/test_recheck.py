@@ -17,8 +17,8 @@ def test_a_fix_is_news_once_and_so_is_a_regression(lab):
     lab.recipe(matrix={"widget": ["0.9", "1.0"]})
     oldest = lab.matrix().entries[0]
     lab.releases({"1.1": GOOD})
-    said = lab.repro("recheck", status=1)
-    assert "bug: widget 1.1: not reproduced in 10 runs; 1.0 still is. Fixed in 1.1." in said.stdout
+    process = lab.repro("recheck", status=1)
+    assert "bug: widget 1.1: not reproduced in 10 runs; 1.0 still is. Fixed in 1.1." in process.stdout
     record = harness.read_record("bug")
     assert record.fixed_in == "1.1" and record.cells[0] == oldest
     assert "1.0" in [entry.version for entry in record.history], "the last bad release is rerun as a control"
@@ -74,8 +74,8 @@ def test_one_broken_recipe_does_not_stop_the_others(lab):
     lab.cell()
     lab.write("recipes/a_broken.yaml", "probe: [")
     lab.releases({"1.1": BROKEN})
-    done = lab.repro("recheck", status=2)
-    assert "a_broken.yaml:1" in done.stderr and "bug: widget 1.1" in done.stdout
+    process = lab.repro("recheck", status=2)
+    assert "a_broken.yaml:1" in process.stderr and "bug: widget 1.1" in process.stdout
 
 
 def test_an_error_in_the_middle_of_one_recipe_does_not_stop_the_next(lab):
@@ -88,7 +88,7 @@ def test_an_error_in_the_middle_of_one_recipe_does_not_stop_the_next(lab):
     assert "damaged" in str(first.error) and [entry.version for entry in second.ran] == ["1.1"]
 
 
-def test_news_outlives_a_recheck_that_met_trouble(lab):
+def test_a_change_is_still_reported_after_an_infrastructure_error(lab):
     lab.cell()
     lab.recipe("print()")
     lab.releases({"1.1": f"# {secrets.token_hex()}"})

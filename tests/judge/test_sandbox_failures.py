@@ -42,9 +42,10 @@ def failing(message="the bug", **more):
         (run(Rank(rank=0, outcome="exited", status=127, stderr="sh: 1: dot: not found")), "dot", "[graphviz]"),
     ],
 )
-def test_a_lack_is_not_the_bug_unless_the_recipe_says_so(observed, without, advice):
+def test_a_missing_resource_is_not_the_bug_unless_the_recipe_says_so(observed, without, advice):
     judged = judge_run(observed, ANY_ERROR)
-    assert judged.reason == "sandbox" and advice in judged.detail
+    assert judged.reason == "sandbox"
+    assert advice in judged.detail
     assert judge_run(observed, ANY_ERROR, [without]).result == "symptom"
     assert judge_run(observed, ANY_ERROR, ["something else"]).reason == "sandbox"
 
@@ -83,11 +84,28 @@ def test_a_look_up_that_was_handled_is_not_to_blame():
         failing("No such file or directory: 'rows.csv'", wants=(MissingResource(kind="program", name="file"),)),
     ],
 )
-def test_what_a_library_did_without_hides_no_bug(observed):
+def test_what_a_library_did_not_need_hides_no_bug(observed):
     assert judge_run(observed, ANY_ERROR).result == "symptom"
 
 
-def test_a_clean_run_that_wanted_the_network_stays_clean_with_a_remark():
+def test_a_clean_run_that_tried_the_network_stays_clean_with_a_remark():
     observed = run(returned(wants=(MissingResource(kind="network", name="data.invalid"),)), result="clean")
     assert judge_run(observed, ANY_ERROR).result == "clean"
     assert collect_remarks([observed]) == ("it tried to use the network (data.invalid), and went on without it",)
+
+
+def test_a_refused_connection_to_a_known_port_names_the_service_to_add():
+    judged = judge_run(run(raised("KeyError", message="localhost:6379 refused")), ANY_ERROR)
+    assert judged.reason == "exception"
+    assert judged.detail.endswith("Redis server on port 6379. `services: [redis]` starts one)")
+
+
+def test_a_file_that_the_inputs_do_not_list_is_named():
+    observed = run(raised("OSError", message="could not download"), unserved=("hub: a/b",))
+    assert "Add `inputs: [{hub: a/b}]`" in judge_run(observed, ANY_ERROR).detail
+
+
+@pytest.mark.parametrize(("again", "result"), [(True, "failed"), (False, "symptom")])
+def test_a_hang_is_not_the_bug_while_a_look_up_is_being_repeated(again, result):
+    rank = Rank(rank=0, outcome="running", wants=(MissingResource(kind="network", name="a.invalid", again=again),))
+    assert judge_run(run(rank), [Symptom(hangs=True)]).result == result

@@ -3,13 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.made_up import raised, returned, run
 
-from harness.base.model.observation import ObservedError, Rank, Stack
+from harness.base.model.observation import Conditions, Rank, Stack
 from harness.judge import confidence
-from harness.judge.judgements import RunJudgement
-from harness.judge.verdicts import judge_cell, judge_run
+from harness.judge.judgements import RunJudgement, RunRules
+from harness.judge.verdicts import effect_of, judge_cell, judge_control, judge_run
 from harness.recipes import Symptom
+from harness.recipes.symptom import Expected
 
-RAISES, HANGS = [Symptom(raises="ValueError")], [Symptom(hangs=True)]
+RAISES = [Symptom(raises="ValueError")]
+HANGS = [Symptom(hangs=True)]
 ranks = st.lists(
     st.sampled_from(
         [
@@ -29,7 +31,7 @@ ranks = st.lists(
     max_size=4,
 )
 symptoms = st.sampled_from([RAISES, HANGS, RAISES + HANGS])
-judged = st.lists(
+run_judgements = st.lists(
     st.sampled_from([RunJudgement("symptom"), RunJudgement("clean"), RunJudgement("failed", "exception")]), min_size=1
 )
 
@@ -62,51 +64,31 @@ def test_a_hang_needs_a_run_without_failures_or_imports(ranks):
     assert (judge_run(run(*ranks), HANGS).result == "symptom") == expected
 
 
-@given(judged)
+@given(run_judgements)
 def test_the_verdict_follows_from_the_kinds_of_run(runs):
-    kinds = {one.result for one in runs}
-    plain = {"symptom": "reproduced", "clean": "not-reproduced"}.get("+".join(kinds), "other-failure")
-    found = judge_cell(runs)
-    assert found.verdict == ("flaky" if {"symptom", "clean"} <= kinds else plain)
-    assert (found.reproduced, found.total) == (runs.count(RunJudgement("symptom")), len(runs))
-    assert judge_cell(runs[::-1]) == found
+    verdict_by_kinds = {
+        ("symptom",): "reproduced",
+        ("clean",): "not-reproduced",
+        ("clean", "symptom"): "flaky",
+        ("clean", "failed", "symptom"): "flaky",
+    }
+    kinds = tuple(sorted({judgement.result for judgement in runs}))
+    cell = judge_cell(runs)
+    assert cell.verdict == verdict_by_kinds.get(kinds, "other-failure")
+    assert (cell.reproduced, cell.total) == (runs.count(RunJudgement("symptom")), len(runs))
+    assert judge_cell(runs[::-1]) == cell
 
 
-@given(judged, st.sampled_from([RunJudgement("symptom"), RunJudgement("failed", "exception")]))
+@given(run_judgements, st.sampled_from([RunJudgement("symptom"), RunJudgement("failed", "exception")]))
 def test_a_failed_control_spoils_any_runs(runs, control):
-    found = judge_cell(runs, [("fine", RunJudgement("clean")), ("other", control)])
-    assert (found.verdict, found.reason) == ("other-failure", "control")
+    cell = judge_cell(runs, [("fine", RunJudgement("clean")), ("other", control)])
+    assert (cell.verdict, cell.reason) == ("other-failure", "control")
 
 
 def test_counts_are_stated_honestly():
     assert "64% of runs or more" in confidence.clean_sentence(3)
     assert confidence.describe_rate(2, 10) == "shown in 2 of 10 runs: 20% (95% interval 6% to 51%)"
     assert confidence.runs_to_rule_out(2, 10) == 52
-
-
-@pytest.mark.parametrize(
-    ("keys", "found", "hint"),
-    [
-        (
-            {"message": "a b"},
-            ["class:ValueError"],
-            " (it differs from the symptom's `message`, in spaces or line breaks alone)",
-        ),
-        ({"message": "c"}, ["class:ValueError"], " (it differs from the symptom's `message`)"),
-        ({"message": "a"}, ["message:a"], " (it differs from the symptom's `raises`)"),
-        ({"message": "c"}, [], ""),
-    ],
-)
-def test_a_near_miss_names_the_key_and_is_no_match(keys, found, hint):
-    rank = Rank(rank=0, outcome="raised", exceptions=(ObservedError(type="Error", message="a  b", found=tuple(found)),))
-    judged = judge_run(run(rank), [Symptom(raises="ValueError", **keys)])
-    assert (judged.result, judged.reason, judged.detail) == ("failed", "exception", "Error: a b" + hint)
-
-
-def test_a_class_in_other_letter_case_is_named_and_is_never_clean():
-    wanted = [Symptom(raises="typeerror")]
-    assert judge_run(run(raised("TypeError")), wanted).detail.endswith("`raises`; write TypeError)")
-    assert judge_run(run(returned(strays=raised("TypeError").exceptions)), wanted).result == "failed"
 
 
 @pytest.mark.parametrize(
@@ -120,10 +102,106 @@ def test_a_class_in_other_letter_case_is_named_and_is_never_clean():
         ({"prints": "a.py:1:1: unused"}, "a.py:1:2: unused\n", "failed"),
     ],
 )
-def test_what_was_printed_is_held_against_the_wrong_and_the_right_lines(keys, stdout, result):
+def test_what_was_printed_is_compared_with_the_wrong_and_the_right_lines(keys, stdout, result):
     assert judge_run(run(returned(stdout=stdout)), [Symptom(**keys)]).result == result
 
 
 def test_a_tool_that_refuses_with_another_status_has_changed():
     judged = judge_run(run(Rank(rank=0, outcome="exited", status=32, started=True)), RAISES)
     assert (judged.result, judged.outcome.text) == ("failed", "exited with status 32")
+
+
+@pytest.mark.parametrize(
+    ("observed", "reason"),
+    [
+        (run(returned(), ending="surplus"), "rank-count"),
+        (run(returned(), ending="launcher", expected_ranks=2), "rank-count"),
+        (run(ending="launcher", expected_ranks=2, launcher_status=1), "launcher"),
+        (run(raised(started=False)), "import"),
+        (run(raised("ModuleNotFoundError")), "import"),
+        (run(raised(), service_failure="redis ended"), "sandbox"),
+        (run(Rank(rank=0, outcome="running"), ending="starved"), "timeout"),
+        (run(Rank(rank=0, outcome="signalled", signal="SIGKILL")), "signal"),
+        (run(Rank(rank=0, outcome="exited", status=0)), "exit"),
+    ],
+)
+def test_a_run_that_says_nothing_about_the_bug_gets_its_reason(observed, reason):
+    judgement = judge_run(observed, RAISES)
+    assert (judgement.result, judgement.reason) == ("failed", reason)
+
+
+@pytest.mark.parametrize(("started", "result"), [(True, "symptom"), (False, "failed")])
+def test_running_out_of_memory_is_the_symptom_only_in_the_probe(started, result):
+    observed = run(Rank(rank=0, outcome="signalled", started=started), limit="memory")
+    assert judge_run(observed, [Symptom(out_of="memory")]).result == result
+
+
+@pytest.mark.parametrize(("rank", "result"), [(raised(), "failed"), (returned(), "clean")])
+def test_under_an_inherited_ulimit_only_a_clean_run_counts(rank, result):
+    conditions = Conditions(open_files=1024, stack=1, umask="022", loopback=(), inherited=("ulimit -v",))
+    assert judge_run(run(rank, conditions=conditions), RAISES).result == result
+
+
+@pytest.mark.parametrize(
+    ("rank", "result"),
+    [
+        (Rank(rank=0, outcome="exited", status=1), "clean"),
+        (Rank(rank=0, outcome="exited", status=1, strays=raised("KeyError").exceptions), "failed"),
+        (returned(), "failed"),
+    ],
+)
+def test_a_run_is_clean_only_with_a_status_that_exits_allows_and_no_crash(rank, result):
+    assert judge_run(run(rank), RAISES, rules=RunRules(exits=[1])).result == result
+
+
+@pytest.mark.parametrize(("error", "result"), [("AssertionError", "clean"), ("ImportError", "failed")])
+def test_a_test_that_may_fail_may_not_fail_to_import(error, result):
+    assert judge_run(run(raised(error)), RAISES, rules=RunRules(exits=[0, 1], runs_tests=True)).result == result
+
+
+def test_a_clean_run_of_a_recipe_that_leaves_a_part_unchecked_says_so():
+    judgement = judge_run(run(returned()), RAISES, rules=RunRules(checks_whole_report=False))
+    assert (judgement.result, judgement.outcome.kind) == ("clean", "unchecked")
+
+
+def test_a_control_is_not_failed_by_the_symptom_exit_0():
+    assert judge_control(run(returned()), [Symptom(exit=0)]).result == "clean"
+
+
+def test_a_control_need_not_print_the_probes_right_or_expected_value():
+    rules = RunRules(expected=[Expected(prints="4")])
+    judgement = judge_control(run(returned(stdout="9\n")), [Symptom(prints="5", instead_of="4")], rules=rules)
+    assert judgement.result == "clean"
+
+
+@pytest.mark.parametrize(("reason", "cell_reason"), [("import", "import"), ("exception", "control")])
+def test_a_control_that_fails_to_start_as_the_probe_does_is_not_blamed(reason, cell_reason):
+    failure = RunJudgement("failed", reason)
+    assert judge_cell([failure], [("small", failure)]).reason == cell_reason
+
+
+@pytest.mark.parametrize(
+    ("other_run", "expected"),
+    [
+        (RunJudgement("failed", "rank-count"), ("untestable", "rank-count")),
+        (RunJudgement("clean"), ("other-failure", "launcher")),
+    ],
+)
+def test_a_wrong_number_of_ranks_is_untestable_only_if_every_run_has_it(other_run, expected):
+    cell = judge_cell([RunJudgement("failed", "rank-count"), other_run])
+    assert (cell.verdict, cell.reason) == expected
+
+
+@pytest.mark.parametrize(
+    ("runs", "effect"),
+    [
+        ([RunJudgement("clean")] * 2, "works"),
+        ([RunJudgement("clean")], "inconclusive"),
+        ([RunJudgement("clean"), RunJudgement("symptom")], "no-effect"),
+        ([RunJudgement("failed", "exception")] * 2, "changes-failure"),
+        ([RunJudgement("failed", "exception"), RunJudgement("clean")], "inconclusive"),
+        ([RunJudgement("failed", "import")] * 2, "inconclusive"),
+    ],
+)
+def test_the_effect_of_a_workaround_follows_from_its_runs(runs, effect):
+    assert effect_of(judge_cell(runs), runs, clean_runs_needed=2) == effect

@@ -4,7 +4,7 @@ from support.lab import PROBE
 import harness
 
 
-def verdicts(lab, codes, symptom, source=PROBE, **keys):
+def run_comparison(lab, codes, symptom, source=PROBE, **keys):
     lab.releases(codes)
     lab.recipe(source, symptom=symptom | {"than": "1.0"}, **keys)
     return {entry.workaround or entry.version: entry for entry in lab.matrix().entries}
@@ -16,9 +16,9 @@ def sleeping(seconds, importing=0):
 
 def test_a_slowdown_shows_without_the_imports_and_a_failure_is_not_fast(lab):
     codes = {"1.0": sleeping(0.03), "1.1": sleeping(0.03, 0.3), "1.2": "def work(): 1 / 0", "1.3": sleeping(0.3)}
-    found = verdicts(lab, codes, {"slower": 3})
-    assert [entry.verdict for entry in found.values()] == ["not-reproduced"] * 2 + ["other-failure", "reproduced"]
-    assert found["1.3"].ratio.low > 3
+    cells = run_comparison(lab, codes, {"slower": 3})
+    assert [entry.verdict for entry in cells.values()] == ["not-reproduced"] * 2 + ["other-failure", "reproduced"]
+    assert cells["1.3"].ratio.low > 3
     harness.publish()
     assert 'class="plot"' in (lab.folder / "results/_site/bug/index.html").read_text()
 
@@ -30,24 +30,24 @@ def test_memory_counts_children_and_not_imports(lab):
         "1.1": "TABLE = b'x' * (90 << 20)\ndef work(): return len(b'x' * (20 << 20))",
         "1.2": child.format("import time; hog = b'x' * (90 << 20); time.sleep(0.1)"),
     }
-    found = verdicts(lab, codes, {"more_memory": 2})
-    assert [entry.verdict for entry in found.values()] == ["not-reproduced", "not-reproduced", "reproduced"]
+    cells = run_comparison(lab, codes, {"more_memory": 2})
+    assert [entry.verdict for entry in cells.values()] == ["not-reproduced", "not-reproduced", "reproduced"]
 
 
 def test_ranks_are_compared_by_their_values_and_a_workaround_with_the_baseline(lab):
     lab.publish_launcher()
     probe = "import os, widget\ndef go(): return widget.work() * own()\ndef own(): return int(os.environ['RANK'])"
     codes = {"1.0": "def work(): return 1", "2.0": "def work(): return 2"}
-    found = verdicts(
+    cells = run_comparison(
         lab, codes, {"differs": True}, probe, launcher="torchrun:2", workarounds={"own": "own"}, probe="bug.py:go"
     )
-    assert found["2.0"].difference == ("- rank 1: -> 1", "+ rank 1: -> 2")
-    assert found["own"].effect == "works"
+    assert cells["2.0"].difference == ("- rank 1: -> 1", "+ rank 1: -> 2")
+    assert cells["own"].effect == "works"
 
 
 def test_a_baseline_that_fails_gives_no_verdict(lab):
-    found = verdicts(lab, {"1.0": "def work(): 1 / 0", "2.0": "def work(): print(2)"}, {"differs": True})
-    assert (found["2.0"].verdict, found["2.0"].reason) == ("other-failure", "control")
+    cells = run_comparison(lab, {"1.0": "def work(): 1 / 0", "2.0": "def work(): print(2)"}, {"differs": True})
+    assert (cells["2.0"].verdict, cells["2.0"].reason) == ("other-failure", "control")
 
 
 def test_try_compares_with_the_oldest_release(lab):
@@ -67,8 +67,8 @@ def test_prepare_is_an_axis_and_its_failure_is_a_controls(lab):
     lab.releases({"0.9": "", "1.0": code.format("old"), "2.0": code.format("new")})
     lab.write("recipes/save.py", "import widget; widget.save()")
     lab.recipe(matrix={"widget": "2.0"}, prepare={"probe": "save.py", "with": {"widget": ["0.9", "1.0", "2.0"]}})
-    found = [(entry.verdict, entry.reason) for entry in lab.matrix().entries]
-    assert found == [("other-failure", "control"), ("reproduced", None), ("not-reproduced", None)]
+    cells = [(entry.verdict, entry.reason) for entry in lab.matrix().entries]
+    assert cells == [("other-failure", "control"), ("reproduced", None), ("not-reproduced", None)]
     assert "prepared with widget 1.0" in lab.repro("matrix", "bug", "--resume").stdout
     assert "`prepare` needs a second" in lab.repro("export", "bug", "2.0", status=2).stderr
     harness.publish()
@@ -92,5 +92,5 @@ def test_a_comparison_that_cannot_be_made_is_refused(desk, symptom, message):
 
 def test_waiting_for_the_network_is_no_slowdown(lab):
     waits = "import socket, time\ndef work():\n    try: socket.getaddrinfo('x.test', 80)\n    finally: time.sleep(60)"
-    found = verdicts(lab, {"1.0": sleeping(0.01), "2.0": waits}, {"slower": 2}, timeout=0.5)
-    assert (found["2.0"].verdict, found["2.0"].reason) == ("other-failure", "sandbox")
+    cells = run_comparison(lab, {"1.0": sleeping(0.01), "2.0": waits}, {"slower": 2}, timeout=0.5)
+    assert (cells["2.0"].verdict, cells["2.0"].reason) == ("other-failure", "sandbox")

@@ -31,10 +31,12 @@ class Scene:
 
     def check_and_resume(self):
         cells = harness.read_record("bug").cells
-        assert cells[0] == self.first and [cell.verdict for cell in cells[1:]] in ([], [None])
+        assert cells[0] == self.first
+        assert [cell.verdict for cell in cells[1:]] in ([], [None])
         self.lab.index.faults.clear()
         self.lab.matrix(resume=True)
-        assert self.lab.verdicts() == COMPLETE and harness.read_record("bug").cells[0] == self.first
+        assert self.lab.verdicts() == COMPLETE
+        assert harness.read_record("bug").cells[0] == self.first
         assert not self.running()
 
 
@@ -43,16 +45,16 @@ def containers_of(process):
         everything = docker_api.from_env().api.containers(all=True, filters={"label": "repro-harness.owner"})
     except docker_api.errors.DockerException:
         return []
-    return [one for one in everything if f"-{process.pid}-" in one["Labels"]["repro-harness.owner"]]
+    return [container for container in everything if f"-{process.pid}-" in container["Labels"]["repro-harness.owner"]]
 
 
 @pytest.mark.parametrize("stage", ["resolving", "downloading", "building", "running"])
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda sent: sent.name)
-def test_a_signal_in_each_stage(lab, request, stage, sent):
+def test_a_signal_in_any_stage_loses_no_verdict(lab, request, stage, sent):
     relay = request.getfixturevalue("relay") if stage == "building" else None
     if stage == "running":
         request.getfixturevalue("docker")
-    scene = Scene(lab, 2 * (stage == "running"))
+    scene = Scene(lab, seconds=2 if stage == "running" else 0)
     if stage == "downloading":
         # Resolving reads the wheel too, and must be over by then.
         lab.repro("matrix", "bug", "--dry-run")
@@ -61,7 +63,11 @@ def test_a_signal_in_each_stage(lab, request, stage, sent):
     if relay:
         relay.stall_on = BUILDING
     process = scene.start()
-    wait_for(scene.running if stage == "running" else (relay or lab.index).stalled.is_set)
+    if stage == "running":
+        wait_for(scene.running)
+    else:
+        stalling_server = relay or lab.index
+        wait_for(stalling_server.stalled.is_set)
     process.send_signal(sent)
     stderr = process.communicate(timeout=60)[1]
     if sent != signal.SIGKILL:
@@ -73,8 +79,8 @@ def test_a_signal_in_each_stage(lab, request, stage, sent):
     assert not containers_of(process)
 
 
-def test_the_engine_vanishing_mid_run(lab, relay, monkeypatch):
-    scene = Scene(lab, 2)
+def test_an_engine_that_vanishes_mid_run_gives_no_verdict(lab, relay, monkeypatch):
+    scene = Scene(lab, seconds=2)
     process = scene.start()
     wait_for(scene.running)
     relay.close()
@@ -86,7 +92,7 @@ def test_the_engine_vanishing_mid_run(lab, relay, monkeypatch):
 
 
 def test_a_container_killed_from_outside_gives_no_verdict(lab, docker):
-    scene = Scene(lab, 2)
+    scene = Scene(lab, seconds=2)
     process = scene.start()
     wait_for(scene.running)
     for container in containers_of(process):
@@ -97,7 +103,7 @@ def test_a_container_killed_from_outside_gives_no_verdict(lab, docker):
 
 @pytest.mark.parametrize("where", ["simple/widget", "widget-2.0"])
 @pytest.mark.parametrize("fault", [401, 429, 503, "stall"])
-def test_an_index_in_trouble(lab, monkeypatch, where, fault):
+def test_an_index_that_fails_gives_no_verdict(lab, monkeypatch, where, fault):
     scene = Scene(lab)
     lab.index.faults[where] = fault
     with monkeypatch.context() as meanwhile:
@@ -128,7 +134,8 @@ def test_an_image_deleted_behind_our_back_is_built_again(lab, docker, monkeypatc
     monkeypatch.setenv("REPRO_MOUNT", mount)
     if mount == "auto":
         # Mounted cells all run one image, which the other tests must keep.
-        monkeypatch.setenv("REPRO_IMAGE_NAME", name := f"repro-test-{secrets.token_hex(4)}")
+        name = f"repro-test-{secrets.token_hex(4)}"
+        monkeypatch.setenv("REPRO_IMAGE_NAME", name)
         request.addfinalizer(lambda: [image.remove(force=True) for image in docker.images.list(name)])
     lab.releases({"1.0": f"{BAD}# {secrets.token_hex()}"})
     # An idle container would keep the image in use. So the watchers get their check beforehand, and the probe
@@ -137,6 +144,8 @@ def test_an_image_deleted_behind_our_back_is_built_again(lab, docker, monkeypatc
     lab.recipe("import os, time\nif not os.fork(): time.sleep(9)\n" + PROBE, workarounds={"again": {"env": {"A": "1"}}})
 
     class Deleting(harness.Progress):
+        """Removes each cell's image as soon as the cell has finished."""
+
         def finished(self, entry):
             docker.images.remove(entry.evidence.image, force=True)
 
@@ -154,8 +163,8 @@ def small_disk(lab, program):
     return Path(f"/proc/{lab.started[-1].stdout.readline().strip()}/root{lab.folder}/disk")
 
 
-def test_a_full_disk_under_the_results(lab, small_disk):
-    scene = Scene(lab, 2)
+def test_a_full_disk_under_the_results_loses_no_verdict(lab, small_disk):
+    scene = Scene(lab, seconds=2)
     shutil.move(lab.folder / "results", small_disk)
     (lab.folder / "results").symlink_to(small_disk / "results")
     process = lab.start("matrix", "bug", "--resume", "--results", small_disk / "results")
@@ -169,7 +178,7 @@ def test_a_full_disk_under_the_results(lab, small_disk):
     scene.check_and_resume()
 
 
-def test_a_full_disk_under_the_cache(lab, program, own_cache):
+def test_a_full_disk_under_the_cache_loses_no_verdict(lab, program, own_cache):
     scene = Scene(lab)
     jail = [program("bwrap"), "--dev-bind", "/", "/", "--size", "4096", "--tmpfs", own_cache / "scratch"]
     assert "space" in lab.repro("matrix", "bug", "--resume", prefix=jail, status=3).stderr

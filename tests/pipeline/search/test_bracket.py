@@ -6,6 +6,7 @@ from harness.pipeline.search.bracket import Mark, bracket, next_position, next_r
 
 
 def search(truth, start):
+    """Return the brackets on the older and the newer side, and how many releases were tried."""
     marks = [None] * len(truth)
     marks[start] = Mark.BAD
     for direction in (-1, 1):
@@ -39,14 +40,17 @@ def test_two_hundred_releases_take_at_most_thirty_cells(case):
 def test_no_wrong_boundary_is_ever_claimed(case):
     truth, first, start, last = case
     low, high, _ = search(truth, start)
-    assert first <= low.bad and (low.good is None or low.good < first)
-    assert high.bad <= last and (high.good is None or last < high.good)
-    assert (not low.exact or low.bad == first) and (not high.exact or high.bad == last)
+    assert first <= low.bad
+    assert low.good is None or low.good < first
+    assert not low.exact or low.bad == first
+    assert high.bad <= last
+    assert high.good is None or last < high.good
+    assert not high.exact or high.bad == last
 
 
 def test_it_steps_around_a_release_that_tells_nothing():
-    good, bad, unknown = Mark.GOOD, Mark.BAD, Mark.UNKNOWN
-    low, high, _ = search([good, unknown, bad, bad, unknown, bad, good], 3)
+    truth = [Mark.GOOD, Mark.UNKNOWN, Mark.BAD, Mark.BAD, Mark.UNKNOWN, Mark.BAD, Mark.GOOD]
+    low, high, _ = search(truth, 3)
     assert (low.good, low.bad, low.exact) == (0, 2, False)
     assert (high.bad, high.exact) == (5, True)
 
