@@ -117,3 +117,12 @@ def test_a_repository_without_a_main_hides_no_news(lab):
     (result,) = harness.recheck(["bug"], lab.options(), main="repo")
     assert "Fixed in 1.1" in result.news[0]
     assert "no default branch" in str(result.error)
+
+
+def test_a_new_failure_after_a_release_with_fewer_runs_than_usual_is_reported(double):
+    double.releases({"1.0": GOOD})
+    double.recipe(runs=3)
+    double.matrix(runs=1)
+    double.releases({"1.1": BROKEN})
+    recheck(double)
+    assert double.verdicts() == {"1.0": "not-reproduced", "1.1": "other-failure"}

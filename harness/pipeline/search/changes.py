@@ -74,7 +74,9 @@ def _confirm_boundary(runner: CellRunner, cells: list[Cell], bad: Entry, *, star
 def _find_end_of_verdict(runner: CellRunner, cells: list[Cell], verdict: Verdict | None) -> None:
     """Find the last of these cells that has the first one's verdict, where that is not the bug's boundary."""
     predicate = CellPredicate(runner)
-    walk = Walk(predicate, cells, clean_runs=runner.runs)
+    walk = Walk(predicate, cells)
+    # Set only now, so that the two ends keep their marks even if they had fewer runs than usual.
+    walk.clean_runs = runner.runs
 
     def relative_mark(position: int) -> Mark | None:
         """To this search, a cell with that verdict is bad, and one with any other is good."""
