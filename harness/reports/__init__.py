@@ -1,5 +1,7 @@
-"""From a bug report to a recipe: `reading` guesses at its program, `trying` runs that, and `shrinking` cuts it down.
-`upgrades` takes the other kind of report: a project whose tests broke when its packages moved.
+"""From a bug report to an answer and a recipe.
 
-Start at `trying/investigation.py`.
+`parsing` guesses which program a report means, `reproduction` runs that program on the releases, and `answering`
+saves what the runs confirm.
+
+Start at `answering/answer.py`.
 """

@@ -1,14 +1,14 @@
-"""The ways to cut a probe, by its syntax. What is left keeps the reporter's names and formatting. Pure."""
+"""The ways to cut a probe, by its syntax. What is left keeps the reporter's names and formatting. Nothing is run."""
 
 import ast
 import io
 import tokenize
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from harness.recipes.syntax.names import binds, reads
-from harness.recipes.syntax.statements import indent_of, tree_of
+from harness.recipes.syntax.statements import first_line_number, indent_of, tree_of
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _WRAPPERS = (ast.If, ast.For, ast.While, ast.With, ast.Try)
@@ -16,57 +16,87 @@ _WRAPPERS = (ast.If, ast.For, ast.While, ast.With, ast.Try)
 
 @dataclass(frozen=True)
 class Cut:
+    """An edit that replaces `text[start:end]`, usually with nothing."""
+
     start: int
     end: int
-    instead: str = ""
+    replacement: str = ""
 
 
 class Source:
-    def __init__(self, text: str, protected: Collection[str] = ()) -> None:
-        """Parse a probe for cutting.
+    """The text of a probe with its syntax tree. It converts the positions of nodes to offsets in the text.
 
-        Nothing is cut inside the `protected` functions, which the recipe's controls and workarounds name.
-        """
-        self.text, self.lines = text, [line + "\n" for line in text.split("\n")]
-        self._starts = [0, *accumulate(map(len, self.lines))]
+    Nothing is cut inside the `protected` functions, which the recipe's controls and workarounds name.
+    A text that is not Python has no statements.
+    """
+
+    def __init__(self, text: str, protected: Collection[str] = ()) -> None:
+        self.text = text
+        self.lines = [line + "\n" for line in text.split("\n")]
+        self._line_starts = [0, *accumulate(map(len, self.lines))]
         tree = tree_of(text) or ast.Module([], [])
-        self.top = [node for node in tree.body if getattr(node, "name", None) not in protected]
+        self.statements = [node for node in tree.body if getattr(node, "name", None) not in protected]
+        """The top-level statements that may be cut."""
 
     def offset(self, line: int | None, column: int | None) -> int:
+        """Convert a position of `ast`, whose lines count from 1 and whose columns count UTF-8 bytes."""
         assert line is not None and column is not None
-        return self._starts[line - 1] + len(self.lines[line - 1].encode()[:column].decode())
+        text_before = self.lines[line - 1].encode()[:column].decode()
+        return self._line_starts[line - 1] + len(text_before)
 
     def span(self, node: ast.expr | ast.stmt | ast.keyword | ast.alias) -> tuple[int, int]:
         return self.offset(node.lineno, node.col_offset), self.offset(node.end_lineno, node.end_col_offset)
 
-    def whole_lines(self, node: ast.stmt) -> Cut:
-        first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-        return Cut(self._starts[first - 1], self._starts[node.end_lineno or first])
+    def indent(self, statement: ast.stmt) -> str:
+        return indent_of(self.lines[statement.lineno - 1])
 
-    def has_own_lines(self, node: ast.stmt) -> bool:
-        """Say whether no other code stands on a statement's lines, as it does in `a = 1; b = 2`."""
-        start, end = self.span(node)
-        before = self.text[self._starts[node.lineno - 1] : start]
-        after = self.text[end : self.whole_lines(node).end]
-        return not before.strip() and not after.partition("#")[0].strip("; \t\n")
+    def cut_lines(self, first: int, last: int) -> Cut:
+        """Return the cut that removes these lines, which count from 1."""
+        return Cut(self._line_starts[first - 1], self._line_starts[last])
+
+    def cut_statement(self, statement: ast.stmt, replacement: str = "") -> Cut:
+        """Return the cut that replaces all the lines of a statement, including its decorators."""
+        first = first_line_number(statement)
+        lines = self.cut_lines(first, statement.end_lineno or first)
+        return Cut(lines.start, lines.end, replacement)
+
+    def replace_with_pass(self, statement: ast.stmt) -> Cut:
+        return self.cut_statement(statement, f"{self.indent(statement)}pass\n")
+
+    def has_own_lines(self, statement: ast.stmt) -> bool:
+        """Say whether a statement shares no line with other code, as each does in `a = 1; b = 2`."""
+        start, end = self.span(statement)
+        before = self.text[self._line_starts[statement.lineno - 1] : start]
+        after = self.text[end : self.cut_statement(statement).end]
+        code_after = after.partition("#")[0].strip("; \t\n")
+        return not before.strip() and not code_after
 
     def walk(self) -> Iterator[ast.AST]:
-        return (node for top in self.top for node in ast.walk(top))
+        """Yield all the nodes of the statements that may be cut."""
+        for statement in self.statements:
+            yield from ast.walk(statement)
 
 
-def applied(text: str, cuts: Sequence[Cut]) -> str:
-    """Make these cuts in a text. A cut that lies inside an earlier one is passed over."""
-    pieces, position = [], 0
-    for cut in sorted(cuts, key=lambda one: (one.start, -one.end)):
+Cutter = Callable[[Source], list[Cut]]
+"""Proposes all the cuts of one kind."""
+
+
+def apply_cuts(text: str, cuts: Sequence[Cut]) -> str:
+    """Return a text with these cuts made. A cut that starts inside another one is skipped."""
+    pieces = []
+    position = 0
+    for cut in sorted(cuts, key=lambda cut: (cut.start, -cut.end)):
         if cut.start >= position:
-            pieces += [text[position : cut.start], cut.instead]
+            pieces += [text[position : cut.start], cut.replacement]
             position = cut.end
-    return "".join([*pieces, text[position:]])
+    pieces.append(text[position:])
+    return "".join(pieces)
 
 
 def lines(source: Source) -> list[Cut]:
-    ends = list(accumulate(map(len, source.text.splitlines(keepends=True))))
-    return list(map(Cut, [0, *ends], ends))
+    """Propose to cut each line. This is for a probe that is not Python."""
+    boundaries = [0, *accumulate(map(len, source.text.splitlines(keepends=True)))]
+    return [Cut(start, end) for start, end in pairwise(boundaries)]
 
 
 def last_line(source: Source) -> list[Cut]:
@@ -74,103 +104,128 @@ def last_line(source: Source) -> list[Cut]:
 
 
 def top_statements(source: Source) -> list[Cut]:
-    return list(map(source.whole_lines, source.top))
-
-
-def inner_statements(source: Source) -> list[Cut]:
-    """Offer to cut each statement inside another. The only statement of a body gives way to `pass`."""
-    cuts = []
-    for node in source.walk():
-        for body in (getattr(node, part, None) for part in ("body", "orelse", "finalbody")):
-            for statement in body if isinstance(body, list) else ():
-                cut, indent = source.whole_lines(statement), indent_of(source.lines[statement.lineno - 1])
-                is_only = len(body or ()) == 1
-                cuts.append(Cut(cut.start, cut.end, f"{indent}pass\n" * is_only))
-    return sorted(cuts, key=lambda cut: cut.start)
-
-
-def wrappers(source: Source) -> list[Cut]:
-    """Offer to unwrap code. A loop, condition, `with` or `try` gives way to its body, and a decorator goes."""
-    cuts = []
-    for node in source.walk():
-        if isinstance(node, _WRAPPERS) and node.body[0].lineno > node.lineno:
-            outer, inner = (indent_of(source.lines[one.lineno - 1]) for one in (node, node.body[0]))
-            body = source.text[source.whole_lines(node.body[0]).start : source.whole_lines(node.body[-1]).end]
-            moved = (outer + line.removeprefix(inner) for line in body.splitlines(keepends=True))
-            cuts.append(Cut(source.whole_lines(node).start, source.whole_lines(node).end, "".join(moved)))
-        for one in node.decorator_list if isinstance(node, _DEFINITIONS) else ():
-            cuts.append(Cut(source.offset(one.lineno, 0), source.offset(one.end_lineno, one.end_col_offset) + 1))
-    return cuts
-
-
-def _parts(source: Source, node: ast.AST) -> list[tuple[int, int]]:
-    if isinstance(node, ast.Call):
-        return sorted([*map(source.span, node.args), *map(source.span, node.keywords)])
-    if isinstance(node, ast.List | ast.Set | ast.Tuple):
-        return list(map(source.span, node.elts))
-    if isinstance(node, ast.Dict) and all(node.keys):
-        pairs = zip(filter(None, node.keys), node.values, strict=True)
-        return [(source.span(key)[0], source.span(value)[1]) for key, value in pairs]
-    return list(map(source.span, node.names)) if isinstance(node, ast.Import | ast.ImportFrom) else []
-
-
-def items(source: Source) -> list[Cut]:
-    """Offer to cut arguments, items of literals and imported names, each with the comma after it or, for the last,
-    before it.
-    """
-    cuts = []
-    in_strings = {id(part) for node in source.walk() if isinstance(node, ast.JoinedStr) for part in ast.walk(node)}
-    for node in (node for node in source.walk() if id(node) not in in_strings):
-        parts = _parts(source, node)
-        for position, (start, end) in enumerate(parts):
-            is_last = position + 1 == len(parts)
-            cuts.append(
-                Cut(
-                    parts[position - 1][1] if is_last and position else start,
-                    end if is_last else parts[position + 1][0],
-                )
-            )
-    return cuts
-
-
-def comments(source: Source) -> list[Cut]:
-    """Offer to cut lines that hold only a comment, and all but one of several blank lines."""
-    cuts = []
-    for token in tokenize.generate_tokens(io.StringIO(source.text).readline):
-        number = token.start[0]
-        is_spare = (
-            token.type == tokenize.NL
-            and not token.line.strip()
-            and not "".join(source.lines[number - 2 : number]).strip()
-        )
-        if is_spare or (token.type == tokenize.COMMENT and token.line.lstrip().startswith("#")):
-            cuts.append(Cut(source.offset(number, 0), source.offset(number, 0) + len(source.lines[number - 1])))
-    return cuts
-
-
-Cutter = Callable[[Source], list[Cut]]
-PYTHON_KINDS: tuple[Cutter, ...] = (top_statements, inner_statements, wrappers, items, comments)
+    """Propose to cut each top-level statement."""
+    return [source.cut_statement(statement) for statement in source.statements]
 
 
 def last_statement(source: Source) -> list[Cut]:
     return top_statements(source)[-1:]
 
 
+def _bodies(source: Source) -> Iterator[list[ast.stmt]]:
+    for node in source.walk():
+        for field in ("body", "orelse", "finalbody"):
+            body = getattr(node, field, None)
+            # The body of a lambda or of a conditional expression is not a list of statements.
+            if isinstance(body, list):
+                yield body
+
+
+def inner_statements(source: Source) -> list[Cut]:
+    """Propose to cut each statement inside another. The only statement of a body is replaced with `pass`."""
+    cuts = []
+    for body in _bodies(source):
+        if len(body) == 1:
+            cuts.append(source.replace_with_pass(body[0]))
+        else:
+            cuts += [source.cut_statement(statement) for statement in body]
+    return sorted(cuts, key=lambda cut: cut.start)
+
+
+def _replace_with_body(source: Source, wrapper: ast.stmt, body: Sequence[ast.stmt]) -> Cut:
+    outer_indent = source.indent(wrapper)
+    inner_indent = source.indent(body[0])
+    body_text = source.text[source.cut_statement(body[0]).start : source.cut_statement(body[-1]).end]
+    dedented = (outer_indent + line.removeprefix(inner_indent) for line in body_text.splitlines(keepends=True))
+    return source.cut_statement(wrapper, "".join(dedented))
+
+
+def _cut_decorator(source: Source, decorator: ast.expr) -> Cut:
+    _, end = source.span(decorator)
+    return Cut(source.offset(decorator.lineno, 0), end + len("\n"))
+
+
+def wrappers(source: Source) -> list[Cut]:
+    """Propose to replace each loop, `if`, `with` and `try` with its body, and to cut each decorator."""
+    cuts = []
+    for node in source.walk():
+        if isinstance(node, _WRAPPERS) and node.body[0].lineno > node.lineno:
+            cuts.append(_replace_with_body(source, node, node.body))
+        elif isinstance(node, _DEFINITIONS):
+            cuts += [_cut_decorator(source, decorator) for decorator in node.decorator_list]
+    return cuts
+
+
+def _item_spans(source: Source, node: ast.AST) -> list[tuple[int, int]]:
+    """Return the spans of the items that a node separates with commas."""
+    if isinstance(node, ast.Call):
+        return sorted([*map(source.span, node.args), *map(source.span, node.keywords)])
+    if isinstance(node, ast.List | ast.Set | ast.Tuple):
+        return list(map(source.span, node.elts))
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return list(map(source.span, node.names))
+    # The key of `**other` is None.
+    if isinstance(node, ast.Dict) and all(node.keys):
+        pairs = zip(filter(None, node.keys), node.values, strict=True)
+        return [(source.span(key)[0], source.span(value)[1]) for key, value in pairs]
+    return []
+
+
+def _cut_each_item(spans: Sequence[tuple[int, int]]) -> list[Cut]:
+    """Return a cut for each item with the comma after it. The last item is cut with the comma before it."""
+    if len(spans) < 2:
+        return [Cut(start, end) for start, end in spans]
+    starts, ends = zip(*spans, strict=True)
+    cuts = [Cut(start, next_start) for start, next_start in pairwise(starts)]
+    return [*cuts, Cut(ends[-2], ends[-1])]
+
+
+def items(source: Source) -> list[Cut]:
+    """Propose to cut each argument, each item of a literal and each imported name, except inside f-strings."""
+    in_f_strings = {part for node in source.walk() if isinstance(node, ast.JoinedStr) for part in ast.walk(node)}
+    cuts = []
+    for node in source.walk():
+        if node not in in_f_strings:
+            cuts += _cut_each_item(_item_spans(source, node))
+    return cuts
+
+
+def comments(source: Source) -> list[Cut]:
+    """Propose to cut each line that holds only a comment, and each blank line at the top or below another one."""
+    cuts = []
+    for token in tokenize.generate_tokens(io.StringIO(source.text).readline):
+        line_number = token.start[0]
+        is_comment_line = token.type == tokenize.COMMENT and token.line.lstrip().startswith("#")
+        is_blank_line = token.type == tokenize.NL and not token.line.strip()
+        is_spare = is_blank_line and not "".join(source.lines[line_number - 2 : line_number]).strip()
+        if is_comment_line or is_spare:
+            cuts.append(source.cut_lines(line_number, line_number))
+    return cuts
+
+
+PYTHON_CUTTERS: tuple[Cutter, ...] = (top_statements, inner_statements, wrappers, items, comments)
+
+
 def unneeded_by(source: Source, line: int | None) -> list[Cut]:
-    """Guess at a first cut: the top-level statements that touch no name which the one on that line needs."""
-    codes = [source.text[cut.start : cut.end] for cut in top_statements(source)]
-    positions = [position for position, node in enumerate(source.top) if line is None or node.lineno <= line]
-    if not positions:
+    """Propose a large first cut: all top-level statements that the statement on this line does not depend on.
+
+    Without a line, the last statement is the one to keep.
+    """
+    up_to_line = [statement for statement in source.statements if line is None or statement.lineno <= line]
+    if not up_to_line:
         return []
-    kept, names = {positions[-1]}, set(reads(codes[positions[-1]]))
-    assigned = {
-        name
-        for node, code in zip(source.top, codes, strict=True)
-        for name in binds(code)
-        if isinstance(node, ast.Assign)
-    }
-    for position in reversed(positions[:-1]):
-        if binds(codes[position]) & {"*", *names} or names.intersection(reads(codes[position])) & assigned:
-            kept.add(position)
-            names.update(reads(codes[position]))
-    return [cut for position, cut in enumerate(top_statements(source)) if position not in kept]
+    cuts = {statement: source.cut_statement(statement) for statement in source.statements}
+    codes = {statement: source.text[cut.start : cut.end] for statement, cut in cuts.items()}
+    variables = {name for statement, code in codes.items() if isinstance(statement, ast.Assign) for name in binds(code)}
+
+    *earlier, target = up_to_line
+    del cuts[target]
+    needed_names = set(reads(codes[target]))
+    for statement in reversed(earlier):
+        code = codes[statement]
+        binds_needed_name = binds(code) & {"*", *needed_names}
+        may_change_needed_variable = needed_names.intersection(reads(code)) & variables
+        if binds_needed_name or may_change_needed_variable:
+            del cuts[statement]
+            needed_names.update(reads(code))
+    return list(cuts.values())

@@ -1,9 +1,8 @@
-"""The test of interest: the same symptom at the same place, a clean neighbour, and workarounds that do as before."""
+"""The interestingness test of delta debugging: does a smaller probe still show the same bug?"""
 
 import time
-from collections.abc import Hashable
-from contextlib import suppress
 from dataclasses import replace
+from typing import Self
 
 from harness.base.errors import InputError, MachineError, Untestable
 from harness.base.host.threads import Once
@@ -19,112 +18,158 @@ from harness.pipeline.runner import Runner
 from harness.pipeline.tasks import CellTask, Finished
 from harness.recipes import Recipe, parse_recipe
 
-MOST_RUNS_PER_ATTEMPT = 30
-_LEAST_SECONDS = 3
-
-
-def _seconds(entry: Entry | None) -> float:
-    return max((run.seconds for run in entry.evidence.runs), default=0) if entry and entry.evidence else 0
+_MAX_RUNS_PER_ATTEMPT = 30
+_MIN_TIMEOUT_SECONDS = 3
+_TIMEOUT_FACTOR = 3
 
 
 class OutOfTime(Exception):
-    """The budget for attempts is used."""
+    """The time budget for attempts is used up."""
+
+
+def _longest_run_seconds(entry: Entry | None) -> float:
+    if not entry or not entry.evidence:
+        return 0
+    return max((run.seconds for run in entry.evidence.runs), default=0)
+
+
+def _quick_timeout(recipe: Recipe, *, affected: Entry, clean: Entry | None) -> float:
+    """Return a short timeout for attempts, so that a cut which hangs costs only a few ordinary runs."""
+    if any(symptom.hangs for symptom in recipe.spec.symptom):
+        # The affected runs last until the timeout, so only the clean ones say how long the work takes.
+        seconds = _longest_run_seconds(clean)
+    else:
+        seconds = _TIMEOUT_FACTOR * max(_longest_run_seconds(affected), _longest_run_seconds(clean))
+    return min(recipe.spec.timeout, max(_MIN_TIMEOUT_SECONDS, seconds))
+
+
+def _outcome_kind(entry: Entry) -> str | None:
+    return entry.outcome.kind if entry.outcome else None
 
 
 class InterestingnessTest:
-    def __init__(self, runner: Runner, affected: Entry, clean: Entry | None, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
-        self._runner, self.affected, self.clean = runner, affected, clean
-        self.recipe, self.runs = runner.recipe, clean_runs_needed(affected)
-        if self.runs > MOST_RUNS_PER_ATTEMPT:
+    """Runs variants of a recipe to see whether they keep its bug. Make one with `start`.
+
+    A variant keeps the bug if it shows the same symptom at the same place in the `affected` cell, does not show it
+    in the `clean` cell, and each workaround has the same effect as before. No run is recorded.
+    """
+
+    def __init__(self, runner: Runner, *, affected: Entry, clean: Entry | None, budget_seconds: float) -> None:
+        self._deadline = time.monotonic() + budget_seconds
+        self._runner = runner
+        self.affected = affected
+        self.clean = clean
+        self.recipe = runner.recipe
+        """The recipe that variants are made from. It is replaced when a file or a pin turns out to be unneeded."""
+        self.runs_per_attempt = clean_runs_needed(affected)
+        if self.runs_per_attempt > _MAX_RUNS_PER_ATTEMPT:
             raise InputError(
                 f"the bug showed in {affected.reproduced} of {affected.total} runs, so each attempt would take "
-                f"{self.runs} runs; the limit is {MOST_RUNS_PER_ATTEMPT}. Make it show more often first"
+                f"{self.runs_per_attempt} runs; the limit is {_MAX_RUNS_PER_ATTEMPT}. Make it show more often first"
             )
-        # A cut that hangs costs a few times an ordinary run, and not the recipe's whole timeout.
-        hangs = any(symptom.hangs for symptom in self.recipe.spec.symptom)
-        usual = _seconds(clean) if hangs else max(_seconds(affected), _seconds(clean))
-        self._timeout = min(self.recipe.spec.timeout, max(_LEAST_SECONDS, (1 if hangs else 3) * usual))
-        self._answers: Once[bool] = Once()
         self.attempts = 0
-        self._effects = {name: self._effect(self.recipe, name, self.runs) for name in self.recipe.spec.workarounds}
+        self._quick_timeout = _quick_timeout(self.recipe, affected=affected, clean=clean)
+        self._results: Once[bool] = Once()
+        self._workaround_effects: dict[str, Effect | None] = {}
+
+    @classmethod
+    def start(cls, runner: Runner, *, affected: Entry, clean: Entry | None, budget_seconds: float) -> Self:
+        """Start the clock, and run each workaround on the original probe to learn its effect."""
+        test = cls(runner, affected=affected, clean=clean, budget_seconds=budget_seconds)
+        for name in test.recipe.spec.workarounds:
+            test._workaround_effects[name] = test._effect_of(name, test.recipe, test.runs_per_attempt)
+        return test
 
     @property
     def has_fix(self) -> bool:
+        """Whether the clean release is newer than the affected one."""
         return bool(self.clean and self.clean.order > self.affected.order)
 
     def with_probe(self, text: str) -> Recipe:
         """Return the recipe with this text as its probe. Raises InputError if the recipe cannot have that probe."""
         recipe = self.recipe
-        parsed = parse_recipe(
-            recipe.text, recipe.path, self._runner.recipe.files | {recipe.spec.probe.file: text.encode()}
-        )
+        # The recipe's text still names the files that were dropped, so it is parsed with the original ones.
+        files = self._runner.recipe.files | {recipe.spec.probe.file: text.encode()}
+        parsed = parse_recipe(recipe.text, recipe.path, files)
         return replace(parsed, spec=recipe.spec, files={name: parsed.files[name] for name in recipe.files})
 
     def run(self, recipe: Recipe, cell: Cell, runs: int) -> Entry:
-        """Run one cell of a recipe. Nothing is recorded. Raises Untestable if the cell cannot exist."""
-        run_context = self._runner.run_context
-        run_context = replace(run_context, locks=run_context.locks.of(recipe))
-        order = CellTask(cell.but(), runs)
+        """Run one cell of a recipe. Raises Untestable if the cell cannot be built."""
+        context = self._runner.run_context
+        context = replace(context, locks=context.locks.of(recipe))
+        task = CellTask(cell.but(), runs)
         while True:
-            locked = resolve(recipe, order, run_context)
-            prepared = prepare_job(recipe, order, self._runner.plan.blank_entry(locked.cell), locked, run_context)
-            judged = judge_result(recipe, prepared, run_context.executor.run(prepared.job))
+            locked = resolve(recipe, task, context)
+            prepared = prepare_job(recipe, task, self._runner.plan.blank_entry(locked.cell), locked, context)
+            judged = judge_result(recipe, prepared, context.executor.run(prepared.job))
             if isinstance(judged, Finished):
                 return judged.entry
-            if not run_context.supply.fetch(judged.missed):
+            # The run asked for input files that were not fetched yet. Fetch them, and run it again.
+            if not context.supply.fetch(judged.missed):
                 raise MachineError("a run keeps asking for files that its inputs do not list")
 
-    def _effect(self, recipe: Recipe, workaround: str, runs: int) -> Effect | None:
-        with suppress(Untestable):
+    def _effect_of(self, workaround: str, recipe: Recipe, runs: int) -> Effect | None:
+        try:
             return self.run(recipe, self.affected.but(workaround=workaround), runs).effect
-        return None
+        except Untestable:
+            return None
 
-    def _tells_apart(self, recipe: Recipe, runs: int) -> bool:
-        with suppress(Untestable):
-            bad = self.run(recipe, self.affected, runs)
-            is_as_steady = bad.verdict == self.affected.verdict or self.affected.verdict == Verdict.FLAKY
-            if not (bad.has_sighting and is_as_steady and place_of(bad) == place_of(self.affected)):
+    def _fails_as_before(self, recipe: Recipe, runs: int) -> bool:
+        entry = self.run(recipe, self.affected, runs)
+        if not entry.has_sighting:
+            return False
+        # A bug that showed in every run must not become flaky.
+        if self.affected.verdict not in (entry.verdict, Verdict.FLAKY):
+            return False
+        if place_of(entry) != place_of(self.affected):
+            return False
+        # If several statements fail, each must go on failing.
+        return bool(entry.outcome) == bool(self.affected.outcome)
+
+    def _passes_as_before(self, recipe: Recipe, runs: int) -> bool:
+        if not self.clean:
+            return True
+        entry = self.run(recipe, self.clean, runs)
+        return entry.verdict == Verdict.NOT_REPRODUCED and _outcome_kind(entry) == _outcome_kind(self.clean)
+
+    def _behaves_as_before(self, recipe: Recipe, runs: int) -> bool:
+        try:
+            if not self._fails_as_before(recipe, runs) or not self._passes_as_before(recipe, runs):
                 return False
-            # Of several statements that fail, each must go on failing.
-            if bool(bad.outcome) != bool(self.affected.outcome):
-                return False
-            if not self.clean:
-                return True
-            good = self.run(recipe, self.clean, runs)
-            kinds = {entry.outcome and entry.outcome.kind for entry in (good, self.clean)}
-            return good.verdict == Verdict.NOT_REPRODUCED and len(kinds) == 1
-        return False
+        except Untestable:
+            return False
+        return all(self._effect_of(name, recipe, runs) == effect for name, effect in self._workaround_effects.items())
 
-    def _holds(self, recipe: Recipe, runs: int) -> bool:
-        effects = (self._effect(recipe, name, runs) == effect for name, effect in self._effects.items())
-        return self._tells_apart(recipe, runs) and all(effects)
+    def recipe_keeps_bug(self, recipe: Recipe) -> bool:
+        """Make a quick attempt: few runs, a short timeout and no controls. The same recipe is never run twice.
 
-    def holds(self, recipe: Recipe) -> bool:
-        """Say whether a recipe keeps the bug in a quick attempt, without the controls. None is run twice."""
+        Raises OutOfTime if the budget is used up.
+        """
 
         def attempt() -> bool:
             if time.monotonic() > self._deadline:
                 raise OutOfTime
             self.attempts += 1
-            quick = recipe.spec.model_copy(update={"controls": (), "timeout": self._timeout})
-            return self._holds(replace(recipe, spec=quick), self.runs)
+            quick_spec = recipe.spec.model_copy(update={"controls": (), "timeout": self._quick_timeout})
+            return self._behaves_as_before(replace(recipe, spec=quick_spec), self.runs_per_attempt)
 
-        key: Hashable = recipe.files_digest, tuple(recipe.spec.pins)
-        return self._answers.get(key, attempt)
+        return self._results.get((recipe.files_digest, tuple(recipe.spec.pins)), attempt)
 
-    def keeps_bug(self, text: str) -> bool:
+    def probe_keeps_bug(self, text: str) -> bool:
+        """Make a quick attempt with this text as the probe, and tell the user if it succeeds."""
         try:
             recipe = self.with_probe(text)
         except InputError:
             return False
-        if not self.holds(recipe):
+        if not self.recipe_keeps_bug(recipe):
             return False
         self._runner.progress.notice(f"Down to {count(len(text.splitlines()), 'line')}.")
         return True
 
+    @property
+    def runs_to_confirm(self) -> int:
+        return max(self._runner.runs, self.runs_per_attempt)
+
     def is_confirmed(self, recipe: Recipe) -> bool:
-        """Say whether a recipe keeps the bug by ordinary runs: as many as a cell gets, with the controls and the whole
-        timeout.
-        """
-        return self._holds(recipe, max(self._runner.runs, self.runs))
+        """Say whether a recipe keeps the bug in ordinary runs: as many as usual, with its controls and its timeout."""
+        return self._behaves_as_before(recipe, self.runs_to_confirm)

@@ -1,68 +1,104 @@
-"""Delta debugging over cuts: try large groups first, then halves, with several attempts side by side."""
+"""Delta debugging over cuts: try large groups of cuts first and then smaller ones, several attempts in parallel."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 from harness.recipes.syntax.names import undefined_names
-from harness.recipes.syntax.statements import split, tree_of
+from harness.recipes.syntax.statements import split_statements, tree_of
 
-from .cuts import Cut, Cutter, Source, applied
+from .cuts import Cut, Cutter, Source, apply_cuts
 
 
-def _undefined(text: str) -> set[str]:
-    return set(undefined_names([code for code, _ in split(text)]))
+def _undefined_in(text: str) -> set[str]:
+    return set(undefined_names([code for code, _ in split_statements(text)]))
 
 
 class Reducer:
-    def __init__(self, text: str, keeps_bug: Callable[[str], bool], width: int, protected: Collection[str]) -> None:
+    """Makes a text smaller for as long as a predicate holds.
+
+    `keeps_bug` is called from up to `workers` threads at once. The functions in `protected` are not cut. For example:
+
+        reducer = Reducer(text, lambda text: "KeyError" in run(text), workers=2, protected=())
+        reducer.reduce(cuts.PYTHON_CUTTERS)
+        smallest = reducer.history[-1]
+    """
+
+    def __init__(self, text: str, keeps_bug: Callable[[str], bool], workers: int, protected: Collection[str]) -> None:
         self.history = [text]
-        """The texts that were seen to keep the bug, each smaller than the one before."""
-        self._keeps_bug, self._width, self._protected = keeps_bug, width, protected
-        self._is_python, self._undefined = bool(tree_of(text)), _undefined(text)
-        self._failed: set[str] = set()
+        """The texts that kept the bug, each smaller than the one before."""
+        self._keeps_bug = keeps_bug
+        self._workers = workers
+        self._protected = protected
+        self._is_python = bool(tree_of(text))
+        self._undefined_at_start = _undefined_in(text)
+        self._rejected: set[str] = set()
 
     @property
     def source(self) -> Source:
+        """The smallest text so far, parsed."""
         return Source(self.history[-1], self._protected)
 
-    def _is_worth_a_run(self, text: str) -> bool:
-        if text in self._failed or not text.strip() or len(text) >= len(self.history[-1]):
+    def _is_worth_running(self, text: str) -> bool:
+        """Say whether a text is new and smaller and, if it is Python, still valid and without new undefined names."""
+        if text in self._rejected or not text.strip() or len(text) >= len(self.history[-1]):
             return False
-        return not self._is_python or (bool(tree_of(text)) and _undefined(text) <= self._undefined)
+        if not self._is_python:
+            return True
+        return bool(tree_of(text)) and _undefined_in(text) <= self._undefined_at_start
 
-    def attempt(self, groups: Sequence[Sequence[Cut]]) -> int | None:
-        """Apply the first group of cuts that keeps the bug, and say which that was."""
-        texts = ((position, applied(self.history[-1], cuts)) for position, cuts in enumerate(groups))
-        worthy = ((position, text) for position, text in texts if self._is_worth_a_run(text))
-        pool = ThreadPoolExecutor(self._width)
+    def _texts_worth_running(self, groups: Sequence[Sequence[Cut]]) -> Iterator[tuple[int, str]]:
+        for position, cuts in enumerate(groups):
+            text = apply_cuts(self.history[-1], cuts)
+            if self._is_worth_running(text):
+                yield position, text
+
+    def apply_first(self, groups: Sequence[Sequence[Cut]]) -> int | None:
+        """Apply the first group of cuts that keeps the bug, and return its position. Return None if none does."""
+        pending = self._texts_worth_running(groups)
+        pool = ThreadPoolExecutor(self._workers)
         try:
-            while batch := [pair for _, pair in zip(range(self._width), worthy, strict=False)]:
-                results = list(pool.map(self._keeps_bug, [text for _, text in batch]))
-                self._failed.update(text for (_, text), keeps in zip(batch, results, strict=True) if not keeps)
+            while batch := list(islice(pending, self._workers)):
+                texts = [text for _, text in batch]
+                results = list(pool.map(self._keeps_bug, texts))
+                self._rejected.update(text for text, keeps_bug in zip(texts, results, strict=True) if not keeps_bug)
                 if True in results:
                     position, text = batch[results.index(True)]
                     self.history.append(text)
                     return position
         finally:
+            # After Ctrl-C, do not wait for the attempts that are still running.
             pool.shutdown(wait=False, cancel_futures=True)
         return None
 
-    def _sweep(self, kind: Cutter) -> None:
-        """Make the cuts of one kind, from the end, since a later statement is seldom needed by an earlier one."""
-        size = len(kind(self.source))
-        while size:
-            passed = 0
-            while cuts := kind(self.source)[::-1][passed:]:
-                found = self.attempt([cuts[start : start + size] for start in range(0, len(cuts), size)])
-                if found is None:
-                    break
-                passed += found * size
-            size = min(size, len(kind(self.source))) // 2 or int(size > 1)
+    def _apply_in_groups(self, cutter: Cutter, size: int) -> None:
+        """Try each group of `size` cuts once. Start at the end, since earlier statements seldom need later ones."""
+        skipped = 0
+        while True:
+            # Each success changes the text, so the cuts are proposed again.
+            cuts = cutter(self.source)[::-1][skipped:]
+            if not cuts:
+                return
+            applied = self.apply_first([cuts[start : start + size] for start in range(0, len(cuts), size)])
+            if applied is None:
+                return
+            skipped += applied * size
 
-    def reduce(self, kinds: Sequence[Cutter]) -> None:
+    def _sweep(self, cutter: Cutter) -> None:
+        """Try all the cuts of one kind together, then in groups of half the size, and at last one by one."""
+        size = len(cutter(self.source))
+        while size:
+            self._apply_in_groups(cutter, size)
+            if size == 1:
+                return
+            remaining = len(cutter(self.source))
+            size = max(1, min(size, remaining) // 2)
+
+    def reduce(self, cutters: Sequence[Cutter]) -> None:
         """Cut until no cut of any kind keeps the bug."""
-        known = 0
-        while len(self.history) > known:
-            known = len(self.history)
-            for kind in kinds:
-                self._sweep(kind)
+        while True:
+            before = self.history[-1]
+            for cutter in cutters:
+                self._sweep(cutter)
+            if self.history[-1] == before:
+                return

@@ -1,9 +1,7 @@
-"""Make the small probe the recipe's. Whatever it replaces is kept, and other recipes are left as they are."""
+"""Save the shrunk probe in its recipe. A copy of what it replaces is kept, and other recipes are not changed."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
 from pathlib import PurePosixPath
 
 from harness.base.errors import InputError
@@ -13,56 +11,83 @@ from harness.recipes.load import is_shared
 
 
 def check_savable(recipe: Recipe) -> None:
-    if isinstance(recipe.spec.files, dict) and recipe.spec.probe.file in recipe.spec.files:
-        raise recipe.error(("files",), "--save needs a probe that is a file of its own")
+    """Raise an error now, before any run, if the shrunk probe could not be saved."""
     probe = recipe.spec.probe.file
-    imports = re.compile(rf"(?m)^\s*(from|import)\s.*\b{re.escape(PurePosixPath(probe).stem)}\b".encode())
-    users = [name for name, content in recipe.files.items() if name != probe and imports.search(content)]
-    if users and is_shared(recipe.path, probe):
+    if isinstance(recipe.spec.files, dict) and probe in recipe.spec.files:
+        raise recipe.error(("files",), "--save needs a probe that is a file of its own")
+    imports_probe = re.compile(rf"(?m)^\s*(from|import)\s.*\b{re.escape(PurePosixPath(probe).stem)}\b".encode())
+    importers = [name for name, content in recipe.files.items() if name != probe and imports_probe.search(content)]
+    if importers and is_shared(recipe.path, probe):
         raise recipe.error(
-            ("probe",), f"--save would rename {probe}, which another recipe uses, but {users[0]} imports it"
+            ("probe",), f"--save would rename {probe}, which another recipe uses, but {importers[0]} imports it"
         )
 
 
-def _save_apart(recipe: Recipe, content: bytes) -> str:
-    old = PurePosixPath(recipe.spec.probe.file)
-    stem = re.sub(r"\W", "_", recipe.name)
-    names = (old.with_stem(f"{stem}_small{f'_{number}' * (number > 1)}") for number in count(1))
-    new = next(name for name in names if not (recipe.path.parent / name).exists())
-    write_atomically(probe := recipe.path.parent / new, content)
-    keep_copy(probe, recipe.files[str(old)])
-    keep_copy(recipe.path, text := recipe.path.read_bytes())
-    mention = rf"(?<![\w./-])(\./)?{re.escape(str(old))}(?![\w.])".encode()
-    write_atomically(recipe.path, re.sub(mention, str(new).encode(), text))
-    return f"Another recipe uses {old} too, so this one now has {probe}."
+def _unused_probe_name(recipe: Recipe) -> PurePosixPath:
+    """Return NAME_small.py, or NAME_small_2.py if that exists, and so on."""
+    probe = PurePosixPath(recipe.spec.probe.file)
+    stem = re.sub(r"\W", "_", recipe.name) + "_small"
+    name = probe.with_stem(stem)
+    number = 1
+    while (recipe.path.parent / name).exists():
+        number += 1
+        name = probe.with_stem(f"{stem}_{number}")
+    return name
 
 
-def _without_spare_pins(original: Recipe, small: Recipe) -> Iterator[str]:
-    """Take the pins that are not needed out of the recipe's file.
+def _save_under_new_name(recipe: Recipe, content: bytes) -> str:
+    """Write the probe to a new file, and make the recipe use that. Return a note for the user."""
+    old_name = str(PurePosixPath(recipe.spec.probe.file))
+    new_name = _unused_probe_name(recipe)
+    path = recipe.path.parent / new_name
+    write_atomically(path, content)
+    keep_copy(path, recipe.files[old_name])
 
-    A pin is taken out only where it has a line to itself, so that comments and layout stay.
+    recipe_text = recipe.path.read_bytes()
+    keep_copy(recipe.path, recipe_text)
+    mention = rf"(?<![\w./-])(\./)?{re.escape(old_name)}(?![\w.])".encode()
+    write_atomically(recipe.path, re.sub(mention, str(new_name).encode(), recipe_text))
+    return f"Another recipe uses {old_name} too, so this one now has {path}."
+
+
+def _overwrite_probe(recipe: Recipe, content: bytes) -> str:
+    """Replace the probe's file. Return a note for the user."""
+    path = recipe.path.parent / recipe.spec.probe.file
+    # The file is read again, since it may have been edited while the attempts ran.
+    copy = keep_copy(path, path.read_bytes())
+    write_atomically(path, content)
+    return f"Saved as {path}. What was there is now {copy}."
+
+
+def _remove_unneeded_pins(*, original: Recipe, shrunk: Recipe) -> bool:
+    """Remove the unneeded pins from the recipe's file, and return whether that was done.
+
+    Only whole lines are removed, so that comments and layout stay. The file is left alone if that would change
+    anything else, or if it was edited meanwhile.
     """
-    gone = {original.document.line(("pins", pin)) for pin in original.spec.pins if pin not in small.spec.pins}
-    edited = b"".join(line for at, line in enumerate(original.text.splitlines(keepends=True), 1) if at not in gone)
+    pin_lines = {original.document.line(("pins", pin)) for pin in original.spec.pins if pin not in shrunk.spec.pins}
+    if not pin_lines or original.path.read_bytes() != original.text:
+        return False
+    lines = original.text.splitlines(keepends=True)
+    edited = b"".join(line for number, line in enumerate(lines, 1) if number not in pin_lines)
     with suppress(InputError):
-        if (
-            gone
-            and original.path.read_bytes() == original.text
-            and parse_recipe(edited, original.path).spec == small.spec
-        ):
+        if parse_recipe(edited, original.path).spec == shrunk.spec:
             write_atomically(original.path, edited)
-            yield f"Took the spare packages out of {original.path}."
+            return True
+    return False
 
 
-def save_small(original: Recipe, small: Recipe) -> Iterator[str]:
-    name = original.spec.probe.file
-    yield from _without_spare_pins(original, small)
-    if original.files[name] == small.files[name]:
-        return
-    if is_shared(original.path, name):
-        yield _save_apart(original, small.files[name])
-        return
-    # It is read again, since it may have been edited while the attempts ran.
-    kept = keep_copy(probe := original.path.parent / name, probe.read_bytes())
-    write_atomically(probe, small.files[name])
-    yield f"Saved as {probe}. What was there is now {kept}."
+def save_shrunk(*, original: Recipe, shrunk: Recipe) -> list[str]:
+    """Write the shrunk probe and pins to disk. Return notes for the user on what was changed."""
+    notes = []
+    if _remove_unneeded_pins(original=original, shrunk=shrunk):
+        notes.append(f"Took the spare packages out of {original.path}.")
+    probe = original.spec.probe.file
+    content = shrunk.files[probe]
+    if content == original.files[probe]:
+        return notes
+    if is_shared(original.path, probe):
+        notes.append(_save_under_new_name(original, content))
+    else:
+        notes.append(_overwrite_probe(original, content))
+    return notes

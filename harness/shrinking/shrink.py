@@ -20,109 +20,153 @@ from harness.results.pages.runs import telling_run
 from . import cuts
 from .interestingness import InterestingnessTest, OutOfTime
 from .reducer import Reducer
-from .regression_tests import failures_for, tests_for
-from .saving import check_savable, save_small
-from .unrelated_statements import bystanders
+from .regression_tests import MIN_STARTUP_SECONDS, regression_test_forms, symptoms_of_failing_test
+from .saving import check_savable, save_shrunk
+from .unrelated_statements import unrelated_statements
 
 USUAL_BUDGET = 600
+"""Seconds."""
+_TEST_FILE = "test_it.py"
 
 
 @dataclass(frozen=True)
 class ShrinkResult:
+    """The answer of `repro shrink`."""
+
     probe: str
+    """The smallest probe that kept the bug."""
     test: str | None
+    """The same as a pytest file, if that was asked for."""
     notes: tuple[str, ...]
     is_interrupted: bool = False
+    """Whether Ctrl-C ended the search. The probe is then not confirmed."""
 
 
-def _ends(runner: Runner) -> tuple[Entry, Entry | None]:
-    """Return an affected cell and its clean neighbour: the fix if there is one, and else the release before the bug."""
+def _affected_and_clean(runner: Runner) -> tuple[Entry, Entry | None]:
+    """Return an affected cell and its clean neighbour: the fix if there is one, or else the release before the bug."""
     if not claims_of_the_runs(runner.record).affected:
         runner.run_all([CellTask(cell, runner.runs, resume=True) for cell in runner.plan.cells])
-    findings = [one for one in claims_of_the_runs(runner.record).affected if runner.can_run(one.affected[-1])]
-    if not findings:
+    findings = claims_of_the_runs(runner.record).affected
+    runnable = [finding for finding in findings if runner.can_run(finding.affected[-1])]
+    if not runnable:
         raise InputError(f"{runner.recipe.path}: no cell reproduces, so there is nothing to keep")
-    span = findings[0].newest
-    boundary = next((one for one in (span.fix, span.start) if one), None)
-    return (boundary.bad, boundary.good) if boundary else (span.affected[-1], None)
+    span = runnable[0].newest
+    boundary = span.fix or span.start
+    if not boundary:
+        return span.affected[-1], None
+    return boundary.bad, boundary.good
+
+
+def _probe_text(recipe: Recipe) -> str:
+    """Return the probe with Unix line ends, and with exactly one at its end."""
+    text = recipe.files[recipe.spec.probe.file].decode("utf-8-sig", "replace")
+    return text.replace("\r\n", "\n").rstrip() + "\n"
+
+
+def _protected_functions(recipe: Recipe) -> set[str]:
+    """Return the functions that the recipe's controls, workarounds and `prepare` call."""
+    variants = (*recipe.spec.controls, *recipe.spec.workarounds.values(), recipe.spec.prepare)
+    return {variant.probe.name for variant in variants if variant and variant.probe and variant.probe.name}
 
 
 def _failing_line(recipe: Recipe, affected: Entry) -> int | None:
-    run, name = telling_run(affected), re.escape(recipe.spec.probe.file)
-    found = re.search(rf'{name}", line (\d+)', "".join(rank.traceback or "" for rank in run.ranks) if run else "")
-    return int(found[1]) if found else None
+    """Return the probe's outermost line in the traceback of an affected run."""
+    run = telling_run(affected)
+    if not run:
+        return None
+    tracebacks = "".join(rank.traceback or "" for rank in run.ranks)
+    frame = re.search(rf'{re.escape(recipe.spec.probe.file)}", line (\d+)', tracebacks)
+    return int(frame[1]) if frame else None
 
 
-def _lighter(runner: Runner, recipe: Recipe, cell: Entry) -> Iterator[Recipe]:
-    """Yield the recipe without one of its files, or without a package that then is not installed at all."""
-    probes = {
-        recipe.probe_of(one).file
-        for one in (None, *recipe.spec.controls, *recipe.spec.workarounds.values(), recipe.spec.prepare)
-    }
-    for name in (name for name in recipe.files if name not in probes):
-        yield replace(recipe, files={other: text for other, text in recipe.files.items() if other != name})
-    installed = runner.locks.of(recipe).lock(cell.but()).versions
-    for name in recipe.spec.pins:
-        pins = {other: pin for other, pin in recipe.spec.pins.items() if other != name}
-        without = replace(recipe, spec=recipe.spec.model_copy(update={"pins": pins}))
-        with suppress(Untestable):
-            if runner.locks.of(without).lock(cell.but()).versions.items() < installed.items():
-                yield without
-
-
-def _kinds(interest: InterestingnessTest, *, is_python: bool) -> list[cuts.Cutter]:
+def _cutters(test: InterestingnessTest, *, is_python: bool) -> list[cuts.Cutter]:
     """Choose the ways in which the probe may be cut.
 
-    Only a fix tells a wrong error or value from the right one that other data would get.
+    With other data, the same error or value may be correct, and only a release with the fix can tell. So without
+    one, only code that cannot affect the bug is cut.
     """
-    if interest.has_fix:
-        return list(cuts.PYTHON_KINDS) if is_python else [cuts.lines]
-    spec = interest.recipe.spec
-    # What `instead_of` expects comes from statements that no release has reached yet, or been seen to need.
-    expects = bool(spec.expected) or any(symptom.instead_of for symptom in spec.symptom)
-    unlinked = partial(bystanders, entry=spec.probe.name, keeps_prints=expects)
-    kinds: list[cuts.Cutter] = [unlinked, cuts.comments] if is_python else []
-    # What comes after the symptom may be just what a waiting rank or thread lacks, or what sets the status.
-    is_needed = interest.affected.launcher != "python" or any(one.hangs or one.exit is not None for one in spec.symptom)
-    if expects or is_needed:
-        return kinds
-    return [cuts.last_statement if is_python else cuts.last_line, *kinds]
+    if test.has_fix:
+        return list(cuts.PYTHON_CUTTERS) if is_python else [cuts.lines]
+    spec = test.recipe.spec
+    # An expected output may come from statements that no run has reached yet, so no run would miss them.
+    expects_output = bool(spec.expected) or any(symptom.instead_of for symptom in spec.symptom)
+    # What comes after the symptom may be just what a waiting rank or thread needs, or may set the exit status.
+    is_hang_or_status = any(symptom.hangs or symptom.exit is not None for symptom in spec.symptom)
+    needs_the_end = expects_output or is_hang_or_status or test.affected.launcher != "python"
+
+    cutters: list[cuts.Cutter] = []
+    if not needs_the_end:
+        cutters.append(cuts.last_statement if is_python else cuts.last_line)
+    if is_python:
+        cutters.append(partial(unrelated_statements, entry_point=spec.probe.name, keep_prints=expects_output))
+        cutters.append(cuts.comments)
+    return cutters
 
 
-def _reduce(runner: Runner, interest: InterestingnessTest, reducer: Reducer) -> None:
-    recipe = interest.recipe
-    if recipe.spec.probe.kind == "script" and interest.has_fix:
-        reducer.attempt([cuts.unneeded_by(reducer.source, _failing_line(recipe, interest.affected))])
-    reducer.reduce(_kinds(interest, is_python=recipe.spec.probe.kind != "shell" and bool(reducer.source.top)))
-    recipe = interest.with_probe(reducer.history[-1])
-    # Without a file or a package, the same error may be the right one.
-    while interest.has_fix and (
-        lighter := next(filter(interest.holds, _lighter(runner, recipe, interest.affected)), None)
-    ):
-        interest.recipe = recipe = lighter
+def _without_one_file_or_pin(runner: Runner, recipe: Recipe, cell: Entry) -> Iterator[Recipe]:
+    """Yield the recipe without each of its extra files, and without each pin whose package is then not installed."""
+    variants = (None, *recipe.spec.controls, *recipe.spec.workarounds.values(), recipe.spec.prepare)
+    probe_files = {recipe.probe_of(variant).file for variant in variants}
+    for dropped in recipe.files:
+        if dropped not in probe_files:
+            yield replace(recipe, files={name: content for name, content in recipe.files.items() if name != dropped})
+
+    installed = runner.locks.of(recipe).lock(cell.but()).versions
+    for dropped in recipe.spec.pins:
+        pins = {package: pin for package, pin in recipe.spec.pins.items() if package != dropped}
+        smaller = replace(recipe, spec=recipe.spec.model_copy(update={"pins": pins}))
+        with suppress(Untestable):
+            still_installed = runner.locks.of(smaller).lock(cell.but()).versions
+            if still_installed.items() < installed.items():
+                yield smaller
 
 
-def _confirmed(interest: InterestingnessTest, history: list[str]) -> Recipe:
-    """Return the smallest probe that keeps the bug in ordinary runs.
+def _drop_files_and_pins(runner: Runner, test: InterestingnessTest, recipe: Recipe) -> None:
+    """Drop files and pins one at a time while the bug stays. The result is left in `test.recipe`."""
+    while True:
+        for smaller in _without_one_file_or_pin(runner, recipe, test.affected):
+            if test.recipe_keeps_bug(smaller):
+                recipe = smaller
+                test.recipe = smaller
+                break
+        else:
+            return
 
-    Quick attempts can be wrong by chance or by their short timeout, so earlier results are fallen back on.
+
+def _reduce(runner: Runner, test: InterestingnessTest, reducer: Reducer) -> None:
+    probe = test.recipe.spec.probe
+    if probe.kind == "script" and test.has_fix:
+        reducer.apply_first([cuts.unneeded_by(reducer.source, _failing_line(test.recipe, test.affected))])
+    is_python = probe.kind != "shell" and bool(reducer.source.statements)
+    reducer.reduce(_cutters(test, is_python=is_python))
+    recipe = test.with_probe(reducer.history[-1])
+    # Without a file or a package, the same error may be correct. Only a release with the fix can tell.
+    if test.has_fix:
+        _drop_files_and_pins(runner, test, recipe)
+
+
+def _smallest_confirmed(test: InterestingnessTest, history: list[str]) -> Recipe:
+    """Return the recipe with the smallest probe that keeps the bug in ordinary runs.
+
+    A quick attempt can be wrong, because the bug is flaky or the timeout is short. So there are two fallbacks: the
+    probe before the smallest, and the one from the middle of the search.
     """
-    for text in dict.fromkeys([history[-1], *history[-2:-1], history[len(history) // 2]]):
-        if interest.is_confirmed(recipe := interest.with_probe(text)):
+    smallest_two = history[::-1][:2]
+    for text in dict.fromkeys([*smallest_two, history[len(history) // 2]]):
+        recipe = test.with_probe(text)
+        if test.is_confirmed(recipe):
             return recipe
-    raise InputError(f"{interest.recipe.path}: no smaller probe kept the bug in ordinary runs; it may be flaky")
+    raise InputError(f"{test.recipe.path}: no smaller probe kept the bug in ordinary runs; it may be flaky")
 
 
-def _test(runner: Runner, interest: InterestingnessTest, recipe: Recipe) -> str:
-    """Return the first form that fails for the symptom on the affected release, and passes on the clean one."""
-    clean = interest.clean and interest.run(recipe, interest.clean, 1)
-    given = recipe.spec.symptom[0].instead_of
-    right = given if isinstance(given, str) else clean.outcome.text if clean and clean.outcome else None
-    trial = plan.trial(recipe, interest.affected)
+def _recipe_for_test(recipe: Recipe, test_text: str, probe_timeout: float) -> Recipe:
+    """Return a recipe that runs a regression test under pytest, and whose symptom is that test's failure."""
     keys = {
-        "probe": Probe(file="test_it.py", kind="test", name="*"),
-        "symptom": failures_for(recipe.spec.symptom[0]),
-        "timeout": 2 * max(trial.timeout, 60),
+        "probe": Probe(file=_TEST_FILE, kind="test", name="*"),
+        "symptom": symptoms_of_failing_test(recipe.spec.symptom[0]),
+        # Longer than the test's own timeout, so that the test is what reports a hang.
+        "timeout": 2 * max(probe_timeout, MIN_STARTUP_SECONDS),
+        # The test itself has all of these that it needs.
         "controls": (),
         "session": False,
         "may_fail": (),
@@ -133,59 +177,93 @@ def _test(runner: Runner, interest: InterestingnessTest, recipe: Recipe) -> str:
         "env": {},
         "launcher_args": (),
     }
-    runs = max(runner.runs, interest.runs)
-    for text in tests_for(recipe, trial, right):
-        files = recipe.files | {"test_it.py": text.encode()}
-        as_test = replace(recipe, spec=recipe.spec.model_copy(update=keys), files=files)
-        fails = interest.run(as_test, interest.affected.but(launcher="python", env={}), runs).has_sighting
-        passes = (
-            not clean
-            or interest.run(as_test, clean.but(launcher="python", env={}), runs).verdict == Verdict.NOT_REPRODUCED
-        )
-        if fails and passes:
+    files = recipe.files | {_TEST_FILE: test_text.encode()}
+    return replace(recipe, spec=recipe.spec.model_copy(update=keys), files=files)
+
+
+def _expected_output(recipe: Recipe, clean: Entry | None) -> str | None:
+    """Return what the probe should print: what the recipe says, or else what it prints on the clean release."""
+    instead_of = recipe.spec.symptom[0].instead_of
+    if isinstance(instead_of, str):
+        return instead_of
+    if clean and clean.outcome:
+        return clean.outcome.text
+    return None
+
+
+def _regression_test(test: InterestingnessTest, recipe: Recipe) -> str:
+    """Return the first form of the test that fails for the symptom on the affected release and passes on the clean."""
+    clean = None
+    if test.clean:
+        clean = test.run(recipe, test.clean, runs=1)
+    trial = plan.trial(recipe, test.affected)
+
+    def run_with_pytest(test_recipe: Recipe, cell: Entry) -> Entry:
+        return test.run(test_recipe, cell.but(launcher="python", env={}), test.runs_to_confirm)
+
+    for text in regression_test_forms(recipe, trial, _expected_output(recipe, clean)):
+        test_recipe = _recipe_for_test(recipe, text, trial.timeout)
+        fails_with_bug = run_with_pytest(test_recipe, test.affected).has_sighting
+        passes_without_bug = not clean or run_with_pytest(test_recipe, clean).verdict == Verdict.NOT_REPRODUCED
+        if fails_with_bug and passes_without_bug:
             return text
     raise InputError(f"{recipe.path}: as a pytest file, the probe does not fail for the symptom alone")
 
 
-def _summary(original: Recipe, small: Recipe, interest: InterestingnessTest) -> Iterator[str]:
-    before, after = (len(one.files[one.spec.probe.file].splitlines()) for one in (original, small))
-    clean = f"is clean on {interest.clean.version}" if interest.clean else "has no clean release to be held against"
-    yield (
-        f"From {count(before, 'line')} to {after}, in {count(interest.attempts, 'attempt')}. "
-        f"It shows the same symptom on {original.subject} {interest.affected.version}, and {clean}."
-    )
-    spare = [
-        *(one for one in original.spec.pins if one not in small.spec.pins),
-        *(original.files.keys() - small.files.keys()),
+def _line_count(recipe: Recipe) -> int:
+    return len(recipe.files[recipe.spec.probe.file].splitlines())
+
+
+def _summary(test: InterestingnessTest, *, original: Recipe, shrunk: Recipe) -> list[str]:
+    on_clean = "has no clean release to be held against"
+    if test.clean:
+        on_clean = f"is clean on {test.clean.version}"
+    notes = [
+        f"From {count(_line_count(original), 'line')} to {_line_count(shrunk)}, in {count(test.attempts, 'attempt')}. "
+        f"It shows the same symptom on {original.subject} {test.affected.version}, and {on_clean}."
     ]
-    yield from [] if interest.has_fix else ["No fix is known, so only what cannot bear on the bug was cut."]
-    yield from [f"It does not need {listed(spare)}."] if spare else []
+    if not test.has_fix:
+        notes.append("No fix is known, so only what cannot bear on the bug was cut.")
+    dropped = [package for package in original.spec.pins if package not in shrunk.spec.pins]
+    dropped += original.files.keys() - shrunk.files.keys()
+    if dropped:
+        notes.append(f"It does not need {listed(dropped)}.")
+    return notes
 
 
 def shrink_with(
     runner: Runner, *, save: bool = False, test: bool = False, budget: float = USUAL_BUDGET
 ) -> ShrinkResult:
+    """Shrink the probe of the runner's recipe, for at most `budget` seconds, and then confirm the result.
+
+    With `test`, also write it as a regression test. With `save`, replace the recipe's probe on disk.
+    """
     original = runner.recipe
     if original.spec.compares:
         raise original.error(("symptom",), f"shrink cannot keep a bug that is `{original.spec.compares.comparison}`")
-    text = original.files[original.spec.probe.file].decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip() + "\n"
-    others = (*original.spec.controls, *original.spec.workarounds.values(), original.spec.prepare)
-    protected = {one.probe.name for one in others if one and one.probe and one.probe.name}
     if save:
         check_savable(original)
-    interest = InterestingnessTest(runner, *_ends(runner), budget)
-    reducer = Reducer(text, interest.keeps_bug, runner.capacity, protected)
+    affected, clean = _affected_and_clean(runner)
+    interestingness = InterestingnessTest.start(runner, affected=affected, clean=clean, budget_seconds=budget)
+    reducer = Reducer(
+        _probe_text(original),
+        interestingness.probe_keeps_bug,
+        workers=runner.capacity,
+        protected=_protected_functions(original),
+    )
     try:
         try:
-            _reduce(runner, interest, reducer)
+            _reduce(runner, interestingness, reducer)
         except OutOfTime:
             runner.progress.notice(f"The budget of {budget:g} s is used.")
-        small = _confirmed(interest, reducer.history)
-        as_test = _test(runner, interest, small) if test else None
+        shrunk = _smallest_confirmed(interestingness, reducer.history)
+        regression_test = _regression_test(interestingness, shrunk) if test else None
     except KeyboardInterrupt:
         runner.stop.set()
-        return ShrinkResult(
-            reducer.history[-1], None, ("Interrupted: this is the best so far, and is not confirmed.",), True
-        )
-    notes = (*_summary(original, small, interest), *(save_small(original, small) if save else ()))
-    return ShrinkResult(small.files[small.spec.probe.file].decode(), as_test, notes)
+        note = "Interrupted: this is the best so far, and is not confirmed."
+        return ShrinkResult(probe=reducer.history[-1], test=None, notes=(note,), is_interrupted=True)
+
+    notes = _summary(interestingness, original=original, shrunk=shrunk)
+    if save:
+        notes += save_shrunk(original=original, shrunk=shrunk)
+    return ShrinkResult(probe=shrunk.files[shrunk.spec.probe.file].decode(), test=regression_test, notes=tuple(notes))

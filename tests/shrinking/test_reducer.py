@@ -6,7 +6,7 @@ from support.made_up import evidence
 from harness.recipes import parse_recipe
 from harness.shrinking import cuts
 from harness.shrinking.reducer import Reducer
-from harness.shrinking.regression_tests import tests_for as forms_of
+from harness.shrinking.regression_tests import regression_test_forms
 
 LONG = """\
 import json, os
@@ -41,7 +41,7 @@ def reduced(protected=()):
         return has_control and any(given and 3 in given[0] and "mode" in named for given, named in calls)
 
     reducer = Reducer(LONG, keeps_bug, 2, protected)
-    reducer.reduce(cuts.PYTHON_KINDS)
+    reducer.reduce(cuts.PYTHON_CUTTERS)
     return reducer.history[-1], tried
 
 
@@ -72,6 +72,6 @@ def test_a_regression_test_checks_its_kind_of_symptom(symptom, line, tmp_path):
     recipe = parse_recipe(
         text.encode(), tmp_path / "bug.yaml", {"bug.py": b"import widget\nprint(widget.f('''a\nb'''))\n"}
     )
-    first = next(forms_of(recipe, evidence().trial, "4"))
+    first = next(regression_test_forms(recipe, evidence().trial, "4"))
     assert ast.parse(first)
     assert line + "\n" in first

@@ -2,8 +2,8 @@ from textwrap import dedent
 
 import pytest
 
-from harness.shrinking.cuts import Source, applied
-from harness.shrinking.unrelated_statements import bystanders
+from harness.shrinking.cuts import Source, apply_cuts
+from harness.shrinking.unrelated_statements import unrelated_statements
 
 
 @pytest.mark.parametrize(
@@ -65,4 +65,4 @@ from harness.shrinking.unrelated_statements import bystanders
 def test_only_what_no_name_links_to_a_package_is_offered(marked):
     text = dedent(marked)
     kept = "".join(line for line in text.splitlines(keepends=True) if "# goes" not in line)
-    assert applied(text, bystanders(Source(text), None, keeps_prints=False)) == kept
+    assert apply_cuts(text, unrelated_statements(Source(text), None, keep_prints=False)) == kept

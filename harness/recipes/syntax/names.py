@@ -7,58 +7,78 @@ from collections.abc import Iterable, Sequence
 
 from .statements import tree_of
 
-_GIVEN = {*dir(builtins), "__file__", "__builtins__"} - {"_"}
+# `_` is among the built-ins only at an interactive prompt.
+_PREDEFINED_NAMES = {*dir(builtins), "__file__", "__builtins__"} - {"_"}
+# The fields in which a node holds a name that it binds: `def name`, `except E as name`, a parameter, `case {**rest}`.
+_NAME_FIELDS = ("name", "arg", "rest")
 
 
 def nodes_of(code: str) -> Iterable[ast.AST]:
-    return ast.walk(tree) if (tree := tree_of(code)) else ()
+    """Return all the syntax nodes of some code, or none if it is not valid Python."""
+    tree = tree_of(code)
+    if not tree:
+        return ()
+    return ast.walk(tree)
 
 
 def statement_of(code: str) -> ast.stmt | None:
-    return tree.body[0] if (tree := tree_of(code)) and tree.body else None
+    """Return the first statement of some code, or None if it is empty or not valid Python."""
+    tree = tree_of(code)
+    if not tree or not tree.body:
+        return None
+    return tree.body[0]
+
+
+def _names_bound_in_any_scope(code: str) -> set[str]:
+    names = set()
+    for node in nodes_of(code):
+        if isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+        elif isinstance(node, ast.Name):
+            if not isinstance(node.ctx, ast.Load):
+                names.add(node.id)
+        elif not isinstance(node, ast.keyword):
+            for field in _NAME_FIELDS:
+                name = getattr(node, field, None)
+                if isinstance(name, str):
+                    names.add(name)
+    return names
 
 
 def binds(code: str) -> set[str]:
-    """Return the global names that a statement sets."""
+    """Return the global names that a statement sets. `from x import *` sets the name "*"."""
     statement = statement_of(code)
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return {statement.name}
-    return _bound_anywhere(code)
-
-
-def _bound_anywhere(code: str) -> set[str]:
-    bound = set()
-    for node in nodes_of(code):
-        if isinstance(node, ast.alias):
-            bound.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, ast.Name):
-            bound.update([] if isinstance(node.ctx, ast.Load) else [node.id])
-        elif not isinstance(node, ast.keyword):
-            bound.update(name for part in ("name", "arg", "rest") if isinstance(name := getattr(node, part, 0), str))
-    return bound
+    return _names_bound_in_any_scope(code)
 
 
 def reads(code: str) -> list[str]:
-    """Return the global names that a statement needs."""
-    is_simple = isinstance(statement_of(code), ast.Assign) and not re.search(r"\b(for|lambda)\b", code)
-    own = set() if is_simple else _bound_anywhere(code)
+    """Return the global names that a statement needs, apart from the built-ins."""
+    # A plain assignment has no local names, so `x = x + 1` needs an earlier `x`.
+    is_plain_assignment = isinstance(statement_of(code), ast.Assign) and not re.search(r"\b(for|lambda)\b", code)
+    local_names = set() if is_plain_assignment else _names_bound_in_any_scope(code)
     loaded = (node.id for node in nodes_of(code) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
-    return [name for name in dict.fromkeys(loaded) if name not in own and name not in _GIVEN]
+    return [name for name in dict.fromkeys(loaded) if name not in local_names and name not in _PREDEFINED_NAMES]
 
 
 def undefined_names(codes: Sequence[str]) -> dict[str, set[str]]:
-    """Return the names that statements read before any has bound them, each with the attributes that are taken
-    of it.
+    """Return the names that statements read before any has bound them, each with the attributes that are used.
+
+    For example, `["x = np.zeros(size)"]` gives `{"np": {"zeros"}, "size": set()}`.
     """
-    ever, bound = set[str]().union(*map(binds, codes)), set[str]()
-    missing: dict[str, set[str]] = {}
+    bound_anywhere = set[str]().union(*map(binds, codes))
+    bound_so_far: set[str] = set()
+    attributes: dict[str, set[str]] = {}
     for code in codes:
-        runs_later = isinstance(statement_of(code), ast.FunctionDef | ast.AsyncFunctionDef)
-        own = [name for name in reads(code) if name not in (ever if runs_later else bound)]
-        for name in own:
-            missing.setdefault(name, set())
+        # A function's body runs later, so it may use a name that is bound below it.
+        is_function = isinstance(statement_of(code), ast.FunctionDef | ast.AsyncFunctionDef)
+        defined = bound_anywhere if is_function else bound_so_far
+        undefined = [name for name in reads(code) if name not in defined]
+        for name in undefined:
+            attributes.setdefault(name, set())
         for node in nodes_of(code):
-            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id in own:
-                missing[node.value.id].add(node.attr)
-        bound |= binds(code)
-    return missing
+            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id in undefined:
+                attributes[node.value.id].add(node.attr)
+        bound_so_far |= binds(code)
+    return attributes

@@ -1,79 +1,116 @@
-"""What keeps a report from being run, as one sentence that can be pasted back to the reporter."""
+"""The reasons why a report cannot be run. Each is one sentence that can be pasted back to the reporter.
+
+`repro triage` stores a digest of that sentence, to tell whether its comment on an issue is still up to date.
+"""
 
 import re
 from collections.abc import Sequence
 
 from harness.base.errors import InputError
 from harness.base.text import listed, one_line
-from harness.recipes.syntax.statements import dedented, mended, syntax_error
+from harness.recipes.syntax.statements import dedented, syntax_error
+from harness.recipes.syntax.typography import fix_typography
 
+from .blocks import Block
 from .interpretation import Interpretation
 from .parsed import ParsedReport
 
-_TOOLS = {
+# Tools that a run does not have, each with a pattern for its output.
+_TOOL_OUTPUTS = {
     "valgrind": r"(?m)^==\d+== .*(lost|Invalid|uninitialised)",
     "a sanitizer build": r"(Address|Thread|Leak|UndefinedBehavior)Sanitizer",
 }
-_GPU = re.compile(r"""\.cuda\(|['"](cuda|mps|gpu)(:\d)?['"]|\bimport cupy""")
-_WINDOWS = re.compile(r"""\b(import|from) (winreg|msvcrt|win32\w+|winsound)\b|\bwindll\b""")
-_PLATFORMS = {
+_PLATFORM_MENTIONS = {
     "Windows": r"\bWindows\b|\b[A-Z]:\\|\bwin32\b",
     "macOS": r"(?i)\b(macos|darwin|os ?x)\b",
     "a GPU": "CUDA|GPU",
 }
+_USES_GPU = re.compile(r"""\.cuda\(|['"](cuda|mps|gpu)(:\d)?['"]|\bimport cupy""")
+_USES_WINDOWS = re.compile(r"""\b(import|from) (winreg|msvcrt|win32\w+|winsound)\b|\bwindll\b""")
+_HAS_PROMPT_OR_TRACEBACK = re.compile(r"(?m)^\s*(>>>|In ?\[|Traceback|File \"|[\w.]+(Error|Warning)\b)")
+# "[repro.py.txt](https://...)"
+_ATTACHED_CODE = re.compile(r"\[(?P<name>[\w .-]{1,80}\.(?:py|ipynb|zip)(?:\.txt)?)\]\(https?://")
+_IMAGE = re.compile(r"!\[|<img ")
+_MAX_QUOTED_LENGTH = 80
+_MAX_NAMES_LISTED = 4
 
 
 class Declined(InputError):
+    """A report cannot be run. `missing` tells the reporter why, and `advice` tells the user what to do."""
+
     def __init__(self, missing: str, advice: str = "") -> None:
-        """Say why a report cannot be run. `missing` is for the reporter, and `advice` for the user."""
-        super().__init__(f"This report cannot be run: {missing}." + (f"\n{advice}" if advice else ""))
+        message = f"This report cannot be run: {missing}."
+        if advice:
+            message += f"\n{advice}"
+        super().__init__(message)
         self.missing = missing
 
 
 def needs_a_tool(parsed: ParsedReport) -> str | None:
-    for tool in (tool for tool, mark in _TOOLS.items() if re.search(mark, parsed.own_text)):
-        return f"its symptom shows only under {tool}; a script that fails or prints a wrong value by itself is missing"
+    """Return a reason to decline a report whose symptom shows only under a tool such as valgrind."""
+    for tool, pattern in _TOOL_OUTPUTS.items():
+        if re.search(pattern, parsed.own_text):
+            return (
+                f"its symptom shows only under {tool}; a script that fails or prints a wrong value by itself is missing"
+            )
     return None
 
 
+def _syntax_error_in(block: Block) -> SyntaxError | None:
+    """Return the syntax error in a block, if the block is meant as a Python script."""
+    code = dedented(fix_typography(block.text).split("\n"))
+    is_python = block.is_marked_as_python or (not block.language and code.startswith(("import ", "from ")))
+    if not is_python or _HAS_PROMPT_OR_TRACEBACK.search(code):
+        return None
+    # Python 2's `print x` is read as `x`, so it is not an error.
+    return syntax_error(re.sub(r"(?m)^print +(?=\w)", "", code))
+
+
 def does_not_parse(parsed: ParsedReport) -> str | None:
-    """Say where a block of the report's own has a syntax error, if it is meant as Python."""
-    for block in (one for one in parsed.blocks if one.number and one.post in parsed.first_posts):
-        code = dedented(mended(block.text).split("\n"))
-        is_python = block.language.startswith("py") or (not block.language and re.match(r"import |from ", code))
-        is_output = re.search(r"(?m)^\s*(>>>|In ?\[|Traceback|File \"|[\w.]+(Error|Warning)\b)", code)
-        # A print statement of Python 2 is read as the value that it shows.
-        error = syntax_error(re.sub(r"(?m)^print +(?=\w)", "", code)) if is_python and not is_output else None
+    """Return a reason to decline a report that has a syntax error in a Python block of a main post."""
+    for block in parsed.blocks:
+        if not block.is_fenced or not parsed.is_in_main_post(block):
+            continue
+        error = _syntax_error_in(block)
         if error and not any(command.block is block for command in parsed.commands):
-            line = one_line(error.text or "", 80)
-            return f"line {error.lineno} of {block.place} has a syntax error ({one_line(error.msg)}): `{line}`"
+            line = one_line(error.text or "", _MAX_QUOTED_LENGTH)
+            return f"line {error.lineno} of {block.location} has a syntax error ({one_line(error.msg)}): `{line}`"
     return None
 
 
 def lacks_code(parsed: ParsedReport) -> str:
-    if broken := does_not_parse(parsed):
-        return broken
-    if attached := re.search(r"\[([\w .-]{1,80}\.(?:py|ipynb|zip)(?:\.txt)?)\]\(https?://", parsed.own_text):
-        return f"its code is in the attachment `{attached[1]}`, which is not fetched; the script is missing, as text"
-    if re.search(r"!\[|<img ", parsed.own_text):
+    """Return the reason to decline a report in which no program was found."""
+    syntax_reason = does_not_parse(parsed)
+    if syntax_reason:
+        return syntax_reason
+    attachment = _ATTACHED_CODE.search(parsed.own_text)
+    if attachment:
+        name = attachment["name"]
+        return f"its code is in the attachment `{name}`, which is not fetched; the script is missing, as text"
+    if _IMAGE.search(parsed.own_text):
         return "it has a screenshot and no code; a whole script that shows the bug is missing, as text"
     return "it has no code; a whole script that shows the bug is missing"
 
 
 def uses_undefined(names: Sequence[str]) -> str:
-    quoted = listed(f"`{name}`" for name in names[:4])
+    """Return the reason to decline a report whose code uses these names without defining them."""
+    quoted = listed(f"`{name}`" for name in names[:_MAX_NAMES_LISTED])
     return f"its code is a fragment that uses {quoted} without defining it; a whole script is missing"
 
 
 def needs_a_machine(interpretation: Interpretation) -> str | None:
+    """Return a reason to decline a program that needs Windows or a GPU."""
     code = re.sub(r"(?m)#.*", "", interpretation.source)
-    if _WINDOWS.search(code):
+    if _USES_WINDOWS.search(code):
         return "its code needs Windows, and runs are on Linux"
-    if _GPU.search(code) and "is_available" not in code:
+    if _USES_GPU.search(code) and "is_available" not in code:
         return "its code needs a GPU; a script that shows the bug on a CPU is missing"
     return None
 
 
 def other_platform(parsed: ParsedReport) -> str | None:
-    """Name the reporter's platform if it is not ours, which may be why a run shows nothing."""
-    return next((name for name, mark in _PLATFORMS.items() if re.search(mark, parsed.own_text)), None)
+    """Name the reporter's platform if it differs from that of the runs, which may be why they show nothing."""
+    for platform, pattern in _PLATFORM_MENTIONS.items():
+        if re.search(pattern, parsed.own_text):
+            return platform
+    return None

@@ -3,7 +3,7 @@
 import itertools
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -19,43 +19,68 @@ from harness.recipes import Recipe, parse_recipe
 from harness.recipes.normalise import bare
 from harness.recipes.seal import sealed
 
-# A symptom's keys, as a recipe spells them.
 SymptomKeys = Mapping[str, object]
-# With nothing known of the bug, runs are made under this symptom: it has the supervisor tell a hang from slowness.
-WATCHING: SymptomKeys = {"hangs": True}
-# For a draft that is saved without a bug.
+"""A symptom as it is written in a recipe, such as `{"raises": "KeyError"}`."""
 UNKNOWN: SymptomKeys = {"output": "PUT WHAT THE BUG PRINTS HERE"}
+"""The placeholder symptom of a draft that is saved although no run showed a bug."""
+# The symptom of runs that are made before the bug is known. It makes the supervisor tell a hang from a slow run.
+_EXPLORATORY_SYMPTOM: SymptomKeys = {"hangs": True}
+
+
+def _one_or_list(items: Sequence[object]) -> object:
+    """Write a single item without a list around it, as a person would in a recipe."""
+    return items[0] if len(items) == 1 else list(items)
 
 
 @dataclass(frozen=True)
 class WantedReleases:
-    wanted: tuple[str, ...]
+    """The releases of one package in a recipe's `matrix`, such as `WantedReleases((">=2.0",), pick="minors")`."""
+
+    ranges: tuple[str, ...]
     pick: str | None = None
 
-    def spelled(self) -> object:
-        ranges = list(self.wanted) if len(self.wanted) > 1 else self.wanted[0]
-        return {"range": ranges, "pick": self.pick} if self.pick else ranges
+    def as_recipe_value(self) -> object:
+        ranges = _one_or_list(self.ranges)
+        if self.pick:
+            return {"range": ranges, "pick": self.pick}
+        return ranges
 
 
 class _Dumper(yaml.SafeDumper):
-    """Writes a text of several lines as a block."""
+    """Writes a text of several lines as a YAML block."""
 
 
-_Dumper.add_representer(
-    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
-)
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    style = "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)
 
 
 def safe_name(name: str) -> str:
+    """Turn any text into a name for a recipe: "my bug (1)" gives "my_bug_1"."""
     return re.sub(r"[^\w-]+", "_", name).strip("_-") or "bug"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
+    """A recipe and its probe, in memory. A field without a docstring is the recipe's key of the same name.
+
+    For example:
+
+        draft = Draft(name="bug", probe=b"import click", matrix={"click": WantedReleases(("8.2.0", "latest"))})
+        draft.recipe()    # loads it, to be run
+        draft.save(None)  # writes recipes/bug.yaml and recipes/bug.py
+    """
+
     name: str
     probe: bytes
+    """The content of the probe's file."""
     kind: Literal["script", "session", "test", "shell"] = "script"
+    """How the probe is run."""
     imports: tuple[str, ...] = ()
+    """The modules that the probe imports. Its file must not be named like any of them."""
     matrix: Mapping[str, WantedReleases]
     pins: Mapping[str, str] = field(default_factory=dict)
     python: tuple[str, ...] = (AUTO,)
@@ -64,7 +89,7 @@ class Draft:
     env: Mapping[str, str | list[str]] = field(default_factory=dict)
     as_of: tuple[str, ...] = ()
     timeout: str | None = None
-    symptoms: tuple[SymptomKeys, ...] = (WATCHING,)
+    symptoms: tuple[SymptomKeys, ...] = (_EXPLORATORY_SYMPTOM,)
     expected: tuple[SymptomKeys, ...] = ()
     unchecked: tuple[str, ...] = ()
     exits: tuple[int, ...] = ()
@@ -72,56 +97,67 @@ class Draft:
     system: tuple[str, ...] = ()
     services: tuple[str, ...] = ()
     inputs: tuple[Mapping[str, str], ...] = ()
-    listed: tuple[str, ...] = ()
+    user_paths: tuple[str, ...] = ()
     """The user's own files and folders that the probe needs."""
     beside: Mapping[str, bytes] = field(default_factory=dict)
-    """What those hold. They are saved beside the recipe."""
+    """The content of the user's files, by name. They are saved next to the recipe."""
     texts: Mapping[str, str] = field(default_factory=dict)
-    """A report's files. They stay inside the recipe, so that no tool on the host picks them up."""
+    """The files that a report gives. They are saved inside the recipe, so that no tool on the host loads them."""
     title: str = ""
     source: str = ""
     written_by: str | None = None
     supplied: bool = False
     notes: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
-    """Comments at the top of the recipe."""
+    """Comments for the top of the recipe's file."""
 
     @property
     def subject(self) -> str:
         return bare(next(iter(self.matrix)))
 
     def probe_file(self, name: str) -> str:
-        """Name the probe's file.
+        """Return the name of the probe's file, for a recipe of this name.
 
-        A probe is never named so that Python or pytest would load it unasked, or in a package's place.
+        The file must not shadow a module, and neither Python nor pytest may load it without being asked.
         """
-        packages = (bare(one).replace("-", "_") for one in (*self.matrix, *self.pins))
-        taken = (*map(str.lower, self.imports), *packages, *sys.stdlib_module_names, "conftest", "sitecustomize")
-        stem = f"{name}_probe" if name.lower() in taken or f"{name}.py" in self.texts else name
-        return f"{stem}.sh" if self.kind == "shell" else f"{stem}.py"
+        reserved = {"conftest", "sitecustomize", *sys.stdlib_module_names}
+        reserved.update(module.lower() for module in self.imports)
+        reserved.update(bare(package).replace("-", "_") for package in (*self.matrix, *self.pins))
+        if name.lower() in reserved or f"{name}.py" in self.texts:
+            name += "_probe"
+        if self.kind == "shell":
+            return f"{name}.sh"
+        return f"{name}.py"
+
+    def _files_value(self) -> object:
+        """Return the recipe's `files`. That is either a list of paths or a mapping to texts, and never a mixture."""
+        if not self.texts:
+            return list(self.user_paths)
+        user_files = {name: content.decode(errors="replace") for name, content in self.beside.items()}
+        return {**user_files, **self.texts}
 
     def text(self, name: str) -> bytes:
-        def one_or_many(items: tuple[object, ...]) -> object:
-            return items[0] if len(items) == 1 else list(items)
-
-        own = {name: content.decode(errors="replace") for name, content in self.beside.items()}
+        """Return the YAML of the recipe, if it has this name. Keys without a value are left out."""
+        probe = self.probe_file(name)
+        if self.kind == "test":
+            probe += "::*"
         keys = {
             "title": self.title,
             "source": self.source,
             "written_by": self.written_by,
             "supplied": self.supplied,
             "notes": list(self.notes),
-            "probe": self.probe_file(name) + ("::*" if self.kind == "test" else ""),
+            "probe": probe,
             "session": self.kind == "session",
-            "matrix": {package: releases.spelled() for package, releases in self.matrix.items()},
+            "matrix": {package: releases.as_recipe_value() for package, releases in self.matrix.items()},
             "pins": dict(self.pins),
-            "python": one_or_many(self.python),
+            "python": _one_or_list(self.python),
             "launcher": list(self.launcher),
             "args": list(self.args),
             "env": dict(self.env),
-            "as_of": one_or_many(self.as_of),
+            "as_of": _one_or_list(self.as_of),
             "timeout": self.timeout,
-            "symptom": one_or_many(tuple(map(dict, self.symptoms))),
+            "symptom": _one_or_list([dict(symptom) for symptom in self.symptoms]),
             "expected": list(map(dict, self.expected)),
             "unchecked": list(self.unchecked),
             "exits": list(self.exits),
@@ -129,42 +165,61 @@ class Draft:
             "system": list(self.system),
             "services": list(self.services),
             "inputs": list(map(dict, self.inputs)),
-            "files": {**own, **self.texts} if self.texts else list(self.listed),
+            "files": self._files_value(),
         }
-        given = {key: value for key, value in keys.items() if value}
-        remarks = "".join(f"# {one_line(remark)}\n" for remark in self.remarks)
-        text = yaml.dump(given, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
-        return (remarks + text).encode(errors="replace")
+        used_keys = {key: value for key, value in keys.items() if value}
+        header = "".join(f"# {one_line(comment)}\n" for comment in self.remarks)
+        body = yaml.dump(used_keys, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+        return (header + body).encode(errors="replace")
 
-    def recipe(self, *, is_sealed: bool = False) -> Recipe:
-        """Load the draft as a recipe."""
-        probe, text = self.files(self.name, is_sealed=is_sealed).values()
-        return parse_recipe(text, Path(f"{self.name}.yaml"), {**self.beside, self.probe_file(self.name): probe})
+    def _recipe_file(self, name: str, *, is_sealed: bool) -> bytes:
+        text = self.text(name)
+        return sealed(text, self.probe) if is_sealed else text
 
     def files(self, name: str, *, is_sealed: bool) -> dict[str, bytes]:
-        """Return the recipe and its probe under a name. A seal lets the harness replace them until an edit."""
-        text = sealed(self.text(name), self.probe) if is_sealed else self.text(name)
-        return {self.probe_file(name): self.probe, f"{name}.yaml": text}
+        """Return the probe's file and the recipe's file, by their names.
+
+        The harness may replace a sealed recipe, until somebody edits it.
+        """
+        return {self.probe_file(name): self.probe, f"{name}.yaml": self._recipe_file(name, is_sealed=is_sealed)}
+
+    def recipe(self, *, is_sealed: bool = False) -> Recipe:
+        """Load the draft as a recipe. Nothing is written to disk."""
+        text = self._recipe_file(self.name, is_sealed=is_sealed)
+        files = {**self.beside, self.probe_file(self.name): self.probe}
+        return parse_recipe(text, Path(f"{self.name}.yaml"), files)
 
     def proposal(self, *, is_sealed: bool) -> Proposal:
-        probe, text = self.files(self.name, is_sealed=is_sealed).values()
+        """Return the draft in the form in which a record stores it."""
         return Proposal(
-            recipe=text.decode(), probe_name=self.probe_file(self.name), probe=probe.decode(errors="replace")
+            recipe=self._recipe_file(self.name, is_sealed=is_sealed).decode(),
+            probe_name=self.probe_file(self.name),
+            probe=self.probe.decode(errors="replace"),
         )
 
-    def save(self, wanted: str | Path | None, *, is_sealed: bool = False) -> Path:
-        """Save the draft under the first name at which nothing else would be overwritten."""
-        first = Path(wanted or Path("recipes", self.name))
-        first = first / self.name if wanted and first.is_dir() else first
+    def _preferred_path(self, destination: str | Path | None) -> Path:
+        if not destination:
+            return Path("recipes", self.name)
+        if Path(destination).is_dir():
+            return Path(destination, self.name)
+        return Path(destination)
+
+    def save(self, destination: str | Path | None, *, is_sealed: bool = False) -> Path:
+        """Write the draft's files, and return the recipe's path. `destination` is that path, or a folder.
+
+        No file with other content is overwritten: `bug` is saved as `bug_2` instead.
+        """
+        preferred = self._preferred_path(destination)
         for number in itertools.count(1):
-            name = f"{first.stem}_{number}" if number > 1 else first.stem
-            own = self.files(name, is_sealed=is_sealed)
-            paths = {first.parent / file: content for file, content in {**self.beside, **own}.items()}
-            clashes = [path for path, content in paths.items() if holds_something_else(path, content)]
+            name = f"{preferred.stem}_{number}" if number > 1 else preferred.stem
+            draft_files = self.files(name, is_sealed=is_sealed)
+            contents = {preferred.parent / file: content for file, content in {**self.beside, **draft_files}.items()}
+            clashes = [path for path, content in contents.items() if holds_something_else(path, content)]
             if not clashes:
                 break
-            if clashes[0].name not in own:
+            # The user's files keep their names, so another number would not help.
+            if clashes[0].name not in draft_files:
                 raise InputError(f"{clashes[0]} exists and differs; name another folder for the draft with --save")
-        for path, content in paths.items():
+        for path, content in contents.items():
             write_if_changed(path, content)
-        return first.parent / f"{name}.yaml"
+        return preferred.parent / f"{name}.yaml"

@@ -1,7 +1,7 @@
-"""The flags of `repro try`, and the draft that they make of a probe."""
+"""The flags of `repro try`, and how they change a draft."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from harness.base.errors import InputError
 from harness.recipes import normalise
 from harness.recipes.files import Files
+from harness.recipes.normalise import bare
 from harness.recipes.requirements import applicable
 from harness.recipes.symptom import COMPARISONS
 
@@ -19,35 +20,56 @@ from .freeze import read_freeze
 from .script import Script
 from .supplied_probe import SuppliedProbe
 
+# For the environment markers in a script's header, if the script names no Python.
+_ASSUMED_PYTHON = "3.12"
+
+
+def _parse_requirement(line: str) -> Requirement:
+    try:
+        requirement = Requirement(line)
+    except InvalidRequirement:
+        requirement = None
+    if not requirement or requirement.url or "===" in line:
+        raise InputError(f"\"{line}\" is not a package with a range, such as 'click>=8.2'")
+    return requirement
+
 
 def packages_named(lines: Sequence[str]) -> dict[str, str]:
-    """Read requirements into names with their extras, and what is wanted of each."""
-    wanted = {}
+    """Parse requirements into packages and their ranges: `["Dask[array]>=2"]` gives `{"dask[array]": ">=2"}`."""
+    ranges = {}
     for line in lines:
-        try:
-            requirement = Requirement(line)
-        except InvalidRequirement:
-            requirement = None
-        if not requirement or requirement.url or "===" in line:
-            raise InputError(f"\"{line}\" is not a package with a range, such as 'click>=8.2'")
-        extras = f"[{','.join(requirement.extras)}]" if requirement.extras else ""
-        wanted[normalise.package(requirement.name + extras)] = normalise.versions(str(requirement.specifier) or "*")
-    return wanted
+        requirement = _parse_requirement(line)
+        package = requirement.name
+        if requirement.extras:
+            package += f"[{','.join(requirement.extras)}]"
+        ranges[normalise.package(package)] = normalise.versions(str(requirement.specifier) or "*")
+    return ranges
+
+
+def _bare_names(requirements: Sequence[str]) -> set[str]:
+    return {bare(package) for package in packages_named(requirements)}
 
 
 def environment_of(settings: Sequence[str]) -> dict[str, str | list[str]]:
-    values: dict[str, list[str]] = {}
+    """Parse the NAME=VALUE of each --env into a recipe's `env`. A name that is given twice gets a list of values."""
+    values_by_name: dict[str, list[str]] = {}
     for setting in settings:
-        name, equals, text = setting.partition("=")
+        name, equals, value = setting.partition("=")
         if not equals:
             raise InputError(f"--env {setting}: write it as NAME=VALUE")
-        values.setdefault(name, []).append(text)
-    return {name: texts if len(texts) > 1 else texts[0] for name, texts in values.items()}
+        values_by_name.setdefault(name, []).append(value)
+    environment: dict[str, str | list[str]] = {}
+    for name, values in values_by_name.items():
+        environment[name] = values if len(values) > 1 else values[0]
+    return environment
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
+    """What the user told `repro try` on the command line. Most fields are named after their flag."""
+
     packages: Sequence[str] = ()
+    """From --with. The first is the subject."""
     pins: Sequence[str] = ()
     freeze: str | None = None
     pick: str | None = None
@@ -59,16 +81,17 @@ class Flags:
     as_of: str | None = None
     timeout: str | None = None
     symptom: Mapping[str, str | bool] = field(default_factory=dict)
+    """From --raises, --prints and the like, by the keys of a recipe's symptom."""
     save: str | Path | None = None
     main: str | bool = False
-    """A repository, or True for the report's own."""
+    """A repository, or True for the one that the report was filed against."""
     commits: bool = False
     shrink: bool = False
     model: str | None = None
     budget: float | None = None
     probe: SuppliedProbe | None = None
     forward: bool = False
-    """Whether to leave out the search for the bug's origin."""
+    """Whether to skip the search for the release that introduced the bug."""
 
     def __post_init__(self) -> None:
         if "message" in self.symptom and not self.symptom.keys() & {"raises", "warns"}:
@@ -76,67 +99,110 @@ class Flags:
         if "instead_of" in self.symptom and not self.symptom.keys() & {"raises", "warns", "output", "prints"}:
             raise InputError("--instead-of goes with --raises, --warns, --output or --prints")
 
-    def command(self, address: str) -> str:
-        """Return the command line with these flags, for an answer to offer."""
-        given = {"with": self.packages, "pin": self.pins, "python": self.python, "launcher": self.launcher}
-        given |= {"env": self.env, "arg": self.args, "file": self.files}
+    def _recipe_options(self) -> Iterator[tuple[str, str]]:
+        """Yield the name and the value of each given option that affects the recipe."""
+        repeatable = {
+            "with": self.packages,
+            "pin": self.pins,
+            "python": self.python,
+            "launcher": self.launcher,
+            "env": self.env,
+            "arg": self.args,
+            "file": self.files,
+        }
+        for option, values in repeatable.items():
+            for value in values:
+                yield option, value
+
         single = {"freeze": self.freeze, "pick": self.pick, "as-of": self.as_of, "timeout": self.timeout}
-        single |= {"probe": self.probe.name} if self.probe and not self.probe.written_by else {}
-        single |= {key.replace("_", "-"): text for key, text in self.symptom.items() if isinstance(text, str)}
-        given |= {flag: [text] for flag, text in single.items() if text}
-        pairs = ((flag, text) for flag, texts in given.items() for text in texts)
-        words = ([f"--{flag}={text}"] if text.startswith("-") else [f"--{flag}", text] for flag, text in pairs)
-        differs = ["--differs"] * ("differs" in self.symptom)
-        return shlex.join(["repro", "try", address, *(word for some in words for word in some), *differs])
+        if self.probe and not self.probe.written_by:
+            single["probe"] = self.probe.name
+        for key, symptom_value in self.symptom.items():
+            if isinstance(symptom_value, str):
+                single[key.replace("_", "-")] = symptom_value
+        for option, single_value in single.items():
+            if single_value:
+                yield option, single_value
+
+    def command(self, address: str) -> str:
+        """Return a `repro try` command line with the flags that affect the recipe, for an answer to suggest."""
+        words = ["repro", "try", address]
+        for option, value in self._recipe_options():
+            if value.startswith("-"):
+                words.append(f"--{option}={value}")
+            else:
+                words += [f"--{option}", value]
+        if "differs" in self.symptom:
+            words.append("--differs")
+        return shlex.join(words)
 
     @property
     def steer_the_draft(self) -> bool:
-        """Whether the user had a say in the recipe, which is then theirs and no mere guess."""
+        """Whether a flag affects the recipe. The recipe is then the user's, and not just a guess of the harness."""
         return self.shrink or self.command("") != Flags().command("")
 
     @property
     def compares(self) -> bool:
+        """Whether the symptom is a comparison with another release, such as --slower."""
         return any(key in self.symptom for key in COMPARISONS)
 
     @cached_property
     def frozen(self) -> dict[str, str]:
-        return read_freeze(Path(self.freeze)) if self.freeze else {}
+        """The versions in the file of --freeze, by package."""
+        if not self.freeze:
+            return {}
+        return read_freeze(Path(self.freeze))
 
     def with_header(self, script: Script) -> "Flags":
-        """Return the flags with what a script says of its own needs.
+        """Return the flags with the dependencies and the Python that a script declares.
 
         Its first dependency is the subject, unless the user names one.
         """
-        declared = applicable(str(script.path), script.requirements, f"{script.python or 3.12}.0", "x86_64")
+        python_version = f"{script.python or _ASSUMED_PYTHON}.0"
+        declared = applicable(str(script.path), script.requirements, python_version, "x86_64")
         packages = self.packages or declared[:1]
-        named = set(map(normalise.bare, packages_named([*packages, *self.pins])))
-        pins = [line for line in declared if not named.intersection(map(normalise.bare, packages_named([line])))]
-        python = self.python or ([script.python] if script.python else [])
-        return replace(self, packages=packages, pins=(*self.pins, *pins), python=python)
+        already_named = _bare_names([*packages, *self.pins])
+        declared_pins = [line for line in declared if already_named.isdisjoint(_bare_names([line]))]
+        python = self.python
+        if not python and script.python:
+            python = [script.python]
+        return replace(self, packages=packages, pins=(*self.pins, *declared_pins), python=python)
 
-    def applied_to(self, draft: Draft, folder: Path) -> Draft:
-        """Return a draft with these flags applied.
-
-        The user's word goes before the report's. `folder` is where the files of --file lie.
-        """
-        beside, frozen = Files(folder), self.frozen
+    def _read_files(self, folder: Path) -> Mapping[str, bytes]:
+        files = Files(folder)
         try:
             for name in self.files:
-                beside.add(normalise.path(name))
+                files.add(normalise.path(name))
         except ValueError as error:
             raise InputError(f"--file: {str(error).replace('recipe', 'script')}") from None
+        return files.content
+
+    def _merged_pins(self, draft: Draft, frozen: Mapping[str, str]) -> dict[str, str]:
+        """Return the user's pins and then the draft's. A pin of any version gets the frozen one, if there is one."""
         pins = packages_named(self.pins)
-        taken = set(map(normalise.bare, (*draft.matrix, *pins)))
-        pins |= {name: pin for name, pin in draft.pins.items() if normalise.bare(name) not in taken}
+        already_named = {bare(package) for package in (*draft.matrix, *pins)}
+        pins |= {package: pin for package, pin in draft.pins.items() if bare(package) not in already_named}
+        for package, pin in pins.items():
+            if pin == "*":
+                pins[package] = frozen.get(bare(package), pin)
+        return pins
+
+    def applied_to(self, draft: Draft, folder: Path) -> Draft:
+        """Return a draft with these flags applied. A flag overrides what was read from the report.
+
+        The paths of --file are relative to `folder`.
+        """
+        frozen = self.frozen
+        user_files = self._read_files(folder)
         return replace(
             draft,
-            pins={name: frozen.get(normalise.bare(name), pin) if pin == "*" else pin for name, pin in pins.items()},
+            pins=self._merged_pins(draft, frozen),
             python=tuple(self.python) or draft.python,
             launcher=tuple(self.launcher) or draft.launcher,
             args=tuple(self.args) or draft.args,
             env={**draft.env, **environment_of(self.env)},
             as_of=(self.as_of,) if self.as_of else draft.as_of,
             timeout=self.timeout or draft.timeout,
-            listed=tuple(self.files),
-            beside={**draft.beside, **beside.content},
+            user_paths=tuple(self.files),
+            beside={**draft.beside, **user_files},
         )

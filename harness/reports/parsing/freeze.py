@@ -1,4 +1,4 @@
-"""The reporter's `pip freeze`. Of its packages, only those that the script needs are pinned."""
+"""Read the reporter's `pip freeze`. Of its packages, only those that the script needs are pinned later."""
 
 import re
 from contextlib import suppress
@@ -8,24 +8,22 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from harness.base.errors import InputError
-from harness.recipes.document import Fault, decode
 
-from .script import read_file
+from .user_files import read_text
+
+# "click==8.2.1", "dask[array]==2024.1" or "click   8.2.1"
+_PACKAGE_AND_VERSION = re.compile(r"(?m)^[ \t]*([A-Za-z0-9][\w.-]*)(?:\[.*\])?(?: *== *|[ \t]+)([^\s;\\]+)")
 
 
 def read_freeze(path: Path) -> dict[str, str]:
-    """Read the versions in the output of `pip freeze`.
+    """Return the versions in the output of `pip freeze` or `pip list`, by package.
 
-    Also reads the columns of `pip list`. Lines that name a URL or a folder are passed over.
+    Lines that name a URL or a folder are skipped.
     """
-    try:
-        text = decode(read_file(path))
-    except Fault as fault:
-        raise InputError(f"{path}:{fault.line}: {fault}") from None
-    frozen: dict[str, str] = {}
-    for name, version in re.findall(r"(?m)^[ \t]*([A-Za-z0-9][\w.-]*)(?:\[.*\])?(?: *== *|[ \t]+)([^\s;\\]+)", text):
+    versions: dict[str, str] = {}
+    for package, version in _PACKAGE_AND_VERSION.findall(read_text(path)):
         with suppress(InvalidVersion):
-            frozen[canonicalize_name(name)] = Version(version).public
-    if not frozen:
+            versions[canonicalize_name(package)] = Version(version).public
+    if not versions:
         raise InputError(f"{path} has no line such as click==8.2.1, so it is not the output of `pip freeze`")
-    return frozen
+    return versions

@@ -1,131 +1,203 @@
-"""Make the readings of a report, the likeliest first. Runs decide between them."""
+"""Build the interpretations of a report, the likeliest first. Runs decide between them."""
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
 from harness.base.model.report import Post
 from harness.recipes.syntax.names import reads, statement_of, undefined_names
 
-from .frames import framed
-from .interpretation import MOST_STEPS, Interpretation
+from .frames import apply_frames
+from .interpretation import MAX_STEPS, Interpretation
 from .modules import module_import
-from .parsed import ParsedReport
-from .shell import words_of
-from .steps import Step
+from .parsed import ParsedReport, ReportFile
+from .shell import split_command
+from .steps import Step, without_repeats
 
-_MOST_READINGS = 5
-_MOST_INLINE = 30
+_MAX_INTERPRETATIONS = 5
+_MAX_INLINE_STEPS = 30
+_MAX_OTHER_SCRIPTS = 2
 
 
-def _calls(step: Step, later: str) -> Iterator[str]:
-    """Yield what runs a test or a `main` that the report only defines."""
-    node = statement_of(step.code)
-    if not isinstance(node, ast.FunctionDef | ast.ClassDef) or re.search(rf"\b{node.name}\b|\.main\(", later):
+def _is_top_level_import(step: Step) -> bool:
+    return step.code.startswith(("import ", "from "))
+
+
+def _test_method_calls(definition: ast.ClassDef) -> Iterator[str]:
+    is_unittest = any("TestCase" in ast.unparse(base) for base in definition.bases)
+    for member in definition.body:
+        if not isinstance(member, ast.FunctionDef) or not member.name.startswith("test"):
+            continue
+        needs_fixtures = len(member.args.args) != 1
+        if needs_fixtures:
+            continue
+        if is_unittest:
+            yield f"{definition.name}({member.name!r}).debug()"
+        else:
+            yield f"{definition.name}().{member.name}()"
+
+
+def _function_calls(definition: ast.FunctionDef) -> Iterator[str]:
+    if not definition.name.startswith(("test", "main", "repro")) or definition.decorator_list:
         return
-    if isinstance(node, ast.ClassDef):
-        is_case = any("TestCase" in ast.unparse(base) for base in node.bases)
-        for test in node.body:
-            if isinstance(test, ast.FunctionDef) and test.name.startswith("test") and len(test.args.args) == 1:
-                yield f"{node.name}({test.name!r}).debug()" if is_case else f"{node.name}().{test.name}()"
-    elif node.name.startswith(("test", "main", "repro")) and not node.decorator_list:
-        parameters = [one.arg for one in node.args.args]
-        if parameters in ([], ["self"]):
-            yield f"{node.name}({'unittest.TestCase()' * len(parameters)})"
+    parameters = [parameter.arg for parameter in definition.args.args]
+    if not parameters:
+        yield f"{definition.name}()"
+    elif parameters == ["self"]:
+        # A test method that was pasted without its class.
+        yield f"{definition.name}(unittest.TestCase())"
 
 
-def with_results(steps: Sequence[Step]) -> Iterator[Step]:
-    """Yield the steps. After each block, call the tests that it defines, and show what its last line assigns."""
-    for position, (block, own) in enumerate(
-        groups := [(key, list(one)) for key, one in groupby(steps, lambda s: s.block)]
-    ):
-        yield from own
-        later = "\n".join(step.code for _, others in groups[position + 1 :] for step in others)
-        for number, step in enumerate(own):
-            rest = "\n".join([*(one.code for one in own[number + 1 :]), later])
-            yield from (Step(call, "shown", block) for call in _calls(step, rest))
-        used = {name for _, others in groups[position + 1 :] for step in others for name in reads(step.code)}
-        match statement_of(own[-1].code):
-            case ast.Assign(targets=[ast.Name(name)], value=ast.Call() | ast.BinOp()) if (
-                not name.isupper() and name not in used
-            ):
-                yield Step(name, "shown", block)
+def _missing_calls(step: Step, later_steps: Iterable[Step]) -> Iterator[str]:
+    """Yield the calls that run a test or a `main` which a step defines, and which no later step uses."""
+    definition = statement_of(step.code)
+    if not isinstance(definition, ast.FunctionDef | ast.ClassDef):
+        return
+    later_code = "\n".join(later.code for later in later_steps)
+    if re.search(rf"\b{definition.name}\b|\.main\(", later_code):
+        return
+    if isinstance(definition, ast.ClassDef):
+        yield from _test_method_calls(definition)
+    else:
+        yield from _function_calls(definition)
 
 
-def _session(parsed: ParsedReport, posts: Sequence[Post]) -> Interpretation:
-    """Read some posts as one session.
+def _unused_result(step: Step, later_steps: Iterable[Step]) -> str | None:
+    """Return the variable that a step computes, unless it is a constant or a later step reads it."""
+    match statement_of(step.code):
+        case ast.Assign(targets=[ast.Name(name)], value=ast.Call() | ast.BinOp()):
+            if not name.isupper() and not any(name in reads(later.code) for later in later_steps):
+                return name
+    return None
 
-    Files that other code imports stay files. Code from prose comes after the blocks of its post.
-    """
+
+def with_result_steps(steps: Sequence[Step]) -> Iterator[Step]:
+    """Yield the steps. After each block, add steps that call its tests and show what its last line assigns."""
+    end = 0
+    for block, group in groupby(steps, key=lambda step: step.block):
+        block_steps = list(group)
+        start = end
+        end += len(block_steps)
+        yield from block_steps
+        for position in range(start, end):
+            for call in _missing_calls(steps[position], steps[position + 1 :]):
+                yield Step(call, "shown", block)
+        variable = _unused_result(block_steps[-1], steps[end:])
+        if variable:
+            yield Step(variable, "shown", block)
+
+
+def _stays_a_file(file: ReportFile, import_lines: str) -> bool:
+    """Say whether a file is written to disk. A Python file that nothing imports is run as part of the session."""
+    if not file.name.endswith(".py"):
+        return True
+    # Django's models are always part of the session.
+    if "/models." in file.name:
+        return False
+    module = re.escape(file.name.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
+    return bool(re.search(rf"(?m)^(from {module}\b|import (.*, )?{module}\b)", import_lines))
+
+
+def _program_of_post(post_steps: Sequence[Step], earlier_steps: Sequence[Step]) -> list[Step]:
+    """Return the steps to run for one post: its code, and then the new expressions that its prose mentions."""
+    # A statement that uses `self` or `cls` was quoted from inside a method, and cannot run alone.
+    runnable = [step for step in post_steps[:MAX_STEPS] if {"self", "cls"}.isdisjoint(reads(step.code))]
+    typed = [step for step in runnable if step.kind == "typed"]
+    typed_codes = {step.code for step in (*earlier_steps, *typed) if step.kind == "typed"}
+    inline = without_repeats(step for step in runnable if step.kind == "inline" and step.code not in typed_codes)
+    return [*with_result_steps(typed), *inline[:_MAX_INLINE_STEPS]]
+
+
+def _python_session(parsed: ParsedReport, posts: Sequence[Post]) -> Interpretation:
+    """Interpret the Python of some posts as one session."""
     steps = [step for step in parsed.steps if step.block and step.block.post in posts]
-    imports = "\n".join(step.code for step in steps if re.match("import |from ", step.code))
+    import_lines = "\n".join(step.code for step in steps if _is_top_level_import(step))
+    files = [file for file in parsed.files if _stays_a_file(file, import_lines)]
+    file_block_ids = {id(file.block) for file in files if file.text is file.block.text}
+    steps = [step for step in steps if id(step.block) not in file_block_ids]
 
-    def is_imported(name: str) -> bool:
-        """Say whether the code imports this file. Django's models are the session itself."""
-        module = re.escape(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
-        return bool(re.search(rf"(?m)^(from {module}\b|import (.*, )?{module}\b)", imports)) and "/models." not in name
-
-    files = [file for file in parsed.files if not file.name.endswith(".py") or is_imported(file.name)]
-    in_files, kept = {id(file.block) for file in files if file.text is file.block.text}, list[Step]()
+    program: list[Step] = []
     for post in posts:
-        own = [step for step in steps if step.block and step.block.post is post and id(step.block) not in in_files]
-        own = [step for step in own[:MOST_STEPS] if not {"self", "cls"}.intersection(reads(step.code))]
-        typed = {step.code for step in (*kept, *own) if step.kind == "typed"}
-        inline = {step.code: step for step in own if step.kind == "inline" and step.code not in typed}
-        kept += [*with_results([step for step in own if step.kind == "typed"]), *list(inline.values())[:_MOST_INLINE]]
-        if len(kept) >= MOST_STEPS:
+        post_steps = [step for step in steps if step.block and step.block.post is post]
+        program += _program_of_post(post_steps, earlier_steps=program)
+        if len(program) >= MAX_STEPS:
             break
-    return Interpretation(tuple(kept[:MOST_STEPS]), files={file.name: file.text for file in files})
+    return Interpretation(tuple(program[:MAX_STEPS]), files={file.name: file.text for file in files})
 
 
-def _shell(parsed: ParsedReport, tool: str) -> Interpretation:
-    """Return the report's commands.
+def _scripts_run_by(commands: Sequence[Step]) -> list[str]:
+    """Return the Python files that commands name, apart from those that the commands may write themselves."""
+    redirections = " ".join(command.code for command in commands if ">" in command.code)
+    words = [word for command in commands for word in split_command(command.code)]
+    return [word for word in words if re.fullmatch(r"[\w-]+\.py", word) and word not in redirections]
 
-    A script that they name, and that no block is called, is its first block of Python.
+
+def _shell_session(parsed: ParsedReport, tool: str) -> Interpretation:
+    """Interpret the commands of the main posts as a shell script.
+
+    If they run a script that the report does not name, it is taken to be the first unnamed block of Python.
     """
-    own = [step for step in parsed.commands if step.block and step.block.post in parsed.first_posts]
-    typed = [step for step in own if step.kind == "typed"] or [one for one in own if one.code.startswith(f"{tool} ")]
-    commands = list({step.code: step for step in typed}.values())[:MOST_STEPS]
+    main_commands = [command for command in parsed.commands if parsed.is_in_main_post(command.block)]
+    commands = [command for command in main_commands if command.kind == "typed"]
+    if not commands:
+        commands = [command for command in main_commands if command.code.startswith(f"{tool} ")]
+    commands = without_repeats(commands)[:MAX_STEPS]
+
     files = {file.name: file.text for file in parsed.files}
-    made = " ".join(step.code for step in commands if ">" in step.code)
-    scripts = [word for step in commands for word in words_of(step.code) if re.fullmatch(r"[\w-]+\.py", word)]
-    named = {id(file.block) for file in parsed.files}
-    unnamed = [step.block for step in parsed.steps if step.block and step.block.number and id(step.block) not in named]
-    if unnamed and (lacking := [name for name in scripts if name not in files and name not in made]):
-        files[lacking[0]] = unnamed[0].text
+    missing_scripts = [name for name in _scripts_run_by(commands) if name not in files]
+    python_block_ids = {id(step.block) for step in parsed.steps}
+    python_blocks = [block for block in parsed.unnamed_blocks if id(block) in python_block_ids]
+    if missing_scripts and python_blocks:
+        files[missing_scripts[0]] = python_blocks[0].text
     return Interpretation(tuple(commands), "shell", files=files)
 
 
 def with_usual_imports(interpretation: Interpretation) -> Interpretation:
     """Add the imports that a report takes for granted, such as numpy for `np`.
 
-    `from __future__` goes first, since Python takes it nowhere else.
+    `from __future__` is moved to the top, since Python accepts it nowhere else.
     """
     if interpretation.is_shell:
         return interpretation
-    missing = undefined_names([step.code for step in interpretation.steps])
-    interpretation = interpretation.adding(filter(None, (module_import(name, missing[name]) for name in missing)))
-    future = [step for step in interpretation.steps if step.code.startswith("from __future__ ")]
-    steps = (*future, *(step for step in interpretation.steps if step not in future))
-    return replace(interpretation, steps=steps, prepares=interpretation.prepares + len(future))
+    undefined = undefined_names([step.code for step in interpretation.steps])
+    imports = [module_import(name, attributes) for name, attributes in undefined.items()]
+    steps = interpretation.adding(line for line in imports if line).steps
+    future_imports = [step for step in steps if step.code.startswith("from __future__ ")]
+    other_steps = [step for step in steps if step not in future_imports]
+    setup_count = interpretation.prepares + len(future_imports)
+    return replace(interpretation, steps=(*future_imports, *other_steps), prepares=setup_count)
 
 
 def plain_readings(parsed: ParsedReport, subject: str = "") -> list[Interpretation]:
-    """List the readings, the likeliest first: a maintainer's own script; everything in one session; the commands; then
-    other comments that are scripts.
+    """Return the interpretations before any frame is applied, the likeliest first. Some may have no steps.
+
+    1. The comment that the user's URL points at, or else the first script that a maintainer posted.
+    2. All the Python of the thread, as one session.
+    3. The shell commands.
+    4. The scripts in other comments. A comment counts as a script if it imports something.
     """
-    posts, first = parsed.report.posts, parsed.report.posts[0]
-    scripts = {id(step.block.post) for step in parsed.steps if step.block and re.match("import |from ", step.code)}
-    whole = [post for post in posts[1:] if id(post) in scripts]
-    ahead = [post for post in whole if post.by_maintainer][:1] if first.comment is None else [first]
-    others = [post for post in whole if post not in ahead][:2]
-    alone = [_session(parsed, [post]) for post in (*ahead, *others)]
-    together = _session(parsed, sorted(posts, key=lambda post: post.comment is not None))
-    return [*alone[: len(ahead)], together, _shell(parsed, subject), *alone[len(ahead) :]]
+    first_post, *later_posts = parsed.report.posts
+    importing_post_ids = {id(step.block.post) for step in parsed.steps if step.block and _is_top_level_import(step)}
+    scripts = [post for post in later_posts if id(post) in importing_post_ids]
+    maintainers_scripts = [post for post in scripts if post.by_maintainer]
+    preferred = maintainers_scripts[:1] if first_post.comment is None else [first_post]
+    other_scripts = [post for post in scripts if post not in preferred][:_MAX_OTHER_SCRIPTS]
+    issue_then_comments = sorted(parsed.report.posts, key=lambda post: post.comment is not None)
+    return [
+        *(_python_session(parsed, [post]) for post in preferred),
+        _python_session(parsed, issue_then_comments),
+        _shell_session(parsed, subject),
+        *(_python_session(parsed, [post]) for post in other_scripts),
+    ]
 
 
 def readings_of(parsed: ParsedReport, subject: str) -> list[Interpretation]:
-    made = [with_usual_imports(one) for one in framed(parsed, subject, plain_readings(parsed, subject)) if one.steps]
-    return list({(one.source, tuple(one.files)): one for one in made}.values())[:_MOST_READINGS]
+    """Return the distinct interpretations to run, the likeliest first, with their frames and usual imports."""
+    distinct: dict[tuple[str, tuple[str, ...]], Interpretation] = {}
+    for framed in apply_frames(parsed, subject, plain_readings(parsed, subject)):
+        if framed.steps:
+            interpretation = with_usual_imports(framed)
+            distinct[interpretation.source, tuple(interpretation.files)] = interpretation
+    return list(distinct.values())[:_MAX_INTERPRETATIONS]

@@ -1,4 +1,4 @@
-"""A reading: one guess at the program that a report means."""
+"""An interpretation: one guess at the program that a report means."""
 
 import ast
 import re
@@ -9,38 +9,59 @@ from typing import Literal
 
 from harness.base.text import listed, one_line
 from harness.recipes.syntax.names import binds, nodes_of, reads, statement_of, undefined_names
-from harness.recipes.syntax.statements import MENDED, tree_of
+from harness.recipes.syntax.typography import TYPOGRAPHY_NOTE
 
-from .modules import imported_by
+from .modules import modules_imported_in
 from .steps import Step
 
-MOST_STEPS = 400
+MAX_STEPS = 400
+# Limits for the description that the user sees.
+_MAX_BLOCKS_LISTED = 6
+_MAX_ITEMS_LISTED = 8
+_MAX_QUOTED_LENGTH = 80
 
 
 def _is_import(step: Step) -> bool:
     return isinstance(statement_of(step.code), ast.Import | ast.ImportFrom)
 
 
+def _first_called_name(code: str) -> str | None:
+    """Return the name that the outermost call begins with, skipping built-ins: `json` in `print(json.dumps(x))`."""
+    for node in nodes_of(code):
+        if isinstance(node, ast.Call):
+            names = reads(ast.unparse(node.func))
+            if names:
+                return names[0]
+    return None
+
+
 @dataclass(frozen=True)
 class Interpretation:
+    """A program that was put together from a report, with the files and the set-up that it needs.
+
+    A report usually has several: all its blocks as one session, its shell commands, or the script in one comment.
+    Runs decide which of them shows the bug.
+    """
+
     steps: tuple[Step, ...]
     kind: Literal["session", "shell", "script", "test"] = "session"
-    """Statements typed at a prompt; commands; or one whole file, which Python or pytest runs."""
+    """Statements as if typed at a prompt; shell commands; or one whole file, which Python or pytest runs."""
     files: Mapping[str, str] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     launcher: str = ""
     args: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
-    """Packages that it runs and does not import."""
+    """The packages that it runs as commands, and does not import."""
     homes: tuple[str, ...] = ()
-    """Modules in which an undefined name is looked for first."""
+    """The modules in which an undefined name is looked up first."""
     prepares: int = 0
-    """How many of its first steps must run before any import is added."""
-    made_up: tuple[str, ...] = ()
-    """The files that a frame wrote by itself."""
+    """How many of its first steps are set-up, which must run before any import that is added."""
+    generated_files: tuple[str, ...] = ()
+    """The files that a frame wrote itself, and did not take from the report."""
     given: str = ""
-    """The name of the probe, if this is one from outside and not the report's own code."""
+    """The name of the supplied probe, if this is one and not the report's own code."""
     written_by: str | None = None
+    """The model that wrote the supplied probe."""
 
     @property
     def is_shell(self) -> bool:
@@ -48,78 +69,113 @@ class Interpretation:
 
     @cached_property
     def source(self) -> str:
-        lines = [step.code for step in self.steps]
-        if self.is_shell and re.search(r"[;\n]", "\n".join(lines)):
-            # A later command must not hide that an earlier one has failed.
-            lines = ["status=0", "trap 'status=$?' ERR", *lines, "exit $status"]
-        if self.is_shell:
-            lines = ["exec 2>&1", "set +e", *lines]
-        return "\n".join(lines) + "\n"
+        """The text of the probe."""
+        code = "\n".join(step.code for step in self.steps)
+        if not self.is_shell:
+            return code + "\n"
+        commands = [step.code for step in self.steps]
+        if re.search(r"[;\n]", code):
+            # A later command must not hide that an earlier one failed.
+            commands = ["status=0", "trap 'status=$?' ERR", *commands, "exit $status"]
+        return "\n".join(["exec 2>&1", "set +e", *commands]) + "\n"
 
     @cached_property
     def imports(self) -> tuple[str, ...]:
-        """The modules that it needs, apart from its own files."""
-        codes = [
-            *(step.code for step in self.steps),
-            *(self.files[name] for name in self.files if name.endswith(".py")),
-        ]
-        own = {part.removesuffix(".py") for name in self.files for part in name.split("/")}
-        found = (name for tree in map(tree_of, codes) if tree for name in imported_by(tree))
-        return tuple(name for name in dict.fromkeys(found) if name not in own)
-
-    def adding(self, lines: Iterable[str]) -> "Interpretation":
-        """Return the reading with these statements before the report's own."""
-        added = tuple(map(Step, lines))
-        return replace(self, steps=(*self.steps[: self.prepares], *added, *self.steps[self.prepares :]))
-
-    def only(self, positions: Sequence[int]) -> "Interpretation":
-        return replace(self, steps=tuple(self.steps[position] for position in positions))
-
-    def needed_for(self, target: int) -> list[int]:
-        """Return the positions of that step and of the earlier ones that lead up to it: those that touch a name it
-        needs.
-        """
-        block = self.steps[target].block
-        kept, names = [target], set(reads(self.steps[target].code))
-        for position in reversed(range(target)):
-            step = self.steps[position]
-            is_beside = step.block is block and step.kind == "typed" and not step.result
-            touches = step.kind == "typed" and not step.result and names.intersection(reads(step.code)) & self.variables
-            prepares = step.kind == "added" and not _is_import(step)
-            if binds(step.code) & {"*", *names} or is_beside or touches or prepares or position < self.prepares:
-                kept.append(position)
-                names.update(reads(step.code))
-        return kept[::-1]
-
-    def called_module(self, position: int) -> str | None:
-        """Return the module whose function a step calls outermost, as `json` in `print(json.dumps(value))`."""
-        functions = (node.func for node in nodes_of(self.steps[position].code) if isinstance(node, ast.Call))
-        roots = (name for function in functions for name in reads(ast.unparse(function))[:1])
-        root = next(roots, None)
-        imports = (step.code for step in self.steps if _is_import(step) and root in binds(step.code))
-        modules = [module for tree in map(tree_of, imports) if tree for module in imported_by(tree)]
-        return root if root in modules else next(iter(modules), None)
-
-    def within_block(self, positions: Sequence[int]) -> list[int]:
-        """Narrow positions to the last one's block, imports and what was added, unless a name would then be missing."""
-        block = self.steps[positions[-1]].block
-        own = [at for at in positions if self.steps[at].block in (block, None) or _is_import(self.steps[at])]
-        lacking, lacked = (undefined_names([self.steps[at].code for at in one]).keys() for one in (own, positions))
-        return own if lacking <= lacked else list(positions)
+        """The third-party modules that its steps and files import, apart from those files themselves."""
+        codes = [step.code for step in self.steps]
+        codes += [text for name, text in self.files.items() if name.endswith(".py")]
+        local_modules = {part.removesuffix(".py") for name in self.files for part in name.split("/")}
+        return tuple(module for module in dict.fromkeys(modules_imported_in(codes)) if module not in local_modules)
 
     @cached_property
     def variables(self) -> set[str]:
-        own = (step for step in self.steps if not _is_import(step))
-        return set[str]().union(*(binds(step.code) for step in own))
+        """The names that its steps bind, other than by an import."""
+        return {name for step in self.steps if not _is_import(step) for name in binds(step.code)}
+
+    def adding(self, lines: Iterable[str]) -> "Interpretation":
+        """Return a copy with these statements after the set-up and before the report's own code."""
+        setup = self.steps[: self.prepares]
+        rest = self.steps[self.prepares :]
+        return replace(self, steps=(*setup, *map(Step, lines), *rest))
+
+    def only(self, positions: Sequence[int]) -> "Interpretation":
+        """Return a copy with only the steps at these positions."""
+        return replace(self, steps=tuple(self.steps[position] for position in positions))
+
+    def _may_affect(self, step: Step, target: Step, needed_names: set[str]) -> bool:
+        """Say whether an earlier step may change what the target does."""
+        if binds(step.code) & {"*", *needed_names}:
+            return True
+        if step.kind == "added":
+            return not _is_import(step)
+        # A statement with a result was typed to look at something. One without is there for its side effect.
+        if step.kind != "typed" or step.result:
+            return False
+        uses_needed_variable = needed_names.intersection(reads(step.code)) & self.variables
+        return step.block is target.block or bool(uses_needed_variable)
+
+    def needed_for(self, target: int) -> list[int]:
+        """Return the positions of the earlier steps that the step at `target` may depend on, and then `target`."""
+        positions = [target]
+        needed_names = set(reads(self.steps[target].code))
+        for position in reversed(range(target)):
+            step = self.steps[position]
+            if position < self.prepares or self._may_affect(step, self.steps[target], needed_names):
+                positions.append(position)
+                needed_names.update(reads(step.code))
+        return positions[::-1]
+
+    def called_module(self, position: int) -> str | None:
+        """Return the third-party module whose function a step calls outermost: `numpy` for `print(np.sum(x))`."""
+        name = _first_called_name(self.steps[position].code)
+        its_imports = [step.code for step in self.steps if _is_import(step) and name in binds(step.code)]
+        modules = modules_imported_in(its_imports)
+        if name in modules:
+            return name
+        return modules[0] if modules else None
+
+    def _undefined_in(self, positions: Sequence[int]) -> set[str]:
+        return set(undefined_names([self.steps[position].code for position in positions]))
+
+    def within_block(self, positions: Sequence[int]) -> list[int]:
+        """Drop the steps from other blocks than the last one's, unless a name would then be undefined.
+
+        Imports and added steps always stay.
+        """
+        block = self.steps[positions[-1]].block
+        kept = []
+        for position in positions:
+            step = self.steps[position]
+            if step.block in (block, None) or _is_import(step):
+                kept.append(position)
+        if self._undefined_in(kept) <= self._undefined_in(positions):
+            return kept
+        return list(positions)
+
+    def _describe_origin(self) -> str | None:
+        if self.written_by:
+            return f"The probe was written by the model {self.written_by}."
+        if self.given:
+            return f"The probe is {self.given}, and not the reporter's."
+        locations = list(dict.fromkeys(step.block.location for step in self.steps if step.block))
+        if not locations:
+            return None
+        return f"Read from {listed(locations[:_MAX_BLOCKS_LISTED])}."
+
+    def _describe_additions(self) -> str | None:
+        codes = list(dict.fromkeys(step.code for step in self.steps if step.kind in ("added", "shown")))
+        if not codes:
+            return None
+        items = [f"`{one_line(code, _MAX_QUOTED_LENGTH)}`" for code in codes[:_MAX_ITEMS_LISTED]]
+        if len(codes) > _MAX_ITEMS_LISTED:
+            items.append("more")
+        return f"Added: {listed(items)}."
 
     def in_words(self) -> list[str]:
-        """Return what was read, and what was added around it."""
-        positions = list(dict.fromkeys(step.block.place for step in self.steps if step.block))
-        ours = dict.fromkeys(step.code for step in self.steps if step.kind in ("added", "shown"))
-        added = [f"`{one_line(code, 80)}`" for code in ours]
-        lines = [f"The probe was written by the model {self.written_by}."] if self.written_by else []
-        lines += [f"The probe is {self.given}, and not the reporter's."] if self.given and not self.written_by else []
-        lines += [f"Read from {listed(positions[:6])}."] if positions and not self.given else []
-        lines += [f"Added: {listed(added[:8] + ['more'] * bool(added[8:]))}."] if added else []
-        lines += [MENDED] * any(step.is_mended for step in self.steps)
-        return lines + ([f"With the files {listed(list(self.files)[:8])}."] if self.files else [])
+        """Return sentences that tell the user where the program came from, and how the harness changed it."""
+        sentences = [self._describe_origin(), self._describe_additions()]
+        if any(step.has_fixed_typography for step in self.steps):
+            sentences.append(TYPOGRAPHY_NOTE)
+        if self.files:
+            sentences.append(f"With the files {listed(list(self.files)[:_MAX_ITEMS_LISTED])}.")
+        return [sentence for sentence in sentences if sentence]

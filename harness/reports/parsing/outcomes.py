@@ -1,4 +1,4 @@
-"""What each step of a reading did in a run, in a form that can be compared between machines and releases."""
+"""What each step of a program did in a run, in a form that can be compared across machines and releases."""
 
 import ast
 import re
@@ -15,12 +15,33 @@ from harness.recipes.syntax.names import binds, reads, statement_of
 
 from .interpretation import Interpretation
 
+MIN_DISTINCTIVE_LENGTH = 8
+"""A shorter output may appear in a report by coincidence."""
+
+RaisedBy = Literal["package", "probe", "check"]
+Missing = Literal["a name", "a file", "the network or a program"]
+
+# The probe's folder in a container, and a part of the path of each installed package.
+_PROBE_FOLDER = "/work/"
+_SITE_PACKAGES = "-packages/"
+
+# Patterns for stderr and tracebacks.
+# "/work/bug.py:3: UserWarning: message" gives the class and the message.
 _WARNING = re.compile(r"(?m)^\S+:\d+: (\w+): (.+)")
-_LOGGED = re.compile(r"(?m)^Traceback \(most.*\n(?: .*\n)+([\w.]+): (.+)")
-_ON_PURPOSE = re.compile(r"assert (False|0)\b|raise$|(self|pytest)\.fail\(")
-_OWN_CHECK = re.compile(r"assert\b|raise\b")
+# A whole traceback gives the class and the message of its last line.
+_LOGGED_TRACEBACK = re.compile(r"(?m)^Traceback \(most.*\n(?: .*\n)+([\w.]+): (.+)")
+# A frame gives its file and, if it is quoted, its line of code.
+_TRACEBACK_FRAME = re.compile(r'File "([^"]*)", line \d+.*\n(?:[ |]{4,}(\S.*))?')
+_EXCEPTION_GROUP_MESSAGE = re.compile(r"\(\d+ sub-exceptions?\)$")
+
+# Patterns for the probe's line that failed.
+_UNCONDITIONAL_FAILURE = re.compile(r"assert (False|0)\b|raise$|(self|pytest)\.fail\(")
+_ASSERT_OR_RAISE = re.compile(r"assert\b|raise\b")
 _EXPECTS_ERROR = re.compile(r"with (pytest\.raises|self\.assertRaises)")
-_NEVER_BEGAN = re.compile(
+_IMPORT = re.compile(r"(from \S+ )?import ")
+
+# Patterns for output.
+_COMMAND_DID_NOT_START = re.compile(
     r"(?im)(unrecognized|unexpected|unknown|no such) (option|argument|(sub)?command)|invalid choice|command not found"
     r"|errors? during collection|^(E +)?(Import|Name)Error|No module named|failed to import"
 )
@@ -29,49 +50,65 @@ _NO_SUCH_FILE = re.compile(
     r"(?i)(File|Dataset|Files|Repository)NotFound|No such file|\b(file|directory|folder|path)\b.{0,200}"
     r"\b(not (be )?found|n[o']t exist)|\b(n[o']t|cannot|unable to) (find|locate|open)\b.{0,40}(\b(file|directory)|/)"
 )
-# Lines in which a tool says what it runs on.
+# Lines in which a tool describes its environment, or gives a score.
 _BANNER = re.compile(r"(platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|Running Sphinx|Your code has been)")
 
-# A shorter output may be in a report by chance.
-TELLING = 8
-
-RaisedBy = Literal["package", "probe", "check"]
+_MAX_SEARCHED_MESSAGE_LENGTH = 500
+_MAX_SEARCHED_OUTPUT_LENGTH = 8000
+_MAX_WARNINGS_DESCRIBED = 2
 
 
 def steady_lines(text: str) -> list[str]:
+    """Return an output's lines without what differs between machines: paths, addresses, times and banners."""
     return [line for line in map(normalised, lines_of(text)) if line and not _BANNER.match(line)]
 
 
 def exact_lines(text: str) -> list[str]:
-    """Return an output's lines with paths, times and the space inside each line, which may be the very value."""
+    """Return an output's non-blank lines. Paths, times and inner spaces are kept, since they may be what is wrong."""
     return [straight(line.strip()) for line in lines_of(text) if line.strip()]
+
+
+def _main_error(errors: tuple[ObservedError, ...]) -> ObservedError:
+    """Return the first error that is not an exception group, since a group only wraps its members."""
+    for error in errors:
+        if not _EXCEPTION_GROUP_MESSAGE.search(error.message):
+            return error
+    return errors[0]
 
 
 @dataclass(frozen=True)
 class StatementOutcome:
-    """What one step did in one run."""
+    """What one step did in one run, such as `StatementOutcome("value", "[1, 2]")`."""
 
     kind: Literal["value", "error", "hang", "signal"]
     text: str
-    """What it printed, its error in a line, or the signal."""
+    """What it printed, or its error as one line, or the signal."""
     errors: tuple[ObservedError, ...] = ()
-    """Its error, then the others that the traceback shows: its causes, and the members of a group."""
+    """Its error, and then the others that the traceback shows: its causes, and the members of a group."""
     raised_by: RaisedBy = "probe"
-    """In an installed package; by Python, in the probe's own lines; or by the probe's own `assert` or `raise`."""
+    """Where its error came from.
+
+    - "package": the traceback passes through an installed package.
+    - "probe": Python raised it in the probe's own lines.
+    - "check": the probe's own `assert` or `raise`.
+    """
     warnings: tuple[ObservedError, ...] = ()
-    """Also the errors that were caught and logged, which have a `where`."""
+    """Its warnings, and the errors that were caught and logged. Only the latter have a `where`."""
     status: int = 0
-    lacks: Literal["a name", "a file", "the network or a program"] | None = None
-    """What it went without, and so never got to try anything. A server or a library counts as a program."""
+    """The exit status, for a script or a command."""
+    lacks: Missing | None = None
+    """What was missing, so that its failure is not taken for the bug. A server or a library counts as a program."""
     fails_on_purpose: bool = False
+    """Whether it ended at a line that always fails, such as `assert False`. That is not counted as an error."""
     through: tuple[str, ...] = ()
     """The installed top-level modules in the error's traceback."""
 
     @property
     def error(self) -> ObservedError | None:
-        """The error that says most. A group only wraps its members, so it is passed over."""
-        members = (one for one in self.errors if not re.search(r"\(\d+ sub-exceptions?\)$", one.message))
-        return next(members, self.errors[0] if self.errors else None)
+        """Its most informative error."""
+        if not self.errors:
+            return None
+        return _main_error(self.errors)
 
     @property
     def fails(self) -> bool:
@@ -79,9 +116,10 @@ class StatementOutcome:
 
     @cached_property
     def lines(self) -> list[str]:
-        """The outcome as lines to compare.
+        """The outcome as normalised lines, to compare.
 
-        Where a recursion ends is chance, and a check fails in the same way whatever it says.
+        Two errors are compared by class alone: a RecursionError, whose message depends on where the stack ran out,
+        and a failed check, which means the same whatever its message is.
         """
         if self.error and (self.error.name == "RecursionError" or self.raised_by == "check"):
             return [self.error.name]
@@ -89,142 +127,227 @@ class StatementOutcome:
 
     @property
     def is_telling(self) -> bool:
-        return len("".join(self.lines)) >= TELLING
+        """Whether it is too long to appear in a report by coincidence."""
+        return len("".join(self.lines)) >= MIN_DISTINCTIVE_LENGTH
 
     @cached_property
     def exact_lines(self) -> list[str]:
         return exact_lines(self.text)
 
     def in_words(self) -> str:
-        words = {"hang": "does not end", "signal": f"dies of {self.text}"}
-        said = "\n".join([self.text.rstrip(), *(f"{one.name}: {one.message}" for one in self.warnings[:2])]).strip("\n")
-        return words.get(self.kind) or said or "no output and no error"
+        if self.kind == "hang":
+            return "does not end"
+        if self.kind == "signal":
+            return f"dies of {self.text}"
+        warnings = [f"{warning.name}: {warning.message}" for warning in self.warnings[:_MAX_WARNINGS_DESCRIBED]]
+        return "\n".join([self.text.rstrip(), *warnings]).strip("\n") or "no output and no error"
 
 
 def raising(errors: tuple[ObservedError, ...], raised_by: RaisedBy) -> StatementOutcome:
-    did = StatementOutcome("error", "", errors, raised_by)
-    assert did.error
-    return replace(did, text=f"{did.error.name}: {first_line(did.error.message)}".removesuffix(": "))
+    """Return the outcome of a step that raised the first of these errors."""
+    error = _main_error(errors)
+    text = f"{error.name}: {first_line(error.message)}".removesuffix(": ")
+    return StatementOutcome("error", text, errors=errors, raised_by=raised_by)
 
 
-def _failed(errors: tuple[ObservedError, ...], traceback: str, printed: str) -> StatementOutcome:
-    frames = re.findall(r'File "([^"]*)", line \d+.*\n(?:[ |]{4,}(\S.*))?', traceback)
-    own, name = [line for file, line in frames if file.startswith("/work/")], errors[0].name
-    if own and _ON_PURPOSE.match(own[-1]):
+def _is_failed_check(error_name: str, probe_line: str, *, ends_in_probe: bool) -> bool:
+    """Say whether an error comes from the probe's own check. `probe_line` is the probe's last line in the traceback."""
+    if ends_in_probe and _ASSERT_OR_RAISE.match(probe_line):
+        return True
+    # Such as `self.assertEqual(...)` or `np.testing.assert_allclose(...)`.
+    if error_name == "AssertionError" and "assert" in probe_line:
+        return True
+    return error_name in ("Failed", "AssertionError") and bool(_EXPECTS_ERROR.match(probe_line))
+
+
+def _installed_modules(files: list[str]) -> tuple[str, ...]:
+    matches = (re.search(rf"{_SITE_PACKAGES}(\w*)", file) for file in files)
+    return tuple(match[1] for match in matches if match)
+
+
+def _outcome_of_error(errors: tuple[ObservedError, ...], *, traceback: str, printed: str) -> StatementOutcome:
+    frames = _TRACEBACK_FRAME.findall(traceback)
+    files = [file for file, _ in frames]
+    probe_lines = [line for file, line in frames if file.startswith(_PROBE_FOLDER)]
+    probe_line = probe_lines[-1] if probe_lines else ""
+    if _UNCONDITIONAL_FAILURE.match(probe_line):
         return StatementOutcome("value", printed, fails_on_purpose=True)
-    ends_in_probe = bool(frames) and frames[-1][0].startswith("/work/")
-    is_check = bool(own) and (
-        (ends_in_probe and bool(_OWN_CHECK.match(own[-1]))) or (name == "AssertionError" and "assert" in own[-1])
-    )
-    is_check = is_check or bool(own and _EXPECTS_ERROR.match(own[-1]) and name in ("Failed", "AssertionError"))
-    modules = tuple(found[1] for file, _ in frames if (found := re.search(r"-packages/(\w*)", file)))
-    did = replace(raising(errors, "check" if is_check else "package" if modules else "probe"), through=modules)
-    is_importing = bool(own and re.match(r"(from \S+ )?import ", own[-1]))
-    return replace(did, lacks="a name") if is_importing else did
+
+    modules = _installed_modules(files)
+    ends_in_probe = bool(files) and files[-1].startswith(_PROBE_FOLDER)
+    raised_by: RaisedBy = "probe"
+    if _is_failed_check(errors[0].name, probe_line, ends_in_probe=ends_in_probe):
+        raised_by = "check"
+    elif modules:
+        raised_by = "package"
+    outcome = replace(raising(errors, raised_by), through=modules)
+    if _IMPORT.match(probe_line):
+        return replace(outcome, lacks="a name")
+    return outcome
 
 
 def alone(statement: Statement, run: Run, rank: Rank) -> Run:
-    """Return the run as if it had ended with that statement's error."""
+    """Return the run as if it had ended with the error of one statement."""
     errors = (statement.error, *statement.causes) if statement.error else ()
-    own = Rank(rank=0, outcome="raised", exceptions=errors, traceback=statement.traceback, wants=rank.wants)
-    return replace(run, ranks=(own,))
+    failed_rank = Rank(rank=0, outcome="raised", exceptions=errors, traceback=statement.traceback, wants=rank.wants)
+    return replace(run, ranks=(failed_rank,))
 
 
-def _with_its_lack(did: StatementOutcome, run: Run) -> StatementOutcome:
-    """Say what a step went without, if it failed. The run holds that step's failure alone."""
-    if not did.fails:
-        return did
-    said = [f"{one.name}: {one.message[:500]}" for one in did.errors] or did.text[:8000].splitlines()
+def _misses_a_file(outcome: StatementOutcome) -> bool:
+    lines = [f"{error.name}: {error.message[:_MAX_SEARCHED_MESSAGE_LENGTH]}" for error in outcome.errors]
+    if not lines:
+        lines = outcome.text[:_MAX_SEARCHED_OUTPUT_LENGTH].splitlines()
+    # A file that is missing from an installed package is a bug of that release.
+    return any(_NO_SUCH_FILE.search(line) and _SITE_PACKAGES not in line for line in lines)
+
+
+def _mark_missing(outcome: StatementOutcome, run: Run) -> StatementOutcome:
+    """Mark a failure that a missing file, name or network caused. `run` must hold no other step's failure."""
+    if not outcome.fails:
+        return outcome
     if sandbox_failures.lack(run) or sandbox_failures.absent_server(run):
-        return replace(did, lacks="the network or a program")
-    # A file that a release itself leaves out is a bug of that release.
-    if any(_NO_SUCH_FILE.search(line) and "-packages/" not in line for line in said):
-        return replace(did, lacks="a file")
-    is_undefined = did.text.startswith("NameError") and did.raised_by != "package"
-    if is_undefined or _NO_SUCH_NAME.search(did.text):
-        return replace(did, lacks="a name")
-    return did
+        return replace(outcome, lacks="the network or a program")
+    if _misses_a_file(outcome):
+        return replace(outcome, lacks="a file")
+    is_undefined_in_probe = outcome.text.startswith("NameError") and outcome.raised_by != "package"
+    if is_undefined_in_probe or _NO_SUCH_NAME.search(outcome.text):
+        return replace(outcome, lacks="a name")
+    return outcome
 
 
-def _unfinished(rank: Rank) -> StatementOutcome:
+def _unfinished_outcome(rank: Rank) -> StatementOutcome:
     if rank.signal:
         return StatementOutcome("signal", rank.signal)
-    return StatementOutcome(
-        "hang", "", raised_by="package" if any("-packages/" in one.text for one in rank.stacks) else "probe"
-    )
+    if any(_SITE_PACKAGES in stack.text for stack in rank.stacks):
+        return StatementOutcome("hang", "", raised_by="package")
+    return StatementOutcome("hang", "", raised_by="probe")
 
 
-def _of_statement(statement: Statement, run: Run, rank: Rank, code: str) -> StatementOutcome:
+def _warnings_in(stderr: str) -> tuple[ObservedError, ...]:
+    warnings = [ObservedError(type=name, message=message) for name, message in _WARNING.findall(stderr)]
+    for name, message in _LOGGED_TRACEBACK.findall(stderr):
+        warnings.append(ObservedError(type=name, message=message, where="stderr"))
+    return tuple(warnings)
+
+
+def _is_clean_exit(error: ObservedError) -> bool:
+    return error.name == "SystemExit" and error.message in ("", "0", "None")
+
+
+def _outcome_of_statement(statement: Statement, run: Run, rank: Rank, code: str) -> StatementOutcome:
     if not statement.ended:
-        return _with_its_lack(_unfinished(rank), run)
-    warned = tuple(ObservedError(type=name, message=text) for name, text in _WARNING.findall(statement.stderr))
-    warned += tuple(
-        ObservedError(type=name, message=text, where="stderr") for name, text in _LOGGED.findall(statement.stderr)
-    )
-    if statement.error and not (statement.error.name == "SystemExit" and statement.error.message in ("", "0", "None")):
+        return _mark_missing(_unfinished_outcome(rank), run)
+    warnings = _warnings_in(statement.stderr)
+    if statement.error and not _is_clean_exit(statement.error):
         errors = (statement.error, *statement.causes)
-        did = replace(_failed(errors, statement.traceback, statement.printed), warnings=warned)
-        return _with_its_lack(did, alone(statement, run, rank))
-    is_none = isinstance(statement_of(code), ast.Expr) and not statement.printed
-    return StatementOutcome("value", "None" if is_none else statement.printed, warnings=warned)
+        outcome = _outcome_of_error(errors, traceback=statement.traceback, printed=statement.printed)
+        return _mark_missing(replace(outcome, warnings=warnings), alone(statement, run, rank))
+    # A prompt shows nothing for an expression whose value is None.
+    if not statement.printed and isinstance(statement_of(code), ast.Expr):
+        return StatementOutcome("value", "None", warnings=warnings)
+    return StatementOutcome("value", statement.printed, warnings=warnings)
 
 
-def _of_whole(run: Run, rank: Rank, interpretation: Interpretation) -> StatementOutcome | None:
-    """Return what a script, a file of tests or a list of commands did. None if the run says nothing of the program."""
-    crashes = tuple(stray for stray in rank.strays if stray.where != "a test")
+def _uncaught_errors(rank: Rank) -> list[ObservedError]:
+    """Return the uncaught errors that did not end the probe, as in a thread. A failing test is not one."""
+    return [error for error in rank.strays if error.where != "a test"]
+
+
+def _outcome_of_process(run: Run, rank: Rank, interpretation: Interpretation) -> StatementOutcome | None:
+    """Return what a script, a file of tests or a list of commands did, or None if the run did not get that far."""
     if run.limit or rank.outcome in ("skipped", "stopped") or run.ending == "starved":
         return None
     if rank.outcome == "running":
-        is_importing = any(stack.importing for stack in rank.stacks)
-        return None if is_importing else StatementOutcome("hang", run_summary.hang(run), raised_by="package")
-    if signal := rank.signal or rank.exit_signal:
+        if any(stack.importing for stack in rank.stacks):
+            return None
+        return StatementOutcome("hang", run_summary.hang(run), raised_by="package")
+    signal = rank.signal or rank.exit_signal
+    if signal:
         return StatementOutcome("signal", signal)
     if rank.outcome == "raised" and rank.exceptions:
-        return _failed(rank.exceptions, rank.traceback or "", rank.stdout)
-    if crashes and (rank.status or not interpretation.is_shell):
-        return replace(raising(crashes[-1:], "package"), status=rank.status or 0)
-    # The warnings about a file that a frame wrote are the frame's doing.
-    lines = (
-        line for line in rank.stdout.split("\n") if not line.removeprefix("/work/").startswith(interpretation.made_up)
-    )
-    is_idle = interpretation.is_shell and _NEVER_BEGAN.search(rank.stdout)
-    return StatementOutcome("value", "\n".join(lines), status=rank.status or 0, lacks="a name" if is_idle else None)
+        return _outcome_of_error(rank.exceptions, traceback=rank.traceback or "", printed=rank.stdout)
+
+    status = rank.status or 0
+    uncaught = _uncaught_errors(rank)
+    if uncaught and (status or not interpretation.is_shell):
+        return replace(raising((uncaught[-1],), "package"), status=status)
+    # A tool's messages about a file that a frame wrote are caused by the frame, so they are dropped.
+    lines = rank.stdout.split("\n")
+    lines = [line for line in lines if not line.removeprefix(_PROBE_FOLDER).startswith(interpretation.generated_files)]
+    outcome = StatementOutcome("value", "\n".join(lines), status=status)
+    if interpretation.is_shell and _COMMAND_DID_NOT_START.search(rank.stdout):
+        return replace(outcome, lacks="a name")
+    return outcome
 
 
-def _with_later_lacks(
-    interpretation: Interpretation, found: dict[int, StatementOutcome]
+def _outcome_of_whole_program(interpretation: Interpretation, run: Run) -> StatementOutcome | None:
+    """Return the outcome of the rank that failed first, or else of one that hangs, or else of the first."""
+    started = [rank for rank in run.ranks if rank.started]
+    hanging = [rank for rank in started if rank.outcome == "running"]
+    ranks = [*run.failures, *hanging, *started]
+    if not ranks or not ranks[0].started:
+        return None
+    outcome = _outcome_of_process(run, ranks[0], interpretation)
+    if not outcome:
+        return None
+    return _mark_missing(outcome, run)
+
+
+def _propagate_missing(
+    interpretation: Interpretation, by_position: dict[int, StatementOutcome]
 ) -> dict[int, StatementOutcome]:
-    """Pass each lack on to the later steps. A step that works on what an earlier one could not load lacks that too."""
-    spoiled: dict[str, StatementOutcome] = {}
-    for position, did in sorted(found.items()):
+    """Mark the steps that use a value which an earlier step could not load: they miss the same file or network."""
+    marked = dict(by_position)
+    missing_by_variable: dict[str, Missing] = {}
+    for position in sorted(marked):
         code = interpretation.steps[position].code
-        if cause := next((spoiled[name] for name in reads(code) if name in spoiled), None):
-            found[position] = did = replace(did, lacks=cause.lacks)
-        spoiled = {name: one for name, one in spoiled.items() if name not in binds(code)}
-        if did.lacks not in (None, "a name"):
-            spoiled |= dict.fromkeys(binds(code) or interpretation.variables.intersection(reads(code)), did)
-    return found
+        inherited = [missing_by_variable[name] for name in reads(code) if name in missing_by_variable]
+        if inherited:
+            marked[position] = replace(marked[position], lacks=inherited[0])
+        assigned = binds(code)
+        for name in assigned:
+            missing_by_variable.pop(name, None)
+        missing = marked[position].lacks
+        if missing and missing != "a name":
+            # A step that assigns nothing, such as `table.load(path)`, spoils the variables that it uses.
+            for name in assigned or interpretation.variables.intersection(reads(code)):
+                missing_by_variable[name] = missing
+    return marked
+
+
+def _outcomes_of_session(interpretation: Interpretation, run: Run) -> dict[int, StatementOutcome]:
+    ranks = [rank for rank in run.ranks if rank.started]
+    by_position: dict[int, StatementOutcome] = {}
+    for rank in ranks:
+        for statement in rank.statements:
+            if statement.number >= len(interpretation.steps):
+                continue
+            outcome = _outcome_of_statement(statement, run, rank, interpretation.steps[statement.number].code)
+            # The first rank's outcome counts, unless only a later rank has an error.
+            earlier = by_position.get(statement.number)
+            if not earlier or (outcome.kind == "error" and earlier.kind != "error"):
+                by_position[statement.number] = outcome
+
+    setup_failed = any(outcome.error for position, outcome in by_position.items() if position < interpretation.prepares)
+    if setup_failed or not by_position:
+        # Without its set-up, what the code does is no evidence.
+        return {}
+    # An uncaught error belongs to no statement, so it is attributed to the last one.
+    uncaught = [error for rank in ranks for error in _uncaught_errors(rank)]
+    last = max(by_position)
+    if uncaught and by_position[last].kind == "value":
+        by_position[last] = _mark_missing(raising((uncaught[0],), "package"), run)
+    return _propagate_missing(interpretation, by_position)
 
 
 def outcomes(interpretation: Interpretation, run: Run) -> dict[int, StatementOutcome]:
-    """Say what each step that began did, by its position. What is no session has one outcome, at its last step."""
-    ranks = [rank for rank in run.ranks if rank.started]
-    if interpretation.kind != "session":
-        # Of several ranks, the first that fails says most.
-        telling = [*run.failures, *(rank for rank in ranks if rank.outcome == "running"), *ranks]
-        did = _of_whole(run, telling[0], interpretation) if telling and telling[0].started else None
-        return {len(interpretation.steps) - 1: _with_its_lack(did, run)} if did else {}
-    found: dict[int, StatementOutcome] = {}
-    for rank in ranks:
-        for one in (one for one in rank.statements if one.number < len(interpretation.steps)):
-            did = _of_statement(one, run, rank, interpretation.steps[one.number].code)
-            if one.number not in found or (did.kind == "error" != found[one.number].kind):
-                found[one.number] = did
-    if any(did.error for position, did in found.items() if position < interpretation.prepares):
-        # Without its frame, what the code does says nothing.
+    """Return the outcome of each step that started, by its position.
+
+    A program that is not a session has a single outcome, at the position of its last step.
+    """
+    if interpretation.kind == "session":
+        return _outcomes_of_session(interpretation, run)
+    outcome = _outcome_of_whole_program(interpretation, run)
+    if not outcome:
         return {}
-    last = max(found, default=None)
-    for stray in [stray for rank in ranks for stray in rank.strays if stray.where != "a test"][:1]:
-        if last is not None and found[last].kind == "value":
-            found[last] = _with_its_lack(raising((stray,), "package"), run)
-    return _with_later_lacks(interpretation, found)
+    return {len(interpretation.steps) - 1: outcome}

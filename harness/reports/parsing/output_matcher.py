@@ -1,316 +1,355 @@
-"""Hold what a step did against what the report pasted and what it wished. Prose is no evidence."""
+"""Compare what a step did with the output that the report shows and the output that it expects.
+
+Only output that the report quotes is evidence. A description in prose is not, except of a hang or a crash.
+"""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from harness.base.model.observation import ObservedError
-from harness.judge.message_matching import DIAGNOSTIC, first_line, is_reworded, normalised
-from harness.judge.output_matching import same_values
+from harness.judge.message_matching import DIAGNOSTIC, is_reworded, normalised
 
-from .cue_words import label_of
+from .command_output import shared_output
 from .interpretation import Interpretation
-from .outcomes import TELLING, StatementOutcome, exact_lines, steady_lines
+from .outcomes import StatementOutcome
 from .parsed import ParsedReport
-from .reported_output import ReportedOutput, loose_wishes, results_in_prose, said_at, wish_in
-from .shell import after_prompt
+from .reported_errors import ERROR_LINE, ReportedErrors
+from .reported_output import ReportedOutput, expected_outputs, outputs_at, outputs_in_prose, parse_expectation
+from .similarity import Similarity, agrees_in_details, best_similarity, cached_lines, contains_lines, similarity
 from .steps import Step
 
-_ERROR_LINE = re.compile(r"(?:E +|[|+ ]+)?(?:\w+\.){0,8}(\w{0,60}(?:Error|Exception)(?:: .*)?)")
 HANG = re.compile(
     r"(?i)\b(hangs?|hanging|deadlocks?|(infinite|endless) loop|KeyboardInterrupt|never (returns|ends|finishes))\b"
 )
-# These do not meet a wish for "an error".
+"""The words with which a report describes a hang."""
 CRASHES = ("AttributeError", "IndexError", "NameError", "RecursionError", "UnboundLocalError", "ZeroDivisionError")
+"""Errors that a package seldom raises on purpose. They do not satisfy a report that expects "an error"."""
+
 # 0xC0000005 is how Windows reports a segmentation fault.
-_SIGNALS = {"SIGSEGV": "seg(mentation )?fault|0xC0000005", "SIGABRT": "abort|core dumped", "SIGBUS": "bus error"}
-_CRASH = re.compile(r"(?i)segmentation fault|SIGSEGV|0xC0000005|core dumped|bus error")
-# A message of this length is known by its start, and one of twice the length even without its class.
-_WHOLE_MESSAGE = 25
-_EXACTLY, _LOOSELY = 2, 1
-_MOST_COMPARED = 40
-_PLACE = re.compile(r"^\S*?(?::\d+)+: ?|^~: ?")
-_PROMPT = re.compile(r"(\S+ )?\S*[$%] ")
-_lines = lru_cache(maxsize=4096)(steady_lines)
+_SIGNAL_MENTIONS = {
+    "SIGSEGV": "seg(mentation )?fault|0xC0000005",
+    "SIGABRT": "abort|core dumped",
+    "SIGBUS": "bus error",
+}
+_INTERPRETER_CRASH = re.compile(r"(?i)segmentation fault|SIGSEGV|0xC0000005|core dumped|bus error")
+_MAX_BLOCKS_COMPARED = 40
+_MAX_REPEATS = 20
 
 
 @dataclass(frozen=True)
 class OutputMatch:
-    """The part of what a step did that the report shows too."""
+    """The part of a step's outcome that the report shows too."""
 
     is_failure: bool
-    """Whether that is wrong in itself: an error, a crash, a hang, a warning, or a command that fails."""
+    """Whether that is wrong in itself: an error, a crash, a hang, a warning, or a tool's diagnostic."""
     seen: ObservedError | None = None
-    """The error or the warning."""
+    """The error or the warning that matches."""
     warnings: tuple[ObservedError, ...] = ()
-    """The further warnings of that step which the report shows."""
+    """The step's other warnings that the report shows."""
     lines: tuple[str, ...] = ()
-    """The lines of a command's output."""
+    """The matching lines of a command's output."""
     is_exact: bool = False
-    """Whether a value is pasted to the letter, so that nothing in it depends on the machine."""
+    """Whether the report has the value letter for letter, so that nothing in it depends on the machine."""
     is_partial: bool = False
     """Whether the report shows more of that output, or a variant of it, which this run did not print."""
 
 
-def _has_run(whole: Sequence[str], part: Sequence[str]) -> bool:
-    return bool(part) and "\n{}\n".format("\n".join(part)) in "\n{}\n".format("\n".join(whole))
-
-
-def _quoted_literals(text: str) -> int:
-    return len(re.findall(r"""['"](?:-?[\d.]+|True|False|None)['"]""", text))
-
-
-def _has_its_details(wish: str, text: str) -> bool:
-    """Say whether an output has every digit and dtype that a wish spells out, and no other time, path or hex number."""
-    wished, ours = (re.findall(r"\d+\.\d+(?![\deE])", one) for one in (wish, text))
-    pairs = zip(wished, ours, strict=True) if len(wished) == len(ours) else ()
-    kinds = [set(re.findall(r"dtype[=:] ?'?(\w+)", one)) for one in (wish, text)]
-    has_digits = all(round(float(number), len(one.partition(".")[2])) == float(one) for one, number in pairs)
-    is_masked = "~" in normalised(wish) and not same_values(wish, text)
-    return has_digits and not is_masked and (not all(kinds) or bool(kinds[0] & kinds[1]))
-
-
-def _closeness(text: str, did: StatementOutcome, *, is_loose: bool = False) -> int:
-    """Say how well a text gives a value. One that stands at no statement may hold the output of several."""
-    lines, value = _lines(text), " ".join(did.lines)
-    if not lines or not did.lines or (_quoted_literals(text) != _quoted_literals(did.text) and len(lines) == 1):
-        return 0
-    if lines == did.lines:
-        return _EXACTLY if exact_lines(text) == did.exact_lines else _LOOSELY
-    is_in_words = re.fullmatch(
-        rf"""[A-Za-z :>='"`-]*?(?<![\w-]){re.escape(value[:2000])}[`'",.!;( ]*(?: [A-Za-z ,.!]*)?""", lines[0][:4000]
-    )
-    is_part = _has_run(lines, did.lines) and (not is_loose or did.is_telling)
-    has_it = is_loose and len("".join(lines)) >= TELLING and _has_run(did.lines, lines)
-    return _LOOSELY if is_part or has_it or same_values(text, did.text) or (is_in_words and not is_loose) else 0
-
-
 def errors_in(text: str) -> list[str]:
-    """Return the lines of a pasted text that end a traceback, each as "Class: message"."""
-    return [found[1] for found in map(_ERROR_LINE.fullmatch, _lines(text)) if found]
+    """Return the lines of a text that end a traceback, each as "Class: message"."""
+    matches = map(ERROR_LINE.fullmatch, cached_lines(text))
+    return [match[1] for match in matches if match]
+
+
+def _error_chains(parsed: ParsedReport) -> list[list[str]]:
+    texts = []
+    for passage in parsed.passages:
+        if passage.label == "happened" and parsed.is_in_main_post(passage.block):
+            texts.append(passage.text)
+    for step in parsed.steps:
+        if step.label == "happened" and parsed.is_in_main_post(step.block):
+            texts.append(step.comment)
+    return [chain for chain in map(errors_in, texts) if chain]
+
+
+def _expected_by_flag(instead_of: str) -> ReportedOutput:
+    """Interpret --instead-of: a single word may be an error's class, and anything else is an output."""
+    expectation = parse_expectation(instead_of)
+    if expectation and expectation.is_error and " " not in instead_of:
+        return expectation
+    return ReportedOutput(instead_of, "wished")
+
+
+def _error_class_of(expected: ReportedOutput) -> str:
+    """Return the class that an expected output names, without its module. "" stands for any deliberate error."""
+    name = expected.text
+    if not expected.is_error:
+        last_line = "".join(cached_lines(expected.text)[-1:])
+        name = last_line.partition(":")[0]
+    return name.rpartition(".")[2]
 
 
 class OutputMatcher:
-    def __init__(self, parsed: ParsedReport, given: Mapping[str, str | bool]) -> None:
-        """Gather what a report pasted and wished.
+    """Says whether an outcome is one that a report shows as having happened, or one that it expects.
 
-        `given` is the symptom that the user's flags name, which then stands in for the report's.
-        """
-        self._parsed, self._given = parsed, {key: str(text) for key, text in given.items()}
-        self._pasted = [one for one in parsed.pasted if one.label == "happened"]
-        comments = [
-            normalised(line) for block in parsed.blocks for line in re.findall(r"# ?(.*)", block.text) if block.number
-        ]
-        comments += [line for step in parsed.steps for line in steady_lines(step.comment)]
-        self._lines = [*(line for one in self._pasted for line in _lines(one.text)), *comments]
-        own = (errors_in(passage.text) for passage in self._pasted if passage.block.post in parsed.first_posts)
-        own_steps = (step for step in parsed.steps if step.block and step.block.post in parsed.first_posts)
-        commented = (errors_in(step.comment) for step in own_steps if step.label == "happened")
-        self.error_chains = list(filter(None, (*own, *commented)))
-        """For each passage of the report's own post that shows exceptions, those that it shows."""
+    For a report that says "I get `5`, but it should be `4`", the outcome 5 matches and the outcome 4 is expected.
+    `symptom` holds the user's flags, such as --raises. If there are any, they replace what the report shows.
+    """
+
+    def __init__(self, parsed: ParsedReport, symptom: Mapping[str, str | bool]) -> None:
+        self._parsed = parsed
+        self._symptom = {key: str(value) for key, value in symptom.items()}
+        self._actual_passages = [passage for passage in parsed.passages if passage.label == "happened"]
+        self._reported_errors = ReportedErrors(parsed)
+
+        self.error_chains = _error_chains(parsed)
+        """The exceptions that the main posts show, grouped by passage."""
         self.errors = [error for chain in self.error_chains for error in chain]
-        """The exceptions that the report's own post shows."""
-        self._in_prose = results_in_prose(parsed) if not given else []
-        self._said: dict[str, list[tuple[Step, list[ReportedOutput]]]] = {}
-        for step in parsed.steps if not given else ():
-            self._said.setdefault(step.code, []).append((step, said_at(step)))
+        """The same in one list."""
         self.wishes: list[ReportedOutput] = []
-        """What is wished for at no particular statement."""
-        for wish in loose_wishes(parsed) if not given else ():
-            self._place_of(wish).append(wish)
-        if right := self._given.get("instead_of"):
-            error = wish_in(right)
-            self.wishes = [error if error and error.is_error and " " not in right else ReportedOutput(right, "wished")]
-        self.wished_lines = [line for wish in self.wishes for line in wish.line_by_line()]
-        """The same, line by line. A fix gives each of them."""
+        """The expected outputs that belong to no particular statement."""
+        self._outputs_in_prose: list[ReportedOutput] = []
+        # A report may repeat a statement, so each code has a list of steps.
+        self._outputs_by_code: dict[str, list[tuple[Step, list[ReportedOutput]]]] = {}
+        if not symptom:
+            self._read_reported_outputs()
+        elif self._symptom.get("instead_of"):
+            self.wishes.append(_expected_by_flag(self._symptom["instead_of"]))
+        self.wished_lines = [line for expected in self.wishes for line in expected.line_by_line()]
+        """The same, line by line. A fix must give each of them."""
 
-    def _place_of(self, wish: ReportedOutput) -> list[ReportedOutput]:
-        """Return the list that a wish belongs in: that of the one statement which makes its call, or `wishes`."""
-        codes = (wish.call, f"print({wish.call})") if wish.call else ()
-        own = [said for code in codes for step, said in self._said.get(code, ()) if step.kind == "typed"]
-        return own[0] if len(own) == 1 else self.wishes
+    def _read_reported_outputs(self) -> None:
+        self._outputs_in_prose = outputs_in_prose(self._parsed)
+        for step in self._parsed.steps:
+            self._outputs_by_code.setdefault(step.code, []).append((step, outputs_at(step)))
+        for expected in expected_outputs(self._parsed):
+            # "`f()` should return `6`" belongs to a statement, if exactly one makes that call.
+            callers = self._outputs_of_callers(expected.call)
+            if len(callers) == 1:
+                callers[0].append(expected)
+            else:
+                self.wishes.append(expected)
 
-    @property
-    def shows_a_failure(self) -> bool:
-        """Whether the report pastes an error, a warning or a tool's complaint, or speaks of a crash or a hang."""
-        blocks = (passage.text for passage in self._pasted if passage.block.number)
-        has_complaint = any(DIAGNOSTIC.search(line) for text in blocks for line in _lines(text))
-        return bool(self.errors or has_complaint or self.crash or HANG.search(self._parsed.own_text))
+    def _outputs_of_callers(self, call: str) -> list[list[ReportedOutput]]:
+        """Return the list of outputs of each statement that is this call, or prints it."""
+        if not call:
+            return []
+        entries = [*self._outputs_by_code.get(call, []), *self._outputs_by_code.get(f"print({call})", [])]
+        return [outputs for step, outputs in entries if step.kind == "typed"]
+
+    # What the report shows.
+
+    def _actual_blocks(self) -> list[str]:
+        return [passage.text for passage in self._actual_passages if passage.block.is_fenced]
 
     @property
     def crash(self) -> str | None:
-        """The words in which the report's own post shows that the interpreter crashed."""
-        found = _CRASH.search(self._parsed.own_text)
-        return found[0] if found else None
+        """The words with which a main post says that the interpreter crashed."""
+        match = _INTERPRETER_CRASH.search(self._parsed.own_text)
+        return match[0] if match else None
+
+    @property
+    def shows_a_failure(self) -> bool:
+        """Whether the report shows an error, a warning or a tool's diagnostic, or mentions a crash or a hang."""
+        if self.errors or self.crash or HANG.search(self._parsed.own_text):
+            return True
+        return any(DIAGNOSTIC.search(line) for text in self._actual_blocks() for line in cached_lines(text))
 
     def said_of(self, step: Step) -> list[ReportedOutput]:
-        """Return what stands at the statement, and what is called right where the report repeats it."""
-        twins = self._said.get(step.code, [])[:20]
-        return [one for twin, said in twins for one in said if twin == step or one.is_right]
+        """Return the outputs that the report gives at a statement, and the correct ones where it repeats that code."""
+        reported = []
+        for same_code, outputs in self._outputs_by_code.get(step.code, [])[:_MAX_REPEATS]:
+            reported += [output for output in outputs if output.is_right or same_code == step]
+        return reported
 
-    def shows(self, seen: ObservedError) -> bool:
-        """Say whether the report has the same class and the same message, but for paths, addresses and times."""
-        if self._given:
-            name = self._given.get("raises") or self._given.get("warns", "")
-            return seen.name == name.rpartition(".")[2] and self._given.get("message", "") in seen.message
-        message, mark = normalised(first_line(seen.message)), re.compile(rf"(?<!\w){re.escape(seen.name)}(?::|$)")
-        is_named = len(message) >= 2 * _WHOLE_MESSAGE or bool(DIAGNOSTIC.search(message.partition(":")[0]))
-        for position, line in enumerate(self._lines):
-            is_named = is_named or seen.name in line
-            if not (found := mark.search(line)) or label_of(line[: found.start()]) in ("wished", "fine"):
-                continue
-            rest = line[found.end() :].strip() or "".join(self._lines[position + 1 : position + 2] if message else [])
-            is_long = len(message) >= _WHOLE_MESSAGE and rest.startswith(message)
-            is_pasted = bool(message) or bool(_ERROR_LINE.fullmatch(line))
-            is_same = rest.startswith(message) and not rest.removeprefix(message).strip("`\"'.*")
-            if is_pasted and (is_same or is_long or seen.name == "RecursionError"):
-                return True
-        ends = (message, f"Exception Value: {message}")
-        return is_named and len(message) >= _WHOLE_MESSAGE and any(line.lstrip("> ") in ends for line in self._lines)
+    def _correct_outputs_at(self, step: Step) -> list[ReportedOutput]:
+        return [output for output in self.said_of(step) if output.is_right]
 
-    def _as_pasted(self, step: Step, did: StatementOutcome) -> int:
-        if self._given:
-            wanted = _lines(self._given.get("prints") or self._given.get("output", ""))
-            is_inside = "output" in self._given and "\n".join(wanted) in "\n".join(did.lines)
-            return _EXACTLY if _has_run(did.lines, wanted) or is_inside else 0
-        if own := max((_closeness(one.text, did) for one in self.said_of(step) if not one.is_right), default=0):
-            return own
-        if step.result or did.text == "None" or normalised(did.text) == normalised(step.code):
-            return 0
-        if in_prose := max((_closeness(said.text, did) for said in self._in_prose), default=0):
+    # Errors and warnings.
+
+    def _shows_error(self, error: ObservedError) -> bool:
+        if self._symptom:
+            wanted_class = self._symptom.get("raises") or self._symptom.get("warns", "")
+            wanted_message = self._symptom.get("message", "")
+            return error.name == wanted_class.rpartition(".")[2] and wanted_message in error.message
+        return self._reported_errors.includes(error)
+
+    def _shown_warnings(self, outcome: StatementOutcome) -> tuple[ObservedError, ...]:
+        return tuple(dict.fromkeys(filter(self._shows_error, outcome.warnings)))
+
+    def _match_error(self, outcome: StatementOutcome) -> OutputMatch | None:
+        assert outcome.error
+        # These come from the probe on every release, so they show nothing about the package.
+        is_undefined_in_probe = outcome.error.name == "NameError" and outcome.raised_by != "package"
+        is_raised_by_probe = outcome.raised_by == "check" and outcome.error.name != "AssertionError"
+        if not self._symptom and (is_undefined_in_probe or is_raised_by_probe):
+            return None
+        candidates = outcome.errors
+        if self.errors:
+            # An exception group's line is the same whatever is inside. It counts only if the report shows no more.
+            candidates = candidates[candidates.index(outcome.error) :]
+        for error in candidates:
+            if self._shows_error(error):
+                return OutputMatch(is_failure=True, seen=error, warnings=self._shown_warnings(outcome))
+        return None
+
+    # Values.
+
+    def _similarity_to_flags(self, outcome: StatementOutcome) -> Similarity:
+        wanted = cached_lines(self._symptom.get("prints") or self._symptom.get("output", ""))
+        # --prints names whole lines, and --output any part of the text.
+        has_part = "output" in self._symptom and "\n".join(wanted) in "\n".join(outcome.lines)
+        if has_part or contains_lines(outcome.lines, wanted):
+            return Similarity.EXACT
+        return Similarity.NONE
+
+    def _similarity_to_actual(self, step: Step, outcome: StatementOutcome) -> Similarity:
+        """Say how well a value matches what the report says happened: at the statement, in prose, or in a block."""
+        if self._symptom:
+            return self._similarity_to_flags(outcome)
+        texts_at_step = [output.text for output in self.said_of(step) if not output.is_right]
+        at_step = best_similarity(texts_at_step, outcome, at_statement=True)
+        if at_step:
+            return at_step
+        only_echoes_its_code = normalised(outcome.text) == normalised(step.code)
+        if step.result or outcome.text == "None" or only_echoes_its_code:
+            return Similarity.NONE
+        in_prose = best_similarity((output.text for output in self._outputs_in_prose), outcome, at_statement=True)
+        if in_prose:
             return in_prose
-        # Prose has short values by chance.
-        texts = (one.text for one in self._pasted if one.block.number or did.is_telling)
-        return max((_closeness(text, did, is_loose=True) for text in texts), default=0)
+        # A short value may appear in prose by coincidence.
+        texts = (passage.text for passage in self._actual_passages if passage.block.is_fenced or outcome.is_telling)
+        return best_similarity(texts, outcome, at_statement=False)
 
-    def _as_wished(self, did: StatementOutcome, own: Sequence[ReportedOutput], loose: Sequence[ReportedOutput]) -> int:
-        if self._given:
-            return _EXACTLY + 1 if _has_run(did.lines, _lines(self._given.get("instead_of", ""))) else 0
+    def _similarity_to_expected(
+        self, outcome: StatementOutcome, *, at_step: Sequence[ReportedOutput], elsewhere: Sequence[ReportedOutput]
+    ) -> Similarity:
+        if self._symptom:
+            if contains_lines(outcome.lines, cached_lines(self._symptom.get("instead_of", ""))):
+                return Similarity.NAMED_BY_USER
+            return Similarity.NONE
 
-        def best(wishes: Iterable[ReportedOutput], *, is_loose: bool) -> int:
-            texts = (one.text for one in wishes if not one.is_error and _has_its_details(one.text, did.text))
-            return max((_closeness(text, did, is_loose=is_loose) for text in texts), default=0)
+        def best_of(outputs: Sequence[ReportedOutput], *, at_statement: bool) -> Similarity:
+            values = (output.text for output in outputs if not output.is_error)
+            agreeing = (value for value in values if agrees_in_details(expected=value, actual=outcome.text))
+            return best_similarity(agreeing, outcome, at_statement=at_statement)
 
-        return max(best(own, is_loose=False), best(loose, is_loose=True))
+        return max(best_of(at_step, at_statement=True), best_of(elsewhere, at_statement=False))
 
-    def _right_at(self, step: Step) -> list[ReportedOutput]:
-        return [said for said in self.said_of(step) if said.is_right]
-
-    def _error_proof(self, did: StatementOutcome) -> OutputMatch | None:
-        assert did.error
-        is_ours = did.error.name == "NameError" and did.raised_by != "package"
-        is_thrown = did.raised_by == "check" and did.error.name != "AssertionError"
-        # The line of a group is the same whatever is inside, so it counts only where the report shows no more.
-        errors = did.errors[did.errors.index(did.error) if self.errors else 0 :]
-        seen = next(filter(self.shows, errors), None)
-        if not seen or (not self._given and (is_ours or is_thrown)):
-            return None
-        return OutputMatch(True, seen, self._shown_warnings(did))
-
-    def _shown_warnings(self, did: StatementOutcome) -> tuple[ObservedError, ...]:
-        return tuple(dict.fromkeys(filter(self.shows, did.warnings)))
-
-    def _lines_proof(self, did: StatementOutcome, interpretation: Interpretation) -> OutputMatch | None:
-        """Find the lines of a command's output that the report shows too.
-
-        What a command echoes of its own input proves nothing. Its complaints may differ in a word or a number.
-        """
-        given = {line for text in interpretation.files.values() for line in _lines(text)}
-        texts = [_lines(one.text) for one in self._pasted if one.block.number]
-        blocks = [
-            [one for one in lines if len(one) >= TELLING and one.removeprefix("> ") not in given] for lines in texts
-        ]
-        quoted = re.findall(rf"`([^`\n]{{{_WHOLE_MESSAGE},200}})`", self._parsed.own_prose)
-        # A complaint names the reporter's own file first.
-        messages = [*quoted, *(_PLACE.sub("", line) for lines in blocks for line in lines if _PLACE.match(line))]
-        messages = [one for one in messages if len(one) >= _WHOLE_MESSAGE][:_MOST_COMPARED]
-        ours = [line for line in did.lines if DIAGNOSTIC.search(line)][:_MOST_COMPARED]
-        same = {line for lines in blocks for line in lines} | {
-            line for line in ours if any(one in line for one in messages)
-        }
-        if not (shared := [line for line in did.lines if line in same]):
-            return None
-        complaints = [line for lines in blocks for line in lines if DIAGNOSTIC.search(line)][:_MOST_COMPARED]
-        alike = [line for line in ours if any(one not in shared and is_reworded(line, one) for one in complaints)]
-        telling = (
-            list(filter(DIAGNOSTIC.search, lines))
-            or [one for one in lines if not (_PROMPT.match(one) or after_prompt(one))]
-            for lines in blocks
-        )
-        is_whole = any(
-            lines and all(any(_PLACE.sub("", one) in line for line in shared) for one in lines) for lines in telling
-        )
-        lines = tuple(line for line in did.lines if line in same or line in alike)
-        return OutputMatch(any(line in ours for line in shared), lines=lines, is_partial=not is_whole)
-
-    def proof(self, interpretation: Interpretation, position: int, did: StatementOutcome) -> OutputMatch | None:
-        """Return what the report shows of this outcome as having happened, if anything."""
-        step, text = interpretation.steps[position], self._parsed.own_text if not self._given else ""
-        if did.error:
-            return self._error_proof(did)
-        if did.kind == "hang":
-            return OutputMatch(True) if did.raised_by == "package" and HANG.search(text) else None
-        if did.kind == "signal":
-            return OutputMatch(True) if re.search(f"(?i){did.text}|{_SIGNALS.get(did.text, did.text)}", text) else None
-        pasted = 0 if did.fails_on_purpose else self._as_pasted(step, did)
-        # A warning that is pasted along with a value is the complaint only if the report speaks of it.
-        warnings = self._shown_warnings(did)
-        if warnings and (not pasted or re.search(r"\b[Ww]arn", text)):
-            return OutputMatch(True, warnings[0], warnings[1:])
-        if interpretation.is_shell and not self._given:
-            return self._lines_proof(did, interpretation)
-        if not pasted or pasted < self._as_wished(did, self._right_at(step), self.wishes):
-            return None
-        return OutputMatch(False, is_exact=pasted == _EXACTLY, is_partial=not step.result and self._has_a_rival(did))
-
-    def _has_a_rival(self, did: StatementOutcome) -> bool:
-        """Say whether the report pastes both this output and a variant of it, as for "before" and "after".
+    def _shows_a_variant(self, outcome: StatementOutcome) -> bool:
+        """Say whether a main post also shows a variant of this output, as for "before" and "after".
 
         Only one of the two is then the bug.
         """
-        own = (passage for passage in self._pasted if passage.block.post in self._parsed.first_posts)
-        blocks = [passage.text for passage in own if passage.block.number][:_MOST_COMPARED]
-        others = (text for text in blocks if not _closeness(text, did, is_loose=True))
-        return did.is_telling and any(
-            len(_lines(text)) == len(did.lines) and is_reworded(text, did.text) for text in others
-        )
-
-    def is_wished(self, interpretation: Interpretation, position: int, did: StatementOutcome) -> bool:
-        """Say whether the report gives this outcome as the right one."""
-        return self._meets(interpretation, position, did, self._right_at(interpretation.steps[position]), self.wishes)
-
-    def wished_lines_met(self, interpretation: Interpretation, position: int, did: StatementOutcome) -> frozenset[int]:
-        """Say which of `wished_lines` this outcome gives."""
-        met: set[int] = set()
-        first = 0
-        for wish in self.wishes:
-            numbers = range(first, first + len(wish.line_by_line()))
-            first = numbers.stop
-            if not self._meets(interpretation, position, did, [], [wish]):
+        if not outcome.is_telling:
+            return False
+        fenced = [passage for passage in self._actual_passages if passage.block.is_fenced]
+        texts = [passage.text for passage in fenced if self._parsed.is_in_main_post(passage.block)]
+        for text in texts[:_MAX_BLOCKS_COMPARED]:
+            if similarity(text, outcome, at_statement=False):
                 continue
-            lines = _lines(wish.text)
-            if not did.error and len(did.lines) < len(lines) and _has_run(lines, did.lines):
-                met.update(number for number in numbers if normalised(self.wished_lines[number].text) in did.lines)
-            else:
-                met.update(numbers)
-        return frozenset(met)
+            if len(cached_lines(text)) == len(outcome.lines) and is_reworded(text, outcome.text):
+                return True
+        return False
 
-    def _meets(
+    def _match_command_output(self, interpretation: Interpretation, outcome: StatementOutcome) -> OutputMatch | None:
+        shared = shared_output(
+            outcome.lines,
+            reported_blocks=self._actual_blocks(),
+            prose=self._parsed.own_prose,
+            input_files=interpretation.files.values(),
+        )
+        if not shared:
+            return None
+        return OutputMatch(is_failure=shared.has_diagnostic, lines=shared.lines, is_partial=not shared.covers_a_block)
+
+    def _mentions(self, pattern: str | re.Pattern[str]) -> bool:
+        """Say whether the main posts match a pattern. Their words do not count if the user named the symptom."""
+        return not self._symptom and bool(re.search(pattern, self._parsed.own_text))
+
+    def _match_value(self, interpretation: Interpretation, step: Step, outcome: StatementOutcome) -> OutputMatch | None:
+        to_actual = Similarity.NONE if outcome.fails_on_purpose else self._similarity_to_actual(step, outcome)
+        # If the report shows both a warning and the value, the warning is the bug only if the report mentions it.
+        warnings = self._shown_warnings(outcome)
+        if warnings and (not to_actual or self._mentions(r"\b[Ww]arn")):
+            return OutputMatch(is_failure=True, seen=warnings[0], warnings=warnings[1:])
+        if interpretation.is_shell and not self._symptom:
+            return self._match_command_output(interpretation, outcome)
+        if not to_actual:
+            return None
+        to_expected = self._similarity_to_expected(
+            outcome, at_step=self._correct_outputs_at(step), elsewhere=self.wishes
+        )
+        if to_expected > to_actual:
+            return None
+        is_partial = not step.result and self._shows_a_variant(outcome)
+        return OutputMatch(is_failure=False, is_exact=to_actual == Similarity.EXACT, is_partial=is_partial)
+
+    def proof(self, interpretation: Interpretation, position: int, outcome: StatementOutcome) -> OutputMatch | None:
+        """Return the part of a step's outcome that the report shows as having happened, if any."""
+        if outcome.error:
+            return self._match_error(outcome)
+        if outcome.kind == "hang":
+            is_reported = outcome.raised_by == "package" and self._mentions(HANG)
+        elif outcome.kind == "signal":
+            signal = outcome.text
+            is_reported = self._mentions(f"(?i){signal}|{_SIGNAL_MENTIONS.get(signal, signal)}")
+        else:
+            return self._match_value(interpretation, interpretation.steps[position], outcome)
+        return OutputMatch(is_failure=True) if is_reported else None
+
+    # Expected outputs.
+
+    def _is_expected_error(self, outcome: StatementOutcome, expected: Sequence[ReportedOutput]) -> bool:
+        assert outcome.error
+        classes = {error.name for error in outcome.errors}
+        if outcome.raised_by == "package" and outcome.error.name not in CRASHES:
+            classes.add("")
+        # The error that the report shows as the bug is never the expected one.
+        return any(_error_class_of(output) in classes for output in expected) and not self._match_error(outcome)
+
+    def _satisfies(
         self,
         interpretation: Interpretation,
         position: int,
-        did: StatementOutcome,
-        own: Sequence[ReportedOutput],
-        loose: Sequence[ReportedOutput],
+        outcome: StatementOutcome,
+        *,
+        at_step: Sequence[ReportedOutput],
+        elsewhere: Sequence[ReportedOutput],
     ) -> bool:
-        step = interpretation.steps[position]
-        said = [*own, *loose]
-        if did.error:
-            is_deliberate = did.raised_by == "package" and did.error.name not in CRASHES
-            names = {seen.name for seen in did.errors} | ({""} if is_deliberate else set())
-            texts = (one.text if one.is_error else "".join(_lines(one.text)[-1:]).partition(":")[0] for one in said)
-            return any(text.rpartition(".")[2] in names for text in texts) and not self._error_proof(did)
-        if interpretation.is_shell and not self._given:
-            return any(set(_lines(one.text)) <= set(did.lines) for one in said if not one.is_error)
-        return did.kind == "value" and self._as_wished(did, own, loose) > self._as_pasted(step, did)
+        """Say whether an outcome gives one of these expected outputs."""
+        expected = [*at_step, *elsewhere]
+        if outcome.error:
+            return self._is_expected_error(outcome, expected)
+        if interpretation.is_shell and not self._symptom:
+            printed = set(outcome.lines)
+            return any(printed.issuperset(cached_lines(output.text)) for output in expected if not output.is_error)
+        if outcome.kind != "value":
+            return False
+        to_expected = self._similarity_to_expected(outcome, at_step=at_step, elsewhere=elsewhere)
+        return to_expected > self._similarity_to_actual(interpretation.steps[position], outcome)
+
+    def is_wished(self, interpretation: Interpretation, position: int, outcome: StatementOutcome) -> bool:
+        """Say whether the report gives a step's outcome as the correct one."""
+        at_step = self._correct_outputs_at(interpretation.steps[position])
+        return self._satisfies(interpretation, position, outcome, at_step=at_step, elsewhere=self.wishes)
+
+    def wished_lines_met(
+        self, interpretation: Interpretation, position: int, outcome: StatementOutcome
+    ) -> frozenset[int]:
+        """Return the indexes of the expected lines that a step's outcome gives."""
+        met: set[int] = set()
+        end = 0
+        for expected in self.wishes:
+            start = end
+            end += len(expected.line_by_line())
+            if not self._satisfies(interpretation, position, outcome, at_step=[], elsewhere=[expected]):
+                continue
+            lines = cached_lines(expected.text)
+            gives_a_part = (
+                not outcome.error and len(outcome.lines) < len(lines) and contains_lines(lines, outcome.lines)
+            )
+            for index in range(start, end):
+                if not gives_a_part or normalised(self.wished_lines[index].text) in outcome.lines:
+                    met.add(index)
+        return frozenset(met)

@@ -1,7 +1,7 @@
-"""Which packages a report needs, and which is the subject.
+"""Decide which packages a report needs, and which of them is the subject.
 
 A package is installed because code imports or runs it, a traceback passes through it, or the report gives its version
-or installs it. A word in prose is never enough: the index has a stranger's package for most words.
+or installs it. A word in prose is never enough: for most words, the index has an unrelated package of that name.
 """
 
 import re
@@ -16,203 +16,304 @@ from packaging.version import Version
 from harness.base.model.release import ReleaseLookup
 from harness.recipes import normalise
 from harness.recipes.normalise import bare
-from harness.recipes.syntax.statements import tree_of
 
-from .frames.linters import USUAL as LINTERS
+from .frames.linters import LINTERS
 from .interpretation import Interpretation
-from .modules import distributions, imported_by
+from .modules import distributions, modules_imported_in
 from .parsed import ParsedReport
-from .shell import installs, words_of
+from .shell import installed_requirements, split_command
 from .versions import compared_pins, listed_versions, may_be_a_package
 
-_TOOLS = {**{name: name for name in LINTERS}, "pytest": "pytest", "py.test": "pytest", "sphinx-build": "sphinx"}
-# These are more often the stage than the culprit.
 STAGES = ("numpy", "pytest", "typing-extensions")
-# These only run the reporter's code, and stand at the top of its traceback.
-_HOSTS = re.compile(r"(?i)ipython|ipykernel|_?pytest|pluggy|debugpy|_?pydev\w*|pip|pkg_resources|setuptools")
-# What people call their own modules. The index has strangers' packages of most of these names.
-_OWN_MODULE = re.compile(
+"""Packages that many reports use without being about them."""
+
+_PACKAGES_BY_COMMAND = {
+    **{name: name for name in LINTERS},
+    "pytest": "pytest",
+    "py.test": "pytest",
+    "sphinx-build": "sphinx",
+}
+# These only run the reporter's code, and so appear at the top of its traceback.
+_RUNNERS = re.compile(r"(?i)ipython|ipykernel|_?pytest|pluggy|debugpy|_?pydev\w*|pip|pkg_resources|setuptools")
+# What people call their own modules. For most of these names, the index has an unrelated package.
+_LOCAL_MODULE_NAME = re.compile(
     r"(?i)(my|our|test|example|demo|sample|repro|dummy)\w*|.{1,2}|_.*"
-    r"|(app|api|bar|base|bug|common|config|core|data|foo|helper|lib|main|model|module|package|project|script|setting|src|tool|util|view)s?"
+    r"|(app|api|bar|base|bug|common|config|core|data|foo|helper|lib|main|model|module|package|project|script|setting"
+    r"|src|tool|util|view)s?"
 )
+# "widget 1.2", "widget==1.2" or "`widget` v1.2"
+_WORD_AND_VERSION = re.compile(
+    r"(?<![\w-])([A-Za-z](?:[\w-]{0,60}[A-Za-z\d])?)[ `=]{1,4}(?:version |v\.?)?(\d+(?:\.\d+)+)", re.ASCII
+)
+# "### Widget version", as in an issue form
+_VERSION_HEADING = re.compile(r"(?im)^\W{0,9}([a-z][\w-]{0,60}) version\W{0,9}$")
+# "[widget] ...", "widget: ..." or "... `widget` ..."
+_HIGHLIGHTED_IN_TITLE = re.compile(r"^\[?([\w-]+)(?:\]|: )|`([\w-]+)`")
+# "site-packages/widget/core.py" gives "widget".
+_MODULE_OF_FRAME = re.compile(r"-packages[/\\](\w+)[/\\.]")
+# "widget.errors.SizeError: ..." gives "widget".
+_MODULE_OF_ERROR = re.compile(r"(?m)^(?:E +)?([a-z]\w*)\.(?:\w+\.){0,8}[A-Z]\w*: ")
+_OPENCV_DISTRIBUTION = re.compile(r"opencv(-\w+)?-python(-\w+)?")
+# Each candidate for the subject may cost a request to the index, so each kind of evidence gives only a few.
+_MAX_CANDIDATES = 4
+_MAX_UNKNOWN_CANDIDATES = 8
 
 
-def _imports_within(command: str) -> Sequence[str]:
-    """Return the imports of `python -c`, `python -m` and here-documents."""
-    codes = [*words_of(command), command.partition("\n")[2].rpartition("\n")[0]]
-    modules = [name for tree in map(tree_of, codes) if tree for name in imported_by(tree)]
+def _modules_used_by_command(command: str) -> list[str]:
+    """Return the modules that a command imports through `python -c`, a here-document or `python -m`."""
+    here_document = "\n".join(command.split("\n")[1:-1])
+    modules = modules_imported_in([*split_command(command), here_document])
     return [*modules, *re.findall(r"^python -m (\w+)", command)]
 
 
-def _known_packages() -> set[str]:
-    return {*map(bare, distributions().values()), *_TOOLS.values()}
+def _well_known_packages() -> set[str]:
+    return {*map(bare, distributions().values()), *_PACKAGES_BY_COMMAND.values()}
 
 
 def _versions_in(text: str) -> dict[str, str]:
-    """Return the words that stand right before a version, as in "widget 1.2" and `widget==1.2`."""
-    pairs = re.findall(
-        r"(?<![\w-])([A-Za-z](?:[\w-]{0,60}[A-Za-z\d])?)[ `=]{1,4}(?:version |v\.?)?(\d+(?:\.\d+)+)", text, re.A
-    )
-    return {canonicalize_name(name): version for name, version in pairs if may_be_a_package(name.lower())}
+    """Return each word that stands right before a version, with that version."""
+    pairs = _WORD_AND_VERSION.findall(text)
+    return {canonicalize_name(word): version for word, version in pairs if may_be_a_package(word.lower())}
 
 
 class Packages:
-    def __init__(
-        self, parsed: ParsedReport, given: Sequence[str], frozen: Collection[str], releases: ReleaseLookup
-    ) -> None:
-        """Gather what a report says of packages.
+    """What a report says about packages: which one provides a module, and which one the report is about.
 
-        `given` are the packages that the user named, the subject first. `frozen` are the reporter's.
-        """
-        self._parsed, self._given, self._releases, text = parsed, given, releases, parsed.own_text
-        self._installed = {canonicalize_name(one.name): one.extras for one in installs(parsed.report.text)}
-        self._title = set(map(canonicalize_name, re.findall(r"\w[\w-]*", parsed.report.title)))
-        self.compared = compared_pins(text)
+    `requested` are the packages that the user named, the subject first. `frozen` are those of the reporter's
+    `pip freeze`. `releases` asks the package index.
+    """
+
+    def __init__(
+        self, parsed: ParsedReport, requested: Sequence[str], frozen: Collection[str], releases: ReleaseLookup
+    ) -> None:
+        text = parsed.own_text
+        self._parsed = parsed
+        self._requested = requested
+        self._releases = releases
+        self._installed_extras = {
+            canonicalize_name(requirement.name): requirement.extras
+            for requirement in installed_requirements(parsed.report.text)
+        }
+        self._title_words = set(map(canonicalize_name, re.findall(r"\w[\w-]*", parsed.report.title)))
+        self._versioned_in_title = set(_versions_in(parsed.report.title))
+        # The names for which the report gives a version. Some are ordinary words.
         self._versioned = set(filter(may_be_a_package, {*frozen, *listed_versions(text), *_versions_in(text)}))
-        self._versioned.update(
-            map(canonicalize_name, re.findall(r"(?im)^\W{0,9}([a-z][\w-]{0,60}) version\W{0,9}$", text))
-        )
+        self._versioned.update(map(canonicalize_name, _VERSION_HEADING.findall(text)))
+        self.compared = compared_pins(text)
+        """The one package in which a good and a bad list of pins differ, if the report has such lists."""
         self.repository = canonicalize_name((parsed.report.repository or "-").rpartition("/")[2])
+        """The name of the repository that the report was filed against, or "-"."""
+
+    def _find_distribution(self, module: str) -> str | None:
+        module_name = canonicalize_name(module)
+        in_report = {*self._installed_extras, *self._versioned, self.repository}
+        if module_name in self._title_words and not _LOCAL_MODULE_NAME.fullmatch(module):
+            in_report.add(module_name)
+        if module == "cv2":
+            # Four distributions provide this module, so the report's choice comes first.
+            for name in sorted(in_report):
+                if _OPENCV_DISTRIBUTION.fullmatch(name):
+                    return name
+        for package in self._requested:
+            if bare(package) == module_name:
+                return package
+        if module in distributions():
+            return distributions()[module]
+        for name in (module_name, f"py{module_name}", f"python-{module_name}"):
+            if name in in_report:
+                return name
+        return None
 
     def of_module(self, module: str) -> str | None:
-        """Name a module's package from the table, or else a package of that name that the report installs, names or was
-        filed against.
+        """Return the package that provides a module, with the extras that the report installs.
+
+        That is a package of the same name that the user named, or the one in distributions.txt, or one with a like
+        name that the report installs, gives a version of, or was filed against.
         """
-        own = canonicalize_name(module)
-        named = {*self._installed, *self._versioned, self.repository}
-        if own in self._title and not _OWN_MODULE.fullmatch(module):
-            named.add(own)
-        name = next((one for one in self._given if bare(one) == own), None) or distributions().get(module)
-        name = name or next((one for one in (own, f"py{own}", f"python-{own}") if one in named), None)
-        if module == "cv2":
-            # Four distributions have this module.
-            name = next((one for one in sorted(named) if re.fullmatch(r"opencv(-\w+)?-python(-\w+)?", one)), name)
-        extras = self._installed.get(canonicalize_name(bare(name or "-")))
-        return normalise.package(f"{bare(name)}[{','.join(extras)}]") if name and extras else name
+        package = self._find_distribution(module)
+        if not package:
+            return None
+        extras = self._installed_extras.get(canonicalize_name(bare(package)))
+        if not extras:
+            return package
+        return normalise.package(f"{bare(package)}[{','.join(extras)}]")
 
     def named_like(self, module: str) -> str | None:
-        """Guess the package of a module that is in no table: that of its name, or of a longer one in the prose, as
-        django-NAME.
+        """Guess the package of an unknown module from its name. The package must have a wheel on the index.
+
+        If the prose has a longer name, such as django-NAME, that is the guess.
         """
+        if not module.isascii() or _LOCAL_MODULE_NAME.fullmatch(module):
+            return None
         prefixes = re.findall(rf"(?i)(?<![\w/-])(\w+)-{re.escape(module)}\b(?!-)", self._parsed.own_prose)
         frameworks = [prefix for prefix in prefixes if prefix.lower() in ("python", *distributions())]
-        name = canonicalize_name(f"{frameworks[0]}-{module}" if frameworks else module)
-        known = self._releases(name) if module.isascii() and not _OWN_MODULE.fullmatch(module) else {}
-        return name if any(file.filename.endswith(".whl") for one in known.values() for file in one.files) else None
+        package = canonicalize_name(module)
+        if frameworks:
+            package = canonicalize_name(f"{frameworks[0]}-{module}")
+        files = (file for release in self._releases(package).values() for file in release.files)
+        if any(file.filename.endswith(".whl") for file in files):
+            return package
+        return None
 
     def needed_by(self, interpretation: Interpretation) -> list[str]:
-        """List the packages that a reading needs.
+        """Return the packages that a program imports or runs.
 
         A linter only reads the files that it is given, so their imports do not count.
         """
-        if set(interpretation.tools) & set(LINTERS):
-            return list(interpretation.tools)
-        modules, tools = list(interpretation.imports), list(interpretation.tools)
-        for step in interpretation.steps if interpretation.is_shell else ():
-            program = step.code.split()[0]
-            modules += _imports_within(step.code)
-            tools += [_TOOLS.get(program, program)] if program in (*_TOOLS, *self._installed) else []
-        return list(dict.fromkeys([*filter(None, map(self.of_module, modules)), *tools]))
+        tools = list(interpretation.tools)
+        if any(tool in LINTERS for tool in tools):
+            return tools
+        modules = list(interpretation.imports)
+        if interpretation.is_shell:
+            for step in interpretation.steps:
+                modules += _modules_used_by_command(step.code)
+                program = step.code.split()[0]
+                if program in _PACKAGES_BY_COMMAND or program in self._installed_extras:
+                    tools.append(_PACKAGES_BY_COMMAND.get(program, program))
+        imported = [package for package in map(self.of_module, modules) if package]
+        return list(dict.fromkeys([*imported, *tools]))
+
+    def _needed_by_any(self, interpretations: Sequence[Interpretation]) -> list[str]:
+        return list(dict.fromkeys(chain.from_iterable(map(self.needed_by, interpretations))))
 
     @cached_property
     def _in_tracebacks(self) -> list[str]:
-        """The packages in the pasted tracebacks: those of the frames, the outermost first, then those of the errors."""
+        """The packages in the report's tracebacks: those of the frames, outermost first, then those of the errors."""
         text = self._parsed.own_text
-        modules = re.findall(r"-packages[/\\](\w+)[/\\.]", text)
-        raising = re.findall(r"(?m)^(?:E +)?([a-z]\w*)\.(?:\w+\.){0,8}[A-Z]\w*: ", text)
-        modules += [name for name in raising if name not in sys.stdlib_module_names and not _OWN_MODULE.fullmatch(name)]
+        modules = _MODULE_OF_FRAME.findall(text)
+        for module in _MODULE_OF_ERROR.findall(text):
+            if module not in sys.stdlib_module_names and not _LOCAL_MODULE_NAME.fullmatch(module):
+                modules.append(module)
         return [bare(self.of_module(module) or canonicalize_name(module)) for module in dict.fromkeys(modules)]
 
-    def _has_that_version(self, name: str, text: str) -> bool:
-        """Say whether a text gives a version of this name, and the index has that version."""
-        version = _versions_in(text).get(name) or listed_versions(text).get(name)
-        parts = Version(version).release if version else ()
-        releases = self._releases(name) if parts else {}
-        return any((*release.release, 0, 0)[: len(parts)] == parts for release in releases)
-
     def is_named_as_subject(self, name: str, interpretations: Sequence[Interpretation]) -> bool:
-        """Say whether the user, the repository, two lists of pins or the title single a package out.
+        """Say whether the subject is certain: the user, the repository, two lists of pins or the title name it.
 
-        The title does so with the version of a package that the code does not use, as in "X 3.0.5 breaks Y".
+        The title counts if it gives the version of a package that the code does not use, as in "X 3.0.5 breaks Y".
         """
-        is_compared = self.compared and self.compared.package == name
-        is_used = any(name in map(bare, self.needed_by(interpretation)) for interpretation in interpretations)
-        is_titled = name in _versions_in(self._parsed.report.title) and not is_used
-        return bool(self._given or self._parsed.report.repository or is_compared or is_titled)
+        if self._requested or self._parsed.report.repository:
+            return True
+        if self.compared and self.compared.package == name:
+            return True
+        return name in self._versioned_in_title and name not in map(bare, self._needed_by_any(interpretations))
 
-    def _is_more_than_prose(self, name: str) -> bool:
-        """Say whether a word before a version is also pinned, listed with its version, or used in code."""
+    def _has_reported_version(self, name: str) -> bool:
+        """Say whether the report gives a version for this name, and the index has that version."""
         text = self._parsed.own_text
-        typed = (*self._parsed.steps, *self._parsed.commands)
-        code = "\n".join(re.sub(r"#.*", "", step.code) for step in typed)
-        blocks = (block.text for block in self._parsed.blocks if block.number)
-        commands = [line.split()[0] for block in blocks for line in block.splitlines() if line.split()]
-        words = {*re.findall(r"[\w-]+", code), *commands, *re.findall(r"([\w-]+)(?:==| [Vv]ersion)", text)}
-        return any(canonicalize_name(word) == name for word in words)
+        version = _versions_in(text).get(name) or listed_versions(text).get(name)
+        if not version:
+            return False
+        # "1.2" matches 1.2.3, and "1.2.0" matches 1.2.
+        numbers = Version(version).release
+        return any((*release.release, 0, 0)[: len(numbers)] == numbers for release in self._releases(name))
 
-    def _not_in_the_code(self, *, has_code: bool) -> Iterator[str]:
-        """Yield the candidates for the subject of a report whose code uses no package, the likeliest first."""
-        text = self._parsed.own_text
-        known = _known_packages()
-        in_frames = [name for name in self._in_tracebacks if not _HOSTS.fullmatch(name.replace("-", "_"))]
+    @cached_property
+    def _names_outside_prose(self) -> set[str]:
+        """The words that the report uses in code, starts a line of a block with, pins, or follows with "version"."""
+        words = re.findall(r"([\w-]+)(?:==| [Vv]ersion)", self._parsed.own_text)
+        for step in (*self._parsed.steps, *self._parsed.commands):
+            words += re.findall(r"[\w-]+", re.sub(r"#.*", "", step.code))
+        for block in self._parsed.blocks:
+            if block.is_fenced:
+                words += [line.split()[0] for line in block.text.splitlines() if line.split()]
+        return set(map(canonicalize_name, words))
 
-        def is_a_package(name: str) -> bool:
-            # Without code nothing is run, unless it is a block that is meant as that package's input.
-            return (not has_code or self._is_more_than_prose(name)) and self._has_that_version(name, text)
+    def _candidates_outside_code(self, *, has_code: bool) -> Iterator[str]:
+        """Yield the candidates for the subject that the code does not point at, the likeliest first.
 
-        titled = sorted(self._title & self._versioned)
-        yield from (name for name in titled[:4] if name in known and (name in in_frames or not in_frames))
-        yield from sorted(in_frames, key=lambda name: (name in STAGES, name not in self._title))[:4]
-        yield from filter(is_a_package, titled[:4])
-        yield from sorted(known & self._versioned, key=lambda name: (name in STAGES, name))[:4]
-        yield from list(self._installed)[:4]
-        marked = re.findall(r"^\[?([\w-]+)(?:\]|: )|`([\w-]+)`", self._parsed.report.title)
-        yield from (name for name in map(canonicalize_name, map("".join, marked)) if name in known)
-        yield from filter(is_a_package, sorted(self._versioned)[:8])
+        It is lazy, since checking a candidate may ask the index.
+        """
+        well_known = _well_known_packages()
+        in_tracebacks = [name for name in self._in_tracebacks if not _RUNNERS.fullmatch(name.replace("-", "_"))]
+        in_title = sorted(self._title_words & self._versioned)[:_MAX_CANDIDATES]
 
-    def subject(self, interpretations: Sequence[Interpretation]) -> str | None:
-        """Choose the subject: the user's choice, the one pin that moved, the repository's package, or the likeliest."""
-        if self._given:
-            return self._given[0]
-        if self.compared and self._releases(self.compared.package):
-            return self.compared.package
-        used = list(
-            dict.fromkeys(name for interpretation in interpretations for name in self.needed_by(interpretation))
-        )
-        # `pytest.raises` in a fragment does not make it a report on pytest.
-        if used == ["pytest"] and "pytest" not in {*self._title, *self._versioned, *self._in_tracebacks}:
-            used = used if re.search(r"(?im)^(import|from) pytest|pytest(?![.\w])", self._parsed.own_text) else []
-        short = re.sub(r"^(python-|py-?)|-(py|python)$", "", self.repository)
-        if own := [name for name in used if bare(name) in (self.repository, short)]:
-            return own[0]
+        def is_a_package(word: str) -> bool:
+            # Without code, a wrong guess runs nothing, unless a block is meant as that package's input.
+            if has_code and word not in self._names_outside_prose:
+                return False
+            return self._has_reported_version(word)
+
+        # A well-known package in the title, unless the tracebacks point elsewhere.
+        yield from (name for name in in_title if name in well_known and (name in in_tracebacks or not in_tracebacks))
+        in_tracebacks.sort(key=lambda name: (name in STAGES, name not in self._title_words))
+        yield from in_tracebacks[:_MAX_CANDIDATES]
+        yield from filter(is_a_package, in_title)
+        yield from sorted(well_known & self._versioned, key=lambda name: (name in STAGES, name))[:_MAX_CANDIDATES]
+        yield from list(self._installed_extras)[:_MAX_CANDIDATES]
+        for highlighted in _HIGHLIGHTED_IN_TITLE.finditer(self._parsed.report.title):
+            name = canonicalize_name(highlighted[1] or highlighted[2])
+            if name in well_known:
+                yield name
+        yield from filter(is_a_package, sorted(self._versioned)[:_MAX_UNKNOWN_CANDIDATES])
+
+    def _is_about_pytest(self) -> bool:
+        """Say whether a report names pytest itself. A `pytest.raises` in a fragment is not enough."""
+        if "pytest" in {*self._title_words, *self._versioned, *self._in_tracebacks}:
+            return True
+        return bool(re.search(r"(?im)^(import|from) pytest|pytest(?![.\w])", self._parsed.own_text))
+
+    def _package_of_repository(self, used: Sequence[str]) -> str | None:
+        # The repository python-widget, or widget-py, may hold the package widget.
+        short_name = re.sub(r"^(python-|py-?)|-(py|python)$", "", self.repository)
+        for package in used:
+            if bare(package) in (self.repository, short_name):
+                return package
         if self._parsed.report.repository and self._releases(self.repository):
             return self.repository
-        unknown = [
-            module
-            for interpretation in interpretations
-            for module in interpretation.imports
-            if not self.of_module(module)
-        ]
-        used += filter(None, map(self.named_like, list(dict.fromkeys(unknown))[:4]))
-        # "X 3.0.5 breaks Y" is about a package that the code may never name.
-        known = _known_packages()
-        in_the_title = _versions_in(self._parsed.report.title).keys()
-        frames = self._in_tracebacks
+        return None
 
-        def evidence(spelled: str) -> tuple[bool, ...]:
-            name = bare(spelled)
+    def _guessed_packages(self, interpretations: Sequence[Interpretation]) -> list[str]:
+        """Return the packages that are named like the imported modules which no known package provides."""
+        modules = dict.fromkeys(module for interpretation in interpretations for module in interpretation.imports)
+        unknown = [module for module in modules if not self.of_module(module)]
+        return [package for package in map(self.named_like, unknown[:_MAX_CANDIDATES]) if package]
+
+    def _candidates_in_code(self, used: Sequence[str]) -> list[str]:
+        """Return the packages that the code uses, with the strongest evidence of being the subject first."""
+        if not used:
+            return []
+        in_tracebacks = self._in_tracebacks
+
+        def evidence(package: str) -> tuple[bool, ...]:
+            """Return the signs that a package is the subject, the most important first."""
+            name = bare(package)
+            is_specific = name not in STAGES
             return (
-                spelled in used or name in frames or not frames,
-                name in frames and name not in STAGES,
-                name in in_the_title,
-                frames[:1] == [name] and name not in STAGES,
-                name in self._title and name in self._versioned,
-                name in self._versioned and name not in STAGES,
-                name in self._title,
+                package in used or name in in_tracebacks or not in_tracebacks,
+                name in in_tracebacks and is_specific,
+                name in self._versioned_in_title,
+                in_tracebacks[:1] == [name] and is_specific,
+                name in self._title_words and name in self._versioned,
+                name in self._versioned and is_specific,
+                name in self._title_words,
                 name in self._versioned,
-                name not in STAGES,
+                is_specific,
             )
 
-        likeliest = sorted([*used, *sorted(in_the_title & known)], key=evidence, reverse=True)[:4] if used else []
-        candidates = chain(likeliest, self._not_in_the_code(has_code=bool(interpretations)))
-        return next((name for name in candidates if self._releases(bare(name))), None)
+        # "X 3.0.5 breaks Y" is about a package that the code may never name.
+        in_title = sorted(self._versioned_in_title & _well_known_packages())
+        return sorted([*used, *in_title], key=evidence, reverse=True)[:_MAX_CANDIDATES]
+
+    def subject(self, interpretations: Sequence[Interpretation]) -> str | None:
+        """Choose the subject, with its extras. Return None if no candidate is on the index.
+
+        It is the user's choice, or the one pin that changed, or the repository's package, or the likeliest other.
+        """
+        if self._requested:
+            return self._requested[0]
+        if self.compared and self._releases(self.compared.package):
+            return self.compared.package
+        used = self._needed_by_any(interpretations)
+        if used == ["pytest"] and not self._is_about_pytest():
+            used = []
+        of_repository = self._package_of_repository(used)
+        if of_repository:
+            return of_repository
+        used += self._guessed_packages(interpretations)
+        candidates = chain(
+            self._candidates_in_code(used), self._candidates_outside_code(has_code=bool(interpretations))
+        )
+        for package in candidates:
+            if self._releases(bare(package)):
+                return package
+        return None

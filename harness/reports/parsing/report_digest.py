@@ -1,4 +1,4 @@
-"""What a record keeps of its report, so that a ruling lapses when the report no longer says the same. Pure."""
+"""What a record keeps of its report, so that a ruling expires when the report's code or results change."""
 
 from pathlib import Path
 
@@ -9,43 +9,51 @@ from harness.base.model.values import digest, timestamp
 
 from .modules import names_of
 from .parsed import ParsedReport
-from .reported_output import loose_wishes, results_in_prose
+from .reported_output import expected_outputs, outputs_in_prose
 from .versions import last_seen, mentions
 
-# Of a report's text, this much is kept for `repro review`.
-_MOST_WORDS = 4000
+# This many characters of a report are kept for `repro review`.
+_MAX_EXCERPT_LENGTH = 4000
+_DIGEST_LENGTH = 16
 
 
-def origin_of(report: Report) -> str:
-    """Name where a report came from, without giving away a path. What came on stdin has no such name."""
+def _origin_digest(report: Report) -> str:
+    """Identify where a report came from, without revealing a path. A report from stdin has no origin."""
     if report.address == "-":
         return ""
-    return digest(report.address.lower() if report.repository else str(Path(report.address).resolve()))[:16]
+    if report.repository:
+        return digest(report.address.lower())[:_DIGEST_LENGTH]
+    return digest(str(Path(report.address).resolve()))[:_DIGEST_LENGTH]
 
 
 def _results_digest(parsed: ParsedReport) -> str:
-    """Name the results that the report pastes and expects. Other prose counts only in a file without code."""
-    own_steps = (step for step in parsed.steps if step.block and step.block.post in parsed.first_posts)
-    texts = [text for step in own_steps for text in (step.result, step.comment)]
-    texts += [
-        passage.text for passage in parsed.pasted if passage.block.number and passage.block.post in parsed.first_posts
-    ]
-    texts += [said.text for said in (*loose_wishes(parsed), *results_in_prose(parsed))]
-    if not parsed.report.repository and not any(step.kind == "typed" for step in parsed.steps):
+    """Digest the results that a report shows and expects. Other prose counts only in a file without code."""
+    texts = []
+    for step in parsed.steps:
+        if parsed.is_in_main_post(step.block):
+            texts += [step.result, step.comment]
+    for passage in parsed.passages:
+        if passage.block.is_fenced and parsed.is_in_main_post(passage.block):
+            texts.append(passage.text)
+    texts += [output.text for output in (*expected_outputs(parsed), *outputs_in_prose(parsed))]
+    has_code = any(step.kind == "typed" for step in parsed.steps)
+    if not parsed.report.repository and not has_code:
         texts.append(parsed.own_prose)
-    return digest([text.split() for text in texts if text.strip()])[:16]
+    return digest([text.split() for text in texts if text.strip()])[:_DIGEST_LENGTH]
 
 
 def reported(parsed: ParsedReport, subject: str = "", releases: ReleaseMap | None = None) -> Reported:
-    """Sum a report up. Where its bug was last seen can be told only with the subject's releases."""
+    """Summarise a report for its record. `last_seen` is filled in only if the subject's releases are given."""
     report = parsed.report
-    names = names_of(subject)
-    seen = last_seen(parsed, mentions(parsed.own_text, names, releases), names, releases) if releases else None
+    last_seen_on = None
+    if releases:
+        names = names_of(subject)
+        last_seen_on = last_seen(parsed, mentions(parsed.own_text, names, releases), names, releases)
     return Reported(
-        words=report.posts[0].text.strip()[:_MOST_WORDS],
+        words=report.posts[0].text.strip()[:_MAX_EXCERPT_LENGTH],
         code=parsed.code_digest,
         results=_results_digest(parsed),
-        last_seen=str(seen) if seen else None,
-        origin=origin_of(report),
+        last_seen=str(last_seen_on) if last_seen_on else None,
+        origin=_origin_digest(report),
         day=timestamp(report.day) if report.day else None,
     )

@@ -1,144 +1,212 @@
-"""Read shell sessions: what they install, the files that they show, and the commands that remain."""
+"""Read the shell sessions in a report: the commands that it runs, and the packages that it installs."""
 
 import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from .blocks import SHELLS, Block
+from .blocks import SHELL_LANGUAGES, Block
 from .steps import Step
 
-# What a prompt shows before its sign: an environment, a user and host, or a folder.
-_CONTEXT = r"\s{0,8}(?:\([\w.-]+\) ?)?"
-_PROMPT = re.compile(
-    rf"{_CONTEXT}(?:(?:\[?[\w.-]+@[^$%\n]{{1,80}}|[~/]\S{{0,80}} ?)?[$%\u276f] "
+# "(venv) "
+_ENVIRONMENT_PREFIX = r"\s{0,8}(?:\([\w.-]+\) ?)?"
+_USUAL_PROMPT = re.compile(
+    # "$ ", "me@host:~/work$ " or "~/work % "
+    rf"{_ENVIRONMENT_PREFIX}(?:(?:\[?[\w.-]+@[^$%\n]{{1,80}}|[~/]\S{{0,80}} ?)?[$%\u276f] "
+    # "root@host:/work# " or "bash-5.1# "
     r"|(?:[\w.-]+@\S{1,80}|\w*sh-[\d.]+|/\S{0,80} ?)# "
-    r"|(?:PS )?[A-Z]:\\[^>\n]{0,200}> ?)(\S.*)"
+    # "PS C:\work> "
+    r"|(?:PS )?[A-Z]:\\[^>\n]{0,200}> ?)(?P<command>\S.*)"
 )
-# Oh My Zsh puts the folder, the branch and a mark after its arrow.
+# Oh My Zsh begins with an arrow, and puts the folder, the branch and a mark after it.
 _ARROW_PROMPT = re.compile(
-    rf"{_CONTEXT}\u279c(?:  (?P<folder>\S+)(?: git:\(\S+\))?(?: \u2717)?(?= \S))? +(?P<rest>\S.*)"
+    rf"{_ENVIRONMENT_PREFIX}\u279c(?:  (?P<folder>\S+)(?: git:\(\S+\))?(?: \u2717)?(?= \S))? +(?P<rest>\S.*)"
 )
-# Output may begin with such a sign too, so here the command must be a known one.
-_ANY_PROMPT = re.compile(r"[^\n]{0,120}?(?:[$%>]|[^\x00-\x7f]) +(?=\S)")
-_INSTALL = re.compile(r"(?:\bpip3? install|\buv add|\bpoetry add) +([^\n#&|;`]+)")
-# The harness makes the environment, and a run has no network.
-_SET_UP = re.compile(
+# Any text up to `$`, `%`, `>` or a symbol outside ASCII. Output may look like that too, so a known command must follow.
+_POSSIBLE_PROMPT = re.compile(r"[^\n]{0,120}?(?:[$%>]|[^\x00-\x7f]) +(?=\S)")
+_MAX_PROMPT_LENGTH = 300
+_MAX_PROMPT_SIGNS = 4
+
+_INSTALL_COMMAND = re.compile(r"(?:\bpip3? install|\buv add|\bpoetry add) +([^\n#&|;`]+)")
+# "-r requirements.txt" or "--index-url URL"
+_OPTION_WITH_VALUE = re.compile(r"(-[rcfie]|--[\w-]{0,20}(url|links|binary)) +\S+")
+_MAX_INSTALL_LENGTH = 500
+
+# Commands that set up or describe the reporter's machine. They are left out, since the harness makes the
+# environment itself and a run has no network.
+_SETUP_COMMAND = re.compile(
     r"(sudo )?((uv |python[\d.]* -m )?(pip3?|venv|virtualenv)|conda|mamba|poetry (?!run)|pyenv|apt(-get)?|brew|source"
     r"|deactivate|which|uname|tree|ls|clear|git|open|curl|wget|docker|uv (add|init|sync))\b"
     r"|\. \S*activate|.* (--version|-V)$|python\S* -m (platform|\w+\.help|\S+collect_env)$|[\w-]+ env$"
     r"|python\S* -c .*(__version__|show_versions|version_info)|echo \$\?$|i?python[\d.]*$|cat *> *\S+$"
 )
-# In a block without prompts, this is what `--version` printed, and no command.
-_VERSION_LINE = re.compile(r"(?!sleep )[\w.-]+ v?\d+\.\d")
-# Commands that are known for one without a prompt, even in prose.
-_KNOWN = re.compile(
+# "pylint 2.17.0". In a block without prompts, this is the output of `--version`, and not a command.
+_VERSION_OUTPUT = re.compile(r"(?!sleep )[\w.-]+ v?\d+\.\d")
+# Commands that are recognised without a prompt, even in prose.
+_KNOWN_COMMAND = re.compile(
     r"(\w+=\S* )*(python[\d.]* (-|\S+\.py)|py\.?test|pylint|mypy|flake8|black|isort|ruff|pyflakes|pycodestyle"
     r"|sphinx-build|torchrun|accelerate launch|(\./)?manage\.py|django-admin)( |$|\w)"
 )
+# "pytest==8.0", "pytest: 8.0" or "pytest version 8"
+_NAME_WITH_VERSION = re.compile(r"[\w.-]+( *(==|:)| +(\d|version\b))")
+_MAX_LINE_LENGTH = 2000
+_MAX_COMMAND_LINES = 50
+_MAX_HERE_DOCUMENT_LINES = 200
 
 
-def installs(text: str) -> list[Requirement]:
-    """Return the requirements of the text's `pip install` lines."""
-    found = []
-    for line in _INSTALL.findall(text):
-        for word in re.sub(r"(-[rcfie]|--[\w-]{0,20}(url|links|binary)) +\S+", "", line[:500]).split():
+def installed_requirements(text: str) -> list[Requirement]:
+    """Return the requirements that a text installs with `pip install`, `uv add` or `poetry add`."""
+    requirements = []
+    for arguments in _INSTALL_COMMAND.findall(text):
+        for word in _OPTION_WITH_VALUE.sub("", arguments[:_MAX_INSTALL_LENGTH]).split():
             with suppress(InvalidRequirement):
                 requirement = Requirement(word.strip("'\""))
                 if not requirement.url and not word.endswith((".txt", ".whl", ".")):
-                    found.append(requirement)
-    return found
+                    requirements.append(requirement)
+    return requirements
 
 
-def words_of(command: str) -> list[str]:
+def split_command(command: str) -> list[str]:
+    """Split a command into words as a shell does. Return no words if a quote is left open."""
     with suppress(ValueError):
         return shlex.split(command, comments=True)
     return []
 
 
-def _goes_on(typed: list[str]) -> bool:
-    if marker := re.search(r"<<-? *['\"]?(\w+)", typed[0]):
-        return typed[-1] != marker[1] and len(typed) < 200
-    return len(typed) < 50 and (typed[-1].endswith("\\") or not words_of("\n".join(typed)))
-
-
-def _portable(command: str) -> str:
-    """Return a command with the cell's programs in place of the reporter's."""
-    return re.sub(r"^(?:(?:uv|poetry) run )?(?:\S*/bin/)?(?:(python)[\d.]*(?= ))?", r"\1", command)
+def _is_known_command(line: str, tool: str) -> bool:
+    if _NAME_WITH_VERSION.match(line):
+        return False
+    if _KNOWN_COMMAND.match(line) or line.startswith("export "):
+        return True
+    return bool(tool and re.match(rf"{tool} [a-z-]", line))
 
 
 def _has_operands(command: str) -> bool:
-    """Say whether a line has an option or a file's name, and so is no sentence that begins with a tool's name."""
+    """Say whether a line has an option or a file name, and so is not a sentence that begins with a tool's name."""
     return bool(re.search(r" --?\w|\w\.[a-z]{1,4}\b", command))
 
 
-def after_prompt(line: str, tool: str = "") -> str | None:
+def _command_after_arrow(prompt: re.Match[str], tool: str) -> str:
+    """Return the command after an arrow. Not every theme shows the folder, so that word may begin the command."""
+    if prompt["folder"]:
+        with_first_word = f"{prompt['folder']} {prompt['rest']}"
+        if _is_known_command(with_first_word, tool) and not _is_known_command(prompt["rest"], tool):
+            return with_first_word
+    return prompt["rest"]
+
+
+def command_after_prompt(line: str, tool: str = "") -> str | None:
     """Return what was typed, if a line begins with a shell's prompt. `tool` is the subject, if that is known."""
-    if arrow := _ARROW_PROMPT.fullmatch(line):
-        with_folder = f"{arrow['folder']} {arrow['rest']}"
-        return (
-            with_folder
-            if arrow["folder"] and _is_known(with_folder, tool) and not _is_known(arrow["rest"], tool)
-            else arrow["rest"]
-        )
-    if usual := _PROMPT.fullmatch(line):
-        return None if usual[1].startswith("#") else usual[1]
-    # Root's prompt looks like a comment, and `$name` like a variable, so here the command must be a known one too.
-    if line.startswith(("# ", "$")) and _is_known(typed := line[1:].lstrip(), tool) and _has_operands(typed):
-        return typed
+    arrow_prompt = _ARROW_PROMPT.fullmatch(line)
+    if arrow_prompt:
+        return _command_after_arrow(arrow_prompt, tool)
+    usual_prompt = _USUAL_PROMPT.fullmatch(line)
+    if usual_prompt:
+        command = usual_prompt["command"]
+        return None if command.startswith("#") else command
+    if line.startswith(("# ", "$")):
+        # Root's prompt looks like a comment, and `$name` like a variable, so a known command must follow.
+        command = line[1:].lstrip()
+        if _is_known_command(command, tool) and _has_operands(command):
+            return command
     if line.lstrip().startswith((">>>", "#")):
         return None
-    ends = (found.end() for found in islice(_ANY_PROMPT.finditer(line[:300]), 4))
-    return next((line[end:] for end in ends if " " in line[end:] and _is_known(line[end:], tool)), None)
+    for prompt in islice(_POSSIBLE_PROMPT.finditer(line[:_MAX_PROMPT_LENGTH]), _MAX_PROMPT_SIGNS):
+        command = line[prompt.end() :]
+        if " " in command and _is_known_command(command, tool):
+            return command
+    return None
 
 
-def _typed(block: Block, tool: str) -> Iterator[tuple[list[str], list[str]]]:
-    """Yield each command's lines, and those that follow it."""
-    lines = [line[:2000] for line in block.text.strip("\n").split("\n")]
-    # In prose, only a line that begins with a usual prompt is a command.
-    typed = [
-        after_prompt(line, tool) if block.number or _PROMPT.match(line) or _ARROW_PROMPT.match(line) else None
-        for line in lines
-    ]
-    # In a script or in Python, such a line is a comment.
-    if block.language.startswith("py") or not lines[0].startswith("# ") or block.language in ("sh", "bash"):
-        typed = [None if line.startswith("# ") else command for line, command in zip(lines, typed, strict=True)]
-    has_prompts = any(typed)
-    is_script = block.language in SHELLS and not has_prompts and bool(re.match(r"[a-z#.]|\w+=", lines[0]))
-    is_script = is_script and "Traceback" not in block.text
-    is_bare = block.number and not has_prompts
-    found: list[tuple[list[str], list[str]]] = []
-    for line, command in zip(lines, typed, strict=True):
-        if found and not found[-1][1] and _goes_on(found[-1][0]):
-            found[-1][0].append(line.removeprefix("> "))
-        elif command:
-            found.append(([command], []))
-        elif is_script and _VERSION_LINE.match(line):
+@dataclass
+class _Command:
+    """The lines of one command in a session, and of its output."""
+
+    lines: list[str]
+    output: list[str] = field(default_factory=list)
+
+    def is_unfinished(self) -> bool:
+        """Say whether the next line belongs to it: after a backslash, or in an open quote or here-document."""
+        if self.output:
+            return False
+        here_document = re.search(r"<<-? *['\"]?(?P<end_marker>\w+)", self.lines[0])
+        if here_document:
+            return self.lines[-1] != here_document["end_marker"] and len(self.lines) < _MAX_HERE_DOCUMENT_LINES
+        if len(self.lines) >= _MAX_COMMAND_LINES:
+            return False
+        return self.lines[-1].endswith("\\") or not split_command("\n".join(self.lines))
+
+
+def _prompted_commands(block: Block, lines: list[str], tool: str) -> list[str | None]:
+    """Return, for each line, the command that follows its prompt, or None."""
+    # "# " is root's prompt only in a session that begins with it. In a script or in Python, it begins a comment.
+    is_source_code = block.is_marked_as_python or block.language in ("sh", "bash")
+    may_be_root_session = lines[0].startswith("# ") and not is_source_code
+    commands: list[str | None] = []
+    for line in lines:
+        is_comment = line.startswith("# ") and not may_be_root_session
+        # In prose, only the usual prompts count.
+        may_have_prompt = block.is_fenced or _USUAL_PROMPT.match(line) or _ARROW_PROMPT.match(line)
+        if may_have_prompt and not is_comment:
+            commands.append(command_after_prompt(line, tool))
+        else:
+            commands.append(None)
+    return commands
+
+
+def _looks_like_script(block: Block, first_line: str) -> bool:
+    if block.language not in SHELL_LANGUAGES or "Traceback" in block.text:
+        return False
+    return bool(re.match(r"[a-z#.]|\w+=", first_line))
+
+
+def _split_session(block: Block, tool: str) -> list[_Command]:
+    """Split a block into its commands, each with its output."""
+    lines = [line[:_MAX_LINE_LENGTH] for line in block.text.strip("\n").split("\n")]
+    prompted = _prompted_commands(block, lines, tool)
+    has_prompts = any(prompted)
+    is_script = not has_prompts and _looks_like_script(block, lines[0])
+    may_have_bare_commands = block.is_fenced and not has_prompts
+
+    commands: list[_Command] = []
+    for line, prompted_command in zip(lines, prompted, strict=True):
+        # A tool's output often begins with its name, so the name marks only the first command.
+        bare_tool = "" if commands else tool
+        is_script_line = is_script and re.match(r"[^#\s]", line)
+        if commands and commands[-1].is_unfinished():
+            commands[-1].lines.append(line.removeprefix("> "))
+        elif prompted_command:
+            commands.append(_Command([prompted_command]))
+        elif is_script and _VERSION_OUTPUT.match(line):
             continue
-        elif (is_script and re.match(r"[^#\s]", line)) or (is_bare and _is_known(line, "" if found else tool)):
-            found.append(([line], []))
-        elif found:
-            found[-1][1].append(line)
-    yield from found
+        elif is_script_line or (may_have_bare_commands and _is_known_command(line, bare_tool)):
+            commands.append(_Command([line]))
+        elif commands:
+            commands[-1].output.append(line)
+    return commands
 
 
-def _is_known(line: str, tool: str) -> bool:
-    is_command = _KNOWN.match(line) or line.startswith("export ") or (tool and re.match(rf"{tool} [a-z-]", line))
-    return bool(is_command) and not re.match(r"[\w.-]+( *(==|:)| +(\d|version\b))", line)
+def _make_portable(command: str) -> str:
+    """Use the cell's programs in place of the reporter's: `uv run .venv/bin/python3.11 x.py` gives `python x.py`."""
+    return re.sub(r"^(?:(?:uv|poetry) run )?(?:\S*/bin/)?(?:(python)[\d.]*(?= ))?", r"\1", command)
 
 
 def commands_in(block: Block, tool: str) -> Iterator[Step]:
-    """Yield the shell commands in a block.
+    """Yield the shell commands in a block, apart from those that set up the reporter's machine.
 
     `tool` is the subject, if that is known. A line that starts with its name is a command too.
     """
-    for typed, shown in _typed(block, tool):
-        if (command := _portable("\n".join(typed))).strip() and not _SET_UP.match(command):
-            yield Step(command, "typed", block, "\n".join(shown).strip("\n"))
-    for span in re.findall(r"`([^`\n]{1,300})`", block.text) if not block.number else ():
-        command = _portable(span.removeprefix("$ "))
-        if " " in command and _is_known(command, tool) and not _SET_UP.match(command):
-            yield Step(command, "inline", block)
+    for command in _split_session(block, tool):
+        code = _make_portable("\n".join(command.lines))
+        if code.strip() and not _SETUP_COMMAND.match(code):
+            yield Step(code, "typed", block, result="\n".join(command.output).strip("\n"))
+    if block.is_fenced:
+        return
+    for code_span in re.findall(r"`([^`\n]{1,300})`", block.text):
+        code = _make_portable(code_span.removeprefix("$ "))
+        if " " in code and _is_known_command(code, tool) and not _SETUP_COMMAND.match(code):
+            yield Step(code, "inline", block)

@@ -1,107 +1,169 @@
-"""The releases on which a report's symptom is looked for, the likeliest first. Pure."""
+"""Choose the releases on which a report's symptom is looked for, the likeliest first. Nothing here is run."""
 
 import math
 import re
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from harness.base.model.python import OLDEST_MINOR, release_day
-from harness.base.model.release import Download, ReleaseMap
+from harness.base.model.release import Release, ReleaseMap
 from harness.recipes import plan
 from harness.recipes.normalise import is_exact
 
 from .draft import WantedReleases
-from .versions import VersionMentions
+from .versions import VersionMentions, existed_on
 
-_RECENT, _FEW_RELEASES, _MOST_MINORS = 3, 10, 30
-# How many older releases are tried in search of an unnamed one, and how many bytes of downloads that may take.
-_MOST_OLDER, _MOST_DOWNLOADED = 16, 200 << 20
+# A range with more releases than this is thinned out.
+_MAX_RELEASES_IN_RANGE = 10
+_MIN_MINORS_IN_RANGE = 3
+_MAX_MINORS_IN_RANGE = 30
+# For a report without a version or a date: the newest minor releases, which are all tried, and then a sample of the
+# older ones, which is limited in number and in bytes to download.
+_RECENT_MINORS = 3
+_MAX_SAMPLE_SIZE = 16
+_MAX_SAMPLE_BYTES = 200 << 20
+# A wheel for a Python before 3.7, for Windows or for macOS, or a file that is not a wheel.
+_UNUSABLE_FILE = re.compile(r"-cp(2\d|3[0-6])-|-win|macosx|\.(gz|zip|exe|egg|bz2)$")
 
 
-def _has_usable_wheel(file: Download) -> bool:
-    return not re.search(r"-cp(2\d|3[0-6])-|-win|macosx|\.(gz|zip|exe|egg|bz2)$", file.filename)
+def _minor(version: Version) -> tuple[int, ...]:
+    return version.release[:2]
 
 
-def whole_range(wanted: str, known: ReleaseMap) -> WantedReleases:
-    """Cut a long history to the newest patch of each minor release, back to the days of the oldest Python."""
-    versions = list(SpecifierSet("" if wanted == "*" else wanted).filter(known))
-    if len(versions) <= _FEW_RELEASES:
+def _finals(versions: Iterable[Version]) -> list[Version]:
+    return [version for version in versions if not version.is_prerelease]
+
+
+def _predates_oldest_python(release: Release) -> bool:
+    """Say whether a release is older than every Python that the harness runs."""
+    published = release.published
+    return published is not None and published < release_day(f"3.{OLDEST_MINOR}")
+
+
+def whole_range(wanted: str, releases: ReleaseMap) -> WantedReleases:
+    """Return the matrix entry for a range. A long one is cut to the time since the oldest Python, and thinned out."""
+    specifier = SpecifierSet("" if wanted == "*" else wanted)
+    versions = list(specifier.filter(releases))
+    if len(versions) <= _MAX_RELEASES_IN_RANGE:
         return WantedReleases((wanted,))
-    since = release_day(f"3.{OLDEST_MINOR}")
-    recent = [one for one in versions if not (day := known[one].published) or day >= since] or versions
-    minors = {(one.major, one.minor) for one in recent}
-    return WantedReleases((f">={recent[0]}",), "minors" if 2 < len(minors) <= _MOST_MINORS else str(_FEW_RELEASES))
+    recent = [version for version in versions if not _predates_oldest_python(releases[version])] or versions
+    ranges = (f">={recent[0]}",)
+    minors = {(version.major, version.minor) for version in recent}
+    if _MIN_MINORS_IN_RANGE <= len(minors) <= _MAX_MINORS_IN_RANGE:
+        return WantedReleases(ranges, pick="minors")
+    return WantedReleases(ranges, pick=str(_MAX_RELEASES_IN_RANGE))
 
 
-def release_of(day: datetime | None, known: ReleaseMap) -> Version | None:
-    """Return the newest final release on that day."""
-    dated = (one for one, release in known.items() if day and release.published and release.published <= day)
-    return max((one for one in dated if not one.is_prerelease), default=None)
+def release_of(day: datetime | None, releases: ReleaseMap) -> Version | None:
+    """Return the final release that was the newest on that day."""
+    if not day:
+        return None
+    published = [version for version, release in releases.items() if release.published and release.published <= day]
+    return max(_finals(published), default=None)
 
 
-def minor_before(version: Version, known: ReleaseMap) -> Version | None:
-    return max((one for one in known if one.release[:2] < version.release[:2] and not one.is_prerelease), default=None)
+def minor_before(version: Version, releases: ReleaseMap) -> Version | None:
+    """Return the last patch of the minor release before this version's."""
+    return max((earlier for earlier in _finals(releases) if _minor(earlier) < _minor(version)), default=None)
 
 
-def horizon(start: Version, known: ReleaseMap, day: datetime | None) -> Version | None:
-    """Return the newest release a year after the report, or the second minor release after the start if that is
-    later.
+def horizon(start: Version, releases: ReleaseMap, day: datetime | None) -> Version | None:
+    """Return the newest release one year after the report, or the second minor release after `start` if that is later.
+
+    Return None if there is no such minor release, or no date is known.
     """
-    minors = sorted(
-        {
-            one.release[:2]: one
-            for one in sorted(known, reverse=True)
-            if one.release[:2] > start.release[:2] and not one.is_prerelease
-        }.values()
-    )
-    day = day or known[start].published
-    a_year_on = release_of(day + timedelta(days=365), known) if day else None
-    return max(a_year_on, minors[1]) if a_year_on and minors[1:] else None
+    first_of_each_minor: dict[tuple[int, ...], Version] = {}
+    for version in sorted(_finals(releases)):
+        if _minor(version) > _minor(start):
+            first_of_each_minor.setdefault(_minor(version), version)
+    later_minors = list(first_of_each_minor.values())
+
+    day = day or releases[start].published
+    if not day or len(later_minors) < 2:
+        return None
+    a_year_later = release_of(day + timedelta(days=365), releases)
+    if not a_year_later:
+        return None
+    return max(a_year_later, later_minors[1])
 
 
-def _sample(known: ReleaseMap, allowed: list[Version], said: VersionMentions) -> list[Version]:
-    """Pick releases to try for a report with no version and no date: the first of each minor, where most regressions
-    are.
+def _sample(releases: ReleaseMap, allowed: Sequence[Version], good: Sequence[Version]) -> list[Version]:
+    """Pick the releases to try for a report with no version and no date. `allowed` is sorted.
+
+    These are the newest release and the first of each minor release, since most regressions begin there.
     """
-    newest = [plan.newest(known)] if plan.newest(known) in allowed else allowed[-1:]
-    size = max((file.size or 1 for one in newest for file in known[one].files), default=1)
-    if not (room := min(_MOST_OLDER, _MOST_DOWNLOADED // size)):
-        return newest
-    since, oldest_day = max(said.good, default=Version("0")), release_day(f"3.{OLDEST_MINOR}")
-    later = [one for one in allowed if one > since and not known[one].yanked]
-    minors = list({(one.major, one.minor): one for one in reversed(later)}.values())
-    older = [one for one in minors[_RECENT:] if (known[one].published or oldest_day) >= oldest_day]
-    sample = [*older[:: math.ceil(len(older) / room) or 1], *older[-1:]]
-    return [*newest, *minors[:_RECENT], *(later[:1] if said.good else ()), *sample]
+    if not allowed:
+        return []
+    newest = plan.newest(releases)
+    if newest not in allowed:
+        newest = allowed[-1]
+    download_size = max((file.size or 1 for file in releases[newest].files), default=1)
+    sample_size = min(_MAX_SAMPLE_SIZE, _MAX_SAMPLE_BYTES // download_size)
+    if not sample_size:
+        return [newest]
+
+    newest_good = max(good, default=Version("0"))
+    candidates = [version for version in allowed if version > newest_good and not releases[version].yanked]
+    first_of_each_minor = {(version.major, version.minor): version for version in reversed(candidates)}
+    minors_newest_first = list(first_of_each_minor.values())
+    picked = [newest, *minors_newest_first[:_RECENT_MINORS]]
+    if good:
+        picked += candidates[:1]
+    older = [first for first in minors_newest_first[_RECENT_MINORS:] if not _predates_oldest_python(releases[first])]
+    if older:
+        stride = math.ceil(len(older) / sample_size)
+        picked += [*older[::stride], older[-1]]
+    return picked
 
 
-def starts(known: ReleaseMap, wanted: str, said: VersionMentions, day: datetime | None = None) -> list[Version]:
-    """Return the reporter's release, that of the report's day, and their neighbours.
+def _has_usable_wheel(release: Release) -> bool:
+    """Say whether a release has a wheel that a run can use. If its files are not known, assume that it has."""
+    return not release.files or any(not _UNUSABLE_FILE.search(file.filename) for file in release.files)
 
-    `wanted` is the user's range, or "*".
-    An older release that the report also names is no start: what was pasted for it may be the right behaviour.
+
+def _neighbours(
+    first: Version, releases: ReleaseMap, allowed: Sequence[Version], *, current: Version | None, is_named: bool
+) -> list[Version]:
+    """Return the releases to try after `first`. `current` was the newest on the report's day."""
+    next_release = [version for version in allowed if version > first][:1]
+    previous_release = [version for version in allowed if version < first][-1:]
+    neighbours = []
+    if not _has_usable_wheel(releases[first]):
+        # The next patch often has one.
+        neighbours += next_release
+    if is_named and len(first.release) == 2:
+        # "3.4" may stand for any 3.4.x. The last patch may have the fix already, so 3.4.1 comes before it.
+        patches = [version for version in allowed if _minor(version) == first.release]
+        neighbours += [*patches[1:2], *patches[-1:]]
+    if current:
+        # The reporter may have run a development version of the next minor release.
+        next_minor = [version for version in allowed if _minor(version) > _minor(current)][:1]
+        neighbours += [current, *next_minor]
+    else:
+        neighbours += next_release
+    return [*neighbours, *previous_release]
+
+
+def starts(releases: ReleaseMap, wanted: str, mentioned: VersionMentions, day: datetime | None = None) -> list[Version]:
+    """Return the reporter's release, the newest release on the report's day, and their neighbours.
+
+    `wanted` is the user's range, or "*". An older release that the report also names is left out, since the output
+    that the report shows for it may be the correct one.
     """
     if is_exact(wanted):
         return [Version(wanted)]
-    allowed = sorted(SpecifierSet("" if wanted in ("*", "latest") else wanted).filter(known))
-    named = [one for one in said.named if wanted == "*" or one in allowed]
-    current = release_of(day, {one: known[one] for one in allowed})
-    theirs = [one for one in named if not day or (known[one].published or day) <= day][:1]
-    if not theirs and not current:
-        return list(dict.fromkeys(_sample(known, allowed, said)))
-    first = theirs[0] if theirs else current
-    assert first
-    # "3.4" may stand for any 3.4.x, and a development version for the next minor release.
-    patches = [one for one in allowed if theirs and len(first.release) == 2 and one.release[:2] == first.release]
-    coming = [one for one in allowed if one.release[:2] > (current or first).release[:2]][:1]
-    after, before = [one for one in allowed if one > first][:1], [one for one in allowed if one < first][-1:]
-    # The last patch may have the fix already, so the first comes before it.
-    around = [*patches[1:2], *patches[-1:], *filter(None, [current]), *(coming if current else after), *before]
-    # Where a release has no wheel for a Python that the harness runs, the next patch often has.
-    has_wheel = not known[first].files or any(map(_has_usable_wheel, known[first].files))
-    around = around if has_wheel else [*after, *around]
-    return list(
-        dict.fromkeys([first, *(one for one in around if one not in (*said.good, *named[1:]) or one == current)])
-    )
+    specifier = SpecifierSet("" if wanted in ("*", "latest") else wanted)
+    allowed = sorted(specifier.filter(releases))
+    named = [version for version in mentioned.named if wanted == "*" or version in allowed]
+    current = release_of(day, {version: releases[version] for version in allowed})
+    reporters_release = next((version for version in named if not day or existed_on(day, releases[version])), None)
+    first = reporters_release or current
+    if not first:
+        return list(dict.fromkeys(_sample(releases, allowed, mentioned.good)))
+
+    neighbours = _neighbours(first, releases, allowed, current=current, is_named=reporters_release is not None)
+    excluded = {*mentioned.good, *named[1:]} - {current}
+    return list(dict.fromkeys([first, *(version for version in neighbours if version not in excluded)]))

@@ -1,24 +1,32 @@
-"""Sort a block's lines into statements to run, and text that was pasted. Prompts are taken off."""
+"""Sort the lines of a block into Python statements and pasted text. Prompts such as `>>>` are removed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Literal
 
-from harness.recipes.syntax import statements
+from harness.recipes.syntax.embedded_code import MAX_STATEMENT_LINES, expressions_in, find_statement_end, is_code
+from harness.recipes.syntax.statements import dedented, needs_newer_python, split_statements, tree_of
+from harness.recipes.syntax.typography import fix_typography
 
 from .blocks import Block, is_heading
 from .cue_words import Label, label_below, label_of
 
-PYTHON = ("", "python", "python3", "py", "py3", "pycon", "ipython", "ipython3", "python-repl", "text", "txt")
-_PROMPT = re.compile(r"\s*(>>>|In ?\[ ?\d*\]:)(?: (.*))?")
-_CONTINUATION = re.compile(r"\s*(?:\.\.\.+:?|\u2026)(?: (.*))?")
-# Begins a remark after what was typed.
-_ARROW = re.compile(r""" (?:<-{1,9}|<={2,9}|\u2190)(?= [^'"]{0,200}$)""")
-_RESULT = re.compile(r"^\s*Out ?\[\d+\]: ?")
-_FRAME = re.compile(r"""\s*File ["'].*, line \d+.*""")
-# These prefixes only show or time what follows them.
-_SHOWING = re.compile(r"^(?:print +(?![(=])|%time(?:it)? +)")
+_MAY_BE_PYTHON = ("", "python", "python3", "py", "py3", "pycon", "ipython", "ipython3", "python-repl", "text", "txt")
+# ">>> code" or "In [3]: code"
+_PROMPT = re.compile(r"\s*(?:>>>|In ?\[ ?\d*\]:)(?: (?P<code>.*))?")
+# "... code" or "   ...: code"
+_CONTINUATION_PROMPT = re.compile(r"\s*(?:\.\.\.+:?|\u2026)(?: (?P<code>.*))?")
+_OUTPUT_PROMPT = re.compile(r"^\s*Out ?\[\d+\]: ?")
+# The arrow in ">>> f(3) <-- this one fails"
+_REMARK_ARROW = re.compile(r""" (?:<-{1,9}|<={2,9}|\u2190)(?= [^'"]{0,200}$)""")
+_TRACEBACK_FRAME = re.compile(r"""\s*File ["'].*, line \d+.*""")
+# Python 2's `print x` and IPython's `%time x` only show or time `x`, so they can be removed.
+_DISPLAY_PREFIX = re.compile(r"^(?:print +(?![(=])|%time(?:it)? +)")
+# Four words in a row, or words that end with a colon.
+_SENTENCE = re.compile(r"(?!Traceback|During handling)[A-Za-z']+,?( [A-Za-z']+,?){3}|[A-Za-z ]+:$")
+_RECENT_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -27,158 +35,238 @@ class Step:
 
     code: str
     kind: Literal["typed", "inline", "added", "shown"] = "added"
-    """Typed as code; found in prose; added to prepare for others; added to show a result."""
+    """Where it comes from.
+
+    - "typed": the report has it as code.
+    - "inline": it stands inside a sentence of the report.
+    - "added": the harness added it to prepare for other steps, as with a missing import.
+    - "shown": the harness added it to show a result, as with the call of a test that the report only defines.
+    """
     block: Block | None = field(default=None, repr=False)
     result: str = ""
-    """What the report shows below it in a session."""
+    """The output that the report shows below it in a session."""
     comment: str = ""
     label: Label = "happened"
-    """What the report calls that result."""
+    """What the report says about that output."""
 
     @property
-    def is_mended(self) -> bool:
-        """Whether curly quotes or no-break spaces were put right in it."""
-        text = self.block.text if self.block and self.kind == "typed" else ""
-        return statements.mended(text) != text and any(line.strip() not in text for line in self.code.split("\n"))
+    def has_fixed_typography(self) -> bool:
+        """Whether curly quotes or no-break spaces were replaced in it."""
+        if not self.block or self.kind != "typed":
+            return False
+        original = self.block.text
+        if fix_typography(original) == original:
+            return False
+        return any(line.strip() not in original for line in self.code.split("\n"))
+
+
+def without_repeats(steps: Iterable[Step]) -> list[Step]:
+    """Keep one step for each code: the last one, at the position of the first."""
+    return list({step.code: step for step in steps}.values())
 
 
 @dataclass(frozen=True)
-class Pasted:
-    """Lines that are no code: output, a traceback, or prose."""
+class Passage:
+    """Consecutive lines of a block that are not code and have the same label: output, a traceback or prose."""
 
     text: str
     label: Label
     block: Block
 
 
+def _without_prompt(line: str) -> str:
+    prompt = _PROMPT.fullmatch(line)
+    if not prompt:
+        return line
+    return prompt["code"] or ""
+
+
+def _lines_of(block: Block) -> list[str]:
+    """Return a block's lines, with plain quotes and spaces, and without a `> ` that every line begins with."""
+    lines = fix_typography(block.text).split("\n")
+    if block.is_fenced and all(re.match(r"> |\s*$", line) for line in lines):
+        return [line[2:] for line in lines]
+    return lines
+
+
 class _Scanner:
+    """Reads one block from top to bottom, and collects its steps and its other lines."""
+
     def __init__(self, block: Block) -> None:
-        self._block, self._lines = block, statements.mended(block.text).split("\n")
-        if block.number and all(re.match(r"> |\s*$", line) for line in self._lines):
-            self._lines = [line[2:] for line in self._lines]
-        self._section: Label = label_of(block.heading) or "happened"
-        self._label = label_below(block.lead) or self._section
-        self._has_prompts = any(map(_PROMPT.fullmatch, self._lines))
+        self._block = block
+        self._lines = _lines_of(block)
+        self._section_label: Label = label_of(block.heading) or "happened"
+        self._label = label_below(block.lead) or self._section_label
+        # An unclosed bracket reaches up to this line. Searching again from each line before it would be slow.
         self._unclosed_until = 0
-        self.steps: list[Step] = []
-        self.inline: list[Step] = []
-        self.text: list[tuple[str, Label]] = []
-
-    def _add(self, code: str) -> bool:
-        parts = list(statements.split(code))
-        if not parts and statements.needs_newer_python(code):
-            parts = [(code, "")]
-        for own, comment in parts:
-            self.steps.append(Step(own, "typed", self._block, "", comment, self._label))
-        return bool(parts)
-
-    def _prompted(self, first: int, typed: str) -> int:
-        """Read what was typed at a prompt, and what came back. Returns the next line to read."""
-        lines, end = [_ARROW.sub("  #", _SHOWING.sub("", typed))], first + 1
-        while end < len(self._lines) and (more := _CONTINUATION.fullmatch(self._lines[end])):
-            lines.append(more[1] or "")
-            end += 1
-        if end == first + 1 and not statements.tree_of(statements.dedented(lines)):
-            # Pasted lines have no prompt of their own, or each has the first one.
-            below = self._lines[end : end + 150]
-            rest = [(found[2] or "") if (found := _PROMPT.fullmatch(line)) else line for line in below]
-            size, _ = statements.extent([*lines, *rest], 0)
-            if statements.tree_of(statements.dedented([*lines, *rest][:size])):
-                lines, end = [*lines, *rest][:size], first + size
-        stop = end
-        while stop < len(self._lines) and not _PROMPT.fullmatch(self._lines[stop]):
-            if not self._block.number and (not self._lines[stop].strip() or self._is_sentence(self._lines[stop])):
-                break
-            stop += 1
-        shown = [_RESULT.sub("", line) for line in self._lines[end:stop]]
-        code, result = (
-            statements.dedented(lines),
-            "\n".join(line for line in shown if not line.startswith("# ")).strip("\n"),
-        )
-        # A line that cannot be read stays as a comment, so that its result counts as one that no run matched.
-        if self._add(code) or (result and self._add(f"pass  # {lines[0]}")):
-            comments = [self.steps[-1].comment, *(line[2:] for line in shown if line.startswith("# ") and not result)]
-            self.steps[-1] = replace(self.steps[-1], result=result, comment="\n".join(filter(None, comments)))
-        self.text += [(line, self._label) for line in shown]
-        return stop
-
-    @staticmethod
-    def _is_sentence(line: str) -> bool:
-        return bool(re.match(r"(?!Traceback|During handling)[A-Za-z']+,?( [A-Za-z']+,?){3}|[A-Za-z ]+:$", line))
-
-    def _looks_at_a_variable(self, line: str) -> bool:
-        """Say whether a line only looks at a variable, such as `reply.content`, a few lines after `reply = ...`."""
-        name = re.match(r"(\w+)[.\[]\S", line)
-        return bool(name and any(step.code.startswith((f"{name[1]} =", f"{name[1]}=")) for step in self.steps[-10:]))
-
-    def _statement(self, first: int) -> int | None:
-        """Read a statement that has no prompt, if one begins here."""
-        line = self._lines[first].strip()
-        if not re.match(r"[\w@(\[]", line) or (first and _FRAME.fullmatch(self._lines[first - 1])):
-            return None
-        end, is_closed = (first + 1, True) if first < self._unclosed_until else statements.extent(self._lines, first)
-        if not is_closed:
-            self._unclosed_until = end
-            return None
-        while end < len(self._lines) and re.match(r"#(?!#)", self._lines[end]):
-            end += 1
-        code = _SHOWING.sub("", statements.dedented(self._lines[first:end]))
-        is_newer = self._block.number and not statements.tree_of(code)
-        is_shown = bool(self._block.number and _SHOWING.match(line)) or self._looks_at_a_variable(line)
-        if (statements.is_code(code, needs_call=not is_shown) or is_newer) and self._add(code):
-            # A line such as `Point(1, 2)` may as well be output.
-            self.text += [(line, self._label)] if end == first + 1 else []
-            return end
-        # What lies inside a broken definition, or a piece of a larger call, means nothing by itself.
-        is_broken_body = line.endswith(":") and re.match(r"(def|class) \w+", line) and "\nE  " not in code
-        return end if is_broken_body or (line.endswith("(") and code.endswith(",")) else None
-
-    def _other(self, line: str) -> None:
-        if not self._block.number:
-            if is_heading(line):
-                self._section = self._label = label_of(line) or "happened"
-            elif self._is_sentence(line.strip()):
-                self._label = label_below(line) or self._section
-            # An indented line is mostly from a traceback.
-            if "`" in line or not line[:1].isspace():
-                self.inline += [Step(code, "inline", self._block) for code in statements.expressions_in(line)]
-        self.text.append((line, self._label))
-
-    def _whole(self) -> bool:
-        code = statements.dedented(self._lines)
-        parts = [own for own, _ in statements.split(code)] if self._block.number else []
-        if not any(statements.is_code(own, needs_call=False) for own in parts):
-            return False
-        self._add(code)
-        if len(parts) == 1:
-            self.text += [(line, self._label) for line in self._lines]
-        return True
+        self.typed_steps: list[Step] = []
+        self.inline_steps: list[Step] = []
+        self.text_lines: list[tuple[str, Label]] = []
 
     def scan(self) -> None:
-        may_be_code = self._block.language in PYTHON and not (self._block.number and self._has_prompts)
-        if may_be_code and self._whole():
+        # In a fenced session, a line without a prompt is output.
+        is_session = self._block.is_fenced and any(map(_PROMPT.fullmatch, self._lines))
+        may_have_bare_code = self._block.language in _MAY_BE_PYTHON and not is_session
+        if may_have_bare_code and self._block.is_fenced and self._read_whole_script():
             return
         position = 0
         while position < len(self._lines):
-            if prompt := _PROMPT.fullmatch(self._lines[position]):
-                position = self._prompted(position, prompt[2] or "")
-            elif may_be_code and (end := self._statement(position)):
+            line = self._lines[position]
+            if _PROMPT.fullmatch(line):
+                position = self._read_prompted_statement(position)
+            elif may_have_bare_code and (end := self._read_bare_statement(position)):
                 position = end
             else:
-                self._other(self._lines[position])
+                self._read_text_line(line)
                 position += 1
 
+    def _add_steps(self, code: str) -> bool:
+        """Add a step for each statement of the code. Return whether it had any."""
+        statements = list(split_statements(code))
+        if not statements and needs_newer_python(code):
+            statements = [(code, "")]
+        for source, comment in statements:
+            self.typed_steps.append(Step(source, "typed", self._block, comment=comment, label=self._label))
+        return bool(statements)
 
-def _passages(block: Block, text: list[tuple[str, Label]]) -> Iterator[Pasted]:
-    start = 0
-    for position in range(1, len(text) + 1):
-        if position == len(text) or text[position][1] != text[start][1]:
-            yield Pasted("\n".join(line for line, _ in text[start:position]), text[start][1], block)
-            start = position
+    def _add_text(self, lines: list[str]) -> None:
+        self.text_lines += [(line, self._label) for line in lines]
+
+    def _read_whole_script(self) -> bool:
+        """Read the block in one piece, if all of it is Python. Return whether it is."""
+        code = dedented(self._lines)
+        sources = [source for source, _ in split_statements(code)]
+        if not any(is_code(source, needs_call=False) for source in sources):
+            return False
+        self._add_steps(code)
+        if len(sources) == 1:
+            # A single statement, such as `Point(1, 2)`, may also be output.
+            self._add_text(self._lines)
+        return True
+
+    def _typed_lines(self, start: int) -> list[str]:
+        """Return the lines of the statement that begins at a prompt, without their prompts."""
+        first_line = _DISPLAY_PREFIX.sub("", _without_prompt(self._lines[start]))
+        lines = [_REMARK_ARROW.sub("  #", first_line)]
+        for position in range(start + 1, len(self._lines)):
+            continuation = _CONTINUATION_PROMPT.fullmatch(self._lines[position])
+            if not continuation:
+                break
+            lines.append(continuation["code"] or "")
+        if len(lines) > 1 or tree_of(dedented(lines)):
+            return lines
+
+        # When several lines are pasted at a prompt, the later ones have no prompt, or each has `>>>`.
+        following = self._lines[start + 1 : start + 1 + MAX_STATEMENT_LINES]
+        joined = [*lines, *map(_without_prompt, following)]
+        end, _ = find_statement_end(joined, 0)
+        if tree_of(dedented(joined[:end])):
+            return joined[:end]
+        return lines
+
+    def _output_lines(self, start: int) -> list[str]:
+        """Return the output that begins at a line. It ends at a prompt and, in prose, at a blank line or a sentence."""
+        lines = []
+        for position in range(start, len(self._lines)):
+            line = self._lines[position]
+            if _PROMPT.fullmatch(line):
+                break
+            if not self._block.is_fenced and (not line.strip() or _SENTENCE.match(line)):
+                break
+            lines.append(_OUTPUT_PROMPT.sub("", line))
+        return lines
+
+    def _read_prompted_statement(self, start: int) -> int:
+        """Read what was typed at a prompt, and its output. Return the position of the next line to read."""
+        typed = self._typed_lines(start)
+        output = self._output_lines(start + len(typed))
+        result = "\n".join(line for line in output if not line.startswith("# ")).strip("\n")
+
+        has_step = self._add_steps(dedented(typed))
+        if not has_step and result:
+            # Keep the unreadable line as a comment, so that its result counts as one that no run matched.
+            has_step = self._add_steps(f"pass  # {typed[0]}")
+        if has_step:
+            step = self.typed_steps[-1]
+            comments = [step.comment]
+            if not result:
+                comments += [line.removeprefix("# ") for line in output if line.startswith("# ")]
+            self.typed_steps[-1] = replace(step, result=result, comment="\n".join(filter(None, comments)))
+        self._add_text(output)
+        return start + len(typed) + len(output)
+
+    def _inspects_recent_variable(self, line: str) -> bool:
+        """Say whether a line looks into a variable, as `reply.content` does a few lines after `reply = ...`."""
+        variable = re.match(r"(\w+)[.\[]\S", line)
+        if not variable:
+            return False
+        assignments = (f"{variable[1]} =", f"{variable[1]}=")
+        return any(step.code.startswith(assignments) for step in self.typed_steps[-_RECENT_STEPS:])
+
+    def _bare_statement_end(self, start: int) -> int | None:
+        """Return the position after a statement and the comments below it, or None if its brackets never close."""
+        end = start + 1
+        if start >= self._unclosed_until:
+            end, is_closed = find_statement_end(self._lines, start)
+            if not is_closed:
+                self._unclosed_until = end
+                return None
+        # A line that begins with `##` is a heading.
+        while end < len(self._lines) and re.match(r"#(?!#)", self._lines[end]):
+            end += 1
+        return end
+
+    def _read_bare_statement(self, start: int) -> int | None:
+        """Read a statement that has no prompt. Return the position of the next line, or None if none begins here."""
+        line = self._lines[start].strip()
+        if not re.match(r"[\w@(\[]", line):
+            return None
+        is_quoted_by_traceback = start > 0 and _TRACEBACK_FRAME.fullmatch(self._lines[start - 1])
+        if is_quoted_by_traceback:
+            return None
+        end = self._bare_statement_end(start)
+        if end is None:
+            return None
+
+        code = _DISPLAY_PREFIX.sub("", dedented(self._lines[start:end]))
+        may_be_new_syntax = self._block.is_fenced and not tree_of(code)
+        is_printed = self._block.is_fenced and _DISPLAY_PREFIX.match(line)
+        needs_call = not is_printed and not self._inspects_recent_variable(line)
+        if (is_code(code, needs_call=needs_call) or may_be_new_syntax) and self._add_steps(code):
+            if end == start + 1:
+                # A single line, such as `Point(1, 2)`, may also be output.
+                self._add_text([line])
+            return end
+
+        # The lines inside a broken definition, or inside a piece of a larger call, mean nothing alone: skip them.
+        has_pytest_error = "\nE  " in code
+        is_broken_definition = line.endswith(":") and re.match(r"(def|class) \w+", line) and not has_pytest_error
+        is_piece_of_call = line.endswith("(") and code.endswith(",")
+        if is_broken_definition or is_piece_of_call:
+            return end
+        return None
+
+    def _read_text_line(self, line: str) -> None:
+        """Read a line that is not code. In prose, it may change the label or mention an expression."""
+        if not self._block.is_fenced:
+            if is_heading(line):
+                self._section_label = label_of(line) or "happened"
+                self._label = self._section_label
+            elif _SENTENCE.match(line.strip()):
+                self._label = label_below(line) or self._section_label
+            # An indented line is usually part of a traceback.
+            if "`" in line or not line[:1].isspace():
+                self.inline_steps += [Step(code, "inline", self._block) for code in expressions_in(line)]
+        self._add_text([line])
 
 
-def sort_lines(block: Block) -> tuple[list[Step], list[Pasted]]:
-    """Return the block's steps, with those from its prose last, and what else it holds."""
+def _passages(block: Block, labelled_lines: list[tuple[str, Label]]) -> Iterator[Passage]:
+    for label, group in groupby(labelled_lines, key=lambda labelled_line: labelled_line[1]):
+        yield Passage("\n".join(line for line, _ in group), label, block)
+
+
+def scan_block(block: Block) -> tuple[list[Step], list[Passage]]:
+    """Return a block's steps, with those from inside sentences last, and its passages of other text."""
     scanner = _Scanner(block)
     scanner.scan()
-    return [*scanner.steps, *scanner.inline], list(_passages(block, scanner.text))
+    return [*scanner.typed_steps, *scanner.inline_steps], list(_passages(block, scanner.text_lines))

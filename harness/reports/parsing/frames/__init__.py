@@ -1,4 +1,7 @@
-"""What a framework needs around a report's code. Each has a module, and a line in the table."""
+"""Frames: what a framework or a tool needs around a report's code, such as Django's settings or a Sphinx project.
+
+To add one, write a module with a function `frame`, and list it in `FRAMES`.
+"""
 
 from collections.abc import Callable
 
@@ -7,12 +10,22 @@ from harness.reports.parsing.parsed import ParsedReport
 
 from . import django, languages, launchers, linters, plotting, pytest, sphinx, sympy
 
-# A frame takes a report, its subject and the readings so far, and returns them changed, or as they are.
 Frame = Callable[[ParsedReport, str, list[Interpretation]], list[Interpretation]]
-FRAMES: list[Frame] = [one.frame for one in (languages, django, pytest, sphinx, linters, plotting, sympy, launchers)]
+"""Takes a report, its subject and the interpretations so far. Returns them unchanged if it does not apply."""
+
+FRAMES: list[Frame] = [
+    languages.frame,
+    django.frame,
+    pytest.frame,
+    sphinx.frame,
+    linters.frame,
+    plotting.frame,
+    sympy.frame,
+    launchers.frame,
+]
 
 
-def framed(parsed: ParsedReport, subject: str, interpretations: list[Interpretation]) -> list[Interpretation]:
+def apply_frames(parsed: ParsedReport, subject: str, interpretations: list[Interpretation]) -> list[Interpretation]:
     for frame in FRAMES:
         interpretations = frame(parsed, subject, interpretations)
     return interpretations

@@ -1,4 +1,7 @@
-"""Django: settings, an app for the report's models, their tables, and what `manage.py` would say of them."""
+"""Django: add settings, an app for the report's models, their tables, and the checks of `manage.py`.
+
+The added steps call `frame`, a helper module that `harness.recipes.frames.django` puts next to the probe.
+"""
 
 import ast
 import re
@@ -9,89 +12,149 @@ from harness.recipes.frames import django as project
 from harness.recipes.syntax.names import nodes_of, statement_of, undefined_names
 from harness.reports.parsing.interpretation import Interpretation
 from harness.reports.parsing.parsed import ParsedReport
-from harness.reports.parsing.shell import words_of
+from harness.reports.parsing.shell import split_command
 from harness.reports.parsing.steps import Step
 
-_HOMES = (
-    *("django.db.models", "django.db.models.functions", "django.db", "django", "django.forms", "django.test"),
-    *("django.contrib", "django.contrib.auth.models", "django.urls", "django.http", "django.template", "django.utils"),
+# Where an undefined name is looked up, in this order.
+_LOOKUP_MODULES = (
+    "django.db.models",
+    "django.db.models.functions",
+    "django.db",
+    "django",
+    "django.forms",
+    "django.test",
+    "django.contrib",
+    "django.contrib.auth.models",
+    "django.urls",
+    "django.http",
+    "django.template",
+    "django.utils",
 )
-_RELATIONS = ("ForeignKey", "OneToOneField", "ManyToManyField")
-_COMMANDS = ("check", "makemigrations", "migrate", "sqlmigrate", "dumpdata", "inspectdb", "diffsettings")
+_BUILT_IN_MODELS = ("User", "Group", "Permission", "ContentType")
+_RUNNABLE_COMMANDS = ("check", "makemigrations", "migrate", "sqlmigrate", "dumpdata", "inspectdb", "diffsettings")
+# Names in a query that are not fields which a model must declare.
+_NOT_FIELDS = ("id", "pk", "flat", "output_field", "defaults")
+# `ForeignKey("Author", ...)` gives "Author".
+_RELATED_MODEL = re.compile(r"(?:ForeignKey|OneToOneField|ManyToManyField)\(\s*(?:to=)?['\"]?([A-Z]\w+)")
+# `from shop.models import ...` or `app_label = "shop"`
+_APP_NAME = re.compile(r"\bfrom (?!django)(?P<imported>\w+)\.models import|app_label = ['\"](?P<labelled>\w+)")
+# The calls that `with_result_steps` adds for a unittest: `Case('test_a').debug()` and `test_a(unittest.TestCase())`.
+_UNITTEST_CALL = re.compile(r"^(?P<test>.*)(\.debug\(\)|\(unittest\.TestCase\(\)\))$")
+_TEMPLATE_LINE = re.compile(r"\s*(\{%.*%\}|\{\{.*\}\})\s*$")
+_MAX_TEMPLATE_LINES = 40
 
 
-def _fields(model: str, steps: Sequence[Step]) -> list[str]:
-    """Return the fields that the queries on a model mention, apart from their own annotations."""
-    names, annotations = list[str](), {"id", "pk", "flat", "output_field", "defaults"}
-    for step in (one for one in steps if f"{model}.objects" in one.code):
-        for call in (node for node in nodes_of(step.code) if isinstance(node, ast.Call)):
-            method, keywords = getattr(call.func, "attr", ""), [one.arg for one in call.keywords if one.arg]
-            annotations.update(keywords if method in ("annotate", "aggregate", "alias") else ())
-            texts = [one.value for one in call.args if isinstance(one, ast.Constant) and isinstance(one.value, str)]
-            names += [*keywords, *texts] if method or getattr(call.func, "id", "") != "Value" else []
-    plain = dict.fromkeys(name.lstrip("-").partition("__")[0] for name in names)
-    return [name for name in plain if re.fullmatch(r"[a-z]\w*[a-z\d]", name) and name not in annotations]
+def _calls_in_queries(model: str, steps: Sequence[Step]) -> Iterator[ast.Call]:
+    for step in steps:
+        if f"{model}.objects" in step.code:
+            yield from (node for node in nodes_of(step.code) if isinstance(node, ast.Call))
 
 
-def _stand_ins(steps: Sequence[Step]) -> Iterator[Step]:
-    """Yield stand-ins for the models that the report uses and does not show."""
-    own = [step.code for step in steps if not re.match(r"from (?!django)[\w.]*models import", step.code)]
-    source = "\n".join(own)
-    related = re.findall(rf"(?:{'|'.join(_RELATIONS)})\(\s*(?:to=)?['\"]?([A-Z]\w+)", source)
-    missing = undefined_names([*own, *related])
-    for name in missing:
-        is_model = "objects" in missing[name] or name in related
-        if is_model and name not in ("User", "Group", "Permission", "ContentType") and f"class {name}(" not in source:
-            yield Step(f"{name} = frame.stand_in({', '.join(map(repr, [name, *_fields(name, steps)]))})")
+def _queried_fields(model: str, steps: Sequence[Step]) -> list[str]:
+    """Return the fields that the queries on a model mention, apart from the annotations that they define."""
+    lookups: list[str] = []
+    not_fields = set(_NOT_FIELDS)
+    for call in _calls_in_queries(model, steps):
+        if isinstance(call.func, ast.Name) and call.func.id == "Value":
+            continue
+        keywords = [keyword.arg for keyword in call.keywords if keyword.arg]
+        if isinstance(call.func, ast.Attribute) and call.func.attr in ("annotate", "aggregate", "alias"):
+            not_fields.update(keywords)
+        lookups += keywords
+        lookups += [arg.value for arg in call.args if isinstance(arg, ast.Constant) and isinstance(arg.value, str)]
+    # "-author__name" refers to the field `author`.
+    names = dict.fromkeys(lookup.lstrip("-").partition("__")[0] for lookup in lookups)
+    return [name for name in names if re.fullmatch(r"[a-z]\w*[a-z\d]", name) and name not in not_fields]
+
+
+def _frame_call(function: str, arguments: Sequence[str]) -> str:
+    return f"frame.{function}({', '.join(map(repr, arguments))})"
+
+
+def _stand_in_models(steps: Sequence[Step]) -> Iterator[Step]:
+    """Yield steps that define the models which the report uses and does not show."""
+    # An import from the reporter's own app does not define a model here.
+    codes = [step.code for step in steps if not re.match(r"from (?!django)[\w.]*models import", step.code)]
+    source = "\n".join(codes)
+    related_models = _RELATED_MODEL.findall(source)
+    for name, attributes in undefined_names([*codes, *related_models]).items():
+        is_model = "objects" in attributes or name in related_models
+        is_defined = name in _BUILT_IN_MODELS or f"class {name}(" in source
+        if is_model and not is_defined:
+            yield Step(f"{name} = {_frame_call('stand_in', [name, *_queried_fields(name, steps)])}")
 
 
 def _with_tables(steps: Sequence[Step]) -> Iterator[Step]:
-    """Yield the steps, with those that make the tables."""
-    due = project.needing_tables(statement_of(step.code) for step in steps)
+    """Yield the steps, with steps that create the tables before they are needed. Tests are run as Django's tests."""
+    positions_needing_tables = project.needing_tables(statement_of(step.code) for step in steps)
     for position, step in enumerate(steps):
-        yield from [Step(project.TABLES)] if position in due else []
-        yield _as_djangos_test(step) if step.kind == "shown" else step
+        if position in positions_needing_tables:
+            yield Step(project.TABLES)
+        if step.kind == "shown":
+            yield replace(step, code=_UNITTEST_CALL.sub(r"frame.run_test(\g<test>)", step.code))
+        else:
+            yield step
 
 
-def _as_djangos_test(call: Step) -> Step:
-    return replace(
-        call, code=re.sub(r"^(.*)(\.debug\(\)|\(unittest\.TestCase\(\)\))$", r"frame.run_test(\1)", call.code)
-    )
+def _template_calls(parsed: ParsedReport) -> Iterator[str]:
+    """Yield a call that renders each template in the main posts."""
+    for passage in parsed.passages:
+        lines = [line.strip() for line in passage.text.split("\n") if _TEMPLATE_LINE.match(line)]
+        if lines and parsed.is_in_main_post(passage.block):
+            yield _frame_call("render", ["\n".join(lines[:_MAX_TEMPLATE_LINES])])
 
 
-def _shown(parsed: ParsedReport, *, has_project: bool) -> Iterator[str]:
-    """Yield templates, and the management commands that the report names."""
-    for passage in parsed.pasted:
-        tags = [line.strip() for line in passage.text.split("\n") if re.match(r"\s*(\{%.*%\}|\{\{.*\}\})\s*$", line)]
-        if tags and passage.block.post in parsed.first_posts:
-            yield f"frame.render({chr(10).join(tags[:40])!r})"
-    typed = [words_of(step.code.partition("manage.py ")[2]) for step in parsed.commands]
-    commands = [words for words in typed if words[:1] and words[0] in _COMMANDS]
-    commands += [["check"]] + [["makemigrations"]] * ("makemigrations" in parsed.own_text)
-    for words in commands if has_project else ():
-        yield f"frame.manage({', '.join(map(repr, words))})"
+def _management_calls(parsed: ParsedReport) -> Iterator[str]:
+    """Yield a call for each `manage.py` command that the report names, and for `check`."""
+    for command in parsed.commands:
+        arguments = split_command(command.code.partition("manage.py ")[2])
+        if arguments and arguments[0] in _RUNNABLE_COMMANDS:
+            yield _frame_call("manage", arguments)
+    yield _frame_call("manage", ["check"])
+    if "makemigrations" in parsed.own_text:
+        yield _frame_call("manage", ["makemigrations"])
+
+
+def _app_name(source: str) -> str:
+    match = _APP_NAME.search(source)
+    if not match:
+        return "app"
+    return match["imported"] or match["labelled"]
 
 
 def _in_a_project(parsed: ParsedReport, interpretation: Interpretation) -> Interpretation:
     if interpretation.is_shell or "settings.configure(" in interpretation.source:
         return interpretation
-    named = re.search(r"\bfrom (?!django)(\w+)\.models import|app_label = ['\"](\w+)", interpretation.source)
-    settings = project.literal_settings(statement_of(step.code) for step in interpretation.steps)
-    start = list(map(Step, project.start((named[1] or named[2]) if named else "app", settings)))
-    has_project = bool(settings or re.search(r"(?m)^class \w+\(.*Model", interpretation.source))
-    shown = [
-        Step(code, "shown")
-        for code in dict.fromkeys(_shown(parsed, has_project=has_project))
-        if not interpretation.given
-    ]
-    if not interpretation.steps and not shown:
+    steps = interpretation.steps
+    settings = project.literal_settings(statement_of(step.code) for step in steps)
+    setup = [Step(code) for code in project.start(_app_name(interpretation.source), settings)]
+
+    final_calls: list[str] = []
+    if not interpretation.given:
+        final_calls += _template_calls(parsed)
+        defines_a_model = re.search(r"(?m)^class \w+\(.*Model", interpretation.source)
+        if settings or defines_a_model:
+            final_calls += _management_calls(parsed)
+    if not steps and not final_calls:
         return interpretation
-    steps = (*start, *_stand_ins(interpretation.steps), *_with_tables(interpretation.steps), *shown)
-    files = {**interpretation.files, **project.files()}
-    return replace(interpretation, steps=steps, files=files, homes=_HOMES, prepares=len(start))
+    final_steps = [Step(call, "shown") for call in dict.fromkeys(final_calls)]
+    return replace(
+        interpretation,
+        steps=(*setup, *_stand_in_models(steps), *_with_tables(steps), *final_steps),
+        files={**interpretation.files, **project.files()},
+        homes=_LOOKUP_MODULES,
+        prepares=len(setup),
+    )
 
 
 def frame(parsed: ParsedReport, subject: str, interpretations: list[Interpretation]) -> list[Interpretation]:
-    if subject != "django" and not any("django" in one.imports for one in interpretations):
+    uses_django = subject == "django" or any("django" in interpretation.imports for interpretation in interpretations)
+    if not uses_django:
         return interpretations
-    return [_in_a_project(parsed, one) for one in interpretations if not (one.is_shell and "manage.py" in one.source)]
+    framed = []
+    for interpretation in interpretations:
+        # There is no `manage.py` to run. Its commands are added to the Python sessions instead.
+        needs_manage_py = interpretation.is_shell and "manage.py" in interpretation.source
+        if not needs_manage_py:
+            framed.append(_in_a_project(parsed, interpretation))
+    return framed

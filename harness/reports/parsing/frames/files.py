@@ -1,60 +1,60 @@
-"""What the frames of command-line tools share: the report's blocks as files, and its commands for one tool."""
+"""Helpers for the frames of command-line tools: the report's blocks as files, and its commands for one tool."""
 
 import re
 from collections.abc import Iterator
 
 from harness.recipes.syntax.statements import dedented, tree_of
-from harness.reports.parsing.blocks import Block
 from harness.reports.parsing.parsed import ParsedReport
-from harness.reports.parsing.steps import Step
+from harness.reports.parsing.steps import Step, without_repeats
 
-_CONFIGURATIONS = {
+# The name of a configuration file, by a pattern for a section that it has.
+_CONFIGURATION_FILES = {
     r"\[tool\.": "pyproject.toml",
     r"\[pytest\]": "pytest.ini",
     r"\[(tool:pytest|flake8|isort)\]": "setup.cfg",
     r"\[mypy\]": "mypy.ini",
     r"(?i:\[(master|main|basic|format|messages control|miscellaneous)\])": ".pylintrc",
 }
+_MAX_COMMANDS = 4
 
 
-def unnamed_blocks(parsed: ParsedReport) -> list[Block]:
-    named = {id(file.block) for file in parsed.files}
-    return [block for block in parsed.blocks if block.number and id(block) not in named]
-
-
-def python_texts(parsed: ParsedReport) -> Iterator[str]:
-    """Yield the code of each block that is not a named file."""
-    named = {id(file.block) for file in parsed.files}
-    codes: dict[int, list[str]] = {}
+def unnamed_python(parsed: ParsedReport) -> Iterator[str]:
+    """Yield the Python of each block that is not a named file: the whole block if it is valid, else its statements."""
+    file_block_ids = {id(file.block) for file in parsed.files}
+    statements_by_block: dict[int, list[str]] = {}
     for step in parsed.steps:
-        if step.kind == "typed" and id(step.block) not in named:
-            codes.setdefault(id(step.block), []).append(step.code)
+        if step.kind == "typed" and id(step.block) not in file_block_ids:
+            statements_by_block.setdefault(id(step.block), []).append(step.code)
     for block in parsed.blocks:
-        if id(block) in codes:
-            whole = dedented(block.text.split("\n"))
-            yield (whole if tree_of(whole) else "\n".join(codes[id(block)])) + "\n"
+        if id(block) not in statements_by_block:
+            continue
+        code = dedented(block.text.split("\n"))
+        if not tree_of(code):
+            code = "\n".join(statements_by_block[id(block)])
+        yield code + "\n"
 
 
-def given_files(parsed: ParsedReport) -> dict[str, str]:
-    """Return the named files, and the blocks that are a tool's configuration."""
+def report_files(parsed: ParsedReport) -> dict[str, str]:
+    """Return the named files, and the unnamed blocks that are a tool's configuration, by file name."""
     files = {file.name: file.text for file in parsed.files}
-    for block in unnamed_blocks(parsed):
-        for mark, name in _CONFIGURATIONS.items():
-            if re.search(rf"(?m)^{mark}", block.text):
+    for block in parsed.unnamed_blocks:
+        for section, name in _CONFIGURATION_FILES.items():
+            if re.search(rf"(?m)^{section}", block.text):
                 files.setdefault(name, block.text)
     return files
 
 
-def commands_for(parsed: ParsedReport, program: str) -> list[Step]:
-    """Return the report's commands that start a program, given as a pattern. A comment's count only if it has none."""
-    starts = re.compile(rf"(\w+=\S* )*(python -m )?({program})( |$)")
-    found = [step for step in parsed.commands if starts.match(step.code)]
-    own = [step for step in found if step.block and step.block.post in parsed.first_posts]
-    return list({step.code: step for step in own or found}.values())[:4]
+def commands_for(parsed: ParsedReport, program_pattern: str) -> list[Step]:
+    """Return the report's commands that start a program. Those in comments count only if the main posts have none."""
+    starts_program = re.compile(rf"(\w+=\S* )*(python -m )?({program_pattern})( |$)")
+    commands = [command for command in parsed.commands if starts_program.match(command.code)]
+    main_commands = [command for command in commands if parsed.is_in_main_post(command.block)]
+    return without_repeats(main_commands or commands)[:_MAX_COMMANDS]
 
 
-def first_name(parsed: ParsedReport, pattern: str, otherwise: str) -> str:
-    """Return the first file name of that form in the report's commands or output."""
-    texts = [*(step.code for step in parsed.commands), *(one.text for one in parsed.pasted if one.block.number)]
-    found = re.search(rf"(?<![\w/\\.-]){pattern}\b", "\n".join(texts))
-    return found[0] if found else otherwise
+def mentioned_file_name(parsed: ParsedReport, pattern: str, *, default: str) -> str:
+    """Return the first file name that matches a pattern in the report's commands or fenced output."""
+    texts = [command.code for command in parsed.commands]
+    texts += [passage.text for passage in parsed.passages if passage.block.is_fenced]
+    match = re.search(rf"(?<![\w/\\.-]){pattern}\b", "\n".join(texts))
+    return match[0] if match else default

@@ -1,4 +1,4 @@
-"""Without a screen, matplotlib picks a backend that shows nothing. But many errors only come when a figure is drawn."""
+"""Matplotlib: draw the figures. Without a screen they are never drawn, and many errors come only then."""
 
 import re
 from dataclasses import replace
@@ -8,32 +8,32 @@ from harness.reports.parsing.interpretation import Interpretation
 from harness.reports.parsing.parsed import ParsedReport
 from harness.reports.parsing.steps import Step
 
-_DRAW = "for number in plt.get_fignums():\n    plt.figure(number).canvas.draw()"
+_DRAW_ALL_FIGURES = "for number in plt.get_fignums():\n    plt.figure(number).canvas.draw()"
+_USES_PLOTTING = re.compile(r"\b(matplotlib|seaborn|plt\.|sns\.)")
 
 
-def _without_a_screen(interpretation: Interpretation) -> Interpretation:
-    if (
-        not interpretation.is_shell
-        and {"ax", "fig"} & undefined_names([step.code for step in interpretation.steps]).keys()
-    ):
+def _with_figures_drawn(interpretation: Interpretation) -> Interpretation:
+    """Define `fig` and `ax` if the report assumes them, and draw after each block and each `show()`."""
+    undefined = undefined_names([step.code for step in interpretation.steps])
+    if "ax" in undefined or "fig" in undefined:
         interpretation = interpretation.adding(["fig, ax = plt.subplots()"])
+    if "plt" not in interpretation.source:
+        return interpretation
     steps = []
-    for step, following in zip(interpretation.steps, [*interpretation.steps[1:], None], strict=True):
+    for step, next_step in zip(interpretation.steps, [*interpretation.steps[1:], None], strict=True):
         steps.append(step)
-        ends_block = step.kind == "typed" and (not following or following.block is not step.block)
-        if (
-            not interpretation.is_shell
-            and (ends_block or re.search(r"\.(show|pause)\(", step.code))
-            and "plt" in interpretation.source
-        ):
-            steps.append(Step(_DRAW, "shown", step.block))
+        ends_block = step.kind == "typed" and (not next_step or next_step.block is not step.block)
+        if ends_block or re.search(r"\.(show|pause)\(", step.code):
+            steps.append(Step(_DRAW_ALL_FIGURES, "shown", step.block))
     return replace(interpretation, steps=tuple(steps))
 
 
 def frame(parsed: ParsedReport, subject: str, interpretations: list[Interpretation]) -> list[Interpretation]:
-    def plots(interpretation: Interpretation) -> bool:
-        return subject in ("matplotlib", "seaborn") or bool(
-            re.search(r"\b(matplotlib|seaborn|plt\.|sns\.)", interpretation.source)
-        )
-
-    return [_without_a_screen(one) if plots(one) and one.steps else one for one in interpretations]
+    framed = []
+    for interpretation in interpretations:
+        plots = subject in ("matplotlib", "seaborn") or _USES_PLOTTING.search(interpretation.source)
+        if plots and interpretation.steps and not interpretation.is_shell:
+            framed.append(_with_figures_drawn(interpretation))
+        else:
+            framed.append(interpretation)
+    return framed
