@@ -151,8 +151,8 @@ def _expected_error_checks(symptom: Symptom, expected_error: ProperError) -> lis
 def _warning_check(symptom: Symptom) -> str:
     category = _class_name(symptom.warns)
     message = symptom.message or ""
-    matches = f"one.category.__name__ == {category!r} and {message!r} in str(one.message)"
-    return _assert(f"not [one for one in recwarn if {matches}]")
+    matches = f"warning.category.__name__ == {category!r} and {message!r} in str(warning.message)"
+    return _assert(f"not [warning for warning in recwarn if {matches}]")
 
 
 def _in_process_test(recipe: Recipe, *, header: str, body: str, expected_output: str | None) -> str:

@@ -14,7 +14,9 @@ def check_savable(recipe: Recipe) -> None:
     """Raise an error now, before any run, if the shrunk probe could not be saved."""
     probe = recipe.spec.probe.file
     if isinstance(recipe.spec.files, dict) and probe in recipe.spec.files:
-        raise recipe.error(("files",), "--save needs a probe that is a file of its own")
+        raise recipe.error(
+            ("files",), "--save cannot replace a probe that is written inside the recipe; move it to a file of its own"
+        )
     imports_probe = re.compile(rf"(?m)^\s*(from|import)\s.*\b{re.escape(PurePosixPath(probe).stem)}\b".encode())
     importers = [name for name, content in recipe.files.items() if name != probe and imports_probe.search(content)]
     if importers and is_shared(recipe.path, probe):
@@ -47,7 +49,7 @@ def _save_under_new_name(recipe: Recipe, content: bytes) -> str:
     keep_copy(recipe.path, recipe_text)
     mention = rf"(?<![\w./-])(\./)?{re.escape(old_name)}(?![\w.])".encode()
     write_atomically(recipe.path, re.sub(mention, str(new_name).encode(), recipe_text))
-    return f"Another recipe uses {old_name} too, so this one now has {path}."
+    return f"Another recipe uses {old_name} too, so the shrunk probe was saved as {path}, which this recipe now uses."
 
 
 def _overwrite_probe(recipe: Recipe, content: bytes) -> str:
@@ -56,7 +58,7 @@ def _overwrite_probe(recipe: Recipe, content: bytes) -> str:
     # The file is read again, since it may have been edited while the attempts ran.
     copy = keep_copy(path, path.read_bytes())
     write_atomically(path, content)
-    return f"Saved as {path}. What was there is now {copy}."
+    return f"Saved as {path}. The previous probe was kept as {copy}."
 
 
 def _remove_unneeded_pins(*, original: Recipe, shrunk: Recipe) -> bool:
@@ -81,7 +83,7 @@ def save_shrunk(*, original: Recipe, shrunk: Recipe) -> list[str]:
     """Write the shrunk probe and pins to disk. Return notes for the user on what was changed."""
     notes = []
     if _remove_unneeded_pins(original=original, shrunk=shrunk):
-        notes.append(f"Took the spare packages out of {original.path}.")
+        notes.append(f"Removed the pins that the probe does not need from {original.path}.")
     probe = original.spec.probe.file
     content = shrunk.files[probe]
     if content == original.files[probe]:

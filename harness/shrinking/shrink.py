@@ -49,7 +49,9 @@ def _affected_and_clean(runner: Runner) -> tuple[Entry, Entry | None]:
     findings = claims_of_the_runs(runner.record).affected
     runnable = [finding for finding in findings if runner.can_run(finding.affected[-1])]
     if not runnable:
-        raise InputError(f"{runner.recipe.path}: no cell reproduces, so there is nothing to keep")
+        raise InputError(
+            f"{runner.recipe.path}: no cell that can run here shows the bug, so there is nothing to shrink"
+        )
     span = runnable[0].newest
     boundary = span.fix or span.start
     if not boundary:
@@ -156,7 +158,10 @@ def _smallest_confirmed(test: InterestingnessTest, history: list[str]) -> Recipe
         recipe = test.with_probe(text)
         if test.is_confirmed(recipe):
             return recipe
-    raise InputError(f"{test.recipe.path}: no smaller probe kept the bug in ordinary runs; it may be flaky")
+    raise InputError(
+        f"{test.recipe.path}: the shrunk probe did not behave like the original in the final runs, which use the "
+        "recipe's controls and full timeout. The bug may be flaky"
+    )
 
 
 def _recipe_for_test(recipe: Recipe, test_text: str, probe_timeout: float) -> Recipe:
@@ -207,7 +212,10 @@ def _regression_test(test: InterestingnessTest, recipe: Recipe) -> str:
         passes_without_bug = not clean or run_with_pytest(test_recipe, clean).verdict == Verdict.NOT_REPRODUCED
         if fails_with_bug and passes_without_bug:
             return text
-    raise InputError(f"{recipe.path}: as a pytest file, the probe does not fail for the symptom alone")
+    raise InputError(
+        f"{recipe.path}: no regression test could be written. Under pytest, the probe either does not show the "
+        "symptom on the affected release, or does not pass on the clean one. Leave out --test to get only the probe"
+    )
 
 
 def _line_count(recipe: Recipe) -> int:
@@ -215,15 +223,16 @@ def _line_count(recipe: Recipe) -> int:
 
 
 def _summary(test: InterestingnessTest, *, original: Recipe, shrunk: Recipe) -> list[str]:
-    on_clean = "has no clean release to be held against"
+    on_clean = "No release without the bug is known, so none was compared."
     if test.clean:
-        on_clean = f"is clean on {test.clean.version}"
+        on_clean = f"It does not show it on {test.clean.version}."
     notes = [
-        f"From {count(_line_count(original), 'line')} to {_line_count(shrunk)}, in {count(test.attempts, 'attempt')}. "
-        f"It shows the same symptom on {original.subject} {test.affected.version}, and {on_clean}."
+        f"The probe went from {count(_line_count(original), 'line')} to {_line_count(shrunk)} "
+        f"in {count(test.attempts, 'attempt')}. "
+        f"It shows the same symptom on {original.subject} {test.affected.version}. {on_clean}"
     ]
     if not test.has_fix:
-        notes.append("No fix is known, so only what cannot bear on the bug was cut.")
+        notes.append("No release with a fix is known, so only code that cannot affect the bug was removed.")
     dropped = [package for package in original.spec.pins if package not in shrunk.spec.pins]
     dropped += original.files.keys() - shrunk.files.keys()
     if dropped:
@@ -240,7 +249,8 @@ def shrink_with(
     """
     original = runner.recipe
     if original.spec.compares:
-        raise original.error(("symptom",), f"shrink cannot keep a bug that is `{original.spec.compares.comparison}`")
+        key = original.spec.compares.comparison
+        raise original.error(("symptom",), f"`{key}` compares two releases, and such a probe cannot be shrunk")
     if save:
         check_savable(original)
     affected, clean = _affected_and_clean(runner)
@@ -255,12 +265,12 @@ def shrink_with(
         try:
             _reduce(runner, interestingness, reducer)
         except OutOfTime:
-            runner.progress.notice(f"The budget of {budget:g} s is used.")
+            runner.progress.notice(f"The time budget of {budget:g} s is used up. Confirming the smallest probe so far.")
         shrunk = _smallest_confirmed(interestingness, reducer.history)
         regression_test = _regression_test(interestingness, shrunk) if test else None
     except KeyboardInterrupt:
         runner.stop.set()
-        note = "Interrupted: this is the best so far, and is not confirmed."
+        note = "Interrupted. This is the smallest probe so far, and it has not been confirmed by the final runs."
         return ShrinkResult(probe=reducer.history[-1], test=None, notes=(note,), is_interrupted=True)
 
     notes = _summary(interestingness, original=original, shrunk=shrunk)
