@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from .statements import tree_of
 
-TYPOGRAPHY_NOTE = "Put right: curly quotes or no-break spaces in the code."
+TYPOGRAPHY_NOTE = "Curly quotes or no-break spaces in the code were replaced with plain ones."
 
 _CURLY_DOUBLE_QUOTES = "\u201c\u201d"
 _CURLY_SINGLE_QUOTES = "\u2018\u2019"

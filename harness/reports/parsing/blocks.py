@@ -48,13 +48,6 @@ class Block:
     def is_marked_as_python(self) -> bool:
         return self.language.startswith("py")
 
-    @property
-    def location(self) -> str:
-        """Where a reader finds it, for messages."""
-        if self.is_fenced:
-            return f"block {self.number} of {self.post.name}"
-        return f"the text of {self.post.name}"
-
 
 def is_heading(line: str) -> bool:
     return bool(_HEADING.fullmatch(line))

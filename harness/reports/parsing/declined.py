@@ -1,13 +1,15 @@
 """The reasons why a report cannot be run. Each is one sentence that can be pasted back to the reporter.
 
-`repro triage` stores a digest of that sentence, to tell whether its comment on an issue is still up to date.
+A reason asks for a script only if the report has none. Otherwise it says what is wrong with the report's code.
+`repro triage` stores a digest of the reason, so rewording one makes it edit the comments that give that reason.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from harness.base.errors import InputError
 from harness.base.text import listed, one_line
+from harness.recipes.syntax.names import reads
 from harness.recipes.syntax.statements import dedented, syntax_error
 from harness.recipes.syntax.typography import fix_typography
 
@@ -51,7 +53,8 @@ def needs_a_tool(parsed: ParsedReport) -> str | None:
     for tool, pattern in _TOOL_OUTPUTS.items():
         if re.search(pattern, parsed.own_text):
             return (
-                f"its symptom shows only under {tool}; a script that fails or prints a wrong value by itself is missing"
+                f"its symptom shows only under {tool}, which is not available in the sandbox; "
+                "the code must fail or print a wrong value without that"
             )
     return None
 
@@ -66,27 +69,43 @@ def _syntax_error_in(block: Block) -> SyntaxError | None:
     return syntax_error(re.sub(r"(?m)^print +(?=\w)", "", code))
 
 
-def does_not_parse(parsed: ParsedReport) -> str | None:
-    """Return a reason to decline a report that has a syntax error in a Python block of a main post."""
-    for block in parsed.blocks:
-        if not block.is_fenced or not parsed.is_in_main_post(block):
+def _first_syntax_error(parsed: ParsedReport, blocks: Iterable[Block]) -> str | None:
+    for block in blocks:
+        if not block.is_fenced:
             continue
         error = _syntax_error_in(block)
         if error and not any(command.block is block for command in parsed.commands):
+            location = f"line {error.lineno} of block {block.number} of {block.post.name}"
             line = one_line(error.text or "", _MAX_QUOTED_LENGTH)
-            return f"line {error.lineno} of {block.location} has a syntax error ({one_line(error.msg)}): `{line}`"
+            return f"{location} has a syntax error ({one_line(error.msg)}): `{line}`"
     return None
 
 
+def does_not_parse(parsed: ParsedReport) -> str | None:
+    """Return a reason to decline a report that has a syntax error in a Python block of a main post."""
+    return _first_syntax_error(parsed, filter(parsed.is_in_main_post, parsed.blocks))
+
+
+def _why_code_cannot_run(parsed: ParsedReport) -> str | None:
+    """Say what is wrong with the Python of a report from which no program could be made. None if it has no Python."""
+    codes = [step.code for step in parsed.steps if step.kind == "typed"]
+    if not codes:
+        return None
+    for name in ("self", "cls"):
+        if any(name in reads(code) for code in codes):
+            return f"its code is a fragment that uses `{name}` outside a method, so it cannot run by itself"
+    return "it has code, but no program that runs by itself could be made from that"
+
+
 def lacks_code(parsed: ParsedReport) -> str:
-    """Return the reason to decline a report in which no program was found."""
-    syntax_reason = does_not_parse(parsed)
-    if syntax_reason:
-        return syntax_reason
-    attachment = _ATTACHED_CODE.search(parsed.own_text)
+    """Return the reason to decline a report in which no program was found. Code in a comment counts too."""
+    code_problem = _first_syntax_error(parsed, parsed.blocks) or _why_code_cannot_run(parsed)
+    if code_problem:
+        return code_problem
+    reporters_text = "\n".join(block.text for block in parsed.blocks if parsed.is_by_reporter(block.post))
+    attachment = _ATTACHED_CODE.search(reporters_text)
     if attachment:
-        name = attachment["name"]
-        return f"its code is in the attachment `{name}`, which is not fetched; the script is missing, as text"
+        return f"its code is in the attachment `{attachment['name']}`, which is not downloaded; paste that code as text"
     if _IMAGE.search(parsed.own_text):
         return "it has a screenshot and no code; a whole script that shows the bug is missing, as text"
     return "it has no code; a whole script that shows the bug is missing"
@@ -95,7 +114,8 @@ def lacks_code(parsed: ParsedReport) -> str:
 def uses_undefined(names: Sequence[str]) -> str:
     """Return the reason to decline a report whose code uses these names without defining them."""
     quoted = listed(f"`{name}`" for name in names[:_MAX_NAMES_LISTED])
-    return f"its code is a fragment that uses {quoted} without defining it; a whole script is missing"
+    pronoun = "it" if len(names) == 1 else "them"
+    return f"its code is a fragment that uses {quoted} without defining {pronoun}; add what defines {pronoun}"
 
 
 def needs_a_machine(interpretation: Interpretation) -> str | None:
@@ -104,7 +124,7 @@ def needs_a_machine(interpretation: Interpretation) -> str | None:
     if _USES_WINDOWS.search(code):
         return "its code needs Windows, and runs are on Linux"
     if _USES_GPU.search(code) and "is_available" not in code:
-        return "its code needs a GPU; a script that shows the bug on a CPU is missing"
+        return "its code needs a GPU, and reports are run on a CPU; change the code so that it shows the bug there"
     return None
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+from harness.base.model.report import Post
 from harness.base.text import listed, one_line
 from harness.recipes.syntax.names import binds, nodes_of, reads, statement_of, undefined_names
 from harness.recipes.syntax.typography import TYPOGRAPHY_NOTE
@@ -16,7 +17,7 @@ from .steps import Step
 
 MAX_STEPS = 400
 # Limits for the description that the user sees.
-_MAX_BLOCKS_LISTED = 6
+_MAX_POSTS_LISTED = 4
 _MAX_ITEMS_LISTED = 8
 _MAX_QUOTED_LENGTH = 80
 
@@ -33,6 +34,33 @@ def _first_called_name(code: str) -> str | None:
             if names:
                 return names[0]
     return None
+
+
+def _ordinal(number: int) -> str:
+    if number % 100 in (11, 12, 13):
+        return f"{number}th"
+    suffix = {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{suffix}"
+
+
+def _shortened(items: Sequence[str], limit: int) -> list[str]:
+    """Return the first items of a list, and say how many more there are."""
+    if len(items) <= limit:
+        return list(items)
+    return [*items[:limit], f"{len(items) - limit} more"]
+
+
+def _describe_blocks(post: Post, block_numbers: set[int]) -> str:
+    """Name some blocks of a post, as in "the 1st and 3rd code blocks of the issue". Number 0 is the prose."""
+    ordinals = [_ordinal(number) for number in sorted(block_numbers) if number]
+    parts = []
+    if ordinals:
+        noun = "code block" if len(ordinals) == 1 else "code blocks"
+        parts.append(f"the {listed(_shortened(ordinals, _MAX_ITEMS_LISTED))} {noun}")
+    if 0 in block_numbers:
+        parts.append("the text")
+    post_name = "the issue" if post.comment is None else f"comment {post.comment}"
+    return f"{listed(parts)} of {post_name}"
 
 
 @dataclass(frozen=True)
@@ -156,20 +184,24 @@ class Interpretation:
         if self.written_by:
             return f"The probe was written by the model {self.written_by}."
         if self.given:
-            return f"The probe is {self.given}, and not the reporter's."
-        locations = list(dict.fromkeys(step.block.location for step in self.steps if step.block))
-        if not locations:
+            return f"The probe is {self.given}, and not the reporter's own code."
+        numbers_by_post: dict[Post, set[int]] = {}
+        for step in self.steps:
+            if step.block:
+                numbers_by_post.setdefault(step.block.post, set()).add(step.block.number)
+        if not numbers_by_post:
             return None
-        return f"Read from {listed(locations[:_MAX_BLOCKS_LISTED])}."
+        origins = [f"from {_describe_blocks(post, numbers)}" for post, numbers in numbers_by_post.items()]
+        if len(origins) > _MAX_POSTS_LISTED:
+            origins = [*origins[:_MAX_POSTS_LISTED], "from elsewhere in the thread"]
+        return f"The code was taken {listed(origins)}."
 
     def _describe_additions(self) -> str | None:
-        codes = list(dict.fromkeys(step.code for step in self.steps if step.kind in ("added", "shown")))
+        codes = dict.fromkeys(step.code for step in self.steps if step.kind in ("added", "shown"))
         if not codes:
             return None
-        items = [f"`{one_line(code, _MAX_QUOTED_LENGTH)}`" for code in codes[:_MAX_ITEMS_LISTED]]
-        if len(codes) > _MAX_ITEMS_LISTED:
-            items.append("more")
-        return f"Added: {listed(items)}."
+        quoted = [f"`{one_line(code, _MAX_QUOTED_LENGTH)}`" for code in codes]
+        return f"The harness added {listed(_shortened(quoted, _MAX_ITEMS_LISTED))}."
 
     def in_words(self) -> list[str]:
         """Return sentences that tell the user where the program came from, and how the harness changed it."""
@@ -177,5 +209,5 @@ class Interpretation:
         if any(step.has_fixed_typography for step in self.steps):
             sentences.append(TYPOGRAPHY_NOTE)
         if self.files:
-            sentences.append(f"With the files {listed(list(self.files)[:_MAX_ITEMS_LISTED])}.")
+            sentences.append(f"Files written for it: {listed(_shortened(list(self.files), _MAX_ITEMS_LISTED))}.")
         return [sentence for sentence in sentences if sentence]
