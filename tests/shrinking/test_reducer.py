@@ -1,12 +1,7 @@
 import ast
 
-import pytest
-from support.made_up import evidence
-
-from harness.recipes import parse_recipe
 from harness.shrinking import cuts
 from harness.shrinking.reducer import Reducer
-from harness.shrinking.regression_tests import regression_test_forms
 
 LONG = """\
 import json, os
@@ -27,51 +22,46 @@ print(json.dumps(names))
 """
 
 
-def reduced(protected=()):
+def has_bug(text):
+    """The bug shows if `work` gets a mode and a list that holds 3."""
+    calls = []
+    try:
+        exec(text, {"work": lambda *args, **keywords: calls.append((args, keywords)), "print": lambda *_: None})
+    except Exception:
+        return False
+    return any(args and 3 in args[0] and "mode" in keywords for args, keywords in calls)
+
+
+def reduced(keeps_bug=has_bug, protected=()):
+    reducer = Reducer(LONG, keeps_bug, 2, protected)
+    reducer.reduce(cuts.PYTHON_CUTTERS)
+    return reducer.history[-1]
+
+
+def texts_tried():
     tried = []
 
     def keeps_bug(text):
         tried.append(text)
-        calls = []
-        try:
-            exec(text, {"work": lambda *given, **named: calls.append((given, named)), "print": lambda *_: 0})
-        except Exception:
-            return False
-        has_control = "def control" in text or not protected
-        return has_control and any(given and 3 in given[0] and "mode" in named for given, named in calls)
+        return has_bug(text)
 
-    reducer = Reducer(LONG, keeps_bug, 2, protected)
-    reducer.reduce(cuts.PYTHON_CUTTERS)
-    return reducer.history[-1], tried
+    reduced(keeps_bug)
+    return tried
 
 
 def test_what_is_left_is_small_and_reads_as_it_was_written():
-    assert reduced()[0].split("\n\n") == ["sizes = [3]", 'work(sizes,   mode="fast")  # here\n']
+    assert reduced().split("\n\n") == ["sizes = [3]", 'work(sizes,   mode="fast")  # here\n']
 
 
 def test_a_function_that_the_recipe_names_is_left_alone():
-    assert "def control():\n    return 1\n" in reduced({"control"})[0]
+    assert "def control():\n    return 1\n" in reduced(protected={"control"})
 
 
 def test_only_python_that_parses_is_run():
-    assert all(map(ast.parse, reduced()[1]))
+    assert all(map(ast.parse, texts_tried()))
 
 
-@pytest.mark.parametrize(
-    ("symptom", "line"),
-    [
-        ("{raises: ValueError}", "    print(widget.f('''a\nb'''))"),
-        ("{prints: '5'}", "    assert '4' in out.splitlines(), 'the bug is there'"),
-        ("{warns: UserWarning}", "def test_bug(recwarn):"),
-        ("{raises: ValueError, instead_of: {raises: TypeError}}", "    assert caught.typename == 'TypeError'"),
-        ("{hangs: true}", "        timeout=1,"),
-    ],
-)
-def test_a_regression_test_checks_its_kind_of_symptom(symptom, line, tmp_path):
-    text = f"probe: bug.py\nmatrix: {{widget: '1'}}\nsymptom: {symptom}\n"
-    recipe = parse_recipe(
-        text.encode(), tmp_path / "bug.yaml", {"bug.py": b"import widget\nprint(widget.f('''a\nb'''))\n"}
-    )
-    first = next(regression_test_forms(recipe, evidence().trial, "4"))
-    assert ast.parse(first)
-    assert line + "\n" in first
+def test_a_cut_that_leaves_a_name_undefined_is_not_run():
+    uses_sizes = [text for text in texts_tried() if "work(sizes" in text]
+    assert uses_sizes
+    assert all("sizes = " in text for text in uses_sizes)

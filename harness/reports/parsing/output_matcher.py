@@ -105,7 +105,7 @@ class OutputMatcher:
         self.error_chains = _error_chains(parsed)
         """The exceptions that the main posts show, grouped by passage."""
         self.errors = [error for chain in self.error_chains for error in chain]
-        """The same in one list."""
+        """All of those exceptions, in one list."""
         self.wishes: list[ReportedOutput] = []
         """The expected outputs that belong to no particular statement."""
         self._outputs_in_prose: list[ReportedOutput] = []
@@ -116,7 +116,7 @@ class OutputMatcher:
         elif self._symptom.get("instead_of"):
             self.wishes.append(_expected_by_flag(self._symptom["instead_of"]))
         self.wished_lines = [line for expected in self.wishes for line in expected.line_by_line()]
-        """The same, line by line. A fix must give each of them."""
+        """Those expected outputs, line by line. A fix must give each of them."""
 
     def _read_reported_outputs(self) -> None:
         self._outputs_in_prose = outputs_in_prose(self._parsed)

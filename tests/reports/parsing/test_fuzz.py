@@ -56,10 +56,11 @@ PARSERS = {
 @pytest.mark.parametrize("name", PARSERS)
 def test_noise_is_read_or_refused_and_stalls_nothing(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    chance = random.Random(name)
+    generator = random.Random(name)
     for _ in range(30):
-        pieces = chance.sample(PIECES, chance.choice([1, 2, 4, len(PIECES)]))
-        text, began = "".join(chance.choices(pieces, k=10_000)), time.process_time()
+        pieces = generator.sample(PIECES, generator.choice([1, 2, 4, len(PIECES)]))
+        text = "".join(generator.choices(pieces, k=10_000))
+        began = time.process_time()
         with suppress(InputError):
             PARSERS[name](text)
         assert time.process_time() - began < 5, pieces

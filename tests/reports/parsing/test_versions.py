@@ -6,7 +6,7 @@ from harness.base.model.report import Post, Report
 from harness.reports.parsing.parsed import parse
 from harness.reports.parsing.versions import VersionMentions, last_seen, mentions
 
-RELEASES = {Version(one): Release(version=one, files=()) for one in ("1.0", "1.1", "1.2")}
+RELEASES = {Version(version): Release(version=version, files=()) for version in ("1.0", "1.1", "1.2")}
 
 
 @pytest.mark.parametrize(
@@ -42,4 +42,15 @@ def test_which_release_is_called_good(text, good):
 )
 def test_a_comment_says_on_which_release_the_bug_was_seen(comment, is_seen):
     report = Report(name="issue", address="issue.md", posts=(Post(text="It fails."), Post(text=comment, comment=1)))
-    assert last_seen(parse(report), VersionMentions(), {"widget"}, RELEASES) == (Version("1.2") if is_seen else None)
+    expected = Version("1.2") if is_seen else None
+    assert last_seen(parse(report), VersionMentions(), {"widget"}, RELEASES) == expected
+
+
+def test_a_development_version_stands_for_its_release_but_was_not_seen_there():
+    mentioned = mentions("It fails on widget 1.2.dev3", {"widget"}, RELEASES)
+    assert (mentioned.named, mentioned.seen_on, mentioned.unreleased) == ((Version("1.2"),), [], True)
+
+
+@pytest.mark.parametrize("text", ["I use Python 1.2", "I use numpy 1.2", "f(size=1.2)"])
+def test_other_numbers_are_not_versions_of_the_subject(text):
+    assert mentions(text, {"widget"}, RELEASES).named == ()
