@@ -103,7 +103,7 @@ def split_statements(code: str) -> Iterator[tuple[str, str]]:
     tree = tree_of(code)
     if not tree:
         return
-    lines = code.split("\n")
+    lines = re.split(r"\r\n?|\n", code)
     for position, statement in enumerate(tree.body):
         first_line = first_line_number(statement)
         last_line = statement.end_lineno or statement.lineno

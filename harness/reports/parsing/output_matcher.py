@@ -80,13 +80,16 @@ def _expected_by_flag(instead_of: str) -> ReportedOutput:
     return ReportedOutput(instead_of, "wished")
 
 
-def _error_class_of(expected: ReportedOutput) -> str:
-    """Return the class that an expected output names, without its module. "" stands for any deliberate error."""
-    name = expected.text
-    if not expected.is_error:
-        last_line = "".join(cached_lines(expected.text)[-1:])
-        name = last_line.partition(":")[0]
-    return name.rpartition(".")[2]
+def _error_class_of(expected: ReportedOutput) -> str | None:
+    """Return the class that an expected output names, without its module, or None if it names none.
+
+    "" stands for any deliberate error, as in "it should raise an error".
+    """
+    if expected.is_error:
+        return expected.text.rpartition(".")[2]
+    last_line = "".join(cached_lines(expected.text)[-1:])
+    dotted_name = last_line.partition(":")[0]
+    return dotted_name.rpartition(".")[2] or None
 
 
 class OutputMatcher:

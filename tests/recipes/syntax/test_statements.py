@@ -35,3 +35,9 @@ def test_the_first_non_blank_line_decides_the_indentation():
 )
 def test_each_statement_comes_with_its_comments(code, statements):
     assert list(split_statements(code)) == statements
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_statements_are_split_at_any_line_end_that_python_knows(line_end):
+    code = f"a = 1{line_end}print(a){line_end}"
+    assert [source for source, _ in split_statements(code)] == ["a = 1", "print(a)"]
