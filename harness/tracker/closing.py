@@ -14,9 +14,38 @@ from harness.reports.parsing.report_digest import reported
 from harness.results.pages.answer import answer
 from harness.sources.github import GitHub
 
-from .comments import CommentPolicy, keep_comment
+from .comments import CommentPolicy, sync_comment
 from .review_item import ReviewItem, RulingResult
-from .rows import with_record
+from .rows import row_from_record
+
+
+def check_closable(session: Session, item: ReviewItem) -> ReviewItem:
+    """Return the item with what its issue says now. Raises InputError if that is not what was answered."""
+    if not item.issue:
+        raise InputError(f"--close needs an issue, and {item.name} is the answer to a file")
+    GitHub(session.sources, item.issue).check_token("--close")
+    current = _current_report_digest(session, item)
+    answered = item.reported
+    if answered and (answered.code != current.code or answered.results not in ("", current.results)):
+        raise InputError(f"{item.issue} has changed since it was answered; answer it again first")
+    return replace(item, reported=current)
+
+
+def close_issue(session: Session, item: ReviewItem, result: RulingResult) -> RulingResult:
+    """Comment on the issue, close it, and take it off the tracker's page. Raises MachineError if no run shows a fix."""
+    assert item.issue and result.record
+    record = result.record
+    github = GitHub(session.sources, item.issue)
+    if claims(record).of_issue is not State.FIXED or not record.cells:
+        raise MachineError(f"{item.issue} stays open, since no run confirms a fix: {answer(record).headline}")
+    row = result.row or IssueAnswer(number=github.number, title="", state=State.FIXED)
+    row = sync_comment(session, github, row_from_record(row, record), CommentPolicy())
+    if github.still_open(github.number):
+        github.close_issue(github.number)
+    if result.row and item.tracker:
+        item.tracker.keep(row)
+        item.tracker.shelve([row.number])
+    return replace(result, is_closed=True)
 
 
 def _current_report_digest(session: Session, item: ReviewItem) -> Reported:
@@ -25,30 +54,3 @@ def _current_report_digest(session: Session, item: ReviewItem) -> Reported:
     if not item.record or not item.has_change:
         return reported(parsed)
     return reported(parsed, item.record.subject, session.releases(item.record.subject))
-
-
-def check_closable(session: Session, item: ReviewItem) -> ReviewItem:
-    """Return the matter with what its issue says today. Raises InputError if that is not what was answered."""
-    if not item.issue:
-        raise InputError(f"--close needs an issue, and {item.name} is the answer to a file")
-    GitHub(session.sources, item.issue).check_token("--close")
-    today = _current_report_digest(session, item)
-    known = item.reported
-    if known and (known.code != today.code or known.results not in ("", today.results)):
-        raise InputError(f"{item.issue} has changed since it was answered; answer it again first")
-    return replace(item, reported=today)
-
-
-def close_issue(session: Session, item: ReviewItem, settled: RulingResult) -> RulingResult:
-    assert item.issue and settled.record
-    github = GitHub(session.sources, item.issue)
-    if claims(settled.record).of_issue is not State.FIXED or not settled.record.cells:
-        raise MachineError(f"{item.issue} stays open, since no run confirms a fix: {answer(settled.record).headline}")
-    row = settled.row or IssueAnswer(number=github.number, title="", state=State.FIXED)
-    row = keep_comment(session, github, with_record(row, settled.record), CommentPolicy())
-    if github.still_open(github.number):
-        github.close_issue(github.number)
-    if settled.row and item.tracker:
-        item.tracker.keep(row)
-        item.tracker.shelve([row.number])
-    return replace(settled, is_closed=True)

@@ -1,7 +1,6 @@
-"""One issue of a tracker, in a session of its own, so that its budget of time stops no other."""
+"""Answer one issue of a tracker. It has its own session, so that the end of its time budget stops no other issue."""
 
 import logging
-from contextlib import suppress
 from dataclasses import replace
 
 from harness.base.errors import HarnessError, InputError, NoSuchPackage, RecipeError, RecordError, Stopped
@@ -23,124 +22,34 @@ from harness.recipes import seal
 from harness.recipes.load import Recipe, load_recipe
 from harness.reports.answering import drafts
 from harness.reports.answering.answer import answer_report
+from harness.reports.answering.recipe_search import run_main
 from harness.reports.answering.rulings import standing_ruling
-from harness.reports.answering.saving import run_main
 from harness.reports.parsing.declined import Declined
 from harness.reports.parsing.flags import Flags
 from harness.reports.parsing.parsed import parse
 from harness.reports.parsing.report_digest import reported
 from harness.reports.reproduction.context import open_context
-from harness.reports.reproduction.investigation import still_fails_as_pasted
 from harness.reports.reproduction.llm_probe import Chat
 from harness.reports.reproduction.probe_runner import ProbeRunner
+from harness.reports.reproduction.probe_validation import still_fails_as_pasted
 from harness.results.storage.rulings import ruled_record
 
 from .accepted_recipe import watch_accepted
-from .rows import dismissed, with_record
+from .rows import dismissed_row, row_from_record
 
 _log = logging.getLogger(__name__)
 
 
 def releases_digest(session: Session, subject: str) -> str:
+    """Return a digest that changes whenever a release of the subject is published or yanked."""
     return digest([(release.version, release.yanked) for release in session.releases(subject).values()])[:16]
 
 
-def _run_recipe(session: Session, report: Report, flags: Flags, *, is_searched: bool) -> Record:
-    """Bring the record of an issue's recipe up to date.
-
-    A recipe that a maintainer has edited, or whose search was cut short, is searched again.
-    """
-    path = drafts.recipe_path(report.name)
-    recheck_one(session, path)
-    recipe = load_recipe(path)
-    with working_on(session, recipe) as runner:
-        runner.record_store.revise(reported=reported(parse(report), recipe.subject, session.releases(recipe.subject)))
-        for start in recorded_affected(runner) if not is_searched else ():
-            find_range(runner, start, is_quick=True, oldest=start.order if flags.forward else None)
-        if flags.main:
-            run_main(runner, str(flags.main))
-    return runner.record
-
-
-def _is_a_guess(recipe: Recipe, basis: Basis, earlier: Basis) -> bool:
-    return (seal.is_guess(recipe) or basis.recipe == earlier.drafted) and not drafts.is_built_on(recipe)
-
-
-def _needs_a_new_look(session: Session, name: str, basis: Basis, earlier: Basis) -> bool:
-    """Say whether a guess is made again because there is a new release.
-
-    That release may show that another statement was the report's point, so the answer is then the one that a first
-    call would give. A flaky bug keeps its recipe, since new runs may miss it.
-    """
-    record = drafts.saved_record(session.results, name)
-    is_flaky = record and any(entry.verdict == Verdict.FLAKY for entry in record.cells)
-    return basis.releases != earlier.releases and not is_flaky
-
-
-def _is_overruled(session: Session, report: Report, flags: Flags, record: Record) -> bool:
-    """Say whether a supplied probe calls the bug fixed, while the report's own code fails on the newest release."""
-    recipe = drafts.saved_recipe(report.name)
-    if not (recipe and recipe.spec.supplied and drafts.is_replaceable(recipe)) or record.ruling:
-        return False
-    if claims(record).state is not State.FIXED:
-        return False
-    newest = max(entry.order for entry in record.cells if entry.is_plain and entry.was_run)
-    with suppress(Declined), session.cache.scratch() as folder:
-        context = open_context(report, flags, session.releases, subject=record.subject)
-        return still_fails_as_pasted(context, ProbeRunner(session, folder, []), newest)
-    return False
-
-
-def _answer(session: Session, report: Report, flags: Flags, row: IssueAnswer, earlier: Basis) -> IssueAnswer:
-    name = report.name
-    basis = row.basis
-    recipe = drafts.saved_recipe(name)
-    known = recipe or drafts.saved_record(session.results, name)
-    parsed = parse(report)
-    ruling = standing_ruling(session.results, name, report.address, reported(parsed))
-    if ruling and ruling.is_dismissal:
-        return dismissed(replace(row, record=name if known else None))
-    if ruling and known:
-        today = reported(parsed, known.subject, session.releases(known.subject))
-        ruling = standing_ruling(session.results, name, report.address, today)
-    is_a_guess = recipe and not ruling and _is_a_guess(recipe, basis, earlier)
-    if is_a_guess and (basis.report, basis.recipe, basis.ruling) != (earlier.report, earlier.recipe, earlier.ruling):
-        drafts.discard(session.results, name)
-    if drafts.recipe_path(name).exists() and not (is_a_guess and _needs_a_new_look(session, name, basis, earlier)):
-        is_whole = not earlier.is_cut_short and (basis.is_forward or not earlier.is_forward)
-        record = _run_recipe(session, report, flags, is_searched=basis.recipe == earlier.recipe and is_whole)
-        if basis.releases != earlier.releases and _is_overruled(session, report, flags, record):
-            drafts.discard(session.results, name, keeps_a_copy=True)
-            return _answer(session, report, flags, row, earlier)
-        row = with_record(row, record)
-    elif ruling and isinstance(known, Record) and known.about.supplied:
-        # The accepted probe could not be made a recipe, and the report's own code would not show its change.
-        record = ruled_record(session.results / name)
-        row = with_record(row, record)
-    else:
-        tried = answer_report(session, report, flags, Chat(flags.model, session.sources) if flags.model else None)
-        if tried.is_cut_short:
-            raise Stopped("interrupted")
-        record = watch_accepted(session, tried.record) if tried.record.ruling else tried.record
-        if record.cells or record.changes:
-            row = with_record(row, record)
-        else:
-            lacks = tried.miss.lacks if tried.miss else None
-            row = replace(row, state=tried.state, said="\n".join(tried.notes), lacks=lacks)
-    basis = replace(
-        basis,
-        subject=record.subject,
-        releases=releases_digest(session, record.subject),
-        recipe=drafts.recipe_digest(name),
-        is_cut_short=False,
-    )
-    return replace(row, basis=basis)
-
-
 def answer_issue(parent: Session, report: Report, flags: Flags, row: IssueAnswer, earlier: Basis) -> IssueAnswer:
-    """Answer one issue within its budget.
+    """Answer one issue within its time budget. An error becomes the issue's answer, and is not raised.
 
-    `row` is the issue's, as trouble and with today's basis. `earlier` is what its last answer was made from.
+    `row` is the issue's blank row: it has the state `trouble`, and the current basis. `earlier` is the basis of the
+    issue's last answer.
     """
     try:
         with parent.branch(Progress()) as session, budgeted(session, flags.budget):
@@ -149,19 +58,136 @@ def answer_issue(parent: Session, report: Report, flags: Flags, row: IssueAnswer
         parent.stop.check()
         row = replace(row, said=f"It used its {flags.budget:.0f} s. The next call goes on from there.")
     except Declined as refusal:
-        ask = digest(refusal.missing)[:12]
-        row = replace(row, state=State.DECLINED, said=str(refusal), lacks=refusal.missing, answer=ask)
+        answer_digest = digest(refusal.missing)[:12]
+        row = replace(row, state=State.DECLINED, said=str(refusal), lacks=refusal.missing, answer=answer_digest)
     except InputError as error:
-        is_of_our_files = isinstance(error, RecipeError) and drafts.recipe_path(report.name).exists()
-        may_pass = is_of_our_files or isinstance(error, RecordError | NoSuchPackage)
-        row = replace(row, state=State.TROUBLE if may_pass else State.DECLINED, said=str(error))
+        # A declined issue is not tried again until it changes, so that state is only for faults of the issue itself.
+        is_in_saved_recipe = isinstance(error, RecipeError) and drafts.recipe_path(report.name).exists()
+        may_be_temporary = is_in_saved_recipe or isinstance(error, RecordError | NoSuchPackage)
+        state = State.TROUBLE if may_be_temporary else State.DECLINED
+        row = replace(row, state=state, said=str(error))
     except HarnessError as error:
         _log.debug("#%d met an infrastructure error", row.number, exc_info=True)
         row = replace(row, said=str(error))
     except Exception as error:
-        # A fault of ours in reading one issue must not end the others.
+        # A bug of ours on one issue must not stop the others.
         _log.debug("The harness failed on #%d", row.number, exc_info=True)
         fault = f"{type(error).__name__}: {one_line(str(error))}"
         row = replace(row, said=f"The harness failed on it: {fault}. --debug shows the traceback.")
     basis = replace(row.basis, recipe=drafts.recipe_digest(report.name), is_cut_short=row.state is State.TROUBLE)
     return replace(row, basis=basis)
+
+
+def _answer(session: Session, report: Report, flags: Flags, row: IssueAnswer, earlier: Basis) -> IssueAnswer:
+    """Answer from a ruling or from the issue's saved recipe, or else as `repro try` does."""
+    name = report.name
+    basis = row.basis
+    recipe = drafts.saved_recipe(name)
+    saved = recipe or drafts.saved_record(session.results, name)
+    parsed = parse(report)
+    ruling = standing_ruling(session.results, name, report.address, reported(parsed))
+    if ruling and ruling.is_dismissal:
+        record_name = name if saved else None
+        return dismissed_row(replace(row, record=record_name))
+    if ruling and saved:
+        # With the subject known, the thread may turn out to say that the accepted release still has the bug.
+        with_versions = reported(parsed, saved.subject, session.releases(saved.subject))
+        ruling = standing_ruling(session.results, name, report.address, with_versions)
+
+    is_guess = recipe is not None and not ruling and _is_guess(recipe, basis=basis, earlier=earlier)
+    if is_guess and (basis.report, basis.recipe, basis.ruling) != (earlier.report, earlier.recipe, earlier.ruling):
+        drafts.discard(session.results, name)
+    has_new_release = basis.releases != earlier.releases
+    # A new release may show that another statement was the report's point, so a guess is then made again, as a first
+    # call would make it. A flaky bug keeps its recipe, since new runs may miss it.
+    must_guess_again = is_guess and has_new_release and not _is_flaky(session, name)
+
+    if drafts.recipe_path(name).exists() and not must_guess_again:
+        record = _run_saved_recipe(session, report, flags, is_searched=_is_searched(basis=basis, earlier=earlier))
+        if has_new_release and _is_probe_overruled(session, report, flags, record):
+            drafts.discard(session.results, name, keeps_a_copy=True)
+            return _answer(session, report, flags, row, earlier)
+    elif ruling and isinstance(saved, Record) and saved.about.supplied:
+        # The accepted probe could not be made a recipe, and the report's own code would not show its change.
+        record = ruled_record(session.results / name)
+    else:
+        return _answer_from_report(session, report, flags, row)
+    return _with_final_basis(session, row_from_record(row, record), name=name, subject=record.subject)
+
+
+def _answer_from_report(session: Session, report: Report, flags: Flags, row: IssueAnswer) -> IssueAnswer:
+    chat = Chat(flags.model, session.sources) if flags.model else None
+    result = answer_report(session, report, flags, chat)
+    if result.is_cut_short:
+        raise Stopped("interrupted")
+    record = result.record
+    if record.ruling:
+        record = watch_accepted(session, record)
+    if record.cells or record.changes:
+        row = row_from_record(row, record)
+    else:
+        lacks = result.miss.lacks if result.miss else None
+        row = replace(row, state=result.state, said="\n".join(result.notes), lacks=lacks)
+    return _with_final_basis(session, row, name=report.name, subject=record.subject)
+
+
+def _with_final_basis(session: Session, row: IssueAnswer, *, name: str, subject: str) -> IssueAnswer:
+    """Return the row with the parts of its basis that are known only once the issue is answered."""
+    basis = replace(
+        row.basis,
+        subject=subject,
+        releases=releases_digest(session, subject),
+        recipe=drafts.recipe_digest(name),
+        is_cut_short=False,
+    )
+    return replace(row, basis=basis)
+
+
+def _run_saved_recipe(session: Session, report: Report, flags: Flags, *, is_searched: bool) -> Record:
+    """Bring the record of an issue's recipe up to date. Unless `is_searched`, the releases are searched again."""
+    path = drafts.recipe_path(report.name)
+    recheck_one(session, path)
+    recipe = load_recipe(path)
+    with working_on(session, recipe) as runner:
+        current = reported(parse(report), recipe.subject, session.releases(recipe.subject))
+        runner.record_store.revise(reported=current)
+        if not is_searched:
+            for start in recorded_affected(runner):
+                oldest = start.order if flags.forward else None
+                find_range(runner, start, is_quick=True, oldest=oldest)
+        if flags.main:
+            run_main(runner, str(flags.main))
+    return runner.record
+
+
+def _is_searched(*, basis: Basis, earlier: Basis) -> bool:
+    """Say whether the earlier search will do: it was for this recipe, it ended, and it went as far as is asked now."""
+    lacks_origin = earlier.is_forward and not basis.is_forward
+    return basis.recipe == earlier.recipe and not earlier.is_cut_short and not lacks_origin
+
+
+def _is_guess(recipe: Recipe, *, basis: Basis, earlier: Basis) -> bool:
+    """Say whether the harness made a recipe from the report alone, and no person has edited it or uses it."""
+    is_unedited = seal.is_guess(recipe) or basis.recipe == earlier.drafted
+    return is_unedited and not drafts.is_probe_shared(recipe)
+
+
+def _is_flaky(session: Session, name: str) -> bool:
+    record = drafts.saved_record(session.results, name)
+    return record is not None and any(entry.verdict == Verdict.FLAKY for entry in record.cells)
+
+
+def _is_probe_overruled(session: Session, report: Report, flags: Flags, record: Record) -> bool:
+    """Say whether a supplied probe calls the bug fixed, while the report's own code fails on the newest release."""
+    recipe = drafts.saved_recipe(report.name)
+    if not recipe or not recipe.spec.supplied or not drafts.is_replaceable(recipe):
+        return False
+    if record.ruling or claims(record).state is not State.FIXED:
+        return False
+    newest = max(entry.order for entry in record.cells if entry.is_plain and entry.was_run)
+    try:
+        with session.cache.scratch() as folder:
+            context = open_context(report, flags, session.releases, subject=record.subject)
+            return still_fails_as_pasted(context, ProbeRunner(session, folder), newest)
+    except Declined:
+        return False

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from harness.base.model.record import Record
+from harness.base.model.record import Entry, Record
 from harness.base.model.state import State
 from harness.base.model.tracker import IssueAnswer
 from harness.base.model.values import digest
@@ -13,7 +13,7 @@ from harness.results.pages import remarks
 from harness.results.pages.answer import DISMISSED, answer, exhibit
 
 
-def dismissed(row: IssueAnswer) -> IssueAnswer:
+def dismissed_row(row: IssueAnswer) -> IssueAnswer:
     """Return an issue's row after a maintainer has dismissed it. Nothing of its answer is left."""
     return IssueAnswer(
         number=row.number,
@@ -28,16 +28,22 @@ def dismissed(row: IssueAnswer) -> IssueAnswer:
     )
 
 
-def with_record(row: IssueAnswer, record: Record) -> IssueAnswer:
+def row_from_record(row: IssueAnswer, record: Record) -> IssueAnswer:
+    """Return an issue's row with what its record claims."""
     if record.is_dismissed:
-        return dismissed(row)
-    claimed, shown = claims(record), exhibit(record)
-    place = place_of(shown) if shown and "raises: " in record.about.symptoms[0] else None
-    state, is_confirmed = claimed.of_issue, bool(shown and shown.verdict in AFFECTED)
-    # Nobody knows yet what a change means for the reporter.
-    is_confirmed = is_confirmed and state is not State.CHANGED
+        return dismissed_row(row)
+    claimed = claims(record)
+    state = claimed.of_issue
+    example = exhibit(record)
+    answer_digest = None
+    # A change gets no comment, since nobody knows yet what it means for the reporter.
+    if example and example.verdict in AFFECTED and state is not State.CHANGED:
+        about = record.about
+        answer_digest = digest(state, record.spans, record.changed_in, claimed.on_main, about.symptoms, about.files)[
+            :12
+        ]
+    # Where a release has several cells, one that showed the bug comes last, and so gives the verdict.
     cells = sorted(remarks.current(record), key=lambda entry: entry.has_sighting)
-    told = state, record.spans, record.changed_in, claimed.on_main, record.about.symptoms, record.about.files
     return replace(
         row,
         state=state,
@@ -47,8 +53,18 @@ def with_record(row: IssueAnswer, record: Record) -> IssueAnswer:
         said=answer(record).headline,
         lacks=None,
         spans=record.spans,
-        place=f"{place.what} in {place.where}" if place and ".py:" in place.where else None,
+        place=_exception_place(record, example),
         verdicts={entry.version: str(entry.verdict) for entry in cells},
         record=record.recipe,
-        answer=digest(*told)[:12] if is_confirmed else None,
+        answer=answer_digest,
     )
+
+
+def _exception_place(record: Record, example: Entry | None) -> str | None:
+    """Return the bug's exception and where in a package it is raised. Duplicate issues are found by this."""
+    if not example or "raises: " not in record.about.symptoms[0]:
+        return None
+    place = place_of(example)
+    if not place or ".py:" not in place.where:
+        return None
+    return f"{place.what} in {place.where}"

@@ -26,112 +26,132 @@ from harness.results.storage.trackers import TrackerFolder
 from harness.sources.git import Repository
 from harness.sources.github import GitHub, Gone, Issue
 
-from .comments import CommentPolicy, keep_comment
+from .comments import CommentPolicy, sync_comment
 from .issue import answer_issue, releases_digest
-from .naming import name_of
+from .naming import recipe_name_for_issue
 
+# Seconds for each issue.
 USUAL_BUDGET = 600
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Triage:
+    """One call of `repro triage` on a repository.
+
+    Each answer is stored with its *basis*: digests of all that it was made from. An issue is answered again only if its
+    basis has changed.
+    """
+
     session: Session
     github: GitHub
     folder: TrackerFolder
     flags: Flags
     head: str
+    """The head of the default branch, or empty if that is not run."""
     ends_at: float
     """When the call's deadline is reached, on the monotonic clock."""
 
-    def _basis(self, issue: Issue, name: str, known: Basis) -> Basis:
-        """Return what an answer would be made from today.
-
-        The comments are not read for it, so `report` is the known one.
-        """
-        return replace(
-            known,
-            repository=self.github.page,
-            listing=digest(issue.title, issue.body, issue.updated_at, issue.comments, self._settings),
-            recipe=recipe_digest(name),
-            releases=releases_digest(self.session, known.subject) if known.subject else "",
-            head=self.head or known.head,
-            ruling=digest(ruling)[:16] if (ruling := read_ruling(name)) else "",
-            is_forward=self.flags.forward,
-        )
-
-    @property
-    def _settings(self) -> object:
-        """What else decides how an issue is read."""
-        options = self.session.options
-        return RULES, self.flags.model, options.fetch, options.hub_token, options.max_input
-
-    def _today(self, issue: Issue, known: IssueAnswer | None) -> tuple[Basis, Report | None]:
-        """Return what an answer would be made from today, and the report, unless the known answer still stands."""
-        name = name_of(self.github.name, issue.number, self.session.results)
-        basis = self._basis(issue, name, known.basis if known else Basis())
-        if known and basis.listing == known.basis.listing and known.stands(basis):
-            return basis, None
-        report = replace(of_issue(self.github, issue, comments_on(self.github, issue)), name=name)
-        said = reported(parse(report))
-        basis = replace(basis, report=digest(report.text, self._settings), code=said.code, results=said.results)
-        return basis, None if known and known.stands(basis) else report
-
-    def shelve_if_stale(self, issue: Issue) -> None:
-        """Take the answer to an issue that was not asked for off the page, unless it still stands."""
-        with suppress(HarnessError):
-            if not self._today(issue, self.folder.row(issue.number))[1]:
-                return
-        self.folder.shelve([issue.number])
-
-    def _answer(self, issue: Issue, blank: IssueAnswer, known: IssueAnswer | None) -> IssueAnswer:
-        basis, report = self._today(issue, known)
-        if not report:
-            assert known
-            return replace(known, basis=replace(basis, is_forward=known.basis.is_forward))
-        if report.was_answered and not blank.commented:
-            blank = replace(blank, commented="unknown")
-        if (seconds := min(self.flags.budget or USUAL_BUDGET, self.ends_at - time.monotonic())) <= 0:
-            return replace(blank, said="The deadline came before its turn. The next call goes on with it.")
-        flags, earlier = replace(self.flags, budget=seconds), known.basis if known else Basis()
-        row = answer_issue(self.session, report, flags, replace(blank, basis=basis), earlier)
-        self.session.progress.notice(f"#{issue.number} {row.state}: {one_line(row.said, 160)}")
-        return row
-
-    def row(self, issue: Issue) -> IssueAnswer | None:
-        """Answer one issue, and keep the answer. It is None for an issue that was deleted meanwhile."""
-        known, labels = self.folder.row(issue.number), tuple(one.name for one in issue.labels)
+    def answer_and_store(self, issue: Issue) -> IssueAnswer | None:
+        """Answer one issue, and store the answer. None for an issue that was deleted meanwhile."""
+        stored = self.folder.row(issue.number)
+        labels = tuple(label.name for label in issue.labels)
         blank = IssueAnswer(number=issue.number, title=issue.title, labels=labels, state=State.TROUBLE)
-        if known:
-            blank = replace(blank, basis=known.basis, commented=known.commented, comment_id=known.comment_id)
+        if stored:
+            blank = replace(blank, basis=stored.basis, commented=stored.commented, comment_id=stored.comment_id)
         try:
-            row = self._answer(issue, blank, known)
+            row = self._answer(issue, blank=blank, stored=stored)
         except Gone:
             self.folder.shelve([issue.number])
             return None
         except HarnessError as error:
             self.session.stop.check()
             _log.debug("#%d could not be read", issue.number, exc_info=True)
-            is_the_issues = isinstance(error, InputError) and not isinstance(error, RecordError)
-            row = replace(blank, state=State.DECLINED if is_the_issues else State.TROUBLE, said=str(error))
-        self.folder.keep(row := replace(row, title=blank.title, labels=blank.labels))
+            is_fault_of_issue = isinstance(error, InputError) and not isinstance(error, RecordError)
+            row = replace(blank, said=str(error))
+            if is_fault_of_issue:
+                row = replace(row, state=State.DECLINED)
+        row = replace(row, title=issue.title, labels=labels)
+        self.folder.keep(row)
         return row
 
-    def with_comment(self, row: IssueAnswer, wanted: CommentPolicy) -> IssueAnswer:
+    def update_comment(self, row: IssueAnswer, policy: CommentPolicy) -> IssueAnswer:
+        """Bring an issue's comment up to date. If that fails, the row that is returned says so, and is not stored."""
         try:
-            self.folder.keep(row := keep_comment(self.session, self.github, row, wanted))
+            row = sync_comment(self.session, self.github, row, policy)
+            self.folder.keep(row)
         except HarnessError as refusal:
             self.session.stop.check()
             self.session.progress.notice(f"#{row.number} got no comment: {refusal}.")
             return replace(row, state=State.TROUBLE, said=f"its comment could not be written: {refusal}")
         return row
 
+    def shelve_if_stale(self, issue: Issue) -> None:
+        """Take the answer to an issue that was not asked for off the page, unless it still applies."""
+        with suppress(HarnessError):
+            _, report = self._read_if_changed(issue, self.folder.row(issue.number))
+            if not report:
+                return
+        self.folder.shelve([issue.number])
+
+    def _answer(self, issue: Issue, *, blank: IssueAnswer, stored: IssueAnswer | None) -> IssueAnswer:
+        basis, report = self._read_if_changed(issue, stored)
+        if not report:
+            assert stored
+            return replace(stored, basis=replace(basis, is_forward=stored.basis.is_forward))
+        if report.was_answered and not blank.commented:
+            # The thread has a comment with our marker, which may have to be edited or withdrawn.
+            blank = replace(blank, commented="unknown")
+        seconds = min(self.flags.budget or USUAL_BUDGET, self.ends_at - time.monotonic())
+        if seconds <= 0:
+            return replace(blank, said="The deadline came before its turn. The next call goes on with it.")
+        flags = replace(self.flags, budget=seconds)
+        earlier = stored.basis if stored else Basis()
+        row = answer_issue(self.session, report, flags, replace(blank, basis=basis), earlier)
+        self.session.progress.notice(f"#{issue.number} {row.state}: {one_line(row.said, 160)}")
+        return row
+
+    def _read_if_changed(self, issue: Issue, stored: IssueAnswer | None) -> tuple[Basis, Report | None]:
+        """Return the issue's current basis, and its report. There is no report if the stored answer still applies."""
+        name = recipe_name_for_issue(self.github.name, issue.number, self.session.results)
+        earlier = stored.basis if stored else Basis()
+        basis = self._basis_without_comments(issue, name, earlier)
+        if stored and basis.listing == earlier.listing and stored.stands(basis):
+            return basis, None
+
+        report = replace(of_issue(self.github, issue, comments_on(self.github, issue)), name=name)
+        digests = reported(parse(report))
+        basis = replace(basis, report=digest(report.text, self._settings), code=digests.code, results=digests.results)
+        if stored and stored.stands(basis):
+            return basis, None
+        return basis, report
+
+    def _basis_without_comments(self, issue: Issue, name: str, earlier: Basis) -> Basis:
+        """Return the current basis as far as it is known without fetching the comments. The rest is as it was."""
+        listing = digest(issue.title, issue.body, issue.updated_at, issue.comments, self._settings)
+        recipe = recipe_digest(name)
+        releases = releases_digest(self.session, earlier.subject) if earlier.subject else ""
+        ruling = read_ruling(name)
+        return replace(
+            earlier,
+            repository=self.github.page,
+            listing=listing,
+            recipe=recipe,
+            releases=releases,
+            head=self.head or earlier.head,
+            ruling=digest(ruling)[:16] if ruling else "",
+            is_forward=self.flags.forward,
+        )
+
+    @property
+    def _settings(self) -> object:
+        """What decides an answer, apart from the issue itself."""
+        options = self.session.options
+        return RULES, self.flags.model, options.fetch, options.hub_token, options.max_input
+
 
 def head_commit(session: Session, address: str) -> str:
-    """Return the head of the default branch, or nothing if it cannot be told.
-
-    The releases are answered all the same.
-    """
+    """Return the head of the default branch. If that cannot be found, it is empty, and only the releases are run."""
     try:
         repository = Repository(session.sources, address)
         repository.update()
@@ -141,22 +161,30 @@ def head_commit(session: Session, address: str) -> str:
         return ""
 
 
-def answer_all(work: Triage, issues: Sequence[Issue], commenting: CommentPolicy | None) -> list[IssueAnswer]:
-    def was_cut_short(issue: Issue) -> bool:
-        known = work.folder.row(issue.number)
-        return bool(known and known.basis.is_cut_short)
+def answer_all(triage: Triage, issues: Sequence[Issue], commenting: CommentPolicy | None) -> list[IssueAnswer]:
+    """Answer the issues side by side. With a policy for comments, write those too, one at a time."""
 
-    options, rows = work.session.options, []
-    # An issue often waits for a download, so there is one more than there are cores.
-    pool = ThreadPoolExecutor(options.jobs or (os.cpu_count() or 1) + 1, "issue")
-    work.session.progress.planned(len(issues))
+    def was_cut_short(issue: Issue) -> bool:
+        stored = triage.folder.row(issue.number)
+        return bool(stored and stored.basis.is_cut_short)
+
+    session = triage.session
+    # An issue often waits for a download, so there is one more thread than there are cores.
+    threads = session.options.jobs or (os.cpu_count() or 1) + 1
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="issue")
+    session.progress.planned(len(issues))
+    rows = []
     try:
-        # Issues that take all their time must not keep the others from their turn, call after call.
-        for row in pool.map(work.row, sorted(issues, key=was_cut_short)):
-            work.session.progress.finished(None)
-            rows += [work.with_comment(row, commenting) if commenting else row] if row else []
+        # Issues that used all their time come last, so that they do not keep the others waiting, call after call.
+        for row in pool.map(triage.answer_and_store, sorted(issues, key=was_cut_short)):
+            session.progress.finished(None)
+            if not row:
+                continue
+            if commenting:
+                row = triage.update_comment(row, commenting)
+            rows.append(row)
     except BaseException:
-        work.session.stop.set()
+        session.stop.set()
         raise
     finally:
         pool.shutdown(cancel_futures=True)
@@ -164,20 +192,29 @@ def answer_all(work: Triage, issues: Sequence[Issue], commenting: CommentPolicy 
 
 
 def list_open_issues(github: GitHub, folder: TrackerFolder, labels: Sequence[str], limit: int | None) -> list[Issue]:
-    """List the open issues, and take the answers to the others off the page."""
+    """List the open issues, and take the answers to all others off the page."""
     if github.number:
-        one = github.still_open(github.number)
-        folder.shelve([] if one else [github.number])
-        listed = [one] if one else []
+        issue = github.still_open(github.number)
+        if issue:
+            return [issue]
+        folder.shelve([github.number])
+        return []
+
+    if folder.numbers() or not (labels or limit):
+        issues = list(github.open_issues())
     else:
-        # With nothing stored, no row can be stale, and the server may do the choosing.
-        is_whole = bool(folder.numbers()) or not (labels or limit)
-        listed = list(github.open_issues() if is_whole else github.open_issues(labels, limit))
-        folder.shelve({*folder.numbers()} - {issue.number for issue in listed})
-    return listed
+        # With nothing stored, no row can be stale, so the server may do the choosing.
+        issues = list(github.open_issues(labels, limit))
+    open_numbers = {issue.number for issue in issues}
+    folder.shelve(set(folder.numbers()) - open_numbers)
+    return issues
 
 
-def select_issues(listed: Sequence[Issue], labels: Sequence[str], limit: int | None) -> list[Issue]:
+def select_issues(issues: Sequence[Issue], labels: Sequence[str], limit: int | None) -> list[Issue]:
+    """Return the first `limit` issues that have all the labels, each once. One label may be a list, as in "bug,ui"."""
     wanted = {name.casefold() for label in labels for name in label.split(",")}
-    chosen = (issue for issue in listed if wanted <= {label.name.casefold() for label in issue.labels})
-    return list({issue.number: issue for issue in chosen}.values())[:limit]
+    selected = {}
+    for issue in issues:
+        if wanted <= {label.name.casefold() for label in issue.labels}:
+            selected[issue.number] = issue
+    return list(selected.values())[:limit]

@@ -1,1 +1,4 @@
-"""Answer one report from start to finish, and save the recipe and the record that result."""
+"""Answer one report from start to finish, and save the recipe and the record that result.
+
+Start at `answer.py`.
+"""

@@ -19,50 +19,14 @@ from harness.reports.parsing.steps import Step
 from harness.reports.parsing.supplied_probe import SuppliedProbe
 from harness.reports.reproduction.conclusion import Reason
 from harness.reports.reproduction.context import ReportContext, open_context
-from harness.reports.reproduction.investigation import InvestigationResult, investigate
+from harness.reports.reproduction.findings import InvestigationResult, NothingFound
+from harness.reports.reproduction.investigation import investigate
 from harness.reports.reproduction.llm_probe import Chat, ask_for_a_probe
 from harness.reports.reproduction.probe_runner import ProbeRunner
 from harness.sources.git import Repository
 
-from .saving import TryResult, save_result, skip_main_on_error
-
-
-def _unreleased(
-    session: Session, context: ReportContext, folder: Path
-) -> tuple[Repository | None, list[UnreleasedCommit]]:
-    """Return the repository, and the commits to try where no release shows the bug."""
-    if not context.flags.main and not context.flags.commits:
-        return None, []
-    given = context.flags.main if isinstance(context.flags.main, str) else context.parsed.report.repository
-    blank = context.program(Interpretation((Step("pass"),))).draft
-    repository = open_repository(open_runner(session, blank.recipe(), folder), given or "")
-    with skip_main_on_error(session.progress):
-        return repository, commits_for(
-            repository, context.parsed.report, is_of_unreleased=context.said.unreleased
-        ) if context.flags.main else []
-    return repository, []
-
-
-def _investigate(
-    session: Session, context: ReportContext, probe_runner: ProbeRunner, chat: Chat | None
-) -> InvestigationResult:
-    """Try the report's own code and then, if that does not stand, a model's."""
-
-    def attempt(probe: SuppliedProbe) -> InvestigationResult:
-        return investigate(context.reopened(replace(context.flags, probe=probe)), probe_runner)
-
-    try:
-        answer = investigate(context, probe_runner)
-    except Declined:
-        if chat and (written := ask_for_a_probe(context, chat, attempt, session.progress)):
-            return written
-        raise
-    if not chat or answer.draft or answer.reason is Reason.GOOD_RELEASE_FAILS_TOO or answer.is_cut_short:
-        return answer
-    try:
-        return ask_for_a_probe(context, chat, attempt, session.progress) or answer
-    except Stopped:
-        return replace(answer, reason=Reason.OUT_OF_TIME)
+from .recipe_search import skip_main_on_error
+from .saving import TryResult, save_result
 
 
 def answer_report(
@@ -72,15 +36,64 @@ def answer_report(
 
     Raises Declined if the report has nothing to run.
     """
-    nothing = Record(recipe=safe_name(report.name), subject="")
+    subject = ""
     try:
         context = open_context(report, flags, session.releases, script)
-        nothing = replace(nothing, subject=context.subject)
+        subject = context.subject
         with session.cache.scratch() as folder:
-            repository, commits = _unreleased(session, context, folder)
-            probe_runner = ProbeRunner(session, folder, commits)
-            answer = _investigate(session, context, probe_runner, chat)
-        tried = save_result(session, answer, probe_runner, repository)
-        return replace(tried, state=answer.state, reason=answer.reason, table=answer.table)
+            repository = _open_repository_if_needed(session, context, folder)
+            probe_runner = ProbeRunner(session, folder, _unreleased_commits(session, context, repository))
+            finding = _investigate(session, context, probe_runner, chat)
+        result = save_result(session, finding, probe_runner, repository)
+        return replace(result, state=finding.state, reason=finding.reason, table=finding.table)
     except Stopped:
-        return TryResult(nothing, state=State.TROUBLE, is_cut_short=True)
+        empty_record = Record(recipe=safe_name(report.name), subject=subject)
+        return TryResult(empty_record, state=State.TROUBLE, is_cut_short=True)
+
+
+def _open_repository_if_needed(session: Session, context: ReportContext, folder: Path) -> Repository | None:
+    """Return the subject's repository, if --main or --commits asks for it."""
+    flags = context.flags
+    if not flags.main and not flags.commits:
+        return None
+    address = flags.main if isinstance(flags.main, str) else context.parsed.report.repository
+    # Opening a repository takes a runner, and there is no recipe yet.
+    placeholder = context.program(Interpretation((Step("pass"),))).draft
+    return open_repository(open_runner(session, placeholder.recipe(), folder), address or "")
+
+
+def _unreleased_commits(
+    session: Session, context: ReportContext, repository: Repository | None
+) -> list[UnreleasedCommit]:
+    """Return the commits to try where no release shows the bug."""
+    if repository and context.flags.main:
+        with skip_main_on_error(session.progress):
+            return commits_for(repository, context.parsed.report, is_of_unreleased=context.said.unreleased)
+    return []
+
+
+def _investigate(
+    session: Session, context: ReportContext, probe_runner: ProbeRunner, chat: Chat | None
+) -> InvestigationResult:
+    """Try the report's own code and then, if that gives no answer, a model's."""
+    if not chat:
+        return investigate(context, probe_runner)
+
+    def attempt(probe: SuppliedProbe) -> InvestigationResult:
+        return investigate(context.reopen(replace(context.flags, probe=probe)), probe_runner)
+
+    try:
+        finding = investigate(context, probe_runner)
+    except Declined:
+        from_model = ask_for_a_probe(context, chat, attempt, session.progress)
+        if from_model:
+            return from_model
+        raise
+    if not isinstance(finding, NothingFound):
+        return finding
+    if finding.reason is Reason.GOOD_RELEASE_FAILS_TOO or finding.is_cut_short:
+        return finding
+    try:
+        return ask_for_a_probe(context, chat, attempt, session.progress) or finding
+    except Stopped:
+        return replace(finding, reason=Reason.OUT_OF_TIME)

@@ -1,6 +1,5 @@
-"""The drafts in ./recipes: which of them the harness may replace, and how. What a person wrote or uses always stays."""
+"""Read and remove the drafts in ./recipes. A recipe that a person wrote, edited or uses is never replaced."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from harness.base.errors import HarnessError, InputError
@@ -19,42 +18,55 @@ def recipe_path(name: str) -> Path:
 
 def saved_recipe(name: str) -> Recipe | None:
     """Return the recipe of that name in ./recipes, unless there is none or it cannot be read."""
-    with suppress(InputError):
-        return load_recipe(recipe_path(name)) if recipe_path(name).is_file() else None
-    return None
+    path = recipe_path(name)
+    if not path.is_file():
+        return None
+    try:
+        return load_recipe(path)
+    except InputError:
+        return None
 
 
 def saved_record(results: Path, name: str) -> Record | None:
     """Return the record of that name as it is stored, unless there is none or it cannot be read."""
-    with suppress(HarnessError):
+    try:
         return RecordStore(results / name).record
-    return None
+    except HarnessError:
+        return None
 
 
 def recipe_digest(name: str) -> str:
-    """Name what a recipe and its probe hold. It is empty if there is no such recipe."""
-    if not recipe_path(name).is_file():
+    """Return a digest of a recipe and its probe. It is empty if there is no such recipe."""
+    path = recipe_path(name)
+    if not path.is_file():
         return ""
     recipe = saved_recipe(name)
-    contents = [recipe.text, recipe.files[recipe.spec.probe.file]] if recipe else [recipe_path(name).read_bytes()]
+    contents = [recipe.text, recipe.files[recipe.spec.probe.file]] if recipe else [path.read_bytes()]
     return digest([content.hex() for content in contents])[:16]
 
 
-def is_built_on(recipe: Recipe) -> bool:
-    """Say whether another recipe uses a draft's probe. That makes it the maintainer's, as an edit does."""
+def is_probe_shared(recipe: Recipe) -> bool:
+    """Say whether another recipe uses a draft's probe. That makes the draft the maintainer's, as an edit does."""
     return is_shared(recipe.path, recipe.spec.probe.file)
 
 
 def is_replaceable(recipe: Recipe) -> bool:
-    return seal.is_untouched(recipe) and not is_built_on(recipe)
+    """Say whether a recipe is a draft that nobody has edited, and whose probe no other recipe uses."""
+    return seal.is_untouched(recipe) and not is_probe_shared(recipe)
 
 
 def discard(results: Path, name: str, *, keeps_a_copy: bool = False) -> None:
-    """Remove a draft with its record, which would otherwise go on saying what the report no longer does."""
+    """Remove a draft with its record, which would otherwise go on claiming what the report no longer says.
+
+    With `keeps_a_copy`, the recipe and its probe stay as NAME.replaced.
+    """
     forget_record(results / name)
     results_folder.remove_pages(results / name)
-    if recipe := saved_recipe(name):
-        for path in (recipe.path, recipe.path.with_name(recipe.spec.probe.file)):
-            if keeps_a_copy:
-                keep_copy(path, path.read_bytes(), suffix=".replaced")
-            path.unlink()
+    recipe = saved_recipe(name)
+    if not recipe:
+        return
+    probe_path = recipe.path.with_name(recipe.spec.probe.file)
+    for path in (recipe.path, probe_path):
+        if keeps_a_copy:
+            keep_copy(path, path.read_bytes(), suffix=".replaced")
+        path.unlink()

@@ -11,17 +11,20 @@ from harness.results.storage.rulings import read_ruling
 from .drafts import saved_recipe, saved_record
 
 
-def probe_today(results: Path, name: str) -> str | None:
-    """Name the probe that would answer under this name: the recipe's, the record's, or else the report's own code."""
-    if recipe := saved_recipe(name):
+def current_probe_digest(results: Path, name: str) -> str | None:
+    """Identify the probe that answers under this name: the recipe's, the record's, or else the report's own code."""
+    recipe = saved_recipe(name)
+    if recipe:
         return probe_digest(recipe)
     record = saved_record(results, name)
-    return record.about.probe_digest if record else REPORTS_OWN
+    if record:
+        return record.about.probe_digest
+    return REPORTS_OWN
 
 
 def standing_ruling(results: Path, name: str, issue: str | None, reported: Reported | None) -> Ruling | None:
     """Return the ruling of that name, unless it was made on another issue, report or probe."""
     ruling = read_ruling(name)
-    return (
-        ruling if ruling and stands(ruling, issue=issue, reported=reported, probe=probe_today(results, name)) else None
-    )
+    if ruling and stands(ruling, issue=issue, reported=reported, probe=current_probe_digest(results, name)):
+        return ruling
+    return None

@@ -1,4 +1,5 @@
-"""What `repro try` does with a report's readings: runs fill a table, and one gate says what may be claimed.
+"""Run the code of a report on many releases, and decide what `repro try` may claim.
 
-Start at `investigation.py`. The rules for every claim are at the top of `gate.py`.
+Start at `investigation.py`. The runs fill a table (`table.py`), and the gate reads it. The rules for every claim are at
+the top of `gate.py`.
 """

@@ -1,4 +1,7 @@
-"""Whose doing is a change? This lets `search/blame.py`, which knows verdicts, experiment on one row of a table."""
+"""Decide whether the subject causes a change, or a dependency or the Python does.
+
+The experiments are those of `pipeline/search/blame.py`. That works on verdicts, so a row's outcomes are given as such.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -8,6 +11,7 @@ from harness.base.model.lock import Lock
 from harness.base.model.record import Blame, Entry, Record
 from harness.base.model.release import ReleaseMap
 from harness.base.model.verdict import Verdict
+from harness.pipeline.runner import Runner
 from harness.pipeline.search.blame import find_blame
 from harness.pipeline.tasks import CellTask
 
@@ -18,30 +22,46 @@ from .table_builder import TableBuilder
 _VERDICTS = {"same": Verdict.REPRODUCED, "changed": Verdict.NOT_REPRODUCED, "unknown": Verdict.OTHER_FAILURE}
 
 
-class _RowAsCells:
-    """Presents one row to the search for blame.
+def is_caused_by_subject(builder: TableBuilder, change: RowBoundary) -> bool:
+    """Say whether experiments show that the subject causes a change. If they leave that in doubt, it is False."""
+    row = change.rows[0]
+    program = builder.program_of(row)
+    probe_runner = builder.probe_runner
+    old = probe_runner.observe(program, change.old).entry
+    new = probe_runner.observe(program, change.new).entry
+    good = replace(new, verdict=Verdict.NOT_REPRODUCED)
+    bad = replace(old, verdict=Verdict.REPRODUCED)
+    cells = _RowAsCells(builder, row, probe_runner.runner(program.draft))
+    blame = find_blame(cells, good, bad)
+    return blame.package == builder.context.subject or blame.needs_subject
 
-    A cell counts as affected where the row does what it did at the start.
-    """
+
+class _RowAsCells:
+    """Presents one row to the search for blame. A cell is affected if the row does there what it did at the start."""
 
     runs = 1
 
-    def __init__(self, builder: TableBuilder, row: int) -> None:
-        self._sheet, self._row, self._entries = builder, row, dict[Hashable, Entry]()
-        self._program, self._position = builder.step_of(row)
-        self._runner = builder.probe_runner.runner(self._program.draft)
+    def __init__(self, builder: TableBuilder, row: int, runner: Runner) -> None:
+        self._builder = builder
+        self._row = row
+        self._runner = runner
+        self._entries: dict[Hashable, Entry] = {}
+
+    def run_all(self, tasks: Sequence[CellTask]) -> list[Entry]:
+        return [self._run(task.cell) for task in tasks]
 
     def _run(self, cell: Cell) -> Entry:
-        table, watched = self._sheet.table, self._sheet.probe_runner.watch(self._program, cell)
-        did = watched.steady(self._position)
-        result = self._sheet.result(self._row, did, watched.versions) if did else None
-        old = table.result(self._row)
-        verdict = _VERDICTS[compare(old, result, table.topic, is_typed=table.rows[self._row].is_typed)]
-        self._entries[cell.key] = replace(watched.entry, verdict=verdict) if watched.runs else watched.entry
-        return self._entries[cell.key]
-
-    def run_all(self, orders: Sequence[CellTask]) -> list[Entry]:
-        return [self._run(order.cell) for order in orders]
+        builder = self._builder
+        table = builder.table
+        observed = builder.probe_runner.observe(builder.program_of(self._row), cell)
+        entry = observed.entry
+        if observed.runs:
+            outcome = observed.stable_outcome(builder.position_of(self._row))
+            result = builder.compare_with_report(self._row, outcome, observed.versions) if outcome else None
+            comparison = compare(table.result(self._row), result, table.topic, is_typed=table.rows[self._row].is_typed)
+            entry = replace(entry, verdict=_VERDICTS[comparison])
+        self._entries[cell.key] = entry
+        return entry
 
     def entry(self, cell: Cell) -> Entry | None:
         return self._entries.get(cell.key)
@@ -64,12 +84,3 @@ class _RowAsCells:
 
     def keep_blame(self, blame: Blame) -> None:
         """Keep no record of these experiments."""
-
-
-def is_the_subjects(builder: TableBuilder, change: RowBoundary) -> bool:
-    """Say whether a change is the subject's doing: not a dependency's or the Python's, and not in doubt."""
-    program, _ = builder.step_of(change.rows[0])
-    old, new = (builder.probe_runner.watch(program, revision).entry for revision in (change.old, change.new))
-    good, bad = replace(new, verdict=Verdict.NOT_REPRODUCED), replace(old, verdict=Verdict.REPRODUCED)
-    blame = find_blame(_RowAsCells(builder, change.rows[0]), good, bad)
-    return blame.package == builder.context.subject or blame.needs_subject

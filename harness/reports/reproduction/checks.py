@@ -1,7 +1,7 @@
-"""All that a recipe must hold of a report, so that a clean run means that the whole report is fixed. Pure."""
+"""Gather all that a recipe must check, so that a clean run means that the whole report is fixed. Runs nothing."""
 
 import ast
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from harness.base.text import one_line
@@ -10,8 +10,12 @@ from harness.reports.parsing.reported_output import ReportedOutput
 
 from .conclusion import Conclusion
 from .probe_runner import Program
-from .table import Result, Revision
+from .rows import expected_result_of
+from .table import Result, Revision, Table
 from .table_builder import TableBuilder
+
+# What a row must give: what some release was seen to give, what the report expects, or (None) just no error.
+Requirement = Result | ReportedOutput | None
 
 
 @dataclass(frozen=True)
@@ -20,9 +24,8 @@ class Checks:
 
     program: Program
     failures: tuple[int, ...]
-    """Each has a symptom. The first is the most telling."""
-    right: Mapping[int, Result | ReportedOutput | None] = field(default_factory=dict)
-    """What a row must give: what a release was seen to give, what the report expects, or just no error."""
+    """The rows that get a symptom each, the most significant first."""
+    required: Mapping[int, Requirement] = field(default_factory=dict)
     loose: tuple[ReportedOutput, ...] = ()
     """Expected results that any statement may give."""
     unchecked: tuple[str, ...] = ()
@@ -30,130 +33,161 @@ class Checks:
 
     @property
     def rows(self) -> list[int]:
-        return sorted({*self.failures, *self.right})
-
-
-def _in_one_program(builder: TableBuilder, failures: tuple[int, ...]) -> tuple[int, ...]:
-    """Return the failures of the program that has the most telling one, and the most of the others."""
-    rows = builder.table.rows
-    telling = [row for row in failures if rows[row].code == rows[failures[0]].code]
-    choices = (
-        (row, *(other for other in failures if other != row and builder.are_together(row, other))) for row in telling
-    )
-    return max(choices, key=len)
-
-
-def _expected_result_seen(builder: TableBuilder, row: int, revisions: Iterable[Revision]) -> Result | None:
-    """Return an outcome of the row that the report expects, if one of these revisions gave one."""
-    results = (builder.table.columns[revision].results.get(row) for revision in revisions)
-    return next((result for result in results if result and result.is_wished), None)
-
-
-def _own_expectation(builder: TableBuilder, row: int) -> ReportedOutput | None:
-    return next((said for said in builder.context.matcher.said_of(builder.step(row)) if said.label == "wished"), None)
-
-
-def _is_check(builder: TableBuilder, row: int) -> bool:
-    """Say whether a row is an assertion or a test of the program's own."""
-    results = [column.results[row] for column in builder.table.columns.values() if row in column.results]
-    if any(result.did.fails_on_purpose for result in results):
-        return False
-    is_assert = isinstance(statement_of(builder.table.rows[row].code), ast.Assert)
-    return is_assert or any(result.did.raised_by == "check" for result in results)
-
-
-def _lacks_more(builder: TableBuilder, row: int) -> bool:
-    """Say whether a row that waits for a failing statement's result could not run even with it."""
-    program, position = builder.step_of(row)
-    codes = [program.interpretation.steps[step].code for step in program.interpretation.needed_for(position)]
-    if undefined_names(codes).keys() & set(reads(codes[-1])) and not any("import *" in code for code in codes):
-        return True
-    results = [column.results[row] for column in builder.table.columns.values() if row in column.results]
-    reached = [result for result in results if result.did.text != builder.table.result(row).did.text]
-    return any(result.did.lacks or result.did.fails_on_purpose for result in reached)
-
-
-def _right_results(
-    builder: TableBuilder, conclusion: Conclusion, failures: tuple[int, ...], rows: list[int]
-) -> Iterator[tuple[int, Result | ReportedOutput | None]]:
-    table = builder.table
-    fix = [conclusion.fix.new] if conclusion.fix else []
-    waiting = {row for row in table.waiting if not _lacks_more(builder, row)}
-    for row in rows:
-        start = table.columns[table.start].results.get(row)
-        is_expected = bool(table.rows[row].wished)
-        # Another statement may come to give an expected value by chance, so there only the fix counts.
-        seen = _expected_result_seen(builder, row, [*fix, *table.columns] if is_expected or row in failures else fix)
-        if seen and (is_expected or not (start and start.is_wished)):
-            yield row, seen
-        elif is_expected:
-            yield row, _own_expectation(builder, row)
-        elif row in failures and row in conclusion.right_on:
-            yield row, table.result(row, conclusion.right_on[row])
-        elif row not in failures and (row in waiting or _is_check(builder, row)):
-            yield row, None
-
-
-def _unmet_loose_expectations(
-    builder: TableBuilder, right: Mapping[int, Result | ReportedOutput | None]
-) -> tuple[ReportedOutput, ...]:
-    """Return the lines that the report expects of no particular statement, and that no row is held to yet."""
-    wishes = builder.context.matcher.wished_lines[: builder.table.topic.loose_wishes]
-    held = {wish for result in right.values() if isinstance(result, Result) for wish in result.meets}
-    met_at_start = {wish for result in builder.table.tried.values() for wish in result.meets}
-    unmet = [number for number in range(len(wishes)) if number not in held | met_at_start]
-    # What a workaround gives from the start is expected of some other statement too.
-    return tuple(wishes[number] for number in unmet) if unmet or held else tuple(wishes)
-
-
-def _showing_rows(builder: TableBuilder, rows: list[int], failures: tuple[int, ...]) -> list[int]:
-    """Return the rows that show a result, and so may come to give a loose expected one."""
-
-    def shows(row: int) -> bool:
-        start = builder.table.columns[builder.table.start].results.get(row)
-        if not isinstance(statement_of(builder.table.rows[row].code), ast.Expr) or not start or start.is_wished:
-            return False
-        if start.did.fails:
-            # It may lack only the name that the failing statement would have set.
-            return row in failures or (start.did.lacks == "a name" and row > min(failures))
-        return row in failures or start.did.text != "None"
-
-    return list(filter(shows, rows))
-
-
-def _left_out(builder: TableBuilder, conclusion: Conclusion, held: set[str]) -> Iterator[str]:
-    """Yield the failures and expected results that are in no statement of the recipe's program."""
-    table = builder.table
-    for error in table.errors_not_shown:
-        yield f"the error `{one_line(error, 200)}`, which no run showed"
-    # A report often shows one failure twice, as in the reporter's script and a maintainer's shorter one.
-    watched = {table.result(row).did.text for row in conclusion.failures if table.rows[row].code in held}
-    for number, row in enumerate(table.rows):
-        if row.code in held:
-            continue
-        is_another_failure = number in conclusion.failures and table.result(number).did.text not in watched
-        if is_another_failure or (row.wished and row.author == "reporter"):
-            yield f"`{one_line(row.code, 200)}`"
+        return sorted({*self.failures, *self.required})
 
 
 def checks_of(builder: TableBuilder, conclusion: Conclusion) -> Checks:
-    """Gather the reported failures and expected results of a conclusion that has failures."""
+    """Gather the reported failures and the expected results of a conclusion that has failures."""
     table = builder.table
-    failures = _in_one_program(builder, conclusion.failures)
-    program, _ = builder.step_of(failures[0])
+    failures = _failures_in_one_program(builder, conclusion.failures)
+    main_row = failures[0]
+    program = builder.program_of(main_row)
     is_session = program.interpretation.kind == "session"
-    rows = [row for row in range(len(table.rows)) if builder.are_together(row, failures[0])]
-    rows = [row for row in rows if table.rows[row].author != "helper"] if is_session else list(failures)
-    right = dict(_right_results(builder, conclusion, failures, rows))
-    loose = _unmet_loose_expectations(builder, right)
-    showing = _showing_rows(builder, rows, failures) if loose and is_session else []
-    whole = next((wish for wish in builder.context.matcher.wishes if wish.line_by_line() == list(loose)), None)
-    if whole and showing == list(failures[:1]) and not table.rows[failures[0]].wished:
-        right[failures[0]] = whole
+    if is_session:
+        program_rows = [row for row in range(len(table.rows)) if builder.in_same_program(row, main_row)]
+        rows = [row for row in program_rows if table.rows[row].author != "helper"]
+    else:
+        rows = list(failures)
+
+    required = _requirements(builder, conclusion, rows, failures=failures)
+    loose = _unmet_loose_expectations(builder, required)
+    showing_rows = []
+    if loose and is_session:
+        showing_rows = [row for row in rows if _may_show_a_result(table, row, failures)]
+    whole_output = _expected_output_with_lines(builder, loose)
+    if whole_output and showing_rows == [main_row] and not table.rows[main_row].expected:
+        # Only the failing statement shows a result, so the whole expected output must come from it.
+        required[main_row] = whole_output
         loose = ()
     elif loose:
-        right = dict.fromkeys(row for row in showing if row not in failures) | right
-    unchecked = list(_left_out(builder, conclusion, {table.rows[row].code for row in (*failures, *right)}))
-    if any(isinstance(said, ReportedOutput) and not said.text for said in (*loose, *right.values())):
+        required = dict.fromkeys(row for row in showing_rows if row not in failures) | required
+
+    checked_codes = {table.rows[row].code for row in (*failures, *required)}
+    unchecked = _left_unchecked(table, conclusion, checked_codes)
+    if any(isinstance(expected, ReportedOutput) and not expected.text for expected in (*loose, *required.values())):
         unchecked.append("the error that the report expects, and does not name")
-    return Checks(program, failures, right, loose, tuple(dict.fromkeys(unchecked)))
+    return Checks(program, failures, required, loose, tuple(dict.fromkeys(unchecked)))
+
+
+def _failures_in_one_program(builder: TableBuilder, failures: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the failures of one program: among those that have the most significant one, the program with the most."""
+    rows = builder.table.rows
+    choices = []
+    for row in failures:
+        if rows[row].code == rows[failures[0]].code:
+            others = [other for other in failures if other != row and builder.in_same_program(row, other)]
+            choices.append((row, *others))
+    return max(choices, key=len)
+
+
+def _requirements(
+    builder: TableBuilder, conclusion: Conclusion, rows: Sequence[int], *, failures: Sequence[int]
+) -> dict[int, Requirement]:
+    """Return what each of these rows must give. A row of which nothing is required is left out."""
+    table = builder.table
+    fixed_revisions = [conclusion.fix.new] if conclusion.fix else []
+    blocked = {row for row in table.blocked_rows if not _has_another_obstacle(builder, row)}
+    required: dict[int, Requirement] = {}
+    for row in rows:
+        has_expectation = bool(table.rows[row].expected)
+        if has_expectation or row in failures:
+            seen = _first_expected_result(table, row, [*fixed_revisions, *table.columns])
+        else:
+            # Another statement may come to give an expected value by accident, so only the fix counts for it.
+            seen = _first_expected_result(table, row, fixed_revisions)
+        start = table.start_results.get(row)
+        was_always_right = start and start.is_expected
+
+        if has_expectation:
+            required[row] = seen or expected_result_of(builder.context, builder.step_of(row))
+        elif seen and not was_always_right:
+            required[row] = seen
+        elif row in failures:
+            if row in conclusion.right_on:
+                required[row] = table.result(row, conclusion.right_on[row])
+        elif row in blocked or _is_check(table, row):
+            required[row] = None
+    return required
+
+
+def _first_expected_result(table: Table, row: int, revisions: Iterable[Revision]) -> Result | None:
+    """Return a result of the row that the report expects, if one of these revisions gave one."""
+    for revision in revisions:
+        result = table.columns[revision].results.get(row)
+        if result and result.is_expected:
+            return result
+    return None
+
+
+def _is_check(table: Table, row: int) -> bool:
+    """Say whether a row is an assertion or a test of the program's own."""
+    outcomes = [result.outcome for result in table.results_of(row).values()]
+    if any(outcome.fails_on_purpose for outcome in outcomes):
+        return False
+    is_assert = isinstance(statement_of(table.rows[row].code), ast.Assert)
+    return is_assert or any(outcome.raised_by == "check" for outcome in outcomes)
+
+
+def _has_another_obstacle(builder: TableBuilder, row: int) -> bool:
+    """Say whether a row that needs a failing statement's result could not run even with that result."""
+    interpretation = builder.program_of(row).interpretation
+    codes = [interpretation.steps[position].code for position in interpretation.needed_for(builder.position_of(row))]
+    uses_undefined_name = undefined_names(codes).keys() & set(reads(codes[-1]))
+    if uses_undefined_name and not any("import *" in code for code in codes):
+        return True
+    while_blocked = builder.table.result(row).outcome.text
+    outcomes = [result.outcome for result in builder.table.results_of(row).values()]
+    once_unblocked = [outcome for outcome in outcomes if outcome.text != while_blocked]
+    return any(outcome.lacks or outcome.fails_on_purpose for outcome in once_unblocked)
+
+
+def _unmet_loose_expectations(builder: TableBuilder, required: Mapping[int, Requirement]) -> tuple[ReportedOutput, ...]:
+    """Return the lines that the report expects of no particular statement, and that no row is required to give yet."""
+    table = builder.table
+    lines = builder.context.matcher.wished_lines[: table.topic.loose_wishes]
+    required_results = [result for result in required.values() if isinstance(result, Result)]
+    already_required = {number for result in required_results for number in result.loose_lines_met}
+    met_at_start = {number for result in table.attempted.values() for number in result.loose_lines_met}
+    unmet = [line for number, line in enumerate(lines) if number not in already_required | met_at_start]
+    if unmet or already_required:
+        return tuple(unmet)
+    # What a workaround gives from the start is expected of some other statement too.
+    return tuple(lines)
+
+
+def _expected_output_with_lines(builder: TableBuilder, lines: Sequence[ReportedOutput]) -> ReportedOutput | None:
+    """Return the expected output that consists of exactly these lines, if the report has one."""
+    for expected in builder.context.matcher.wishes:
+        if expected.line_by_line() == list(lines):
+            return expected
+    return None
+
+
+def _may_show_a_result(table: Table, row: int, failures: Sequence[int]) -> bool:
+    """Say whether a row shows a result, now or after a fix, and so may come to give a loose expected one."""
+    start = table.start_results.get(row)
+    is_expression = isinstance(statement_of(table.rows[row].code), ast.Expr)
+    if not is_expression or not start or start.is_expected:
+        return False
+    if row in failures:
+        return True
+    if start.outcome.fails:
+        # It may lack only the name that the failing statement would have set.
+        return start.outcome.lacks == "a name" and row > min(failures)
+    return start.outcome.text != "None"
+
+
+def _left_unchecked(table: Table, conclusion: Conclusion, checked_codes: set[str]) -> list[str]:
+    """Describe the failures and expected results that are in no statement of the recipe's program."""
+    unchecked = [f"the error `{one_line(error, 200)}`, which no run showed" for error in table.errors_not_shown]
+    # A report often shows one failure twice, as in the reporter's script and a maintainer's shorter one.
+    checked_failures = {
+        table.result(row).outcome.text for row in conclusion.failures if table.rows[row].code in checked_codes
+    }
+    for number, row in enumerate(table.rows):
+        if row.code in checked_codes:
+            continue
+        is_another_failure = number in conclusion.failures and table.result(number).outcome.text not in checked_failures
+        if is_another_failure or (row.expected and row.author == "reporter"):
+            unchecked.append(f"`{one_line(row.code, 200)}`")
+    return unchecked

@@ -1,4 +1,4 @@
-"""Looks along a table's rows from the start, and names the run to make wherever a column is missing. Pure."""
+"""Search along a table's rows, and name the run that is needed wherever a column is missing. Runs nothing."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -8,33 +8,42 @@ from packaging.version import Version
 
 from harness.pipeline.search.bracket import Mark, bracket, minor_starts, next_position, next_release
 
-from .equivalence import Likeness, compare
+from .equivalence import Comparison, compare
 from .table import Column, Result, Revision, Table
 
-# A value that depends on the hash seed may be the same in two runs by chance.
-_RUNS_AT_THE_START, _RUNS_AT_A_BOUNDARY = 2, 4
-_PATIENCE = 3
+_RUNS_AT_THE_START = 2
+# A value that depends on the hash seed may happen to be the same in two runs.
+_RUNS_AT_A_BOUNDARY = 4
+# A search gives up after this many releases that cannot be compared with the start.
+_MOST_UNKNOWN = 3
+# The search calls a release bad if it does what the start does.
 _MARKS = {"same": Mark.BAD, "changed": Mark.GOOD, "unknown": Mark.UNKNOWN}
 
 
 @dataclass(frozen=True)
 class NextRun:
+    """A request to run the programs on a revision, until its column has this many runs."""
+
     revision: Revision
     runs: int = 1
 
 
-class NotRun(Exception):
-    def __init__(self, run: NextRun) -> None:
-        self.run = run
+class ColumnMissing(Exception):
+    """The table lacks a column that is needed, or that column has too few runs."""
+
+    def __init__(self, next_run: NextRun) -> None:
+        self.next_run = next_run
 
 
 @dataclass(frozen=True)
 class RowBoundary:
-    """The last release on which some rows do what they did at the start, and the first on which they do not."""
+    """Where some rows stop doing what they did at the start."""
 
     rows: tuple[int, ...]
     old: Revision
+    """The last revision on which they do the same as at the start."""
     new: Revision
+    """The first revision on which they do something else."""
     is_exact: bool
     """Whether no release between the two is in doubt."""
 
@@ -42,88 +51,126 @@ class RowBoundary:
 class Columns:
     """Looks up what the rows did on each release.
 
-    Every method raises NotRun if it needs a column that the table lacks.
+    The constructor and every method raise ColumnMissing if they need a column that the table lacks. So the order of the
+    look-ups decides which runs are made.
     """
 
     def __init__(self, table: Table) -> None:
-        self._table, self._line = table, [table.start, *table.later]
+        self._table = table
+        self._timeline = [table.start, *table.later]
         self.start = self.at(table.start, _RUNS_AT_THE_START).results
 
     def at(self, revision: Revision, runs: int = 1) -> Column:
+        """Return the column of a revision. It has at least that many runs, unless the revision cannot be installed."""
         column = self._table.columns.get(revision)
         if not column or 0 < column.runs < runs:
-            raise NotRun(NextRun(revision, runs))
+            raise ColumnMissing(NextRun(revision, runs))
         return column
 
     def result(self, row: int, revision: Revision | None) -> Result | None:
-        return self.at(revision).results.get(row) if revision else None
+        if not revision:
+            return None
+        return self.at(revision).results.get(row)
 
     def newest(self) -> Revision:
-        """Return the newest release that can be installed."""
-        return next((revision for revision in reversed(self._line) if self.at(revision).runs), self._line[0])
+        """Return the newest release that can be installed, or else the start."""
+        for revision in reversed(self._timeline):
+            if self.at(revision).runs:
+                return revision
+        return self._table.start
 
     def next_minors(self) -> list[Version]:
-        """Return the first release of each of the next two minor series, which is where most fixes show."""
-        releases = [one for one in self._line if isinstance(one, Version)]
+        """Return the first release of each of the next two minor series. Most fixes show there."""
+        releases = self._releases()
         return [releases[position] for position in minor_starts(releases)[:2]]
 
-    def likeness(self, row: int, revision: Revision) -> Likeness:
-        return compare(
-            self.start[row], self.result(row, revision), self._table.topic, is_typed=self._table.rows[row].is_typed
-        )
+    def compare_with_start(self, row: int, revision: Revision) -> Comparison:
+        is_typed = self._table.rows[row].is_typed
+        return compare(self.start[row], self.result(row, revision), self._table.topic, is_typed=is_typed)
 
-    def _marks(self, line: Sequence[Revision], likeness: Callable[[Revision], Likeness]) -> list[Mark | None]:
-        def mark(revision: Revision) -> Mark | None:
-            column = self._table.columns.get(revision)
-            return None if not column else _MARKS[likeness(revision)] if column.runs else Mark.ABSENT
+    def first_change(self, rows: Sequence[int], within_horizon: Collection[int] = ()) -> RowBoundary | None:
+        """Find the earliest change of these rows that the newest release has not taken back.
 
-        return [Mark.BAD, *map(mark, line[1:])]
-
-    def _earliest(self, searched: dict[int, list[Mark | None]]) -> RowBoundary | None:
-        """Narrow down the earliest change among these rows, each given by its marks along the line."""
-        line, found = self._line, {row: bracket(marks, 0, 1) for row, marks in searched.items()}
-        first = min((one.good for one in found.values() if one.good), default=None)
-        rows, releases = (
-            [row for row in found if found[row].good == first],
-            [one for one in line if isinstance(one, Version)],
-        )
-        steps = [next_release(searched[row], releases[: len(searched[row])], _PATIENCE) for row in rows]
-        if step := min(filter(None, steps), default=None):
-            raise NotRun(NextRun(line[step]))
-        if first is None:
-            return None
-        last = max(found[row].bad for row in rows)
-        rows = [row for row in rows if found[row].bad == last]
-        # A failure becomes a recipe, whose own runs confirm it.
-        for position in (last, first) if not all(self.start[row].has_failed for row in rows) else ():
-            self.at(line[position], _RUNS_AT_A_BOUNDARY)
-        return RowBoundary(tuple(rows), line[last], line[first], found[rows[0]].exact)
-
-    def first_change(self, rows: Sequence[int], near: Collection[int] = ()) -> RowBoundary | None:
-        """Find the earliest change that the newest release has not taken back.
-
-        Rows that are `near` end at the table's horizon.
+        For the rows in `within_horizon`, a change after the table's horizon is ignored.
         """
         horizon = self._table.horizon
-        end = 1 + sum(not horizon or one <= horizon for one in self._table.later)
-        moving = (row for row in rows if self.likeness(row, self.newest()) != "same")
-        marks = {row: self._marks(self._line, partial(self.likeness, row)) for row in moving}
-        return self._earliest({row: marks[row][:end] if row in near else marks[row] for row in marks})
+        near_releases = [release for release in self._table.later if not horizon or release <= horizon]
+        marks_by_row = {}
+        for row in rows:
+            if self.compare_with_start(row, self.newest()) == "same":
+                continue
+            marks = self._marks(self._timeline, partial(self.compare_with_start, row))
+            if row in within_horizon:
+                marks = marks[: 1 + len(near_releases)]
+            marks_by_row[row] = marks
+        return self._earliest_boundary(marks_by_row)
 
     def first_where(self, rows: Sequence[int], holds: Callable[[Revision], bool]) -> RowBoundary | None:
-        """Return the first release on which something holds of these rows together."""
+        """Find the first release on which a condition holds for these rows together."""
 
-        def likeness(revision: Revision) -> Likeness:
-            is_known = all(self.likeness(row, revision) != "unknown" for row in rows)
-            return "changed" if holds(revision) else "same" if is_known else "unknown"
+        def comparison(revision: Revision) -> Comparison:
+            is_known = all(self.compare_with_start(row, revision) != "unknown" for row in rows)
+            if holds(revision):
+                return "changed"
+            return "same" if is_known else "unknown"
 
-        return self._earliest(dict.fromkeys(rows, self._marks(self._line, likeness)))
+        marks = self._marks(self._timeline, comparison)
+        return self._earliest_boundary(dict.fromkeys(rows, marks))
 
     def origin(self, row: int, older: Sequence[Version]) -> RowBoundary | None:
-        """Say where a row's outcome began, going back through the `older` releases."""
-        line = [self._table.start, *older]
-        marks = self._marks(line, partial(self.likeness, row))
-        if step := next_position(marks, 0, 1, _PATIENCE):
-            raise NotRun(NextRun(line[step]))
-        found = bracket(marks, 0, 1)
-        return RowBoundary((row,), line[found.bad], line[found.good], found.exact) if found.good else None
+        """Find where a row's outcome began, going back through the `older` releases."""
+        timeline = [self._table.start, *older]
+        marks = self._marks(timeline, partial(self.compare_with_start, row))
+        position = next_position(marks, 0, 1, _MOST_UNKNOWN)
+        if position:
+            raise ColumnMissing(NextRun(timeline[position]))
+        ends = bracket(marks, 0, 1)
+        if not ends.good:
+            return None
+        return RowBoundary((row,), old=timeline[ends.bad], new=timeline[ends.good], is_exact=ends.exact)
+
+    def _releases(self) -> list[Version]:
+        return [revision for revision in self._timeline if isinstance(revision, Version)]
+
+    def _marks(self, timeline: Sequence[Revision], comparison: Callable[[Revision], Comparison]) -> list[Mark | None]:
+        """Return the search's mark for each revision, from the start on. A revision that was not run has None."""
+        marks: list[Mark | None] = [Mark.BAD]
+        for revision in timeline[1:]:
+            column = self._table.columns.get(revision)
+            if not column:
+                marks.append(None)
+            elif not column.runs:
+                marks.append(Mark.ABSENT)
+            else:
+                marks.append(_MARKS[comparison(revision)])
+        return marks
+
+    def _earliest_boundary(self, marks_by_row: dict[int, list[Mark | None]]) -> RowBoundary | None:
+        """Narrow down the earliest change among these rows."""
+        brackets = {row: bracket(marks, 0, 1) for row, marks in marks_by_row.items()}
+        first_changed = min((ends.good for ends in brackets.values() if ends.good), default=None)
+        rows = [row for row, ends in brackets.items() if ends.good == first_changed]
+        self._require_next_release([marks_by_row[row] for row in rows])
+        if first_changed is None:
+            return None
+
+        last_same = max(brackets[row].bad for row in rows)
+        rows = [row for row in rows if brackets[row].bad == last_same]
+        old = self._timeline[last_same]
+        new = self._timeline[first_changed]
+        # A reported failure needs no more runs here: it becomes a recipe, whose own runs confirm it.
+        if not all(self.start[row].fails_as_reported for row in rows):
+            self.at(old, _RUNS_AT_A_BOUNDARY)
+            self.at(new, _RUNS_AT_A_BOUNDARY)
+        return RowBoundary(tuple(rows), old=old, new=new, is_exact=brackets[rows[0]].exact)
+
+    def _require_next_release(self, searches: Sequence[list[Mark | None]]) -> None:
+        """Raise ColumnMissing for the oldest release that one of these searches still needs, if there is any."""
+        releases = self._releases()
+        positions = []
+        for marks in searches:
+            position = next_release(marks, releases[: len(marks)], _MOST_UNKNOWN)
+            if position:
+                positions.append(position)
+        if positions:
+            raise ColumnMissing(NextRun(self._timeline[min(positions)]))

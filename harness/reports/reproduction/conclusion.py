@@ -1,4 +1,4 @@
-"""What the gate concludes of a report's table, and why."""
+"""What the gate concludes from a report's table, and why."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class Reason(Enum):
     GOOD_RELEASE_FAILS_TOO = auto()
     NOTHING_EXPECTED = auto()
     NO_BUG_SHOWN = auto()
-    # Decided around the gate, and not by it.
+    # Decided before or after the gate.
     NAMED_BY_FLAGS = auto()
     NO_RECIPE_AGREES = auto()
     PROBE_MISSES_SUBJECT = auto()
@@ -43,13 +43,15 @@ class Reason(Enum):
 
 @dataclass(frozen=True)
 class Conclusion:
-    """What a table allows to be said. Rows are given by their numbers."""
+    """What a table allows to be claimed. Rows are given by their numbers."""
 
     state: State
     reason: Reason
     failures: tuple[int, ...] = ()
-    """The rows whose outcomes at the start a recipe must look for, the most telling first."""
+    """The rows whose outcomes at the start become the symptoms of a recipe, the most significant first."""
     change: RowBoundary | None = None
+    """The earliest change that counts."""
     fix: RowBoundary | None = None
+    """Where the whole report is fixed. If the state is open, this is a fix that did not last."""
     right_on: Mapping[int, Revision] = field(default_factory=dict)
-    """For each of those rows, where it is known to do the right thing, if anywhere."""
+    """For each failure, a revision on which its row is known to give the right result, if there is one."""

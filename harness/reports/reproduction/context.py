@@ -1,7 +1,7 @@
 """All that is known of a report before anything is run."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,30 +31,38 @@ from harness.reports.parsing.versions import VersionMentions, last_seen, mention
 
 from .probe_runner import Program
 
-# A report's code is mostly quick, and a statement that waits for input or a window would otherwise take a minute.
-_SECONDS, _SECONDS_WITH_RANKS = "20", "60"
+# In seconds. A report's code is mostly quick. With the usual timeout, a statement that waits for input or for a window
+# would take a minute.
+_TIMEOUT = "20"
+_TIMEOUT_WITH_TORCH_OR_RANKS = "60"
 
 
 @dataclass(frozen=True)
 class ReportContext:
+    """A parsed report with the user's flags, its subject, and the releases to try. `open_context` makes one."""
+
     parsed: ParsedReport
     flags: Flags
     packages: Packages
     matcher: OutputMatcher
     axes: dict[str, WantedReleases]
-    """The subject with its extras, and what else a script is varied over. Each has the range that the user gave."""
+    """The packages to vary, each with the range that the user gave. The first is the subject, with its extras."""
     releases: ReleaseMap
+    """The subject's releases."""
     said: VersionMentions
+    """The versions of the subject that the report names."""
     last_seen: Version | None
+    """The newest release on which anybody in the thread saw the bug."""
     starts: Sequence[Version]
+    """The releases on which to look for the bug, the most likely first."""
     interpretations: Sequence[Interpretation]
     lookup: ReleaseLookup
     is_subject_sure: bool
-    """False where the subject is one of several packages that the code uses, and only a guess."""
+    """False where the subject is only a guess among several packages that the code uses."""
     script: Script | None = None
-    """The file, if the report is nothing but that."""
+    """The script, if the user gave one in place of a report."""
 
-    def reopened(self, flags: Flags, *, subject: str | None = None) -> "ReportContext":
+    def reopen(self, flags: Flags, *, subject: str | None = None) -> "ReportContext":
         """Read the same report with other flags, or with another subject."""
         return open_context(self.parsed.report, flags, self.lookup, self.script, subject)
 
@@ -64,18 +72,19 @@ class ReportContext:
         return safe_name(self.parsed.report.name)
 
     @property
-    def is_dated(self) -> bool:
-        """Whether the report's release is known: it names one, has a date, or the user has named one."""
-        return bool(self.said.named or self.parsed.report.day or len(self.starts) == 1)
-
-    @property
     def subject(self) -> str:
         return bare(next(iter(self.axes)))
 
     @property
+    def is_release_known(self) -> bool:
+        """Whether the reporter's release is known: the report names one or has a date, or the user has named one."""
+        return bool(self.said.named or self.parsed.report.day or len(self.starts) == 1)
+
+    @property
     def earlier_named(self) -> Version | None:
-        """The nearest release before the reporter's that the report names, whatever it says of it."""
-        return max((one for one in (*self.said.good, *self.said.named) if one < self.starts[0]), default=None)
+        """The nearest release before the reporter's that the report names, whatever it says about it."""
+        named = (*self.said.good, *self.said.named)
+        return max((release for release in named if release < self.starts[0]), default=None)
 
     @property
     def oldest(self) -> Version | None:
@@ -83,97 +92,108 @@ class ReportContext:
         return min(self.starts) if self.script else None
 
     def matrix(self, start: Version) -> dict[str, WantedReleases]:
-        earlier = None if self.flags.forward else self.earlier_named
-        named = dict.fromkeys(self.releases[one].version for one in (earlier, start) if one)
-        return self.axes if self.script else {next(iter(self.axes)): WantedReleases((*named, "latest"))}
+        """Return the `matrix` of a recipe whose bug shows on `start`."""
+        releases = [start]
+        if self.earlier_named and not self.flags.forward:
+            releases.insert(0, self.earlier_named)
+        versions = dict.fromkeys(self.releases[release].version for release in releases)
+        if self.script:
+            return self.axes
+        subject_with_extras = next(iter(self.axes))
+        return {subject_with_extras: WantedReleases((*versions, "latest"))}
 
     def has_subject(self, modules: Iterable[str]) -> bool:
-        return self.subject in (bare(self.packages.of_module(module) or module.lower()) for module in modules)
+        """Say whether one of these top-level modules belongs to the subject."""
+        subject = self.subject
+        return any(bare(self.package_of(module)) == subject for module in modules)
+
+    def package_of(self, module: str) -> str:
+        """Return the package that provides a module. An unknown module is taken to have its package's name."""
+        return self.packages.of_module(module) or module.lower()
 
     def imports_subject(self, code: str) -> bool:
-        return self.has_subject(imported_by(tree) if (tree := tree_of(code)) else ())
-
-    def is_aside(self, interpretation: Interpretation, position: int, did: StatementOutcome) -> bool:
-        """Say whether a step failed without the subject, as the code after "numpy raises the same" does."""
-        if interpretation.kind != "session" or interpretation.given or not did.error or self.has_subject(did.through):
+        tree = tree_of(code)
+        if not tree:
             return False
-        if self.has_subject(interpretation.only(interpretation.needed_for(position)).imports):
-            return False
-        # Where the report imports it nowhere, the subject works unseen: a plugin, or another package's backend.
-        return not self.is_core(interpretation, position) or any(
-            self.imports_subject(one.code) for one in self.parsed.steps
-        )
+        return self.has_subject(imported_by(tree))
 
-    def proof(self, interpretation: Interpretation, position: int, did: StatementOutcome) -> OutputMatch | None:
-        """Return what the report shows of an outcome.
-
-        A script is handed in to show a failure, so any failure counts.
-        """
-        if self.script:
-            is_removed = did.text.startswith("AttributeError: module") and did.raised_by == "probe"
-            return OutputMatch(True, did.error) if did.fails and (is_removed or not did.lacks) else None
-        found = self.matcher.proof(interpretation, position, did)
-        return None if found and self.is_aside(interpretation, position, did) else found
-
-    def is_core(self, interpretation: Interpretation, position: int) -> bool:
-        """Say whether a step is from the report's own post, or else from the first post that has code."""
+    def is_from_main_post(self, interpretation: Interpretation, position: int) -> bool:
+        """Say whether a step is from the report's own post or the first post that has code, or was added by us."""
         block = interpretation.steps[position].block
-        first = next((step.block.post for step in interpretation.steps if step.block and step.kind == "typed"), None)
-        return not block or block.post is first or block.post in self.parsed.first_posts
+        if not block or block.post in self.parsed.first_posts:
+            return True
+        for step in interpretation.steps:
+            if step.block and step.kind == "typed":
+                return block.post is step.block.post
+        return False
+
+    def match_outcome(
+        self, interpretation: Interpretation, position: int, outcome: StatementOutcome
+    ) -> OutputMatch | None:
+        """Return the part of a step's outcome that the report shows too, if any."""
+        if self.script:
+            return _match_script_outcome(outcome)
+        match = self.matcher.proof(interpretation, position, outcome)
+        if match and self._fails_without_subject(interpretation, position, outcome):
+            return None
+        return match
+
+    def _fails_without_subject(self, interpretation: Interpretation, position: int, outcome: StatementOutcome) -> bool:
+        """Say whether the subject has no part in a step's error, as in the code after "numpy raises the same"."""
+        if interpretation.kind != "session" or interpretation.given:
+            return False
+        if not outcome.error or self.has_subject(outcome.through):
+            return False
+        leading_up = interpretation.only(interpretation.needed_for(position))
+        if self.has_subject(leading_up.imports):
+            return False
+        if not self.is_from_main_post(interpretation, position):
+            return True
+        # If the report imports the subject nowhere, the subject works unseen: a plugin, or another package's backend.
+        return any(self.imports_subject(step.code) for step in self.parsed.steps)
 
     def program(self, interpretation: Interpretation) -> Program:
-        core = interpretation.only(
-            [position for position in range(len(interpretation.steps)) if self.is_core(interpretation, position)]
-        )
-        others, listed = packages_named(self.flags.packages[1:]), self.packages.compared
-        needed = [name for name in self.packages.needed_by(core) if bare(name) not in map(bare, others)]
+        """Return an interpretation with the packages and settings that the report and the flags give it."""
+        positions = range(len(interpretation.steps))
+        main_code = interpretation.only([at for at in positions if self.is_from_main_post(interpretation, at)])
+        users_pins = packages_named(self.flags.packages[1:])
+        pinned_by_user = {bare(name) for name in users_pins}
+        needed = [name for name in self.packages.needed_by(main_code) if bare(name) not in pinned_by_user]
+        timeout = _TIMEOUT
+        if interpretation.launcher or "torch" in (self.subject, *needed):
+            timeout = _TIMEOUT_WITH_TORCH_OR_RANKS
         draft = Draft(
             name=self.name,
             probe=b"",
             matrix=self.matrix(self.starts[0]),
-            pins={name: listed.others.get(bare(name), "*") if listed else "*" for name in needed} | others,
-            launcher=(interpretation.launcher,) if interpretation.launcher else (),
+            pins={name: self._listed_pin(name) for name in needed} | users_pins,
             args=interpretation.args,
             env=interpretation.env,
-            timeout=_SECONDS_WITH_RANKS if interpretation.launcher or "torch" in (self.subject, *needed) else _SECONDS,
-            inputs=tuple(hub_inputs(core.source)),
+            timeout=timeout,
+            inputs=tuple(hub_inputs(main_code.source)),
         )
+        if interpretation.launcher:
+            draft = replace(draft, launcher=(interpretation.launcher,))
         if self.script:
             draft = replace(draft, probe=self.script.source, timeout=None, beside=self.script.beside)
         address = self.parsed.report.address
-        return Program(
-            interpretation, self.flags.applied_to(draft, Path() if "://" in address else Path(address).parent)
-        )
+        folder = Path() if "://" in address else Path(address).parent
+        return Program(interpretation, self.flags.applied_to(draft, folder))
+
+    def _listed_pin(self, name: str) -> str:
+        """Return a package's version from the two lists of pins that the report compares, or else "*"."""
+        compared = self.packages.compared
+        if not compared:
+            return "*"
+        return compared.others.get(bare(name), "*")
 
 
-def _subject(parsed: ParsedReport, packages: Packages, interpretations: Sequence[Interpretation]) -> str:
-    """Name the package that a report is about. Raises Declined if the report names none."""
-    is_given = any(one.given for one in interpretations)
-    if spelled := packages.subject(interpretations) or (is_given and packages.subject(())):
-        return spelled
-    if not interpretations:
-        raise Declined(declined.lacks_code(parsed))
-    if parsed.report.repository:
-        raise NoSuchPackage(f'the package index has no package "{packages.repository}", nor one that the report names')
-    modules = [module for one in interpretations for module in one.imports]
-    lack = f"it imports `{modules[0]}`, and names no package that has it" if modules else "it names no package"
-    raise Declined(lack, f"Name the package: {Flags().command(parsed.report.address)} --with PACKAGE")
-
-
-def _axes(spelled: str, flags: Flags, releases: ReleaseLookup) -> dict[str, WantedReleases]:
-    asked: dict[str, tuple[str, ...]] = {}
-    for name, wanted in (pair for line in flags.packages or [spelled] for pair in packages_named([line]).items()):
-        asked[name] = (*asked.get(name, ()), wanted)
-    axes: dict[str, WantedReleases] = {}
-    for name, ranges in asked.items():
-        if not (known := releases(bare(name))):
-            raise NoSuchPackage(f'the package index has no package "{bare(name)}"')
-        theirs = flags.frozen.get(bare(name))
-        wanted_range = (f">={theirs}",) if ranges == ("*",) and theirs else ranges
-        wanted_range += ("latest",) * (len(ranges) == 1 and is_exact(ranges[0]) and not axes)
-        is_open = ranges == ("*",) and not flags.pick
-        axes[name] = whole_range(wanted_range[0], known) if is_open else WantedReleases(wanted_range, flags.pick)
-    return axes
+def _match_script_outcome(outcome: StatementOutcome) -> OutputMatch | None:
+    """A script is given to show a failure, so any failure counts, unless the script lacked something that it needs."""
+    is_removed_name = outcome.text.startswith("AttributeError: module") and outcome.raised_by == "probe"
+    if outcome.fails and (is_removed_name or not outcome.lacks):
+        return OutputMatch(is_failure=True, seen=outcome.error)
+    return None
 
 
 def open_context(
@@ -181,51 +201,151 @@ def open_context(
 ) -> ReportContext:
     """Gather all that is known of a report without a run. Raises Declined if no run could show anything.
 
-    `subject` is given where runs have shown which package that is.
+    `subject` is given where runs have shown which package the report is about.
     """
-    parsed, given = parse(report), packages_named(flags.packages)
-    if not flags.probe and (missing := declined.needs_a_tool(parsed)):
-        raise Declined(missing)
-    packages = Packages(parsed, list(given), flags.frozen, releases)
-    plain = (
-        [script.interpretation] if script else [with_usual_imports(one) for one in plain_readings(parsed) if one.steps]
-    )
-    plain = [*plain, flags.probe.interpretation()] if flags.probe else plain
-    spelled = subject if subject and not given else _subject(parsed, packages, plain)
-    is_sure = bool(subject) or packages.is_named_as_subject(bare(spelled), plain)
-    axes = _axes(spelled, flags, releases)
-    known = releases(subject := bare(spelled))
-    if re.search(rf"(?m)(^|[` ]){subject} [a-z-]", parsed.own_text):
-        parsed = parse(report, subject)
-    names = names_of(subject)
-    said = mentions(parsed.own_text, names, known)
-    if (listed := packages.compared) and listed.package == subject and Version(listed.good) in known:
-        said = replace(said, named=(Version(listed.bad),), good=(Version(listed.good),))
-    if theirs := flags.frozen.get(subject):
-        said = replace(said, named=(Version(theirs),))
-    first = [one for one in starts(known, given.get(spelled, "*"), said, report.day) if one in known]
-    if not first:
-        raise InputError(f"the package index has no release of {subject} in {given.get(spelled)}")
-    matcher, seen = (
-        OutputMatcher(parsed, {} if flags.compares else flags.symptom),
-        last_seen(parsed, said, names, known),
-    )
-    interpretations = (
-        plain if script else [flags.probe.framed(parsed, subject)] if flags.probe else readings_of(parsed, subject)
-    )
+    parsed = parse(report)
+    users_ranges = packages_named(flags.packages)
+    _decline_if_tool_is_needed(parsed, flags)
+    packages = Packages(parsed, list(users_ranges), flags.frozen, releases)
+    unframed = _unframed_interpretations(parsed, flags, script)
+
+    subject_with_extras = subject
+    if users_ranges or not subject_with_extras:
+        subject_with_extras = _choose_subject(parsed, packages, unframed)
+    is_subject_sure = bool(subject) or packages.is_named_as_subject(bare(subject_with_extras), unframed)
+    axes = _axes(subject_with_extras, flags, releases)
+    subject = bare(subject_with_extras)
+    known = releases(subject)
+    parsed = _with_commands_of_subject(parsed, subject)
+
+    mentioned = _versions_mentioned(parsed, subject, known, packages, flags.frozen)
+    wanted_range = users_ranges.get(subject_with_extras, "*")
+    start_releases = [release for release in starts(known, wanted_range, mentioned, report.day) if release in known]
+    if not start_releases:
+        raise InputError(f"the package index has no release of {subject} in {users_ranges.get(subject_with_extras)}")
+
     context = ReportContext(
-        parsed, flags, packages, matcher, axes, known, said, seen, first, interpretations, releases, is_sure, script
+        parsed=parsed,
+        flags=flags,
+        packages=packages,
+        matcher=OutputMatcher(parsed, {} if flags.compares else flags.symptom),
+        axes=axes,
+        releases=known,
+        said=mentioned,
+        last_seen=last_seen(parsed, mentioned, names_of(subject), known),
+        starts=start_releases,
+        interpretations=unframed if script else _framed_interpretations(parsed, flags, subject),
+        lookup=releases,
+        is_subject_sure=is_subject_sure,
+        script=script,
     )
-    if not script:
-        return context
-    # Nothing says on which release a script fails, so each one of its range may be the start.
-    chosen = {cell.order for cell in plan.matrix(context.program(script.interpretation).draft.recipe(), releases, "")}
-    return replace(
-        context,
-        starts=sorted(
-            chosen & set(known),
-            key=lambda one: (one == first[0] and bool(theirs or is_exact(given.get(spelled, "*"))), one),
-            reverse=True,
-        )
-        or first,
-    )
+    if script:
+        context = replace(context, starts=_script_starts(context, script, subject=subject, wanted_range=wanted_range))
+    return context
+
+
+def _decline_if_tool_is_needed(parsed: ParsedReport, flags: Flags) -> None:
+    """Raise Declined if the symptom shows only under a tool such as valgrind, and no probe shows it otherwise."""
+    if flags.probe:
+        return
+    missing = declined.needs_a_tool(parsed)
+    if missing:
+        raise Declined(missing)
+
+
+def _with_commands_of_subject(parsed: ParsedReport, subject: str) -> ParsedReport:
+    """Parse the report again if it may run the subject as a command, as in "widget check --all"."""
+    if re.search(rf"(?m)(^|[` ]){subject} [a-z-]", parsed.own_text):
+        return parse(parsed.report, subject)
+    return parsed
+
+
+def _unframed_interpretations(parsed: ParsedReport, flags: Flags, script: Script | None) -> list[Interpretation]:
+    """Return the code as it was given. That needs no subject, and so can be used to guess the subject."""
+    if script:
+        interpretations = [script.interpretation]
+    else:
+        interpretations = [with_usual_imports(plain) for plain in plain_readings(parsed) if plain.steps]
+    if flags.probe:
+        interpretations.append(flags.probe.interpretation())
+    return interpretations
+
+
+def _framed_interpretations(parsed: ParsedReport, flags: Flags, subject: str) -> Sequence[Interpretation]:
+    """Return the programs to run, each with the set-up that its subject needs, such as Django's settings."""
+    if flags.probe:
+        return [flags.probe.framed(parsed, subject)]
+    return readings_of(parsed, subject)
+
+
+def _choose_subject(parsed: ParsedReport, packages: Packages, interpretations: Sequence[Interpretation]) -> str:
+    """Return the package that a report is about, with any extras. Raises Declined if the report names none."""
+    subject = packages.subject(interpretations)
+    if not subject and any(interpretation.given for interpretation in interpretations):
+        subject = packages.subject(())
+    if subject:
+        return subject
+
+    if not interpretations:
+        raise Declined(declined.lacks_code(parsed))
+    if parsed.report.repository:
+        raise NoSuchPackage(f'the package index has no package "{packages.repository}", nor one that the report names')
+    modules = [module for interpretation in interpretations for module in interpretation.imports]
+    advice = f"Name the package: {Flags().command(parsed.report.address)} --with PACKAGE"
+    if modules:
+        raise Declined(f"it imports `{modules[0]}`, and names no package that has it", advice)
+    raise Declined("it names no package", advice)
+
+
+def _axes(subject_with_extras: str, flags: Flags, releases: ReleaseLookup) -> dict[str, WantedReleases]:
+    """Return the releases to run for each package of --with, or else for the subject."""
+    ranges_by_name: dict[str, list[str]] = {}
+    for requirement in flags.packages or [subject_with_extras]:
+        for name, wanted_range in packages_named([requirement]).items():
+            ranges_by_name.setdefault(name, []).append(wanted_range)
+
+    axes: dict[str, WantedReleases] = {}
+    for name, ranges in ranges_by_name.items():
+        known = releases(bare(name))
+        if not known:
+            raise NoSuchPackage(f'the package index has no package "{bare(name)}"')
+        is_subject = not axes
+        is_any_release = ranges == ["*"]
+        frozen_version = flags.frozen.get(bare(name))
+        wanted = list(ranges)
+        if is_any_release and frozen_version:
+            wanted = [f">={frozen_version}"]
+        if is_subject and len(ranges) == 1 and is_exact(ranges[0]):
+            wanted.append("latest")
+        if is_any_release and not flags.pick:
+            axes[name] = whole_range(wanted[0], known)
+        else:
+            axes[name] = WantedReleases(tuple(wanted), flags.pick)
+    return axes
+
+
+def _versions_mentioned(
+    parsed: ParsedReport, subject: str, known: ReleaseMap, packages: Packages, frozen: Mapping[str, str]
+) -> VersionMentions:
+    """Return the subject's versions that the report names. Two lists of pins overrule its prose, and --freeze both."""
+    mentioned = mentions(parsed.own_text, names_of(subject), known)
+    compared = packages.compared
+    if compared and compared.package == subject and Version(compared.good) in known:
+        mentioned = replace(mentioned, named=(Version(compared.bad),), good=(Version(compared.good),))
+    if frozen.get(subject):
+        mentioned = replace(mentioned, named=(Version(frozen[subject]),))
+    return mentioned
+
+
+def _script_starts(context: ReportContext, script: Script, *, subject: str, wanted_range: str) -> Sequence[Version]:
+    """Return the releases of a script's range, newest first, after the one that the user has named, if any.
+
+    Nothing says on which release a script fails, so each of them may be the start.
+    """
+    recipe = context.program(script.interpretation).draft.recipe()
+    planned = {cell.order for cell in plan.matrix(recipe, context.lookup, "")}
+    releases = sorted(planned & set(context.releases), reverse=True)
+    is_named_by_user = context.flags.frozen.get(subject) or is_exact(wanted_range)
+    if is_named_by_user:
+        releases.sort(key=lambda release: release != context.starts[0])
+    return releases or context.starts

@@ -1,15 +1,16 @@
 """For `try --explain`: the table that the gate read, and the rule that decided."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from packaging.version import Version
 
 from harness.base.text import count, one_line
 
 from .conclusion import Reason
-from .table import Result, Revision, Row, Table
+from .table import Result, Revision, Row, Table, describe_revision, has_output
 
-RULES = {
+REASON_TEXTS = {
     Reason.ALL_FIXED: "every reported failure is gone from some release on, and every expected result is met there",
     Reason.STILL_FAILS: "the newest release shows every failure that is known to be wrong",
     Reason.NOTHING_KNOWN_WRONG: "an outcome changes, and nothing in the report says which of the two is right",
@@ -37,25 +38,35 @@ RULES = {
 _MOST_ROWS = 40
 
 
-def _order(revision: Revision) -> tuple[bool, Version]:
-    """Sort releases by version, and commits after them."""
-    return (False, revision) if isinstance(revision, Version) else (True, Version("0"))
+def explanation(subject: str, table: Table | None, reason: Reason) -> Iterator[str]:
+    """Yield the lines of `--explain`."""
+    if table:
+        yield from _table_lines(subject, table)
+    yield f"The rule that decided: {REASON_TEXTS[reason]}."
 
 
-def _name(revision: Revision) -> str:
-    return str(revision) if isinstance(revision, Version) else f"commit {revision[:10]}"
+def _table_lines(subject: str, table: Table) -> Iterator[str]:
+    yield f"What each statement did. The search started from {subject} {describe_revision(table.start)}."
+    shown_rows = [number for number in range(len(table.rows)) if _is_worth_showing(table, number)][:_MOST_ROWS]
+    for number in shown_rows:
+        row = table.rows[number]
+        yield f"  {one_line(row.code, 110)}"
+        for line in (*_what_the_report_says(row), *_outcome_lines(table, number)):
+            yield f"      {line}"
+    left_out = len(table.rows) - len(shown_rows)
+    if left_out:
+        yield f"  Not shown here: {count(left_out, 'other statement')}."
+    for error in table.errors_not_shown:
+        yield f"  Pasted, and shown by no run: {one_line(error, 200)}"
+    if table.last_seen:
+        yield f"  The newest release on which the thread saw the bug: {table.last_seen}."
 
 
-def _outcome(result: Result | None) -> str:
-    if not result:
-        return "not reached, or differs from run to run"
-    marks = {
-        "as pasted": result.pasted,
-        "as expected": result.is_wished,
-        f"lacked {result.did.lacks}": result.did.lacks,
-    }
-    said = ", ".join(mark for mark, applies in marks.items() if applies)
-    return one_line(result.did.in_words(), 100) + (f"  ({said})" if said else "")
+def _is_worth_showing(table: Table, number: int) -> bool:
+    row = table.rows[number]
+    if row.pasted or row.expected or row.is_called_wrong:
+        return True
+    return any(result.outcome.fails or has_output(result.outcome) for result in table.results_of(number).values())
 
 
 def _what_the_report_says(row: Row) -> Iterator[str]:
@@ -63,46 +74,42 @@ def _what_the_report_says(row: Row) -> Iterator[str]:
         yield "does not count: it only prepares, or is somebody's advice"
     if row.pasted:
         yield f"pasted: {one_line(row.pasted, 100)}"
-    if row.wished:
-        yield f"expected: {one_line(row.wished, 100)}"
+    if row.expected:
+        yield f"expected: {one_line(row.expected, 100)}"
     if row.is_called_wrong:
         yield "the report calls its result wrong"
     if row.may_be_right:
         yield "its error may be shown for contrast"
 
 
-def _row_lines(table: Table, number: int) -> list[str]:
-    """Return a row's lines: what the report says, then its outcomes. Neighbours that do the same share a line."""
-    stretches: list[tuple[list[str], str]] = []
-    for revision in sorted(table.columns, key=_order):
+def _outcome_lines(table: Table, number: int) -> Iterator[str]:
+    """Yield what a row did on each revision. Neighbours that do the same share a line."""
+
+    def describe(revision: Revision) -> str:
         column = table.columns[revision]
-        outcome = _outcome(column.results.get(number)) if column.runs else "cannot be installed"
-        if not stretches or stretches[-1][1] != outcome:
-            stretches.append(([], outcome))
-        stretches[-1][0].append(_name(revision))
-    outcomes = (f"on {', '.join(names)}: {outcome}" for names, outcome in stretches)
-    return [*_what_the_report_says(table.rows[number]), *outcomes]
+        if not column.runs:
+            return "cannot be installed"
+        return _describe_result(column.results.get(number))
+
+    releases = sorted(revision for revision in table.columns if isinstance(revision, Version))
+    commits = [revision for revision in table.columns if not isinstance(revision, Version)]
+    timeline: list[Revision] = [*releases, *commits]
+    for outcome, revisions in groupby(timeline, key=describe):
+        names = ", ".join(map(describe_revision, revisions))
+        yield f"on {names}: {outcome}"
 
 
-def _is_worth_showing(table: Table, number: int) -> bool:
-    row = table.rows[number]
-    results = (column.results.get(number) for column in table.columns.values())
-    has_output = any(result and (result.did.fails or result.did.text not in ("", "None")) for result in results)
-    return has_output or bool(row.pasted or row.wished or row.is_called_wrong)
-
-
-def explanation(subject: str, table: Table | None, reason: Reason) -> Iterator[str]:
-    """Yield the lines of `--explain`."""
-    if table:
-        yield f"What each statement did. The search started from {subject} {_name(table.start)}."
-        shown = [number for number in range(len(table.rows)) if _is_worth_showing(table, number)]
-        for number in shown[:_MOST_ROWS]:
-            yield f"  {one_line(table.rows[number].code, 110)}"
-            yield from (f"      {line}" for line in _row_lines(table, number))
-        if left_out := len(table.rows) - len(shown[:_MOST_ROWS]):
-            yield f"  Not shown here: {count(left_out, 'other statement')}."
-        for error in table.errors_not_shown:
-            yield f"  Pasted, and shown by no run: {one_line(error, 200)}"
-        if table.last_seen:
-            yield f"  The newest release on which the thread saw the bug: {table.last_seen}."
-    yield f"The rule that decided: {RULES[reason]}."
+def _describe_result(result: Result | None) -> str:
+    if not result:
+        return "not reached, or differs from run to run"
+    remarks = []
+    if result.pasted:
+        remarks.append("as pasted")
+    if result.is_expected:
+        remarks.append("as expected")
+    if result.outcome.lacks:
+        remarks.append(f"lacked {result.outcome.lacks}")
+    text = one_line(result.outcome.in_words(), 100)
+    if remarks:
+        text += f"  ({', '.join(remarks)})"
+    return text

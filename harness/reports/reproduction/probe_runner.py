@@ -1,4 +1,4 @@
-"""Runs drafts in a scratch folder, while a report is being made sense of. Nothing here reaches the user's results."""
+"""Run drafts in a scratch folder while a report is investigated. Nothing here reaches the user's results."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from harness.base.errors import InputError, MachineError, RecipeError
+from harness.base.errors import InputError, MachineError
 from harness.base.model.cell import Cell
 from harness.base.model.lock import Lock
 from harness.base.model.observation import Run
@@ -26,27 +26,26 @@ from harness.results.storage.records import forget_record
 from .table import Revision
 
 MOST_RUNS = 200
+_LAST_SERIES = -1
 
 
 class OutOfRuns(Exception):
-    """The readings of one report have used their budget."""
+    """The investigation of one report has used all the runs that it may make."""
 
 
 @dataclass(frozen=True)
 class Program:
-    """A reading, and the packages and settings that it runs with."""
+    """An interpretation of a report, and the packages and settings that it runs with."""
 
     interpretation: Interpretation
     setting: Draft
-    series: int = -1
-    """Which one it runs in, if the user's flags make several."""
+    """The packages and settings. Its probe is empty, unless the program is a file that is run byte for byte."""
+    series: int = _LAST_SERIES
+    """The number of the series that it runs in. The user's flags may make several."""
 
     @property
     def draft(self) -> Draft:
-        """The program as a draft recipe.
-
-        A setting has a probe of its own if that is a file, which is then run byte for byte.
-        """
+        """The program as a draft recipe."""
         interpretation = self.interpretation
         return replace(
             self.setting,
@@ -58,15 +57,21 @@ class Program:
             supplied=bool(interpretation.given and not interpretation.written_by),
         )
 
-    def pinning(self, pins: Mapping[str, str]) -> "Program":
-        """Return the program with those of the pins that are for no package of the matrix, nor for one that is pinned
-        already.
-        """
-        own = self.setting.pins
-        taken = {*map(bare, self.setting.matrix), *(bare(name) for name in own if own[name] != "*")}
-        spelled = {bare(name): name for name in own}
-        new = {spelled.get(bare(name), name): pin for name, pin in pins.items() if bare(name) not in taken}
-        return replace(self, setting=replace(self.setting, pins={**own, **new}))
+    def with_steps(self, positions: Sequence[int]) -> "Program":
+        """Return the program with only the steps at these positions."""
+        return replace(self, interpretation=self.interpretation.only(positions))
+
+    def with_pins(self, new_pins: Mapping[str, str]) -> "Program":
+        """Return the program with these pins too. A package that is in the matrix, or has a version, is left alone."""
+        old_pins = self.setting.pins
+        left_alone = {bare(name) for name in self.setting.matrix}
+        left_alone |= {bare(name) for name, pin in old_pins.items() if pin != "*"}
+        names_with_extras = {bare(name): name for name in old_pins}
+        pins = dict(old_pins)
+        for name, pin in new_pins.items():
+            if bare(name) not in left_alone:
+                pins[names_with_extras.get(bare(name), name)] = pin
+        return replace(self, setting=replace(self.setting, pins=pins))
 
 
 @dataclass(frozen=True)
@@ -75,70 +80,84 @@ class ProgramRuns:
 
     entry: Entry
     runs: tuple[Run, ...]
-    dids: tuple[Mapping[int, StatementOutcome], ...]
-    """For each run, what each step did."""
+    """Empty if the revision cannot be installed."""
+    outcomes_by_run: tuple[Mapping[int, StatementOutcome], ...]
+    """For each run, what each step did, by its position."""
     versions: frozenset[str]
-    """Those of its Python and packages, as they may be printed. A dependency's "1.0" would hide that very number."""
+    """The versions of its Python and its packages, in the forms in which they may be printed."""
 
-    def steady(self, position: int) -> StatementOutcome | None:
+    @property
+    def first_outcomes(self) -> Mapping[int, StatementOutcome]:
+        """What each step did in the first run. Empty if there was no run."""
+        return self.outcomes_by_run[0] if self.outcomes_by_run else {}
+
+    def stable_outcome(self, position: int) -> StatementOutcome | None:
         """Return what a step did, unless it was not reached or differed between the runs."""
-        first, *others = [dids.get(position) for dids in self.dids] or [None]
-        return first if first and all(one and one.lines == first.lines for one in others) else None
+        first = self.first_outcomes.get(position)
+        if not first:
+            return None
+        for run_outcomes in self.outcomes_by_run[1:]:
+            other = run_outcomes.get(position)
+            if not other or other.lines != first.lines:
+                return None
+        return first
 
 
 class ProbeRunner:
-    def __init__(self, session: Session, folder: Path, commits: Sequence[UnreleasedCommit] = ()) -> None:
-        """Open a scratch folder for one report's runs.
+    """Makes all the runs for one report, remembers them, and raises OutOfRuns after MOST_RUNS.
 
-        `commits` are tried where no release shows what the report does. The first is the head.
-        """
-        self._session, self._folder, self._runs = session, folder, 0
+    `commits` are tried where no release shows what the report says. The first of them is the head.
+    """
+
+    def __init__(self, session: Session, folder: Path, commits: Sequence[UnreleasedCommit] = ()) -> None:
+        self._session = session
+        self._folder = folder
+        self._runs_made = 0
+        self._current_key: Hashable = None
+        self._current_runner: Runner | None = None
+        self._observed: dict[Hashable, ProgramRuns] = {}
         self.notice = session.progress.notice
-        self.commits = {one.commit: one for one in commits}
+        self.commits = {unreleased.commit: unreleased for unreleased in commits}
         self.head = next(iter(self.commits), None)
-        self._current: tuple[Hashable, Runner] | None = None
-        self._watched: dict[Hashable, ProgramRuns] = {}
 
     def runner(self, draft: Draft) -> Runner:
         """Return the runner of a draft. Drafts share the folder's locks, and each starts with an empty record."""
-        key = draft.text(draft.name), draft.probe
-        if not self._current or self._current[0] != key:
-            for folder in (self._folder, self._folder / "commits"):
-                forget_record(folder)
-            self._current = key, open_runner(self._session, draft.recipe(), self._folder)
-        return self._current[1]
+        key = (draft.text(draft.name), draft.probe)
+        if not self._current_runner or self._current_key != key:
+            forget_record(self._folder)
+            forget_record(self._folder / "commits")
+            self._current_runner = open_runner(self._session, draft.recipe(), self._folder)
+            self._current_key = key
+        return self._current_runner
 
-    def accepts(self, draft: Draft) -> bool:
-        """Say whether a draft is a valid recipe.
-
-        A report's text may make a recipe that is not valid, such as a script that only defines things.
-        """
-        try:
-            draft.recipe()
-        except RecipeError:
-            return False
-        return True
-
-    def series(self, program: Program) -> int:
+    def count_series(self, program: Program) -> int:
         return len(self.runner(program.draft).plan.series)
 
-    def cell(self, draft: Draft, release: Version, series: int = -1) -> Cell:
+    def cell(self, draft: Draft, release: Version, series: int = _LAST_SERIES) -> Cell:
         plan = self.runner(draft).plan
-        return list(plan.series.values())[series].at(plan.release(str(release)))
+        series_cell = list(plan.series.values())[series]
+        return series_cell.at(plan.release(str(release)))
+
+    def lock(self, program: Program, cell: Cell) -> Lock:
+        return self.runner(_without_notes(program)).lock(cell)
 
     def oldest_python(self, program: Program, cell: Cell) -> str | None:
         """Return the oldest Python that the cell's release allows."""
-        return next(iter(self.runner(program.draft).likely_pythons(cell)), None)
+        pythons = self.runner(program.draft).likely_pythons(cell)
+        return pythons[0] if pythons else None
 
-    def older(self, program: Program, start: Revision, oldest: Version | None) -> list[Version]:
-        """Return the releases that a search for the origin goes through, newest first."""
+    def older_releases(self, program: Program, start: Revision, oldest: Version | None) -> list[Version]:
+        """Return the releases that a search for the bug's origin goes through, newest first."""
         if not isinstance(start, Version):
             return []
-        known = recent_releases(self.runner(program.draft), self.cell(program.draft, start), oldest)
-        return sorted((one for one in map(Version, known) if one < start), reverse=True)
+        runner = self.runner(program.draft)
+        cell = self.cell(program.draft, start)
+        releases = [Version(release) for release in recent_releases(runner, cell, oldest)]
+        return sorted((release for release in releases if release < start), reverse=True)
 
-    def run(self, draft: Draft, revision: Revision | Cell, series: int = -1, runs: int = 1) -> Entry:
-        if self._runs + runs > MOST_RUNS:
+    def run(self, draft: Draft, revision: Revision | Cell, *, series: int = _LAST_SERIES, runs: int = 1) -> Entry:
+        """Run a draft, and return the entry that its symptom gives."""
+        if self._runs_made + runs > MOST_RUNS:
             raise OutOfRuns
         runner = self.runner(draft)
         if isinstance(revision, str):
@@ -146,51 +165,62 @@ class ProbeRunner:
         else:
             cell = revision if isinstance(revision, Cell) else self.cell(draft, revision, series)
             entry = runner.run_all([CellTask(cell, runs, quiet=True)])[0]
-        self._runs += runs * entry.was_run
-        for run in entry.evidence.runs if entry.evidence and entry.reason == "limit" else ():
-            if run.conditions and run.conditions.inherited:
-                raise MachineError(
-                    f"a run failed under your shell's {listed(run.conditions.inherited)}; lift that, or use Docker"
-                )
+        if entry.was_run:
+            self._runs_made += runs
+        _raise_if_limited_by_shell(entry)
         return entry
 
-    def _versions(self, program: Program, entry: Entry) -> frozenset[str]:
-        installed = self.lock(program, entry).versions.values() if entry.was_run and not entry.candidate else ()
-        own = (entry.version, ".".join(entry.version.split(".")[:2]), entry.python)
-        return frozenset((*own, *(one for one in installed if one.count(".") > 1)))
+    def observe(self, program: Program, revision: Revision | Cell, runs: int = 1) -> ProgramRuns:
+        """Return what a program does in at least that many runs. Runs that were made earlier are not made again."""
+        draft = _without_notes(program)
+        where = revision.key if isinstance(revision, Cell) else revision
+        key = (draft.text(draft.name), draft.probe, program.series, where)
+        all_runs: tuple[Run, ...] = ()
+        known = self._observed.get(key)
+        if known:
+            if len(known.runs) >= runs or not known.runs:
+                return known
+            all_runs = known.runs
 
-    def watch(self, program: Program, revision: Revision | Cell, runs: int = 1) -> ProgramRuns:
-        """Run a program at least that many times, and return what it did.
-
-        Runs that were made earlier are not made again.
-        """
-        draft = replace(program.draft, notes=())
-        key = (
-            draft.text(draft.name),
-            draft.probe,
-            program.series,
-            revision.key if isinstance(revision, Cell) else revision,
-        )
-        known = self._watched.get(key)
-        if known and (len(known.runs) >= runs or not known.runs):
-            return known
-        earlier = known.runs if known else ()
-        entry = self.run(draft, revision, program.series, runs - len(earlier))
-        new = entry.evidence.runs[len(earlier) - runs :] if entry.evidence and entry.was_run else ()
-        dids = tuple(outcomes(program.interpretation, run) for run in (*earlier, *new))
-        self._watched[key] = ProgramRuns(entry, (*earlier, *new), dids, self._versions(program, entry))
-        return self._watched[key]
+        missing_runs = runs - len(all_runs)
+        entry = self.run(draft, revision, series=program.series, runs=missing_runs)
+        if entry.evidence and entry.was_run:
+            all_runs += tuple(entry.evidence.runs[-missing_runs:])
+        outcomes_by_run = tuple(outcomes(program.interpretation, run) for run in all_runs)
+        self._observed[key] = ProgramRuns(entry, all_runs, outcomes_by_run, self._printable_versions(program, entry))
+        return self._observed[key]
 
     def can_run(self, program: Program, revision: Revision) -> bool:
-        """Say whether a program runs on a revision.
+        """Run a program, and say whether that was possible.
 
-        An input that the user has not allowed is told, and the other readings go on without it.
+        If it needs an input that the user has not allowed, the user is told, and the investigation goes on without it.
         """
         try:
-            return bool(self.watch(program, revision).runs)
+            return bool(self.observe(program, revision).runs)
         except InputError as refusal:
             self.notice(str(refusal))
             return False
 
-    def lock(self, program: Program, cell: Cell) -> Lock:
-        return self.runner(replace(program.draft, notes=())).lock(cell)
+    def _printable_versions(self, program: Program, entry: Entry) -> frozenset[str]:
+        minor_version = ".".join(entry.version.split(".")[:2])
+        versions = {entry.version, minor_version, entry.python}
+        if entry.was_run and not entry.candidate:
+            installed = self.lock(program, entry).versions.values()
+            # Versions are masked in outputs. A dependency's "1.0" is left out, because it would hide the number 1.0.
+            versions.update(version for version in installed if version.count(".") > 1)
+        return frozenset(versions)
+
+
+def _without_notes(program: Program) -> Draft:
+    """Return a program's draft without its notes, which change no run."""
+    return replace(program.draft, notes=())
+
+
+def _raise_if_limited_by_shell(entry: Entry) -> None:
+    """Raise MachineError if a run failed under a resource limit that it inherited from the user's shell."""
+    if not entry.evidence or entry.reason != "limit":
+        return
+    for run in entry.evidence.runs:
+        if run.conditions and run.conditions.inherited:
+            limits = listed(run.conditions.inherited)
+            raise MachineError(f"a run failed under your shell's {limits}; lift that, or use Docker")

@@ -1,7 +1,11 @@
-"""Look for a release and a setting on which a report's program does what the report says. That only guesses."""
+"""Look for a release and settings on which a report's program does what the report says.
+
+This search only picks the table's start. The gate decides what may be claimed from there.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from packaging.version import Version
 
@@ -11,192 +15,268 @@ from harness.reports.parsing.interpretation import Interpretation
 from harness.reports.parsing.start_releases import release_of
 from harness.reports.parsing.versions import listed_versions, python_of
 
-from .completion import completed, has_proof, with_their_pins
+from .completion import complete_program, shows_reported_failure, with_reporters_pins
 from .context import ReportContext
 from .equivalence import compare
 from .probe_runner import ProbeRunner, Program
-from .table import Revision, Table
+from .table import Revision, Table, describe_revision
 from .table_builder import TableBuilder
 
-# How a release fails that is simply too old for a script.
-_TOO_OLD = ("unexpected keyword argument", "positional argument", "AttributeError: module")
-
-
-def _is_all_shown(table: Table) -> bool:
-    """Say whether every pasted result shows at the start, and what the report asks for is not done there already."""
-    is_met = any(one.is_wished or table.rows[row].code.startswith("assert") for row, one in table.tried.items())
-    return not table.unmatched and (bool(table.shown) or not is_met)
+# Parts of the errors that a release gives if it is simply too old for a script.
+_SIGNS_OF_OLD_RELEASE = ("unexpected keyword argument", "positional argument", "AttributeError: module")
 
 
 class ReproductionSearch:
-    def __init__(self, context: ReportContext, probe_runner: ProbeRunner) -> None:
-        self._case, self._bench = context, probe_runner
-        self.tried: dict[str, TableBuilder] = {}
-        """Each revision and setting that was tried, in words."""
+    """Tries releases, Pythons, pins and commits until one shows the report's bug.
 
-    def _try(self, programs: Sequence[Program], revision: Revision, setting: str = "") -> TableBuilder:
-        if setting:
+    Each attempt makes runs. The methods that yield attempts do so one at a time, so the search stops at the first hit.
+    """
+
+    def __init__(self, context: ReportContext, probe_runner: ProbeRunner) -> None:
+        self._context = context
+        self._probe_runner = probe_runner
+        self.attempts: dict[str, TableBuilder] = {}
+        """Each attempt so far, by a description such as "widget 1.0 with Python 3.9"."""
+
+    def find_start(self, interpretations: Sequence[Interpretation], *, is_quick: bool = False) -> TableBuilder:
+        """Return a table with its first column. `is_quick` takes the first release on which anything runs."""
+        context = self._context
+        revisions: list[Revision] = [*context.starts, *self._probe_runner.commits]
+        for revision in revisions:
             programs = [
-                replace(one, setting=replace(one.setting, notes=(f"It shows with {setting}.",))) for one in programs
+                complete_program(context, self._probe_runner, context.program(interpretation), revision)
+                for interpretation in interpretations
             ]
-        builder = TableBuilder(self._case, self._bench, programs, revision)
-        name = revision if isinstance(revision, Version) else f"commit {revision[:10]}"
-        self.tried.setdefault(f"{self._case.subject} {name}{f' with {setting}' * bool(setting)}", builder)
+            first = self._attempt(programs, revision)
+            if not any(self._subject_loads(program, revision) for program in programs):
+                continue
+            if is_quick:
+                return first
+            with_failure = self._find_pasted_failure(first)
+            if with_failure:
+                return with_failure
+            return self._go_back_before_a_change(self._find_pasted_values(first))
+        return next(iter(self.attempts.values()))
+
+    def _attempt(self, programs: Sequence[Program], revision: Revision, variation: str = "") -> TableBuilder:
+        """Run programs on a revision. `variation` says what is special about their settings, such as "Python 3.9"."""
+        description = f"{self._context.subject} {describe_revision(revision)}"
+        if variation:
+            description += f" with {variation}"
+            notes = (f"It shows with {variation}.",)
+            programs = [replace(program, setting=replace(program.setting, notes=notes)) for program in programs]
+        builder = TableBuilder.run_start(self._context, self._probe_runner, programs, revision)
+        self.attempts.setdefault(description, builder)
         return builder
 
-    def _runs_there(self, program: Program, revision: Revision) -> bool:
-        """Say whether the subject can be installed and imported."""
-        watched = self._bench.watch(program, revision)
-        if not watched.dids or not watched.dids[0]:
+    def _subject_loads(self, program: Program, revision: Revision) -> bool:
+        """Say whether the subject can be installed and imported, or else fails to in the way that the report shows."""
+        observed = self._probe_runner.observe(program, revision)
+        if not observed.first_outcomes:
             return False
         steps = program.interpretation.steps
-        imports = [did for at, did in watched.dids[0].items() if self._case.imports_subject(steps[at].code)]
-        fails_to_load = imports and all(did.lacks and did.raised_by == "package" for did in imports)
-        return not fails_to_load or has_proof(self._case, program, watched)
+        imports = [
+            outcome
+            for position, outcome in observed.first_outcomes.items()
+            if self._context.imports_subject(steps[position].code)
+        ]
+        if imports and all(outcome.lacks and outcome.raised_by == "package" for outcome in imports):
+            return shows_reported_failure(self._context, program, observed)
+        return True
 
-    def _settings(self, program: Program, start: Revision) -> Iterator[tuple[Program, str]]:
-        """Yield the program in its other series, then with the reporter's Python, pins and day's dependencies."""
-        context, setting, watched = self._case, program.setting, self._bench.watch(program, start)
-        yield from ((replace(program, series=number), "") for number in range(self._bench.series(program) - 1))
-        own = (
-            [did for at, did in watched.dids[0].items() if context.is_core(program.interpretation, at)]
-            if watched.dids
-            else []
-        )
-        # If the report's own code lacks something, no other Python or pin will mend that.
-        if not own or any(did.lacks for did in own):
-            return
-        day = context.parsed.report.day or (
-            context.releases[context.said.named[0]].published if context.said.named else None
-        )
-        of_its_day = [one for one in released() if day and release_day(one) <= day][-1:]
-        python = python_of(context.parsed.own_text) or next(iter(of_its_day), None)
-        if python and python != watched.entry.python and not context.flags.python:
-            yield replace(program, setting=replace(setting, python=(python,))), f"Python {python}"
-        theirs = with_their_pins(self._bench, program, start, listed_versions(context.parsed.own_text))
-        if moved := [name for name, pin in theirs.setting.pins.items() if pin not in watched.versions and pin != "*"]:
-            yield theirs, f"the reporter's {listed(moved)}"
-        if len(self._bench.lock(program, watched.entry).wheels) > 1 and not context.flags.as_of:
-            as_of = f"{context.parsed.report.day:%Y-%m-%d}" if context.parsed.report.day else "latest"
-            yield replace(program, setting=replace(setting, as_of=(as_of,))), f"the dependencies as of {as_of}"
+    def _find_pasted_failure(self, first: TableBuilder) -> TableBuilder | None:
+        """Look for a pasted error, crash, warning or hang.
 
-    def _on_the_oldest_python(self, first: TableBuilder) -> Iterator[TableBuilder]:
-        program = first.live[0]
-        start = first.table.start
-        if not self._case.matcher.errors or self._case.flags.python or not first.table.tried:
-            return
-        entry = self._bench.watch(program, start).entry
-        python = self._bench.oldest_python(program, entry) if isinstance(start, Version) else None
-        if python and python != entry.python:
-            yield self._try(
-                [replace(program, setting=replace(program.setting, python=(python,)))], start, f"Python {python}"
-            )
-
-    def _other_settings(self, first: TableBuilder) -> Iterator[TableBuilder]:
-        start = first.table.start
-        return (self._try([one], start, words) for one, words in self._settings(first.live[0], start))
-
-    def _is_only_old(self, builder: TableBuilder, first: TableBuilder) -> bool:
-        """Say whether a failure is that of an older release, which lacks what a script uses or is shown for
-        contrast.
+        The order is: the newest release on which somebody saw it, the reporter's release, then `_further_attempts`.
         """
-        older = self._case.earlier_named
-        if self._case.script:
-            results = builder.table.columns[builder.table.start].results.values()
-            return any(one.did.raised_by == "probe" and mark in one.did.text for one in results for mark in _TOO_OLD)
-        return bool(
-            older and builder.table.start != first.table.start and self._try(first.live, older).table.has_failed
-        )
-
-    def _with_the_failure(self, first: TableBuilder) -> TableBuilder | None:
-        """Look for the pasted failure: on the newest release on which somebody saw it, the reporter's, its neighbours,
-        other settings, then commits.
-        """
-        context, start = self._case, first.table.start
-        is_seen_later = isinstance(start, Version) and context.last_seen and context.last_seen > start
-        later = (
-            self._try(first.programs, context.last_seen or start)
-            if is_seen_later and not context.flags.packages
-            else None
-        )
-        if later and later.table.has_failed:
-            return later
+        context = self._context
+        start = first.table.start
+        last_seen = self._if_worth_moving_to(context.last_seen, start)
+        if last_seen:
+            on_last_seen = self._attempt(first.programs, last_seen)
+            if on_last_seen.table.fails_as_reported:
+                return on_last_seen
         # A second run gives a flaky failure another chance.
-        first.fill(start, 2)
-        if first.table.has_failed:
+        first.fill(start, runs=2)
+        if first.table.fails_as_reported:
             return first
-        if not (context.matcher.errors or context.flags.symptom or context.script or first.table.topic.is_time):
+
+        user_gives_failure = context.flags.symptom or context.script
+        report_has_failure = context.matcher.errors or first.table.topic.is_about_time
+        if not user_gives_failure and not report_has_failure:
             return None
-        neighbours = (
-            self._try(first.live, revision) for revision in context.starts if revision != start and first.table.tried
-        )
-        commits = (self._try(first.live, commit) for commit in self._bench.commits)
-        searches = [neighbours, self._other_settings(first), commits]
-        # Where the release is a guess, an old one would show the error merely because it gets an old Python.
-        searches.insert(2 if context.is_dated else 0, self._on_the_oldest_python(first))
-        for sheets in searches:
-            for builder in (
-                one for one in sheets if one.table.has_failed or (context.flags.symptom and one.table.shown)
-            ):
-                if not self._is_only_old(builder, first):
-                    return builder
+        for builder in self._further_attempts(first):
+            shows_users_symptom = context.flags.symptom and builder.table.rows_as_reported
+            if (builder.table.fails_as_reported or shows_users_symptom) and not self._fails_from_age(builder, first):
+                return builder
         return None
 
-    def _with_the_values(self, first: TableBuilder) -> TableBuilder:
+    def _find_pasted_values(self, first: TableBuilder) -> TableBuilder:
         """Look for the pasted values.
 
         A value counts only on the reporter's release: elsewhere it may be the right one, pasted for contrast.
         """
-        context, start = self._case, first.table.start
-        # What was open on the report's day is cured after it, if at all.
-        current = release_of(context.parsed.report.day, context.releases)
-        is_later = current and isinstance(start, Version) and current > start and not context.flags.packages
-        of_its_day = self._try(first.programs, current) if current and is_later else first
-        best = of_its_day if of_its_day.table.tried and len(of_its_day.table.shown) >= len(first.table.shown) else first
-        if _is_all_shown(best.table) or context.script:
+        context = self._context
+        best = first
+        # A bug that was open when it was reported is fixed after that day, if at all.
+        current_when_reported = release_of(context.parsed.report.day, context.releases)
+        later = self._if_worth_moving_to(current_when_reported, first.table.start)
+        if later:
+            on_later = self._attempt(first.programs, later)
+            if on_later.table.attempted and len(on_later.table.rows_as_reported) >= len(first.table.rows_as_reported):
+                best = on_later
+        if _shows_all_that_is_pasted(best.table) or context.script:
             return best
-        revisions: list[Revision] = [*(() if context.is_dated else context.starts), *self._bench.commits]
-        for sheets in ((self._try(first.live, revision) for revision in revisions), self._other_settings(first)):
-            for builder in sheets:
-                if len(builder.table.shown) > len(best.table.shown) and _is_all_shown(builder.table):
-                    return builder
+
+        revisions: list[Revision] = []
+        if not context.is_release_known:
+            revisions += context.starts
+        revisions += self._probe_runner.commits
+        for builder in chain(self._on_revisions(first, revisions), self._with_other_settings(first)):
+            shows_more = len(builder.table.rows_as_reported) > len(best.table.rows_as_reported)
+            if shows_more and _shows_all_that_is_pasted(builder.table):
+                return builder
         return best
 
-    def _before_a_change(self, newest: TableBuilder) -> TableBuilder:
-        """For a report without a release or a date, go back to one on which its code does something else.
+    def _go_back_before_a_change(self, newest: TableBuilder) -> TableBuilder:
+        """For a report without a release or a date, go back to a release on which its code does something else.
 
-        That is only needed if the newest release shows nothing that the report pastes or objects to. An `assert` that
+        That is only needed if the newest release shows nothing that the report pastes or calls wrong. An `assert` that
         fails there may well hold the wrong value, which its reporter saw.
         """
-        context = self._case
+        context = self._context
         table = newest.table
-        is_shown = any(table.result(row).pasted or table.rows[row].is_called_wrong for row in table.shown)
-        if (
-            context.is_dated
-            or context.script
-            or context.matcher.errors
-            or is_shown
-            or (context.flags.probe and table.shown)
-        ):
+        if context.is_release_known or context.script or context.matcher.errors:
             return newest
-        for revision in sorted((release for release in context.starts if release != table.start), reverse=True):
-            older = self._try(newest.programs, revision)
-            for row, result in older.table.tried.items():
-                is_too_old = result.did.error and result.did.raised_by != "check" and not context.flags.probe
-                is_typed = older.table.rows[row].is_typed
-                if is_typed and not is_too_old and compare(result, table.tried.get(row), table.topic) == "changed":
-                    return older
+        if any(table.result(row).pasted or table.rows[row].is_called_wrong for row in table.rows_as_reported):
+            return newest
+        if context.flags.probe and table.rows_as_reported:
+            return newest
+        older_releases = [release for release in context.starts if release != table.start]
+        for release in sorted(older_releases, reverse=True):
+            older = self._attempt(newest.programs, release)
+            if self._has_changed_statement(older=older.table, newest=table):
+                return older
         return newest
 
-    def builder(self, interpretations: Sequence[Interpretation], *, is_quick: bool = False) -> TableBuilder:
-        """Return the table with its first column. `is_quick` takes the first release on which anything runs."""
-        context, probe_runner = self._case, self._bench
-        revisions: list[Revision] = [*context.starts, *probe_runner.commits]
+    def _has_changed_statement(self, *, older: Table, newest: Table) -> bool:
+        for row, result in older.attempted.items():
+            has_unasked_error = result.outcome.error and result.outcome.raised_by != "check"
+            is_release_too_old = has_unasked_error and not self._context.flags.probe
+            if is_release_too_old or not older.rows[row].is_typed:
+                continue
+            if compare(result, newest.attempted.get(row), newest.topic) == "changed":
+                return True
+        return False
+
+    def _if_worth_moving_to(self, release: Version | None, start: Revision) -> Version | None:
+        """Return the release if it is later than the start, and the user has not chosen the releases."""
+        if self._context.flags.packages or not isinstance(start, Version):
+            return None
+        if release and release > start:
+            return release
+        return None
+
+    def _fails_from_age(self, builder: TableBuilder, first: TableBuilder) -> bool:
+        """Say whether a failure is only that of an old release, which lacks what a script uses or is for contrast."""
+        if self._context.script:
+            outcomes = [result.outcome for result in builder.table.start_results.values()]
+            probe_errors = [outcome.text for outcome in outcomes if outcome.raised_by == "probe"]
+            return any(sign in error for error in probe_errors for sign in _SIGNS_OF_OLD_RELEASE)
+        earlier = self._context.earlier_named
+        if not earlier or builder.table.start == first.table.start:
+            return False
+        return self._attempt(first.active_programs, earlier).table.fails_as_reported
+
+    def _further_attempts(self, first: TableBuilder) -> Iterator[TableBuilder]:
+        """Try the neighbours of the first release, other settings, the oldest Python, and then the commits."""
+        context = self._context
+        # Where the release is a guess, an old one would show the error merely because it gets an old Python.
+        if not context.is_release_known:
+            yield from self._on_oldest_python(first)
+        if first.table.attempted:
+            neighbours = [release for release in context.starts if release != first.table.start]
+            yield from self._on_revisions(first, neighbours)
+        yield from self._with_other_settings(first)
+        if context.is_release_known:
+            yield from self._on_oldest_python(first)
+        yield from self._on_revisions(first, list(self._probe_runner.commits))
+
+    def _on_revisions(self, first: TableBuilder, revisions: Sequence[Revision]) -> Iterator[TableBuilder]:
         for revision in revisions:
-            programs = [completed(context, probe_runner, context.program(one), revision) for one in interpretations]
-            first = self._try(programs, revision)
-            if any(self._runs_there(program, revision) for program in programs):
-                if is_quick:
-                    return first
-                return self._with_the_failure(first) or self._before_a_change(self._with_the_values(first))
-        return next(iter(self.tried.values()))
+            yield self._attempt(first.active_programs, revision)
+
+    def _on_oldest_python(self, first: TableBuilder) -> Iterator[TableBuilder]:
+        if not self._context.matcher.errors or self._context.flags.python or not first.table.attempted:
+            return
+        program = first.active_programs[0]
+        start = first.table.start
+        entry = self._probe_runner.observe(program, start).entry
+        if not isinstance(start, Version):
+            return
+        python = self._probe_runner.oldest_python(program, entry)
+        if python and python != entry.python:
+            yield self._attempt([_with_python(program, python)], start, f"Python {python}")
+
+    def _with_other_settings(self, first: TableBuilder) -> Iterator[TableBuilder]:
+        """Try the other series, then the reporter's Python, their pins, and the dependencies at the report's date."""
+        context = self._context
+        program = first.active_programs[0]
+        start = first.table.start
+        observed = self._probe_runner.observe(program, start)
+        # The last series was tried first.
+        for series in range(self._probe_runner.count_series(program) - 1):
+            yield self._attempt([replace(program, series=series)], start)
+
+        main_outcomes = [
+            outcome
+            for position, outcome in observed.first_outcomes.items()
+            if context.is_from_main_post(program.interpretation, position)
+        ]
+        # If the report's own code lacks something, no other Python or pin will supply that.
+        if not main_outcomes or any(outcome.lacks for outcome in main_outcomes):
+            return
+
+        python = _reporters_python(context)
+        if python and python != observed.entry.python and not context.flags.python:
+            yield self._attempt([_with_python(program, python)], start, f"Python {python}")
+
+        pinned = with_reporters_pins(self._probe_runner, program, start, listed_versions(context.parsed.own_text))
+        changed = [name for name, pin in pinned.setting.pins.items() if pin != "*" and pin not in observed.versions]
+        if changed:
+            yield self._attempt([pinned], start, f"the reporter's {listed(changed)}")
+
+        has_dependencies = len(self._probe_runner.lock(program, observed.entry).wheels) > 1
+        if has_dependencies and not context.flags.as_of:
+            day = context.parsed.report.day
+            as_of = f"{day:%Y-%m-%d}" if day else "latest"
+            dated = replace(program, setting=replace(program.setting, as_of=(as_of,)))
+            yield self._attempt([dated], start, f"the dependencies as of {as_of}")
+
+
+def _shows_all_that_is_pasted(table: Table) -> bool:
+    """Say whether every pasted result shows at the start, and what the report asks for is not done there already."""
+    if table.unmatched_rows:
+        return False
+    if table.rows_as_reported:
+        return True
+    attempted = table.attempted.items()
+    return not any(result.is_expected or table.rows[row].code.startswith("assert") for row, result in attempted)
+
+
+def _with_python(program: Program, python: str) -> Program:
+    return replace(program, setting=replace(program.setting, python=(python,)))
+
+
+def _reporters_python(context: ReportContext) -> str | None:
+    """Return the Python that the report names, or else the newest at the date of the report or of its release."""
+    named = python_of(context.parsed.own_text)
+    if named:
+        return named
+    day = context.parsed.report.day
+    if not day and context.said.named:
+        day = context.releases[context.said.named[0]].published
+    if not day:
+        return None
+    available = [python for python in released() if release_day(python) <= day]
+    return available[-1] if available else None

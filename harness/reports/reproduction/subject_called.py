@@ -1,4 +1,4 @@
-"""A probe from outside stands only if code of the subject ran in it, beyond the import."""
+"""Check that a supplied probe runs code of the subject, beyond importing it. Otherwise the probe proves nothing."""
 
 import ast
 from dataclasses import replace
@@ -9,48 +9,71 @@ from harness.reports.parsing.interpretation import Interpretation
 from harness.reports.parsing.steps import Step
 
 from .context import ReportContext
-from .probe_runner import Program
+from .probe_runner import Program, ProgramRuns
 from .table import Revision
 from .table_builder import TableBuilder
 
-_MARK = "/tmp/the-subject-ran"
+# In the container. The hook creates this file when the subject is called.
+_MARKER_FILE = "/tmp/the-subject-ran"
+_TIMEOUT_WITH_HOOK = "120"
 
 
-def _with_a_mark(context: ReportContext, program: Program) -> Program:
-    """Return the program with a last statement that says whether the subject was called, in any of its processes."""
-    interpretation, hook = (
-        program.interpretation,
-        f"{source_of('notice_calls')}\nwatch({context.subject!r}, {_MARK!r})\n",
-    )
-    # What a frame calls while it sets up is not the probe's doing.
-    anew = interpretation.adding([f"__import__('sitecustomize').watch({context.subject!r}, {_MARK!r}, anew=True)"])
-    steps = (*anew.steps, Step(f"__import__('os').path.exists({_MARK!r})"))
-    marked = replace(interpretation, steps=steps, files={**interpretation.files, "_hook/sitecustomize.py": hook})
-    env = {**program.setting.env, "PYTHONPATH": "/work/_hook"}
-    return replace(program, interpretation=marked, setting=replace(program.setting, env=env, timeout="120"))
+def calls_subject(builder: TableBuilder, revision: Revision) -> bool:
+    """Say whether the probe calls the subject on that revision."""
+    context = builder.context
+    program = builder.programs[0]
+    observed = builder.probe_runner.observe(program, revision)
+    if _fails_inside_subject(context, program, observed):
+        return True
+    # Python cannot see a call of compiled code, so there the probe's text decides.
+    if _is_subject_compiled(builder, program, observed) and _calls_by_name(context, program.interpretation):
+        return True
+    hooked = _with_call_hook(context, program)
+    last_position = len(hooked.interpretation.steps) - 1
+    marker_exists = builder.probe_runner.observe(hooked, revision).stable_outcome(last_position)
+    return bool(marker_exists and marker_exists.text.strip() == "True")
+
+
+def _fails_inside_subject(context: ReportContext, program: Program, observed: ProgramRuns) -> bool:
+    """Say whether a statement of the probe's own hangs in a package, or has the subject in its traceback."""
+    for position, outcome in observed.first_outcomes.items():
+        if not program.interpretation.steps[position].block:
+            continue
+        if outcome.kind == "hang" and outcome.raised_by == "package":
+            return True
+        if context.has_subject(outcome.through) and not outcome.lacks:
+            return True
+    return False
+
+
+def _is_subject_compiled(builder: TableBuilder, program: Program, observed: ProgramRuns) -> bool:
+    if not observed.runs or observed.entry.candidate:
+        return False
+    wheels = builder.probe_runner.lock(program, observed.entry).wheels
+    return any(wheel.name == builder.context.subject and not wheel.filename.endswith("-any.whl") for wheel in wheels)
 
 
 def _calls_by_name(context: ReportContext, interpretation: Interpretation) -> bool:
-    imported = {
-        name for step in interpretation.steps if context.imports_subject(step.code) for name in binds(step.code)
-    }
-    calls = (node for step in interpretation.steps for node in nodes_of(step.code) if isinstance(node, ast.Call))
+    """Say whether the code calls something that it has imported from the subject."""
+    codes = [step.code for step in interpretation.steps]
+    imported = {name for code in codes if context.imports_subject(code) for name in binds(code)}
+    calls = [node for code in codes for node in nodes_of(code) if isinstance(node, ast.Call)]
     return any(imported.intersection(reads(ast.unparse(call.func))) for call in calls)
 
 
-def reaches_subject(builder: TableBuilder, revision: Revision) -> bool:
-    """Say whether the probe calls the subject on that revision."""
-    context, probe_runner, program = builder.context, builder.probe_runner, builder.programs[0]
-    watched = probe_runner.watch(program, revision)
-    dids = [did for position, did in (watched.dids or [{}])[0].items() if program.interpretation.steps[position].block]
-    is_stuck_inside = any(did.kind == "hang" and did.raised_by == "package" for did in dids)
-    if is_stuck_inside or any(context.has_subject(did.through) and not did.lacks for did in dids):
-        return True
-    # Python cannot see a call of compiled code, so there the probe's text decides.
-    wheels = probe_runner.lock(program, watched.entry).wheels if watched.runs and not watched.entry.candidate else ()
-    is_compiled = any(one.name == context.subject and not one.filename.endswith("-any.whl") for one in wheels)
-    if is_compiled and _calls_by_name(context, program.interpretation):
-        return True
-    marked = _with_a_mark(context, program)
-    last = probe_runner.watch(marked, revision).steady(len(marked.interpretation.steps) - 1)
-    return bool(last and last.text.strip() == "True")
+def _with_call_hook(context: ReportContext, program: Program) -> Program:
+    """Return the program with a last statement that says whether any of its processes called the subject."""
+    interpretation = program.interpretation
+    arguments = f"{context.subject!r}, {_MARKER_FILE!r}"
+    hook = f"{source_of('notice_calls')}\nwatch({arguments})\n"
+    # Calls that a frame makes while it sets up do not count, so the hook starts again after them.
+    restarted = interpretation.adding([f"__import__('sitecustomize').watch({arguments}, anew=True)"])
+    hooked = replace(
+        interpretation,
+        steps=(*restarted.steps, Step(f"__import__('os').path.exists({_MARKER_FILE!r})")),
+        files={**interpretation.files, "_hook/sitecustomize.py": hook},
+    )
+    env = {**program.setting.env, "PYTHONPATH": "/work/_hook"}
+    return replace(
+        program, interpretation=hooked, setting=replace(program.setting, env=env, timeout=_TIMEOUT_WITH_HOOK)
+    )

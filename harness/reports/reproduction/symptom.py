@@ -1,170 +1,233 @@
-"""Spell a report's checks as the keys of a recipe, so that the recipe's runs say what the table does."""
+"""Write a report's checks as a recipe's `symptom` and `expected`, so that the recipe's runs say what the table does."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from harness.base.model.observation import ObservedError
 from harness.judge.message_matching import DIAGNOSTIC, is_same_message, normalised, stable_part
 from harness.reports.parsing.draft import SymptomKeys
 from harness.reports.parsing.outcomes import StatementOutcome
 from harness.reports.parsing.output_matcher import OutputMatch
 from harness.reports.parsing.reported_output import ReportedOutput
 
-from .checks import Checks
+from .checks import Checks, Requirement
 from .equivalence import compare
-from .table import Result, Revision
+from .table import Result, Revision, Table
 from .table_builder import TableBuilder
 
-_LONGEST_VALUE = 6000
+_MOST_CHARACTERS_OF_VALUE = 6000
 _MOST_LINES = 20
+# What `normalised` puts in place of a path, an address or a time.
+_MASK = "~"
 
 
-def own_lines(did: StatementOutcome, other: StatementOutcome | None, among: Sequence[str] = ()) -> list[str]:
-    """Return the printed lines that the other outcome lacks, as far as there are any. `among` narrows them."""
-    lines = [line.rstrip() for line in did.text.splitlines() if normalised(line) in (among or did.lines)]
-    return [line for line in lines if other and normalised(line) not in other.lines] or lines
-
-
-def _as_lines(lines: Sequence[str]) -> str:
-    return "\n...\n".join([line for line in lines if "~" not in normalised(line)][:_MOST_LINES] or lines[:1])
-
-
-def _as_value(did: StatementOutcome) -> str:
-    return did.text.strip("\n")[:_LONGEST_VALUE] or "None"
-
-
-def _only_complains(result: Result, other: StatementOutcome | None) -> bool:
-    """Say whether a command's symptom is one line. That it is gone shows a fix only if the command then succeeds."""
-    shown = (result.pasted and result.pasted.lines) or result.did.lines
-    is_gone = not other or (not other.status and not set(shown) <= set(other.lines))
-    return bool(result.did.status or result.has_failed) and is_gone
-
-
-def _keys(result: Result, other: StatementOutcome | None, *, is_shell: bool) -> dict[str, object]:
-    """Spell an outcome as the keys of a symptom. `other` is what the statement does instead on some other release."""
-    did = result.did
-    seen = (result.pasted and result.pasted.seen) or did.error
-    if seen and not did.error and seen.where:
-        return {"output": stable_part(f"{seen.name}: {seen.message}")}
-    if seen:
-        has_stable_message = seen.name != "RecursionError" and did.raised_by != "check"
-        message = stable_part(seen.message) if has_stable_message else ""
-        return {"raises" if did.error else "warns": seen.name, "message": message}
-    if did.kind != "value":
-        return {"hangs": True} if did.kind == "hang" else {"signal": did.text}
-    if not is_shell:
-        return {"exit": did.status} if did.status else {"prints": _as_value(did)}
-    lines = own_lines(did, other, result.pasted.lines if result.pasted else ())
-    if _only_complains(result, other):
-        complaints = list(filter(DIAGNOSTIC.search, lines)) or lines
-        return {"output": max(map(stable_part, complaints), key=len, default="")}
-    return {"prints": _as_lines(lines)}
-
-
-def _further_failures(start: Result, first: SymptomKeys) -> list[dict[str, object]]:
-    """Spell the pasted warnings and complaints of a row, other than the one that is spelled as `first`."""
-    if not start.pasted:
-        return []
-    warnings = (replace(start, pasted=OutputMatch(True, warning)) for warning in start.pasted.warnings)
-    found = [_keys(replace(result, did=StatementOutcome("value", "")), None, is_shell=False) for result in warnings]
-    if "output" in first and start.pasted.lines:
-        complaints = filter(DIAGNOSTIC.search, own_lines(start.did, None, start.pasted.lines))
-        texts = dict.fromkeys(map(stable_part, complaints))
-        found += [{"output": text} for text in texts if text and text != first["output"]]
-    return found[:_MOST_LINES]
-
-
-def _wordings(builder: TableBuilder, row: int, *, is_shell: bool) -> Iterator[Result]:
-    """Yield the row's outcome at the start, and the same in the words of other releases."""
-    table = builder.table
-    start = table.result(row)
-    yield start
-    seen = start.pasted.seen if start.pasted else start.did.error
-    for column in table.columns.values():
-        result = column.results.get(row)
-        if not result or compare(start, result, table.topic) != "same":
-            continue
-        alike = [other for other in (*result.did.errors, *result.did.warnings) if seen and other.name == seen.name]
-        if alike:
-            yield replace(result, pasted=OutputMatch(True, alike[0]))
-        elif not seen and not is_shell:
-            yield result
-
-
-def _may_be_reworded(builder: TableBuilder, row: int, keys: SymptomKeys) -> bool:
-    """Say whether a symptom can match other words too, without matching something else that the run says."""
-    start = builder.table.result(row)
-    if builder.table.topic.is_wording:
-        return False
-    if text := keys.get("output"):
-        pasted = start.pasted.lines if start.pasted else ()
-        others = (line for line in filter(DIAGNOSTIC.search, start.did.text.splitlines()) if str(text) not in line)
-        is_alone = all(normalised(line) in pasted for line in others)
-        return bool(DIAGNOSTIC.search(str(text))) and is_alone and not _further_failures(start, keys)
-    return bool(keys.get("message"))
-
-
-def _is_covered(keys: SymptomKeys, earlier: Sequence[SymptomKeys]) -> bool:
-    def covers(first: SymptomKeys) -> bool:
-        if not first.get("any_wording") or "message" not in first or first.keys() != keys.keys():
-            return first == keys
-        is_same_kind = all(first[key] == keys[key] for key in first if key != "message")
-        return is_same_kind and is_same_message(str(first["message"]), str(keys["message"]))
-
-    return any(map(covers, earlier))
-
-
-def _right(start: Result | None, right: Result | ReportedOutput | None, *, is_shell: bool) -> dict[str, str]:
-    """Spell what a row must give. That is nothing where it is enough to end without the symptom."""
-    if isinstance(right, ReportedOutput):
-        text = _as_lines(right.text.splitlines()) if is_shell else right.text
-        return {"raises" if right.is_error else "prints": text} if right.text else {}
-    if not right:
-        return {}
-    if right.did.error:
-        return {"raises": right.did.error.name}
-    if not is_shell or not start:
-        has_failed = bool(start and (start.did.fails or start.has_failed))
-        return {"prints": _as_value(right.did)} if right.is_wished or not has_failed else {}
-    if _only_complains(start, right.did) and not right.is_wished:
-        return {}
-    telling = [*(start.pasted.lines if start.pasted else ()), *set(right.did.lines) - set(start.did.lines)]
-    return {"prints": _as_lines(own_lines(right.did, None, telling))}
-
-
-def _given(keys: Mapping[str, object]) -> dict[str, object]:
-    return {key: wanted for key, wanted in keys.items() if wanted}
-
-
-def keys_of(
-    builder: TableBuilder, checks: Checks, names: Mapping[int, str], other_on: Revision | None, *, any_wording: bool
+def recipe_keys(
+    builder: TableBuilder,
+    checks: Checks,
+    first_lines: Mapping[int, str],
+    other_on: Revision | None,
+    *,
+    any_wording: bool,
 ) -> tuple[tuple[SymptomKeys, ...], tuple[SymptomKeys, ...]]:
     """Return a recipe's `symptom` and its `expected`.
 
-    `names` has the first line of each row, unless only the last statement is judged. `other_on` is a release on which
-    the failing rows do something else.
+    `first_lines` names the statement of each row, and is empty if only the last statement is judged. `other_on` is a
+    revision on which the failing rows do something else.
     """
     table = builder.table
     is_shell = checks.program.interpretation.is_shell
     symptoms: list[SymptomKeys] = []
     expected: list[SymptomKeys] = []
     for row in checks.rows:
-        statement = {"statement": names.get(row)}
-        right = _right(table.columns[table.start].results.get(row), checks.right.get(row), is_shell=is_shell)
+        statement = {"statement": first_lines.get(row)}
+        required = _requirement_keys(table.start_results.get(row), checks.required.get(row), is_shell=is_shell)
         if row not in checks.failures:
-            expected.append(_given(statement | right))
+            expected.append(_without_empty(statement | required))
             continue
-        other = table.columns[other_on].results.get(row) if other_on else None
-        for result in _wordings(builder, row, is_shell=is_shell):
-            keys = _keys(result, other.did if other else None, is_shell=is_shell)
-            keys["any_wording"] = any_wording and _may_be_reworded(builder, row, keys)
-            keys["instead_of"] = right.get("prints") or right
-            if not _is_covered(_given(statement | keys), symptoms):
-                symptoms.append(_given(statement | keys))
+
+        other = _outcome_on(table, row, other_on)
+        for result in _wordings(table, row, is_shell=is_shell):
+            keys = _symptom_keys(result, other, is_shell=is_shell)
+            keys["any_wording"] = any_wording and _may_be_reworded(table, row, keys)
+            keys["instead_of"] = required.get("prints") or required
+            symptom = _without_empty(statement | keys)
+            if not any(_covers(earlier, symptom) for earlier in symptoms):
+                symptoms.append(symptom)
+        # `instead_of` only allows an error. It takes `expected` to demand one.
+        if "raises" in required and "prints" not in symptoms[-1]:
+            expected.append(_without_empty(statement | required))
+
         start = table.result(row)
-        further = _further_failures(start, _keys(start, other.did if other else None, is_shell=is_shell))
-        # `instead_of` allows an error, and only this demands it.
-        if "raises" in right and "prints" not in symptoms[-1]:
-            expected.append(_given(statement | right))
-        symptoms += [_given(statement | keys | {"part": part}) for part, keys in enumerate(further, 2)]
-    expected += [_right(None, said, is_shell=is_shell) for said in checks.loose]
-    return tuple(symptoms), tuple(filter(None, expected))
+        further = _further_failures(start, _symptom_keys(start, other, is_shell=is_shell))
+        for part, keys in enumerate(further, start=2):
+            symptoms.append(_without_empty(statement | keys | {"part": part}))
+    expected += [_reported_output_keys(output, is_shell=is_shell) for output in checks.loose]
+    return tuple(symptoms), tuple(keys for keys in expected if keys)
+
+
+def distinctive_lines(
+    outcome: StatementOutcome, other: StatementOutcome | None, among: Sequence[str] = ()
+) -> list[str]:
+    """Return the printed lines that the other outcome lacks, or all of them if there is no such line.
+
+    If `among` has any normalised lines, only those are considered.
+    """
+    considered = among or outcome.lines
+    lines = [line.rstrip() for line in outcome.text.splitlines() if normalised(line) in considered]
+    if not other:
+        return lines
+    return [line for line in lines if normalised(line) not in other.lines] or lines
+
+
+def _outcome_on(table: Table, row: int, revision: Revision | None) -> StatementOutcome | None:
+    if not revision:
+        return None
+    result = table.columns[revision].results.get(row)
+    return result.outcome if result else None
+
+
+def _symptom_keys(result: Result, other: StatementOutcome | None, *, is_shell: bool) -> dict[str, object]:
+    """Return the keys of a symptom for a result. `other` is what the statement does instead on some other release."""
+    outcome = result.outcome
+    if result.main_error:
+        return _error_keys(result.main_error, outcome)
+    if outcome.kind == "hang":
+        return {"hangs": True}
+    if outcome.kind != "value":
+        return {"signal": outcome.text}
+    if not is_shell:
+        if outcome.status:
+            return {"exit": outcome.status}
+        return {"prints": _as_value(outcome)}
+
+    lines = distinctive_lines(outcome, other, result.pasted_lines)
+    if _is_one_line_symptom(result, other):
+        diagnostics = [line for line in lines if DIAGNOSTIC.search(line)] or lines
+        return {"output": max(map(stable_part, diagnostics), key=len, default="")}
+    return {"prints": _as_lines(lines)}
+
+
+def _error_keys(error: ObservedError, outcome: StatementOutcome) -> dict[str, object]:
+    """Return the keys for an error that a statement raised or only logged, or for a warning that it gave."""
+    is_only_logged = not outcome.error and error.where
+    if is_only_logged:
+        return {"output": stable_part(f"{error.name}: {error.message}")}
+    has_stable_message = error.name != "RecursionError" and outcome.raised_by != "check"
+    message = stable_part(error.message) if has_stable_message else ""
+    key = "raises" if outcome.error else "warns"
+    return {key: error.name, "message": message}
+
+
+def _is_one_line_symptom(result: Result, other: StatementOutcome | None) -> bool:
+    """Say whether one line is enough as a command's symptom.
+
+    That the line is gone shows a fix only if the command then succeeds.
+    """
+    if not result.outcome.status and not result.fails_as_reported:
+        return False
+    if not other:
+        return True
+    lines = result.pasted_lines or result.outcome.lines
+    return not other.status and not set(lines) <= set(other.lines)
+
+
+def _further_failures(start: Result, first: SymptomKeys) -> list[dict[str, object]]:
+    """Return the keys for a row's pasted warnings and diagnostics, other than the one that `first` describes."""
+    if not start.pasted:
+        return []
+    without_error = StatementOutcome("value", "")
+    further = [_error_keys(warning, without_error) for warning in start.pasted.warnings]
+    if "output" in first and start.pasted.lines:
+        lines = distinctive_lines(start.outcome, None, start.pasted.lines)
+        diagnostics = dict.fromkeys(stable_part(line) for line in lines if DIAGNOSTIC.search(line))
+        further += [{"output": text} for text in diagnostics if text and text != first["output"]]
+    return further[:_MOST_LINES]
+
+
+def _wordings(table: Table, row: int, *, is_shell: bool) -> Iterator[Result]:
+    """Yield the row's result at the start, and then the same result as the other releases word it."""
+    start = table.result(row)
+    yield start
+    error = start.pasted.seen if start.pasted else start.outcome.error
+    for result in table.results_of(row).values():
+        if compare(start, result, table.topic) != "same":
+            continue
+        if error:
+            candidates = (*result.outcome.errors, *result.outcome.warnings)
+            of_same_class = [other for other in candidates if other.name == error.name]
+            if of_same_class:
+                yield replace(result, pasted=OutputMatch(is_failure=True, seen=of_same_class[0]))
+        elif not is_shell:
+            yield result
+
+
+def _may_be_reworded(table: Table, row: int, keys: SymptomKeys) -> bool:
+    """Say whether a symptom can match other words too, without matching something else that the run prints."""
+    if table.topic.is_about_wording:
+        return False
+    if not keys.get("output"):
+        return bool(keys.get("message"))
+    text = str(keys["output"])
+    start = table.result(row)
+    other_diagnostics = [
+        line for line in start.outcome.text.splitlines() if DIAGNOSTIC.search(line) and text not in line
+    ]
+    if any(normalised(line) not in start.pasted_lines for line in other_diagnostics):
+        return False
+    return bool(DIAGNOSTIC.search(text)) and not _further_failures(start, keys)
+
+
+def _covers(earlier: SymptomKeys, later: SymptomKeys) -> bool:
+    """Say whether a symptom matches all that a later one does, so that the later one is not needed."""
+    allows_other_words = earlier.get("any_wording") and "message" in earlier
+    if not allows_other_words or earlier.keys() != later.keys():
+        return earlier == later
+    is_same_kind = all(earlier[key] == later[key] for key in earlier if key != "message")
+    return is_same_kind and is_same_message(str(earlier["message"]), str(later["message"]))
+
+
+def _requirement_keys(start: Result | None, required: Requirement, *, is_shell: bool) -> dict[str, str]:
+    """Return the keys for what a row must give. There are none if it is enough to end without the symptom."""
+    if not required:
+        return {}
+    if isinstance(required, ReportedOutput):
+        return _reported_output_keys(required, is_shell=is_shell)
+    outcome = required.outcome
+    if outcome.error:
+        return {"raises": outcome.error.name}
+    if not start:
+        return {"prints": _as_value(outcome)}
+    if not is_shell:
+        failed_at_start = start.outcome.fails or start.fails_as_reported
+        if failed_at_start and not required.is_expected:
+            return {}
+        return {"prints": _as_value(outcome)}
+
+    if _is_one_line_symptom(start, outcome) and not required.is_expected:
+        return {}
+    new_lines = set(outcome.lines) - set(start.outcome.lines)
+    return {"prints": _as_lines(distinctive_lines(outcome, None, among=[*start.pasted_lines, *new_lines]))}
+
+
+def _reported_output_keys(output: ReportedOutput, *, is_shell: bool) -> dict[str, str]:
+    """Return the keys for a result that the report expects. There are none for an error that it does not name."""
+    if not output.text:
+        return {}
+    key = "raises" if output.is_error else "prints"
+    if is_shell:
+        return {key: _as_lines(output.text.splitlines())}
+    return {key: output.text}
+
+
+def _as_lines(lines: Sequence[str]) -> str:
+    """Join lines for `prints`, so that others may come between them. Lines that depend on the machine are left out."""
+    stable_lines = [line for line in lines if _MASK not in normalised(line)]
+    return "\n...\n".join(stable_lines[:_MOST_LINES] or lines[:1])
+
+
+def _as_value(outcome: StatementOutcome) -> str:
+    return outcome.text.strip("\n")[:_MOST_CHARACTERS_OF_VALUE] or "None"
+
+
+def _without_empty(keys: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in keys.items() if value}

@@ -6,7 +6,7 @@ from support.tables import BOOM, claim, conclusion, line
 
 from harness.base.model.state import State
 from harness.reports.reproduction.conclusion import Reason
-from harness.reports.reproduction.explain import RULES
+from harness.reports.reproduction.explain import REASON_TEXTS
 
 OTHER, REWORDED, FAILS = "KeyError: 'colour'", "ValueError: that size is far too large", "AssertionError: no"
 WARNS = "5 + FutureWarning: the mode will change"
@@ -21,7 +21,7 @@ def case(name, answer, *lines, **more):
     [
         case("an error goes", "fixed in 1.2", line(BOOM, BOOM, "1", "1", pasted=BOOM)),
         case("a crash goes", "fixed in 1.1", line("SIGSEGV", "1", pasted="SIGSEGV")),
-        case("a hang goes", "fixed in 1.1", line("hang", "1", pasted="hang"), is_time=True),
+        case("a hang goes", "fixed in 1.1", line("hang", "1", pasted="hang"), is_about_time=True),
         case("a warning goes", "fixed in 1.1", line(WARNS, "5", pasted=WARNS)),
         case("the wish comes true", "fixed in 1.1", line("5", "6", pasted="5", wished="6")),
         case("a wish at no statement finds its own", "fixed in 1.1", line("1", "1"), line("5", "6"), wish="6"),
@@ -44,7 +44,7 @@ def case(name, answer, *lines, **more):
         case("an older wrong value", "changed in 1.2", line("4", "5", "4", pasted="5", wished="6"), start=1, before=0),
         case("one of two errors", "changed in 1.1", line(BOOM, "1", pasted=BOOM), line(OTHER, OTHER, pasted=OTHER)),
         case("another error for the pasted one", "changed in 1.1", line(BOOM, OTHER, pasted=BOOM)),
-        case("the message is the point", "changed in 1.1", line(BOOM, REWORDED, pasted=BOOM), is_wording=True),
+        case("the message is the point", "changed in 1.1", line(BOOM, REWORDED, pasted=BOOM), is_about_wording=True),
         case("a value with no wish", "changed in 1.1", line("5", "7", pasted="5")),
         case("nothing is pasted", "changed in 1.2", line("5", "5", "7")),
         case("an error for contrast", "changed in 1.1", line("0", BOOM, pasted="0"), line(BOOM, BOOM, pasted=BOOM)),
@@ -86,7 +86,7 @@ def case(name, answer, *lines, **more):
         case("its own version", "not-shown", line("{'v': '1.0'}", "{'v': '1.1'}")),
         case("a new field", "not-shown", line("T(a)", "T(a, rows=0)")),
         case("a scalar's dress", "not-shown", line("[0.5]", "[np.float64(0.5)]")),
-        case("a value, in a report of a hang", "not-shown", line("1", "2"), is_time=True),
+        case("a value, in a report of a hang", "not-shown", line("1", "2"), is_about_time=True),
         case("a value, in a report of an error", "not-shown", line("1", "2"), errors=frozenset({"KeyError"})),
         case("a slow run", "not-shown", line("hang", "1")),
         case("a value that is not steady", "not-shown", line("1", None)),
@@ -104,7 +104,7 @@ def case(name, answer, *lines, **more):
         ),
         case("the only value, years later", "changed in 1.2", line("1", "1", "2", pasted="1"), horizon=1),
         case("a warning of another class", "reproduced", line(WARNS, WARNS.replace("Future", "User"), pasted=WARNS)),
-        case("a pasted value, in a report of slowness", "not-shown", line("1", "2", pasted="1"), is_time=True),
+        case("a pasted value, in a report of slowness", "not-shown", line("1", "2", pasted="1"), is_about_time=True),
         case(
             "a time that was pasted",
             "changed in 1.1",
@@ -146,7 +146,7 @@ def test_a_change_that_is_no_fix_says_why(reason, lines, more):
 
 
 def test_every_reason_has_its_words():
-    assert set(RULES) == set(Reason)
+    assert set(REASON_TEXTS) == set(Reason)
 
 
 def test_a_fix_among_a_hundred_releases_takes_few_runs():
@@ -173,7 +173,7 @@ def any_table(chance):
             outcomes.append(chance.choice(OUTCOMES) if chance.random() < 0.3 else outcomes[-1])
         lines.append(outcomes)
     start = chance.choice([0, 0, min(1, size - 1)])
-    more = {"start": start, "wish": chance.choice(["", "", "6", "ValueError"]), "is_time": chance.random() < 0.1}
+    more = {"start": start, "wish": chance.choice(["", "", "6", "ValueError"]), "is_about_time": chance.random() < 0.1}
     more |= {"before": 0, "is_before_good": chance.random() < 0.5} if start else {}
     more |= {"last_seen": chance.randrange(size)} if chance.random() < 0.2 else {}
     more["absent"] = [number for number in range(start + 1, size) if chance.random() < 0.1]
