@@ -27,7 +27,7 @@ def check_closable(session: Session, item: ReviewItem) -> ReviewItem:
     current = _current_report_digest(session, item)
     answered = item.reported
     if answered and (answered.code != current.code or answered.results not in ("", current.results)):
-        raise InputError(f"{item.issue} has changed since it was answered; answer it again first")
+        raise InputError(f"{item.issue} has changed since it was answered; run `repro try` on it again first")
     return replace(item, reported=current)
 
 

@@ -56,7 +56,7 @@ def answer_issue(parent: Session, report: Report, flags: Flags, row: IssueAnswer
             return _answer(session, report, flags, row, earlier)
     except Stopped:
         parent.stop.check()
-        row = replace(row, said=f"It used its {flags.budget:.0f} s. The next call goes on from there.")
+        row = replace(row, said=f"Its budget of {flags.budget:.0f} s ran out. Run the command again to continue.")
     except Declined as refusal:
         answer_digest = digest(refusal.missing)[:12]
         row = replace(row, state=State.DECLINED, said=str(refusal), lacks=refusal.missing, answer=answer_digest)

@@ -104,7 +104,7 @@ class Triage:
             blank = replace(blank, commented="unknown")
         seconds = min(self.flags.budget or USUAL_BUDGET, self.ends_at - time.monotonic())
         if seconds <= 0:
-            return replace(blank, said="The deadline came before its turn. The next call goes on with it.")
+            return replace(blank, said="The deadline passed before it was started. Run the command again to continue.")
         flags = replace(self.flags, budget=seconds)
         earlier = stored.basis if stored else Basis()
         row = answer_issue(self.session, report, flags, replace(blank, basis=basis), earlier)

@@ -30,10 +30,10 @@ REASON_TEXTS = {
     Reason.NOTHING_EXPECTED: "the newest release gives what was pasted, and the report does not say what is right",
     Reason.NO_BUG_SHOWN: "no run showed an outcome that is known to be wrong, or a change that counts",
     Reason.NAMED_BY_FLAGS: "your flags name the symptom, so nothing was guessed",
-    Reason.NO_RECIPE_AGREES: "the table allows a claim, but no recipe could be made whose runs agree with it",
+    Reason.NO_RECIPE_AGREES: "the runs point to a bug, but no recipe could be made that gives the same results",
     Reason.PROBE_MISSES_SUBJECT: "no code of the package ran in the probe",
-    Reason.OUT_OF_RUNS: "the most runs that a report may have were used",
-    Reason.OUT_OF_TIME: "the budget of time was used",
+    Reason.OUT_OF_RUNS: "the limit on runs for one report was reached",
+    Reason.OUT_OF_TIME: "the time budget ran out",
 }
 _MOST_ROWS = 40
 
@@ -71,7 +71,7 @@ def _is_worth_showing(table: Table, number: int) -> bool:
 
 def _what_the_report_says(row: Row) -> Iterator[str]:
     if row.author == "helper":
-        yield "does not count: it only prepares, or is somebody's advice"
+        yield "ignored: it only prepares for other statements, or is somebody's advice"
     if row.pasted:
         yield f"pasted: {one_line(row.pasted, 100)}"
     if row.expected:

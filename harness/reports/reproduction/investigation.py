@@ -32,7 +32,7 @@ def investigate(context: ReportContext, probe_runner: ProbeRunner) -> Investigat
     try:
         return _investigate(context, probe_runner, search)
     except OutOfRuns:
-        note = f"Stopped after {MOST_RUNS} runs without an answer. Give a script with --probe."
+        note = _out_of_runs_note(context)
         return NothingFound(context=context, state=State.NOT_SHOWN, reason=Reason.OUT_OF_RUNS, notes=(note,))
     except Stopped:
         notes = tuple(no_claim.results_so_far(search.attempts))
@@ -58,6 +58,14 @@ def _investigate(context: ReportContext, probe_runner: ProbeRunner, search: Repr
     if isinstance(finding, NothingFound):
         return _explain_no_claim(builder, finding, search)
     return finding
+
+
+def _out_of_runs_note(context: ReportContext) -> str:
+    note = f"Stopped after {MOST_RUNS} runs without an answer."
+    if context.script or context.flags.probe:
+        return note
+    command = context.flags.command(context.parsed.report.address)
+    return f"{note} Give a short script that shows the bug: {command} --probe FILE"
 
 
 def _recipe_from_flags(builder: TableBuilder) -> RecipeFound:

@@ -58,8 +58,8 @@ class Chat:
     def announce(self) -> None:
         """Tell the user what will be sent, and where."""
         self._sources.progress.notice(
-            f"Where no reading stands, the report's text and what its probes did are sent to {self.host}, "
-            f"for the model {self.model}."
+            f"If a report's own code gives no answer, the model {self.model} is asked for a probe. "
+            f"The report's text and the results of the model's probes are then sent to {self.host}."
         )
 
     def reply(self, messages: list[Any]) -> str:
@@ -130,13 +130,13 @@ def ask_for_a_probe(
             result = finding
             break
         why = " ".join(finding.notes)
-        progress.notice(f"The model's probe does not stand. {why}")
+        progress.notice(f"The model's probe gave no answer. {why}")
         messages.append({"role": "assistant", "content": reply})
         messages.append({"role": "user", "content": f"{why} Try again."})
 
     requests = count(chat.requests - requests_before, "request")
     tokens = count(chat.tokens - tokens_before, "token")
-    progress.notice(f"{report.name} took {requests} and {tokens} of the model.")
+    progress.notice(f"Asking the model about {report.name} took {requests} and {tokens}.")
     return result
 
 

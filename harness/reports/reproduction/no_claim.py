@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
-from harness.base.text import one_line, sentence
+from harness.base.text import listed, one_line, sentence
 from harness.reports.parsing.declined import other_platform
 from harness.reports.parsing.outcomes import StatementOutcome
 from harness.reports.parsing.output_matcher import HANG
@@ -22,6 +22,11 @@ _HOW_TO_GET_STACKS = (
     "To get its stacks, put `import faulthandler; faulthandler.dump_traceback_later(60)` at the top of the script, "
     "or run `py-spy dump --pid PID` on each process while it hangs."
 )
+_REQUESTS_BY_LACK = {
+    "a name": "Could you say where the missing name comes from?",
+    "a file": "Could you post the file that the code reads, or a small one that shows the bug too?",
+    "the network or a program": "Could you say which download, server or program the code needs?",
+}
 # A path that --file cannot supply, because it is outside the probe's folder: "/data/a.csv", "~/a.csv", "C:\a.csv".
 _PATH_ELSEWHERE = re.compile(r"""['" ](/(?!work/)|~|[A-Z]:\\)""")
 
@@ -92,8 +97,9 @@ def detail_lines(builder: TableBuilder, details: NoClaim) -> Iterator[str]:
         yield f"Next: {details.command}"
     if not context.flags.probe:
         where, what = next(iter(details.tried.items()))
+        code = "the code" if _has_given_code(builder.table) else "this"
         yield "For the reporter:"
-        yield f"  We ran this on Linux. With {where}: {what}"
+        yield f"  We ran {code} on Linux. With {where}: {what}"
         yield f"  {_request_to_reporter(builder)}"
 
 
@@ -114,7 +120,33 @@ def _request_to_reporter(builder: TableBuilder) -> str:
         return _HOW_TO_GET_STACKS
     if builder.table.rows_as_reported and not _error_did_not_show(builder):
         return "Could you say which result is the wrong one, and what you expected in its place?"
-    return "Could you post one script that shows it from a fresh start, its whole output, and your `pip freeze`?"
+    if not _has_given_code(builder.table):
+        return "Could you post one script that shows it from a fresh start, its whole output, and your `pip freeze`?"
+    return _request_about_given_code(builder)
+
+
+def _has_given_code(table: Table) -> bool:
+    """Say whether the user or the report gave code to run, and not only calls that its prose mentions."""
+    return any(row.is_typed and row.author != "helper" for row in table.rows)
+
+
+def _request_about_given_code(builder: TableBuilder) -> str:
+    """Ask only for what the code lacked in our run, or else for what is not known of the reporter's run."""
+    context = builder.context
+    outcome = _representative_outcome(builder.table)
+    if outcome and outcome.error and outcome.error.missing_module:
+        return f"Could you say where the module `{one_line(outcome.error.missing_module, 60)}` comes from?"
+    if outcome and outcome.lacks:
+        return _REQUESTS_BY_LACK[outcome.lacks]
+
+    wanted = []
+    has_pasted_output = context.matcher.errors or any(row.pasted for row in builder.table.rows)
+    if not has_pasted_output:
+        wanted.append("the whole output that you get")
+    if not context.flags.freeze:
+        wanted.append("your `pip freeze`")
+    wanted.append("your Python version")
+    return f"Could you post {listed(wanted)}, and say whether any other step is needed to see the bug?"
 
 
 def _why_no_bug_showed(builder: TableBuilder) -> str:
@@ -135,7 +167,7 @@ def _why_no_bug_showed(builder: TableBuilder) -> str:
             why += f"; the code fails with `{_shortened(outcome)}`"
         return why
     if table.rows_as_reported:
-        return "A run did some of what the report shows, but that is not known to be its point"
+        return "A run did some of what the report shows, but that is not known to be the bug"
     if outcome.fails:
         return f"The code fails with `{_shortened(outcome)}`, which the report does not show"
     releases_run = sum(1 for column in table.columns.values() if column.runs)
@@ -182,7 +214,7 @@ def _what_is_missing(builder: TableBuilder) -> tuple[str, str | None]:
         return f"{outcome.lacks}: {one_line(outcome.in_words(), 120)}", None
     if context.flags.probe and outcome.raised_by == "check":
         naming_command = suggestions.command_trusting_the_check(builder, outcome)
-        return "a sign that the check is right; if you are sure of it, name it as the bug", naming_command
+        return "evidence that the check is right; if you are sure of it, name its failure as the bug", naming_command
     if context.flags.probe:
         return "a probe that does what the report pastes, or whose `assert` fails for the bug alone", None
     return _what_the_report_leaves_out(builder, outcome, command)

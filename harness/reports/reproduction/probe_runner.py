@@ -223,4 +223,4 @@ def _raise_if_limited_by_shell(entry: Entry) -> None:
     for run in entry.evidence.runs:
         if run.conditions and run.conditions.inherited:
             limits = listed(run.conditions.inherited)
-            raise MachineError(f"a run failed under your shell's {limits}; lift that, or use Docker")
+            raise MachineError(f"a run failed under your shell's {limits}; raise that limit, or use Docker")
