@@ -1,4 +1,4 @@
-"""A ruling holds only for what it ruled on, and nothing of another's is overwritten. No engine is needed."""
+"""A ruling applies only to what it was made on, and nobody else's work is overwritten. No engine is needed."""
 
 import asyncio
 import json
@@ -16,7 +16,8 @@ from harness.tracker import issue as tracker_issue
 CALL = "```python\nimport widget\nwidget.work()\n```\n"
 ODD = f"With widget 1.0 this is odd:\n{CALL}"
 RAISES = f"With widget 1.0:\n{CALL}```\nValueError: the bug\n```\n"
-FIVE, SIX = "def work(): return 5\n", "def work(): return 6\n"
+FIVE = "def work(): return 5\n"
+SIX = "def work(): return 6\n"
 
 
 def other(value):
@@ -75,10 +76,10 @@ def test_a_dismissed_answer_leaves_every_page_and_comes_back_without_its_ruling(
 
 @pytest.mark.parametrize("is_edited", [False, True], ids=["a guess", "a maintainer's recipe"])
 @pytest.mark.parametrize(
-    ("words", "stands"), [("Any news?", True), ("Same here on 1.0.", True), ("It is still wrong in 1.1.", False)]
+    ("words", "still_applies"), [("Any news?", True), ("Same here on 1.0.", True), ("It is still wrong in 1.1.", False)]
 )
-def test_an_accepted_change_lapses_when_the_thread_says_that_its_release_has_the_bug(
-    double, github, words, stands, is_edited
+def test_an_accepted_change_expires_when_the_thread_says_that_its_release_has_the_bug(
+    double, github, words, still_applies, is_edited
 ):
     double.releases({"1.0": FIVE, "1.1": SIX})
     address = github.open(ODD)
@@ -87,10 +88,10 @@ def test_an_accepted_change_lapses_when_the_thread_says_that_its_release_has_the
     triage(double, github)
     harness.accept(address, double.options(runs=1))
     github.add_comment(1, words)
-    assert (triage(double, github) == ("fixed", "1.1")) is stands
+    assert (triage(double, github) == ("fixed", "1.1")) is still_applies
 
 
-def test_an_accepted_change_lapses_when_the_report_expects_something_else(double, github):
+def test_an_accepted_change_expires_when_the_report_expects_something_else(double, github):
     double.releases({"1.0": FIVE, "1.1": SIX})
     address = github.open(ODD)
     triage(double, github)
@@ -99,7 +100,7 @@ def test_an_accepted_change_lapses_when_the_report_expects_something_else(double
     assert triage(double, github) == ("changed", None)
 
 
-def test_an_accepted_change_lapses_with_its_probe(double):
+def test_an_accepted_change_expires_with_its_probe(double):
     double.releases({"1.0": FIVE + other(5), "1.1": SIX + other(6)})
     double.recipe("import widget\nprint(widget.work())", symptom={"prints": "5"})
     double.matrix()
@@ -124,7 +125,7 @@ def test_a_report_of_the_same_name_from_another_folder_gets_a_name_of_its_own(do
     assert harness.read_record("issue").cells
 
 
-def test_a_dismissal_lapses_with_a_new_probe(double, github):
+def test_a_dismissal_expires_with_a_new_probe(double, github):
     double.releases({"1.0": BAD + other(1), "1.1": GOOD + other(2)})
     address = github.open("With widget 1.0:\n```\nValueError: the bug\n```\n")
     tried(double, address, "--probe", double.write("mine.py", "import widget\nassert widget.other() == 2\n"))
@@ -155,7 +156,8 @@ def test_a_probe_that_passes_overnight_does_not_overrule_a_pasted_error_either(d
 
 def test_accept_leaves_a_probe_that_another_recipe_uses(double):
     double.releases({"1.0": FIVE, "1.1": SIX})
-    double.write("recipes/issue.py", theirs := "import widget\nwidget.other()\n")
+    theirs = "import widget\nwidget.other()\n"
+    double.write("recipes/issue.py", theirs)
     double.recipe(name="other", probe="issue.py")
     tried(double, double.write("issue.md", ODD))
     assert harness.accept("issue", double.options(runs=1)).record.fixed_in == "1.1"

@@ -16,7 +16,8 @@ from harness.commands.review import settle_all, waiting
 CALL = "```python\nimport widget\nwidget.work()\n```\n"
 ODD = f"With widget 1.0 this is [b]odd:\n{CALL}"
 RAISES = f"With widget 1.0:\n{CALL}```\nValueError: the bug\n```\n"
-FIVE, SIX = "def work(): return 5", "def work(): return 6"
+FIVE = "def work(): return 5"
+SIX = "def work(): return 6"
 
 
 def triage(lab, github, **more):
@@ -24,7 +25,7 @@ def triage(lab, github, **more):
 
 
 @pytest.mark.parametrize(("old", "new"), [(FIVE, SIX), (FIVE, BAD), (BAD, GOOD)], ids=["value", "to error", "to value"])
-def test_an_accepted_change_is_the_fix_and_a_relapse_is_news(lab, old, new):
+def test_an_accepted_change_is_the_fix_and_a_relapse_is_reported(lab, old, new):
     lab.releases({"1.0": old, "1.1": new})
     assert "repro accept issue" in lab.repro("try", lab.write("issue.md", ODD), "--runs", "1").stdout
     assert "Fixed in widget 1.1" in lab.repro("accept", "issue").stdout
@@ -48,7 +49,7 @@ def test_without_a_change_there_is_nothing_to_accept(lab):
     assert not Path("rulings").exists()
 
 
-def test_a_committed_ruling_is_enough_and_lapses_with_the_code_alone(lab, github):
+def test_a_committed_ruling_is_enough_and_expires_with_the_code_alone(lab, github):
     lab.releases({"1.0": FIVE + "\ndef other(): return 1", "1.1": SIX + "\ndef other(): return 2"})
     address = github.open(ODD)
     assert triage(lab, github, comment=True) == [("changed", None)]
@@ -114,7 +115,7 @@ def test_the_user_chooses_who_gets_a_comment(lab, github):
     commented = []
     for choice in ({"only_fixes": True}, {}, {"ask": True}):
         triage(lab, github, comment=True, **choice)
-        commented.append([one["issue"] for one in github.comments.values()])
+        commented.append([comment["issue"] for comment in github.comments.values()])
     assert commented == [[1], [1, 2], [1, 2, 3]]
     assert "Could you post one script" in github.comments[3]["body"]
 
@@ -163,13 +164,13 @@ def test_review_takes_one_key_for_each_ruling_and_can_undo_it(lab):
     words, outcomes = asyncio.run(press())
     assert "this is [b]odd" in words
     assert re.search(r"(?s)widget 1\.0\n5.*widget 1\.1\n6", outcomes)
-    assert [one.ruling and one.ruling.ruling for one in items] == ["accepted", "dismissed", None]
+    assert [item.ruling and item.ruling.ruling for item in items] == ["accepted", "dismissed", None]
     assert settle_all(items, lab.options())[0].record.fixed_in == "1.1"
-    assert [one.name for one in waiting(lab.options())] == ["c"]
+    assert [item.name for item in waiting(lab.options())] == ["c"]
 
 
 def test_the_summary_of_a_change_has_both_outcomes_and_the_command(lab):
     lab.releases({"1.0": FIVE, "1.1": SIX})
-    said = json.loads(lab.repro("try", lab.write("issue.md", ODD), "--format", "summary").stdout)
-    assert (said["old"], said["new"]) == ({"release": "1.0", "outcome": "5"}, {"release": "1.1", "outcome": "6"})
-    assert (said["state"], said["next"]) == ("changed", "repro accept issue")
+    summary = json.loads(lab.repro("try", lab.write("issue.md", ODD), "--format", "summary").stdout)
+    assert (summary["old"], summary["new"]) == ({"release": "1.0", "outcome": "5"}, {"release": "1.1", "outcome": "6"})
+    assert (summary["state"], summary["next"]) == ("changed", "repro accept issue")

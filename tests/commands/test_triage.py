@@ -18,7 +18,8 @@ def report(call, error):
     return f"With widget 1.0:\n```\nimport widget\nwidget.{call}()\n```\n```\n{error}\n```\n"
 
 
-FIXED, OPEN = report("f", "ValueError: boom"), report("g", "KeyError: '@team/all'")
+FIXED = report("f", "ValueError: boom")
+OPEN = report("g", "KeyError: '@team/all'")
 
 
 def triage(lab, github, **more):
@@ -44,7 +45,7 @@ def test_a_backlog_is_sorted_and_a_second_call_needs_no_engine(lab, github, monk
     assert "<b>" not in page
 
 
-def test_one_comment_is_kept_and_a_maintainers_recipe_overrules_the_reading(lab, github):
+def test_one_comment_is_kept_and_a_maintainers_recipe_overrules_the_guess(lab, github):
     lab.releases({"1.0": OLD, "1.1": NEW})
     github.open(OPEN)
     github.add_comment(1, MARKER + " not ours")
@@ -60,7 +61,7 @@ def test_one_comment_is_kept_and_a_maintainers_recipe_overrules_the_reading(lab,
     assert "Fixed in widget 1.1" in github.comments[2]["body"]
 
 
-def test_a_comment_on_a_bug_that_came_back_names_the_release_that_had_cured_it(lab, github):
+def test_a_comment_on_a_bug_that_came_back_names_the_release_that_had_fixed_it(lab, github):
     lab.releases({"1.0": OLD, "1.1": NEW, "1.2": OLD})
     github.open(FIXED)
     assert triage(lab, github, comment=True)[1].state == "open"
@@ -71,10 +72,14 @@ def test_a_fault_in_one_issue_stops_no_other_and_is_tried_again(desk, github, mo
     for body in ("An idea.", "Another."):
         github.open(body)
     answer = tracker_issue.answer_report
+
+    def fail_on_the_second(session, report, *others):
+        if "idea" not in report.text:
+            raise ZeroDivisionError
+        return answer(session, report, *others)
+
     with monkeypatch.context() as patch:
-        patch.setattr(
-            tracker_issue, "answer_report", lambda *given: answer(*given) if "idea" in given[1].text else 1 / 0
-        )
+        patch.setattr(tracker_issue, "answer_report", fail_on_the_second)
         assert [row.state for row in triage(desk, github).values()] == ["declined", "trouble"]
     assert [row.state for row in triage(desk, github).values()] == ["declined", "declined"]
 
@@ -108,7 +113,8 @@ def test_two_repositories_of_one_name_share_nothing(lab, github):
     lab.releases({"1.0": OLD, "1.1": NEW})
     github.open(FIXED)
     assert states(lab, github) == {1: "fixed"}
-    first, github.address = Path("recipes/widget_1.py").read_text(), github.address.replace("team", "fork")
+    first = Path("recipes/widget_1.py").read_text()
+    github.address = github.address.replace("team", "fork")
     github.issues[1]["body"] = OPEN
     assert states(lab, github) == {1: "open"}
     assert Path("recipes/widget_1.py").read_text() == first
@@ -151,7 +157,7 @@ def test_after_the_deadline_the_next_call_goes_on(desk, github):
 
 def test_labels_hold_beside_an_issues_address(desk, github):
     address = github.open("An idea.", labels=[{"name": "Idea"}])
-    assert [len(harness.triage(address, desk.options(), labels=[one]).rows) for one in ("bug", "idea")] == [0, 1]
+    assert [len(harness.triage(address, desk.options(), labels=[label]).rows) for label in ("bug", "idea")] == [0, 1]
 
 
 def test_a_main_that_cannot_run_takes_nothing_from_the_answer(lab, github):
@@ -191,9 +197,10 @@ def test_a_comment_follows_its_issue_after_the_answers_were_lost_or_the_error_ch
         github.open(FIXED)
     triage(lab, github, comment=True)
     Path("results/_trackers/team-widget/1.json").unlink()
-    github.issues[1]["body"], github.issues[2]["body"] = "Never mind.", OPEN
+    github.issues[1]["body"] = "Never mind."
+    github.issues[2]["body"] = OPEN
     triage(lab, github, comment=True)
-    bodies = {one["issue"]: one["body"] for one in github.comments.values()}
+    bodies = {comment["issue"]: comment["body"] for comment in github.comments.values()}
     assert "withdrawn" in bodies[1]
     assert "KeyError" in bodies[2]
 

@@ -8,7 +8,8 @@ from support.lab import BAD, GOOD
 import harness
 
 PROSE = "# work is off by one\n\nIn widget 1.1 it gives five, where the manual says six. Expected: `6`\n"
-FIVE, SIX = "def work(): return 5", "def work(): return 6"
+FIVE = "def work(): return 5"
+SIX = "def work(): return 6"
 
 
 def summary(lab, probe, *flags, text=PROSE):
@@ -29,16 +30,16 @@ def summary(lab, probe, *flags, text=PROSE):
     ],
     ids=["plain", "a test from Windows", "in a child"],
 )
-def test_a_probe_that_asserts_the_wish_finds_the_fix(lab, probe):
+def test_a_probe_that_asserts_the_expected_result_finds_the_fix(lab, probe):
     lab.releases({"1.0": SIX, "1.1": FIVE, "1.2": FIVE, "1.3": SIX})
-    said = summary(lab, probe)
-    assert [said[key] for key in ("state", "introduced_in", "first_fix")] == ["fixed", "1.1", "1.3"]
+    answer = summary(lab, probe)
+    assert [answer[key] for key in ("state", "introduced_in", "first_fix")] == ["fixed", "1.1", "1.3"]
 
 
 def test_forward_runs_nothing_before_the_reporters_release(lab):
     lab.releases({"1.0": SIX, "1.1": FIVE, "1.2": SIX})
-    said = summary(lab, "import widget\nassert widget.work() == 6\n", "--forward")
-    assert (said["introduced_in"], said["fixed_in"]) == (None, "1.2")
+    answer = summary(lab, "import widget\nassert widget.work() == 6\n", "--forward")
+    assert (answer["introduced_in"], answer["fixed_in"]) == (None, "1.2")
     assert list(lab.verdicts("issue")) == ["1.1", "1.2"]
     assert harness.bisect("issue", lab.options(), forward=True).record.introduced_in is None
     assert harness.bisect("issue", lab.options()).record.introduced_in == "1.1"
@@ -46,8 +47,8 @@ def test_forward_runs_nothing_before_the_reporters_release(lab):
 
 def test_a_probe_may_do_what_was_pasted(lab):
     lab.releases({"1.1": BAD})
-    said = summary(lab, "import widget\nwidget.work()\n", text="widget 1.1 says\n```\nValueError: the bug\n```\n")
-    assert (said["state"], said["old"]["outcome"]) == ("open", "ValueError: the bug")
+    answer = summary(lab, "import widget\nwidget.work()\n", text="widget 1.1 says\n```\nValueError: the bug\n```\n")
+    assert (answer["state"], answer["old"]["outcome"]) == ("open", "ValueError: the bug")
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,7 @@ def test_a_probe_may_do_what_was_pasted(lab):
     ],
     ids=["a constant", "the source", "the version"],
 )
-def test_a_probe_that_only_tells_releases_apart_does_not_stand(lab, probe):
+def test_a_probe_that_only_tells_releases_apart_claims_nothing(lab, probe):
     lab.releases(
         {
             "1.1": f"{FIVE}\nwork()\n__version__, NEW = '1.1', 0",
@@ -77,23 +78,23 @@ def test_every_assert_must_pass_in_the_fix(lab):
 
 def test_a_check_that_no_release_passes_needs_the_users_word(lab):
     lab.releases({"1.1": FIVE, "1.2": "def work(): return 7"})
-    said = summary(lab, "import widget\nvalue = widget.work()\nassert value == 6, value\n")
-    assert said["state"] == "not-shown"
-    assert "AssertionError: 7" in said["ran"]["widget 1.2"]
-    assert "Still open in widget 1.2" in lab.repro(*shlex.split(said["next"])[1:]).stdout
+    answer = summary(lab, "import widget\nvalue = widget.work()\nassert value == 6, value\n")
+    assert answer["state"] == "not-shown"
+    assert "AssertionError: 7" in answer["ran"]["widget 1.2"]
+    assert "Still open in widget 1.2" in lab.repro(*shlex.split(answer["next"])[1:]).stdout
 
 
-@pytest.mark.parametrize(("probe", "said"), [("def f(:", "mine.py:1: this is not Python"), ("", "0 statements")])
-def test_what_is_no_probe_is_refused_by_name(desk, probe, said):
+@pytest.mark.parametrize(("probe", "message"), [("def f(:", "mine.py:1: this is not Python"), ("", "0 statements")])
+def test_what_is_no_probe_is_refused_by_name(desk, probe, message):
     desk.releases({"1.1": FIVE})
     desk.write("mine.py", probe)
-    assert said in desk.refusal("try", desk.write("issue.md", PROSE), "--probe", "mine.py")
+    assert message in desk.refusal("try", desk.write("issue.md", PROSE), "--probe", "mine.py")
 
 
 def test_the_summary_of_a_declined_report_says_what_it_lacks(desk):
     desk.releases({"1.1": FIVE})
-    said = json.loads(desk.repro("try", desk.write("issue.md", PROSE), "--format", "summary", status=2).stdout)
-    assert (said["state"], said["next"].split()[-2:]) == ("declined", ["--probe", "FILE"])
+    answer = json.loads(desk.repro("try", desk.write("issue.md", PROSE), "--format", "summary", status=2).stdout)
+    assert (answer["state"], answer["next"].split()[-2:]) == ("declined", ["--probe", "FILE"])
 
 
 def test_a_shell_opens_on_a_release_without_a_recipe(lab):
@@ -107,9 +108,9 @@ def test_a_shell_opens_on_a_release_without_a_recipe(lab):
 
 def test_a_start_that_does_not_reproduce_shows_why(lab):
     lab.recipe("print('halfway')\n{}['a key']")
-    said = lab.repro("bisect", "bug", "--from", "1.0").stdout
-    assert "| halfway" in said
-    assert "is other-failure: KeyError: 'a key'" in said
+    printed = lab.repro("bisect", "bug", "--from", "1.0").stdout
+    assert "| halfway" in printed
+    assert "is other-failure: KeyError: 'a key'" in printed
 
 
 def test_the_skill_is_short_and_names_only_flags_that_exist(desk):

@@ -35,8 +35,8 @@ def test_a_report_on_stdin_gives_the_boundaries_a_note_and_a_recipe_to_watch(lab
 
 def test_a_bug_that_was_fixed_and_came_back_is_not_called_open_ever_since(lab):
     lab.releases({"1.2": BAD, "1.2.1": GOOD, "1.3": GOOD, "1.4": GOOD, "1.5": BAD, "2.0": BAD})
-    said = lab.repro("try", "-", "--runs", "1", stdin=RAISES).stdout
-    assert "Still open in widget 2.0. It was fixed in 1.2.1, and came back in 1.5." in said
+    printed = lab.repro("try", "-", "--runs", "1", stdin=RAISES).stdout
+    assert "Still open in widget 2.0. It was fixed in 1.2.1, and came back in 1.5." in printed
 
 
 def test_of_a_session_the_value_that_changes_is_the_bug_and_the_expected_one_its_fix(lab):
@@ -66,7 +66,7 @@ def test_a_change_that_a_dependency_makes_is_not_the_subjects(lab):
     assert tried(lab, "# widget 1.2 is off\n```\nimport widget\nwidget.work()\n```\n").record.changed_in is None
 
 
-def test_a_miss_says_what_was_tried(lab):
+def test_an_answer_without_a_claim_says_what_was_tried(lab):
     lab.releases({"1.2": BROKEN})
     notes = tried(lab, RAISES).notes
     assert (
@@ -91,7 +91,7 @@ def test_what_was_pasted_and_never_changes_is_unchanged_and_gets_no_recipe(lab, 
     assert (result.state, result.recipe, result.record.cells) == ("unchanged", None, ())
 
 
-def test_a_wish_outlives_the_answer_so_that_a_later_half_fix_is_no_fix(lab):
+def test_the_recipe_keeps_the_expected_result_so_that_a_later_half_fix_is_no_fix(lab):
     lab.releases({"1.2": BAD})
     tried(lab, RAISES + "Expected: `6`\n")
     lab.releases({"1.3": returning(None)})
@@ -105,7 +105,7 @@ def test_an_error_inside_a_group_is_found(lab):
     assert tried(lab, RAISES, python=["3.12"]).record.fixed_in == "1.3"
 
 
-def test_a_bug_that_needs_the_python_of_its_day_is_searched_on_that_python(lab, github):
+def test_a_bug_that_needs_the_python_of_the_reports_date_is_searched_on_that_python(lab, github):
     code = "import sys\ndef work():\n    if sys.version_info[:2] == (3, 13): raise ValueError('the bug')"
     lab.releases({"1.2": code, "1.3": GOOD})
     record = try_it(github.open(RAISES, created_at="2025-02-01T00:00:00Z"), Flags(), lab.options(runs=1)).record
@@ -144,7 +144,7 @@ def test_an_error_that_was_pasted_for_contrast_is_not_the_bug(lab):
     assert (record.cells, record.changed_in) == ((), "1.3")
 
 
-def test_an_issue_of_which_only_one_error_is_cured_is_not_called_fixed(lab):
+def test_an_issue_of_which_only_one_error_is_fixed_is_not_called_fixed(lab):
     lab.releases({"1.2": BAD + "other = work", "1.3": BAD + "other = int"})
     record = tried(lab, REPORT.format("ValueError: the bug\n>>> widget.other()\nValueError: the bug")).record
     assert (record.fixed_in, record.changed_in) == (None, "1.3")
@@ -224,7 +224,8 @@ def test_a_line_that_a_command_left_out_is_not_still_open_once_it_is_printed(lab
 
 
 def test_a_session_pasted_for_an_older_release_is_no_evidence_of_the_bug(lab):
-    refusing, size = "def work(): raise ValueError('the bug')\n", "def size(): return {}\n"
+    refusing = "def work(): raise ValueError('the bug')\n"
+    size = "def size(): return {}\n"
     lab.releases({"1.0": refusing + size.format(1), "1.2": returning(5) + "\n" + size.format(1)})
     lab.releases({"1.3": refusing + size.format(1), "2.0": refusing + size.format(2)})
     text = RAISES.replace("cannot work", "no longer refuses as widget 1.0 did")

@@ -72,11 +72,8 @@ def test_todays_dependencies_are_tried_when_all_is_clean(lab):
     lab.index.publish("dep", "2.0", BAD, day="2025-01-01")
     lab.write("bug.py", PROBE)
     _, draft = tried(lab, packages=["widget"])
-    assert draft["as_of"] == "latest" and draft["symptom"] == {
-        "raises": "ValueError",
-        "message": "the bug",
-        "any_wording": True,
-    }
+    assert draft["as_of"] == "latest"
+    assert draft["symptom"] == {"raises": "ValueError", "message": "the bug", "any_wording": True}
 
 
 def test_a_freeze_pins_what_the_script_needs(lab):
@@ -108,7 +105,8 @@ def test_json_gives_the_drafts_record(lab):
 
 
 def draft(lab, source, name="bug.py", **flags):
-    script, known = read_script(lab.write(name, source)), {Version("1.0"): Release(version="1.0", files=())}
+    script = read_script(lab.write(name, source))
+    known = {Version("1.0"): Release(version="1.0", files=())}
     context = open_context(script.report, Flags(**flags).with_header(script), lambda _: known, script)
     return context.program(script.interpretation).draft
 
@@ -132,7 +130,8 @@ def test_a_script_named_after_its_package_does_not_hide_it(desk):
 
 def test_a_draft_overwrites_nothing(desk):
     mine = desk.write("recipes/bug.yaml", "mine")
-    assert draft(desk, PROBE, packages=["widget"]).save(None).name == "bug_2.yaml" and mine.read_text() == "mine"
+    assert draft(desk, PROBE, packages=["widget"]).save(None).name == "bug_2.yaml"
+    assert mine.read_text() == "mine"
 
 
 @pytest.mark.parametrize(

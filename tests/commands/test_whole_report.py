@@ -1,4 +1,4 @@
-""" "Fixed" means that the whole report is fixed, however the fixing release is come upon. No engine is needed."""
+"""A bug is called fixed only if the whole report is, whichever command finds the release. No engine is needed."""
 
 import random
 import re
@@ -18,13 +18,19 @@ from harness.reports.parsing.report import of_text
 from harness.reports.reproduction.context import open_context
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "<stdin>", line 1, in <module>\n'
-BOOM, SIZE = "raise ValueError('the size is too large')", "raise KeyError('size')"
+BOOM = "raise ValueError('the size is too large')"
+SIZE = "raise KeyError('size')"
 PASTED = {BOOM: TRACEBACK + "ValueError: the size is too large", SIZE: TRACEBACK + "KeyError: 'size'"}
 
 
 def package(**bodies):
-    lines = (body if body.startswith(("raise", "import")) else f"return {body}" for body in bodies.values())
-    return "".join(f"def {name}(*given): {line}\n" for name, line in zip(bodies, lines, strict=True))
+    """Return a module with a function of each name. Its body is a statement, or the value that it returns."""
+    functions = []
+    for name, body in bodies.items():
+        if not body.startswith(("raise", "import")):
+            body = f"return {body}"
+        functions.append(f"def {name}(*given): {body}\n")
+    return "".join(functions)
 
 
 def session(text, prose="", title="A bug in widget 1.0"):
@@ -35,14 +41,14 @@ def tried(double, text, **flags):
     return try_it(str(double.write("issue.md", text)), Flags(**flags), double.options(runs=1))
 
 
-def said(record):
+def claim_of(record):
     return claims(record).state, record.fixed_in or record.changed_in
 
 
 def rechecked(double):
     (result,) = harness.recheck(["issue"], double.options(runs=1))
     assert not result.error
-    return said(result.record)
+    return claim_of(result.record)
 
 
 TWO_ERRORS = session(f">>> widget.f()\n{PASTED[BOOM]}\n>>> widget.g()\n{PASTED[SIZE]}")
@@ -92,7 +98,7 @@ START = package(f=BOOM, g="5")
 )
 def test_a_release_that_fixes_a_part_is_a_change_and_only_the_whole_is_the_fix(double, text, old, half, whole):
     double.releases({"1.0": old})
-    assert said(tried(double, text).record) == (State.OPEN, None)
+    assert claim_of(tried(double, text).record) == (State.OPEN, None)
     double.releases({"1.1": half})
     assert rechecked(double) == (State.CHANGED, "1.1")
     double.releases({"1.2": whole})
@@ -113,10 +119,11 @@ def test_a_pasted_error_that_no_run_shows_keeps_the_other_from_being_the_fix(dou
     later = {"1.1": package(f="open('rows.csv')", g="1")}
     if is_there_at_first:
         double.releases(later)
-    record = tried(double, TWO_ERRORS).record
+    answer = claim_of(tried(double, TWO_ERRORS).record)
     if not is_there_at_first:
         double.releases(later)
-    assert (said(record) if is_there_at_first else rechecked(double)) == (State.CHANGED, "1.1")
+        answer = rechecked(double)
+    assert answer == (State.CHANGED, "1.1")
     assert "ValueError" in harness.read_record("issue").about.unchecked[0]
 
 
@@ -154,16 +161,16 @@ def test_a_later_failure_in_other_words_is_still_the_bug(double, old, new, paste
 def test_an_error_that_is_shown_for_contrast_is_neither_open_nor_fixed(double, title, prose):
     text = session(f">>> widget.f(-1)\n0\n>>> widget.g(-1)\n{PASTED[BOOM]}", prose, title)
     double.releases({"1.0": package(f="0", g=BOOM)})
-    assert said(tried(double, text).record) == (State.NOT_SHOWN, None)
+    assert claim_of(tried(double, text).record) == (State.NOT_SHOWN, None)
     double.releases({"1.1": package(f="0", g="0")})
     result = tried(double, text)
-    assert (said(result.record), result.record.cells) == ((State.CHANGED, "1.1"), ())
+    assert (claim_of(result.record), result.record.cells) == ((State.CHANGED, "1.1"), ())
 
 
 def test_an_error_that_the_title_complains_of_is_the_bug_whatever_it_is_set_against(double):
     double.releases({"1.0": package(f="0", g=BOOM), "1.1": package(f="0", g="0")})
     text = session(f">>> widget.f(-1)\n0\n>>> widget.g(-1)\n{PASTED[BOOM]}", "Unlike `f`.", "g fails in widget 1.0")
-    assert said(tried(double, text).record) == (State.FIXED, "1.1")
+    assert claim_of(tried(double, text).record) == (State.FIXED, "1.1")
 
 
 @pytest.mark.parametrize(
@@ -202,9 +209,9 @@ def any_report(chance):
     history = []
     for _ in range(chance.randint(3, 4)):
         history.append(package(**{name: course[0] for name, course in courses.items()}))
-        courses = {
-            name: course[1:] if course[1:] and chance.random() < 0.6 else course for name, course in courses.items()
-        }
+        for course in courses.values():
+            if len(course) > 1 and chance.random() < 0.6:
+                course.pop(0)
     return session("\n".join(lines), chance.choice(["", "", "", "Expected: `6`"])), history
 
 
@@ -235,7 +242,8 @@ def test_answering_at_once_gives_what_answering_release_by_release_does(double, 
     assert by_recheck is None or by_recheck[0] is not State.FIXED or by_recheck == at_once, (text, history)
 
 
-OLD, NEW = "{'level': 1, 'name': 'a * b'}", "{'level': 1, 'name': 'a ? b'}"
+OLD = "{'level': 1, 'name': 'a * b'}"
+NEW = "{'level': 1, 'name': 'a ? b'}"
 CALL = "```python\nimport widget\nprint(widget.f())\n```\n\n"
 
 
@@ -254,7 +262,7 @@ def test_the_old_output_is_the_fix_of_what_broke_in_a_release(double):
     text = (
         f"# Odd names\n\nThis broke in 1.1.\n\n{CALL}Old output, then new output:\n\n```\n{OLD}\n```\n```\n{NEW}\n```\n"
     )
-    assert said(tried(double, text).record) == (State.FIXED, "1.1.2")
+    assert claim_of(tried(double, text).record) == (State.FIXED, "1.1.2")
 
 
 @pytest.mark.parametrize(
@@ -270,7 +278,7 @@ def test_the_old_output_is_the_fix_of_what_broke_in_a_release(double):
 )
 def test_a_value_in_prose_or_in_a_comment_below_the_call_is_read(double, text):
     double.releases({"1.0": package(f="5")})
-    assert said(tried(double, f"# A bug in widget 1.0\n\n{text}\n").record) == (State.OPEN, None)
+    assert claim_of(tried(double, f"# A bug in widget 1.0\n\n{text}\n").record) == (State.OPEN, None)
     double.releases({"1.1": package(f="6")})
     assert rechecked(double) == (State.FIXED, "1.1")
 
@@ -280,7 +288,7 @@ def test_without_a_version_asserts_that_hold_the_wrong_value_give_a_change_and_n
     result = tried(
         double, "# It is off by one\n\nThis passes:\n```python\nimport widget\nassert widget.f() == 5\n```\n"
     )
-    assert (said(result.record), result.record.cells) == ((State.CHANGED, "1.1"), ())
+    assert (claim_of(result.record), result.record.cells) == ((State.CHANGED, "1.1"), ())
     assert "--raises" not in " ".join(result.notes)
 
 
@@ -342,7 +350,8 @@ def warning(*texts, kind="UserWarning", then="return 1"):
     return f"import warnings\ndef f():\n{calls}    {then}\n"
 
 
-MODE, CACHE = "the mode will change", "no cache folder was found"
+MODE = "the mode will change"
+CACHE = "no cache folder was found"
 TWO_PRINTS = (
     "# A bug in widget 1.0\n```python\nimport widget\nprint('first:', widget.f())\nprint('second:', widget.g())\n```\n"
 )
@@ -388,10 +397,10 @@ def test_no_part_of_a_report_is_overlooked(double, case, is_at_once):
     text, old, half, whole = FURTHER_PARTS[case]
 
     def answer():
-        return said(tried(double, text).record) if is_at_once else rechecked(double)
+        return claim_of(tried(double, text).record) if is_at_once else rechecked(double)
 
     double.releases({"1.0": old})
-    assert said(tried(double, text).record) == (State.OPEN, None)
+    assert claim_of(tried(double, text).record) == (State.OPEN, None)
     double.releases({"1.1": half})
     assert answer() == (State.CHANGED, "1.1")
     double.releases({"1.2": whole})
@@ -413,10 +422,10 @@ def test_a_warning_of_another_class_is_no_fix(double):
     ],
     ids=["another error of the same class", "a value that the lead calls wrong"],
 )
-def test_a_second_complaint_further_down_keeps_the_first_from_being_the_fix(double, more):
+def test_a_second_failure_further_down_keeps_the_first_from_being_the_fix(double, more):
     rest = {"g": "open('rows.csv')", "h": "5"}
     double.releases({"1.0": package(f=BOOM, **rest), "1.1": package(f="1", **rest)})
-    assert said(tried(double, session(f">>> widget.f()\n{PASTED[BOOM]}", more)).record) == (State.CHANGED, "1.1")
+    assert claim_of(tried(double, session(f">>> widget.f()\n{PASTED[BOOM]}", more)).record) == (State.CHANGED, "1.1")
 
 
 @pytest.mark.parametrize(("author", "answer"), [("reporter", State.CHANGED), ("somebody else", State.FIXED)])
@@ -438,13 +447,13 @@ def test_what_the_reporter_expects_in_a_comment_counts(double, github, author, a
 )
 def test_a_value_that_nobody_objects_to_is_not_the_bug(double, prose):
     double.releases({"1.0": package(f="6"), "1.1": package(f="6")})
-    assert said(tried(double, f"# A question\n\n{CALL}{prose}\n").record) == (State.NOT_SHOWN, None)
+    assert claim_of(tried(double, f"# A question\n\n{CALL}{prose}\n").record) == (State.NOT_SHOWN, None)
 
 
 def test_an_error_in_a_comment_of_the_code_is_looked_for_on_older_releases(double):
     double.releases({"1.0": package(f=SIZE), "1.1": package(f="1"), "1.2": package(f="1")})
     text = "# It fails\n```python\nimport widget\nwidget.f()\n# KeyError: 'size'\n```\n"
-    assert said(tried(double, text).record) == (State.FIXED, "1.1")
+    assert claim_of(tried(double, text).record) == (State.FIXED, "1.1")
 
 
 def test_a_report_of_a_crash_is_not_called_unchanged_for_a_value_beside_it(double):
@@ -486,4 +495,4 @@ def test_neither_a_word_before_a_number_nor_a_test_helper_becomes_the_subject(do
 def test_a_value_that_should_maybe_be_another_is_not_called_wrong(double):
     double.releases({"1.0": package(f="5", g="1"), "1.1": package(f="5", g="1")})
     text = session(">>> widget.f()\n5\n>>> widget.g()\n1", "Maybe `widget.f()` should be `6`.")
-    assert said(tried(double, text).record) == (State.NOT_SHOWN, None)
+    assert claim_of(tried(double, text).record) == (State.NOT_SHOWN, None)

@@ -11,30 +11,32 @@ from harness.commands.try_it import try_it
 from harness.judge.claims import claims
 from harness.reports.parsing.flags import Flags
 
-UNUSED, LONG = "a.py:1: W1 the name os is never used", "a.py:7: W2 this line has more than eighty characters"
+UNUSED = "a.py:1: W1 the name os is never used"
+LONG = "a.py:7: W2 this line has more than eighty characters"
 
 
 def publish(lab, version, *lines, more=""):
-    code = f"def main(): print({chr(10).join(lines)!r})\n{more}"
+    output = "\n".join(lines)
+    code = f"def main(): print({output!r})\n{more}"
     lab.index.publish("widget", version, code, scripts={"widget": "widget:main"})
 
 
-def said(record):
+def claim_of(record):
     return claims(record).state, record.fixed_in or record.changed_in
 
 
 def tried(lab, text):
-    return said(try_it(str(lab.write("issue.md", text)), Flags(), lab.options(runs=1)).record)
+    return claim_of(try_it(str(lab.write("issue.md", text)), Flags(), lab.options(runs=1)).record)
 
 
 def rechecked(lab):
-    return said(harness.recheck(["issue"], lab.options(runs=1))[0].record)
+    return claim_of(harness.recheck(["issue"], lab.options(runs=1))[0].record)
 
 
 @pytest.mark.parametrize(
     ("old", "half"),
     [((UNUSED, LONG), (UNUSED,)), ((UNUSED, LONG), (LONG,)), (("error: cannot read it",), ("error: no luck today",))],
-    ids=["the first stays", "the second stays", "another complaint"],
+    ids=["the first stays", "the second stays", "another diagnostic"],
 )
 def test_a_command_that_still_complains_is_not_fixed(lab, old, half):
     text = "# widget 1.0 complains\n```\n$ widget check\n{}\n```\n".format("\n".join(old))

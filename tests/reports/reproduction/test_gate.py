@@ -1,3 +1,5 @@
+"""Each `line` is a row: its outcomes on the releases 1.0, 1.1 and so on, and what the report says about it."""
+
 import random
 from dataclasses import replace
 
@@ -6,9 +8,10 @@ from support.tables import BOOM, claim, conclusion, line
 
 from harness.base.model.state import State
 from harness.reports.reproduction.conclusion import Reason
-from harness.reports.reproduction.explain import REASON_TEXTS
 
-OTHER, REWORDED, FAILS = "KeyError: 'colour'", "ValueError: that size is far too large", "AssertionError: no"
+OTHER = "KeyError: 'colour'"
+REWORDED = "ValueError: that size is far too large"
+FAILS = "AssertionError: no"
 WARNS = "5 + FutureWarning: the mode will change"
 
 
@@ -23,9 +26,9 @@ def case(name, answer, *lines, **more):
         case("a crash goes", "fixed in 1.1", line("SIGSEGV", "1", pasted="SIGSEGV")),
         case("a hang goes", "fixed in 1.1", line("hang", "1", pasted="hang"), is_about_time=True),
         case("a warning goes", "fixed in 1.1", line(WARNS, "5", pasted=WARNS)),
-        case("the wish comes true", "fixed in 1.1", line("5", "6", pasted="5", wished="6")),
-        case("a wish at no statement finds its own", "fixed in 1.1", line("1", "1"), line("5", "6"), wish="6"),
-        case("an error was wished", "fixed in 1.1", line("0", BOOM, wished="ValueError")),
+        case("the expected value comes", "fixed in 1.1", line("5", "6", pasted="5", wished="6")),
+        case("a loose expected value comes", "fixed in 1.1", line("1", "1"), line("5", "6"), wish="6"),
+        case("an error was expected", "fixed in 1.1", line("0", BOOM, wished="ValueError")),
         case("a check passes", "fixed in 1.1", line(FAILS, "None")),
         case("the good value is back", "fixed in 1.2", line("4", "5", "4", pasted="5"), start=1, before=0),
         case("past a half fix", "fixed in 1.2", line(BOOM, "None", "6", pasted=BOOM), wish="6"),
@@ -38,14 +41,14 @@ def case(name, answer, *lines, **more):
         ),
         case("a release in doubt", "fixed by 1.2", line(BOOM, "lacks a name", "1", pasted=BOOM)),
         case("a release that cannot be installed", "fixed by 1.2", line(BOOM, BOOM, "1", pasted=BOOM), absent=[1]),
-        case("a wish vetoes", "changed in 1.1", line(BOOM, "None", pasted=BOOM), wish="6"),
-        case("another row's wish vetoes", "changed in 1.1", line(BOOM, "1", pasted=BOOM), line("5", "5", wished="6")),
+        case("an expected value is missing", "changed in 1.1", line(BOOM, "None", pasted=BOOM), wish="6"),
+        case("another row's is missing", "changed in 1.1", line(BOOM, "1", pasted=BOOM), line("5", "5", wished="6")),
         case("only the warning went", "changed in 1.1", line(WARNS, "5", pasted=WARNS), wish="6"),
         case("an older wrong value", "changed in 1.2", line("4", "5", "4", pasted="5", wished="6"), start=1, before=0),
         case("one of two errors", "changed in 1.1", line(BOOM, "1", pasted=BOOM), line(OTHER, OTHER, pasted=OTHER)),
         case("another error for the pasted one", "changed in 1.1", line(BOOM, OTHER, pasted=BOOM)),
         case("the message is the point", "changed in 1.1", line(BOOM, REWORDED, pasted=BOOM), is_about_wording=True),
-        case("a value with no wish", "changed in 1.1", line("5", "7", pasted="5")),
+        case("no value is expected", "changed in 1.1", line("5", "7", pasted="5")),
         case("nothing is pasted", "changed in 1.2", line("5", "5", "7")),
         case("an error for contrast", "changed in 1.1", line("0", BOOM, pasted="0"), line(BOOM, BOOM, pasted=BOOM)),
         case(
@@ -58,7 +61,7 @@ def case(name, answer, *lines, **more):
         case("an error is reworded", "open", line(BOOM, REWORDED, pasted=BOOM)),
         case("an error came back", "open, once fixed in 1.1", line(BOOM, "1", BOOM, pasted=BOOM)),
         case("an error gave way for a while", "open", line(BOOM, "None", BOOM, pasted=BOOM), wish="6"),
-        case("a value is not the wish", "open", line("5", "5", pasted="5", wished="6", is_called_wrong=True)),
+        case("a value is not as expected", "open", line("5", "5", pasted="5", wished="6", is_called_wrong=True)),
         case("a value is not the good one", "open", line("4", "5", "5", pasted="5"), start=1, before=0),
         case("a check passed before", "open", line("None", FAILS, FAILS), start=1, before=0),
         case("the newest lacks a name", "reproduced", line(BOOM, BOOM, "lacks a name", pasted=BOOM)),
@@ -85,11 +88,11 @@ def case(name, answer, *lines, **more):
         case("a call becomes outdated", "not-shown", line("1", "TypeError: unexpected keyword")),
         case("its own version", "not-shown", line("{'v': '1.0'}", "{'v': '1.1'}")),
         case("a new field", "not-shown", line("T(a)", "T(a, rows=0)")),
-        case("a scalar's dress", "not-shown", line("[0.5]", "[np.float64(0.5)]")),
+        case("a NumPy scalar's type", "not-shown", line("[0.5]", "[np.float64(0.5)]")),
         case("a value, in a report of a hang", "not-shown", line("1", "2"), is_about_time=True),
         case("a value, in a report of an error", "not-shown", line("1", "2"), errors=frozenset({"KeyError"})),
         case("a slow run", "not-shown", line("hang", "1")),
-        case("a value that is not steady", "not-shown", line("1", None)),
+        case("a value that is not stable", "not-shown", line("1", None)),
         case("what is right already", "not-shown", line("6", "7"), wish="6"),
         case(
             "a later statement changes", "not-shown", line(BOOM, BOOM, pasted=BOOM), line("1", "2"), errors=frozenset()
@@ -141,12 +144,24 @@ def test_a_change_of_one_failure_is_watched_with_the_failure_that_outlasts_it():
     ],
 )
 def test_a_change_that_is_no_fix_says_why(reason, lines, more):
-    found = conclusion(*lines, **more)
-    assert (found.state, found.reason) == (State.CHANGED, reason)
+    concluded = conclusion(*lines, **more)
+    assert (concluded.state, concluded.reason) == (State.CHANGED, reason)
 
 
-def test_every_reason_has_its_words():
-    assert set(REASON_TEXTS) == set(Reason)
+@pytest.mark.parametrize(
+    ("outcomes", "answer"),
+    [
+        ((BOOM, BOOM, "6"), "fixed in 1.2"),
+        ((BOOM, "None", "6"), "fixed in 1.2"),
+        ((BOOM, "None", "None"), "changed in 1.1"),
+        ((BOOM, BOOM, BOOM), "open"),
+        ((BOOM, "6", BOOM), "open, once fixed in 1.1"),
+        ((BOOM, BOOM, "lacks a name"), "reproduced"),
+        (("6", "6", "6"), "not-shown"),
+    ],
+)
+def test_the_examples_in_the_gates_docstring(outcomes, answer):
+    assert claim(line(*outcomes, pasted=BOOM, wished="6")) == answer
 
 
 def test_a_fix_among_a_hundred_releases_takes_few_runs():
@@ -165,49 +180,68 @@ OUTCOMES = ["5", "6", "None", "T(a)", BOOM, OTHER, FAILS, WARNS, "hang", "lacks 
 OTHER_WORDS = {BOOM: REWORDED, WARNS: "5 + FutureWarning: the mode will soon change", "T(a)": "T(a, rows=0)"}
 
 
+def random_outcomes(chance, size):
+    """An outcome for each release. It mostly stays as it was."""
+    outcomes = [chance.choice(OUTCOMES[:-1])]
+    while len(outcomes) < size:
+        if chance.random() < 0.3:
+            outcomes.append(chance.choice(OUTCOMES))
+        else:
+            outcomes.append(outcomes[-1])
+    return outcomes
+
+
+def random_line(chance, outcomes, start):
+    at_start = outcomes[start] or ""
+    return line(
+        *outcomes,
+        pasted=chance.choice(["", at_start, at_start, "9"]),
+        wished=chance.choice(["", "", "", "6"]),
+        author=chance.choice(["reporter", "reporter", "witness", "helper"]),
+        is_called_wrong=chance.random() < 0.2,
+        is_typed=chance.random() < 0.8,
+    )
+
+
 def any_table(chance):
-    size, lines = chance.randint(1, 9), []
-    for _ in range(chance.randint(1, 3)):
-        outcomes = [chance.choice(OUTCOMES[:-1])]
-        while len(outcomes) < size:
-            outcomes.append(chance.choice(OUTCOMES) if chance.random() < 0.3 else outcomes[-1])
-        lines.append(outcomes)
+    """Return the lines of a random table, and the other arguments of `claim`."""
+    size = chance.randint(1, 9)
+    outcomes_by_row = [random_outcomes(chance, size) for _ in range(chance.randint(1, 3))]
     start = chance.choice([0, 0, min(1, size - 1)])
     more = {"start": start, "wish": chance.choice(["", "", "6", "ValueError"]), "is_about_time": chance.random() < 0.1}
-    more |= {"before": 0, "is_before_good": chance.random() < 0.5} if start else {}
-    more |= {"last_seen": chance.randrange(size)} if chance.random() < 0.2 else {}
+    if start:
+        more |= {"before": 0, "is_before_good": chance.random() < 0.5}
+    if chance.random() < 0.2:
+        more["last_seen"] = chance.randrange(size)
     more["absent"] = [number for number in range(start + 1, size) if chance.random() < 0.1]
-
-    def said(outcomes):
-        return {
-            "pasted": chance.choice(["", outcomes[start] or "", outcomes[start] or "", "9"]),
-            "wished": chance.choice(["", "", "", "6"]),
-            "author": chance.choice(["reporter", "reporter", "witness", "helper"]),
-            "is_called_wrong": chance.random() < 0.2,
-            "is_typed": chance.random() < 0.8,
-        }
-
-    return [line(*outcomes, **said(outcomes)) for outcomes in lines], more
+    return [random_line(chance, outcomes, start) for outcomes in outcomes_by_row], more
 
 
 def with_a_harmless_statement(chance, lines, more):
     """It gives one value throughout, or prints its own version, or gains a field, or lacks a file."""
-    numbers, turn = range(len(lines[0].outcomes)), chance.randrange(1, 9)
+    numbers = range(len(lines[0].outcomes))
+    turn = chance.randrange(1, 9)
+
+    def changing(old, new):
+        return [old if number < turn else new for number in numbers]
+
     outcomes = chance.choice(
         [
             ["'ok'" for _ in numbers],
             [f"version 1.{number}" for number in numbers],
-            ["U(b)" if number < turn else "U(b, size=1)" for number in numbers],
-            ["lacks a file" if number < turn else OTHER for number in numbers],
+            changing("U(b)", "U(b, size=1)"),
+            changing("lacks a file", OTHER),
         ]
     )
-    pasted = "" if outcomes[0] == "lacks a file" else chance.choice(["", outcomes[more["start"]]])
-    place = chance.randint(0, len(lines))
-    return [*lines[:place], line(*outcomes, pasted=pasted), *lines[place:]]
+    pasted = ""
+    if outcomes[0] != "lacks a file":
+        pasted = chance.choice(["", outcomes[more["start"]]])
+    position = chance.randint(0, len(lines))
+    return [*lines[:position], line(*outcomes, pasted=pasted), *lines[position:]]
 
 
 def with_a_workaround(chance, lines, more):
-    """The reporter's gives what was wished on every release. A helper's may do anything."""
+    """The reporter's gives the expected value on every release. A helper's may do anything."""
     size = len(lines[0].outcomes)
     outcomes = [chance.choice(OUTCOMES[:-1]) for _ in range(size)]
     helpers = line(*outcomes, pasted=outcomes[more["start"]], wished="6", author="helper", is_called_wrong=True)
@@ -217,19 +251,22 @@ def with_a_workaround(chance, lines, more):
 def with_a_rewording(chance, lines, more):
     """From some release on, every message is in other words."""
     turn = chance.randint(more["start"] + 1, 9)
-    return [
-        replace(one, outcomes=(*one.outcomes[:turn], *(OTHER_WORDS.get(text, text) for text in one.outcomes[turn:])))
-        for one in lines
-    ]
+    reworded_lines = []
+    for row in lines:
+        reworded = [OTHER_WORDS.get(text, text) for text in row.outcomes[turn:]]
+        reworded_lines.append(replace(row, outcomes=(*row.outcomes[:turn], *reworded)))
+    return reworded_lines
 
 
 @pytest.mark.parametrize("addition", [with_a_harmless_statement, with_a_workaround, with_a_rewording])
 def test_what_is_harmless_never_creates_or_moves_a_claim(addition):
-    chance, seen = random.Random(addition.__name__), set()
+    chance = random.Random(addition.__name__)
+    no_claim = ("not-shown", "unchanged", "contradicted")
+    states_seen = set()
     for _ in range(1500):
         lines, more = any_table(chance)
-        before, after = (claim(*some, **more) for some in (lines, addition(chance, lines, more)))
-        no_claim = ("not-shown", "unchanged", "contradicted")
+        before = claim(*lines, **more)
+        after = claim(*addition(chance, lines, more), **more)
         assert after == before or (after in no_claim and before in no_claim), (lines, more)
-        seen.add(before.split()[0])
-    assert seen >= {"fixed", "changed", "open", "reproduced", "unchanged", "not-shown"}
+        states_seen.add(before.split()[0])
+    assert states_seen >= {"fixed", "changed", "open", "reproduced", "unchanged", "not-shown"}

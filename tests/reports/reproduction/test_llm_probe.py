@@ -19,7 +19,7 @@ def ask(lab, text=PROSE):
     return try_it(str(lab.write("issue.md", text)), Flags(model="m"), lab.options(runs=1))
 
 
-def test_a_probe_that_a_release_passes_stands_and_is_never_asked_for_twice(lab, chat):
+def test_a_probe_that_a_release_passes_is_used_and_is_never_asked_for_twice(lab, chat):
     lab.releases({"1.0": "def work(): return 'poor'", "1.1": GOOD})
     chat.replies = [block("widget.wrok()"), block("assert widget.work() == 'fine'")]
     result = ask(lab)
@@ -32,7 +32,7 @@ def test_a_probe_that_a_release_passes_stands_and_is_never_asked_for_twice(lab, 
     assert len(chat.questions) == 2
 
 
-def test_a_probe_that_cheats_does_not_stand(lab, chat):
+def test_a_probe_that_cheats_is_not_used(lab, chat):
     lab.releases({"1.0": "__version__ = '1.0'", "1.1": "__version__ = '1.1'"})
     chat.replies = [block("assert widget.__version__ > '1.0'"), block("assert False"), block("print('ValueError: x')")]
     with pytest.raises(Declined):
@@ -43,13 +43,12 @@ def test_a_probe_that_cheats_does_not_stand(lab, chat):
 def test_with_a_traceback_only_the_packages_own_error_counts(lab, chat):
     lab.releases({"1.0": BAD})
     chat.replies = [block("raise ValueError('the bug')"), block("widget.work()")]
-    assert (
-        ask(lab, PROSE + "```\nValueError: the bug\n```\n").recipe.with_suffix(".py").read_text().endswith("work()\n")
-    )
+    recipe = ask(lab, PROSE + "```\nValueError: the bug\n```\n").recipe
+    assert recipe.with_suffix(".py").read_text().endswith("work()\n")
 
 
 @pytest.mark.parametrize(
-    ("trouble", "said"),
+    ("fault", "message"),
     [
         (401, "check OPENAI_API_KEY"),
         (429, "rate limit"),
@@ -58,23 +57,34 @@ def test_with_a_traceback_only_the_packages_own_error_counts(lab, chat):
         ("stop", "empty"),
     ],
 )
-def test_trouble_with_the_endpoint_gets_a_clear_line(desk, chat, monkeypatch, trouble, said):
+def test_a_fault_of_the_endpoint_gets_a_clear_line(desk, chat, monkeypatch, fault, message):
     desk.releases({"1.0": BAD})
-    chat.replies, chat.finish = [""], str(trouble)
-    chat.interruptions = (
-        [(trouble, {"error": {"message": "key-for-tests"}}, {"retry-after-ms": 1})] * 3 * isinstance(trouble, int)
-    )
-    if trouble == "dead":
+    chat.replies = [""]
+    chat.finish = str(fault)
+    if isinstance(fault, int):
+        chat.interruptions = [(fault, {"error": {"message": "key-for-tests"}}, {"retry-after-ms": 1})] * 3
+    if fault == "dead":
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{closed_port()}")
-    with pytest.raises(SourceError, match=said) as caught:
+    with pytest.raises(SourceError, match=message) as caught:
         ask(desk)
     assert "key-for-tests" not in str(caught.value)
 
 
 def test_a_reply_may_come_in_parts_and_without_a_count(lab, chat):
     lab.releases({"1.0": "def work(): return 'poor'", "1.1": GOOD})
-    chat.replies, chat.usage = [[{"type": "text", "text": block("assert widget.work() == 'fine'") + "\n\ud83d"}]], {}
+    chat.replies = [[{"type": "text", "text": block("assert widget.work() == 'fine'") + "\n\ud83d"}]]
+    chat.usage = {}
     assert ask(lab).record.fixed_in == "1.1"
+
+
+def test_the_model_is_told_why_its_probe_failed_and_is_asked_three_times_at_most(desk, chat):
+    desk.releases({"1.0": BAD})
+    chat.replies = [block("widget.work(")]
+    with pytest.raises(Declined, match="it has no code"):
+        ask(desk)
+    assert len(chat.questions) == 3
+    assert "this is not Python" in chat.questions[1][-1]["content"]
+    assert "took 3 requests and 30 tokens" in desk.notices
 
 
 def test_the_budget_holds_while_a_model_stalls(desk, chat, monkeypatch):

@@ -46,9 +46,9 @@ def test_a_change_becomes_the_fix(lab, old, new):
 def test_no_command_is_offered_that_would_call_a_change_still_open(lab):
     lab.releases({"1.0": BAD + "other = work", "1.1": BAD + "other = int"})
     lab.write("issue.md", RAISES.replace("widget.work()", "widget.work()\nwidget.other()"))
-    said = lab.repro("try", "issue.md", "--runs", "1").stdout
-    assert "Changed in widget 1.1" in said
-    assert "repro try" not in said
+    printed = lab.repro("try", "issue.md", "--runs", "1").stdout
+    assert "Changed in widget 1.1" in printed
+    assert "repro try" not in printed
 
 
 def test_another_error_than_the_pasted_one_becomes_the_bug_where_a_release_fixes_it(lab):
