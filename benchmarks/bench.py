@@ -151,7 +151,7 @@ class BenchmarkContext:
         cache = Cache(self.folder / "cache", Stop())
         if os.environ.get("REPRO_ENGINE") != "bubblewrap":
             store = ImageStore(Daemon(()), cache, Stop())
-            store.remove(store.stored(everything=False))
+            store.remove(store.removable_sizes(everything=False))
         for entry in entries(cache, ["bytecode", "roots"]):
             discard(cache, entry)
         os.sync()

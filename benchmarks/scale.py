@@ -30,7 +30,7 @@ def _time_adding_to_record(context: BenchmarkContext, *, cells: int) -> Timed:
     record_store = RecordStore(context.results / name)
     entry = record_store.record.cells[0]
     record_store.add([replace(entry, env={"N": str(-number)}) for number in range(1, cells)])
-    record_store.revise()
+    record_store.set_fields()
     recipe = light_recipe(context, name, releases=1, env={"N": numbered(10)})
     return context.matrix(recipe, "not-reproduced", "--runs", "1")
 

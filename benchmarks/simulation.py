@@ -11,10 +11,10 @@ from functools import partial
 import psutil
 
 from harness import Options, Progress
-from harness.containers.executors.cluster import Cluster
-from harness.containers.executors.job import Job, JobResult, run_step
+from harness.containers.executors.cluster import ClusterExecutor
+from harness.containers.executors.job import Job, JobResult, recipe_step
 from harness.pipeline.matrix import run_matrix
-from harness.pipeline.runner import open_runner, working_on
+from harness.pipeline.runner import open_results_runner, open_runner
 from harness.pipeline.session import Session
 from harness.recipes import Recipe, load_recipe, plan
 
@@ -56,8 +56,8 @@ def _run_one_real_job(context: BenchmarkContext, recipe: Recipe) -> JobResult:
     with Session(Options(results=context.results)) as session:
         runner = open_runner(session, recipe, session.folder_of(recipe))
         cell = runner.plan.cells[0]
-        trial = plan.trial(recipe, cell)
-        step = run_step(recipe, trial, runner.lock(cell), plan.sandbox(recipe, cell, trial))
+        trial = plan.trial_for(recipe, cell)
+        step = recipe_step(recipe, trial, runner.lock(cell), plan.sandbox_for(recipe, cell, trial))
         return session.local.run(Job(steps=(step,) * runner.runs, files=recipe.files))
 
 
@@ -68,21 +68,21 @@ def measure(context: BenchmarkContext) -> Iterator[Row]:
     with ExitStack() as stack, Session(Options(results=context.results)) as session:
         scheduler = _start_dask(stack, "scheduler", f"--port={port}")
         _start_dask(stack, "worker", f"127.0.0.1:{port}", f"--nthreads={THREADS}", "--no-nanny")
-        cluster = Cluster(f"127.0.0.1:{port}", "auto", None, Progress(), 60)
+        cluster = ClusterExecutor(f"127.0.0.1:{port}", "auto", None, Progress(), 60)
         cluster.task = partial(simulated_job, real_result)
         session.executor = cluster
 
         start = time.perf_counter()
         coordinator_start = time.process_time()
         scheduler_start = _cpu_seconds(scheduler)
-        with working_on(session, recipe) as runner:
+        with open_results_runner(session, recipe) as runner:
             entries = run_matrix(runner)
         seconds = time.perf_counter() - start
         coordinator_per_cell = (time.process_time() - coordinator_start) / CELLS
         scheduler_per_cell = (_cpu_seconds(scheduler) - scheduler_start) / CELLS
 
     if [entry.verdict for entry in entries] != ["not-reproduced"] * CELLS:
-        sys.exit(f"the simulation lost cells: {runner.troubles[:1]}")
+        sys.exit(f"the simulation lost cells: {runner.infrastructure_errors[:1]}")
     yield seconds_row(f"simulation: {CELLS} jobs of {JOB_SECONDS:g} s on {THREADS} threads", seconds)
     yield Row(
         "  processor time per cell: coordinator / scheduler",

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Exit statuses that are not errors. Each error class has its own in `status`.
-NEWS = 1  # A verdict changed.
+VERDICT_CHANGED = 1  # A verdict changed.
 COULD_NOT_TELL = 125  # To `git bisect run`, this means "skip".
 INTERRUPTED = 130
 
@@ -90,7 +90,7 @@ class Untestable(Exception):
         self.detail = detail
 
 
-def disk_trouble(error: OSError) -> MachineError:
+def disk_error(error: OSError) -> MachineError:
     """Convert an error of the operating system into one that names the file, with advice if the disk is full."""
     place = error.filename or "writing a file"
     message = f"{place}: {error.strerror or error}."
@@ -105,4 +105,4 @@ def as_machine_error() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise disk_trouble(error) from error
+        raise disk_error(error) from error

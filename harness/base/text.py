@@ -15,19 +15,19 @@ _MIN_SIZE = 4096
 _MAX_SIZE = 1 << 44
 
 
-def plain(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Escape every character that could control a terminal, as in a Python string literal."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def straight(text: str) -> str:
+def straighten_quotes(text: str) -> str:
     """Replace curly quotes and apostrophes, which editors and web pages insert, with straight ones."""
     return text.translate(_STRAIGHT_QUOTES)
 
 
 def one_line(text: str, limit: int = 300) -> str:
     """Return the text as one line of at most `limit` characters that is safe to print."""
-    line = " ".join(plain(text).split())
+    line = " ".join(escape_controls(text).split())
     if len(line) <= limit:
         return line
     return line[: limit - len(_ELLIPSIS)] + _ELLIPSIS
@@ -50,7 +50,7 @@ def listed(items: Iterable[str], joiner: str = "and") -> str:
     return f"{', '.join(words[:-1])} {joiner} {words[-1]}"
 
 
-def size(number: float) -> str:
+def format_size(number: float) -> str:
     """Format a number of bytes in decimal units: "3.2 GB"."""
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if number >= scale:
@@ -58,7 +58,7 @@ def size(number: float) -> str:
     return f"{number:.0f} bytes"
 
 
-def byte_size(text: str) -> int:
+def parse_size(text: str) -> int:
     """Parse a size in binary units, such as "256m", into bytes. Raises ValueError unless it is 4 KiB to 16 TiB."""
     match = _SIZE.fullmatch(text.strip().lower())
     if match:

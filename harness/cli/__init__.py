@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from harness.base.errors import INTERRUPTED, HarnessError, MachineError, as_machine_error
 from harness.base.platform import check_platform
-from harness.base.text import plain
+from harness.base.text import escape_controls
 
 from .log import debug_log
 from .parser import parse
@@ -38,14 +38,14 @@ def _run_command(arguments: Namespace) -> int:
 
             return ACTIONS[arguments.action](arguments)
     except HarnessError as error:
-        print(f"repro: {plain(str(error))}", file=sys.stderr)
+        print(f"repro: {escape_controls(str(error))}", file=sys.stderr)
         return error.status
     except KeyboardInterrupt:
         print("repro: interrupted. Finished cells are kept.", file=sys.stderr)
         return INTERRUPTED
     except Exception:
         # Python would exit with 1, which means "a verdict changed" here.
-        print(plain(traceback.format_exc()), end="", file=sys.stderr)
+        print(escape_controls(traceback.format_exc()), end="", file=sys.stderr)
         print("repro: this is a bug in repro-harness; please report it.", file=sys.stderr)
         return HarnessError.status
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from harness.base.errors import HarnessError, without_credentials
-from harness.base.text import plain
+from harness.base.text import escape_controls
 
 
 class _EscapingFormatter(logging.Formatter):
     """Escapes control characters in a stranger's text, and removes passwords from URLs."""
 
     def format(self, record: logging.LogRecord) -> str:
-        return plain(without_credentials(super().format(record)))
+        return escape_controls(without_credentials(super().format(record)))
 
 
 @contextmanager

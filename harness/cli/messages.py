@@ -9,17 +9,17 @@ from tabulate import tabulate
 from harness.base.model.record import Record
 from harness.base.model.state import State
 from harness.base.model.tracker import IssueAnswer, Tracker
-from harness.base.text import count, one_line, size
+from harness.base.text import count, format_size, one_line
 from harness.judge.claims import claims
 from harness.results.pages import tracker as tracker_page
-from harness.results.pages.answer import answer
-from harness.results.pages.blame import blame_in_words
-from harness.results.pages.cell_groups import spans
+from harness.results.pages.answer import build_answer
+from harness.results.pages.blame import describe_blame
+from harness.results.pages.cell_groups import describe_versions
 from harness.results.pages.contrast import contrasts
-from harness.results.pages.findings import overall
+from harness.results.pages.findings import range_and_fix
 from harness.results.pages.grid import column_names, label
 from harness.results.pages.overview import state_in_words
-from harness.results.pages.summary import summary, without_claim
+from harness.results.pages.summary import summary, summary_without_claim
 from harness.results.storage.rulings import ruling_path
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def dry_run(plan: "DryRun") -> Iterator[str]:
             yield _line(cell.describe())
     cells = count(len(plan.cells), "cell")
     containers = count(plan.containers, "container")
-    download = size(plan.download) if plan.download else "nothing"
+    download = format_size(plan.download_bytes) if plan.download_bytes else "nothing"
     yield f"{cells} in {containers}, not counting workarounds; {download} to download."
 
 
@@ -59,7 +59,7 @@ def recheck(result: "RecheckResult") -> Iterator[str]:
         yield _line(f"NEWS {result.recipe}: {change}")
     if result.news or not result.record:
         return
-    headline = answer(result.record).headline
+    headline = build_answer(result.record).headline
     if result.ran:
         cells = count(len({entry.key for entry in result.ran}), "cell")
         yield _line(f"{result.recipe}: ran {cells}, and no verdict changed. {headline}")
@@ -72,9 +72,9 @@ def _gaps(record: Record, affected_range: "Range") -> Iterator[str]:
     not_run = affected_range.not_run
     undecided = [version for version in affected_range.undecided if version not in not_run]
     if undecided:
-        yield f"Could not tell: {spans(record, undecided)}."
+        yield f"Could not tell: {describe_versions(record, undecided)}."
     if not_run:
-        yield f"Not run ({len(not_run)} of {len(record.releases)} releases): {spans(record, not_run)}."
+        yield f"Not run ({len(not_run)} of {len(record.releases)} releases): {describe_versions(record, not_run)}."
 
 
 def bisect(result: "BisectResult", *, verbose: bool) -> Iterator[str]:
@@ -87,7 +87,7 @@ def bisect(result: "BisectResult", *, verbose: bool) -> Iterator[str]:
             for gap in _gaps(result.record, affected_range):
                 yield _line(prefix + gap)
     for blame in result.blames:
-        yield _line(blame_in_words(blame))
+        yield _line(describe_blame(blame))
     for note in result.notes:
         yield _line(note)
 
@@ -129,7 +129,7 @@ def try_result(result: "TryResult") -> Iterator[str]:
 def try_summary(result: "TryResult") -> dict[str, object]:
     """Return what `try --format summary` prints."""
     record = result.record
-    if claims(record).of_issue is not State.NOT_SHOWN:
+    if claims(record).issue_state is not State.NOT_SHOWN:
         recipe = str(result.recipe) if result.recipe else None
         return summary(record) | {"recipe": recipe}
 
@@ -140,12 +140,12 @@ def try_summary(result: "TryResult") -> dict[str, object]:
     elif result.notes:
         sentence = result.notes[0]
     else:
-        sentence = answer(record).headline
-    no_claim = result.miss
+        sentence = build_answer(record).headline
+    no_claim = result.no_claim
     if not no_claim:
-        return without_claim(state, sentence, subject=record.subject)
+        return summary_without_claim(state, sentence, subject=record.subject)
     last_runs = dict(list(no_claim.tried.items())[-3:])
-    return without_claim(
+    return summary_without_claim(
         state, sentence, subject=record.subject, lacks=no_claim.lacks, next=no_claim.command, ran=last_runs
     )
 
@@ -158,7 +158,7 @@ def ruling(result: "RulingResult") -> Iterator[str]:
         if result.row and result.row.commented:
             yield "The next `repro triage --comment` withdraws the comment on the issue."
     elif record and record.about.path:
-        yield _line(f"{name}: accepted, in {result.ruling}. {answer(record).headline}")
+        yield _line(f"{name}: accepted, in {result.ruling}. {build_answer(record).headline}")
         yield f"The recipe, which `repro recheck` runs on each new release: {record.about.path}"
     else:
         yield f"{name}: accepted, in {result.ruling}. No recipe could be saved, so only `repro triage` checks it again."
@@ -187,14 +187,16 @@ def _issue_table(rows: Sequence[IssueAnswer]) -> str:
     for row in rows:
         release = row.fixed_in or row.changed_in or ""
         duplicate = f"#{row.same_as}" if row.same_as else ""
-        lines.append((f"#{row.number}", tracker_page.STATES[row.state], release, duplicate, one_line(row.title, 70)))
+        lines.append(
+            (f"#{row.number}", tracker_page.STATE_LABELS[row.state], release, duplicate, one_line(row.title, 70))
+        )
     return tabulate(lines, ("issue", "state", "in", "same as", "title"), disable_numparse=True)
 
 
 def triage(tracker: Tracker, *, verbose: bool) -> Iterator[str]:
     """Sum up a tracker. Without `verbose`, list only the issues on which the maintainer should act."""
     yield tracker_page.headline(tracker)
-    rows = tracker_page.in_order(tracker.rows)
+    rows = tracker_page.sorted_issues(tracker.rows)
     if not verbose:
         rows = [row for row in rows if row.state in _STATES_TO_ACT_ON]
     if rows:
@@ -213,6 +215,6 @@ def overview(records: Sequence[Record]) -> str:
     """Return a table with one line for each record."""
     rows = []
     for record in records:
-        cells = (record.recipe, record.subject, state_in_words(record), *overall(record))
+        cells = (record.recipe, record.subject, state_in_words(record), *range_and_fix(record))
         rows.append([one_line(text) for text in cells])
     return tabulate(rows, ("recipe", "subject", "state", "affected", "fix"), disable_numparse=True)

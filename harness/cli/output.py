@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.base.errors import HarnessError, as_machine_error
 from harness.base.model.record import Record
 from harness.base.model.values import to_json
-from harness.base.text import plain
+from harness.base.text import escape_controls
 from harness.results.pages import formats, table
 from harness.results.pages.summary import summary
 from harness.results.storage.record_file import serialise
@@ -46,13 +46,13 @@ def write_value(value: object) -> None:
 def print_lines(*lines: str) -> None:
     """Print lines of any origin on stdout, with their control characters escaped."""
     for line in lines:
-        write(plain(line) + "\n")
+        write(escape_controls(line) + "\n")
 
 
 def print_to_stderr(*lines: str) -> None:
     """Print lines of any origin on stderr, with their control characters escaped."""
     for line in lines:
-        print(plain(line), file=sys.stderr)
+        print(escape_controls(line), file=sys.stderr)
 
 
 def print_remarks(lines: Iterable[str], arguments: Namespace) -> None:

@@ -10,8 +10,8 @@ from textual.containers import Container, VerticalScroll
 from textual.widgets import Footer, Static
 
 from harness.base.errors import HarnessError
-from harness.base.text import one_line, plain
-from harness.commands.review import restorer
+from harness.base.text import escape_controls, one_line
+from harness.commands.review import make_undo
 from harness.results.pages.contrast import Marked, contrasts
 from harness.results.pages.table import terminal
 from harness.tracker.review_item import ReviewItem
@@ -19,10 +19,10 @@ from harness.tracker.review_item import ReviewItem
 
 def _highlighted(heading: str, pieces: Marked, *, colour: str) -> Text:
     """Return one release's outcome, with the words highlighted in which it differs from the other's."""
-    text = Text.assemble((f"{plain(heading)}\n", f"bold {colour}"))
+    text = Text.assemble((f"{escape_controls(heading)}\n", f"bold {colour}"))
     for piece, differs in pieces:
         style = f"bold reverse {colour}" if differs else ""
-        text.append(plain(piece), style)
+        text.append(escape_controls(piece), style)
     return text.append("\n")
 
 
@@ -33,7 +33,7 @@ def _outcomes(item: ReviewItem) -> Text:
     parts = []
     for contrast in contrasts(item.record):
         old, new = contrast.marked()
-        parts.append(Text(plain(contrast.statement) + "\n", "bold"))
+        parts.append(Text(escape_controls(contrast.statement) + "\n", "bold"))
         parts.append(_highlighted(f"- {subject} {contrast.old_release}", old, colour="red"))
         parts.append(_highlighted(f"+ {subject} {contrast.new_release}", new, colour="green"))
     return Text("\n").join(parts)
@@ -99,7 +99,7 @@ class ReviewScreen(App[None]):
 
     def _show(self, title: str, left: str, right: Text) -> None:
         self.query_one("#title", Static).update(Text(one_line(title)))
-        self.query_one("#words", Static).update(Text(plain(left)))
+        self.query_one("#words", Static).update(Text(escape_controls(left)))
         self.query_one("#outcomes", Static).update(right)
         self.query_one("#left").border_title = "The evidence" if self._shows_evidence else "The report"
         self.query_one("#right").border_subtitle = Text(self._status)
@@ -122,7 +122,7 @@ class ReviewScreen(App[None]):
         item = self._items[self._position]
         undo = None
         if rule:
-            undo = restorer(item)
+            undo = make_undo(item)
             try:
                 rule(item)
             except HarnessError as refusal:
@@ -132,7 +132,7 @@ class ReviewScreen(App[None]):
         self._undo_stack.append(undo)
         self._position += 1
         self._shows_evidence = False
-        self._status = f"{plain(item.name)} {past_tense}"
+        self._status = f"{escape_controls(item.name)} {past_tense}"
         self._draw()
 
     def action_accept(self) -> None:

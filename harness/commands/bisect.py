@@ -8,17 +8,17 @@ from harness.base.errors import InputError
 from harness.base.model.cell import Cell
 from harness.base.model.commits import CommitSearch
 from harness.base.model.record import Blame, Entry, Record
-from harness.pipeline.commit_search import NO_BOUNDARY, from_boundaries, from_refs
-from harness.pipeline.matrix import newest_affected, recorded_affected, remedies
-from harness.pipeline.reference_cells import for_sources
-from harness.pipeline.runner import Runner, working_on
+from harness.pipeline.commit_search import NO_BOUNDARY, search_commits_at_boundaries, search_commits_between_refs
+from harness.pipeline.matrix import newest_affected, recorded_affected, workaround_and_candidate_tasks
+from harness.pipeline.reference_cells import recipe_for_unreleased_code
+from harness.pipeline.runner import Runner, open_results_runner
 from harness.pipeline.search.blame import explain_boundaries
-from harness.pipeline.search.dates import between_dates, days_between
+from harness.pipeline.search.dates import days_between, search_between_dates
 from harness.pipeline.search.releases import Range, find_range
 from harness.pipeline.session import Options, Session
 from harness.pipeline.tasks import CellTask
 from harness.recipes import load_recipe
-from harness.results.pages.runs import telling_run
+from harness.results.pages.runs import representative_run
 
 _LINES_OF_OUTPUT = 10
 
@@ -57,10 +57,10 @@ def bisect(
         raise InputError("--dates looks for a dependency's release, and --commits for the subject's commit; give one")
     options = options or Options()
     if refs:
-        return _search_between_refs(recipe, options, _repository_address(commits), refs)
+        return _search_between_refs(recipe, options, _repository_address(commits=commits), refs)
     loaded = load_recipe(recipe)
     days = days_between(*dates) if dates else []
-    with Session(options) as session, working_on(session, loaded) as runner:
+    with Session(options) as session, open_results_runner(session, loaded) as runner:
         if days:
             result = _search_days(runner, start, days)
         else:
@@ -69,28 +69,28 @@ def bisect(
     return replace(result, record=runner.record)
 
 
-def _repository_address(commits: str | Path | bool) -> str:
+def _repository_address(*, commits: str | Path | bool) -> str:
     """Return the repository that the user named, or "" for the one in the subject's metadata."""
     return "" if isinstance(commits, bool) else str(commits)
 
 
 def _search_between_refs(recipe: str | Path, options: Options, address: str, refs: tuple[str, str]) -> BisectResult:
     with Session(options) as session:
-        loaded = for_sources(session, load_recipe(recipe))
-        with working_on(session, loaded) as runner:
-            searches = from_refs(runner, address, *refs)
+        loaded = recipe_for_unreleased_code(session, load_recipe(recipe))
+        with open_results_runner(session, loaded) as runner:
+            searches = search_commits_between_refs(runner, address, *refs)
     return BisectResult(runner.record, commits=tuple(searches))
 
 
 def _search_days(runner: Runner, start: str | None, days: list[str]) -> BisectResult:
-    version = runner.plan.release(start) if start else runner.plan.cells[-1].version
+    version = runner.plan.find_release(start) if start else runner.plan.cells[-1].version
     cells = [cell.at(version).but(as_of="release") for cell in runner.series]
     # Series that differ only in their date now have the same cell.
     distinct_cells = {cell.key: cell for cell in cells}
     blames = []
     notes = []
     for cell in distinct_cells.values():
-        outcome = between_dates(runner, cell, days)
+        outcome = search_between_dates(runner, cell, days)
         if isinstance(outcome, Blame):
             blames.append(outcome)
         else:
@@ -101,10 +101,10 @@ def _search_days(runner: Runner, start: str | None, days: list[str]) -> BisectRe
 def _search_releases(runner: Runner, start: str | None, *, commits: str | Path | bool, forward: bool) -> BisectResult:
     ranges, notes = _find_ranges(runner, start, forward=forward)
     explain_boundaries(runner)
-    runner.run_all(remedies(runner, recorded_affected(runner), resume=True))
+    runner.run_or_raise(workaround_and_candidate_tasks(runner, recorded_affected(runner), resume=True))
     searches = []
     if commits:
-        searches = from_boundaries(runner, _repository_address(commits))
+        searches = search_commits_at_boundaries(runner, _repository_address(commits=commits))
         if searches and not ranges:
             # The record had a boundary to search from, so it does not matter that no range was found now.
             notes = []
@@ -142,11 +142,11 @@ def _starting_entries(runner: Runner, start: str | None) -> list[Entry]:
 
 
 def _series_at(runner: Runner, version: str) -> list[Cell]:
-    return [cell.at(runner.plan.release(version)) for cell in runner.series]
+    return [cell.at(runner.plan.find_release(version)) for cell in runner.series]
 
 
 def _run_and_pick_affected(runner: Runner, cells: Sequence[Cell]) -> list[Entry]:
-    return newest_affected(runner.run_all([CellTask(cell, runner.runs, resume=True) for cell in cells]))
+    return newest_affected(runner.run_or_raise([CellTask(cell, runner.runs, resume=True) for cell in cells]))
 
 
 def _explain_no_start(runner: Runner, start: str | None) -> list[str]:
@@ -163,7 +163,7 @@ def _explain_no_start(runner: Runner, start: str | None) -> list[str]:
         if not entry:
             continue
         lines.append(f"{entry.describe()} is {entry.verdict}: {entry.detail}")
-        run = telling_run(entry)
+        run = representative_run(entry)
         if run and run.ranks:
             output = run.ranks[0].stdout + run.ranks[0].stderr
             lines += [f"| {line}" for line in output.splitlines()[-_LINES_OF_OUTPUT:]]

@@ -9,7 +9,12 @@ from harness.base.errors import HarnessError, InputError
 from harness.base.model.cell import Cell
 from harness.base.model.record import Entry
 from harness.environments.candidates.candidate import Candidate
-from harness.pipeline.reference_cells import for_sources, host_cells, known_bug, runs_against
+from harness.pipeline.reference_cells import (
+    choose_reference_cells,
+    known_bug,
+    recipe_for_unreleased_code,
+    runs_to_test_fix,
+)
 from harness.pipeline.runner import Runner, open_runner
 from harness.pipeline.session import Options, Session
 from harness.pipeline.tasks import CellTask
@@ -65,8 +70,8 @@ def _locate(source: str) -> str:
 def _check_in(record_folder: Path, session: Session, recipe: Recipe, location: str) -> CheckResult:
     candidate = Candidate.read(location, session.sources)
     ruling = read_ruling(recipe.name)
-    runner = open_runner(session, for_sources(session, recipe), record_folder, ruling)
-    entries = _run_candidate(runner, host_cells(runner), candidate)
+    runner = open_runner(session, recipe_for_unreleased_code(session, recipe), record_folder, ruling)
+    entries = _run_candidate(runner, choose_reference_cells(runner), candidate)
 
     all_series = runner.plan.series
     done = {entry.series for entry in entries}
@@ -90,11 +95,11 @@ def _run_candidate(runner: Runner, cells: Sequence[Cell], candidate: Candidate) 
     for cell in cells:
         # It does not matter here whether a checkout is older than the bug: it has the bug, or it does not.
         bug = replace(known_bug(runner, cell), first_affected=None, first_published=None)
-        runs = runs_against(bug, runner.runs)
+        runs = runs_to_test_fix(bug, runner.runs)
         tasks.append(CellTask(cell.but(candidate=candidate.label), runs, candidate=candidate, bug=bug, quiet=True))
     # Earlier runs of a candidate with the same label must not be added to these.
-    runner.record_store.retire(lambda entry: not entry.is_plain)
-    return runner.run_all(tasks)
+    runner.record_store.move_to_history(lambda entry: not entry.is_plain)
+    return runner.run_or_raise(tasks)
 
 
 def _has_bug(entries: Sequence[Entry]) -> bool | None:

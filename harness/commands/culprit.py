@@ -16,7 +16,7 @@ from harness.base.model.lock import TORCH_FAMILY
 from harness.base.model.upgrade import Upgrade
 from harness.base.model.values import digest
 from harness.base.text import count, listed
-from harness.pipeline.session import Options, Session, budgeted
+from harness.pipeline.session import Options, Session, time_limit
 from harness.upgrades.applying import how_to_apply
 from harness.upgrades.environments.settings import read_settings
 from harness.upgrades.environments.setup import DependencyFlags, Setup, set_up
@@ -63,7 +63,7 @@ def culprit(
     if report:
         drafts_folder = Path(report_folder or user_state_path("repro-harness") / "reports")
     upgrade = Upgrade(good=good, bad=bad or "the lock as it is now")
-    with Session(options or Options()) as session, session.cache.scratch() as scratch, budgeted(session, budget):
+    with Session(options or Options()) as session, session.cache.scratch() as scratch, time_limit(session, budget):
         try:
             project = read_project(session.sources, Path.cwd().resolve(), command, scratch)
             if python in (None, "auto"):

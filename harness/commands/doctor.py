@@ -12,10 +12,10 @@ from harness.base.errors import HarnessError, MachineError
 from harness.base.host import eviction
 from harness.base.host.threads import in_background
 from harness.base.model.sandbox import Machine
-from harness.base.text import count, listed, size
+from harness.base.text import count, format_size, listed
 from harness.containers.engines import open_engine
 from harness.sources.clients import Sources
-from harness.sources.web import host, promptly
+from harness.sources.web import call_with_short_timeout, host
 
 # The bytes that one torch from the package index takes, in the cache and in an engine together.
 _SPACE_FOR_TORCH = 12e9
@@ -72,7 +72,7 @@ def _require_one_of(checks: list[Check]) -> list[Check]:
 
 def _check_engines(sources: Sources, wanted: str) -> list[Check]:
     """Check the wanted engine, or both. Add notes on their speed, and a check of the GPUs."""
-    from harness.containers.engines.bubblewrap import is_at_hand
+    from harness.containers.engines.bubblewrap import is_installed
 
     names = ["docker", "bubblewrap"] if wanted == "auto" else [wanted]
     machines: list[Machine] = []
@@ -81,7 +81,7 @@ def _check_engines(sources: Sources, wanted: str) -> list[Check]:
     for name in names:
         try:
             # Opening bubblewrap would download it, which is not worth doing while Docker works.
-            if name == "bubblewrap" and machines and not is_at_hand(sources.cache):
+            if name == "bubblewrap" and machines and not is_installed(sources.cache):
                 raise MachineError("not installed. On Linux, it is downloaded from conda-forge if Docker is missing")
             engine = open_engine(name, sources)
             engine.close()
@@ -97,7 +97,9 @@ def _check_engines(sources: Sources, wanted: str) -> list[Check]:
 
 def _describe_machine(machine: Machine) -> str:
     cores = count(machine.cpus, "core")
-    description = f"{machine.engine} {machine.version}, {machine.arch}, {cores}, {size(machine.memory)} of memory"
+    description = (
+        f"{machine.engine} {machine.version}, {machine.arch}, {cores}, {format_size(machine.memory)} of memory"
+    )
     if machine.unenforced:
         description += f"; it cannot enforce the limits on {listed(machine.unenforced)}"
     return description
@@ -133,13 +135,13 @@ def _describe_registry(sources: Sources) -> str:
     registry = sources.bases.registry
     if not registry:
         raise MachineError("REPRO_REGISTRY is none")
-    registry.greet()
+    registry.ping()
     base = registry.current("3.12", "x86_64")
     return f"{host(registry.url)} has {base.name}"
 
 
 def _describe_conda(sources: Sources) -> str:
-    promptly(sources.conda.url, sources.conda.ping)
+    call_with_short_timeout(sources.conda.url, sources.conda.ping)
     return f"{host(sources.conda.url)} is reachable"
 
 
@@ -149,19 +151,25 @@ def _describe_torch_index(sources: Sources) -> str:
 
 
 def _check_cache(sources: Sources) -> Check:
-    used = eviction.used(sources.cache)
-    limit = eviction.limit_of(sources.cache, sources.settings.cache_limit, used)
-    return Check("cache", "ok", f"uses {size(used)} of at most {size(limit)}; to change that, set REPRO_CACHE_LIMIT")
+    used = eviction.estimate_usage(sources.cache)
+    limit = eviction.effective_limit(sources.cache, sources.settings.cache_limit, used)
+    return Check(
+        "cache",
+        "ok",
+        f"uses {format_size(used)} of at most {format_size(limit)}; to change that, set REPRO_CACHE_LIMIT",
+    )
 
 
 def _check_disk(sources: Sources) -> Check:
     free = shutil.disk_usage(sources.cache.folder).free
-    description = f"{size(free)} free in {sources.cache.folder}"
+    description = f"{format_size(free)} free in {sources.cache.folder}"
     if free >= _SPACE_FOR_TORCH:
         return Check("disk", "ok", description)
     advice = "Free some space with `repro prune`, or set REPRO_CACHE to a folder on another disk."
     return Check(
-        "disk", "note", f"{description}; a bug that involves torch needs about {size(_SPACE_FOR_TORCH)}. {advice}"
+        "disk",
+        "note",
+        f"{description}; a bug that involves torch needs about {format_size(_SPACE_FOR_TORCH)}. {advice}",
     )
 
 

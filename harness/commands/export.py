@@ -8,21 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.base.errors import InputError
-from harness.base.host.cache import literal
+from harness.base.host.cache import in_memory_file
 from harness.base.host.disk import write_atomically
 from harness.base.model.lock import Lock
-from harness.base.text import count, size
+from harness.base.text import count, format_size
 from harness.containers.engines import archive
-from harness.containers.executors.job import run_step, shell_request
+from harness.containers.executors.job import recipe_step, shell_request
 from harness.containers.images.builder import input_files
-from harness.containers.images.layout import programs
+from harness.containers.images.layout import program_files
 from harness.inside.events import PROGRAMS
-from harness.pipeline.cell_selection import CellSelector, SelectedCell, one_cell
-from harness.pipeline.recipe_summary import about
+from harness.pipeline.cell_selection import CellSelector, SelectedCell, select_cell
+from harness.pipeline.recipe_summary import summarise_recipe
 from harness.pipeline.session import Options, Session
 from harness.recipes import Recipe, load_recipe, plan
 from harness.results.pages.bundle import DRIVER, Bundle
-from harness.results.pages.runs import telling_seed
+from harness.results.pages.runs import flaky_hash_seed
 from harness.sources.bases.official import ADDED_LIBRARY
 from harness.sources.clients import Sources
 
@@ -32,7 +32,7 @@ _EXECUTABLE_HEADERS = (b"#!", b"\x7fELF")
 
 
 def export(
-    recipe: str | Path, pick: CellSelector, options: Options, *, to: str | Path | None = None, wheels: bool = True
+    recipe: str | Path, selector: CellSelector, options: Options, *, to: str | Path | None = None, wheels: bool = True
 ) -> tuple[Path, Bundle]:
     """Write a folder that reproduces one cell. If anything fails, the folder gets none of the files.
 
@@ -40,7 +40,7 @@ def export(
     """
     loaded = load_recipe(recipe)
     with Session(options) as session:
-        selected = one_cell(session, loaded, pick)
+        selected = select_cell(session, loaded, selector)
         if selected.lacks_inputs:
             raise loaded.error(
                 ("inputs",), "the files that the probe needs are not known yet; run `repro matrix` first"
@@ -70,12 +70,12 @@ def export(
 def _make_bundle(session: Session, recipe: Recipe, selected: SelectedCell) -> Bundle:
     cell = selected.cell
     lock = selected.lock
-    trial = plan.trial(recipe, cell)
-    summary = about(recipe)
-    mirror = session.sources.bases.mirror(lock.base)
-    sandbox = plan.sandbox(recipe, cell, trial, sum(lock.served.values()))
-    hash_seed = telling_seed(selected.entry) if selected.entry else None
-    built_files = selected.run_context.builds.wheels_of(lock)
+    trial = plan.trial_for(recipe, cell)
+    summary = summarise_recipe(recipe)
+    mirror = session.sources.bases.mirror_repository(lock.base)
+    sandbox = plan.sandbox_for(recipe, cell, trial, sum(lock.served.values()))
+    hash_seed = flaky_hash_seed(selected.entry) if selected.entry else None
+    built_files = selected.run_context.builds.build_sdists_of(lock)
     return Bundle(
         cell=cell,
         lock=lock,
@@ -130,7 +130,7 @@ def _write_built_wheels(folder: Path, lock: Lock, sources: Sources) -> None:
 def _download_wheels(folder: Path, lock: Lock, sources: Sources) -> None:
     published = [wheel for wheel in lock.wheels if not wheel.build]
     total_bytes = sum(sources.store.size(wheel) for wheel in published)
-    sources.progress.notice(f"Downloading {size(total_bytes)}: {count(len(published), 'wheel')}.")
+    sources.progress.notice(f"Downloading {format_size(total_bytes)}: {count(len(published), 'wheel')}.")
     folder.mkdir()
     with ThreadPoolExecutor(_PARALLEL_DOWNLOADS) as pool:
         try:
@@ -144,7 +144,7 @@ def _download_wheels(folder: Path, lock: Lock, sources: Sources) -> None:
 def _write_servers(path: Path, session: Session, recipe: Recipe, selected: SelectedCell, bundle: Bundle) -> None:
     """Write an archive with our programs that start the services and serve the inputs, and with those inputs."""
     lock = bundle.lock
-    step = run_step(recipe, bundle.trial, lock, bundle.sandbox, selected.run_context.supply.for_a_run(lock))
-    request = literal(f"{PROGRAMS[1:]}/shell.json", json.dumps(shell_request(step)))
+    step = recipe_step(recipe, bundle.trial, lock, bundle.sandbox, selected.run_context.inputs.server_settings(lock))
+    request = in_memory_file(f"{PROGRAMS[1:]}/shell.json", json.dumps(shell_request(step)))
     inputs = input_files(session.cache, lock)
-    write_atomically(path, archive.stream([*programs(), request, *inputs]))
+    write_atomically(path, archive.stream([*program_files(), request, *inputs]))

@@ -14,7 +14,7 @@ from harness.pipeline.head import open_repository, run_head
 from harness.pipeline.jobs import check_gpus
 from harness.pipeline.matrix import run_matrix
 from harness.pipeline.preparation import make_plan, open_record_store, open_run_context
-from harness.pipeline.runner import working_on
+from harness.pipeline.runner import open_results_runner
 from harness.pipeline.search.releases import run_newest
 from harness.pipeline.session import Options, Session
 from harness.recipes import Recipe, load_recipe, plan
@@ -38,7 +38,7 @@ class DryRun:
     cells: tuple[tuple[Cell, str | None], ...]
     """Each cell, with the reason if it is untestable here."""
     containers: int
-    download: int
+    download_bytes: int
     """In bytes."""
 
 
@@ -57,16 +57,16 @@ def matrix(
     loaded = load_recipe(recipe)
     with Session(options or Options()) as session:
         fixes = [Candidate.read(candidate, session.sources) for candidate in candidates]
-        with working_on(session, loaded) as runner:
+        with open_results_runner(session, loaded) as runner:
             repository = None
             if main:
                 address = "" if main is True else str(main)
                 repository = open_repository(runner, address)
             entries = run_matrix(runner, resume=resume, candidates=fixes)
-            if repository and not runner.troubles:
+            if repository and not runner.infrastructure_errors:
                 run_newest(runner, [cell for cell in runner.series if runner.can_run(cell)])
                 run_head(runner, repository)
-        return MatrixResult(runner.record, entries=tuple(entries), troubles=tuple(runner.troubles))
+        return MatrixResult(runner.record, entries=tuple(entries), troubles=tuple(runner.infrastructure_errors))
 
 
 def dry_run(recipe: str | Path, options: Options | None = None) -> DryRun:
@@ -82,18 +82,18 @@ def dry_run(recipe: str | Path, options: Options | None = None) -> DryRun:
         for cell in recipe_plan.cells:
             try:
                 check_gpus(loaded, cell, session.executor)
-                cell = run_context.locks.settled(cell)
+                cell = run_context.locks.with_chosen_python(cell)
                 locks.append(run_context.locks.lock(cell))
                 cells.append((cell, None))
                 containers += _count_containers(loaded, cell, recipe_plan.runs)
             except Untestable as error:
                 cells.append((cell, f"{error.reason}: {error.detail}"))
-        return DryRun(tuple(cells), containers=containers, download=_bytes_to_download(session, locks))
+        return DryRun(tuple(cells), containers=containers, download_bytes=_bytes_to_download(session, locks))
 
 
 def _count_containers(recipe: Recipe, cell: Cell, runs: int) -> int:
     containers = runs
-    if plan.baseline(recipe, cell):
+    if plan.baseline_cell(recipe, cell):
         # A comparison runs the cell and its baseline in pairs.
         containers = 2 * max(runs, FEWEST_PAIRS)
     containers += len(recipe.spec.controls)
@@ -104,7 +104,7 @@ def _count_containers(recipe: Recipe, cell: Cell, runs: int) -> int:
 
 def _bytes_to_download(session: Session, locks: Sequence[Lock]) -> int:
     if not session.options.scheduler:
-        return session.local.needs(locks)[0]
+        return session.local.count_disk_needs(locks)[0]
     # Each worker has a cache of its own. This is what a worker with an empty one would download.
     sizes = {wheel.key: wheel.size or 0 for lock in locks for wheel in lock.wheels}
     return sum(sizes.values())

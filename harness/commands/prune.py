@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.base.errors import EngineUnavailable, MachineError, as_machine_error
 from harness.base.host.cache import Cache
-from harness.base.host.disk import share_of
+from harness.base.host.disk import disk_usage
 from harness.base.host.eviction import discard, entries
 from harness.base.host.settings import Settings
 from harness.base.host.threads import Stop
@@ -30,10 +30,10 @@ def prune(*, dry_run: bool, everything: bool, progress: Progress) -> dict[str, i
         # The files in images/ say which images are ours, so they stay for as long as those images do.
         cache_entries = [entry for entry in cache_entries if entry.parent.name != "images"]
     if dry_run:
-        sizes = [share_of(entry) for entry in cache_entries]
+        sizes = [disk_usage(entry) for entry in cache_entries]
         return _sum_by_image_kind(images) | _sum_by_section(cache, cache_entries, sizes)
 
-    with cache.alone() as is_alone, as_machine_error():
+    with cache.exclusive() as is_alone, as_machine_error():
         if not is_alone:
             raise MachineError("another repro command is using the cache; run `repro prune` again when it has ended")
         if image_store:
@@ -47,7 +47,7 @@ def _find_images(cache: Cache, progress: Progress, *, everything: bool) -> tuple
     """Return Docker's image store, and the size of each image to remove. Without Docker, there is neither."""
     try:
         image_store = ImageStore(Daemon(()), cache, Stop())
-        return image_store, image_store.stored(everything=everything)
+        return image_store, image_store.removable_sizes(everything=everything)
     except EngineUnavailable as error:
         if (cache.folder / "images").exists():
             progress.notice(f"{error}, so its images are not removed.")
@@ -58,7 +58,7 @@ def _empty_cache(cache: Cache, cache_entries: Sequence[Path], progress: Progress
     """Remove the entries, and return the bytes that each one freed."""
     progress.notice("Emptying the cache.")
     with (
-        progress.transfer("Emptying the cache", cache.tally()) as advance,
+        progress.transfer("Emptying the cache", cache.running_total()) as advance,
         ThreadPoolExecutor(_PARALLEL_REMOVALS) as pool,
     ):
 

@@ -7,14 +7,14 @@ from harness.base.model.record import Record
 from harness.base.progress import Progress
 from harness.results.pages.results_folder import write_everything
 from harness.results.storage.records import record_folders
-from harness.results.storage.rulings import ruled_record
+from harness.results.storage.rulings import read_record_with_ruling
 from harness.results.storage.trackers import trackers_in
 from harness.tracker.rulings import ruled_tracker
 
 
 def read_record(recipe: str, results: str | Path = "results") -> Record:
     """Return the record of the recipe with that name, with its ruling applied if it has one."""
-    return ruled_record(Path(results, recipe))
+    return read_record_with_ruling(Path(results, recipe))
 
 
 def publish(results: str | Path = "results", *, progress: Progress | None = None) -> list[Record]:

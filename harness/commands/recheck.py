@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from harness.base.errors import HarnessError, InputError, as_machine_error
-from harness.pipeline.recheck import RecheckResult, recheck_one
+from harness.pipeline.recheck import RecheckResult, recheck_recipe
 from harness.pipeline.session import Options, Session
 from harness.recipes import recipes_in
 from harness.reports.answering.drafts import saved_record
-from harness.reports.answering.rulings import standing_ruling
+from harness.reports.answering.rulings import applicable_ruling
 from harness.results.storage.records import RecordStore, record_folders
 
 
@@ -38,7 +38,7 @@ def recheck(
             try:
                 recipe = _locate_recipe(name, folders)
                 with as_machine_error():
-                    results.append(recheck_one(session, recipe, candidates, main=main))
+                    results.append(recheck_recipe(session, recipe, candidates, main=main))
             except HarnessError as error:
                 label = Path(name).stem if Path(name).is_file() else str(name)
                 results.append(RecheckResult(label, error=error))
@@ -67,7 +67,7 @@ def _is_dismissed(results: Path, name: str) -> bool:
     record = saved_record(results, name)
     reported = record.reported if record else None
     try:
-        ruling = standing_ruling(results, name, None, reported)
+        ruling = applicable_ruling(results, name, None, reported)
     except HarnessError:
         return False
     return bool(ruling and ruling.is_dismissal)

@@ -6,10 +6,10 @@ from harness.base.errors import InputError
 from harness.pipeline.session import Options, Session
 from harness.reports.parsing.parsed import parse
 from harness.reports.parsing.report import read_report
-from harness.reports.parsing.report_digest import reported
-from harness.results.pages.answer import answer
+from harness.reports.parsing.report_digest import summarise_report
+from harness.results.pages.answer import build_answer
 from harness.tracker.closing import check_closable, close_issue
-from harness.tracker.review_item import ReviewItem, RulingResult, find_review_item, settle
+from harness.tracker.review_item import ReviewItem, RulingResult, apply_ruling, find_review_item
 
 
 def accept(what: str, options: Options | None = None, *, close: bool = False) -> RulingResult:
@@ -26,7 +26,7 @@ def accept(what: str, options: Options | None = None, *, close: bool = False) ->
             item = check_closable(session, item)
         if item.has_change:
             item.accept()
-        result = settle(session, item)
+        result = apply_ruling(session, item)
         if close:
             return close_issue(session, item, result)
         return result
@@ -35,7 +35,7 @@ def accept(what: str, options: Options | None = None, *, close: bool = False) ->
 def _describe_answer(item: ReviewItem) -> str:
     if not item.record:
         return "It has no record; run `repro try` on it."
-    return answer(item.record).headline
+    return build_answer(item.record).headline
 
 
 def dismiss(what: str, options: Options | None = None) -> RulingResult:
@@ -45,6 +45,6 @@ def dismiss(what: str, options: Options | None = None) -> RulingResult:
         if item.issue and not item.reported:
             # The ruling must expire when the issue changes, and nothing stored says what the issue has now.
             report = read_report(item.issue, session.sources)
-            item = replace(item, reported=reported(parse(report)))
+            item = replace(item, reported=summarise_report(parse(report)))
         item.dismiss()
-        return settle(session, item)
+        return apply_ruling(session, item)

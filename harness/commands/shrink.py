@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from harness.pipeline.runner import working_on
+from harness.pipeline.runner import open_results_runner
 from harness.pipeline.session import Options, Session
 from harness.recipes import load_recipe
-from harness.shrinking.shrink import USUAL_BUDGET, ShrinkResult, shrink_with
+from harness.shrinking.shrink import DEFAULT_BUDGET_SECONDS, ShrinkResult, shrink_with_runner
 
 
 def shrink(
@@ -14,12 +14,12 @@ def shrink(
     *,
     save: bool = False,
     test: bool = False,
-    budget: float = USUAL_BUDGET,
+    budget: float = DEFAULT_BUDGET_SECONDS,
 ) -> ShrinkResult:
     """Find the smallest probe that keeps a recipe's bug.
 
     After `budget` seconds, the smallest probe so far is confirmed and returned. After Ctrl-C, it is returned without
     being confirmed.
     """
-    with Session(options or Options()) as session, working_on(session, load_recipe(recipe)) as runner:
-        return shrink_with(runner, save=save, test=test, budget=budget)
+    with Session(options or Options()) as session, open_results_runner(session, load_recipe(recipe)) as runner:
+        return shrink_with_runner(runner, save=save, test=test, budget=budget)

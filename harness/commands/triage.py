@@ -16,8 +16,8 @@ from harness.reports.reproduction.llm_probe import Chat
 from harness.results.storage.trackers import with_duplicates
 from harness.sources.github import GitHub
 from harness.tracker.comments import CommentPolicy
-from harness.tracker.naming import folder_of
-from harness.tracker.triage import USUAL_BUDGET, Triage, answer_all, head_commit, list_open_issues, select_issues
+from harness.tracker.naming import tracker_folder_of
+from harness.tracker.triage import DEFAULT_BUDGET, Triage, answer_all, head_commit, list_open_issues, select_issues
 
 
 def triage(
@@ -29,7 +29,7 @@ def triage(
     main: str | Path | bool = False,
     comment: bool = False,
     model: str | None = None,
-    budget: float = USUAL_BUDGET,
+    budget: float = DEFAULT_BUDGET,
     deadline: float | None = None,
     forward: bool = False,
     only_fixes: bool = False,
@@ -48,34 +48,34 @@ def triage(
             github.check_token("--comment")
         if model:
             Chat(model, session.sources).announce()
-        folder = folder_of(github.name, session.results)
+        folder = tracker_folder_of(github.name, session.results)
         # A second invocation waits here, and then finds the first one's answers and comments.
         with session.cache.lock(f"triage-{digest(github.page.lower())[:16]}"):
             open_issues = list_open_issues(github, folder, labels, limit)
             selected = select_issues(open_issues, labels, limit)
             session.progress.notice(f"{github.name}: {count(len(selected), 'open issue')} to go through.")
             tracker = Tracker(address=github.page, name=github.name, checked=timestamp(), rows=())
-            folder.describe(tracker)
-            repository, head = _main_branch(session, github, main)
+            folder.write_header(tracker)
+            repository, head = _main_branch(session, github, main=main)
             flags = Flags(main=repository or False, model=model, budget=budget, forward=forward)
             work = Triage(session, github, folder, flags, head, ends_at)
             answered_but_not_selected = set(folder.numbers()) - {issue.number for issue in selected}
             for issue in open_issues:
                 if issue.number in answered_but_not_selected:
-                    work.shelve_if_stale(issue)
+                    work.archive_if_stale(issue)
             rows = answer_all(work, selected, comment_policy)
             return replace(tracker, rows=with_duplicates(rows))
 
 
 def _comment_policy(*, comment: bool, only_fixes: bool, ask: bool) -> CommentPolicy | None:
     if comment:
-        return CommentPolicy(only_fixes=only_fixes, asks=ask)
+        return CommentPolicy(only_fixes=only_fixes, asks_for_script=ask)
     if only_fixes or ask:
         raise InputError("--only-fixes and --ask go with --comment")
     return None
 
 
-def _main_branch(session: Session, github: GitHub, main: str | Path | bool) -> tuple[str, str]:
+def _main_branch(session: Session, github: GitHub, *, main: str | Path | bool) -> tuple[str, str]:
     """Return the repository of --main and its head commit. Both are empty if no main branch is to be run."""
     if not main:
         return "", ""

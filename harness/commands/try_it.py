@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.base.errors import InputError, RecipeError
 from harness.base.model.report import Report
-from harness.pipeline.session import Options, Session, budgeted
+from harness.pipeline.session import Options, Session, time_limit
 from harness.reports.answering import drafts
 from harness.reports.answering.answer import answer_report
 from harness.reports.answering.saving import TryResult
@@ -14,28 +14,28 @@ from harness.reports.parsing.draft import safe_name
 from harness.reports.parsing.flags import Flags
 from harness.reports.parsing.parsed import parse
 from harness.reports.parsing.report import is_script, read_report
-from harness.reports.parsing.report_digest import reported
+from harness.reports.parsing.report_digest import summarise_report
 from harness.reports.parsing.script import read_script
 from harness.reports.reproduction.llm_probe import Chat
 
 
-def try_it(given: str, flags: Flags, options: Options) -> TryResult:
+def try_it(source: str, flags: Flags, options: Options) -> TryResult:
     """Answer a report or a script, as `repro try` does. It is named by its path, "-" for stdin, or an issue's URL."""
     try:
-        with Session(options) as session, budgeted(session, flags.budget):
+        with Session(options) as session, time_limit(session, flags.budget):
             if flags.probe and flags.model:
                 raise InputError("--probe and --model both supply the program to run; use only one")
-            if not flags.probe and is_script(given):
-                return _try_script(session, Path(given), flags)
-            return _try_report(session, given, flags)
+            if not flags.probe and is_script(source):
+                return _try_script(session, Path(source), flags)
+            return _try_report(session, source, flags)
     except RecipeError as error:
         # The recipe was made from flags, so its line numbers would mean nothing to the user.
-        raise InputError(f"{given}: {error.cause}") from None
+        raise InputError(f"{source}: {error.cause}") from None
 
 
 def _try_script(session: Session, path: Path, flags: Flags) -> TryResult:
     script = read_script(path)
-    result = answer_report(session, script.report, flags.with_header(script), script=script)
+    result = answer_report(session, script.report, flags.with_script_requirements(script), script=script)
     return replace(result, notes=(*result.notes, *script.notes))
 
 
@@ -52,7 +52,7 @@ def _try_report(session: Session, location: str, flags: Flags) -> TryResult:
 
 def _with_a_unique_name(session: Session, report: Report) -> Report:
     """Add a number to a report's name if another file's answer has that name, as with a/issue.md and b/issue.md."""
-    current = reported(parse(report))
+    current = summarise_report(parse(report))
     name = safe_name(report.name)
     for next_number in itertools.count(2):
         record = drafts.saved_record(session.results, name)

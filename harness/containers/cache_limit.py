@@ -39,7 +39,7 @@ def make_room(sources: Sources, room: int = 0) -> None:
         eviction.trim(sources.cache, sources.settings.cache_limit, remove_image, room)
 
 
-def leave(sources: Sources) -> None:
+def release_cache(sources: Sources) -> None:
     """Release the cache entries that this invocation holds, and bring the cache back under its limit."""
     sources.cache.leases.end()
     make_room(sources)

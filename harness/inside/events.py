@@ -48,9 +48,9 @@ START_MARK = b"\0repro: the probe starts here\0"
 # A program prints this after its answer, if it will take another request.
 READY = b"ready\n"
 # How much of its output and of its return value a rank keeps for the symptom `differs`.
-MOST_COMPARED = 256 << 10
+MAX_COMPARED_LENGTH = 256 << 10
 # A session reports this many characters of each statement's first line.
-LONGEST_STATEMENT = 200
+MAX_STATEMENT_LENGTH = 200
 
 _LENGTH_BYTES = 4
 _READ_BYTES = 1 << 16

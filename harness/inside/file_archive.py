@@ -7,7 +7,7 @@ import io
 import os
 import tarfile
 
-MOST_BYTES = 64 << 20
+MAX_BYTES = 64 << 20
 
 
 def pack(folders: list[str]) -> str | None:
@@ -17,7 +17,7 @@ def pack(folders: list[str]) -> str | None:
     def keep_if_it_fits(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         nonlocal total_bytes
         total_bytes += member.size + tarfile.BLOCKSIZE
-        if total_bytes > MOST_BYTES or member.isdev():
+        if total_bytes > MAX_BYTES or member.isdev():
             return None
         return member
 
@@ -26,7 +26,7 @@ def pack(folders: list[str]) -> str | None:
         for folder in filter(os.path.isdir, folders):
             for name in os.listdir(folder):
                 archive.add(f"{folder}/{name}", filter=keep_if_it_fits)
-    if total_bytes > MOST_BYTES:
+    if total_bytes > MAX_BYTES:
         return None
     return binascii.b2a_base64(buffer.getvalue(), newline=False).decode()
 

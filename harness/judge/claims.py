@@ -10,29 +10,13 @@ from itertools import zip_longest
 from typing import Literal
 
 from harness.base.model.cell import Cell
-from harness.base.model.commits import CommitSearch, Turn
+from harness.base.model.commits import CommitEffect, CommitSearch
 from harness.base.model.record import Change, Entry, Head, Record, SpanEnds
 from harness.base.model.ruling import Ruling
 from harness.base.model.state import State
 from harness.base.model.verdict import AFFECTED, Verdict
 
-from .spans import Boundary, Doubt, Finding, Span, SpanFinder, clean_runs_needed, is_right, standing_blames
-
-__all__ = [
-    "Boundary",
-    "Claims",
-    "Doubt",
-    "Finding",
-    "OnMain",
-    "Span",
-    "by_series",
-    "claims",
-    "claims_of_the_runs",
-    "clean_runs_needed",
-    "is_right",
-    "standing_blames",
-    "with_claims",
-]
+from .spans import Doubt, Finding, Span, SpanFinder
 
 OnMain = Literal[
     "open in both",
@@ -192,7 +176,7 @@ class Claims:
         return any(moment < self.published.get(entry.version, "") for entry in entries)
 
     @property
-    def of_issue(self) -> State:
+    def issue_state(self) -> State:
         """The state of the bug, with the head of the default branch taken into account."""
         on_main = self.on_main
         if on_main == "fixed on main":
@@ -201,13 +185,13 @@ class Claims:
             return State.OPEN
         return self.state
 
-    def commit(self, turn: Turn) -> str | None:
+    def commit(self, turn: CommitEffect) -> str | None:
         """Return the hash of the commit that introduced or fixed the bug, if all searches for it agree."""
         commits = [search.commit for search in self.searches if search.turn == turn]
         hashes = [commit.hash if commit else None for commit in commits]
         return _unanimous(hashes)
 
-    def of(self, cell: Cell) -> Finding | None:
+    def finding_for(self, cell: Cell) -> Finding | None:
         """Return the finding of this cell's series."""
         return next((finding for finding in self.findings if finding.series == cell.series), None)
 
@@ -231,10 +215,10 @@ def claims(record: Record) -> Claims:
     """Decide all that may be said of a record. Nothing is claimed of one that a maintainer has dismissed."""
     if record.is_dismissed:
         return Claims(findings=(), ruling=record.ruling)
-    return claims_of_the_runs(record)
+    return claims_even_if_dismissed(record)
 
 
-def claims_of_the_runs(record: Record) -> Claims:
+def claims_even_if_dismissed(record: Record) -> Claims:
     """Return what a record's runs show, even if a maintainer has dismissed that. The searches use this."""
     findings = _findings(record)
     reported_commit_has_bug = record.reported_commit and record.reported_commit.is_affected

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from harness.base.model.observation import Run
 from harness.base.model.record import Ratio
-from harness.base.text import one_line, size
-from harness.inside.events import MOST_COMPARED
+from harness.base.text import format_size, one_line
+from harness.inside.events import MAX_COMPARED_LENGTH
 from harness.recipes.symptom import Symptom
 
 from . import ratios, run_summary
@@ -101,9 +101,9 @@ def _compare_measurements(
     threshold = symptom.slower or symptom.more_memory or 1
     median, baseline_median = (statistics.median(side) for side in zip(*pairs, strict=True))
     if symptom.slower:
-        detail = f"{ratios.in_words(ratio)} the time of {baseline}: {median:.3g} s against {baseline_median:.3g} s"
+        detail = f"{ratios.format_ratio(ratio)} the time of {baseline}: {median:.3g} s against {baseline_median:.3g} s"
     else:
-        detail = f"{ratios.in_words(ratio)} the memory of {baseline}: {size(median)} against {size(baseline_median)}"
+        detail = f"{ratios.format_ratio(ratio)} the memory of {baseline}: {format_size(median)} against {format_size(baseline_median)}"
     is_lower_bound = any(is_cut_short(symptom, run) for run in runs)
     if is_lower_bound:
         detail = f"at least {detail}"
@@ -160,7 +160,7 @@ def _why_output_is_incomplete(runs: Sequence[Run]) -> str | None:
     for run in runs:
         for rank in run.ranks:
             if is_truncated(f"{rank.stdout}{rank.value}"):
-                return f"it printed more than the {MOST_COMPARED >> 10} KiB that are compared; print a hash"
+                return f"it printed more than the {MAX_COMPARED_LENGTH >> 10} KiB that are compared; print a hash"
             value = rank.value or ""
             shows_only_an_address = not rank.stdout and _OPAQUE_REPR.fullmatch(value)
             if _SHORTENED_REPR.search(value) or shows_only_an_address:

@@ -59,6 +59,6 @@ def library_stem(name: str) -> str:
     return re.sub(r"^lib|\.so[\d.]*$", "", name)
 
 
-def supplier(name: str) -> str | None:
+def package_providing(name: str) -> str | None:
     """Return what a recipe must list under `system` to get this library or program, if that is known."""
     return _PACKAGE_BY_NAME.get(library_stem(name.lower()))

@@ -34,7 +34,7 @@ def runs_to_rule_out(shown: int, total: int) -> int:
     return math.ceil(math.log(_SIGNIFICANCE) / math.log(1 - lowest_rate))
 
 
-def clean_sentence(clean: int) -> str:
+def describe_clean_runs(clean: int) -> str:
     """Say how rare a bug this many clean runs can rule out."""
     rate = math.ceil(lowest_rate_ruled_out(clean) * 100)
     verb = "rules" if clean == 1 else "rule"

@@ -25,7 +25,7 @@ class FailureLocation(NamedTuple):
     """The first line, without addresses, numbers and lists."""
 
 
-def place_of(entry: Entry) -> FailureLocation | None:
+def locate_failure(entry: Entry) -> FailureLocation | None:
     """Return where the symptom showed, in the cell's first run that has it."""
     if not entry.evidence:
         return None

@@ -3,7 +3,7 @@
 import re
 from difflib import SequenceMatcher
 
-from harness.base.text import straight
+from harness.base.text import straighten_quotes
 
 # The parts of a message that differ from machine to machine, or from run to run.
 _VOLATILE = re.compile(
@@ -28,7 +28,7 @@ _NEARLY_ALL = 0.8
 
 def normalised(line: str) -> str:
     """Return a line without paths, addresses, times, the length of rules, extra spaces and curly quotes."""
-    masked = _VOLATILE.sub("~", straight(line[:_MOST_CHARACTERS_COMPARED]))
+    masked = _VOLATILE.sub("~", straighten_quotes(line[:_MOST_CHARACTERS_COMPARED]))
     return " ".join(_RULE.sub(r"\1", masked).split())
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from harness.base.model.observation import ObservedError, Rank, Run
 from harness.base.model.record import Outcome
-from harness.base.text import listed, one_line, straight
+from harness.base.text import listed, one_line, straighten_quotes
 from harness.inside.plain_text import contains
 from harness.recipes.symptom import Symptom
 
@@ -60,7 +60,7 @@ def _text_shown_with_other_quotes(rank: Rank, symptoms: Sequence[Symptom]) -> st
     searches = [(symptom.output, output) for symptom in symptoms]
     searches += [(symptom.message, messages) for symptom in symptoms]
     for text, shown in searches:
-        if text and contains(straight(shown), straight(text)) and not contains(shown, text):
+        if text and contains(straighten_quotes(shown), straighten_quotes(text)) and not contains(shown, text):
             return one_line(text)
     return None
 
@@ -73,7 +73,7 @@ def _check_letter_case(
     lowercase_names = [name.lower() for name in names]
     for error in errors:
         if error.name not in names and error.name.lower() in lowercase_names:
-            detail = run_summary.error(error) + explain_unmet_keys([error], symptoms, key)
+            detail = run_summary.describe_error(error) + explain_unmet_keys([error], symptoms, key)
             return RunJudgement.failure("exception", detail)
     return None
 
@@ -94,10 +94,10 @@ def _find_similar_warning(symptom: Symptom, rank: Rank) -> str | None:
     # Of the warnings of one class, only the first is kept. A reworded one may have come after it.
     same_class = first_meeting(as_criteria({"class": symptom.warns}), rank.warnings)
     if same_class:
-        return run_summary.error(same_class)
+        return run_summary.describe_error(same_class)
     for warning in rank.warnings:
         if is_same_message(str(symptom.message), warning.message):
-            return run_summary.error(warning)
+            return run_summary.describe_error(warning)
     return None
 
 
@@ -160,7 +160,7 @@ def explain_wait_for_failed_rank(run: Run, symptoms: Sequence[Symptom]) -> str:
         waiting = [rank for rank in run.ranks if _was_at(rank, symptom.at)]
         if waiting and first_to_fail not in waiting:
             return (
-                f". That left {run_summary.names(waiting)} at `{one_line(symptom.at)}`, "
+                f". That left {run_summary.describe_ranks(waiting)} at `{one_line(symptom.at)}`, "
                 f"but waiting for a failed rank is no hang; let rank {first_to_fail.rank} return"
             )
     return ""

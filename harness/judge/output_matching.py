@@ -29,7 +29,7 @@ def is_truncated(text: str) -> bool:
     return _TRUNCATION_MARK.search(text) is not None
 
 
-def lines_of(text: str) -> list[str]:
+def output_lines(text: str) -> list[str]:
     """Split an output into normalised lines.
 
     Colours, addresses, the kind of space, and white space at the end of a line never matter.
@@ -38,7 +38,7 @@ def lines_of(text: str) -> list[str]:
     return [re.sub(r"\s", " ", _ADDRESS.sub("0x", line)).rstrip() for line in lines]
 
 
-def in_a_line(text: str) -> str:
+def output_in_one_line(text: str) -> str:
     """Join an output's lines with " / ", and shorten it for a message."""
     return one_line(" / ".join(text.strip().splitlines()), 200)
 
@@ -61,7 +61,7 @@ def same_values(first: str, second: str) -> bool:
     return values_of(first) == values_of(second)
 
 
-def content_of(text: str) -> Counter[str]:
+def count_values(text: str) -> Counter[str]:
     """Count a text's words, numbers and operators. Their order and the brackets are ignored."""
     return Counter(value for value in values_of(text) if value not in _PUNCTUATION)
 
@@ -73,10 +73,10 @@ def split_at_gaps(text: str) -> list[str]:
 
 def has_lines(stdout: str, wanted: str) -> bool:
     """Say whether an output has these whole lines, in order. A line of three dots stands for any lines."""
-    lines = lines_of(stdout)
+    lines = output_lines(stdout)
     position = 0
     for part in split_at_gaps(wanted):
-        end = _end_of_lines(lines, wanted=lines_of(part), start=position)
+        end = _end_of_lines(lines, wanted=output_lines(part), start=position)
         if end is None:
             return False
         position = end
@@ -94,7 +94,7 @@ def _end_of_lines(lines: Sequence[str], *, wanted: Sequence[str], start: int) ->
 
 def has_values(stdout: str, wanted: str) -> bool:
     """Like `has_lines`, but only the values must agree: their formatting and the line breaks may differ."""
-    lines = [values_of(line) for line in lines_of(stdout)]
+    lines = [values_of(line) for line in output_lines(stdout)]
     position = 0
     for part in split_at_gaps(wanted):
         end = _end_of_values(lines, wanted=values_of(part), start=position)
@@ -123,10 +123,10 @@ def _end_of_values(lines: Sequence[list[str]], *, wanted: list[str], start: int)
 
 def has_values_in_any_order(stdout: str, wanted: str) -> bool:
     """Say whether some lines in a row hold exactly the wanted values, as with a dict whose keys have changed places."""
-    wanted_counts = content_of("\n".join(split_at_gaps(wanted)))
+    wanted_counts = count_values("\n".join(split_at_gaps(wanted)))
     if not wanted_counts:
         return False
-    lines = [content_of(line) for line in lines_of(stdout)]
+    lines = [count_values(line) for line in output_lines(stdout)]
     for first in range(len(lines)):
         if not lines[first]:
             continue

@@ -73,7 +73,7 @@ def _pooled_comparison(new: Entry, *, shown: int, total: int) -> tuple[Verdict, 
 def _pooled_verdict(old: Entry, new: Entry, *, shown: int, total: int) -> tuple[Verdict, str]:
     """Return the verdict and its detail."""
     if not shown:
-        return Verdict.NOT_REPRODUCED, confidence.clean_sentence(total)
+        return Verdict.NOT_REPRODUCED, confidence.describe_clean_runs(total)
     if shown == total:
         return Verdict.REPRODUCED, new.detail or ""
     affected = new if new.has_sighting else old

@@ -36,7 +36,7 @@ def judge_probe(run: Run, symptoms: Sequence[Symptom], rules: RunRules) -> RunJu
     if run.ending == "starved":
         return RunJudgement.failure("timeout", "the machine was too busy to give the probe its time")
     activity = "importing" if run_summary.is_importing(run) else "running"
-    return RunJudgement.failure("timeout", f"still {activity} at the timeout: {run_summary.hang(run)}")
+    return RunJudgement.failure("timeout", f"still {activity} at the timeout: {run_summary.describe_hang(run)}")
 
 
 def _check_setup_statements(run: Run, symptoms: Sequence[Symptom], rules: RunRules) -> RunJudgement | None:
@@ -45,7 +45,7 @@ def _check_setup_statements(run: Run, symptoms: Sequence[Symptom], rules: RunRul
         statement = statements.first_failed_setup(rank, symptoms, rules.expected, rules.may_fail)
         if statement and statement.error:
             reason = "import" if statement.error.name in _IMPORT_ERRORS else "exception"
-            detail = f"setup statement {statement.number + 1} failed: {run_summary.error(statement.error)}"
+            detail = f"setup statement {statement.number + 1} failed: {run_summary.describe_error(statement.error)}"
             return RunJudgement.failure(reason, detail)
     return None
 
@@ -92,7 +92,7 @@ def _judge_other_failure(run: Run, rank: Rank, symptoms: Sequence[Symptom]) -> R
     reason = REASON_BY_OUTCOME.get(rank.outcome, "exit")
     detail = run_summary.describe_failure(run, rank)
     if rank.strays and not rank.exceptions:
-        detail += f", after {run_summary.error(rank.strays[0])}"
+        detail += f", after {run_summary.describe_error(rank.strays[0])}"
         detail += near_misses.explain_unmet_keys(rank.strays, symptoms)
         return RunJudgement.failure(reason, detail)
 
@@ -105,7 +105,7 @@ def _judge_other_failure(run: Run, rank: Rank, symptoms: Sequence[Symptom]) -> R
     if _raised_import_error(rank):
         return RunJudgement.failure("import", detail)
     if rank.outcome in ("raised", "exited"):
-        return RunJudgement.failure(reason, detail, Outcome(kind="error", text=run_summary.ending(rank)))
+        return RunJudgement.failure(reason, detail, Outcome(kind="error", text=run_summary.describe_ending(rank)))
     return RunJudgement.failure(reason, detail)
 
 
@@ -148,7 +148,7 @@ def _judge_statement(symptom: Symptom, rank: Rank, symptoms: Sequence[Symptom], 
     """Judge what a symptom's statement did instead of showing it. `rank` is as it was after that statement."""
     of_this_statement = [other for other in symptoms if other.statement == symptom.statement]
     if _raised_right_error(rank, of_this_statement, rules):
-        return RunJudgement("clean", outcome=Outcome(kind="right", text=run_summary.ending(rank)))
+        return RunJudgement("clean", outcome=Outcome(kind="right", text=run_summary.describe_ending(rank)))
     if rank.outcome == "raised" and not rules.runs_tests:
         return _judge_other_failure(Run(ending="failed", ranks=(rank,)), rank, of_this_statement)
 
@@ -169,7 +169,7 @@ def _check_expected_result(expected: Expected, run: Run) -> RunJudgement | None:
         return None
     rank = statements.at_statement(run.ranks[0], expected.statement)
     actual = statements.describe_result(rank)
-    wanted = expected.raises or output_matching.in_a_line(expected.prints or "no error")
+    wanted = expected.raises or output_matching.output_in_one_line(expected.prints or "no error")
     statement = one_line(expected.statement or "it", 80)
     detail = f"{statement} gave {actual or 'nothing'}, and {wanted} is expected"
     if rank.outcome == "raised":

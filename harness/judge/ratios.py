@@ -31,7 +31,7 @@ def ratio_of(pairs: Sequence[tuple[float, float]]) -> Ratio:
     )
 
 
-def in_words(ratio: Ratio) -> str:
+def format_ratio(ratio: Ratio) -> str:
     """Write a ratio with its interval: "2.10x (1.95 to 2.30)"."""
     if ratio.median < 10:
         digits = 2

@@ -33,9 +33,9 @@ def collect_remarks(runs: Sequence[Run], symptoms: Sequence[Symptom] = ()) -> tu
 
 def _remarks_on_clean_rank(rank: Rank, symptoms: Sequence[Symptom]) -> list[str]:
     uncaught = rank.strays[:_MOST_ERRORS_PER_RANK]
-    remarks = [f"uncaught, and not the symptom: {run_summary.error(error)}" for error in uncaught]
+    remarks = [f"uncaught, and not the symptom: {run_summary.describe_error(error)}" for error in uncaught]
     if rank.printed and any(symptom.prints for symptom in symptoms):
-        remarks.append(f"printed {output_matching.in_a_line(rank.printed)}")
+        remarks.append(f"printed {output_matching.output_in_one_line(rank.printed)}")
     if rank.note:
         remarks.append(one_line(rank.note))
     return remarks

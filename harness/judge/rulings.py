@@ -22,7 +22,7 @@ def _has_changed(ruled_on: str | None, today: str | None) -> bool:
     return bool(ruled_on and today and ruled_on != today)
 
 
-def stands(ruling: Ruling, *, issue: str | None, reported: Reported | None, probe: str | None) -> bool:
+def ruling_applies(ruling: Ruling, *, issue: str | None, reported: Reported | None, probe: str | None) -> bool:
     """Say whether the issue, its report and the probe are still those that were ruled on, as far as they are known."""
     if _has_changed(ruling.probe, probe):
         return False
@@ -88,7 +88,7 @@ def _head_with_accepted_outcome(head: Head | None, accepted: Outcome | None) -> 
 def with_ruling(record: Record, ruling: Ruling | None) -> Record:
     """Return the record with a ruling applied, or as it is if the ruling has expired."""
     about = record.about
-    if not ruling or not stands(ruling, issue=about.issue, reported=record.reported, probe=about.probe_digest):
+    if not ruling or not ruling_applies(ruling, issue=about.issue, reported=record.reported, probe=about.probe_digest):
         return record
     accepted = accepted_outcome(record, ruling)
     is_about_recorded_change = bool(record.changes) and record.changes[0].new.version == ruling.release

@@ -39,13 +39,13 @@ def _innermost_function(rank: Rank) -> str | None:
     return frame["function"] if frame else None
 
 
-def names(ranks: list[Rank]) -> str:
+def describe_ranks(ranks: list[Rank]) -> str:
     """Name some ranks: "rank 0", or "ranks 1 and 2"."""
     noun = "rank" if len(ranks) == 1 else "ranks"
     return f"{noun} {listed(str(rank.rank) for rank in ranks)}"
 
 
-def by_stack(run: Run) -> list[list[Rank]]:
+def group_ranks_by_stack(run: Run) -> list[list[Rank]]:
     """Group the ranks that have a stack, by their outcome and their stack."""
     groups = defaultdict(list)
     for rank in run.ranks:
@@ -54,30 +54,30 @@ def by_stack(run: Run) -> list[list[Rank]]:
     return list(groups.values())
 
 
-def hang(run: Run) -> str:
+def describe_hang(run: Run) -> str:
     """Say where each rank was at the timeout: "rank 0 waits in `barrier`, rank 1 in `recv`"."""
     parts: list[str] = []
-    for ranks in by_stack(run):
+    for ranks in group_ranks_by_stack(run):
         if ranks[0].outcome not in ("running", "stopped"):
             continue
         function = _innermost_function(ranks[0])
         position = f"in `{function}`" if function else "on the way out of Python"
         if parts:
-            parts.append(f"{names(ranks)} {position}")
+            parts.append(f"{describe_ranks(ranks)} {position}")
         else:
             verb = "waits" if len(ranks) == 1 else "wait"
-            parts.append(f"{names(ranks)} {verb} {position}")
+            parts.append(f"{describe_ranks(ranks)} {verb} {position}")
 
     without_stack = [rank for rank in run.ranks if rank.outcome == "running" and not rank.stacks]
     if without_stack:
-        parts.append(f"{names(without_stack)} still running, with no Python stack")
+        parts.append(f"{describe_ranks(without_stack)} still running, with no Python stack")
     returned = [rank for rank in run.ranks if rank.outcome == "returned"]
     if returned:
-        parts.append(f"{names(returned)} had returned")
+        parts.append(f"{describe_ranks(returned)} had returned")
     return ", ".join(parts)
 
 
-def error(seen: ObservedError) -> str:
+def describe_error(seen: ObservedError) -> str:
     """Describe an exception or a warning in one line: "KeyError: 'x' (in a thread)"."""
     text = seen.type
     if seen.message:
@@ -87,12 +87,12 @@ def error(seen: ObservedError) -> str:
     return one_line(text)
 
 
-def ending(rank: Rank) -> str:
+def describe_ending(rank: Rank) -> str:
     """Say how a rank ended."""
     if rank.outcome == "raised":
         if not rank.exceptions:
             return "an exception that could not be described"
-        return error(rank.exceptions[0])
+        return describe_error(rank.exceptions[0])
     if rank.outcome == "signalled":
         function = _innermost_function(rank)
         if not function:
@@ -114,14 +114,14 @@ def describe_failure(run: Run, rank: Rank, text: str | None = None) -> str:
 
     `text` says what happened. By default, that is how the rank ended.
     """
-    text = text or ending(rank)
+    text = text or describe_ending(rank)
     if len(run.ranks) == 1:
         return text
-    if all(ending(other) == ending(rank) for other in run.ranks):
+    if all(describe_ending(other) == describe_ending(rank) for other in run.ranks):
         return f"{text} (on every rank)"
     failures = run.failures
     if failures and failures[0] is not rank:
-        return f"rank {rank.rank}: {text}; rank {failures[0].rank} went first: {ending(failures[0])}"
+        return f"rank {rank.rank}: {text}; rank {failures[0].rank} went first: {describe_ending(failures[0])}"
     if rank.failed:
         return f"rank {rank.rank} went first: {text}"
     return f"rank {rank.rank}: {text}"

@@ -10,7 +10,7 @@ from dataclasses import replace
 from harness.base.model.observation import MissingResource, ObservedError, Rank, Run
 from harness.base.text import one_line
 
-from .conda_packages import library_stem, supplier
+from .conda_packages import library_stem, package_providing
 
 _NETWORK_ERROR = re.compile(
     r"Temporary failure in name resolution|Name or service not known|Network is unreachable|Could not resolve host"
@@ -43,7 +43,7 @@ _ABSENCE_WORDS = re.compile(
 _CONNECTION_REFUSED = re.compile(r"(?i)refused|connect call failed|can't connect")
 _COMPILERS = {"cc", "c++", "gcc", "g++", "clang", "clang++"}
 
-PORTS = {
+SERVER_BY_PORT = {
     1433: "SQL Server",
     3306: "MySQL",
     5432: "PostgreSQL",
@@ -60,7 +60,7 @@ PORTS = {
 _SERVICE_BY_PORT = {5432: "postgres", 6379: "redis"}
 
 
-def lack(run: Run, without: Collection[str] = ()) -> MissingResource | None:
+def find_missing_resource(run: Run, without: Collection[str] = ()) -> MissingResource | None:
     """Return the missing resource that made a run fail, unless the recipe lists it under `without`."""
     intended = {_comparable_name(name) for name in without}
     for rank in run.ranks:
@@ -158,7 +158,7 @@ def _is_reported_absent(resource: MissingResource, text: str) -> bool:
     return any(re.search(pattern, line, re.IGNORECASE) and _ABSENCE_WORDS.search(line) for line in text.splitlines())
 
 
-def absent_server(run: Run) -> int | None:
+def refused_server_port(run: Run) -> int | None:
     """Return the port of a well-known server that refused the run's connection."""
     numbers = [resource.name for rank in run.ranks for resource in rank.wants if resource.kind == "port"]
     for rank in run.ranks:
@@ -166,7 +166,7 @@ def absent_server(run: Run) -> int | None:
         if _CONNECTION_REFUSED.search(text):
             numbers += re.findall(r"\b\d{4,5}\b", text)
     for number in numbers:
-        if number.isdecimal() and int(number) in PORTS:
+        if number.isdecimal() and int(number) in SERVER_BY_PORT:
             return int(number)
     return None
 
@@ -185,7 +185,7 @@ def describe_missing_resource(resource: MissingResource) -> str:
         advice = "Add `system: [compiler]`; if the bug is about its absence, add `without: [compiler]`"
         return f"it could not find a compiler. {advice}"
     addition = "the conda-forge package that has it under `system`"
-    package = supplier(resource.name)
+    package = package_providing(resource.name)
     if package:
         addition = f"`system: [{package}]`"
     advice = f"Add {addition}; if the bug is about its absence, add `without: [{name}]`"
@@ -195,4 +195,4 @@ def describe_missing_resource(resource: MissingResource) -> str:
 def describe_missing_server(port: int) -> str:
     """Say which server was missing, and how a recipe starts it."""
     service = _SERVICE_BY_PORT.get(port, f"{{command: [...], port: {port}}}")
-    return f"it could not connect to a {PORTS[port]} server on port {port}. `services: [{service}]` starts one"
+    return f"it could not connect to a {SERVER_BY_PORT[port]} server on port {port}. `services: [{service}]` starts one"

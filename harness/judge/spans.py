@@ -45,7 +45,7 @@ class Boundary:
     doubt: Doubt | None = None
 
     @property
-    def holds(self) -> bool:
+    def supports_claim(self) -> bool:
         """Whether a claim may name the release at this boundary."""
         return self.exact and not self.doubt
 
@@ -67,19 +67,19 @@ class Span:
 
     @property
     def introduced_in(self) -> str | None:
-        if self.start and self.start.holds:
+        if self.start and self.start.supports_claim:
             return self.start.bad.version
         return None
 
     @property
     def fixed_in(self) -> str | None:
-        if self.fix and self.fix.holds:
+        if self.fix and self.fix.supports_claim:
             return self.fix.good.version
         return None
 
     @property
     def changed_in(self) -> str | None:
-        if self.change and self.change.holds and not self.fixed_in:
+        if self.change and self.change.supports_claim and not self.fixed_in:
             return self.change.good.version
         return None
 
@@ -116,7 +116,7 @@ def clean_runs_needed(bad: Entry) -> int:
     return 1
 
 
-def standing_blames(record: Record) -> list[Blame]:
+def current_blames(record: Record) -> list[Blame]:
     """Return the blames that still apply: their two cells have kept their fingerprints and their verdicts."""
     cells = [entry for entry in record.cells if entry.is_plain and not entry.stale]
     clean = {entry.fingerprint for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED}
@@ -133,7 +133,7 @@ def dependencies_differ(first: Entry, second: Entry) -> bool:
     return len(known_digests) > 1
 
 
-def is_right(entry: Entry, before: Entry | None) -> bool:
+def is_known_right(entry: Entry, before: Entry | None) -> bool:
     """Say whether the result of a clean cell is known to be right.
 
     A value that the recipe does not name is right only if `before`, the clean release before the span, printed it too.
@@ -183,7 +183,7 @@ class SpanFinder:
         self._published = {Version(version): moment for version, moment in record.published.items()}
         self._yanked = {Version(version) for version in record.yanked}
         self._yanked.update(entry.order for entry in record.cells if entry.yanked)
-        self._blames = {blame.fingerprints: blame for blame in standing_blames(record)}
+        self._blames = {blame.fingerprints: blame for blame in current_blames(record)}
         self._seen_in_any_series = {entry.order for entry in current if entry.has_sighting and entry.planned}
         self._last_seen_in_thread: Version | None = None
         if record.reported and record.reported.last_seen:
@@ -230,7 +230,7 @@ class SpanFinder:
         before = next((entry for entry in earlier if _is_clean(entry, next_to=first)), None)
         start = self._boundary(good=before, bad=first) if before else None
 
-        fixed = [entry for entry in later if _is_clean(entry, next_to=last) and is_right(entry, before)]
+        fixed = [entry for entry in later if _is_clean(entry, next_to=last) and is_known_right(entry, before)]
         changed = list(takewhile(lambda entry: entry not in fixed and _does_something_else(entry), later))
         change = self._change(changed[0], last_affected=last) if changed else None
         if not fixed:

@@ -12,7 +12,7 @@ from harness.recipes.symptom import Expected, ProperError, Symptom
 
 from . import run_summary
 from .matching import as_criteria, first_meeting
-from .output_matching import has_lines, has_values, in_a_line
+from .output_matching import has_lines, has_values, output_in_one_line
 
 
 def _as_if_last(rank: Rank, statement: Statement) -> Rank:
@@ -41,8 +41,8 @@ def at_statement(rank: Rank, code: str | None) -> Rank:
 def describe_result(rank: Rank) -> str:
     """Say what a rank's last statement gave."""
     if rank.outcome == "returned":
-        return in_a_line(rank.printed)
-    return run_summary.ending(rank)
+        return output_in_one_line(rank.printed)
+    return run_summary.describe_ending(rank)
 
 
 def describe_results(rank: Rank, codes: Sequence[str]) -> str:

@@ -23,16 +23,16 @@ _PROBE_REASONS = ("exception", "signal", "exit", "timeout")
 
 
 def judge_run(
-    run: Run, wanted: Sequence[Symptom], without: Collection[str] = (), rules: RunRules | None = None
+    run: Run, symptoms: Sequence[Symptom], without: Collection[str] = (), rules: RunRules | None = None
 ) -> RunJudgement:
     """Judge one run against a recipe's symptoms.
 
     `without` is the recipe's key: the resources whose absence is part of the bug, such as "network".
     """
-    judgement = _check_gpu_and_plugins(run) or _check_limits_and_services(run, wanted)
+    judgement = _check_gpu_and_plugins(run) or _check_limits_and_services(run, symptoms)
     if judgement:
         return judgement
-    judgement = _check_startup(run) or judge_probe(run, wanted, rules or RunRules())
+    judgement = _check_startup(run) or judge_probe(run, symptoms, rules or RunRules())
     if judgement.result == "clean":
         return judgement
     return _check_environment(run, judgement, without)
@@ -82,7 +82,7 @@ def _check_startup(run: Run) -> RunJudgement | None:
             reason = "import" if rank.outcome == "raised" else REASON_BY_OUTCOME[rank.outcome]
             return RunJudgement.failure(reason, "before the probe: " + run_summary.describe_failure(run, rank))
     if len(run.ranks) < run.expected_ranks or not all(rank.started for rank in run.ranks):
-        where = run_summary.hang(run) or "the launcher started no rank"
+        where = run_summary.describe_hang(run) or "the launcher started no rank"
         return RunJudgement.failure("timeout", f"the probe was not reached within startup_timeout: {where}")
     return None
 
@@ -102,12 +102,12 @@ def _check_environment(run: Run, judgement: RunJudgement, without: Collection[st
         limits = listed(f"`{limit}`" for limit in run.conditions.inherited)
         advice = f"it ran under your shell's {limits}; remove that limit, or use Docker"
         return RunJudgement.failure("limit", f"{advice}. Seen: {judgement.detail}")
-    missing = sandbox_failures.lack(run, without)
+    missing = sandbox_failures.find_missing_resource(run, without)
     if missing:
         advice = sandbox_failures.describe_missing_resource(missing)
         return RunJudgement.failure("sandbox", f"{advice}. Seen: {judgement.detail}")
     if judgement.reason:
-        port = sandbox_failures.absent_server(run)
+        port = sandbox_failures.refused_server_port(run)
         if port:
             return replace(judgement, detail=f"{judgement.detail} ({sandbox_failures.describe_missing_server(port)})")
     return judgement
@@ -148,7 +148,7 @@ def judge_cell(runs: Sequence[RunJudgement], controls: Sequence[tuple[str, RunJu
     if len(with_symptom) == total:
         return judgement(Verdict.REPRODUCED, with_symptom[0].detail)
     if len(clean) == total:
-        return judgement(Verdict.NOT_REPRODUCED, confidence.clean_sentence(total))
+        return judgement(Verdict.NOT_REPRODUCED, confidence.describe_clean_runs(total))
     if with_symptom and clean:
         rate = confidence.describe_rate(len(with_symptom), total)
         return judgement(Verdict.FLAKY, f"{rate}: {with_symptom[0].detail}")

@@ -44,38 +44,40 @@ class SelectedCell:
     """Whether no run has shown yet which input files the probe asks for."""
 
 
-def one_cell(session: Session, recipe: Recipe, pick: CellSelector) -> SelectedCell:
+def select_cell(session: Session, recipe: Recipe, selector: CellSelector) -> SelectedCell:
     """Find and lock the cell that the user means. Raises InputError if there is none, or it cannot exist."""
     record_store = open_record_store(session.folder_of(recipe), recipe)
     plan = make_plan(session, recipe)
-    version = plan.release(pick.version)
+    version = plan.find_release(selector.version)
     if recipe.spec.prepare:
         raise recipe.error(("prepare",), "export and shell make one container, and `prepare` needs a second")
-    if recipe.spec.compares:
-        session.progress.notice(f"This is one side of a comparison; the other is {recipe.spec.compares.than}.")
-    if pick.workaround is not None and pick.workaround not in recipe.spec.workarounds:
+    if recipe.spec.comparison_symptom:
+        session.progress.notice(
+            f"This is one side of a comparison; the other is {recipe.spec.comparison_symptom.than}."
+        )
+    if selector.workaround is not None and selector.workaround not in recipe.spec.workarounds:
         names = listed(f'"{name}"' for name in recipe.spec.workarounds) or "none"
-        raise InputError(f'{recipe.path} has no workaround "{pick.workaround}"; it has {names}')
+        raise InputError(f'{recipe.path} has no workaround "{selector.workaround}"; it has {names}')
 
     cells = _cell_of_each_series(plan, record_store, version=version, arch=session.executor.arch)
-    for condition in pick.where:
-        cells = narrowed(cells, condition)
-    cell = _preferred_cell(cells, plan, record_store).but(workaround=pick.workaround)
+    for condition in selector.where:
+        cells = filter_cells(cells, condition)
+    cell = _preferred_cell(cells, plan, record_store).but(workaround=selector.workaround)
     if len(cells) > 1:
         session.progress.notice(f"Of {len(cells)} series, taking {cell.describe()}; --where picks another.")
 
     run_context = open_run_context(session, plan, record_store)
     try:
-        cell = run_context.locks.settled(cell)
-        run_context.supply.ensure()
-        lock = run_context.supply.added_to(run_context.locks.lock(cell))
-        lacks_inputs = run_context.supply.is_unexplored and not record_store.exists
+        cell = run_context.locks.with_chosen_python(cell)
+        run_context.inputs.restore_cached_files()
+        lock = run_context.inputs.add_to_lock(run_context.locks.lock(cell))
+        lacks_inputs = run_context.inputs.awaits_first_request and not record_store.exists
     except Untestable as cause:
         raise InputError(f"{cell.describe()} cannot exist: {cause.detail}") from None
     return SelectedCell(cell, lock, record_store.get(cell), run_context, lacks_inputs=lacks_inputs)
 
 
-def narrowed(cells: list[Cell], condition: str) -> list[Cell]:
+def filter_cells(cells: list[Cell], condition: str) -> list[Cell]:
     """Return the cells that meet a condition such as "python=3.11". Raises InputError if none does."""
     axis, _, wanted = condition.partition("=")
     axes = cells[0].choices()
@@ -94,7 +96,7 @@ def _cell_of_each_series(plan: Plan, record_store: RecordStore, *, version: str,
     cells = list(plan.cells)
     # The record may have more series than the recipe, such as the days of a search between dates.
     for entry in record_store.record.cells:
-        if entry.is_plain and planning.belongs(plan.recipe, entry):
+        if entry.is_plain and planning.can_still_run(plan.recipe, entry):
             cells.append(entry.but(arch=arch))
     by_series = {cell.series: cell.at(version) for cell in cells}
     return list(by_series.values())
@@ -106,6 +108,6 @@ def _preferred_cell(cells: Sequence[Cell], plan: Plan, record_store: RecordStore
     def preference(cell: Cell) -> tuple[bool, bool, bool, int]:
         entry = record_store.get(cell)
         is_affected = entry is not None and entry.verdict in AFFECTED and not entry.stale
-        return plan.includes(cell), is_affected, cell.variant == "cpu", planning.trial(plan.recipe, cell).ranks
+        return plan.includes(cell), is_affected, cell.variant == "cpu", planning.trial_for(plan.recipe, cell).ranks
 
     return max(cells, key=preference)

@@ -8,36 +8,36 @@ from dataclasses import dataclass, replace
 
 from harness.base.errors import InputError
 from harness.base.model.cell import Cell
-from harness.base.model.commits import CommitSearch, Turn
+from harness.base.model.commits import CommitEffect, CommitSearch
 from harness.base.model.lock import differences
 from harness.base.model.record import Entry, Head
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.base.text import count, one_line
-from harness.judge.claims import Claims, claims_of_the_runs
+from harness.judge.claims import Claims, claims_even_if_dismissed
 from harness.judge.spans import Boundary, Doubt, dependencies_differ
 from harness.recipes import plan
 from harness.sources.git import Repository
 
 from .commits import CommitCells, open_commit_runner
 from .head import open_repository
-from .reference_cells import host_cells
+from .reference_cells import choose_reference_cells
 from .runner import Runner
 from .search.cell_predicate import CommitPredicate, conclusive_runs
 from .search.commits import Bisection
 from .search.history import MOST_COMMITS, History
-from .search.tags import Tag, tag_of
+from .search.tags import Tag, find_release_tag
 
 NO_BOUNDARY = "No release of the package itself is known to introduce or fix the bug, so no commit was looked for."
 # The values of `Claims.on_main` with which the verdict changes between the newest release and the head.
 _HEAD_DIFFERS = ("only on main", "back on main", "fixed on main")
 
 
-def from_boundaries(runner: Runner, repository: Repository | str) -> list[CommitSearch]:
+def search_commits_at_boundaries(runner: Runner, repository: Repository | str) -> list[CommitSearch]:
     """Search the commits at each boundary, and between the releases and the head if their verdicts differ.
 
     A boundary that is caused by a dependency is left out. If there is nothing to search, no repository is opened.
     """
-    claimed = claims_of_the_runs(runner.record)
+    claimed = claims_even_if_dismissed(runner.record)
     boundaries = _searchable_boundaries(runner, claimed)
     head = claimed.head if claimed.on_main in _HEAD_DIFFERS else None
     if not boundaries and not (head and head.cells):
@@ -57,9 +57,9 @@ def from_boundaries(runner: Runner, repository: Repository | str) -> list[Commit
     return searches
 
 
-def from_refs(runner: Runner, address: str, good: str, bad: str) -> list[CommitSearch]:
+def search_commits_between_refs(runner: Runner, address: str, good: str, bad: str) -> list[CommitSearch]:
     """Search the commits between a clean ref and an affected one, in each series. Either may be the older."""
-    cells = host_cells(runner)
+    cells = choose_reference_cells(runner)
     if not cells:
         raise InputError(f"{runner.recipe.path}: none of its series can run here")
     repository = open_repository(runner, address)
@@ -80,7 +80,7 @@ def _save(runner: Runner, search: CommitSearch) -> CommitSearch:
     """Store a search, in place of an earlier one for the same series and turn."""
     key = (search.series.series, search.turn)
     others = [other for other in runner.record_store.record.commits if (other.series.series, other.turn) != key]
-    runner.record_store.revise(commits=(*others, search))
+    runner.record_store.set_fields(commits=(*others, search))
     return search
 
 
@@ -121,7 +121,7 @@ class _CommitSearcher:
     def between_releases(self, boundary: Boundary) -> CommitSearch:
         """Search between the tags of a boundary's two releases."""
         old, new = sorted((boundary.good, boundary.bad), key=lambda entry: entry.order)
-        turn: Turn = "introduced" if new is boundary.bad else "fixed"
+        turn: CommitEffect = "introduced" if new is boundary.bad else "fixed"
         search = self._new_search(turn, boundary.bad, old=old.version, new=new.version)
         search = replace(search, fingerprints=(boundary.good.fingerprint, boundary.bad.fingerprint))
 
@@ -159,7 +159,7 @@ class _CommitSearcher:
         if release_has_bug == head_has_bug:
             return None
 
-        turn: Turn
+        turn: CommitEffect
         if head_has_bug:
             turn = "introduced"
             affected = entry
@@ -172,7 +172,7 @@ class _CommitSearcher:
             return replace(search, hindrance="no-tag", detail=release.version)
         ends = _Ends(
             old=self._commit_of(tag),
-            new=self._repository.fetch_one(head.commit),
+            new=self._repository.fetch_ref(head.commit),
             new_reference=release,
             old_reference=release,
             affected=affected,
@@ -182,8 +182,8 @@ class _CommitSearcher:
 
     def between_refs(self, cell: Cell, *, good: str, bad: str) -> CommitSearch:
         """Search for the commit that brought the bug to `bad` or, if there is none, the one that fixed it in `good`."""
-        good_commit = self._repository.find(good) or self._repository.fetch_one(good)
-        bad_commit = self._repository.find(bad) or self._repository.fetch_one(bad)
+        good_commit = self._repository.find(good) or self._repository.fetch_ref(good)
+        bad_commit = self._repository.find(bad) or self._repository.fetch_ref(bad)
         if good_commit == bad_commit:
             raise InputError(f"--good {good} and --bad {bad} are the same commit")
         affected = self._runner.entry(cell)
@@ -202,19 +202,19 @@ class _CommitSearcher:
         reversed_ends = replace(ends, old=bad_commit, new=good_commit)
         return self._bisect(self._new_search("fixed", cell, old=bad, new=good), reversed_ends)
 
-    def _new_search(self, turn: Turn, cell: Cell, *, old: str, new: str) -> CommitSearch:
+    def _new_search(self, turn: CommitEffect, cell: Cell, *, old: str, new: str) -> CommitSearch:
         recipe_part = plan.fingerprint(self._runner.recipe, cell)
         return CommitSearch(turn=turn, series=cell.but(), old=old, new=new, recipe_part=recipe_part)
 
     def _tag_of(self, release: Entry) -> Tag | None:
-        return tag_of(release.subject, release.version, self._repository.tags())
+        return find_release_tag(release.subject, release.version, self._repository.tags())
 
     def _commit_of(self, tag: Tag) -> str:
         return self._repository.find("refs/tags/" + tag.name) or ""
 
     def _newest_conclusive_release(self, cell: Cell) -> Entry | None:
         """Return the newest release of this cell's series that is known to be affected or clean."""
-        finding = claims_of_the_runs(self._runner.record).of(cell)
+        finding = claims_even_if_dismissed(self._runner.record).finding_for(cell)
         if not finding:
             return None
         for entry in reversed(finding.entries):
@@ -251,9 +251,9 @@ class _CommitSearcher:
         lock_before = started.cells.lock(entries[first_parent])
         lock_after = started.cells.lock(entries[result.commit])
         changed = differences(lock_before, lock_after, ignoring=search.series.subject)
-        return replace(search, commit=self._repository.linked(result.commit), changed=changed)
+        return replace(search, commit=self._repository.describe_with_link(result.commit), changed=changed)
 
-    def _run_ends(self, turn: Turn, ends: _Ends, reference: Cell, *, anchor: str) -> _StartedSearch:
+    def _run_ends(self, turn: CommitEffect, ends: _Ends, reference: Cell, *, anchor: str) -> _StartedSearch:
         """Build and run both ends, with the dependencies of the commit `anchor`."""
         cells = CommitCells.open(
             self._commit_runner, self._repository, reference, anchor=anchor, newest=ends.new, tag_prefix=ends.tag_prefix
@@ -275,7 +275,7 @@ class _CommitSearcher:
                 detail = _describe_verdict(commit[:10], entry)
                 break
         first_and_last = dict.fromkeys([*suspects[:1], *suspects[-1:]])
-        linked = tuple(self._repository.linked(commit) for commit in first_and_last)
+        linked = tuple(self._repository.describe_with_link(commit) for commit in first_and_last)
         return replace(search, suspects=linked, suspect_count=len(suspects), detail=detail)
 
 

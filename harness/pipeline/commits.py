@@ -17,8 +17,8 @@ from harness.base.model.lock import Lock, WheelFile
 from harness.base.model.record import Entry
 from harness.base.model.values import digest
 from harness.base.model.verdict import Verdict
-from harness.environments.builds.project import Project, folder_of
-from harness.environments.candidates.building import build_for
+from harness.environments.builds.project import SourceTree, find_project_folder
+from harness.environments.candidates.building import build_for_cell
 from harness.environments.candidates.candidate import Candidate, compiled_modules_of
 from harness.environments.candidates.protocol import CandidateCode
 from harness.recipes import plan
@@ -99,7 +99,7 @@ class CommitCells:
         quiet: bool = False,
     ) -> Self:
         """Choose the reference cell's Python, and take the build date from the commit `newest`."""
-        cell = runner.locks.settled(reference.but())
+        cell = runner.locks.with_chosen_python(reference.but())
         build_date = datetime.fromisoformat(repository.describe(newest).date)
         return cls(runner, repository, cell, anchor=anchor, build_date=build_date, tag_prefix=tag_prefix, quiet=quiet)
 
@@ -108,7 +108,7 @@ class CommitCells:
         with ThreadPoolExecutor(self._runner.capacity) as pool:
             prepared = list(pool.map(self._prepare, runs_by_commit.keys(), runs_by_commit.values()))
         tasks = {task.cell.key: task for task in prepared if isinstance(task, CellTask)}
-        results = self._runner.run_all(list(tasks.values()))
+        results = self._runner.run_or_raise(list(tasks.values()))
         entries_by_key = dict(zip(tasks, results, strict=True))
 
         entries = {}
@@ -151,15 +151,15 @@ class CommitCells:
         anchor = self._anchor_for(commit)
         candidate = self._by_content.get(content, lambda: Candidate(code, self._expected_modules, anchor))
         # Installing it now shows whether it is a wheel of the subject, and whether its requirements can be met.
-        candidate.applied(self._runner.run_context, self._cell, plan.trial(self._runner.recipe, self._cell))
+        candidate.apply_to(self._runner.run_context, self._cell, plan.trial_for(self._runner.recipe, self._cell))
         return candidate
 
     def _build_wheel(self, commit: str) -> WheelFile:
         files = self._repository.files(commit)
-        folder = folder_of(self._cell.subject, files)
+        folder = find_project_folder(self._cell.subject, files)
         lineage = self._repository.key
-        project = Project(_label(commit), files, folder=folder, lineage=lineage, tag_prefix=self._tag_prefix)
-        return build_for(self._runner.run_context, project, self._cell, self._build_date)
+        project = SourceTree(_label(commit), files, folder=folder, repository_key=lineage, tag_prefix=self._tag_prefix)
+        return build_for_cell(self._runner.run_context, project, self._cell, self._build_date)
 
     def _anchor_for(self, commit: str) -> Candidate | None:
         """Return the candidate whose dependencies this commit gets, if there is one."""

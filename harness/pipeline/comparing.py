@@ -25,7 +25,7 @@ class JudgedRuns:
 def judge_pairs(
     recipe: Recipe, prepared: PreparedCell, *, runs: Sequence[Run], baseline_runs: Sequence[Run]
 ) -> JudgedRuns | NeedsMoreRuns:
-    symptom = recipe.spec.compares
+    symptom = recipe.spec.comparison_symptom
     assert symptom
     rules = RunRules(exits=recipe.spec.exits, may_fail=recipe.spec.may_fail)
 

@@ -15,15 +15,15 @@ from harness.base.model.verdict import Effect, Verdict
 from harness.base.text import listed
 from harness.base.version import __version__
 from harness.containers.executors.job import JobResult
-from harness.environments.candidates.candidate import Applied
+from harness.environments.candidates.candidate import AppliedCandidate
 from harness.inside import file_archive
 from harness.inside.events import shorten
-from harness.inside.supervision.output import KEPT
+from harness.inside.supervision.output import DEFAULT_KEPT_BYTES
 from harness.judge.comparisons import ComparisonResult
 from harness.judge.judgements import RunJudgement, RunRules
 from harness.judge.probe_results import weakest_outcome
 from harness.judge.remarks import collect_remarks, crashed_at_exit
-from harness.judge.spans import is_right
+from harness.judge.spans import is_known_right
 from harness.judge.verdicts import effect_of, judge_cell, judge_control, judge_run
 from harness.recipes import Recipe
 from harness.results.storage.locks import lock_name
@@ -34,7 +34,7 @@ from .tasks import CellTask, Finished, KnownBug, NeedsMoreRuns
 
 _TORCH_BUILDS = {"index": "the package index's build", "cpu-index": "the build of PyTorch's CPU index"}
 # `differs` needs long outputs, but the record keeps only this many characters.
-_LONGEST_STORED_STDOUT = 3 * KEPT
+_LONGEST_STORED_STDOUT = 3 * DEFAULT_KEPT_BYTES
 _LONGEST_STORED_VALUE = 3000
 
 
@@ -91,7 +91,7 @@ def judge_result(recipe: Recipe, prepared: PreparedCell, result: JobResult) -> F
 
     stored_controls = [control.for_record() for control in (*controls, preparation) if control]
     entry = replace(entry, evidence=_evidence(prepared, result, stored_runs, stored_controls))
-    if recipe.spec.compares:
+    if recipe.spec.comparison_symptom:
         entry = _with_comparison(recipe, entry, prepared, judged.comparison, runs.baseline)
     if prepared.locked.applied and entry.verdict == Verdict.NOT_REPRODUCED:
         entry = _judge_clean_candidate(entry, prepared.locked.applied, prepared.task)
@@ -141,7 +141,7 @@ def _judge_preparation(recipe: Recipe, run: Run, result: JobResult) -> _JudgedCo
     judgement = judge_run(run, [], recipe.spec.without)
     if judgement.result == "clean" and not result.answers:
         # The other steps are left out if the files that `prepare` wrote are too large to hand over.
-        judgement = RunJudgement.failure("limit", f"it wrote more than {file_archive.MOST_BYTES >> 20} MiB")
+        judgement = RunJudgement.failure("limit", f"it wrote more than {file_archive.MAX_BYTES >> 20} MiB")
     return _JudgedControl("prepare", judgement, run)
 
 
@@ -263,7 +263,7 @@ def _with_comparison(
     baseline_runs: Sequence[Run],
 ) -> Entry:
     """Add the baseline's runs and the result of the comparison to an entry."""
-    symptom = recipe.spec.compares
+    symptom = recipe.spec.comparison_symptom
     assert symptom and entry.evidence
     locked_baseline = prepared.locked.baseline
     if not locked_baseline or not locked_baseline.lock:
@@ -284,18 +284,18 @@ def _with_comparison(
     return replace(entry, detail=comparison.detail, ratio=comparison.ratio, difference=comparison.difference)
 
 
-def _judge_clean_candidate(entry: Entry, applied: Applied, task: CellTask) -> Entry:
+def _judge_clean_candidate(entry: Entry, applied: AppliedCandidate, task: CellTask) -> Entry:
     """Judge a candidate whose runs were clean.
 
     It shows a fix only if it could have had the bug, and prints what is known to be right.
     """
-    if applied.lacking:
-        detail = f"it is clean, but lacks the release's compiled {listed(applied.lacking[:3])}, where the bug may lie"
+    if applied.missing_modules:
+        detail = f"it is clean, but lacks the release's compiled {listed(applied.missing_modules[:3])}, where the bug may lie"
         return replace(entry, verdict=Verdict.OTHER_FAILURE, reason="build", detail=detail, effect="inconclusive")
     committed = task.candidate.committed if task.candidate else None
     if _predates_bug(task.bug, Version(applied.wheel.version), committed):
         return replace(entry, effect="inconclusive", predates_bug=True)
-    if not is_right(entry, task.bug.before):
+    if not is_known_right(entry, task.bug.before):
         return replace(entry, effect="inconclusive")
     return entry
 

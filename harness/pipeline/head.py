@@ -10,13 +10,13 @@ from harness.base.model.record import Entry, Head
 from harness.base.model.report import Report
 from harness.base.model.values import timestamp
 from harness.base.model.verdict import Effect, Verdict, verdict_of_all
-from harness.judge.spans import is_right
+from harness.judge.spans import is_known_right
 from harness.recipes import plan
 from harness.sources.git import Repository
 from harness.sources.metadata import repository_in
 
 from .commits import CommitCells, open_commit_runner
-from .reference_cells import known_bug, newest_cells, runs_against
+from .reference_cells import known_bug, newest_cells, runs_to_test_fix
 from .runner import Runner
 from .tasks import KnownBug
 
@@ -64,20 +64,20 @@ def _repository_in_metadata(runner: Runner) -> str:
 def _subject_metadata(runner: Runner, cell: Cell) -> bytes:
     lock = runner.lock(cell)
     # A release that has only an sdist must be built before its metadata can be read.
-    runner.builds.wheels_of(lock)
+    runner.builds.build_sdists_of(lock)
     for wheel in lock.wheels:
         if wheel.name == runner.recipe.subject:
             return runner.sources.store.metadata(wheel)
     return b""
 
 
-def commits_for(repository: Repository, report: Report, *, is_of_unreleased: bool) -> list[UnreleasedCommit]:
+def commits_to_try(repository: Repository, report: Report, *, is_about_unreleased: bool) -> list[UnreleasedCommit]:
     """Return the commits to try a report on: the head, and then the commit that the report names.
 
     A report against a development version that names no commit gets the one that was the head on the report's date.
     """
     reported = _first_named_commit(repository, report.posts[0].text)
-    if not reported and is_of_unreleased and report.day:
+    if not reported and is_about_unreleased and report.day:
         reported = repository.head_on(report.day)
     commits = dict.fromkeys([repository.head(), reported])
     return [UnreleasedCommit(repository, commit) for commit in commits if commit]
@@ -99,13 +99,13 @@ def run_head(runner: Runner, repository: Repository, seen_on: UnreleasedCommit |
     commit = repository.head()
     recorded = runner.record_store.record.main
     if seen_on and seen_on.commit != commit:
-        runner.record_store.revise(reported_commit=_run_as_head(runner, seen_on))
+        runner.record_store.set_fields(reported_commit=_run_as_head(runner, seen_on))
     if recorded and _is_current(runner, recorded, commit):
         fetched = _fetch_time(repository) or recorded.fetched
-        runner.record_store.revise(main=replace(recorded, fetched=fetched))
+        runner.record_store.set_fields(main=replace(recorded, fetched=fetched))
         return False
     head = _run_as_head(runner, UnreleasedCommit(repository, commit), previous=runner.record.main)
-    runner.record_store.revise(main=head)
+    runner.record_store.set_fields(main=head)
     return True
 
 
@@ -118,7 +118,7 @@ def run_commit(runner: Runner, unreleased: UnreleasedCommit, runs: int, *, quiet
     for cell in newest_cells(runner):
         bug = known_bug(runner, cell)
         cells = CommitCells.open(commit_runner, unreleased.repository, cell, anchor=commit, newest=commit, quiet=quiet)
-        entry = cells.run({commit: max(runs, runs_against(bug, 1))})[commit]
+        entry = cells.run({commit: max(runs, runs_to_test_fix(bug, 1))})[commit]
         effect: Effect | None = "works" if _shows_fix(entry, bug) else None
         entries.append(replace(entry, effect=effect))
     if not entries:
@@ -130,7 +130,7 @@ def run_commit(runner: Runner, unreleased: UnreleasedCommit, runs: int, *, quiet
 def _shows_fix(entry: Entry, bug: KnownBug) -> bool:
     if entry.verdict != Verdict.NOT_REPRODUCED or entry.crashed_at_exit:
         return False
-    return entry.total >= bug.clean_runs_needed and is_right(entry, bug.before)
+    return entry.total >= bug.clean_runs_needed and is_known_right(entry, bug.before)
 
 
 def _run_as_head(runner: Runner, unreleased: UnreleasedCommit, previous: Head | None = None) -> Head:

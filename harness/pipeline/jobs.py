@@ -9,8 +9,8 @@ from harness.base.model.lock import Lock, WheelFile
 from harness.base.model.record import Entry
 from harness.base.model.trial import Trial
 from harness.containers.executors import Executor
-from harness.containers.executors.job import Job, JobStep, run_step
-from harness.environments.candidates.candidate import Applied, Candidate
+from harness.containers.executors.job import Job, JobStep, recipe_step
+from harness.environments.candidates.candidate import AppliedCandidate, Candidate
 from harness.judge.comparisons import FEWEST_PAIRS
 from harness.recipes import plan
 from harness.recipes.load import Recipe
@@ -45,7 +45,7 @@ class LockedCell:
     controls: tuple[LockedTrial, ...]
     wheels: dict[str, WheelFile]
     """The candidate's wheels, which no index has, by their keys."""
-    applied: Applied | None = None
+    applied: AppliedCandidate | None = None
     """The candidate, as it is installed for the probe."""
     baseline: LockedTrial | None = None
     """The release to compare with. Its name is its version."""
@@ -79,11 +79,11 @@ def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
     """Raise Untestable unless the probe, `prepare` and each control can have a GPU for every rank."""
     if cell.variant != "cuda":
         return
-    trials = [plan.trial(recipe, cell)]
-    preparation = plan.preparation(recipe, cell)
+    trials = [plan.trial_for(recipe, cell)]
+    preparation = plan.prepare_trial(recipe, cell)
     if preparation:
         trials.append(preparation)
-    trials += [trial for _, trial in plan.controls(recipe, cell)]
+    trials += [trial for _, trial in plan.control_trials(recipe, cell)]
     obstacle = executor.lacks_gpus(max(trial.ranks for trial in trials))
     if obstacle:
         raise Untestable("no-gpu", obstacle)
@@ -94,16 +94,16 @@ class _TrialLocker:
 
     def __init__(self, run_context: RunContext) -> None:
         self._run_context = run_context
-        self.applied: list[Applied] = []
+        self.applied: list[AppliedCandidate] = []
 
     def lock(self, cell: Cell, trial: Trial, candidate: Candidate | None) -> Lock:
         """Return the trial's lock, with the recipe's inputs. Raises Untestable if it has none."""
         run_context = self._run_context
         if not candidate:
-            return run_context.supply.added_to(run_context.locks.lock(cell, trial))
-        applied = candidate.applied(run_context, run_context.locks.settled(cell), trial)
+            return run_context.inputs.add_to_lock(run_context.locks.lock(cell, trial))
+        applied = candidate.apply_to(run_context, run_context.locks.with_chosen_python(cell), trial)
         self.applied.append(applied)
-        return run_context.supply.added_to(applied.lock)
+        return run_context.inputs.add_to_lock(applied.lock)
 
     def try_lock(self, name: str, cell: Cell, trial: Trial, candidate: Candidate | None) -> LockedTrial:
         try:
@@ -112,16 +112,18 @@ class _TrialLocker:
             return LockedTrial(name, trial, lock=None, obstacle=cause.detail)
 
 
-def resolve(recipe: Recipe, task: CellTask, run_context: RunContext) -> LockedCell:
+def lock_cell(recipe: Recipe, task: CellTask, run_context: RunContext) -> LockedCell:
     """Lock a cell's probe, controls, baseline and `prepare`. Raises Untestable if the cell cannot exist."""
     run_context.sources.stop.check()
     check_gpus(recipe, task.cell, run_context.executor)
-    cell = run_context.locks.settled(task.cell)
+    cell = run_context.locks.with_chosen_python(task.cell)
     locker = _TrialLocker(run_context)
-    trial = plan.trial(recipe, cell)
+    trial = plan.trial_for(recipe, cell)
     lock = locker.lock(cell, trial, task.candidate)
     applied_for_probe = locker.applied[0] if locker.applied else None
-    controls = [locker.try_lock(name, cell, control, task.candidate) for name, control in plan.controls(recipe, cell)]
+    controls = [
+        locker.try_lock(name, cell, control, task.candidate) for name, control in plan.control_trials(recipe, cell)
+    ]
     baseline = _lock_baseline(recipe, cell, locker)
     preparation = _lock_preparation(recipe, cell, task.candidate, locker)
     return LockedCell(
@@ -137,10 +139,10 @@ def resolve(recipe: Recipe, task: CellTask, run_context: RunContext) -> LockedCe
 
 
 def _lock_baseline(recipe: Recipe, cell: Cell, locker: _TrialLocker) -> LockedTrial | None:
-    baseline = plan.baseline(recipe, cell)
+    baseline = plan.baseline_cell(recipe, cell)
     if not baseline:
         return None
-    trial = plan.trial(recipe, baseline)
+    trial = plan.trial_for(recipe, baseline)
     try:
         lock = locker.lock(baseline, trial, candidate=None)
     except Untestable as cause:
@@ -151,20 +153,20 @@ def _lock_baseline(recipe: Recipe, cell: Cell, locker: _TrialLocker) -> LockedTr
 def _lock_preparation(
     recipe: Recipe, cell: Cell, candidate: Candidate | None, locker: _TrialLocker
 ) -> LockedTrial | None:
-    trial = plan.preparation(recipe, cell)
+    trial = plan.prepare_trial(recipe, cell)
     if not trial:
         return None
     if cell.subject in cell.prepared_with:
         # `prepare` names its own release of the subject, which the candidate does not replace.
         candidate = None
     if cell.prepared_with:
-        cell = plan.preparing(recipe, cell)
+        cell = plan.prepare_cell(recipe, cell)
     return locker.try_lock("prepare", cell, trial, candidate)
 
 
 def _probe_roles(recipe: Recipe, task: CellTask, locked: LockedCell) -> list[StepRole]:
     """Return whose probe each run is. In a comparison, the cell and its baseline take turns."""
-    symptom = recipe.spec.compares
+    symptom = recipe.spec.comparison_symptom
     if not locked.baseline or not symptom:
         return ["cell"] * task.runs
     pair: list[StepRole] = ["cell", "baseline"]
@@ -182,13 +184,13 @@ def prepare_job(
     """Build the wheels that no index has, fetch the inputs, and describe the runs. The executor builds the images."""
     wheels = dict(locked.wheels)
     for lock in locked.locks:
-        wheels.update(run_context.builds.wheels_of(lock))
-    run_context.supply.ensure()
+        wheels.update(run_context.builds.build_sdists_of(lock))
+    run_context.inputs.restore_cached_files()
 
     def make_step(trial: Trial, lock: Lock | None) -> JobStep:
         assert lock
-        sandbox = plan.sandbox(recipe, task.cell, trial, sum(lock.served.values()))
-        return run_step(recipe, trial, lock, sandbox, run_context.supply.for_a_run(lock))
+        sandbox = plan.sandbox_for(recipe, task.cell, trial, sum(lock.served.values()))
+        return recipe_step(recipe, trial, lock, sandbox, run_context.inputs.server_settings(lock))
 
     roles = _probe_roles(recipe, task, locked)
     steps = []
@@ -205,7 +207,7 @@ def prepare_job(
     if locked.preparation and locked.preparation.lock:
         preparation_step = make_step(locked.preparation.trial, locked.preparation.lock)
 
-    comparison = recipe.spec.compares
+    comparison = recipe.spec.comparison_symptom
     job = Job(
         steps=tuple(steps),
         files=recipe.files,

@@ -11,7 +11,7 @@ from harness.environments.candidates import Candidate
 from harness.judge.claims import by_series
 from harness.recipes import plan
 
-from .reference_cells import known_bug, runs_against
+from .reference_cells import known_bug, runs_to_test_fix
 from .runner import Runner
 from .search.blame import explain_boundaries
 from .tasks import CellTask
@@ -27,13 +27,13 @@ def run_matrix(runner: Runner, *, resume: bool = False, candidates: Sequence[Can
     _check_candidates_early(runner, candidates)
     entries = runner.run([CellTask(cell, runner.runs, resume=resume) for cell in runner.plan.cells])
     affected = newest_affected(entries)
-    entries += runner.run(remedies(runner, affected, resume=resume, candidates=candidates))
-    if not runner.troubles:
+    entries += runner.run(workaround_and_candidate_tasks(runner, affected, resume=resume, candidates=candidates))
+    if not runner.infrastructure_errors:
         _explain_boundaries(runner)
     if candidates and not affected:
         runner.progress.notice(NOTHING_TO_FIX)
     _report_verdicts_kept(runner, entries)
-    runner.saw(entry.version for entry in entries if entry.verdict)
+    runner.mark_releases_seen(entry.version for entry in entries if entry.verdict)
     return entries
 
 
@@ -51,14 +51,14 @@ def recorded_affected(runner: Runner) -> list[Entry]:
     return newest_affected(entry for entry in runner.record.cells if entry.series in runner.plan.series)
 
 
-def remedies(
+def workaround_and_candidate_tasks(
     runner: Runner, affected: Iterable[Entry], *, resume: bool, candidates: Sequence[Candidate] = ()
 ) -> list[CellTask]:
     """Make a task for each workaround and each candidate, on each of these affected cells."""
     tasks = []
     for entry in affected:
         bug = known_bug(runner, entry)
-        runs = runs_against(bug, runner.runs)
+        runs = runs_to_test_fix(bug, runner.runs)
         for name in runner.recipe.spec.workarounds:
             tasks.append(CellTask(entry.but(workaround=name), runs, resume=resume, bug=bug))
         for candidate in candidates:
@@ -82,16 +82,16 @@ def _check_candidates_early(runner: Runner, candidates: Sequence[Candidate]) -> 
         return
     for candidate in candidates:
         with suppress(Untestable):
-            candidate.applied(runner.run_context, affected[0], plan.trial(runner.recipe, affected[0]))
+            candidate.apply_to(runner.run_context, affected[0], plan.trial_for(runner.recipe, affected[0]))
 
 
 def _explain_boundaries(runner: Runner) -> None:
     try:
-        with runner.experiments_apart():
+        with runner.archiving_experiments():
             explain_boundaries(runner)
     except MachineError as error:
-        if error not in runner.troubles:
-            runner.troubles.append(error)
+        if error not in runner.infrastructure_errors:
+            runner.infrastructure_errors.append(error)
 
 
 def _report_verdicts_kept(runner: Runner, entries: Iterable[Entry]) -> None:

@@ -15,7 +15,7 @@ from harness.recipes import plan as planning
 from harness.recipes.plan import Plan
 from harness.results.storage.records import RecordStore
 
-from .recipe_summary import about, check_record_belongs_to
+from .recipe_summary import check_record_belongs_to, summarise_recipe
 from .reconcile import reconciled
 from .run_context import RunContext
 from .session import Session
@@ -27,11 +27,11 @@ def make_plan(session: Session, recipe: Recipe) -> Plan:
     Raises InputError if the recipe names what the index does not have. That check needs no engine.
     """
     index = session.sources.index
-    cells = planning.matrix(recipe, index.releases, "")
+    cells = planning.matrix_cells(recipe, index.releases, "")
     for location, name, version in planning.named_packages(recipe):
         if version and Version(version) not in index.releases(name):
             raise recipe.error(location, f"the package index has no release {version} of {name}")
-        if not index.knows(name):
+        if not index.has_package(name):
             raise recipe.error(location, f'the package index has no package "{name}"')
     # Asking for the architecture starts the executor, so it comes after the checks.
     arch = session.executor.arch
@@ -93,16 +93,16 @@ def _prefer_saved_bases(session: Session, record_store: RecordStore) -> None:
 
 def reconcile(record_store: RecordStore, plan: Plan, run_context: RunContext) -> None:
     """Bring the stored record up to date with the recipe, and tell the user if that removes cells."""
-    run_context.supply.save()
+    run_context.inputs.save()
     cells_before = record_store.record.cells
     other_inputs: set[Hashable] = set()
     if plan.recipe.spec.inputs:
         for entry in cells_before:
             lock = record_store.lock_of(entry)
-            if lock and run_context.supply.added_to(lock).id != lock.id:
+            if lock and run_context.inputs.add_to_lock(lock).id != lock.id:
                 other_inputs.add(entry.key)
 
-    record_store.update(lambda record: reconciled(record, plan, about(plan.recipe), other_inputs))
+    record_store.update(lambda record: reconciled(record, plan, summarise_recipe(plan.recipe), other_inputs))
 
     removed = [entry for entry in cells_before if entry.was_run and not record_store.get(entry)]
     if removed:

@@ -9,13 +9,13 @@ from harness.base.model.record import Entry, Record
 from harness.environments.candidates import Candidate
 from harness.judge.claims import by_series
 from harness.recipes import load_recipe
-from harness.results.pages.main_branch import head_news
-from harness.results.pages.verdict_changes import news
+from harness.results.pages.main_branch import describe_head_change
+from harness.results.pages.verdict_changes import describe_verdict_changes
 from harness.results.storage.records import RecordStore
 
 from .head import open_repository, run_head
-from .matrix import NOTHING_TO_FIX, recorded_affected, remedies
-from .runner import Runner, working_on
+from .matrix import NOTHING_TO_FIX, recorded_affected, workaround_and_candidate_tasks
+from .runner import Runner, open_results_runner
 from .search.blame import explain_boundaries
 from .search.changes import locate_changes
 from .search.releases import run_newest
@@ -37,7 +37,7 @@ class RecheckResult:
     """The cells of the candidates that were asked for, whether they were run now or before."""
 
 
-def recheck_one(
+def recheck_recipe(
     session: Session, name: str | Path, candidate_sources: Sequence[str] = (), *, main: str | Path | bool = False
 ) -> RecheckResult:
     """Recheck one recipe. `main` is a repository whose head is run too, or True for the one in the metadata."""
@@ -45,7 +45,7 @@ def recheck_one(
     candidates = [Candidate.read(str(source), session.sources) for source in candidate_sources]
     _check_index_is_online(session, recipe.subject)
 
-    with working_on(session, recipe) as runner:
+    with open_results_runner(session, recipe) as runner:
         previous = _recheck_releases(runner)
         candidate_entries = _run_workarounds_and_candidates(runner, candidates)
         head_was_run = False
@@ -57,14 +57,14 @@ def recheck_one(
             except (InputError, SourceError) as error:
                 # A problem with the repository must not hide what has changed among the releases.
                 head_error = error
-        runner.saw(runner.plan.final_releases)
-        runner.record_store.revise(rechecking_from=None)
+        runner.mark_releases_seen(runner.plan.final_releases)
+        runner.record_store.set_fields(rechecking_from=None)
 
     record = runner.record
     ran = list(runner.new_entries)
-    changes = list(news(record, previous))
+    changes = list(describe_verdict_changes(record, previous))
     if head_was_run:
-        changes += head_news(record)
+        changes += describe_head_change(record)
         if record.main:
             ran += record.main.cells
     return RecheckResult(
@@ -89,13 +89,13 @@ def _recheck_releases(runner: Runner) -> dict[Hashable, Entry]:
     history_start = record.rechecking_from
     if history_start is None:
         history_start = len(record.history)
-    runner.record_store.revise(rechecking_from=history_start)
+    runner.record_store.set_fields(rechecking_from=history_start)
     newest_first = (*record.cells, *reversed(record.history[history_start:]))
     previous = {entry.key: entry for entry in newest_first if entry.was_run and entry.version not in new_versions}
 
     runner.run(_new_and_outdated_tasks(runner, new_versions))
-    if runner.troubles:
-        raise runner.troubles[0]
+    if runner.infrastructure_errors:
+        raise runner.infrastructure_errors[0]
     run_newest(runner, runner.series)
     _locate_all_changes(runner, previous)
     explain_boundaries(runner)
@@ -130,11 +130,11 @@ def _locate_all_changes(runner: Runner, previous: Mapping[Hashable, Entry]) -> N
 def _run_workarounds_and_candidates(runner: Runner, candidates: Sequence[Candidate]) -> list[Entry]:
     """Run the candidates, and the workarounds that have no current result. Return the candidates' entries."""
     affected = recorded_affected(runner)
-    tasks = remedies(runner, affected, resume=True, candidates=candidates)
+    tasks = workaround_and_candidate_tasks(runner, affected, resume=True, candidates=candidates)
     if candidates and not affected:
         runner.progress.notice(NOTHING_TO_FIX)
     needed = [task for task in tasks if task.candidate or not _has_current_result(task, runner.record_store)]
-    return [entry for entry in runner.run_all(needed) if entry.candidate]
+    return [entry for entry in runner.run_or_raise(needed) if entry.candidate]
 
 
 def _has_current_result(task: CellTask, record_store: RecordStore) -> bool:

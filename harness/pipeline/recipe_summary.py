@@ -13,7 +13,7 @@ from harness.recipes.seal import probe_digest
 _MOST_QUOTED_BYTES = 64 << 10
 
 
-def about(recipe: Recipe) -> About:
+def summarise_recipe(recipe: Recipe) -> About:
     """Return what pages need of a recipe, so that they can be written from the record alone."""
     spec = recipe.spec
     path = _relative_path(recipe)
@@ -30,7 +30,7 @@ def about(recipe: Recipe) -> About:
         supplied=spec.supplied,
         probe_digest=probe_digest(recipe),
         symptoms=tuple(format_symptom(symptom) for symptom in spec.symptom),
-        statements=tuple(dict.fromkeys(part.statement for part in spec.judged if part.statement)),
+        statements=tuple(dict.fromkeys(part.statement for part in spec.symptoms_and_expected if part.statement)),
         hangs=any(symptom.hangs for symptom in spec.symptom),
         warns=any(symptom.warns for symptom in spec.symptom),
         workarounds=tuple(spec.workarounds),
@@ -77,7 +77,7 @@ def _needs_the_harness(recipe: Recipe) -> bool:
 
 
 def _threshold(recipe: Recipe) -> float | None:
-    symptom = recipe.spec.compares
+    symptom = recipe.spec.comparison_symptom
     if not symptom:
         return None
     return symptom.slower or symptom.more_memory
@@ -115,7 +115,7 @@ def check_record_belongs_to(recipe: Recipe, record: Record, folder: Path) -> Non
 
 def _is_record_of(recipe: Recipe, record: Record) -> bool:
     stored = record.about
-    current = about(recipe)
+    current = summarise_recipe(recipe)
     if stored.path and os.path.isfile(stored.path):
         is_copy = Path(stored.path).read_bytes() == recipe.path.read_bytes() and stored.files == current.files
         return is_copy or recipe.path.samefile(stored.path)

@@ -7,7 +7,7 @@ from harness.base.model.cell import Cell
 from harness.base.model.commits import CommitSearch
 from harness.base.model.record import RULES, About, Entry, Head, Record
 from harness.base.model.values import timestamp
-from harness.recipes.plan import Plan, belongs, fingerprint
+from harness.recipes.plan import Plan, can_still_run, fingerprint
 
 
 def reconciled(record: Record, plan: Plan, about: About, other_inputs: Collection[Hashable] = ()) -> Record:
@@ -18,8 +18,10 @@ def reconciled(record: Record, plan: Plan, about: About, other_inputs: Collectio
     """
     recipe = plan.recipe
     staleness = _StalenessCheck(plan, other_inputs)
-    kept = [entry for entry in record.cells if belongs(recipe, entry)]
-    retired = [replace(entry, stale=True) for entry in record.cells if entry.verdict and not belongs(recipe, entry)]
+    kept = [entry for entry in record.cells if can_still_run(recipe, entry)]
+    retired = [
+        replace(entry, stale=True) for entry in record.cells if entry.verdict and not can_still_run(recipe, entry)
+    ]
     seen_releases = record.seen_releases
     if record.subject != recipe.subject or not seen_releases:
         seen_releases = tuple(plan.final_releases)
@@ -68,14 +70,14 @@ class _StalenessCheck:
 
     def if_current(self, head: Head | None) -> Head | None:
         """Return the result of a commit, unless one of its cells is stale or no longer in the recipe."""
-        if not head or not all(belongs(self._recipe, entry) for entry in head.cells):
+        if not head or not all(can_still_run(self._recipe, entry) for entry in head.cells):
             return None
         if any(self.is_stale(entry) for entry in head.cells):
             return None
         return head
 
     def still_applies(self, search: CommitSearch) -> bool:
-        return belongs(self._recipe, search.series) and search.recipe_part == self._fingerprint(search.series)
+        return can_still_run(self._recipe, search.series) and search.recipe_part == self._fingerprint(search.series)
 
 
 def _updated_entry(entry: Entry, plan: Plan, *, stale: bool) -> Entry:

@@ -13,7 +13,7 @@ from harness.base.errors import InputError, Untestable
 from harness.base.model.cell import Cell
 from harness.base.model.verdict import AFFECTED
 from harness.environments.locks.cells import CellLocks
-from harness.judge.claims import by_series, claims_of_the_runs
+from harness.judge.claims import by_series, claims_even_if_dismissed
 from harness.judge.confidence import MOST_CONFIRMING_RUNS
 from harness.judge.spans import clean_runs_needed
 from harness.recipes.load import Recipe
@@ -26,7 +26,7 @@ from .tasks import KnownBug
 _MOST_RELEASES_TRIED = 5
 
 
-def for_sources(session: Session, recipe: Recipe) -> Recipe:
+def recipe_for_unreleased_code(session: Session, recipe: Recipe) -> Recipe:
     """Return the recipe for running unreleased code: without releases, if none of its matrix can be installed."""
     with suppress(InputError):
         plan = make_plan(session, recipe)
@@ -41,11 +41,11 @@ def _last_installable(locks: CellLocks, cells: Sequence[Cell]) -> Cell | None:
     for cell in reversed(cells):
         with suppress(Untestable):
             locks.lock(cell)
-            return locks.settled(cell)
+            return locks.with_chosen_python(cell)
     return None
 
 
-def host_cells(runner: Runner) -> list[Cell]:
+def choose_reference_cells(runner: Runner) -> list[Cell]:
     """Pick in each series that can run here the newest release that is known to be affected, or else the newest."""
     affected = by_series(entry for entry in runner.record.cells if entry.verdict in AFFECTED and not entry.stale)
     chosen = []
@@ -75,7 +75,7 @@ def newest_cells(runner: Runner) -> list[Cell]:
 
 def known_bug(runner: Runner, cell: Cell) -> KnownBug:
     """Return what the record knows of the bug in this cell's series."""
-    finding = claims_of_the_runs(runner.record).of(cell)
+    finding = claims_even_if_dismissed(runner.record).finding_for(cell)
     if not finding or not finding.spans:
         return KnownBug()
     first_affected = finding.affected[0].order
@@ -91,6 +91,6 @@ def known_bug(runner: Runner, cell: Cell) -> KnownBug:
     )
 
 
-def runs_against(bug: KnownBug, usual: int) -> int:
+def runs_to_test_fix(bug: KnownBug, usual: int) -> int:
     """Return how many runs a fix for this bug gets: the usual number, or more if the bug is flaky."""
     return max(usual, min(bug.clean_runs_needed, MOST_CONFIRMING_RUNS))

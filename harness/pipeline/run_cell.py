@@ -11,7 +11,7 @@ from harness.recipes.plan import Plan
 from harness.results.storage.records import RecordStore
 
 from .entries import judge_result, with_failed_preparation
-from .jobs import LockedCell, cell_label, prepare_job, resolve
+from .jobs import LockedCell, cell_label, lock_cell, prepare_job
 from .run_context import RunContext
 from .tasks import CellTask, Finished, InfrastructureFailure, NeedsMoreRuns
 
@@ -32,7 +32,7 @@ def run_cell(
 def _run_and_record(
     task: CellTask, plan: Plan, run_context: RunContext, record_store: RecordStore
 ) -> Finished | NeedsMoreRuns:
-    locked = resolve(plan.recipe, task, run_context)
+    locked = lock_cell(plan.recipe, task, run_context)
     blank = _save_locks(plan.blank_entry(locked.cell), locked, record_store)
 
     current = _current_entry(blank, record_store)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.containers.executors import Executor
-from harness.environments.builds import Builds
+from harness.environments.builds import WheelBuilder
 from harness.environments.inputs.recipe_inputs import RecipeInputs
 from harness.environments.locks.cells import CellLocks
 from harness.sources.clients import Sources
@@ -15,7 +15,7 @@ class RunContext:
 
     sources: Sources
     locks: CellLocks
-    builds: Builds
+    builds: WheelBuilder
     executor: Executor
-    supply: RecipeInputs
+    inputs: RecipeInputs
     """The models and files that the recipe lists under `inputs`."""

@@ -23,7 +23,7 @@ from harness.results.pages import results_folder
 from harness.results.storage.records import RecordStore
 from harness.results.storage.rulings import read_ruling
 
-from .jobs import resolve
+from .jobs import lock_cell
 from .preparation import make_plan, open_record_store, open_run_context, reconcile
 from .run_cell import run_cell
 from .run_context import RunContext
@@ -41,7 +41,7 @@ class Runner:
 
     For example, with a runner from one of the two functions at the end of this module:
 
-        entries = runner.run_all([CellTask(cell, runner.runs) for cell in runner.plan.cells])
+        entries = runner.run_or_raise([CellTask(cell, runner.runs) for cell in runner.plan.cells])
 
     A maintainer's ruling is applied to the entries and the record that it returns, and never to what it stores.
     With `ruled_like`, the entries follow that other runner's ruling.
@@ -73,11 +73,11 @@ class Runner:
         self.progress = self.sources.progress
         self.stop = self.sources.stop
         self._executor = run_context.executor
-        self._inputs = run_context.supply
+        self._inputs = run_context.inputs
         self.arch = self._executor.arch
         self.capacity = self._executor.capacity
 
-        self.troubles: list[MachineError] = []
+        self.infrastructure_errors: list[MachineError] = []
         """The infrastructure errors that have left cells unfinished."""
         self.new_entries: list[Entry] = []
         """What was run in this invocation, whether or not it replaced the record's entry."""
@@ -91,7 +91,7 @@ class Runner:
         if blank_entries:
             self.record_store.add(blank_entries)
         self.progress.planned(len(tasks))
-        if tasks and self._inputs.is_unexplored:
+        if tasks and self._inputs.awaits_first_request:
             # One run learns which input files the probe asks for, instead of every run of every cell.
             self._run_until_finished(replace(tasks[0], runs=1, discovers_inputs=True))
 
@@ -109,12 +109,12 @@ class Runner:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def run_all(self, tasks: Sequence[CellTask]) -> list[Entry]:
+    def run_or_raise(self, tasks: Sequence[CellTask]) -> list[Entry]:
         """Like `run`, but raise the first infrastructure error: a search cannot go on without an answer."""
-        earlier_errors = len(self.troubles)
+        earlier_errors = len(self.infrastructure_errors)
         entries = self.run(tasks)
-        if len(self.troubles) > earlier_errors:
-            raise self.troubles[earlier_errors]
+        if len(self.infrastructure_errors) > earlier_errors:
+            raise self.infrastructure_errors[earlier_errors]
         return entries
 
     def _announce_downloads(self, tasks: Sequence[CellTask]) -> InfrastructureFailure | None:
@@ -142,7 +142,7 @@ class Runner:
     def _locks_of(self, task: CellTask) -> list[Lock]:
         try:
             with as_machine_error():
-                return resolve(self.recipe, task, self.run_context).locks
+                return lock_cell(self.recipe, task, self.run_context).locks
         except (Untestable, MachineError):
             # `run_cell` resolves the cell too, and reports the error.
             return []
@@ -150,7 +150,7 @@ class Runner:
     def _run_task(self, task: CellTask, batch_failure: InfrastructureFailure | None) -> Entry:
         result = batch_failure or self._run_until_finished(task)
         if isinstance(result, InfrastructureFailure):
-            self.troubles.append(result.error)
+            self.infrastructure_errors.append(result.error)
             self.progress.finished(None)
             return self.plan.blank_entry(task.cell)
         entry = with_accepted_outcome(result.entry, self._accepted_outcome())
@@ -162,14 +162,14 @@ class Runner:
 
     def _run_until_finished(self, task: CellTask) -> Finished | InfrastructureFailure:
         while True:
-            fetched_before = self._inputs.fetched
+            fetched_before = self._inputs.fetched_count
             result = run_cell(task, self.plan, self.run_context, self.record_store)
             if not isinstance(result, NeedsMoreRuns):
                 return result
             if result.missed:
                 has_fetched = self._inputs.fetch(result.missed)
                 # Another cell may have fetched the same files meanwhile.
-                if not has_fetched and self._inputs.fetched == fetched_before:
+                if not has_fetched and self._inputs.fetched_count == fetched_before:
                     error = MachineError("a run keeps asking for files that its inputs do not list")
                     return InfrastructureFailure(error)
             task = result.task
@@ -218,29 +218,29 @@ class Runner:
         return self.sources.index.releases(name)
 
     @contextmanager
-    def experiments_apart(self) -> Iterator[None]:
+    def archiving_experiments(self) -> Iterator[None]:
         """Keep the blame experiments of this block out of the table: move them to `record.history` when it ends."""
         earlier_cells = {entry.key for entry in self.record.cells}
         try:
             yield
         finally:
-            self.record_store.retire(lambda entry: entry.key not in earlier_cells and entry.held is not None)
+            self.record_store.move_to_history(lambda entry: entry.key not in earlier_cells and entry.held is not None)
 
-    def keep_blame(self, blame: Blame) -> None:
+    def save_blame(self, blame: Blame) -> None:
         """Store a blame, in place of an earlier one for the same boundary."""
         others = [old for old in self.record.blames if (old.series.key, old.good) != (blame.series.key, blame.good)]
-        self.record_store.revise(blames=(*others, blame))
+        self.record_store.set_fields(blames=(*others, blame))
 
-    def saw(self, versions: Iterable[str]) -> None:
+    def mark_releases_seen(self, versions: Iterable[str]) -> None:
         """Record that `recheck` need not treat these releases as new."""
         seen = {*self.record.seen_releases, *versions}
-        self.record_store.revise(seen_releases=tuple(sorted(seen, key=Version)))
+        self.record_store.set_fields(seen_releases=tuple(sorted(seen, key=Version)))
 
     def close(self) -> None:
         """Date the record, and write its pages."""
-        self.record_store.revise(checked=timestamp())
+        self.record_store.set_fields(checked=timestamp())
         with self.record_store.locked():
-            results_folder.redraw(self.record_store.folder, self.record, self.progress)
+            results_folder.update_pages(self.record_store.folder, self.record, self.progress)
 
 
 def open_runner(session: Session, recipe: Recipe, folder: Path, ruling: Ruling | None = None) -> Runner:
@@ -253,7 +253,7 @@ def open_runner(session: Session, recipe: Recipe, folder: Path, ruling: Ruling |
 
 
 @contextmanager
-def working_on(session: Session, recipe: Recipe) -> Iterator[Runner]:
+def open_results_runner(session: Session, recipe: Recipe) -> Iterator[Runner]:
     """Open a runner on the user's results folder, with the recipe's ruling, and close it at the end.
 
     However the block ends, the record and its pages show what was finished.

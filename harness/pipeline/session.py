@@ -7,21 +7,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from harness.base.errors import InputError, Untestable, disk_trouble
-from harness.base.host.threads import after
+from harness.base.errors import InputError, Untestable, disk_error
+from harness.base.host.threads import run_after
 from harness.base.progress import Progress
-from harness.base.text import byte_size
-from harness.containers.cache_limit import leave
+from harness.base.text import parse_size
+from harness.containers.cache_limit import release_cache
 from harness.containers.executors import Executor
-from harness.containers.executors.local import Local
-from harness.environments.builds import Builds
+from harness.containers.executors.local import LocalExecutor
+from harness.environments.builds import WheelBuilder
 from harness.environments.locks.cells import LockSource
 from harness.environments.locks.locker import Locker
 from harness.recipes import Recipe
-from harness.recipes.schema import MOST_RUNS
+from harness.recipes.schema import MAX_RUNS
 from harness.results.storage.locks import LockFolder
 from harness.sources.clients import Sources
-from harness.sources.consent import USUAL_LIMIT, Consent
+from harness.sources.consent import DEFAULT_MAX_BYTES, Consent
 
 _MOST_JOBS = 256
 
@@ -49,17 +49,17 @@ class Options:
     @property
     def consent(self) -> Consent:
         """What the user allows us to download for a recipe's inputs."""
-        most_bytes = USUAL_LIMIT
+        most_bytes = DEFAULT_MAX_BYTES
         if self.max_input:
             try:
-                most_bytes = byte_size(self.max_input)
+                most_bytes = parse_size(self.max_input)
             except ValueError as error:
                 raise InputError(f"--max-input: {error}") from None
         hosts = [self.fetch] if isinstance(self.fetch, str) else self.fetch
         return Consent(hosts, self.hub_token, most_bytes)
 
     def __post_init__(self) -> None:
-        _check_count("--runs", self.runs, most=MOST_RUNS)
+        _check_count("--runs", self.runs, most=MAX_RUNS)
         _check_count("--jobs", self.jobs, most=_MOST_JOBS)
         if Path(self.results).is_file():
             raise InputError(f"{self.results} is a file; --results takes a folder")
@@ -71,7 +71,7 @@ class Session:
     Leaving the `with` block stops all that is still running, and releases the engine and the cache:
 
         with Session(Options(runs=5)) as session:
-            recheck_one(session, "int64_mean")
+            recheck_recipe(session, "int64_mean")
     """
 
     def __init__(self, options: Options) -> None:
@@ -84,37 +84,39 @@ class Session:
         self.results = Path(options.results)
 
     @cached_property
-    def local(self) -> Local:
+    def local(self) -> LocalExecutor:
         """The executor on this machine, even if the cells run on a cluster."""
-        return Local(self.sources, self.options.engine, self.options.jobs)
+        return LocalExecutor(self.sources, self.options.engine, self.options.jobs)
 
     @cached_property
     def executor(self) -> Executor:
         if not self.options.scheduler:
             return self.local
         try:
-            from harness.containers.executors.cluster import Cluster
+            from harness.containers.executors.cluster import ClusterExecutor
         except ImportError:
             raise InputError("--scheduler needs Dask; install it with: pip install 'repro-harness[dask]'") from None
         options = self.options
-        return Cluster(self.options.scheduler, options.engine, options.jobs, self.progress, self.sources.web.timeout)
+        return ClusterExecutor(
+            self.options.scheduler, options.engine, options.jobs, self.progress, self.sources.web.timeout
+        )
 
     @cached_property
-    def builds(self) -> Builds:
-        return Builds(self.sources, self.executor)
+    def builds(self) -> WheelBuilder:
+        return WheelBuilder(self.sources, self.executor)
 
     def locker(self, saved: LockFolder | None) -> LockSource:
         """Return what resolves a recipe's cells. A test that replaces this and `executor` needs no engine."""
         return Locker(self.sources, self.builds.resolver, saved)
 
     @contextmanager
-    def branch(self, progress: Progress) -> Iterator["Session"]:
+    def child_session(self, progress: Progress) -> Iterator["Session"]:
         """Open a child session, which can be stopped alone and also stops with this one. They share the index."""
         with (
             Session(replace(self.options, progress=progress)) as child,
-            self.stop.calls(child.stop.set),
+            self.stop.on_stop(child.stop.set),
         ):
-            child.sources.index.share(self.sources.index)
+            child.sources.index.delegate_to(self.sources.index)
             yield child
 
     def folder_of(self, recipe: Recipe) -> Path:
@@ -130,18 +132,18 @@ class Session:
         executor = vars(self).get("executor") or vars(self).get("local")
         if executor:
             executor.close()
-        leave(self.sources)
+        release_cache(self.sources)
         if isinstance(error, Untestable):
             raise InputError(error.detail) from None
         if isinstance(error, OSError):
-            raise disk_trouble(error) from error
+            raise disk_error(error) from error
 
 
 @contextmanager
-def budgeted(session: Session, seconds: float | None) -> Iterator[None]:
+def time_limit(session: Session, seconds: float | None) -> Iterator[None]:
     """Make whatever runs in this block raise Stopped after that many seconds."""
     with ExitStack() as timers:
         if seconds:
-            timer = after(seconds, session.stop.set)
+            timer = run_after(seconds, session.stop.set)
             timers.callback(timer.cancel)
         yield

@@ -1,6 +1,6 @@
 """What a command asks of the pipeline, and the three results that it can get."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 
 from packaging.version import Version
@@ -30,6 +30,7 @@ class CellTask:
 
     cell: Cell
     runs: int
+    _: KW_ONLY
     resume: bool = False
     """Whether the runs that the record already has count toward `runs`."""
     candidate: Candidate | None = None

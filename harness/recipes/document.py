@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
-MOST_BYTES = 64 * 1024
+MAX_RECIPE_BYTES = 64 * 1024
 # These limits apply after aliases are expanded, since a few lines of aliases can stand for gigabytes.
 _MAX_VALUES = 10_000
-_MAX_CHARACTERS = 4 * MOST_BYTES
+_MAX_CHARACTERS = 4 * MAX_RECIPE_BYTES
 _MAX_DEPTH = 12
 
 # The keys and list indexes that lead to a value, such as ("symptom", 0, "raises").
@@ -28,7 +28,7 @@ _MARKDOWN_FENCE = re.compile(r"(?m)^(```|~~~)")
 _NUL_OR_SURROGATE = re.compile("[\0\ud800-\udfff]")
 
 
-class Fault(Exception):
+class ParseError(Exception):
     """An error at one line of a text. The caller adds the name of the file."""
 
     def __init__(self, line: int, message: str) -> None:
@@ -36,11 +36,11 @@ class Fault(Exception):
         self.line = line
 
 
-class NotAMapping(Fault):
+class NotAMapping(ParseError):
     """The file is empty, or holds a list or a single value."""
 
 
-def decode(data: bytes) -> str:
+def decode_bytes(data: bytes) -> str:
     """Decode UTF-8, UTF-16 or UTF-32, with or without a byte order mark.
 
     Editors and shells on Windows save text in several of these forms.
@@ -49,7 +49,7 @@ def decode(data: bytes) -> str:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
-        raise Fault(line, "this line is not UTF-8 or UTF-16 text; save the file as UTF-8") from None
+        raise ParseError(line, "this line is not UTF-8 or UTF-16 text; save the file as UTF-8") from None
 
 
 def _line_at(text: str, position: int) -> int:
@@ -73,10 +73,10 @@ class _DepthLimitedLoader(yaml.SafeLoader):
 
     def _check_depth(self, depth: int) -> None:
         if depth > _MAX_DEPTH:
-            raise Fault(self.line + 1, f"values are nested more than {_MAX_DEPTH} deep")
+            raise ParseError(self.line + 1, f"values are nested more than {_MAX_DEPTH} deep")
 
 
-def _explain_syntax_error(error: yaml.MarkedYAMLError, text: str) -> Fault:
+def _explain_syntax_error(error: yaml.MarkedYAMLError, text: str) -> ParseError:
     """Name the cause if it is a common mistake, and otherwise pass on what PyYAML says."""
     lines = text.splitlines()
     problem = error.problem or ""
@@ -87,13 +87,15 @@ def _explain_syntax_error(error: yaml.MarkedYAMLError, text: str) -> Fault:
             continue
         line = lines[number - 1]
         if _UNQUOTED_RANGE.search(_QUOTED_STRING.sub("x", line)):
-            return Fault(number, f"YAML gives `>`, `!` and `*` a special meaning; {_ADVICE_TO_QUOTE}")
+            return ParseError(number, f"YAML gives `>`, `!` and `*` a special meaning; {_ADVICE_TO_QUOTE}")
         if "\t" in line and "\\t" in problem:
-            return Fault(number, "YAML does not allow a tab here; use spaces")
+            return ParseError(number, "YAML does not allow a tab here; use spaces")
 
     for number, line in enumerate(lines, 1):
         if _NO_BREAK_SPACE.match(line):
-            return Fault(number, "this line has a no-break space, perhaps copied from a web page; retype its spaces")
+            return ParseError(
+                number, "this line has a no-break space, perhaps copied from a web page; retype its spaces"
+            )
 
     message = f"broken YAML: {error.problem}"
     if error.context:
@@ -102,7 +104,7 @@ def _explain_syntax_error(error: yaml.MarkedYAMLError, text: str) -> Fault:
     if "mapping values" in problem:
         message += "; if a value contains `: `, put it in quotes"
     number = marked_lines[0] if marked_lines else 1
-    return Fault(number, message)
+    return ParseError(number, message)
 
 
 def _compose(text: str) -> yaml.MappingNode:
@@ -110,16 +112,16 @@ def _compose(text: str) -> yaml.MappingNode:
     fence = _MARKDOWN_FENCE.search(text)
     if fence:
         line = _line_at(text, fence.start())
-        raise Fault(line, f"this line is a Markdown fence, not YAML; delete the {fence[1]} lines")
+        raise ParseError(line, f"this line is a Markdown fence, not YAML; delete the {fence[1]} lines")
     try:
         root = yaml.compose(text, _DepthLimitedLoader)
     except yaml.MarkedYAMLError as error:
         raise _explain_syntax_error(error, text) from None
     except yaml.reader.ReaderError as error:
         line = _line_at(text, error.position)
-        raise Fault(line, f"the character U+{error.character:04X} is not allowed in YAML") from None
+        raise ParseError(line, f"the character U+{error.character:04X} is not allowed in YAML") from None
     except (ValueError, OverflowError):
-        raise Fault(1, "broken YAML: an escape code or a directive is out of range") from None
+        raise ParseError(1, "broken YAML: an escape code or a directive is out of range") from None
     if not isinstance(root, yaml.MappingNode):
         raise NotAMapping(1, "a recipe is a mapping with at least the keys probe, matrix and symptom")
     return root
@@ -138,9 +140,9 @@ class Document:
     """
 
     def __init__(self, data: bytes) -> None:
-        if len(data) > MOST_BYTES:
-            raise Fault(1, f"a recipe may have at most {MOST_BYTES // 1024} KiB")
-        root = _compose(decode(data))
+        if len(data) > MAX_RECIPE_BYTES:
+            raise ParseError(1, f"a recipe may have at most {MAX_RECIPE_BYTES // 1024} KiB")
+        root = _compose(decode_bytes(data))
         self._lines: dict[Location, int] = {}
         self._value_count = 0
         self._character_count = 0
@@ -167,16 +169,16 @@ class Document:
         if isinstance(node, yaml.ScalarNode):
             self._character_count += len(node.value)
         if self._value_count > _MAX_VALUES or self._character_count > _MAX_CHARACTERS or depth > _MAX_DEPTH:
-            raise Fault(line, f"with its aliases expanded, the recipe exceeds {_MAX_VALUES} values or 256 KiB")
+            raise ParseError(line, f"with its aliases expanded, the recipe exceeds {_MAX_VALUES} values or 256 KiB")
         if node.tag.removeprefix(_STANDARD_TAG) not in _PLAIN_TAGS:
-            raise Fault(line, f"YAML reads a leading `!` as a tag, and recipes have none; {_ADVICE_TO_QUOTE}")
+            raise ParseError(line, f"YAML reads a leading `!` as a tag, and recipes have none; {_ADVICE_TO_QUOTE}")
 
         if isinstance(node, yaml.SequenceNode):
             return [self._read(item, (*location, index), depth + 1) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._read_mapping(node, location, depth + 1)
         if _NUL_OR_SURROGATE.search(node.value):
-            raise Fault(line, "a value contains a NUL character or half of a surrogate pair")
+            raise ParseError(line, "a value contains a NUL character or half of a surrogate pair")
         if node.tag == _STANDARD_TAG + "null":
             return None
         return node.value
@@ -187,14 +189,14 @@ class Document:
         for key_node, value_node in node.value:
             line = key_node.start_mark.line + 1
             if not isinstance(key_node, yaml.ScalarNode) or _NUL_OR_SURROGATE.search(key_node.value):
-                raise Fault(line, "a key must be plain text")
+                raise ParseError(line, "a key must be plain text")
             if key_node.tag == _STANDARD_TAG + "merge" and isinstance(value_node, yaml.MappingNode):
                 merged |= self._read(value_node, location, depth)
                 continue
             key = key_node.value
             key_location = (*location, key)
             if key in explicit:
-                raise Fault(line, f'the key "{key}" is repeated; it is also on line {self.line(key_location)}')
+                raise ParseError(line, f'the key "{key}" is repeated; it is also on line {self.line(key_location)}')
             self._lines[key_location] = line
             explicit[key] = self._read(value_node, key_location, depth)
         return merged | explicit

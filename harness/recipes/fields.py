@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from harness.base.model.trial import Probe
-from harness.base.text import byte_size
+from harness.base.text import parse_size
 
 from . import normalise
 
@@ -54,7 +54,7 @@ def check_distinct_packages(item: Any) -> Any:
     for key in item:
         # The key's own validator reports an invalid name, with its line.
         with suppress(ValueError):
-            names.append(normalise.bare(normalise.package(key)))
+            names.append(normalise.without_extras(normalise.package(key)))
     for name in names:
         if names.count(name) > 1:
             raise ValueError(f'the package "{name}" is named twice')
@@ -105,7 +105,7 @@ AsOf = Annotated[str, from_text(normalise.as_of)]
 Variable = Annotated[str, from_text(normalise.variable)]
 ClassName = Annotated[str, from_text(normalise.class_name)]
 FileName = Annotated[str, from_text(normalise.path)]
-Size = Annotated[int, from_text(byte_size), SCALAR_SCHEMA]
+Size = Annotated[int, from_text(parse_size), SCALAR_SCHEMA]
 Seconds = Annotated[float, Field(gt=0, le=_SECONDS_IN_A_DAY)]
 Factor = Annotated[float, Field(gt=1, le=1e6), BeforeValidator(_without_times_suffix)]
 ExitStatus = Annotated[int, Field(ge=0, le=255)]

@@ -5,13 +5,13 @@ from pathlib import Path, PurePosixPath
 
 from harness.base.host.disk import walk
 
-MOST_FILE_BYTES = 32 << 20
+MAX_TOTAL_BYTES = 32 << 20
 _MAX_FILES = 2000
 _SKIPPED_FOLDERS = {"__pycache__", ".git"}
 _PYTEST_SETTINGS = ("conftest.py", "pytest.ini", ".pytest.ini")
 
 
-class Files:
+class FileCollector:
     """Collects files from one folder into `content`, within limits on their number and total size.
 
     Its methods raise ValueError for a file that is missing, unreadable or outside the folder.
@@ -63,6 +63,6 @@ class Files:
         if not stat.S_ISREG(status.st_mode) or not name.isprintable():
             raise ValueError(f"{name} is not a regular file, or its name has an unprintable character")
         self._total_bytes += status.st_size
-        if len(self.content) >= _MAX_FILES or self._total_bytes > MOST_FILE_BYTES:
-            raise ValueError(f"a recipe may use at most {_MAX_FILES} files, with {MOST_FILE_BYTES >> 20} MiB in total")
+        if len(self.content) >= _MAX_FILES or self._total_bytes > MAX_TOTAL_BYTES:
+            raise ValueError(f"a recipe may use at most {_MAX_FILES} files, with {MAX_TOTAL_BYTES >> 20} MiB in total")
         self.content[name] = path.read_bytes()

@@ -12,19 +12,19 @@ from pathlib import Path, PurePosixPath
 from pydantic import ValidationError
 
 from harness.base.errors import InputError, RecipeError
-from harness.base.host.disk import ORIGINAL
-from harness.base.host.settings import shipped
+from harness.base.host.disk import BACKUP_SUFFIX
+from harness.base.host.settings import data_folder
 from harness.base.model.cell import UNRELEASED
 from harness.base.model.trial import Probe
 from harness.base.model.values import digest
-from harness.inside.events import LONGEST_STATEMENT
+from harness.inside.events import MAX_STATEMENT_LENGTH
 
 from . import probe_check
-from .document import MOST_BYTES, Document, Fault, Location, decode
-from .files import Files
+from .document import MAX_RECIPE_BYTES, Document, Location, ParseError, decode_bytes
+from .files import FileCollector
 from .frames import FRAMES
-from .normalise import bare
-from .schema import Choice, Override, Prepare, Spec, with_servers
+from .normalise import without_extras
+from .schema import Choice, Override, Prepare, Spec, with_server_packages
 from .validation_errors import explain_validation_error
 
 SITE_FOLDER = "_site"
@@ -48,7 +48,7 @@ class Recipe:
 
     @cached_property
     def subject(self) -> str:
-        return bare(self._subject_with_extras)
+        return without_extras(self._subject_with_extras)
 
     @property
     def _subject_with_extras(self) -> str:
@@ -60,10 +60,10 @@ class Recipe:
 
     @property
     def system_packages(self) -> tuple[str, ...]:
-        return with_servers(self.spec.system, self.spec.services)
+        return with_server_packages(self.spec.system, self.spec.services)
 
     @cached_property
-    def idle_parts(self) -> dict[str, set[probe_check.UncalledPart]]:
+    def uncalled_parts(self) -> dict[str, set[probe_check.UncalledPart]]:
         """For each probe that is a script, what it defines and never calls."""
         scripts = {probe.file for _, probe in _all_probes(self) if probe.kind == "script"}
         uncalled = {}
@@ -109,7 +109,7 @@ def find_recipe(name: str | Path) -> Path:
     """Find a recipe by its path or its name. A name is looked up in ./recipes, then among the shipped recipes."""
     as_path = Path(name)
     looks_like_path = as_path.suffix.lower() in _SUFFIXES or str(name) != as_path.name
-    known_recipes = recipes_in(Path("recipes")) + recipes_in(shipped("recipes"))
+    known_recipes = recipes_in(Path("recipes")) + recipes_in(data_folder("recipes"))
     with_suffix = [Path(f"{as_path}{suffix}") for suffix in _SUFFIXES]
     with_that_name = [path for path in known_recipes if str(name) in (path.stem, path.name)]
 
@@ -135,19 +135,19 @@ def _read_keys(data: bytes, path: Path) -> tuple[Document, Spec]:
             return document, Spec.model_validate(document.content)
         except ValidationError as error:
             raise explain_validation_error(error, document) from None
-    except Fault as error:
+    except ParseError as error:
         raise RecipeError(path, error.line, str(error)) from None
 
 
 def _check_keys_go_together(recipe: Recipe) -> None:
     spec = recipe.spec
-    pinned_in_matrix = set(map(bare, spec.matrix)) & set(map(bare, spec.pins))
+    pinned_in_matrix = set(map(without_extras, spec.matrix)) & set(map(without_extras, spec.pins))
     if pinned_in_matrix:
         raise recipe.error(("pins",), f'"{min(pinned_in_matrix)}" is in both matrix and pins')
 
-    if spec.compares and len(spec.symptom) > 1:
-        raise recipe.error(("symptom",), f"{spec.compares.comparison} cannot be one of several symptoms")
-    measures_time_or_memory = spec.compares and not spec.compares.differs
+    if spec.comparison_symptom and len(spec.symptom) > 1:
+        raise recipe.error(("symptom",), f"{spec.comparison_symptom.comparison} cannot be one of several symptoms")
+    measures_time_or_memory = spec.comparison_symptom and not spec.comparison_symptom.differs
     if spec.imports and not measures_time_or_memory:
         raise recipe.error(("imports",), "`imports` needs the symptom slower or more_memory")
 
@@ -173,8 +173,8 @@ def _check_keys_go_together(recipe: Recipe) -> None:
 
 def _check_comparison_stands_alone(recipe: Recipe) -> None:
     spec = recipe.spec
-    if spec.compares and (spec.expected or spec.unchecked):
-        raise recipe.error(("symptom",), f"{spec.compares.comparison} does not go with expected or unchecked")
+    if spec.comparison_symptom and (spec.expected or spec.unchecked):
+        raise recipe.error(("symptom",), f"{spec.comparison_symptom.comparison} does not go with expected or unchecked")
 
 
 def _named_statements(spec: Spec) -> dict[Location, str]:
@@ -201,7 +201,7 @@ def _check_statements(recipe: Recipe) -> None:
 
     file = spec.probe.file
     first_lines = probe_check.first_lines(file, recipe.files[file], spec.python)
-    counts = Counter(line[:LONGEST_STATEMENT] for line in first_lines)
+    counts = Counter(line[:MAX_STATEMENT_LENGTH] for line in first_lines)
     for location, line in statements.items():
         if counts[line] == 0:
             raise recipe.error(location, f'no statement of {file} begins with the line "{line}"')
@@ -222,7 +222,7 @@ def _errors_at(recipe: Recipe, location: Location) -> Iterator[None]:
         raise recipe.error(location, str(error)) from None
 
 
-def _add_probe(reader: Files, probe: Probe, spec: Spec) -> None:
+def _add_probe(reader: FileCollector, probe: Probe, spec: Spec) -> None:
     if probe.file not in reader.content:
         reader.add(probe.file)
     if probe.file not in reader.content:
@@ -238,16 +238,16 @@ def _apply_frame(recipe: Recipe, frame: str) -> None:
         if probe.kind != "script":
             raise ValueError(f"`frame` needs each probe to be a Python script, and {probe} is not one")
         try:
-            script = decode(recipe.files[probe.file]).replace("\r\n", "\n")
+            script = decode_bytes(recipe.files[probe.file]).replace("\r\n", "\n")
             framed_script, frame_files = FRAMES[frame](script)
-        except (Fault, SyntaxError) as error:
+        except (ParseError, SyntaxError) as error:
             raise ValueError(f"{probe.file} cannot be given a frame: {error}") from None
         for name, text in frame_files.items():
             recipe.files[name] = text.encode()
         recipe.files[probe.file] = framed_script.encode()
 
 
-def _read_files(recipe: Recipe, reader: Files) -> None:
+def _read_files(recipe: Recipe, reader: FileCollector) -> None:
     """Fill `recipe.files`, which is the reader's `content`, and check each probe."""
     spec = recipe.spec
     for location, probe in _all_probes(recipe):
@@ -263,8 +263,8 @@ def _read_files(recipe: Recipe, reader: Files) -> None:
 
 
 def _read_original_probe(folder: Path, probe_file: str) -> bytes | None:
-    name = probe_file + ORIGINAL
-    reader = Files(folder)
+    name = probe_file + BACKUP_SUFFIX
+    reader = FileCollector(folder)
     with suppress(ValueError):
         reader.add(name)
     return reader.content.get(name)
@@ -277,7 +277,7 @@ def parse_recipe(data: bytes, path: Path, files: dict[str, bytes] | None = None)
     if name in (SITE_FOLDER, "README.md") or name.startswith("."):
         raise InputError(f"{path}: a recipe's results cannot be stored under that name; rename the file")
 
-    reader = Files(path.parent)
+    reader = FileCollector(path.parent)
     reader.content.update(files or {})
     if isinstance(spec.files, dict):
         for file_name, text in spec.files.items():
@@ -304,7 +304,7 @@ def load_recipe(name: str | Path) -> Recipe:
         path = find_recipe(name)
         with path.open("rb") as file:
             # One byte over the limit is enough for the file to be refused.
-            data = file.read(MOST_BYTES + 1)
+            data = file.read(MAX_RECIPE_BYTES + 1)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}") from None
     return parse_recipe(data, path)
@@ -324,7 +324,7 @@ def _uses_file(recipe_path: Path, file: Path) -> bool:
     return any((recipe_path.parent / name).resolve() == file for name in recipe.files)
 
 
-def is_shared(recipe: Path, file: str) -> bool:
+def is_used_by_another_recipe(recipe: Path, file: str) -> bool:
     """Say whether another recipe also uses this recipe's file.
 
     This searches ./recipes, the recipe's folder, the file's folder, and the folder above that.

@@ -69,7 +69,7 @@ def package(text: str) -> str:
     return f"{name}[{','.join(extras)}]"
 
 
-def bare(name: str) -> str:
+def without_extras(name: str) -> str:
     """Return a package's name without its extras."""
     return name.partition("[")[0]
 

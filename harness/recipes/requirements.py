@@ -14,7 +14,7 @@ from harness.base.model.python import minor_number
 _VERSION_BOUNDS = re.compile(r"\s*\(?\s*[<>=!~].*")
 
 
-def markers_of(python: str, arch: str) -> dict[str, str]:
+def marker_environment(python: str, arch: str) -> dict[str, str]:
     """Return the values that environment markers have in a cell. `python` is a full version, such as 3.12.4."""
     return {
         "sys_platform": "linux",
@@ -26,7 +26,9 @@ def markers_of(python: str, arch: str) -> dict[str, str]:
     }
 
 
-def applicable(label: str, lines: Iterable[object], python: str, arch: str, extras: Iterable[str] = ()) -> list[str]:
+def applicable_requirements(
+    label: str, lines: Iterable[object], python: str, arch: str, extras: Iterable[str] = ()
+) -> list[str]:
     """Return the requirements that apply in a cell, without their markers.
 
     Raises InputError for one with a URL, which could make the host build code. `label` names their owner in messages.
@@ -38,7 +40,7 @@ def applicable(label: str, lines: Iterable[object], python: str, arch: str, extr
         except InvalidRequirement:
             raise InputError(f'{label}: "{line}" is not a requirement') from None
         if requirement.marker:
-            environment = markers_of(python, arch)
+            environment = marker_environment(python, arch)
             if not any(requirement.marker.evaluate(environment | {"extra": extra}) for extra in ("", *extras)):
                 continue
             requirement.marker = None
@@ -63,7 +65,7 @@ def _header_values(metadata: bytes, name: str) -> list[str]:
     return [" ".join(str(header).split()) for header in headers.get_all(name, [])]
 
 
-def required_by(metadata: bytes) -> list[str]:
+def requirements_of(metadata: bytes) -> list[str]:
     """Return the requirements in a package's METADATA."""
     return [_repair_legacy_requirement(line) for line in _header_values(metadata, "Requires-Dist")]
 
@@ -74,7 +76,7 @@ def safe_requirements(metadata: bytes) -> list[str]:
     A requirement with a URL would make the host fetch and build code.
     """
     requirements = []
-    for line in required_by(metadata):
+    for line in requirements_of(metadata):
         with suppress(InvalidRequirement):
             if not Requirement(line).url:
                 requirements.append(line)

@@ -44,7 +44,7 @@ from .fields import (
 from .services import SERVERS
 from .symptom import Expected, Symptom
 
-MOST_RUNS = 1000
+MAX_RUNS = 1000
 
 
 class Choice(Model):
@@ -219,7 +219,7 @@ FileList = Annotated[
 _EnvValue = Text | None
 
 
-def with_servers(system: tuple[str, ...], services: tuple[Service, ...]) -> tuple[str, ...]:
+def with_server_packages(system: tuple[str, ...], services: tuple[Service, ...]) -> tuple[str, ...]:
     """Return these system packages together with the packages of the services' servers."""
     server_packages = [SERVERS[service.name].PACKAGE for service in services if service.name]
     return tuple(sorted({*system, *server_packages}))
@@ -281,7 +281,7 @@ class Spec(Model):
     """Changes that may avoid the bug. Each is tried on the newest reproducing cell of every series."""
     as_of: Annotated[tuple[AsOf, ...], *AXIS, one_or_many(AsOf)] = ("release",)
     """Install the dependencies as they were on this day: release (the subject's release date), latest or a date."""
-    runs: Annotated[int, Field(ge=1, le=MOST_RUNS)] = 3
+    runs: Annotated[int, Field(ge=1, le=MAX_RUNS)] = 3
     timeout: Seconds = 60
     """How many seconds the probe may run."""
     startup_timeout: Seconds = 300
@@ -315,12 +315,12 @@ class Spec(Model):
         return {key: content for key, content in item.items() if content is not None or key not in cls.model_fields}
 
     @property
-    def judged(self) -> tuple[Symptom | Expected, ...]:
+    def symptoms_and_expected(self) -> tuple[Symptom | Expected, ...]:
         """The symptoms and then the expected results: everything that a run is checked against."""
         return (*self.symptom, *self.expected)
 
     @property
-    def compares(self) -> Symptom | None:
+    def comparison_symptom(self) -> Symptom | None:
         """The symptom that compares with another release, if there is one."""
         for symptom in self.symptom:
             if symptom.comparison:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from harness.base.text import listed
-from harness.inside.events import LONGEST_STATEMENT
+from harness.inside.events import MAX_STATEMENT_LENGTH
 
 from . import normalise
 from .fields import (
@@ -36,7 +36,7 @@ _EXCLUSIVE_KEYS = {
 def _first_line(statement: str) -> str:
     """Return a statement's first line, cut to the length that a run reports."""
     line = statement.strip().partition("\n")[0]
-    return line.strip()[:LONGEST_STATEMENT]
+    return line.strip()[:MAX_STATEMENT_LENGTH]
 
 
 FirstLine = Annotated[ShortText, AfterValidator(_first_line)]

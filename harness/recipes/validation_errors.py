@@ -5,7 +5,7 @@ import difflib
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from .document import Document, Fault, Location
+from .document import Document, Location, ParseError
 from .schema import Choice, Input, Limits, Override, Prepare, Service, Spec
 from .symptom import Expected, ProperError, Symptom
 
@@ -79,13 +79,13 @@ def _location_in_recipe(details: ErrorDetails) -> Location:
     return (*(part for part in parents if part not in _ADDED_BY_PYDANTIC), unknown_key)
 
 
-def explain_validation_error(error: ValidationError, document: Document) -> Fault:
+def explain_validation_error(error: ValidationError, document: Document) -> ParseError:
     details = _root_cause(error, document)
     location = _location_in_recipe(details)
     line = document.line(location)
     key = str(location[-1]) if location else ""
     if details["type"] == "missing":
-        return Fault(line, f'the key "{key}" is missing')
+        return ParseError(line, f'the key "{key}" is missing')
     if details["type"] == "extra_forbidden":
-        return Fault(line, _unknown_key_message(key, location))
-    return Fault(line, _invalid_value_message(details, location))
+        return ParseError(line, _unknown_key_message(key, location))
+    return ParseError(line, _invalid_value_message(details, location))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from harness.recipes.syntax.names import binds, reads
+from harness.recipes.syntax.names import names_bound_by, names_read_by
 from harness.recipes.syntax.statements import first_line_number, indent_of, tree_of
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -216,16 +216,18 @@ def unneeded_by(source: Source, line: int | None) -> list[Cut]:
         return []
     cuts = {statement: source.cut_statement(statement) for statement in source.statements}
     codes = {statement: source.text[cut.start : cut.end] for statement, cut in cuts.items()}
-    variables = {name for statement, code in codes.items() if isinstance(statement, ast.Assign) for name in binds(code)}
+    variables = {
+        name for statement, code in codes.items() if isinstance(statement, ast.Assign) for name in names_bound_by(code)
+    }
 
     *earlier, target = up_to_line
     del cuts[target]
-    needed_names = set(reads(codes[target]))
+    needed_names = set(names_read_by(codes[target]))
     for statement in reversed(earlier):
         code = codes[statement]
-        binds_needed_name = binds(code) & {"*", *needed_names}
-        may_change_needed_variable = needed_names.intersection(reads(code)) & variables
+        binds_needed_name = names_bound_by(code) & {"*", *needed_names}
+        may_change_needed_variable = needed_names.intersection(names_read_by(code)) & variables
         if binds_needed_name or may_change_needed_variable:
             del cuts[statement]
-            needed_names.update(reads(code))
+            needed_names.update(names_read_by(code))
     return list(cuts.values())

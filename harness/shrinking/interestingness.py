@@ -10,10 +10,10 @@ from harness.base.model.cell import Cell
 from harness.base.model.record import Entry
 from harness.base.model.verdict import Effect, Verdict
 from harness.base.text import count
-from harness.judge.claims import clean_runs_needed
-from harness.judge.locations import place_of
+from harness.judge.locations import locate_failure
+from harness.judge.spans import clean_runs_needed
 from harness.pipeline.entries import judge_result
-from harness.pipeline.jobs import prepare_job, resolve
+from harness.pipeline.jobs import lock_cell, prepare_job
 from harness.pipeline.runner import Runner
 from harness.pipeline.tasks import CellTask, Finished
 from harness.recipes import Recipe, parse_recipe
@@ -96,16 +96,16 @@ class InterestingnessTest:
     def run(self, recipe: Recipe, cell: Cell, runs: int) -> Entry:
         """Run one cell of a recipe. Raises Untestable if the cell cannot be built."""
         context = self._runner.run_context
-        context = replace(context, locks=context.locks.of(recipe))
+        context = replace(context, locks=context.locks.for_edited_recipe(recipe))
         task = CellTask(cell.but(), runs)
         while True:
-            locked = resolve(recipe, task, context)
+            locked = lock_cell(recipe, task, context)
             prepared = prepare_job(recipe, task, self._runner.plan.blank_entry(locked.cell), locked, context)
             judged = judge_result(recipe, prepared, context.executor.run(prepared.job))
             if isinstance(judged, Finished):
                 return judged.entry
             # The run asked for input files that were not fetched yet. Fetch them, and run it again.
-            if not context.supply.fetch(judged.missed):
+            if not context.inputs.fetch(judged.missed):
                 raise MachineError("a run keeps asking for files that its inputs do not list")
 
     def _effect_of(self, workaround: str, recipe: Recipe, runs: int) -> Effect | None:
@@ -121,7 +121,7 @@ class InterestingnessTest:
         # A bug that showed in every run must not become flaky.
         if self.affected.verdict not in (entry.verdict, Verdict.FLAKY):
             return False
-        if place_of(entry) != place_of(self.affected):
+        if locate_failure(entry) != locate_failure(self.affected):
             return False
         # If several statements fail, each must go on failing.
         return bool(entry.outcome) == bool(self.affected.outcome)

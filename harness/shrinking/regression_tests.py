@@ -206,7 +206,7 @@ def _can_run_in_process(recipe: Recipe, trial: Trial) -> bool:
     needs_a_command_line = trial.launcher != "python" or trial.env or trial.args
     has_other_files = len(recipe.files) != 1
     would_stop_pytest = symptom.hangs or symptom.signal or symptom.exit is not None
-    goes_on_after_errors = recipe.spec.may_fail or any(part.statement for part in recipe.spec.judged)
+    goes_on_after_errors = recipe.spec.may_fail or any(part.statement for part in recipe.spec.symptoms_and_expected)
     return not any([needs_a_command_line, has_other_files, would_stop_pytest, goes_on_after_errors])
 
 
@@ -285,7 +285,7 @@ def _process_checks(recipe: Recipe, expected_output: str | None) -> Iterator[str
         elif expected.raises:
             yield _assert(f"{_class_name(expected.raises)!r} in err")
     # The driver of a session goes on after an error, and ends with status 0.
-    if any(part.statement for part in spec.judged) and not _allows_errors(recipe):
+    if any(part.statement for part in spec.symptoms_and_expected) and not _allows_errors(recipe):
         yield _assert("'Traceback' not in err")
 
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from harness.base.errors import InputError
-from harness.base.host.disk import keep_copy, write_atomically
+from harness.base.host.disk import back_up, write_atomically
 from harness.recipes import Recipe, parse_recipe
-from harness.recipes.load import is_shared
+from harness.recipes.load import is_used_by_another_recipe
 
 
 def check_savable(recipe: Recipe) -> None:
@@ -19,7 +19,7 @@ def check_savable(recipe: Recipe) -> None:
         )
     imports_probe = re.compile(rf"(?m)^\s*(from|import)\s.*\b{re.escape(PurePosixPath(probe).stem)}\b".encode())
     importers = [name for name, content in recipe.files.items() if name != probe and imports_probe.search(content)]
-    if importers and is_shared(recipe.path, probe):
+    if importers and is_used_by_another_recipe(recipe.path, probe):
         raise recipe.error(
             ("probe",), f"--save would rename {probe}, which another recipe uses, but {importers[0]} imports it"
         )
@@ -43,10 +43,10 @@ def _save_under_new_name(recipe: Recipe, content: bytes) -> str:
     new_name = _unused_probe_name(recipe)
     path = recipe.path.parent / new_name
     write_atomically(path, content)
-    keep_copy(path, recipe.files[old_name])
+    back_up(path, recipe.files[old_name])
 
     recipe_text = recipe.path.read_bytes()
-    keep_copy(recipe.path, recipe_text)
+    back_up(recipe.path, recipe_text)
     mention = rf"(?<![\w./-])(\./)?{re.escape(old_name)}(?![\w.])".encode()
     write_atomically(recipe.path, re.sub(mention, str(new_name).encode(), recipe_text))
     return f"Another recipe uses {old_name} too, so the shrunk probe was saved as {path}, which this recipe now uses."
@@ -56,7 +56,7 @@ def _overwrite_probe(recipe: Recipe, content: bytes) -> str:
     """Replace the probe's file. Return a note for the user."""
     path = recipe.path.parent / recipe.spec.probe.file
     # The file is read again, since it may have been edited while the attempts ran.
-    copy = keep_copy(path, path.read_bytes())
+    copy = back_up(path, path.read_bytes())
     write_atomically(path, content)
     return f"Saved as {path}. The previous probe was kept as {copy}."
 
@@ -88,7 +88,7 @@ def save_shrunk(*, original: Recipe, shrunk: Recipe) -> list[str]:
     content = shrunk.files[probe]
     if content == original.files[probe]:
         return notes
-    if is_shared(original.path, probe):
+    if is_used_by_another_recipe(original.path, probe):
         notes.append(_save_under_new_name(original, content))
     else:
         notes.append(_overwrite_probe(original, content))

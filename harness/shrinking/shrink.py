@@ -11,11 +11,11 @@ from harness.base.model.record import Entry
 from harness.base.model.trial import Probe
 from harness.base.model.verdict import Verdict
 from harness.base.text import count, listed
-from harness.judge.claims import claims_of_the_runs
+from harness.judge.claims import claims_even_if_dismissed
 from harness.pipeline.runner import Runner
 from harness.pipeline.tasks import CellTask
 from harness.recipes import Recipe, plan
-from harness.results.pages.runs import telling_run
+from harness.results.pages.runs import representative_run
 
 from . import cuts
 from .interestingness import InterestingnessTest, OutOfTime
@@ -24,7 +24,7 @@ from .regression_tests import MIN_STARTUP_SECONDS, regression_test_forms, sympto
 from .saving import check_savable, save_shrunk
 from .unrelated_statements import unrelated_statements
 
-USUAL_BUDGET = 600
+DEFAULT_BUDGET_SECONDS = 600
 """Seconds."""
 _TEST_FILE = "test_it.py"
 
@@ -44,9 +44,9 @@ class ShrinkResult:
 
 def _affected_and_clean(runner: Runner) -> tuple[Entry, Entry | None]:
     """Return an affected cell and its clean neighbour: the fix if there is one, or else the release before the bug."""
-    if not claims_of_the_runs(runner.record).affected:
-        runner.run_all([CellTask(cell, runner.runs, resume=True) for cell in runner.plan.cells])
-    findings = claims_of_the_runs(runner.record).affected
+    if not claims_even_if_dismissed(runner.record).affected:
+        runner.run_or_raise([CellTask(cell, runner.runs, resume=True) for cell in runner.plan.cells])
+    findings = claims_even_if_dismissed(runner.record).affected
     runnable = [finding for finding in findings if runner.can_run(finding.affected[-1])]
     if not runnable:
         raise InputError(
@@ -73,7 +73,7 @@ def _protected_functions(recipe: Recipe) -> set[str]:
 
 def _failing_line(recipe: Recipe, affected: Entry) -> int | None:
     """Return the probe's outermost line in the traceback of an affected run."""
-    run = telling_run(affected)
+    run = representative_run(affected)
     if not run:
         return None
     tracebacks = "".join(rank.traceback or "" for rank in run.ranks)
@@ -113,12 +113,12 @@ def _without_one_file_or_pin(runner: Runner, recipe: Recipe, cell: Entry) -> Ite
         if dropped not in probe_files:
             yield replace(recipe, files={name: content for name, content in recipe.files.items() if name != dropped})
 
-    installed = runner.locks.of(recipe).lock(cell.but()).versions
+    installed = runner.locks.for_edited_recipe(recipe).lock(cell.but()).versions
     for dropped in recipe.spec.pins:
         pins = {package: pin for package, pin in recipe.spec.pins.items() if package != dropped}
         smaller = replace(recipe, spec=recipe.spec.model_copy(update={"pins": pins}))
         with suppress(Untestable):
-            still_installed = runner.locks.of(smaller).lock(cell.but()).versions
+            still_installed = runner.locks.for_edited_recipe(smaller).lock(cell.but()).versions
             if still_installed.items() < installed.items():
                 yield smaller
 
@@ -201,7 +201,7 @@ def _regression_test(test: InterestingnessTest, recipe: Recipe) -> str:
     clean = None
     if test.clean:
         clean = test.run(recipe, test.clean, runs=1)
-    trial = plan.trial(recipe, test.affected)
+    trial = plan.trial_for(recipe, test.affected)
 
     def run_with_pytest(test_recipe: Recipe, cell: Entry) -> Entry:
         return test.run(test_recipe, cell.but(launcher="python", env={}), test.runs_to_confirm)
@@ -240,16 +240,16 @@ def _summary(test: InterestingnessTest, *, original: Recipe, shrunk: Recipe) -> 
     return notes
 
 
-def shrink_with(
-    runner: Runner, *, save: bool = False, test: bool = False, budget: float = USUAL_BUDGET
+def shrink_with_runner(
+    runner: Runner, *, save: bool = False, test: bool = False, budget: float = DEFAULT_BUDGET_SECONDS
 ) -> ShrinkResult:
     """Shrink the probe of the runner's recipe, for at most `budget` seconds, and then confirm the result.
 
     With `test`, also write it as a regression test. With `save`, replace the recipe's probe on disk.
     """
     original = runner.recipe
-    if original.spec.compares:
-        key = original.spec.compares.comparison
+    if original.spec.comparison_symptom:
+        key = original.spec.comparison_symptom.comparison
         raise original.error(("symptom",), f"`{key}` compares two releases, and such a probe cannot be shrunk")
     if save:
         check_savable(original)

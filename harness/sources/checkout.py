@@ -74,7 +74,7 @@ def split_git_url(text: str) -> tuple[str, str] | None:
 
 def from_git(sources: Sources, url: str, ref: str) -> GitSnapshot:
     repository = Repository(sources, url)
-    commit = repository.describe(repository.fetch_one(ref))
+    commit = repository.describe(repository.fetch_ref(ref))
     short_ref = ref.removeprefix("refs/").removesuffix("/head")
     return GitSnapshot(
         label=f"{repository.name}@{short_ref} ({commit.hash[:8]})",

@@ -6,13 +6,13 @@ from harness.base.host.settings import Settings
 from harness.base.host.threads import Stop
 from harness.base.progress import Progress
 
-from .bases.choice import Bases
+from .bases.choice import BaseImages
 from .conda import Conda
 from .config import IndexConfig, is_http
 from .consent import Consent
 from .index import Index
 from .store import WheelStore
-from .system import System
+from .system import SystemPackages
 from .web import Web
 
 
@@ -35,5 +35,5 @@ class Sources:
         self.index = Index(self.web, self.cache, self.progress, settings.torch_index)
         self.store = WheelStore(self.index, self.web, self.cache)
         self.conda = Conda(settings.conda_channel, self.web, self.cache, self.stop)
-        self.system = System(self.conda, self.cache, self.progress)
-        self.bases = Bases(settings.registry, self.conda, self.web, self.cache, self.progress)
+        self.system = SystemPackages(self.conda, self.cache, self.progress)
+        self.bases = BaseImages(settings.registry, self.conda, self.web, self.cache, self.progress)

@@ -12,7 +12,7 @@ from harness.base.errors import InputError, SourceError
 
 from .web import Web, host
 
-USUAL_LIMIT = 2 << 30
+DEFAULT_MAX_BYTES = 2 << 30
 _MAX_REDIRECTS = 10
 
 
@@ -30,7 +30,7 @@ class Consent:
     """--fetch: the hosts that this machine may connect to."""
     hub_token: bool = False
     """--hub-token: whether the user's Hugging Face token may be used."""
-    most_bytes: int = USUAL_LIMIT
+    max_bytes: int = DEFAULT_MAX_BYTES
     """--max-input: how much may be downloaded."""
 
     def check(self, url: str, label: str) -> None:
@@ -45,7 +45,7 @@ class Consent:
 
 
 @contextmanager
-def fetching(
+def get_untrusted(
     web: Web, url: str, permit: Callable[[str], Mapping[str, str]], headers: Mapping[str, str]
 ) -> Iterator[requests.Response]:
     """GET an untrusted URL, and check every redirect before following it.
@@ -56,7 +56,7 @@ def fetching(
         if re.search(r"[@\\]", urlsplit(url).netloc):
             # URL parsers disagree on which host such an address names.
             raise SourceError("an input's server redirected to an address with a user name in it")
-        with web.anonymous(url, {**permit(url), **headers}) as response:
+        with web.get_anonymously(url, {**permit(url), **headers}) as response:
             if not response.is_redirect:
                 yield response
                 return

@@ -123,7 +123,7 @@ class _TreeEntry(NamedTuple):
 
 
 class Repository:
-    """A git repository, given by a URL or a folder. Nothing is fetched until `update` or `fetch_one` is called.
+    """A git repository, given by a URL or a folder. Nothing is fetched until `update` or `fetch_ref` is called.
 
         repository = Repository(sources, "https://github.com/pallets/click")
         files = repository.files(repository.fetch_one("8.1.0"))
@@ -217,7 +217,7 @@ class Repository:
         """Return the commit that was the head of the default branch at that time, if there was one."""
         return self._git_text("rev-list", "-1", "--first-parent", f"--before={day.isoformat()}", self.head()) or None
 
-    def fetch_one(self, ref: str) -> str:
+    def fetch_ref(self, ref: str) -> str:
         """Fetch a ref with as little history as the server allows, and return its commit's full hash."""
         if self.find(ref) == ref:
             return ref
@@ -256,7 +256,7 @@ class Repository:
         committed = datetime.fromtimestamp(int(seconds), UTC)
         return Commit(hash=commit, title=one_line(title, limit=200), date=timestamp(committed))
 
-    def linked(self, commit: str) -> Commit:
+    def describe_with_link(self, commit: str) -> Commit:
         """Describe a commit, with a link to its web page if the repository has one."""
         web_page = self._web_page()
         link = None
@@ -321,7 +321,7 @@ class Repository:
             submodule = self._open_submodule(commit, path)
             if not submodule:
                 return {}
-            return submodule.files(submodule.fetch_one(entry.hash), depth)
+            return submodule.files(submodule.fetch_ref(entry.hash), depth)
         except (InputError, Refused) as error:
             # Many submodules serve only the tests. If the build needs this one, it fails, and the notice says why.
             notice = f"Continuing without {path}: {error}."

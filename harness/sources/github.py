@@ -90,7 +90,7 @@ class Issue(Comment):
     """None unless this is a pull request."""
 
 
-class Gone(InputError):
+class NotFound(InputError):
     """An issue or repository that is deleted or private."""
 
 
@@ -226,9 +226,9 @@ class GitHub:
         if status == 401:
             raise SourceError(f"{self.site} answered 401: GITHUB_TOKEN is missing, wrong or expired")
         if status == 404:
-            raise Gone(f"{self.site} answered 404 for {self.name}: it does not exist, or is private{advice}")
+            raise NotFound(f"{self.site} answered 404 for {self.name}: it does not exist, or is private{advice}")
         if status == 410:
-            raise Gone(f"{self.site} answered 410 for {self.name}: it was deleted{advice}")
+            raise NotFound(f"{self.site} answered 410 for {self.name}: it was deleted{advice}")
         if status in _SERVER_ERRORS:
             raise SourceError(f"{self.site} answered {status}; try again later")
         if status >= 400:
@@ -295,11 +295,11 @@ class GitHub:
         current_name = self._get_one(_RepositoryInfo, self._repository_api).full_name
         return not _is_in_repository(issue, current_name)
 
-    def still_open(self, number: int) -> Issue | None:
+    def issue_if_open(self, number: int) -> Issue | None:
         """Return an issue, unless it was closed, deleted or transferred to another repository."""
         try:
             issue = self.issue(number)
-        except Gone:
+        except NotFound:
             # This raises if the whole repository is gone, rather than the issue.
             self._get(f"{self._repository_api}/issues?per_page=1")
             return None

@@ -24,7 +24,7 @@ from harness.base.model.release import Download, Release
 from harness.base.model.values import digest, from_json, to_json, value
 from harness.base.progress import Progress
 
-from .web import Web, host, promptly
+from .web import Web, call_with_short_timeout, host
 
 # File names end up in paths, Dockerfiles and requirement files, so any other name is ignored.
 _SAFE_FILENAME = re.compile(r"\w[\w.+!-]*", re.ASCII)
@@ -84,7 +84,7 @@ class Index:
         self._cache = cache
         self._progress = progress
         self._releases: Once[dict[Version, Release]] = Once()
-        # The index object that fetches pages for this one. See `share`.
+        # The index object that fetches pages for this one. See `delegate_to`.
         self._delegate = self
         self._failing_extras: set[str] = set()
         self.torch_index = torch_index
@@ -111,15 +111,15 @@ class Index:
         self._web.remember_credentials(url)
         self._releases = Once()
 
-    def has(self, url: str, name: str) -> bool:
+    def has_package_at(self, url: str, name: str) -> bool:
         """Say whether the index at `url` has a package. Raises SourceError if it does not answer."""
         return bool(self._fetch_page(url, name).files)
 
-    def share(self, other: "Index") -> None:
+    def delegate_to(self, other: "Index") -> None:
         """From now on, get releases through the other object, so that each page is fetched once for both."""
         self._delegate = other
 
-    def knows(self, name: str) -> bool:
+    def has_package(self, name: str) -> bool:
         """Say whether the index has a package.
 
         A cached page is enough, since some pages have megabytes. Resolving asks the index again.
@@ -136,7 +136,7 @@ class Index:
             raise Unreachable("REPRO_TORCH_INDEX is none")
 
         def read() -> dict[Version, Release]:
-            page = promptly(url, lambda: self._fetch_page(url, name))
+            page = call_with_short_timeout(url, lambda: self._fetch_page(url, name))
             return _group_into_releases([page])
 
         return self._releases.get((url, name), read)
@@ -148,7 +148,7 @@ class Index:
         with self._cache.scratch() as scratch:
             return self._web.download(file.url, scratch / "file", sha256=None)
 
-    def authenticated(self, url: str) -> str:
+    def with_torch_credentials(self, url: str) -> str:
         """Add the credentials of PyTorch's index to a file's URL, if the file is on that index's host."""
         torch_index = self.torch_index or ""
         credentials_and_host = urlsplit(torch_index).netloc

@@ -19,7 +19,7 @@ from harness.base.host.settings import DOCKER_HUB
 from harness.base.model.lock import Base
 
 from .config import is_http
-from .web import Web, host, promptly
+from .web import Web, call_with_short_timeout, host
 
 _OCI_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 # Official images from before this day have glibc 2.31 or older, and wheels are chosen for 2.34.
@@ -165,12 +165,12 @@ class Registry:
             raise SourceError(f"{host(self.url)} does not answer as a registry does") from None
         return Base(kind="registry", python=python, arch=arch, digest=digest, size=size), layers
 
-    def greet(self) -> None:
+    def ping(self) -> None:
         """Raise Unreachable unless the registry answers within a few seconds.
 
         Only this has the short timeout. Looking up an image takes six more requests, which get the usual one.
         """
-        promptly(self.url, lambda: self._web.request(f"{self.url}/v2/", allow=(401, 404)))
+        call_with_short_timeout(self.url, lambda: self._web.request(f"{self.url}/v2/", allow=(401, 404)))
 
     def current(self, python: str, arch: str) -> Base:
         """Return the image that the tag of this Python, such as 3.12-slim, points to now."""

@@ -21,7 +21,7 @@ from packaging.version import Version
 
 from harness.base.errors import MachineError, SourceError
 from harness.base.host.cache import Cache, File, Tree
-from harness.base.host.disk import SMALL_FILES
+from harness.base.host.disk import SMALL_FILES_LOCK
 from harness.base.host.hardlinks import HardlinkIndex
 from harness.base.model.lock import Wheel, WheelFile
 from harness.base.model.release import Download
@@ -30,7 +30,7 @@ from .index import Index
 from .metadata import is_metadata, record_hash
 from .web import Web
 
-# A wheel is stored once for all Pythons that it fits. `placed` puts the Python's version into this path.
+# A wheel is stored once for all Pythons that it fits. `files_in_image` puts the Python's version into this path.
 _STORED_SITE_PACKAGES = "lib/python/site-packages"
 # For a wheel of this size, most of the time goes into decompressing, which threads can do in parallel.
 _LARGE_WHEEL_BYTES = 20 << 20
@@ -44,7 +44,7 @@ def site_packages(abi: str) -> str:
     return f"usr/local/lib/python{abi}/site-packages"
 
 
-def placed(tree: Tree, abi: str) -> Iterator[File]:
+def files_in_image(tree: Tree, abi: str) -> Iterator[File]:
     """Yield an unpacked wheel's files, with the paths that they have in an image."""
     for file in tree.files():
         if file.name.startswith(_STORED_SITE_PACKAGES):
@@ -65,14 +65,14 @@ class _DeduplicatingDestination(SchemeDictionaryDestination):
 
     hardlinks: HardlinkIndex = field(kw_only=True)
 
-    def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:
+    def write_to_fs(self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool) -> RecordEntry:  # noqa: FBT001
         # Paths are plain strings here: with thousands of files, pathlib takes longer than the system calls.
         folder = os.path.normpath(self.scheme_dict[scheme])
         target = os.path.normpath(os.path.join(folder, path))
         if not target.startswith(folder + os.sep):
             raise ValueError(f"{path} lies outside of the package")
         if os.path.lexists(target):
-            self.hardlinks.forget(target)
+            self.hardlinks.unlink(target)
 
         first_chunk = stream.read(_CHUNK_BYTES)
         if len(first_chunk) < _CHUNK_BYTES:
@@ -103,7 +103,7 @@ class _DeduplicatingDestination(SchemeDictionaryDestination):
         link = target + _TEMPORARY_LINK_SUFFIX
         if self.hardlinks.link(key, link):
             os.replace(link, target)
-        self.hardlinks.note(key, target)
+        self.hardlinks.add(key, target)
         return sha256, size
 
 
@@ -129,7 +129,7 @@ def _unpack(wheel: Wheel, wheel_file: Path, root: Path, hardlinks: HardlinkIndex
     # Some wheels ship __pycache__ by accident. It is left out, and the user can do nothing about it.
     warnings.filterwarnings("ignore", "Skip installing", RuntimeWarning)
     is_large = wheel_file.stat().st_size >= _LARGE_WHEEL_BYTES
-    lock = nullcontext() if is_large else SMALL_FILES
+    lock = nullcontext() if is_large else SMALL_FILES_LOCK
     try:
         # The standard library's zlib does the decompressing. ISA-L and zlib-ng would save about a quarter of a second
         # on a 38 MB wheel, and `zipfile` can use them only if it is patched.
@@ -157,7 +157,7 @@ class WheelStore:
         """Say whether a wheel can be used without a download."""
         return wheel.key in self._attached or self._cache.has("wheels", wheel.key)
 
-    def filenames(self, name: str, version: Version) -> list[str]:
+    def cached_filenames(self, name: str, version: Version) -> list[str]:
         """Return the file names of a release's cached wheels, including PyTorch's CPU builds."""
         releases = [self._index.releases(name).get(version)]
         with suppress(SourceError):
@@ -177,7 +177,7 @@ class WheelStore:
         same_name = [file for file in release.files if file.filename == wheel.filename]
         return max(same_name, key=lambda file: file.sha256 == wheel.sha256, default=None)
 
-    def obtainable(self, wheel: Wheel) -> bool:
+    def is_available(self, wheel: Wheel) -> bool:
         """Say whether we have a wheel or can download it."""
         try:
             return self.has(wheel) or self._find_on_index(wheel) is not None

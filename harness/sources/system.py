@@ -46,7 +46,7 @@ def _conda_specs(names: Sequence[str], arch: str) -> list[str]:
     return sorted(specs)
 
 
-class System:
+class SystemPackages:
     """Solves, installs and caches the packages that a recipe lists under `system`."""
 
     def __init__(self, conda: Conda, cache: Cache, progress: Progress) -> None:

@@ -7,7 +7,7 @@ from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from harness.base.model.python import is_free_threaded, minor_number, released
+from harness.base.model.python import is_free_threaded, minor_number, released_pythons
 from harness.base.model.release import Download, Release
 
 # The base image from conda-forge has glibc 2.34. The official images that registry.py accepts have a newer one.
@@ -48,7 +48,7 @@ def _tag_priorities(python: str, arch: str) -> dict[tags.Tag, int]:
 
 
 @lru_cache(20_000)
-def fit(filename: str, python: str, arch: str) -> int | None:
+def wheel_priority(filename: str, python: str, arch: str) -> int | None:
     """Return a wheel's priority for an image. Lower is better, and None means that it does not fit."""
     try:
         *_, wheel_tags = parse_wheel_filename(filename)
@@ -67,7 +67,7 @@ def _satisfies(python: str, requires_python: str) -> bool:
         return True
 
 
-def allows(file: Download, python: str) -> bool:
+def allows_python(file: Download, python: str) -> bool:
     """Say whether a file's Requires-Python allows this full version, such as 3.12.4."""
     return _satisfies(python, file.requires_python or "")
 
@@ -76,9 +76,9 @@ def fitting_wheels(release: Release, python: str, arch: str) -> list[Download]:
     """List a release's wheels that fit an image, best first."""
     prioritised = []
     for file in release.files:
-        if not allows(file, python):
+        if not allows_python(file, python):
             continue
-        priority = fit(file.filename, python, arch)
+        priority = wheel_priority(file.filename, python, arch)
         if priority is not None:
             prioritised.append((priority, file))
     prioritised.sort(key=lambda pair: pair[0])
@@ -89,9 +89,9 @@ def pythons_with_wheels(release: Release, arch: str) -> list[str]:
     """List the Pythons for which a release has a wheel, whatever its Requires-Python says."""
 
     def has_wheel_for(python: str) -> bool:
-        return any(fit(file.filename, python, arch) is not None for file in release.files)
+        return any(wheel_priority(file.filename, python, arch) is not None for file in release.files)
 
-    return [python for python in released() if has_wheel_for(python)]
+    return [python for python in released_pythons() if has_wheel_for(python)]
 
 
 def _has_linux_wheel(release: Release, arch: str) -> bool:
@@ -105,7 +105,7 @@ def sdist_to_build(release: Release, python: str, arch: str, *, always: bool) ->
 
     With `always`, it is enough that the release has no wheel for this Python.
     """
-    sdists = [file for file in release.files if file.filename.endswith(_SDIST_SUFFIXES) and allows(file, python)]
+    sdists = [file for file in release.files if file.filename.endswith(_SDIST_SUFFIXES) and allows_python(file, python)]
     if not sdists or fitting_wheels(release, python, arch):
         return None
     if not always and _has_linux_wheel(release, arch):

@@ -52,7 +52,7 @@ def host(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
-def promptly(url: str, ask: Callable[[], T]) -> T:
+def call_with_short_timeout(url: str, ask: Callable[[], T]) -> T:
     """Call `ask`, and raise Unreachable if it takes more than a few seconds. This is for optional sources."""
     try:
         # A DNS look-up that stalls ignores socket timeouts, so this needs a thread.
@@ -301,7 +301,7 @@ class Web:
         raise SourceError(f"{host(url)} answered {status}; try again later")
 
     @contextmanager
-    def anonymous(self, url: str, headers: Mapping[str, str]) -> Iterator[requests.Response]:
+    def get_anonymously(self, url: str, headers: Mapping[str, str]) -> Iterator[requests.Response]:
         """GET an untrusted URL, without the user's credentials and without following a redirect."""
         self._stop.check()
         with self._translated_errors(url):

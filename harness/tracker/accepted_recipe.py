@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from harness.base.errors import InputError
-from harness.base.host.disk import holds_something_else, write_if_changed
+from harness.base.host.disk import would_overwrite, write_if_changed
 from harness.base.model.record import Proposal, Record
 from harness.pipeline.matrix import recorded_affected
-from harness.pipeline.runner import working_on
+from harness.pipeline.runner import open_results_runner
 from harness.pipeline.search.releases import find_range
 from harness.pipeline.session import Session
 from harness.pipeline.tasks import CellTask
@@ -28,15 +28,15 @@ def watch_accepted(session: Session, record: Record) -> Record:
     if not has_recipe:
         return record
 
-    with working_on(session, load_recipe(path)) as runner:
+    with open_results_runner(session, load_recipe(path)) as runner:
         entries = [entry for entry in runner.record.cells if entry.is_plain and runner.can_run(entry)]
         recorded_cells = [entry.at(entry.version) for entry in entries]
         cells = {cell.key: cell for cell in (*recorded_cells, *runner.plan.cells)}
-        runner.run_all([CellTask(cell, runner.runs, resume=True, quiet=True) for cell in cells.values()])
-        with runner.experiments_apart():
+        runner.run_or_raise([CellTask(cell, runner.runs, resume=True, quiet=True) for cell in cells.values()])
+        with runner.archiving_experiments():
             for start in recorded_affected(runner):
                 find_range(runner, start, oldest=start.order)
-        runner.saw(runner.plan.final_releases)
+        runner.mark_releases_seen(runner.plan.final_releases)
     results_folder.write_note(runner.record_store.folder, runner.record, session.progress)
     return runner.record
 
@@ -46,13 +46,13 @@ def _write_proposal(path: Path, proposal: Proposal) -> bool:
     _check_probe_name(path, proposal)
     text = proposal.recipe.encode()
     probe = proposal.probe.encode()
-    is_sealed = seal.is_untouched(parse_recipe(text, path, {proposal.probe_name: probe}))
+    is_sealed = seal.is_unedited_draft(parse_recipe(text, path, {proposal.probe_name: probe}))
     probe_path = _unused_probe_path(path, proposal)
     text = text.replace(f"\nprobe: {proposal.probe_name}".encode(), f"\nprobe: {probe_path.name}".encode())
     if is_sealed:
         # The first line is the seal, which must cover the probe's new name.
-        text = seal.sealed(text.partition(b"\n")[2], probe)
-    if holds_something_else(path, text):
+        text = seal.add_seal(text.partition(b"\n")[2], probe)
+    if would_overwrite(path, text):
         return False
     write_if_changed(probe_path, probe)
     write_if_changed(path, text)
@@ -71,7 +71,7 @@ def _unused_probe_path(path: Path, proposal: Proposal) -> Path:
     """Return a path beside the recipe that is free, or that has this very probe already."""
     probe_path = path.with_name(proposal.probe_name)
     number = 1
-    while holds_something_else(probe_path, proposal.probe.encode()):
+    while would_overwrite(probe_path, proposal.probe.encode()):
         number += 1
         probe_path = path.with_name(f"{path.stem}_probe_{number}{probe_path.suffix}")
     return probe_path

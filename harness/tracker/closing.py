@@ -10,8 +10,8 @@ from harness.judge.claims import claims
 from harness.pipeline.session import Session
 from harness.reports.parsing.parsed import parse
 from harness.reports.parsing.report import read_report
-from harness.reports.parsing.report_digest import reported
-from harness.results.pages.answer import answer
+from harness.reports.parsing.report_digest import summarise_report
+from harness.results.pages.answer import build_answer
 from harness.sources.github import GitHub
 
 from .comments import CommentPolicy, sync_comment
@@ -36,15 +36,15 @@ def close_issue(session: Session, item: ReviewItem, result: RulingResult) -> Rul
     assert item.issue and result.record
     record = result.record
     github = GitHub(session.sources, item.issue)
-    if claims(record).of_issue is not State.FIXED or not record.cells:
-        raise MachineError(f"{item.issue} stays open, since no run confirms a fix: {answer(record).headline}")
+    if claims(record).issue_state is not State.FIXED or not record.cells:
+        raise MachineError(f"{item.issue} stays open, since no run confirms a fix: {build_answer(record).headline}")
     row = result.row or IssueAnswer(number=github.number, title="", state=State.FIXED)
     row = sync_comment(session, github, row_from_record(row, record), CommentPolicy())
-    if github.still_open(github.number):
+    if github.issue_if_open(github.number):
         github.close_issue(github.number)
     if result.row and item.tracker:
-        item.tracker.keep(row)
-        item.tracker.shelve([row.number])
+        item.tracker.write_row(row)
+        item.tracker.archive([row.number])
     return replace(result, is_closed=True)
 
 
@@ -52,5 +52,5 @@ def _current_report_digest(session: Session, item: ReviewItem) -> Reported:
     assert item.issue
     parsed = parse(read_report(item.issue, session.sources))
     if not item.record or not item.has_change:
-        return reported(parsed)
-    return reported(parsed, item.record.subject, session.releases(item.record.subject))
+        return summarise_report(parsed)
+    return summarise_report(parsed, item.record.subject, session.releases(item.record.subject))

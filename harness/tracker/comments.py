@@ -7,10 +7,10 @@ from pathlib import Path
 from harness.base.model.state import State
 from harness.base.model.tracker import IssueAnswer
 from harness.pipeline.session import Session
-from harness.reports.parsing.report import MARKER, comments_on
+from harness.reports.parsing.report import MARKER, fetch_comments
 from harness.results.pages.comment import WITHDRAWN, asking, comment
 from harness.results.storage.locks import LockFolder
-from harness.results.storage.rulings import ruled_record
+from harness.results.storage.rulings import read_record_with_ruling
 from harness.sources.github import Comment, GitHub
 
 
@@ -19,12 +19,12 @@ class CommentPolicy:
     """Which issues get a first comment. A comment that exists is always kept up to date."""
 
     only_fixes: bool = False
-    asks: bool = False
+    asks_for_script: bool = False
     """Whether the reporter is asked for a script where nothing could be run."""
 
     def allows_first_comment(self, row: IssueAnswer) -> bool:
         if row.state is State.DECLINED:
-            return self.asks
+            return self.asks_for_script
         return not self.only_fixes or row.state in (State.FIXED, State.FIXED_ON_MAIN)
 
 
@@ -35,7 +35,7 @@ def sync_comment(session: Session, github: GitHub, row: IssueAnswer, policy: Com
     if not row.commented and not policy.allows_first_comment(row):
         return row
     # The runs may have taken hours since the issue was listed.
-    issue = github.still_open(row.number)
+    issue = github.issue_if_open(row.number)
     if not issue or issue.locked:
         why = "locked" if issue else "no longer open here"
         session.progress.notice(f"#{row.number} is {why}, so it gets no comment.")
@@ -43,9 +43,9 @@ def sync_comment(session: Session, github: GitHub, row: IssueAnswer, policy: Com
 
     # Without a digest of an answer, the comment is withdrawn.
     answer_digest = row.answer
-    if row.state is State.DECLINED and not policy.asks:
+    if row.state is State.DECLINED and not policy.asks_for_script:
         answer_digest = None
-    marked = [existing for existing in comments_on(github, issue) if (existing.body or "").startswith(MARKER)]
+    marked = [existing for existing in fetch_comments(github, issue) if (existing.body or "").startswith(MARKER)]
     ours = _find_our_comment(github, marked, row)
     if ours:
         comment_id = ours.id
@@ -93,7 +93,7 @@ def _body(results: Path, row: IssueAnswer, answer_digest: str | None) -> str:
         text = WITHDRAWN
     elif row.record:
         folder = results / row.record
-        text = comment(ruled_record(folder), LockFolder(folder / "locks"))
+        text = comment(read_record_with_ruling(folder), LockFolder(folder / "locks"))
     else:
         text = asking(row.lacks or "")
     return _header(answer_digest) + text

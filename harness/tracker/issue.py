@@ -14,25 +14,25 @@ from harness.base.progress import Progress
 from harness.base.text import one_line
 from harness.judge.claims import claims
 from harness.pipeline.matrix import recorded_affected
-from harness.pipeline.recheck import recheck_one
-from harness.pipeline.runner import working_on
+from harness.pipeline.recheck import recheck_recipe
+from harness.pipeline.runner import open_results_runner
 from harness.pipeline.search.releases import find_range
-from harness.pipeline.session import Session, budgeted
+from harness.pipeline.session import Session, time_limit
 from harness.recipes import seal
 from harness.recipes.load import Recipe, load_recipe
 from harness.reports.answering import drafts
 from harness.reports.answering.answer import answer_report
 from harness.reports.answering.recipe_search import run_main
-from harness.reports.answering.rulings import standing_ruling
+from harness.reports.answering.rulings import applicable_ruling
 from harness.reports.parsing.declined import Declined
 from harness.reports.parsing.flags import Flags
 from harness.reports.parsing.parsed import parse
-from harness.reports.parsing.report_digest import reported
+from harness.reports.parsing.report_digest import summarise_report
 from harness.reports.reproduction.context import open_context
 from harness.reports.reproduction.llm_probe import Chat
 from harness.reports.reproduction.probe_runner import ProbeRunner
 from harness.reports.reproduction.probe_validation import still_fails_as_pasted
-from harness.results.storage.rulings import ruled_record
+from harness.results.storage.rulings import read_record_with_ruling
 
 from .accepted_recipe import watch_accepted
 from .rows import dismissed_row, row_from_record
@@ -52,7 +52,7 @@ def answer_issue(parent: Session, report: Report, flags: Flags, row: IssueAnswer
     issue's last answer.
     """
     try:
-        with parent.branch(Progress()) as session, budgeted(session, flags.budget):
+        with parent.child_session(Progress()) as session, time_limit(session, flags.budget):
             return _answer(session, report, flags, row, earlier)
     except Stopped:
         parent.stop.check()
@@ -85,14 +85,14 @@ def _answer(session: Session, report: Report, flags: Flags, row: IssueAnswer, ea
     recipe = drafts.saved_recipe(name)
     saved = recipe or drafts.saved_record(session.results, name)
     parsed = parse(report)
-    ruling = standing_ruling(session.results, name, report.address, reported(parsed))
+    ruling = applicable_ruling(session.results, name, report.address, summarise_report(parsed))
     if ruling and ruling.is_dismissal:
         record_name = name if saved else None
         return dismissed_row(replace(row, record=record_name))
     if ruling and saved:
         # With the subject known, the thread may turn out to say that the accepted release still has the bug.
-        with_versions = reported(parsed, saved.subject, session.releases(saved.subject))
-        ruling = standing_ruling(session.results, name, report.address, with_versions)
+        with_versions = summarise_report(parsed, saved.subject, session.releases(saved.subject))
+        ruling = applicable_ruling(session.results, name, report.address, with_versions)
 
     is_guess = recipe is not None and not ruling and _is_guess(recipe, basis=basis, earlier=earlier)
     if is_guess and (basis.report, basis.recipe, basis.ruling) != (earlier.report, earlier.recipe, earlier.ruling):
@@ -109,7 +109,7 @@ def _answer(session: Session, report: Report, flags: Flags, row: IssueAnswer, ea
             return _answer(session, report, flags, row, earlier)
     elif ruling and isinstance(saved, Record) and saved.about.supplied:
         # The accepted probe could not be made a recipe, and the report's own code would not show its change.
-        record = ruled_record(session.results / name)
+        record = read_record_with_ruling(session.results / name)
     else:
         return _answer_from_report(session, report, flags, row)
     return _with_final_basis(session, row_from_record(row, record), name=name, subject=record.subject)
@@ -126,7 +126,7 @@ def _answer_from_report(session: Session, report: Report, flags: Flags, row: Iss
     if record.cells or record.changes:
         row = row_from_record(row, record)
     else:
-        lacks = result.miss.lacks if result.miss else None
+        lacks = result.no_claim.lacks if result.no_claim else None
         row = replace(row, state=result.state, said="\n".join(result.notes), lacks=lacks)
     return _with_final_basis(session, row, name=report.name, subject=record.subject)
 
@@ -146,11 +146,11 @@ def _with_final_basis(session: Session, row: IssueAnswer, *, name: str, subject:
 def _run_saved_recipe(session: Session, report: Report, flags: Flags, *, is_searched: bool) -> Record:
     """Bring the record of an issue's recipe up to date. Unless `is_searched`, the releases are searched again."""
     path = drafts.recipe_path(report.name)
-    recheck_one(session, path)
+    recheck_recipe(session, path)
     recipe = load_recipe(path)
-    with working_on(session, recipe) as runner:
-        current = reported(parse(report), recipe.subject, session.releases(recipe.subject))
-        runner.record_store.revise(reported=current)
+    with open_results_runner(session, recipe) as runner:
+        current = summarise_report(parse(report), recipe.subject, session.releases(recipe.subject))
+        runner.record_store.set_fields(reported=current)
         if not is_searched:
             for start in recorded_affected(runner):
                 oldest = start.order if flags.forward else None
@@ -168,7 +168,7 @@ def _is_searched(*, basis: Basis, earlier: Basis) -> bool:
 
 def _is_guess(recipe: Recipe, *, basis: Basis, earlier: Basis) -> bool:
     """Say whether the harness made a recipe from the report alone, and no person has edited it or uses it."""
-    is_unedited = seal.is_guess(recipe) or basis.recipe == earlier.drafted
+    is_unedited = seal.may_be_redrafted(recipe) or basis.recipe == earlier.drafted
     return is_unedited and not drafts.is_probe_shared(recipe)
 
 

@@ -11,7 +11,7 @@ from harness.results.storage.rulings import read_ruling
 from harness.results.storage.trackers import TRACKERS, TrackerFolder, trackers_with_record
 
 
-def folder_of(repository: str, results: Path) -> TrackerFolder:
+def tracker_folder_of(repository: str, results: Path) -> TrackerFolder:
     """Return the folder of a repository's answers. `repository` is OWNER/REPO."""
     return TrackerFolder(results / TRACKERS / safe_name(repository.replace("/", "-")))
 

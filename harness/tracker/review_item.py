@@ -12,19 +12,19 @@ from harness.base.model.tracker import IssueAnswer
 from harness.base.model.values import timestamp
 from harness.base.text import one_line
 from harness.judge.claims import claims
-from harness.judge.rulings import stands, with_ruling
+from harness.judge.rulings import ruling_applies, with_ruling
 from harness.pipeline.session import Session
-from harness.reports.answering.rulings import current_probe_digest, standing_ruling
+from harness.reports.answering.rulings import applicable_ruling, current_probe_digest
 from harness.results.pages import results_folder
-from harness.results.pages.answer import answer
+from harness.results.pages.answer import build_answer
 from harness.results.pages.contrast import contrasts
 from harness.results.storage.records import RECORD_FILE, RecordStore
-from harness.results.storage.rulings import keep_ruling, ruling_path
+from harness.results.storage.rulings import ruling_path, write_ruling
 from harness.results.storage.trackers import TrackerFolder
 from harness.sources.github import GitHub
 
 from .accepted_recipe import watch_accepted
-from .naming import folder_of, recipe_name_for_issue
+from .naming import recipe_name_for_issue, tracker_folder_of
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ReviewItem:
     @property
     def ruling(self) -> Ruling | None:
         """The ruling that applies to this very answer."""
-        ruling = standing_ruling(self.results, self.name, self.issue, self.reported)
+        ruling = applicable_ruling(self.results, self.name, self.issue, self.reported)
         if not ruling or ruling.is_dismissal:
             return ruling
         if not self.record:
@@ -59,7 +59,7 @@ class ReviewItem:
 
     def dismiss(self) -> None:
         """Write the ruling that the answer is not about the bug, or that there is no bug."""
-        keep_ruling(self.name, self._dismissal())
+        write_ruling(self.name, self._dismissal())
 
     def accept(self) -> None:
         """Write the ruling that the record's change is the fix. Raises InputError if that ruling would not apply."""
@@ -74,7 +74,7 @@ class ReviewItem:
             release=change.new_release,
             probe=self.record.about.probe_digest or "",
         )
-        if not stands(ruling, issue=self.issue, reported=self.reported, probe=ruling.probe):
+        if not ruling_applies(ruling, issue=self.issue, reported=self.reported, probe=ruling.probe):
             last_seen = self.reported.last_seen if self.reported else None
             raise InputError(
                 f"{self.name}: the report says that {last_seen} still has the bug, so {ruling.release} is no fix"
@@ -83,7 +83,7 @@ class ReviewItem:
             raise InputError(
                 f"{self.name}: its recipe has changed since it was run; run `repro recheck {self.name}` first"
             )
-        keep_ruling(self.name, ruling)
+        write_ruling(self.name, ruling)
 
     def _dismissal(self) -> Ruling:
         ruling = Ruling(
@@ -107,7 +107,7 @@ class ReviewItem:
 
     def _headline(self) -> str:
         if self.record:
-            return answer(self.record).headline
+            return build_answer(self.record).headline
         if self.row:
             return self.row.said.partition("\n")[0]
         return ""
@@ -138,7 +138,7 @@ def find_review_item(session: Session, what: str) -> ReviewItem:
     return ReviewItem(session.results, record.recipe, record, record.reported)
 
 
-def settle(session: Session, item: ReviewItem) -> RulingResult:
+def apply_ruling(session: Session, item: ReviewItem) -> RulingResult:
     """Redraw a record's pages after a ruling. If the ruling accepts the change, first have a recipe watch it."""
     ruling = item.ruling
     assert ruling
@@ -147,7 +147,7 @@ def settle(session: Session, item: ReviewItem) -> RulingResult:
         record = with_ruling(item.record, ruling)
         if not ruling.is_dismissal:
             record = watch_accepted(session, record)
-        results_folder.redraw(session.results / item.name, record, session.progress)
+        results_folder.update_pages(session.results / item.name, record, session.progress)
     return RulingResult(ruling_path(item.name), record, item.row, is_dismissed=ruling.is_dismissal)
 
 
@@ -164,7 +164,7 @@ def _item_of_issue(session: Session, address: str, *, what: str, record: Record 
         return ReviewItem(results, record.recipe, record, record.reported, issue)
 
     record = record or _stored_record(session, name)
-    tracker = folder_of(github.name, results)
+    tracker = tracker_folder_of(github.name, results)
     row = tracker.row(github.number)
     reported = record.reported if record else None
     if not reported and row and row.basis.code:

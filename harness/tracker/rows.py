@@ -8,9 +8,9 @@ from harness.base.model.tracker import IssueAnswer
 from harness.base.model.values import digest
 from harness.base.model.verdict import AFFECTED
 from harness.judge.claims import claims
-from harness.judge.locations import place_of
+from harness.judge.locations import locate_failure
 from harness.results.pages import remarks
-from harness.results.pages.answer import DISMISSED, answer, exhibit
+from harness.results.pages.answer import DISMISSED, build_answer, example_cell
 
 
 def dismissed_row(row: IssueAnswer) -> IssueAnswer:
@@ -33,8 +33,8 @@ def row_from_record(row: IssueAnswer, record: Record) -> IssueAnswer:
     if record.is_dismissed:
         return dismissed_row(row)
     claimed = claims(record)
-    state = claimed.of_issue
-    example = exhibit(record)
+    state = claimed.issue_state
+    example = example_cell(record)
     answer_digest = None
     # A change gets no comment, since nobody knows yet what it means for the reporter.
     if example and example.verdict in AFFECTED and state is not State.CHANGED:
@@ -43,14 +43,14 @@ def row_from_record(row: IssueAnswer, record: Record) -> IssueAnswer:
             :12
         ]
     # Where a release has several cells, one that showed the bug comes last, and so gives the verdict.
-    cells = sorted(remarks.current(record), key=lambda entry: entry.has_sighting)
+    cells = sorted(remarks.current_cells(record), key=lambda entry: entry.has_sighting)
     return replace(
         row,
         state=state,
         introduced_in=record.introduced_in,
         fixed_in=record.fixed_in,
         changed_in=record.changed_in,
-        said=answer(record).headline,
+        said=build_answer(record).headline,
         lacks=None,
         spans=record.spans,
         place=_exception_place(record, example),
@@ -64,7 +64,7 @@ def _exception_place(record: Record, example: Entry | None) -> str | None:
     """Return the bug's exception and where in a package it is raised. Duplicate issues are found by this."""
     if not example or "raises: " not in record.about.symptoms[0]:
         return None
-    place = place_of(example)
+    place = locate_failure(example)
     if not place or ".py:" not in place.where:
         return None
     return f"{place.what} in {place.where}"

@@ -18,20 +18,20 @@ from harness.pipeline.session import Session
 from harness.reports.answering.drafts import recipe_digest
 from harness.reports.parsing.flags import Flags
 from harness.reports.parsing.parsed import parse
-from harness.reports.parsing.report import comments_on, of_issue
-from harness.reports.parsing.report_digest import reported
+from harness.reports.parsing.report import fetch_comments, report_from_issue
+from harness.reports.parsing.report_digest import summarise_report
 from harness.reports.reproduction.gate import RULES
 from harness.results.storage.rulings import read_ruling
 from harness.results.storage.trackers import TrackerFolder
 from harness.sources.git import Repository
-from harness.sources.github import GitHub, Gone, Issue
+from harness.sources.github import GitHub, Issue, NotFound
 
 from .comments import CommentPolicy, sync_comment
 from .issue import answer_issue, releases_digest
 from .naming import recipe_name_for_issue
 
 # Seconds for each issue.
-USUAL_BUDGET = 600
+DEFAULT_BUDGET = 600
 _log = logging.getLogger(__name__)
 
 
@@ -61,8 +61,8 @@ class Triage:
             blank = replace(blank, basis=stored.basis, commented=stored.commented, comment_id=stored.comment_id)
         try:
             row = self._answer(issue, blank=blank, stored=stored)
-        except Gone:
-            self.folder.shelve([issue.number])
+        except NotFound:
+            self.folder.archive([issue.number])
             return None
         except HarnessError as error:
             self.session.stop.check()
@@ -72,27 +72,27 @@ class Triage:
             if is_fault_of_issue:
                 row = replace(row, state=State.DECLINED)
         row = replace(row, title=issue.title, labels=labels)
-        self.folder.keep(row)
+        self.folder.write_row(row)
         return row
 
     def update_comment(self, row: IssueAnswer, policy: CommentPolicy) -> IssueAnswer:
         """Bring an issue's comment up to date. If that fails, the row that is returned says so, and is not stored."""
         try:
             row = sync_comment(self.session, self.github, row, policy)
-            self.folder.keep(row)
+            self.folder.write_row(row)
         except HarnessError as refusal:
             self.session.stop.check()
             self.session.progress.notice(f"#{row.number} got no comment: {refusal}.")
             return replace(row, state=State.TROUBLE, said=f"its comment could not be written: {refusal}")
         return row
 
-    def shelve_if_stale(self, issue: Issue) -> None:
+    def archive_if_stale(self, issue: Issue) -> None:
         """Take the answer to an issue that was not asked for off the page, unless it still applies."""
         with suppress(HarnessError):
             _, report = self._read_if_changed(issue, self.folder.row(issue.number))
             if not report:
                 return
-        self.folder.shelve([issue.number])
+        self.folder.archive([issue.number])
 
     def _answer(self, issue: Issue, *, blank: IssueAnswer, stored: IssueAnswer | None) -> IssueAnswer:
         basis, report = self._read_if_changed(issue, stored)
@@ -102,7 +102,7 @@ class Triage:
         if report.was_answered and not blank.commented:
             # The thread has a comment with our marker, which may have to be edited or withdrawn.
             blank = replace(blank, commented="unknown")
-        seconds = min(self.flags.budget or USUAL_BUDGET, self.ends_at - time.monotonic())
+        seconds = min(self.flags.budget or DEFAULT_BUDGET, self.ends_at - time.monotonic())
         if seconds <= 0:
             return replace(blank, said="The deadline passed before it was started. Run the command again to continue.")
         flags = replace(self.flags, budget=seconds)
@@ -119,8 +119,8 @@ class Triage:
         if stored and basis.listing == earlier.listing and stored.stands(basis):
             return basis, None
 
-        report = replace(of_issue(self.github, issue, comments_on(self.github, issue)), name=name)
-        digests = reported(parse(report))
+        report = replace(report_from_issue(self.github, issue, fetch_comments(self.github, issue)), name=name)
+        digests = summarise_report(parse(report))
         basis = replace(basis, report=digest(report.text, self._settings), code=digests.code, results=digests.results)
         if stored and stored.stands(basis):
             return basis, None
@@ -194,10 +194,10 @@ def answer_all(triage: Triage, issues: Sequence[Issue], commenting: CommentPolic
 def list_open_issues(github: GitHub, folder: TrackerFolder, labels: Sequence[str], limit: int | None) -> list[Issue]:
     """List the open issues, and take the answers to all others off the page."""
     if github.number:
-        issue = github.still_open(github.number)
+        issue = github.issue_if_open(github.number)
         if issue:
             return [issue]
-        folder.shelve([github.number])
+        folder.archive([github.number])
         return []
 
     if folder.numbers() or not (labels or limit):
@@ -206,7 +206,7 @@ def list_open_issues(github: GitHub, folder: TrackerFolder, labels: Sequence[str
         # With nothing stored, no row can be stale, so the server may do the choosing.
         issues = list(github.open_issues(labels, limit))
     open_numbers = {issue.number for issue in issues}
-    folder.shelve(set(folder.numbers()) - open_numbers)
+    folder.archive(set(folder.numbers()) - open_numbers)
     return issues
 
 

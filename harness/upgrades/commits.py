@@ -5,7 +5,7 @@ from functools import cache
 from harness.base.errors import InputError
 from harness.base.model.commits import Commit
 from harness.base.model.upgrade import Blamed
-from harness.environments.builds.project import Project, folder_of
+from harness.environments.builds.project import SourceTree, find_project_folder
 from harness.pipeline.search import tags
 from harness.pipeline.search.commits import Bisection
 from harness.pipeline.search.history import MOST_COMMITS, History
@@ -41,8 +41,10 @@ def find_commit(sources: Sources, local: LocalPackages, search: ReleaseSearch, b
     @cache
     def wheels_with(commit: str) -> Wheels | None:
         files = repository.files(commit)
-        folder = folder_of(name, files)
-        project = Project(f"commit {commit[:10]}", files, folder=folder, lineage=repository.key, tag_prefix=tag_prefix)
+        folder = find_project_folder(name, files)
+        project = SourceTree(
+            f"commit {commit[:10]}", files, folder=folder, repository_key=repository.key, tag_prefix=tag_prefix
+        )
         try:
             return {**first_bad_wheels, name: local.build(project, first_bad_wheel.version)}
         except InputError:
@@ -62,7 +64,7 @@ def _first_bad_wheels(search: ReleaseSearch, blamed: Blamed) -> Wheels:
 
 def _find_tag(repository: Repository, package: str, version: str) -> tuple[str, str]:
     """Return a release's tag, and the part of it before the version: ("v1.2", "v")."""
-    tag = tags.tag_of(package, version, repository.tags())
+    tag = tags.find_release_tag(package, version, repository.tags())
     if not tag:
         raise InputError(f"{repository.name} has no tag for {version}")
     return tag
@@ -79,7 +81,7 @@ def _bisect(repository: Repository, predicate: BreakagePredicate, *, good: str, 
     merge_bases = [commit for commit in repository.merge_bases(good, bad) if commit != good]
     result = bisection.search(history, merge_bases)
     if result.commit:
-        return repository.linked(result.commit)
+        return repository.describe_with_link(result.commit)
     message = "some commits gave no clear answer"
     if result.suspects:
         message += f"; it may be {result.suspects[-1][:10]}, or one before it"

@@ -17,11 +17,11 @@ from typing import Any
 
 from harness.base.host.threads import Once
 from harness.base.model.upgrade import Blamed
-from harness.reports.parsing.outcomes import steady_lines
+from harness.reports.parsing.outcomes import normalised_lines
 from harness.results.pages.upgrade_issue import issue_with_a_script, issue_without_a_script
 from harness.shrinking import cuts
 from harness.shrinking.reducer import Reducer
-from harness.sources.store import WheelStore, placed
+from harness.sources.store import WheelStore, files_in_image
 
 from .environments.secrets import Secrets
 from .environments.suite import ContainerSuite
@@ -60,7 +60,7 @@ class ScriptOutput:
 
     def is_like(self, other: "ScriptOutput") -> bool:
         """Compare two outputs, ignoring the error's message and whatever changes from run to run."""
-        return steady_lines(self.output) == steady_lines(other.output) and self.error_class == other.error_class
+        return normalised_lines(self.output) == normalised_lines(other.output) and self.error_class == other.error_class
 
     def __str__(self) -> str:
         return "\n".join(part for part in (self.output.rstrip(), self.error) if part)
@@ -147,7 +147,7 @@ class Reporter:
     def _module_paths(self, version: str | None) -> list[str]:
         """Return the paths that a release's modules have in a container."""
         tree = self.store.unpacked(self._wheels_with(version)[self.blamed.package])
-        return [f"/{file.name}" for file in placed(tree, self.python) if file.name.endswith(".py")]
+        return [f"/{file.name}" for file in files_in_image(tree, self.python) if file.name.endswith(".py")]
 
     def _find_script(self) -> str | None:
         selection = self.search.breakage.selection

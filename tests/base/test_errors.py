@@ -2,7 +2,7 @@ import errno
 
 import pytest
 
-from harness.base.errors import InputError, MachineError, RecipeError, as_machine_error, disk_trouble
+from harness.base.errors import InputError, MachineError, RecipeError, as_machine_error, disk_error
 
 
 def test_a_message_loses_the_credentials_of_a_url():
@@ -17,7 +17,7 @@ def test_a_recipe_error_starts_with_the_file_and_line():
 
 @pytest.mark.parametrize("number", [errno.ENOSPC, errno.EDQUOT])
 def test_a_full_disk_gets_advice_that_fits_every_command(number):
-    error = disk_trouble(OSError(number, "No room", "results.json"))
+    error = disk_error(OSError(number, "No room", "results.json"))
     assert str(error) == "results.json: No room. Free some space (`repro prune` helps), then run the command again."
 
 

@@ -53,7 +53,7 @@ def test_the_subject_is_blamed_when_swapping_the_dependencies_changes_nothing(la
     (blame,) = harness.bisect("bug", lab.options()).record.blames
     assert (blame.package, blame.package_bad) == ("widget", "1.1")
     table = lab.folder / "results/bug/README.md"
-    assert "still follows widget" in table.read_text()
+    assert "still depends on the version of widget" in table.read_text()
     lab.index.publish("dep", "1.0.1", day="2024-05-02")
     lab.matrix(relock=True)
     assert "dep 1.0.1 → 2.1" in table.read_text() and "dep 1.0 → 2.1" not in table.read_text()
@@ -97,5 +97,5 @@ def test_a_matrix_claims_no_fix_that_a_dependency_made(lab):
     lab.recipe()
     stdout = lab.repro("matrix", "bug").stdout
     record = harness.read_record("bug")
-    assert "cured by dep 1.1, not by widget 1.1" in stdout
+    assert "fixed by dep 1.1, not by widget 1.1" in stdout
     assert (record.fixed_in, len(record.cells)) == (None, 2)

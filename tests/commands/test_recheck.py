@@ -18,7 +18,7 @@ def test_a_fix_is_news_once_and_so_is_a_regression(lab):
     oldest = lab.matrix().entries[0]
     lab.releases({"1.1": GOOD})
     process = lab.repro("recheck", status=1)
-    assert "bug: widget 1.1: not reproduced in 10 runs; 1.0 still is. Fixed in 1.1." in process.stdout
+    assert "bug: widget 1.1: not reproduced in 10 runs; 1.0 has the bug. Fixed in 1.1." in process.stdout
     record = harness.read_record("bug")
     assert record.fixed_in == "1.1" and record.cells[0] == oldest
     assert "1.0" in [entry.version for entry in record.history], "the last bad release is rerun as a control"
@@ -29,7 +29,7 @@ def test_a_fix_is_news_once_and_so_is_a_regression(lab):
 
     lab.releases({"1.2": BAD})
     assert (
-        "widget 1.2: reproduced in 2 of 2 runs; 1.1 is not. The bug is back." in lab.repro("recheck", status=1).stdout
+        "widget 1.2: reproduced in 2 of 2 runs; 1.1 is clean. The bug is back." in lab.repro("recheck", status=1).stdout
     )
     assert harness.read_record("bug").fixed_in is None
 
@@ -104,7 +104,7 @@ def test_a_start_across_a_gap_is_a_range(lab):
     lab.cell()
     lab.index.publish("widget", "1.1", sdist=True)
     lab.releases({"1.2": BAD})
-    assert "Introduced after 1.0, by 1.2." in recheck(lab).news[0]
+    assert "Introduced after 1.0 and no later than 1.2." in recheck(lab).news[0]
 
 
 def test_a_repository_without_a_main_hides_no_news(lab):

@@ -11,7 +11,7 @@ from support.lab import BAD, BROKEN, GOOD
 
 import harness
 from harness.cli.review_screen import ReviewScreen
-from harness.commands.review import settle_all, waiting
+from harness.commands.review import apply_rulings, list_pending_changes
 
 CALL = "```python\nimport widget\nwidget.work()\n```\n"
 ODD = f"With widget 1.0 this is [b]odd:\n{CALL}"
@@ -153,7 +153,7 @@ def test_review_takes_one_key_for_each_ruling_and_can_undo_it(lab):
     for name in "abc":
         lab.repro("try", lab.write(f"{name}.md", ODD), "--runs", "1")
     assert "3 changes to rule on" in lab.repro("review").stdout
-    items = waiting(lab.options())
+    items = list_pending_changes(lab.options())
 
     async def press():
         async with ReviewScreen(items, lambda _: "all of it").run_test() as pilot:
@@ -165,8 +165,8 @@ def test_review_takes_one_key_for_each_ruling_and_can_undo_it(lab):
     assert "this is [b]odd" in words
     assert re.search(r"(?s)widget 1\.0\n5.*widget 1\.1\n6", outcomes)
     assert [item.ruling and item.ruling.ruling for item in items] == ["accepted", "dismissed", None]
-    assert settle_all(items, lab.options())[0].record.fixed_in == "1.1"
-    assert [item.name for item in waiting(lab.options())] == ["c"]
+    assert apply_rulings(items, lab.options())[0].record.fixed_in == "1.1"
+    assert [item.name for item in list_pending_changes(lab.options())] == ["c"]
 
 
 def test_the_summary_of_a_change_has_both_outcomes_and_the_command(lab):

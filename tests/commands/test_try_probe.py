@@ -102,7 +102,7 @@ def test_a_shell_opens_on_a_release_without_a_recipe(lab):
     assert (
         lab.repro("shell", "widget", "1.1", "--", "python", "-c", "import widget; print(widget.work())").stdout == "5\n"
     )
-    assert "nor has the package index" in lab.refusal("shell", "wodget", "1.1")
+    assert "The package index has no package" in lab.refusal("shell", "wodget", "1.1")
     assert not list(lab.folder.iterdir())
 
 

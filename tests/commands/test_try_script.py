@@ -63,7 +63,7 @@ def test_curly_quotes_in_a_script_are_put_right(lab):
     lab.write("bug.py", "import widget\nif\u00a0\u201ca\u201d:\n\u00a0\u00a0widget.work()\n")
     result, draft = tried(lab)
     assert draft["symptom"]["raises"] == "ValueError"
-    assert "Put right" in result.notes[0]
+    assert "were replaced with plain ones" in result.notes[0]
 
 
 def test_todays_dependencies_are_tried_when_all_is_clean(lab):
@@ -107,7 +107,7 @@ def test_json_gives_the_drafts_record(lab):
 def draft(lab, source, name="bug.py", **flags):
     script = read_script(lab.write(name, source))
     known = {Version("1.0"): Release(version="1.0", files=())}
-    context = open_context(script.report, Flags(**flags).with_header(script), lambda _: known, script)
+    context = open_context(script.report, Flags(**flags).with_script_requirements(script), lambda _: known, script)
     return context.program(script.interpretation).draft
 
 

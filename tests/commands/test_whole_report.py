@@ -14,7 +14,7 @@ from harness.judge.claims import claims
 from harness.pipeline.session import Session
 from harness.reports.parsing.declined import Declined
 from harness.reports.parsing.flags import Flags
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 from harness.reports.reproduction.context import open_context
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "<stdin>", line 1, in <module>\n'
@@ -324,7 +324,9 @@ def test_the_package_that_fails_is_the_subject_and_not_one_that_the_title_mentio
 def test_a_package_that_only_the_traceback_names_is_the_subject(desk):
     desk.releases({"1.0": package(f=BOOM)})
     frames = 'Traceback (most recent call last):\n  File "/venv/site-packages/widget/__init__.py", line 1, in f\n'
-    report = of_text("issue", "issue.md", f"# It fails\n```python\nf(3)\n```\n```\n{frames}ValueError: no\n```\n")
+    report = report_from_text(
+        "issue", "issue.md", f"# It fails\n```python\nf(3)\n```\n```\n{frames}ValueError: no\n```\n"
+    )
     with Session(desk.options()) as opened:
         assert open_context(report, Flags(), opened.releases).subject == "widget"
 
@@ -475,7 +477,7 @@ def test_the_traceback_outweighs_a_word_with_a_version_in_the_title(desk, title,
     desk.releases({"1.0": package(f=BOOM)})
     desk.index.publish("rulers", "1.0", "")
     frames = 'Traceback (most recent call last):\n  File "/venv/site-packages/widget/__init__.py", line 1, in f\n'
-    report = of_text(
+    report = report_from_text(
         "issue", "issue.md", f"# {title}\n```python\n{imports}f(3)\n```\n```\n{frames}ValueError: no\n```\n"
     )
     with Session(desk.options()) as opened:

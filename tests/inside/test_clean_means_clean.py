@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.base.model.python import USUAL, released
+from harness.base.model.python import DEFAULT_PYTHON, released_pythons
 
 BOOM = "def boom(*_): raise ValueError('boom')\n"
 UNCAUGHT_ERRORS = {
@@ -29,10 +29,12 @@ def test_an_uncaught_error_anywhere_shows_the_symptom(lab):
     assert {name: entry.verdict for name, entry in entries.items()} == dict.fromkeys(UNCAUGHT_ERRORS, "reproduced")
 
 
-OTHER_PYTHONS = [pytest.param(python, marks=pytest.mark.pythons) for python in released() if python != USUAL]
+OTHER_PYTHONS = [
+    pytest.param(python, marks=pytest.mark.pythons) for python in released_pythons() if python != DEFAULT_PYTHON
+]
 
 
-@pytest.mark.parametrize("python", [USUAL, *OTHER_PYTHONS])
+@pytest.mark.parametrize("python", [DEFAULT_PYTHON, *OTHER_PYTHONS])
 def test_every_watcher_works_on_each_python_that_auto_can_pick(lab, in_channel, python):
     in_channel(f"python={python}")
     entry = lab.cell("print()", python=python, symptom=[{"raises": "KeyError"}, {"warns": "UserWarning"}])

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from support.made_up import entry, evidence, record
 
 from harness.base.model.record import Blame, Change, Head, Outcome, Reported, Side
-from harness.judge.claims import Doubt, claims
+from harness.judge.claims import claims
+from harness.judge.spans import Doubt
 
 
 def claimed(signs, *more_cells):
@@ -272,4 +273,4 @@ def test_a_change_that_try_saw_counts_only_where_the_cells_do_not_decide(signs, 
     ("signs", "head", "state"), [("GB", "G", "fixed-on-main"), ("BG", "B", "open"), ("BG", "G", "fixed")]
 )
 def test_the_state_of_an_issue_takes_the_head_into_account(signs, head, state):
-    assert claims(record(signs, main=head_with(head))).of_issue == state
+    assert claims(record(signs, main=head_with(head))).issue_state == state

@@ -1,7 +1,7 @@
 from support.made_up import entry, evidence, raised, returned, run
 
 from harness.base.model.observation import Rank, Stack
-from harness.judge.locations import place_of
+from harness.judge.locations import locate_failure
 
 IN_PACKAGE = (
     'File "/work/bug.py", line 2, in <module>\n    widget.work()\n'
@@ -12,7 +12,7 @@ IN_PACKAGE = (
 
 def location(*ranks):
     runs = [run(returned(), result="clean"), run(*ranks, result="symptom")]
-    return place_of(entry(1, "F", evidence=evidence(*runs)))
+    return locate_failure(entry(1, "F", evidence=evidence(*runs)))
 
 
 def test_an_error_is_placed_in_the_innermost_function_of_a_package():
@@ -36,4 +36,4 @@ def test_a_hang_is_placed_in_the_outermost_function_of_the_rank_that_still_runs(
 
 
 def test_a_clean_cell_has_no_location():
-    assert place_of(entry(1, "G", evidence=evidence(run(returned(), result="clean")))) is None
+    assert locate_failure(entry(1, "G", evidence=evidence(run(returned(), result="clean")))) is None

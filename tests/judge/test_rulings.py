@@ -6,7 +6,7 @@ from support.made_up import entry, record
 from harness.base.model.record import Head, Outcome, Reported
 from harness.base.model.ruling import Ruling
 from harness.judge.claims import claims
-from harness.judge.rulings import stands, with_ruling
+from harness.judge.rulings import ruling_applies, with_ruling
 
 ISSUE = "https://example.invalid/a/b/issues/1"
 ACCEPTED = Ruling(ruling="accepted", issue=ISSUE, release="2", code="code", results="results", probe="probe")
@@ -29,11 +29,11 @@ REPORTED = Reported(code="code", results="results")
 )
 def test_a_ruling_expires_when_what_it_was_made_on_changes(today, expected):
     unchanged = {"issue": ISSUE, "reported": REPORTED, "probe": "probe"}
-    assert stands(ACCEPTED, **unchanged | today) is expected
+    assert ruling_applies(ACCEPTED, **unchanged | today) is expected
 
 
 def test_a_ruling_without_digests_does_not_apply_to_a_report():
-    assert not stands(Ruling(ruling="dismissed"), issue=None, reported=REPORTED, probe=None)
+    assert not ruling_applies(Ruling(ruling="dismissed"), issue=None, reported=REPORTED, probe=None)
 
 
 def raising(version, text, **more):

@@ -2,7 +2,7 @@ import pytest
 from support.made_up import raised, returned, run
 
 from harness.base.model.observation import Rank, Stack
-from harness.judge.run_summary import describe_failure, ending, hang
+from harness.judge.run_summary import describe_ending, describe_failure, describe_hang
 
 
 def stack(function, heading="Thread 1"):
@@ -15,13 +15,13 @@ def waiting(rank, function):
 
 def test_ranks_with_the_same_stack_are_named_together():
     observed = run(waiting(0, "barrier"), waiting(1, "barrier"), waiting(2, "recv"), returned(rank=3))
-    assert hang(observed) == "ranks 0 and 1 wait in `barrier`, rank 2 in `recv`, rank 3 had returned"
+    assert describe_hang(observed) == "ranks 0 and 1 wait in `barrier`, rank 2 in `recv`, rank 3 had returned"
 
 
 def test_a_crash_is_placed_in_the_thread_that_crashed():
     dump = stack("decode", heading="Current thread 2") + "\n\n" + stack("main")
     rank = Rank(rank=0, outcome="signalled", signal="SIGSEGV", stacks=(Stack(text=dump),))
-    assert ending(rank) == "SIGSEGV in `decode`"
+    assert describe_ending(rank) == "SIGSEGV in `decode`"
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_a_crash_is_placed_in_the_thread_that_crashed():
     ],
 )
 def test_an_ending_is_described(rank, text):
-    assert ending(rank) == text
+    assert describe_ending(rank) == text
 
 
 def test_a_failure_names_the_rank_that_failed_first():

@@ -86,7 +86,7 @@ def test_a_failed_control_spoils_any_runs(runs, control):
 
 
 def test_counts_are_stated_honestly():
-    assert "64% of runs or more" in confidence.clean_sentence(3)
+    assert "64% of runs or more" in confidence.describe_clean_runs(3)
     assert confidence.describe_rate(2, 10) == "shown in 2 of 10 runs: 20% (95% interval 6% to 51%)"
     assert confidence.runs_to_rule_out(2, 10) == 52
 

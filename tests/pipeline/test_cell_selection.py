@@ -2,7 +2,7 @@ import pytest
 from support.lab import BAD, GOOD
 
 from harness.base.errors import InputError
-from harness.pipeline.cell_selection import CellSelector, one_cell
+from harness.pipeline.cell_selection import CellSelector, select_cell
 from harness.pipeline.session import Session
 from harness.recipes import load_recipe
 
@@ -19,7 +19,7 @@ def two_series(double):
 
 def select(lab, **selector):
     with Session(lab.options()) as session:
-        return one_cell(session, load_recipe("bug"), CellSelector("1.0", **selector)).cell
+        return select_cell(session, load_recipe("bug"), CellSelector("1.0", **selector)).cell
 
 
 def test_a_series_that_reproduces_is_preferred(two_series):

@@ -15,7 +15,7 @@ class ScriptedCommitCells:
     def __init__(self, runner, repository, reference, **options):
         self._runner = runner
         self._repository = repository
-        self._cell = runner.locks.settled(reference.but())
+        self._cell = runner.locks.with_chosen_python(reference.but())
 
     def run(self, runs_by_commit):
         return {commit: self._entry(commit, runs) for commit, runs in runs_by_commit.items()}

@@ -78,7 +78,7 @@ def test_prepare_is_an_axis_and_its_failure_is_a_controls(lab):
     ("symptom", "message"),
     [
         ({"slower": 2}, "slower needs `than`"),
-        ({"slower": 2, "than": ">=1"}, "it is one release"),
+        ({"slower": 2, "than": ">=1"}, "expected one release"),
         ({"slower": 2, "than": "1.0", "raises": "KeyError"}, "slower does not go with raises"),
         ([{"differs": True, "than": "1.0"}, {"hangs": True}], "cannot be one of several"),
         ({"differs": True, "than": "7.0"}, "no release 7.0 of widget"),

@@ -14,10 +14,10 @@ from harness.base.model.lock import WheelFile
 from harness.base.model.observation import NoGpu, Rank
 from harness.base.model.values import to_json
 from harness.containers.executors.job import JobResult
-from harness.environments.candidates.candidate import Applied, Candidate
+from harness.environments.candidates.candidate import AppliedCandidate, Candidate
 from harness.environments.candidates.protocol import CandidateCode
 from harness.pipeline.entries import judge_result
-from harness.pipeline.jobs import prepare_job, resolve
+from harness.pipeline.jobs import lock_cell, prepare_job
 from harness.pipeline.runner import open_runner
 from harness.pipeline.session import Session
 from harness.pipeline.tasks import CellTask, KnownBug
@@ -38,7 +38,7 @@ class PreparedJob:
         with Session(lab.options()) as session:
             runner = open_runner(session, self.recipe, lab.folder / "results")
             task = CellTask(runner.plan.cells[-1], runs)
-            locked = resolve(self.recipe, task, runner.run_context)
+            locked = lock_cell(self.recipe, task, runner.run_context)
             blank = runner.plan.blank_entry(locked.cell)
             self.prepared = prepare_job(self.recipe, task, blank, locked, runner.run_context)
 
@@ -51,7 +51,7 @@ class PreparedJob:
     def use_candidate(self, bug, version="2.1", lacking=(), committed=None):
         locked = self.prepared.locked
         wheel = replace(locked.lock.wheels[0], version=version)
-        applied = Applied(locked.lock, wheel, WheelFile(wheel.filename, b""), lacking)
+        applied = AppliedCandidate(locked.lock, wheel, WheelFile(wheel.filename, b""), lacking)
         candidate = Candidate(CandidateCode("fix", None, committed))
         self.prepared = replace(
             self.prepared,

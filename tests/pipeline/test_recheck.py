@@ -2,13 +2,13 @@
 
 from support.lab import BAD, GOOD, PROBE
 
-from harness.pipeline.recheck import recheck_one
+from harness.pipeline.recheck import recheck_recipe
 from harness.pipeline.session import Session
 
 
 def recheck(lab, **options):
     with Session(lab.options()) as session:
-        return recheck_one(session, "bug", **options)
+        return recheck_recipe(session, "bug", **options)
 
 
 def versions_run(result):

@@ -12,7 +12,7 @@ from support.lab import ROOT
 
 from harness import InputError
 from harness.recipes import Spec, find_recipe, load_recipe, parse_recipe, recipes_in
-from harness.recipes.load import is_shared
+from harness.recipes.load import is_used_by_another_recipe
 from harness.recipes.schema import json_schema
 
 CLEAN = (
@@ -235,4 +235,4 @@ def test_keys_may_be_merged_from_an_anchor():
 def test_a_file_is_shared_if_another_recipe_may_use_it(desk, other_recipe, expected):
     desk.write("recipes/own.py", "print(1)")
     desk.write("recipes/other.yaml", other_recipe)
-    assert is_shared(desk.recipe(), "bug.py") == expected
+    assert is_used_by_another_recipe(desk.recipe(), "bug.py") == expected

@@ -14,7 +14,7 @@ Provides-Extra: zones
 
 
 def applicable(*lines, extras=()):
-    return requirements.applicable("widget", lines, "3.9.2", "aarch64", extras)
+    return requirements.applicable_requirements("widget", lines, "3.9.2", "aarch64", extras)
 
 
 @pytest.mark.parametrize(

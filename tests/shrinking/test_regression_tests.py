@@ -13,7 +13,7 @@ PROBE = "import widget\nprint(widget.f('''a\nb'''))\n"
 def forms(symptom, code=PROBE, probe="bug.py", more="", expected_output="4"):
     text = f"probe: {probe}\nmatrix: {{widget: '1'}}\nsymptom: {symptom}\n{more}"
     recipe = parse_recipe(text.encode(), Path("bug.yaml"), {"bug.py": code.encode()})
-    return list(regression_test_forms(recipe, plan.trial(recipe, entry(1, "B")), expected_output))
+    return list(regression_test_forms(recipe, plan.trial_for(recipe, entry(1, "B")), expected_output))
 
 
 def assertions(test):

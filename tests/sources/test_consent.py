@@ -6,7 +6,7 @@ import pytest
 
 from harness.base.errors import InputError, SourceError
 from harness.sources.clients import Sources
-from harness.sources.consent import Consent, fetching
+from harness.sources.consent import Consent, get_untrusted
 
 
 class RedirectingHandler(BaseHTTPRequestHandler):
@@ -33,7 +33,7 @@ def server(desk):
 
 
 def fetch(url, permit=lambda url: {}, web=None):
-    with fetching(web or Sources().web, url, permit, {}) as response:
+    with get_untrusted(web or Sources().web, url, permit, {}) as response:
         return response.status_code
 
 

@@ -7,7 +7,7 @@ from support.repository import Checkout
 
 from harness import HarnessError, InputError
 from harness.base.errors import Refused
-from harness.environments.builds.project import Project, folder_of
+from harness.environments.builds.project import SourceTree, find_project_folder
 from harness.sources import checkout
 from harness.sources.clients import Sources
 from harness.sources.git import Repository
@@ -95,8 +95,8 @@ def test_the_subjects_folder_is_found_among_several():
         "libs/core/pyproject.toml": b'name = "my-widget-core"',
         "libs/w/setup.py": b"setup(name='My_Widget')",
     }
-    assert folder_of("my-widget", files) == "libs/w/"
-    assert folder_of("other", files) == ""
+    assert find_project_folder("my-widget", files) == "libs/w/"
+    assert find_project_folder("other", files) == ""
 
 
 def test_main_is_the_default_branch_whatever_is_checked_out(tmp_path):
@@ -122,7 +122,7 @@ def test_the_token_is_sent_for_the_users_repository_alone(github):
 
 def test_versioneer_gets_a_tag_with_its_own_prefix():
     files = {"pyproject.toml": b'[tool.versioneer]\ntag_prefix = "v"\n'}
-    assert Project(label="widget", files=files).tag("2.1") == "v2.1"
+    assert SourceTree(label="widget", files=files).tag("2.1") == "v2.1"
 
 
 def test_a_server_that_refuses_us_is_an_infrastructure_error_and_not_bad_input(github):
@@ -135,7 +135,7 @@ def test_a_relative_ref_is_found_by_fetching_the_history(tmp_path):
     repo = Checkout(tmp_path / "repo")
     first = repo.commit({"a.py": "1"})
     repo.commit({"a.py": "2"})
-    assert Repository(Sources(), str(repo.folder)).fetch_one("main~1") == first
+    assert Repository(Sources(), str(repo.folder)).fetch_ref("main~1") == first
 
 
 @pytest.mark.parametrize(("ref", "message"), [("--all", "is not a git ref"), ("nope", "has no commit, branch or tag")])
@@ -143,7 +143,7 @@ def test_a_bad_ref_is_refused(tmp_path, ref, message):
     repo = Checkout(tmp_path / "repo")
     repo.commit({"a.py": "1"})
     with pytest.raises(InputError, match=message):
-        Repository(Sources(), str(repo.folder)).fetch_one(ref)
+        Repository(Sources(), str(repo.folder)).fetch_ref(ref)
 
 
 def test_the_commits_of_a_range_come_after_their_parents(tmp_path):
@@ -166,7 +166,7 @@ def test_a_commit_links_to_its_page_at_the_origin(tmp_path, origin, page):
     commit = repo.commit({"a.py": "1"})
     repo.git("remote", "add", "origin", origin)
     repository = Repository(Sources(), str(repo.folder))
-    assert repository.linked(repository.fetch_one("main")).link == f"{page}/{commit}"
+    assert repository.describe_with_link(repository.fetch_ref("main")).link == f"{page}/{commit}"
 
 
 def test_a_remote_repositorys_submodule_cannot_be_a_local_one(tmp_path):

@@ -115,7 +115,7 @@ def test_an_issue_that_was_moved_is_not_open_here_but_one_of_a_renamed_repositor
     for repository in ("team/widget", "team/other"):
         github.open("text", repository_url=f"http://{github.host}/api/v3/repos/{repository}")
     renamed = GitHub(Sources(), github.address.replace("team", "old"))
-    assert [bool(renamed.still_open(number)) for number in (1, 2)] == [True, False]
+    assert [bool(renamed.issue_if_open(number)) for number in (1, 2)] == [True, False]
 
 
 def test_a_report_of_too_many_blocks_is_refused(github):
@@ -143,13 +143,13 @@ def test_closed_and_deleted_issues_and_pull_requests_are_not_open(github):
     github.open("text", pull_request={})
     github.deleted.add(3)
     client = GitHub(Sources(), github.address)
-    assert [client.still_open(number) for number in (1, 2, 3)] == [None, None, None]
+    assert [client.issue_if_open(number) for number in (1, 2, 3)] == [None, None, None]
 
 
 def test_an_issue_is_not_taken_for_deleted_if_its_repository_is_hidden(github):
     github.failing["/issues"] = 404
     with pytest.raises(InputError, match="does not exist, or is private"):
-        GitHub(Sources(), github.address).still_open(1)
+        GitHub(Sources(), github.address).issue_if_open(1)
 
 
 @pytest.mark.parametrize(

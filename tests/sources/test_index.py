@@ -50,7 +50,7 @@ def test_an_index_that_is_put_first_replaces_earlier_answers(index, extra):
 def test_clients_that_share_fetch_each_page_once(index):
     first = Sources().index
     second = Sources().index
-    second.share(first)
+    second.delegate_to(first)
     assert versions(first) == versions(second) == []
     assert index.requests == ["/simple/widget/"]
 
@@ -61,8 +61,8 @@ def test_a_cached_page_shows_that_a_package_exists_but_not_that_it_is_missing(in
         Sources().index.releases(name)
     index.publish("later", "1.0")
     index.requests.clear()
-    assert Sources().index.knows("widget")
-    assert Sources().index.knows("later")
+    assert Sources().index.has_package("widget")
+    assert Sources().index.has_package("later")
     assert index.requests == ["/simple/later/"]
 
 
@@ -95,5 +95,5 @@ def test_a_file_without_a_listed_hash_is_downloaded_for_it(index):
 def test_the_credentials_of_pytorchs_index_go_only_to_its_own_host(monkeypatch):
     monkeypatch.setenv("REPRO_TORCH_INDEX", "https://ann:secret@torch.invalid/cpu")
     client = Sources().index
-    assert client.authenticated("https://torch.invalid/a.whl") == "https://ann:secret@torch.invalid/a.whl"
-    assert client.authenticated("https://other.invalid/a.whl") == "https://other.invalid/a.whl"
+    assert client.with_torch_credentials("https://torch.invalid/a.whl") == "https://ann:secret@torch.invalid/a.whl"
+    assert client.with_torch_credentials("https://other.invalid/a.whl") == "https://other.invalid/a.whl"

@@ -14,7 +14,7 @@ from support.index import wheel
 from harness.base.errors import MachineError, SourceError
 from harness.base.model.lock import Wheel, WheelFile
 from harness.sources.clients import Sources
-from harness.sources.store import placed
+from harness.sources.store import files_in_image
 
 SIZES = [10, 4 << 20, 9 << 20]
 
@@ -77,7 +77,7 @@ def published(index, **more):
 
 def test_modules_and_scripts_get_their_paths_in_the_image(index):
     tree = Sources().store.unpacked(published(index, scripts={"tool": "widget:main"}))
-    files = {file.name: file for file in placed(tree, "3.14t")}
+    files = {file.name: file for file in files_in_image(tree, "3.14t")}
     assert "usr/local/lib/python3.14t/site-packages/widget/__init__.py" in files
     assert files["usr/local/bin/tool"].executable
     assert files["usr/local/bin/tool"].read().startswith(b"#!/usr/local/bin/python\n")
@@ -100,9 +100,9 @@ def test_a_download_that_does_not_match_the_lock_is_not_stored(index):
 def test_a_wheel_is_obtainable_only_from_the_index_that_the_lock_names(index):
     locked = published(index)
     store = Sources().store
-    assert store.obtainable(locked)
-    assert not store.obtainable(replace(locked, version="2.0"))
-    assert not store.obtainable(replace(locked, source="cpu-index"))
+    assert store.is_available(locked)
+    assert not store.is_available(replace(locked, version="2.0"))
+    assert not store.is_available(replace(locked, source="cpu-index"))
 
 
 def test_a_size_that_the_lock_lacks_is_asked_of_the_server(index):
@@ -115,4 +115,4 @@ def test_only_the_cached_wheels_of_a_release_are_listed(index):
     index.publish("widget", "1.0", tag="cp312-cp312-linux_x86_64")
     store = Sources().store
     store.unpacked(locked)
-    assert store.filenames("widget", Version("1.0")) == ["widget-1.0-py3-none-any.whl"]
+    assert store.cached_filenames("widget", Version("1.0")) == ["widget-1.0-py3-none-any.whl"]

@@ -5,7 +5,7 @@ from harness.base.errors import Untestable
 from harness.base.host.cache import Cache
 from harness.base.host.threads import Stop
 from harness.sources.conda import Conda
-from harness.sources.system import System
+from harness.sources.system import SystemPackages
 
 
 class FakeConda:
@@ -35,7 +35,7 @@ def conda():
 
 @pytest.fixture
 def new_system(conda, tmp_path):
-    return lambda: System(conda, Cache(tmp_path, Stop()), Progress())
+    return lambda: SystemPackages(conda, Cache(tmp_path, Stop()), Progress())
 
 
 def test_no_packages_need_no_solver(conda, new_system):

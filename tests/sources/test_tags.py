@@ -33,7 +33,7 @@ def usable(release, *, build=False):
     ],
 )
 def test_a_wheel_must_fit_the_python_the_architecture_and_glibc(tag, python, expected):
-    assert (tags.fit(f"a-1-{tag}.whl", python, "x86_64") is not None) == expected
+    assert (tags.wheel_priority(f"a-1-{tag}.whl", python, "x86_64") is not None) == expected
 
 
 def test_the_most_specific_wheel_comes_first():

@@ -1,4 +1,4 @@
-"""Run one script or session in this process, with the real code for sessions and clues, and print its envelope."""
+"""Run one script or session in this process, with the real code for sessions and matching, and print its envelope."""
 
 import io
 import json
@@ -11,7 +11,7 @@ from contextlib import redirect_stderr, redirect_stdout
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "..", "..", "harness"))
 
 from inside.probing.session import run_session
-from inside.watchers import clues
+from inside.watchers import matching
 
 
 class Report:
@@ -33,7 +33,7 @@ def run(report):
             with open(path, "rb") as file:
                 exec(compile(file.read(), path, "exec"), names)
     except Exception as error:
-        return {"outcome": "raised", "status": 1, **clues.explain([error], report.request["clues"])}
+        return {"outcome": "raised", "status": 1, **matching.explain([error], report.request["clues"])}
     return {"outcome": "returned", "status": 0}
 
 
@@ -49,7 +49,7 @@ def main():
     warned = []
 
     def show_warning(message, category, *place):
-        warned.append(clues.describe(message, wanted))
+        warned.append(matching.describe(message, wanted))
         sys.stderr.write(warnings.formatwarning(message, category, *place[:2]))
 
     warnings.showwarning = show_warning
@@ -58,7 +58,7 @@ def main():
     rank |= {"rank": 0, "stdout": stdout.getvalue(), "stderr": stderr.getvalue(), "warnings": warned}
     rank["statements"] = list(report.statements.values())
     rank["found"] = [
-        f"output:{text}" for text in clues.texts(wanted, "output") if text in rank["stdout"] + rank["stderr"]
+        f"output:{text}" for text in matching.texts(wanted, "output") if text in rank["stdout"] + rank["stderr"]
     ]
     print(json.dumps({"ending": "finished", "is_script": True, "ranks": [rank]}))
 

@@ -36,7 +36,7 @@ class Scripted:
     def entry(self, cell):
         return self._entries.get(cell.key)
 
-    def run_all(self, orders):
+    def run_or_raise(self, orders):
         for cell in (order.cell for order in orders):
             self._entries[cell.key] = ran(
                 "", "S" if self._has_bug(self.lock(cell).versions | {"python": cell.python}) else "C", **cell.axes()
@@ -57,5 +57,5 @@ class Scripted:
     def likely_pythons(self, cell):
         return ["3.9", "3.12"]
 
-    def keep_blame(self, blame):
+    def save_blame(self, blame):
         self.blames.append(blame)

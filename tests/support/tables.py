@@ -6,7 +6,7 @@ from packaging.version import Version
 
 from harness.base.model.observation import ObservedError
 from harness.base.model.state import State
-from harness.reports.parsing.outcomes import StatementOutcome, raising
+from harness.reports.parsing.outcomes import StatementOutcome, error_outcome
 from harness.reports.parsing.output_matcher import OutputMatch
 from harness.reports.reproduction import gate
 from harness.reports.reproduction.columns import NextRun
@@ -26,7 +26,7 @@ def did(text):
     name, _, message = (warning or text).partition(": ")
     if name.endswith("Error"):
         raised_by = {"AssertionError": "check", "TypeError": "probe"}.get(name, "package")
-        return raising((ObservedError(type=name, message=message),), raised_by)
+        return error_outcome((ObservedError(type=name, message=message),), raised_by)
     return StatementOutcome("value", value, warnings=(ObservedError(type=name, message=message),) if warning else ())
 
 
@@ -70,11 +70,11 @@ def conclusion(*lines, start=0, wish="", absent=(), asked=None, **more):
             Row(f"f{number}()", one.author, one.pasted, one.wished, one.is_called_wrong, one.is_typed, one.may_be_right)
             for number, one in enumerate(lines)
         ),
-        topic=Topic(**{"errors": errors, "loose_wishes": int(bool(wish)), **own}),
+        topic=Topic(**{"errors": errors, "loose_expectations": int(bool(wish)), **own}),
         start=release(start),
         later=tuple(map(release, range(start + 1, len(lines[0].outcomes)))),
         **{
-            name: given if name in ("is_before_good", "cleared", "errors_not_shown") else release(given)
+            name: given if name in ("is_before_good", "ignored_rows", "errors_not_shown") else release(given)
             for name, given in more.items()
         },
     )

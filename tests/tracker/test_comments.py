@@ -9,7 +9,7 @@ from harness.sources.github import GitHub
 from harness.tracker.comments import CommentPolicy, sync_comment
 
 DECLINED = IssueAnswer(number=1, title="", state=State.DECLINED, lacks="it has no code", answer="first")
-ASKING = CommentPolicy(asks=True)
+ASKING = CommentPolicy(asks_for_script=True)
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def sync(desk, github):
     [
         (CommentPolicy(), [State.FIXED, State.FIXED_ON_MAIN, State.OPEN]),
         (CommentPolicy(only_fixes=True), [State.FIXED, State.FIXED_ON_MAIN]),
-        (CommentPolicy(only_fixes=True, asks=True), [State.FIXED, State.FIXED_ON_MAIN, State.DECLINED]),
+        (CommentPolicy(only_fixes=True, asks_for_script=True), [State.FIXED, State.FIXED_ON_MAIN, State.DECLINED]),
     ],
 )
 def test_which_states_get_a_first_comment(policy, states):

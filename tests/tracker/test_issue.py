@@ -8,7 +8,7 @@ from harness.base.model.tracker import Basis, IssueAnswer
 from harness.pipeline.session import Session
 from harness.reports.parsing.declined import Declined
 from harness.reports.parsing.flags import Flags
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 from harness.tracker import issue
 
 
@@ -28,7 +28,7 @@ def test_only_a_fault_of_the_issue_itself_declines_it(desk, monkeypatch, error, 
         raise error
 
     monkeypatch.setattr(issue, "answer_report", fail)
-    report = of_text("widget_1", "issue.md", "An idea.")
+    report = report_from_text("widget_1", "issue.md", "An idea.")
     blank = IssueAnswer(number=1, title="", state=State.TROUBLE)
     with Session(desk.options()) as session:
         row = issue.answer_issue(session, report, Flags(budget=60), blank, Basis())

@@ -5,7 +5,7 @@ from support.repository import Checkout
 
 from harness.base.model.lock import Base
 from harness.pipeline.session import Options, Session
-from harness.sources.bases.choice import Bases
+from harness.sources.bases.choice import BaseImages
 from harness.upgrades.environments.settings import read_settings
 from harness.upgrades.environments.setup import DependencyFlags, set_up
 from harness.upgrades.project.project import read_project
@@ -16,7 +16,7 @@ BASE = Base(kind="registry", python="3.12.4", arch="x86_64", digest="sha256:" + 
 @pytest.fixture
 def app(double, monkeypatch):
     """The user's project, which is also the current folder. Its Python image is made up, so none is downloaded."""
-    monkeypatch.setattr(Bases, "choose", lambda *_: BASE)
+    monkeypatch.setattr(BaseImages, "choose", lambda *_: BASE)
     checkout = Checkout(double.folder / "app")
     monkeypatch.chdir(checkout.folder)
     return checkout

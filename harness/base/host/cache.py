@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from harness.base.errors import as_machine_error
 
-from .disk import SMALL_FILES, allocated_bytes, walk
+from .disk import SMALL_FILES_LOCK, allocated_bytes, walk
 from .leases import Leases
 from .threads import Stop
 
@@ -73,7 +73,7 @@ class File:
         return Path(self.source).read_bytes()
 
 
-def literal(name: str, content: str | bytes) -> File:
+def in_memory_file(name: str, content: str | bytes) -> File:
     """Return a file whose content is held in memory."""
     if isinstance(content, str):
         content = content.encode()
@@ -99,7 +99,7 @@ class Tree:
     def scan(cls, root: Path) -> Self:
         listing = []
         unshared_bytes = 0
-        with SMALL_FILES:
+        with SMALL_FILES_LOCK:
             for name, status in walk(root):
                 listing.append(_ListedFile(name, status.st_size, status.st_mtime_ns, status.st_mode))
                 if status.st_nlink == 1:
@@ -213,7 +213,7 @@ class Cache:
             yield
 
     @contextmanager
-    def alone(self) -> Iterator[bool]:
+    def exclusive(self) -> Iterator[bool]:
         """Keep other invocations from starting. Yield True if none is running already."""
         with self.lock("prune"):
             is_in_use = self._sweep_scratch()
@@ -235,7 +235,7 @@ class Cache:
         self.hold("/".join(parts))
         return self.folder.joinpath(*parts)
 
-    def tally(self) -> int | None:
+    def running_total(self) -> int | None:
         """Return the running total of the bytes in TREE_SECTIONS, or None if they were never counted."""
         try:
             numbers = (self.folder / "tally").read_text().split()
@@ -245,18 +245,18 @@ class Cache:
 
     def add_to_total(self, change: int) -> None:
         with self.leases.frozen():
-            total = self.tally()
+            total = self.running_total()
             if total is not None:
                 self._write_total(total + change)
 
     def recount(self, count_bytes: Callable[[], int]) -> int:
         """Replace the running total by an exact count, plus whatever is added during the count. Return the count."""
-        total_before = self.tally()
+        total_before = self.running_total()
         counted = count_bytes()
         with self.leases.frozen():
             added_meanwhile = 0
             if total_before is not None:
-                total_after = self.tally() or 0
+                total_after = self.running_total() or 0
                 added_meanwhile = max(0, total_after - total_before)
             self._write_total(counted + added_meanwhile)
         return counted
@@ -270,7 +270,7 @@ class Cache:
         """Return whether `tree` has built this entry. This neither holds the entry nor checks it for damage."""
         return (self.folder / section / key / "manifest.json").exists()
 
-    def sound(self, section: str, key: str) -> Tree | None:
+    def intact_tree(self, section: str, key: str) -> Tree | None:
         """Return the entry's files, or None if it is missing or damaged."""
         entry = self.path(section, key)
         try:
@@ -286,7 +286,7 @@ class Cache:
         """Return the entry's files. If it is missing or damaged, first call `fill` with an empty folder to build it."""
         entry = self.path(section, key)
         with as_machine_error(), self.lock(f"{section}-{key}"):
-            existing = self.sound(section, key)
+            existing = self.intact_tree(section, key)
             if existing:
                 return existing
             with self.scratch() as scratch:

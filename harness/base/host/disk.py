@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from harness.base.errors import disk_trouble
+from harness.base.errors import disk_error
 
 # Hold this lock while working through many small files. Threads that do so at the same time pass the GIL back and
 # forth at each system call, which doubles their processor time.
-SMALL_FILES = threading.RLock()
-ORIGINAL = ".original"
+SMALL_FILES_LOCK = threading.RLock()
+BACKUP_SUFFIX = ".original"
 # The unit of `st_blocks`, on every file system.
 _STAT_BLOCK_BYTES = 512
 
@@ -32,7 +32,7 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
         temporary.replace(path)
     except OSError as error:
         error.filename = str(path)
-        raise disk_trouble(error) from error
+        raise disk_error(error) from error
     finally:
         with suppress(OSError):
             temporary.unlink()
@@ -45,14 +45,14 @@ def write_if_changed(path: Path, content: bytes) -> None:
     write_atomically(path, content)
 
 
-def holds_something_else(path: Path, content: bytes) -> bool:
+def would_overwrite(path: Path, content: bytes) -> bool:
     """Return whether writing this content to the path would replace something different."""
     if not os.path.lexists(path):
         return False
     return not path.is_file() or path.read_bytes() != content
 
 
-def keep_copy(path: Path, content: bytes, *, suffix: str = ORIGINAL) -> Path:
+def back_up(path: Path, content: bytes, *, suffix: str = BACKUP_SUFFIX) -> Path:
     """Back up content beside the file that is about to lose it, and return the backup's path.
 
     The backups are NAME.original, NAME.original.2 and so on. One that has this content already is reused.
@@ -95,7 +95,7 @@ def _walk_bottom_up(path: Path | str) -> Iterator[tuple[str, os.stat_result]]:
         yield str(path), status
 
 
-def share_of(path: Path) -> int:
+def disk_usage(path: Path) -> int:
     """Return the disk space that a file or folder takes. A file's space is split equally among its hard links."""
     total = 0
     for _, status in _walk_bottom_up(path):

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .cache import SECTIONS, TREE_SECTIONS, Cache
-from .disk import remove, share_of
+from .disk import disk_usage, remove
 
 _DEFAULT_LIMIT = 20_000_000_000
 # An exact count visits every file. So eviction frees more than it must, and the next count is not needed soon.
@@ -49,7 +49,7 @@ def _size_of(entry: Path) -> int:
     try:
         if _is_image_marker(entry):
             return int(entry.read_text())
-        return share_of(entry)
+        return disk_usage(entry)
     except (OSError, ValueError):
         return 0
 
@@ -66,15 +66,15 @@ def _recount_trees(cache: Cache) -> int:
     return cache.recount(lambda: _size_of_sections(cache, TREE_SECTIONS))
 
 
-def used(cache: Cache) -> int:
+def estimate_usage(cache: Cache) -> int:
     """Estimate the disk space that the cache and its images take, without visiting every file."""
-    tree_bytes = cache.tally()
+    tree_bytes = cache.running_total()
     if tree_bytes is None:
         tree_bytes = _recount_trees(cache)
     return tree_bytes + _size_outside_trees(cache)
 
 
-def limit_of(cache: Cache, configured_limit: int | None, used_bytes: int) -> int:
+def effective_limit(cache: Cache, configured_limit: int | None, used_bytes: int) -> int:
     """Return the user's limit. Without one, return the default, or half of the available space if that is less."""
     if configured_limit:
         return configured_limit
@@ -151,14 +151,14 @@ def trim(cache: Cache, configured_limit: int | None, remove_image: Callable[[str
 
     `remove_image` takes a tag, and returns whether the engine has removed that image.
     """
-    used_bytes = used(cache)
-    limit = limit_of(cache, configured_limit, used_bytes)
+    used_bytes = estimate_usage(cache)
+    limit = effective_limit(cache, configured_limit, used_bytes)
     if used_bytes + room <= limit:
         return
     # An interrupt does not end this wait: an interrupted invocation must also leave the cache within its limit.
     with cache.file_lock("evicting"):
         evictable = _evictable_entries(cache, include_small_files=not room)
-        if not evictable or used(cache) + room <= limit:
+        if not evictable or estimate_usage(cache) + room <= limit:
             return
         exact_bytes = _recount_trees(cache) + _size_outside_trees(cache)
         excess = exact_bytes + room - int(limit * _FULLNESS_AFTER_EVICTION)

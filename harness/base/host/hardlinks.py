@@ -89,15 +89,15 @@ class HardlinkIndex:
             with open(target, "xb") as file:
                 file.write(content)
             os.chmod(target, 0o755 if executable else 0o644)
-        self.note(identity, target)
+        self.add(identity, target)
 
-    def note(self, identity: str, target: str) -> None:
+    def add(self, identity: str, target: str) -> None:
         """Add a file of the new entry to the index."""
         status = os.lstat(target)
         name = target.removeprefix(str(self._root))
         self._added[identity] = (f"{self._key}/files{name}", status.st_size, status.st_mtime_ns)
 
-    def forget(self, target: str) -> None:
+    def unlink(self, target: str) -> None:
         """Remove a file that is about to be written again. If it is a link, a write would change other entries too."""
         os.unlink(target)
         self._added.clear()

@@ -9,7 +9,7 @@ from typing import Self
 from platformdirs import user_cache_path
 
 from harness.base.errors import InputError
-from harness.base.text import byte_size
+from harness.base.text import parse_size
 
 DOCKER_HUB = "https://registry-1.docker.io"
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
@@ -39,7 +39,7 @@ def _read_cache_limit() -> int | None:
     if not limit:
         return None
     try:
-        return byte_size(limit)
+        return parse_size(limit)
     except ValueError as error:
         raise InputError(f"REPRO_CACHE_LIMIT: {error}") from None
 
@@ -94,7 +94,7 @@ def image_repository() -> str:
     return name
 
 
-def shipped(name: str) -> Path:
+def data_folder(name: str) -> Path:
     """Return a data folder, such as "recipes". It is inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[2]
     in_wheel = package / "_shipped" / name

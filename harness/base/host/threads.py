@@ -29,7 +29,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-def after(seconds: float, work: Callable[[], object]) -> threading.Timer:
+def run_after(seconds: float, work: Callable[[], object]) -> threading.Timer:
     """Run `work` after a delay, unless the timer is cancelled or the process exits first."""
     timer = threading.Timer(seconds, work)
     timer.daemon = True
@@ -75,7 +75,7 @@ class Stop:
     def sleep(self, seconds: float) -> None:
         """Sleep, but raise Stopped as soon as the signal is set."""
         woken = threading.Event()
-        with self.calls(woken.set):
+        with self.on_stop(woken.set):
             woken.wait(max(0, seconds))
         self.check()
 
@@ -88,7 +88,7 @@ class Stop:
                 cancel()
 
     @contextmanager
-    def calls(self, cancel: Callable[[], Any]) -> Iterator[None]:
+    def on_stop(self, cancel: Callable[[], Any]) -> Iterator[None]:
         """Call `cancel` if the signal is set during the block. If it is set already, also raise Stopped at once."""
         token = object()
         with self._guard:
@@ -115,7 +115,7 @@ class Stop:
         program = Path(command[0]).name
         pipe = subprocess.PIPE
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=cwd)
-        with process, self.calls(process.kill):
+        with process, self.on_stop(process.kill):
             try:
                 stdout, stderr = process.communicate(stdin, timeout)
             except subprocess.TimeoutExpired:

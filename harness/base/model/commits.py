@@ -11,14 +11,14 @@ from .values import value
 # A commit's full hash, in SHA-1 or SHA-256.
 Hash = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 # What the commit that is searched for did to the bug.
-Turn = Literal["introduced", "fixed"]
+CommitEffect = Literal["introduced", "fixed"]
 # Why a search names no commit:
 #   no-tag: the repository has no tag for one of the two releases.
 #   ends-disagree: built from source, the two ends do not give the verdicts that the search expects.
 #   other-branch: a commit that does not descend from the old end already gives the new end's verdict.
 #   hidden: it is one of several commits, and some of those give no verdict.
 #   too-rare: the bug is so rare that clean runs cannot rule it out.
-Hindrance = Literal["no-tag", "ends-disagree", "other-branch", "hidden", "too-rare"]
+NoCommitReason = Literal["no-tag", "ends-disagree", "other-branch", "hidden", "too-rare"]
 
 
 @value
@@ -36,7 +36,7 @@ class Commit:
 class CommitSearch:
     """One search for the commit that introduced or fixed a bug, in one series."""
 
-    turn: Turn
+    turn: CommitEffect
     """Whether it looked for the commit that introduced the bug, or for the one that fixed it."""
     series: Cell
     """A cell of the series that was searched."""
@@ -49,7 +49,7 @@ class CommitSearch:
     """The fingerprints of the clean and the affected release, if the ends are releases."""
     commit: Commit | None = None
     """The commit that was found. It is set only if the commit and its parents were run, with different verdicts."""
-    hindrance: Hindrance | None = None
+    hindrance: NoCommitReason | None = None
     """Why no commit was found."""
     detail: str = ""
     """More about the hindrance, such as the release that has no tag."""

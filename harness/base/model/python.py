@@ -8,7 +8,7 @@ from packaging.version import Version
 # The harness picks a Python for each release.
 AUTO = "auto"
 # The Python to use when nothing calls for another.
-USUAL = "3.12"
+DEFAULT_PYTHON = "3.12"
 OLDEST_MINOR = 7
 _RELEASE_DAYS = {
     7: "2018-06-27",
@@ -40,7 +40,7 @@ def release_day(python: str) -> datetime:
     return datetime.fromisoformat(_RELEASE_DAYS.get(minor, estimate)).replace(tzinfo=UTC)
 
 
-def released() -> list[str]:
+def released_pythons() -> list[str]:
     """Return the minor versions that have come out and that the harness can run, oldest first."""
     now = datetime.now(UTC)
     pythons = []
@@ -51,7 +51,7 @@ def released() -> list[str]:
     return pythons
 
 
-def in_order(pythons: Iterable[str]) -> list[str]:
+def sorted_pythons(pythons: Iterable[str]) -> list[str]:
     """Sort versions from old to new, without duplicates and without "auto"."""
     versions = set(pythons) - {AUTO}
     return sorted(versions, key=lambda python: (_parse(python), python))

@@ -5,7 +5,7 @@ from typing import Literal
 from .values import value
 
 # Replaces the probe's digest if the probe is the report's own code, which the harness may draft again at any time.
-REPORTS_OWN = "from the report"
+PROBE_FROM_REPORT = "from the report"
 
 
 @value

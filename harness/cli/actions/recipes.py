@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from harness.base.errors import COULD_NOT_TELL, INTERRUPTED, NEWS, InputError
+from harness.base.errors import COULD_NOT_TELL, INTERRUPTED, VERDICT_CHANGED, InputError
 from harness.base.model.record import Entry, Record
 from harness.base.model.verdict import Verdict
 from harness.base.text import count
@@ -26,12 +26,12 @@ def _check_expectation(entries: Sequence[Entry], expected: str | None) -> int:
         entries = [entry for entry in entries if entry.verdict != Verdict.UNTESTABLE]
     if not entries:
         output.print_to_stderr(f"Expected {expected}, but no cell could be run.")
-        return NEWS
+        return VERDICT_CHANGED
     for entry in entries:
         if entry.verdict != expected:
             verdict = entry.verdict or "unfinished"
             output.print_to_stderr(f"Expected {expected}, but {entry.describe()} is {verdict}.")
-            return NEWS
+            return VERDICT_CHANGED
     return 0
 
 
@@ -42,7 +42,7 @@ def _dry_run(arguments: Namespace) -> int:
         plan = dry_run(arguments.recipe, options)
     if arguments.format == "json":
         cells = [asdict(cell) | {"untestable": reason} for cell, reason in plan.cells]
-        output.write_json({"cells": cells, "containers": plan.containers, "download": plan.download})
+        output.write_json({"cells": cells, "containers": plan.containers, "download": plan.download_bytes})
     else:
         output.print_lines(*messages.dry_run(plan))
     return 0
@@ -70,7 +70,7 @@ def matrix(arguments: Namespace) -> int:
 def _newest_of_each_series(records: Iterable[Record]) -> list[Entry]:
     newest = []
     for record in records:
-        entries = [entry for entry in remarks.current(record) if entry.was_run and entry.planned]
+        entries = [entry for entry in remarks.current_cells(record) if entry.was_run and entry.planned]
         for series in by_series(entries).values():
             newest.append(series[-1])
     return newest
@@ -98,7 +98,7 @@ def recheck(arguments: Namespace) -> int:
         checked = _newest_of_each_series(records)
     status = _check_expectation(checked, arguments.expect)
     if any(result.news for result in results):
-        status = NEWS
+        status = VERDICT_CHANGED
     error_status = output.print_errors(result.error for result in results if result.error)
     return max(error_status, status)
 
@@ -134,7 +134,7 @@ def check(arguments: Namespace) -> int:
     if arguments.format == "json":
         output.write_value(result)
     output.print_remarks(messages.check(result, verbose=arguments.verbose), arguments)
-    return {False: 0, True: NEWS, None: COULD_NOT_TELL}[result.has_bug]
+    return {False: 0, True: VERDICT_CHANGED, None: COULD_NOT_TELL}[result.has_bug]
 
 
 def shrink(arguments: Namespace) -> int:

@@ -10,7 +10,7 @@ from harness.base.model.state import State
 from harness.base.model.tracker import Tracker
 from harness.cli import messages, output
 from harness.cli.display import LogProgress, is_terminal
-from harness.results.pages.summary import without_claim
+from harness.results.pages.summary import summary_without_claim
 
 from .options import options_from, options_with_progress
 
@@ -84,7 +84,9 @@ def try_it(arguments: Namespace) -> int:
     except Declined as refusal:
         if arguments.format == "summary":
             command = replace(flags, probe=None).command(arguments.report)
-            summary = without_claim(State.DECLINED, str(refusal), lacks=refusal.missing, next=f"{command} --probe FILE")
+            summary = summary_without_claim(
+                State.DECLINED, str(refusal), lacks=refusal.missing, next=f"{command} --probe FILE"
+            )
             output.write_json(summary)
         raise
     if arguments.format == "summary":
@@ -154,16 +156,16 @@ def dismiss(arguments: Namespace) -> int:
 
 def review(arguments: Namespace) -> int:
     from harness.cli.review_screen import ReviewScreen
-    from harness.commands.review import settle_all, waiting
+    from harness.commands.review import apply_rulings, list_pending_changes
 
-    items = waiting(options_from(arguments, LogProgress()))
+    items = list_pending_changes(options_from(arguments, LogProgress()))
     is_interactive = sys.stdin.isatty() and is_terminal(sys.stdout)
     if not items or not is_interactive:
         output.print_lines(*messages.pending_reviews(items))
         return 0
     ReviewScreen(items).run()
     with options_with_progress(arguments) as options:
-        results = settle_all(items, options)
+        results = apply_rulings(items, options)
     errors = []
     for result in results:
         if isinstance(result, HarnessError):

@@ -6,7 +6,7 @@ from importlib import resources
 from tabulate import tabulate
 
 from harness.base.errors import MachineError
-from harness.base.text import size
+from harness.base.text import format_size
 from harness.cli import output
 from harness.cli.display import showing_progress
 
@@ -28,9 +28,9 @@ def prune(arguments: Namespace) -> int:
     with showing_progress() as progress:
         bytes_by_kind = prune(dry_run=arguments.dry_run, everything=arguments.all, progress=progress)
     if bytes_by_kind:
-        rows = [(kind, size(used)) for kind, used in bytes_by_kind.items()]
+        rows = [(kind, format_size(used)) for kind, used in bytes_by_kind.items()]
         output.print_lines(tabulate(rows, ("what", "size")))
-    total = size(sum(bytes_by_kind.values()))
+    total = format_size(sum(bytes_by_kind.values()))
     if arguments.dry_run:
         output.print_lines(f"`repro prune` would free {total}.")
     else:

@@ -20,7 +20,7 @@ from harness.base.host.cache import Cache
 from harness.base.host.threads import Stop
 from harness.base.model.sandbox import HOSTNAME, USER, Machine, Sandbox
 from harness.base.model.values import digest
-from harness.base.text import one_line, size
+from harness.base.text import format_size, one_line
 from harness.inside.events import PATH
 from harness.inside.tools import drop_capabilities
 from harness.sources.clients import Sources
@@ -64,7 +64,7 @@ def _system_program() -> str | None:
     return None
 
 
-def is_at_hand(cache: Cache) -> bool:
+def is_installed(cache: Cache) -> bool:
     """Say whether bubblewrap can be used without a download."""
     return _system_program() is not None or cache.has("tools", "bubblewrap")
 
@@ -75,7 +75,7 @@ def _download_program(sources: Sources, arch: str) -> str:
 
     def install(root: Path) -> None:
         packages = sources.conda.packages(sources.conda.solve(["bubblewrap >=0.8"], arch))
-        download = size(sum(package.size for package in packages))
+        download = format_size(sum(package.size for package in packages))
         sources.progress.notice(f"Downloading bubblewrap from conda-forge ({download}), since the system has none.")
         sources.conda.install(packages, arch, root, str(prefix))
 
@@ -197,7 +197,7 @@ class Bubblewrap:
         self._stop.check()
         with self._starter.submit(spawn).result() as process:
             try:
-                with self._stop.calls(process.kill):
+                with self._stop.on_stop(process.kill):
                     yield Container(_ProcessStream(process), self._stop, self.ensure(image))
             finally:
                 process.kill()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from harness.base.errors import MachineError
-from harness.base.host.threads import Stop, after
+from harness.base.host.threads import Stop, run_after
 from harness.base.text import one_line
 from harness.inside.events import READY
 
@@ -100,7 +100,7 @@ class Container:
             timed_out.set()
             self._stream.disconnect()
 
-        deadline = after(seconds, give_up)
+        deadline = run_after(seconds, give_up)
         try:
             for piece in request:
                 self._stream.send(piece)

@@ -246,7 +246,7 @@ class Docker:
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 attachment = Attachment(self._api.attach_socket(name, streams))
                 try:
-                    with self._stop.calls(attachment.disconnect):
+                    with self._stop.on_stop(attachment.disconnect):
                         self._start_container(name)
                         yield name, attachment
                 finally:

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from harness.base.host.cache import Cache, File
-from harness.base.host.disk import SMALL_FILES, walk
+from harness.base.host.disk import SMALL_FILES_LOCK, walk
 from harness.base.host.threads import Once, in_background
 
 from .protocol import Image, tag_of
@@ -184,7 +184,7 @@ def _write_image(image: Image, folder: Path) -> None:
     members = rootfs() if rootfs else []
     own_files = list(image.files())
     regular_files = (member for member in members if member.link is None and member.folder_mode is None)
-    with SMALL_FILES:
+    with SMALL_FILES_LOCK:
         _write_files(folder, chain(regular_files, own_files))
     if members:
         _add_folders_and_symlinks(members, folder)

@@ -12,7 +12,7 @@ from typing import Any
 from docker.errors import NotFound
 
 from harness.base.errors import ImageGone
-from harness.base.host.cache import Cache, File, literal
+from harness.base.host.cache import Cache, File, in_memory_file
 from harness.base.host.settings import image_repository
 from harness.base.host.threads import Stop, in_background
 from harness.base.model.sandbox import USER
@@ -169,7 +169,7 @@ class ImageStore:
 
     def _build_dockerfile(self, image: Image, files: Sequence[File]) -> None:
         query = {"t": image.name, "rm": "1", "forcerm": "1", "networkmode": "none", "q": "1"}
-        context = [literal("Dockerfile", image.dockerfile)]
+        context = [in_memory_file("Dockerfile", image.dockerfile)]
         context += [replace(file, name=f"layer/{file.name}") for file in files]
         self._post("/build", query, archive.stream(context))
 
@@ -213,7 +213,7 @@ class ImageStore:
         claims = [tag for tag in tags if tag.startswith(name + _USED_BY)]
         return [claim for claim in claims if not claim.endswith(self._cache.name)]
 
-    def stored(self, *, everything: bool) -> dict[str, int]:
+    def removable_sizes(self, *, everything: bool) -> dict[str, int]:
         """Return this cache's images, or with `everything` those of any cache, and the bytes that removing each frees.
 
         Each image comes before its parent, since an engine keeps a layer for as long as another is built on it.

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.base.errors import as_machine_error
-from harness.base.host.cache import File, literal
+from harness.base.host.cache import File, in_memory_file
 from harness.base.model.values import timestamp
 
 from . import archive
@@ -66,7 +66,7 @@ def docker_archive(name: str, layer: PackedLayer, *, config: dict[str, Any], par
     layer_files.append(layer.file.name)
     manifest = json.dumps([{"Config": "image.json", "RepoTags": [name], "Layers": layer_files}])
     image = json.dumps(_image_json(layer, config=config, parent=parent))
-    return archive.stream([literal("manifest.json", manifest), literal("image.json", image), layer.file])
+    return archive.stream([in_memory_file("manifest.json", manifest), in_memory_file("image.json", image), layer.file])
 
 
 def layer_sizes(parent: dict[str, Any]) -> list[int] | None:
@@ -83,7 +83,7 @@ def _json_blob(kind: str, document: object) -> tuple[File, dict[str, Any]]:
     content = json.dumps(document).encode()
     sha256 = hashlib.sha256(content).hexdigest()
     descriptor = {"mediaType": f"{_OCI}.{kind}.v1+json", "digest": f"sha256:{sha256}", "size": len(content)}
-    return literal(f"blobs/sha256/{sha256}", content), descriptor
+    return in_memory_file(f"blobs/sha256/{sha256}", content), descriptor
 
 
 def oci_archive(name: str, layer: PackedLayer, *, config: dict[str, Any], parent: dict[str, Any]) -> Iterator[bytes]:
@@ -105,8 +105,8 @@ def oci_archive(name: str, layer: PackedLayer, *, config: dict[str, Any], parent
     manifest_blob, manifest_descriptor = _json_blob("manifest", manifest)
     manifest_descriptor["annotations"] = {"io.containerd.image.name": f"docker.io/library/{name}"}
     files = [
-        literal("oci-layout", '{"imageLayoutVersion": "1.0.0"}'),
-        literal("index.json", json.dumps({"schemaVersion": 2, "manifests": [manifest_descriptor]})),
+        in_memory_file("oci-layout", '{"imageLayoutVersion": "1.0.0"}'),
+        in_memory_file("index.json", json.dumps({"schemaVersion": 2, "manifests": [manifest_descriptor]})),
         replace(layer.file, name="blobs/" + layer.digest.replace(":", "/")),
         config_blob,
         manifest_blob,

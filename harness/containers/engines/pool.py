@@ -6,7 +6,7 @@ from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from harness.base.host.threads import after, in_background
+from harness.base.host.threads import in_background, run_after
 from harness.base.model.sandbox import Sandbox
 
 from .container import Container, NoReply
@@ -103,7 +103,7 @@ class Pool:
             self._remove_first(lambda idle: idle is pooled)
 
         with self._guard:
-            self._idle[pooled] = after(_IDLE_SECONDS, expire)
+            self._idle[pooled] = run_after(_IDLE_SECONDS, expire)
         # If the pool is now over its size, the oldest goes.
         self._remove_first(lambda _: len(self._idle) > self._most_idle)
 

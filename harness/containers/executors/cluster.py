@@ -22,7 +22,7 @@ from harness.base.host.threads import in_background
 from harness.base.model.lock import Lock
 from harness.base.model.sandbox import Machine
 from harness.base.progress import Progress
-from harness.base.text import count, one_line, size
+from harness.base.text import count, format_size, one_line
 
 from . import worker
 from .job import Job, JobResult
@@ -67,7 +67,7 @@ def _workers_with_gpus(workers: _Workers, gpus: int) -> list[str]:
     return [address for address, info in workers.items() if _declared_gpus(info) >= gpus]
 
 
-class Cluster:
+class ClusterExecutor:
     """The `Executor` that sends jobs to the workers of a Dask scheduler.
 
     A job that fails for an infrastructure error is tried again on another worker.
@@ -76,13 +76,13 @@ class Cluster:
     task: Callable[[worker.Invocation, Job], JobResult | worker.WorkerFailure] = staticmethod(worker.run)
     """The function that a worker calls for each job. A benchmark replaces it."""
 
-    def __init__(self, address: str, engine: str, jobs: int | None, progress: Progress, patience: float) -> None:
+    def __init__(self, address: str, engine: str, jobs: int | None, progress: Progress, timeout: float) -> None:
         """Connect to a scheduler, and check its workers.
 
         The last argument is how many seconds to wait for a scheduler or a worker.
         """
         self._progress = progress
-        self._timeout = patience
+        self._timeout = timeout
         self._invocation = worker.Invocation(
             session=secrets.token_hex(8), version=worker.harness_version(), engine=engine, jobs=jobs
         )
@@ -158,7 +158,7 @@ class Cluster:
         sizes |= {lock.base.digest: lock.base.size for lock in locks}
         download = sum(sizes[key] for key in sizes if key not in self._announced)
         if download:
-            self._progress.notice(f"A worker with an empty cache downloads up to {size(download)}.")
+            self._progress.notice(f"A worker with an empty cache downloads up to {format_size(download)}.")
         self._announced.update(sizes)
 
     def run(self, job: Job) -> JobResult:

@@ -127,22 +127,22 @@ def command_step(trial: Trial, lock: Lock, sandbox: Sandbox, services: Sequence[
     return JobStep(lock=lock, sandbox=sandbox, gpus=gpus, request=request, seconds=seconds)
 
 
-def run_step(
+def recipe_step(
     recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox, inputs: dict[str, Any] | None = None
 ) -> JobStep:
     """Make the step that runs one of a recipe's trials, and looks for the recipe's symptom."""
     spec = recipe.spec
-    unused_parts = recipe.idle_parts.get(trial.probe.file, set())
-    step = command_step(trial, lock, sandbox, plan.launches(spec.services))
+    unused_parts = recipe.uncalled_parts.get(trial.probe.file, set())
+    step = command_step(trial, lock, sandbox, plan.service_launches(spec.services))
     comparison = None
     counts_imports = spec.imports
-    if spec.compares:
-        comparison = spec.compares.comparison
-        counts_imports = counts_imports or bool(spec.compares.imports)
+    if spec.comparison_symptom:
+        comparison = spec.comparison_symptom.comparison
+        counts_imports = counts_imports or bool(spec.comparison_symptom.imports)
     from_recipe = {
         "only_defines_tests": "tests" in unused_parts,
         "main_is_unused": "main" in unused_parts,
-        "clues": symptoms.all_clues(spec.symptom, spec.expected),
+        "clues": symptoms.all_criteria(spec.symptom, spec.expected),
         "hangs": any(symptom.hangs for symptom in spec.symptom),
         "warns": any(symptom.warns for symptom in spec.symptom),
         "compares": comparison,

@@ -12,10 +12,10 @@ from harness.base.errors import MachineError, as_machine_error
 from harness.base.host.threads import Once, in_background
 from harness.base.model.lock import Base, CondaPackage, Lock, Wheel
 from harness.base.model.sandbox import Machine, Sandbox
-from harness.base.text import count, listed, size
+from harness.base.text import count, format_size, listed
 from harness.containers.cache_limit import make_room
 from harness.containers.engines import Image, Pool, Reply, open_engine
-from harness.containers.images.builder import Builder
+from harness.containers.images.builder import ImageBuilder
 from harness.inside.events import PROGRAMS
 from harness.sources.clients import Sources
 from harness.sources.system import system_key
@@ -50,7 +50,9 @@ class DiskNeeds(NamedTuple):
 def _require_space(purpose: str, *, needed: int, free: int) -> None:
     if needed > max(free, _DISK_TOLERANCE_BYTES):
         advice = "Free some space (`repro prune` helps), then run the command again"
-        raise MachineError(f"this needs about {size(needed)} of disk for {purpose}, and {size(free)} is free. {advice}")
+        raise MachineError(
+            f"this needs about {format_size(needed)} of disk for {purpose}, and {format_size(free)} is free. {advice}"
+        )
 
 
 def _command_for(step: JobStep) -> list[str]:
@@ -65,7 +67,7 @@ def _command_for(step: JobStep) -> list[str]:
     return command
 
 
-class Local:
+class LocalExecutor:
     """The `Executor` that runs jobs on this machine's engine.
 
     `jobs` is the most runs at once; with None, the machine's cores and memory decide. A cluster's worker passes
@@ -83,7 +85,7 @@ class Local:
         self.arch = machine.arch
         self.capacity = jobs or machine.cpus
         self._containers = Pool(self.engine, most_idle=4 + 2 * self.capacity)
-        self.builder = Builder(self.engine, self._containers, sources)
+        self.builder = ImageBuilder(self.engine, self._containers, sources)
         self._slots = make_slots(machine) if make_slots else Slots(machine, jobs, sources.cache, sources.stop)
         self._watcher_checks: Once[tuple[str, ...]] = Once()
         self._step_threads = ThreadPoolExecutor(jobs or 2 * machine.cpus, thread_name_prefix="run")
@@ -100,7 +102,7 @@ class Local:
             return f"{machine.engine} offers no GPU here"
         return f"it needs {wanted} GPUs, and {machine.engine} offers {len(machine.gpus)} here"
 
-    def needs(self, locks: Sequence[Lock]) -> DiskNeeds:
+    def count_disk_needs(self, locks: Sequence[Lock]) -> DiskNeeds:
         """Count what these locks will download and put into images. What an earlier call counted is left out."""
         store = self.sources.store
         wheels, bases = self._count_new_wheels_and_bases(locks)
@@ -143,14 +145,14 @@ class Local:
     def announce(self, locks: Sequence[Lock]) -> None:
         for lock in locks:
             self.builder.hold(lock)
-        needs = self.needs(locks)
+        needs = self.count_disk_needs(locks)
         if needs.download_bytes or needs.image_bytes:
             make_room(self.sources, needs.download_bytes * _GROWTH_FACTOR)
         self._check_free_space(needs)
         is_worth_a_notice = needs.download_bytes > _QUIET_DOWNLOAD_BYTES or not self._has_announced
         if needs.description and is_worth_a_notice:
             self._has_announced = True
-            self.sources.progress.notice(f"Downloading {size(needs.download_bytes)}: {needs.description}.")
+            self.sources.progress.notice(f"Downloading {format_size(needs.download_bytes)}: {needs.description}.")
         if needs.image_bytes > _LARGE_IMAGE_BYTES and self.engine.slowness:
             self.sources.progress.notice(f"Note: {self.engine.slowness}.")
 

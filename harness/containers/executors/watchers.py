@@ -16,7 +16,7 @@ from harness.judge.watchers import blind_watchers
 from harness.recipes import parse_recipe, plan
 from harness.sources.bases.choice import base_key
 
-from .job import Job, run_step
+from .job import Job, recipe_step
 
 _RECIPE = b"{probe: watcher_check.py, matrix: {nothing: 0}, symptom: {warns: Warning}}"
 
@@ -25,10 +25,10 @@ def _check_job(lock: Lock) -> Job:
     """Make the job that runs the check on the lock's base, without any package."""
     probe = Path(inside.__file__).parent / "tools" / "watcher_check.py"
     recipe = parse_recipe(_RECIPE, Path("watchers.yaml"), {"watcher_check.py": probe.read_bytes()})
-    (cell,) = plan.matrix(recipe.without_releases(), lambda name: {}, lock.base.arch)
-    trial = plan.trial(recipe, cell)
+    (cell,) = plan.matrix_cells(recipe.without_releases(), lambda name: {}, lock.base.arch)
+    trial = plan.trial_for(recipe, cell)
     only_base = replace(lock, wheels=(), system=(), data=(), variant="cpu")
-    step = run_step(recipe, trial, only_base, plan.sandbox(recipe, cell, trial))
+    step = recipe_step(recipe, trial, only_base, plan.sandbox_for(recipe, cell, trial))
     return Job(steps=(step,), files=recipe.files, cell="watchers")
 
 

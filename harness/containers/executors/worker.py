@@ -18,11 +18,11 @@ from harness.base.host.threads import Stop
 from harness.base.model.sandbox import Machine
 from harness.base.model.values import digest, value
 from harness.base.version import __version__
-from harness.containers.cache_limit import leave
+from harness.containers.cache_limit import release_cache
 from harness.sources.clients import Sources
 
 from .job import Job, JobResult
-from .local import Local
+from .local import LocalExecutor
 from .slots import Slots
 
 
@@ -65,11 +65,11 @@ class _Executors:
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._by_session: dict[str, Local] = {}
-        self._user_counts: Counter[Local] = Counter()
+        self._by_session: dict[str, LocalExecutor] = {}
+        self._user_counts: Counter[LocalExecutor] = Counter()
         self._slots: dict[object, Slots] = {}
 
-    def _open(self, invocation: Invocation, dask_worker: Any) -> Local:
+    def _open(self, invocation: Invocation, dask_worker: Any) -> LocalExecutor:
         sources = Sources()
 
         def shared_slots(machine: Machine) -> Slots:
@@ -79,10 +79,10 @@ class _Executors:
             slots = Slots(share, invocation.jobs, sources.cache, Stop())
             return self._slots.setdefault((share, invocation.jobs), slots)
 
-        return Local(sources, invocation.engine, invocation.jobs, shared_slots)
+        return LocalExecutor(sources, invocation.engine, invocation.jobs, shared_slots)
 
     @contextmanager
-    def use(self, invocation: Invocation, dask_worker: Any) -> Iterator[Local]:
+    def use(self, invocation: Invocation, dask_worker: Any) -> Iterator[LocalExecutor]:
         session = invocation.session
         with self._guard:
             if session not in self._by_session:
@@ -111,7 +111,7 @@ class _Executors:
             for executor in idle:
                 del self._user_counts[executor]
                 executor.close()
-                leave(executor.sources)
+                release_cache(executor.sources)
 
     def end(self, session: str) -> None:
         """Stop what still runs for an invocation that has ended."""

@@ -18,15 +18,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from harness.base.host.cache import Cache, File, Tree, literal
+from harness.base.host.cache import Cache, File, Tree, in_memory_file
 from harness.base.host.threads import in_background
 from harness.base.model.lock import Base, Lock, Wheel
 from harness.containers.engines import Engine, Image, Pool
 from harness.containers.engines.protocol import USR_LOCAL, tag_of
 from harness.inside.events import INPUTS, SYSTEM
-from harness.sources.bases.choice import base_entry, base_key
+from harness.sources.bases.choice import base_cache_entry, base_key
 from harness.sources.clients import Sources
-from harness.sources.store import placed
+from harness.sources.store import files_in_image
 from harness.sources.system import system_key
 
 from .compiler import Compiler
@@ -35,9 +35,9 @@ from .layout import (
     bottom_layer,
     image_name,
     layout,
-    programs,
+    program_files,
     programs_key,
-    render,
+    render_dockerfile,
     variant_env,
     watcher_hook,
     wheel_keys,
@@ -65,10 +65,12 @@ def _no_files() -> list[File]:
 
 
 def _add_layer(parent: Image, name: str, files: Callable[[], Iterable[File]]) -> Image:
-    return Image(name, files, parent=parent, dockerfile=render("layer", parent=parent.name), stage=parent.stage)
+    return Image(
+        name, files, parent=parent, dockerfile=render_dockerfile("layer", parent=parent.name), stage=parent.stage
+    )
 
 
-class Builder:
+class ImageBuilder:
     """Describes the image of a lock. The files are downloaded and compiled only when an engine asks for them.
 
     Example:
@@ -98,7 +100,7 @@ class Builder:
     def hold(self, lock: Lock) -> None:
         """Protect the cache entries of a lock's image from eviction. The image's folders only link to their files."""
         entries = [f"inputs/{sha256}" for sha256 in lock.served]
-        entries.append(f"bases/{base_entry(lock.base)}")
+        entries.append(f"bases/{base_cache_entry(lock.base)}")
         entries.append(f"bytecode/base-{base_key(lock.base)}")
         entries.append(f"system/{system_key(lock.system)}")
         for wheel in lock.wheels:
@@ -134,10 +136,10 @@ class Builder:
         image = _add_layer(image, plan.cell.name, partial(self._cell_files, base, plan.cell.wheels))
         return replace(image, dockerfile=plan.dockerfile, env=variant_env(lock.variant))
 
-    def with_file(self, lock: Lock, name: str, content: str) -> Image:
+    def image_with_file(self, lock: Lock, name: str, content: str) -> Image:
         """Describe a lock's image with one more file in it."""
         cell = self.image(lock)
-        return _add_layer(cell, image_name("shell", cell.name, name, content), lambda: [literal(name, content)])
+        return _add_layer(cell, image_name("shell", cell.name, name, content), lambda: [in_memory_file(name, content)])
 
     def _raw_image(self, base: Base) -> Image:
         def all_files() -> list[File]:
@@ -200,9 +202,9 @@ class Builder:
 
     def _program_files(self, base: Base) -> Iterator[File]:
         """Yield the harness's own programs, and their bytecode."""
-        yield from programs()
+        yield from program_files()
         key = f"programs-{base.abi}{base.prerelease}-{programs_key()}"
-        bytecode = self._compiler.bytecode(self._raw_image(base), programs(), package="_repro", key=key)
+        bytecode = self._compiler.bytecode(self._raw_image(base), program_files(), package="_repro", key=key)
         yield from bytecode.files()
 
     def _cell_files(self, base: Base, wheels: Sequence[Wheel]) -> Iterator[File]:
@@ -220,11 +222,11 @@ class Builder:
             for wheel, download in zip(wheels, downloads, strict=True)
         ]
         for download in downloads:
-            yield from placed(download.result(), base.abi)
+            yield from files_in_image(download.result(), base.abi)
         for compilation in compilations:
             yield from compilation.result().files()
 
     def _compile_wheel(self, base: Base, wheel: Wheel, download: Future[Tree]) -> Tree:
         key = _bytecode_key(base, wheel)
-        sources = placed(download.result(), base.abi)
+        sources = files_in_image(download.result(), base.abi)
         return self._compiler.bytecode(self._raw_image(base), sources, package=wheel.name, key=key)

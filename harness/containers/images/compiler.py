@@ -110,7 +110,7 @@ class Compiler:
         for name, _ in walk(root):
             identity = identities.get(_source_name(name))
             if identity:
-                hardlinks.note(identity, f"{root}/{name}")
+                hardlinks.add(identity, f"{root}/{name}")
         hardlinks.save()
 
     def _compile(self, image: Image, sources: Iterable[File], root: Path) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from harness import inside
-from harness.base.host.cache import File, literal
-from harness.base.host.settings import image_repository, shipped
+from harness.base.host.cache import File, in_memory_file
+from harness.base.host.settings import data_folder, image_repository
 from harness.base.model.lock import Base, Lock, Wheel, is_gpu_runtime
 from harness.base.model.sandbox import USER
 from harness.base.model.values import digest
@@ -41,39 +41,39 @@ _WATCHER_HOOK = (
 
 @cache
 def _templates() -> Environment:
-    loader = FileSystemLoader(shipped("dockerfiles"))
+    loader = FileSystemLoader(data_folder("dockerfiles"))
     return Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
 
 
-def render(template: str, **values: Any) -> str:
+def render_dockerfile(template: str, **values: Any) -> str:
     """Return the Dockerfile that dockerfiles/TEMPLATE.Dockerfile.j2 gives for these values."""
     return _templates().get_template(f"{template}.Dockerfile.j2").render(user=USER, **values)
 
 
 @cache
-def programs() -> tuple[File, ...]:
+def program_files() -> tuple[File, ...]:
     """Return the harness's own files in every cell's image: the package inside/, and the scripts that start it."""
     package = Path(inside.__file__).parent
     folder_in_image = PROGRAMS.removeprefix("/")
     files = []
     for path in sorted(package.rglob("*.py")):
         name = path.relative_to(package).as_posix()
-        files.append(literal(f"{folder_in_image}/_repro/{name}", path.read_text("utf-8")))
+        files.append(in_memory_file(f"{folder_in_image}/_repro/{name}", path.read_text("utf-8")))
     for module in _ENTRY_POINTS:
         script = module.partition(".")[2]
-        files.append(literal(f"{folder_in_image}/{script}.py", _ENTRY_SCRIPT.format(module)))
+        files.append(in_memory_file(f"{folder_in_image}/{script}.py", _ENTRY_SCRIPT.format(module)))
     return tuple(files)
 
 
 def watcher_hook(abi: str) -> File:
     """Return the file that installs the watchers in every Python process of a rank."""
-    return literal(f"{site_packages(abi)}/_repro.pth", _WATCHER_HOOK)
+    return in_memory_file(f"{site_packages(abi)}/_repro.pth", _WATCHER_HOOK)
 
 
 @cache
 def programs_key() -> str:
     """Return a digest of the harness's own files in an image."""
-    contents = [(file.name, file.read().decode()) for file in programs()]
+    contents = [(file.name, file.read().decode()) for file in program_files()]
     return digest(contents, _WATCHER_HOOK)[:16]
 
 
@@ -176,7 +176,9 @@ def layout(lock: Lock) -> Layout:
     wheels_below = [wheel for layer in (bottom, *shared) for wheel in layer.wheels]
     cell_wheels = tuple(wheel for wheel in light if wheel not in wheels_below)
     env = variant_env(lock.variant)
-    dockerfile = render(lock.variant, base=lock.base, parent=parent, below=wheels_below, wheels=cell_wheels, env=env)
+    dockerfile = render_dockerfile(
+        lock.variant, base=lock.base, parent=parent, below=wheels_below, wheels=cell_wheels, env=env
+    )
     return Layout(
         bottom=bottom,
         system=system_layer,

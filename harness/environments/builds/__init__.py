@@ -1,5 +1,5 @@
 """Build wheels from sources. A build runs untrusted code, so it runs only in a container, without a network."""
 
-from .builder import Builds
+from .builder import WheelBuilder
 
-__all__ = ["Builds"]
+__all__ = ["WheelBuilder"]

@@ -15,10 +15,10 @@ from harness.base.errors import MachineError, Untestable
 from harness.base.host.disk import write_atomically
 from harness.base.model.lock import Lock, WheelFile
 from harness.base.model.sandbox import Sandbox
-from harness.base.text import plain
+from harness.base.text import escape_controls
 from harness.containers.executors.job import JobStep
 
-from .project import Project
+from .project import SourceTree
 
 # The sources come without their git history, from which many projects read their version.
 _VERSION_VARIABLES = (
@@ -52,7 +52,7 @@ def has_tool(lock: Lock, tool: str) -> bool:
 
 
 def build_step(
-    project: Project, version: str, lock: Lock, *, installed: list[str] | None, ccache: Path | None, cores: int
+    project: SourceTree, version: str, lock: Lock, *, installed: list[str] | None, ccache: Path | None, cores: int
 ) -> JobStep:
     """Make the step that builds a project in a lock.
 
@@ -92,7 +92,7 @@ def _pyproject_hooks_files() -> dict[str, bytes]:
     }
 
 
-def build_files(project: Project, crates: Mapping[str, bytes]) -> dict[str, bytes]:
+def build_files(project: SourceTree, crates: Mapping[str, bytes]) -> dict[str, bytes]:
     """Return the files that a build starts with. The sources of an in-place build come in the job's archive instead."""
     files = dict(_pyproject_hooks_files())
     if not project.archive:
@@ -131,4 +131,4 @@ def _error_for(label: str, log: str) -> MachineError | Untestable:
         detail += f" It lacks {header[1]}: name the conda-forge package that has it under `system`."
     last_lines = log.strip().splitlines()[-_LOG_LINES:]
     tail = "\n".join(line[:_LOG_LINE_LENGTH] for line in last_lines)
-    return Untestable("build", f"{detail} Its log ends:\n{plain(tail)}")
+    return Untestable("build", f"{detail} Its log ends:\n{escape_controls(tail)}")

@@ -25,12 +25,12 @@ from harness.environments.locks.python_versions import earliest_cutoff
 from harness.environments.locks.resolve import Resolver
 from harness.environments.locks.sdists import BuiltSdist
 from harness.environments.locks.uv import Uv
-from harness.recipes.requirements import applicable
+from harness.recipes.requirements import applicable_requirements
 from harness.sources.clients import Sources
 
 from .build_job import BuildReply, build_files, build_step, has_tool, read_reply
 from .crates import fetch_crates
-from .project import Project, metadata_of, read_sdist
+from .project import SourceTree, metadata_of, read_sdist
 
 # Matches "No such file or directory: 'gcc'", "sh: cc: not found" and Meson's "Unknown compiler(s)".
 _MISSING_COMPILER = re.compile(
@@ -61,7 +61,7 @@ def _cutoff_for_build(published: datetime | None, python: str) -> datetime | Non
     return cutoff if cutoff < datetime.now(UTC) else None
 
 
-class Builds:
+class WheelBuilder:
     """Builds wheels from sdists and checkouts.
 
     Each method takes a request that has its `base` chosen. The wheel is built on that base, with the request's system
@@ -108,10 +108,10 @@ class Builds:
         self._cached_wheel(wheel, lambda: built.wheel)
         return wheel
 
-    def _download(self, sdist: Wheel) -> Project:
+    def _download(self, sdist: Wheel) -> SourceTree:
         with self._sources.cache.scratch() as scratch:
             path = self._sources.store.download(sdist, scratch)
-            return Project(f"{sdist.name} {sdist.version}", read_sdist(path))
+            return SourceTree(f"{sdist.name} {sdist.version}", read_sdist(path))
 
     def _cached_wheel(self, wheel: Wheel, build: Callable[[], WheelFile]) -> WheelFile:
         """Return a locked sdist's wheel from the cache. If it is missing, `build` makes it."""
@@ -151,66 +151,68 @@ class Builds:
         assert reply.wheel
         return reply.wheel
 
-    def wheels_of(self, lock: Lock) -> dict[str, WheelFile]:
+    def build_sdists_of(self, lock: Lock) -> dict[str, WheelFile]:
         """Build the lock's packages that have no wheel, and return them by key. The wheel store has them afterwards."""
         return {wheel.key: self.wheel_file(wheel, lock.base) for wheel in lock.wheels if wheel.build}
 
-    def from_checkout(self, project: Project, version: str, like: Request, day: datetime | None) -> WheelFile:
+    def build_checkout(
+        self, project: SourceTree, version: str, request: Request, published: datetime | None
+    ) -> WheelFile:
         """Build a checkout's wheel, with the build requirements of that date or else the latest.
 
         The same files are built only once.
         """
-        assert like.base
+        assert request.base
 
         def fill(root: Path) -> None:
-            file = self._build_project(project, version, like, day).wheel
+            file = self._build_project(project, version, request, published).wheel
             (root / file.filename).write_bytes(file.content)
 
-        key = digest(project.digest, version, like.base.digest, like.system, day)
+        key = digest(project.digest, version, request.base.digest, request.system, published)
         return _read_wheel(self._sources.cache.tree("built", key, fill).root)
 
-    def in_place(
-        self, project: Project, content: str, version: str, like: Request
+    def build_editable(
+        self, project: SourceTree, files_digest: str, version: str, request: Request
     ) -> tuple[WheelFile, dict[str, bytes]]:
         """Return a project's editable wheel, and the files that its build wrote.
 
         The second argument is a digest of the project's files.
         """
-        assert like.base
+        assert request.base
 
         def fill(root: Path) -> None:
-            built = self._build_project(project, version, like, published=None)
+            built = self._build_project(project, version, request, published=None)
             (root / built.wheel.filename).write_bytes(built.wheel.content)
             encoded = {name: base64.b64encode(data).decode() for name, data in built.written.items()}
             (root / "written.json").write_text(json.dumps(encoded))
 
-        key = digest("in place", content, project.folder, like.base.digest, like.system)
+        key = digest("in place", files_digest, project.folder, request.base.digest, request.system)
         root = self._sources.cache.tree("built", key, fill).root
         wheel = _read_wheel(root, "*.whl")
         encoded = json.loads((root / "written.json").read_text())
         return wheel, {name: base64.b64decode(text) for name, text in encoded.items()}
 
     def _build_project(
-        self, project: Project, version: str, request: Request, published: datetime | None
+        self, project: SourceTree, version: str, request: Request, published: datetime | None
     ) -> _BuiltProject:
         """Build a project. If its sources showed no need for a compiler and its build does, try again with one."""
         assert request.base
         cutoff = _cutoff_for_build(published, request.base.python)
         with self._sources.progress.activity(f"Building {project.label} in a container"):
             try:
-                return self._build_with_tools(project, version, request, cutoff, project.tools)
+                return self._build_with_tools(project, version, request, cutoff, project.build_tools)
             except Untestable as failure:
-                if project.tools or not _MISSING_COMPILER.search(failure.detail):
+                if project.build_tools or not _MISSING_COMPILER.search(failure.detail):
                     raise
             return self._build_with_tools(project, version, request, cutoff, ["compiler"])
 
     def _build_with_tools(
-        self, project: Project, version: str, request: Request, cutoff: datetime | None, tools: Sequence[str]
+        self, project: SourceTree, version: str, request: Request, cutoff: datetime | None, tools: Sequence[str]
     ) -> _BuiltProject:
         """Build a project, and again each time that its backend asks for more requirements."""
         requirements = [*project.build_system["requires"], *project.extra_requirements]
         system = {*request.system, *tools}
-        if tools and project.lineage:
+        if tools and project.repository_key:
             system.add("ccache")
         if project.needs_git:
             system.add("git")
@@ -229,7 +231,9 @@ class Builds:
         assert base
         build_request = Request(
             # A build that requires nothing gets one small package.
-            requirements=tuple(applicable(label, requirements, base.python, request.arch) or ["packaging"]),
+            requirements=tuple(
+                applicable_requirements(label, requirements, base.python, request.arch) or ["packaging"]
+            ),
             python=base.abi,
             arch=request.arch,
             variant="cpu",
@@ -246,14 +250,14 @@ class Builds:
             raise Untestable("build", detail) from None
         return replace(lock, base=base)
 
-    def _ccache_file(self, project: Project, lock: Lock) -> Path | None:
+    def _ccache_file(self, project: SourceTree, lock: Lock) -> Path | None:
         """Return the file in which a repository's builds share compiled objects; None if this build keeps none."""
-        path = self._sources.cache.path("objects", digest(project.lineage, lock.base.digest)[:16])
-        if project.lineage and has_tool(lock, "ccache"):
+        path = self._sources.cache.path("objects", digest(project.repository_key, lock.base.digest)[:16])
+        if project.repository_key and has_tool(lock, "ccache"):
             return path
         return None
 
-    def _run_build(self, project: Project, version: str, lock: Lock, installed: list[str] | None) -> BuildReply:
+    def _run_build(self, project: SourceTree, version: str, lock: Lock, installed: list[str] | None) -> BuildReply:
         """Run one build in a container.
 
         `installed` are the requirements that the lock meets; None if it is known to meet all.
@@ -261,7 +265,7 @@ class Builds:
         ccache = self._ccache_file(project, lock)
         step = build_step(project, version, lock, installed=installed, ccache=ccache, cores=self._executor.capacity)
         files = build_files(project, fetch_crates(self._sources, project.cargo_locks))
-        job = Job(steps=(step,), files=files, archive=project.archive, wheels=self.wheels_of(lock))
+        job = Job(steps=(step,), files=files, archive=project.archive, wheels=self.build_sdists_of(lock))
         self._executor.announce([lock])
         try:
             answer = json.loads(self._executor.run(job).answers[0])

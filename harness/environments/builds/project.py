@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 from packaging.utils import canonicalize_name
 
 from harness.base.errors import InputError, Untestable
-from harness.base.model.python import USUAL
+from harness.base.model.python import DEFAULT_PYTHON
 from harness.base.model.values import digest
 from harness.base.text import one_line
-from harness.recipes.requirements import applicable
+from harness.recipes.requirements import applicable_requirements
 from harness.sources.metadata import is_metadata
 
 _MOST_UNPACKED_BYTES = 400 << 20
@@ -88,7 +88,7 @@ def _is_list_of_text(value: object) -> bool:
 
 
 @dataclass(frozen=True)
-class Project:
+class SourceTree:
     """The files of an sdist, a checkout or a commit, from which a wheel is built."""
 
     label: str
@@ -98,7 +98,7 @@ class Project:
     """Build requirements beyond those that it declares."""
     folder: str = ""
     """Where its pyproject.toml or setup.py is among the files: empty, or a path that ends with a slash."""
-    lineage: str | None = None
+    repository_key: str | None = None
     """Identifies the repository, if its other commits are built too and may share compiled objects."""
     tag_prefix: str = ""
     """What comes before the version in its git tags, such as "v"."""
@@ -158,7 +158,7 @@ class Project:
 
     def check(self) -> None:
         """Raise InputError if its build system is missing, or has requirements that cannot be used."""
-        applicable(self.label, self.build_system["requires"], f"{USUAL}.0", "x86_64")
+        applicable_requirements(self.label, self.build_system["requires"], f"{DEFAULT_PYTHON}.0", "x86_64")
 
     @property
     def cargo_locks(self) -> list[bytes]:
@@ -166,7 +166,7 @@ class Project:
         return [self.files[name] for name in names if not _OUTSIDE_THE_PACKAGE.search(name)]
 
     @property
-    def tools(self) -> list[str]:
+    def build_tools(self) -> list[str]:
         """The system packages that its build needs. An optional C module must be built too, as it is for users."""
         names = [name for name in self.files if name.startswith(self.folder) and not _OUTSIDE_THE_PACKAGE.search(name)]
         if any(posixpath.basename(name) == "Cargo.toml" for name in names):
@@ -195,7 +195,7 @@ def _project_folders(files: Mapping[str, bytes]) -> list[str]:
     return [folder for folder in folders if _is_buildable(folder, files)] or folders
 
 
-def folder_of(subject: str, files: Mapping[str, bytes]) -> str:
+def find_project_folder(subject: str, files: Mapping[str, bytes]) -> str:
     """Find the folder that builds the subject, in a repository that may hold several projects.
 
     In order of preference, it is the one that declares the subject's name, the top folder, a folder named after the

@@ -8,9 +8,9 @@ from datetime import datetime
 from harness.base.errors import InputError
 from harness.base.model.cell import Cell
 from harness.base.model.lock import Wheel, WheelFile
-from harness.environments.builds.project import Project, folder_of
+from harness.environments.builds.project import SourceTree, find_project_folder
 
-from .protocol import CandidateCode, Tools
+from .protocol import CandidateCode, CandidateContext
 
 # In place of a large file, Git LFS commits a small pointer that starts like this.
 _LFS_POINTER_START = b"version https://git-lfs."
@@ -26,11 +26,13 @@ def _refuse_lfs_pointers(label: str, wheel: WheelFile) -> None:
                 )
 
 
-def build_for(tools: Tools, project: Project, cell: Cell, day: datetime | None = None) -> WheelFile:
+def build_for_cell(
+    tools: CandidateContext, project: SourceTree, cell: Cell, published: datetime | None = None
+) -> WheelFile:
     """Build a project's wheel on a cell's base, with the build requirements of that date or else the latest."""
     base = tools.locks.lock(cell).base
     request = replace(tools.locks.request(cell), base=base)
-    wheel = tools.builds.from_checkout(project, cell.version, request, day)
+    wheel = tools.builds.build_checkout(project, cell.version, request, published)
     _refuse_lfs_pointers(project.label, wheel)
     return wheel
 
@@ -40,11 +42,11 @@ def from_sources(
 ) -> CandidateCode:
     """Return a repository's files as a candidate. Which folder is built depends on the cell's subject."""
 
-    def project_for(subject: str) -> Project:
-        return Project(label, files, folder=folder_of(subject, files), lineage=lineage)
+    def project_for(subject: str) -> SourceTree:
+        return SourceTree(label, files, folder=find_project_folder(subject, files), repository_key=lineage)
 
-    def make_wheel(tools: Tools, cell: Cell, release: Wheel | None) -> WheelFile:
-        return build_for(tools, project_for(cell.subject), cell)
+    def make_wheel(tools: CandidateContext, cell: Cell, release: Wheel | None) -> WheelFile:
+        return build_for_cell(tools, project_for(cell.subject), cell)
 
     # A project that cannot be built at all is refused before any run.
     project_for("").check()

@@ -21,25 +21,25 @@ from harness.base.model.lock import Lock, Wheel, WheelFile
 from harness.base.model.trial import Trial
 from harness.base.model.values import digest
 from harness.environments.builds.project import metadata_of
-from harness.recipes.requirements import applicable, required_by
+from harness.recipes.requirements import applicable_requirements, requirements_of
 from harness.sources import tags
 from harness.sources.clients import Sources
 
 from . import folder, git_ref, patch, wheel
-from .protocol import CandidateCode, CandidateKind, Tools
+from .protocol import CandidateCode, CandidateContext, CandidateKind
 
 # The first kind that recognises the user's argument reads it.
 KINDS: tuple[CandidateKind, ...] = (wheel, patch, folder, git_ref)
 
 
 @dataclass(frozen=True)
-class Applied:
+class AppliedCandidate:
     """A candidate in one cell: its wheel, and the lock in which that replaces the subject."""
 
     lock: Lock
     wheel: Wheel
     file: WheelFile
-    lacking: tuple[str, ...]
+    missing_modules: tuple[str, ...]
     """Compiled modules that the release has and the candidate does not."""
 
 
@@ -99,34 +99,37 @@ class Candidate:
     """
 
     def __init__(
-        self, change: CandidateCode, expected: set[str] | None = None, like: "Candidate | None" = None
+        self,
+        code: CandidateCode,
+        expected_modules: set[str] | None = None,
+        same_dependencies_as: "Candidate | None" = None,
     ) -> None:
         """Make a candidate of unreleased code.
 
         The set names the compiled modules that it must have; by default, those of the release. If another candidate
         is given, this one gets the same dependencies, whichever versions it asks for itself.
         """
-        self.label = change.label
-        self.committed = change.committed
-        self._make_wheel = change.make
-        self._expected_modules = expected
-        self._same_dependencies_as = like
+        self.label = code.label
+        self.committed = code.committed
+        self._make_wheel = code.make
+        self._expected_modules = expected_modules
+        self._same_dependencies_as = same_dependencies_as
         self._wheels: Once[WheelFile] = Once()
 
     @classmethod
-    def read(cls, given: str | Path, sources: Sources) -> Self:
+    def read(cls, path_or_url: str | Path, sources: Sources) -> Self:
         """Read a path or a URL. Raises InputError if it is no kind of candidate."""
         for kind in KINDS:
-            code = kind.read(str(given), sources)
+            code = kind.read(str(path_or_url), sources)
             if code:
                 return cls(code)
         raise InputError(
-            f"{given}: no such patch, wheel or folder, and not the URL of a git repository or pull request"
+            f"{path_or_url}: no such patch, wheel or folder, and not the URL of a git repository or pull request"
         )
 
-    def applied(self, tools: Tools, cell: Cell, what: Trial) -> Applied:
+    def apply_to(self, tools: CandidateContext, cell: Cell, trial: Trial) -> AppliedCandidate:
         """Put the candidate into a cell's lock. Only the subject changes, and what the candidate newly requires."""
-        cell_lock = tools.locks.lock(cell, what)
+        cell_lock = tools.locks.lock(cell, trial)
         release = _subject_wheel(cell_lock, cell.subject)
         if release and release.build:
             # The wheel store must have the release's wheel, to patch it or to list its compiled modules.
@@ -134,7 +137,7 @@ class Candidate:
         release_key = release.key if release else None
         file = self._wheels.get((release_key, cell.python), lambda: self._make_wheel(tools, cell, release))
         subject = self._as_locked_wheel(file, cell)
-        lock = self._lock_for_requirements(tools, cell, what, cell_lock, file)
+        lock = self._lock_for_requirements(tools, cell, trial, cell_lock, file)
         dependencies = [locked for locked in lock.wheels if locked.name != subject.name]
         lock = replace(
             lock,
@@ -143,7 +146,7 @@ class Candidate:
             wheels=tuple(sorted([subject, *dependencies], key=lambda locked: locked.name)),
         )
         missing_modules = self._required_modules(tools, release) - compiled_modules_of(file)
-        return Applied(lock, subject, file, tuple(sorted(missing_modules)))
+        return AppliedCandidate(lock, subject, file, tuple(sorted(missing_modules)))
 
     def _as_locked_wheel(self, file: WheelFile, cell: Cell) -> Wheel:
         """Check that a file is a wheel of the cell's subject and fits its Python, and describe it for a lock."""
@@ -154,7 +157,7 @@ class Candidate:
             raise InputError(wrong_wheel) from None
         if name != cell.subject or not re.fullmatch(r"\w[\w.+!-]*", file.filename):
             raise InputError(wrong_wheel)
-        if tags.fit(file.filename, cell.python, cell.arch) is None:
+        if tags.wheel_priority(file.filename, cell.python, cell.arch) is None:
             raise Untestable("no-wheel", f"{file.filename} does not fit Python {cell.python} on {cell.arch}")
         return Wheel(
             name=name,
@@ -165,21 +168,23 @@ class Candidate:
             source="candidate",
         )
 
-    def _required_modules(self, tools: Tools, release: Wheel | None) -> set[str]:
+    def _required_modules(self, tools: CandidateContext, release: Wheel | None) -> set[str]:
         if self._expected_modules is not None:
             return self._expected_modules
         if not release:
             return set()
         return _compiled_modules(file.name for file in tools.sources.store.unpacked(release).files())
 
-    def _lock_for_requirements(self, tools: Tools, cell: Cell, trial: Trial, cell_lock: Lock, file: WheelFile) -> Lock:
+    def _lock_for_requirements(
+        self, tools: CandidateContext, cell: Cell, trial: Trial, cell_lock: Lock, file: WheelFile
+    ) -> Lock:
         """Return the cell's lock if it meets the candidate's requirements, or else one that differs least from it."""
         request = tools.locks.request(cell, trial)
         extras = Requirement(request.requirements[0]).extras
-        declared = required_by(metadata_of(self.label, file.content))
-        requirements = applicable(self.label, declared, cell_lock.base.python, cell.arch, extras)
+        declared = requirements_of(metadata_of(self.label, file.content))
+        requirements = applicable_requirements(self.label, declared, cell_lock.base.python, cell.arch, extras)
         if self._same_dependencies_as:
-            other_lock = self._same_dependencies_as.applied(tools, cell, trial).lock
+            other_lock = self._same_dependencies_as.apply_to(tools, cell, trial).lock
             requirements = _pin_to_lock(other_lock, requirements)
         versions = cell_lock.versions
         if all(_is_met(Requirement(line), versions) for line in requirements):

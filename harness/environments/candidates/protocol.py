@@ -9,12 +9,12 @@ from typing import Protocol
 from harness.base.model.cell import Cell
 from harness.base.model.lock import Wheel, WheelFile
 from harness.base.model.values import digest
-from harness.environments.builds.builder import Builds
+from harness.environments.builds.builder import WheelBuilder
 from harness.environments.locks.cells import CellLocks
 from harness.sources.clients import Sources
 
 
-class Tools(Protocol):
+class CandidateContext(Protocol):
     """What is needed to make a candidate's wheel and its lock. The pipeline's `RunContext` has all of it."""
 
     @property
@@ -24,7 +24,7 @@ class Tools(Protocol):
     def locks(self) -> CellLocks: ...
 
     @property
-    def builds(self) -> Builds: ...
+    def builds(self) -> WheelBuilder: ...
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class CandidateCode:
 
     label: str
     """Names the content, and holds no path of the host."""
-    make: Callable[[Tools, Cell, Wheel | None], WheelFile]
+    make: Callable[[CandidateContext, Cell, Wheel | None], WheelFile]
     """Makes its wheel for a cell. The last argument is the released wheel that it replaces, if there is one."""
     committed: datetime | None = None
 

@@ -15,7 +15,7 @@ from harness.base.host.disk import write_atomically
 from harness.base.model.inputs import InputFile
 from harness.base.model.values import from_json, to_json
 from harness.base.progress import Progress
-from harness.base.text import size
+from harness.base.text import format_size
 from harness.sources.clients import Sources
 from harness.sources.web import Opener
 
@@ -31,7 +31,7 @@ class Blobs:
         self._progress = sources.progress
 
     def has(self, sha256: str) -> bool:
-        return bool(self._cache.sound("inputs", sha256))
+        return bool(self._cache.intact_tree("inputs", sha256))
 
     def remember(self, alias: str, file: InputFile) -> None:
         """Note a file's hash under an alias. Another recipe knows the file's commit and path, but not yet its hash."""
@@ -88,7 +88,7 @@ class _DownloadMonitor:
         total = self._expected_size or _content_length(response)
         _check_room(self._label, needed=total or 0, room=self._room)
         if total:
-            self._progress.notice(f"Downloading {self._label} ({size(total)}).")
+            self._progress.notice(f"Downloading {self._label} ({format_size(total)}).")
         else:
             self._progress.notice(f"Downloading {self._label}.")
         self.content_type = response.headers.get("Content-Type", self.content_type)
@@ -103,7 +103,7 @@ def _content_length(response: requests.Response) -> int | None:
 def _check_room(label: str, *, needed: int, room: int) -> None:
     if needed > room:
         raise InputError(
-            f"{label} is {size(needed)} or more, and only {size(room)} is left of the size limit for inputs; "
+            f"{label} is {format_size(needed)} or more, and only {format_size(room)} is left of the size limit for inputs; "
             "raise it with --max-input"
         )
 

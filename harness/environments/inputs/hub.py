@@ -12,7 +12,7 @@ import requests
 from harness.base.errors import InputError, SourceError
 from harness.base.model.inputs import InputFile, Pin
 from harness.base.model.values import from_json, to_json
-from harness.sources.consent import Consent, fetching
+from harness.sources.consent import Consent, get_untrusted
 from harness.sources.web import Opener, Web, host
 
 # Where the public Hub keeps its large files.
@@ -56,7 +56,7 @@ class HubClient:
 
     @contextmanager
     def _get(self, name: str, url: str, headers: Mapping[str, str]) -> Iterator[requests.Response]:
-        with fetching(self._web, url, partial(self._authorize, name), headers) as response:
+        with get_untrusted(self._web, url, partial(self._authorize, name), headers) as response:
             self._check_status(name, response)
             yield response
 

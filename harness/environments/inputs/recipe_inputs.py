@@ -22,7 +22,7 @@ from harness.inside.events import BUCKET_HOST
 from harness.recipes.schema import Input
 from harness.results.storage.formats import check_format
 from harness.sources.clients import Sources
-from harness.sources.consent import Consent, fetching
+from harness.sources.consent import Consent, get_untrusted
 from harness.sources.web import Opener, host
 
 from .blobs import Blobs
@@ -73,10 +73,10 @@ class RecipeInputs:
     """
 
     def __init__(
-        self, wanted: Sequence[Input], folder: Path, sources: Sources, consent: Consent, *, relock: bool
+        self, inputs: Sequence[Input], folder: Path, sources: Sources, consent: Consent, *, relock: bool
     ) -> None:
         """`folder` holds the recipe's locks. With `relock`, saved pins are replaced."""
-        self._inputs = {_key_of(declared): declared for declared in wanted}
+        self._inputs = {_key_of(declared): declared for declared in inputs}
         self._path = folder / _PINS_FILE
         self._web = sources.web
         self._consent = consent
@@ -129,7 +129,7 @@ class RecipeInputs:
         return {key: pins[key] for key in self._inputs}
 
     @property
-    def fetched(self) -> int:
+    def fetched_count(self) -> int:
         """How many files of the inputs have been fetched."""
         return sum(len(pin.fetched) for pin in self.pins().values())
 
@@ -143,7 +143,7 @@ class RecipeInputs:
     def _room_for(self, new_file: InputFile, pins: Mapping[str, Pin]) -> int:
         """Return how much of --max-input the other fetched files leave."""
         used = sum(file.size or 0 for pin in pins.values() for file in pin.fetched if file != new_file)
-        return max(0, self._consent.most_bytes - used)
+        return max(0, self._consent.max_bytes - used)
 
     @contextmanager
     def _open_url(self, declared: Input, headers: Mapping[str, str]) -> Iterator[requests.Response]:
@@ -153,7 +153,7 @@ class RecipeInputs:
             self._consent.check(url, label)
             return {}
 
-        with fetching(self._web, str(declared.url), authorize, headers) as response:
+        with get_untrusted(self._web, str(declared.url), authorize, headers) as response:
             status = response.status_code
             if status not in (200, 206):
                 problem = "is not there, or no longer" if status in (404, 410) else "cannot be fetched"
@@ -189,7 +189,7 @@ class RecipeInputs:
         self._blobs.remember(alias, downloaded)
         return downloaded
 
-    def ensure(self) -> None:
+    def restore_cached_files(self) -> None:
         """Download again the fetched files that the cache has lost."""
         with self._guard:
             for key, pin in self.pins().items():
@@ -216,12 +216,12 @@ class RecipeInputs:
             return fetched_any
 
     @property
-    def is_unexplored(self) -> bool:
+    def awaits_first_request(self) -> bool:
         """Whether the recipe has Hub repositories, and no probe has yet asked for a file of any."""
         repositories = [pin for key, pin in self.pins().items() if self._inputs[key].hub]
         return bool(repositories) and not any(pin.fetched for pin in repositories)
 
-    def added_to(self, lock: Lock) -> Lock:
+    def add_to_lock(self, lock: Lock) -> Lock:
         """Return the lock with the inputs' pins, each with only its fetched files."""
         data = tuple(replace(pin, files=pin.fetched, card={}) for pin in self.pins().values())
         if not data:
@@ -246,7 +246,7 @@ class RecipeInputs:
             "certificate": authority.issue_cert(*hosts).private_key_and_cert_chain_pem.bytes().decode(),
         }
 
-    def for_a_run(self, lock: Lock) -> dict[str, Any] | None:
+    def server_settings(self, lock: Lock) -> dict[str, Any] | None:
         """Return what inside/servers/input_server.py needs to serve a lock's files; None if there are no inputs."""
         if not self._inputs:
             return None

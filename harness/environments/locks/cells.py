@@ -16,7 +16,7 @@ from harness.recipes import plan
 from harness.recipes.load import Recipe
 from harness.recipes.normalise import is_exact
 
-from .pythons import Pythons
+from .pythons import PythonChooser
 
 
 class LockSource(Protocol):
@@ -47,11 +47,11 @@ class CellLocks:
         self._releases = releases
         self._planned = planned
         preferred = _pythons_with_cached_torch(recipe, locker, planned)
-        self._pythons = Pythons(
+        self._pythons = PythonChooser(
             releases, self._lock_with_baseline, planned, build=recipe.spec.build, preferred=preferred
         )
 
-    def of(self, edited: Recipe) -> "CellLocks":
+    def for_edited_recipe(self, edited: Recipe) -> "CellLocks":
         """Return the locks of an edited copy of the recipe. What is already resolved is shared."""
         return CellLocks(edited, self._locker, self._releases, self._planned)
 
@@ -68,12 +68,12 @@ class CellLocks:
 
         Two releases are compared on one Python, so that Python must suit both.
         """
-        baseline = plan.baseline(self._recipe, cell)
+        baseline = plan.baseline_cell(self._recipe, cell)
         if baseline:
             self.lock(baseline)
         return self.lock(cell)
 
-    def settled(self, cell: Cell) -> Cell:
+    def with_chosen_python(self, cell: Cell) -> Cell:
         """Return the cell with its Python chosen."""
         if cell.python != AUTO:
             return cell
@@ -82,16 +82,16 @@ class CellLocks:
 
     def request(self, cell: Cell, trial: Trial | None = None) -> Request:
         """Return the request for the cell's probe, or for another trial in the cell."""
-        trial = trial or plan.trial(self._recipe, cell)
-        return plan.request(self._recipe, cell, trial, self._releases)
+        trial = trial or plan.trial_for(self._recipe, cell)
+        return plan.lock_request(self._recipe, cell, trial, self._releases)
 
     def lock(self, cell: Cell, trial: Trial | None = None) -> Lock:
         """Return the lock for the cell's probe, or for another trial in the cell.
 
         Raises Untestable if the cell cannot exist.
         """
-        cell = self.settled(cell)
-        trial = trial or plan.trial(self._recipe, cell)
+        cell = self.with_chosen_python(cell)
+        trial = trial or plan.trial_for(self._recipe, cell)
         request = self.request(cell, trial)
         if cell.version == UNRELEASED:
             without_subject = request.requirements[1:]

@@ -9,7 +9,7 @@ from packaging.version import Version
 from harness.base.errors import SourceError
 from harness.base.host.threads import Once
 from harness.base.model.lock import Base, Lock, Wheel
-from harness.base.model.python import USUAL, released
+from harness.base.model.python import DEFAULT_PYTHON, released_pythons
 from harness.base.model.request import Request
 from harness.base.model.values import digest, timestamp
 from harness.results.storage.locks import LockFolder
@@ -65,12 +65,14 @@ class Locker:
 
     def pythons_with(self, name: str, version: Version, arch: str) -> list[str]:
         """Return the Pythons for which the cache holds a wheel of that release, the usual one first."""
-        cached_files = self._store.filenames(name, version)
+        cached_files = self._store.cached_filenames(name, version)
 
         def has_wheel(python: str) -> bool:
-            return any(tags.fit(filename, latest_patch(python), arch) is not None for filename in cached_files)
+            return any(
+                tags.wheel_priority(filename, latest_patch(python), arch) is not None for filename in cached_files
+            )
 
-        return sorted(filter(has_wheel, released()), key=lambda python: python != USUAL)
+        return sorted(filter(has_wheel, released_pythons()), key=lambda python: python != DEFAULT_PYTHON)
 
     def lock(self, request: Request) -> Lock:
         """Return the saved or a new lock for a request. Raises Untestable if the cell cannot exist."""
@@ -127,7 +129,7 @@ class Locker:
             if wheels:
                 self._progress.notice("PyTorch's CPU index answers now, so locks that were made without it are remade.")
                 return replace(saved, wheels=wheels, base=base, resolved=_now())
-        lost = [wheel for wheel in saved.wheels if not self._store.obtainable(wheel)]
+        lost = [wheel for wheel in saved.wheels if not self._store.is_available(wheel)]
         if lost:
             self._progress.notice(f"{lost[0].filename} cannot be downloaded, so the locks that name it are remade.")
             # A lost wheel from PyTorch's index keeps its version too, since the package index has that version.

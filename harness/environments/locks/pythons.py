@@ -19,7 +19,7 @@ from harness.base.errors import Untestable
 from harness.base.host.threads import Once
 from harness.base.model.cell import Cell
 from harness.base.model.lock import Lock
-from harness.base.model.python import OLDEST_MINOR, USUAL, minor_number, release_day, released
+from harness.base.model.python import DEFAULT_PYTHON, OLDEST_MINOR, minor_number, release_day, released_pythons
 from harness.base.model.release import Release, ReleaseLookup
 from harness.sources import tags
 
@@ -30,7 +30,7 @@ _LARGEST_AGE_GAP = timedelta(days=365)
 _FEW_WHEELS = 2
 
 
-class Pythons:
+class PythonChooser:
     """Chooses the Python of each cell, by the rules at the top of this file.
 
     `lock` tries to lock a cell, `planned` are all cells of the recipe, and `preferred` are Pythons to try first.
@@ -63,7 +63,7 @@ class Pythons:
         def distance(python: str) -> tuple[bool, int, int]:
             # Of two Pythons that are equally near, the newer comes first.
             minor = minor_number(python)
-            return python != series_python, abs(minor - minor_number(USUAL)), -minor
+            return python != series_python, abs(minor - minor_number(DEFAULT_PYTHON)), -minor
 
         python = self._first_that_installs(cell, sorted(likely, key=distance))
         if python:
@@ -77,7 +77,7 @@ class Pythons:
         release = self._releases(cell.subject).get(cell.order)
         if not release:
             return []
-        return [python for python in released() if self._may_suit(release, python, cell.arch)]
+        return [python for python in released_pythons() if self._may_suit(release, python, cell.arch)]
 
     def _may_suit(self, release: Release, python: str, arch: str) -> bool:
         files = tags.usable_files(release, latest_patch(python), arch, build=self._build)
@@ -109,7 +109,7 @@ class Pythons:
         """
         cells = [cell for cell in self._planned if cell.series == series and self.likely(cell)]
         if not cells:
-            return USUAL
+            return DEFAULT_PYTHON
         oldest = min(cells, key=lambda cell: cell.order)
         likely_by_cell = [self.likely(cell) for cell in cells]
         published = self._releases(oldest.subject)[oldest.order].published
@@ -121,14 +121,14 @@ class Pythons:
             was_established = not published or earliest_cutoff(python) <= published
             # The nearest to the release date wins: the newest Python before it, or else the oldest after it.
             nearness = minor_number(python) if was_established else -minor_number(python)
-            return was_established, suited_cells(python), python == USUAL, nearness
+            return was_established, suited_cells(python), python == DEFAULT_PYTHON, nearness
 
         ranked = sorted(self.likely(oldest), key=merit, reverse=True)
         suiting_all = [python for python in ranked if suited_cells(python) == len(cells)]
         # With hardly a dependency, the release date matters less than the download of a second Python.
         if suiting_all and self._installs_with_few_wheels(oldest, suiting_all[0]):
             return suiting_all[0]
-        return self._first_that_installs(oldest, ranked) or USUAL
+        return self._first_that_installs(oldest, ranked) or DEFAULT_PYTHON
 
     def _installs_with_few_wheels(self, cell: Cell, python: str) -> bool:
         return self._installs(cell, python) and len(self._lock(cell.but(python=python)).wheels) <= _FEW_WHEELS

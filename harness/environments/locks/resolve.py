@@ -362,7 +362,7 @@ class Resolver:
         return fitting[0] if fitting else None
 
     def _url_requirement(self, name: str, file: Download) -> str:
-        requirement = f"{name} @ {self._index.authenticated(file.url)}"
+        requirement = f"{name} @ {self._index.with_torch_credentials(file.url)}"
         if file.sha256:
             # Without the hash, uv downloads the whole wheel to read its metadata.
             requirement += f"#sha256={file.sha256}"

@@ -49,7 +49,7 @@ class SdistBuilder(Protocol):
 
 def no_wheel_error(label: str, release: Release, *, python: str, arch: str) -> Untestable:
     """Explain why a release has no usable file for a Python, and what may help."""
-    if release.files and not any(tags.allows(file, latest_patch(python)) for file in release.files):
+    if release.files and not any(tags.allows_python(file, latest_patch(python)) for file in release.files):
         return Untestable("python", f"{label} requires Python {release.files[0].requires_python}; try `python: auto`")
     abi = f"3.{minor_number(python)}"
     if is_free_threaded(python):
@@ -161,7 +161,7 @@ class SdistResolution:
     def _lacks_our_wheel(self, release: Release) -> bool:
         """Say whether a release allows the request's Python, and has no wheel for it."""
         request = self._request
-        allows_python = any(tags.allows(file, request.python) for file in release.files)
+        allows_python = any(tags.allows_python(file, request.python) for file in release.files)
         return allows_python and not tags.fitting_wheels(release, request.python, request.arch)
 
     def _build(self, key: _ReleaseKey) -> BuiltSdist:

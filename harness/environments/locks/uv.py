@@ -135,7 +135,7 @@ def _best_wheel(filenames: Iterable[str], *, python: str, arch: str) -> str | No
     """Return the wheel that fits best. Of two builds with the same tags, that is the later one."""
     ranks = {}
     for filename in filenames:
-        rank = tags.fit(filename, python, arch)
+        rank = tags.wheel_priority(filename, python, arch)
         if rank is not None:
             ranks[filename] = rank
     return max(ranks, key=lambda filename: (-ranks[filename], filename), default=None)

@@ -10,7 +10,7 @@ import os
 import sys
 
 from ..events import read_request
-from ..watchers import clues, watch
+from ..watchers import matching, watch
 from .reporter import Reporter
 from .script_tests import ScriptTests
 
@@ -156,12 +156,12 @@ def main() -> None:
 
             run_test(reporter, file=probe["file"], test_name=probe["name"])
     except SystemExit as system_exit:
-        reporter.report_failure([clues.without_our_frames(system_exit)], outcome="exited")
+        reporter.report_failure([matching.without_our_frames(system_exit)], outcome="exited")
         raise
     except BaseException as error:
-        reporter.report_failure([clues.without_our_frames(error)])
+        reporter.report_failure([matching.without_our_frames(error)])
         sys.excepthook(type(error), error, error.__traceback__)
         reporter.send("traceback_printed")
         sys.exit(1)
     finally:
-        clues.prepare_for_shutdown(watchers.channel.criteria)
+        matching.prepare_for_shutdown(watchers.channel.criteria)

@@ -6,8 +6,8 @@ import os
 import sys
 import time
 
-from ..events import MOST_COMPARED, RANK_VARIABLE, RELEASE, START_MARK, shorten
-from ..watchers import clues, hooks
+from ..events import MAX_COMPARED_LENGTH, RANK_VARIABLE, RELEASE, START_MARK, shorten
+from ..watchers import hooks, matching
 from ..watchers.watch import Watchers
 
 TYPE_CHECKING = False
@@ -119,7 +119,7 @@ class Reporter:
         self.send(outcome)
         if self._is_rank_process():
             self.uncaught_errors.fatal_error = errors[0]
-        self.send("explained", clues.explain(errors, self.request["clues"]))
+        self.send("explained", matching.explain(errors, self.request["clues"]))
         self.report_devices()
 
     def report_return(self, value: object) -> None:
@@ -131,7 +131,7 @@ class Reporter:
                 text = repr(value)
             except Exception:
                 text = "<the value's repr() failed>"
-            limit = MOST_COMPARED if self.request["compares"] == "differs" else _MAX_VALUE_LENGTH
+            limit = MAX_COMPARED_LENGTH if self.request["compares"] == "differs" else _MAX_VALUE_LENGTH
             self.send("value", shorten(text, limit))
         # If this rank exited now, gloo would turn the other ranks' hang into "Connection closed by peer".
         while self.request["hangs"] and self._is_rank_process() and not os.path.exists(RELEASE):

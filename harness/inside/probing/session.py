@@ -6,8 +6,8 @@ import __future__
 import ast
 import sys
 
-from ..events import LONGEST_STATEMENT, shorten
-from ..watchers import clues
+from ..events import MAX_STATEMENT_LENGTH, shorten
+from ..watchers import matching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -101,13 +101,13 @@ def run_session(reporter: Reporter, path: str, names: dict[str, Any]) -> None:
     sys.stderr = stderr
     for number, statement in enumerate(statements):
         first_line = lines[statement.lineno - 1].strip()
-        heading = {"number": number, "code": first_line[:LONGEST_STATEMENT]}
+        heading = {"number": number, "code": first_line[:MAX_STATEMENT_LENGTH]}
         reporter.send("statement", {**heading, "ended": False})
         failure = {}
         try:
             exec(compile(ast.Interactive([statement]), path, "single", flags, dont_inherit=True), names)
         except BaseException as error:
-            explanation = clues.explain([clues.without_our_frames(error)], reporter.request["clues"])
+            explanation = matching.explain([matching.without_our_frames(error)], reporter.request["clues"])
             failure = _failure_fields(explanation)
             if statement is statements[-1]:
                 raise

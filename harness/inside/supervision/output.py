@@ -11,7 +11,7 @@ from ..plain_text import find_positions, uncoloured
 from .source_lines import CONTEXT_LENGTH, is_quoted_source
 
 # By default, this many bytes are kept of the head, and as many of the tail.
-KEPT = 4096
+DEFAULT_KEPT_BYTES = 4096
 _PIPE_SIZE = 1 << 20
 # `fcntl` has this constant only from Python 3.10 on.
 _F_SETPIPE_SZ = 1031
@@ -20,7 +20,7 @@ _F_SETPIPE_SZ = 1031
 class OutputPipe:
     """A named pipe for a process's output. Whatever follows START_MARK is searched for the needles."""
 
-    def __init__(self, path: str, needles: list[str], kept_bytes: int = KEPT) -> None:
+    def __init__(self, path: str, needles: list[str], kept_bytes: int = DEFAULT_KEPT_BYTES) -> None:
         os.mkfifo(path)
         # It is opened for writing too, so that we never read an end of file, whoever opens or closes it.
         self.descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)

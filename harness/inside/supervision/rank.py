@@ -24,11 +24,11 @@ from __future__ import annotations
 import os
 import sys
 
-from ..events import MOST_COMPARED, STATE, EventReader
-from ..watchers import clues
+from ..events import MAX_COMPARED_LENGTH, STATE, EventReader
+from ..watchers import matching
 from . import stacks
 from .limits import NO_SPACE_MESSAGES
-from .output import KEPT, OutputPipe
+from .output import DEFAULT_KEPT_BYTES, OutputPipe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,11 +84,11 @@ class Rank:
         self._request = request
         self._is_script = is_script(request)
         self._is_shell = request["probe"]["kind"] == "shell"
-        self._output_criteria = clues.texts(request["clues"], "output")
+        self._output_criteria = matching.texts(request["clues"], "output")
 
         os.makedirs(self.folder + "/stacks")
         needles = [*self._output_criteria, *NO_SPACE_MESSAGES, *_UNRAISABLE_MESSAGES]
-        kept_stdout_bytes = MOST_COMPARED // 2 if request["compares"] == "differs" else KEPT
+        kept_stdout_bytes = MAX_COMPARED_LENGTH // 2 if request["compares"] == "differs" else DEFAULT_KEPT_BYTES
         self.stdout = OutputPipe(self.folder + "/stdout", needles, kept_stdout_bytes)
         self.stderr = OutputPipe(self.folder + "/stderr", needles)
         self._reader = EventReader(self.folder)
@@ -207,7 +207,7 @@ class Rank:
 
     def take_stacks(self) -> None:
         if self.pid is not None:
-            self._stacks = stacks.of_running_rank(self.folder, self.pid, clues.texts(self._request["clues"], "at"))
+            self._stacks = stacks.of_running_rank(self.folder, self.pid, matching.texts(self._request["clues"], "at"))
 
     def _has_printed(self, needle: str) -> bool:
         return needle in self.stdout.found_needles or needle in self.stderr.found_needles

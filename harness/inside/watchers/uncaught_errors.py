@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from . import clues, hooks
+from . import hooks, matching
 from .channel import Channel
 
 TYPE_CHECKING = False
@@ -25,7 +25,7 @@ class UncaughtErrors:
         if not isinstance(error, BaseException) or isinstance(error, SystemExit) or error is self.fatal_error:
             return
         try:
-            for description in clues.explain([error], self._channel.criteria)["exceptions"]:
+            for description in matching.explain([error], self._channel.criteria)["exceptions"]:
                 key = (description["type"], description["found"])
                 self._channel.send_once("uncaught_error", {**description, "where": where}, key=key)
         except Exception:

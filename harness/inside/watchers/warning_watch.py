@@ -8,7 +8,7 @@ from __future__ import annotations
 import _thread
 
 from .channel import Channel
-from .clues import describe
+from .matching import describe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -28,7 +28,7 @@ class SymptomKind(Protocol):
     """A module that judges one key of a symptom. A symptom with several keys matches if all of them do."""
 
     def criteria(self, symptom: Symptom) -> set[str]:
-        """Return what the container must look for during the run; see inside/watchers/clues.py."""
+        """Return what the container must look for during the run; see inside/watchers/matching.py."""
 
     def matches(self, symptom: Symptom, rank: Rank, run: Run) -> bool:
         """Say whether a rank shows it. This is asked only of ranks that reached the probe."""
@@ -56,7 +56,7 @@ def kinds_of(symptom: Symptom) -> list[SymptomKind]:
     return [kind for key, kind in KINDS.items() if key in keys]
 
 
-def all_clues(symptoms: Sequence[Symptom], expected: Sequence[Expected] = ()) -> list[str]:
+def all_criteria(symptoms: Sequence[Symptom], expected: Sequence[Expected] = ()) -> list[str]:
     """Return every criterion that the container must look for, to judge these symptoms and expected results."""
     criteria: set[str] = set()
     for symptom in symptoms:

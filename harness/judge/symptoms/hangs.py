@@ -22,4 +22,4 @@ def matches(symptom: Symptom, rank: Rank, run: Run) -> bool:
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
-    return "hangs: " + run_summary.hang(run)
+    return "hangs: " + run_summary.describe_hang(run)

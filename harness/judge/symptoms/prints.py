@@ -26,7 +26,9 @@ def matches(symptom: Symptom, rank: Rank, run: Run) -> bool:
 
 
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
-    return run_summary.describe_failure(run, rank, f"printed: {output_matching.in_a_line(str(symptom.prints))}")
+    return run_summary.describe_failure(
+        run, rank, f"printed: {output_matching.output_in_one_line(str(symptom.prints))}"
+    )
 
 
 def names_a_value(symptom: Symptom) -> bool:
@@ -36,7 +38,7 @@ def names_a_value(symptom: Symptom) -> bool:
 
 def classify_output(symptom: Symptom, rank: Rank) -> Outcome:
     """Say what a rank printed instead of the symptom: the right value, the wrong one restyled, or another."""
-    text = "\n".join(output_matching.lines_of(rank.printed))
+    text = "\n".join(output_matching.output_lines(rank.printed))
     wrong = symptom.prints or ""
     right = symptom.instead_of if isinstance(symptom.instead_of, str) else None
     if right and has_lines(text, wanted=right):
@@ -54,7 +56,7 @@ def why_not_clean(symptom: Symptom, rank: Rank, outcome: Outcome) -> str | None:
     """Say why a rank that printed something other than the symptom still cannot be called clean."""
     if outcome.kind == "right":
         return None
-    printed = output_matching.in_a_line(outcome.text) or "nothing"
+    printed = output_matching.output_in_one_line(outcome.text) or "nothing"
     if outcome.kind == "restyled":
         return f"it printed the symptom's values in another form: {printed}"
     if isinstance(symptom.instead_of, str):

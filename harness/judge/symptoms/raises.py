@@ -18,7 +18,7 @@ def matches(symptom: Symptom, rank: Rank, run: Run) -> bool:
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
     exception = _find_exception(symptom, rank)
     assert exception
-    return run_summary.describe_failure(run, rank, run_summary.error(exception))
+    return run_summary.describe_failure(run, rank, run_summary.describe_error(exception))
 
 
 def _find_exception(symptom: Symptom, rank: Rank) -> ObservedError | None:

@@ -17,7 +17,7 @@ def matches(symptom: Symptom, rank: Rank, run: Run) -> bool:
 def describe(symptom: Symptom, rank: Rank, run: Run) -> str:
     warning = _find_warning(symptom, rank)
     assert warning
-    return run_summary.describe_failure(run, rank, run_summary.error(warning))
+    return run_summary.describe_failure(run, rank, run_summary.describe_error(warning))
 
 
 def _find_warning(symptom: Symptom, rank: Rank) -> ObservedError | None:

@@ -24,10 +24,10 @@ from harness.base.model.cell import Cell
 from harness.base.model.lock import Lock, differences
 from harness.base.model.record import RULES, Blame, Entry
 from harness.base.model.values import timestamp
-from harness.judge.claims import claims_of_the_runs
+from harness.judge.claims import claims_even_if_dismissed
 from harness.judge.spans import Doubt
 from harness.pipeline.tasks import CellTask
-from harness.results.pages.blame import explanation
+from harness.results.pages.blame import explain_culprit
 
 from .bracket import BACKWARD, Mark
 from .causes import smallest_cause
@@ -47,7 +47,7 @@ class _Pair(NamedTuple):
 
 def explain_boundaries(runner: CellRunner) -> None:
     """Find the cause of each boundary about which nothing can be claimed without it."""
-    for finding in claims_of_the_runs(runner.record).affected:
+    for finding in claims_even_if_dismissed(runner.record).affected:
         for boundary in finding.boundaries:
             if boundary.doubt is Doubt.UNEXPLAINED and not boundary.blame and runner.can_run(boundary.bad):
                 find_blame(runner, good=boundary.good, bad=boundary.bad)
@@ -76,11 +76,11 @@ def find_blame(runner: CellRunner, good: Entry, bad: Entry, names: tuple[str, st
         package_good=culprit.good,
         package_bad=culprit.bad,
         needs_subject=culprit.needs_subject,
-        detail=explanation(culprit, changed, good, bad, python),
+        detail=explain_culprit(culprit, changed, good, bad, python),
         fingerprints=(good.fingerprint, bad.fingerprint),
         rules=RULES,
     )
-    runner.keep_blame(blame)
+    runner.save_blame(blame)
     return blame
 
 
@@ -95,7 +95,7 @@ def _run_on_one_python(runner: CellRunner, *, good: Entry, bad: Entry) -> _Pair 
             return entry
         # `held` marks the cell as an experiment, which supports no claim by itself.
         cell = entry.but(python=python, auto_python=False, held={})
-        return runner.run_all([CellTask(cell, runs, resume=True)])[0]
+        return runner.run_or_raise([CellTask(cell, runs, resume=True)])[0]
 
     for python in _pythons_to_try(runner, good=good, bad=bad):
         pair = _Pair(good=run_on(python, good), bad=run_on(python, bad))
@@ -330,4 +330,4 @@ class _DependencySearch:
         return with_extra
 
     def _run(self, cells: Sequence[Cell]) -> list[Entry]:
-        return self.runner.run_all([CellTask(cell, self.runs, resume=True) for cell in cells])
+        return self.runner.run_or_raise([CellTask(cell, self.runs, resume=True) for cell in cells])

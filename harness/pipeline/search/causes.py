@@ -19,7 +19,7 @@ _MOST_FOR_THIRDS = 81
 
 
 def smallest_cause(
-    moved: Sequence[str], marks_of: TryUpgrades, width: int = 1, on_found: Callable[[str], None] = lambda name: None
+    upgraded: Sequence[str], marks_of: TryUpgrades, width: int = 1, on_found: Callable[[str], None] = lambda name: None
 ) -> list[str]:
     """Return packages that break it together, and of which each is needed. The one found first comes first.
 
@@ -27,7 +27,7 @@ def smallest_cause(
     `width` is how many sets can be run side by side. `on_found` is called with each package as it is found.
     """
     needed: list[str] = []
-    suspects = list(moved)
+    suspects = list(upgraded)
     while suspects:
         length = _shortest_breaking_start(suspects, marks_of, always_upgraded=needed, width=width)
         package = suspects[length - 1]

@@ -68,7 +68,7 @@ class CellPredicate:
 
     def test(self, attempts: Sequence[Attempt[Cell]]) -> list[Tally | None]:
         tasks = [CellTask(attempt.point, attempt.runs, resume=not attempt.ignore_earlier_runs) for attempt in attempts]
-        return [tally_of(entry) for entry in self._runner.run_all(tasks)]
+        return [tally_of(entry) for entry in self._runner.run_or_raise(tasks)]
 
 
 class CommitRunner(Protocol):

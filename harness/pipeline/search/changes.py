@@ -63,7 +63,7 @@ def _confirm_boundary(runner: CellRunner, cells: list[Cell], bad: Entry, *, star
     walk = Walk(predicate, cells, clean_runs=runner.runs)
     # Set only now, so that the clean release which is known already keeps its mark. It is confirmed at the end.
     walk.clean_runs = max(runner.runs, conclusive_runs(bad))
-    brackets = walk.confirmed(start, [direction])
+    brackets = walk.search_and_confirm(start, [direction])
     if not brackets:
         return
     (side,) = brackets

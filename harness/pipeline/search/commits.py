@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from harness.base.model.commits import Hindrance, Turn
+from harness.base.model.commits import CommitEffect, NoCommitReason
 from harness.judge.confidence import MOST_CONFIRMING_RUNS
 
 from .bracket import Mark
@@ -16,7 +16,7 @@ class BisectionResult:
     """The commit at which the verdict changes, or why none can be named."""
 
     commit: str | None = None
-    hindrance: Hindrance | None = None
+    hindrance: NoCommitReason | None = None
     suspects: tuple[str, ...] = ()
     """The commits that it may be or, with "other-branch", the commit that already has the newer end's verdict."""
 
@@ -31,7 +31,7 @@ class Bisection:
             result = bisection.search(history, branch_points=[])
     """
 
-    def __init__(self, predicate: Predicate[str], turn: Turn) -> None:
+    def __init__(self, predicate: Predicate[str], turn: CommitEffect) -> None:
         self._predicate = predicate
         self._looks_for_fix = turn == "fixed"
         self._tallies: dict[str, Tally] = {}

@@ -34,17 +34,17 @@ def days_between(good: str, bad: str) -> list[str]:
     return [(first + timedelta(days=offset)).isoformat() for offset in offsets]
 
 
-def between_dates(runner: CellRunner, cell: Cell, days: list[str]) -> Blame | str:
+def search_between_dates(runner: CellRunner, cell: Cell, days: list[str]) -> Blame | str:
     """Run a cell with the dependencies of different days, to find the day and the package that broke it.
 
     `days` go from the good one to the bad one. If there is no such change, return a sentence that says why.
     """
     cells = [cell.but(as_of=day) for day in days]
-    (bad,) = runner.run_all([CellTask(cells[-1], runner.runs, resume=True)])
+    (bad,) = runner.run_or_raise([CellTask(cells[-1], runner.runs, resume=True)])
     if bad.verdict not in AFFECTED:
         return f"{bad.describe()} is {bad.verdict}, so there is no change to look for. Give the bad day second."
     runs = max(runner.runs, conclusive_runs(bad))
-    (good,) = runner.run_all([CellTask(cells[0], runs, resume=True)])
+    (good,) = runner.run_or_raise([CellTask(cells[0], runs, resume=True)])
     if good.verdict != Verdict.NOT_REPRODUCED:
         return f"{good.describe()} is {good.verdict} already; try an earlier day."
 

@@ -9,7 +9,7 @@ from packaging.version import Version
 from harness.base.model.cell import Cell
 from harness.base.model.record import Blame, Entry
 from harness.base.model.release import ReleaseMap
-from harness.judge.claims import claims_of_the_runs
+from harness.judge.claims import claims_even_if_dismissed
 from harness.judge.spans import Span, clean_runs_needed
 from harness.pipeline.tasks import CellTask
 from harness.sources import tags
@@ -18,7 +18,7 @@ from .blame import find_blame
 from .bracket import BACKWARD, FORWARD, MOST_UNKNOWN, Bracket
 from .cell_predicate import CellPredicate, conclusive_runs
 from .protocol import CellRunner
-from .walk import Walk, run_the_newest
+from .walk import Walk, run_last_installable
 
 # A quick search goes back to this year, or to this many years before its start if that is earlier.
 _QUICK_SINCE_YEAR = 2017
@@ -68,7 +68,7 @@ def find_range(
     patience = _QUICK_PATIENCE if is_quick else MOST_UNKNOWN
     walk = Walk(predicate, cells, clean_runs=conclusive_runs(start), backward_patience=patience)
     walk.test([position for position, version in enumerate(versions) if version in hints and not walk.marks[position]])
-    brackets = walk.confirmed(versions.index(start.version), [BACKWARD, FORWARD])
+    brackets = walk.search_and_confirm(versions.index(start.version), [BACKWARD, FORWARD])
     if not brackets:
         return None
 
@@ -81,7 +81,7 @@ def find_range(
     if later.good is not None:
         _run_releases_after_fix(runner, start, versions[later.good :], runs=max(runner.runs, walk.clean_runs))
 
-    finding = claims_of_the_runs(runner.record).of(start)
+    finding = claims_even_if_dismissed(runner.record).finding_for(start)
     assert finding
     span = next(span for span in finding.spans if start.order <= span.affected[-1].order)
     has_come_back = later.good is not None and finding.newest.affected[0].order > start.order
@@ -113,7 +113,7 @@ def _run_releases_after_fix(runner: CellRunner, start: Cell, from_the_fix: Seque
     yanked = runner.record.yanked
     usable = [version for version in from_the_fix if version not in yanked]
     if usable:
-        runner.run_all([CellTask(start.at(usable[0]), runs, resume=True)])
+        runner.run_or_raise([CellTask(start.at(usable[0]), runs, resume=True)])
 
 
 def _make_range(
@@ -161,7 +161,7 @@ def run_newest(runner: CellRunner, series: Iterable[Cell]) -> None:
     record = runner.record
     versions = [version for version in record.releases if version not in record.yanked]
     lines = [[cell.at(version) for version in versions] for cell in series]
-    run_the_newest(CellPredicate(runner), lines)
+    run_last_installable(CellPredicate(runner), lines)
 
 
 def recent_releases(runner: CellRunner, start: Cell, oldest: Version | None = None) -> list[str]:

@@ -25,7 +25,7 @@ class Tag(NamedTuple):
     """What stands before the version."""
 
 
-def tag_of(subject: str, version: str, tags: Iterable[str]) -> Tag | None:
+def find_release_tag(subject: str, version: str, tags: Iterable[str]) -> Tag | None:
     """Return the tag of a release.
 
     Prefer one with the subject's name in it, and then one that writes the version exactly as the release does.

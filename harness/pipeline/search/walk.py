@@ -8,7 +8,7 @@ from .bracket import MOST_UNKNOWN, Bracket, Mark, bracket, next_position
 from .predicate import Attempt, Point, Predicate, Tally
 
 
-def run_the_newest(predicate: Predicate[Point], lines: Iterable[Sequence[Point]]) -> None:
+def run_last_installable(predicate: Predicate[Point], lines: Iterable[Sequence[Point]]) -> None:
     """Make sure of a result for the last point of each line that can be installed. A fix may not have lasted."""
     remaining = [list(line) for line in lines if line]
     while remaining:
@@ -34,7 +34,7 @@ class Walk(Generic[Point]):
     predicate: Predicate[Point]
     points: Sequence[Point]
     clean_runs: int = 1
-    """The runs that each point gets during the search. Only `confirmed` gives the ends the full count."""
+    """The runs that each point gets during the search. Only `search_and_confirm` gives the ends the full count."""
     shortcut: Callable[[int], Mark | None] | None = None
     """Gives the mark at a position, if that can be told without a run."""
     backward_patience: int = MOST_UNKNOWN
@@ -68,7 +68,7 @@ class Walk(Generic[Point]):
             self.test(positions)
         return [bracket(self.marks, start, direction) for direction in directions]
 
-    def confirmed(self, start: int, directions: Sequence[int]) -> list[Bracket] | None:
+    def search_and_confirm(self, start: int, directions: Sequence[int]) -> list[Bracket] | None:
         """Search, then rerun each bad end as a control and give each good end more runs, until no end moves.
 
         Return None if the point at `start` turns out not to fail any more.

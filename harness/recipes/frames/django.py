@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from harness.inside.injected import source_of
 
-TABLES = "frame.make_tables()"
+MAKE_TABLES = "frame.make_tables()"
 # The frame needs its own value of these, so the script's values are ignored.
 _RESERVED_SETTINGS = (
     "INSTALLED_APPS",
@@ -21,7 +21,7 @@ _RESERVED_SETTINGS = (
 )
 
 
-def files() -> dict[str, str]:
+def support_files() -> dict[str, str]:
     """Return the files that a script with this frame needs beside it."""
     return {"django_frame.py": source_of("django_frame")}
 
@@ -41,13 +41,13 @@ def literal_settings(statements: Iterable[ast.stmt | None]) -> list[str]:
     return list(settings.values())
 
 
-def start(app: str, settings: Sequence[str]) -> list[str]:
+def setup_statements(app: str, settings: Sequence[str]) -> list[str]:
     """Return the statements that set Django up. They come before the script's own."""
     arguments = ", ".join(["globals()", repr(app), *settings])
     return ["import django_frame as frame", f"frame.set_up({arguments})"]
 
 
-def needing_tables(statements: Iterable[ast.stmt | None]) -> list[int]:
+def positions_needing_tables(statements: Iterable[ast.stmt | None]) -> list[int]:
     """Return the position of each statement that may be the first to query a new model."""
     positions = []
     tables_are_missing = True
@@ -72,17 +72,17 @@ def add_frame(script: str) -> tuple[str, dict[str, str]]:
     """Return the script with Django's set-up added, and the files that it then needs."""
     if "frame.set_up(" in script:
         # `repro shrink --save` writes a script that has its frame already.
-        return script, files()
+        return script, support_files()
     module = ast.parse(script)
     header_end = _last_future_import_line(module)
     statements = [statement for statement in module.body if statement.lineno > header_end]
 
     lines = script.split("\n")
     # From the bottom up, so that the line numbers above stay right.
-    for position in reversed(needing_tables(statements)):
+    for position in reversed(positions_needing_tables(statements)):
         statement = statements[position]
         decorators = getattr(statement, "decorator_list", ())
         first_line = min(node.lineno for node in (statement, *decorators))
-        lines.insert(first_line - 1, TABLES)
-    lines[header_end:header_end] = start("app", literal_settings(statements))
-    return "\n".join(lines), files()
+        lines.insert(first_line - 1, MAKE_TABLES)
+    lines[header_end:header_end] = setup_statements("app", literal_settings(statements))
+    return "\n".join(lines), support_files()

@@ -1,25 +1,33 @@
 """The cells and runs that a recipe asks for. Nothing is fetched here: the caller passes in the releases."""
 
-from .cells import baseline, belongs, matrix, newest, preparing
+from .cells import baseline_cell, can_still_run, matrix_cells, newest_version, prepare_cell
 from .fingerprints import fingerprint
-from .recipe_plan import Plan, named_packages, release_named
-from .trials import controls, launches, preparation, request, sandbox, sandbox_within, trial
+from .recipe_plan import Plan, find_release, named_packages
+from .trials import (
+    control_trials,
+    lock_request,
+    prepare_trial,
+    sandbox_for,
+    sandbox_within,
+    service_launches,
+    trial_for,
+)
 
 __all__ = [
     "Plan",
-    "baseline",
-    "belongs",
-    "controls",
+    "baseline_cell",
+    "can_still_run",
+    "control_trials",
+    "find_release",
     "fingerprint",
-    "launches",
-    "matrix",
+    "lock_request",
+    "matrix_cells",
     "named_packages",
-    "newest",
-    "preparation",
-    "preparing",
-    "release_named",
-    "request",
-    "sandbox",
+    "newest_version",
+    "prepare_cell",
+    "prepare_trial",
+    "sandbox_for",
     "sandbox_within",
-    "trial",
+    "service_launches",
+    "trial_for",
 ]

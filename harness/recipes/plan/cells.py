@@ -12,14 +12,14 @@ from harness.base.model.cell import UNRELEASED, Cell
 from harness.base.model.python import AUTO
 from harness.base.model.release import ReleaseLookup, ReleaseMap
 from harness.recipes import Recipe
-from harness.recipes.normalise import bare, is_exact
+from harness.recipes.normalise import is_exact, without_extras
 from harness.recipes.schema import Choice
 
 T = TypeVar("T")
 _MAX_CELLS = 2000
 
 
-def newest(releases: ReleaseMap) -> Version:
+def newest_version(releases: ReleaseMap) -> Version:
     """Return the newest version. A yanked release, and then a pre-release, counts only if there is nothing else."""
     not_yanked = [version for version, release in releases.items() if not release.yanked]
     eligible = not_yanked or list(releases)
@@ -51,7 +51,7 @@ def _apply_pick(versions: list[Version], pick: str) -> list[Version]:
 
 def _versions_matching(wanted: str, releases: ReleaseMap) -> list[Version]:
     if wanted == "latest":
-        return [newest(releases)]
+        return [newest_version(releases)]
     if is_exact(wanted):
         return [Version(wanted)]
     specifier = SpecifierSet() if wanted == "*" else SpecifierSet(wanted)
@@ -76,13 +76,15 @@ def _version_axes(recipe: Recipe, releases: ReleaseLookup) -> dict[str, list[str
     """Return the versions of each package in `matrix`."""
     axes = {}
     for name, choice in recipe.spec.matrix.items():
-        package = bare(name)
+        package = without_extras(name)
         available = releases(package)
         if not available and choice.range != (UNRELEASED,):
             raise recipe.error(("matrix", name), f'the package index has no package "{package}"')
         axes[package] = _choose_versions(choice, available)
         if not axes[package]:
-            message = f"no release of {name} matches {', '.join(choice.range)}; the newest is {newest(available)}"
+            message = (
+                f"no release of {name} matches {', '.join(choice.range)}; the newest is {newest_version(available)}"
+            )
             raise recipe.error(("matrix", name), message)
     return axes
 
@@ -96,14 +98,14 @@ def _prepare_axes(recipe: Recipe) -> dict[str, tuple[str, ...]]:
     """Return the versions of each package that `prepare` runs with."""
     if not recipe.spec.prepare:
         return {}
-    return {bare(name): versions for name, versions in recipe.spec.prepare.with_.items()}
+    return {without_extras(name): versions for name, versions in recipe.spec.prepare.with_.items()}
 
 
 def _combinations(axes: Mapping[str, Sequence[T]]) -> list[dict[str, T]]:
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 
-def matrix(recipe: Recipe, releases: ReleaseLookup, arch: str) -> list[Cell]:
+def matrix_cells(recipe: Recipe, releases: ReleaseLookup, arch: str) -> list[Cell]:
     """Return a cell for every combination of the recipe's axes."""
     spec = recipe.spec
     version_axes = _version_axes(recipe, releases)
@@ -143,7 +145,7 @@ def matrix(recipe: Recipe, releases: ReleaseLookup, arch: str) -> list[Cell]:
     return cells
 
 
-def belongs(recipe: Recipe, cell: Cell) -> bool:
+def can_still_run(recipe: Recipe, cell: Cell) -> bool:
     """Say whether the recipe, as it is now, can still run a cell from the record."""
     if cell.subject != recipe.subject:
         return False
@@ -151,7 +153,7 @@ def belongs(recipe: Recipe, cell: Cell) -> bool:
         return False
     if set(cell.env) != set(_env_axes(recipe)) or set(cell.prepared_with) != set(_prepare_axes(recipe)):
         return False
-    packages = {bare(name) for name in recipe.spec.matrix}
+    packages = {without_extras(name) for name in recipe.spec.matrix}
     if cell.held is not None:
         # An experiment on dependencies may add the one that it varies.
         return packages <= set(cell.versions)
@@ -160,16 +162,16 @@ def belongs(recipe: Recipe, cell: Cell) -> bool:
 
 def _plain_cell(recipe: Recipe, cell: Cell) -> Cell:
     """Return the cell without what a workaround, a candidate or an experiment has added."""
-    versions = {name: cell.versions[name] for name in map(bare, recipe.spec.matrix)}
+    versions = {name: cell.versions[name] for name in map(without_extras, recipe.spec.matrix)}
     return cell.but(versions=versions, workaround=None, candidate=None, held=None)
 
 
-def baseline(recipe: Recipe, cell: Cell) -> Cell | None:
+def baseline_cell(recipe: Recipe, cell: Cell) -> Cell | None:
     """Return the cell to compare this one with, on the same Python.
 
     Returns None if the symptom is not a comparison, or if this cell is the baseline.
     """
-    symptom = recipe.spec.compares
+    symptom = recipe.spec.comparison_symptom
     if not symptom:
         return None
     plain = _plain_cell(recipe, cell)
@@ -179,7 +181,7 @@ def baseline(recipe: Recipe, cell: Cell) -> Cell | None:
     return reference
 
 
-def preparing(recipe: Recipe, cell: Cell) -> Cell:
+def prepare_cell(recipe: Recipe, cell: Cell) -> Cell:
     """Return the cell that `prepare` runs in: this one, with the versions under `prepare.with`."""
     plain = _plain_cell(recipe, cell)
     return plain.but(versions=plain.versions | cell.prepared_with, python=cell.python_axis)

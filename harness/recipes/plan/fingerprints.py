@@ -4,7 +4,7 @@ from harness.base.model.cell import Cell
 from harness.base.model.values import digest
 from harness.recipes.load import Recipe
 
-from .trials import trial
+from .trials import trial_for
 
 # The keys that count as they are. Others, such as `probe` and `env`, count through the cell's trial.
 _KEYS = {
@@ -38,7 +38,7 @@ def fingerprint(recipe: Recipe, cell: Cell) -> str:
     if spec.prepare:
         # The versions under `with` are part of the cell, and its lock covers them.
         keys["prepare"] = spec.prepare.model_dump(exclude={"with_"}, exclude_defaults=True)
-    cell_trial = trial(recipe, cell)
+    cell_trial = trial_for(recipe, cell)
     run_settings = (
         str(cell_trial.probe),
         cell_trial.args,

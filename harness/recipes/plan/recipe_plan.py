@@ -15,9 +15,9 @@ from harness.base.model.release import ReleaseMap
 from harness.base.model.values import timestamp
 from harness.recipes import Recipe
 from harness.recipes.document import Location
-from harness.recipes.normalise import bare
+from harness.recipes.normalise import without_extras
 
-from .cells import newest
+from .cells import newest_version
 from .fingerprints import fingerprint
 
 
@@ -50,9 +50,9 @@ class Plan:
         """The subject's versions, without pre-releases."""
         return [release.version for version, release in self.releases.items() if not version.is_prerelease]
 
-    def release(self, wanted: str) -> str:
+    def find_release(self, wanted: str) -> str:
         """Return the release of the subject that the user typed, written as the index writes it."""
-        return release_named(wanted, self.recipe.subject, self.releases)
+        return find_release(wanted, self.recipe.subject, self.releases)
 
     def blank_entry(self, cell: Cell) -> Entry:
         """Return the record's entry for a cell that has not run yet."""
@@ -79,26 +79,26 @@ class NamedPackage(NamedTuple):
 def named_packages(recipe: Recipe) -> Iterator[NamedPackage]:
     """Yield the packages and releases outside `matrix` that the index must have."""
     spec = recipe.spec
-    if spec.compares:
-        yield NamedPackage(("symptom",), recipe.subject, version=spec.compares.than)
+    if spec.comparison_symptom:
+        yield NamedPackage(("symptom",), recipe.subject, version=spec.comparison_symptom.than)
     if spec.prepare:
         for name, versions in spec.prepare.with_.items():
             for version in versions:
-                yield NamedPackage(("prepare",), bare(name), version=version)
+                yield NamedPackage(("prepare",), without_extras(name), version=version)
     for name in spec.pins:
-        yield NamedPackage(("pins", name), bare(name), version=None)
+        yield NamedPackage(("pins", name), without_extras(name), version=None)
     for control in spec.controls:
         for name in control.pins:
-            yield NamedPackage(("controls",), bare(name), version=None)
+            yield NamedPackage(("controls",), without_extras(name), version=None)
     for title, workaround in spec.workarounds.items():
         for name in workaround.pins:
-            yield NamedPackage(("workarounds", title), bare(name), version=None)
+            yield NamedPackage(("workarounds", title), without_extras(name), version=None)
 
 
-def release_named(wanted: str, name: str, releases: ReleaseMap) -> str:
+def find_release(wanted: str, name: str, releases: ReleaseMap) -> str:
     """Return the release of a package that the user typed, written as the index writes it."""
     with suppress(InvalidVersion, KeyError, ValueError):
         if wanted == "latest":
-            return releases[newest(releases)].version
+            return releases[newest_version(releases)].version
         return releases[Version(wanted.removeprefix("=="))].version
     raise InputError(f"the package index has no release {wanted} of {name}")

@@ -14,11 +14,11 @@ from harness.base.model.trial import Trial
 from harness.inside.events import SERVICES
 from harness.recipes.launchers import launcher_of
 from harness.recipes.load import Recipe
-from harness.recipes.normalise import bare, is_exact
+from harness.recipes.normalise import is_exact, without_extras
 from harness.recipes.schema import Limits, Override, Service
 from harness.recipes.services import SERVERS
 
-from .cells import newest
+from .cells import newest_version
 
 _MIB = 1 << 20
 _GIB = 1 << 30
@@ -32,7 +32,7 @@ def _workaround_of(recipe: Recipe, cell: Cell) -> Override | None:
     return recipe.spec.workarounds.get(cell.workaround or "")
 
 
-def trial(recipe: Recipe, cell: Cell, control: Override | None = None) -> Trial:
+def trial_for(recipe: Recipe, cell: Cell, control: Override | None = None) -> Trial:
     """Return what runs in a cell: the recipe's settings, changed by the cell's workaround and then by the control."""
     spec = recipe.spec
     probe = spec.probe
@@ -89,22 +89,22 @@ def _control_name(control: Override) -> str:
     return " ".join(parts) or "without arguments"
 
 
-def controls(recipe: Recipe, cell: Cell) -> list[tuple[str, Trial]]:
+def control_trials(recipe: Recipe, cell: Cell) -> list[tuple[str, Trial]]:
     """Return the name and the trial of each control that a cell must run."""
     workaround = _workaround_of(recipe, cell)
     if workaround and workaround.model_fields_set == {"probe"}:
         # These would be the same runs that already passed in the cell without the workaround.
         return []
-    return [(_control_name(control), trial(recipe, cell, control)) for control in recipe.spec.controls]
+    return [(_control_name(control), trial_for(recipe, cell, control)) for control in recipe.spec.controls]
 
 
-def preparation(recipe: Recipe, cell: Cell) -> Trial | None:
+def prepare_trial(recipe: Recipe, cell: Cell) -> Trial | None:
     """Return the trial of the recipe's `prepare`, if it has one. No workaround applies to it."""
     prepare = recipe.spec.prepare
     if not prepare:
         return None
     return replace(
-        trial(recipe, cell.but(workaround=None)),
+        trial_for(recipe, cell.but(workaround=None)),
         probe=recipe.probe_of(prepare),
         args=prepare.args,
         launcher=prepare.launcher,
@@ -125,16 +125,16 @@ def _wanted_packages(recipe: Recipe, cell: Cell, cell_trial: Trial) -> list[_Wan
     spec = recipe.spec
     names_with_extras: dict[str, str] = {}
     if spec.prepare:
-        names_with_extras |= {bare(name): name for name in spec.prepare.with_}
-    names_with_extras |= {bare(name): name for name in spec.matrix}
+        names_with_extras |= {without_extras(name): name for name in spec.prepare.with_}
+    names_with_extras |= {without_extras(name): name for name in spec.matrix}
 
     wanted = {}
     for package, version in cell.versions.items():
         wanted[package] = _WantedPackage(names_with_extras.get(package, package), version)
     for name, pin in spec.pins.items():
-        wanted.setdefault(bare(name), _WantedPackage(name, pin))
+        wanted.setdefault(without_extras(name), _WantedPackage(name, pin))
     for name, pin in cell_trial.pins.items():
-        package = bare(name)
+        package = without_extras(name)
         if name == package and package in wanted:
             # A pin that names no extras keeps those that the package already has.
             wanted[package] = wanted[package]._replace(versions=pin)
@@ -154,16 +154,16 @@ def _requirement_line(package: _WantedPackage, releases: ReleaseLookup) -> str:
     if versions == "*":
         return name
     if versions == "latest":
-        available = releases(bare(name))
+        available = releases(without_extras(name))
         if not available:
             return name
-        return f"{name}=={newest(available)}"
+        return f"{name}=={newest_version(available)}"
     if is_exact(versions):
         return f"{name}=={versions}"
     return name + versions
 
 
-def request(recipe: Recipe, cell: Cell, cell_trial: Trial, releases: ReleaseLookup) -> Request:
+def lock_request(recipe: Recipe, cell: Cell, cell_trial: Trial, releases: ReleaseLookup) -> Request:
     """Return what must be resolved into a lock, to run this trial in this cell."""
     packages = _wanted_packages(recipe, cell, cell_trial)
     subject, *others = [_requirement_line(package, releases) for package in packages]
@@ -204,7 +204,7 @@ def sandbox_within(
     )
 
 
-def sandbox(recipe: Recipe, cell: Cell, cell_trial: Trial, input_bytes: int = 0) -> Sandbox:
+def sandbox_for(recipe: Recipe, cell: Cell, cell_trial: Trial, input_bytes: int = 0) -> Sandbox:
     """Return the resources of a cell's run.
 
     `input_bytes` is the size of the recipe's inputs, which the probe's client library copies into its cache.
@@ -230,6 +230,6 @@ def _launch_of(service: Service) -> Launch:
     return SERVERS[service.name].launch(login, f"{SERVICES}/{port}")
 
 
-def launches(services: Sequence[Service]) -> list[Launch]:
+def service_launches(services: Sequence[Service]) -> list[Launch]:
     """Describe how to start each service."""
     return [_launch_of(service) for service in services]

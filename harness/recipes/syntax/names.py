@@ -45,7 +45,7 @@ def _names_bound_in_any_scope(code: str) -> set[str]:
     return names
 
 
-def binds(code: str) -> set[str]:
+def names_bound_by(code: str) -> set[str]:
     """Return the global names that a statement sets. `from x import *` sets the name "*"."""
     statement = statement_of(code)
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
@@ -53,7 +53,7 @@ def binds(code: str) -> set[str]:
     return _names_bound_in_any_scope(code)
 
 
-def reads(code: str) -> list[str]:
+def names_read_by(code: str) -> list[str]:
     """Return the global names that a statement needs, apart from the built-ins."""
     # A plain assignment has no local names, so `x = x + 1` needs an earlier `x`.
     is_plain_assignment = isinstance(statement_of(code), ast.Assign) and not re.search(r"\b(for|lambda)\b", code)
@@ -67,18 +67,18 @@ def undefined_names(codes: Sequence[str]) -> dict[str, set[str]]:
 
     For example, `["x = np.zeros(size)"]` gives `{"np": {"zeros"}, "size": set()}`.
     """
-    bound_anywhere = set[str]().union(*map(binds, codes))
+    bound_anywhere = set[str]().union(*map(names_bound_by, codes))
     bound_so_far: set[str] = set()
     attributes: dict[str, set[str]] = {}
     for code in codes:
         # A function's body runs later, so it may use a name that is bound below it.
         is_function = isinstance(statement_of(code), ast.FunctionDef | ast.AsyncFunctionDef)
         defined = bound_anywhere if is_function else bound_so_far
-        undefined = [name for name in reads(code) if name not in defined]
+        undefined = [name for name in names_read_by(code) if name not in defined]
         for name in undefined:
             attributes.setdefault(name, set())
         for node in nodes_of(code):
             if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id in undefined:
                 attributes[node.value.id].add(node.attr)
-        bound_so_far |= binds(code)
+        bound_so_far |= names_bound_by(code)
     return attributes

@@ -7,7 +7,7 @@ from harness.base.errors import Stopped
 from harness.base.model.record import Record
 from harness.base.model.report import Report
 from harness.base.model.state import State
-from harness.pipeline.head import UnreleasedCommit, commits_for, open_repository
+from harness.pipeline.head import UnreleasedCommit, commits_to_try, open_repository
 from harness.pipeline.runner import open_runner
 from harness.pipeline.session import Session
 from harness.reports.parsing.declined import Declined
@@ -68,7 +68,7 @@ def _unreleased_commits(
     """Return the commits to try where no release shows the bug."""
     if repository and context.flags.main:
         with skip_main_on_error(session.progress):
-            return commits_for(repository, context.parsed.report, is_of_unreleased=context.said.unreleased)
+            return commits_to_try(repository, context.parsed.report, is_about_unreleased=context.mentioned.unreleased)
     return []
 
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from harness.base.errors import HarnessError, InputError
-from harness.base.host.disk import keep_copy
+from harness.base.host.disk import back_up
 from harness.base.model.record import Record
 from harness.base.model.values import digest
 from harness.recipes import Recipe, load_recipe, seal
-from harness.recipes.load import is_shared
+from harness.recipes.load import is_used_by_another_recipe
 from harness.results.pages import results_folder
-from harness.results.storage.records import RecordStore, forget_record
+from harness.results.storage.records import RecordStore, delete_record
 
 
 def recipe_path(name: str) -> Path:
@@ -47,12 +47,12 @@ def recipe_digest(name: str) -> str:
 
 def is_probe_shared(recipe: Recipe) -> bool:
     """Say whether another recipe uses a draft's probe. That makes the draft the maintainer's, as an edit does."""
-    return is_shared(recipe.path, recipe.spec.probe.file)
+    return is_used_by_another_recipe(recipe.path, recipe.spec.probe.file)
 
 
 def is_replaceable(recipe: Recipe) -> bool:
     """Say whether a recipe is a draft that nobody has edited, and whose probe no other recipe uses."""
-    return seal.is_untouched(recipe) and not is_probe_shared(recipe)
+    return seal.is_unedited_draft(recipe) and not is_probe_shared(recipe)
 
 
 def discard(results: Path, name: str, *, keeps_a_copy: bool = False) -> None:
@@ -60,7 +60,7 @@ def discard(results: Path, name: str, *, keeps_a_copy: bool = False) -> None:
 
     With `keeps_a_copy`, the recipe and its probe stay as NAME.replaced.
     """
-    forget_record(results / name)
+    delete_record(results / name)
     results_folder.remove_pages(results / name)
     recipe = saved_recipe(name)
     if not recipe:
@@ -68,5 +68,5 @@ def discard(results: Path, name: str, *, keeps_a_copy: bool = False) -> None:
     probe_path = recipe.path.with_name(recipe.spec.probe.file)
     for path in (recipe.path, probe_path):
         if keeps_a_copy:
-            keep_copy(path, path.read_bytes(), suffix=".replaced")
+            back_up(path, path.read_bytes(), suffix=".replaced")
         path.unlink()

@@ -5,7 +5,7 @@ from pathlib import Path
 from harness.base.model.record import Reported
 from harness.recipes import Recipe, seal
 from harness.reports.parsing.draft import Draft
-from harness.reports.parsing.report_digest import reported
+from harness.reports.parsing.report_digest import summarise_report
 from harness.reports.reproduction.context import ReportContext
 
 from . import drafts
@@ -15,14 +15,14 @@ def report_digest_of(context: ReportContext) -> Reported | None:
     """Return what a record keeps of the report, by which a later change to it is noticed. A script has none."""
     if context.script:
         return None
-    return reported(context.parsed, context.subject, context.releases)
+    return summarise_report(context.parsed, context.subject, context.releases)
 
 
 def should_seal(context: ReportContext) -> bool:
     """Say whether a later answer may replace this draft. One that the user's flags have shaped is the user's."""
     if context.script:
         return False
-    return bool(context.flags.probe) or not context.flags.steer_the_draft
+    return bool(context.flags.probe) or not context.flags.affects_recipe
 
 
 def discard_earlier_answer(results: Path, context: ReportContext, draft: Draft | None) -> None:
@@ -52,7 +52,7 @@ def discard_earlier_answer(results: Path, context: ReportContext, draft: Draft |
     has_report_changed = bool(earlier and (earlier.code, earlier.results) != (current.code, current.results))
     file_has_another_report = has_report_changed and not context.parsed.report.repository
     # A supplied probe is replaced only by another, or along with the report that it was written for.
-    may_be_replaced = seal.is_guess(recipe) or context.flags.probe or file_has_another_report
+    may_be_replaced = seal.may_be_redrafted(recipe) or context.flags.probe or file_has_another_report
     is_unchanged = draft and draft.files(name, is_sealed=should_seal(context))[f"{name}.yaml"] == recipe.text
     if may_be_replaced and drafts.is_replaceable(recipe) and not is_unchanged:
         # A guess for an issue needs no copy, since it can be made again from the issue.

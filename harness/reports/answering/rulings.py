@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from harness.base.model.record import Reported
-from harness.base.model.ruling import REPORTS_OWN, Ruling
-from harness.judge.rulings import stands
+from harness.base.model.ruling import PROBE_FROM_REPORT, Ruling
+from harness.judge.rulings import ruling_applies
 from harness.recipes.seal import probe_digest
 from harness.results.storage.rulings import read_ruling
 
@@ -19,12 +19,12 @@ def current_probe_digest(results: Path, name: str) -> str | None:
     record = saved_record(results, name)
     if record:
         return record.about.probe_digest
-    return REPORTS_OWN
+    return PROBE_FROM_REPORT
 
 
-def standing_ruling(results: Path, name: str, issue: str | None, reported: Reported | None) -> Ruling | None:
+def applicable_ruling(results: Path, name: str, issue: str | None, reported: Reported | None) -> Ruling | None:
     """Return the ruling of that name, unless it was made on another issue, report or probe."""
     ruling = read_ruling(name)
-    if ruling and stands(ruling, issue=issue, reported=reported, probe=current_probe_digest(results, name)):
+    if ruling and ruling_applies(ruling, issue=issue, reported=reported, probe=current_probe_digest(results, name)):
         return ruling
     return None

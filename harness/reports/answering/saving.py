@@ -10,13 +10,13 @@ from harness.base.errors import Stopped
 from harness.base.model.record import Record
 from harness.base.model.state import State
 from harness.base.model.values import timestamp
-from harness.pipeline.recheck import recheck_one
-from harness.pipeline.recipe_summary import about
-from harness.pipeline.runner import open_runner, working_on
+from harness.pipeline.recheck import recheck_recipe
+from harness.pipeline.recipe_summary import summarise_recipe
+from harness.pipeline.runner import open_results_runner, open_runner
 from harness.pipeline.session import Session
 from harness.pipeline.tasks import CellTask
 from harness.recipes import Recipe, load_recipe, seal
-from harness.reports.parsing.draft import UNKNOWN
+from harness.reports.parsing.draft import PLACEHOLDER_SYMPTOM
 from harness.reports.reproduction.conclusion import Reason
 from harness.reports.reproduction.context import ReportContext
 from harness.reports.reproduction.findings import (
@@ -31,13 +31,13 @@ from harness.reports.reproduction.probe_runner import ProbeRunner
 from harness.reports.reproduction.table import Table
 from harness.results.pages import results_folder
 from harness.results.storage.records import RecordStore
-from harness.results.storage.rulings import ruled_record
+from harness.results.storage.rulings import read_record_with_ruling
 from harness.sources.git import Repository
 
 from . import drafts
 from .recipe_search import search_releases, search_repository, shrink_probe
 from .replacing import discard_earlier_answer, report_digest_of, should_seal
-from .rulings import standing_ruling
+from .rulings import applicable_ruling
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class TryResult:
     table: Table | None = None
     is_cut_short: bool = False
     """Whether the time budget ran out."""
-    miss: NoClaim | None = None
+    no_claim: NoClaim | None = None
     """What was tried and what is missing, if nothing is claimed."""
 
 
@@ -80,11 +80,11 @@ def save_result(
 def _accepted_recipe(session: Session, context: ReportContext) -> Recipe | None:
     """Return the recipe that watches this report's accepted change, if that ruling still applies."""
     current = report_digest_of(context)
-    if not current or context.flags.steer_the_draft or context.flags.save:
+    if not current or context.flags.affects_recipe or context.flags.save:
         return None
     report = context.parsed.report
     issue = report.address if report.repository else None
-    ruling = standing_ruling(session.results, context.name, issue, current)
+    ruling = applicable_ruling(session.results, context.name, issue, current)
     if not ruling or ruling.is_dismissal:
         return None
     return drafts.saved_recipe(context.name)
@@ -92,9 +92,9 @@ def _accepted_recipe(session: Session, context: ReportContext) -> Recipe | None:
 
 def _recheck_accepted(session: Session, context: ReportContext, recipe: Recipe) -> TryResult:
     """Answer with the recipe that a ruling is about. A new guess must not take its place."""
-    with working_on(session, recipe) as runner:
-        runner.record_store.revise(reported=report_digest_of(context))
-    record = recheck_one(session, recipe.path).record
+    with open_results_runner(session, recipe) as runner:
+        runner.record_store.set_fields(reported=report_digest_of(context))
+    record = recheck_recipe(session, recipe.path).record
     assert record
     return TryResult(record, recipe=recipe.path, note=_write_note(session, runner.record_store.folder, record))
 
@@ -109,11 +109,11 @@ def _save_recipe(
     discard_earlier_answer(session.results, context, draft)
     path = draft.save(context.flags.save, is_sealed=should_seal(context))
     recipe = load_recipe(path)
-    session.progress.notice(f"Searching the releases for this symptom: {about(recipe).symptoms[0]}.")
+    session.progress.notice(f"Searching the releases for this symptom: {summarise_recipe(recipe).symptoms[0]}.")
 
     notes = finding.notes
     is_cut_short = True
-    with working_on(session, recipe) as runner, suppress(Stopped):
+    with open_results_runner(session, recipe) as runner, suppress(Stopped):
         search_releases(runner, finding)
         if context.flags.shrink:
             shrink_notes, runner = shrink_probe(session, runner)
@@ -137,7 +137,7 @@ def _save_change(session: Session, finding: ChangeFound) -> TryResult:
     draft = replace(finding.draft, name=name)
     future_recipe = replace(finding.if_accepted or draft, name=name)
     summary = replace(
-        about(draft.recipe()),
+        summarise_recipe(draft.recipe()),
         path=None,
         home=None,
         symptoms=(),
@@ -157,7 +157,7 @@ def _save_change(session: Session, finding: ChangeFound) -> TryResult:
     )
     folder = session.results / name
     RecordStore(folder, new_record).update(lambda _: new_record)
-    record = ruled_record(folder)
+    record = read_record_with_ruling(folder)
     results_folder.write_table(folder, record, session.progress)
     return TryResult(record, finding.notes, note=_write_note(session, folder, record))
 
@@ -165,10 +165,10 @@ def _save_change(session: Session, finding: ChangeFound) -> TryResult:
 def _save_script(session: Session, finding: ScriptWithoutBug) -> TryResult:
     """Save a script that shows no bug, so that its user can name the symptom. The record has each release's result."""
     remark = "No run showed a bug, so this symptom is a placeholder."
-    draft = replace(finding.draft, symptoms=(UNKNOWN,), remarks=(remark,))
+    draft = replace(finding.draft, symptoms=(PLACEHOLDER_SYMPTOM,), header_comments=(remark,))
     with session.cache.scratch() as folder:
         runner = open_runner(session, draft.recipe(), folder)
-        runner.run_all([CellTask(cell, 1) for cell in runner.plan.cells])
+        runner.run_or_raise([CellTask(cell, 1) for cell in runner.plan.cells])
         return TryResult(runner.record, finding.notes, recipe=draft.save(finding.context.flags.save))
 
 
@@ -176,10 +176,10 @@ def _save_nothing(session: Session, finding: NothingFound) -> TryResult:
     """Withdraw any earlier answer to the report, which no longer holds."""
     context = finding.context
     # An attempt that was cut short, or had a probe or other flags, says nothing against the earlier answer.
-    if not finding.is_cut_short and not context.flags.steer_the_draft:
+    if not finding.is_cut_short and not context.flags.affects_recipe:
         discard_earlier_answer(session.results, context, None)
     empty_record = Record(recipe=context.name, subject=context.subject)
-    return TryResult(empty_record, finding.notes, is_cut_short=finding.is_cut_short, miss=finding.no_claim)
+    return TryResult(empty_record, finding.notes, is_cut_short=finding.is_cut_short, no_claim=finding.no_claim)
 
 
 def _write_note(session: Session, folder: Path, record: Record) -> Path:

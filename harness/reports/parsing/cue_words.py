@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-Label = Literal["happened", "wished", "fine"]
+Label = Literal["happened", "expected", "fine"]
 """What a report says about an output.
 
 - "happened": the reporter got it. This is the default.
-- "wished": the reporter expected it.
+- "expected": the reporter expected it.
 - "fine": it is correct, and is shown for contrast, as after "this works" or for a workaround.
 """
 
@@ -37,11 +37,11 @@ def _label_of_cue(cue: re.Match[str], previous: Label | None) -> Label:
         return "happened"
     # 5 is not expected in "it should give 6 instead of 5", nor in "I don't expect 5".
     if cue[0].lower() == "instead of":
-        is_negated = previous == "wished"
+        is_negated = previous == "expected"
     else:
         text_before = cue.string[: cue.start()]
         is_negated = bool(_ENDS_WITH_NEGATION.search(text_before[-_MAX_NEGATION_LENGTH:]))
-    return "happened" if is_negated else "wished"
+    return "happened" if is_negated else "expected"
 
 
 def label_of(text: str) -> Label | None:
@@ -59,7 +59,7 @@ def label_below(lead: str) -> Label | None:
     """
     label = label_of(lead)
     is_finished_sentence = lead.rstrip(" *").endswith(".") and not lead.endswith("...")
-    if label == "wished" and is_finished_sentence:
+    if label == "expected" and is_finished_sentence:
         return None
     return label
 
@@ -80,7 +80,7 @@ def split_paired_lead(lead: str) -> tuple[str, str] | None:
 def split_at_cues(text: str, label: Label) -> Iterator[tuple[str, Label]]:
     """Yield the parts of a text between its cues, each with its label. The part before the first cue gets `label`.
 
-    For example, "3, expected 4" gives ("3,", label) and ("4", "wished").
+    For example, "3, expected 4" gives ("3,", label) and ("4", "expected").
     """
     start = 0
     for cue in _CUE.finditer(text):

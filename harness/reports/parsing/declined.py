@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from harness.base.errors import InputError
 from harness.base.text import listed, one_line
-from harness.recipes.syntax.names import reads
+from harness.recipes.syntax.names import names_read_by
 from harness.recipes.syntax.statements import dedented, syntax_error
 from harness.recipes.syntax.typography import fix_typography
 
@@ -48,10 +48,10 @@ class Declined(InputError):
         self.missing = missing
 
 
-def needs_a_tool(parsed: ParsedReport) -> str | None:
+def missing_tool_reason(parsed: ParsedReport) -> str | None:
     """Return a reason to decline a report whose symptom shows only under a tool such as valgrind."""
     for tool, pattern in _TOOL_OUTPUTS.items():
-        if re.search(pattern, parsed.own_text):
+        if re.search(pattern, parsed.main_text):
             return (
                 f"its symptom shows only under {tool}, which is not available in the sandbox; "
                 "the code must fail or print a wrong value without that"
@@ -81,7 +81,7 @@ def _first_syntax_error(parsed: ParsedReport, blocks: Iterable[Block]) -> str | 
     return None
 
 
-def does_not_parse(parsed: ParsedReport) -> str | None:
+def syntax_error_reason(parsed: ParsedReport) -> str | None:
     """Return a reason to decline a report that has a syntax error in a Python block of a main post."""
     return _first_syntax_error(parsed, filter(parsed.is_in_main_post, parsed.blocks))
 
@@ -92,12 +92,12 @@ def _why_code_cannot_run(parsed: ParsedReport) -> str | None:
     if not codes:
         return None
     for name in ("self", "cls"):
-        if any(name in reads(code) for code in codes):
+        if any(name in names_read_by(code) for code in codes):
             return f"its code is a fragment that uses `{name}` outside a method, so it cannot run by itself"
     return "it has code, but no program that runs by itself could be made from that"
 
 
-def lacks_code(parsed: ParsedReport) -> str:
+def no_program_reason(parsed: ParsedReport) -> str:
     """Return the reason to decline a report in which no program was found. Code in a comment counts too."""
     code_problem = _first_syntax_error(parsed, parsed.blocks) or _why_code_cannot_run(parsed)
     if code_problem:
@@ -106,19 +106,19 @@ def lacks_code(parsed: ParsedReport) -> str:
     attachment = _ATTACHED_CODE.search(reporters_text)
     if attachment:
         return f"its code is in the attachment `{attachment['name']}`, which is not downloaded; paste that code as text"
-    if _IMAGE.search(parsed.own_text):
+    if _IMAGE.search(parsed.main_text):
         return "it has a screenshot and no code; a whole script that shows the bug is missing, as text"
     return "it has no code; a whole script that shows the bug is missing"
 
 
-def uses_undefined(names: Sequence[str]) -> str:
+def undefined_names_reason(names: Sequence[str]) -> str:
     """Return the reason to decline a report whose code uses these names without defining them."""
     quoted = listed(f"`{name}`" for name in names[:_MAX_NAMES_LISTED])
     pronoun = "it" if len(names) == 1 else "them"
     return f"its code is a fragment that uses {quoted} without defining {pronoun}; add what defines {pronoun}"
 
 
-def needs_a_machine(interpretation: Interpretation) -> str | None:
+def missing_machine_reason(interpretation: Interpretation) -> str | None:
     """Return a reason to decline a program that needs Windows or a GPU."""
     code = re.sub(r"(?m)#.*", "", interpretation.source)
     if _USES_WINDOWS.search(code):
@@ -131,6 +131,6 @@ def needs_a_machine(interpretation: Interpretation) -> str | None:
 def other_platform(parsed: ParsedReport) -> str | None:
     """Name the reporter's platform if it differs from that of the runs, which may be why they show nothing."""
     for platform, pattern in _PLATFORM_MENTIONS.items():
-        if re.search(pattern, parsed.own_text):
+        if re.search(pattern, parsed.main_text):
             return platform
     return None

@@ -11,17 +11,17 @@ from typing import Literal
 import yaml
 
 from harness.base.errors import InputError
-from harness.base.host.disk import holds_something_else, write_if_changed
+from harness.base.host.disk import would_overwrite, write_if_changed
 from harness.base.model.python import AUTO
 from harness.base.model.record import Proposal
 from harness.base.text import one_line
 from harness.recipes import Recipe, parse_recipe
-from harness.recipes.normalise import bare
-from harness.recipes.seal import sealed
+from harness.recipes.normalise import without_extras
+from harness.recipes.seal import add_seal
 
 SymptomKeys = Mapping[str, object]
 """A symptom as it is written in a recipe, such as `{"raises": "KeyError"}`."""
-UNKNOWN: SymptomKeys = {"output": "PUT WHAT THE BUG PRINTS HERE"}
+PLACEHOLDER_SYMPTOM: SymptomKeys = {"output": "PUT WHAT THE BUG PRINTS HERE"}
 """The placeholder symptom of a draft that is saved although no run showed a bug."""
 # The symptom of runs that are made before the bug is known. It makes the supervisor tell a hang from a slow run.
 _EXPLORATORY_SYMPTOM: SymptomKeys = {"hangs": True}
@@ -99,21 +99,21 @@ class Draft:
     inputs: tuple[Mapping[str, str], ...] = ()
     user_paths: tuple[str, ...] = ()
     """The user's own files and folders that the probe needs."""
-    beside: Mapping[str, bytes] = field(default_factory=dict)
+    user_files: Mapping[str, bytes] = field(default_factory=dict)
     """The content of the user's files, by name. They are saved next to the recipe."""
-    texts: Mapping[str, str] = field(default_factory=dict)
+    inline_files: Mapping[str, str] = field(default_factory=dict)
     """The files that a report gives. They are saved inside the recipe, so that no tool on the host loads them."""
     title: str = ""
     source: str = ""
     written_by: str | None = None
     supplied: bool = False
     notes: tuple[str, ...] = ()
-    remarks: tuple[str, ...] = ()
+    header_comments: tuple[str, ...] = ()
     """Comments for the top of the recipe's file."""
 
     @property
     def subject(self) -> str:
-        return bare(next(iter(self.matrix)))
+        return without_extras(next(iter(self.matrix)))
 
     def probe_file(self, name: str) -> str:
         """Return the name of the probe's file, for a recipe of this name.
@@ -122,8 +122,8 @@ class Draft:
         """
         reserved = {"conftest", "sitecustomize", *sys.stdlib_module_names}
         reserved.update(module.lower() for module in self.imports)
-        reserved.update(bare(package).replace("-", "_") for package in (*self.matrix, *self.pins))
-        if name.lower() in reserved or f"{name}.py" in self.texts:
+        reserved.update(without_extras(package).replace("-", "_") for package in (*self.matrix, *self.pins))
+        if name.lower() in reserved or f"{name}.py" in self.inline_files:
             name += "_probe"
         if self.kind == "shell":
             return f"{name}.sh"
@@ -131,10 +131,10 @@ class Draft:
 
     def _files_value(self) -> object:
         """Return the recipe's `files`. That is either a list of paths or a mapping to texts, and never a mixture."""
-        if not self.texts:
+        if not self.inline_files:
             return list(self.user_paths)
-        user_files = {name: content.decode(errors="replace") for name, content in self.beside.items()}
-        return {**user_files, **self.texts}
+        user_files = {name: content.decode(errors="replace") for name, content in self.user_files.items()}
+        return {**user_files, **self.inline_files}
 
     def text(self, name: str) -> bytes:
         """Return the YAML of the recipe, if it has this name. Keys without a value are left out."""
@@ -168,13 +168,13 @@ class Draft:
             "files": self._files_value(),
         }
         used_keys = {key: value for key, value in keys.items() if value}
-        header = "".join(f"# {one_line(comment)}\n" for comment in self.remarks)
+        header = "".join(f"# {one_line(comment)}\n" for comment in self.header_comments)
         body = yaml.dump(used_keys, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
         return (header + body).encode(errors="replace")
 
     def _recipe_file(self, name: str, *, is_sealed: bool) -> bytes:
         text = self.text(name)
-        return sealed(text, self.probe) if is_sealed else text
+        return add_seal(text, self.probe) if is_sealed else text
 
     def files(self, name: str, *, is_sealed: bool) -> dict[str, bytes]:
         """Return the probe's file and the recipe's file, by their names.
@@ -186,7 +186,7 @@ class Draft:
     def recipe(self, *, is_sealed: bool = False) -> Recipe:
         """Load the draft as a recipe. Nothing is written to disk."""
         text = self._recipe_file(self.name, is_sealed=is_sealed)
-        files = {**self.beside, self.probe_file(self.name): self.probe}
+        files = {**self.user_files, self.probe_file(self.name): self.probe}
         return parse_recipe(text, Path(f"{self.name}.yaml"), files)
 
     def proposal(self, *, is_sealed: bool) -> Proposal:
@@ -213,8 +213,10 @@ class Draft:
         for number in itertools.count(1):
             name = f"{preferred.stem}_{number}" if number > 1 else preferred.stem
             draft_files = self.files(name, is_sealed=is_sealed)
-            contents = {preferred.parent / file: content for file, content in {**self.beside, **draft_files}.items()}
-            clashes = [path for path, content in contents.items() if holds_something_else(path, content)]
+            contents = {
+                preferred.parent / file: content for file, content in {**self.user_files, **draft_files}.items()
+            }
+            clashes = [path for path, content in contents.items() if would_overwrite(path, content)]
             if not clashes:
                 break
             # The user's files keep their names, so another number would not help.

@@ -10,9 +10,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from harness.base.errors import InputError
 from harness.recipes import normalise
-from harness.recipes.files import Files
-from harness.recipes.normalise import bare
-from harness.recipes.requirements import applicable
+from harness.recipes.files import FileCollector
+from harness.recipes.normalise import without_extras
+from harness.recipes.requirements import applicable_requirements
 from harness.recipes.symptom import COMPARISONS
 
 from .draft import Draft
@@ -34,7 +34,7 @@ def _parse_requirement(line: str) -> Requirement:
     return requirement
 
 
-def packages_named(lines: Sequence[str]) -> dict[str, str]:
+def parse_requirements(lines: Sequence[str]) -> dict[str, str]:
     """Parse requirements into packages and their ranges: `["Dask[array]>=2"]` gives `{"dask[array]": ">=2"}`."""
     ranges = {}
     for line in lines:
@@ -47,10 +47,10 @@ def packages_named(lines: Sequence[str]) -> dict[str, str]:
 
 
 def _bare_names(requirements: Sequence[str]) -> set[str]:
-    return {bare(package) for package in packages_named(requirements)}
+    return {without_extras(package) for package in parse_requirements(requirements)}
 
 
-def environment_of(settings: Sequence[str]) -> dict[str, str | list[str]]:
+def parse_env_flags(settings: Sequence[str]) -> dict[str, str | list[str]]:
     """Parse the NAME=VALUE of each --env into a recipe's `env`. A name that is given twice gets a list of values."""
     values_by_name: dict[str, list[str]] = {}
     for setting in settings:
@@ -137,7 +137,7 @@ class Flags:
         return shlex.join(words)
 
     @property
-    def steer_the_draft(self) -> bool:
+    def affects_recipe(self) -> bool:
         """Whether a flag affects the recipe. The recipe is then the user's, and not just a guess of the harness."""
         return self.shrink or self.command("") != Flags().command("")
 
@@ -147,19 +147,19 @@ class Flags:
         return any(key in self.symptom for key in COMPARISONS)
 
     @cached_property
-    def frozen(self) -> dict[str, str]:
+    def frozen_versions(self) -> dict[str, str]:
         """The versions in the file of --freeze, by package."""
         if not self.freeze:
             return {}
         return read_freeze(Path(self.freeze))
 
-    def with_header(self, script: Script) -> "Flags":
+    def with_script_requirements(self, script: Script) -> "Flags":
         """Return the flags with the dependencies and the Python that a script declares.
 
         Its first dependency is the subject, unless the user names one.
         """
         python_version = f"{script.python or _ASSUMED_PYTHON}.0"
-        declared = applicable(str(script.path), script.requirements, python_version, "x86_64")
+        declared = applicable_requirements(str(script.path), script.requirements, python_version, "x86_64")
         packages = self.packages or declared[:1]
         already_named = _bare_names([*packages, *self.pins])
         declared_pins = [line for line in declared if already_named.isdisjoint(_bare_names([line]))]
@@ -169,7 +169,7 @@ class Flags:
         return replace(self, packages=packages, pins=(*self.pins, *declared_pins), python=python)
 
     def _read_files(self, folder: Path) -> Mapping[str, bytes]:
-        files = Files(folder)
+        files = FileCollector(folder)
         try:
             for name in self.files:
                 files.add(normalise.path(name))
@@ -179,12 +179,12 @@ class Flags:
 
     def _merged_pins(self, draft: Draft, frozen: Mapping[str, str]) -> dict[str, str]:
         """Return the user's pins and then the draft's. A pin of any version gets the frozen one, if there is one."""
-        pins = packages_named(self.pins)
-        already_named = {bare(package) for package in (*draft.matrix, *pins)}
-        pins |= {package: pin for package, pin in draft.pins.items() if bare(package) not in already_named}
+        pins = parse_requirements(self.pins)
+        already_named = {without_extras(package) for package in (*draft.matrix, *pins)}
+        pins |= {package: pin for package, pin in draft.pins.items() if without_extras(package) not in already_named}
         for package, pin in pins.items():
             if pin == "*":
-                pins[package] = frozen.get(bare(package), pin)
+                pins[package] = frozen.get(without_extras(package), pin)
         return pins
 
     def applied_to(self, draft: Draft, folder: Path) -> Draft:
@@ -192,7 +192,7 @@ class Flags:
 
         The paths of --file are relative to `folder`.
         """
-        frozen = self.frozen
+        frozen = self.frozen_versions
         user_files = self._read_files(folder)
         return replace(
             draft,
@@ -200,9 +200,9 @@ class Flags:
             python=tuple(self.python) or draft.python,
             launcher=tuple(self.launcher) or draft.launcher,
             args=tuple(self.args) or draft.args,
-            env={**draft.env, **environment_of(self.env)},
+            env={**draft.env, **parse_env_flags(self.env)},
             as_of=(self.as_of,) if self.as_of else draft.as_of,
             timeout=self.timeout or draft.timeout,
             user_paths=tuple(self.files),
-            beside={**draft.beside, **user_files},
+            user_files={**draft.user_files, **user_files},
         )

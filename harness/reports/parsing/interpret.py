@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from harness.base.model.report import Post
-from harness.recipes.syntax.names import reads, statement_of, undefined_names
+from harness.recipes.syntax.names import names_read_by, statement_of, undefined_names
 
 from .frames import apply_frames
 from .interpretation import MAX_STEPS, Interpretation
@@ -68,7 +68,7 @@ def _unused_result(step: Step, later_steps: Iterable[Step]) -> str | None:
     """Return the variable that a step computes, unless it is a constant or a later step reads it."""
     match statement_of(step.code):
         case ast.Assign(targets=[ast.Name(name)], value=ast.Call() | ast.BinOp()):
-            if not name.isupper() and not any(name in reads(later.code) for later in later_steps):
+            if not name.isupper() and not any(name in names_read_by(later.code) for later in later_steps):
                 return name
     return None
 
@@ -103,7 +103,7 @@ def _stays_a_file(file: ReportFile, import_lines: str) -> bool:
 def _program_of_post(post_steps: Sequence[Step], earlier_steps: Sequence[Step]) -> list[Step]:
     """Return the steps to run for one post: its code, and then the new expressions that its prose mentions."""
     # A statement that uses `self` or `cls` was quoted from inside a method, and cannot run alone.
-    runnable = [step for step in post_steps[:MAX_STEPS] if {"self", "cls"}.isdisjoint(reads(step.code))]
+    runnable = [step for step in post_steps[:MAX_STEPS] if {"self", "cls"}.isdisjoint(names_read_by(step.code))]
     typed = [step for step in runnable if step.kind == "typed"]
     typed_codes = {step.code for step in (*earlier_steps, *typed) if step.kind == "typed"}
     inline = without_repeats(step for step in runnable if step.kind == "inline" and step.code not in typed_codes)
@@ -163,14 +163,14 @@ def with_usual_imports(interpretation: Interpretation) -> Interpretation:
         return interpretation
     undefined = undefined_names([step.code for step in interpretation.steps])
     imports = [module_import(name, attributes) for name, attributes in undefined.items()]
-    steps = interpretation.adding(line for line in imports if line).steps
+    steps = interpretation.with_statements(line for line in imports if line).steps
     future_imports = [step for step in steps if step.code.startswith("from __future__ ")]
     other_steps = [step for step in steps if step not in future_imports]
-    setup_count = interpretation.prepares + len(future_imports)
-    return replace(interpretation, steps=(*future_imports, *other_steps), prepares=setup_count)
+    setup_count = interpretation.setup_step_count + len(future_imports)
+    return replace(interpretation, steps=(*future_imports, *other_steps), setup_step_count=setup_count)
 
 
-def plain_readings(parsed: ParsedReport, subject: str = "") -> list[Interpretation]:
+def unframed_interpretations(parsed: ParsedReport, subject: str = "") -> list[Interpretation]:
     """Return the interpretations before any frame is applied, the likeliest first. Some may have no steps.
 
     1. The comment that the user's URL points at, or else the first script that a maintainer posted.
@@ -193,10 +193,10 @@ def plain_readings(parsed: ParsedReport, subject: str = "") -> list[Interpretati
     ]
 
 
-def readings_of(parsed: ParsedReport, subject: str) -> list[Interpretation]:
+def interpretations_of(parsed: ParsedReport, subject: str) -> list[Interpretation]:
     """Return the distinct interpretations to run, the likeliest first, with their frames and usual imports."""
     distinct: dict[tuple[str, tuple[str, ...]], Interpretation] = {}
-    for framed in apply_frames(parsed, subject, plain_readings(parsed, subject)):
+    for framed in apply_frames(parsed, subject, unframed_interpretations(parsed, subject)):
         if framed.steps:
             interpretation = with_usual_imports(framed)
             distinct[interpretation.source, tuple(interpretation.files)] = interpretation

@@ -9,7 +9,7 @@ from typing import Literal
 
 from harness.base.model.report import Post
 from harness.base.text import listed, one_line
-from harness.recipes.syntax.names import binds, nodes_of, reads, statement_of, undefined_names
+from harness.recipes.syntax.names import names_bound_by, names_read_by, nodes_of, statement_of, undefined_names
 from harness.recipes.syntax.typography import TYPOGRAPHY_NOTE
 
 from .modules import modules_imported_in
@@ -30,7 +30,7 @@ def _first_called_name(code: str) -> str | None:
     """Return the name that the outermost call begins with, skipping built-ins: `json` in `print(json.dumps(x))`."""
     for node in nodes_of(code):
         if isinstance(node, ast.Call):
-            names = reads(ast.unparse(node.func))
+            names = names_read_by(ast.unparse(node.func))
             if names:
                 return names[0]
     return None
@@ -80,13 +80,13 @@ class Interpretation:
     args: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     """The packages that it runs as commands, and does not import."""
-    homes: tuple[str, ...] = ()
+    lookup_modules: tuple[str, ...] = ()
     """The modules in which an undefined name is looked up first."""
-    prepares: int = 0
+    setup_step_count: int = 0
     """How many of its first steps are set-up, which must run before any import that is added."""
     generated_files: tuple[str, ...] = ()
     """The files that a frame wrote itself, and did not take from the report."""
-    given: str = ""
+    supplied_probe_name: str = ""
     """The name of the supplied probe, if this is one and not the report's own code."""
     written_by: str | None = None
     """The model that wrote the supplied probe."""
@@ -118,45 +118,45 @@ class Interpretation:
     @cached_property
     def variables(self) -> set[str]:
         """The names that its steps bind, other than by an import."""
-        return {name for step in self.steps if not _is_import(step) for name in binds(step.code)}
+        return {name for step in self.steps if not _is_import(step) for name in names_bound_by(step.code)}
 
-    def adding(self, lines: Iterable[str]) -> "Interpretation":
+    def with_statements(self, lines: Iterable[str]) -> "Interpretation":
         """Return a copy with these statements after the set-up and before the report's own code."""
-        setup = self.steps[: self.prepares]
-        rest = self.steps[self.prepares :]
+        setup = self.steps[: self.setup_step_count]
+        rest = self.steps[self.setup_step_count :]
         return replace(self, steps=(*setup, *map(Step, lines), *rest))
 
-    def only(self, positions: Sequence[int]) -> "Interpretation":
+    def with_only_steps(self, positions: Sequence[int]) -> "Interpretation":
         """Return a copy with only the steps at these positions."""
         return replace(self, steps=tuple(self.steps[position] for position in positions))
 
     def _may_affect(self, step: Step, target: Step, needed_names: set[str]) -> bool:
         """Say whether an earlier step may change what the target does."""
-        if binds(step.code) & {"*", *needed_names}:
+        if names_bound_by(step.code) & {"*", *needed_names}:
             return True
         if step.kind == "added":
             return not _is_import(step)
         # A statement with a result was typed to look at something. One without is there for its side effect.
         if step.kind != "typed" or step.result:
             return False
-        uses_needed_variable = needed_names.intersection(reads(step.code)) & self.variables
+        uses_needed_variable = needed_names.intersection(names_read_by(step.code)) & self.variables
         return step.block is target.block or bool(uses_needed_variable)
 
     def needed_for(self, target: int) -> list[int]:
         """Return the positions of the earlier steps that the step at `target` may depend on, and then `target`."""
         positions = [target]
-        needed_names = set(reads(self.steps[target].code))
+        needed_names = set(names_read_by(self.steps[target].code))
         for position in reversed(range(target)):
             step = self.steps[position]
-            if position < self.prepares or self._may_affect(step, self.steps[target], needed_names):
+            if position < self.setup_step_count or self._may_affect(step, self.steps[target], needed_names):
                 positions.append(position)
-                needed_names.update(reads(step.code))
+                needed_names.update(names_read_by(step.code))
         return positions[::-1]
 
     def called_module(self, position: int) -> str | None:
         """Return the third-party module whose function a step calls outermost: `numpy` for `print(np.sum(x))`."""
         name = _first_called_name(self.steps[position].code)
-        its_imports = [step.code for step in self.steps if _is_import(step) and name in binds(step.code)]
+        its_imports = [step.code for step in self.steps if _is_import(step) and name in names_bound_by(step.code)]
         modules = modules_imported_in(its_imports)
         if name in modules:
             return name
@@ -183,8 +183,8 @@ class Interpretation:
     def _describe_origin(self) -> str | None:
         if self.written_by:
             return f"The probe was written by the model {self.written_by}."
-        if self.given:
-            return f"The probe is {self.given}, and not the reporter's own code."
+        if self.supplied_probe_name:
+            return f"The probe is {self.supplied_probe_name}, and not the reporter's own code."
         numbers_by_post: dict[Post, set[int]] = {}
         for step in self.steps:
             if step.block:
@@ -203,7 +203,7 @@ class Interpretation:
         quoted = [f"`{one_line(code, _MAX_QUOTED_LENGTH)}`" for code in codes]
         return f"The harness added {listed(_shortened(quoted, _MAX_ITEMS_LISTED))}."
 
-    def in_words(self) -> list[str]:
+    def describe(self) -> list[str]:
         """Return sentences that tell the user where the program came from, and how the harness changed it."""
         sentences = [self._describe_origin(), self._describe_additions()]
         if any(step.has_fixed_typography for step in self.steps):

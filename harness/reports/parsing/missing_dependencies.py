@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from harness.base.model.observation import MissingResource, ObservedError, Run
 from harness.judge import sandbox_failures
-from harness.judge.conda_packages import supplier
+from harness.judge.conda_packages import package_providing
 from harness.recipes.services import SERVERS
 
 from .draft import Draft
@@ -57,7 +57,7 @@ def hub_inputs(code: str) -> list[dict[str, str]]:
 def _system_packages_for(missing: MissingResource) -> list[str]:
     if missing.kind == "compiler":
         return ["compiler"]
-    packages = supplier(missing.name) or ""
+    packages = package_providing(missing.name) or ""
     return [package for package in packages.split(", ") if package]
 
 
@@ -72,13 +72,13 @@ def _inputs_for(missing: MissingResource, probe: bytes) -> list[dict[str, str]]:
     return [{"url": url} for url in urls if urlsplit(url).hostname == host]
 
 
-def supplied(draft: Draft, run: Run) -> Draft:
+def with_missing_resource(draft: Draft, run: Run) -> Draft:
     """Return the draft with the server, system package or input that a run was missing, if one can be added."""
-    port = sandbox_failures.absent_server(run)
+    port = sandbox_failures.refused_server_port(run)
     if port:
         servers = [name for name, server in SERVERS.items() if port == server.PORT]
         return replace(draft, services=tuple(dict.fromkeys([*draft.services, *servers])))
-    missing = sandbox_failures.lack(run)
+    missing = sandbox_failures.find_missing_resource(run)
     if not missing:
         return draft
     if missing.kind != "network":

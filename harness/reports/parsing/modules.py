@@ -61,7 +61,9 @@ def distributions() -> dict[str, str]:
 
 def names_of(package: str) -> set[str]:
     """Return the names by which a report may refer to a package: its own, and those of its modules."""
-    modules = (module for module, distribution in distributions().items() if normalise.bare(distribution) == package)
+    modules = (
+        module for module, distribution in distributions().items() if normalise.without_extras(distribution) == package
+    )
     return {package, *map(canonicalize_name, modules)}
 
 

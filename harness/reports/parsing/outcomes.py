@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Literal
 
 from harness.base.model.observation import ObservedError, Rank, Run, Statement
-from harness.base.text import straight
+from harness.base.text import straighten_quotes
 from harness.judge import run_summary, sandbox_failures
 from harness.judge.message_matching import first_line, normalised
-from harness.judge.output_matching import lines_of
-from harness.recipes.syntax.names import binds, reads, statement_of
+from harness.judge.output_matching import output_lines
+from harness.recipes.syntax.names import names_bound_by, names_read_by, statement_of
 
 from .interpretation import Interpretation
 
@@ -58,14 +58,14 @@ _MAX_SEARCHED_OUTPUT_LENGTH = 8000
 _MAX_WARNINGS_DESCRIBED = 2
 
 
-def steady_lines(text: str) -> list[str]:
+def normalised_lines(text: str) -> list[str]:
     """Return an output's lines without what differs between machines: paths, addresses, times and banners."""
-    return [line for line in map(normalised, lines_of(text)) if line and not _BANNER.match(line)]
+    return [line for line in map(normalised, output_lines(text)) if line and not _BANNER.match(line)]
 
 
 def exact_lines(text: str) -> list[str]:
     """Return an output's non-blank lines. Paths, times and inner spaces are kept, since they may be what is wrong."""
-    return [straight(line.strip()) for line in lines_of(text) if line.strip()]
+    return [straighten_quotes(line.strip()) for line in output_lines(text) if line.strip()]
 
 
 def _main_error(errors: tuple[ObservedError, ...]) -> ObservedError:
@@ -100,7 +100,7 @@ class StatementOutcome:
     """What was missing, so that its failure is not taken for the bug. A server or a library counts as a program."""
     fails_on_purpose: bool = False
     """Whether it ended at a line that always fails, such as `assert False`. That is not counted as an error."""
-    through: tuple[str, ...] = ()
+    traceback_modules: tuple[str, ...] = ()
     """The installed top-level modules in the error's traceback."""
 
     @property
@@ -123,10 +123,10 @@ class StatementOutcome:
         """
         if self.error and (self.error.name == "RecursionError" or self.raised_by == "check"):
             return [self.error.name]
-        return steady_lines(self.text)
+        return normalised_lines(self.text)
 
     @property
-    def is_telling(self) -> bool:
+    def is_distinctive(self) -> bool:
         """Whether it is too long to appear in a report by coincidence."""
         return len("".join(self.lines)) >= MIN_DISTINCTIVE_LENGTH
 
@@ -134,7 +134,7 @@ class StatementOutcome:
     def exact_lines(self) -> list[str]:
         return exact_lines(self.text)
 
-    def in_words(self) -> str:
+    def describe(self) -> str:
         if self.kind == "hang":
             return "does not end"
         if self.kind == "signal":
@@ -143,7 +143,7 @@ class StatementOutcome:
         return "\n".join([self.text.rstrip(), *warnings]).strip("\n") or "no output and no error"
 
 
-def raising(errors: tuple[ObservedError, ...], raised_by: RaisedBy) -> StatementOutcome:
+def error_outcome(errors: tuple[ObservedError, ...], raised_by: RaisedBy) -> StatementOutcome:
     """Return the outcome of a step that raised the first of these errors."""
     error = _main_error(errors)
     text = f"{error.name}: {first_line(error.message)}".removesuffix(": ")
@@ -180,13 +180,13 @@ def _outcome_of_error(errors: tuple[ObservedError, ...], *, traceback: str, prin
         raised_by = "check"
     elif modules:
         raised_by = "package"
-    outcome = replace(raising(errors, raised_by), through=modules)
+    outcome = replace(error_outcome(errors, raised_by), traceback_modules=modules)
     if _IMPORT.match(probe_line):
         return replace(outcome, lacks="a name")
     return outcome
 
 
-def alone(statement: Statement, run: Run, rank: Rank) -> Run:
+def run_ending_with(statement: Statement, run: Run, rank: Rank) -> Run:
     """Return the run as if it had ended with the error of one statement."""
     errors = (statement.error, *statement.causes) if statement.error else ()
     failed_rank = Rank(rank=0, outcome="raised", exceptions=errors, traceback=statement.traceback, wants=rank.wants)
@@ -205,7 +205,7 @@ def _mark_missing(outcome: StatementOutcome, run: Run) -> StatementOutcome:
     """Mark a failure that a missing file, name or network caused. `run` must hold no other step's failure."""
     if not outcome.fails:
         return outcome
-    if sandbox_failures.lack(run) or sandbox_failures.absent_server(run):
+    if sandbox_failures.find_missing_resource(run) or sandbox_failures.refused_server_port(run):
         return replace(outcome, lacks="the network or a program")
     if _misses_a_file(outcome):
         return replace(outcome, lacks="a file")
@@ -241,7 +241,7 @@ def _outcome_of_statement(statement: Statement, run: Run, rank: Rank, code: str)
     if statement.error and not _is_clean_exit(statement.error):
         errors = (statement.error, *statement.causes)
         outcome = _outcome_of_error(errors, traceback=statement.traceback, printed=statement.printed)
-        return _mark_missing(replace(outcome, warnings=warnings), alone(statement, run, rank))
+        return _mark_missing(replace(outcome, warnings=warnings), run_ending_with(statement, run, rank))
     # A prompt shows nothing for an expression whose value is None.
     if not statement.printed and isinstance(statement_of(code), ast.Expr):
         return StatementOutcome("value", "None", warnings=warnings)
@@ -260,7 +260,7 @@ def _outcome_of_process(run: Run, rank: Rank, interpretation: Interpretation) ->
     if rank.outcome == "running":
         if any(stack.importing for stack in rank.stacks):
             return None
-        return StatementOutcome("hang", run_summary.hang(run), raised_by="package")
+        return StatementOutcome("hang", run_summary.describe_hang(run), raised_by="package")
     signal = rank.signal or rank.exit_signal
     if signal:
         return StatementOutcome("signal", signal)
@@ -270,7 +270,7 @@ def _outcome_of_process(run: Run, rank: Rank, interpretation: Interpretation) ->
     status = rank.status or 0
     uncaught = _uncaught_errors(rank)
     if uncaught and (status or not interpretation.is_shell):
-        return replace(raising((uncaught[-1],), "package"), status=status)
+        return replace(error_outcome((uncaught[-1],), "package"), status=status)
     # A tool's messages about a file that a frame wrote are caused by the frame, so they are dropped.
     lines = rank.stdout.split("\n")
     lines = [line for line in lines if not line.removeprefix(_PROBE_FOLDER).startswith(interpretation.generated_files)]
@@ -301,16 +301,16 @@ def _propagate_missing(
     missing_by_variable: dict[str, Missing] = {}
     for position in sorted(marked):
         code = interpretation.steps[position].code
-        inherited = [missing_by_variable[name] for name in reads(code) if name in missing_by_variable]
+        inherited = [missing_by_variable[name] for name in names_read_by(code) if name in missing_by_variable]
         if inherited:
             marked[position] = replace(marked[position], lacks=inherited[0])
-        assigned = binds(code)
+        assigned = names_bound_by(code)
         for name in assigned:
             missing_by_variable.pop(name, None)
         missing = marked[position].lacks
         if missing and missing != "a name":
             # A step that assigns nothing, such as `table.load(path)`, spoils the variables that it uses.
-            for name in assigned or interpretation.variables.intersection(reads(code)):
+            for name in assigned or interpretation.variables.intersection(names_read_by(code)):
                 missing_by_variable[name] = missing
     return marked
 
@@ -328,7 +328,9 @@ def _outcomes_of_session(interpretation: Interpretation, run: Run) -> dict[int, 
             if not earlier or (outcome.kind == "error" and earlier.kind != "error"):
                 by_position[statement.number] = outcome
 
-    setup_failed = any(outcome.error for position, outcome in by_position.items() if position < interpretation.prepares)
+    setup_failed = any(
+        outcome.error for position, outcome in by_position.items() if position < interpretation.setup_step_count
+    )
     if setup_failed or not by_position:
         # Without its set-up, what the code does is no evidence.
         return {}
@@ -336,11 +338,11 @@ def _outcomes_of_session(interpretation: Interpretation, run: Run) -> dict[int, 
     uncaught = [error for rank in ranks for error in _uncaught_errors(rank)]
     last = max(by_position)
     if uncaught and by_position[last].kind == "value":
-        by_position[last] = _mark_missing(raising((uncaught[0],), "package"), run)
+        by_position[last] = _mark_missing(error_outcome((uncaught[0],), "package"), run)
     return _propagate_missing(interpretation, by_position)
 
 
-def outcomes(interpretation: Interpretation, run: Run) -> dict[int, StatementOutcome]:
+def step_outcomes(interpretation: Interpretation, run: Run) -> dict[int, StatementOutcome]:
     """Return the outcome of each step that started, by its position.
 
     A program that is not a session has a single outcome, at the position of its last step.

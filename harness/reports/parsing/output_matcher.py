@@ -19,11 +19,18 @@ from .reported_output import ReportedOutput, expected_outputs, outputs_at, outpu
 from .similarity import Similarity, agrees_in_details, best_similarity, cached_lines, contains_lines, similarity
 from .steps import Step
 
-HANG = re.compile(
+MENTIONS_HANG = re.compile(
     r"(?i)\b(hangs?|hanging|deadlocks?|(infinite|endless) loop|KeyboardInterrupt|never (returns|ends|finishes))\b"
 )
 """The words with which a report describes a hang."""
-CRASHES = ("AttributeError", "IndexError", "NameError", "RecursionError", "UnboundLocalError", "ZeroDivisionError")
+ACCIDENTAL_ERRORS = (
+    "AttributeError",
+    "IndexError",
+    "NameError",
+    "RecursionError",
+    "UnboundLocalError",
+    "ZeroDivisionError",
+)
 """Errors that a package seldom raises on purpose. They do not satisfy a report that expects "an error"."""
 
 # 0xC0000005 is how Windows reports a segmentation fault.
@@ -43,7 +50,7 @@ class OutputMatch:
 
     is_failure: bool
     """Whether that is wrong in itself: an error, a crash, a hang, a warning, or a tool's diagnostic."""
-    seen: ObservedError | None = None
+    error: ObservedError | None = None
     """The error or the warning that matches."""
     warnings: tuple[ObservedError, ...] = ()
     """The step's other warnings that the report shows."""
@@ -77,7 +84,7 @@ def _expected_by_flag(instead_of: str) -> ReportedOutput:
     expectation = parse_expectation(instead_of)
     if expectation and expectation.is_error and " " not in instead_of:
         return expectation
-    return ReportedOutput(instead_of, "wished")
+    return ReportedOutput(instead_of, "expected")
 
 
 def _error_class_of(expected: ReportedOutput) -> str | None:
@@ -109,7 +116,7 @@ class OutputMatcher:
         """The exceptions that the main posts show, grouped by passage."""
         self.errors = [error for chain in self.error_chains for error in chain]
         """All of those exceptions, in one list."""
-        self.wishes: list[ReportedOutput] = []
+        self.expectations: list[ReportedOutput] = []
         """The expected outputs that belong to no particular statement."""
         self._outputs_in_prose: list[ReportedOutput] = []
         # A report may repeat a statement, so each code has a list of steps.
@@ -117,8 +124,8 @@ class OutputMatcher:
         if not symptom:
             self._read_reported_outputs()
         elif self._symptom.get("instead_of"):
-            self.wishes.append(_expected_by_flag(self._symptom["instead_of"]))
-        self.wished_lines = [line for expected in self.wishes for line in expected.line_by_line()]
+            self.expectations.append(_expected_by_flag(self._symptom["instead_of"]))
+        self.expected_lines = [line for expected in self.expectations for line in expected.line_by_line()]
         """Those expected outputs, line by line. A fix must give each of them."""
 
     def _read_reported_outputs(self) -> None:
@@ -131,7 +138,7 @@ class OutputMatcher:
             if len(callers) == 1:
                 callers[0].append(expected)
             else:
-                self.wishes.append(expected)
+                self.expectations.append(expected)
 
     def _outputs_of_callers(self, call: str) -> list[list[ReportedOutput]]:
         """Return the list of outputs of each statement that is this call, or prints it."""
@@ -148,25 +155,25 @@ class OutputMatcher:
     @property
     def crash(self) -> str | None:
         """The words with which a main post says that the interpreter crashed."""
-        match = _INTERPRETER_CRASH.search(self._parsed.own_text)
+        match = _INTERPRETER_CRASH.search(self._parsed.main_text)
         return match[0] if match else None
 
     @property
     def shows_a_failure(self) -> bool:
         """Whether the report shows an error, a warning or a tool's diagnostic, or mentions a crash or a hang."""
-        if self.errors or self.crash or HANG.search(self._parsed.own_text):
+        if self.errors or self.crash or MENTIONS_HANG.search(self._parsed.main_text):
             return True
         return any(DIAGNOSTIC.search(line) for text in self._actual_blocks() for line in cached_lines(text))
 
-    def said_of(self, step: Step) -> list[ReportedOutput]:
+    def reported_outputs(self, step: Step) -> list[ReportedOutput]:
         """Return the outputs that the report gives at a statement, and the correct ones where it repeats that code."""
         reported = []
         for same_code, outputs in self._outputs_by_code.get(step.code, [])[:_MAX_REPEATS]:
-            reported += [output for output in outputs if output.is_right or same_code == step]
+            reported += [output for output in outputs if output.is_correct or same_code == step]
         return reported
 
     def _correct_outputs_at(self, step: Step) -> list[ReportedOutput]:
-        return [output for output in self.said_of(step) if output.is_right]
+        return [output for output in self.reported_outputs(step) if output.is_correct]
 
     # Errors and warnings.
 
@@ -193,7 +200,7 @@ class OutputMatcher:
             candidates = candidates[candidates.index(outcome.error) :]
         for error in candidates:
             if self._shows_error(error):
-                return OutputMatch(is_failure=True, seen=error, warnings=self._shown_warnings(outcome))
+                return OutputMatch(is_failure=True, error=error, warnings=self._shown_warnings(outcome))
         return None
 
     # Values.
@@ -210,7 +217,7 @@ class OutputMatcher:
         """Say how well a value matches what the report says happened: at the statement, in prose, or in a block."""
         if self._symptom:
             return self._similarity_to_flags(outcome)
-        texts_at_step = [output.text for output in self.said_of(step) if not output.is_right]
+        texts_at_step = [output.text for output in self.reported_outputs(step) if not output.is_correct]
         at_step = best_similarity(texts_at_step, outcome, at_statement=True)
         if at_step:
             return at_step
@@ -221,7 +228,7 @@ class OutputMatcher:
         if in_prose:
             return in_prose
         # A short value may appear in prose by coincidence.
-        texts = (passage.text for passage in self._actual_passages if passage.block.is_fenced or outcome.is_telling)
+        texts = (passage.text for passage in self._actual_passages if passage.block.is_fenced or outcome.is_distinctive)
         return best_similarity(texts, outcome, at_statement=False)
 
     def _similarity_to_expected(
@@ -244,7 +251,7 @@ class OutputMatcher:
 
         Only one of the two is then the bug.
         """
-        if not outcome.is_telling:
+        if not outcome.is_distinctive:
             return False
         fenced = [passage for passage in self._actual_passages if passage.block.is_fenced]
         texts = [passage.text for passage in fenced if self._parsed.is_in_main_post(passage.block)]
@@ -259,7 +266,7 @@ class OutputMatcher:
         shared = shared_output(
             outcome.lines,
             reported_blocks=self._actual_blocks(),
-            prose=self._parsed.own_prose,
+            prose=self._parsed.main_prose,
             input_files=interpretation.files.values(),
         )
         if not shared:
@@ -268,32 +275,32 @@ class OutputMatcher:
 
     def _mentions(self, pattern: str | re.Pattern[str]) -> bool:
         """Say whether the main posts match a pattern. Their words do not count if the user named the symptom."""
-        return not self._symptom and bool(re.search(pattern, self._parsed.own_text))
+        return not self._symptom and bool(re.search(pattern, self._parsed.main_text))
 
     def _match_value(self, interpretation: Interpretation, step: Step, outcome: StatementOutcome) -> OutputMatch | None:
         to_actual = Similarity.NONE if outcome.fails_on_purpose else self._similarity_to_actual(step, outcome)
         # If the report shows both a warning and the value, the warning is the bug only if the report mentions it.
         warnings = self._shown_warnings(outcome)
         if warnings and (not to_actual or self._mentions(r"\b[Ww]arn")):
-            return OutputMatch(is_failure=True, seen=warnings[0], warnings=warnings[1:])
+            return OutputMatch(is_failure=True, error=warnings[0], warnings=warnings[1:])
         if interpretation.is_shell and not self._symptom:
             return self._match_command_output(interpretation, outcome)
         if not to_actual:
             return None
         to_expected = self._similarity_to_expected(
-            outcome, at_step=self._correct_outputs_at(step), elsewhere=self.wishes
+            outcome, at_step=self._correct_outputs_at(step), elsewhere=self.expectations
         )
         if to_expected > to_actual:
             return None
         is_partial = not step.result and self._shows_a_variant(outcome)
         return OutputMatch(is_failure=False, is_exact=to_actual == Similarity.EXACT, is_partial=is_partial)
 
-    def proof(self, interpretation: Interpretation, position: int, outcome: StatementOutcome) -> OutputMatch | None:
+    def match(self, interpretation: Interpretation, position: int, outcome: StatementOutcome) -> OutputMatch | None:
         """Return the part of a step's outcome that the report shows as having happened, if any."""
         if outcome.error:
             return self._match_error(outcome)
         if outcome.kind == "hang":
-            is_reported = outcome.raised_by == "package" and self._mentions(HANG)
+            is_reported = outcome.raised_by == "package" and self._mentions(MENTIONS_HANG)
         elif outcome.kind == "signal":
             signal = outcome.text
             is_reported = self._mentions(f"(?i){signal}|{_SIGNAL_MENTIONS.get(signal, signal)}")
@@ -306,7 +313,7 @@ class OutputMatcher:
     def _is_expected_error(self, outcome: StatementOutcome, expected: Sequence[ReportedOutput]) -> bool:
         assert outcome.error
         classes = {error.name for error in outcome.errors}
-        if outcome.raised_by == "package" and outcome.error.name not in CRASHES:
+        if outcome.raised_by == "package" and outcome.error.name not in ACCIDENTAL_ERRORS:
             classes.add("")
         # The error that the report shows as the bug is never the expected one.
         return any(_error_class_of(output) in classes for output in expected) and not self._match_error(outcome)
@@ -332,18 +339,18 @@ class OutputMatcher:
         to_expected = self._similarity_to_expected(outcome, at_step=at_step, elsewhere=elsewhere)
         return to_expected > self._similarity_to_actual(interpretation.steps[position], outcome)
 
-    def is_wished(self, interpretation: Interpretation, position: int, outcome: StatementOutcome) -> bool:
+    def is_expected(self, interpretation: Interpretation, position: int, outcome: StatementOutcome) -> bool:
         """Say whether the report gives a step's outcome as the correct one."""
         at_step = self._correct_outputs_at(interpretation.steps[position])
-        return self._satisfies(interpretation, position, outcome, at_step=at_step, elsewhere=self.wishes)
+        return self._satisfies(interpretation, position, outcome, at_step=at_step, elsewhere=self.expectations)
 
-    def wished_lines_met(
+    def expected_lines_met(
         self, interpretation: Interpretation, position: int, outcome: StatementOutcome
     ) -> frozenset[int]:
         """Return the indexes of the expected lines that a step's outcome gives."""
         met: set[int] = set()
         end = 0
-        for expected in self.wishes:
+        for expected in self.expectations:
             start = end
             end += len(expected.line_by_line())
             if not self._satisfies(interpretation, position, outcome, at_step=[], elsewhere=[expected]):
@@ -353,6 +360,6 @@ class OutputMatcher:
                 not outcome.error and len(outcome.lines) < len(lines) and contains_lines(lines, outcome.lines)
             )
             for index in range(start, end):
-                if not gives_a_part or normalised(self.wished_lines[index].text) in outcome.lines:
+                if not gives_a_part or normalised(self.expected_lines[index].text) in outcome.lines:
                     met.add(index)
         return frozenset(met)

@@ -15,7 +15,7 @@ from packaging.version import Version
 
 from harness.base.model.release import ReleaseLookup
 from harness.recipes import normalise
-from harness.recipes.normalise import bare
+from harness.recipes.normalise import without_extras
 
 from .frames.linters import LINTERS
 from .interpretation import Interpretation
@@ -24,7 +24,7 @@ from .parsed import ParsedReport
 from .shell import installed_requirements, split_command
 from .versions import compared_pins, listed_versions, may_be_a_package
 
-STAGES = ("numpy", "pytest", "typing-extensions")
+BACKGROUND_PACKAGES = ("numpy", "pytest", "typing-extensions")
 """Packages that many reports use without being about them."""
 
 _PACKAGES_BY_COMMAND = {
@@ -67,7 +67,7 @@ def _modules_used_by_command(command: str) -> list[str]:
 
 
 def _well_known_packages() -> set[str]:
-    return {*map(bare, distributions().values()), *_PACKAGES_BY_COMMAND.values()}
+    return {*map(without_extras, distributions().values()), *_PACKAGES_BY_COMMAND.values()}
 
 
 def _versions_in(text: str) -> dict[str, str]:
@@ -86,7 +86,7 @@ class Packages:
     def __init__(
         self, parsed: ParsedReport, requested: Sequence[str], frozen: Collection[str], releases: ReleaseLookup
     ) -> None:
-        text = parsed.own_text
+        text = parsed.main_text
         self._parsed = parsed
         self._requested = requested
         self._releases = releases
@@ -99,7 +99,7 @@ class Packages:
         # The names for which the report gives a version. Some are ordinary words.
         self._versioned = set(filter(may_be_a_package, {*frozen, *listed_versions(text), *_versions_in(text)}))
         self._versioned.update(map(canonicalize_name, _VERSION_HEADING.findall(text)))
-        self.compared = compared_pins(text)
+        self.compared_pins = compared_pins(text)
         """The one package in which a good and a bad list of pins differ, if the report has such lists."""
         self.repository = canonicalize_name((parsed.report.repository or "-").rpartition("/")[2])
         """The name of the repository that the report was filed against, or "-"."""
@@ -115,7 +115,7 @@ class Packages:
                 if _OPENCV_DISTRIBUTION.fullmatch(name):
                     return name
         for package in self._requested:
-            if bare(package) == module_name:
+            if without_extras(package) == module_name:
                 return package
         if module in distributions():
             return distributions()[module]
@@ -133,19 +133,19 @@ class Packages:
         package = self._find_distribution(module)
         if not package:
             return None
-        extras = self._installed_extras.get(canonicalize_name(bare(package)))
+        extras = self._installed_extras.get(canonicalize_name(without_extras(package)))
         if not extras:
             return package
-        return normalise.package(f"{bare(package)}[{','.join(extras)}]")
+        return normalise.package(f"{without_extras(package)}[{','.join(extras)}]")
 
-    def named_like(self, module: str) -> str | None:
+    def guess_package(self, module: str) -> str | None:
         """Guess the package of an unknown module from its name. The package must have a wheel on the index.
 
         If the prose has a longer name, such as django-NAME, that is the guess.
         """
         if not module.isascii() or _LOCAL_MODULE_NAME.fullmatch(module):
             return None
-        prefixes = re.findall(rf"(?i)(?<![\w/-])(\w+)-{re.escape(module)}\b(?!-)", self._parsed.own_prose)
+        prefixes = re.findall(rf"(?i)(?<![\w/-])(\w+)-{re.escape(module)}\b(?!-)", self._parsed.main_prose)
         frameworks = [prefix for prefix in prefixes if prefix.lower() in ("python", *distributions())]
         package = canonicalize_name(module)
         if frameworks:
@@ -179,12 +179,14 @@ class Packages:
     @cached_property
     def _in_tracebacks(self) -> list[str]:
         """The packages in the report's tracebacks: those of the frames, outermost first, then those of the errors."""
-        text = self._parsed.own_text
+        text = self._parsed.main_text
         modules = _MODULE_OF_FRAME.findall(text)
         for module in _MODULE_OF_ERROR.findall(text):
             if module not in sys.stdlib_module_names and not _LOCAL_MODULE_NAME.fullmatch(module):
                 modules.append(module)
-        return [bare(self.of_module(module) or canonicalize_name(module)) for module in dict.fromkeys(modules)]
+        return [
+            without_extras(self.of_module(module) or canonicalize_name(module)) for module in dict.fromkeys(modules)
+        ]
 
     def is_named_as_subject(self, name: str, interpretations: Sequence[Interpretation]) -> bool:
         """Say whether the subject is certain: the user, the repository, two lists of pins or the title name it.
@@ -193,13 +195,15 @@ class Packages:
         """
         if self._requested or self._parsed.report.repository:
             return True
-        if self.compared and self.compared.package == name:
+        if self.compared_pins and self.compared_pins.package == name:
             return True
-        return name in self._versioned_in_title and name not in map(bare, self._needed_by_any(interpretations))
+        return name in self._versioned_in_title and name not in map(
+            without_extras, self._needed_by_any(interpretations)
+        )
 
     def _has_reported_version(self, name: str) -> bool:
         """Say whether the report gives a version for this name, and the index has that version."""
-        text = self._parsed.own_text
+        text = self._parsed.main_text
         version = _versions_in(text).get(name) or listed_versions(text).get(name)
         if not version:
             return False
@@ -210,7 +214,7 @@ class Packages:
     @cached_property
     def _names_outside_prose(self) -> set[str]:
         """The words that the report uses in code, starts a line of a block with, pins, or follows with "version"."""
-        words = re.findall(r"([\w-]+)(?:==| [Vv]ersion)", self._parsed.own_text)
+        words = re.findall(r"([\w-]+)(?:==| [Vv]ersion)", self._parsed.main_text)
         for step in (*self._parsed.steps, *self._parsed.commands):
             words += re.findall(r"[\w-]+", re.sub(r"#.*", "", step.code))
         for block in self._parsed.blocks:
@@ -235,10 +239,12 @@ class Packages:
 
         # A well-known package in the title, unless the tracebacks point elsewhere.
         yield from (name for name in in_title if name in well_known and (name in in_tracebacks or not in_tracebacks))
-        in_tracebacks.sort(key=lambda name: (name in STAGES, name not in self._title_words))
+        in_tracebacks.sort(key=lambda name: (name in BACKGROUND_PACKAGES, name not in self._title_words))
         yield from in_tracebacks[:_MAX_CANDIDATES]
         yield from filter(is_a_package, in_title)
-        yield from sorted(well_known & self._versioned, key=lambda name: (name in STAGES, name))[:_MAX_CANDIDATES]
+        yield from sorted(well_known & self._versioned, key=lambda name: (name in BACKGROUND_PACKAGES, name))[
+            :_MAX_CANDIDATES
+        ]
         yield from list(self._installed_extras)[:_MAX_CANDIDATES]
         for highlighted in _HIGHLIGHTED_IN_TITLE.finditer(self._parsed.report.title):
             name = canonicalize_name(highlighted[1] or highlighted[2])
@@ -250,13 +256,13 @@ class Packages:
         """Say whether a report names pytest itself. A `pytest.raises` in a fragment is not enough."""
         if "pytest" in {*self._title_words, *self._versioned, *self._in_tracebacks}:
             return True
-        return bool(re.search(r"(?im)^(import|from) pytest|pytest(?![.\w])", self._parsed.own_text))
+        return bool(re.search(r"(?im)^(import|from) pytest|pytest(?![.\w])", self._parsed.main_text))
 
     def _package_of_repository(self, used: Sequence[str]) -> str | None:
         # The repository python-widget, or widget-py, may hold the package widget.
         short_name = re.sub(r"^(python-|py-?)|-(py|python)$", "", self.repository)
         for package in used:
-            if bare(package) in (self.repository, short_name):
+            if without_extras(package) in (self.repository, short_name):
                 return package
         if self._parsed.report.repository and self._releases(self.repository):
             return self.repository
@@ -266,7 +272,7 @@ class Packages:
         """Return the packages that are named like the imported modules which no known package provides."""
         modules = dict.fromkeys(module for interpretation in interpretations for module in interpretation.imports)
         unknown = [module for module in modules if not self.of_module(module)]
-        return [package for package in map(self.named_like, unknown[:_MAX_CANDIDATES]) if package]
+        return [package for package in map(self.guess_package, unknown[:_MAX_CANDIDATES]) if package]
 
     def _candidates_in_code(self, used: Sequence[str]) -> list[str]:
         """Return the packages that the code uses, with the strongest evidence of being the subject first."""
@@ -276,8 +282,8 @@ class Packages:
 
         def evidence(package: str) -> tuple[bool, ...]:
             """Return the signs that a package is the subject, the most important first."""
-            name = bare(package)
-            is_specific = name not in STAGES
+            name = without_extras(package)
+            is_specific = name not in BACKGROUND_PACKAGES
             return (
                 package in used or name in in_tracebacks or not in_tracebacks,
                 name in in_tracebacks and is_specific,
@@ -301,8 +307,8 @@ class Packages:
         """
         if self._requested:
             return self._requested[0]
-        if self.compared and self._releases(self.compared.package):
-            return self.compared.package
+        if self.compared_pins and self._releases(self.compared_pins.package):
+            return self.compared_pins.package
         used = self._needed_by_any(interpretations)
         if used == ["pytest"] and not self._is_about_pytest():
             used = []
@@ -314,6 +320,6 @@ class Packages:
             self._candidates_in_code(used), self._candidates_outside_code(has_code=bool(interpretations))
         )
         for package in candidates:
-            if self._releases(bare(package)):
+            if self._releases(without_extras(package)):
                 return package
         return None

@@ -59,7 +59,7 @@ class ParsedReport:
     """The text that is not Python: output, tracebacks and prose."""
 
     @property
-    def first_posts(self) -> tuple[Post, ...]:
+    def main_posts(self) -> tuple[Post, ...]:
         """The main posts: the issue's own text and, before it, the comment that the user's URL points at, if any."""
         posts = self.report.posts
         if posts[0].comment is None:
@@ -67,22 +67,22 @@ class ParsedReport:
         return posts
 
     def is_in_main_post(self, block: Block | None) -> bool:
-        return block is not None and block.post in self.first_posts
+        return block is not None and block.post in self.main_posts
 
     def is_by_reporter(self, post: Post) -> bool:
         """Say whether a post is a main post, or a comment by the same author."""
-        if post in self.first_posts:
+        if post in self.main_posts:
             return True
         return bool(post.author) and post.author == self.report.posts[0].author
 
     @cached_property
-    def own_text(self) -> str:
+    def main_text(self) -> str:
         """The title and the main posts, without HTML comments."""
         texts = [block.text for block in self.blocks if self.is_in_main_post(block)]
         return "\n".join([self.report.title, *texts])
 
     @cached_property
-    def own_prose(self) -> str:
+    def main_prose(self) -> str:
         """The title and the main posts, without HTML comments and fenced blocks."""
         texts = [block.text for block in self.blocks if self.is_in_main_post(block) and not block.is_fenced]
         return "\n".join([self.report.title, *texts])

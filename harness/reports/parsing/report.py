@@ -59,7 +59,7 @@ def _issue_address(github: GitHub, issue: Issue) -> str:
     return f"{github.page}/issues/{issue.number}"
 
 
-def comments_on(github: GitHub, issue: Issue) -> list[Comment]:
+def fetch_comments(github: GitHub, issue: Issue) -> list[Comment]:
     """Fetch the comments on an issue. Raises InputError if it has too many."""
     _check_limits(_issue_address(github, issue), comments=issue.comments)
     if not issue.comments:
@@ -81,7 +81,7 @@ def _is_harness_answer(comment: Comment) -> bool:
     return (comment.body or "").startswith(MARKER)
 
 
-def of_issue(github: GitHub, issue: Issue, comments: Sequence[Comment]) -> Report:
+def report_from_issue(github: GitHub, issue: Issue, comments: Sequence[Comment]) -> Report:
     """Make a report from an issue and its comments.
 
     A comment that the harness wrote is not part of the report, whoever posted it.
@@ -110,7 +110,7 @@ def of_issue(github: GitHub, issue: Issue, comments: Sequence[Comment]) -> Repor
     )
 
 
-def of_text(name: str, address: str, text: str) -> Report:
+def report_from_text(name: str, address: str, text: str) -> Report:
     """Make a report from Markdown. A heading on its first line is the title, and its comments are numbered from 1."""
     title = ""
     first_line, _, rest = text.lstrip().partition("\n")
@@ -127,7 +127,7 @@ def _fetch_issue(url: str, sources: Sources) -> Report:
     if not github.number:
         raise InputError(f"{url} is a repository; give an issue's address, or use `repro triage`")
     issue = github.issue(github.number).model_copy(update={"number": github.number})
-    return of_issue(github, issue, comments_on(github, issue))
+    return report_from_issue(github, issue, fetch_comments(github, issue))
 
 
 def read_report(address: str, sources: Sources) -> Report:
@@ -143,4 +143,4 @@ def read_report(address: str, sources: Sources) -> Report:
         name_in_errors = address
         data = read_bytes(Path(address))
     _check_limits(name_in_errors, size=len(data))
-    return of_text(name, address, decode_text(data, name_in_errors))
+    return report_from_text(name, address, decode_text(data, name_in_errors))

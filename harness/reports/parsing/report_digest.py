@@ -10,7 +10,7 @@ from harness.base.model.values import digest, timestamp
 from .modules import names_of
 from .parsed import ParsedReport
 from .reported_output import expected_outputs, outputs_in_prose
-from .versions import last_seen, mentions
+from .versions import find_version_mentions, last_seen
 
 # This many characters of a report are kept for `repro review`.
 _MAX_EXCERPT_LENGTH = 4000
@@ -38,17 +38,17 @@ def _results_digest(parsed: ParsedReport) -> str:
     texts += [output.text for output in (*expected_outputs(parsed), *outputs_in_prose(parsed))]
     has_code = any(step.kind == "typed" for step in parsed.steps)
     if not parsed.report.repository and not has_code:
-        texts.append(parsed.own_prose)
+        texts.append(parsed.main_prose)
     return digest([text.split() for text in texts if text.strip()])[:_DIGEST_LENGTH]
 
 
-def reported(parsed: ParsedReport, subject: str = "", releases: ReleaseMap | None = None) -> Reported:
+def summarise_report(parsed: ParsedReport, subject: str = "", releases: ReleaseMap | None = None) -> Reported:
     """Summarise a report for its record. `last_seen` is filled in only if the subject's releases are given."""
     report = parsed.report
     last_seen_on = None
     if releases:
         names = names_of(subject)
-        last_seen_on = last_seen(parsed, mentions(parsed.own_text, names, releases), names, releases)
+        last_seen_on = last_seen(parsed, find_version_mentions(parsed.main_text, names, releases), names, releases)
     return Reported(
         words=report.posts[0].text.strip()[:_MAX_EXCERPT_LENGTH],
         code=parsed.code_digest,

@@ -6,7 +6,7 @@ from harness.base.model.observation import ObservedError
 from harness.judge.message_matching import DIAGNOSTIC, first_line, normalised
 
 from .cue_words import label_of
-from .outcomes import steady_lines
+from .outcomes import normalised_lines
 from .parsed import ParsedReport
 from .similarity import cached_lines
 
@@ -25,7 +25,7 @@ def _comment_lines(parsed: ParsedReport) -> list[str]:
         if block.is_fenced:
             lines += [normalised(comment) for comment in re.findall(r"# ?(.*)", block.text)]
     for step in parsed.steps:
-        lines += steady_lines(step.comment)
+        lines += normalised_lines(step.comment)
     return lines
 
 
@@ -42,7 +42,7 @@ class ReportedErrors:
         class_pattern = re.compile(rf"(?<!\w){re.escape(name)}(?::|$)")
         for position, line in enumerate(self._lines):
             mention = class_pattern.search(line)
-            if not mention or label_of(line[: mention.start()]) in ("wished", "fine"):
+            if not mention or label_of(line[: mention.start()]) in ("expected", "fine"):
                 continue
             # A class without a message must be alone on its line, or it is just a word in a sentence.
             if not message and not ERROR_LINE.fullmatch(line):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from harness.recipes.syntax.statements import is_literal, tree_of
 
 from .cue_words import Label, label_of, split_at_cues
-from .outcomes import exact_lines, steady_lines
+from .outcomes import exact_lines, normalised_lines
 from .parsed import ParsedReport
 from .steps import Passage, Step
 
@@ -77,16 +77,16 @@ class ReportedOutput:
     """The call that the prose attributes it to: `f()` in "`f()` should return `6`"."""
 
     @property
-    def is_right(self) -> bool:
+    def is_correct(self) -> bool:
         """Whether the report treats it as correct: it is expected, or is shown for contrast."""
         return self.label != "happened"
 
-    def in_words(self) -> str:
+    def describe(self) -> str:
         return self.text or "an error"
 
     def line_by_line(self) -> list["ReportedOutput"]:
         """Split an output into its lines, since each may come from a different statement."""
-        lines = (line for line in self.text.splitlines() if steady_lines(line))
+        lines = (line for line in self.text.splitlines() if normalised_lines(line))
         return [replace(self, text=line) for line in lines] or [self]
 
 
@@ -101,7 +101,7 @@ def parse_expectation(words: str) -> ReportedOutput | None:
     if _ASKS_FOR_ERROR.match(words) and not _STARTS_WITH_NEGATION.match(words):
         error_class = _ERROR_CLASS.search(words[:_MAX_DISTANCE_TO_CLASS])
         name = error_class[0] if error_class else ""
-        return ReportedOutput(name, "wished", is_error=True)
+        return ReportedOutput(name, "expected", is_error=True)
     words = _VALUE_WITH_TRAILING_WORDS.sub(r"\1", words)
     if words.count(")") > words.count("("):
         # The end of "(should be 4)".
@@ -110,9 +110,9 @@ def parse_expectation(words: str) -> ReportedOutput | None:
     if not value:
         return None
     if value["quoted"]:
-        return ReportedOutput(value["quoted"], "wished")
+        return ReportedOutput(value["quoted"], "expected")
     if _is_value(value["plain"]):
-        return ReportedOutput(value["plain"], "wished")
+        return ReportedOutput(value["plain"], "expected")
     return None
 
 
@@ -126,7 +126,7 @@ def _outputs_in_remark(remark: str, default_label: Label) -> Iterator[ReportedOu
     for words, label in parts:
         if not words:
             continue
-        if label != "wished":
+        if label != "expected":
             yield ReportedOutput(words, label)
             continue
         expected = parse_expectation(words)
@@ -166,7 +166,7 @@ def outputs_at(step: Step) -> list[ReportedOutput]:
         in_remarks += _outputs_in_remark(line, step.label)
 
     result_label: Label
-    if any(output.label == "wished" for output in in_remarks):
+    if any(output.label == "expected" for output in in_remarks):
         result_label = "happened"
     else:
         result_label = label_of(remark) or step.label
@@ -181,17 +181,17 @@ def outputs_at(step: Step) -> list[ReportedOutput]:
 
 def _expectations_in_sentence(sentence: str, section_label: Label) -> list[ReportedOutput]:
     """Return what a piece of prose expects. `section_label` is that of its section, such as "Expected result"."""
-    clauses = [sentence] if section_label == "wished" else _EXPECTATION.findall(sentence)
+    clauses = [sentence] if section_label == "expected" else _EXPECTATION.findall(sentence)
     values = []
     for clause in clauses:
         values += _VERB_AND_VALUE.findall(_END_OF_EXPECTATION.split(clause)[0])
-    outputs = [ReportedOutput(value, "wished") for value in values]
+    outputs = [ReportedOutput(value, "expected") for value in values]
 
     # The section's label applies to a bare value, but not to the start of a sentence.
     starts_with_value = sentence[0] == "`" or is_literal(sentence)
     first_label = section_label if starts_with_value else "happened"
     for words, label in split_at_cues(sentence, first_label):
-        if label != "wished":
+        if label != "expected":
             continue
         expected = parse_expectation(words)
         if expected and (expected.is_error or not values):
@@ -231,8 +231,8 @@ def _expectation_in_block(passage: Passage, *, block_has_code: bool) -> Reported
         return None
     error_class = _ERROR_CLASS.search(lines[-1].partition(": ")[0])
     if error_class:
-        return ReportedOutput(error_class[0], "wished", is_error=True)
-    return ReportedOutput(passage.text, "wished")
+        return ReportedOutput(error_class[0], "expected", is_error=True)
+    return ReportedOutput(passage.text, "expected")
 
 
 def expected_outputs(parsed: ParsedReport) -> list[ReportedOutput]:
@@ -244,7 +244,7 @@ def expected_outputs(parsed: ParsedReport) -> list[ReportedOutput]:
         if not passage.block.is_fenced:
             if parsed.is_by_reporter(passage.block.post):
                 outputs += _expectations_in_prose(passage)
-        elif passage.label == "wished" and parsed.is_in_main_post(passage.block):
+        elif passage.label == "expected" and parsed.is_in_main_post(passage.block):
             expected = _expectation_in_block(passage, block_has_code=id(passage.block) in code_block_ids)
             if expected:
                 outputs.append(expected)
@@ -261,7 +261,7 @@ def expected_outputs(parsed: ParsedReport) -> list[ReportedOutput]:
 def _results_in_line(line: str) -> Iterator[ReportedOutput]:
     for result in _STATES_A_RESULT.finditer(line[:_MAX_LINE_LENGTH]):
         start_of_sentence = re.split(r"[.;!] ", line[: result.start()])[-1]
-        is_correct = label_of(start_of_sentence) in ("wished", "fine") or _CALLS_IT_CORRECT.match(line, result.end())
+        is_correct = label_of(start_of_sentence) in ("expected", "fine") or _CALLS_IT_CORRECT.match(line, result.end())
         if not is_correct and not _ABOUT_THE_PAST.search(start_of_sentence):
             yield ReportedOutput(result["quoted"] or result["plain"], "happened")
 

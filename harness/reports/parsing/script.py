@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 from harness.base.errors import InputError
 from harness.base.model.report import Post, Report
 from harness.recipes import probe_check
-from harness.recipes.files import Files
+from harness.recipes.files import FileCollector
 from harness.recipes.syntax.statements import tree_of
 from harness.recipes.syntax.typography import TYPOGRAPHY_NOTE, fix_typography
 
@@ -33,7 +33,7 @@ class Script:
     path: Path
     source: bytes
     is_test: bool
-    beside: dict[str, bytes]
+    pytest_files: dict[str, bytes]
     """The files next to it that pytest reads by itself, such as conftest.py."""
     requirements: tuple[str, ...]
     python: str | None
@@ -89,7 +89,7 @@ def _parse(path: Path, source: bytes) -> ast.Module:
 
 
 def _pytest_settings(test_file: Path) -> dict[str, bytes]:
-    files = Files(test_file.parent)
+    files = FileCollector(test_file.parent)
     try:
         files.add_pytest_settings(test_file.name)
     except ValueError as error:
@@ -128,7 +128,7 @@ def read_script(path: Path) -> Script:
         path=path,
         source=source,
         is_test=is_test,
-        beside=_pytest_settings(path) if is_test else {},
+        pytest_files=_pytest_settings(path) if is_test else {},
         requirements=tuple(requirements),
         python=python,
         notes=tuple(notes),

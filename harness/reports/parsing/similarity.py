@@ -8,7 +8,7 @@ from functools import lru_cache
 from harness.judge.message_matching import normalised
 from harness.judge.output_matching import same_values
 
-from .outcomes import MIN_DISTINCTIVE_LENGTH, StatementOutcome, exact_lines, steady_lines
+from .outcomes import MIN_DISTINCTIVE_LENGTH, StatementOutcome, exact_lines, normalised_lines
 
 _MAX_VALUE_LENGTH = 2000
 _MAX_SENTENCE_LENGTH = 4000
@@ -21,7 +21,7 @@ _DTYPE = re.compile(r"dtype[=:] ?'?(\w+)")
 _MASK = "~"
 
 # Each passage of a report is compared with many outcomes. The lists are shared: do not change them.
-cached_lines = lru_cache(maxsize=4096)(steady_lines)
+cached_lines = lru_cache(maxsize=4096)(normalised_lines)
 
 
 class Similarity(IntEnum):
@@ -82,7 +82,7 @@ def _is_value_in_a_sentence(line: str, outcome: StatementOutcome) -> bool:
 
 def _has_distinctive_overlap(lines: Sequence[str], outcome: StatementOutcome) -> bool:
     """Say whether the lines contain the outcome or it contains them, and the shared part is no coincidence."""
-    if outcome.is_telling and contains_lines(lines, outcome.lines):
+    if outcome.is_distinctive and contains_lines(lines, outcome.lines):
         return True
     return len("".join(lines)) >= MIN_DISTINCTIVE_LENGTH and contains_lines(outcome.lines, lines)
 

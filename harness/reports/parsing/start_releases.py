@@ -43,7 +43,7 @@ def _predates_oldest_python(release: Release) -> bool:
     return published is not None and published < release_day(f"3.{OLDEST_MINOR}")
 
 
-def whole_range(wanted: str, releases: ReleaseMap) -> WantedReleases:
+def releases_in_range(wanted: str, releases: ReleaseMap) -> WantedReleases:
     """Return the matrix entry for a range. A long one is cut to the time since the oldest Python, and thinned out."""
     specifier = SpecifierSet("" if wanted == "*" else wanted)
     versions = list(specifier.filter(releases))
@@ -57,7 +57,7 @@ def whole_range(wanted: str, releases: ReleaseMap) -> WantedReleases:
     return WantedReleases(ranges, pick=str(_MAX_RELEASES_IN_RANGE))
 
 
-def release_of(day: datetime | None, releases: ReleaseMap) -> Version | None:
+def newest_release_on(day: datetime | None, releases: ReleaseMap) -> Version | None:
     """Return the final release that was the newest on that day."""
     if not day:
         return None
@@ -84,7 +84,7 @@ def horizon(start: Version, releases: ReleaseMap, day: datetime | None) -> Versi
     day = day or releases[start].published
     if not day or len(later_minors) < 2:
         return None
-    a_year_later = release_of(day + timedelta(days=365), releases)
+    a_year_later = newest_release_on(day + timedelta(days=365), releases)
     if not a_year_later:
         return None
     return max(a_year_later, later_minors[1])
@@ -97,7 +97,7 @@ def _sample(releases: ReleaseMap, allowed: Sequence[Version], good: Sequence[Ver
     """
     if not allowed:
         return []
-    newest = plan.newest(releases)
+    newest = plan.newest_version(releases)
     if newest not in allowed:
         newest = allowed[-1]
     download_size = max((file.size or 1 for file in releases[newest].files), default=1)
@@ -147,7 +147,9 @@ def _neighbours(
     return [*neighbours, *previous_release]
 
 
-def starts(releases: ReleaseMap, wanted: str, mentioned: VersionMentions, day: datetime | None = None) -> list[Version]:
+def choose_start_releases(
+    releases: ReleaseMap, wanted: str, mentioned: VersionMentions, day: datetime | None = None
+) -> list[Version]:
     """Return the reporter's release, the newest release on the report's day, and their neighbours.
 
     `wanted` is the user's range, or "*". An older release that the report also names is left out, since the output
@@ -158,7 +160,7 @@ def starts(releases: ReleaseMap, wanted: str, mentioned: VersionMentions, day: d
     specifier = SpecifierSet("" if wanted in ("*", "latest") else wanted)
     allowed = sorted(specifier.filter(releases))
     named = [version for version in mentioned.named if wanted == "*" or version in allowed]
-    current = release_of(day, {version: releases[version] for version in allowed})
+    current = newest_release_on(day, {version: releases[version] for version in allowed})
     reporters_release = next((version for version in named if not day or existed_on(day, releases[version])), None)
     first = reporters_release or current
     if not first:

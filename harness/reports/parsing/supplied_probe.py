@@ -44,7 +44,9 @@ class SuppliedProbe:
         steps = [Step(statement, "typed", block) for statement, _ in split_statements(code)]
         if not 0 < len(steps) <= MAX_STEPS:
             raise InputError(f"{self.name} has {len(steps)} statements, and a probe needs 1 to {MAX_STEPS}")
-        return Interpretation(tuple(with_result_steps(steps)), given=Path(self.name).name, written_by=self.written_by)
+        return Interpretation(
+            tuple(with_result_steps(steps)), supplied_probe_name=Path(self.name).name, written_by=self.written_by
+        )
 
     def framed(self, parsed: ParsedReport, subject: str) -> Interpretation:
         """Return the probe's interpretation, with the usual imports and the set-up that its framework needs."""

@@ -3,25 +3,25 @@
 from pathlib import Path
 
 from harness.base.errors import InputError
-from harness.recipes.document import Fault, decode
-from harness.recipes.files import MOST_FILE_BYTES
+from harness.recipes.document import ParseError, decode_bytes
+from harness.recipes.files import MAX_TOTAL_BYTES
 
 
 def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MOST_FILE_BYTES + 1)
+            data = file.read(MAX_TOTAL_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    if len(data) > MOST_FILE_BYTES:
-        raise InputError(f"{path} is larger than {MOST_FILE_BYTES >> 20} MiB")
+    if len(data) > MAX_TOTAL_BYTES:
+        raise InputError(f"{path} is larger than {MAX_TOTAL_BYTES >> 20} MiB")
     return data
 
 
 def decode_text(data: bytes, file_name: str) -> str:
     try:
-        return decode(data)
-    except Fault as fault:
+        return decode_bytes(data)
+    except ParseError as fault:
         raise InputError(f"{file_name}:{fault.line}: {fault}") from None
 
 

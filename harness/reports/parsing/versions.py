@@ -9,7 +9,7 @@ from itertools import pairwise
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from harness.base.model.python import released
+from harness.base.model.python import released_pythons
 from harness.base.model.release import Release, ReleaseMap
 from harness.base.model.report import Post
 
@@ -111,7 +111,7 @@ def may_be_a_package(word: str) -> bool:
 def python_of(text: str) -> str | None:
     """Return the first minor version of Python that a text names, such as "3.12", if it has been released."""
     match = re.search(r"(?i)\bpython(?: version)?\W{0,20}(3\.\d+)", text)
-    if match and match[1] in released():
+    if match and match[1] in released_pythons():
         return match[1]
     return None
 
@@ -248,7 +248,7 @@ def _mentions_of_subject(text: str, names: Collection[str]) -> Iterator[_Mention
         )
 
 
-def mentions(text: str, names: Collection[str], releases: Collection[Version]) -> VersionMentions:
+def find_version_mentions(text: str, names: Collection[str], releases: Collection[Version]) -> VersionMentions:
     """Find the subject's releases that a text names. `names` are those of the package and its modules, normalised."""
     text = _pip_show_as_pins(text)
     good: list[Version] = []
@@ -303,7 +303,7 @@ def _confirmed_in_comment(comment: Post, names: Collection[str], releases: Relea
         text += "".join(f"\n{name} {listed[name]}" for name in names if name in listed)
     # "with the latest release (1.2)" becomes "with version 1.2".
     text = re.sub(r"[()]", "", _THE_LATEST.sub("version", text))
-    return mentions(text, names, releases).seen_on
+    return find_version_mentions(text, names, releases).seen_on
 
 
 def existed_on(day: datetime | None, release: Release) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from harness.recipes.syntax.names import binds, reads
+from harness.recipes.syntax.names import names_bound_by, names_read_by
 from harness.reports.parsing.interpretation import Interpretation
 from harness.reports.parsing.steps import Step
 
@@ -31,9 +31,9 @@ def author_of(
     step = interpretation.steps[position]
     if not context.script and _only_prepares(step, result):
         return "helper"
-    if interpretation.given:
+    if interpretation.supplied_probe_name:
         return "helper" if _depends_on_environment(interpretation, position) else "witness"
-    if not step.block or step.block.post in context.parsed.first_posts:
+    if not step.block or step.block.post in context.parsed.main_posts:
         return "reporter"
 
     # The step is from a comment.
@@ -73,13 +73,13 @@ def _gives_the_reports_failure(context: ReportContext, result: Result, topic: To
 
 def _uses_the_reports_definitions(context: ReportContext, step: Step) -> bool:
     """Say whether the report's own code only defines things, and this step uses one of its classes or functions."""
-    first_posts = context.parsed.first_posts
+    first_posts = context.parsed.main_posts
     typed_steps = [other for other in context.parsed.steps if other.kind == "typed"]
     reports_code = [other.code for other in typed_steps if other.block and other.block.post in first_posts]
-    if not all(binds(code) for code in reports_code):
+    if not all(names_bound_by(code) for code in reports_code):
         return False
     definitions = [code for code in reports_code if code.startswith(("class ", "def "))]
-    return any(binds(code).intersection(reads(step.code)) for code in definitions)
+    return any(names_bound_by(code).intersection(names_read_by(step.code)) for code in definitions)
 
 
 def _depends_on_environment(interpretation: Interpretation, position: int) -> bool:
@@ -87,6 +87,6 @@ def _depends_on_environment(interpretation: Interpretation, position: int) -> bo
     derived_names: set[str] = set()
     for step in interpretation.steps[:position]:
         is_lookup = _LOOKS_UP_ENVIRONMENT.search(step.code) and "\n" not in step.code
-        if is_lookup or derived_names.intersection(reads(step.code)):
-            derived_names |= binds(step.code)
-    return bool(derived_names.intersection(reads(interpretation.steps[position].code)))
+        if is_lookup or derived_names.intersection(names_read_by(step.code)):
+            derived_names |= names_bound_by(step.code)
+    return bool(derived_names.intersection(names_read_by(interpretation.steps[position].code)))

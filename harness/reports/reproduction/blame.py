@@ -47,7 +47,7 @@ class _RowAsCells:
         self._runner = runner
         self._entries: dict[Hashable, Entry] = {}
 
-    def run_all(self, tasks: Sequence[CellTask]) -> list[Entry]:
+    def run_or_raise(self, tasks: Sequence[CellTask]) -> list[Entry]:
         return [self._run(task.cell) for task in tasks]
 
     def _run(self, cell: Cell) -> Entry:
@@ -82,5 +82,5 @@ class _RowAsCells:
     def releases(self, name: str) -> ReleaseMap:
         return self._runner.releases(name)
 
-    def keep_blame(self, blame: Blame) -> None:
+    def save_blame(self, blame: Blame) -> None:
         """Keep no record of these experiments."""

@@ -65,7 +65,7 @@ def draft_if_accepted(builder: TableBuilder, change: RowBoundary) -> Draft | Non
     row = change.rows[0]
     checks = Checks(builder.program_of(row), failures=(row,), unchecked=(_NEEDS_A_RULING,))
     draft = confirmed_draft(builder, checks, changed_on=change.new)
-    if not draft or draft.beside:
+    if not draft or draft.user_files:
         return None
     subject_with_extras = next(iter(draft.matrix))
     releases = WantedReleases((str(change.old), str(change.new), "latest"))
@@ -92,7 +92,7 @@ def _side(builder: TableBuilder, row: int, *, revision: Revision, other: Revisio
 
 
 def _lines_to_quote(outcome: StatementOutcome, other: StatementOutcome) -> list[str]:
-    lines = outcome.in_words().splitlines()
+    lines = outcome.describe().splitlines()
     is_long_output = len(lines) > _MOST_LINES_QUOTED_WHOLE and outcome.kind == other.kind == "value"
     if not is_long_output or set(outcome.lines) == set(other.lines):
         return lines

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from harness.base.text import one_line
-from harness.recipes.syntax.names import reads, statement_of, undefined_names
+from harness.recipes.syntax.names import names_read_by, statement_of, undefined_names
 from harness.reports.parsing.reported_output import ReportedOutput
 
 from .conclusion import Conclusion
@@ -132,7 +132,7 @@ def _has_another_obstacle(builder: TableBuilder, row: int) -> bool:
     """Say whether a row that needs a failing statement's result could not run even with that result."""
     interpretation = builder.program_of(row).interpretation
     codes = [interpretation.steps[position].code for position in interpretation.needed_for(builder.position_of(row))]
-    uses_undefined_name = undefined_names(codes).keys() & set(reads(codes[-1]))
+    uses_undefined_name = undefined_names(codes).keys() & set(names_read_by(codes[-1]))
     if uses_undefined_name and not any("import *" in code for code in codes):
         return True
     while_blocked = builder.table.result(row).outcome.text
@@ -144,7 +144,7 @@ def _has_another_obstacle(builder: TableBuilder, row: int) -> bool:
 def _unmet_loose_expectations(builder: TableBuilder, required: Mapping[int, Requirement]) -> tuple[ReportedOutput, ...]:
     """Return the lines that the report expects of no particular statement, and that no row is required to give yet."""
     table = builder.table
-    lines = builder.context.matcher.wished_lines[: table.topic.loose_wishes]
+    lines = builder.context.matcher.expected_lines[: table.topic.loose_expectations]
     required_results = [result for result in required.values() if isinstance(result, Result)]
     already_required = {number for result in required_results for number in result.loose_lines_met}
     met_at_start = {number for result in table.attempted.values() for number in result.loose_lines_met}
@@ -157,7 +157,7 @@ def _unmet_loose_expectations(builder: TableBuilder, required: Mapping[int, Requ
 
 def _expected_output_with_lines(builder: TableBuilder, lines: Sequence[ReportedOutput]) -> ReportedOutput | None:
     """Return the expected output that consists of exactly these lines, if the report has one."""
-    for expected in builder.context.matcher.wishes:
+    for expected in builder.context.matcher.expectations:
         if expected.line_by_line() == list(lines):
             return expected
     return None

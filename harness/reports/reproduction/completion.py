@@ -13,11 +13,11 @@ from harness.base.errors import Untestable
 from harness.base.model.lock import is_gpu_runtime
 from harness.base.model.observation import Run
 from harness.inside.injected import source_of
-from harness.recipes.syntax.names import reads, statement_of, undefined_names
+from harness.recipes.syntax.names import names_read_by, statement_of, undefined_names
 from harness.reports.parsing.interpretation import Interpretation
-from harness.reports.parsing.missing_dependencies import advised_packages, missing_modules, supplied
+from harness.reports.parsing.missing_dependencies import advised_packages, missing_modules, with_missing_resource
 from harness.reports.parsing.modules import standard_import
-from harness.reports.parsing.outcomes import alone
+from harness.reports.parsing.outcomes import run_ending_with
 from harness.reports.parsing.steps import Step
 
 from .context import ReportContext
@@ -37,7 +37,7 @@ def complete_program(
     context: ReportContext, probe_runner: ProbeRunner, program: Program, revision: Revision
 ) -> Program:
     """Run a program and add what it lacked, until it shows the reported failure or nothing more can be added."""
-    program = with_reporters_pins(probe_runner, program, revision, context.flags.frozen)
+    program = with_reporters_pins(probe_runner, program, revision, context.flags.frozen_versions)
     program = _with_missing_imports(context, probe_runner, program, revision)
     for _ in range(_MOST_ROUNDS):
         observed = probe_runner.observe(program, revision)
@@ -99,7 +99,7 @@ def _with_missing_imports(
     if not missing:
         return program
 
-    settings = replace(program.setting, launcher=(), timeout=_LOOKUP_TIMEOUT)
+    settings = replace(program.settings, launcher=(), timeout=_LOOKUP_TIMEOUT)
     lookup = Program(_lookup_code(context, interpretation, missing), settings)
     runs = probe_runner.observe(lookup, revision).runs
     imports_by_name = _imports_printed_by(runs)
@@ -111,7 +111,7 @@ def _with_missing_imports(
             line = standard_import(name)
         if line:
             imports.append(line)
-    return replace(program, interpretation=interpretation.adding(imports))
+    return replace(program, interpretation=interpretation.with_statements(imports))
 
 
 def _names_to_look_up(context: ReportContext, interpretation: Interpretation) -> dict[str, set[str]]:
@@ -137,15 +137,15 @@ def _lookup_code(
     """
     star_imports = []
     for step in interpretation.steps:
-        if missing.keys() & set(reads(step.code)):
+        if missing.keys() & set(names_read_by(step.code)):
             break
         if isinstance(statement_of(step.code), ast.ImportFrom) and "*" in step.code:
             star_imports.append(step)
 
     wanted = {name: sorted(missing[name]) for name in list(missing)[:_MOST_NAMES]}
-    call = f"find_names.imports_for({context.subject!r}, {wanted!r}, {list(interpretation.homes)!r}, set(globals()))"
+    call = f"find_names.imports_for({context.subject!r}, {wanted!r}, {list(interpretation.lookup_modules)!r}, set(globals()))"
     steps = (
-        *interpretation.steps[: interpretation.prepares],
+        *interpretation.steps[: interpretation.setup_step_count],
         *star_imports[:_MOST_STAR_IMPORTS],
         Step("import find_names"),
         Step(f"print(__import__('json').dumps({call}))"),
@@ -199,20 +199,20 @@ def _modules_missed_by_main_post(
 def _with_missing_resources(context: ReportContext, program: Program, run: Run) -> Program:
     """Add the system packages, servers and inputs that the run, or one of the main post's statements, lacked."""
     interpretation = program.interpretation
-    draft = supplied(replace(program.setting, probe=program.draft.probe), run)
+    draft = with_missing_resource(replace(program.settings, probe=program.draft.probe), run)
     for rank in run.ranks[:1]:
         for statement in rank.statements:
             is_a_step = statement.number < len(interpretation.steps)
             if statement.error and is_a_step and context.is_from_main_post(interpretation, statement.number):
-                draft = supplied(draft, alone(statement, run, rank))
-    return replace(program, setting=replace(draft, probe=program.setting.probe))
+                draft = with_missing_resource(draft, run_ending_with(statement, run, rank))
+    return replace(program, settings=replace(draft, probe=program.settings.probe))
 
 
 def _with_guessed_package(
     context: ReportContext, probe_runner: ProbeRunner, program: Program, revision: Revision, module: str
 ) -> Program:
     """Try the package that is named like a module, and keep it if it has all that the code imports from that module."""
-    package = context.packages.named_like(module)
+    package = context.packages.guess_package(module)
     if not package:
         return program
     guess = program.with_pins({package: "*"})
@@ -245,7 +245,7 @@ def _steps_with_syntax_errors(interpretation: Interpretation, run: Run) -> list[
     positions = []
     for line_number in _SYNTAX_ERROR_LINE.findall(run.ranks[0].traceback or ""):
         for position in range(len(interpretation.steps)):
-            source_so_far = interpretation.only(range(position + 1)).source
+            source_so_far = interpretation.with_only_steps(range(position + 1)).source
             if len(source_so_far.splitlines()) >= int(line_number):
                 positions.append(position)
                 break

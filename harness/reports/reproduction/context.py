@@ -11,13 +11,13 @@ from harness.base.errors import InputError, NoSuchPackage
 from harness.base.model.release import ReleaseLookup, ReleaseMap
 from harness.base.model.report import Report
 from harness.recipes import plan
-from harness.recipes.normalise import bare, is_exact
+from harness.recipes.normalise import is_exact, without_extras
 from harness.recipes.syntax.statements import tree_of
 from harness.reports.parsing import declined
 from harness.reports.parsing.declined import Declined
 from harness.reports.parsing.draft import Draft, WantedReleases, safe_name
-from harness.reports.parsing.flags import Flags, packages_named
-from harness.reports.parsing.interpret import plain_readings, readings_of, with_usual_imports
+from harness.reports.parsing.flags import Flags, parse_requirements
+from harness.reports.parsing.interpret import interpretations_of, unframed_interpretations, with_usual_imports
 from harness.reports.parsing.interpretation import Interpretation
 from harness.reports.parsing.missing_dependencies import hub_inputs
 from harness.reports.parsing.modules import imported_by, names_of
@@ -26,8 +26,8 @@ from harness.reports.parsing.output_matcher import OutputMatch, OutputMatcher
 from harness.reports.parsing.packages import Packages
 from harness.reports.parsing.parsed import ParsedReport, parse
 from harness.reports.parsing.script import Script
-from harness.reports.parsing.start_releases import starts, whole_range
-from harness.reports.parsing.versions import VersionMentions, last_seen, mentions
+from harness.reports.parsing.start_releases import choose_start_releases, releases_in_range
+from harness.reports.parsing.versions import VersionMentions, find_version_mentions, last_seen
 
 from .probe_runner import Program
 
@@ -49,7 +49,7 @@ class ReportContext:
     """The packages to vary, each with the range that the user gave. The first is the subject, with its extras."""
     releases: ReleaseMap
     """The subject's releases."""
-    said: VersionMentions
+    mentioned: VersionMentions
     """The versions of the subject that the report names."""
     last_seen: Version | None
     """The newest release on which anybody in the thread saw the bug."""
@@ -73,17 +73,17 @@ class ReportContext:
 
     @property
     def subject(self) -> str:
-        return bare(next(iter(self.axes)))
+        return without_extras(next(iter(self.axes)))
 
     @property
     def is_release_known(self) -> bool:
         """Whether the reporter's release is known: the report names one or has a date, or the user has named one."""
-        return bool(self.said.named or self.parsed.report.day or len(self.starts) == 1)
+        return bool(self.mentioned.named or self.parsed.report.day or len(self.starts) == 1)
 
     @property
     def earlier_named(self) -> Version | None:
         """The nearest release before the reporter's that the report names, whatever it says about it."""
-        named = (*self.said.good, *self.said.named)
+        named = (*self.mentioned.good, *self.mentioned.named)
         return max((release for release in named if release < self.starts[0]), default=None)
 
     @property
@@ -105,7 +105,7 @@ class ReportContext:
     def has_subject(self, modules: Iterable[str]) -> bool:
         """Say whether one of these top-level modules belongs to the subject."""
         subject = self.subject
-        return any(bare(self.package_of(module)) == subject for module in modules)
+        return any(without_extras(self.package_of(module)) == subject for module in modules)
 
     def package_of(self, module: str) -> str:
         """Return the package that provides a module. An unknown module is taken to have its package's name."""
@@ -120,7 +120,7 @@ class ReportContext:
     def is_from_main_post(self, interpretation: Interpretation, position: int) -> bool:
         """Say whether a step is from the report's own post or the first post that has code, or was added by us."""
         block = interpretation.steps[position].block
-        if not block or block.post in self.parsed.first_posts:
+        if not block or block.post in self.parsed.main_posts:
             return True
         for step in interpretation.steps:
             if step.block and step.kind == "typed":
@@ -133,18 +133,18 @@ class ReportContext:
         """Return the part of a step's outcome that the report shows too, if any."""
         if self.script:
             return _match_script_outcome(outcome)
-        match = self.matcher.proof(interpretation, position, outcome)
+        match = self.matcher.match(interpretation, position, outcome)
         if match and self._fails_without_subject(interpretation, position, outcome):
             return None
         return match
 
     def _fails_without_subject(self, interpretation: Interpretation, position: int, outcome: StatementOutcome) -> bool:
         """Say whether the subject has no part in a step's error, as in the code after "numpy raises the same"."""
-        if interpretation.kind != "session" or interpretation.given:
+        if interpretation.kind != "session" or interpretation.supplied_probe_name:
             return False
-        if not outcome.error or self.has_subject(outcome.through):
+        if not outcome.error or self.has_subject(outcome.traceback_modules):
             return False
-        leading_up = interpretation.only(interpretation.needed_for(position))
+        leading_up = interpretation.with_only_steps(interpretation.needed_for(position))
         if self.has_subject(leading_up.imports):
             return False
         if not self.is_from_main_post(interpretation, position):
@@ -155,10 +155,12 @@ class ReportContext:
     def program(self, interpretation: Interpretation) -> Program:
         """Return an interpretation with the packages and settings that the report and the flags give it."""
         positions = range(len(interpretation.steps))
-        main_code = interpretation.only([at for at in positions if self.is_from_main_post(interpretation, at)])
-        users_pins = packages_named(self.flags.packages[1:])
-        pinned_by_user = {bare(name) for name in users_pins}
-        needed = [name for name in self.packages.needed_by(main_code) if bare(name) not in pinned_by_user]
+        main_code = interpretation.with_only_steps(
+            [at for at in positions if self.is_from_main_post(interpretation, at)]
+        )
+        users_pins = parse_requirements(self.flags.packages[1:])
+        pinned_by_user = {without_extras(name) for name in users_pins}
+        needed = [name for name in self.packages.needed_by(main_code) if without_extras(name) not in pinned_by_user]
         timeout = _TIMEOUT
         if interpretation.launcher or "torch" in (self.subject, *needed):
             timeout = _TIMEOUT_WITH_TORCH_OR_RANKS
@@ -175,24 +177,24 @@ class ReportContext:
         if interpretation.launcher:
             draft = replace(draft, launcher=(interpretation.launcher,))
         if self.script:
-            draft = replace(draft, probe=self.script.source, timeout=None, beside=self.script.beside)
+            draft = replace(draft, probe=self.script.source, timeout=None, user_files=self.script.pytest_files)
         address = self.parsed.report.address
         folder = Path() if "://" in address else Path(address).parent
         return Program(interpretation, self.flags.applied_to(draft, folder))
 
     def _listed_pin(self, name: str) -> str:
         """Return a package's version from the two lists of pins that the report compares, or else "*"."""
-        compared = self.packages.compared
+        compared = self.packages.compared_pins
         if not compared:
             return "*"
-        return compared.others.get(bare(name), "*")
+        return compared.others.get(without_extras(name), "*")
 
 
 def _match_script_outcome(outcome: StatementOutcome) -> OutputMatch | None:
     """A script is given to show a failure, so any failure counts, unless the script lacked something that it needs."""
     is_removed_name = outcome.text.startswith("AttributeError: module") and outcome.raised_by == "probe"
     if outcome.fails and (is_removed_name or not outcome.lacks):
-        return OutputMatch(is_failure=True, seen=outcome.error)
+        return OutputMatch(is_failure=True, error=outcome.error)
     return None
 
 
@@ -204,23 +206,25 @@ def open_context(
     `subject` is given where runs have shown which package the report is about.
     """
     parsed = parse(report)
-    users_ranges = packages_named(flags.packages)
+    users_ranges = parse_requirements(flags.packages)
     _decline_if_tool_is_needed(parsed, flags)
-    packages = Packages(parsed, list(users_ranges), flags.frozen, releases)
+    packages = Packages(parsed, list(users_ranges), flags.frozen_versions, releases)
     unframed = _unframed_interpretations(parsed, flags, script)
 
     subject_with_extras = subject
     if users_ranges or not subject_with_extras:
         subject_with_extras = _choose_subject(parsed, packages, unframed)
-    is_subject_sure = bool(subject) or packages.is_named_as_subject(bare(subject_with_extras), unframed)
+    is_subject_sure = bool(subject) or packages.is_named_as_subject(without_extras(subject_with_extras), unframed)
     axes = _axes(subject_with_extras, flags, releases)
-    subject = bare(subject_with_extras)
+    subject = without_extras(subject_with_extras)
     known = releases(subject)
     parsed = _with_commands_of_subject(parsed, subject)
 
-    mentioned = _versions_mentioned(parsed, subject, known, packages, flags.frozen)
+    mentioned = _versions_mentioned(parsed, subject, known, packages, flags.frozen_versions)
     wanted_range = users_ranges.get(subject_with_extras, "*")
-    start_releases = [release for release in starts(known, wanted_range, mentioned, report.day) if release in known]
+    start_releases = [
+        release for release in choose_start_releases(known, wanted_range, mentioned, report.day) if release in known
+    ]
     if not start_releases:
         raise InputError(f"the package index has no release of {subject} in {users_ranges.get(subject_with_extras)}")
 
@@ -231,7 +235,7 @@ def open_context(
         matcher=OutputMatcher(parsed, {} if flags.compares else flags.symptom),
         axes=axes,
         releases=known,
-        said=mentioned,
+        mentioned=mentioned,
         last_seen=last_seen(parsed, mentioned, names_of(subject), known),
         starts=start_releases,
         interpretations=unframed if script else _framed_interpretations(parsed, flags, subject),
@@ -248,14 +252,14 @@ def _decline_if_tool_is_needed(parsed: ParsedReport, flags: Flags) -> None:
     """Raise Declined if the symptom shows only under a tool such as valgrind, and no probe shows it otherwise."""
     if flags.probe:
         return
-    missing = declined.needs_a_tool(parsed)
+    missing = declined.missing_tool_reason(parsed)
     if missing:
         raise Declined(missing)
 
 
 def _with_commands_of_subject(parsed: ParsedReport, subject: str) -> ParsedReport:
     """Parse the report again if it may run the subject as a command, as in "widget check --all"."""
-    if re.search(rf"(?m)(^|[` ]){subject} [a-z-]", parsed.own_text):
+    if re.search(rf"(?m)(^|[` ]){subject} [a-z-]", parsed.main_text):
         return parse(parsed.report, subject)
     return parsed
 
@@ -265,7 +269,7 @@ def _unframed_interpretations(parsed: ParsedReport, flags: Flags, script: Script
     if script:
         interpretations = [script.interpretation]
     else:
-        interpretations = [with_usual_imports(plain) for plain in plain_readings(parsed) if plain.steps]
+        interpretations = [with_usual_imports(plain) for plain in unframed_interpretations(parsed) if plain.steps]
     if flags.probe:
         interpretations.append(flags.probe.interpretation())
     return interpretations
@@ -275,19 +279,19 @@ def _framed_interpretations(parsed: ParsedReport, flags: Flags, subject: str) ->
     """Return the programs to run, each with the set-up that its subject needs, such as Django's settings."""
     if flags.probe:
         return [flags.probe.framed(parsed, subject)]
-    return readings_of(parsed, subject)
+    return interpretations_of(parsed, subject)
 
 
 def _choose_subject(parsed: ParsedReport, packages: Packages, interpretations: Sequence[Interpretation]) -> str:
     """Return the package that a report is about, with any extras. Raises Declined if the report names none."""
     subject = packages.subject(interpretations)
-    if not subject and any(interpretation.given for interpretation in interpretations):
+    if not subject and any(interpretation.supplied_probe_name for interpretation in interpretations):
         subject = packages.subject(())
     if subject:
         return subject
 
     if not interpretations:
-        raise Declined(declined.lacks_code(parsed))
+        raise Declined(declined.no_program_reason(parsed))
     if parsed.report.repository:
         raise NoSuchPackage(f'the package index has no package "{packages.repository}", nor one that the report names')
     modules = [module for interpretation in interpretations for module in interpretation.imports]
@@ -301,24 +305,24 @@ def _axes(subject_with_extras: str, flags: Flags, releases: ReleaseLookup) -> di
     """Return the releases to run for each package of --with, or else for the subject."""
     ranges_by_name: dict[str, list[str]] = {}
     for requirement in flags.packages or [subject_with_extras]:
-        for name, wanted_range in packages_named([requirement]).items():
+        for name, wanted_range in parse_requirements([requirement]).items():
             ranges_by_name.setdefault(name, []).append(wanted_range)
 
     axes: dict[str, WantedReleases] = {}
     for name, ranges in ranges_by_name.items():
-        known = releases(bare(name))
+        known = releases(without_extras(name))
         if not known:
-            raise NoSuchPackage(f'the package index has no package "{bare(name)}"')
+            raise NoSuchPackage(f'the package index has no package "{without_extras(name)}"')
         is_subject = not axes
         is_any_release = ranges == ["*"]
-        frozen_version = flags.frozen.get(bare(name))
+        frozen_version = flags.frozen_versions.get(without_extras(name))
         wanted = list(ranges)
         if is_any_release and frozen_version:
             wanted = [f">={frozen_version}"]
         if is_subject and len(ranges) == 1 and is_exact(ranges[0]):
             wanted.append("latest")
         if is_any_release and not flags.pick:
-            axes[name] = whole_range(wanted[0], known)
+            axes[name] = releases_in_range(wanted[0], known)
         else:
             axes[name] = WantedReleases(tuple(wanted), flags.pick)
     return axes
@@ -328,8 +332,8 @@ def _versions_mentioned(
     parsed: ParsedReport, subject: str, known: ReleaseMap, packages: Packages, frozen: Mapping[str, str]
 ) -> VersionMentions:
     """Return the subject's versions that the report names. Two lists of pins overrule its prose, and --freeze both."""
-    mentioned = mentions(parsed.own_text, names_of(subject), known)
-    compared = packages.compared
+    mentioned = find_version_mentions(parsed.main_text, names_of(subject), known)
+    compared = packages.compared_pins
     if compared and compared.package == subject and Version(compared.good) in known:
         mentioned = replace(mentioned, named=(Version(compared.bad),), good=(Version(compared.good),))
     if frozen.get(subject):
@@ -343,9 +347,9 @@ def _script_starts(context: ReportContext, script: Script, *, subject: str, want
     Nothing says on which release a script fails, so each of them may be the start.
     """
     recipe = context.program(script.interpretation).draft.recipe()
-    planned = {cell.order for cell in plan.matrix(recipe, context.lookup, "")}
+    planned = {cell.order for cell in plan.matrix_cells(recipe, context.lookup, "")}
     releases = sorted(planned & set(context.releases), reverse=True)
-    is_named_by_user = context.flags.frozen.get(subject) or is_exact(wanted_range)
+    is_named_by_user = context.flags.frozen_versions.get(subject) or is_exact(wanted_range)
     if is_named_by_user:
         releases.sort(key=lambda release: release != context.starts[0])
     return releases or context.starts

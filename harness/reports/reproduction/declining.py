@@ -16,7 +16,7 @@ def runnable_interpretations(context: ReportContext) -> list[Interpretation]:
     runnable = []
     obstacles = []
     for interpretation in context.interpretations:
-        obstacle = None if context.script else declined.needs_a_machine(interpretation)
+        obstacle = None if context.script else declined.missing_machine_reason(interpretation)
         if obstacle:
             obstacles.append(obstacle)
         else:
@@ -25,7 +25,7 @@ def runnable_interpretations(context: ReportContext) -> list[Interpretation]:
         return runnable
     if obstacles:
         raise Declined(obstacles[0])
-    raise Declined(declined.lacks_code(context.parsed))
+    raise Declined(declined.no_program_reason(context.parsed))
 
 
 def decline_if_nothing_ran(builder: TableBuilder) -> None:
@@ -35,7 +35,7 @@ def decline_if_nothing_ran(builder: TableBuilder) -> None:
     if context.flags.probe or not results:
         return
     if not builder.table.rows_as_reported and not _has_valid_script(context):
-        syntax_error = declined.does_not_parse(context.parsed)
+        syntax_error = declined.syntax_error_reason(context.parsed)
         if syntax_error:
             raise Declined(syntax_error)
     if context.script or any(program.interpretation.is_shell for program in builder.active_programs):
@@ -46,10 +46,10 @@ def decline_if_nothing_ran(builder: TableBuilder) -> None:
         return
     steps = builder.programs[0].interpretation.steps
     if not any(step.kind == "typed" for step in steps):
-        raise Declined(declined.lacks_code(context.parsed))
+        raise Declined(declined.no_program_reason(context.parsed))
     names = list(undefined_names([step.code for step in steps if step.kind != "inline"]))
     if names and any(outcome.lacks == "a name" for outcome in outcomes):
-        raise Declined(declined.uses_undefined(names))
+        raise Declined(declined.undefined_names_reason(names))
 
 
 def _has_valid_script(context: ReportContext) -> bool:

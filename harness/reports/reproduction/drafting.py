@@ -7,8 +7,8 @@ from dataclasses import replace
 from harness.base.errors import RecipeError
 from harness.base.model.record import Entry
 from harness.base.model.verdict import Verdict
-from harness.inside.events import LONGEST_STATEMENT
-from harness.judge.claims import is_right
+from harness.inside.events import MAX_STATEMENT_LENGTH
+from harness.judge.spans import is_known_right
 from harness.recipes.syntax.names import statement_of
 from harness.reports.parsing.draft import Draft
 from harness.reports.parsing.interpretation import Interpretation
@@ -30,7 +30,7 @@ def titled_draft(builder: TableBuilder, program: Program) -> Draft:
     draft = program.draft
     sentences = list(draft.notes)
     if not builder.context.script:
-        sentences = [*program.interpretation.in_words(), *sentences]
+        sentences = [*program.interpretation.describe(), *sentences]
     if sentences:
         draft = replace(draft, notes=(" ".join(sentences),))
     source = report.address if report.repository else ""
@@ -80,14 +80,14 @@ def _is_valid_recipe(draft: Draft) -> bool:
 
 
 def _is_change_and_no_fix(entry: Entry) -> bool:
-    is_fix = entry.verdict == Verdict.NOT_REPRODUCED and is_right(entry, None)
+    is_fix = entry.verdict == Verdict.NOT_REPRODUCED and is_known_right(entry, None)
     return entry.is_partial or not (entry.has_sighting or is_fix)
 
 
 def _is_clean(entry: Entry) -> bool:
     """Say whether a cell is clean, and gives all that its recipe checks for."""
     is_unchecked = bool(entry.outcome and entry.outcome.kind == "unchecked")
-    return entry.verdict == Verdict.NOT_REPRODUCED and (is_unchecked or is_right(entry, None))
+    return entry.verdict == Verdict.NOT_REPRODUCED and (is_unchecked or is_known_right(entry, None))
 
 
 def _drafts(
@@ -100,7 +100,7 @@ def _drafts(
         clean_statuses = _clean_statuses(builder, checks.failures[0], clean_on=clean_on, changed_on=changed_on)
 
     for excerpt in excerpts_for(builder, checks.rows):
-        interpretation = program.interpretation.only(excerpt.positions)
+        interpretation = program.interpretation.with_only_steps(excerpt.positions)
         first_lines = {}
         if len(checks.rows) > 1:
             positions = {row: excerpt.positions.index(builder.position_of(row)) for row in checks.rows}
@@ -149,7 +149,7 @@ def _first_line(code: str) -> str:
     """Return the line by which a recipe names a statement. Decorators above it are skipped."""
     statement = statement_of(code)
     index = statement.lineno - 1 if statement else 0
-    return code.split("\n")[index].strip()[:LONGEST_STATEMENT]
+    return code.split("\n")[index].strip()[:MAX_STATEMENT_LENGTH]
 
 
 def _with_distinct_first_lines(interpretation: Interpretation, positions: Sequence[int]) -> Interpretation:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from harness.base.model.observation import ObservedError
 from harness.judge.message_matching import DIAGNOSTIC, first_line, is_reworded, is_same_message, normalised
-from harness.judge.output_matching import content_of
+from harness.judge.output_matching import count_values
 
 from .table import Result, Topic
 
@@ -42,8 +42,8 @@ def compare(old: Result, new: Result | None, topic: Topic, *, is_typed: bool = T
     both_raise = old.outcome.error and new.outcome.error
     if new.is_expected and not old.is_expected and not both_raise:
         return "changed"
-    if old.outcome.kind == "value" and old.pasted and old.pasted.seen:
-        return _compare_warnings(old.pasted.seen, old, new, topic)
+    if old.outcome.kind == "value" and old.pasted and old.pasted.error:
+        return _compare_warnings(old.pasted.error, old, new, topic)
     if old.outcome.kind != new.outcome.kind:
         return _compare_different_kinds(old, new, topic)
     if old.outcome.kind == "value":
@@ -131,7 +131,7 @@ def _compare_values(old: Result, new: Result, topic: Topic, *, is_typed: bool) -
     if _without_extra_fields(old_lines, new_lines, topic) == _without_extra_fields(new_lines, old_lines, topic):
         return "same"
     # The reporter never asked for this output, so only its values matter and not its layout.
-    if not is_typed and not old.pasted and content_of("\n".join(old_lines)) == content_of("\n".join(new_lines)):
+    if not is_typed and not old.pasted and count_values("\n".join(old_lines)) == count_values("\n".join(new_lines)):
         return "same"
     return "unknown" if topic.is_about_time else "changed"
 

@@ -22,7 +22,7 @@ class RowEvidence:
         """Say whether what a row did at the start may be what the report is about."""
         statement = self._table.rows[row]
         start = self._start[row]
-        if row in self._table.cleared or start.is_expected:
+        if row in self._table.ignored_rows or start.is_expected:
             return False
         if self._is_pasted_from_before(row) or row in self.rows_as_reported or statement.expected:
             return True

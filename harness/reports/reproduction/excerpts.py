@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.recipes.syntax.names import reads
+from harness.recipes.syntax.names import names_read_by
 
 from .table_builder import TableBuilder
 
@@ -33,11 +33,13 @@ def excerpts_for(builder: TableBuilder, rows: Sequence[int]) -> list[Excerpt]:
         """Say whether a step works, or lacks only a name that a failing statement before it would have set."""
         if position not in failed:
             return True
-        uses_a_variable = bool(interpretation.variables.intersection(reads(interpretation.steps[position].code)))
+        uses_a_variable = bool(
+            interpretation.variables.intersection(names_read_by(interpretation.steps[position].code))
+        )
         return position > min(targets) and failed[position].lacks == "a name" and uses_a_variable
 
     excerpts = []
-    if interpretation.kind == "session" and not program.setting.launcher:
+    if interpretation.kind == "session" and not program.settings.launcher:
         leading_up = {position for target in targets for position in interpretation.needed_for(target)}
         needed = sorted(position for position in leading_up if will_work(position))
         if len(targets) == 1:
@@ -45,7 +47,7 @@ def excerpts_for(builder: TableBuilder, rows: Sequence[int]) -> list[Excerpt]:
         if excerpt(needed) not in excerpts:
             excerpts.append(excerpt(needed))
 
-    if program.setting.launcher and any(outcomes[target].fails for target in targets if target in outcomes):
+    if program.settings.launcher and any(outcomes[target].fails for target in targets if target in outcomes):
         # Ranks that left early would keep the others waiting.
         excerpts.append(excerpt(range(len(interpretation.steps))))
     else:

@@ -109,7 +109,7 @@ def _describe_result(result: Result | None) -> str:
         remarks.append("as expected")
     if result.outcome.lacks:
         remarks.append(f"lacked {result.outcome.lacks}")
-    text = one_line(result.outcome.in_words(), 100)
+    text = one_line(result.outcome.describe(), 100)
     if remarks:
         text += f"  ({', '.join(remarks)})"
     return text

@@ -130,7 +130,7 @@ class FixRules:
 
     def _meets_loose_expectations(self, results: Mapping[int, Result], revision: Revision) -> bool:
         """Say whether each result that the report expects of no particular statement is given by some statement."""
-        wanted = self._table.topic.loose_wishes
+        wanted = self._table.topic.loose_expectations
         if not wanted:
             return True
         lines_met = {line for result in results.values() for line in result.loose_lines_met}

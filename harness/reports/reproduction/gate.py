@@ -224,7 +224,7 @@ class _Gate:
         if any(table.rows[row].may_be_right for row in pasted):
             return Conclusion(State.NOT_SHOWN, Reason.ERROR_MAY_BE_RIGHT)
         pastes_more = table.unmatched_rows or table.errors_not_shown or table.topic.errors
-        says_more = pastes_more or table.topic.loose_wishes
+        says_more = pastes_more or table.topic.loose_expectations
         if pasted and not says_more and self._are_same_on_newest(pasted):
             return Conclusion(State.UNCHANGED, Reason.NOTHING_EXPECTED)
         return Conclusion(State.NOT_SHOWN, Reason.NO_BUG_SHOWN)

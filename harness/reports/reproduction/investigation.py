@@ -11,7 +11,7 @@ from dataclasses import replace
 from harness.base.errors import Stopped
 from harness.base.model.state import State
 from harness.reports.parsing.declined import Declined
-from harness.reports.parsing.packages import STAGES
+from harness.reports.parsing.packages import BACKGROUND_PACKAGES
 
 from . import no_claim
 from .conclusion import Reason
@@ -86,8 +86,8 @@ def _release_to_compare_with(context: ReportContext) -> str:
     """Return the default for --than. Raises Declined if there is none."""
     if context.script:
         return str(min(context.starts))
-    if context.said.good:
-        return str(context.said.good[0])
+    if context.mentioned.good:
+        return str(context.mentioned.good[0])
     command = context.flags.command(context.parsed.report.address)
     raise Declined("it names no release that was fine", f"Name one to compare with: {command} --than VERSION")
 
@@ -102,11 +102,11 @@ def _other_package_at_fault(builder: TableBuilder) -> str | None:
         return None
     table = builder.table
     rows = [row for row in table.rows_as_reported if table.result(row).pasted]
-    in_frames = [module for row in rows for module in table.result(row).outcome.through]
+    in_frames = [module for row in rows for module in table.result(row).outcome.traceback_modules]
     called = [builder.program_of(row).interpretation.called_module(builder.position_of(row)) for row in rows]
     if None in called and not in_frames:
         return None
-    modules = in_frames + [module for module in called if module and module not in STAGES]
+    modules = in_frames + [module for module in called if module and module not in BACKGROUND_PACKAGES]
     if context.has_subject(modules):
         return None
 
@@ -115,7 +115,7 @@ def _other_package_at_fault(builder: TableBuilder) -> str | None:
         if not any(module in program.interpretation.imports for program in programs):
             continue
         package = context.package_of(module)
-        if any(package in program.setting.pins for program in programs):
+        if any(package in program.settings.pins for program in programs):
             return package
     return None
 

@@ -8,7 +8,7 @@ from itertools import islice
 from harness.base.text import listed, one_line, sentence
 from harness.reports.parsing.declined import other_platform
 from harness.reports.parsing.outcomes import StatementOutcome
-from harness.reports.parsing.output_matcher import HANG
+from harness.reports.parsing.output_matcher import MENTIONS_HANG
 
 from . import suggestions
 from .columns import Columns
@@ -86,7 +86,7 @@ def detail_lines(builder: TableBuilder, details: NoClaim) -> Iterator[str]:
     """Yield the lines that follow the headline."""
     context = builder.context
     if not context.script:
-        yield from builder.programs[0].interpretation.in_words()
+        yield from builder.programs[0].interpretation.describe()
     for where, what in details.tried.items():
         yield f"  {where}: {what}"
     platform = other_platform(context.parsed)
@@ -183,12 +183,12 @@ def _how_newest_fails(builder: TableBuilder, row: int) -> str:
     observed = builder.probe_runner.observe(builder.program_of(row), newest)
     failures = [outcome for outcome in observed.first_outcomes.values() if outcome.fails]
     if result and result.outcome.fails and not result.outcome.lacks:
-        text = result.outcome.in_words()
+        text = result.outcome.describe()
     elif failures:
         # An earlier statement kept the row from being tried.
-        text = failures[0].in_words()
+        text = failures[0].describe()
     elif result:
-        text = result.outcome.in_words()
+        text = result.outcome.describe()
     else:
         text = observed.entry.detail or ""
     return f"on {builder.context.subject} {newest} it gives `{one_line(text, 200)}`"
@@ -211,7 +211,7 @@ def _what_is_missing(builder: TableBuilder) -> tuple[str, str | None]:
             return "a file that the code reads", None
         return "a file that the code reads", f"{command} --file PATH"
     if outcome.lacks:
-        return f"{outcome.lacks}: {one_line(outcome.in_words(), 120)}", None
+        return f"{outcome.lacks}: {one_line(outcome.describe(), 120)}", None
     if context.flags.probe and outcome.raised_by == "check":
         naming_command = suggestions.command_trusting_the_check(builder, outcome)
         return "evidence that the check is right; if you are sure of it, name its failure as the bug", naming_command
@@ -243,7 +243,7 @@ def _what_the_report_leaves_out(
 
 
 def _hang_did_not_show(builder: TableBuilder) -> bool:
-    reports_a_hang = builder.table.topic.is_about_time and bool(HANG.search(builder.context.parsed.own_text))
+    reports_a_hang = builder.table.topic.is_about_time and bool(MENTIONS_HANG.search(builder.context.parsed.main_text))
     return reports_a_hang and not builder.table.fails_as_reported
 
 
@@ -290,4 +290,4 @@ def _quote_code(table: Table, row: int) -> str:
 
 
 def _shortened(outcome: StatementOutcome) -> str:
-    return one_line(outcome.in_words(), 200)
+    return one_line(outcome.describe(), 200)

@@ -17,11 +17,11 @@ from harness.pipeline.runner import Runner, open_runner
 from harness.pipeline.search.releases import recent_releases
 from harness.pipeline.session import Session
 from harness.pipeline.tasks import CellTask
-from harness.recipes.normalise import bare
+from harness.recipes.normalise import without_extras
 from harness.reports.parsing.draft import Draft
 from harness.reports.parsing.interpretation import Interpretation
-from harness.reports.parsing.outcomes import StatementOutcome, outcomes
-from harness.results.storage.records import forget_record
+from harness.reports.parsing.outcomes import StatementOutcome, step_outcomes
+from harness.results.storage.records import delete_record
 
 from .table import Revision
 
@@ -38,7 +38,7 @@ class Program:
     """An interpretation of a report, and the packages and settings that it runs with."""
 
     interpretation: Interpretation
-    setting: Draft
+    settings: Draft
     """The packages and settings. Its probe is empty, unless the program is a file that is run byte for byte."""
     series: int = _LAST_SERIES
     """The number of the series that it runs in. The user's flags may make several."""
@@ -48,30 +48,30 @@ class Program:
         """The program as a draft recipe."""
         interpretation = self.interpretation
         return replace(
-            self.setting,
-            probe=self.setting.probe or interpretation.source.encode(errors="replace"),
+            self.settings,
+            probe=self.settings.probe or interpretation.source.encode(errors="replace"),
             kind=interpretation.kind,
             imports=interpretation.imports,
-            texts=interpretation.files,
+            inline_files=interpretation.files,
             written_by=interpretation.written_by,
-            supplied=bool(interpretation.given and not interpretation.written_by),
+            supplied=bool(interpretation.supplied_probe_name and not interpretation.written_by),
         )
 
     def with_steps(self, positions: Sequence[int]) -> "Program":
         """Return the program with only the steps at these positions."""
-        return replace(self, interpretation=self.interpretation.only(positions))
+        return replace(self, interpretation=self.interpretation.with_only_steps(positions))
 
     def with_pins(self, new_pins: Mapping[str, str]) -> "Program":
         """Return the program with these pins too. A package that is in the matrix, or has a version, is left alone."""
-        old_pins = self.setting.pins
-        left_alone = {bare(name) for name in self.setting.matrix}
-        left_alone |= {bare(name) for name, pin in old_pins.items() if pin != "*"}
-        names_with_extras = {bare(name): name for name in old_pins}
+        old_pins = self.settings.pins
+        left_alone = {without_extras(name) for name in self.settings.matrix}
+        left_alone |= {without_extras(name) for name, pin in old_pins.items() if pin != "*"}
+        names_with_extras = {without_extras(name): name for name in old_pins}
         pins = dict(old_pins)
         for name, pin in new_pins.items():
-            if bare(name) not in left_alone:
-                pins[names_with_extras.get(bare(name), name)] = pin
-        return replace(self, setting=replace(self.setting, pins=pins))
+            if without_extras(name) not in left_alone:
+                pins[names_with_extras.get(without_extras(name), name)] = pin
+        return replace(self, settings=replace(self.settings, pins=pins))
 
 
 @dataclass(frozen=True)
@@ -124,8 +124,8 @@ class ProbeRunner:
         """Return the runner of a draft. Drafts share the folder's locks, and each starts with an empty record."""
         key = (draft.text(draft.name), draft.probe)
         if not self._current_runner or self._current_key != key:
-            forget_record(self._folder)
-            forget_record(self._folder / "commits")
+            delete_record(self._folder)
+            delete_record(self._folder / "commits")
             self._current_runner = open_runner(self._session, draft.recipe(), self._folder)
             self._current_key = key
         return self._current_runner
@@ -136,7 +136,7 @@ class ProbeRunner:
     def cell(self, draft: Draft, release: Version, series: int = _LAST_SERIES) -> Cell:
         plan = self.runner(draft).plan
         series_cell = list(plan.series.values())[series]
-        return series_cell.at(plan.release(str(release)))
+        return series_cell.at(plan.find_release(str(release)))
 
     def lock(self, program: Program, cell: Cell) -> Lock:
         return self.runner(_without_notes(program)).lock(cell)
@@ -164,7 +164,7 @@ class ProbeRunner:
             entry = run_commit(runner, self.commits[revision], runs, quiet=True)[series]
         else:
             cell = revision if isinstance(revision, Cell) else self.cell(draft, revision, series)
-            entry = runner.run_all([CellTask(cell, runs, quiet=True)])[0]
+            entry = runner.run_or_raise([CellTask(cell, runs, quiet=True)])[0]
         if entry.was_run:
             self._runs_made += runs
         _raise_if_limited_by_shell(entry)
@@ -186,7 +186,7 @@ class ProbeRunner:
         entry = self.run(draft, revision, series=program.series, runs=missing_runs)
         if entry.evidence and entry.was_run:
             all_runs += tuple(entry.evidence.runs[-missing_runs:])
-        outcomes_by_run = tuple(outcomes(program.interpretation, run) for run in all_runs)
+        outcomes_by_run = tuple(step_outcomes(program.interpretation, run) for run in all_runs)
         self._observed[key] = ProgramRuns(entry, all_runs, outcomes_by_run, self._printable_versions(program, entry))
         return self._observed[key]
 

@@ -90,8 +90,8 @@ def _run_reports_own_code(context: ReportContext, probe_runner: ProbeRunner) -> 
 
 def _missed_by_probe(pasted: _PastedFailures, probe_table: Table) -> list[str]:
     """Describe the pasted failures that the probe does not give."""
-    in_probe = {result.outcome.in_words() for result in probe_table.attempted.values() if result.fails_as_reported}
-    in_report = dict.fromkeys(pasted.builder.table.result(row).outcome.in_words() for row in pasted.rows)
+    in_probe = {result.outcome.describe() for result in probe_table.attempted.values() if result.fails_as_reported}
+    in_report = dict.fromkeys(pasted.builder.table.result(row).outcome.describe() for row in pasted.rows)
     return [f"the pasted failure `{one_line(text, 200)}`" for text in in_report if text not in in_probe]
 
 
@@ -100,7 +100,7 @@ def _overrule_probe(
 ) -> RecipeFound | ChangeFound | NothingFound:
     """Return the answer of the report's own code, with a note on why the probe is not used."""
     note = (
-        f"The probe is not used: the report's own code still gives `{one_line(failure.outcome.in_words(), 200)}` "
+        f"The probe is not used: the report's own code still gives `{one_line(failure.outcome.describe(), 200)}` "
         f"on {pasted.builder.context.subject} {revision}, where the probe no longer fails as it did."
     )
     finding = write_up(pasted.builder)

@@ -9,10 +9,10 @@ from itertools import chain
 
 from packaging.version import Version
 
-from harness.base.model.python import release_day, released
+from harness.base.model.python import release_day, released_pythons
 from harness.base.text import listed
 from harness.reports.parsing.interpretation import Interpretation
-from harness.reports.parsing.start_releases import release_of
+from harness.reports.parsing.start_releases import newest_release_on
 from harness.reports.parsing.versions import listed_versions, python_of
 
 from .completion import complete_program, shows_reported_failure, with_reporters_pins
@@ -64,7 +64,7 @@ class ReproductionSearch:
         if variation:
             description += f" with {variation}"
             notes = (f"It shows with {variation}.",)
-            programs = [replace(program, setting=replace(program.setting, notes=notes)) for program in programs]
+            programs = [replace(program, settings=replace(program.settings, notes=notes)) for program in programs]
         builder = TableBuilder.run_start(self._context, self._probe_runner, programs, revision)
         self.attempts.setdefault(description, builder)
         return builder
@@ -119,7 +119,7 @@ class ReproductionSearch:
         context = self._context
         best = first
         # A bug that was open when it was reported is fixed after that day, if at all.
-        current_when_reported = release_of(context.parsed.report.day, context.releases)
+        current_when_reported = newest_release_on(context.parsed.report.day, context.releases)
         later = self._if_worth_moving_to(current_when_reported, first.table.start)
         if later:
             on_later = self._attempt(first.programs, later)
@@ -241,8 +241,8 @@ class ReproductionSearch:
         if python and python != observed.entry.python and not context.flags.python:
             yield self._attempt([_with_python(program, python)], start, f"Python {python}")
 
-        pinned = with_reporters_pins(self._probe_runner, program, start, listed_versions(context.parsed.own_text))
-        changed = [name for name, pin in pinned.setting.pins.items() if pin != "*" and pin not in observed.versions]
+        pinned = with_reporters_pins(self._probe_runner, program, start, listed_versions(context.parsed.main_text))
+        changed = [name for name, pin in pinned.settings.pins.items() if pin != "*" and pin not in observed.versions]
         if changed:
             yield self._attempt([pinned], start, f"the reporter's {listed(changed)}")
 
@@ -250,7 +250,7 @@ class ReproductionSearch:
         if has_dependencies and not context.flags.as_of:
             day = context.parsed.report.day
             as_of = f"{day:%Y-%m-%d}" if day else "latest"
-            dated = replace(program, setting=replace(program.setting, as_of=(as_of,)))
+            dated = replace(program, settings=replace(program.settings, as_of=(as_of,)))
             yield self._attempt([dated], start, f"the dependencies as of {as_of}")
 
 
@@ -265,18 +265,18 @@ def _shows_all_that_is_pasted(table: Table) -> bool:
 
 
 def _with_python(program: Program, python: str) -> Program:
-    return replace(program, setting=replace(program.setting, python=(python,)))
+    return replace(program, settings=replace(program.settings, python=(python,)))
 
 
 def _reporters_python(context: ReportContext) -> str | None:
     """Return the Python that the report names, or else the newest at the date of the report or of its release."""
-    named = python_of(context.parsed.own_text)
+    named = python_of(context.parsed.main_text)
     if named:
         return named
     day = context.parsed.report.day
-    if not day and context.said.named:
-        day = context.releases[context.said.named[0]].published
+    if not day and context.mentioned.named:
+        day = context.releases[context.mentioned.named[0]].published
     if not day:
         return None
-    available = [python for python in released() if release_day(python) <= day]
+    available = [python for python in released_pythons() if release_day(python) <= day]
     return available[-1] if available else None

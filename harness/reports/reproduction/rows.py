@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from harness.recipes.syntax.names import statement_of
 from harness.recipes.syntax.statements import is_literal
 from harness.reports.parsing.interpretation import Interpretation
-from harness.reports.parsing.outcomes import StatementOutcome, steady_lines
+from harness.reports.parsing.outcomes import StatementOutcome, normalised_lines
 from harness.reports.parsing.reported_output import ReportedOutput, remark_after
 from harness.reports.parsing.steps import Step
 
@@ -88,8 +88,8 @@ def rows_of(context: ReportContext, steps: Sequence[StepAtStart], topic: Topic) 
 
 def expected_result_of(context: ReportContext, step: Step) -> ReportedOutput | None:
     """Return the value or the error that the report expects of this very step."""
-    for output in context.matcher.said_of(step):
-        if output.label == "wished":
+    for output in context.matcher.reported_outputs(step):
+        if output.label == "expected":
             return output
     return None
 
@@ -102,7 +102,7 @@ def _row(context: ReportContext, at_start: StepAtStart, topic: Topic) -> Row:
         step.code,
         author_of(context, at_start.interpretation, at_start.position, result, topic),
         pasted=_pasted_result_of(context, step),
-        expected=expected.in_words() if expected else "",
+        expected=expected.describe() if expected else "",
         is_called_wrong=_is_called_wrong_at_step(context, step, result, expected),
         is_typed=step.kind == "typed" or at_start.interpretation.is_shell,
     )
@@ -110,8 +110,8 @@ def _row(context: ReportContext, at_start: StepAtStart, topic: Topic) -> Row:
 
 def _pasted_result_of(context: ReportContext, step: Step) -> str:
     """Return the result below a prompt, or else a comment at the step that begins like a value."""
-    for output in context.matcher.said_of(step):
-        if not output.is_right and (step.result or _BEGINS_LIKE_A_VALUE.match(output.text)):
+    for output in context.matcher.reported_outputs(step):
+        if not output.is_correct and (step.result or _BEGINS_LIKE_A_VALUE.match(output.text)):
             return output.text
     return ""
 
@@ -153,11 +153,11 @@ def _called_wrong_in_prose(context: ReportContext, rows: Sequence[Row], as_paste
     if not as_pasted or len(codes_with_result) > 1:
         return []
     row, result = next(iter(as_pasted.items()))
-    expected_results = context.matcher.wishes
+    expected_results = context.matcher.expectations
     if expected_results:
-        expects_another = any(steady_lines(expected.text) != result.outcome.lines for expected in expected_results)
+        expects_another = any(normalised_lines(expected.text) != result.outcome.lines for expected in expected_results)
     else:
-        prose = _EMPTY_SECTION.sub("", context.parsed.own_prose)
+        prose = _EMPTY_SECTION.sub("", context.parsed.main_prose)
         expects_another = bool(_EXPECTS_ANOTHER_RESULT.search(prose))
     return [row] if expects_another else []
 
@@ -181,10 +181,10 @@ def _errors_for_contrast(context: ReportContext, rows: Sequence[Row], results: M
     title_names_failing_call = title_words & (failing_calls - working_calls)
     if title_names_working_call and not title_names_failing_call:
         return error_rows
-    if any(expected.is_error for expected in context.matcher.wishes):
+    if any(expected.is_error for expected in context.matcher.expectations):
         return error_rows
     comments = "\n".join(_comment_in(rows[row]) for row in (*error_rows, *value_rows))
-    if _CONTRASTS.search(f"{context.parsed.own_prose}\n{comments}"):
+    if _CONTRASTS.search(f"{context.parsed.main_prose}\n{comments}"):
         return error_rows
     return []
 

@@ -4,7 +4,7 @@ import ast
 from dataclasses import replace
 
 from harness.inside.injected import source_of
-from harness.recipes.syntax.names import binds, nodes_of, reads
+from harness.recipes.syntax.names import names_bound_by, names_read_by, nodes_of
 from harness.reports.parsing.interpretation import Interpretation
 from harness.reports.parsing.steps import Step
 
@@ -41,7 +41,7 @@ def _fails_inside_subject(context: ReportContext, program: Program, observed: Pr
             continue
         if outcome.kind == "hang" and outcome.raised_by == "package":
             return True
-        if context.has_subject(outcome.through) and not outcome.lacks:
+        if context.has_subject(outcome.traceback_modules) and not outcome.lacks:
             return True
     return False
 
@@ -56,9 +56,9 @@ def _is_subject_compiled(builder: TableBuilder, program: Program, observed: Prog
 def _calls_by_name(context: ReportContext, interpretation: Interpretation) -> bool:
     """Say whether the code calls something that it has imported from the subject."""
     codes = [step.code for step in interpretation.steps]
-    imported = {name for code in codes if context.imports_subject(code) for name in binds(code)}
+    imported = {name for code in codes if context.imports_subject(code) for name in names_bound_by(code)}
     calls = [node for code in codes for node in nodes_of(code) if isinstance(node, ast.Call)]
-    return any(imported.intersection(reads(ast.unparse(call.func))) for call in calls)
+    return any(imported.intersection(names_read_by(ast.unparse(call.func))) for call in calls)
 
 
 def _with_call_hook(context: ReportContext, program: Program) -> Program:
@@ -67,13 +67,13 @@ def _with_call_hook(context: ReportContext, program: Program) -> Program:
     arguments = f"{context.subject!r}, {_MARKER_FILE!r}"
     hook = f"{source_of('notice_calls')}\nwatch({arguments})\n"
     # Calls that a frame makes while it sets up do not count, so the hook starts again after them.
-    restarted = interpretation.adding([f"__import__('sitecustomize').watch({arguments}, anew=True)"])
+    restarted = interpretation.with_statements([f"__import__('sitecustomize').watch({arguments}, anew=True)"])
     hooked = replace(
         interpretation,
         steps=(*restarted.steps, Step(f"__import__('os').path.exists({_MARKER_FILE!r})")),
         files={**interpretation.files, "_hook/sitecustomize.py": hook},
     )
-    env = {**program.setting.env, "PYTHONPATH": "/work/_hook"}
+    env = {**program.settings.env, "PYTHONPATH": "/work/_hook"}
     return replace(
-        program, interpretation=hooked, setting=replace(program.setting, env=env, timeout=_TIMEOUT_WITH_HOOK)
+        program, interpretation=hooked, settings=replace(program.settings, env=env, timeout=_TIMEOUT_WITH_HOOK)
     )

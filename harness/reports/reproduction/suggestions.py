@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness.base.model.state import State
 from harness.judge.message_matching import stable_part
 from harness.reports.parsing.outcomes import StatementOutcome
-from harness.reports.parsing.output_matcher import CRASHES, OutputMatcher
+from harness.reports.parsing.output_matcher import ACCIDENTAL_ERRORS, OutputMatcher
 
 from . import gate
 from .columns import RowBoundary
@@ -21,14 +21,14 @@ _MOST_CHARACTERS = 300
 def command_calling_change_the_fix(builder: TableBuilder, change: RowBoundary) -> str | None:
     """Return the command that calls the change the fix, unless the report expects something else."""
     table = builder.table
-    if table.topic.loose_wishes or any(row.expected for row in table.rows if row.author != "helper"):
+    if table.topic.loose_expectations or any(row.expected for row in table.rows if row.author != "helper"):
         return None
     if any(row.may_be_right for row in table.rows):
         return None
     old = table.result(change.rows[0], change.old).outcome
     new = table.result(change.rows[0], change.new).outcome
     # One error in place of another is mostly the same bug, or a new one.
-    if old.error and new.error and new.error.name in (old.error.name, *CRASHES):
+    if old.error and new.error and new.error.name in (old.error.name, *ACCIDENTAL_ERRORS):
         return None
     symptom = _symptom_flags(old, new)
     fix = _fix_given_symptom(builder, symptom)

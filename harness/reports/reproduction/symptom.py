@@ -148,7 +148,7 @@ def _wordings(table: Table, row: int, *, is_shell: bool) -> Iterator[Result]:
     """Yield the row's result at the start, and then the same result as the other releases word it."""
     start = table.result(row)
     yield start
-    error = start.pasted.seen if start.pasted else start.outcome.error
+    error = start.pasted.error if start.pasted else start.outcome.error
     for result in table.results_of(row).values():
         if compare(start, result, table.topic) != "same":
             continue
@@ -156,7 +156,7 @@ def _wordings(table: Table, row: int, *, is_shell: bool) -> Iterator[Result]:
             candidates = (*result.outcome.errors, *result.outcome.warnings)
             of_same_class = [other for other in candidates if other.name == error.name]
             if of_same_class:
-                yield replace(result, pasted=OutputMatch(is_failure=True, seen=of_same_class[0]))
+                yield replace(result, pasted=OutputMatch(is_failure=True, error=of_same_class[0]))
         elif not is_shell:
             yield result
 

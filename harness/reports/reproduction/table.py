@@ -12,7 +12,7 @@ from typing import Literal
 from packaging.version import Version
 
 from harness.base.model.observation import ObservedError
-from harness.recipes.syntax.names import binds
+from harness.recipes.syntax.names import names_bound_by
 from harness.reports.parsing.outcomes import StatementOutcome
 from harness.reports.parsing.output_matcher import OutputMatch
 
@@ -85,8 +85,8 @@ class Result:
     @property
     def main_error(self) -> ObservedError | None:
         """The error or warning that the report shows too, or else the outcome's own error."""
-        if self.pasted and self.pasted.seen:
-            return self.pasted.seen
+        if self.pasted and self.pasted.error:
+            return self.pasted.error
         return self.outcome.error
 
 
@@ -108,7 +108,7 @@ class Topic:
     """The words of its prose."""
     errors: frozenset[str] = frozenset()
     """The classes of the errors that it pastes."""
-    loose_wishes: int = 0
+    loose_expectations: int = 0
     """The number of *loose* expected results: errors and lines of output that it expects of no particular statement."""
     is_about_time: bool = False
     """Whether it reports a hang or slowness."""
@@ -139,7 +139,7 @@ class Table:
     errors_not_shown: tuple[str, ...] = ()
     """The errors that the report pastes, and that no statement gives at the start."""
     columns: Mapping[Revision, Column] = field(default_factory=dict)
-    cleared: frozenset[int] = frozenset()
+    ignored_rows: frozenset[int] = frozenset()
     """The rows that are ignored, because a dependency or the Python was found to cause their change."""
 
     def result(self, row: int, revision: Revision | None = None) -> Result:
@@ -188,7 +188,7 @@ class Table:
             if is_blocked:
                 blocked.append(number)
             if is_blocked or result.fails_as_reported:
-                unset_names |= binds(row.code)
+                unset_names |= names_bound_by(row.code)
         return blocked
 
     @property

@@ -101,7 +101,7 @@ class TableBuilder:
 
     def ignore_row(self, row: int) -> None:
         """Have the gate ignore a row whose change is not caused by the subject."""
-        self.table = replace(self.table, cleared=self.table.cleared | {row})
+        self.table = replace(self.table, ignored_rows=self.table.ignored_rows | {row})
 
     def compare_with_report(self, row: int, outcome: StatementOutcome, versions: frozenset[str]) -> Result:
         """Return an outcome of a row, with whether the report pastes or expects it."""
@@ -109,12 +109,12 @@ class TableBuilder:
         position = self.position_of(row)
         matcher = self.context.matcher
         pasted = self.context.match_outcome(interpretation, position, outcome)
-        if not matcher.is_wished(interpretation, position, outcome):
+        if not matcher.is_expected(interpretation, position, outcome):
             return Result(outcome, pasted, versions=versions)
         # A command's expected output may share lines with the pasted one. They are then no sign of the bug.
         if pasted and pasted.lines:
             pasted = None
-        lines_met = matcher.wished_lines_met(interpretation, position, outcome)
+        lines_met = matcher.expected_lines_met(interpretation, position, outcome)
         return Result(outcome, pasted, is_expected=True, versions=versions, loose_lines_met=lines_met)
 
     def _begin_table(self, start_column: Column) -> None:
@@ -142,7 +142,7 @@ class TableBuilder:
             start=start,
             later=tuple(sorted(later)),
             before=before,
-            is_before_good=bool(context.said.good),
+            is_before_good=bool(context.mentioned.good),
             last_seen=context.last_seen,
             horizon=last_related_release,
             head=head,
@@ -154,11 +154,11 @@ class TableBuilder:
     def _release_to_compare_with(self) -> Version | None:
         """Return an earlier release that may show the right behaviour."""
         context = self.context
-        if context.said.good:
-            return context.said.good[0]
+        if context.mentioned.good:
+            return context.mentioned.good[0]
         if context.earlier_named:
             return context.earlier_named
-        if context.said.is_regression or self.programs[0].interpretation.given:
+        if context.mentioned.is_regression or self.programs[0].interpretation.supplied_probe_name:
             return minor_before(context.starts[0], context.releases)
         return None
 
@@ -200,7 +200,7 @@ class TableBuilder:
             if position in run_outcomes
         ]
         for result in results:
-            if result.fails_as_reported or (result.pasted and result.outcome.is_telling):
+            if result.fails_as_reported or (result.pasted and result.outcome.is_distinctive):
                 return result
         if observed.stable_outcome(position):
             return results[0]

@@ -2,7 +2,7 @@
 
 import re
 
-from harness.reports.parsing.output_matcher import HANG
+from harness.reports.parsing.output_matcher import MENTIONS_HANG
 
 from .context import ReportContext
 from .table import Topic
@@ -21,7 +21,7 @@ _ASSERTION = re.compile(r"(?m)^\s*(assert\b|raise AssertionError)")
 
 def topic_of(context: ReportContext) -> Topic:
     """Return the report's topic. A symptom that the user names is the topic, whatever the report is about."""
-    prose = context.parsed.own_prose
+    prose = context.parsed.main_prose
     symptom = context.flags.symptom
     text = " ".join([prose, *map(str, symptom.values())])
 
@@ -29,17 +29,17 @@ def topic_of(context: ReportContext) -> Topic:
     is_about_time = False
     if not symptom:
         error_classes = frozenset(error.partition(":")[0] for error in context.matcher.errors)
-        is_about_time = bool(HANG.search(prose) or _SLOWNESS.search(prose))
+        is_about_time = bool(MENTIONS_HANG.search(prose) or _SLOWNESS.search(prose))
 
     # A supplied probe's assertion takes the place of the results that the report expects.
     probe = context.flags.probe
-    loose_lines = len(context.matcher.wished_lines)
+    loose_lines = len(context.matcher.expected_lines)
     if probe and _ASSERTION.search(probe.text):
         loose_lines = 0
     return Topic(
         words=frozenset(re.findall(r"\w+", text)),
         errors=error_classes,
-        loose_wishes=loose_lines,
+        loose_expectations=loose_lines,
         is_about_time=is_about_time,
         is_about_wording=bool(_BAD_WORDING.search(prose)),
     )

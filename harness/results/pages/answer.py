@@ -10,7 +10,8 @@ from harness.base.model.record import Entry, Record
 from harness.base.model.state import State
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.base.text import listed, sentence
-from harness.judge.claims import Claims, Doubt, Finding, claims, standing_blames
+from harness.judge.claims import Claims, claims
+from harness.judge.spans import Doubt, Finding, current_blames
 
 from . import remarks, workarounds
 from .advice import accept_command
@@ -18,10 +19,10 @@ from .blame import describe_cause_between_dates
 from .cell_groups import CellGroupNames, describe_versions_briefly
 from .changes import change_headline, quote_both_sides
 from .facts import Fact, list_facts
-from .findings import describe_by_series, describe_newest_fix, describe_start, overall, relapse
+from .findings import describe_by_series, describe_newest_fix, describe_regression, describe_start, range_and_fix
 from .grid import Grid
-from .main_branch import on_main
-from .runs import failing_statement, source_lines, telling_run
+from .main_branch import describe_main
+from .runs import failing_statement, representative_run, source_lines
 from .short_grid import short_grid
 
 DISMISSED = "A maintainer has dismissed the answer."
@@ -48,7 +49,7 @@ class Answer:
     facts: tuple[Fact, ...]
 
 
-def answer(record: Record) -> Answer:
+def build_answer(record: Record) -> Answer:
     """Build the answer for a record."""
     claimed = claims(record)
     names = CellGroupNames(record, [entry for entry in record.cells if entry.was_run])
@@ -64,12 +65,12 @@ def answer(record: Record) -> Answer:
     )
 
 
-def exhibit(record: Record) -> Entry | None:
+def example_cell(record: Record) -> Entry | None:
     """Return the cell that is shown in full: the newest that reproduces the bug, with the most ranks.
 
     An unreleased commit is chosen only if it has the bug and no release does.
     """
-    released = [entry for entry in remarks.current(record) if entry.evidence]
+    released = [entry for entry in remarks.current_cells(record) if entry.evidence]
     if any(entry.verdict in AFFECTED for entry in released):
         return max(released, key=_suitability_as_example)
     unreleased = []
@@ -85,10 +86,10 @@ def _suitability_as_example(entry: Entry) -> tuple[object, ...]:
 
 
 def _headline(record: Record, claimed: Claims, names: CellGroupNames) -> str:
-    causes = [describe_cause_between_dates(blame) for blame in standing_blames(record)]
+    causes = [describe_cause_between_dates(blame) for blame in current_blames(record)]
     sentences = list(dict.fromkeys(causes))
     sentences.append(_status(record, claimed, names))
-    sentences.append(on_main(claimed))
+    sentences.append(describe_main(claimed))
     sentences.append(_dependency_causes(record, claimed, names))
     working = workarounds.working_names(record, with_candidates=False)
     if working:
@@ -110,7 +111,7 @@ def _dependency_causes(record: Record, claimed: Claims, names: CellGroupNames) -
 
 def _status(record: Record, claimed: Claims, names: CellGroupNames) -> str:
     """Say whether the releases have the bug, and whether it is fixed."""
-    cells = remarks.current(record)
+    cells = remarks.current_cells(record)
     if claimed.state is State.DISMISSED:
         return DISMISSED
     if claimed.changes:
@@ -129,7 +130,7 @@ def _status(record: Record, claimed: Claims, names: CellGroupNames) -> str:
     fixes = describe_by_series(claimed.affected, partial(describe_newest_fix, record), names)
     if claimed.state is State.CHANGED:
         return f"Not known to be fixed: {record.subject} {fixes}. {_how_to_confirm_change(record, claimed)}"
-    return f"Reproduced on {record.subject} {overall(record).affected}; {fixes}."
+    return f"Reproduced on {record.subject} {range_and_fix(record).affected}; {fixes}."
 
 
 def _commit_search_status(claimed: Claims) -> str:
@@ -154,7 +155,7 @@ def _open_status(subject: str, claimed: Claims, names: CellGroupNames) -> str:
     series_name = names.name_series([finding.series for finding in still_open])
     if series_name:
         status += f", with {series_name}"
-    regressions = describe_by_series(still_open, relapse, names)
+    regressions = describe_by_series(still_open, describe_regression, names)
     return f"{status}. {sentence(regressions)}".rstrip()
 
 
@@ -163,7 +164,7 @@ def _fixed_status(record: Record, *, fixed_in: str | None, upgrade_to: str) -> s
         status = f"Fixed in {record.subject} {fixed_in}: upgrade."
     else:
         status = f"Gone in {record.subject} {upgrade_to}: upgrade."
-    newest_run = max(entry.order for entry in remarks.current(record) if entry.was_run)
+    newest_run = max(entry.order for entry in remarks.current_cells(record) if entry.was_run)
     if any(Version(release) > newest_run and release not in record.yanked for release in record.releases):
         status += f" Releases after {newest_run} were not run."
     return status
@@ -181,9 +182,9 @@ def _how_to_confirm_change(record: Record, claimed: Claims) -> str:
 def _failure_lines(record: Record, claimed: Claims) -> list[str]:
     if claimed.changes:
         return quote_both_sides(record)
-    example = exhibit(record)
+    example = example_cell(record)
     if example and example.verdict in AFFECTED:
-        run = telling_run(example)
+        run = representative_run(example)
         if run:
             return _symptom_lines(record, example, run)
     if not claimed.is_undecided:

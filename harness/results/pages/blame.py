@@ -25,7 +25,7 @@ def name_bad_package(blame: Blame) -> str:
     return f"the absence of {blame.package}"
 
 
-def explanation(culprit: Culprit, changed: Changes, good: Cell, bad: Cell, python: str | None) -> str:
+def explain_culprit(culprit: Culprit, changed: Changes, good: Cell, bad: Cell, python: str | None) -> str:
     """Say what the experiments on a clean and an affected cell showed. The text is stored as `Blame.detail`.
 
     If the two cells ran on different Pythons, `python` is one on which both kept their verdicts.
@@ -107,7 +107,7 @@ def describe_cause_between_dates(blame: Blame) -> str:
     return f"{cause}."
 
 
-def blame_in_words(blame: Blame) -> str:
+def describe_blame(blame: Blame) -> str:
     """Name the two sides, the older first, and say what the experiments showed."""
     if _is_between_dates(blame):
         compared = "the dependencies of"

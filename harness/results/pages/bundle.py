@@ -12,7 +12,7 @@ from harness.base.model.cell import Cell
 from harness.base.model.lock import Lock
 from harness.base.model.sandbox import HOSTNAME, USER, Sandbox
 from harness.base.model.trial import Trial
-from harness.containers.images.layout import render
+from harness.containers.images.layout import render_dockerfile
 from harness.inside.conditions import OPEN_FILES
 from harness.inside.events import HOME, PROGRAMS, STATE, SYSTEM
 from harness.inside.workspace import system_environment
@@ -120,7 +120,7 @@ class Bundle:
     def dockerfile(self) -> str:
         torch_index = TORCH_CPU_INDEX if self.lock.torch_source == "cpu-index" else None
         site = "/" + site_packages(self.lock.base.abi)
-        return render(
+        return render_dockerfile(
             "export",
             lock=self.lock,
             base=self.lock.base,

@@ -25,7 +25,7 @@ def _consecutive_groups(ordered: Iterable[T], chosen: Collection[T]) -> list[lis
     return [list(group) for is_chosen, group in groupby(ordered, lambda item: item in chosen) if is_chosen]
 
 
-def spans(record: Record, versions: Iterable[str]) -> str:
+def describe_versions(record: Record, versions: Iterable[str]) -> str:
     """List versions: "1.0, 1.2 to 1.5 and 2.0". A range is used only if every release in it is among `versions`."""
     names = {Version(version): version for version in versions}
     all_versions = sorted({*map(Version, record.releases), *names})
@@ -44,7 +44,7 @@ def describe_versions_briefly(record: Record, versions: Iterable[str]) -> str:
     Such a range may skip releases that were not run, but never one that was.
     """
     chosen = set(versions)
-    exact = spans(record, chosen)
+    exact = describe_versions(record, chosen)
     if len(exact) <= _MAX_BRIEF_LENGTH:
         return exact
     versions_run = {entry.version for entry in record.cells if entry.was_run}

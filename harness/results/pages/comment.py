@@ -10,7 +10,7 @@ from itertools import groupby
 from packaging.version import Version
 
 from harness.base.model.record import Entry, Record
-from harness.base.model.ruling import REPORTS_OWN
+from harness.base.model.ruling import PROBE_FROM_REPORT
 from harness.base.model.state import State
 from harness.base.model.verdict import Verdict
 from harness.base.text import listed, sentence
@@ -18,10 +18,10 @@ from harness.judge.claims import Claims, claims
 from harness.results.storage.locks import LockFolder
 
 from . import markdown as md
-from .answer import exhibit
-from .contrast import what_it_did
-from .findings import relapse
-from .main_branch import on_main
+from .answer import example_cell
+from .contrast import probe_outcome
+from .findings import describe_regression
+from .main_branch import describe_main
 from .plain_script import script_for_cell
 from .rerun import environment, probe_command, quoted_file, uv_command
 
@@ -60,23 +60,23 @@ def _headline(record: Record, claimed: Claims, entry: Entry) -> str:
         headline = f"**Reproduced on {subject} {md.text(entry.version)}.**"
     if claimed.on_main in (None, "unknown", "outdated"):
         return headline
-    return f"{headline} {md.text(on_main(claimed))}"
+    return f"{headline} {md.text(describe_main(claimed))}"
 
 
 def _history(claimed: Claims) -> str:
     """Say that an open bug was once fixed and came back, or else that no fix was seen."""
     for finding in claimed.affected:
-        description = relapse(finding)
+        description = describe_regression(finding)
         if description:
             return description
     return "we saw no release that fixes it"
 
 
 def _advice(record: Record, claimed: Claims) -> str:
-    if claimed.of_issue is State.FIXED and claimed.upgrade:
+    if claimed.issue_state is State.FIXED and claimed.upgrade:
         upgrade = shlex.join(["pip", "install", "--upgrade", f"{record.subject}>={claimed.upgrade.version}"])
         return f"Please upgrade with {md.code(upgrade)}. If you still see the problem then, say so here."
-    if claimed.of_issue is State.FIXED_ON_MAIN:
+    if claimed.issue_state is State.FIXED_ON_MAIN:
         return "The next release should have the fix. Until then, you can install from the repository."
     advice = f"{md.text(sentence(_history(claimed)))} Nothing more is needed from you."
     workarounds = [entry.workaround for entry in record.cells if entry.workaround and entry.effect == "works"]
@@ -96,7 +96,7 @@ def _observation(entry: Entry) -> str:
         return "it runs without that problem"
     if not entry.has_sighting and not entry.outcome:
         return f"it fails for another reason: {_code_in_table(entry.detail or 'unknown')}"
-    observation = _code_in_table(what_it_did(entry) or "no output")
+    observation = _code_in_table(probe_outcome(entry) or "no output")
     if entry.verdict == Verdict.FLAKY:
         observation += f" (in {entry.reproduced} of {entry.total} runs)"
     return observation
@@ -104,7 +104,7 @@ def _observation(entry: Entry) -> str:
 
 def _table(record: Record, claimed: Claims, shown: Entry) -> str | None:
     """Return a table with one row for each stretch of releases on which the script did the same."""
-    finding = claimed.of(shown)
+    finding = claimed.finding_for(shown)
     if not finding:
         return None
     entries = [entry for entry in finding.entries if entry.was_run]
@@ -146,7 +146,7 @@ def _caveats(record: Record) -> Iterator[str]:
     elif record.about.supplied:
         yield "It is a probe that a maintainer supplied, and not the code of your report."
         yield "Please check that it tests your problem."
-    elif record.about.probe_digest not in (None, REPORTS_OWN):
+    elif record.about.probe_digest not in (None, PROBE_FROM_REPORT):
         yield "A maintainer has supplied or adjusted this probe, so it may not be the code of your report."
     if record.ruling:
         yield f"A maintainer has confirmed that what {md.text(record.ruling.release or '')} does is right."
@@ -157,7 +157,7 @@ def _caveats(record: Record) -> Iterator[str]:
 def comment(record: Record, locks: LockFolder) -> str:
     """Return the comment for an issue that a run has confirmed."""
     claimed = claims(record)
-    entry = exhibit(record)
+    entry = example_cell(record)
     assert entry
     introduction = f"We ran the script below, on Linux with Python {md.text(entry.python)}."
     return md.document(

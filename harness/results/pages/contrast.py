@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from harness.base.model.record import Change, Entry, Record
-from harness.judge.claims import Boundary, claims
+from harness.judge.claims import claims
+from harness.judge.spans import Boundary
 
-from .runs import failing_statement, telling_run
+from .runs import failing_statement, representative_run
 
 # A text in pieces. Each piece has a flag that is true if the other text lacks it.
 Marked = list[tuple[str, bool]]
@@ -42,7 +43,7 @@ class Contrast:
         return old_pieces, new_pieces
 
 
-def what_it_did(entry: Entry) -> str:
+def probe_outcome(entry: Entry) -> str:
     """Return what a cell's probe printed or raised, without the harness's own wording."""
     if entry.has_sighting:
         symptom = entry.seen or entry.detail or ""
@@ -75,14 +76,14 @@ def _contrast_of_change(change: Change) -> Contrast:
 
 
 def _contrast_at_boundary(record: Record, boundary: Boundary) -> Contrast:
-    run = telling_run(boundary.bad)
+    run = representative_run(boundary.bad)
     statement = ""
     if run and not record.about.statements:
         statement = failing_statement(record, run)
     return Contrast(
         statement=statement or record.about.probe or "",
         old_release=boundary.bad.version,
-        old=what_it_did(boundary.bad),
+        old=probe_outcome(boundary.bad),
         new_release=boundary.good.version,
-        new=what_it_did(boundary.good),
+        new=probe_outcome(boundary.good),
     )

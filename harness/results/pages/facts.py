@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from harness.base.model.python import in_order
+from harness.base.model.python import sorted_pythons
 from harness.base.model.record import Entry, Record
 from harness.base.model.state import State
 from harness.base.model.verdict import Verdict
 from harness.base.text import count, listed, one_line
-from harness.judge.claims import Claims, Finding
+from harness.judge.claims import Claims
+from harness.judge.spans import Finding
 
 from . import remarks, workarounds
 from .cell_groups import CellGroupNames
@@ -76,17 +77,17 @@ def _probe_facts(record: Record) -> Iterator[Fact]:
 
 
 def _describe_environment(record: Record) -> str:
-    ran = [entry for entry in remarks.current(record) if entry.was_run]
+    ran = [entry for entry in remarks.current_cells(record) if entry.was_run]
     if not ran:
         return ""
-    pythons = listed(in_order(entry.python for entry in ran))
+    pythons = listed(sorted_pythons(entry.python for entry in ran))
     architectures = listed(sorted({entry.arch for entry in ran}))
     return ", ".join([*record.about.pins[:_MAX_PINS], f"Python {pythons}", f"Linux {architectures}"])
 
 
 def _missing_verdict_facts(record: Record, claimed: Claims) -> Iterator[Fact]:
     """Name the cells that say nothing about the bug. If no cell does, the answer's failure lines have the details."""
-    cells = remarks.current(record)
+    cells = remarks.current_cells(record)
     failed = [entry for entry in cells if entry.verdict == Verdict.OTHER_FAILURE]
     if failed and not claimed.is_undecided:
         yield "No answer", _describe_other_failures(failed)

@@ -10,12 +10,13 @@ from packaging.version import Version
 from harness.base.model.record import Record
 from harness.base.model.verdict import Verdict
 from harness.base.text import sentence
-from harness.judge.claims import Boundary, Doubt, Finding, Span, claims
-from harness.judge.output_matching import in_a_line
+from harness.judge.claims import claims
+from harness.judge.output_matching import output_in_one_line
+from harness.judge.spans import Boundary, Doubt, Finding, Span
 
 from .advice import recipe_command
 from .blame import name_bad_package
-from .cell_groups import CellGroupNames, spans
+from .cell_groups import CellGroupNames, describe_versions
 
 # Up to this many affected releases are always listed one by one.
 _MAX_LISTED_RELEASES = 3
@@ -30,7 +31,7 @@ def _describe_affected_range(record: Record, finding: Finding) -> str:
     is_affected_throughout = cell_count == len(affected)
     if is_affected_throughout and _MAX_LISTED_RELEASES < cell_count < release_count:
         return f"{first.version} to {last.version} ({cell_count} of those {release_count} releases were run)"
-    return spans(record, (entry.version for entry in affected))
+    return describe_versions(record, (entry.version for entry in affected))
 
 
 def _why_cause_is_unknown(record: Record, boundary: Boundary) -> str:
@@ -64,8 +65,8 @@ def describe_start(record: Record, span: Span) -> str:
 def describe_change(record: Record, change: Boundary) -> str:
     """Say where the outcome changed. Both sides are quoted, because only a person can tell if the new one is right."""
     assert change.good.outcome
-    old = in_a_line((change.bad.seen or "").removeprefix("printed: "))
-    new = in_a_line(change.good.outcome.text) or "nothing"
+    old = output_in_one_line((change.bad.seen or "").removeprefix("printed: "))
+    new = output_in_one_line(change.good.outcome.text) or "nothing"
     if change.exact:
         text = f"changed in {change.good.version}"
     else:
@@ -120,7 +121,7 @@ def describe_newest_fix(record: Record, finding: Finding) -> str:
     return describe_fix(record, finding.newest, is_open=finding.is_open)
 
 
-def relapse(finding: Finding) -> str:
+def describe_regression(finding: Finding) -> str:
     """Say that the bug had been fixed and came back. Empty if it was never fixed before its newest span."""
     earlier_spans = finding.spans[: finding.spans.index(finding.newest)]
     for span in reversed(earlier_spans):
@@ -139,7 +140,7 @@ def describe_other_spans(record: Record, finding: Finding) -> str:
     for span in finding.spans:
         if span is finding.newest:
             continue
-        versions = spans(record, (entry.version for entry in span.affected))
+        versions = describe_versions(record, (entry.version for entry in span.affected))
         parts = [versions, describe_start(record, span), describe_fix(record, span)]
         descriptions.append(", ".join(filter(None, parts)))
     return "; ".join(descriptions)
@@ -180,7 +181,7 @@ def _describe_finding(record: Record, finding: Finding) -> str:
         return ", ".join(filter(None, parts))
     clean_versions = [entry.version for entry in finding.entries if entry.verdict == Verdict.NOT_REPRODUCED]
     if clean_versions:
-        return f"not reproduced on {record.subject} {spans(record, clean_versions)}"
+        return f"not reproduced on {record.subject} {describe_versions(record, clean_versions)}"
     if _was_run(finding):
         return "could not tell"
     return "could not be tested"
@@ -203,7 +204,7 @@ class RangeAndFix(NamedTuple):
     fix: str
 
 
-def overall(record: Record) -> RangeAndFix:
+def range_and_fix(record: Record) -> RangeAndFix:
     """Summarise the affected range and the fix over all series."""
     claimed = claims(record)
     findings = claimed.affected

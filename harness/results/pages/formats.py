@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from harness.base.model.record import Entry, Record
 from harness.base.model.verdict import AFFECTED, Verdict
-from harness.base.text import one_line, plain
+from harness.base.text import escape_controls, one_line
 
 from .grid import label
 
@@ -66,7 +66,7 @@ def _junit_case(recipe: str, entry: Entry) -> ElementTree.Element:
     outcome = _junit_outcome(entry)
     if outcome:
         problem = ElementTree.SubElement(case, outcome, message=one_line(label(entry)))
-        problem.text = plain(entry.detail or "")
+        problem.text = escape_controls(entry.detail or "")
     return case
 
 

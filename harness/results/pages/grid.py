@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
 from harness.base.model.cell import Cell
-from harness.base.model.python import in_order
+from harness.base.model.python import sorted_pythons
 from harness.base.model.record import Entry, Record
 from harness.base.text import listed
 from harness.judge import ratios
@@ -109,7 +109,7 @@ def label(entry: Entry | None) -> str:
     if is_baseline(entry):
         parts.append("(the baseline)")
     elif entry.ratio:
-        parts.append(ratios.in_words(entry.ratio))
+        parts.append(ratios.format_ratio(entry.ratio))
     elif entry.was_run and entry.total:
         parts.append(f"{entry.reproduced}/{entry.total}")
 
@@ -155,7 +155,7 @@ def _release_row(entries: tuple[Entry | None, ...]) -> GridRow:
     if first.yanked:
         name += " (yanked)"
     picked_pythons = [entry.python for entry in entries if entry and entry.auto_python and entry.was_run]
-    return GridRow(name, entries, tuple(in_order(picked_pythons)))
+    return GridRow(name, entries, tuple(sorted_pythons(picked_pythons)))
 
 
 def with_commit_rows(table: Grid, record: Record) -> Grid:

@@ -20,7 +20,7 @@ _SENTENCES = {
 _MAX_LOG_LINES = 4
 
 
-def on_main(claimed: Claims) -> str:
+def describe_main(claimed: Claims) -> str:
     """Return a sentence about the head, with its commit and date. Empty if no head was run."""
     if not claimed.head or not claimed.on_main:
         return ""
@@ -39,7 +39,7 @@ def describe_head_failure(record: Record) -> str:
     return ""
 
 
-def head_news(record: Record) -> list[str]:
+def describe_head_change(record: Record) -> list[str]:
     """Return a sentence if the bug went or came since the last head. The first head is compared with the releases."""
     claimed = claims(record)
     head = record.main
@@ -50,4 +50,4 @@ def head_news(record: Record) -> list[str]:
         was_affected = claimed.state is State.OPEN
     if head.is_affected == was_affected:
         return []
-    return [on_main(claimed)]
+    return [describe_main(claimed)]

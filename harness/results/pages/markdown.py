@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from tabulate import tabulate
 
-from harness.base.text import one_line, plain
+from harness.base.text import escape_controls, one_line
 
 # @user, #12, https://x, www.x, GH-12 and :smile:. Outside code, GitHub converts these however they are escaped.
 _AUTOLINKED = re.compile(r"@\w|#\d|://|www\.|GH-\d|:[a-z_]+:", re.IGNORECASE)
@@ -64,7 +64,7 @@ def link(address: str) -> str:
 
 def block(content: str, language: str = "text") -> str:
     """Format a text as a fenced code block."""
-    body = plain(content).rstrip("\n")
+    body = escape_controls(content).rstrip("\n")
     fence = _fence(body, min_length=3)
     return f"{fence}{language}\n{body}\n{fence}"
 

@@ -9,15 +9,16 @@ from harness.base.model.trial import Probe, Trial
 from harness.base.model.verdict import Verdict
 from harness.base.text import count
 from harness.inside.events import shorten
-from harness.judge.claims import claims, clean_runs_needed
+from harness.judge.claims import claims
+from harness.judge.spans import clean_runs_needed
 from harness.results.storage.locks import LockFolder
 
 from . import markdown as md
-from .answer import exhibit
+from .answer import example_cell
 from .bundle import DRIVER, driver
 from .plain_script import plain_script, script_for_cell
 from .rerun import environment, probe_command, python_command, quoted_file, uv_command
-from .runs import telling_run
+from .runs import representative_run
 from .table import markdown_answer
 
 GITHUB_LIMIT = 65_536
@@ -65,7 +66,7 @@ def _rerun_cell(record: Record, entry: Entry, locks: LockFolder) -> _Rerun:
         recipe_file = f"{record.recipe}.yaml"
         return _Rerun([shlex.join(["repro", "matrix", recipe_file])], {recipe_file: about.recipe_text})
     evidence = entry.evidence
-    if not evidence or not telling_run(entry) or not locks.has(evidence.lock):
+    if not evidence or not representative_run(entry) or not locks.has(evidence.lock):
         return _Rerun()
 
     trial = evidence.trial
@@ -103,7 +104,7 @@ def _instructions(record: Record, entry: Entry | None, commands: str, other_file
 
 
 def _probe_and_rerun(record: Record, locks: LockFolder, max_length: int) -> Iterator[str]:
-    entry = exhibit(record)
+    entry = example_cell(record)
     if claims(record).changes:
         rerun = _rerun_change(record)
     elif entry:

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from harness.base.model.python import in_order
+from harness.base.model.python import sorted_pythons
 from harness.base.model.record import Record
 from harness.base.model.state import State
 from harness.base.model.verdict import AFFECTED
 from harness.base.text import listed
-from harness.judge.claims import Finding, claims
+from harness.judge.claims import claims
+from harness.judge.spans import Finding
 
 from . import remarks, workarounds
 from .advice import recipe_command
-from .cell_groups import spans
+from .cell_groups import describe_versions
 from .remarks import Remark
 
 
@@ -30,14 +31,14 @@ def not_confirmed(record: Record) -> list[Remark]:
 
 
 def _not_run(record: Record) -> Iterator[str]:
-    ran = [entry for entry in remarks.current(record) if entry.was_run]
+    ran = [entry for entry in remarks.current_cells(record) if entry.was_run]
     versions_run = {entry.order for entry in ran}
     other_releases = [release for release in record.releases if Version(release) not in versions_run]
     if other_releases:
-        yield f"Not run: {record.subject} {spans(record, other_releases)}."
+        yield f"Not run: {record.subject} {describe_versions(record, other_releases)}."
 
     if ran:
-        pythons = listed(in_order(entry.python for entry in ran))
+        pythons = listed(sorted_pythons(entry.python for entry in ran))
         architectures = listed(sorted({entry.arch for entry in ran}))
         yield f"Not run: any Python other than {pythons}, or any platform other than Linux on {architectures}."
         uses_torch = any(entry.evidence and entry.evidence.torch for entry in ran)
@@ -55,7 +56,7 @@ def _not_run(record: Record) -> Iterator[str]:
 def _needs_bisection(finding: Finding) -> bool:
     """Say whether `repro bisect` could tell more about where the bug begins or ends."""
     may_begin_earlier = not finding.spans[0].start and finding.entries[0].verdict in AFFECTED
-    has_unclear_boundary = any(not boundary.holds and not boundary.blame for boundary in finding.boundaries)
+    has_unclear_boundary = any(not boundary.supports_claim and not boundary.blame for boundary in finding.boundaries)
     return may_begin_earlier or has_unclear_boundary
 
 

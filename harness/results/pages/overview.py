@@ -10,8 +10,8 @@ from harness.base.model.state import State
 from harness.judge.claims import claims
 
 from . import markdown as md
-from .answer import Answer, answer
-from .findings import overall
+from .answer import Answer, build_answer
+from .findings import range_and_fix
 
 # The heading for each result of `state_in_words`, in the order of the page.
 _HEADINGS = {
@@ -55,8 +55,8 @@ class Summary:
             record=record,
             folder=quote(folder, safe=""),
             state=state_in_words(record),
-            answer=answer(record),
-            affected=overall(record).affected,
+            answer=build_answer(record),
+            affected=range_and_fix(record).affected,
             checked=(record.checked or "-")[:10],
         )
 

@@ -16,7 +16,7 @@ from itertools import pairwise
 
 from harness.base.model.record import Entry, Record
 
-from .runs import telling_run
+from .runs import representative_run
 
 _PRINTERS = ("print", "frame.show")
 _NEW_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -96,7 +96,7 @@ def plain_script(session: str, *, judged: Collection[int], failing: Collection[i
 
 def script_for_cell(session: str, record: Record, entry: Entry) -> str:
     """Return the script that does what a recipe's session did in this cell."""
-    run = telling_run(entry)
+    run = representative_run(entry)
     statements = run.ranks[0].statements if run and run.ranks else ()
     judged = {statement.number for statement in statements if statement.code in record.about.statements}
     failing = {statement.number for statement in statements if statement.error}

@@ -9,11 +9,11 @@ from harness.base.model.record import Entry, Evidence, Record
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.base.text import count, listed
 from harness.judge import confidence
-from harness.judge.claims import standing_blames
+from harness.judge.spans import current_blames
 
 from . import workarounds
 from .advice import recipe_command
-from .blame import blame_in_words
+from .blame import describe_blame
 from .cell_groups import CellGroupNames
 from .grid import label, shared_traits
 
@@ -37,14 +37,14 @@ class Remark:
         return self.lead
 
 
-def current(record: Record) -> list[Entry]:
+def current_cells(record: Record) -> list[Entry]:
     """Return the cells that can support a claim: plain cells with a verdict that is not stale."""
     return [entry for entry in record.cells if entry.is_plain and entry.verdict and not entry.stale]
 
 
 def all_remarks(record: Record) -> list[Remark]:
-    affected = [entry for entry in current(record) if entry.verdict in AFFECTED]
-    blames = [Remark(blame_in_words(blame)) for blame in standing_blames(record)]
+    affected = [entry for entry in current_cells(record) if entry.verdict in AFFECTED]
+    blames = [Remark(describe_blame(blame)) for blame in current_blames(record)]
     return [
         *_group_by_detail(record, affected, "Seen"),
         *describe_attempts(record, workarounds.newest_attempts(record)),
@@ -56,7 +56,7 @@ def all_remarks(record: Record) -> list[Remark]:
 
 def obstacles(record: Record) -> list[Remark]:
     """Say why some cells tell nothing about the bug."""
-    cells = current(record)
+    cells = current_cells(record)
     failed = [entry for entry in cells if entry.verdict == Verdict.OTHER_FAILURE]
     untestable = [entry for entry in cells if entry.verdict == Verdict.UNTESTABLE]
     return [
@@ -128,7 +128,7 @@ def side_remarks(record: Record) -> list[Remark]:
     """Return what the runs showed besides the symptom, such as an error in a thread."""
     first_texts: dict[str, str] = {}
     groups = defaultdict(list)
-    for entry in current(record):
+    for entry in current_cells(record):
         for text in entry.remarks:
             first_text = first_texts.setdefault(_VOLATILE.sub("", text), text)
             groups[first_text].append(entry)
@@ -139,11 +139,11 @@ def side_remarks(record: Record) -> list[Remark]:
 
 def limits_of_clean_runs(record: Record) -> list[Remark]:
     """Say what the clean runs do not rule out."""
-    cells = current(record)
+    cells = current_cells(record)
     run_counts = [entry.total for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED and not entry.ratio]
     if not run_counts:
         return []
-    remarks = [Remark(confidence.clean_sentence(min(run_counts)) + ".")]
+    remarks = [Remark(confidence.describe_clean_runs(min(run_counts)) + ".")]
     if not any(entry.reproduced or entry.as_of == "latest" for entry in cells):
         lead = "Nothing reproduced. The bug may need newer dependencies; to try them, set this in the recipe"
         remarks.append(Remark(lead, "as_of: latest"))
@@ -167,7 +167,7 @@ def stale_and_unfinished(record: Record) -> list[Remark]:
 
 
 def _lock_notes(record: Record) -> list[Remark]:
-    notes = dict.fromkeys(note for entry in current(record) if entry.evidence for note in entry.evidence.notes)
+    notes = dict.fromkeys(note for entry in current_cells(record) if entry.evidence for note in entry.evidence.notes)
     return [Remark(note) for note in notes][:_MAX_REMARKS]
 
 

@@ -12,7 +12,7 @@ from harness.recipes.load import SITE_FOLDER
 from harness.results.storage.locks import LockFolder
 
 from . import note, table
-from .answer import exhibit
+from .answer import example_cell
 from .comment import comment
 from .generated_files import remove_generated, write_generated
 from .overview import Summary, overview
@@ -31,7 +31,7 @@ def write_note(folder: Path, record: Record, progress: Progress) -> str:
     return write_generated(folder / _NOTE_FILE, note.note(record, LockFolder(folder / "locks")), progress)
 
 
-def redraw(folder: Path, record: Record, progress: Progress) -> None:
+def update_pages(folder: Path, record: Record, progress: Progress) -> None:
     """Bring a recipe's table up to date, and its note too if it has one, so that the two agree."""
     if record.is_dismissed:
         remove_pages(folder)
@@ -106,7 +106,7 @@ def _comments(results: Path, tracker: Tracker, records: Mapping[str, Record]) ->
         if not row.answer or not row.record:
             continue
         record = records.get(row.record)
-        if record and exhibit(record):
+        if record and example_cell(record):
             comments[row.record] = comment(record, LockFolder(results / row.record / "locks"))
     return comments
 

@@ -41,7 +41,7 @@ def shorten_detail(entry: Entry, *, limit: int) -> str:
     return one_line(" ".join(lines), limit)
 
 
-def telling_run(entry: Entry) -> Run | None:
+def representative_run(entry: Entry) -> Run | None:
     """Return the run that represents a cell: the first that showed the symptom, or else the first of all."""
     if not entry.evidence or not entry.evidence.runs:
         return None
@@ -51,11 +51,11 @@ def telling_run(entry: Entry) -> Run | None:
     return entry.evidence.runs[0]
 
 
-def telling_seed(entry: Entry) -> str | None:
+def flaky_hash_seed(entry: Entry) -> str | None:
     """Return the hash seed with which a flaky cell showed the bug. None for any other cell."""
     if entry.verdict != Verdict.FLAKY:
         return None
-    run = telling_run(entry)
+    run = representative_run(entry)
     if not run or not run.ranks:
         return None
     return run.ranks[0].hash_seed
@@ -79,7 +79,7 @@ def _frames_innermost_first(rank: Rank) -> list[SourceLine]:
 
 
 def _frames_of_subject(frames: list[SourceLine], subject: str) -> list[SourceLine]:
-    """Guess from the names. A module that is only a part of the name, as yaml of pyyaml, counts if none is the whole."""
+    """Guess from the names. A part of the name, as yaml is of pyyaml, counts only if no module has all of it."""
     name = subject.replace("-", "_")
     exact = [frame for frame in frames if _top_module(frame) == name]
     return exact or [frame for frame in frames if _top_module(frame) in name]
@@ -139,9 +139,9 @@ def output_sections(run: Run) -> list[tuple[str, str]]:
         for name, text in _outputs(rank).items():
             if text.strip():
                 sections.append((f"rank {rank.rank}, {name}", text))
-    for ranks in run_summary.by_stack(run):
+    for ranks in run_summary.group_ranks_by_stack(run):
         for stack in ranks[0].stacks:
-            owner = f"a child of rank {ranks[0].rank}" if stack.child else run_summary.names(ranks)
+            owner = f"a child of rank {ranks[0].rank}" if stack.child else run_summary.describe_ranks(ranks)
             sections.append((f"stack of {owner}", stack.text))
     if run.ending == "launcher" and run.launcher_output:
         sections.append(("launcher", run.launcher_output))
@@ -155,5 +155,5 @@ def _outputs(rank: Rank) -> dict[str, str]:
         # Do not show the traceback twice.
         if last_line not in rank.stderr:
             outputs["traceback"] = rank.traceback
-    outputs["warnings"] = "\n".join(run_summary.error(warning) for warning in rank.warnings)
+    outputs["warnings"] = "\n".join(run_summary.describe_error(warning) for warning in rank.warnings)
     return outputs

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from packaging.version import Version
 
-from harness.base.model.python import in_order
+from harness.base.model.python import sorted_pythons
 from harness.base.model.record import Entry, Ratio, Record
 from harness.judge.claims import claims
 
@@ -84,7 +84,7 @@ def _merge_rows(rows: Sequence[GridRow], releases: Collection[Version]) -> GridR
         return rows[0]
     columns = zip(*(row.entries for row in rows), strict=True)
     entries = tuple(_merge_entries(column) for column in columns)
-    pythons = in_order(python for row in rows for python in row.pythons)
+    pythons = sorted_pythons(python for row in rows for python in row.pythons)
     return GridRow(_merged_name(rows, releases), entries, tuple(pythons))
 
 

@@ -14,7 +14,7 @@ from harness.base.model.lock import differences
 from harness.base.model.record import Entry, Record
 from harness.base.model.tracker import Tracker
 from harness.base.model.values import digest
-from harness.base.text import plain, size
+from harness.base.text import escape_controls, format_size
 from harness.judge import run_summary
 from harness.judge.claims import by_series
 from harness.results.storage.locks import LockFolder
@@ -77,7 +77,7 @@ def _backticks_to_code(text: str) -> Markup:
     """Escape a text for HTML, and show the parts in backticks as code."""
     html = Markup()
     # The parts alternate: text, code, text, and so on.
-    for index, part in enumerate(re.split(r"`([^`\n]+)`", plain(text))):
+    for index, part in enumerate(re.split(r"`([^`\n]+)`", escape_controls(text))):
         if index % 2:
             html += Markup("<code>%s</code>") % part
         else:
@@ -87,7 +87,7 @@ def _backticks_to_code(text: str) -> Markup:
 
 def _escape_control_characters(item: object) -> object:
     if isinstance(item, str) and not isinstance(item, Markup):
-        return plain(item)
+        return escape_controls(item)
     return item
 
 
@@ -105,9 +105,9 @@ def _environment() -> Environment:
     environment.filters.update(
         label=label,
         page=cell_page_name,
-        size=size,
+        size=format_size,
         sections=output_sections,
-        ending=run_summary.ending,
+        ending=run_summary.describe_ending,
         timeline=timeline,
         plots=plots,
         contrasts=contrasts,
@@ -138,8 +138,8 @@ def tracker_page(tracker: Tracker, comments: Mapping[str, str], records: Mapping
         "tracker.html",
         root="../",
         tracker=tracker,
-        rows=issues.in_order(tracker.rows),
-        states=issues.STATES,
+        rows=issues.sorted_issues(tracker.rows),
+        states=issues.STATE_LABELS,
         headline=issues.headline(tracker),
         axis=issues.release_axis(tracker),
         choices=issues.filter_choices(tracker),

@@ -6,8 +6,8 @@ from harness.base.text import one_line
 from harness.judge.claims import claims
 
 from .advice import accept_command
-from .answer import answer, exhibit
-from .contrast import contrasts, what_it_did
+from .answer import build_answer, example_cell
+from .contrast import contrasts, probe_outcome
 
 _MAX_QUOTE_LENGTH = 240
 _MAX_HEADLINE_LENGTH = 480
@@ -15,7 +15,7 @@ _MAX_HEADLINE_LENGTH = 480
 _KEYS = ("subject", "introduced_in", "fixed_in", "changed_in", "first_fix", "statement", "old", "new", "lacks", "next")
 
 
-def without_claim(state: State, headline: str, **known: object) -> dict[str, object]:
+def summary_without_claim(state: State, headline: str, **known: object) -> dict[str, object]:
     """Return a summary with the given keys set, and null for all others."""
     return {"state": state, "said": one_line(headline, _MAX_HEADLINE_LENGTH), **dict.fromkeys(_KEYS), **known}
 
@@ -30,21 +30,21 @@ def summary(record: Record) -> dict[str, object]:
         "first_fix": _first_fix(record),
     }
     all_contrasts = contrasts(record)
-    example = exhibit(record)
+    example = example_cell(record)
     if all_contrasts:
         contrast = all_contrasts[0]
         known["statement"] = one_line(contrast.statement, _MAX_QUOTE_LENGTH)
         known["old"] = _side(contrast.old_release, outcome=contrast.old)
         known["new"] = _side(contrast.new_release, outcome=contrast.new)
     elif example and example.was_run:
-        outcome = what_it_did(example) if example.has_sighting else example.detail
+        outcome = probe_outcome(example) if example.has_sighting else example.detail
         known["old"] = _side(example.version, outcome=outcome or "")
 
-    state = claims(record).of_issue
+    state = claims(record).issue_state
     if state is State.CHANGED:
         known["lacks"] = "a maintainer's ruling"
         known["next"] = accept_command(record)
-    return without_claim(state, answer(record).headline, **known)
+    return summary_without_claim(state, build_answer(record).headline, **known)
 
 
 def _first_fix(record: Record) -> str | None:

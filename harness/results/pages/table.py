@@ -7,10 +7,10 @@ from functools import partial
 from tabulate import tabulate
 
 from harness.base.model.record import Entry, Record
-from harness.base.text import count, one_line, plain
+from harness.base.text import count, escape_controls, one_line
 
 from . import markdown as md
-from .answer import Answer, answer
+from .answer import Answer, build_answer
 from .commits import commit_links
 from .findings import describe_all_series
 from .grid import Grid, full_grid, label
@@ -48,7 +48,7 @@ def terminal(record: Record, width: int = 120, *, colour: bool = False, verbose:
 
     With `verbose`, the details come first, so that the answer stays on the screen.
     """
-    short_answer = answer(record)
+    short_answer = build_answer(record)
     text_width = min(width, _MAX_TEXT_WIDTH)
     paragraphs = []
     facts = list(short_answer.facts)
@@ -57,7 +57,9 @@ def terminal(record: Record, width: int = 120, *, colour: bool = False, verbose:
     else:
         facts.append(("More", _where_to_find_more(more, short_answer.omitted_releases)))
 
-    failure_lines = [plain(line.replace("\n", " ")[:_MAX_FAILURE_LINE_LENGTH]) for line in short_answer.failure]
+    failure_lines = [
+        escape_controls(line.replace("\n", " ")[:_MAX_FAILURE_LINE_LENGTH]) for line in short_answer.failure
+    ]
     fact_lines = [_wrap(text, text_width, prefix=name.ljust(_FACT_LABEL_WIDTH)) for name, text in facts]
     paragraphs += [
         _terminal_heading(short_answer, text_width, colour=colour),
@@ -154,7 +156,7 @@ def markdown(record: Record) -> str:
 
 def markdown_answer(record: Record, heading: str) -> list[str]:
     """Return the paragraphs of a record's answer. `heading` is the marker before the title, such as "##"."""
-    short_answer = answer(record)
+    short_answer = build_answer(record)
     paragraphs = [f"{heading} {md.text(short_answer.title, 300)}", f"**{md.text(short_answer.headline)}**"]
     paragraphs += [md.text(note) for note in short_answer.notes[:_MAX_MARKDOWN_NOTES]]
 

@@ -10,7 +10,7 @@ from harness.base.model.tracker import IssueAnswer, Tracker
 from harness.base.text import count, listed
 
 # The label of each state, in the order in which issues are shown.
-STATES = {
+STATE_LABELS = {
     State.FIXED: "can be closed",
     State.FIXED_ON_MAIN: "fixed on main",
     State.CHANGED: "changed",
@@ -24,9 +24,9 @@ STATES = {
 }
 
 
-def in_order(rows: Sequence[IssueAnswer]) -> list[IssueAnswer]:
+def sorted_issues(rows: Sequence[IssueAnswer]) -> list[IssueAnswer]:
     """Sort issues by state and then by number. Those that can be closed come first."""
-    states = list(STATES)
+    states = list(STATE_LABELS)
     return sorted(rows, key=lambda row: (states.index(row.state), row.number))
 
 
@@ -35,7 +35,7 @@ def headline(tracker: Tracker) -> str:
     counts = Counter(row.state for row in tracker.rows)
     fixed_count = counts.pop(State.FIXED, 0)
     text = f"Of {count(len(tracker.rows), 'open issue')} of {tracker.name}, {fixed_count} can be closed."
-    others = [f"{counts[state]} {label}" for state, label in STATES.items() if counts[state]]
+    others = [f"{counts[state]} {label}" for state, label in STATE_LABELS.items() if counts[state]]
     if others:
         text += f" The others: {listed(others)}."
     return text

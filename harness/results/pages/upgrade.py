@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from harness.base.model.upgrade import COMMAND, Blamed, Cause, Fix, Upgrade
-from harness.base.text import count, listed, one_line, plain, sentence
+from harness.base.text import count, escape_controls, listed, one_line, sentence
 
 from . import markdown as md
 from .blame import describe_version_changes
@@ -19,10 +19,10 @@ _MAX_FACT_LENGTH = 600
 _ERROR_LABELS = ("Error", "At first")
 
 
-def in_lines(upgrade: Upgrade) -> Iterator[str]:
+def terminal_lines(upgrade: Upgrade) -> Iterator[str]:
     """Yield the lines of the answer for a terminal."""
     if not upgrade.causes:
-        for line in plain(upgrade.output).splitlines():
+        for line in escape_controls(upgrade.output).splitlines():
             yield f"| {line}"
         yield one_line(_headline_without_cause(upgrade), 900)
         yield ""
@@ -35,11 +35,11 @@ def in_lines(upgrade: Upgrade) -> Iterator[str]:
     if advice:
         yield ""
         yield one_line(advice, 1500)
-        for step in plain(_steps(upgrade)).splitlines():
+        for step in escape_controls(_steps(upgrade)).splitlines():
             yield f"  {step}"
 
 
-def in_markdown(upgrade: Upgrade) -> str:
+def as_markdown(upgrade: Upgrade) -> str:
     """Return the answer as Markdown, for the summary of a CI job."""
     paragraphs = ["## Which upgrade broke the tests?"]
     for cause in upgrade.causes:
@@ -199,7 +199,7 @@ def _describe_fix(fix: Fix) -> str:
 
 
 def _error_lines(error: str) -> list[str]:
-    lines = plain(error).splitlines()
+    lines = escape_controls(error).splitlines()
     omitted = len(lines) - _MAX_ERROR_LINES
     if omitted <= 0:
         return lines

@@ -6,13 +6,14 @@ from itertools import pairwise
 from harness.base.model.record import Entry, Record
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.base.text import count, sentence
-from harness.judge.claims import Boundary, Finding, claims
+from harness.judge.claims import claims
+from harness.judge.spans import Boundary, Finding
 
 from .findings import describe_fix, describe_start
 from .grid import column_names
 
 
-def news(record: Record, before: Mapping[Hashable, Entry]) -> list[str]:
+def describe_verdict_changes(record: Record, before: Mapping[Hashable, Entry]) -> list[str]:
     """Return a line for each changed verdict. `before` has the earlier entries by key.
 
     A cell is compared with its earlier entry. A new release has none, and is compared with the previous release.

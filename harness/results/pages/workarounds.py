@@ -1,7 +1,7 @@
 """Which workarounds and candidates were tried, and which of them work."""
 
 from harness.base.model.record import Entry, Record
-from harness.judge.output_matching import in_a_line
+from harness.judge.output_matching import output_in_one_line
 
 from .runs import shorten_detail
 
@@ -68,7 +68,7 @@ def _describe_effect(entry: Entry) -> str:
         return "changes the failure"
     outcome = entry.outcome
     if outcome and outcome.kind == "value" and not entry.reason:
-        printed = in_a_line(outcome.text) or "nothing"
+        printed = output_in_one_line(outcome.text) or "nothing"
         return f"prints `{printed}`; if that is right, add it to the recipe as `instead_of`"
     if outcome and outcome.kind == "unchecked":
         return "is clean, but the probe does not check the whole report"

@@ -158,11 +158,11 @@ class RecordStore:
             self._reset(change(self.record))
             self._write()
 
-    def revise(self, **fields: Any) -> None:
+    def set_fields(self, **fields: Any) -> None:
         """Set fields of the record."""
         self.update(lambda record: replace(record, **fields))
 
-    def retire(self, is_obsolete: Callable[[Entry], bool]) -> None:
+    def move_to_history(self, is_obsolete: Callable[[Entry], bool]) -> None:
         """Remove the matching cells. Those that have a verdict go to the history."""
 
         def without_obsolete(record: Record) -> Record:
@@ -258,7 +258,7 @@ class RecordStore:
         self._journal_offset = 0
 
 
-def forget_record(folder: Path) -> None:
+def delete_record(folder: Path) -> None:
     """Delete a record and its journal. Its locks are kept."""
     for path in folder.glob(f"{Path(RECORD_FILE).stem}.*"):
         path.unlink()

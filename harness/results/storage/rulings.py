@@ -12,7 +12,7 @@ from harness.base.host.disk import write_if_changed
 from harness.base.model.record import Record
 from harness.base.model.ruling import Ruling
 from harness.judge.rulings import with_ruling
-from harness.recipes.document import Document, Fault, NotAMapping
+from harness.recipes.document import Document, NotAMapping, ParseError
 
 from .records import RecordStore
 
@@ -24,7 +24,7 @@ def ruling_path(name: str) -> Path:
     return Path("rulings", f"{name}.yaml")
 
 
-def keep_ruling(name: str, ruling: Ruling) -> None:
+def write_ruling(name: str, ruling: Ruling) -> None:
     """Write a ruling to its file, without the empty fields."""
     filled_fields = {key: text for key, text in asdict(ruling).items() if text}
     content = _HEADER + yaml.safe_dump(filled_fields, sort_keys=False, width=120)
@@ -50,7 +50,7 @@ def read_ruling(name: str) -> Ruling | None:
         return None
     except NotAMapping as fault:
         raise RecordError(f"{path}:{fault.line}: this is not a ruling (it has no keys). {_ADVICE}") from None
-    except Fault as fault:
+    except ParseError as fault:
         raise RecordError(f"{path}:{fault.line}: this is not a ruling ({fault}). {_ADVICE}") from None
     except InvalidVersion:
         raise RecordError(f"{path}: release: this is not a version. {_ADVICE}") from None
@@ -59,7 +59,7 @@ def read_ruling(name: str) -> Ruling | None:
         raise RecordError(f"{path}: {first_error['loc'][0]}: {first_error['msg']}. {_ADVICE}") from None
 
 
-def ruled_record(folder: Path) -> Record:
+def read_record_with_ruling(folder: Path) -> Record:
     """Read the record in a folder, and apply its ruling if it has one."""
     record = RecordStore(folder).record
     return with_ruling(record, read_ruling(record.recipe))

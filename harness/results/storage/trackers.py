@@ -54,12 +54,12 @@ class TrackerFolder:
                 return from_json(IssueAnswer, path.read_bytes())
         return None
 
-    def keep(self, row: IssueAnswer) -> None:
+    def write_row(self, row: IssueAnswer) -> None:
         """Write an issue's answer. It replaces an archived one too."""
         write_if_changed(self._row_path(row.number), to_json(row, indent=1) + b"\n")
         self._archived_path(row.number).unlink(missing_ok=True)
 
-    def describe(self, tracker: Tracker) -> None:
+    def write_header(self, tracker: Tracker) -> None:
         """Write tracker.json: everything about the tracker except its rows."""
         header = replace(tracker, rows=())
         write_if_changed(self.folder / _TRACKER_FILE, to_json(header, indent=1) + b"\n")
@@ -68,7 +68,7 @@ class TrackerFolder:
         """Return the numbers of the issues whose answers are not archived."""
         return [int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal()]
 
-    def shelve(self, numbers: Iterable[int]) -> None:
+    def archive(self, numbers: Iterable[int]) -> None:
         """Archive answers, which takes them off the page.
 
         They are not deleted, because they still say which issue a recipe belongs to, and what our comment says.

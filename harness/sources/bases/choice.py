@@ -34,12 +34,12 @@ def base_key(base: Base) -> str:
     return digest(base.digest, base.arch, base.packages, _LAYOUT_VERSION)[:16]
 
 
-def base_entry(base: Base) -> str:
+def base_cache_entry(base: Base) -> str:
     """Return the name of a base image's entry in the cache."""
     return f"files-{base_key(base)}"
 
 
-class Bases:
+class BaseImages:
     """Chooses, fetches and caches base images.
 
     For example, `bases.files(bases.choose("3.12", "x86_64"))` lists the files of one.
@@ -67,9 +67,9 @@ class Bases:
 
     def has(self, base: Base) -> bool:
         """Say whether the cache has a base image's files."""
-        return self._cache.has("bases", base_entry(base))
+        return self._cache.has("bases", base_cache_entry(base))
 
-    def mirror(self, base: Base) -> str | None:
+    def mirror_repository(self, base: Base) -> str | None:
         """Return Docker's name for the repository of an official image, unless that is on Docker Hub."""
         if base.kind != "registry" or not self.registry or self.registry.url == DOCKER_HUB:
             return None
@@ -92,7 +92,7 @@ class Bases:
 
     def files(self, base: Base) -> list[File]:
         """List a base image's files, folders and links. They are fetched if necessary."""
-        entry = base_entry(base)
+        entry = base_cache_entry(base)
 
         def fill(root: Path) -> None:
             with self._progress.activity(f"Fetching the base image, {base.name}"), self._cache.scratch() as scratch:

@@ -130,7 +130,7 @@ class OfficialImageSource:
         return self._registry_if_set
 
     def current(self, python: str, arch: str) -> Base:
-        self._registry.greet()
+        self._registry.ping()
         base = self._registry.current(python, arch)
         try:
             records = self._conda.solve(list(_LIBRARY_PACKAGES), arch)
@@ -141,7 +141,7 @@ class OfficialImageSource:
         return replace(base, packages=self._conda.packages(records))
 
     def check_available(self, base: Base) -> None:
-        self._registry.greet()
+        self._registry.ping()
         self._registry.layers(base)
 
     def write(self, base: Base, scratch: Path, rootfs: RootfsWriter) -> None:

@@ -71,7 +71,7 @@ def _use_index(sources: Sources, url: str, pins: Sequence[Pin], index_names: Map
 
     tied_pins = [pin for pin in pins if pin.index == url]
     with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-        answers = pool.map(partial(sources.index.has, address), [pin.name for pin in tied_pins])
+        answers = pool.map(partial(sources.index.has_package_at, address), [pin.name for pin in tied_pins])
         for pin, is_there in zip(tied_pins, answers, strict=True):
             if not is_there:
                 raise InputError(f"{pin.file} takes {pin.name} from {host(url)}, which does not have it")
@@ -107,7 +107,7 @@ def _private_wheels_in(folder: Path, sources: Sources, pins: Sequence[Pin], base
         private = [path for path in files if not _is_copy_from_index(sources, pin, path)]
         if not private:
             continue
-        compatible = [path for path in private if tags.fit(path.name, base.target, base.arch) is not None]
+        compatible = [path for path in private if tags.wheel_priority(path.name, base.target, base.arch) is not None]
         if not compatible:
             raise InputError(
                 f"{label}: {private[0].name} is not a wheel for Linux and Python {base.minor}. {_FIND_LINKS_ADVICE}"

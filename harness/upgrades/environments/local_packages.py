@@ -12,8 +12,8 @@ from harness.base.host.threads import Once
 from harness.base.model.lock import Wheel, WheelFile
 from harness.base.model.request import Request
 from harness.base.text import one_line
-from harness.environments.builds import Builds
-from harness.environments.builds.project import Project as SourceTree
+from harness.environments.builds import WheelBuilder
+from harness.environments.builds.project import SourceTree as SourceTree
 from harness.environments.builds.project import metadata_of
 from harness.sources import checkout
 from harness.sources.clients import Sources
@@ -27,7 +27,7 @@ from .editable_wheel import PLACEHOLDER_VERSION, make_editable_wheel
 class LocalPackages:
     """Builds and keeps those wheels. A build runs in a container with the base and the system packages of `request`."""
 
-    def __init__(self, sources: Sources, builds: Builds, project: Project, request: Request) -> None:
+    def __init__(self, sources: Sources, builds: WheelBuilder, project: Project, request: Request) -> None:
         self._sources = sources
         self._builds = builds
         self._project = project
@@ -52,7 +52,7 @@ class LocalPackages:
     def build(self, tree: SourceTree, version: str = PLACEHOLDER_VERSION) -> Wheel:
         """Build an ordinary wheel. Raises InputError if the build fails."""
         try:
-            return self._register(self._builds.from_checkout(tree, version, self._request, None))
+            return self._register(self._builds.build_checkout(tree, version, self._request, None))
         except Untestable as error:
             raise InputError(error.detail) from None
 
@@ -84,7 +84,7 @@ class LocalPackages:
         if not url.startswith(("file://", "/")):
             self._sources.consent.check(url, f"the package {posixpath.basename(url)}")
         repository = Repository(self._sources, url)
-        commit = repository.fetch_one(ref)
+        commit = repository.fetch_ref(ref)
         folder = ""
         subdirectory = re.search(r"subdirectory=([^&]+)", fragment)
         if subdirectory:
@@ -127,11 +127,13 @@ class LocalPackages:
         """Have the build backend make the editable wheel. Return None if that fails, and the tests may not need it."""
         files = self._project.files
         label = manifest.folder.rstrip("/") or "the project"
-        tree = SourceTree(label, files, folder=manifest.folder, lineage=str(self._project.root), archive=files.archive)
+        tree = SourceTree(
+            label, files, folder=manifest.folder, repository_key=str(self._project.root), archive=files.archive
+        )
         try:
-            file, generated = self._builds.in_place(tree, files.digest, PLACEHOLDER_VERSION, self._request)
+            file, generated = self._builds.build_editable(tree, files.digest, PLACEHOLDER_VERSION, self._request)
         except Untestable as error:
-            if not manifest.name or tree.tools:
+            if not manifest.name or tree.build_tools:
                 raise InputError(error.detail) from None
             # A build without a compiler may need the network or npm, for parts that no test uses.
             reason = one_line(error.detail.rpartition("\n")[2], 200)

@@ -11,7 +11,7 @@ from harness.base.model.observation import MissingResource, ObservedError, Rank,
 from harness.base.model.upgrade import COMMAND
 from harness.base.text import one_line
 from harness.judge import sandbox_failures
-from harness.judge.conda_packages import supplier
+from harness.judge.conda_packages import package_providing
 from harness.judge.verdicts import judge_run
 from harness.recipes.services import SERVERS
 from harness.upgrades.search.results import Failure, SuiteResult
@@ -62,7 +62,7 @@ def _describe_missing(resource: MissingResource) -> str:
         return f"it needed {network}, and tests run without a network; leave such tests out"
     if resource.kind == "compiler":
         return "it needed a compiler; add --system compiler"
-    package = supplier(resource.name) or "with the conda-forge package that has it"
+    package = package_providing(resource.name) or "with the conda-forge package that has it"
     return f"it needed the {resource.kind} {name}; add --system {package}"
 
 
@@ -80,16 +80,16 @@ def _missing_from_the_sandbox(run: Run, *, error: str, traceback: str) -> str | 
     rank = Rank(rank=0, outcome="raised", exceptions=exceptions, traceback=traceback, wants=named)
     if not error:
         rank = replace(rank, stderr=traceback)
-    resource = sandbox_failures.lack(replace(run, ranks=(rank,)))
+    resource = sandbox_failures.find_missing_resource(replace(run, ranks=(rank,)))
     if resource:
         return _describe_missing(resource)
     if not _CONNECTION_REFUSED.search(text):
         return None
-    port = sandbox_failures.absent_server(run)
+    port = sandbox_failures.refused_server_port(run)
     if not port:
         return None
     service = _SERVICE_BY_PORT.get(port, "with its command")
-    return f"it needed a {sandbox_failures.PORTS[port]} server on port {port}; add --service {service}"
+    return f"it needed a {sandbox_failures.SERVER_BY_PORT[port]} server on port {port}; add --service {service}"
 
 
 def _why_the_sandbox_stopped(run: Run, program: str) -> str | None:

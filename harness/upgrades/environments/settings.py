@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError
 
 from harness.base.errors import InputError
 from harness.recipes.fields import Model, Python, Seconds, SystemPackage, Text, Variable
-from harness.recipes.schema import Limits, Service, with_servers
+from harness.recipes.schema import Limits, Service, with_server_packages
 
 _USUAL_LIMITS = {"memory": "4g", "pids": 2048}
 
@@ -25,7 +25,7 @@ class RunSettings(Model):
     @property
     def system_packages(self) -> tuple[str, ...]:
         """The packages of `system`, and those that the services need."""
-        return with_servers(self.system, self.services)
+        return with_server_packages(self.system, self.services)
 
 
 def read_settings(python: str, keys: Mapping[str, Any]) -> RunSettings:

@@ -177,7 +177,7 @@ class SideResolver:
             if not release:
                 return False
             meets_all = all(line.specifier.contains(pin.version, prereleases=True) for line in requirements)
-            return meets_all and any(tags.allows(file, self.resolver.base.python) for file in release.files)
+            return meets_all and any(tags.allows_python(file, self.resolver.base.python) for file in release.files)
 
         return max(pins, key=lambda pin: (is_allowed(pin), Version(pin.version)))
 

@@ -158,7 +158,7 @@ class ContainerSuite:
         # Otherwise `pytest -n auto` would count all cores of the machine.
         workers = {"PYTEST_XDIST_AUTO_NUM_WORKERS": str(math.ceil(sandbox.cpus))}
         trial = replace(trial, env={**workers, **self._settings.env})
-        step = command_step(trial, lock, sandbox, plan.launches(self._settings.services))
+        step = command_step(trial, lock, sandbox, plan.service_launches(self._settings.services))
         step = replace(step, request={**step.request, **watchers})
         self._executor.announce([lock])
         job = replace(job, steps=(step,) * runs, wheels=self._resolver.wheel_files(lock), cell=lock.id)

@@ -20,7 +20,7 @@ from harness.base.model.request import Request
 from harness.base.model.values import digest, timestamp
 from harness.environments.locks.locker import Locker
 from harness.pipeline.session import Session
-from harness.recipes.requirements import applicable, markers_of, safe_requirements
+from harness.recipes.requirements import applicable_requirements, marker_environment, safe_requirements
 from harness.results.storage.locks import LockFolder
 from harness.sources import tags
 from harness.sources.metadata import changelog_in
@@ -92,7 +92,7 @@ class WheelResolver:
         self._lines_by_wheel: Once[list[str]] = Once()
         self._parsed_requirements: Once[list[Requirement]] = Once()
         self.base = empty_lock.base
-        self.markers = markers_of(self.base.python, self.base.arch)
+        self.markers = marker_environment(self.base.python, self.base.arch)
         self.local = local
         self.project = ProjectRequirements()
         """This is set once the project has been built and its locks have been read."""
@@ -103,7 +103,7 @@ class WheelResolver:
     def wheel_files(self, lock: Lock) -> dict[str, WheelFile]:
         """Return the files of the lock's wheels that no index has. Those from sdists are built first, if need be."""
         local = {wheel.key: self.local.files[wheel.key] for wheel in lock.wheels if not is_from_index(wheel)}
-        return local | self._session.builds.wheels_of(lock)
+        return local | self._session.builds.build_sdists_of(lock)
 
     def fetch(self, wheels: Sequence[Wheel]) -> None:
         """Say how much these wheels will download, and then download them in parallel."""
@@ -285,7 +285,9 @@ class WheelResolver:
         """Return what a wheel requires in the container, with these extras and after the project's overrides."""
 
         def parse() -> list[Requirement]:
-            lines = applicable(wheel.filename, self._requirement_lines(wheel), self.base.python, self.base.arch, extras)
+            lines = applicable_requirements(
+                wheel.filename, self._requirement_lines(wheel), self.base.python, self.base.arch, extras
+            )
             return [Requirement(line) for line in lines]
 
         # The search asks for the same wheels many times. The overrides are not cached, since `project` is set later.

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from packaging.utils import canonicalize_name
 
 from harness.base.errors import InputError
-from harness.recipes.normalise import bare
+from harness.recipes.normalise import without_extras
 from harness.reports.parsing.modules import distributions
 
 from .command import Command
@@ -28,7 +28,7 @@ def imported_packages(files: Mapping[str, bytes], paths: Iterable[str]) -> set[s
     for path in paths:
         if path.endswith(".py") and not _NOT_TESTED.search(path):
             modules.update(name.decode() for name in _IMPORTED_MODULE.findall(files[path]))
-    return _normalised(bare(distributions().get(module, module)) for module in modules)
+    return _normalised(without_extras(distributions().get(module, module)) for module in modules)
 
 
 def _all_groups(manifests: Sequence[Manifest]) -> list[Group]:

@@ -12,8 +12,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.base.errors import InputError
-from harness.base.model.python import released
-from harness.recipes.requirements import extras_of, required_by
+from harness.base.model.python import released_pythons
+from harness.recipes.requirements import extras_of, requirements_of
 
 from .dependency_tables import Table, pipfile_requirements, poetry_groups, poetry_requirements, source_of
 from .parsing import parse_requirement, parse_toml
@@ -68,7 +68,7 @@ class Manifest:
 
     def with_metadata(self, name: str, metadata: bytes) -> "Manifest":
         """Take the name, requirements and extras from the built wheel's metadata. Only setup.py may know them."""
-        requirements = [parse_requirement(name, line) for line in required_by(metadata)]
+        requirements = [parse_requirement(name, line) for line in requirements_of(metadata)]
         mandatory = [requirement for requirement in requirements if "extra" not in str(requirement.marker)]
         groups = [group for group in self.groups if group.kind == "group"]
         for declared_name in extras_of(metadata):
@@ -244,7 +244,7 @@ class _ManifestParser:
         return {table.get("name") or table["url"]: table["url"] for table in tables if "url" in table}
 
     def _pythons(self) -> tuple[str, ...]:
-        allowed = list(released())
+        allowed = list(released_pythons())
         poetry_range = self._tool("poetry").get("dependencies", {}).get("python")
         if poetry_range:
             from poetry.core.constraints.version import parse_constraint

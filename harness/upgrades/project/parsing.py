@@ -7,13 +7,13 @@ from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 
 from harness.base.errors import InputError
-from harness.recipes.document import Fault, decode
+from harness.recipes.document import ParseError, decode_bytes
 
 
 def decode_text(label: str, content: bytes) -> str:
     try:
-        return decode(content)
-    except Fault as fault:
+        return decode_bytes(content)
+    except ParseError as fault:
         raise InputError(f"{label}:{fault.line}: {fault}") from None
 
 

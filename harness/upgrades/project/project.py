@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from harness.base.errors import InputError
-from harness.base.model.python import USUAL, minor_number
+from harness.base.model.python import DEFAULT_PYTHON, minor_number
 from harness.sources.clients import Sources
 
 from .command import Command, read_command
@@ -61,7 +61,7 @@ class Project:
         allowed = set.intersection(*(set(manifest.pythons) for manifest in self.manifests))
         if not allowed:
             raise InputError("the project allows no Python from 3.7 on; name one with --python")
-        return min(sorted(allowed), key=lambda python: abs(minor_number(python) - minor_number(USUAL)))
+        return min(sorted(allowed), key=lambda python: abs(minor_number(python) - minor_number(DEFAULT_PYTHON)))
 
 
 def _workspace_members(pyproject: bytes, folders: Iterable[str]) -> list[str]:

@@ -16,7 +16,7 @@ from harness.base.model.upgrade import Blamed
 from harness.base.progress import Progress
 from harness.pipeline.search.bracket import Bracket, Mark
 from harness.pipeline.search.predicate import Attempt
-from harness.pipeline.search.walk import Walk, run_the_newest
+from harness.pipeline.search.walk import Walk, run_last_installable
 
 from .causes import Breakage
 from .interfaces import PROJECT, Conflict, Packages, Wheels, is_from_index, new_conflicts
@@ -130,7 +130,7 @@ class ReleaseSearch:
         versions = self._versions_to_search(good=good, bad=bad)
         start = versions.index(bad)
         self._predicate.test([Attempt(good, 1), Attempt(bad, 1)])
-        brackets = Walk(self._predicate, versions).confirmed(start, [_BACKWARD, _FORWARD])
+        brackets = Walk(self._predicate, versions).search_and_confirm(start, [_BACKWARD, _FORWARD])
         if not brackets:
             # The bad side's release did not fail again, so only the two sides are known.
             brackets = [Bracket(start, None), Bracket(start, None)]
@@ -181,11 +181,11 @@ class ReleaseSearch:
 
     def _find_regression(self, since_the_fix: Sequence[str]) -> str | None:
         """Run the newest release. If a release after the fix breaks the tests again, return the first that does."""
-        run_the_newest(self._predicate, [since_the_fix])
+        run_last_installable(self._predicate, [since_the_fix])
         walk = Walk(self._predicate, since_the_fix)
         if Mark.BAD not in walk.marks:
             return None
-        brackets = walk.confirmed(walk.marks.index(Mark.BAD), [_BACKWARD])
+        brackets = walk.search_and_confirm(walk.marks.index(Mark.BAD), [_BACKWARD])
         if not brackets:
             return None
         return since_the_fix[brackets[0].bad]

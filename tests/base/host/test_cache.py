@@ -89,7 +89,7 @@ def test_what_is_added_during_a_recount_is_not_lost(cache):
         return 50
 
     assert cache.recount(count) == 50
-    assert cache.tally() == 57
+    assert cache.running_total() == 57
 
 
 def store_release(cache, key, *names):

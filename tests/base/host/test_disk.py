@@ -37,11 +37,11 @@ def test_anything_but_the_same_content_would_be_overwritten(tmp_path, name, expe
     (tmp_path / "other").write_text("something else")
     (tmp_path / "folder").mkdir()
     (tmp_path / "broken-link").symlink_to("nowhere")
-    assert disk.holds_something_else(tmp_path / name, b"content") is expected
+    assert disk.would_overwrite(tmp_path / name, b"content") is expected
 
 
 def test_backups_are_numbered_and_an_equal_one_is_reused(tmp_path):
-    names = [disk.keep_copy(tmp_path / "bug.py", content).name for content in (b"a", b"b", b"c", b"b")]
+    names = [disk.back_up(tmp_path / "bug.py", content).name for content in (b"a", b"b", b"c", b"b")]
     assert names == ["bug.py.original", "bug.py.original.2", "bug.py.original.3", "bug.py.original.2"]
 
 
@@ -56,10 +56,10 @@ def test_a_hard_linked_file_is_split_among_its_names_and_freed_with_the_last(tmp
     first = tmp_path / "first"
     second = tmp_path / "second"
     disk.write_atomically(first, os.urandom(1 << 16))
-    size = disk.share_of(first)
+    size = disk.disk_usage(first)
     second.hardlink_to(first)
     assert size >= 1 << 16
-    assert disk.share_of(first) == size // 2
+    assert disk.disk_usage(first) == size // 2
     assert [disk.remove(first), disk.remove(second)] == [0, size]
 
 
@@ -74,4 +74,4 @@ def test_a_file_that_is_deleted_while_it_is_measured_counts_whole(tmp_path, monk
         file.truncate(30)
         path.unlink()
         patch.setattr(os, "lstat", lambda _: os.fstat(file.fileno()))
-        assert disk.share_of(path) >= 30
+        assert disk.disk_usage(path) >= 30

@@ -53,7 +53,7 @@ def test_the_least_recently_used_entry_goes_first_and_a_held_one_never(tmp_path)
 def test_growth_is_noticed_without_a_new_count(tmp_path):
     assert trim(tmp_path, 3 * MB) == []
     store(tmp_path, 1, 2, 3, 4)
-    assert eviction.used(Cache(tmp_path, Stop())) == pytest.approx(on_disk(tmp_path), rel=0.05)
+    assert eviction.estimate_usage(Cache(tmp_path, Stop())) == pytest.approx(on_disk(tmp_path), rel=0.05)
     assert len(trim(tmp_path, 3 * MB)) == 2
 
 
@@ -131,7 +131,7 @@ eviction.trim(opened, 4096, bool)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == -9
     cache = Cache(tmp_path, Stop())
-    assert [bool(cache.sound("wheels", path.name)) for path in tmp_path.glob("wheels/*")] == [True, True]
+    assert [bool(cache.intact_tree("wheels", path.name)) for path in tmp_path.glob("wheels/*")] == [True, True]
     cache.leases.end()
     assert trim(tmp_path, 4096) == []
     assert on_disk(tmp_path) < MB / 4

@@ -19,9 +19,9 @@ def test_later_callers_get_the_first_callers_error():
 def test_a_stop_cancels_only_the_blocks_that_are_still_open():
     stop = Stop()
     cancelled = []
-    with stop.calls(lambda: cancelled.append("closed")):
+    with stop.on_stop(lambda: cancelled.append("closed")):
         pass
-    with stop.calls(lambda: cancelled.append("open")):
+    with stop.on_stop(lambda: cancelled.append("open")):
         stop.set()
     assert cancelled == ["open"]
 
@@ -30,7 +30,7 @@ def test_a_block_that_begins_after_the_stop_is_cancelled_and_never_runs():
     stop = Stop()
     stop.set()
     steps = []
-    with pytest.raises(Stopped), stop.calls(lambda: steps.append("cancelled")):
+    with pytest.raises(Stopped), stop.on_stop(lambda: steps.append("cancelled")):
         steps.append("ran")
     assert steps == ["cancelled"]
 

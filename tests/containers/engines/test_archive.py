@@ -4,7 +4,7 @@ import tarfile
 import pytest
 
 from harness.base.errors import MachineError
-from harness.base.host.cache import File, literal
+from harness.base.host.cache import File, in_memory_file
 from harness.containers.engines import archive
 
 
@@ -13,7 +13,7 @@ def as_tar(*files):
 
 
 def test_each_folder_comes_once_and_before_its_files():
-    assert as_tar(literal("a/b/x", ""), literal("a/y", "")).getnames() == ["a", "a/b", "a/b/x", "a/y"]
+    assert as_tar(in_memory_file("a/b/x", ""), in_memory_file("a/y", "")).getnames() == ["a", "a/b", "a/b/x", "a/y"]
 
 
 def test_modes_and_links_are_kept():
@@ -32,13 +32,13 @@ def test_modes_and_links_are_kept():
 
 
 def test_a_link_to_a_folder_is_not_replaced_by_a_folder():
-    assert as_tar(File("lib", b"", 0, link="usr/lib"), literal("lib/x", "")).getnames() == ["lib", "lib/x"]
+    assert as_tar(File("lib", b"", 0, link="usr/lib"), in_memory_file("lib/x", "")).getnames() == ["lib", "lib/x"]
 
 
 def test_a_file_of_several_pieces_arrives_whole(tmp_path):
     content = bytes(range(251)) * 10_000
     (tmp_path / "large").write_bytes(content)
-    tar = as_tar(File("large", str(tmp_path / "large"), len(content)), literal("next", "after"))
+    tar = as_tar(File("large", str(tmp_path / "large"), len(content)), in_memory_file("next", "after"))
     assert tar.extractfile("large").read() == content
     assert tar.extractfile("next").read() == b"after"
 

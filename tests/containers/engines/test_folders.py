@@ -3,7 +3,7 @@ import os
 import pytest
 from support.lab import BAD
 
-from harness.base.host.cache import Cache, File, literal
+from harness.base.host.cache import Cache, File, in_memory_file
 from harness.base.host.threads import Stop
 from harness.containers.engines.folders import FolderStore
 from harness.containers.engines.protocol import Image
@@ -12,7 +12,7 @@ from harness.containers.engines.protocol import Image
 def test_layers_are_merged_only_where_a_folder_gains_an_entry(tmp_path):
     def layer(name, parent, *files):
         rootfs = None if parent else list
-        return Image(f"x:{name}", lambda: [literal(file, name) for file in files], rootfs=rootfs, parent=parent)
+        return Image(f"x:{name}", lambda: [in_memory_file(file, name) for file in files], rootfs=rootfs, parent=parent)
 
     base = layer("base", None, "etc/cache", "etc/other", "site/kept.py", "site/space/a.py")
     large = layer("large", base, *(f"site/large/{number}.py" for number in range(300)))
@@ -32,7 +32,7 @@ def root_of(tmp_path, rootfs, files=()):
 def test_a_file_that_replaces_another_does_not_change_the_cached_one(tmp_path):
     cached = tmp_path / "cached"
     cached.write_text("old")
-    root = root_of(tmp_path, [File("etc/file", str(cached), 3)], [literal("etc/file", "new")])
+    root = root_of(tmp_path, [File("etc/file", str(cached), 3)], [in_memory_file("etc/file", "new")])
     assert (root / "etc/file").read_text() == "new"
     assert cached.read_text() == "old"
 
@@ -45,7 +45,7 @@ def test_nothing_is_written_through_a_link_of_the_base(tmp_path):
         File("b", b"", 0, link=str(outside)),
         File("b/link", b"", 0, link="x"),
     ]
-    root = root_of(tmp_path, [*links, literal("a/file", "")])
+    root = root_of(tmp_path, [*links, in_memory_file("a/file", "")])
     assert (root / "b").is_symlink()
     assert list(outside.iterdir()) == []
 

@@ -8,15 +8,15 @@ from types import SimpleNamespace
 import pytest
 from docker.errors import NotFound
 
-from harness.base.host.cache import Cache, literal
+from harness.base.host.cache import Cache, in_memory_file
 from harness.base.host.threads import Stop
 from harness.containers.engines import Image
 from harness.containers.engines.daemon import EngineRefusal
 from harness.containers.engines.image_store import ImageStore
 
-BASE = Image("repro-harness:base", list, rootfs=lambda: [literal("etc/hosts", "")])
+BASE = Image("repro-harness:base", list, rootfs=lambda: [in_memory_file("etc/hosts", "")])
 CELL = Image(
-    "repro-harness:cell", lambda: [literal("widget.py", "")], parent=BASE, dockerfile="FROM base", env=("A=1",)
+    "repro-harness:cell", lambda: [in_memory_file("widget.py", "")], parent=BASE, dockerfile="FROM base", env=("A=1",)
 )
 
 
@@ -142,8 +142,8 @@ def test_another_cache_builds_nothing_that_the_engine_has(make_store, api):
 def test_images_are_listed_before_their_parents_with_what_each_adds(make_store):
     store = make_store()
     store.ensure(CELL)
-    assert list(store.stored(everything=False).items()) == [(CELL.name, 20), (BASE.name, 100)]
-    assert make_store("other").stored(everything=False) == {}
+    assert list(store.removable_sizes(everything=False).items()) == [(CELL.name, 20), (BASE.name, 100)]
+    assert make_store("other").removable_sizes(everything=False) == {}
 
 
 def test_a_shared_image_stays_until_its_last_cache_removes_it(make_store, api):
@@ -151,7 +151,7 @@ def test_a_shared_image_stays_until_its_last_cache_removes_it(make_store, api):
     second = make_store("other")
     first.ensure(BASE)
     second.ensure(BASE)
-    assert first.stored(everything=False) == {BASE.name: 0}
+    assert first.removable_sizes(everything=False) == {BASE.name: 0}
     first.remove([BASE.name])
     assert BASE.name in api.tags
     second.remove([BASE.name])

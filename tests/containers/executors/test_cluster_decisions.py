@@ -10,7 +10,7 @@ from support.lab import Notices
 
 from harness.base.errors import MachineError
 from harness.containers.executors import worker
-from harness.containers.executors.cluster import Cluster
+from harness.containers.executors.cluster import ClusterExecutor
 from harness.containers.executors.job import Job, JobResult, JobStep
 
 JOB = Job(steps=(JobStep(lock=None, sandbox=None, request={}, seconds=1),), files={})
@@ -58,7 +58,7 @@ class FakeClient:
 def connect(monkeypatch, request):
     def connect(client):
         monkeypatch.setattr(distributed, "Client", lambda *address, **options: client)
-        cluster = Cluster("scheduler", "auto", None, Notices(), 60)
+        cluster = ClusterExecutor("scheduler", "auto", None, Notices(), 60)
         request.addfinalizer(cluster.close)
         return cluster
 

@@ -78,7 +78,7 @@ def fake_engine():
 def executor(fake_engine, tmp_path, monkeypatch):
     monkeypatch.setenv("REPRO_CACHE", str(tmp_path))
     monkeypatch.setattr(local, "open_engine", lambda name, sources: fake_engine)
-    executor = local.Local(Sources(progress=Notices()), "auto", None)
+    executor = local.LocalExecutor(Sources(progress=Notices()), "auto", None)
     yield executor
     executor.close()
 

@@ -39,7 +39,7 @@ class FakeLocal:
 @pytest.fixture(autouse=True)
 def on_a_worker(monkeypatch, tmp_path):
     monkeypatch.setenv("REPRO_CACHE", str(tmp_path))
-    monkeypatch.setattr(worker, "Local", FakeLocal)
+    monkeypatch.setattr(worker, "LocalExecutor", FakeLocal)
     monkeypatch.setattr(distributed, "get_worker", lambda: SimpleNamespace(name="one", address="tcp://one"))
     yield
     worker.release(INVOCATION.session)

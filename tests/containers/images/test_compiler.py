@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.base.errors import MachineError
-from harness.base.host.cache import Cache, literal
+from harness.base.host.cache import Cache, in_memory_file
 from harness.base.host.threads import Stop
 from harness.containers.engines import Image
 from harness.containers.images.compiler import Compiler
@@ -37,21 +37,27 @@ def test_a_second_release_compiles_only_the_files_that_differ(tmp_path):
     pool = FakePool()
     compiler = compiler_on(pool, tmp_path)
     for key in ("1", "2"):
-        tree = compiler.bytecode(IMAGE, [literal("same.py", "x"), literal("changed.py", key)], package="w", key=key)
+        tree = compiler.bytecode(
+            IMAGE, [in_memory_file("same.py", "x"), in_memory_file("changed.py", key)], package="w", key=key
+        )
     assert pool.requests == [["changed.py", "same.py"], ["changed.py"]]
     assert [file.read() for file in tree.files()] == [b"2", b"x"]
 
 
 def test_tests_and_data_are_not_compiled(tmp_path):
     pool = FakePool()
-    files = [literal(name, "") for name in ("core.py", "w/tests/test_core.py", "data.txt")]
+    files = [in_memory_file(name, "") for name in ("core.py", "w/tests/test_core.py", "data.txt")]
     compiler_on(pool, tmp_path).bytecode(IMAGE, files, package="w", key="1")
     assert pool.requests == [["core.py"]]
 
 
 def test_sources_go_in_batches_of_a_mebibyte_with_the_largest_first(tmp_path):
     pool = FakePool()
-    files = [literal("a.py", bytes(300_000)), literal("b.py", bytes(900_000)), literal("c.py", bytes(400_000))]
+    files = [
+        in_memory_file("a.py", bytes(300_000)),
+        in_memory_file("b.py", bytes(900_000)),
+        in_memory_file("c.py", bytes(400_000)),
+    ]
     compiler_on(pool, tmp_path).bytecode(IMAGE, files, package="w", key="1")
     assert pool.requests == [["b.py"], ["a.py", "c.py"]]
 

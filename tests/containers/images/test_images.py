@@ -150,7 +150,7 @@ def test_the_base_comes_from_a_registry_once_one_answers_and_keeps_its_digest(la
     digest = push_python(registry)
     monkeypatch.setenv("REPRO_REGISTRY", f"127.0.0.1:{closed_port()}")
     assert lab.cell().evidence.base.startswith("conda-forge")
-    assert "cannot be reached. Using a base assembled from conda-forge" in lab.notices
+    assert "cannot be reached. Using a base image assembled from conda-forge" in lab.notices
     monkeypatch.setenv("REPRO_REGISTRY", registry)
     entry = lab.cell()
     assert (entry.verdict, entry.evidence.base, entry.evidence.base_digest) == (

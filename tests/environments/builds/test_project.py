@@ -4,7 +4,7 @@ import pytest
 from support.sources import sdist
 
 from harness.base.errors import InputError, Untestable
-from harness.environments.builds.project import Project, folder_of, read_sdist
+from harness.environments.builds.project import SourceTree, find_project_folder, read_sdist
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from harness.environments.builds.project import Project, folder_of, read_sdist
     ],
 )
 def test_only_sources_that_need_a_compiler_get_one(names, tools):
-    assert Project("widget", dict.fromkeys(names, b"")).tools == tools
+    assert SourceTree("widget", dict.fromkeys(names, b"")).build_tools == tools
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_only_sources_that_need_a_compiler_get_one(names, tools):
 )
 def test_a_build_system_that_cannot_be_used_is_refused(text):
     with pytest.raises(InputError, match="widget"):
-        Project("widget", {"pyproject.toml": text}).check()
+        SourceTree("widget", {"pyproject.toml": text}).check()
 
 
 def test_an_sdists_names_cannot_leave_its_folder(tmp_path):
@@ -36,12 +36,12 @@ def test_an_sdists_names_cannot_leave_its_folder(tmp_path):
 def test_what_an_earlier_build_left_is_no_source():
     kept = {"setup.py": b"", "widget/a.py": b"", "build/helper.py": b"", "src/build/lib/a.py": b""}
     left = {"build/lib/widget/a.py": b"", "build/lib.linux-x86_64-3.12/widget/a.so": b""}
-    assert Project("widget", kept | left).sources == kept
+    assert SourceTree("widget", kept | left).sources == kept
 
 
 def test_a_top_folder_with_only_the_settings_of_tools_is_not_the_project():
     files = {"pyproject.toml": b'[tool.towncrier]\nname = "Widget"', "python/setup.py": b"setup(name=NAME)"}
-    assert folder_of("widget", files) == "python/"
+    assert find_project_folder("widget", files) == "python/"
 
 
 @pytest.mark.parametrize(
@@ -56,17 +56,17 @@ def test_a_top_folder_with_only_the_settings_of_tools_is_not_the_project():
     ],
 )
 def test_the_subjects_folder_is_found_among_several(files, expected):
-    assert folder_of("my-widget", files) == expected
+    assert find_project_folder("my-widget", files) == expected
 
 
 @pytest.mark.parametrize(("more_files", "expected"), [({}, True), ({"PKG-INFO": b"Version: 1"}, False)])
 def test_only_a_checkout_needs_git_for_its_version(more_files, expected):
-    assert Project("widget", {"setup.py": b"import versioneer", **more_files}).needs_git is expected
+    assert SourceTree("widget", {"setup.py": b"import versioneer", **more_files}).needs_git is expected
 
 
 def test_a_folder_without_a_build_file_is_refused():
     with pytest.raises(InputError, match=r"neither pyproject\.toml nor setup\.py"):
-        Project("widget", {"README": b""}).check()
+        SourceTree("widget", {"README": b""}).check()
 
 
 def test_a_zip_is_read_like_a_tar(tmp_path):

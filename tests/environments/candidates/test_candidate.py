@@ -64,7 +64,7 @@ def test_a_candidate_with_anothers_dependencies_loses_its_bounds_on_them(tools):
 
 def test_a_missing_compiled_module_is_named(tools):
     candidate = candidate_of(expected=["widget.kept", "widget.lost"], files={"widget/kept.abi3.so": ""})
-    assert candidate.applied(tools, CELL, None).lacking == ("widget.lost",)
+    assert candidate.applied(tools, CELL, None).missing_modules == ("widget.lost",)
 
 
 def test_bundled_libraries_are_no_compiled_modules():

@@ -45,7 +45,7 @@ def test_the_note_follows_a_candidate(lab):
     lab.cell()
     lab.repro("publish")
     effects(lab, lab.write("fix.patch", PATCH))
-    assert "**Cured by:** fix.patch" in (lab.folder / "results/bug/evidence.md").read_text()
+    assert "**What works:** fix.patch" in (lab.folder / "results/bug/evidence.md").read_text()
 
 
 def test_a_patch_that_does_not_apply_says_which_hunk(lab):
@@ -100,7 +100,7 @@ def test_recheck_holds_the_candidate_to_expect_and_not_the_newest_release(lab):
     expect = ("--expect", "not-reproduced")
     for _ in ("run now", "run before"):
         assert "has no effect" in lab.repro("recheck", "--candidate", useless, *expect, status=1).stdout
-    assert "Cured by   fix.patch" in lab.repro("recheck", "--candidate", lab.write("fix.patch", PATCH), *expect).stdout
+    assert "What works fix.patch" in lab.repro("recheck", "--candidate", lab.write("fix.patch", PATCH), *expect).stdout
 
 
 def test_a_clean_candidate_without_the_releases_compiled_module_is_no_fix(lab):

@@ -123,7 +123,7 @@ def test_a_users_progress_class_is_told_a_downloads_size_and_each_piece(desk, hu
 def test_a_file_past_the_limit_is_refused(open_inputs, hub):
     hub.push("org/model", {"large": bytes(5000)})
     with pytest.raises(InputError, match=r"5\.0 kB or more.*--max-input"):
-        ask(open_inputs(hub="org/model", consent=Consent(most_bytes=4096)), "large")
+        ask(open_inputs(hub="org/model", consent=Consent(max_bytes=4096)), "large")
 
 
 def test_a_file_that_differs_from_the_hubs_listing_is_refused(open_inputs, hub):
@@ -147,12 +147,14 @@ def test_damaged_pins_are_refused(open_inputs, desk):
 def test_a_run_is_served_only_the_files_in_its_own_lock(open_inputs, hub):
     hub.push("org/model", {"early": b"1", "late": b"2"})
     inputs = open_inputs(hub="org/model")
-    assert inputs.is_unexplored
+    assert inputs.awaits_first_request
     ask(inputs, "early")
-    assert not inputs.is_unexplored
+    assert not inputs.awaits_first_request
     base = Base(kind="registry", python="3.12.0", arch="x86_64", digest="sha256:" + "0" * 64, size=0)
-    lock = inputs.added_to(Lock(inputs="", subject="", resolved="", cutoff=None, variant="cpu", wheels=(), base=base))
+    lock = inputs.add_to_lock(
+        Lock(inputs="", subject="", resolved="", cutoff=None, variant="cpu", wheels=(), base=base)
+    )
     ask(inputs, "late")
-    (repository,) = inputs.for_a_run(lock)["repos"]
+    (repository,) = inputs.server_settings(lock)["repos"]
     hashes = {file["path"]: file["sha256"] for file in repository["files"]}
     assert hashes == {"early": hashlib.sha256(b"1").hexdigest(), "late": None}

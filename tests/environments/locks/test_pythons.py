@@ -7,7 +7,7 @@ from support.scripted import Scripted
 
 from harness.base.errors import Untestable
 from harness.base.model.release import Download, Release
-from harness.environments.locks.pythons import Pythons
+from harness.environments.locks.pythons import PythonChooser
 from harness.sources import tags
 
 
@@ -46,7 +46,7 @@ def test_a_series_keeps_to_a_python_of_its_oldest_release_date(releases, uninsta
 
     by_version = {Version(release.version): release for release in releases}
     cells = [entry(version, "G", python="auto", auto_python=True).but() for version in by_version]
-    pythons = Pythons(lambda name: by_version, lock, cells, build=False)
+    pythons = PythonChooser(lambda name: by_version, lock, cells, build=False)
     assert [pythons.choose(cell) for cell in cells] == expected
 
 
@@ -60,4 +60,4 @@ def test_a_series_keeps_to_a_python_of_its_oldest_release_date(releases, uninsta
     ],
 )
 def test_which_wheels_fit_a_python(filename, python, fits):
-    assert (tags.fit(filename, python, "x86_64") is not None) == fits
+    assert (tags.wheel_priority(filename, python, "x86_64") is not None) == fits

@@ -2,7 +2,7 @@ import pytest
 from support.made_up import raised, returned, run
 
 from harness.base.model.observation import ObservedError, Rank, Stack
-from harness.judge.symptoms import all_clues, format_symptom
+from harness.judge.symptoms import all_criteria, format_symptom
 from harness.judge.verdicts import judge_run
 from harness.recipes.symptom import Expected, Symptom
 
@@ -92,7 +92,7 @@ def test_the_error_that_instead_of_names_is_the_right_outcome():
 
 def test_the_container_is_asked_about_symptoms_right_errors_and_expected_errors():
     symptom = Symptom(raises="KeyError", message="x", instead_of={"raises": "TypeError"})
-    criteria = all_clues([symptom], [Expected(raises="OSError")])
+    criteria = all_criteria([symptom], [Expected(raises="OSError")])
     assert criteria == ["class:KeyError", "class:OSError", "class:TypeError", "message:x"]
 
 

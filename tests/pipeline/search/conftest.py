@@ -30,9 +30,9 @@ class ScriptedReleases(Scripted):
         return {known.version: known.total for known in self._entries.values()}
 
     def run_release(self, version, runs=1):
-        return self.run_all([CellTask(entry(version, "G").but(), runs)])[0]
+        return self.run_or_raise([CellTask(entry(version, "G").but(), runs)])[0]
 
-    def run_all(self, tasks):
+    def run_or_raise(self, tasks):
         for task in tasks:
             self._entries[task.cell.key] = self._run(task)
         return [self.entry(task.cell) for task in tasks]

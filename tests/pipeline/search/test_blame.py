@@ -14,7 +14,7 @@ REMOVED = {"1": {"dep": "1"}, "2": {}}
 
 def blame_for(dependencies, has_bug, **script):
     runner = Scripted(dependencies, has_bug, **script)
-    good, bad = runner.run_all([CellTask(entry(version, "G").but(), 1) for version in "12"])
+    good, bad = runner.run_or_raise([CellTask(entry(version, "G").but(), 1) for version in "12"])
     return find_blame(runner, good, bad)
 
 
@@ -63,8 +63,8 @@ def test_no_package_is_named_if_the_subject_and_a_dependency_each_bring_the_bug(
 def test_nothing_is_said_to_be_held_equal_that_was_not():
     forced = {"1": {"dep": "1"}, "2": {"dep": "2"}}
     blame = blame_for(BOTH_UPGRADED, lambda installed: installed["widget"] == "2", forced=forced)
-    assert "dep could not be held equal" in blame.detail
-    assert "With those held equal" not in blame.detail
+    assert "could not be run with the same dep" in blame.detail
+    assert "With the same dependencies" not in blame.detail
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,6 @@ def test_across_a_change_of_python_both_releases_are_run_on_one(has_bug, package
     runner = Scripted({"1": {}, "2": {}}, has_bug)
     old = entry("1", "G", python="3.9", auto_python=True).but()
     new = entry("2", "G", python="3.12", auto_python=True).but()
-    good, bad = runner.run_all([CellTask(old, 1), CellTask(new, 1)])
+    good, bad = runner.run_or_raise([CellTask(old, 1), CellTask(new, 1)])
     assert claims(record("..", cells=(good, bad))).introduced_in is None
     assert find_blame(runner, good, bad).package == package

@@ -5,7 +5,7 @@ from support.made_up import entry
 from support.scripted import Scripted
 
 from harness.base.errors import InputError
-from harness.pipeline.search.dates import between_dates, days_between
+from harness.pipeline.search.dates import days_between, search_between_dates
 
 CELL = entry(1, "B").but()
 JANUARY_TO_MARCH = days_between("2024-01-02", "2024-03-31")
@@ -22,9 +22,9 @@ class ByDate(Scripted):
         newest = "2" if cell.as_of >= "2024-02-01" else "1"
         return super().lock(replace(cell, held=cell.held or {"dep": newest}))
 
-    def run_all(self, tasks):
+    def run_or_raise(self, tasks):
         self.days_run.update(task.cell.as_of for task in tasks)
-        return super().run_all(tasks)
+        return super().run_or_raise(tasks)
 
 
 def test_days_go_from_the_good_one_to_the_bad_one():
@@ -38,16 +38,16 @@ def test_a_day_that_cannot_be_searched_is_refused(bad):
 
 
 def test_the_day_and_the_dependency_are_named():
-    blame = between_dates(ByDate(lambda installed: installed["dep"] == "2"), CELL, JANUARY_TO_MARCH)
+    blame = search_between_dates(ByDate(lambda installed: installed["dep"] == "2"), CELL, JANUARY_TO_MARCH)
     assert (blame.good, blame.bad, blame.package, blame.package_bad) == ("2024-01-31", "2024-02-01", "dep", "2")
 
 
 def test_only_the_ends_and_the_two_days_that_are_named_are_run():
     runner = ByDate(lambda installed: installed["dep"] == "2")
-    between_dates(runner, CELL, JANUARY_TO_MARCH)
+    search_between_dates(runner, CELL, JANUARY_TO_MARCH)
     assert runner.days_run == {"2024-01-02", "2024-01-31", "2024-02-01", "2024-03-31"}
 
 
 @pytest.mark.parametrize(("has_bug", "advice"), [(False, "Give the bad day second"), (True, "try an earlier day")])
 def test_two_days_with_the_same_verdict_give_advice(has_bug, advice):
-    assert advice in between_dates(ByDate(lambda installed: has_bug), CELL, JANUARY_TO_MARCH)
+    assert advice in search_between_dates(ByDate(lambda installed: has_bug), CELL, JANUARY_TO_MARCH)

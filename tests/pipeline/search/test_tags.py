@@ -1,6 +1,6 @@
 import pytest
 
-from harness.pipeline.search.tags import tag_of
+from harness.pipeline.search.tags import find_release_tag
 
 
 @pytest.mark.parametrize(
@@ -17,8 +17,8 @@ from harness.pipeline.search.tags import tag_of
     ],
 )
 def test_a_tag_is_found_by_its_usual_spellings(tags, name, prefix):
-    assert tag_of("my-widget", "1.2.0", tags) == (name, prefix)
+    assert find_release_tag("my-widget", "1.2.0", tags) == (name, prefix)
 
 
 def test_the_tags_of_other_projects_and_versions_are_not_taken():
-    assert tag_of("my-widget", "1.2.0", ["my-widget-core-1.2.0", "11.2.0", "0.1.2.0"]) is None
+    assert find_release_tag("my-widget", "1.2.0", ["my-widget-core-1.2.0", "11.2.0", "0.1.2.0"]) is None

@@ -10,7 +10,7 @@ RELEASES = {Version(version): Release(version=version, files=()) for version in 
 
 
 def cells(desk, **keys):
-    return plan.matrix(load_recipe(desk.recipe(**keys)), lambda name: RELEASES, "x86_64")
+    return plan.matrix_cells(load_recipe(desk.recipe(**keys)), lambda name: RELEASES, "x86_64")
 
 
 @pytest.mark.parametrize(
@@ -64,8 +64,8 @@ def test_a_range_without_releases_is_refused(desk):
 def test_a_package_that_the_index_lacks_is_refused_unless_no_release_is_needed(desk):
     recipe = load_recipe(desk.recipe())
     with pytest.raises(InputError, match='has no package "widget"'):
-        plan.matrix(recipe, lambda name: {}, "x86_64")
-    [cell] = plan.matrix(recipe.without_releases(), lambda name: {}, "x86_64")
+        plan.matrix_cells(recipe, lambda name: {}, "x86_64")
+    [cell] = plan.matrix_cells(recipe.without_releases(), lambda name: {}, "x86_64")
     assert cell.version == "0.0.0.dev0"
 
 
@@ -85,20 +85,20 @@ def test_a_package_that_the_index_lacks_is_refused_unless_no_release_is_needed(d
 def test_a_stored_cell_can_run_if_the_recipe_still_has_its_axes_and_workaround(desk, changes, expected):
     cell = cells(desk)[0].but(**changes)
     recipe = load_recipe(desk.recipe(workarounds={"kept": {"env": {"A": "1"}}}))
-    assert plan.belongs(recipe, cell) == expected
+    assert plan.can_still_run(recipe, cell) == expected
 
 
 def test_the_baseline_is_the_plain_cell_of_the_other_release(desk):
     [cell] = cells(desk, matrix={"widget": "2.0"})
     recipe = load_recipe(desk.recipe(symptom={"slower": 2, "than": "1.0"}))
-    assert plan.baseline(recipe, cell.but(candidate="fix")) == cell.at("1.0")
-    assert plan.baseline(recipe, cell.at("1.0")) is None
+    assert plan.baseline_cell(recipe, cell.but(candidate="fix")) == cell.at("1.0")
+    assert plan.baseline_cell(recipe, cell.at("1.0")) is None
 
 
 def test_prepare_runs_with_each_of_its_own_releases(desk):
     planned = cells(desk, matrix={"widget": "2.0"}, prepare={"probe": "bug.py", "with": {"widget": ["0.9", "1.0"]}})
     recipe = load_recipe("bug")
-    assert [(cell.version, plan.preparing(recipe, cell).version) for cell in planned] == [
+    assert [(cell.version, plan.prepare_cell(recipe, cell).version) for cell in planned] == [
         ("2.0", "0.9"),
         ("2.0", "1.0"),
     ]

@@ -17,7 +17,7 @@ RELEASES = release("1.0") | release("2.0") | release("2.1", yanked=True) | relea
 @pytest.fixture
 def widget_plan(desk):
     recipe = load_recipe(desk.recipe(matrix={"widget": "1.0"}))
-    return plan.Plan(recipe, tuple(plan.matrix(recipe, lambda name: RELEASES, "x86_64")), RELEASES, runs=3)
+    return plan.Plan(recipe, tuple(plan.matrix_cells(recipe, lambda name: RELEASES, "x86_64")), RELEASES, runs=3)
 
 
 @pytest.mark.parametrize(("typed", "expected"), [("latest", "2.0"), ("==1.0.0", "1.0"), ("v3.0-rc1", "3.0rc1")])

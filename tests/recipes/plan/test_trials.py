@@ -23,7 +23,7 @@ def recipe_and_cell(workaround=None, **keys):
     if workaround:
         keys["workarounds"] = {"avoid it": workaround}
     recipe = parse_recipe(yaml.safe_dump(MINIMAL | keys, sort_keys=False).encode(), Path("bug.yaml"), FILES)
-    cell = plan.matrix(recipe, releases, "x86_64")[0]
+    cell = plan.matrix_cells(recipe, releases, "x86_64")[0]
     if workaround:
         cell = cell.but(workaround="avoid it")
     return recipe, cell
@@ -31,30 +31,30 @@ def recipe_and_cell(workaround=None, **keys):
 
 def requirements(**keys):
     recipe, cell = recipe_and_cell(**keys)
-    return plan.request(recipe, cell, plan.trial(recipe, cell), releases).requirements
+    return plan.lock_request(recipe, cell, plan.trial_for(recipe, cell), releases).requirements
 
 
 def sandbox(input_bytes=0, **keys):
     recipe, cell = recipe_and_cell(**keys)
-    return plan.sandbox(recipe, cell, plan.trial(recipe, cell), input_bytes)
+    return plan.sandbox_for(recipe, cell, plan.trial_for(recipe, cell), input_bytes)
 
 
 def test_a_workaround_overrides_the_recipe_and_the_cell():
     workaround = {"probe": "fixed", "env": {"A": None}, "args": [], "launcher": "python"}
     keys = {"env": {"A": ["1", "2"], "B": "3"}, "args": "-v", "launcher": "torchrun:2", "launcher_args": "--debug"}
-    trial = plan.trial(*recipe_and_cell(workaround, **keys))
+    trial = plan.trial_for(*recipe_and_cell(workaround, **keys))
     assert (str(trial.probe), trial.env, trial.args) == ("bug.py:fixed", {"A": None, "B": "3"}, ())
     assert (trial.launcher, trial.launcher_args) == ("python", ())
 
 
 def test_a_control_keeps_a_workarounds_settings_but_not_its_probe():
     workaround = {"probe": "fixed", "env": {"A": "1"}}
-    [(_, trial)] = plan.controls(*recipe_and_cell(workaround, controls={"env": {"B": "2"}}))
+    [(_, trial)] = plan.control_trials(*recipe_and_cell(workaround, controls={"env": {"B": "2"}}))
     assert (str(trial.probe), trial.env) == ("bug.py:run", {"A": "1", "B": "2"})
 
 
 def test_controls_are_not_repeated_for_a_workaround_that_only_changes_the_probe():
-    assert plan.controls(*recipe_and_cell("fixed", controls="safe")) == []
+    assert plan.control_trials(*recipe_and_cell("fixed", controls="safe")) == []
 
 
 @pytest.mark.parametrize(
@@ -67,12 +67,12 @@ def test_controls_are_not_repeated_for_a_workaround_that_only_changes_the_probe(
     ],
 )
 def test_a_control_is_named_by_what_it_changes(control, name):
-    assert dict(plan.controls(*recipe_and_cell(controls=control))).keys() == {name}
+    assert dict(plan.control_trials(*recipe_and_cell(controls=control))).keys() == {name}
 
 
 def test_prepare_has_its_own_probe_and_launcher_and_ignores_the_workaround():
     keys = {"prepare": "safe", "launcher": "torchrun:2", "args": "-v", "env": {"A": "1"}}
-    trial = plan.preparation(*recipe_and_cell({"env": {"A": "2"}}, **keys))
+    trial = plan.prepare_trial(*recipe_and_cell({"env": {"A": "2"}}, **keys))
     assert (str(trial.probe), trial.launcher, trial.args, trial.env) == ("bug.py:safe", "python", (), {"A": "1"})
 
 

@@ -5,7 +5,7 @@ from harness.recipes.schema import Service
 
 
 def launch(**keys):
-    return plan.launches([Service(**keys)])[0]
+    return plan.service_launches([Service(**keys)])[0]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.recipes.syntax.names import binds, reads, undefined_names
+from harness.recipes.syntax.names import names_bound_by, names_read_by, undefined_names
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from harness.recipes.syntax.names import binds, reads, undefined_names
     ],
 )
 def test_a_statement_binds_only_global_names(code, names):
-    assert binds(code) == names
+    assert names_bound_by(code) == names
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_a_statement_binds_only_global_names(code, names):
     ],
 )
 def test_a_statement_reads_the_globals_that_are_not_built_in(code, names):
-    assert sorted(reads(code)) == names
+    assert sorted(names_read_by(code)) == names
 
 
 def test_an_undefined_name_comes_with_the_attributes_that_are_used():

@@ -8,7 +8,7 @@ from harness.base.model.release import Release
 from harness.reports.answering.replacing import discard_earlier_answer
 from harness.reports.parsing.draft import Draft, WantedReleases
 from harness.reports.parsing.flags import Flags
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 from harness.reports.parsing.supplied_probe import SuppliedProbe
 from harness.reports.reproduction.context import open_context
 
@@ -25,7 +25,7 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 def files_after_new_answer(new_draft=None, **flags):
-    report = replace(of_text("issue", ISSUE, f"# widget 1.0\n```python\n{PROBE}```\n"), repository=REPOSITORY)
+    report = replace(report_from_text("issue", ISSUE, f"# widget 1.0\n```python\n{PROBE}```\n"), repository=REPOSITORY)
     context = open_context(report, Flags(**flags), lambda name: {Version("1.0"): Release(version="1.0", files=())})
     discard_earlier_answer(Path("results"), context, new_draft)
     return sorted(path.name for path in Path("recipes").iterdir())

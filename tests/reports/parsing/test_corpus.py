@@ -11,7 +11,7 @@ from packaging.version import Version
 from harness.base.model.release import Download, Release
 from harness.reports.parsing.declined import Declined
 from harness.reports.parsing.flags import Flags
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 from harness.reports.reproduction.context import open_context
 
 CORPUS = sorted(Path(__file__).with_name("corpus").glob("*.md"))
@@ -23,13 +23,13 @@ RELEASES = {Version(version): Release(version=version, files=(WHEEL,)) for versi
 def summary_of(text):
     """Return what is read from a report, by the keys that the corpus uses."""
     try:
-        context = open_context(of_text("issue", "issue.md", text), Flags(), lambda name: RELEASES)
+        context = open_context(report_from_text("issue", "issue.md", text), Flags(), lambda name: RELEASES)
     except Declined as refusal:
         return {"declined": refusal.missing}
     summary = {
         "subject": context.subject,
         "start": str(context.starts[0]),
-        "good": list(map(str, context.said.good)),
+        "good": list(map(str, context.mentioned.good)),
         "last_seen": str(context.last_seen),
         "errors": context.matcher.errors,
     }
@@ -37,12 +37,12 @@ def summary_of(text):
         return summary
     likeliest = context.interpretations[0]
     return summary | {
-        "read": likeliest.in_words(),
+        "read": likeliest.describe(),
         "probe": likeliest.source,
         "results": [step.result for step in likeliest.steps if step.result],
         "files": {name: text for name, text in likeliest.files.items() if name != "django_frame.py"},
         "launcher": [likeliest.launcher, *likeliest.args],
-        "pins": list(context.program(likeliest).setting.pins),
+        "pins": list(context.program(likeliest).settings.pins),
     }
 
 

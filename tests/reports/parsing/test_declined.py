@@ -3,7 +3,7 @@ import pytest
 from harness.reports.parsing import declined
 from harness.reports.parsing.interpretation import Interpretation
 from harness.reports.parsing.parsed import parse
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 from harness.reports.parsing.steps import Step
 
 COMMENT = "\nada commented\n"
@@ -11,11 +11,14 @@ BROKEN_SCRIPT = "```python\nimport widget\nwidget.f(1 2)\n```\n"
 
 
 def parsed(text):
-    return parse(of_text("issue", "issue.md", text))
+    return parse(report_from_text("issue", "issue.md", text))
 
 
 def test_only_a_report_without_code_is_asked_for_a_script():
-    assert declined.lacks_code(parsed("It crashes.")) == "it has no code; a whole script that shows the bug is missing"
+    assert (
+        declined.no_program_reason(parsed("It crashes."))
+        == "it has no code; a whole script that shows the bug is missing"
+    )
 
 
 @pytest.mark.parametrize(
@@ -30,20 +33,20 @@ def test_only_a_report_without_code_is_asked_for_a_script():
     ],
 )
 def test_a_report_with_code_is_told_what_is_wrong_with_it(text, reason):
-    message = declined.lacks_code(parsed(text))
+    message = declined.no_program_reason(parsed(text))
     assert message.startswith(reason)
     assert "script" not in message
 
 
 def test_a_syntax_error_in_a_comment_is_no_reason_to_decline_a_report_that_runs():
-    assert declined.does_not_parse(parsed("```python\nwidget.f()\n```" + COMMENT + BROKEN_SCRIPT)) is None
+    assert declined.syntax_error_reason(parsed("```python\nwidget.f()\n```" + COMMENT + BROKEN_SCRIPT)) is None
 
 
 @pytest.mark.parametrize(
     "block", ["```python\nprint size\n```", "```python\n>>> f(1 2)\n```", "```\nnot Python at all\n```"]
 )
 def test_python_2_sessions_and_output_are_not_syntax_errors(block):
-    assert declined.does_not_parse(parsed(block)) is None
+    assert declined.syntax_error_reason(parsed(block)) is None
 
 
 @pytest.mark.parametrize(
@@ -54,22 +57,22 @@ def test_python_2_sessions_and_output_are_not_syntax_errors(block):
     ],
 )
 def test_undefined_names_are_listed(names, words):
-    assert declined.uses_undefined(names) == f"its code is a fragment that {words}"
+    assert declined.undefined_names_reason(names) == f"its code is a fragment that {words}"
 
 
 def test_a_leak_that_only_valgrind_shows_is_declined():
-    reason = declined.needs_a_tool(parsed("```\n==41== 8 bytes are definitely lost\n```"))
+    reason = declined.missing_tool_reason(parsed("```\n==41== 8 bytes are definitely lost\n```"))
     assert reason.startswith("its symptom shows only under valgrind")
 
 
 @pytest.mark.parametrize(("code", "machine"), [("import winreg", "Windows"), ("model.to('cuda:0')", "a GPU")])
 def test_code_for_another_machine_is_declined(code, machine):
-    assert declined.needs_a_machine(Interpretation((Step(code),))).startswith(f"its code needs {machine},")
+    assert declined.missing_machine_reason(Interpretation((Step(code),))).startswith(f"its code needs {machine},")
 
 
 @pytest.mark.parametrize("code", ["f()  # or f().cuda()", "device = 'cuda' if cuda.is_available() else 'cpu'"])
 def test_code_that_can_do_without_a_gpu_is_not_declined(code):
-    assert declined.needs_a_machine(Interpretation((Step(code),))) is None
+    assert declined.missing_machine_reason(Interpretation((Step(code),))) is None
 
 
 @pytest.mark.parametrize(("text", "platform"), [(r"In C:\work", "Windows"), ("On darwin", "macOS"), ("On Linux", None)])

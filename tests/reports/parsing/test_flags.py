@@ -2,29 +2,29 @@ import pytest
 
 from harness import InputError
 from harness.reports.parsing.draft import Draft, WantedReleases
-from harness.reports.parsing.flags import Flags, environment_of, packages_named
+from harness.reports.parsing.flags import Flags, parse_env_flags, parse_requirements
 from harness.reports.parsing.script import read_script
 
 DRAFT = Draft(name="bug", probe=b"", matrix={"widget": WantedReleases(("1.0",))}, pins={"numpy": "*", "rich": "*"})
 
 
 def test_requirements_become_packages_with_ranges():
-    assert packages_named(["Dask[array]>=2", "rich"]) == {"dask[array]": ">=2", "rich": "*"}
+    assert parse_requirements(["Dask[array]>=2", "rich"]) == {"dask[array]": ">=2", "rich": "*"}
 
 
 @pytest.mark.parametrize("line", ["two words", "widget @ file:///x", "widget===1"])
 def test_a_requirement_that_is_not_a_range_is_refused(line):
     with pytest.raises(InputError, match="is not a package with a range"):
-        packages_named([line])
+        parse_requirements([line])
 
 
 def test_a_variable_that_is_set_twice_gets_both_values():
-    assert environment_of(["A=1", "B=x=y", "A=2"]) == {"A": ["1", "2"], "B": "x=y"}
+    assert parse_env_flags(["A=1", "B=x=y", "A=2"]) == {"A": ["1", "2"], "B": "x=y"}
 
 
 def test_a_variable_without_a_value_is_refused():
     with pytest.raises(InputError, match="NAME=VALUE"):
-        environment_of(["A"])
+        parse_env_flags(["A"])
 
 
 @pytest.mark.parametrize("symptom", [{"message": "x"}, {"instead_of": "4"}])
@@ -59,5 +59,5 @@ def test_a_file_outside_the_folder_is_refused(tmp_path):
 def test_a_scripts_first_dependency_is_the_subject_unless_the_user_names_one(named, subject, pin, tmp_path):
     path = tmp_path / "bug.py"
     path.write_text('# /// script\n# dependencies = ["widget>=1", "rich"]\n# ///\nprint(1)\n')
-    flags = Flags(packages=named).with_header(read_script(path))
+    flags = Flags(packages=named).with_script_requirements(read_script(path))
     assert (list(flags.packages), list(flags.pins)) == ([subject], [pin])

@@ -15,7 +15,7 @@ from harness.recipes import parse_recipe
 from harness.reports.parsing.freeze import read_freeze
 from harness.reports.parsing.missing_dependencies import hub_inputs
 from harness.reports.parsing.notebook import Notebook
-from harness.reports.parsing.outcomes import steady_lines
+from harness.reports.parsing.outcomes import normalised_lines
 from harness.reports.parsing.script import read_script
 from harness.results.pages import markdown
 from harness.sources.metadata import repository_in
@@ -47,7 +47,7 @@ PARSERS = {
     "notebook": lambda text: Notebook().add_cell(text),
     "inputs": hub_inputs,
     "metadata": lambda text: repository_in(b"Project-URL: " + text.encode()),
-    "output": lambda text: (steady_lines(text), stable_part(text), plain_text.contains(text, text[:40] + " x")),
+    "output": lambda text: (normalised_lines(text), stable_part(text), plain_text.contains(text, text[:40] + " x")),
     "values": lambda text: output_matching.has_values_in_any_order(text[:8000], text[-200:]),
     "markdown": markdown.text,
 }

@@ -1,7 +1,7 @@
 import pytest
 
 from harness.base.model.report import Post, Report
-from harness.reports.parsing.interpret import readings_of
+from harness.reports.parsing.interpret import interpretations_of
 from harness.reports.parsing.parsed import parse
 
 
@@ -11,7 +11,7 @@ def script(code, **details):
 
 def sources(*posts):
     parsed = parse(Report(name="issue", address="issue.md", posts=posts))
-    return [interpretation.source for interpretation in readings_of(parsed, "widget")]
+    return [interpretation.source for interpretation in interpretations_of(parsed, "widget")]
 
 
 @pytest.mark.parametrize(

@@ -34,11 +34,11 @@ def session(*blocks):
     ],
 )
 def test_the_description_names_the_blocks_and_their_posts(steps, origin):
-    assert Interpretation(tuple(steps)).in_words() == [f"The code was taken {origin}."]
+    assert Interpretation(tuple(steps)).describe() == [f"The code was taken {origin}."]
 
 
 def test_a_long_list_of_comments_is_cut_short():
-    (sentence,) = Interpretation(tuple(typed(comment=number) for number in range(1, 7))).in_words()
+    (sentence,) = Interpretation(tuple(typed(comment=number) for number in range(1, 7))).describe()
     assert sentence.endswith("of comment 4 and from elsewhere in the thread.")
 
 
@@ -50,12 +50,12 @@ def test_a_long_list_of_comments_is_cut_short():
     ],
 )
 def test_a_supplied_probe_is_not_attributed_to_the_report(written_by, sentence):
-    assert Interpretation((typed(),), given="mine.py", written_by=written_by).in_words() == [sentence]
+    assert Interpretation((typed(),), supplied_probe_name="mine.py", written_by=written_by).describe() == [sentence]
 
 
 def test_the_description_lists_added_steps_and_files():
     interpretation = Interpretation((Step("import numpy as np"),), files={"a.csv": ""})
-    assert interpretation.in_words() == ["The harness added `import numpy as np`.", "Files written for it: a.csv."]
+    assert interpretation.describe() == ["The harness added `import numpy as np`.", "Files written for it: a.csv."]
 
 
 def test_a_shell_script_fails_if_any_of_its_commands_does():
@@ -69,8 +69,8 @@ def test_the_imports_of_its_files_count_but_the_files_themselves_do_not():
 
 
 def test_a_statement_is_added_after_the_setup():
-    interpretation = Interpretation((Step("set_up()"), Step("f()")), prepares=1)
-    assert interpretation.adding(["import widget"]).source == "set_up()\nimport widget\nf()\n"
+    interpretation = Interpretation((Step("set_up()"), Step("f()")), setup_step_count=1)
+    assert interpretation.with_statements(["import widget"]).source == "set_up()\nimport widget\nf()\n"
 
 
 def test_a_step_needs_what_defines_or_may_change_its_names():

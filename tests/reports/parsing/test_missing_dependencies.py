@@ -3,7 +3,12 @@ from support.made_up import raised, run
 
 from harness.base.model.observation import MissingResource
 from harness.reports.parsing.draft import Draft, WantedReleases
-from harness.reports.parsing.missing_dependencies import advised_packages, hub_inputs, missing_modules, supplied
+from harness.reports.parsing.missing_dependencies import (
+    advised_packages,
+    hub_inputs,
+    missing_modules,
+    with_missing_resource,
+)
 
 DRAFT = Draft(
     name="bug",
@@ -33,7 +38,7 @@ def test_only_a_download_from_the_hub_is_an_input(code, repositories):
 
 
 def test_a_refused_connection_adds_its_server():
-    assert supplied(DRAFT, failed_with("connection to port 5432 refused")).services == ("postgres",)
+    assert with_missing_resource(DRAFT, failed_with("connection to port 5432 refused")).services == ("postgres",)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +46,7 @@ def test_a_refused_connection_adds_its_server():
     [("No working C++ compiler", "compiler"), ("libavcodec.so.60: cannot open shared object file", "ffmpeg")],
 )
 def test_a_missing_compiler_or_library_adds_a_system_package(message, package):
-    assert supplied(DRAFT, failed_with(message)).system == (package,)
+    assert with_missing_resource(DRAFT, failed_with(message)).system == (package,)
 
 
 @pytest.mark.parametrize(
@@ -53,11 +58,11 @@ def test_a_missing_compiler_or_library_adds_a_system_package(message, package):
 )
 def test_a_failed_request_adds_its_input(request_name, keys):
     failed = failed_with("could not download", wants=(MissingResource(kind="network", name=request_name),))
-    assert supplied(DRAFT, failed).inputs == (keys,)
+    assert with_missing_resource(DRAFT, failed).inputs == (keys,)
 
 
 def test_an_ordinary_error_adds_nothing():
-    assert supplied(DRAFT, failed_with("too large")) == DRAFT
+    assert with_missing_resource(DRAFT, failed_with("too large")) == DRAFT
 
 
 def test_advice_to_install_is_followed_only_for_well_known_packages():

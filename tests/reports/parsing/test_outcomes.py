@@ -3,7 +3,7 @@ from support.made_up import returned, run
 
 from harness.base.model.observation import ObservedError, Rank, Stack, Statement
 from harness.reports.parsing.interpretation import Interpretation
-from harness.reports.parsing.outcomes import outcomes
+from harness.reports.parsing.outcomes import step_outcomes
 from harness.reports.parsing.steps import Step
 
 VALUE_ERROR = ObservedError(type="ValueError", message="too large")
@@ -15,7 +15,7 @@ def in_the_probe(line):
 
 
 def of_session(codes, *ranks, **details):
-    return outcomes(Interpretation(tuple(map(Step, codes)), **details), run(*ranks))
+    return step_outcomes(Interpretation(tuple(map(Step, codes)), **details), run(*ranks))
 
 
 def of_statement(code="f()", **observed):
@@ -23,7 +23,7 @@ def of_statement(code="f()", **observed):
 
 
 def of_program(kind, *ranks, **details):
-    return outcomes(Interpretation((Step("f()"),), kind), run(*ranks, **details)).get(0)
+    return step_outcomes(Interpretation((Step("f()"),), kind), run(*ranks, **details)).get(0)
 
 
 @pytest.mark.parametrize(("code", "text"), [("f()", "None"), ("a = f()", "")])
@@ -62,7 +62,7 @@ def test_a_failing_import_misses_a_name():
 
 def test_warnings_are_read_from_stderr():
     outcome = of_statement(printed="5\n", stderr="/work/issue.py:1: UserWarning: too old\n")
-    assert outcome.in_words() == "5\nUserWarning: too old"
+    assert outcome.describe() == "5\nUserWarning: too old"
 
 
 @pytest.mark.parametrize(
@@ -111,12 +111,12 @@ def test_an_uncaught_error_in_a_thread_is_attributed_to_the_last_statement():
 def test_the_stack_says_where_a_statement_hangs(stack, raised_by):
     rank = Rank(rank=0, outcome="running", statements=(Statement(number=0, ended=False),), stacks=(Stack(text=stack),))
     outcome = of_session(["f()"], rank)[0]
-    assert (outcome.in_words(), outcome.raised_by) == ("does not end", raised_by)
+    assert (outcome.describe(), outcome.raised_by) == ("does not end", raised_by)
 
 
 def test_a_script_has_the_outcome_of_the_rank_that_failed():
     crashed = Rank(rank=1, outcome="signalled", signal="SIGSEGV")
-    assert of_program("script", returned(), crashed).in_words() == "dies of SIGSEGV"
+    assert of_program("script", returned(), crashed).describe() == "dies of SIGSEGV"
 
 
 def test_a_script_that_is_still_importing_at_the_timeout_has_no_outcome():

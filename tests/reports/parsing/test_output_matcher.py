@@ -2,10 +2,10 @@ import pytest
 
 from harness.base.model.observation import ObservedError
 from harness.reports.parsing.interpretation import Interpretation
-from harness.reports.parsing.outcomes import StatementOutcome, raising
+from harness.reports.parsing.outcomes import StatementOutcome, error_outcome
 from harness.reports.parsing.output_matcher import OutputMatcher
 from harness.reports.parsing.parsed import parse
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 
 CODE = "```python\nimport widget\nwidget.f()\n```\n"
 WARNING = ObservedError(type="UserWarning", message="too old")
@@ -20,31 +20,31 @@ def value(text, **details):
 
 
 def error(name, message, raised_by="package"):
-    return raising((ObservedError(type=name, message=message),), raised_by)
+    return error_outcome((ObservedError(type=name, message=message),), raised_by)
 
 
 def group(member):
     wrapper = ObservedError(type="ExceptionGroup", message="in a task (1 sub-exception)")
-    return raising((wrapper, member.error), "package")
+    return error_outcome((wrapper, member.error), "package")
 
 
 def read(text, symptom=None):
     """Return a report's matcher, and a program whose only step is the report's last use of widget."""
-    parsed = parse(of_text("issue", "issue.md", text))
+    parsed = parse(report_from_text("issue", "issue.md", text))
     steps = [step for step in parsed.steps if "widget." in step.code]
     return OutputMatcher(parsed, symptom or {}), Interpretation((steps[-1],))
 
 
 def match_of(text, outcome):
     matcher, program = read(text)
-    return matcher.proof(program, 0, outcome)
+    return matcher.match(program, 0, outcome)
 
 
 def classify(text, outcome, symptom=None):
     matcher, program = read(text, symptom)
-    if matcher.proof(program, 0, outcome):
+    if matcher.match(program, 0, outcome):
         return "reported"
-    if matcher.is_wished(program, 0, outcome):
+    if matcher.is_expected(program, 0, outcome):
         return "expected"
     return None
 
@@ -182,7 +182,7 @@ def test_the_users_flags_replace_what_the_report_shows(symptom, outcome, match):
 )
 def test_a_statement_may_give_only_some_of_the_expected_lines(printed, met):
     matcher, program = read(CODE + "Expected:" + fenced("first row\nsecond row"))
-    assert matcher.wished_lines_met(program, 0, value(printed)) == met
+    assert matcher.expected_lines_met(program, 0, value(printed)) == met
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from harness.base.model.release import Download, Release
 from harness.reports.parsing.interpretation import Interpretation
 from harness.reports.parsing.packages import Packages
 from harness.reports.parsing.parsed import parse
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 from harness.reports.parsing.steps import Step
 
 WHEEL = Download(filename="any.whl", url="", sha256=None, size=1, uploaded=None, requires_python=None, yanked=False)
@@ -15,7 +15,7 @@ WHEEL = Download(filename="any.whl", url="", sha256=None, size=1, uploaded=None,
 
 def packages(text="", requested=(), repository=None):
     """Read a report against an index that has release 1.0 of every name."""
-    report = replace(of_text("issue", "issue.md", text), repository=repository)
+    report = replace(report_from_text("issue", "issue.md", text), repository=repository)
     return Packages(parse(report), requested, (), lambda name: {Version("1.0"): Release(version="1.0", files=(WHEEL,))})
 
 
@@ -43,7 +43,7 @@ def test_a_module_has_a_package_only_if_it_is_well_known_or_the_report_names_one
     [("", "gadget", "gadget"), ("I use django-gadget.", "gadget", "django-gadget"), ("", "myapp", None)],
 )
 def test_an_unknown_modules_package_is_guessed_unless_it_sounds_local(text, module, package):
-    assert packages(text).named_like(module) == package
+    assert packages(text).guess_package(module) == package
 
 
 def test_the_users_choice_is_the_subject():

@@ -3,14 +3,14 @@ from packaging.version import Version
 
 from harness.base.model.release import Release
 from harness.reports.parsing.parsed import parse
-from harness.reports.parsing.report import of_text
-from harness.reports.parsing.report_digest import reported
+from harness.reports.parsing.report import report_from_text
+from harness.reports.parsing.report_digest import summarise_report
 
 REPORT = "It fails on widget 1.1.\n```pycon\n>>> widget.f()\n5\n```\nIt should be `4`.\n"
 
 
 def summary(text, address="issue.md", **subject):
-    return reported(parse(of_text("issue", address, text)), **subject)
+    return summarise_report(parse(report_from_text("issue", address, text)), **subject)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from packaging.version import Version
 
 from harness.base.model.release import Download, Release
 from harness.reports.parsing.draft import WantedReleases
-from harness.reports.parsing.start_releases import horizon, minor_before, starts, whole_range
+from harness.reports.parsing.start_releases import choose_start_releases, horizon, minor_before, releases_in_range
 from harness.reports.parsing.versions import VersionMentions
 
 
@@ -34,7 +34,7 @@ def yearly(versions):
 
 def tried(releases, named=(), day=None):
     mentioned = VersionMentions(named=tuple(map(Version, named)))
-    return [str(version) for version in starts(releases, "*", mentioned, day)]
+    return [str(version) for version in choose_start_releases(releases, "*", mentioned, day)]
 
 
 def test_a_minor_release_may_stand_for_its_patches():
@@ -73,7 +73,7 @@ def test_the_next_release_comes_second_if_the_named_one_has_no_wheel():
     [(10, WantedReleases(("*",))), (11, WantedReleases((">=1.0",), "minors")), (31, WantedReleases((">=1.0",), "10"))],
 )
 def test_a_long_range_is_thinned_out(count, wanted):
-    assert whole_range("*", undated(f"1.{minor}" for minor in range(count))) == wanted
+    assert releases_in_range("*", undated(f"1.{minor}" for minor in range(count))) == wanted
 
 
 def test_the_minor_release_before_is_its_last_final_patch():

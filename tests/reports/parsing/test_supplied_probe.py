@@ -2,7 +2,7 @@ import pytest
 
 from harness import InputError
 from harness.reports.parsing.parsed import parse
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 from harness.reports.parsing.supplied_probe import SuppliedProbe
 
 
@@ -15,7 +15,7 @@ def test_a_probe_that_cannot_run_is_refused(text, message):
 
 
 def test_a_probe_gets_the_usual_imports_and_the_reports_launcher():
-    parsed = parse(of_text("issue", "issue.md", "Run `torchrun --nproc_per_node 3 train.py`."))
+    parsed = parse(report_from_text("issue", "issue.md", "Run `torchrun --nproc_per_node 3 train.py`."))
     interpretation = SuppliedProbe("probes/mine.py", "np.zeros(1)").framed(parsed, "widget")
     assert interpretation.source == "import numpy as np\nnp.zeros(1)\n"
-    assert (interpretation.launcher, interpretation.given) == ("torchrun:3", "mine.py")
+    assert (interpretation.launcher, interpretation.supplied_probe_name) == ("torchrun:3", "mine.py")

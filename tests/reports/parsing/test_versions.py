@@ -4,7 +4,7 @@ from packaging.version import Version
 from harness.base.model.release import Release
 from harness.base.model.report import Post, Report
 from harness.reports.parsing.parsed import parse
-from harness.reports.parsing.versions import VersionMentions, last_seen, mentions
+from harness.reports.parsing.versions import VersionMentions, find_version_mentions, last_seen
 
 RELEASES = {Version(version): Release(version=version, files=()) for version in ("1.0", "1.1", "1.2")}
 
@@ -18,7 +18,7 @@ RELEASES = {Version(version): Release(version=version, files=()) for version in 
     ],
 )
 def test_which_release_is_called_good(text, good):
-    assert list(map(str, mentions(text, {"widget"}, RELEASES).good)) == good
+    assert list(map(str, find_version_mentions(text, {"widget"}, RELEASES).good)) == good
 
 
 @pytest.mark.parametrize(
@@ -47,10 +47,10 @@ def test_a_comment_says_on_which_release_the_bug_was_seen(comment, is_seen):
 
 
 def test_a_development_version_stands_for_its_release_but_was_not_seen_there():
-    mentioned = mentions("It fails on widget 1.2.dev3", {"widget"}, RELEASES)
+    mentioned = find_version_mentions("It fails on widget 1.2.dev3", {"widget"}, RELEASES)
     assert (mentioned.named, mentioned.seen_on, mentioned.unreleased) == ((Version("1.2"),), [], True)
 
 
 @pytest.mark.parametrize("text", ["I use Python 1.2", "I use numpy 1.2", "f(size=1.2)"])
 def test_other_numbers_are_not_versions_of_the_subject(text):
-    assert mentions(text, {"widget"}, RELEASES).named == ()
+    assert find_version_mentions(text, {"widget"}, RELEASES).named == ()

@@ -9,7 +9,7 @@ from support.tables import did as outcome_from_text
 
 from harness.base.model.release import Download, Release
 from harness.reports.parsing.flags import Flags
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 from harness.reports.reproduction.context import open_context
 from harness.reports.reproduction.probe_runner import ProgramRuns
 from harness.reports.reproduction.table_builder import TableBuilder
@@ -70,7 +70,7 @@ def context_of():
 
     def open_report(report, script=None, **flags):
         if isinstance(report, str):
-            report = of_text("issue", "issue.md", report)
+            report = report_from_text("issue", "issue.md", report)
         return open_context(report, Flags(**flags), lambda name: RELEASES, script)
 
     return open_report

@@ -4,7 +4,7 @@ import pytest
 from support.tables import BOOM
 
 from harness.base.model.report import Post
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 from harness.reports.parsing.supplied_probe import SuppliedProbe
 
 WITH_CODE = f"# A bug in widget 1.0\n```pycon\n>>> import widget\n>>> widget.f()\n{BOOM}\n```\n"
@@ -17,7 +17,7 @@ def authors(builder):
 
 
 def with_comment(text, lead, session, *, by_maintainer=False):
-    report = of_text("issue", "issue.md", text)
+    report = report_from_text("issue", "issue.md", text)
     comment = Post(
         text=f"{lead}\n```pycon\n>>> import widget\n>>> {session}\n```\n", comment=1, by_maintainer=by_maintainer
     )

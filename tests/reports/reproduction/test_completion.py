@@ -6,7 +6,7 @@ from support.tables import BOOM
 from support.tables import did as outcome
 
 from harness.base.model.observation import ObservedError, Statement
-from harness.reports.parsing.outcomes import raising
+from harness.reports.parsing.outcomes import error_outcome
 from harness.reports.reproduction.completion import complete_program
 from harness.reports.reproduction.probe_runner import ProgramRuns
 
@@ -48,7 +48,7 @@ def printing(text):
 def lacking(module):
     error = ObservedError(type="ModuleNotFoundError", message=f"No module named {module!r}", missing_module=module)
     rank = made_up.returned(statements=(Statement(number=1, error=error),))
-    return rank, {0: WORKS, 1: replace(raising((error,), "probe"), lacks="a name")}
+    return rank, {0: WORKS, 1: replace(error_outcome((error,), "probe"), lacks="a name")}
 
 
 def test_a_name_that_the_subject_has_is_imported(context_of):
@@ -65,22 +65,22 @@ def test_what_the_look_up_prints_is_used_only_if_it_is_an_import(context_of):
 
 def test_a_known_package_that_a_run_lacked_is_pinned(context_of):
     def needs_yaml(program):
-        if "pyyaml" in program.setting.pins:
+        if "pyyaml" in program.settings.pins:
             return made_up.returned(), {0: WORKS, 1: WORKS}
         return lacking("yaml")
 
-    assert completed(context_of(report("import widget", "widget.f()")), needs_yaml).setting.pins == {"pyyaml": "*"}
+    assert completed(context_of(report("import widget", "widget.f()")), needs_yaml).settings.pins == {"pyyaml": "*"}
 
 
 def test_a_package_with_the_modules_name_is_kept_only_if_it_helps(context_of):
     def needs_rulers(program):
-        if "rulers" in program.setting.pins:
+        if "rulers" in program.settings.pins:
             return made_up.returned(), {0: WORKS, 1: WORKS}
         return lacking("rulers")
 
     context = context_of(report("import widget", "import rulers"))
-    assert completed(context, needs_rulers).setting.pins == {"rulers": "*"}
-    assert completed(context, lambda program: lacking("rulers")).setting.pins == {}
+    assert completed(context, needs_rulers).settings.pins == {"rulers": "*"}
+    assert completed(context, lambda program: lacking("rulers")).settings.pins == {}
 
 
 def hanging_at_wait(program):

@@ -55,7 +55,11 @@ def case(name, answer, *lines, **more):
             "a field that the report names", "changed in 1.1", line("T(a)", "T(a, rows=0)"), words=frozenset({"rows"})
         ),
         case(
-            "a dependency's change is passed", "changed in 1.2", line("1", "2", "2"), line("5", "5", "7"), cleared={0}
+            "a dependency's change is passed",
+            "changed in 1.2",
+            line("1", "2", "2"),
+            line("5", "5", "7"),
+            ignored_rows={0},
         ),
         case("an error stays", "open", line(BOOM, BOOM, pasted=BOOM)),
         case("an error is reworded", "open", line(BOOM, REWORDED, pasted=BOOM)),

@@ -5,7 +5,7 @@ from support.tables import BOOM
 from support.tables import did as outcome
 
 from harness.base.model.observation import ObservedError
-from harness.reports.parsing.outcomes import raising
+from harness.reports.parsing.outcomes import error_outcome
 from harness.reports.parsing.script import read_script
 from harness.reports.parsing.supplied_probe import SuppliedProbe
 from harness.reports.reproduction import gate, no_claim
@@ -13,7 +13,7 @@ from harness.reports.reproduction import gate, no_claim
 CODE = "# A bug in widget 1.0\n```python\nimport widget\nwidget.f()\n```\n"
 PASTED_ERROR = f"```\n{BOOM}\n```\n"
 NO_MODULE = ObservedError(type="ModuleNotFoundError", message="No module named 'rulers'", missing_module="rulers")
-LACKS_MODULE = replace(raising((NO_MODULE,), "probe"), lacks="a name")
+LACKS_MODULE = replace(error_outcome((NO_MODULE,), "probe"), lacks="a name")
 
 
 def details_of(builder):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from support.tables import BOOM
 
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 from harness.reports.parsing.script import read_script
 from harness.reports.reproduction.reproduction_search import ReproductionSearch
 
@@ -49,8 +49,8 @@ def test_the_search_stops_at_the_first_release_that_shows_the_error(search):
 
 
 def test_the_dependencies_at_the_date_of_the_report_are_tried(search):
-    report = replace(of_text("issue", "issue.md", RAISES), day=datetime(2024, 3, 1, tzinfo=UTC))
-    outcomes = {"widget.f()": lambda program: BOOM if program.setting.as_of else "5"}
+    report = replace(report_from_text("issue", "issue.md", RAISES), day=datetime(2024, 3, 1, tzinfo=UTC))
+    outcomes = {"widget.f()": lambda program: BOOM if program.settings.as_of else "5"}
     assert search(report, outcomes)[0] == "widget 1.0 with the dependencies as of 2024-03-01"
 
 

@@ -5,7 +5,7 @@ from support.made_up import entry, evidence, raised, record, run
 
 from harness.base.model.record import About, Blame, Change, Outcome, Reported, Side
 from harness.base.model.ruling import Ruling
-from harness.results.pages.answer import answer, exhibit
+from harness.results.pages.answer import build_answer, example_cell
 
 
 def record_of(*cells, releases=2, **fields):
@@ -13,7 +13,7 @@ def record_of(*cells, releases=2, **fields):
 
 
 def facts(made):
-    return dict(answer(made).facts)
+    return dict(build_answer(made).facts)
 
 
 def with_dependencies(version, sign):
@@ -48,7 +48,7 @@ def blame(good, bad, **fields):
     ],
 )
 def test_the_headline_says_whether_it_is_fixed(signs, fields, headline):
-    assert answer(record(signs, **fields)).headline == headline
+    assert build_answer(record(signs, **fields)).headline == headline
 
 
 @pytest.mark.parametrize(
@@ -66,19 +66,19 @@ def test_the_headline_says_whether_it_is_fixed(signs, fields, headline):
     ],
 )
 def test_a_doubtful_clean_release_is_not_called_the_fix(made, reason):
-    assert answer(made).headline == f"Reproduced on widget 1; no fix seen: {reason}."
+    assert build_answer(made).headline == f"Reproduced on widget 1; no fix seen: {reason}."
 
 
 def test_the_headline_names_the_launcher_and_the_workaround():
     cells = [entry(2, "G"), entry(2, "B", launcher="torchrun:1"), entry(2, "B", launcher="torchrun:2")]
     workaround = entry(2, "G", launcher="torchrun:2", workaround="cast to float", effect="works")
-    headline = answer(record_of(*cells, workaround)).headline
+    headline = build_answer(record_of(*cells, workaround)).headline
     assert headline == "Still open in widget 2, with torchrun. Workaround: cast to float."
 
 
 def test_unexplained_dependency_changes_give_a_command_that_finds_the_cause():
     made = record_of(with_dependencies(1, "B"), with_dependencies(2, "G"), about=About(path="my recipes/bug.yaml"))
-    assert answer(made).headline == (
+    assert build_answer(made).headline == (
         "Reproduced on widget 1; 2 is clean, but dependencies changed too "
         "(to find the cause, run `repro bisect 'my recipes/bug.yaml'`)."
     )
@@ -96,7 +96,7 @@ def test_the_subject_gets_no_credit_for_a_fix_in_a_dependency(fields, ending):
     bad = with_dependencies(1, "B")
     good = with_dependencies(2, "G")
     made = record_of(bad, good, blames=(blame(good, bad, **fields),))
-    assert answer(made).headline == f"Reproduced on widget 1; {ending}"
+    assert build_answer(made).headline == f"Reproduced on widget 1; {ending}"
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_the_headline_names_the_dependency_that_introduced_the_bug(fields, cause
     good = with_dependencies(1, "G")
     bad = with_dependencies(2, "B")
     made = record_of(good, bad, blames=(blame(good, bad, package="dep", **fields),))
-    assert answer(made).headline == f"Still open in widget 2. Caused by {cause}."
+    assert build_answer(made).headline == f"Still open in widget 2. Caused by {cause}."
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_the_headline_names_the_dependency_that_introduced_the_bug(fields, cause
 )
 def test_another_value_is_a_change_and_not_a_fix(statements, advice):
     cells = [entry(1, "B", seen="printed: 5"), entry(2, "G", outcome=Outcome(kind="value", text="7"))]
-    headline = answer(record_of(*cells, about=About(statements=statements))).headline
+    headline = build_answer(record_of(*cells, about=About(statements=statements))).headline
     assert headline == f"Not known to be fixed: widget changed in 2, from `5` to `7`. {advice}"
 
 
@@ -134,25 +134,25 @@ def change_record(*, exact, **fields):
 
 
 def test_a_change_without_cells_quotes_both_sides():
-    result = answer(change_record(exact=False))
+    result = build_answer(change_record(exact=False))
     assert result.headline.startswith("Changed after widget 1 and no later than 3. ")
     assert result.failure == ("f()", "  1, Python 3.9: a", "                 b", "  3, Python 3.9: c")
 
 
 def test_an_accepted_change_is_a_fix_that_names_the_ruling():
     made = change_record(exact=True, ruling=Ruling(ruling="accepted", release="3"))
-    assert answer(made).headline == "Fixed in widget 3: a maintainer has accepted this change as the fix."
+    assert build_answer(made).headline == "Fixed in widget 3: a maintainer has accepted this change as the fix."
     assert facts(made) == {"Ruling": "a maintainer has accepted the change in 3 as the fix"}
 
 
 def test_without_a_verdict_the_failure_says_what_prevented_one():
     made = record_of(entry(1, "?", detail="KeyError: 0"))
-    assert answer(made).failure == ("Failed for another reason on 1: KeyError: 0",)
+    assert build_answer(made).failure == ("Failed for another reason on 1: KeyError: 0",)
 
 
 def test_the_example_is_the_newest_cell_that_always_reproduces():
     cells = [entry(version, sign, evidence=evidence(run(raised()))) for version, sign in enumerate("BBFG", 1)]
-    assert exhibit(record_of(*cells)).version == "2"
+    assert example_cell(record_of(*cells)).version == "2"
 
 
 @pytest.mark.parametrize(

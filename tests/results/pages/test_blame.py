@@ -5,10 +5,10 @@ from harness.base.model.blame import PYTHON, Culprit
 from harness.base.model.record import Blame
 from harness.base.model.verdict import Verdict
 from harness.results.pages.blame import (
-    blame_in_words,
+    describe_blame,
     describe_cause_between_dates,
     describe_version_changes,
-    explanation,
+    explain_culprit,
 )
 
 GOOD = entry(1, "G")
@@ -55,7 +55,7 @@ def blame(good, bad, as_of="release", **fields):
 )
 def test_an_explanation_lists_the_changes_and_claims_only_what_was_shown(culprit, conclusion):
     changes = "Dependencies changed too, from the clean release to the affected one: dep 4 → 5."
-    assert explanation(culprit, {"dep": ("4", "5")}, GOOD, BAD, "3.12") == f"{changes} {conclusion}"
+    assert explain_culprit(culprit, {"dep": ("4", "5")}, GOOD, BAD, "3.12") == f"{changes} {conclusion}"
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,9 @@ def test_an_explanation_lists_the_changes_and_claims_only_what_was_shown(culprit
     ],
 )
 def test_different_pythons_are_always_mentioned(culprit, ending):
-    assert explanation(culprit, {}, GOOD.but(python="3.9"), BAD, "3.11") == f"They ran on Python 3.9 and 3.12{ending}"
+    assert (
+        explain_culprit(culprit, {}, GOOD.but(python="3.9"), BAD, "3.11") == f"They ran on Python 3.9 and 3.12{ending}"
+    )
 
 
 def test_a_long_list_of_changes_is_cut():
@@ -96,7 +98,7 @@ def test_a_long_list_of_changes_is_cut():
     ],
 )
 def test_the_older_side_is_named_first(stored, sides):
-    assert blame_in_words(stored) == f"Between {sides}: Why."
+    assert describe_blame(stored) == f"Between {sides}: Why."
 
 
 @pytest.mark.parametrize(

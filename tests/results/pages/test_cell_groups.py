@@ -1,7 +1,7 @@
 import pytest
 from support.made_up import entry, record
 
-from harness.results.pages.cell_groups import CellGroupNames, describe_versions_briefly, spans
+from harness.results.pages.cell_groups import CellGroupNames, describe_versions, describe_versions_briefly
 
 PLAIN = entry(1, "B")
 ONE_RANK = entry(1, "B", launcher="torchrun:1")
@@ -10,7 +10,7 @@ TWO_GPUS = entry(1, "B", launcher="torchrun:2", variant="cuda")
 
 
 def test_a_range_never_includes_a_release_that_is_not_meant():
-    assert spans(record("......"), ["1", "2", "3", "5", "6"]) == "1 to 3, 5 and 6"
+    assert describe_versions(record("......"), ["1", "2", "3", "5", "6"]) == "1 to 3, 5 and 6"
 
 
 def test_a_brief_range_of_clean_releases_does_not_reach_across_an_affected_one():

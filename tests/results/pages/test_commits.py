@@ -2,7 +2,7 @@ import pytest
 from support.made_up import entry, record
 
 from harness.base.model.commits import Commit, CommitSearch
-from harness.results.pages.answer import answer
+from harness.results.pages.answer import build_answer
 from harness.results.pages.commits import commit_links, describe_search
 
 COMMIT = Commit(hash="a" * 40, title="Speed up", date="2024-01-02T03:04:05Z", link="https://example.test/c/a")
@@ -42,7 +42,7 @@ def test_commits_without_an_answer_leave_a_range():
     [(COMMIT, "Introduced by aaaaaaaaaaaa."), (None, "The search could not narrow it down to one commit.")],
 )
 def test_without_releases_the_search_is_the_headline(commit, headline):
-    result = answer(record("", commits=(search(commit=commit),)))
+    result = build_answer(record("", commits=(search(commit=commit),)))
     assert result.headline == headline
     assert [label for label, _ in result.facts] == ["Began in"]
 

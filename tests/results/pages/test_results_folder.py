@@ -6,7 +6,7 @@ from harness import Progress
 from harness.base.model.ruling import Ruling
 from harness.base.model.state import State
 from harness.base.model.tracker import IssueAnswer, Tracker
-from harness.results.pages.results_folder import redraw, write_everything, write_note
+from harness.results.pages.results_folder import update_pages, write_everything, write_note
 
 DISMISSED = record("B", ruling=Ruling(ruling="dismissed"))
 
@@ -16,10 +16,10 @@ def file_names(folder):
 
 
 def test_a_note_is_updated_with_the_table_but_never_created(tmp_path):
-    redraw(tmp_path, record("B"), Progress())
+    update_pages(tmp_path, record("B"), Progress())
     assert file_names(tmp_path) == ["README.md"]
     write_note(tmp_path, record("B"), Progress())
-    redraw(tmp_path, record("BG"), Progress())
+    update_pages(tmp_path, record("BG"), Progress())
     assert "Fixed in widget 2" in (tmp_path / "evidence.md").read_text()
 
 

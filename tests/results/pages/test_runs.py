@@ -3,7 +3,7 @@ from support.made_up import entry, evidence, raised, record, returned, run
 
 from harness.base.model.observation import Statement
 from harness.base.model.record import About
-from harness.results.pages.runs import failing_statement, output_sections, source_lines, telling_seed
+from harness.results.pages.runs import failing_statement, flaky_hash_seed, output_sections, source_lines
 
 TRACEBACK = """\
   File "/work/bug.py", line 3, in <module>
@@ -41,7 +41,7 @@ def test_the_failing_statement_is_quoted_whole_if_it_is_known(probe, rank, state
 @pytest.mark.parametrize(("sign", "seed"), [("F", "2"), ("B", None)])
 def test_only_a_flaky_cell_keeps_the_seed_of_its_failing_run(sign, seed):
     runs = [run(returned(hash_seed="1"), result="clean"), run(raised(hash_seed="2"), result="symptom")]
-    assert telling_seed(entry(1, sign, evidence=evidence(*runs))) == seed
+    assert flaky_hash_seed(entry(1, sign, evidence=evidence(*runs))) == seed
 
 
 @pytest.mark.parametrize(("stderr", "title"), [(TRACEBACK, "rank 0, stderr"), ("", "rank 0, traceback")])

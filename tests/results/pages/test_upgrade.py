@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from harness.base.model.upgrade import COMMAND, Blamed, Cause, Fix, Upgrade
-from harness.results.pages.upgrade import in_lines, in_markdown
+from harness.results.pages.upgrade import as_markdown, terminal_lines
 
 WIDGET = Blamed(package="widget", good="1", bad="4", last_good="2", first_bad="3")
 CAUSE = Cause(packages=(WIDGET,), tests=("test_a",), error="KeyError")
@@ -15,7 +15,7 @@ def upgrade(*causes, **fields):
 
 
 def lines(*causes, **fields):
-    return list(in_lines(upgrade(*causes, **fields)))
+    return list(terminal_lines(upgrade(*causes, **fields)))
 
 
 def test_a_whole_answer_has_the_cause_its_facts_and_the_advice():
@@ -92,6 +92,6 @@ def test_a_long_error_is_cut():
 
 def test_markdown_has_errors_and_commands_as_code_and_the_changelog_as_a_link():
     cause = replace(CAUSE, packages=(replace(WIDGET, changelog="https://example.test/news"),), error="<b>")
-    text = in_markdown(upgrade(cause, fix=FIX))
+    text = as_markdown(upgrade(cause, fix=FIX))
     assert "- **Changelog:** <https://example.test/news>\n\n```text\n<b>\n```" in text
     assert "To apply it:\n\n```text\nuv add 'widget<3'\n```" in text

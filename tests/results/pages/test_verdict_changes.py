@@ -1,11 +1,11 @@
 import pytest
 from support.made_up import entry, record
 
-from harness.results.pages.verdict_changes import news
+from harness.results.pages.verdict_changes import describe_verdict_changes
 
 
 def changes(before, after):
-    return news(record(after), {cell.key: cell for cell in record(before).cells})
+    return describe_verdict_changes(record(after), {cell.key: cell for cell in record(before).cells})
 
 
 @pytest.mark.parametrize(
@@ -34,5 +34,5 @@ def test_the_same_verdict_an_untestable_release_and_a_first_run_are_not_reported
 def test_the_series_is_named_if_there_are_several():
     old_cells = (entry(1, "B"), entry(1, "G", launcher="torchrun:2"))
     made = record("..", cells=(*old_cells, entry(2, "G")))
-    (line,) = news(made, {cell.key: cell for cell in old_cells})
+    (line,) = describe_verdict_changes(made, {cell.key: cell for cell in old_cells})
     assert line.startswith("[plain python] widget 2: not reproduced")

@@ -5,7 +5,7 @@ import pytest
 from support.made_up import entry, ran, record
 
 from harness import RecordError
-from harness.results.storage.records import RecordStore, forget_record
+from harness.results.storage.records import RecordStore, delete_record
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_a_large_record_survives_a_crash_in_the_middle_of_a_write(record_store):
     reopened = RecordStore(record_store.folder)
     reopened.add([entry(601, "G")])
     assert len(RecordStore(record_store.folder).record.cells) == 602
-    reopened.revise()
+    reopened.set_fields()
     assert len(json.loads((record_store.folder / "results.json").read_text())["cells"]) == 602
 
 
@@ -174,7 +174,7 @@ def test_two_stores_of_one_folder_keep_each_others_cells(record_store):
 
 def test_a_retired_cell_goes_to_the_history_only_if_it_has_a_verdict(record_store):
     record_store.add([entry(1, "B"), entry(2, "-", verdict=None), entry(3, "G")])
-    record_store.retire(lambda cell: cell.version != "3")
+    record_store.move_to_history(lambda cell: cell.version != "3")
     stored = RecordStore(record_store.folder).record
     assert stored.cells == (entry(3, "G"),)
     assert stored.history == (entry(1, "B", stale=True),)
@@ -188,5 +188,5 @@ def test_a_missing_record_gives_the_command_that_makes_it(tmp_path):
 def test_forgetting_a_record_keeps_its_locks(tmp_path):
     for name in ("results.json", "results.journal", "locks"):
         (tmp_path / name).touch()
-    forget_record(tmp_path)
+    delete_record(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["locks"]

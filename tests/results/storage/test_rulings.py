@@ -2,7 +2,7 @@ import pytest
 
 from harness import RecordError
 from harness.base.model.ruling import Ruling
-from harness.results.storage.rulings import keep_ruling, read_ruling
+from harness.results.storage.rulings import read_ruling, write_ruling
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +14,7 @@ def ruling_file(tmp_path, monkeypatch):
 
 def test_a_ruling_is_read_back_as_it_was_written():
     ruling = Ruling(ruling="accepted", release="1.10", code="0123", day="2025-01-01")
-    keep_ruling("bug", ruling)
+    write_ruling("bug", ruling)
     assert read_ruling("bug") == ruling
 
 

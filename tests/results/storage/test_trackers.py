@@ -14,7 +14,7 @@ def issue(number, **fields):
 @pytest.fixture
 def tracker(tmp_path):
     folder = TrackerFolder(tmp_path / "_trackers/widget")
-    folder.describe(Tracker(address="https://example.test/a/widget", name="a/widget", checked="2025", rows=()))
+    folder.write_header(Tracker(address="https://example.test/a/widget", name="a/widget", checked="2025", rows=()))
     return folder
 
 
@@ -26,17 +26,17 @@ def test_issues_with_the_same_failure_point_to_the_lowest_other_one():
 
 
 def test_an_archived_answer_leaves_the_page_and_can_still_be_read(tmp_path, tracker):
-    tracker.keep(issue(1))
-    tracker.keep(issue(2))
-    tracker.shelve([1, 99])
+    tracker.write_row(issue(1))
+    tracker.write_row(issue(2))
+    tracker.archive([1, 99])
     assert trackers_in(tmp_path)["widget"].rows == (issue(2),)
     assert tracker.row(1) == issue(1)
 
 
 def test_a_damaged_answer_counts_as_missing_and_does_not_revive_an_older_one(tracker):
-    tracker.keep(issue(1, said="old"))
-    tracker.shelve([1])
-    tracker.keep(issue(1, said="new"))
+    tracker.write_row(issue(1, said="old"))
+    tracker.archive([1])
+    tracker.write_row(issue(1, said="new"))
     (tracker.folder / "1.json").write_text("{")
     assert tracker.row(1) is None
     assert tracker.read().rows == ()
@@ -49,6 +49,6 @@ def test_a_damaged_tracker_file_is_named(tracker):
 
 
 def test_a_record_is_traced_to_the_repository_of_its_issue(tmp_path, tracker):
-    tracker.keep(issue(1, record="widget_1", basis=Basis(repository="a/widget")))
+    tracker.write_row(issue(1, record="widget_1", basis=Basis(repository="a/widget")))
     assert trackers_with_record(tmp_path, 1, "widget_1") == ["a/widget"]
     assert trackers_with_record(tmp_path, 1, "gadget_1") == []

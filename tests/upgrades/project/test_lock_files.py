@@ -3,7 +3,7 @@ import json
 import pytest
 
 from harness.base.errors import InputError
-from harness.recipes.requirements import markers_of
+from harness.recipes.requirements import marker_environment
 from harness.upgrades.project.lock_files import LockReader
 from harness.upgrades.project.manifest import Group, Manifest
 from harness.upgrades.project.requirements_files import requirements_files_among
@@ -51,7 +51,7 @@ def read(content, name="lock.txt", **others):
         None,
         [Manifest(name="app")],
         [Group("group", "test", ()), Group("group", "dev", ())],
-        markers_of("3.12.1", "x86_64"),
+        marker_environment("3.12.1", "x86_64"),
     )
     return reader.read([name], files.get)
 

@@ -8,7 +8,7 @@ from support.upgrades import CRASH, SKIP, FakeSuite, answer, open_search
 
 from harness.base.errors import Stopped
 from harness.base.model.upgrade import Upgrade
-from harness.results.pages.upgrade import in_lines
+from harness.results.pages.upgrade import terminal_lines
 from harness.upgrades.search.answer import with_findings
 from harness.upgrades.search.results import Failure
 
@@ -64,7 +64,7 @@ def test_the_first_bad_release_is_the_first_that_fails_whatever_its_error():
 def test_a_release_is_not_said_to_break_the_tests_that_a_later_one_broke():
     tests = {"f": fails_on("widget", "2 3"), "g": fails_on("widget", "3")}
     upgrade = answer({"widget": "1 2 3"}, "widget==1", "widget==3", tests)
-    assert next(in_lines(upgrade)).startswith("widget 2 broke 1 test, and 3 breaks 2.")
+    assert next(terminal_lines(upgrade)).startswith("widget 2 broke 1 test, and 3 breaks 2.")
 
 
 def test_a_release_that_the_advice_would_bring_and_that_breaks_another_test_is_avoided():

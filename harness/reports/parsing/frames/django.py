@@ -86,10 +86,10 @@ def _stand_in_models(steps: Sequence[Step]) -> Iterator[Step]:
 
 def _with_tables(steps: Sequence[Step]) -> Iterator[Step]:
     """Yield the steps, with steps that create the tables before they are needed. Tests are run as Django's tests."""
-    positions_needing_tables = project.needing_tables(statement_of(step.code) for step in steps)
+    positions_needing_tables = project.positions_needing_tables(statement_of(step.code) for step in steps)
     for position, step in enumerate(steps):
         if position in positions_needing_tables:
-            yield Step(project.TABLES)
+            yield Step(project.MAKE_TABLES)
         if step.kind == "shown":
             yield replace(step, code=_UNITTEST_CALL.sub(r"frame.run_test(\g<test>)", step.code))
         else:
@@ -111,7 +111,7 @@ def _management_calls(parsed: ParsedReport) -> Iterator[str]:
         if arguments and arguments[0] in _RUNNABLE_COMMANDS:
             yield _frame_call("manage", arguments)
     yield _frame_call("manage", ["check"])
-    if "makemigrations" in parsed.own_text:
+    if "makemigrations" in parsed.main_text:
         yield _frame_call("manage", ["makemigrations"])
 
 
@@ -127,10 +127,10 @@ def _in_a_project(parsed: ParsedReport, interpretation: Interpretation) -> Inter
         return interpretation
     steps = interpretation.steps
     settings = project.literal_settings(statement_of(step.code) for step in steps)
-    setup = [Step(code) for code in project.start(_app_name(interpretation.source), settings)]
+    setup = [Step(code) for code in project.setup_statements(_app_name(interpretation.source), settings)]
 
     final_calls: list[str] = []
-    if not interpretation.given:
+    if not interpretation.supplied_probe_name:
         final_calls += _template_calls(parsed)
         defines_a_model = re.search(r"(?m)^class \w+\(.*Model", interpretation.source)
         if settings or defines_a_model:
@@ -141,9 +141,9 @@ def _in_a_project(parsed: ParsedReport, interpretation: Interpretation) -> Inter
     return replace(
         interpretation,
         steps=(*setup, *_stand_in_models(steps), *_with_tables(steps), *final_steps),
-        files={**interpretation.files, **project.files()},
-        homes=_LOOKUP_MODULES,
-        prepares=len(setup),
+        files={**interpretation.files, **project.support_files()},
+        lookup_modules=_LOOKUP_MODULES,
+        setup_step_count=len(setup),
     )
 
 

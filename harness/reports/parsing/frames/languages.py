@@ -72,7 +72,7 @@ def frame(parsed: ParsedReport, subject: str, interpretations: list[Interpretati
         return interpretations
     steps = []
     for block in parsed.blocks:
-        if block.is_fenced and parsed.is_in_main_post(block) and label_of(block.lead) != "wished":
+        if block.is_fenced and parsed.is_in_main_post(block) and label_of(block.lead) != "expected":
             for statement, output in _statements_in(block, languages):
                 steps.append(Step(call.format(repr(statement)), "typed", block, result=output))
     if not steps:

@@ -16,7 +16,7 @@ def _with_figures_drawn(interpretation: Interpretation) -> Interpretation:
     """Define `fig` and `ax` if the report assumes them, and draw after each block and each `show()`."""
     undefined = undefined_names([step.code for step in interpretation.steps])
     if "ax" in undefined or "fig" in undefined:
-        interpretation = interpretation.adding(["fig, ax = plt.subplots()"])
+        interpretation = interpretation.with_statements(["fig, ax = plt.subplots()"])
     if "plt" not in interpretation.source:
         return interpretation
     steps = []

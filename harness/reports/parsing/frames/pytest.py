@@ -70,7 +70,7 @@ def _names_only_these_files(command: Step, file_names: Collection[str]) -> bool:
 def _default_command(parsed: ParsedReport, files: Mapping[str, str]) -> Step:
     words = ["pytest"]
     # Each release has new warnings. They do not count as a change, unless the report is about warnings.
-    if "warn" not in parsed.own_text.lower():
+    if "warn" not in parsed.main_text.lower():
         words += ["-W", "ignore"]
     words += [name for name in _test_files(files) if not _COLLECTED_BY_DEFAULT.search(name)]
     return Step(" ".join(words), "shown")

@@ -36,7 +36,7 @@ def _literal_settings(parsed: ParsedReport) -> list[str]:
 
 def _conf_py(parsed: ParsedReport, files: Mapping[str, str]) -> str:
     """Return the project's conf.py: defaults first, so that the report's own settings override them."""
-    text = parsed.own_text.lower()
+    text = parsed.main_text.lower()
     extensions = [f"sphinx.ext.{name}" for name in _EXTENSIONS if name in text or name == "autodoc"]
     defaults = ["import sys", "sys.path.insert(0, '.')", "master_doc = 'index'", f"extensions = {extensions}"]
     reported_settings = files.get("conf.py") or "\n".join(_literal_settings(parsed))
@@ -45,7 +45,7 @@ def _conf_py(parsed: ParsedReport, files: Mapping[str, str]) -> str:
 
 def _unnamed_page(parsed: ParsedReport) -> str:
     """Return the first reStructuredText in the report that is not a named file, or "" if there is none."""
-    directive = _INLINE_AUTODOC_DIRECTIVE.search(parsed.own_text)
+    directive = _INLINE_AUTODOC_DIRECTIVE.search(parsed.main_text)
     if directive:
         return directive[1]
     for block in parsed.unnamed_blocks:

@@ -26,7 +26,7 @@ def frame(parsed: ParsedReport, subject: str, interpretations: list[Interpretati
     framed = []
     for interpretation in interpretations:
         if _is_from_sympy_console(interpretation):
-            framed.append(interpretation.adding(_ENABLE_DRAWING))
+            framed.append(interpretation.with_statements(_ENABLE_DRAWING))
         else:
             framed.append(interpretation)
     return framed

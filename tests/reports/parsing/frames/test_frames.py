@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.reports.parsing.interpret import readings_of
+from harness.reports.parsing.interpret import interpretations_of
 from harness.reports.parsing.parsed import parse
-from harness.reports.parsing.report import of_text
+from harness.reports.parsing.report import report_from_text
 
 FUNCTION = "def area(radius):\n    pass"
 
@@ -14,7 +14,7 @@ def fenced(text, language=""):
 
 
 def likeliest(subject, text):
-    return readings_of(parse(of_text("issue", "issue.md", text), subject), subject)[0]
+    return interpretations_of(parse(report_from_text("issue", "issue.md", text), subject), subject)[0]
 
 
 def codes(interpretation):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from harness.inside.watchers import clues
+from harness.inside.watchers import matching
 
 
 def raised_by(source):
@@ -36,13 +36,13 @@ def types(descriptions):
 def test_each_kind_of_criterion_looks_at_its_own_part_of_an_error(criterion, matches):
     error = json.JSONDecodeError("\x1b[31mbad\x1b[0m value", "", 0)
     error.add_note("a note")
-    description = clues.describe(error, [criterion], traceback="line 2, in work")
+    description = matching.describe(error, [criterion], traceback="line 2, in work")
     assert (criterion in description["found"]) is matches
 
 
 def test_an_error_whose_str_fails_is_still_described():
     broken = type("Broken", (Exception,), {"__str__": lambda self: 1 / 0, "__module__": "widget"})
-    assert clues.describe(broken(), []) == {
+    assert matching.describe(broken(), []) == {
         "type": "widget.Broken",
         "message": "<the exception's str() failed>",
         "found": [],
@@ -61,7 +61,7 @@ def test_an_error_whose_str_fails_is_still_described():
     ],
 )
 def test_only_the_causes_that_a_traceback_shows_can_match(statement, shown, hidden):
-    explanation = clues.explain([raised_by(f"try: {{}}[0]\nexcept KeyError: {statement}")], [])
+    explanation = matching.explain([raised_by(f"try: {{}}[0]\nexcept KeyError: {statement}")], [])
     assert types(explanation["exceptions"]) == shown
     assert types(explanation["hidden_causes"]) == hidden
 
@@ -71,11 +71,11 @@ def test_errors_that_cause_each_other_are_described_once():
     second = OSError()
     first.__cause__ = second
     second.__cause__ = first
-    assert types(clues.explain([first], [])["exceptions"]) == ["KeyError", "OSError"]
+    assert types(matching.explain([first], [])["exceptions"]) == ["KeyError", "OSError"]
 
 
 def test_a_matching_member_of_a_large_group_is_kept():
     members = [OSError() for _ in range(100)]
     members[50] = KeyError()
-    explanation = clues.explain([ExceptionGroup("", members)], ["class:KeyError"])
+    explanation = matching.explain([ExceptionGroup("", members)], ["class:KeyError"])
     assert types(explanation["exceptions"][20:]) == ["OSError", "KeyError"]
