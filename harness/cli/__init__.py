@@ -8,11 +8,10 @@ import os
 import signal
 import sys
 import traceback
-from argparse import Namespace
 from contextlib import suppress
 from typing import NoReturn
 
-from harness.base.errors import INTERRUPTED, HarnessError, MachineError, as_machine_error
+from harness.base.errors import INTERRUPTED, HarnessError, as_machine_error
 from harness.base.platform import check_platform
 from harness.base.text import escape_controls
 
@@ -29,8 +28,9 @@ def _interrupt(number: int, frame: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def _run_command(arguments: Namespace) -> int:
-    """Run the command. Turn any error into a message on stderr and an exit status."""
+def run(words: list[str]) -> int:
+    """Run `repro` with these arguments, and return its exit status. Any error becomes a message on stderr."""
+    arguments = parse(words)
     try:
         check_platform()
         with debug_log(is_on=arguments.debug), as_machine_error():
@@ -41,23 +41,14 @@ def _run_command(arguments: Namespace) -> int:
         print(f"repro: {escape_controls(str(error))}", file=sys.stderr)
         return error.status
     except KeyboardInterrupt:
-        print("repro: interrupted. Finished cells are kept.", file=sys.stderr)
+        advice = "; --resume runs the rest" if arguments.action == "matrix" else ""
+        print(f"repro: interrupted. Finished cells are kept{advice}.", file=sys.stderr)
         return INTERRUPTED
     except Exception:
         # Python would exit with 1, which means "a verdict changed" here.
         print(escape_controls(traceback.format_exc()), end="", file=sys.stderr)
         print("repro: this is a bug in repro-harness; please report it.", file=sys.stderr)
         return HarnessError.status
-
-
-def run(words: list[str]) -> int:
-    """Run `repro` with these arguments, and return its exit status."""
-    arguments = parse(words)
-    status = _run_command(arguments)
-    is_unfinished = status in (INTERRUPTED, MachineError.status)
-    if is_unfinished and arguments.action == "matrix" and not arguments.dry_run:
-        print("With --resume, the next call runs only the cells that have no verdict yet.", file=sys.stderr)
-    return status
 
 
 def main() -> NoReturn:

@@ -1,4 +1,7 @@
-"""Each command's flags and help. This imports little, so that --help is quick."""
+"""Each command's flags and help. This imports little, so that --help is quick.
+
+It uses argparse and shtab because importing cyclopts alone takes nearly all of the 0.3 s that --help may take.
+"""
 
 import argparse
 import re

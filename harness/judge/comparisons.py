@@ -103,7 +103,8 @@ def _compare_measurements(
     if symptom.slower:
         detail = f"{ratios.format_ratio(ratio)} the time of {baseline}: {median:.3g} s against {baseline_median:.3g} s"
     else:
-        detail = f"{ratios.format_ratio(ratio)} the memory of {baseline}: {format_size(median)} against {format_size(baseline_median)}"
+        sizes = f"{format_size(median)} against {format_size(baseline_median)}"
+        detail = f"{ratios.format_ratio(ratio)} the memory of {baseline}: {sizes}"
     is_lower_bound = any(is_cut_short(symptom, run) for run in runs)
     if is_lower_bound:
         detail = f"at least {detail}"

@@ -290,7 +290,8 @@ def _judge_clean_candidate(entry: Entry, applied: AppliedCandidate, task: CellTa
     It shows a fix only if it could have had the bug, and prints what is known to be right.
     """
     if applied.missing_modules:
-        detail = f"it is clean, but lacks the release's compiled {listed(applied.missing_modules[:3])}, where the bug may lie"
+        modules = listed(applied.missing_modules[:3])
+        detail = f"it is clean, but lacks the release's compiled {modules}, where the bug may lie"
         return replace(entry, verdict=Verdict.OTHER_FAILURE, reason="build", detail=detail, effect="inconclusive")
     committed = task.candidate.committed if task.candidate else None
     if _predates_bug(task.bug, Version(applied.wheel.version), committed):

@@ -1,4 +1,8 @@
-"""Delta debugging over cuts: try large groups of cuts first and then smaller ones, several attempts in parallel."""
+"""Delta debugging over cuts: try large groups of cuts first and then smaller ones, several attempts in parallel.
+
+Existing reducers do not fit. picire cuts lines and characters, and shrinkray needs Python 3.12 and reformats what it
+keeps. This one cuts by syntax, and skips a cut that would leave a name undefined without running it.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor

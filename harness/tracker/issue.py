@@ -94,7 +94,7 @@ def _answer(session: Session, report: Report, flags: Flags, row: IssueAnswer, ea
         with_versions = summarise_report(parsed, saved.subject, session.releases(saved.subject))
         ruling = applicable_ruling(session.results, name, report.address, with_versions)
 
-    is_guess = recipe is not None and not ruling and _is_guess(recipe, basis=basis, earlier=earlier)
+    is_guess = recipe is not None and not ruling and _is_guess(recipe)
     if is_guess and (basis.report, basis.recipe, basis.ruling) != (earlier.report, earlier.recipe, earlier.ruling):
         drafts.discard(session.results, name)
     has_new_release = basis.releases != earlier.releases
@@ -166,10 +166,9 @@ def _is_searched(*, basis: Basis, earlier: Basis) -> bool:
     return basis.recipe == earlier.recipe and not earlier.is_cut_short and not lacks_origin
 
 
-def _is_guess(recipe: Recipe, *, basis: Basis, earlier: Basis) -> bool:
+def _is_guess(recipe: Recipe) -> bool:
     """Say whether the harness made a recipe from the report alone, and no person has edited it or uses it."""
-    is_unedited = seal.may_be_redrafted(recipe) or basis.recipe == earlier.drafted
-    return is_unedited and not drafts.is_probe_shared(recipe)
+    return seal.may_be_redrafted(recipe) and not drafts.is_probe_shared(recipe)
 
 
 def _is_flaky(session: Session, name: str) -> bool:

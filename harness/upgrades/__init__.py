@@ -4,6 +4,6 @@ The user names two sides: the packages before the upgrade (the good side), and a
 
 - `project/` reads the project and its locks.
 - `environments/` turns the locks into wheels, and runs the tests on them.
-- `search/` decides what to run, and needs no engine. Start there.
+- `search/` decides what to run, and needs no engine. Start at `search/upgrade.py`.
 - `applying.py`, `commits.py` and `reporting.py` add the command that applies the fix, the commit and a drafted issue.
 """

@@ -144,9 +144,12 @@ def test_native_windows_is_pointed_to_wsl2(desk, monkeypatch):
 
 @pytest.mark.parametrize(("command", "is_advised"), [("matrix", True), ("bisect", False), ("shrink", False)])
 def test_only_matrix_is_advised_to_resume(double, monkeypatch, command, is_advised):
-    def fill_the_disk(executor, job):
-        raise OSError(errno.ENOSPC, "No space left on device")
+    def fill_the_disk(executor, job, run=FakeExecutor.run):
+        if job.steps[0].lock.versions["widget"] == "2.0":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return run(executor, job)
 
+    double.releases({"1.0": BAD, "2.0": GOOD})
     double.recipe()
     monkeypatch.setattr(FakeExecutor, "run", fill_the_disk)
     stderr = double.repro(command, "bug", status=3).stderr

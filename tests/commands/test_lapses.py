@@ -171,7 +171,7 @@ def test_undo_puts_an_earlier_ruling_back(double, keys):
     earlier = double.write("rulings/issue.yaml", "ruling: dismissed\ncode: of other code\n").read_text()
 
     async def press():
-        async with ReviewScreen(list_pending_changes(double.options()), str).run_test() as pilot:
+        async with ReviewScreen(list_pending_changes(double.options())).run_test() as pilot:
             await pilot.press(*keys)
 
     asyncio.run(press())

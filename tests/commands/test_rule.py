@@ -156,7 +156,7 @@ def test_review_takes_one_key_for_each_ruling_and_can_undo_it(lab):
     items = list_pending_changes(lab.options())
 
     async def press():
-        async with ReviewScreen(items, lambda _: "all of it").run_test() as pilot:
+        async with ReviewScreen(items).run_test() as pilot:
             shown = [str(pilot.app.query_one(name).content) for name in ("#words", "#outcomes")]
             await pilot.press(*"dueadauaus")
             return shown

@@ -69,9 +69,9 @@ def test_a_change_that_a_dependency_makes_is_not_the_subjects(lab):
 def test_an_answer_without_a_claim_says_what_was_tried(lab):
     lab.releases({"1.2": BROKEN})
     notes = tried(lab, RAISES).notes
-    assert (
-        notes[0]
-        == "No run showed ValueError: the bug; the code fails with `KeyError: 'something else'`, so nothing is claimed."
+    assert notes[0] == (
+        "The run on widget 1.2 did not show ValueError: the bug; "
+        "the code fails with `KeyError: 'something else'`, so nothing is claimed."
     )
     assert "  widget 1.2: `widget.work()` gave: KeyError: 'something else'" in notes
     assert not Path("recipes").exists()

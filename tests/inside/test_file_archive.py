@@ -16,7 +16,7 @@ def test_files_come_back_at_their_paths_with_their_links_and_modes(tmp_path):
 
 
 def test_too_much_gives_no_archive_instead_of_a_partial_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(file_archive, "MOST_BYTES", 2000)
+    monkeypatch.setattr(file_archive, "MAX_BYTES", 2000)
     for name in ("first", "second"):
         (tmp_path / name).write_bytes(bytes(1000))
     assert file_archive.pack([str(tmp_path)]) is None

@@ -32,7 +32,7 @@ def test_a_plain_input_is_a_url_or_a_name_on_the_hub():
 
 
 def test_a_factor_may_end_in_x():
-    assert spec(symptom={"slower": "1.5x", "than": "0.9"}).compares.slower == 1.5
+    assert spec(symptom={"slower": "1.5x", "than": "0.9"}).comparison_symptom.slower == 1.5
 
 
 def test_a_value_that_is_repeated_on_an_axis_counts_once():

@@ -205,6 +205,8 @@ class About:
     symptoms: tuple[str, ...] = ()
     statements: tuple[str, ...] = ()
     """The first line of each statement that the recipe judges separately."""
+    failing_statements: tuple[int, ...] = ()
+    """In the record of a change, the numbers of the probe's statements that raise an error on either side."""
     hangs: bool = False
     """Whether one of the symptoms is a hang."""
     warns: bool = False

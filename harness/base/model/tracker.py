@@ -19,7 +19,7 @@ class Basis:
     recipe: str = ""
     """A digest of the issue's recipe."""
     drafted: str = ""
-    """A digest of the recipe as the harness drafted it. It is read from rows that 0.2 stored, and never written."""
+    """Not used. It is kept so that stored rows open whole."""
     code: str = ""
     """A digest of the issue's code. A ruling expires when it changes."""
     results: str = ""

@@ -59,7 +59,10 @@ def matrix(arguments: Namespace) -> int:
         )
     output.print_record(result.record, arguments)
     if result.troubles:
-        return output.print_errors(result.troubles)
+        status = output.print_errors(result.troubles)
+        if any(entry.was_run for entry in result.entries):
+            output.print_to_stderr("With --resume, the next call runs only the cells that have no verdict yet.")
+        return status
     if arguments.candidate:
         checked = [entry for entry in result.entries if entry.candidate]
     else:

@@ -103,8 +103,8 @@ def _content_length(response: requests.Response) -> int | None:
 def _check_room(label: str, *, needed: int, room: int) -> None:
     if needed > room:
         raise InputError(
-            f"{label} is {format_size(needed)} or more, and only {format_size(room)} is left of the size limit for inputs; "
-            "raise it with --max-input"
+            f"{label} is {format_size(needed)} or more, and only {format_size(room)} is left of the size limit "
+            "for inputs; raise it with --max-input"
         )
 
 

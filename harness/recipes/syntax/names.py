@@ -1,4 +1,7 @@
-"""Find the global names that a statement reads and binds."""
+"""Find the global names that a statement reads and binds.
+
+Unlike pyflakes, this also gives the attributes that are taken of an undefined name, which the look-up needs.
+"""
 
 import ast
 import builtins

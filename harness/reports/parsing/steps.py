@@ -1,4 +1,7 @@
-"""Sort the lines of a block into Python statements and pasted text. Prompts such as `>>>` are removed."""
+"""Sort the lines of a block into Python statements and pasted text. Prompts such as `>>>` are removed.
+
+doctest's parser would not do: pasted sessions break its rules of indentation.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

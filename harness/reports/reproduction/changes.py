@@ -10,7 +10,7 @@ from harness.reports.parsing.outcomes import StatementOutcome
 
 from .checks import Checks
 from .columns import RowBoundary
-from .drafting import confirmed_draft, titled_draft
+from .drafting import confirmed_draft
 from .excerpts import excerpts_for
 from .probe_runner import Program
 from .symptom import distinctive_lines
@@ -38,8 +38,8 @@ def quote_changes(builder: TableBuilder, change: RowBoundary) -> tuple[Change, .
     return tuple(changes)
 
 
-def shortest_draft_showing(builder: TableBuilder, change: RowBoundary) -> Draft:
-    """Return the shortest program whose last step does on both sides what it does in the whole. It has no symptom."""
+def shortest_program_showing(builder: TableBuilder, change: RowBoundary) -> Program:
+    """Return the shortest program whose last step does on both sides what it does in the whole."""
     row = change.rows[0]
     whole = builder.program_of(row)
     *shorter, longest = [whole.with_steps(excerpt.positions) for excerpt in excerpts_for(builder, [row])]
@@ -51,8 +51,18 @@ def shortest_draft_showing(builder: TableBuilder, change: RowBoundary) -> Draft:
 
     for program in shorter:
         if does_the_same(program, change.old) and does_the_same(program, change.new):
-            return titled_draft(builder, program)
-    return titled_draft(builder, longest)
+            return program
+    return longest
+
+
+def failing_statements(builder: TableBuilder, program: Program, change: RowBoundary) -> tuple[int, ...]:
+    """Return the numbers of the program's statements that raise an error on either side of a change."""
+    numbers: set[int] = set()
+    for revision in (change.old, change.new):
+        for run in builder.probe_runner.observe(program, revision).runs:
+            for rank in run.ranks:
+                numbers.update(statement.number for statement in rank.statements if statement.error)
+    return tuple(sorted(numbers))
 
 
 def draft_if_accepted(builder: TableBuilder, change: RowBoundary) -> Draft | None:

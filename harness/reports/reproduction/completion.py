@@ -143,7 +143,8 @@ def _lookup_code(
             star_imports.append(step)
 
     wanted = {name: sorted(missing[name]) for name in list(missing)[:_MOST_NAMES]}
-    call = f"find_names.imports_for({context.subject!r}, {wanted!r}, {list(interpretation.lookup_modules)!r}, set(globals()))"
+    modules = list(interpretation.lookup_modules)
+    call = f"find_names.imports_for({context.subject!r}, {wanted!r}, {modules!r}, set(globals()))"
     steps = (
         *interpretation.steps[: interpretation.setup_step_count],
         *star_imports[:_MOST_STAR_IMPORTS],

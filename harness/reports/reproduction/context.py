@@ -334,10 +334,13 @@ def _versions_mentioned(
     """Return the subject's versions that the report names. Two lists of pins overrule its prose, and --freeze both."""
     mentioned = find_version_mentions(parsed.main_text, names_of(subject), known)
     compared = packages.compared_pins
-    if compared and compared.package == subject and Version(compared.good) in known:
+    if compared and compared.package == subject and {Version(compared.good), Version(compared.bad)} <= known.keys():
         mentioned = replace(mentioned, named=(Version(compared.bad),), good=(Version(compared.good),))
     if frozen.get(subject):
-        mentioned = replace(mentioned, named=(Version(frozen[subject]),))
+        # The index lacks a development version, so the search begins at the release before it.
+        earlier = [version for version in known if version <= Version(frozen[subject])]
+        if earlier:
+            mentioned = replace(mentioned, named=(max(earlier),))
     return mentioned
 
 

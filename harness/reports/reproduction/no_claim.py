@@ -162,7 +162,7 @@ def _why_no_bug_showed(builder: TableBuilder) -> str:
     if context.flags.probe and not outcome.fails:
         return f"The probe does not fail on {context.subject} {table.start}"
     if _error_did_not_show(builder):
-        why = f"No run showed {one_line(context.matcher.errors[-1], 200)}"
+        why = f"The run on {context.subject} {table.start} did not show {one_line(context.matcher.errors[-1], 200)}"
         if outcome.fails:
             why += f"; the code fails with `{_shortened(outcome)}`"
         return why

@@ -11,11 +11,11 @@ from harness.reports.parsing.draft import Draft
 
 from . import gate, no_claim, suggestions
 from .blame import is_caused_by_subject
-from .changes import draft_if_accepted, quote_changes, shortest_draft_showing
+from .changes import draft_if_accepted, failing_statements, quote_changes, shortest_program_showing
 from .checks import checks_of
 from .columns import RowBoundary
 from .conclusion import Conclusion, Reason
-from .drafting import confirmed_draft
+from .drafting import confirmed_draft, titled_draft
 from .findings import ChangeFound, NothingFound, RecipeFound
 from .table import Result, Revision
 from .table_builder import TableBuilder
@@ -135,7 +135,7 @@ def _with_recipe(
 def _with_change(builder: TableBuilder, change: RowBoundary, reason: Reason, ends_on: Revision | None) -> ChangeFound:
     changes = quote_changes(builder, change)
     notes = _notes_on_change(builder, change)
-    draft = shortest_draft_showing(builder, change)
+    program = shortest_program_showing(builder, change)
     if_accepted = draft_if_accepted(builder, change)
     return ChangeFound(
         context=builder.context,
@@ -143,7 +143,8 @@ def _with_change(builder: TableBuilder, change: RowBoundary, reason: Reason, end
         reason=reason,
         table=builder.table,
         notes=notes,
-        draft=draft,
+        draft=titled_draft(builder, program),
+        failing_statements=failing_statements(builder, program, change),
         ends_on=ends_on,
         changes=changes,
         if_accepted=if_accepted,

@@ -44,7 +44,7 @@ def _rerun_change(record: Record) -> _Rerun:
     else:
         probe = Probe(file=name, kind="script")
         if source:
-            files[name] = plain_script(source, judged=(), failing=())
+            files[name] = plain_script(source, judged=(), failing=record.about.failing_statements)
     program = probe_command(Trial(probe=probe, launcher="python", timeout=0, startup_timeout=0))
     change = record.changes[0]
     commands = [uv_command(side.python, side.pins, {}, program) for side in (change.old, change.new)]

@@ -74,9 +74,9 @@ def test_the_manifest_keeps_its_stored_format(cache):
 
 
 def test_prune_is_alone_only_while_no_other_invocation_uses_the_cache(cache):
-    with Cache(cache.folder, Stop()).in_use(), cache.alone() as is_alone:
+    with Cache(cache.folder, Stop()).in_use(), cache.exclusive() as is_alone:
         assert not is_alone
-    with cache.alone() as is_alone:
+    with cache.exclusive() as is_alone:
         assert is_alone
 
 

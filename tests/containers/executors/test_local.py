@@ -97,7 +97,7 @@ def test_later_downloads_are_announced_only_if_large_and_without_what_was_counte
 
 def test_nothing_is_downloaded_for_an_image_that_the_engine_has(executor, fake_engine):
     fake_engine.has_images = True
-    assert executor.needs([lock_of(a=1)]) == (0, "", 0)
+    assert executor.count_disk_needs([lock_of(a=1)]) == (0, "", 0)
 
 
 @pytest.mark.parametrize(

@@ -44,27 +44,27 @@ def candidate_of(name="widget", expected=(), like=None, **contents):
 
 
 def test_only_the_subject_changes_if_the_lock_meets_its_requirements(tools):
-    lock = candidate_of(requires=["dep>=1", "other; os_name == 'nt'"]).applied(tools, CELL, None).lock
+    lock = candidate_of(requires=["dep>=1", "other; os_name == 'nt'"]).apply_to(tools, CELL, None).lock
     assert lock.versions == {"dep": "1.0", "widget": "2.0"}
     assert tools.locks.resolved == []
 
 
 @pytest.mark.parametrize("requirement", ["dep>=2", "dep[fast]", "other"])
 def test_a_requirement_that_may_be_unmet_is_resolved_with_the_other_versions_kept(tools, requirement):
-    candidate_of(requires=[requirement]).applied(tools, CELL, None)
+    candidate_of(requires=[requirement]).apply_to(tools, CELL, None)
     (request,) = tools.locks.resolved
     assert request.requirements == (requirement,)
     assert request.held == {"dep": "1.0", "widget": "1.0"}
 
 
 def test_a_candidate_with_anothers_dependencies_loses_its_bounds_on_them(tools):
-    candidate_of(requires=["dep>=2", "other>1"], like=candidate_of()).applied(tools, CELL, None)
+    candidate_of(requires=["dep>=2", "other>1"], like=candidate_of()).apply_to(tools, CELL, None)
     assert tools.locks.resolved[0].requirements == ("dep==1.0", "dep", "other>1")
 
 
 def test_a_missing_compiled_module_is_named(tools):
     candidate = candidate_of(expected=["widget.kept", "widget.lost"], files={"widget/kept.abi3.so": ""})
-    assert candidate.applied(tools, CELL, None).missing_modules == ("widget.lost",)
+    assert candidate.apply_to(tools, CELL, None).missing_modules == ("widget.lost",)
 
 
 def test_bundled_libraries_are_no_compiled_modules():
@@ -75,12 +75,12 @@ def test_bundled_libraries_are_no_compiled_modules():
 
 def test_a_wheel_of_another_package_is_bad_input(tools):
     with pytest.raises(InputError, match="not a wheel of the subject, widget"):
-        candidate_of("gadget").applied(tools, CELL, None)
+        candidate_of("gadget").apply_to(tools, CELL, None)
 
 
 def test_a_wheel_for_another_python_is_untestable(tools):
     with pytest.raises(Untestable, match=r"does not fit Python 3\.12"):
-        candidate_of(tag="cp39-cp39-manylinux2014_x86_64").applied(tools, CELL, None)
+        candidate_of(tag="cp39-cp39-manylinux2014_x86_64").apply_to(tools, CELL, None)
 
 
 def test_a_file_that_only_has_a_wheels_name_is_refused_at_once(tmp_path):

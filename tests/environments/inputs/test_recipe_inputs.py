@@ -39,7 +39,7 @@ LOCAL = Consent(["127.0.0.1"])
 def test_only_a_listed_file_that_was_asked_for_is_fetched_and_only_once(open_inputs, hub):
     hub.push("org/model", {"model.safetensors": b"new", "pytorch_model.bin": b"old"})
     assert ask(open_inputs(hub="org/model"), "model.safetensors", "../../secret")
-    open_inputs(hub="org/model").ensure()
+    open_inputs(hub="org/model").restore_cached_files()
     ask(open_inputs(hub="org/model", relock=True), "model.safetensors")
     assert hub.downloads() == ["model.safetensors"]
 
@@ -92,7 +92,7 @@ def test_an_input_that_is_not_what_was_pinned_is_an_error(open_inputs, hub, desk
     shutil.rmtree(desk.folder / "cache/inputs")
     spoil(hub)
     with pytest.raises(MachineError, match=cause):
-        open_inputs(url=hub.url + "/rows.csv", consent=LOCAL).ensure()
+        open_inputs(url=hub.url + "/rows.csv", consent=LOCAL).restore_cached_files()
 
 
 def test_a_large_input_survives_dropped_connections(open_inputs, hub):

@@ -30,7 +30,9 @@ class World:
         self.sources = SimpleNamespace(
             index=SimpleNamespace(offline=None, torch_index=None),
             bases=SimpleNamespace(choose=lambda *_: BASE, refreshed=lambda *_: BASE),
-            store=SimpleNamespace(obtainable=lambda wheel: wheel.name not in self.lost, filenames=self._filenames),
+            store=SimpleNamespace(
+                is_available=lambda wheel: wheel.name not in self.lost, cached_filenames=self._filenames
+            ),
             system=SimpleNamespace(solve=lambda *_: ()),
             progress=Notices(),
         )

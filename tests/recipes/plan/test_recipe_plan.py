@@ -22,13 +22,13 @@ def widget_plan(desk):
 
 @pytest.mark.parametrize(("typed", "expected"), [("latest", "2.0"), ("==1.0.0", "1.0"), ("v3.0-rc1", "3.0rc1")])
 def test_a_typed_release_is_written_as_on_the_index(widget_plan, typed, expected):
-    assert widget_plan.release(typed) == expected
+    assert widget_plan.find_release(typed) == expected
 
 
 @pytest.mark.parametrize("typed", ["9.0", "main"])
 def test_an_unknown_release_is_refused(widget_plan, typed):
     with pytest.raises(InputError, match=f"has no release {typed} of widget"):
-        widget_plan.release(typed)
+        widget_plan.find_release(typed)
 
 
 def test_a_plan_includes_its_series_on_any_release_and_architecture(widget_plan):

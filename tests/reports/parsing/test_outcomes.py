@@ -91,7 +91,7 @@ def test_a_variable_that_is_assigned_again_misses_nothing():
 
 def test_a_session_whose_setup_fails_has_no_outcomes():
     rank = returned(statements=(Statement(number=0, error=VALUE_ERROR), Statement(number=1)))
-    assert of_session(["set_up()", "f()"], rank, prepares=1) == {}
+    assert of_session(["set_up()", "f()"], rank, setup_step_count=1) == {}
 
 
 def test_an_error_on_any_rank_is_the_statements_outcome():

@@ -148,7 +148,7 @@ def test_only_a_long_message_matches_apart_from_its_class(message, match):
 @pytest.mark.parametrize(("prose", "seen"), [("Why this warning?", WARNING), ("Why this value?", None)])
 def test_a_warning_next_to_a_value_is_the_bug_only_if_the_report_mentions_it(prose, seen):
     text = fenced(">>> widget.f()\na.py:1: UserWarning: too old\n5") + prose
-    assert match_of(text, value("5", warnings=(WARNING,))).seen == seen
+    assert match_of(text, value("5", warnings=(WARNING,))).error == seen
 
 
 @pytest.mark.parametrize(("printed", "is_exact"), [("<Row at /home/a/x>", True), ("<Row at /work/b/y>", False)])

@@ -25,7 +25,7 @@ def test_the_header_chooses_the_python(allowed, python, read):
 def test_a_test_file_brings_its_conftest(read, tmp_path):
     (tmp_path / "conftest.py").write_text("a = 1\n")
     script = read("def test_it(): pass\n")
-    assert (script.interpretation.kind, script.beside) == ("test", {"conftest.py": b"a = 1\n"})
+    assert (script.interpretation.kind, script.pytest_files) == ("test", {"conftest.py": b"a = 1\n"})
 
 
 def test_curly_quotes_are_replaced_and_the_user_is_told(read):

@@ -1,7 +1,7 @@
 from support.tables import BOOM
 
 from harness.reports.reproduction import gate
-from harness.reports.reproduction.changes import quote_changes, shortest_draft_showing
+from harness.reports.reproduction.changes import quote_changes, shortest_program_showing
 
 LONG_OUTPUT = "\n".join(f"line {number}" for number in range(8))
 
@@ -33,7 +33,9 @@ def test_of_a_long_output_only_the_lines_that_differ_are_quoted(builder_of):
 
 def test_an_earlier_block_is_left_out_of_the_program_if_the_change_shows_without_it(builder_of):
     builder = builder_of(report("import widget\nwidget.g()", "widget.f()"), {"widget.f()": changing("5", "6")})
-    assert shortest_draft_showing(builder, builder.ask(gate.read).change).probe == b"import widget\nwidget.f()\n"
+    assert (
+        shortest_program_showing(builder, builder.ask(gate.read).change).draft.probe == b"import widget\nwidget.f()\n"
+    )
 
 
 def test_an_earlier_block_is_kept_if_the_change_needs_it(builder_of):
@@ -41,5 +43,5 @@ def test_an_earlier_block_is_kept_if_the_change_needs_it(builder_of):
         return changing("5", "6") if "widget.g()" in program.interpretation.source else "0"
 
     builder = builder_of(report("import widget\nwidget.g()", "widget.f()"), {"widget.f()": needs_g})
-    draft = shortest_draft_showing(builder, builder.ask(gate.read).change)
+    draft = shortest_program_showing(builder, builder.ask(gate.read).change).draft
     assert draft.probe == b"import widget\nwidget.g()\nwidget.f()\n"

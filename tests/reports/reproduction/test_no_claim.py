@@ -113,8 +113,12 @@ def test_the_next_command_supplies_what_the_code_lacked(builder_of, result, comm
 @pytest.mark.parametrize(
     ("text", "results", "why"),
     [
-        (CODE + PASTED_ERROR, "5", f"No run showed {BOOM}"),
-        (CODE + PASTED_ERROR, "KeyError: 1", f"No run showed {BOOM}; the code fails with `KeyError: 1`"),
+        (CODE + PASTED_ERROR, "5", f"The run on widget 1.0 did not show {BOOM}"),
+        (
+            CODE + PASTED_ERROR,
+            "KeyError: 1",
+            f"The run on widget 1.0 did not show {BOOM}; the code fails with `KeyError: 1`",
+        ),
         (CODE, "lacks a file", "The code lacked a file (`OSError: no`)"),
         (CODE, "KeyError: 1", "The code fails with `KeyError: 1`, which the report does not show"),
         (

@@ -34,7 +34,7 @@ class FakeRegistry:
     def __init__(self, layers):
         self._layers = layers
 
-    def greet(self):
+    def ping(self):
         pass
 
     def current(self, python, arch):
