@@ -52,7 +52,7 @@ def _add_try_packages(command: CommandBuilder) -> None:
     command.repeated("--with", "PACKAGE", text, dest="packages")
     command.repeated("--pin", "PACKAGE", "a package that is the same in every run, as in numpy==2.1.0")
     command.argument("--freeze", "FILE", "the output of the reporter's `pip freeze`", is_path=True)
-    text = "which releases of a range: all, minors, majors or a number (default: all; minors if there is no range)"
+    text = "which releases of a range: all, minors, majors or a number (default: all, or minors of a long history)"
     command.argument("--pick", "HOW", text)
     command.repeated("--python", "X.Y", "the version of Python (default: auto, one that suits each release)")
     text = "install dependencies as they were on this day: a date, latest, or release (each release's own date)"
@@ -68,7 +68,7 @@ def _add_try_script(command: CommandBuilder) -> None:
     command.repeated("--env", "NAME=VALUE", "an environment variable")
     command.repeated("--arg", "WORD", "an argument for the script, as in --arg=--verbose")
     command.repeated("--file", "PATH", "a file or folder beside the script that it needs", is_path=True)
-    command.argument("--timeout", "SECONDS", "a run that takes longer counts as a hang (default: 60)")
+    command.argument("--timeout", "SECONDS", "a run that takes longer counts as a hang (default: 60; for a report, 20)")
 
 
 def _add_try_symptom(command: CommandBuilder) -> None:

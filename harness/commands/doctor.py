@@ -101,7 +101,9 @@ def _describe_machine(machine: Machine) -> str:
         f"{machine.engine} {machine.version}, {machine.arch}, {cores}, {format_size(machine.memory)} of memory"
     )
     if machine.unenforced:
-        description += f"; it cannot enforce the limits on {listed(machine.unenforced)}"
+        description += f"; the kernel does not enforce the limits on {listed(machine.unenforced)}"
+        if set(machine.unenforced) - {"cpus"}:
+            description += " (the harness stops a run that it sees go over its memory or pids)"
     return description
 
 

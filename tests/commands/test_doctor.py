@@ -51,7 +51,7 @@ def test_an_engine_that_is_asked_for_must_work(machines):
 
 def test_the_engines_line_names_the_limits_that_it_cannot_enforce(machines):
     machines["docker"] = replace(MACHINE, unenforced=("memory", "pids"))
-    assert checks("docker")["docker"].detail.endswith("it cannot enforce the limits on memory and pids")
+    assert checks("docker")["docker"].detail.count("does not enforce the limits on memory and pids") == 1
 
 
 def test_the_gpus_are_counted(machines):

@@ -231,7 +231,7 @@ class _DependencySearch:
 
     def _isolate_one_change(self, cell: Cell) -> _Pair | None:
         """Step 3. Find a smallest set of changes that brings the bug, and run it with and without one of them."""
-        # Packages on both sides go first: another often comes or goes only because a release of those says so.
+        # Packages on both sides go first. Any other is often added or removed only because one of those requires it.
         names = sorted(self.changed, key=self._is_on_one_side_only)
         if not names or self._marks_with_changes(cell, [(), names]) != [Mark.GOOD, Mark.BAD]:
             return None

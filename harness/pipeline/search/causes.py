@@ -2,9 +2,9 @@
 
 Say that a, b, c, d and e were upgraded, and that it takes both b and d to break a test:
 
-1. Bisect for the shortest start of the list that breaks it. That is [a, b, c, d], so d is needed.
+1. Bisect for the shortest prefix of the list that breaks it. That is [a, b, c, d], so d is needed.
 2. d alone does not break it, so something before d is needed too.
-3. With d always upgraded, bisect [a, b, c] in the same way. The shortest start is [a, b], so b is needed.
+3. With d always upgraded, bisect [a, b, c] in the same way. The shortest prefix is [a, b], so b is needed.
 4. [d, b] breaks it, and is the answer.
 """
 
@@ -14,7 +14,7 @@ from .bracket import BACKWARD, Mark, Marks, bracket, next_position
 
 # Takes several sets of packages. For each, it upgrades only those, runs, and gives a mark. It may do that side by side.
 TryUpgrades = Callable[[list[list[str]]], list[Mark]]
-# Cutting in thirds takes fewer rounds than cutting in halves, and more runs. For this many packages, at most eight.
+# Cutting in thirds takes fewer rounds than cutting in halves, and more runs. Up to this many packages, it takes 8.
 _MOST_FOR_THIRDS = 81
 
 
@@ -29,7 +29,7 @@ def smallest_cause(
     needed: list[str] = []
     suspects = list(upgraded)
     while suspects:
-        length = _shortest_breaking_start(suspects, marks_of, always_upgraded=needed, width=width)
+        length = _shortest_breaking_prefix(suspects, marks_of, always_upgraded=needed, width=width)
         package = suspects[length - 1]
         needed.append(package)
         on_found(package)
@@ -39,7 +39,7 @@ def smallest_cause(
     return needed
 
 
-def _shortest_breaking_start(
+def _shortest_breaking_prefix(
     suspects: Sequence[str], marks_of: TryUpgrades, *, always_upgraded: Sequence[str], width: int
 ) -> int:
     """Return how many of the suspects, counted from the first, must be upgraded to break it."""

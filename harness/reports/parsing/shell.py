@@ -26,6 +26,8 @@ _USUAL_PROMPT = re.compile(
 _ARROW_PROMPT = re.compile(
     rf"{_ENVIRONMENT_PREFIX}\u279c(?:  (?P<folder>\S+)(?: git:\(\S+\))?(?: \u2717)?(?= \S))? +(?P<rest>\S.*)"
 )
+# A step of a list, as in `3. python -c "import widget"`. A sentence seldom begins like this.
+_LISTED_COMMAND = re.compile(r"\s{0,8}(?:\d{1,2}[.)]|[-*]) +`?(?P<command>python[\d.]* (?:-c [\"']|-m pip )[^`]+)`?\s*")
 # Any text up to `$`, `%`, `>` or a symbol outside ASCII. Output may look like that too, so a known command must follow.
 _POSSIBLE_PROMPT = re.compile(r"[^\n]{0,120}?(?:[$%>]|[^\x00-\x7f]) +(?=\S)")
 _MAX_PROMPT_LENGTH = 300
@@ -40,7 +42,7 @@ _MAX_INSTALL_LENGTH = 500
 # environment itself and a run has no network.
 _SETUP_COMMAND = re.compile(
     r"(sudo )?((uv |python[\d.]* -m )?(pip3?|venv|virtualenv)|conda|mamba|poetry (?!run)|pyenv|apt(-get)?|brew|source"
-    r"|deactivate|which|uname|tree|ls|clear|git|open|curl|wget|docker|uv (add|init|sync))\b"
+    r"|deactivate|which|uname|tree|ls|clear|git|open|curl|wget|docker|podman|uv (add|init|sync))\b"
     r"|\. \S*activate|.* (--version|-V)$|python\S* -m (platform|\w+\.help|\S+collect_env)$|[\w-]+ env$"
     r"|python\S* -c .*(__version__|show_versions|version_info)|echo \$\?$|i?python[\d.]*$|cat *> *\S+$"
 )
@@ -151,7 +153,10 @@ def _prompted_commands(block: Block, lines: list[str], tool: str) -> list[str | 
         is_comment = line.startswith("# ") and not may_be_root_session
         # In prose, only the usual prompts count.
         may_have_prompt = block.is_fenced or _USUAL_PROMPT.match(line) or _ARROW_PROMPT.match(line)
-        if may_have_prompt and not is_comment:
+        listed_step = None if block.is_fenced else _LISTED_COMMAND.fullmatch(line)
+        if listed_step:
+            commands.append(listed_step["command"])
+        elif may_have_prompt and not is_comment:
             commands.append(command_after_prompt(line, tool))
         else:
             commands.append(None)

@@ -29,7 +29,7 @@ class Reason(Enum):
     SEEN_ON_THAT_RELEASE = auto()
     NEWEST_FAILS_OTHERWISE = auto()
     OTHER_STATEMENT_CHANGES = auto()
-    REPORT_GOES_ON = auto()
+    PASTED_RESULT_NOT_SEEN = auto()
     GOOD_RELEASE_FAILS_TOO = auto()
     NOTHING_EXPECTED = auto()
     NO_BUG_SHOWN = auto()

@@ -10,6 +10,8 @@ from .context import ReportContext
 from .table import has_output
 from .table_builder import TableBuilder
 
+_PROBE_ADVICE = "You can write a script that shows the bug, and run `repro try REPORT --probe FILE`."
+
 
 def runnable_interpretations(context: ReportContext) -> list[Interpretation]:
     """Return the interpretations that need neither Windows nor a GPU. Raises Declined if there is none."""
@@ -25,7 +27,7 @@ def runnable_interpretations(context: ReportContext) -> list[Interpretation]:
         return runnable
     if obstacles:
         raise Declined(obstacles[0])
-    raise Declined(declined.no_program_reason(context.parsed))
+    raise Declined(declined.no_program_reason(context.parsed), _PROBE_ADVICE)
 
 
 def decline_if_nothing_ran(builder: TableBuilder) -> None:
@@ -46,10 +48,10 @@ def decline_if_nothing_ran(builder: TableBuilder) -> None:
         return
     steps = builder.programs[0].interpretation.steps
     if not any(step.kind == "typed" for step in steps):
-        raise Declined(declined.no_program_reason(context.parsed))
+        raise Declined(declined.no_program_reason(context.parsed), _PROBE_ADVICE)
     names = list(undefined_names([step.code for step in steps if step.kind != "inline"]))
     if names and any(outcome.lacks == "a name" for outcome in outcomes):
-        raise Declined(declined.undefined_names_reason(names))
+        raise Declined(declined.undefined_names_reason(names), _PROBE_ADVICE)
 
 
 def _has_valid_script(context: ReportContext) -> bool:

@@ -11,7 +11,7 @@ from .conclusion import Reason
 from .table import Result, Revision, Row, Table, describe_revision, has_output
 
 REASON_TEXTS = {
-    Reason.ALL_FIXED: "every reported failure is gone from some release on, and every expected result is met there",
+    Reason.ALL_FIXED: "every reported failure is gone in a later release, and every expected result is met there",
     Reason.STILL_FAILS: "the newest release shows every failure that is known to be wrong",
     Reason.NOTHING_KNOWN_WRONG: "an outcome changes, and nothing in the report says which of the two is right",
     Reason.FAILURE_REMAINS: "an outcome changes, but a reported failure is still there, or has become another failure",
@@ -25,7 +25,7 @@ REASON_TEXTS = {
     Reason.SEEN_ON_THAT_RELEASE: "the failure ends in a release on which somebody in the thread still saw the bug",
     Reason.NEWEST_FAILS_OTHERWISE: "the failure shows, and the newest release fails in another way",
     Reason.OTHER_STATEMENT_CHANGES: "the failure stays, but another statement changes, and that may be the bug",
-    Reason.REPORT_GOES_ON: "the report also pastes a result that no run gave, and that may be the bug",
+    Reason.PASTED_RESULT_NOT_SEEN: "the report also pastes a result that no run gave, and that may be the bug",
     Reason.GOOD_RELEASE_FAILS_TOO: "the release that the report calls good fails in the same way",
     Reason.NOTHING_EXPECTED: "the newest release gives what was pasted, and the report does not say what is right",
     Reason.NO_BUG_SHOWN: "no run showed an outcome that is known to be wrong, or a change that counts",
@@ -55,7 +55,7 @@ def _table_lines(subject: str, table: Table) -> Iterator[str]:
             yield f"      {line}"
     left_out = len(table.rows) - len(shown_rows)
     if left_out:
-        yield f"  Not shown here: {count(left_out, 'other statement')}."
+        yield f"  Not listed: {count(left_out, 'other statement')}."
     for error in table.errors_not_shown:
         yield f"  Pasted, and shown by no run: {one_line(error, 200)}"
     if table.last_seen:

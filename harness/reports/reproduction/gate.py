@@ -1,5 +1,6 @@
-"""The gate: it reads a report's table, and says what may be claimed or which run is needed first. Runs nothing.
+"""The gate: it reads a report's statement table, and says what may be claimed or which run is needed first.
 
+The table has a row for each statement of the report, and a column for each release that was run.
 Every claim of `repro try` passes through here. Say that a report on release 1.0 pastes that `f()` raises ValueError,
 and expects 6. Each line below is one way in which the table's only row may turn out:
 
@@ -25,14 +26,15 @@ The rules for each conclusion:
                    2. In X, every such failure is gone, and the statements that use its result work.
                    3. In X, every expected result is met.
                    4. X is later than each release on which anybody in the thread saw the bug.
-    changed in X   1. From X on, a reported failure does something else. If no failure is known to be wrong, any
-                      statement of somebody who has the bug will do.
+    changed in X   1. From X on, a reported failure does something else. If no failure is known to be wrong, a
+                      change in any statement from a person with the bug is enough.
                    2. X is later than each release on which anybody in the thread saw the bug.
-                   3. For a value, X is no later than the table's horizon, unless the run did all that was pasted.
+                   3. For a value, X is no later than the *horizon*: a year after the report, or two minor releases if
+                      that is later. A run that reproduced every pasted result lifts this limit.
     open           1. The newest release shows every failure that is known to be wrong.
                    2. The rest of what was pasted was seen too.
-                   3. No other statement changes later, unless the failing one has an expected result.
-                   If one of the next two minor releases was fixed all the same, that fix is named too.
+                   3. If the failing statement has no expected result, all other statements stay the same too.
+                   If one of the next two minor releases had a temporary fix, that fix is named too.
     reproduced     A failure shows, no change of it was found, and the newest release gives no answer.
     unchanged      The newest release does what was pasted, and nothing says what would be right.
     not shown      Anything else.
@@ -44,7 +46,7 @@ These are always ignored:
 - a statement that already does what is expected;
 - an outcome that the report's good release gives too;
 - a value, where the report is about an error;
-- a change that the newest release has taken back;
+- a change that the newest release has reverted;
 - the differences that `equivalence.py` calls no change.
 
 Each row is searched by itself, so a row that does not change neither makes nor moves a claim.
@@ -69,7 +71,7 @@ from .evidence import RowEvidence
 from .fix_rules import FixRules
 from .table import Table
 
-# Raise this when a rule changes what may be claimed. A tracker's stored answers are then made again.
+# Increase this number when a rule changes what may be claimed. A tracker's stored answers are then made again.
 RULES = 3
 
 
@@ -191,7 +193,7 @@ class _Gate:
         right_on = self._evidence.revisions_with_right_result(wrong)
         failures = tuple(sorted(wrong, key=lambda row: row not in right_on))
         if not right_on and self._report_shows_more(wrong):
-            return Conclusion(State.NOT_SHOWN, Reason.REPORT_GOES_ON)
+            return Conclusion(State.NOT_SHOWN, Reason.PASTED_RESULT_NOT_SEEN)
         if not self._are_same_on_newest(wrong):
             return Conclusion(State.REPRODUCED, Reason.NEWEST_FAILS_OTHERWISE, failures)
 

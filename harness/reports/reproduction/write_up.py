@@ -75,7 +75,7 @@ def _boundary_releases(builder: TableBuilder, conclusion: Conclusion) -> tuple[V
         ending = f", and no longer on {conclusion.fix.new}" if conclusion.fix else ""
         builder.probe_runner.notice(
             f"So far: it shows on {context.subject} {start}{ending}. "
-            "Now looking for where it began, which --forward leaves out."
+            "Now looking for the first release with the bug; --forward skips this."
         )
     origin = builder.ask(partial(gate.find_origin, row=row, older=older))
 

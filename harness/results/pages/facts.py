@@ -1,4 +1,4 @@
-"""The labelled lines under an answer's table, such as "Since: 1.14.0 or earlier"."""
+"""The labelled lines under an answer's table, such as "Since: 1.14.0, or maybe earlier"."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -34,11 +34,21 @@ def list_facts(record: Record, claimed: Claims, names: CellGroupNames) -> tuple[
         *_probe_facts(record),
         ("What works", "; ".join(workarounds.working_names(record, with_candidates=True))),
         ("Tried", "; ".join(workarounds.describe_unsuccessful(record))),
-        ("With", _describe_environment(record)),
+        ("Tested on", _describe_environment(record)),
         *_missing_verdict_facts(record, claimed),
+        ("Counts", _explain_counts(record)),
         *_notes(record, claimed),
     ]
     return tuple((label, text) for label, text in facts if text)
+
+
+def _explain_counts(record: Record) -> str:
+    """Say how to read "0/3" in the table, with the numbers of one of its cells."""
+    for entry in reversed(remarks.current_cells(record)):
+        if entry.total and not entry.ratio:
+            runs = count(entry.total, "run")
+            return f"{entry.reproduced}/{entry.total} means that the bug showed in {entry.reproduced} of {runs}"
+    return ""
 
 
 def _release_facts(record: Record, claimed: Claims, names: CellGroupNames) -> Iterator[Fact]:
@@ -57,7 +67,7 @@ def _release_facts(record: Record, claimed: Claims, names: CellGroupNames) -> It
 
 def _describe_first_affected(record: Record, finding: Finding) -> str:
     span = finding.newest
-    return span.introduced_in or describe_start(record, span) or f"{span.affected[0].version} or earlier"
+    return span.introduced_in or describe_start(record, span) or f"{span.affected[0].version}, or maybe earlier"
 
 
 def _describe_fix_if_any(record: Record, finding: Finding) -> str:
@@ -90,7 +100,7 @@ def _missing_verdict_facts(record: Record, claimed: Claims) -> Iterator[Fact]:
     cells = remarks.current_cells(record)
     failed = [entry for entry in cells if entry.verdict == Verdict.OTHER_FAILURE]
     if failed and not claimed.is_undecided:
-        yield "No answer", _describe_other_failures(failed)
+        yield "Not judged", _describe_other_failures(failed)
 
     untestable = [entry for entry in cells if entry.verdict == Verdict.UNTESTABLE]
     yield "Not run", _describe_untestable(record, untestable)
@@ -104,10 +114,10 @@ def _missing_verdict_facts(record: Record, claimed: Claims) -> Iterator[Fact]:
 def _describe_other_failures(failed: list[Entry]) -> str:
     # A failure that the sandbox caused is shown first, because its detail says how to avoid it.
     example = max(failed, key=lambda entry: (entry.reason == "sandbox", entry.order))
-    text = f"from {example.version} ({one_line(example.detail or '', 1000)})"
+    text = f"{example.version} fails in another way ({one_line(example.detail or '', 1000)})"
     other_versions = {entry.version for entry in failed} - {example.version}
     if other_versions:
-        text += f"; nor from {count(len(other_versions), 'other release')}"
+        text += f"; also not judged: {count(len(other_versions), 'other release')}"
     return text
 
 

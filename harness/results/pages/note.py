@@ -91,11 +91,16 @@ def _rerun_cell(record: Record, entry: Entry, locks: LockFolder) -> _Rerun:
 
 
 def _instructions(record: Record, entry: Entry | None, commands: str, other_files: int) -> str:
-    files = "the probe"
+    files = "the script above"
     if other_files:
         files += f" and {count(other_files, 'more file')}"
-    tool = "repro-harness" if record.about.recipe_text else "uv, which does not isolate it"
-    sentences = [f"Save {files} in an empty folder, and run this with {tool}."]
+    sentences = [f"Save {files} in an empty folder, and run this."]
+    if record.about.recipe_text:
+        sentences.append("It needs repro-harness.")
+    else:
+        sentences.append("It needs uv, and runs on your machine without a sandbox.")
+        if entry and entry.is_plain and entry.has_sighting and not claims(record).changes:
+            sentences.append(f"It shows the bug on {md.text(entry.version)}. To try another release, change that pin.")
     if entry and entry.candidate:
         sentences.append("Install the commit instead of the release.")
     if "--python 3.7 " in commands:

@@ -55,7 +55,7 @@ def terminal(record: Record, width: int = 120, *, colour: bool = False, verbose:
     if verbose:
         paragraphs += _terminal_details(record, width, colour=colour)
     else:
-        facts.append(("More", _where_to_find_more(more, short_answer.omitted_releases)))
+        facts.append(("Details", _where_to_find_more(more, short_answer.omitted_releases)))
 
     failure_lines = [
         escape_controls(line.replace("\n", " ")[:_MAX_FAILURE_LINE_LENGTH]) for line in short_answer.failure

@@ -41,7 +41,7 @@ def test_revisions_are_sorted_and_neighbours_that_do_the_same_share_a_line():
 def test_statements_without_output_are_only_counted():
     column = Column(1, {0: Result(outcome("")), 1: Result(outcome("None"))})
     table = Table(rows=(Row("import widget"), Row("f()")), start=START, columns={START: column})
-    assert lines_about(table) == ["Not shown here: 2 other statements."]
+    assert lines_about(table) == ["Not listed: 2 other statements."]
 
 
 def test_what_keeps_a_change_from_being_a_fix_is_listed():

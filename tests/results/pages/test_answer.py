@@ -156,7 +156,7 @@ def test_the_example_is_the_newest_cell_that_always_reproduces():
 
 
 @pytest.mark.parametrize(
-    ("signs", "since"), [("GB", "2"), ("BB", "1 or earlier"), ("G.B", "introduced after 1 and no later than 3")]
+    ("signs", "since"), [("GB", "2"), ("BB", "1, or maybe earlier"), ("G.B", "introduced after 1 and no later than 3")]
 )
 def test_a_first_release_is_named_only_next_to_a_clean_one(signs, since):
     assert facts(record(signs))["Since"] == since
@@ -165,7 +165,7 @@ def test_a_first_release_is_named_only_next_to_a_clean_one(signs, since):
 def test_series_that_disagree_are_each_named():
     torchrun = [entry(1, "G", launcher="torchrun:2"), entry(2, "B", launcher="torchrun:2")]
     made = record_of(entry(1, "B"), entry(2, "B"), *torchrun)
-    assert facts(made)["Since"] == "with plain python: 1 or earlier; with torchrun:2: 2"
+    assert facts(made)["Since"] == "with plain python: 1, or maybe earlier; with torchrun:2: 2"
 
 
 def test_cells_without_a_verdict_are_listed_with_the_reason():
@@ -176,7 +176,7 @@ def test_cells_without_a_verdict_are_listed_with_the_reason():
         entry(4, "B"),
         releases=4,
     )
-    assert facts(made)["No answer"] == "from 1 (no network); nor from 1 other release"
+    assert facts(made)["Not judged"] == "1 fails in another way (no network); also not judged: 1 other release"
     assert facts(made)["Not run"] == "3 (build)"
     assert facts(made)["Build"] == "The build failed: error: no gcc"
 
@@ -185,3 +185,7 @@ def test_an_answer_says_who_wrote_the_probe_and_what_it_does_not_check():
     made = record("B", written_by="some-model", about=About(unchecked=("the plot",)))
     assert facts(made)["Probe"] == "written by the model some-model, and not by the reporter"
     assert facts(made)["Unchecked"] == "the plot"
+
+
+def test_the_counts_are_explained_with_the_newest_cell():
+    assert facts(record("BG"))["Counts"] == "0/3 means that the bug showed in 0 of 3 runs"

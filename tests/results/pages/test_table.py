@@ -14,7 +14,7 @@ def test_the_shipped_records_answer_fits_one_screen():
 def test_rows_are_in_pep_440_order_and_wide_tables_are_split():
     cells = [entry(version, "B", python=f"3.{minor}") for version in ("1.10", "1.9") for minor in range(8, 14)]
     lines = table.terminal(record("", cells=tuple(cells)), width=60).splitlines()
-    assert [line.split()[0] for line in lines if "3/3" in line] == ["1.9", "1.10"] * 2
+    assert [line.split()[0] for line in lines if "reproduced 3/3" in line] == ["1.9", "1.10"] * 2
 
 
 def test_a_stale_verdict_gets_no_colour():
@@ -25,4 +25,4 @@ def test_a_stale_verdict_gets_no_colour():
 
 def test_the_last_line_says_where_the_omitted_releases_are():
     text = table.terminal(record("G?G?G?G?G"), more="results/bug/README.md")
-    assert text.splitlines()[-1] == "More       results/bug/README.md (2 more releases), or --verbose"
+    assert text.splitlines()[-1] == "Details    results/bug/README.md (2 more releases), or --verbose"
