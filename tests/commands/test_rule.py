@@ -87,7 +87,7 @@ def test_a_dismissed_issue_loses_its_comment_and_is_not_run(lab, github, monkeyp
     lab.releases({"1.0": BAD})
     address = github.open(RAISES)
     triage(lab, github, comment=True)
-    assert "withdraws our comment" in lab.repro("dismiss", address).stdout
+    assert "withdraws the comment" in lab.repro("dismiss", address).stdout
     monkeypatch.setenv("REPRO_ENGINE", "none")
     lab.releases({"1.1": BAD})
     assert triage(lab, github, comment=True) == [("dismissed", None)]
@@ -117,7 +117,7 @@ def test_the_user_chooses_who_gets_a_comment(lab, github):
         triage(lab, github, comment=True, **choice)
         commented.append([comment["issue"] for comment in github.comments.values()])
     assert commented == [[1], [1, 2], [1, 2, 3]]
-    assert "Could you post one script" in github.comments[3]["body"]
+    assert "please add what is missing" in github.comments[3]["body"]
 
 
 def test_the_script_of_a_comment_runs_as_it_is(lab, github):
