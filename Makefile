@@ -24,7 +24,7 @@ test: .venv/dev
 	$(BIN)/pytest -n 6 --maxschedchunk 1 $(ARGS)
 
 test-quick: .venv/dev
-	$(BIN)/pytest -n 2 -m "not engine and not torch" $(ARGS)
+	$(BIN)/pytest -n 2 -m "not engine and not torch and not slow" $(ARGS)
 
 test-engines: .venv/dev
 	.ci/with-engine containerd $(BIN)/pytest -n 4 -m docker $(ARGS)

@@ -222,6 +222,7 @@ def triaged(double, github):
 
 
 @pytest.mark.parametrize("seed", range(16))
+@pytest.mark.slow
 def test_answering_at_once_gives_what_answering_release_by_release_does(double, github, seed):
     text, history = any_report(random.Random(seed))
     github.open(text.partition("\n")[2], "A bug in widget 1.0")

@@ -20,7 +20,7 @@ def follow(lab, text, *flags, status=0, name="issue.md", **blanks):
     lab.write(name, text)
     done = lab.repro("try", name, *flags, "--runs", "1", status=status)
     (offered,) = re.findall(r": repro (try .*)", done.stdout + done.stderr, re.S)
-    words = shlex.split(re.split(r"\n(?=For the|The )", offered)[0])
+    words = shlex.split(re.split(r"\n(?=For the|The |A note )", offered)[0])
     filled = [re.sub(r"\b[A-Z]{4,}$", lambda blank: blanks.get(blank[0], blank[0]), word) for word in words]
     return lab.repro(*filled, "--runs", "1").stdout
 
