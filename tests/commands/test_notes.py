@@ -62,3 +62,15 @@ def test_a_freeze_with_a_development_version_starts_at_the_release_before_it(dou
     double.write("freeze.txt", "widget==1.1.dev0\n")
     record = json.loads(double.repro("try", "issue.md", "--freeze=freeze.txt", "--runs=1", "--format=json").stdout)
     assert record["fixed_in"] == "1.1"
+
+
+def test_try_says_which_release_it_is_running_and_why(double):
+    broken = "def size(): raise ValueError('no size yet')"
+    double.releases({"1.0": broken, "1.1": "def size(): return 5", "2.0": "def size(): return 5"})
+    double.write("issue.md", PASTED_ERROR)
+    stderr = double.repro("try", "issue.md", "--runs=1").stderr
+    assert sorted(re.findall("Running the code on widget (.*)", stderr)) == [
+        "1.0, which the report names.",
+        "1.1, to look for the bug.",
+        "2.0, the newest release.",
+    ]

@@ -8,6 +8,8 @@
 
 from dataclasses import replace
 
+from packaging.version import Version
+
 from harness.base.errors import Stopped
 from harness.base.model.state import State
 from harness.reports.parsing.declined import Declined
@@ -28,6 +30,7 @@ from .write_up import write_up
 
 def investigate(context: ReportContext, probe_runner: ProbeRunner) -> InvestigationResult:
     """Run a report's programs, and write up what the gate allows. Raises Declined if there is nothing to run."""
+    probe_runner.purposes = _purposes_of_releases(context)
     search = ReproductionSearch(context, probe_runner)
     try:
         return _investigate(context, probe_runner, search)
@@ -37,6 +40,17 @@ def investigate(context: ReportContext, probe_runner: ProbeRunner) -> Investigat
     except Stopped:
         notes = tuple(no_claim.results_so_far(search.attempts))
         return NothingFound(context=context, state=State.TROUBLE, reason=Reason.OUT_OF_TIME, notes=notes)
+
+
+def _purposes_of_releases(context: ReportContext) -> dict[Version, str]:
+    """Say why the releases are run that matter most. Of several reasons for one release, the last one here is given."""
+    purposes = dict.fromkeys(context.starts, "to look for the bug")
+    final_releases = [release for release in context.releases if not release.is_prerelease]
+    if final_releases:
+        purposes[max(final_releases)] = "the newest release"
+    purposes.update(dict.fromkeys(context.mentioned.named, "which the report names"))
+    purposes.update(dict.fromkeys(context.mentioned.good, "which the report says works"))
+    return purposes
 
 
 def _investigate(context: ReportContext, probe_runner: ProbeRunner, search: ReproductionSearch) -> InvestigationResult:

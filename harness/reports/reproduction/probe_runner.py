@@ -119,6 +119,8 @@ class ProbeRunner:
         self.notice = session.progress.notice
         self.commits = {unreleased.commit: unreleased for unreleased in commits}
         self.head = next(iter(self.commits), None)
+        self.purposes: dict[Version, str] = {}
+        """Why some releases are run, in words for the user. Any other is run to compare it with those."""
 
     def runner(self, draft: Draft) -> Runner:
         """Return the runner of a draft. Drafts share the folder's locks, and each starts with an empty record."""
@@ -164,6 +166,9 @@ class ProbeRunner:
             entry = run_commit(runner, self.commits[revision], runs, quiet=True)[series]
         else:
             cell = revision if isinstance(revision, Cell) else self.cell(draft, revision, series)
+            purpose = self.purposes.get(cell.order, "to compare")
+            # Each distinct notice is shown once, and this one comes before the release is downloaded.
+            self.notice(f"Running the code on {cell.subject} {cell.version}, {purpose}.")
             entry = runner.run_or_raise([CellTask(cell, runs, quiet=True)])[0]
         if entry.was_run:
             self._runs_made += runs
