@@ -14,6 +14,8 @@ from .bench import BenchmarkContext, log, timed
 # Each is a module with a function `measure(context)`, which yields the table's rows.
 PARTS = (
     "heavy",
+    "forks",
+    "forks",
     "by_hand",
     "light",
     "hundred",

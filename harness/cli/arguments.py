@@ -119,6 +119,7 @@ def add_run_options(command: CommandBuilder, formats: Sequence[str] = ALL_FORMAT
     command.group("running")
     command.argument("--runs", "N", "how often each cell is run (default: the recipe's number, or 3)", type=int)
     add_machines(command)
+    command.flag("--no-fork", "start every run anew, and fork none from a process that has done its imports")
     command.flag("--relock", "resolve the packages again, instead of using the saved locks")
     add_inputs(command)
 

@@ -35,7 +35,10 @@ def can_pool(old: Entry, new: Entry) -> bool:
 
 def pooled(old: Entry, new: Entry) -> Entry:
     """Return one entry with the runs of both. `can_pool` must allow that."""
-    assert old.evidence and new.evidence
+    assert new.evidence
+    if new.evidence.forks_disagreed:
+        old = _without_forked_runs(old)
+    assert old.evidence
     shown = old.reproduced + new.reproduced
     total = old.total + new.total
     if new.evidence.baseline:
@@ -60,6 +63,18 @@ def pooled(old: Entry, new: Entry) -> Entry:
         remarks=tuple(dict.fromkeys(old.remarks + new.remarks)),
         crashed_at_exit=old.crashed_at_exit and new.crashed_at_exit,
         evidence=replace(new.evidence, runs=old.evidence.runs + new.evidence.runs),
+    )
+
+
+def _without_forked_runs(entry: Entry) -> Entry:
+    assert entry.evidence
+    forked = [run for run in entry.evidence.runs if run.forked]
+    normal = tuple(run for run in entry.evidence.runs if not run.forked)
+    return replace(
+        entry,
+        reproduced=entry.reproduced - sum(run.result == "symptom" for run in forked),
+        total=entry.total - len(forked),
+        evidence=replace(entry.evidence, runs=normal),
     )
 
 

@@ -20,6 +20,7 @@ from harness.inside import file_archive
 from harness.inside.events import shorten
 from harness.inside.supervision.output import DEFAULT_KEPT_BYTES
 from harness.judge.comparisons import ComparisonResult
+from harness.judge.forks import DISAGREEMENT_REMARK, ForkCheck, after_limit_with_servers, check_forks
 from harness.judge.judgements import RunJudgement, RunRules
 from harness.judge.probe_results import weakest_outcome
 from harness.judge.remarks import collect_remarks, crashed_at_exit
@@ -83,6 +84,14 @@ def judge_result(recipe: Recipe, prepared: PreparedCell, result: JobResult) -> F
     judged = _judge_runs(recipe, prepared, runs, rules)
     if isinstance(judged, NeedsMoreRuns):
         return judged
+    forks = _check_forks(prepared, runs, judged, controls)
+    if forks.launches_needed:
+        task = replace(prepared.task, may_fork=False, resume=False, runs=forks.launches_needed, earlier_runs=forks.kept)
+        return NeedsMoreRuns(task)
+    if forks.disagree:
+        prepared = replace(prepared, task=replace(prepared.task, forks_disagreed=True))
+        runs = replace(runs, cell=list(forks.kept))
+        judged = _judge_each(recipe, runs.cell, rules)
 
     stored_runs = [_run_for_record(run, judgement) for run, judgement in zip(runs.cell, judged.runs, strict=True)]
     entry = _with_verdict(recipe, prepared, stored_runs, judged, controls)
@@ -166,7 +175,27 @@ def _judge_runs(
 ) -> JudgedRuns | NeedsMoreRuns:
     if prepared.locked.baseline:
         return judge_pairs(recipe, prepared, runs=runs.cell, baseline_runs=runs.baseline)
-    return JudgedRuns([judge_run(run, recipe.spec.symptom, recipe.spec.without, rules) for run in runs.cell])
+    return _judge_each(recipe, runs.cell, rules)
+
+
+def _judge_each(recipe: Recipe, runs: Sequence[Run], rules: RunRules) -> JudgedRuns:
+    return JudgedRuns([judge_run(run, recipe.spec.symptom, recipe.spec.without, rules) for run in runs])
+
+
+def _check_forks(
+    prepared: PreparedCell, runs: _RunsByRole, judged: JudgedRuns, controls: Sequence[_JudgedControl]
+) -> ForkCheck:
+    """Say which of the cell's runs count, and ask for normal launches where forking may have changed a result."""
+    has_servers = any(step.may_fork for step in prepared.job.steps)
+    if has_servers and any(run.limit for run in (*runs.cell, *runs.controls)):
+        return after_limit_with_servers(runs.cell, judged.runs)
+    if not prepared.task.needs_normal_launch:
+        return ForkCheck(kept=tuple(runs.cell))
+    check = check_forks(runs.cell, judged.runs)
+    if has_servers and any(control.run and not control.passed for control in controls):
+        # Each job runs the controls again, and has at least one run of the cell.
+        return replace(check, launches_needed=max(check.launches_needed, 1))
+    return check
 
 
 def _with_verdict(
@@ -186,6 +215,9 @@ def _with_verdict(
     effect = None
     if entry.is_remedy:
         effect = effect_of(judgement, judged.runs, prepared.task.bug.clean_runs_needed)
+    remarks = collect_remarks(runs, recipe.spec.symptom)
+    if prepared.task.forks_disagreed:
+        remarks = (DISAGREEMENT_REMARK, *remarks)
     outcome = None
     if judgement.reason != "control":
         outcome = _shared_outcome(judged.runs)
@@ -199,7 +231,7 @@ def _with_verdict(
         effect=effect,
         outcome=outcome,
         seen=next((run.detail for run in judged.runs if run.result == "symptom"), None),
-        remarks=collect_remarks(runs, recipe.spec.symptom),
+        remarks=remarks,
         crashed_at_exit=crashed_at_exit(runs, recipe.spec.symptom),
         when=timestamp(),
     )
@@ -248,6 +280,7 @@ def _evidence(prepared: PreparedCell, result: JobResult, runs: Sequence[Run], co
         harness=__version__,
         trial=prepared.locked.trial,
         notes=step.lock.notes,
+        forks_disagreed=prepared.task.forks_disagreed,
         runs=tuple(runs),
         rules=RULES,
         dependencies=step.lock.dependencies,

@@ -1,5 +1,7 @@
 """From a task to its locks, and from those to a job for an executor."""
 
+import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,11 +11,12 @@ from harness.base.model.lock import Lock, WheelFile
 from harness.base.model.record import Entry
 from harness.base.model.trial import Trial
 from harness.containers.executors import Executor
-from harness.containers.executors.job import Job, JobStep, recipe_step
+from harness.containers.executors.job import Job, JobStep, recipe_step, with_forking
 from harness.environments.candidates.candidate import AppliedCandidate, Candidate
 from harness.judge.comparisons import FEWEST_PAIRS
 from harness.recipes import plan
 from harness.recipes.load import Recipe
+from harness.recipes.plan import forking
 
 from .run_context import RunContext
 from .tasks import CellTask
@@ -178,6 +181,39 @@ def _probe_roles(recipe: Recipe, task: CellTask, locked: LockedCell) -> list[Ste
     return pair * max(task.runs, FEWEST_PAIRS)
 
 
+def _is_worth_forking(
+    recipe: Recipe, task: CellTask, run_context: RunContext, steps: Sequence[JobStep], trials: Sequence[Trial]
+) -> bool:
+    """Say whether a job may be forked, and whether any run would gain from that."""
+    if not run_context.may_fork or not task.may_fork or task.forks_disagreed:
+        return False
+    if not all(
+        forking.may_fork(recipe, trial, step.lock, step.sandbox) for step, trial in zip(steps, trials, strict=True)
+    ):
+        return False
+    if not task.needs_normal_launch:
+        # Later jobs can use this one's servers.
+        return True
+    # Each run needs another server. So without a launcher, only the controls could use one.
+    has_controls = len(steps) > task.runs
+    has_launcher = trials[0].launcher != "python"
+    return has_controls or (has_launcher and task.runs > 1)
+
+
+def _with_forking(
+    recipe: Recipe, steps: Sequence[JobStep], trials: Sequence[Trial], roles: Sequence[StepRole]
+) -> list[JobStep]:
+    """Let the steps be forked. The cell's runs are one group, and each control is a group of its own."""
+    cell_group = secrets.token_hex(8)
+    forked_steps = []
+    for step, trial, role in zip(steps, trials, roles, strict=True):
+        if role == "cell":
+            forked_steps.append(with_forking(step, recipe, trial, group=cell_group, run_count=roles.count("cell")))
+        else:
+            forked_steps.append(with_forking(step, recipe, trial, group=secrets.token_hex(8), run_count=1))
+    return forked_steps
+
+
 def prepare_job(
     recipe: Recipe, task: CellTask, entry: Entry, locked: LockedCell, run_context: RunContext
 ) -> PreparedCell:
@@ -207,12 +243,23 @@ def prepare_job(
     if locked.preparation and locked.preparation.lock:
         preparation_step = make_step(locked.preparation.trial, locked.preparation.lock)
 
+    cell_name = repr((recipe.name, locked.cell.key))
+    trials = [locked.trial] * (len(steps) - roles.count("control"))
+    trials += [control.trial for control in locked.controls if control.lock]
+    forks = _is_worth_forking(recipe, task, run_context, steps, trials)
+    if forks:
+        steps = _with_forking(recipe, steps, trials, roles)
+    needs_fresh_container = forks and task.needs_normal_launch
+    if needs_fresh_container:
+        cell_name += secrets.token_hex(8)
+
     comparison = recipe.spec.comparison_symptom
     job = Job(
         steps=tuple(steps),
         files=recipe.files,
         wheels=wheels,
-        cell=repr((recipe.name, locked.cell.key)),
+        cell=cell_name,
+        is_last_of_cell=needs_fresh_container,
         first=preparation_step,
         in_turn=bool(locked.baseline),
         alone=bool(locked.baseline and comparison and comparison.slower),

@@ -67,7 +67,7 @@ def open_run_context(session: Session, plan: Plan, record_store: RecordStore) ->
         locker = session.locker(record_store.locks)
     locks = CellLocks(recipe, locker, sources.index.releases, plan.cells)
     inputs = RecipeInputs(recipe.spec.inputs, record_store.folder / "locks", sources, sources.consent, relock=relock)
-    return RunContext(sources, locks, session.builds, session.executor, inputs)
+    return RunContext(sources, locks, session.builds, session.executor, inputs, may_fork=not session.options.no_fork)
 
 
 def _check_system_packages(session: Session, recipe: Recipe) -> None:

@@ -19,3 +19,5 @@ class RunContext:
     executor: Executor
     inputs: RecipeInputs
     """The models and files that the recipe lists under `inputs`."""
+    may_fork: bool = True
+    """False if the user has asked for normal launches only."""

@@ -36,6 +36,10 @@ _RESOLVING_THREADS = 4
 _log = logging.getLogger(__name__)
 
 
+def _forks_disagreed(entry: Entry) -> bool:
+    return bool(entry.evidence and entry.evidence.forks_disagreed and not entry.stale)
+
+
 class Runner:
     """Runs the cells of one recipe, and records them.
 
@@ -81,12 +85,30 @@ class Runner:
         """The infrastructure errors that have left cells unfinished."""
         self.new_entries: list[Entry] = []
         """What was run in this invocation, whether or not it replaced the record's entry."""
+        self._series_without_forks = {entry.series for entry in record_store.record.cells if _forks_disagreed(entry)}
 
     def run(self, tasks: Sequence[CellTask]) -> list[Entry]:
         """Run tasks side by side, and record each result as it comes. Return one entry for each task.
 
         After an infrastructure error, the entry has no verdict, and the runner keeps the error.
         """
+        entries = self._run_side_by_side(tasks)
+        if not any(_forks_disagreed(entry) for entry in entries):
+            return entries
+        rerun = {entry.key: entry for entry in self._run_side_by_side(self._tasks_to_replace_forks())}
+        return [rerun.get(entry.key, entry) for entry in entries]
+
+    def _tasks_to_replace_forks(self) -> list[CellTask]:
+        """Return a normal launch for each forked run in a series in which forking changes the result."""
+        tasks = []
+        for entry in self.record_store.record.cells:
+            if entry.series in self._series_without_forks and entry.is_plain and entry.evidence and not entry.stale:
+                forked_count = sum(run.forked for run in entry.evidence.runs)
+                if forked_count:
+                    tasks.append(CellTask(entry.but(), forked_count))
+        return tasks
+
+    def _run_side_by_side(self, tasks: Sequence[CellTask]) -> list[Entry]:
         blank_entries = [self.plan.blank_entry(task.cell) for task in tasks if not self.entry(task.cell)]
         if blank_entries:
             self.record_store.add(blank_entries)
@@ -148,12 +170,16 @@ class Runner:
             return []
 
     def _run_task(self, task: CellTask, batch_failure: InfrastructureFailure | None) -> Entry:
+        if task.cell.series in self._series_without_forks:
+            task = replace(task, forks_disagreed=True)
         result = batch_failure or self._run_until_finished(task)
         if isinstance(result, InfrastructureFailure):
             self.infrastructure_errors.append(result.error)
             self.progress.finished(None)
             return self.plan.blank_entry(task.cell)
         entry = with_accepted_outcome(result.entry, self._accepted_outcome())
+        if _forks_disagreed(entry):
+            self._series_without_forks.add(entry.series)
         if result.is_new and entry.was_run:
             self.new_entries.append(entry)
         self.progress.finished(entry if result.is_new and not task.quiet else None)

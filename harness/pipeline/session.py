@@ -45,6 +45,7 @@ class Options:
     fetch: Sequence[str] = ()
     hub_token: bool = False
     max_input: str | None = None
+    no_fork: bool = False
 
     @property
     def consent(self) -> Consent:

@@ -39,8 +39,14 @@ class CellTask:
     """Whether to keep its verdict off the terminal, as when the symptom is not known yet."""
     discovers_inputs: bool = False
     """Whether it only finds out which input files the probe asks for, and is not recorded."""
+    may_fork: bool = True
+    """Whether runs may be forked, where the recipe and the user allow that."""
+    needs_normal_launch: bool = True
+    """Whether its verdict may support a claim. Its first run is then a normal launch, in a fresh container."""
+    forks_disagreed: bool = False
+    """Whether forking is known to change the result in the cell's series."""
     earlier_runs: tuple[Run, ...] = ()
-    """For a comparison that needs more pairs, the cell's runs so far."""
+    """The cell's runs so far, if a comparison needs more pairs or a forked run needs more normal launches."""
     earlier_baseline_runs: tuple[Run, ...] = ()
 
 
@@ -55,7 +61,7 @@ class Finished:
 
 @dataclass(frozen=True)
 class NeedsMoreRuns:
-    """The cell has no verdict yet: a comparison is undecided, or a run asked for input files that are not fetched."""
+    """The cell has no verdict yet: a comparison or a forked run is in doubt, or input files are missing."""
 
     task: CellTask
     """What to run next."""

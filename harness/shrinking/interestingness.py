@@ -67,6 +67,7 @@ class InterestingnessTest:
                 f"the bug showed in {affected.reproduced} of {affected.total} runs, so each attempt would take "
                 f"{self.runs_per_attempt} runs; the limit is {_MAX_RUNS_PER_ATTEMPT}. Make it show more often first"
             )
+        self._forks_disagreed = bool(affected.evidence and affected.evidence.forks_disagreed)
         self.attempts = 0
         self._quick_timeout = _quick_timeout(self.recipe, affected=affected, clean=clean)
         self._results: Once[bool] = Once()
@@ -93,29 +94,30 @@ class InterestingnessTest:
         parsed = parse_recipe(recipe.text, recipe.path, files)
         return replace(parsed, spec=recipe.spec, files={name: parsed.files[name] for name in recipe.files})
 
-    def run(self, recipe: Recipe, cell: Cell, runs: int) -> Entry:
+    def run(self, recipe: Recipe, cell: Cell, runs: int, *, is_attempt: bool = False) -> Entry:
         """Run one cell of a recipe. Raises Untestable if the cell cannot be built."""
         context = self._runner.run_context
         context = replace(context, locks=context.locks.for_edited_recipe(recipe))
-        task = CellTask(cell.but(), runs)
+        task = CellTask(cell.but(), runs, needs_normal_launch=not is_attempt, forks_disagreed=self._forks_disagreed)
         while True:
             locked = lock_cell(recipe, task, context)
             prepared = prepare_job(recipe, task, self._runner.plan.blank_entry(locked.cell), locked, context)
             judged = judge_result(recipe, prepared, context.executor.run(prepared.job))
             if isinstance(judged, Finished):
                 return judged.entry
-            # The run asked for input files that were not fetched yet. Fetch them, and run it again.
-            if not context.inputs.fetch(judged.missed):
+            # A run may have asked for input files that were not fetched yet.
+            if judged.missed and not context.inputs.fetch(judged.missed):
                 raise MachineError("a run keeps asking for files that its inputs do not list")
+            task = judged.task
 
-    def _effect_of(self, workaround: str, recipe: Recipe, runs: int) -> Effect | None:
+    def _effect_of(self, workaround: str, recipe: Recipe, runs: int, *, is_attempt: bool = False) -> Effect | None:
         try:
-            return self.run(recipe, self.affected.but(workaround=workaround), runs).effect
+            return self.run(recipe, self.affected.but(workaround=workaround), runs, is_attempt=is_attempt).effect
         except Untestable:
             return None
 
-    def _fails_as_before(self, recipe: Recipe, runs: int) -> bool:
-        entry = self.run(recipe, self.affected, runs)
+    def _fails_as_before(self, recipe: Recipe, runs: int, *, is_attempt: bool) -> bool:
+        entry = self.run(recipe, self.affected, runs, is_attempt=is_attempt)
         if not entry.has_sighting:
             return False
         # A bug that showed in every run must not become flaky.
@@ -126,19 +128,24 @@ class InterestingnessTest:
         # If several statements fail, each must go on failing.
         return bool(entry.outcome) == bool(self.affected.outcome)
 
-    def _passes_as_before(self, recipe: Recipe, runs: int) -> bool:
+    def _passes_as_before(self, recipe: Recipe, runs: int, *, is_attempt: bool) -> bool:
         if not self.clean:
             return True
-        entry = self.run(recipe, self.clean, runs)
+        entry = self.run(recipe, self.clean, runs, is_attempt=is_attempt)
         return entry.verdict == Verdict.NOT_REPRODUCED and _outcome_kind(entry) == _outcome_kind(self.clean)
 
-    def _behaves_as_before(self, recipe: Recipe, runs: int) -> bool:
+    def _behaves_as_before(self, recipe: Recipe, runs: int, *, is_attempt: bool) -> bool:
         try:
-            if not self._fails_as_before(recipe, runs) or not self._passes_as_before(recipe, runs):
+            if not self._fails_as_before(recipe, runs, is_attempt=is_attempt):
+                return False
+            if not self._passes_as_before(recipe, runs, is_attempt=is_attempt):
                 return False
         except Untestable:
             return False
-        return all(self._effect_of(name, recipe, runs) == effect for name, effect in self._workaround_effects.items())
+        return all(
+            self._effect_of(name, recipe, runs, is_attempt=is_attempt) == effect
+            for name, effect in self._workaround_effects.items()
+        )
 
     def recipe_keeps_bug(self, recipe: Recipe) -> bool:
         """Make a quick attempt: few runs, a short timeout and no controls. The same recipe is never run twice.
@@ -151,7 +158,7 @@ class InterestingnessTest:
                 raise OutOfTime
             self.attempts += 1
             quick_spec = recipe.spec.model_copy(update={"controls": (), "timeout": self._quick_timeout})
-            return self._behaves_as_before(replace(recipe, spec=quick_spec), self.runs_per_attempt)
+            return self._behaves_as_before(replace(recipe, spec=quick_spec), self.runs_per_attempt, is_attempt=True)
 
         return self._results.get((recipe.files_digest, tuple(recipe.spec.pins)), attempt)
 
@@ -172,4 +179,4 @@ class InterestingnessTest:
 
     def is_confirmed(self, recipe: Recipe) -> bool:
         """Say whether a recipe keeps the bug in ordinary runs: as many as usual, with its controls and its timeout."""
-        return self._behaves_as_before(recipe, self.runs_to_confirm)
+        return self._behaves_as_before(recipe, self.runs_to_confirm, is_attempt=False)

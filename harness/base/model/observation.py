@@ -179,6 +179,8 @@ class Run:
     service: a server that the probe needs failed.
     input: the probe asked for an input file that had not been fetched yet.
     """
+    forked: bool = False
+    """Whether a rank or the launcher was forked from a process that had done its imports, and not started anew."""
     seconds: float = 0
     peak_memory: int = 0
     limit: str | None = None

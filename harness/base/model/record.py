@@ -92,6 +92,8 @@ class Evidence:
     trial: Trial
     notes: tuple[str, ...] = ()
     """The lock's notes."""
+    forks_disagreed: bool = False
+    """Whether forked runs of this series gave another result than normal launches. It is then never forked."""
     runs: tuple[Run, ...]
     controls: tuple[Control, ...] = ()
     baseline: Baseline | None = None

@@ -25,7 +25,7 @@ class Reply(NamedTuple):
 
 
 class _PooledContainer(NamedTuple):
-    key: Hashable
+    key: tuple[Hashable, ...] | None
     """Requests with this key may use it. With None, it is not reused."""
     container: Container
     cleanup: ExitStack
@@ -86,6 +86,11 @@ class Pool:
         taken = self._take_first(matches)
         if taken:
             taken.cleanup.close()
+
+    def remove_group(self, group: str) -> None:
+        """Remove the idle containers of a group that will send no more requests."""
+        for _ in range(len(self._idle)):
+            self._remove_first(lambda idle: bool(idle.key and idle.key[0] == group))
 
     def _remove_oldest(self) -> None:
         self._remove_first(lambda _: True)

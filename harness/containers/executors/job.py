@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import posixpath
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -13,11 +14,12 @@ from harness.base.model.launch import Launch
 from harness.base.model.lock import Lock, WheelFile
 from harness.base.model.sandbox import Machine, Sandbox
 from harness.base.model.trial import Trial
-from harness.base.model.values import value
+from harness.base.model.values import digest, value
 from harness.judge import symptoms
 from harness.recipes import plan
 from harness.recipes.launchers import launch_command, rank_environment
 from harness.recipes.load import Recipe
+from harness.recipes.plan import forking
 
 # Sharing a container takes one more process, which would count against a lower limit than this.
 _FEWEST_PIDS_TO_SHARE = 64
@@ -40,8 +42,15 @@ class JobStep:
     """When to give up on a program that has not answered."""
 
     @property
+    def may_fork(self) -> bool:
+        """Whether it is forked from the servers that earlier runs have left in its container, if there are any."""
+        return "fork" in self.request
+
+    @property
     def may_share(self) -> bool:
         """Whether it is a run that may follow others of its cell in one container."""
+        if self.may_fork:
+            return True
         if self.program != "supervisor" or self.gpus or self.sandbox.pids < _FEWEST_PIDS_TO_SHARE:
             return False
         return not any(self.request.get(key) for key in _UNSHAREABLE_KEYS)
@@ -59,6 +68,8 @@ class Job:
     """Wheels that the locks name and no index has, by their keys."""
     cell: str = ""
     """Names the recipe and the cell. Only steps of the same cell share a container."""
+    is_last_of_cell: bool = False
+    """Whether no later job has the same `cell`, so that its containers need not be kept."""
     first: JobStep | None = None
     """A set-up step. The others start with the files that it wrote, and are not run if it returns none."""
     in_turn: bool = False
@@ -150,6 +161,27 @@ def recipe_step(
         "inputs": inputs,
     }
     return replace(step, request=step.request | from_recipe)
+
+
+def with_forking(step: JobStep, recipe: Recipe, trial: Trial, *, group: str, run_count: int) -> JobStep:
+    """Let a step be forked. The `run_count` runs of one `group` get different fork servers; see inside/forking."""
+    probes = {recipe.probe_of(override).file for override in (None, *recipe.spec.controls)}
+    # All that an import may depend on, apart from the lock and the launcher's variables.
+    other_files = {name: content.hex() for name, content in recipe.files.items() if name not in probes}
+    folder = posixpath.dirname(trial.probe.file)
+    key = digest(other_files, folder, step.request["env"], trial.args, trial.session)
+    # The launcher has neither the recipe's variables nor a session's streams. torch's import reads no argument.
+    launcher_can_serve_ranks = not step.request["env"] and not trial.session
+    settings = {
+        "key": key,
+        "launcher_key": key if launcher_can_serve_ranks else "",
+        "launcher_seed": _random_hash_seed(),
+        "imports": forking.leading_imports(recipe, trial),
+        "group": group,
+        "run_count": run_count,
+        "needs_shutdown": forking.needs_shutdown(recipe),
+    }
+    return replace(step, request=step.request | {"fork": settings})
 
 
 def _as_base64(content: bytes) -> str:

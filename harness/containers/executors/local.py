@@ -29,6 +29,9 @@ _GROWTH_FACTOR = 2
 # How long a run waits for its cell's container before it gets another: with a core to spare, and without.
 _SHORT_WAIT_SECONDS = 0.3
 _LONG_WAIT_SECONDS = 2
+# The same for a run that can be forked in that container, and would have to do all its imports in another.
+_SHORT_WAIT_TO_FORK_SECONDS = 15
+_LONG_WAIT_TO_FORK_SECONDS = 120
 # A search downloads a little at each step. After the first notice, such downloads are not announced.
 _QUIET_DOWNLOAD_BYTES = 10 << 20
 # A smaller need never fails the check for free space. Two disks whose free space differs by less count as one.
@@ -64,6 +67,8 @@ def _command_for(step: JobStep) -> list[str]:
     command.append(f"{PROGRAMS}/{step.program}.py")
     if step.may_share:
         command.append("--stay")
+    if step.may_fork:
+        command.append("--forks")
     return command
 
 
@@ -193,6 +198,8 @@ class LocalExecutor:
             hold_machine = machine_lock.exclusive if job.alone else machine_lock.shared
             with hold_machine():
                 replies = self._run_steps(job, steps, images)
+            if job.is_last_of_cell:
+                self._containers.remove_group(job.cell)
         return JobResult(
             machine=self.engine.machine,
             images=tuple(reply.image_id for reply in replies),
@@ -239,24 +246,30 @@ class LocalExecutor:
         with self._count_as_active(), ExitStack() as cancellations:
             for step in steps:
                 if step.may_share:
-                    self._wait_for_a_free_container(futures, step_count=len(steps))
+                    self._wait_for_a_free_container(futures, step_count=len(steps), may_fork=step.may_fork)
                 self.sources.stop.check()
                 future = self._step_threads.submit(self._run_step, job, step, images[step.lock.id])
                 futures.append(future)
                 cancellations.callback(future.cancel)
             return [future.result() for future in futures]
 
-    def _wait_for_a_free_container(self, futures: Sequence[Future[Reply]], step_count: int) -> None:
+    def _wait_for_a_free_container(self, futures: Sequence[Future[Reply]], step_count: int, *, may_fork: bool) -> None:
         """Wait a little for one of a job's runs to end, so that the next can reuse its container.
 
         Runs follow each other in one container, or in as many as keep the job's share of the cores busy.
         """
         cores = self.capacity // len(self._active_jobs)
-        most_containers = max(1, min(step_count // 2, cores))
+        fewest_runs_in_one = 6 if may_fork else 2
+        most_containers = max(1, min(step_count // fewest_runs_in_one, cores))
         running = [future for future in futures if not future.done()]
-        if len(running) >= most_containers:
-            timeout = _SHORT_WAIT_SECONDS if len(running) < cores else _LONG_WAIT_SECONDS
-            wait(running, timeout=timeout, return_when=FIRST_COMPLETED)
+        if len(running) < most_containers:
+            return
+        has_spare_core = len(running) < cores
+        if may_fork:
+            timeout: float = _SHORT_WAIT_TO_FORK_SECONDS if has_spare_core else _LONG_WAIT_TO_FORK_SECONDS
+        else:
+            timeout = _SHORT_WAIT_SECONDS if has_spare_core else _LONG_WAIT_SECONDS
+        wait(running, timeout=timeout, return_when=FIRST_COMPLETED)
 
     @contextmanager
     def _count_as_active(self) -> Iterator[None]:

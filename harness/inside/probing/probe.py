@@ -1,7 +1,7 @@
 """A rank's own process: run the script, function, command or test, and report how it ended.
 
 Our frames are on the probe's stack, where a warning's `stacklevel` and the recursion limit count them. So do not add a
-call between `main` and the probe's code.
+call between `_run_probe` and the probe's code.
 """
 
 from __future__ import annotations
@@ -9,7 +9,10 @@ from __future__ import annotations
 import os
 import sys
 
-from ..events import read_request
+from ..events import RANK_VARIABLE, read_request
+from ..forking.preloading import Preloader, parse_program
+from ..forking.registry import LAUNCHER_FOLDER
+from ..forking.server import Forked
 from ..watchers import matching, watch
 from .reporter import Reporter
 from .script_tests import ScriptTests
@@ -17,35 +20,41 @@ from .script_tests import ScriptTests
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, ModuleType
-    from typing import Any
+    from typing import Any, Iterable
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
-def _compile_for(module: ModuleType, path: str) -> CodeType:
-    """Compile a file, and give the module the attributes that running the file would give it."""
+def _load_into(module: ModuleType, path: str, reporter: Reporter, preloader: Preloader) -> Iterable[CodeType]:
+    """Give a module the attributes that running a file would give it, and return the file's code, in pieces."""
     loader = sys.modules["_frozen_importlib_external"].SourceFileLoader(module.__name__, path)
     vars(module).update(__file__=path, __cached__=None, __loader__=loader, __builtins__=sys.modules["builtins"])
     with open(path, "rb") as file:
         source = file.read()
-    return compile(source, path, "exec", dont_inherit=True)
+    request = reporter.request
+    if not request.get("fork"):
+        return [compile(source, path, "exec", dont_inherit=True)]
+    tree = parse_program(source, path)
+    preloader.begin(key=request["fork"]["key"], position=(request["run_number"], reporter.rank))
+    return preloader.pieces(tree, path, request["fork"]["imports"])
 
 
-def _run_script(reporter: Reporter, path: str) -> None:
+def _run_script(reporter: Reporter, preloader: Preloader, path: str) -> None:
     import atexit
 
     tests = ScriptTests(reporter.uncaught_errors)
     tests.install()
     reporter.start()
     try:
-        code = _compile_for(sys.modules["__main__"], path)
+        pieces = _load_into(sys.modules["__main__"], path, reporter, preloader)
         reporter.restart_meter()
         if reporter.request["session"]:
             from .session import run_session
 
-            run_session(reporter, path, vars(sys.modules["__main__"]))
+            run_session(reporter, path, vars(sys.modules["__main__"]), preloader)
         else:
-            exec(code, vars(sys.modules["__main__"]))
+            for code in pieces:
+                exec(code, vars(sys.modules["__main__"]))
     except SystemExit as system_exit:
         if system_exit.code not in (None, 0):
             raise
@@ -110,12 +119,17 @@ def _run_to_completion(value: Any) -> Any:
     return asyncio.run(collect_items())
 
 
-def _run_function(reporter: Reporter, path: str, name: str) -> None:
+def _run_function(reporter: Reporter, preloader: Preloader, path: str, name: str) -> None:
     module_name = os.path.basename(path)[: -len(".py")]
     if module_name in sys.modules:
         module_name = "_probe"
     module = _new_module(module_name)
-    exec(_compile_for(module, path), vars(module))
+    try:
+        for code in _load_into(module, path, reporter, preloader):
+            exec(code, vars(module))
+    except Forked:
+        del sys.modules[module_name]
+        raise
     function = getattr(module, name)
     if not callable(function):
         raise TypeError(f"{name} is not a function")
@@ -130,31 +144,28 @@ def _new_module(name: str) -> ModuleType:
     return sys.modules[name]
 
 
-def main() -> None:
-    watchers = watch.install()
-    assert watchers
-    reporter = Reporter(read_request(), watchers)
-    probe = reporter.request["probe"]
+def _run_probe(request: dict[str, Any], watchers: watch.Watchers, preloader: Preloader) -> None:
+    reporter = Reporter(request, watchers)
+    probe = request["probe"]
     path = os.path.abspath(probe["file"])
-    sys.argv = [probe["file"], *reporter.request["args"]]
+    sys.argv = [probe["file"], *request["args"]]
     sys.path[0] = os.path.dirname(path)
-    # multiprocessing's spawn imports the file of __main__ again. That must be the script or nothing, and never ours.
-    sys.modules["_repro_main"] = sys.modules["__main__"]
-    _new_module("__main__")
     try:
         if probe["kind"] == "script":
-            _run_script(reporter, path)
+            _run_script(reporter, preloader, path)
         elif probe["kind"] == "shell":
             _run_shell(reporter, path)
         elif probe["kind"] == "command":
             os.chdir(path)
-            _run_command(reporter, reporter.request["args"])
+            _run_command(reporter, request["args"])
         elif probe["kind"] == "function":
-            _run_function(reporter, path, probe["name"])
+            _run_function(reporter, preloader, path, probe["name"])
         else:
             from .pytest_probe import run_test
 
             run_test(reporter, file=probe["file"], test_name=probe["name"])
+    except Forked:
+        raise
     except SystemExit as system_exit:
         reporter.report_failure([matching.without_our_frames(system_exit)], outcome="exited")
         raise
@@ -164,4 +175,32 @@ def main() -> None:
         reporter.send("traceback_printed")
         sys.exit(1)
     finally:
-        matching.prepare_for_shutdown(watchers.channel.criteria)
+        matching.prepare_for_shutdown(request["clues"])
+
+
+def main() -> None:
+    """Run the probe or, without a rank's folder, the launcher. A process that a fork server makes comes back here."""
+    watchers = watch.install(os.environ.get(RANK_VARIABLE, LAUNCHER_FOLDER))
+    assert watchers
+    request = read_request()
+    preloader = Preloader(watchers, may_fork=bool(request.get("fork")))
+    # multiprocessing's spawn imports the file of __main__ again. That must be the script or nothing, and never ours.
+    sys.modules["_repro_main"] = sys.modules["__main__"]
+    names = vars(_new_module("__main__"))
+    empty_names = dict(names)
+    while True:
+        try:
+            if RANK_VARIABLE in os.environ:
+                _run_probe(request, watchers, preloader)
+            else:
+                from ..forking.launcher import run_launcher
+
+                run_launcher(request, preloader, names)
+            break
+        except Forked as fork:
+            preloader.start_afresh(fork)
+        # The module itself stays, since an import may have kept a reference to it.
+        names.clear()
+        names.update(empty_names)
+        request = read_request()
+    preloader.after_clean_run(request)

@@ -28,6 +28,7 @@ class Reporter:
         self.uncaught_errors = watchers.uncaught_errors
         self._channel = watchers.channel
         self._folder = os.environ[RANK_VARIABLE]
+        self.rank = int(os.path.basename(self._folder))
         self._pid = os.getpid()
         self._has_started = False
         self._meter: Any = None

@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ..forking.preloading import Preloader
     from .reporter import Reporter
 
 _MAX_OUTPUT_LENGTH = 8000
@@ -53,6 +54,13 @@ class _CopyingStream:
         return getattr(self._stream, name)
 
 
+def _copying(stream: Any) -> _CopyingStream:
+    """Wrap a stream, unless this process was forked from a session. Its loggers then hold the wrapper that is there."""
+    if isinstance(stream, _CopyingStream):
+        return stream
+    return _CopyingStream(stream)
+
+
 def _future_flags(statements: list[ast.stmt]) -> int:
     """Return the compiler flags for the script's `from __future__` imports."""
     flags = 0
@@ -88,18 +96,21 @@ def _failure_fields(explanation: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def run_session(reporter: Reporter, path: str, names: dict[str, Any]) -> None:
+def run_session(reporter: Reporter, path: str, names: dict[str, Any], preloader: Preloader | None = None) -> None:
     """Run a script statement by statement. The last statement is the actual probe, so its error is raised."""
     with open(path, "rb") as file:
         source = file.read()
     statements = ast.parse(source, path).body
     lines = _source_lines(source)
     flags = _future_flags(statements)
-    stdout = _CopyingStream(sys.stdout)
-    stderr = _CopyingStream(sys.stderr)
+    stdout = _copying(sys.stdout)
+    stderr = _copying(sys.stderr)
+    imports = reporter.request["fork"]["imports"] if reporter.request.get("fork") else []
     sys.stdout = stdout
     sys.stderr = stderr
     for number, statement in enumerate(statements):
+        if preloader and number == len(imports):
+            preloader.end()
         first_line = lines[statement.lineno - 1].strip()
         heading = {"number": number, "code": first_line[:MAX_STATEMENT_LENGTH]}
         reporter.send("statement", {**heading, "ended": False})
@@ -109,9 +120,15 @@ def run_session(reporter: Reporter, path: str, names: dict[str, Any]) -> None:
         except BaseException as error:
             explanation = matching.explain([matching.without_our_frames(error)], reporter.request["clues"])
             failure = _failure_fields(explanation)
+            if preloader:
+                preloader.end()
             if statement is statements[-1]:
                 raise
             stderr.write_without_copy(explanation["traceback"])
         finally:
             output = {"printed": stdout.take_copy(), "stderr": stderr.take_copy()}
             reporter.send("statement", {**heading, **output, **failure})
+        if preloader and number < len(imports):
+            preloader.after_import(imports[number])
+    if preloader:
+        preloader.end()

@@ -3,6 +3,7 @@
 The shim sends these kinds of event:
 
 - checked_in: the launcher has started this rank.
+- forked: a fork server has made the probe's process. The value is its hash seed.
 - pid: the id of the probe's process.
 - ended: that process has exited. The value is its exit code and its peak memory.
 
@@ -132,6 +133,17 @@ class Rank:
     @property
     def has_started(self) -> bool:
         return "started" in self._events
+
+    @property
+    def is_forked(self) -> bool:
+        return "forked" in self._events
+
+    @property
+    def hash_seed(self) -> Any:
+        """The value of PYTHONHASHSEED with which the rank's interpreter really started."""
+        if self.is_forked:
+            return self._events["forked"]
+        return self._request["env"].get("PYTHONHASHSEED", self._request["seeds"][self.number])
 
     @property
     def pid(self) -> int | None:
@@ -280,7 +292,7 @@ class Rank:
             "stdout": self.stdout.text(),
             "stderr": self.stderr.text(),
             "found": ["output:" + text for text in self._output_criteria if self._has_printed(text)],
-            "hash_seed": self._request["env"].get("PYTHONHASHSEED", self._request["seeds"][self.number]),
+            "hash_seed": self.hash_seed,
             "backend": self._events.get("backend"),
             "used_gpu": self._events.get("used_gpu"),
             "dropped_plugin": self._events.get("dropped_plugin"),

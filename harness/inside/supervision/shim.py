@@ -7,20 +7,13 @@ import sys
 import time
 
 from ..events import PROGRAMS, RANK_VARIABLE, STATE, EventWriter, read_request, without_unset
+from ..processes import become_rank, report_exit
 
 # The supervisor creates this to let the shims exit.
 DISMISS = STATE + "/dismiss"
 # A shim creates this if the launcher has started more ranks than the request has.
 SURPLUS = STATE + "/surplus"
 COULD_NOT_START = 127
-_HIGHEST_OOM_SCORE = "1000"
-
-
-def exit_code_of(wait_status: int) -> int:
-    """Return a child's exit status, or minus the number of the signal that killed it."""
-    if os.WIFSIGNALED(wait_status):
-        return -os.WTERMSIG(wait_status)
-    return os.WEXITSTATUS(wait_status)
 
 
 def _claim_rank(rank_count: int) -> int | None:
@@ -35,17 +28,26 @@ def _claim_rank(rank_count: int) -> int | None:
     return None
 
 
-def _exec_probe(folder: str, environment: dict[str, str]) -> None:
-    os.setpgid(0, 0)
-    for descriptor, name in ((1, "stdout"), (2, "stderr")):
-        os.dup2(os.open(f"{folder}/{name}", os.O_WRONLY), descriptor)
-    try:
-        # When memory runs out, the kernel must kill the probe, and not the processes that report on it.
-        with open("/proc/self/oom_score_adj", "w") as file:
-            file.write(_HIGHEST_OOM_SCORE)
-    except OSError:
-        pass
-    os.execve(sys.executable, [sys.executable, PROGRAMS + "/probe.py"], environment)
+def _ask_fork_server(pid: int, folder: str, environment: dict[str, str]) -> bool:
+    """Have a server fork the rank. Return False if it must be started normally."""
+    from ..forking import registry, server
+
+    info = registry.read_server(pid)
+    if not info or not server.ask(info, folder, environment):
+        return False
+    EventWriter(folder).send("forked", info.hash_seed)
+    return True
+
+
+def _run_probe(folder: str, environment: dict[str, str]) -> None:
+    child = os.fork()
+    if child == 0:
+        try:
+            become_rank(folder)
+            os.execve(sys.executable, [sys.executable, PROGRAMS + "/probe.py"], environment)
+        finally:
+            os._exit(COULD_NOT_START)
+    report_exit(child, folder)
 
 
 def main() -> None:
@@ -56,18 +58,12 @@ def main() -> None:
         return
     folder = f"{STATE}/{rank}"
     environment = {**os.environ, "PYTHONHASHSEED": request["seeds"][rank], **request["env"], RANK_VARIABLE: folder}
-    writer = EventWriter(folder)
-    writer.send("checked_in")
-    child = os.fork()
-    if child == 0:
-        try:
-            _exec_probe(folder, without_unset(environment))
-        finally:
-            os._exit(COULD_NOT_START)
-    writer.send("pid", child)
-    _, wait_status, usage = os.wait4(child, 0)
-    peak_memory = usage.ru_maxrss * 1024
-    writer.send("ended", (exit_code_of(wait_status), peak_memory))
+    environment = without_unset(environment)
+    EventWriter(folder).send("checked_in")
+    server_pid = request["servers"][rank] if "servers" in request else None
+    is_forked = bool(server_pid and _ask_fork_server(server_pid, folder, environment))
+    if not is_forked:
+        _run_probe(folder, environment)
     # If the launcher saw this rank exit, it would kill the others before they could show their own outcomes.
-    while request["launcher"] and not os.path.exists(DISMISS):
+    while (request["launcher"] or is_forked) and not os.path.exists(DISMISS):
         time.sleep(0.05)

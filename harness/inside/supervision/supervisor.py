@@ -16,6 +16,7 @@ import time
 
 from .. import conditions, workspace
 from ..events import ATTACHMENT, HOME, PROGRAMS, READY, RECORD_TESTS, RELEASE, STATE, WATCH_WARNINGS, WORK
+from ..processes import exit_code_of
 from ..procfs import read
 from ..servers.run_servers import RunServers
 from . import shim
@@ -28,6 +29,8 @@ from .rank import Rank, is_script
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from ..forking.supervising import ForkedRun
 
 # These three are seconds on the fair clock.
 # The time for the other ranks once one has failed, and for interpreters to shut down.
@@ -51,8 +54,9 @@ _FORK_BOMB_FACTOR = 4
 class Run:
     """One run of a probe: `launch` it, `watch` it until it is over, and then build its `envelope`."""
 
-    def __init__(self, request: dict[str, Any], servers: RunServers) -> None:
+    def __init__(self, request: dict[str, Any], servers: RunServers, forks: ForkedRun | None = None) -> None:
         self.request = request
+        self.forks = forks
         self.servers = servers
         self.ranks = [Rank(number, request) for number in range(request["ranks"])]
         self.launcher_output = OutputPipe(STATE + "/launcher", needles=[])
@@ -61,6 +65,7 @@ class Run:
         self.growth = MemoryGrowth(self.ranks) if request["compares"] == "more_memory" else None
         self.started_at = time.monotonic()
         self.launcher_status: int | None = None
+        self._launcher_pid: int | None = None
         self._slow_check_at = self.started_at
         self._timers: dict[str, float] = {}
         self._unaccounted_before_start: float | None = None
@@ -68,11 +73,13 @@ class Run:
     def launch(self) -> None:
         # The launcher holds the writing end of this pipe, so its exit wakes `watch` at once.
         self._exit_pipe, launchers_end = os.pipe()
+        if self.forks and self.forks.fork_launcher():
+            return
         self._launcher_pid = os.fork()
         if self._launcher_pid:
             os.close(launchers_end)
         else:
-            _become_launcher(self.request["launcher"], exit_pipe=launchers_end)
+            _become_launcher(self.request["launcher"], self.forks, exit_pipe=launchers_end)
 
     def watch(self) -> str:
         """Follow the run until it is over, and return its ending, such as "finished" or "deadline"."""
@@ -101,6 +108,8 @@ class Run:
         long time at any point, and a limit or deadline must not be judged by events that are older than it.
         """
         self._reap_children()
+        if self.forks and self.launcher_status is None:
+            self.launcher_status = self.forks.launcher_status()
         self.clock.tick()
         self.limits.check_file_space()
         if time.monotonic() - self._slow_check_at > _SLOW_CHECK_SECONDS:
@@ -126,7 +135,7 @@ class Run:
             if pid == 0:
                 return
             if pid == self._launcher_pid:
-                self.launcher_status = shim.exit_code_of(wait_status)
+                self.launcher_status = exit_code_of(wait_status)
 
     def _seconds_on_timer(self, name: str) -> float:
         """Return the seconds on the fair clock since the first call with this name."""
@@ -217,8 +226,10 @@ class Run:
             had_no_space_error=any(rank.had_no_space_error() for rank in ranks),
         )
         unfinished = "running" if ending == "deadline" else "stopped"
+        has_forked_launcher = bool(self.forks and self.forks.has_forked_launcher)
         return {
             **self.servers.describe(),
+            "forked": has_forked_launcher or any(rank.is_forked for rank in ranks),
             "ending": ending,
             "seconds": round(seconds, 3),
             "peak_memory": peak_memory,
@@ -236,7 +247,7 @@ class Run:
         }
 
 
-def _become_launcher(command: list[str], *, exit_pipe: int) -> None:
+def _become_launcher(command: list[str], forks: ForkedRun | None, *, exit_pipe: int) -> None:
     """In a forked child, run the launcher, or the shim itself if there is no launcher. This never returns."""
     try:
         os.setsid()
@@ -246,6 +257,8 @@ def _become_launcher(command: list[str], *, exit_pipe: int) -> None:
         os.dup2(output, 2)
         if command:
             os.set_inheritable(exit_pipe, True)
+            if forks:
+                os.execve(sys.executable, [sys.executable, PROGRAMS + "/probe.py"], forks.launcher_environment)
             os.execvp(command[0], [*command, PROGRAMS + "/shim.py"])
         shim.main()
         os._exit(0)
@@ -311,14 +324,21 @@ def _serve_request_and_exit(*, is_reused_container: bool) -> None:
     # The servers start before the run's clock does.
     servers = RunServers()
     servers.start(request)
+    forks = None
+    if request.get("fork"):
+        from ..forking.supervising import ForkedRun
+
+        forks = ForkedRun(request)
     _save_request_for_ranks(request)
     _set_resource_limits(request)
-    run = Run(request, servers)
+    run = Run(request, servers, forks)
     if servers.failure:
         ending = "service"
     else:
         run.launch()
         ending = run.watch()
+    if forks:
+        forks.finish([rank.hash_seed for rank in run.ranks])
     sys.stdout.write(json.dumps(run.envelope(ending)) + "\n")
     sys.stdout.flush()
     os._exit(0)
@@ -333,12 +353,15 @@ def _wait_for(child: int) -> int:
 
 
 def main() -> None:
-    """Serve one request. With `--stay`, serve more for as long as each run leaves the container clean."""
+    """Serve one request. With `--stay`, serve more for as long as each run leaves the container clean.
+
+    With `--forks`, the fork servers that a run leaves stay for the next one.
+    """
     if "--stay" not in sys.argv:
         _serve_request_and_exit(is_reused_container=False)
     from .between_runs import ContainerSnapshot
 
-    snapshot = ContainerSnapshot.take()
+    snapshot = ContainerSnapshot.take(has_fork_servers="--forks" in sys.argv)
     is_reused_container = False
     while True:
         # Only the child reads a request, so that this process holds no part of it when the next run starts.

@@ -13,6 +13,10 @@ class Channel:
     """Sends the hooks' events to the supervisor, without repeating any."""
 
     def __init__(self, folder: str) -> None:
+        self.move_to(folder)
+
+    def move_to(self, folder: str) -> None:
+        """Report to the rank with this folder from now on, as a new process would."""
         self.writer = EventWriter(folder)
         self._sent: set[str] = set()
         self._criteria: list[str] | None = None
@@ -30,6 +34,10 @@ class Channel:
         if identity not in self._sent:
             self._sent.add(identity)
             self.writer.send(kind, value)
+
+    @property
+    def sent_count(self) -> int:
+        return len(self._sent)
 
     def forget_sent(self) -> None:
         self._sent.clear()

@@ -21,6 +21,7 @@ def test_two_ranks_on_a_cpu_reproduce_int64_mean(public_lab, launcher):
     int64_mean(public_lab, launcher=launcher)
     (entry,) = public_lab.matrix().entries
     assert (entry.verdict, entry.reproduced) == ("reproduced", 3), entry.detail
+    assert [run.forked for run in entry.evidence.runs] == [False, True, True]
     assert [(rank.outcome, rank.backend) for rank in entry.evidence.runs[0].ranks] == [("raised", "gloo")] * 2
     assert [control.run.ranks[0].value for control in entry.evidence.controls] == ["[30]", "[15.0]"]
 
