@@ -60,11 +60,12 @@ class ScriptedExecutor(FakeExecutor):
 
 
 @pytest.fixture
-def executor(app, index, monkeypatch):
+def executor(app, index, monkeypatch, tmp_path):
     executor = ScriptedExecutor({"1.0": sum, "1.1": sum, "1.2": wrong_total, "1.3": wrong_total}, CALLS)
     for version in executor.totals:
         index.publish("widget", version)
-    app.write({"old.txt": "widget==1.0", "new.txt": "widget==1.3"})
+    # Kept results belong to a project's content, and the tests share a cache. So each test's project must differ.
+    app.write({"old.txt": "widget==1.0", "new.txt": "widget==1.3", "check.py": f"# {tmp_path}"})
     monkeypatch.setattr(Session, "executor", executor)
     return executor
 

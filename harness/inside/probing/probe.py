@@ -175,7 +175,8 @@ def _run_probe(request: dict[str, Any], watchers: watch.Watchers, preloader: Pre
         reporter.send("traceback_printed")
         sys.exit(1)
     finally:
-        matching.prepare_for_shutdown(request["clues"])
+        # This also makes the channel read its criteria, which it cannot do during the shutdown.
+        matching.prepare_for_shutdown(watchers.channel.criteria)
 
 
 def main() -> None:

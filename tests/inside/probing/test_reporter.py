@@ -16,7 +16,8 @@ from harness.inside.watchers.uncaught_errors import UncaughtErrors
 
 @pytest.fixture
 def reporter(tmp_path, run_request, watcher_channel, monkeypatch):
-    monkeypatch.setenv(RANK_VARIABLE, str(tmp_path))
+    (tmp_path / "0").mkdir()
+    monkeypatch.setenv(RANK_VARIABLE, str(tmp_path / "0"))
     watchers = SimpleNamespace(channel=watcher_channel, uncaught_errors=UncaughtErrors(watcher_channel))
     return Reporter(run_request, watchers)
 
