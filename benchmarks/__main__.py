@@ -15,7 +15,6 @@ from .bench import BenchmarkContext, log, timed
 PARTS = (
     "heavy",
     "forks",
-    "forks",
     "by_hand",
     "light",
     "hundred",

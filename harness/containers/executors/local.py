@@ -32,6 +32,9 @@ _LONG_WAIT_SECONDS = 2
 # The same for a run that can be forked in that container, and would have to do all its imports in another.
 _SHORT_WAIT_TO_FORK_SECONDS = 15
 _LONG_WAIT_TO_FORK_SECONDS = 120
+# A job starts with at most one container for this many runs. Forked runs are quick, so more of them share one.
+_RUNS_PER_CONTAINER = 2
+_FORKED_RUNS_PER_CONTAINER = 6
 # A search downloads a little at each step. After the first notice, such downloads are not announced.
 _QUIET_DOWNLOAD_BYTES = 10 << 20
 # A smaller need never fails the check for free space. Two disks whose free space differs by less count as one.
@@ -259,8 +262,8 @@ class LocalExecutor:
         Runs follow each other in one container, or in as many as keep the job's share of the cores busy.
         """
         cores = self.capacity // len(self._active_jobs)
-        fewest_runs_in_one = 6 if may_fork else 2
-        most_containers = max(1, min(step_count // fewest_runs_in_one, cores))
+        runs_per_container = _FORKED_RUNS_PER_CONTAINER if may_fork else _RUNS_PER_CONTAINER
+        most_containers = max(1, min(step_count // runs_per_container, cores))
         running = [future for future in futures if not future.done()]
         if len(running) < most_containers:
             return
