@@ -21,6 +21,7 @@ PARTS = (
     "report",
     "tracker",
     "upgrade",
+    "large_lock",
     "sdist",
     "shrinking",
     "commits",

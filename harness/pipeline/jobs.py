@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from harness.base.errors import Untestable
@@ -226,7 +226,8 @@ def prepare_job(
     def make_step(trial: Trial, lock: Lock | None) -> JobStep:
         assert lock
         sandbox = plan.sandbox_for(recipe, task.cell, trial, sum(lock.served.values()))
-        return recipe_step(recipe, trial, lock, sandbox, run_context.inputs.server_settings(lock))
+        step = recipe_step(recipe, trial, lock, sandbox, run_context.inputs.server_settings(lock))
+        return replace(step, request=step.request | {"skips_shutdown": task.skips_shutdown})
 
     roles = _probe_roles(recipe, task, locked)
     steps = []

@@ -43,6 +43,8 @@ class CellTask:
     """Whether runs may be forked, where the recipe and the user allow that."""
     needs_normal_launch: bool = True
     """Whether its verdict may support a claim. Its first run is then a normal launch, in a fresh container."""
+    skips_shutdown: bool = False
+    """Whether a run ends with its probe. That saves a second for each rank with torch, and supports no claim."""
     forks_disagreed: bool = False
     """Whether forking is known to change the result in the cell's series."""
     earlier_runs: tuple[Run, ...] = ()

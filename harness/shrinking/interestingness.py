@@ -1,7 +1,9 @@
 """The interestingness test of delta debugging: does a smaller probe still show the same bug?"""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from harness.base.errors import InputError, MachineError, Untestable
@@ -21,6 +23,8 @@ from harness.recipes import Recipe, parse_recipe
 _MAX_RUNS_PER_ATTEMPT = 30
 _MIN_TIMEOUT_SECONDS = 3
 _TIMEOUT_FACTOR = 3
+# Runs one variant of the recipe in a cell.
+_RunCell = Callable[[Cell], Entry]
 
 
 class OutOfTime(Exception):
@@ -41,6 +45,14 @@ def _quick_timeout(recipe: Recipe, *, affected: Entry, clean: Entry | None) -> f
     else:
         seconds = _TIMEOUT_FACTOR * max(_longest_run_seconds(affected), _longest_run_seconds(clean))
     return min(recipe.spec.timeout, max(_MIN_TIMEOUT_SECONDS, seconds))
+
+
+def _fails_before_shutdown(recipe: Recipe, affected: Entry) -> bool:
+    """Say whether the symptom is an exception that ends the probe, so that attempts need not wait for the shutdown."""
+    if not affected.evidence or not all(symptom.raises for symptom in recipe.spec.symptom):
+        return False
+    ranks = [rank for run in affected.evidence.runs for rank in run.ranks]
+    return any(rank.outcome == "raised" for rank in ranks) and not any(rank.strays for rank in ranks)
 
 
 def _outcome_kind(entry: Entry) -> str | None:
@@ -68,6 +80,7 @@ class InterestingnessTest:
                 f"{self.runs_per_attempt} runs; the limit is {_MAX_RUNS_PER_ATTEMPT}. Make it show more often first"
             )
         self._forks_disagreed = bool(affected.evidence and affected.evidence.forks_disagreed)
+        self._fails_before_shutdown = _fails_before_shutdown(self.recipe, affected)
         self.attempts = 0
         self._quick_timeout = _quick_timeout(self.recipe, affected=affected, clean=clean)
         self._results: Once[bool] = Once()
@@ -77,8 +90,9 @@ class InterestingnessTest:
     def start(cls, runner: Runner, *, affected: Entry, clean: Entry | None, budget_seconds: float) -> Self:
         """Start the clock, and run each workaround on the original probe to learn its effect."""
         test = cls(runner, affected=affected, clean=clean, budget_seconds=budget_seconds)
+        run = partial(test.run, test.recipe, runs=test.runs_per_attempt)
         for name in test.recipe.spec.workarounds:
-            test._workaround_effects[name] = test._effect_of(name, test.recipe, test.runs_per_attempt)
+            test._workaround_effects[name] = test._effect_of(name, run)
         return test
 
     @property
@@ -98,7 +112,9 @@ class InterestingnessTest:
         """Run one cell of a recipe. Raises Untestable if the cell cannot be built."""
         context = self._runner.run_context
         context = replace(context, locks=context.locks.for_edited_recipe(recipe))
-        task = CellTask(cell.but(), runs, needs_normal_launch=not is_attempt, forks_disagreed=self._forks_disagreed)
+        task = CellTask(cell.but(), runs, forks_disagreed=self._forks_disagreed)
+        if is_attempt:
+            task = replace(task, needs_normal_launch=False, skips_shutdown=self._fails_before_shutdown)
         while True:
             locked = lock_cell(recipe, task, context)
             prepared = prepare_job(recipe, task, self._runner.plan.blank_entry(locked.cell), locked, context)
@@ -110,14 +126,14 @@ class InterestingnessTest:
                 raise MachineError("a run keeps asking for files that its inputs do not list")
             task = judged.task
 
-    def _effect_of(self, workaround: str, recipe: Recipe, runs: int, *, is_attempt: bool = False) -> Effect | None:
+    def _effect_of(self, workaround: str, run: _RunCell) -> Effect | None:
         try:
-            return self.run(recipe, self.affected.but(workaround=workaround), runs, is_attempt=is_attempt).effect
+            return run(self.affected.but(workaround=workaround)).effect
         except Untestable:
             return None
 
-    def _fails_as_before(self, recipe: Recipe, runs: int, *, is_attempt: bool) -> bool:
-        entry = self.run(recipe, self.affected, runs, is_attempt=is_attempt)
+    def _fails_as_before(self, run: _RunCell) -> bool:
+        entry = run(self.affected)
         if not entry.has_sighting:
             return False
         # A bug that showed in every run must not become flaky.
@@ -128,24 +144,19 @@ class InterestingnessTest:
         # If several statements fail, each must go on failing.
         return bool(entry.outcome) == bool(self.affected.outcome)
 
-    def _passes_as_before(self, recipe: Recipe, runs: int, *, is_attempt: bool) -> bool:
+    def _passes_as_before(self, run: _RunCell) -> bool:
         if not self.clean:
             return True
-        entry = self.run(recipe, self.clean, runs, is_attempt=is_attempt)
+        entry = run(self.clean)
         return entry.verdict == Verdict.NOT_REPRODUCED and _outcome_kind(entry) == _outcome_kind(self.clean)
 
-    def _behaves_as_before(self, recipe: Recipe, runs: int, *, is_attempt: bool) -> bool:
+    def _behaves_as_before(self, run: _RunCell) -> bool:
         try:
-            if not self._fails_as_before(recipe, runs, is_attempt=is_attempt):
-                return False
-            if not self._passes_as_before(recipe, runs, is_attempt=is_attempt):
+            if not self._fails_as_before(run) or not self._passes_as_before(run):
                 return False
         except Untestable:
             return False
-        return all(
-            self._effect_of(name, recipe, runs, is_attempt=is_attempt) == effect
-            for name, effect in self._workaround_effects.items()
-        )
+        return all(self._effect_of(name, run) == effect for name, effect in self._workaround_effects.items())
 
     def recipe_keeps_bug(self, recipe: Recipe) -> bool:
         """Make a quick attempt: few runs, a short timeout and no controls. The same recipe is never run twice.
@@ -158,7 +169,8 @@ class InterestingnessTest:
                 raise OutOfTime
             self.attempts += 1
             quick_spec = recipe.spec.model_copy(update={"controls": (), "timeout": self._quick_timeout})
-            return self._behaves_as_before(replace(recipe, spec=quick_spec), self.runs_per_attempt, is_attempt=True)
+            quick_recipe = replace(recipe, spec=quick_spec)
+            return self._behaves_as_before(partial(self.run, quick_recipe, runs=self.runs_per_attempt, is_attempt=True))
 
         return self._results.get((recipe.files_digest, tuple(recipe.spec.pins)), attempt)
 
@@ -179,4 +191,4 @@ class InterestingnessTest:
 
     def is_confirmed(self, recipe: Recipe) -> bool:
         """Say whether a recipe keeps the bug in ordinary runs: as many as usual, with its controls and its timeout."""
-        return self._behaves_as_before(recipe, self.runs_to_confirm, is_attempt=False)
+        return self._behaves_as_before(partial(self.run, recipe, runs=self.runs_to_confirm))

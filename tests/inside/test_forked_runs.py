@@ -160,6 +160,12 @@ def test_a_crash_while_the_interpreter_shuts_down_shows_in_forked_runs(forking):
     assert (entry.verdict, forks(entry)) == ("reproduced", [False, True, True])
 
 
+def test_an_error_in_a_finalizer_that_only_the_teardown_calls_shows_in_forked_runs(forking):
+    probe = "class Handle:\n    def __del__(self, error=ValueError): raise error\nkept = Handle()"
+    entry = forking(probe)
+    assert (entry.verdict, forks(entry)) == ("reproduced", [False, True, True])
+
+
 def test_a_forked_rank_that_hangs_has_its_own_stack(forking):
     probe = """
 import time

@@ -44,6 +44,12 @@ def test_without_time_the_probe_is_returned_whole(double):
     assert "time budget of 0 s is used up" in double.notices
 
 
+def test_a_bug_that_shows_only_in_the_shutdown_is_shrunk_too(lab):
+    lab.releases({"1.0": "class Handle:\n    def __del__(self, error=ValueError): raise error", "1.1": "Handle = int"})
+    lab.recipe("import widget\nspare = 1\nkept = widget.Handle()\n")
+    assert "spare" not in shrink(lab).probe
+
+
 def test_a_recipe_that_shows_no_bug_is_refused(double):
     double.releases({"1.0": GOOD})
     double.recipe()

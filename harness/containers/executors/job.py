@@ -179,7 +179,6 @@ def with_forking(step: JobStep, recipe: Recipe, trial: Trial, *, group: str, run
         "imports": forking.leading_imports(recipe, trial),
         "group": group,
         "run_count": run_count,
-        "needs_shutdown": forking.needs_shutdown(recipe),
     }
     return replace(step, request=step.request | {"fork": settings})
 

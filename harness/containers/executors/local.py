@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -199,10 +199,10 @@ class LocalExecutor:
                 images = self._build_images(job)
                 steps, set_up_answer = self._run_set_up(job, images)
             hold_machine = machine_lock.exclusive if job.alone else machine_lock.shared
-            with hold_machine():
+            with hold_machine(), self._room_for_servers(job):
                 replies = self._run_steps(job, steps, images)
-            if job.is_last_of_cell:
-                self._containers.remove_group(job.cell)
+                if job.is_last_of_cell:
+                    self._containers.remove_group(job.cell)
         return JobResult(
             machine=self.engine.machine,
             images=tuple(reply.image_id for reply in replies),
@@ -210,6 +210,11 @@ class LocalExecutor:
             answers=tuple(reply.line for reply in replies),
             first=set_up_answer,
         )
+
+    def _room_for_servers(self, job: Job) -> AbstractContextManager[None]:
+        if job.steps[0].may_fork:
+            return self._slots.keep_servers(job.steps[0].sandbox)
+        return nullcontext()
 
     def _build_images(self, job: Job) -> dict[str, Image]:
         """Build the images of a job's steps, and return them by the id of their lock."""

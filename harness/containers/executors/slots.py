@@ -34,13 +34,13 @@ class Slots:
         self._changed = threading.Condition()
         self._queue: deque[object] = deque()
         self._running: list[Sandbox] = []
+        self._with_servers: list[Sandbox] = []
         self.machine_lock = ReadWriteLock(cache, stop)
 
-    def _has_room(self, sandbox: Sandbox) -> bool:
-        together = [*self._running, sandbox]
+    def _fit(self, together: list[Sandbox]) -> bool:
         if self._jobs:
             return len(together) <= self._jobs
-        if not self._running:
+        if len(together) <= 1:
             # A run that is larger than the machine still gets its turn.
             return True
         # By default a sandbox has half a core for each rank: two two-rank runs on one core each finish sooner than
@@ -76,7 +76,7 @@ class Slots:
             try:
                 while True:
                     self._stop.check()
-                    if self._queue[0] is ticket and self._has_room(sandbox):
+                    if self._queue[0] is ticket and self._fit([*self._running, sandbox]):
                         gpu_ids = self._try_to_lock_gpus(gpus, gpu_locks)
                         if gpu_ids is not None:
                             self._running.append(sandbox)
@@ -100,3 +100,22 @@ class Slots:
                     gpu_locks.close()
                     self._running.remove(sandbox)
                     self._changed.notify_all()
+
+    @contextmanager
+    def keep_servers(self, sandbox: Sandbox) -> Iterator[None]:
+        """Wait until a job may keep fork servers, which take memory between its runs too.
+
+        One more job is admitted than can run at once. Its slow first run then overlaps the others' quick ones, so the
+        jobs do not all end together and leave the last one alone on the machine.
+        """
+        with self._changed:
+            while not self._fit(self._with_servers):
+                self._stop.check()
+                self._changed.wait(_POLL_SECONDS)
+            self._with_servers.append(sandbox)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._with_servers.remove(sandbox)
+                self._changed.notify_all()

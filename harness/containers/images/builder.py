@@ -19,7 +19,6 @@ from functools import partial
 from pathlib import Path
 
 from harness.base.host.cache import Cache, File, Tree, in_memory_file
-from harness.base.host.threads import in_background
 from harness.base.model.lock import Base, Lock, Wheel
 from harness.containers.engines import Engine, Image, Pool
 from harness.containers.engines.protocol import USR_LOCAL, tag_of
@@ -44,6 +43,8 @@ from .layout import (
 )
 
 _DOWNLOAD_THREADS = 4
+# These mostly wait for a download, or for the compiler's containers.
+_BYTECODE_THREADS = 16
 
 
 def input_files(cache: Cache, lock: Lock) -> list[File]:
@@ -70,6 +71,22 @@ def _add_layer(parent: Image, name: str, files: Callable[[], Iterable[File]]) ->
     )
 
 
+class _TreeJobs:
+    """Makes cache entries in the background. A search puts the same wheels into many images, so each is made once."""
+
+    def __init__(self, threads: int, name: str) -> None:
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix=name)
+        self._started: dict[str, Future[Tree]] = {}
+
+    def start(self, key: str, make: Callable[[], Tree]) -> Future[Tree]:
+        """Return the job with this key. It is started if there is none, or if the last one failed."""
+        job = self._started.get(key)
+        if not job or (job.done() and job.exception()):
+            job = self._pool.submit(make)
+            self._started[key] = job
+        return job
+
+
 class ImageBuilder:
     """Describes the image of a lock. The files are downloaded and compiled only when an engine asks for them.
 
@@ -84,7 +101,8 @@ class ImageBuilder:
         self._system = sources.system
         self._cache = sources.cache
         self._progress = sources.progress
-        self._downloads = ThreadPoolExecutor(_DOWNLOAD_THREADS, thread_name_prefix="fetch")
+        self._downloads = _TreeJobs(_DOWNLOAD_THREADS, "fetch")
+        self._compilations = _TreeJobs(_BYTECODE_THREADS, "bytecode")
         self._compiler = Compiler(containers, sources.cache, engine.machine.cpus)
 
     def missing_wheels(self, lock: Lock) -> list[Wheel]:
@@ -115,7 +133,13 @@ class ImageBuilder:
         """Start the downloads for the upper layers, so that they go on while the lower ones are built."""
         for wheel in self.missing_wheels(lock):
             if not self._store.has(wheel):
-                self._downloads.submit(self._store.unpacked, wheel)
+                self._start_download(wheel)
+
+    def _start_download(self, wheel: Wheel) -> Future[Tree]:
+        return self._downloads.start(wheel.key, partial(self._store.unpacked, wheel))
+
+    def _start_compiling(self, base: Base, wheel: Wheel) -> Future[Tree]:
+        return self._compilations.start(_bytecode_key(base, wheel), partial(self._compile_wheel, base, wheel))
 
     def image(self, lock: Lock) -> Image:
         """Describe a lock's image, with all its layers."""
@@ -216,17 +240,14 @@ class ImageBuilder:
 
         Downloading, compiling and the engine's reading of these files all overlap.
         """
-        downloads = [self._downloads.submit(self._store.unpacked, wheel) for wheel in wheels]
-        compilations = [
-            in_background(partial(self._compile_wheel, base, wheel, download))
-            for wheel, download in zip(wheels, downloads, strict=True)
-        ]
+        downloads = [self._start_download(wheel) for wheel in wheels]
+        compilations = [self._start_compiling(base, wheel) for wheel in wheels]
         for download in downloads:
             yield from files_in_image(download.result(), base.abi)
         for compilation in compilations:
             yield from compilation.result().files()
 
-    def _compile_wheel(self, base: Base, wheel: Wheel, download: Future[Tree]) -> Tree:
+    def _compile_wheel(self, base: Base, wheel: Wheel) -> Tree:
         key = _bytecode_key(base, wheel)
-        sources = files_in_image(download.result(), base.abi)
+        sources = files_in_image(self._start_download(wheel).result(), base.abi)
         return self._compiler.bytecode(self._raw_image(base), sources, package=wheel.name, key=key)

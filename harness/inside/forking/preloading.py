@@ -50,12 +50,8 @@ class Preloader:
     One object lasts through all forks, since a fork of a server may import more, and leave a server in its turn.
     """
 
-    def __init__(self, watchers: Watchers, *, may_fork: bool) -> None:
+    def __init__(self, watchers: Watchers) -> None:
         self._watchers = watchers
-        if may_fork:
-            from .shutdown import QuickExit
-
-            self._quick_exit = QuickExit()
         self._monitor: SideEffectMonitor | None = None
         self._origin: ServerInfo | None = None
         """The server that this process was forked from."""
@@ -122,11 +118,6 @@ class Preloader:
             raise
         finally:
             self._watchers.is_paused = False
-
-    def after_clean_run(self, request: dict[str, Any]) -> None:
-        """Let a forked rank exit quickly, unless the symptom may show in the interpreter's teardown."""
-        if self._origin and not request["fork"]["needs_shutdown"]:
-            self._quick_exit.allow(request["ranks"])
 
     def start_afresh(self, fork: server.Forked) -> None:
         """Make a new fork what a process would be that had just started, and done the same imports."""

@@ -184,7 +184,7 @@ def main() -> None:
     watchers = watch.install(os.environ.get(RANK_VARIABLE, LAUNCHER_FOLDER))
     assert watchers
     request = read_request()
-    preloader = Preloader(watchers, may_fork=bool(request.get("fork")))
+    preloader = Preloader(watchers)
     # multiprocessing's spawn imports the file of __main__ again. That must be the script or nothing, and never ours.
     sys.modules["_repro_main"] = sys.modules["__main__"]
     names = vars(_new_module("__main__"))
@@ -204,4 +204,3 @@ def main() -> None:
         names.clear()
         names.update(empty_names)
         request = read_request()
-    preloader.after_clean_run(request)

@@ -96,7 +96,7 @@ def _failure_fields(explanation: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def run_session(reporter: Reporter, path: str, names: dict[str, Any], preloader: Preloader | None = None) -> None:
+def run_session(reporter: Reporter, path: str, names: dict[str, Any], preloader: Preloader) -> None:
     """Run a script statement by statement. The last statement is the actual probe, so its error is raised."""
     with open(path, "rb") as file:
         source = file.read()
@@ -109,7 +109,7 @@ def run_session(reporter: Reporter, path: str, names: dict[str, Any], preloader:
     sys.stdout = stdout
     sys.stderr = stderr
     for number, statement in enumerate(statements):
-        if preloader and number == len(imports):
+        if number == len(imports):
             preloader.end()
         first_line = lines[statement.lineno - 1].strip()
         heading = {"number": number, "code": first_line[:MAX_STATEMENT_LENGTH]}
@@ -120,15 +120,13 @@ def run_session(reporter: Reporter, path: str, names: dict[str, Any], preloader:
         except BaseException as error:
             explanation = matching.explain([matching.without_our_frames(error)], reporter.request["clues"])
             failure = _failure_fields(explanation)
-            if preloader:
-                preloader.end()
+            preloader.end()
             if statement is statements[-1]:
                 raise
             stderr.write_without_copy(explanation["traceback"])
         finally:
             output = {"printed": stdout.take_copy(), "stderr": stderr.take_copy()}
             reporter.send("statement", {**heading, **output, **failure})
-        if preloader and number < len(imports):
+        if number < len(imports):
             preloader.after_import(imports[number])
-    if preloader:
-        preloader.end()
+    preloader.end()

@@ -84,6 +84,7 @@ class Rank:
         self.folder = f"{STATE}/{number}"
         self._request = request
         self._is_script = is_script(request)
+        self._skips_shutdown = bool(request.get("skips_shutdown"))
         self._is_shell = request["probe"]["kind"] == "shell"
         self._output_criteria = matching.texts(request["clues"], "output")
 
@@ -191,7 +192,7 @@ class Rank:
                 return kind
         code = self.exit_code
         has_returned = "returned" in self._events
-        if has_returned and not self._is_script:
+        if has_returned and (self._skips_shutdown or not self._is_script):
             return "returned"
         # A script lasts until its process exits: on the way out it may still hang, or set an exit status.
         if code is None:
@@ -210,10 +211,12 @@ class Rank:
 
     @property
     def is_fully_reported(self) -> bool:
-        """Whether the probe has raised, and the rest of its process can tell us nothing that the symptom needs.
+        """Whether the probe has ended, and the rest of its process can tell us nothing that the symptom needs.
 
         After an exception, the interpreter's shutdown can only add output or warnings. With torch it takes a second.
         """
+        if self._skips_shutdown and self.outcome == "returned":
+            return True
         needs_the_shutdown = self._output_criteria or self._request["warns"]
         return "traceback_printed" in self._events and not needs_the_shutdown
 

@@ -35,11 +35,6 @@ def may_fork(recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox) -> bool
     return is_heavy and any(leading_imports(recipe, trial))
 
 
-def needs_shutdown(recipe: Recipe) -> bool:
-    """Say whether a symptom may show only while the interpreter shuts down, and not as an exception."""
-    return any(not (symptom.raises or symptom.prints) for symptom in recipe.spec.symptom)
-
-
 def _steps_of(statement: ast.Import | ast.ImportFrom) -> list[str]:
     """Name what a statement loads, in order. `from a.b import c` loads "a", "a.b" and "a.b:c"."""
     if isinstance(statement, ast.Import):

@@ -61,3 +61,18 @@ def test_no_run_is_admitted_after_an_interruption(tmp_path):
     stop.set()
     with pytest.raises(Stopped), Slots(MACHINE, None, Cache(tmp_path, Stop()), stop).take(SANDBOX, gpus=0):
         pass
+
+
+def test_one_more_job_keeps_fork_servers_than_can_run_at_once(tmp_path):
+    slots = Slots(MACHINE, 2, Cache(tmp_path, Stop()), Stop())
+    admitted = threading.Event()
+
+    def fourth_job():
+        with slots.keep_servers(SANDBOX):
+            admitted.set()
+
+    with slots.keep_servers(SANDBOX), slots.keep_servers(SANDBOX):
+        with slots.keep_servers(SANDBOX):
+            threading.Thread(target=fourth_job).start()
+            assert not admitted.wait(0.1)
+        assert admitted.wait(10)

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.inside.events import RANK_VARIABLE
+from harness.inside.forking.preloading import Preloader
 from harness.inside.probing.reporter import Reporter
 from harness.inside.probing.script_tests import ScriptTests
 from harness.inside.probing.session import run_session
@@ -30,7 +31,7 @@ def session(reporter, received, tmp_path, monkeypatch):
         for name in ("stdout", "stderr"):
             monkeypatch.setattr(sys, name, io.StringIO())
         (tmp_path / "bug.py").write_bytes(source.encode())
-        run_session(reporter, str(tmp_path / "bug.py"), {})
+        run_session(reporter, str(tmp_path / "bug.py"), {}, Preloader(watchers=None))
         return list({statement["number"]: statement for _, statement in received()}.values())
 
     return run

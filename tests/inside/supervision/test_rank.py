@@ -21,8 +21,8 @@ def error(name, *matched, message=""):
 
 @pytest.fixture
 def rank_after(state_folder, run_request):
-    def build(*events, kind="function", stderr=b""):
-        rank = Rank(0, run_request | {"probe": {"kind": kind}})
+    def build(*events, kind="function", stderr=b"", **request):
+        rank = Rank(0, run_request | {"probe": {"kind": kind}} | request)
         writer = EventWriter(rank.folder)
         for event_kind, value in [("pid", 4242), *events]:
             writer.send(event_kind, value)
@@ -125,3 +125,9 @@ def test_a_full_file_system_is_noticed_in_the_errors_message(rank_after, message
 def test_the_time_is_reported_only_for_the_symptom_slower(rank_after, run_request, compares, seconds):
     run_request["compares"] = compares
     assert describe(rank_after(STARTED, ("measured", (1.5, 100))))["seconds"] == seconds
+
+
+@pytest.mark.parametrize("skips_shutdown", [False, True])
+def test_a_script_that_has_returned_is_over_only_if_its_shutdown_is_skipped(rank_after, skips_shutdown):
+    rank = rank_after(STARTED, RETURNED, kind="script", skips_shutdown=skips_shutdown)
+    assert rank.is_fully_reported == skips_shutdown
