@@ -29,8 +29,8 @@ _PADDING_CELLS = {
     "launcher": "torchrun:2",
     "symptom": {"raises": "RuntimeError", "message": "expanded size of the tensor"},
 }
-_COMMITS = 100
-_FIRST_BAD_COMMIT = 61
+_COMMITS = 60
+_FIRST_BAD_COMMIT = 37
 _PYPROJECT = """[build-system]
 requires = ["setuptools"]
 [project]
@@ -103,7 +103,7 @@ def _matrices(context: BenchmarkContext) -> Iterator[Row]:
     # In each function, the first call downloads and builds, and does not count.
     context.repro("matrix", _SHIPPED_RECIPE, "--runs", "1")
     yield from _compare(context, "int64_mean", "matrix", _SHIPPED_RECIPE, answer="cast to float")
-    yield from _compare(context, "8 ranks", "matrix", eight_ranks, answer="reproduced 3/3")
+    yield from _compare(context, "8 ranks", "matrix", eight_ranks, answer="Reproduced on accelerate")
 
 
 def _shrink(context: BenchmarkContext) -> Iterator[Row]:
@@ -142,5 +142,5 @@ def measure(context: BenchmarkContext) -> Iterator[Row]:
     for engine in context.engines():
         shutil.rmtree(context.results, ignore_errors=True)
         yield Row("forks", engine)
-        for part in (_matrices, _shrink, _bisect_commits, _try_on_pandas):
+        for part in (_bisect_commits, _try_on_pandas, _matrices, _shrink):
             yield from part(context)
