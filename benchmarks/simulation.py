@@ -57,7 +57,7 @@ def _run_one_real_job(context: BenchmarkContext, recipe: Recipe) -> JobResult:
         runner = open_runner(session, recipe, session.folder_of(recipe))
         cell = runner.plan.cells[0]
         trial = plan.trial_for(recipe, cell)
-        step = recipe_step(recipe, trial, runner.lock(cell), plan.sandbox_for(recipe, cell, trial))
+        step = recipe_step(recipe, cell, trial, runner.lock(cell), plan.sandbox_for(recipe, cell, trial))
         return session.local.run(Job(steps=(step,) * runner.runs, files=recipe.files))
 
 

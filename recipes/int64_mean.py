@@ -7,7 +7,7 @@ from accelerate import Accelerator
 
 
 def reduce(dtype, reduction, cast=False):
-    on_gpu = os.environ.get("REPRO_VARIANT") == "cuda"
+    on_gpu = os.environ.get("REPRO_VARIANT") in ("cuda", "cuda-sim")
     accelerator = Accelerator(cpu=not on_gpu)
     ranks = accelerator.num_processes
     # Ranks that each work alone, or on the wrong device, would pass without having tried anything.

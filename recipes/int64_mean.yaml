@@ -11,7 +11,7 @@ pins:
   torch: 2.15.0
 python: 3.12
 launcher: [python, torchrun:1, torchrun:2]
-variant: [cpu, cuda]
+variant: [cpu, cuda-sim, cuda]
 symptom:
   raises: RuntimeError
   message: result type Float can't be cast to the desired output type Long

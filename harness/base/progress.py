@@ -15,6 +15,10 @@ class Progress:
     def notice(self, text: str) -> None:
         """Report something that the user should know, such as a fallback or a coming download."""
 
+    def confirm(self, question: str) -> bool:
+        """Ask the user a question that takes yes or no. If nobody can be asked, the answer is no."""
+        return False
+
     def planned(self, cells: int) -> None:
         """Report that this many more cells are about to be run."""
 

@@ -124,6 +124,11 @@ def add_run_options(command: CommandBuilder, formats: Sequence[str] = ALL_FORMAT
     add_inputs(command)
 
 
+def add_variant(command: CommandBuilder, default: str, variants: Sequence[str] = ("cpu", "cuda", "cuda-sim")) -> None:
+    text = f"what to run on; cuda-sim simulates GPUs on the CPU (default: {default})"
+    command.argument("--variant", None, text, choices=variants)
+
+
 def add_candidates(command: CommandBuilder) -> None:
     text = "also try this fix: a patch, checkout, wheel, git URL@REF or pull request's URL"
     command.repeated("--candidate", "FIX", text, is_path=True)
@@ -145,6 +150,11 @@ def add_commits(command: CommandBuilder) -> None:
 
 def add_forward(command: CommandBuilder) -> None:
     command.flag("--forward", "look only for the fix, and not for the release that introduced the bug")
+
+
+def add_max_download(command: CommandBuilder) -> None:
+    text = "with a torch in the cache, download up to this much more for one release without asking (default: 1g)"
+    command.argument("--max-download", "SIZE", text, default="1g")
 
 
 def add_model(command: CommandBuilder) -> None:

@@ -103,6 +103,21 @@ class TerminalProgress(LogProgress):
     def write(self, line: str) -> None:
         self.bars.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
+    def confirm(self, question: str) -> bool:
+        from rich.prompt import Confirm
+        from rich.text import Text
+
+        if not sys.stdin.isatty():
+            return False
+        with self._lock:
+            self.bars.stop()
+            try:
+                return Confirm.ask(Text(one_line(question)), console=self.bars.console, default=False)
+            except EOFError:
+                return False
+            finally:
+                self.bars.start()
+
     def _update_main_bar(self) -> None:
         if self._is_counting():
             description = f"{self._finished} of {self._first_batch_size} done"

@@ -63,8 +63,11 @@ def _add_try_script(command: CommandBuilder) -> None:
     command.group("what to run, and how")
     command.argument("--probe", "FILE", "run this script instead of the report's own code", is_path=True)
     shared.add_model(command)
-    text = "what starts the script: python, or torchrun:N or accelerate:N for N processes"
+    text = "what starts the script: python, or torchrun:N, accelerate:N or deepspeed:N for N processes"
     command.repeated("--launcher", "LAUNCHER", text)
+    shared.add_variant(command, default="GPUs if the code needs them, simulated if this machine has too few")
+    text = "use a small model with random weights for this one on the Hub; LIKE is an open model of the same kind"
+    command.repeated("--stand-in", "NAME[=LIKE]", text)
     command.repeated("--env", "NAME=VALUE", "an environment variable")
     command.repeated("--arg", "WORD", "an argument for the script, as in --arg=--verbose")
     command.repeated("--file", "PATH", "a file or folder beside the script that it needs", is_path=True)
@@ -113,6 +116,7 @@ def _add_try(commands: Any) -> None:
     command.flag("--commits", "also find the commits that introduced and fixed the bug")
     command.flag("--shrink", "also make the script as small as possible")
     command.argument("--budget", "SECONDS", "stop after this long, and print what is known so far", type=seconds)
+    shared.add_max_download(command)
     command.flag("--explain", "print what each statement did on each release, and the rule that decided the answer")
     command.argument("--save", "FILE", "where to save the recipe (default: recipes/NAME.yaml)", is_path=True)
     shared.add_run_options(command)
@@ -145,6 +149,7 @@ def _add_culprit(commands: Any) -> None:
     command.repeated("--service", "SERVER", "a server, as in a recipe: redis, or '{postgres: {port: 5433}}'")
     command.repeated("--system", "PACKAGE", "a package from conda-forge, or compiler")
     command.repeated("--fetch", "HOST", "allow downloads of the lock's packages from this git host or index")
+    shared.add_variant(command, default="cpu", variants=("cpu", "cuda-sim"))
     command.group("limits for each run of the command")
     command.argument("--timeout", "SECONDS", "default: 600", type=seconds, default=600)
     command.argument("--memory", "SIZE", "default: 4g", default="4g")
@@ -183,6 +188,7 @@ def _add_triage(commands: Any) -> None:
     shared.add_main(command)
     shared.add_model(command)
     command.argument("--budget", "SECONDS", "the time for each issue (default: 600)", type=seconds, default=600)
+    shared.add_max_download(command)
     command.argument("--deadline", "SECONDS", "the time for all issues; the next call continues", type=seconds)
     shared.add_run_options(command, formats=("table", "json"))
 
@@ -278,6 +284,7 @@ def _add_check(commands: Any) -> None:
     shared.add_recipe(command)
     text = "a checkout, git ref, URL@REF, pull request's URL, wheel or patch (default: .)"
     command.argument("source", "SOURCE", text, nargs="?", default=".", is_path=True)
+    shared.add_variant(command, default="the recipe's")
     shared.add_run_options(command, formats=("table", "json"))
 
 

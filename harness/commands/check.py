@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.base.errors import HarnessError, InputError
-from harness.base.model.cell import Cell
+from harness.base.model.cell import SIMULATED_GPUS, Cell
 from harness.base.model.record import Entry
 from harness.environments.candidates.candidate import Candidate
+from harness.judge.claims import claims_even_if_dismissed
 from harness.pipeline.reference_cells import (
     choose_reference_cells,
     known_bug,
@@ -18,7 +19,7 @@ from harness.pipeline.reference_cells import (
 from harness.pipeline.runner import Runner, open_runner
 from harness.pipeline.session import Options, Session
 from harness.pipeline.tasks import CellTask
-from harness.recipes import load_recipe
+from harness.recipes import load_recipe, normalise
 from harness.recipes.load import Recipe
 from harness.results.storage.rulings import read_ruling
 from harness.sources import checkout
@@ -37,12 +38,16 @@ class CheckResult:
     """Why the source could not be run at all."""
 
 
-def check(recipe: str | Path, source: str | Path = ".", options: Options | None = None) -> CheckResult:
-    """Run a recipe's probe on a checkout, ref, wheel or patch.
+def check(
+    recipe: str | Path, source: str | Path = ".", options: Options | None = None, *, variant: str | None = None
+) -> CheckResult:
+    """Run a recipe's probe on a checkout, ref, wheel or patch. `variant` takes the place of the recipe's own.
 
     Raises InputError only for a recipe or a source that does not exist or cannot be read.
     """
     loaded = load_recipe(recipe)
+    if variant:
+        loaded = _with_variant(loaded, variant)
     location = _locate(str(source))
     options = options or Options()
     record_folder = Path(options.results, loaded.name)
@@ -56,6 +61,14 @@ def check(recipe: str | Path, source: str | Path = ".", options: Options | None 
     except HarnessError as error:
         # To `git bisect run`, the exit status of an error would mean that the commit has the bug.
         return CheckResult(location, has_bug=None, obstacle=str(error))
+
+
+def _with_variant(recipe: Recipe, variant: str) -> Recipe:
+    try:
+        spec = recipe.spec.model_copy(update={"variant": (normalise.variant(variant),)})
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return replace(recipe, spec=spec)
 
 
 def _locate(source: str) -> str:
@@ -87,7 +100,17 @@ def _check_in(record_folder: Path, session: Session, recipe: Recipe, location: s
         return CheckResult(
             candidate.label, has_bug=None, obstacle="none of the recipe's series can run on this machine"
         )
-    return CheckResult(candidate.label, has_bug=_has_bug(entries), entries=tuple(entries))
+    telling = [entry for entry in entries if entry.has_sighting or not _never_showed_in_simulation(runner, entry)]
+    if not telling:
+        obstacle = f"the bug is not shown on {SIMULATED_GPUS} in any release, so clean runs there say nothing"
+        return CheckResult(candidate.label, has_bug=None, obstacle=obstacle)
+    return CheckResult(candidate.label, has_bug=_has_bug(telling), entries=tuple(entries))
+
+
+def _never_showed_in_simulation(runner: Runner, entry: Entry) -> bool:
+    """Say whether releases were run in this cell's series, on simulated GPUs, and none has the bug."""
+    finding = claims_even_if_dismissed(runner.record).finding_for(entry)
+    return bool(entry.is_simulated and finding and not finding.affected)
 
 
 def _run_candidate(runner: Runner, cells: Sequence[Cell], candidate: Candidate) -> list[Entry]:

@@ -12,7 +12,8 @@ from platformdirs import user_state_path
 
 from harness.base.errors import InputError, SourceError, Stopped
 from harness.base.host.disk import write_atomically
-from harness.base.model.lock import TORCH_FAMILY
+from harness.base.model.cell import SIMULATED_GPUS
+from harness.base.model.lock import TORCH_FAMILY, simulation_obstacle
 from harness.base.model.upgrade import Upgrade
 from harness.base.model.values import digest
 from harness.base.text import count, listed
@@ -54,7 +55,7 @@ def culprit(
     """Run a command of the project in the current folder on the packages of two sides, and on mixes of them.
 
     A side is a file, a day or a git ref. By default, the bad side is the lock as it is now.
-    `keys` may have a recipe's `env`, `services`, `system`, `limits` and `timeout`.
+    `keys` may have a recipe's `env`, `services`, `system`, `limits`, `timeout` and `variant`.
     """
     flags = DependencyFlags(
         groups=groups, without_groups=without_groups, requirements=requirements, requirements_files=requirements_files
@@ -71,10 +72,20 @@ def culprit(
             settings = read_settings(str(python), keys)
             setup = set_up(session, project, settings, flags, good=good, bad=bad)
             upgrade = _describe_setup(project, setup)
+            if settings.variant == "cuda-sim":
+                _check_torch_can_be_simulated(setup)
+                upgrade = replace(upgrade, notes=(*upgrade.notes, f"The tests ran on {SIMULATED_GPUS}."))
             suite = ContainerSuite(session, project, setup.resolver, settings)
             return _CulpritRun(session, project, setup, suite, commits, drafts_folder).run(upgrade)
         except Stopped:
             return replace(upgrade, stopped="the budget ran out before both sides had been run; raise --budget")
+
+
+def _check_torch_can_be_simulated(setup: Setup) -> None:
+    for wheels in (setup.good_wheels, setup.bad_wheels):
+        obstacle = simulation_obstacle(setup.resolver.lock_of(wheels.values()))
+        if obstacle:
+            raise InputError(obstacle)
 
 
 def _describe_setup(project: Project, setup: Setup) -> Upgrade:

@@ -15,7 +15,7 @@ from harness.base.text import count, format_size
 from harness.containers.engines import archive
 from harness.containers.executors.job import recipe_step, shell_request
 from harness.containers.images.builder import input_files
-from harness.containers.images.layout import program_files
+from harness.containers.images.layout import program_files, watcher_hook
 from harness.inside.events import PROGRAMS
 from harness.pipeline.cell_selection import CellSelector, SelectedCell, select_cell
 from harness.pipeline.recipe_summary import summarise_recipe
@@ -59,7 +59,7 @@ def export(
             _write_built_wheels(staging / "built", bundle.lock, session.sources)
             if wheels:
                 _download_wheels(staging / "wheels", bundle.lock, session.sources)
-            if bundle.has_servers:
+            if bundle.needs_our_programs:
                 _write_servers(staging / "servers.tar", session, loaded, selected, bundle)
             folder.mkdir(exist_ok=True)
             for path in staging.iterdir():
@@ -142,9 +142,10 @@ def _download_wheels(folder: Path, lock: Lock, sources: Sources) -> None:
 
 
 def _write_servers(path: Path, session: Session, recipe: Recipe, selected: SelectedCell, bundle: Bundle) -> None:
-    """Write an archive with our programs that start the services and serve the inputs, and with those inputs."""
+    """Write an archive with the inputs, and our programs that serve them, start the services and simulate GPUs."""
     lock = bundle.lock
-    step = recipe_step(recipe, bundle.trial, lock, bundle.sandbox, selected.run_context.inputs.server_settings(lock))
+    server_settings = selected.run_context.inputs.server_settings(lock)
+    step = recipe_step(recipe, bundle.cell, bundle.trial, lock, bundle.sandbox, server_settings)
     request = in_memory_file(f"{PROGRAMS[1:]}/shell.json", json.dumps(shell_request(step)))
     inputs = input_files(session.cache, lock)
-    write_atomically(path, archive.stream([*program_files(), request, *inputs]))
+    write_atomically(path, archive.stream([*program_files(), watcher_hook(lock.base.abi), request, *inputs]))

@@ -54,7 +54,7 @@ def _open_cell(session: Session, recipe: Recipe, selector: CellSelector, command
     lock = selected.lock
     trial = plan.trial_for(recipe, selected.cell)
     sandbox = plan.sandbox_for(recipe, selected.cell, trial, sum(lock.served.values()))
-    step = recipe_step(recipe, trial, lock, sandbox, selected.run_context.inputs.server_settings(lock))
+    step = recipe_step(recipe, selected.cell, trial, lock, sandbox, selected.run_context.inputs.server_settings(lock))
     files = dict(recipe.files)
     script = trial.probe.file
     driver_source = driver(trial, hangs=summarise_recipe(recipe).hangs)

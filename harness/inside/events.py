@@ -43,6 +43,10 @@ BUCKET_HOST = "storage.googleapis.com"
 
 # Holds the rank's folder under STATE. Children inherit it, so their stacks and warnings reach the right rank.
 RANK_VARIABLE = "REPRO_RANK_FOLDER"
+# Holds the number of simulated GPUs. Every Python process that has it gets the simulation.
+SIMULATED_GPUS_VARIABLE = "REPRO_SIMULATED_GPUS"
+# Holds the arguments that the launcher has added for a rank's script, such as DeepSpeed's --local_rank=1.
+LAUNCHER_ARGUMENTS_VARIABLE = "REPRO_LAUNCHER_ARGUMENTS"
 # Written to both output pipes when the probe is called. What an import printed before it must not match a symptom.
 START_MARK = b"\0repro: the probe starts here\0"
 # A program prints this after its answer, if it will take another request.

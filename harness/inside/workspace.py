@@ -7,7 +7,7 @@ import os
 import sys
 
 from . import conditions
-from .events import HOME, PATH, SYSTEM, WORK
+from .events import HOME, PATH, SIMULATED_GPUS_VARIABLE, SYSTEM, WORK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -107,6 +107,8 @@ def enter(request: dict[str, Any]) -> None:
 
         file_archive.unpack(earlier_files)
     _reset_environment(cpus=request["limits"]["cpus"], variant=request["variant"])
+    if request.get("simulated_gpus"):
+        os.environ[SIMULATED_GPUS_VARIABLE] = str(request["simulated_gpus"])
 
 
 def exit_with_the_harness() -> None:

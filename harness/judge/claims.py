@@ -123,9 +123,9 @@ class Claims:
 
     @property
     def is_clean(self) -> bool:
-        """Whether some release is clean, and no run showed the bug."""
+        """Whether some release is clean, and no run showed the bug. Simulated GPUs may simply be unable to show it."""
         entries = [entry for finding in self.findings for entry in finding.entries]
-        has_clean = any(entry.verdict == Verdict.NOT_REPRODUCED for entry in entries)
+        has_clean = any(entry.verdict == Verdict.NOT_REPRODUCED and not entry.is_simulated for entry in entries)
         return has_clean and not any(entry.has_sighting for entry in entries)
 
     @property

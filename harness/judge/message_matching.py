@@ -17,6 +17,7 @@ _VOLATILE = re.compile(
 DIAGNOSTIC = re.compile(r"(?i)(error|warning|exception)\b|^\S+:\d+:|^E |\b(failed|not found)\b")
 # A rule such as "======", whose length depends on the terminal's width.
 _RULE = re.compile(r"([-=_!])\1{3,}")
+_TENSOR_DEVICE = re.compile(r",\s*device='(cuda|mps|xpu):\d+'")
 _QUOTED_NAME = re.compile(r"""['"`](\w+)['"`]""")
 _WORD = re.compile(r"\w+")
 
@@ -26,9 +27,14 @@ _LONGEST_STABLE_PART = 200
 _NEARLY_ALL = 0.8
 
 
+def without_device(line: str) -> str:
+    """Remove the GPU from a printed tensor, which shows none on a CPU."""
+    return _TENSOR_DEVICE.sub("", line)
+
+
 def normalised(line: str) -> str:
     """Return a line without paths, addresses, times, the length of rules, extra spaces and curly quotes."""
-    masked = _VOLATILE.sub("~", straighten_quotes(line[:_MOST_CHARACTERS_COMPARED]))
+    masked = _VOLATILE.sub("~", straighten_quotes(without_device(line[:_MOST_CHARACTERS_COMPARED])))
     return " ".join(_RULE.sub(r"\1", masked).split())
 
 

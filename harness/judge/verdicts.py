@@ -12,12 +12,12 @@ from harness.base.model.verdict import AFFECTED, Effect, Verdict
 from harness.base.text import listed, one_line
 from harness.recipes.symptom import Symptom
 
-from . import confidence, run_summary, sandbox_failures
+from . import confidence, run_summary, sandbox_failures, simulation
 from .judgements import CellJudgement, RunJudgement, RunRules
 from .probe_results import REASON_BY_OUTCOME, judge_probe
 
 # With one of these reasons, a control that fails in the same way as the probe adds no information.
-_SETUP_REASONS = ("import", "launcher", "sandbox")
+_SETUP_REASONS = ("import", "launcher", "sandbox", "simulation")
 # The reasons of a failure in the probe's own code.
 _PROBE_REASONS = ("exception", "signal", "exit", "timeout")
 
@@ -40,6 +40,9 @@ def judge_run(
 
 def _check_gpu_and_plugins(run: Run) -> RunJudgement | None:
     """Fail a run that lacked its GPU or its plugin. It says nothing about the bug, however it ended."""
+    gap = simulation.find_gap(run)
+    if gap:
+        return RunJudgement.failure("simulation", simulation.describe_gap(gap))
     if run.no_gpu:
         detail = f"{run.no_gpu.framework} sees no GPU"
         if run.gpu:
@@ -52,7 +55,7 @@ def _check_gpu_and_plugins(run: Run) -> RunJudgement | None:
         return RunJudgement.failure("no-gpu", detail)
     for rank in run.ranks:
         if rank.dropped_plugin:
-            detail = f"accelerate ran without {rank.dropped_plugin}, which needs `variant: cuda`"
+            detail = f"accelerate ran without {rank.dropped_plugin}, which needs `variant: cuda-sim` or `cuda`"
             return RunJudgement.failure("launcher", detail)
     return None
 

@@ -108,6 +108,6 @@ def _preferred_cell(cells: Sequence[Cell], plan: Plan, record_store: RecordStore
     def preference(cell: Cell) -> tuple[bool, bool, bool, int]:
         entry = record_store.get(cell)
         is_affected = entry is not None and entry.verdict in AFFECTED and not entry.stale
-        return plan.includes(cell), is_affected, cell.variant == "cpu", planning.trial_for(plan.recipe, cell).ranks
+        return plan.includes(cell), is_affected, cell.variant != "cuda", planning.trial_for(plan.recipe, cell).ranks
 
     return max(cells, key=preference)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from harness.base.errors import Untestable
 from harness.base.model.cell import Cell
-from harness.base.model.lock import Lock, WheelFile
+from harness.base.model.lock import Lock, WheelFile, simulation_obstacle
 from harness.base.model.record import Entry
 from harness.base.model.trial import Trial
 from harness.containers.executors import Executor
@@ -123,6 +123,10 @@ def lock_cell(recipe: Recipe, task: CellTask, run_context: RunContext) -> Locked
     locker = _TrialLocker(run_context)
     trial = plan.trial_for(recipe, cell)
     lock = locker.lock(cell, trial, task.candidate)
+    obstacle = simulation_obstacle(lock) if cell.is_simulated else None
+    if obstacle:
+        raise Untestable("simulation", f"{obstacle}; name a newer one under `pins`")
+    run_context.check_download(lock)
     applied_for_probe = locker.applied[0] if locker.applied else None
     controls = [
         locker.try_lock(name, cell, control, task.candidate) for name, control in plan.control_trials(recipe, cell)
@@ -226,7 +230,7 @@ def prepare_job(
     def make_step(trial: Trial, lock: Lock | None) -> JobStep:
         assert lock
         sandbox = plan.sandbox_for(recipe, task.cell, trial, sum(lock.served.values()))
-        step = recipe_step(recipe, trial, lock, sandbox, run_context.inputs.server_settings(lock))
+        step = recipe_step(recipe, task.cell, trial, lock, sandbox, run_context.inputs.server_settings(lock))
         return replace(step, request=step.request | {"skips_shutdown": task.skips_shutdown})
 
     roles = _probe_roles(recipe, task, locked)

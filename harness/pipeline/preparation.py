@@ -6,9 +6,11 @@ from pathlib import Path
 from packaging.version import Version
 
 from harness.base.errors import Untestable
+from harness.base.model.lock import Lock
 from harness.base.model.record import Record
 from harness.base.text import count
 from harness.environments.inputs.recipe_inputs import RecipeInputs
+from harness.environments.inputs.stand_ins import StandInMaker
 from harness.environments.locks.cells import CellLocks
 from harness.recipes import Recipe
 from harness.recipes import plan as planning
@@ -66,8 +68,18 @@ def open_run_context(session: Session, plan: Plan, record_store: RecordStore) ->
         _prefer_saved_bases(session, record_store)
         locker = session.locker(record_store.locks)
     locks = CellLocks(recipe, locker, sources.index.releases, plan.cells)
-    inputs = RecipeInputs(recipe.spec.inputs, record_store.folder / "locks", sources, sources.consent, relock=relock)
-    return RunContext(sources, locks, session.builds, session.executor, inputs, may_fork=not session.options.no_fork)
+
+    def newest_lock() -> Lock:
+        lock = locks.lock(max(plan.cells, key=lambda cell: (cell.variant != "cuda", cell.order)))
+        session.check_download(lock)
+        return lock
+
+    stand_ins = StandInMaker(sources, session.executor, session.builds, recipe.files, newest_lock)
+    inputs = RecipeInputs(
+        recipe.spec.inputs, record_store.folder / "locks", sources, sources.consent, relock=relock, stand_ins=stand_ins
+    )
+    may_fork = not session.options.no_fork
+    return RunContext(sources, locks, session.builds, session.executor, inputs, session.check_download, may_fork)
 
 
 def _check_system_packages(session: Session, recipe: Recipe) -> None:

@@ -19,7 +19,9 @@ def summarise_recipe(recipe: Recipe) -> About:
     path = _relative_path(recipe)
     home = None if path else _path_digest(recipe)
     original = _as_text(recipe.original) if recipe.original else None
-    recipe_text = _as_text(recipe.text) if _needs_the_harness(recipe) else None
+    is_simulated = "cuda-sim" in spec.variant and "cpu" not in spec.variant
+    needs_resources = any((recipe.system_packages, spec.services, spec.inputs, spec.prepare))
+    recipe_text = _as_text(recipe.text) if needs_resources or is_simulated else None
     return About(
         title=spec.title,
         source=spec.source,
@@ -40,6 +42,8 @@ def summarise_recipe(recipe: Recipe) -> About:
         probe=spec.probe.file,
         original=original,
         recipe_text=recipe_text,
+        only_needs_simulation=is_simulated and not needs_resources,
+        stand_ins=tuple(str(declared.hub) for declared in spec.inputs if declared.tiny),
         path=path,
         home=home,
         pins=tuple(_format_pin(name, pin) for name, pin in spec.pins.items()),
@@ -68,12 +72,6 @@ def _quoted_files(recipe: Recipe) -> dict[str, str | None]:
         if quotes_all or name in probes:
             texts[name] = _as_text(content)
     return texts
-
-
-def _needs_the_harness(recipe: Recipe) -> bool:
-    """Say whether the probe cannot be rerun with only its Python packages."""
-    spec = recipe.spec
-    return any((recipe.system_packages, spec.services, spec.inputs, spec.prepare))
 
 
 def _threshold(recipe: Recipe) -> float | None:

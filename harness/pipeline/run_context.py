@@ -1,7 +1,9 @@
 """What it takes to get from a cell of one recipe to its runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from harness.base.model.lock import Lock
 from harness.containers.executors import Executor
 from harness.environments.builds import WheelBuilder
 from harness.environments.inputs.recipe_inputs import RecipeInputs
@@ -19,5 +21,7 @@ class RunContext:
     executor: Executor
     inputs: RecipeInputs
     """The models and files that the recipe lists under `inputs`."""
+    check_download: Callable[[Lock], None]
+    """Raises Untestable if the user does not allow what a lock would download."""
     may_fork: bool = True
     """False if the user has asked for normal launches only."""

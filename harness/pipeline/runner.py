@@ -224,7 +224,7 @@ class Runner:
         """Say whether the recipe has this cell's series, and this machine has any GPU that it needs."""
         if cell.series not in self.plan.series:
             return False
-        return cell.variant == "cpu" or not self._executor.lacks_gpus(1)
+        return cell.variant != "cuda" or not self._executor.lacks_gpus(1)
 
     def lock(self, cell: Cell) -> Lock:
         """Return the lock that an entry was run with, or the one that a cell would get.

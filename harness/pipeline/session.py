@@ -9,6 +9,7 @@ from typing import Self
 
 from harness.base.errors import InputError, Untestable, disk_error
 from harness.base.host.threads import run_after
+from harness.base.model.lock import Lock
 from harness.base.progress import Progress
 from harness.base.text import parse_size
 from harness.containers.cache_limit import release_cache
@@ -23,12 +24,21 @@ from harness.results.storage.locks import LockFolder
 from harness.sources.clients import Sources
 from harness.sources.consent import DEFAULT_MAX_BYTES, Consent
 
+from .download_limit import DownloadLimit
+
 _MOST_JOBS = 256
 
 
 def _check_count(flag: str, count: int | None, *, most: int) -> None:
     if count is not None and not 1 <= count <= most:
         raise InputError(f"{flag} takes 1 to {most}, not {count}")
+
+
+def _size_of_flag(flag: str, text: str) -> int:
+    try:
+        return parse_size(text)
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}") from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,16 +56,13 @@ class Options:
     hub_token: bool = False
     max_input: str | None = None
     no_fork: bool = False
+    max_download: str | None = None
+    """The size above which a second large download needs the user's yes. None allows any."""
 
     @property
     def consent(self) -> Consent:
         """What the user allows us to download for a recipe's inputs."""
-        most_bytes = DEFAULT_MAX_BYTES
-        if self.max_input:
-            try:
-                most_bytes = parse_size(self.max_input)
-            except ValueError as error:
-                raise InputError(f"--max-input: {error}") from None
+        most_bytes = _size_of_flag("--max-input", self.max_input) if self.max_input else DEFAULT_MAX_BYTES
         hosts = [self.fetch] if isinstance(self.fetch, str) else self.fetch
         return Consent(hosts, self.hub_token, most_bytes)
 
@@ -83,6 +90,14 @@ class Session:
         self.cache = self.sources.cache
         self.releases = self.sources.index.releases
         self.results = Path(options.results)
+        self._download_limit = None
+        if options.max_download:
+            self._download_limit = DownloadLimit(self.sources, _size_of_flag("--max-download", options.max_download))
+
+    def check_download(self, lock: Lock) -> None:
+        """Raise Untestable if the user does not allow what this lock would download."""
+        if self._download_limit:
+            self._download_limit.check(lock)
 
     @cached_property
     def local(self) -> LocalExecutor:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
+from harness.base.model.cell import VARIANTS
 from harness.base.model.trial import Probe
 from harness.base.text import parse_size
 
@@ -100,7 +101,7 @@ Pins = Annotated[dict[Package, Versions], BeforeValidator(check_distinct_package
 Python = Annotated[str, from_text(normalise.python), SCALAR_SCHEMA]
 SystemPackage = Annotated[str, from_text(normalise.system_package)]
 LauncherName = Annotated[str, from_text(normalise.launcher)]
-Variant = Annotated[str, from_text(normalise.variant), WithJsonSchema({"enum": ["cpu", "cuda"]})]
+Variant = Annotated[str, from_text(normalise.variant), WithJsonSchema({"enum": list(VARIANTS)})]
 AsOf = Annotated[str, from_text(normalise.as_of)]
 Variable = Annotated[str, from_text(normalise.variable)]
 ClassName = Annotated[str, from_text(normalise.class_name)]

@@ -167,7 +167,7 @@ def _check_keys_go_together(recipe: Recipe) -> None:
         raise recipe.error(("services",), "two services have the same port")
 
     if spec.launcher_args and spec.launcher == ("python",):
-        message = "launcher_args are for torchrun or accelerate, but the launcher is python"
+        message = "launcher_args are for a launcher such as torchrun, but the launcher is python"
         raise recipe.error(("launcher_args",), message)
 
 
@@ -260,6 +260,10 @@ def _read_files(recipe: Recipe, reader: FileCollector) -> None:
         if name not in reader.content:
             with _errors_at(recipe, ("files", index)):
                 reader.add(name)
+    for index, declared in enumerate(spec.inputs):
+        if declared.config_file and declared.config_file not in reader.content:
+            with _errors_at(recipe, ("inputs", index)):
+                reader.add(declared.config_file)
 
 
 def _read_original_probe(folder: Path, probe_file: str) -> bytes | None:

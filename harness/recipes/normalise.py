@@ -14,6 +14,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from harness.base.model.cell import VARIANTS
 from harness.base.model.python import AUTO, OLDEST_MINOR
 from harness.base.model.trial import Probe
 from harness.base.text import listed
@@ -148,8 +149,8 @@ def launcher(text: str) -> str:
 
 def variant(text: str) -> str:
     word = text.strip().lower()
-    if word not in ("cpu", "cuda"):
-        raise ValueError(f'"{text}" is not a variant; use cpu or cuda')
+    if word not in VARIANTS:
+        raise ValueError(f'"{text}" is not a variant; use {listed(VARIANTS, "or")}')
     return word
 
 

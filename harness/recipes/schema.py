@@ -150,6 +150,17 @@ class Input(Model):
     revision: Annotated[str, from_text(normalise.revision), SCALAR_SCHEMA] | None = None
     url: Annotated[str, from_text(normalise.url)] | None = None
     """A file, by exactly the address that the probe asks for."""
+    tiny: bool = False
+    """Whether to serve a small model of the same architecture, with random weights, under this name."""
+    like: ShortText | None = None
+    """With `tiny`: an open model, or a config.json beside the recipe, that the stand-in is made from instead."""
+
+    @property
+    def config_file(self) -> str | None:
+        """The recipe's file that `like` names, if it names one."""
+        if self.like and self.like.endswith(".json"):
+            return normalise.path(self.like)
+        return None
 
     @model_validator(mode="before")
     @classmethod
@@ -165,6 +176,12 @@ class Input(Model):
         has_hub_or_url = bool(self.hub) != bool(self.url)
         if not has_hub_or_url or (self.url and self.revision):
             raise ValueError("an input must be {hub: NAME}, with an optional revision, or {url: ADDRESS}")
+        if self.tiny and (not self.hub or self.hub.startswith("datasets/")):
+            raise ValueError("`tiny` is for a model on the Hub")
+        if self.like and not self.tiny:
+            raise ValueError("`like` goes with `tiny: true`")
+        if self.like and not self.config_file:
+            normalise.hub_name(self.like)
         return self
 
 

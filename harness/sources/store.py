@@ -165,6 +165,11 @@ class WheelStore:
         files = [file for release in releases if release for file in release.files]
         return [file.filename for file in files if file.sha256 and self._cache.has("wheels", file.sha256)]
 
+    def cached_versions(self, name: str) -> list[Version]:
+        """Return the releases of a package of which the cache has a wheel, the newest first."""
+        newest_first = sorted(self._index.releases(name), reverse=True)
+        return [version for version in newest_first if self.cached_filenames(name, version)]
+
     def _find_on_index(self, wheel: Wheel) -> Download | None:
         if wheel.source == "cpu-index":
             releases = self._index.cpu_builds(wheel.name)

@@ -11,6 +11,9 @@ from .values import value
 
 # The version of a subject that has no releases, and is only built from source.
 UNRELEASED = "0.0.0.dev0"
+VARIANTS = ("cpu", "cuda", "cuda-sim")
+# What every page calls the variant "cuda-sim".
+SIMULATED_GPUS = "simulated GPUs"
 
 
 @value
@@ -26,7 +29,7 @@ class Cell:
     launcher: str
     """How the probe is started, such as "python" or "torchrun:2"."""
     variant: str
-    """Either "cpu" or "cuda"."""
+    """One of VARIANTS."""
     env: dict[str, str | None] = field(default_factory=dict)
     """Environment variables. None means unset."""
     as_of: str
@@ -70,6 +73,11 @@ class Cell:
     def is_plain(self) -> bool:
         """Whether this is a release as published, and not a workaround, a candidate or an experiment."""
         return self.workaround is None and self.candidate is None and self.held is None
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether the cell runs on simulated GPUs."""
+        return self.variant == "cuda-sim"
 
     @property
     def is_remedy(self) -> bool:
@@ -131,7 +139,7 @@ class Cell:
         traits = {name: f"{name} {version}" for name, version in self._other_versions()}
         traits["@python"] = f"Python {self.python_axis}"
         traits["@launcher"] = self.launcher
-        traits["@variant"] = self.variant
+        traits["@variant"] = SIMULATED_GPUS if self.is_simulated else self.variant
         for name, text in self.env.items():
             traits[f"${name}"] = f"{name} unset" if text is None else f"{name}={text}"
         for name, version in self.prepared_with.items():

@@ -30,7 +30,9 @@ class Pin:
     key: Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
     """A digest that identifies the input's line in the recipe."""
     commit: Hex
-    """A repository's commit, or a file's SHA-256."""
+    """A repository's commit, or a file's SHA-256. For a stand-in, it is a digest of its files."""
+    source_commit: Hex | None = None
+    """For a stand-in, the commit from which its configuration and tokenizer were taken."""
     files: tuple[InputFile, ...]
     content_type: Annotated[str, Field(pattern=r"^[ -~]*$")] = ""
     card: dict[str, Any] = field(default_factory=dict)

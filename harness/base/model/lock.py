@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal, NamedTuple
 
+from packaging.version import Version
 from pydantic import Field
 
 from .blame import Changes
@@ -13,6 +14,9 @@ LOCK_FORMAT = 1
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+!-]*$")]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
+
+
+OLDEST_SIMULATED_TORCH = Version("2.4")
 
 
 def is_gpu_runtime(name: str) -> bool:
@@ -184,3 +188,12 @@ def differences(old: Lock, new: Lock, ignoring: str = "") -> Changes:
     after = new.versions
     names = sorted((before.keys() | after.keys()) - {ignoring})
     return {name: (before.get(name), after.get(name)) for name in names if before.get(name) != after.get(name)}
+
+
+def simulation_obstacle(lock: Lock) -> str | None:
+    """Say why a lock cannot have simulated GPUs, if it cannot."""
+    torch = lock.versions.get("torch")
+    if torch and Version(torch).release >= OLDEST_SIMULATED_TORCH.release:
+        return None
+    found = f"torch {torch}" if torch else "no torch"
+    return f"simulated GPUs need torch {OLDEST_SIMULATED_TORCH} or later, and these packages have {found}"

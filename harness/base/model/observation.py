@@ -127,6 +127,8 @@ class Rank:
     """What each statement did, if the probe is a session."""
     dropped_plugin: str | None = None
     """A plugin that accelerate was asked to use and ran without, such as "FSDP"."""
+    gaps: tuple[str, ...] = ()
+    """What it reached that the simulated GPUs cannot do, such as "CUDA graphs"."""
 
     @property
     def printed(self) -> str:
@@ -181,6 +183,8 @@ class Run:
     """
     forked: bool = False
     """Whether a rank or the launcher was forked from a process that had done its imports, and not started anew."""
+    simulated: bool = False
+    """Whether it had simulated GPUs."""
     seconds: float = 0
     peak_memory: int = 0
     limit: str | None = None

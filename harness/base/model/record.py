@@ -224,7 +224,13 @@ class About:
     original: str | None = None
     """The probe as it was before `repro shrink`."""
     recipe_text: str | None = None
-    """The recipe itself, if only the harness can rerun it: it has servers, inputs, system packages or `prepare`."""
+    """The recipe itself, if only the harness can rerun it: it needs resources, or simulated GPUs."""
+    only_needs_simulation: bool = False
+    """Whether the recipe is quoted only for its simulated GPUs."""
+    stand_ins: tuple[str, ...] = ()
+    """The models that were replaced by small ones."""
+    devices: str = ""
+    """In the record of a change, which has no cells: what the ranks ran on."""
     path: str | None = None
     """The recipe's relative path, if it is inside the working folder."""
     home: str | None = None
@@ -232,6 +238,11 @@ class About:
     pins: tuple[str, ...] = ()
     files: dict[str, str | None] = field(default_factory=dict)
     """The text of each file. It is None for a large or binary file."""
+
+    @property
+    def needs_resources(self) -> bool:
+        """Whether the probe needs servers, inputs, system packages or `prepare`."""
+        return bool(self.recipe_text) and not self.only_needs_simulation
 
     @property
     def issue(self) -> str | None:

@@ -133,7 +133,7 @@ def check(arguments: Namespace) -> int:
     from harness.commands.check import check
 
     with options_with_progress(arguments) as options:
-        result = check(arguments.recipe, arguments.source, options)
+        result = check(arguments.recipe, arguments.source, options, variant=arguments.variant)
     if arguments.format == "json":
         output.write_value(result)
     output.print_remarks(messages.check(result, verbose=arguments.verbose), arguments)

@@ -55,6 +55,8 @@ def _try_flags(arguments: Namespace) -> "Flags":
         pick=arguments.pick,
         python=arguments.python,
         launcher=arguments.launcher,
+        variant=arguments.variant,
+        stand_ins=arguments.stand_in,
         env=arguments.env,
         args=arguments.arg,
         files=arguments.file,

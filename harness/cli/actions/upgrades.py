@@ -34,6 +34,7 @@ def _recipe_keys(arguments: Namespace) -> dict[str, object]:
         "services": services,
         "system": arguments.system,
         "timeout": arguments.timeout,
+        "variant": arguments.variant or "cpu",
         "limits": {"memory": arguments.memory, "cpus": arguments.cpus},
     }
 

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from harness.base.model.cell import Cell
 from harness.base.model.launch import Launch
 from harness.base.model.lock import Lock, WheelFile
 from harness.base.model.sandbox import Machine, Sandbox
@@ -108,11 +109,16 @@ def _random_hash_seed() -> str:
     return str(1 + secrets.randbelow(2**32 - 1))
 
 
-def command_step(trial: Trial, lock: Lock, sandbox: Sandbox, services: Sequence[Launch] = ()) -> JobStep:
+def command_step(
+    trial: Trial, lock: Lock, sandbox: Sandbox, services: Sequence[Launch] = (), *, simulated_gpus: int = 0
+) -> JobStep:
     """Make the step that runs a trial in a lock, and looks for no symptom."""
     # However busy the machine is, the run ends by then.
     wall_seconds = 2 * trial.startup_timeout + 10 * trial.timeout + 100
+    variant = "cuda-sim" if simulated_gpus else lock.variant
     request = {
+        "variant": variant,
+        "simulated_gpus": simulated_gpus,
         "probe": asdict(trial.probe),
         "only_defines_tests": False,
         "main_is_unused": False,
@@ -120,7 +126,7 @@ def command_step(trial: Trial, lock: Lock, sandbox: Sandbox, services: Sequence[
         "args": trial.args,
         "launcher": launch_command(trial),
         "ranks": trial.ranks,
-        "env": rank_environment(trial, lock.variant),
+        "env": rank_environment(trial, variant),
         "seeds": [_random_hash_seed() for _ in range(trial.ranks)],
         "clues": [],
         "hangs": False,
@@ -139,12 +145,13 @@ def command_step(trial: Trial, lock: Lock, sandbox: Sandbox, services: Sequence[
 
 
 def recipe_step(
-    recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox, inputs: dict[str, Any] | None = None
+    recipe: Recipe, cell: Cell, trial: Trial, lock: Lock, sandbox: Sandbox, inputs: dict[str, Any] | None = None
 ) -> JobStep:
     """Make the step that runs one of a recipe's trials, and looks for the recipe's symptom."""
     spec = recipe.spec
     unused_parts = recipe.uncalled_parts.get(trial.probe.file, set())
-    step = command_step(trial, lock, sandbox, plan.service_launches(spec.services))
+    simulated_gpus = trial.ranks if cell.is_simulated else 0
+    step = command_step(trial, lock, sandbox, plan.service_launches(spec.services), simulated_gpus=simulated_gpus)
     comparison = None
     counts_imports = spec.imports
     if spec.comparison_symptom:
@@ -213,10 +220,11 @@ class EncodedRequest:
 
     def _json_line(self, archive_size: int) -> Iterator[bytes]:
         sandbox = self.step.sandbox
-        request = self.step.request | {
+        request = {
+            "variant": self.step.lock.variant,
+            **self.step.request,
             "limits": asdict(sandbox) | {"cpus": min(sandbox.cpus, self.machine.cpus)},
             "unenforced": self.machine.unenforced,
-            "variant": self.step.lock.variant,
             "files": self.job.files,
             "archive_size": archive_size,
         }
@@ -231,5 +239,6 @@ class EncodedRequest:
 
 def shell_request(step: JobStep) -> dict[str, Any]:
     """Return what inside/tools/shell.py needs to give a command the folder, environment and servers of a run."""
-    from_step = {key: step.request[key] for key in ("env", "services", "inputs", "startup_timeout")}
-    return from_step | {"files": {}, "limits": {"cpus": step.sandbox.cpus}, "variant": step.lock.variant}
+    keys = ("env", "services", "inputs", "startup_timeout", "variant", "simulated_gpus")
+    from_step = {key: step.request[key] for key in keys}
+    return from_step | {"files": {}, "limits": {"cpus": step.sandbox.cpus}}

@@ -28,7 +28,7 @@ def _check_job(lock: Lock) -> Job:
     (cell,) = plan.matrix_cells(recipe.without_releases(), lambda name: {}, lock.base.arch)
     trial = plan.trial_for(recipe, cell)
     only_base = replace(lock, wheels=(), system=(), data=(), variant="cpu")
-    step = recipe_step(recipe, trial, only_base, plan.sandbox_for(recipe, cell, trial))
+    step = recipe_step(recipe, cell, trial, only_base, plan.sandbox_for(recipe, cell, trial))
     return Job(steps=(step,), files=recipe.files, cell="watchers")
 
 

@@ -14,7 +14,7 @@ from harness.base.host.settings import data_folder, image_repository
 from harness.base.model.lock import Base, Lock, Wheel, is_gpu_runtime
 from harness.base.model.sandbox import USER
 from harness.base.model.values import digest
-from harness.inside.events import PROGRAMS, RANK_VARIABLE
+from harness.inside.events import PROGRAMS, RANK_VARIABLE, SIMULATED_GPUS_VARIABLE
 from harness.sources.bases.choice import base_key
 from harness.sources.store import site_packages
 from harness.sources.system import system_key
@@ -24,7 +24,14 @@ _HEAVY_BYTES = 64 << 20
 _BULKY_BYTES = 3 << 20
 _MOST_BULKY_LAYERS = 8
 # The modules of inside/ that can be run. For "tools.build", the image has the script build.py, which calls its `main`.
-_ENTRY_POINTS = ("supervision.supervisor", "supervision.shim", "probing.probe", "tools.build", "tools.shell")
+_ENTRY_POINTS = (
+    "supervision.supervisor",
+    "supervision.shim",
+    "probing.probe",
+    "tools.build",
+    "tools.shell",
+    "tools.stand_in",
+)
 _ENTRY_SCRIPT = f"""\
 import sys
 sys.path.append("{PROGRAMS}")
@@ -32,11 +39,14 @@ from _repro.{{}} import main
 sys.path.pop()
 main()
 """
-# Python runs a line of a .pth file only if it starts with "import", so this is one line.
-_WATCHER_HOOK = (
-    f'import os, sys; "{RANK_VARIABLE}" in os.environ and '
-    f'(sys.path.append("{PROGRAMS}"), __import__("_repro.watchers.watch").watchers.watch.install(), sys.path.pop())\n'
+# Python runs a line of a .pth file only if it starts with "import", so each hook is one line.
+_HOOK = (
+    'import os, sys; "{variable}" in os.environ and '
+    f'(sys.path.append("{PROGRAMS}"), '
+    '__import__("_repro.{module}").{module}.install(), sys.path.pop())\n'
 )
+_WATCHER_HOOK = _HOOK.format(variable=RANK_VARIABLE, module="watchers.watch")
+_WATCHER_HOOK += _HOOK.format(variable=SIMULATED_GPUS_VARIABLE, module="simulation.install")
 
 
 @cache
@@ -66,7 +76,7 @@ def program_files() -> tuple[File, ...]:
 
 
 def watcher_hook(abi: str) -> File:
-    """Return the file that installs the watchers in every Python process of a rank."""
+    """Return the file that installs the watchers in every Python process of a rank, and the simulated GPUs."""
     return in_memory_file(f"{site_packages(abi)}/_repro.pth", _WATCHER_HOOK)
 
 

@@ -45,6 +45,15 @@ class Blobs:
                 return file
         return None
 
+    def read(self, file: InputFile) -> bytes:
+        return self._cache.path("inputs", str(file.sha256)).joinpath("files/content").read_bytes()
+
+    def add(self, path: str, content: bytes) -> InputFile:
+        """Store a file that was not downloaded, and return it with its size and hash."""
+        sha256 = hashlib.sha256(content).hexdigest()
+        self._cache.tree("inputs", sha256, lambda root: write_atomically(root / "content", content))
+        return InputFile(path=path, size=len(content), sha256=sha256)
+
     def download(self, label: str, opener: Opener, expected: InputFile, room: int) -> tuple[InputFile, str]:
         """Download a file of at most `room` bytes, and store it if it is what was expected.
 

@@ -20,6 +20,11 @@ _STORAGE_DOMAINS = (".hf.co", ".huggingface.co")
 _CARD_KEYS = ("cardData", "config", "library_name", "pipeline_tag", "tags")
 _DATASET_PREFIX = "datasets/"
 _MOST_FILES = 100_000
+_STAND_IN_ADVICE = (
+    "Or name an open model of the same architecture, for a small stand-in: `--stand-in NAME=OPEN_MODEL` for `try`, "
+    "or `tiny: true` and `like: OPEN_MODEL` in a recipe"
+)
+_WEIGHT_FORMATS = (".safetensors", ".bin")
 
 
 def public_host() -> str:
@@ -66,6 +71,8 @@ class HubClient:
             is_gated = response.headers.get("X-Error-Code") == "GatedRepo"
             problem = "is gated" if is_gated else "is gated, is private or does not exist"
             advice = "Your token has no access to it" if self._token else "If you have access, add --hub-token"
+            if not name.startswith(_DATASET_PREFIX):
+                advice += f". {_STAND_IN_ADVICE}"
             raise InputError(f"on the Hub, the input {name} {problem}. {advice}")
         if status == 404:
             raise InputError(f"the Hub does not have the input {name}, or no longer; check its name and revision")
@@ -86,6 +93,15 @@ class HubClient:
         if len(pin.files) > _MOST_FILES:
             raise InputError(f"the input {name} has {len(pin.files)} files, and the limit is {_MOST_FILES}")
         return pin
+
+    def weights_size(self, name: str) -> int:
+        """Return the bytes of a model's weights, in the first format that it has. It is 0 without a config.json."""
+        files = self.pin(key="0" * 12, name=name, revision=None).files
+        if not any(file.path == "config.json" for file in files):
+            return 0
+        at_top = [file for file in files if "/" not in file.path]
+        sizes = (sum(file.size or 0 for file in at_top if file.path.endswith(suffix)) for suffix in _WEIGHT_FORMATS)
+        return next(filter(None, sizes), 0)
 
     def file_opener(self, *, name: str, commit: str, path: str) -> Opener:
         """Return the function that starts the download of one file."""

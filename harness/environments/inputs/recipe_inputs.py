@@ -27,6 +27,7 @@ from harness.sources.web import Opener, host
 
 from .blobs import Blobs
 from .hub import HubClient, public_host
+from .stand_ins import StandInMaker
 
 _PINS_FILE = "inputs.json"
 _PINS_FORMAT = 1
@@ -34,7 +35,9 @@ _SHA256_HEX_DIGITS = 64
 
 
 def _key_of(declared: Input) -> str:
-    return digest(declared.hub, declared.revision, declared.url)[:12]
+    # This is added only for a stand-in, so that the keys of saved pins stay the same.
+    stand_in = ["tiny", declared.like] if declared.tiny else []
+    return digest(declared.hub, declared.revision, declared.url, *stand_in)[:12]
 
 
 def _label_of(declared: Input) -> str:
@@ -69,11 +72,18 @@ class RecipeInputs:
     """Pins and fetches the `inputs` of one recipe. Its methods may be called from several threads.
 
     An input with a URL is downloaded when it is pinned. A Hub repository is pinned to a commit and a list of files,
-    and a file is downloaded only after a run has asked for it.
+    and a file is downloaded only after a run has asked for it. A stand-in is made when it is pinned.
     """
 
     def __init__(
-        self, inputs: Sequence[Input], folder: Path, sources: Sources, consent: Consent, *, relock: bool
+        self,
+        inputs: Sequence[Input],
+        folder: Path,
+        sources: Sources,
+        consent: Consent,
+        *,
+        relock: bool,
+        stand_ins: StandInMaker | None = None,
     ) -> None:
         """`folder` holds the recipe's locks. With `relock`, saved pins are replaced."""
         self._inputs = {_key_of(declared): declared for declared in inputs}
@@ -81,6 +91,7 @@ class RecipeInputs:
         self._web = sources.web
         self._consent = consent
         self._relock = relock
+        self._stand_ins = stand_ins
         self._blobs = Blobs(sources)
         self._guard = threading.RLock()
         self._pins: dict[str, Pin] | None = None
@@ -115,14 +126,21 @@ class RecipeInputs:
             return {}
         saved = self._read_saved_pins()
         self._unused_pins = [pin for key, pin in saved.items() if key not in self._inputs]
-        unpinned = {key: declared for key, declared in self._inputs.items() if self._relock or key not in saved}
+        # A file of the recipe may have been edited, so a stand-in from one is made each time.
+        unpinned = {
+            key: declared
+            for key, declared in self._inputs.items()
+            if self._relock or key not in saved or declared.config_file
+        }
         # No server is contacted unless the user has allowed all of them.
         for declared in unpinned.values():
             if declared.url:
                 self._consent.check(str(declared.url), _label_of(declared))
         pins = {key: saved[key] for key in self._inputs if key not in unpinned}
         for key, declared in unpinned.items():
-            if declared.hub:
+            if declared.tiny:
+                pins[key] = self._pin_stand_in(key, declared)
+            elif declared.hub:
                 pins[key] = self._hub.pin(key=key, name=declared.hub, revision=declared.revision)
             else:
                 pins[key] = self._pin_url(key, declared, pins)
@@ -166,6 +184,18 @@ class RecipeInputs:
         file, content_type = self._blobs.download(_label_of(declared), opener, unknown, self._room_for(unknown, pins))
         return Pin(key=key, commit=str(file.sha256), files=(file,), content_type=content_type)
 
+    def _pin_stand_in(self, key: str, declared: Input, source_commit: str | None = None) -> Pin:
+        assert self._stand_ins
+        return self._stand_ins.pin(key, declared, self._hub, source_commit)
+
+    def _restore_stand_in(self, key: str, pin: Pin) -> None:
+        if all(self._blobs.has(str(file.sha256)) for file in pin.files):
+            return
+        declared = self._inputs[key]
+        if self._pin_stand_in(key, declared, pin.source_commit).commit != pin.commit:
+            advice = "To pin it as it is now, run `repro matrix RECIPE --relock`"
+            raise SourceError(f"the stand-in for {declared.hub} now has other bytes than when it was pinned. {advice}")
+
     def _fetch_file(self, key: str, file: InputFile) -> InputFile:
         """Download one file of an input unless the cache has it, and return it with its hash."""
         declared = self._inputs[key]
@@ -193,6 +223,9 @@ class RecipeInputs:
         """Download again the fetched files that the cache has lost."""
         with self._guard:
             for key, pin in self.pins().items():
+                if self._inputs[key].tiny:
+                    self._restore_stand_in(key, pin)
+                    continue
                 for file in pin.fetched:
                     self._fetch_file(key, file)
 

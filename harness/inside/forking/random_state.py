@@ -25,3 +25,6 @@ def reseed() -> None:
     torch_generator = getattr(sys.modules.get("torch"), "default_generator", None)
     if torch_generator:
         torch_generator.seed()
+    # Only simulated GPUs have generators here, since runs on real ones are not forked.
+    for gpu_generator in getattr(sys.modules.get("torch.cuda"), "default_generators", ()):
+        gpu_generator.seed()

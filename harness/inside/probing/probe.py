@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import sys
 
-from ..events import RANK_VARIABLE, read_request
+from ..events import LAUNCHER_ARGUMENTS_VARIABLE, RANK_VARIABLE, read_request
 from ..forking.preloading import Preloader, parse_program
 from ..forking.registry import LAUNCHER_FOLDER
 from ..forking.server import Forked
@@ -148,7 +148,8 @@ def _run_probe(request: dict[str, Any], watchers: watch.Watchers, preloader: Pre
     reporter = Reporter(request, watchers)
     probe = request["probe"]
     path = os.path.abspath(probe["file"])
-    sys.argv = [probe["file"], *request["args"]]
+    from_launcher = os.environ.pop(LAUNCHER_ARGUMENTS_VARIABLE, "").split()
+    sys.argv = [probe["file"], *from_launcher, *request["args"]]
     sys.path[0] = os.path.dirname(path)
     try:
         if probe["kind"] == "script":

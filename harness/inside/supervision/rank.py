@@ -18,6 +18,7 @@ The probe's process sends:
 - value, remark, backend, used_gpu and dropped_plugin: details for the envelope.
 
 The watchers, in any process of the rank, send warning, uncaught_error, undescribed and missing_resource.
+The simulated GPUs send simulation_gap.
 """
 
 from __future__ import annotations
@@ -103,6 +104,7 @@ class Rank:
         self._warnings: dict[str, Any] = {}
         self._uncaught_errors: dict[str, Any] = {}
         self._missing_resources: dict[str, Any] = {}
+        self._gaps: list[str] = []
         self._stacks: list[dict[str, Any]] = []
 
     def read_events(self) -> None:
@@ -113,6 +115,8 @@ class Rank:
                 self._statements[value["number"]] = value
             elif kind == "missing_resource":
                 self._missing_resources.setdefault(repr(value), value)
+            elif kind == "simulation_gap":
+                self._gaps.append(value["what"])
             elif kind == "warning":
                 self._collect(self._warnings, value)
             elif kind == "uncaught_error":
@@ -289,6 +293,7 @@ class Rank:
             "strays": _best_matches_first(self._uncaught_errors),
             "undescribed": self._undescribed_error(),
             "wants": network_first[:_MAX_REPORTED],
+            "gaps": self._gaps[:_MAX_REPORTED],
             "exit_signal": signal_name if outcome == "returned" else None,
             "stacks": self._stacks,
             "statements": list(self._statements.values()),

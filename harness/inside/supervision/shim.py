@@ -6,7 +6,15 @@ import os
 import sys
 import time
 
-from ..events import PROGRAMS, RANK_VARIABLE, STATE, EventWriter, read_request, without_unset
+from ..events import (
+    LAUNCHER_ARGUMENTS_VARIABLE,
+    PROGRAMS,
+    RANK_VARIABLE,
+    STATE,
+    EventWriter,
+    read_request,
+    without_unset,
+)
 from ..processes import become_rank, report_exit
 
 # The supervisor creates this to let the shims exit.
@@ -58,6 +66,8 @@ def main() -> None:
         return
     folder = f"{STATE}/{rank}"
     environment = {**os.environ, "PYTHONHASHSEED": request["seeds"][rank], **request["env"], RANK_VARIABLE: folder}
+    if request["launcher"] and sys.argv[1:]:
+        environment[LAUNCHER_ARGUMENTS_VARIABLE] = " ".join(sys.argv[1:])
     environment = without_unset(environment)
     EventWriter(folder).send("checked_in")
     server_pid = request["servers"][rank] if "servers" in request else None

@@ -230,6 +230,7 @@ class Run:
         return {
             **self.servers.describe(),
             "forked": has_forked_launcher or any(rank.is_forked for rank in ranks),
+            "simulated": self.request["variant"] == "cuda-sim",
             "ending": ending,
             "seconds": round(seconds, 3),
             "peak_memory": peak_memory,

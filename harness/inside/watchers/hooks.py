@@ -13,8 +13,7 @@ if TYPE_CHECKING:
 _patches: dict[str, list[Any]] = {}
 
 
-def install() -> None:
-    """Start to follow imports, for `after_import`."""
+def _follow_imports() -> None:
     # importlib calls `_verbose_message` at the end of each import. Unlike a finder in sys.meta_path, it is not on the
     # stack while a module's code runs.
     bootstrap: Any = sys.modules["_frozen_importlib"]
@@ -32,6 +31,8 @@ def install() -> None:
 
 def after_import(module_name: str, patch: Any) -> None:
     """Call `patch(module)` after each import of a module, and now if it is imported already."""
+    if not _patches:
+        _follow_imports()
     _patches.setdefault(module_name, []).append(patch)
     if module_name in sys.modules:
         patch(sys.modules[module_name])

@@ -21,6 +21,8 @@ _MAX_TYPE_LENGTH = 300
 _MAX_MESSAGE_LENGTH = 2000
 _MAX_MODULE_LENGTH = 200
 _MAX_TRACEBACK_LENGTH = 16000
+_SIMULATION_FOLDER = PROGRAMS + "/_repro/simulation/"
+_TORCH_ERRORS = (RuntimeError, TypeError, ValueError, IndexError, Warning)
 
 _imported: dict[str, Any] = {}
 
@@ -103,11 +105,24 @@ def describe(error: BaseException, criteria: list[str], traceback: str = "") -> 
     }
 
 
+def _is_hidden_simulation_frame(entry: Any, error: BaseException) -> bool:
+    """The simulation passes torch's errors on, and imitates CUDA's. If it has raised another kind, its frame stays."""
+    if not entry.tb_frame.f_code.co_filename.startswith(_SIMULATION_FOLDER):
+        return False
+    return bool(entry.tb_next) or isinstance(error, _TORCH_ERRORS)
+
+
 def without_our_frames(error: BaseException) -> BaseException:
-    """Remove the harness's frames from the start of an error's traceback."""
+    """Remove the harness's frames from the start of an error's traceback, and the simulated GPUs' from the rest."""
     traceback = error.__traceback__
     while traceback and traceback.tb_frame.f_code.co_filename.startswith(PROGRAMS):
         traceback = traceback.tb_next
+    kept = traceback
+    while kept and kept.tb_next:
+        if _is_hidden_simulation_frame(kept.tb_next, error):
+            kept.tb_next = kept.tb_next.tb_next
+        else:
+            kept = kept.tb_next
     return error.with_traceback(traceback)
 
 

@@ -6,7 +6,6 @@ import faulthandler
 import os
 
 from ..events import RANK_VARIABLE, RECORD_TESTS, WATCH_WARNINGS, read_request
-from . import hooks
 from .channel import Channel
 from .missing_resources import MissingResources
 from .uncaught_errors import UncaughtErrors
@@ -58,7 +57,6 @@ def install(folder: str = "") -> Watchers | None:
     _installed.enable_stack_dumps()
     # A forked child would otherwise write its stack into its parent's file.
     os.register_at_fork(after_in_child=_installed.enable_stack_dumps)
-    hooks.install()
     _installed.uncaught_errors.install()
     MissingResources(_installed.channel).install()
     if os.path.exists(WATCH_WARNINGS):

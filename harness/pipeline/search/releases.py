@@ -53,15 +53,18 @@ def find_range(
     *,
     is_quick: bool = False,
     oldest: Version | None = None,
+    newest: Version | None = None,
 ) -> Range | None:
     """Search outward from an affected cell for both ends of its span. Return None if it does not reproduce again.
 
-    `hints` are releases to try first. The search goes back no further than `oldest`.
+    `hints` are releases to try first. The search stays between `oldest` and `newest`.
     A quick search spends less on old releases, which are seldom of interest and often lack what the probe uses.
     """
     releases: Sequence[str] = runner.record.releases
     if is_quick or oldest:
         releases = recent_releases(runner, start, oldest)
+    if newest:
+        releases = [release for release in releases if Version(release) <= newest]
     versions = sorted({*releases, start.version}, key=Version)
     cells = [start.at(version) for version in versions]
     predicate = CellPredicate(runner)
@@ -87,7 +90,7 @@ def find_range(
     has_come_back = later.good is not None and finding.newest.affected[0].order > start.order
     if has_come_back:
         # That span has ends too. They go into the record, and not into this range.
-        find_range(runner, finding.newest.affected[-1], is_quick=is_quick, oldest=oldest)
+        find_range(runner, finding.newest.affected[-1], is_quick=is_quick, oldest=oldest, newest=newest)
 
     not_run = [cell.version for cell in cells if not predicate.known(cell)]
     return _make_range(start, versions, span, earlier=earlier, later=later, not_run=not_run, blames=blames)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from harness.base.model.trial import Trial
 
-from . import accelerate, python, torchrun
+from . import accelerate, deepspeed, python, torchrun
 
 
 class Launcher(Protocol):
@@ -23,7 +23,12 @@ class Launcher(Protocol):
         """Return the environment variables for the ranks. The recipe's `env` overrides them."""
 
 
-LAUNCHERS: dict[str, Launcher] = {"python": python, "torchrun": torchrun, "accelerate": accelerate}
+LAUNCHERS: dict[str, Launcher] = {
+    "python": python,
+    "torchrun": torchrun,
+    "accelerate": accelerate,
+    "deepspeed": deepspeed,
+}
 
 
 def launcher_of(trial: Trial) -> Launcher:

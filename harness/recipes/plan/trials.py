@@ -144,6 +144,8 @@ def _wanted_packages(recipe: Recipe, cell: Cell, cell_trial: Trial) -> list[_Wan
     launcher_package = launcher_of(cell_trial).PACKAGE
     if launcher_package:
         wanted.setdefault(launcher_package, _WantedPackage(launcher_package, "*"))
+    if cell.is_simulated:
+        wanted.setdefault("torch", _WantedPackage("torch", "*"))
     if cell_trial.probe.kind == "test":
         wanted.setdefault("pytest", _WantedPackage("pytest", "*"))
     return list(wanted.values())
@@ -171,7 +173,8 @@ def lock_request(recipe: Recipe, cell: Cell, cell_trial: Trial, releases: Releas
         requirements=(subject, *sorted(others)),
         python=cell.python,
         arch=cell.arch,
-        variant=cell.variant,
+        # Simulated GPUs need nothing that a CPU does not, so the two share their locks and images.
+        variant="cpu" if cell.is_simulated else cell.variant,
         as_of=cell.as_of,
         held=cell.held or {},
         system=recipe.system_packages,

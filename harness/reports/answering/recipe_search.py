@@ -41,7 +41,7 @@ def search_releases(runner: Runner, finding: RecipeFound) -> None:
         for start in start_by_series.values():
             hints = [runner.plan.releases[release].version for release in finding.hints]
             oldest = start.order if context.flags.forward else context.oldest
-            find_range(runner, start, hints, is_quick=True, oldest=oldest)
+            find_range(runner, start, hints, is_quick=True, oldest=oldest, newest=context.newest)
         explain_boundaries(runner)
     if claims(runner.record_store.record).state in (State.CHANGED, State.REPRODUCED):
         runner.record_store.set_fields(changes=finding.changes)

@@ -142,6 +142,7 @@ def _save_change(session: Session, finding: ChangeFound) -> TryResult:
         home=None,
         symptoms=(),
         hangs=False,
+        devices=finding.devices,
         failing_statements=finding.failing_statements,
         # A ruling on this record must also apply to the recipe that is then written.
         probe_digest=seal.probe_digest(future_recipe.recipe(is_sealed=is_sealed)),

@@ -22,6 +22,8 @@ _ONE_LINE_FENCE = re.compile(r"(?<!`)```([^`](?:[^\n]{0,2000}?[^`])??)```(?!`)")
 # "### Expected result" or "**Expected result**:"
 _HEADING = re.compile(r"#{2,6} .*|\*\*[^*]+\*\*:?\s*")
 _STARTS_WITH_IMPORT = re.compile(r"(#.*\n+){0,50}(import [\w.]+|from [\w.]+ import )")
+# torch puts this before each line of a rank's traceback.
+_RANK_PREFIX = re.compile(r"(?m)^\[rank\d+\]: ?")
 _MAX_LINE_LENGTH = 5000
 _MAX_LEAD_LENGTH = 400
 
@@ -133,7 +135,7 @@ def blocks_of(post: Post) -> Iterator[Block]:
 
     HTML comments outside fences are left out, since GitHub does not show them.
     """
-    text = uncoloured(post.text).replace("\0", "\ufffd")
+    text = _RANK_PREFIX.sub("", uncoloured(post.text).replace("\0", "\ufffd"))
     sections = _split_at_fences(_expand_one_line_fences(re.split(r"\r\n?|\n", text)))
     fence_count = 0
     lead = ""

@@ -14,6 +14,7 @@ from harness.recipes.syntax.statements import dedented, syntax_error
 from harness.recipes.syntax.typography import fix_typography
 
 from .blocks import Block
+from .gpu_code import needs_other_gpus
 from .interpretation import Interpretation
 from .parsed import ParsedReport
 
@@ -27,7 +28,6 @@ _PLATFORM_MENTIONS = {
     "macOS": r"(?i)\b(macos|darwin|os ?x)\b",
     "a GPU": "CUDA|GPU",
 }
-_USES_GPU = re.compile(r"""\.cuda\(|['"](cuda|mps|gpu)(:\d)?['"]|\bimport cupy""")
 _USES_WINDOWS = re.compile(r"""\b(import|from) (winreg|msvcrt|win32\w+|winsound)\b|\bwindll\b""")
 _HAS_PROMPT_OR_TRACEBACK = re.compile(r"(?m)^\s*(>>>|In ?\[|Traceback|File \"|[\w.]+(Error|Warning)\b)")
 # "[repro.py.txt](https://...)"
@@ -119,18 +119,18 @@ def undefined_names_reason(names: Sequence[str]) -> str:
 
 
 def missing_machine_reason(interpretation: Interpretation) -> str | None:
-    """Return a reason to decline a program that needs Windows or a GPU."""
+    """Return a reason to decline a program that needs Windows, or a GPU that cannot be simulated."""
     code = re.sub(r"(?m)#.*", "", interpretation.source)
     if _USES_WINDOWS.search(code):
         return "its code needs Windows, and runs are on Linux"
-    if _USES_GPU.search(code) and "is_available" not in code:
+    if needs_other_gpus(interpretation):
         return "its code needs a GPU, and reports are run on a CPU; change the code so that it shows the bug there"
     return None
 
 
-def other_platform(parsed: ParsedReport) -> str | None:
+def other_platform(parsed: ParsedReport, among: Iterable[str] = tuple(_PLATFORM_MENTIONS)) -> str | None:
     """Name the reporter's platform if it differs from that of the runs, which may be why they show nothing."""
-    for platform, pattern in _PLATFORM_MENTIONS.items():
-        if re.search(pattern, parsed.main_text):
+    for platform in among:
+        if re.search(_PLATFORM_MENTIONS[platform], parsed.main_text):
             return platform
     return None

@@ -85,6 +85,8 @@ class Draft:
     pins: Mapping[str, str] = field(default_factory=dict)
     python: tuple[str, ...] = (AUTO,)
     launcher: tuple[str, ...] = ()
+    launcher_args: tuple[str, ...] = ()
+    variant: str = ""
     args: tuple[str, ...] = ()
     env: Mapping[str, str | list[str]] = field(default_factory=dict)
     as_of: tuple[str, ...] = ()
@@ -96,7 +98,7 @@ class Draft:
     may_fail: tuple[str, ...] = ()
     system: tuple[str, ...] = ()
     services: tuple[str, ...] = ()
-    inputs: tuple[Mapping[str, str], ...] = ()
+    inputs: tuple[Mapping[str, object], ...] = ()
     user_paths: tuple[str, ...] = ()
     """The user's own files and folders that the probe needs."""
     user_files: Mapping[str, bytes] = field(default_factory=dict)
@@ -153,6 +155,8 @@ class Draft:
             "pins": dict(self.pins),
             "python": _one_or_list(self.python),
             "launcher": list(self.launcher),
+            "launcher_args": list(self.launcher_args),
+            "variant": self.variant,
             "args": list(self.args),
             "env": dict(self.env),
             "as_of": _one_or_list(self.as_of),

@@ -75,6 +75,9 @@ class Flags:
     pick: str | None = None
     python: Sequence[str] = ()
     launcher: Sequence[str] = ()
+    variant: str | None = None
+    stand_ins: Sequence[str] = ()
+    """From --stand-in: NAME or NAME=LIKE."""
     env: Sequence[str] = ()
     args: Sequence[str] = ()
     files: Sequence[str] = ()
@@ -106,6 +109,7 @@ class Flags:
             "pin": self.pins,
             "python": self.python,
             "launcher": self.launcher,
+            "stand-in": self.stand_ins,
             "env": self.env,
             "arg": self.args,
             "file": self.files,
@@ -115,6 +119,7 @@ class Flags:
                 yield option, value
 
         single = {"freeze": self.freeze, "pick": self.pick, "as-of": self.as_of, "timeout": self.timeout}
+        single["variant"] = self.variant
         if self.probe and not self.probe.written_by:
             single["probe"] = self.probe.name
         for key, symptom_value in self.symptom.items():
@@ -145,6 +150,11 @@ class Flags:
     def compares(self) -> bool:
         """Whether the symptom is a comparison with another release, such as --slower."""
         return any(key in self.symptom for key in COMPARISONS)
+
+    @property
+    def like_by_stand_in(self) -> dict[str, str]:
+        """For each model of --stand-in, what its stand-in is made from. That is empty for the model itself."""
+        return {name: like for name, _, like in (text.partition("=") for text in self.stand_ins)}
 
     @cached_property
     def frozen_versions(self) -> dict[str, str]:
@@ -199,6 +209,8 @@ class Flags:
             pins=self._merged_pins(draft, frozen),
             python=tuple(self.python) or draft.python,
             launcher=tuple(self.launcher) or draft.launcher,
+            launcher_args=() if self.launcher else draft.launcher_args,
+            variant=self.variant or draft.variant,
             args=tuple(self.args) or draft.args,
             env={**draft.env, **parse_env_flags(self.env)},
             as_of=(self.as_of,) if self.as_of else draft.as_of,

@@ -77,7 +77,14 @@ class Interpretation:
     files: Mapping[str, str] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     launcher: str = ""
+    launcher_args: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
+    reported_ranks: int = 0
+    """How many ranks the reporter started. The launcher may start fewer."""
+    launch_note: str = ""
+    """A sentence on how the launcher differs from the reporter's."""
+    needs_gpus: bool = False
+    """Whether the report's command or configuration needs GPUs. gpu_code.py looks at the code."""
     tools: tuple[str, ...] = ()
     """The packages that it runs as commands, and does not import."""
     lookup_modules: tuple[str, ...] = ()
@@ -205,7 +212,7 @@ class Interpretation:
 
     def describe(self) -> list[str]:
         """Return sentences that tell the user where the program came from, and how the harness changed it."""
-        sentences = [self._describe_origin(), self._describe_additions()]
+        sentences = [self._describe_origin(), self._describe_additions(), self.launch_note]
         if any(step.has_fixed_typography for step in self.steps):
             sentences.append(TYPOGRAPHY_NOTE)
         if self.files:

@@ -83,7 +83,12 @@ def with_missing_resource(draft: Draft, run: Run) -> Draft:
         return draft
     if missing.kind != "network":
         return replace(draft, system=tuple(dict.fromkeys([*draft.system, *_system_packages_for(missing)])))
-    new_inputs = [keys for keys in _inputs_for(missing, draft.probe) if keys not in draft.inputs]
+    stand_ins = [keys["hub"] for keys in draft.inputs if keys.get("tiny")]
+    new_inputs = [
+        keys
+        for keys in _inputs_for(missing, draft.probe)
+        if keys not in draft.inputs and keys.get("hub") not in stand_ins
+    ]
     return replace(draft, inputs=(*draft.inputs, *new_inputs))
 
 

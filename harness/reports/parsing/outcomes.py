@@ -8,8 +8,8 @@ from typing import Literal
 
 from harness.base.model.observation import ObservedError, Rank, Run, Statement
 from harness.base.text import straighten_quotes
-from harness.judge import run_summary, sandbox_failures
-from harness.judge.message_matching import first_line, normalised
+from harness.judge import run_summary, sandbox_failures, simulation
+from harness.judge.message_matching import first_line, normalised, without_device
 from harness.judge.output_matching import output_lines
 from harness.recipes.syntax.names import names_bound_by, names_read_by, statement_of
 
@@ -53,6 +53,7 @@ _NO_SUCH_FILE = re.compile(
 # Lines in which a tool describes its environment, or gives a score.
 _BANNER = re.compile(r"(platform \w+ --|rootdir:|plugins:|cachedir:|configfile:|Running Sphinx|Your code has been)")
 
+_SEVERITY = {"value": 0, "hang": 1, "signal": 2, "error": 3}
 _MAX_SEARCHED_MESSAGE_LENGTH = 500
 _MAX_SEARCHED_OUTPUT_LENGTH = 8000
 _MAX_WARNINGS_DESCRIBED = 2
@@ -65,7 +66,7 @@ def normalised_lines(text: str) -> list[str]:
 
 def exact_lines(text: str) -> list[str]:
     """Return an output's non-blank lines. Paths, times and inner spaces are kept, since they may be what is wrong."""
-    return [straighten_quotes(line.strip()) for line in output_lines(text) if line.strip()]
+    return [straighten_quotes(without_device(line.strip())) for line in output_lines(text) if line.strip()]
 
 
 def _main_error(errors: tuple[ObservedError, ...]) -> ObservedError:
@@ -323,9 +324,9 @@ def _outcomes_of_session(interpretation: Interpretation, run: Run) -> dict[int, 
             if statement.number >= len(interpretation.steps):
                 continue
             outcome = _outcome_of_statement(statement, run, rank, interpretation.steps[statement.number].code)
-            # The first rank's outcome counts, unless only a later rank has an error.
+            # The first rank's outcome counts, unless only a later rank fails.
             earlier = by_position.get(statement.number)
-            if not earlier or (outcome.kind == "error" and earlier.kind != "error"):
+            if not earlier or _SEVERITY[outcome.kind] > _SEVERITY[earlier.kind]:
                 by_position[statement.number] = outcome
 
     setup_failed = any(
@@ -347,6 +348,8 @@ def step_outcomes(interpretation: Interpretation, run: Run) -> dict[int, Stateme
 
     A program that is not a session has a single outcome, at the position of its last step.
     """
+    if simulation.find_gap(run):
+        return {}
     if interpretation.kind == "session":
         return _outcomes_of_session(interpretation, run)
     outcome = _outcome_of_whole_program(interpretation, run)

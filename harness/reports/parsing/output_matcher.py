@@ -12,15 +12,18 @@ from harness.judge.message_matching import DIAGNOSTIC, is_reworded, normalised
 
 from .command_output import shared_output
 from .interpretation import Interpretation
-from .outcomes import StatementOutcome
+from .outcomes import MIN_DISTINCTIVE_LENGTH, StatementOutcome
 from .parsed import ParsedReport
 from .reported_errors import ERROR_LINE, ReportedErrors
 from .reported_output import ReportedOutput, expected_outputs, outputs_at, outputs_in_prose, parse_expectation
 from .similarity import Similarity, agrees_in_details, best_similarity, cached_lines, contains_lines, similarity
 from .steps import Step
 
+WATCHDOG_TIMEOUT = re.compile(r"Watchdog caught collective operation timeout|NCCL (watchdog )?time ?out")
+"""How NCCL ends a hang."""
 MENTIONS_HANG = re.compile(
-    r"(?i)\b(hangs?|hanging|deadlocks?|(infinite|endless) loop|KeyboardInterrupt|never (returns|ends|finishes))\b"
+    r"(?i)\b(hangs?|hanging|deadlocks?|(infinite|endless) loop|KeyboardInterrupt|never (returns|ends|finishes)"
+    rf"|{WATCHDOG_TIMEOUT.pattern})\b"
 )
 """The words with which a report describes a hang."""
 ACCIDENTAL_ERRORS = (
@@ -42,6 +45,8 @@ _SIGNAL_MENTIONS = {
 _INTERPRETER_CRASH = re.compile(r"(?i)segmentation fault|SIGSEGV|0xC0000005|core dumped|bus error")
 _MAX_BLOCKS_COMPARED = 40
 _MAX_REPEATS = 20
+_PRINTED_ERROR = re.compile(r"\b([A-Z]\w{0,60}(?:Error|Exception)): (.+)")
+_MAX_SEARCHED_LENGTH = 8000
 
 
 @dataclass(frozen=True)
@@ -187,6 +192,14 @@ class OutputMatcher:
     def _shown_warnings(self, outcome: StatementOutcome) -> tuple[ObservedError, ...]:
         return tuple(dict.fromkeys(filter(self._shows_error, outcome.warnings)))
 
+    def _printed_error(self, outcome: StatementOutcome) -> ObservedError | None:
+        """Return an error that the code has caught and printed, if the report shows it."""
+        for name, message in _PRINTED_ERROR.findall(outcome.text[:_MAX_SEARCHED_LENGTH]):
+            error = ObservedError(type=name, message=message.rstrip("\"'}])"), where="stdout")
+            if len(error.message) >= MIN_DISTINCTIVE_LENGTH and self._shows_error(error):
+                return error
+        return None
+
     def _match_error(self, outcome: StatementOutcome) -> OutputMatch | None:
         assert outcome.error
         # These come from the probe on every release, so they show nothing about the package.
@@ -285,6 +298,9 @@ class OutputMatcher:
             return OutputMatch(is_failure=True, error=warnings[0], warnings=warnings[1:])
         if interpretation.is_shell and not self._symptom:
             return self._match_command_output(interpretation, outcome)
+        printed_error = self._printed_error(outcome)
+        if printed_error:
+            return OutputMatch(is_failure=True, error=printed_error)
         if not to_actual:
             return None
         to_expected = self._similarity_to_expected(

@@ -18,6 +18,7 @@ from harness.recipes import normalise
 from harness.recipes.normalise import without_extras
 
 from .frames.linters import LINTERS
+from .gpu_code import TORCH_LIBRARIES
 from .interpretation import Interpretation
 from .modules import distributions, modules_imported_in
 from .parsed import ParsedReport
@@ -53,6 +54,7 @@ _HIGHLIGHTED_IN_TITLE = re.compile(r"^\[?([\w-]+)(?:\]|: )|`([\w-]+)`")
 _MODULE_OF_FRAME = re.compile(r"-packages[/\\](\w+)[/\\.]")
 # "widget.errors.SizeError: ..." gives "widget".
 _MODULE_OF_ERROR = re.compile(r"(?m)^(?:E +)?([a-z]\w*)\.(?:\w+\.){0,8}[A-Z]\w*: ")
+_ENV_BLOCK = re.compile(r"(?m)^- `\w+` version: ")
 _OPENCV_DISTRIBUTION = re.compile(r"opencv(-\w+)?-python(-\w+)?")
 # Each candidate for the subject may cost a request to the index, so each kind of evidence gives only a few.
 _MAX_CANDIDATES = 4
@@ -279,12 +281,20 @@ class Packages:
         if not used:
             return []
         in_tracebacks = self._in_tracebacks
+        uses_torch_library = any(without_extras(package) in TORCH_LIBRARIES for package in used)
+        is_torch_background = uses_torch_library and "torch" not in self._versioned_in_title
+        # Each library's `env` command begins with that library's own version.
+        env_block_owner = next(
+            (name for name in listed_versions(self._parsed.main_text) if name in TORCH_LIBRARIES), ""
+        )
 
         def evidence(package: str) -> tuple[bool, ...]:
             """Return the signs that a package is the subject, the most important first."""
             name = without_extras(package)
             is_specific = name not in BACKGROUND_PACKAGES
             return (
+                name != "torch" or not is_torch_background,
+                name == env_block_owner and bool(_ENV_BLOCK.search(self._parsed.main_text)),
                 package in used or name in in_tracebacks or not in_tracebacks,
                 name in in_tracebacks and is_specific,
                 name in self._versioned_in_title,

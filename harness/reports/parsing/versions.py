@@ -19,10 +19,10 @@ from .parsed import ParsedReport
 _VERSION = (
     r"(?<![\w.])(?:v\.?)?(?P<numbers>\d{1,4}(?:\.\d{1,4}){1,3})(?P<suffix>(?:\.?(?:a|b|rc|dev|post)\d*)*)(?!\.?\d)"
 )
-# A line such as "numpy==1.2", "| numpy | 1.2 |" or "- numpy version: 1.2"
+# A line such as "numpy==1.2", "| numpy | 1.2 |", "- `numpy` version: 1.2" or "- PyTorch version (GPU?): 2.7"
 _LISTED_VERSION = re.compile(
-    r"(?m)^[-*|` \t]{0,12}(?P<name>[A-Za-z][\w.-]{0,60}?)(?:\.__version__|[ _][Vv]ersion)?[`*'\" \t|=:,]{1,40}"
-    + _VERSION
+    r"(?m)^[-*|` \t]{0,12}(?P<name>[A-Za-z][\w.-]{0,60}?)(?:\.__version__|`?[ _][Vv]ersion(?: \(\w+\?\))?)?"
+    r"[`*'\" \t|=:,]{1,40}" + _VERSION
 )
 _PIP_SHOW_OUTPUT = re.compile(r"(?m)^Name: (\S+)\nVersion: ")
 

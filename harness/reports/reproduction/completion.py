@@ -23,6 +23,7 @@ from harness.reports.parsing.steps import Step
 from .context import ReportContext
 from .probe_runner import ProbeRunner, Program, ProgramRuns
 from .table import Revision
+from .torch_settings import with_stand_ins, with_torch_settings
 
 _MOST_ROUNDS = 5
 _MOST_NAMES = 100
@@ -37,6 +38,7 @@ def complete_program(
     context: ReportContext, probe_runner: ProbeRunner, program: Program, revision: Revision
 ) -> Program:
     """Run a program and add what it lacked, until it shows the reported failure or nothing more can be added."""
+    program = with_torch_settings(context, probe_runner, program, revision)
     program = with_reporters_pins(probe_runner, program, revision, context.flags.frozen_versions)
     program = _with_missing_imports(context, probe_runner, program, revision)
     for _ in range(_MOST_ROUNDS):
@@ -44,6 +46,8 @@ def complete_program(
         if not observed.runs or shows_reported_failure(context, program, observed):
             break
         improved = _with_missing_dependencies(context, probe_runner, program, revision, observed)
+        if improved.settings.inputs != program.settings.inputs:
+            improved = with_stand_ins(context, probe_runner, improved)
         if improved == program or not probe_runner.can_run(improved, revision):
             improved = _without_blocking_steps(program, observed)
         if improved == program:
@@ -99,7 +103,7 @@ def _with_missing_imports(
     if not missing:
         return program
 
-    settings = replace(program.settings, launcher=(), timeout=_LOOKUP_TIMEOUT)
+    settings = replace(program.settings, launcher=(), launcher_args=(), timeout=_LOOKUP_TIMEOUT)
     lookup = Program(_lookup_code(context, interpretation, missing), settings)
     runs = probe_runner.observe(lookup, revision).runs
     imports_by_name = _imports_printed_by(runs)

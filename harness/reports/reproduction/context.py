@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from harness.base.errors import InputError, NoSuchPackage
@@ -88,8 +89,30 @@ class ReportContext:
 
     @property
     def oldest(self) -> Version | None:
-        """The oldest release that a search may run. A script's search keeps to the range that its user gave."""
-        return min(self.starts) if self.script else None
+        """The oldest release that a search may run. It keeps to the range that the user gave."""
+        if self.script:
+            return min(self.starts)
+        allowed = self._releases_in_range()
+        if allowed and min(allowed) > min(self.releases):
+            return min(allowed)
+        return None
+
+    @property
+    def newest(self) -> Version | None:
+        """The newest release that a search may run, if the user's range ends before the subject's releases do."""
+        allowed = self._releases_in_range()
+        if allowed and max(allowed) < plan.newest_version(self.releases):
+            return max(allowed)
+        return None
+
+    def _releases_in_range(self) -> list[Version]:
+        """Return the subject's releases in the ranges of --with. Exact versions alone only say where to start."""
+        subject_with_extras = next(iter(self.axes))
+        ranges = [parse_requirements([line]).get(subject_with_extras, "*") for line in self.flags.packages]
+        specifiers = [SpecifierSet(text) for text in ranges if text != "*" and not is_exact(text)]
+        if not specifiers:
+            return []
+        return [*self.starts, *(release for specifier in specifiers for release in specifier.filter(self.releases))]
 
     def matrix(self, start: Version) -> dict[str, WantedReleases]:
         """Return the `matrix` of a recipe whose bug shows on `start`."""
@@ -100,7 +123,8 @@ class ReportContext:
         if self.script:
             return self.axes
         subject_with_extras = next(iter(self.axes))
-        return {subject_with_extras: WantedReleases((*versions, "latest"))}
+        last = self.releases[self.newest].version if self.newest else "latest"
+        return {subject_with_extras: WantedReleases(tuple(dict.fromkeys((*versions, last))))}
 
     def has_subject(self, modules: Iterable[str]) -> bool:
         """Say whether one of these top-level modules belongs to the subject."""
@@ -175,7 +199,7 @@ class ReportContext:
             inputs=tuple(hub_inputs(main_code.source)),
         )
         if interpretation.launcher:
-            draft = replace(draft, launcher=(interpretation.launcher,))
+            draft = replace(draft, launcher=(interpretation.launcher,), launcher_args=interpretation.launcher_args)
         if self.script:
             draft = replace(draft, probe=self.script.source, timeout=None, user_files=self.script.pytest_files)
         address = self.parsed.report.address

@@ -7,6 +7,7 @@ from dataclasses import replace
 from harness.base.errors import RecipeError
 from harness.base.model.record import Entry
 from harness.base.model.verdict import Verdict
+from harness.base.text import count
 from harness.inside.events import MAX_STATEMENT_LENGTH
 from harness.judge.spans import is_known_right
 from harness.recipes.syntax.names import statement_of
@@ -31,6 +32,9 @@ def titled_draft(builder: TableBuilder, program: Program) -> Draft:
     sentences = list(draft.notes)
     if not builder.context.script:
         sentences = [*program.interpretation.describe(), *sentences]
+    reported_ranks = program.interpretation.reported_ranks
+    if reported_ranks and len(draft.launcher) == 1 and not draft.launcher[0].endswith(f":{reported_ranks}"):
+        sentences.append(f"The report has {count(reported_ranks, 'rank')}, and this ran with {draft.launcher[0]}.")
     if sentences:
         draft = replace(draft, notes=(" ".join(sentences),))
     source = report.address if report.repository else ""

@@ -49,6 +49,8 @@ class ChangeFound(_Finding):
 
     draft: Draft
     """The shortest program that shows the change. It has no symptom."""
+    devices: str = ""
+    """What the ranks ran on."""
     failing_statements: tuple[int, ...]
     """The numbers of that program's statements that raise an error on either side."""
     ends_on: Revision | None

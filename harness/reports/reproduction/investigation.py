@@ -13,6 +13,7 @@ from packaging.version import Version
 from harness.base.errors import Stopped
 from harness.base.model.state import State
 from harness.reports.parsing.declined import Declined
+from harness.reports.parsing.gpu_code import TORCH_LIBRARIES
 from harness.reports.parsing.packages import BACKGROUND_PACKAGES
 
 from . import no_claim
@@ -112,7 +113,8 @@ def _other_package_at_fault(builder: TableBuilder) -> str | None:
     The frames of the run's own traceback name that package. Without any, it is the one whose function is called.
     """
     context = builder.context
-    if context.is_subject_sure:
+    # An error in a library that trains is mostly raised by torch, which it has called wrongly.
+    if context.is_subject_sure or context.subject in TORCH_LIBRARIES:
         return None
     table = builder.table
     rows = [row for row in table.rows_as_reported if table.result(row).pasted]

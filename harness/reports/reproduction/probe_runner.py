@@ -7,11 +7,13 @@ from pathlib import Path
 from packaging.version import Version
 
 from harness.base.errors import InputError, MachineError
+from harness.base.host.threads import Once
 from harness.base.model.cell import Cell
 from harness.base.model.lock import Lock
 from harness.base.model.observation import Run
 from harness.base.model.record import Entry
 from harness.base.text import listed
+from harness.environments.inputs.hub import HubClient
 from harness.pipeline.head import UnreleasedCommit, run_commit
 from harness.pipeline.runner import Runner, open_runner
 from harness.pipeline.search.releases import recent_releases
@@ -27,6 +29,8 @@ from .table import Revision
 
 MOST_RUNS = 200
 _LAST_SERIES = -1
+# A model may take half. Every rank loads its own copy, and a data set may come with it.
+_MODELS_SHARE_OF_INPUTS = 2
 
 
 class OutOfRuns(Exception):
@@ -116,6 +120,7 @@ class ProbeRunner:
         self._current_key: Hashable = None
         self._current_runner: Runner | None = None
         self._observed: dict[Hashable, ProgramRuns] = {}
+        self._model_sizes: Once[int] = Once()
         self.notice = session.progress.notice
         self.commits = {unreleased.commit: unreleased for unreleased in commits}
         self.head = next(iter(self.commits), None)
@@ -131,6 +136,21 @@ class ProbeRunner:
             self._current_runner = open_runner(self._session, draft.recipe(), self._folder)
             self._current_key = key
         return self._current_runner
+
+    def has_gpus(self, count: int) -> bool:
+        return not self._session.executor.lacks_gpus(count)
+
+    def cached_versions(self, package: str) -> list[Version]:
+        """Return the releases of a package that need no download, the newest first."""
+        return self._session.sources.store.cached_versions(package)
+
+    def is_too_large(self, model: str) -> bool:
+        """Say whether the weights of a model on the Hub would take more than their share of --max-input."""
+        sources = self._session.sources
+        if model.startswith("datasets/"):
+            return False
+        size = self._model_sizes.get(model, lambda: HubClient(sources.web, sources.consent).weights_size(model))
+        return size > sources.consent.max_bytes // _MODELS_SHARE_OF_INPUTS
 
     def count_series(self, program: Program) -> int:
         return len(self.runner(program.draft).plan.series)

@@ -21,6 +21,7 @@ from .equivalence import compare
 from .probe_runner import ProbeRunner, Program
 from .table import Revision, Table, describe_revision
 from .table_builder import TableBuilder
+from .torch_settings import other_torch_settings
 
 # Parts of the errors that a release gives if it is simply too old for a script.
 _SIGNS_OF_OLD_RELEASE = ("unexpected keyword argument", "positional argument", "AttributeError: module")
@@ -227,6 +228,9 @@ class ReproductionSearch:
         # The last series was tried first.
         for series in range(self._probe_runner.count_series(program) - 1):
             yield self._attempt([replace(program, series=series)], start)
+
+        for changed_program, variation in other_torch_settings(context, self._probe_runner, program):
+            yield self._attempt([changed_program], start, variation)
 
         main_outcomes = [
             outcome

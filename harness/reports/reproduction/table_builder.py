@@ -129,6 +129,8 @@ class TableBuilder:
         last_related_release = None
         if isinstance(start, Version):
             later = [release for release in context.releases if release > start and not release.is_prerelease]
+            if context.newest:
+                later = [release for release in later if release <= context.newest]
             last_related_release = horizon(start, context.releases, context.parsed.report.day)
         before = self._release_to_compare_with()
         if before == start:

@@ -2,7 +2,7 @@
 
 import re
 
-from harness.reports.parsing.output_matcher import MENTIONS_HANG
+from harness.reports.parsing.output_matcher import MENTIONS_HANG, WATCHDOG_TIMEOUT
 
 from .context import ReportContext
 from .table import Topic
@@ -29,7 +29,8 @@ def topic_of(context: ReportContext) -> Topic:
     is_about_time = False
     if not symptom:
         error_classes = frozenset(error.partition(":")[0] for error in context.matcher.errors)
-        is_about_time = bool(MENTIONS_HANG.search(prose) or _SLOWNESS.search(prose))
+        has_watchdog_timeout = WATCHDOG_TIMEOUT.search(context.parsed.main_text)
+        is_about_time = bool(has_watchdog_timeout or MENTIONS_HANG.search(prose) or _SLOWNESS.search(prose))
 
     # A supplied probe's assertion takes the place of the results that the report expects.
     probe = context.flags.probe

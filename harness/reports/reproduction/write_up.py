@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from harness.base.model.state import State
 from harness.reports.parsing.draft import Draft
+from harness.results.pages.devices import describe_devices
 
 from . import gate, no_claim, suggestions
 from .blame import is_caused_by_subject
@@ -137,7 +138,9 @@ def _with_change(builder: TableBuilder, change: RowBoundary, reason: Reason, end
     notes = _notes_on_change(builder, change)
     program = shortest_program_showing(builder, change)
     if_accepted = draft_if_accepted(builder, change)
+    entry = builder.probe_runner.observe(program, change.new).entry
     return ChangeFound(
+        devices=describe_devices([entry]),
         context=builder.context,
         state=State.CHANGED,
         reason=reason,

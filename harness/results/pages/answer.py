@@ -5,6 +5,7 @@ from functools import partial
 
 from packaging.version import Version
 
+from harness.base.model.cell import SIMULATED_GPUS
 from harness.base.model.observation import Run
 from harness.base.model.record import Entry, Record
 from harness.base.model.state import State
@@ -122,7 +123,7 @@ def _status(record: Record, claimed: Claims, names: CellGroupNames) -> str:
         clean_versions = [entry.version for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED]
         return f"Not reproduced on {record.subject} {describe_versions_briefly(record, clean_versions)}."
     if claimed.is_undecided:
-        return _undecided_status(record.subject, cells)
+        return _undecided_status(record, cells)
     if claimed.state is State.OPEN:
         return _open_status(record.subject, claimed, names)
     if claimed.upgrade:
@@ -140,7 +141,12 @@ def _commit_search_status(claimed: Claims) -> str:
     return sentence(listed(dict.fromkeys(commits)))
 
 
-def _undecided_status(subject: str, cells: list[Entry]) -> str:
+def _undecided_status(record: Record, cells: list[Entry]) -> str:
+    subject = record.subject
+    clean_versions = [entry.version for entry in cells if entry.verdict == Verdict.NOT_REPRODUCED]
+    if clean_versions:
+        versions = describe_versions_briefly(record, clean_versions)
+        return f"Not shown on {SIMULATED_GPUS}, with {subject} {versions}. It may still happen on real ones."
     if any(entry.was_run for entry in cells):
         return f"Could not tell whether {subject} has the bug: its runs failed in another way."
     if cells:

@@ -126,15 +126,15 @@ class Bundle:
             base=self.lock.base,
             site=site,
             torch_index=torch_index,
-            has_servers=self.has_servers,
+            needs_our_programs=self.needs_our_programs,
             built=any(wheel.build for wheel in self.lock.wheels),
             system=SYSTEM,
             system_environment=system_environment(),
         )
 
     @property
-    def has_servers(self) -> bool:
-        return bool(self.sandbox.for_services)
+    def needs_our_programs(self) -> bool:
+        return bool(self.sandbox.for_services) or self.cell.is_simulated
 
     @property
     def requirements(self) -> str:
@@ -158,7 +158,7 @@ class Bundle:
             "OMP_NUM_THREADS": str(max(1, int(self.sandbox.cpus))),
             "PYTHONWARNINGS": "always" if self.warns else None,
             "PYTHONHASHSEED": self.hash_seed,
-            **rank_environment(self.trial, self.lock.variant),
+            **rank_environment(self.trial, self.cell.variant),
         }
         return [f"--env={name}={value}" for name, value in variables.items() if value is not None]
 
@@ -191,7 +191,7 @@ class Bundle:
     def _program(self) -> list[str]:
         script = DRIVER if self.driver else self.trial.probe.file
         command = python_command(self.trial, script)
-        if self.has_servers:
+        if self.needs_our_programs:
             return ["python", f"{PROGRAMS}/shell.py", *command]
         return command
 

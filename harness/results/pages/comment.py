@@ -20,6 +20,7 @@ from harness.results.storage.locks import LockFolder
 from . import markdown as md
 from .answer import example_cell
 from .contrast import probe_outcome
+from .devices import describe_devices
 from .findings import describe_regression
 from .main_branch import describe_main
 from .plain_script import script_for_cell
@@ -133,9 +134,10 @@ def _script_and_command(record: Record, entry: Entry, locks: LockFolder) -> Iter
     lock = locks.lock_of(entry)
     if lock and entry.is_plain:
         command = uv_command(entry.python, lock.versions, environment(record, entry, trial), probe_command(trial))
-        yield f"To run it yourself on {md.text(entry.version)}, with uv:"
+        where = "" if entry.variant == "cpu" else " and real GPUs"
+        yield f"To run it yourself on {md.text(entry.version)}, with uv{where}:"
         yield md.block(command[:_MAX_FILE_LENGTH], "sh")
-    if record.about.recipe_text:
+    if record.about.needs_resources:
         yield "It also needs the servers, downloads or system libraries that it uses."
 
 
@@ -148,6 +150,8 @@ def _caveats(record: Record) -> Iterator[str]:
         yield "Please check that it tests your problem."
     elif record.about.probe_digest not in (None, PROBE_FROM_REPORT):
         yield "A maintainer has supplied or adjusted this probe, so it may not be the code of your report."
+    if record.about.stand_ins:
+        yield f"A small model with random weights took the place of {md.text(listed(record.about.stand_ins))}."
     if record.ruling:
         yield f"A maintainer has confirmed that what {md.text(record.ruling.release or '')} does is right."
     elif record.about.unchecked:
@@ -160,6 +164,9 @@ def comment(record: Record, locks: LockFolder) -> str:
     entry = example_cell(record)
     assert entry
     introduction = f"We ran the script below, on Linux with Python {md.text(entry.python)}."
+    devices = describe_devices([entry])
+    if devices:
+        introduction += f" It ran on {md.text(devices)}."
     return md.document(
         _headline(record, claimed, entry),
         " ".join([introduction, *_caveats(record)]),

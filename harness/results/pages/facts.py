@@ -15,6 +15,7 @@ from harness.judge.spans import Finding
 from . import remarks, workarounds
 from .cell_groups import CellGroupNames
 from .commits import commit_facts
+from .devices import describe_devices
 from .findings import describe_by_series, describe_change, describe_newest_fix, describe_other_spans, describe_start
 from .main_branch import describe_head_failure
 from .runs import shorten_detail
@@ -35,6 +36,8 @@ def list_facts(record: Record, claimed: Claims, names: CellGroupNames) -> tuple[
         ("What works", "; ".join(workarounds.working_names(record, with_candidates=True))),
         ("Tried", "; ".join(workarounds.describe_unsuccessful(record))),
         ("Tested on", _describe_environment(record)),
+        ("Devices", describe_devices(remarks.current_cells(record)) or record.about.devices),
+        ("Models", _describe_stand_ins(record)),
         *_missing_verdict_facts(record, claimed),
         ("Counts", _explain_counts(record)),
         *_notes(record, claimed),
@@ -93,6 +96,12 @@ def _describe_environment(record: Record) -> str:
     pythons = listed(sorted_pythons(entry.python for entry in ran))
     architectures = listed(sorted({entry.arch for entry in ran}))
     return ", ".join([*record.about.pins[:_MAX_PINS], f"Python {pythons}", f"Linux {architectures}"])
+
+
+def _describe_stand_ins(record: Record) -> str:
+    if not record.about.stand_ins:
+        return ""
+    return f"a small stand-in with random weights took the place of {listed(record.about.stand_ins)}"
 
 
 def _missing_verdict_facts(record: Record, claimed: Claims) -> Iterator[Fact]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
+from harness.base.model.cell import SIMULATED_GPUS
 from harness.base.model.record import Record
 from harness.base.model.verdict import Verdict
 from harness.base.text import sentence
@@ -180,6 +181,8 @@ def _describe_finding(record: Record, finding: Finding) -> str:
             parts.append(describe_fix(record, span, is_open=finding.is_open))
         return ", ".join(filter(None, parts))
     clean_versions = [entry.version for entry in finding.entries if entry.verdict == Verdict.NOT_REPRODUCED]
+    if clean_versions and finding.entries[0].is_simulated:
+        return f"not shown on {SIMULATED_GPUS}"
     if clean_versions:
         return f"not reproduced on {record.subject} {describe_versions(record, clean_versions)}"
     if _was_run(finding):

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
-from harness.base.model.cell import Cell
+from harness.base.model.cell import SIMULATED_GPUS, Cell
 from harness.base.model.python import sorted_pythons
 from harness.base.model.record import Entry, Record
 from harness.base.text import listed
@@ -76,8 +76,10 @@ def column_names(cells: Iterable[Cell]) -> dict[Hashable, str]:
     for series, traits in traits_by_series.items():
         varying = {axis: traits[axis] for axis in varying_axes if axis in traits}
         non_default = [trait for axis, trait in varying.items() if trait != _DEFAULT_TRAITS.get(axis)]
-        name = ", ".join(non_default or varying.values())
-        names[series] = _clarify_launcher(name or traits["@launcher"])
+        name = _clarify_launcher(", ".join(non_default or varying.values()) or traits["@launcher"])
+        if traits["@variant"] == SIMULATED_GPUS and "@variant" not in varying:
+            name += f", {SIMULATED_GPUS}"
+        names[series] = name
     return names
 
 

@@ -45,7 +45,8 @@ def _rerun_change(record: Record) -> _Rerun:
         probe = Probe(file=name, kind="script")
         if source:
             files[name] = plain_script(source, judged=(), failing=record.about.failing_statements)
-    program = probe_command(Trial(probe=probe, launcher="python", timeout=0, startup_timeout=0))
+    launcher = record.about.launchers[-1] if record.about.launchers else "python"
+    program = probe_command(Trial(probe=probe, launcher=launcher, timeout=0, startup_timeout=0))
     change = record.changes[0]
     commands = [uv_command(side.python, side.pins, {}, program) for side in (change.old, change.new)]
     return _Rerun(commands, files)
@@ -62,7 +63,7 @@ def _rerun_cell(record: Record, entry: Entry, locks: LockFolder) -> _Rerun:
     """Run one cell, and its baseline if it was compared with one."""
     about = record.about
     if about.recipe_text:
-        # Only the harness provides servers, inputs and system packages.
+        # Only the harness provides servers, inputs, system packages and simulated GPUs.
         recipe_file = f"{record.recipe}.yaml"
         return _Rerun([shlex.join(["repro", "matrix", recipe_file])], {recipe_file: about.recipe_text})
     evidence = entry.evidence
@@ -95,10 +96,12 @@ def _instructions(record: Record, entry: Entry | None, commands: str, other_file
     if other_files:
         files += f" and {count(other_files, 'more file')}"
     sentences = [f"Save {files} in an empty folder, and run this."]
-    if record.about.recipe_text:
+    if record.about.recipe_text and not claims(record).changes:
         sentences.append("It needs repro-harness.")
     else:
         sentences.append("It needs uv, and runs on your machine without a sandbox.")
+        if record.about.only_needs_simulation or (entry and entry.variant != "cpu"):
+            sentences.append("It needs real GPUs.")
         if entry and entry.is_plain and entry.has_sighting and not claims(record).changes:
             sentences.append(f"It shows the bug on {md.text(entry.version)}. To try another release, change that pin.")
     if entry and entry.candidate:

@@ -43,7 +43,7 @@ def _not_run(record: Record) -> Iterator[str]:
         yield f"Not run: any Python other than {pythons}, or any platform other than Linux on {architectures}."
         uses_torch = any(entry.evidence and entry.evidence.torch for entry in ran)
         if uses_torch and all(entry.variant != "cuda" for entry in ran):
-            yield "Not run: on a GPU, or with NCCL."
+            yield "Not run: on a real GPU, or with NCCL."
         if all(entry.as_of != "latest" for entry in ran):
             yield "Not run: today's dependencies. Each release ran with the dependencies of an earlier date."
 

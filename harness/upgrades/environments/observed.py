@@ -10,7 +10,7 @@ from typing import NamedTuple
 from harness.base.model.observation import MissingResource, ObservedError, Rank, Run
 from harness.base.model.upgrade import COMMAND
 from harness.base.text import one_line
-from harness.judge import sandbox_failures
+from harness.judge import sandbox_failures, simulation
 from harness.judge.conda_packages import package_providing
 from harness.judge.verdicts import judge_run
 from harness.recipes.services import SERVERS
@@ -97,6 +97,9 @@ def _why_the_sandbox_stopped(run: Run, program: str) -> str | None:
     if run.limit:
         advice = "raise --memory" if run.limit.startswith("memory") else "run fewer tests at once"
         return f"it hit a limit ({run.limit}); {advice}"
+    gap = simulation.find_gap(run)
+    if gap:
+        return f"{simulation.describe_gap(gap)}; leave such tests out"
     if run.service_failure:
         return f"a --service failed: {one_line(run.service_failure, 600)}"
     if run.ending == "starved":

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from harness.base.errors import InputError
-from harness.recipes.fields import Model, Python, Seconds, SystemPackage, Text, Variable
+from harness.recipes.fields import Model, Python, Seconds, SystemPackage, Text, Variable, Variant
 from harness.recipes.schema import Limits, Service, with_server_packages
 
 _USUAL_LIMITS = {"memory": "4g", "pids": 2048}
@@ -21,6 +21,14 @@ class RunSettings(Model):
     system: tuple[SystemPackage, ...] = ()
     limits: Limits
     timeout: Seconds = 600
+    variant: Variant = "cpu"
+
+    @field_validator("variant")
+    @classmethod
+    def _refuse_real_gpus(cls, variant: str) -> str:
+        if variant == "cuda":
+            raise ValueError("culprit cannot use real GPUs; use cuda-sim")
+        return variant
 
     @property
     def system_packages(self) -> tuple[str, ...]:

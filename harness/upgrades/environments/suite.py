@@ -30,6 +30,8 @@ from .settings import RunSettings
 from .wheels import WheelResolver
 
 _STARTUP_SECONDS = 300
+# The command starts its own ranks. It gets this many GPUs, unless CUDA_VISIBLE_DEVICES lists another number.
+_SIMULATED_GPUS = 2
 
 
 @value
@@ -158,7 +160,9 @@ class ContainerSuite:
         # Otherwise `pytest -n auto` would count all cores of the machine.
         workers = {"PYTEST_XDIST_AUTO_NUM_WORKERS": str(math.ceil(sandbox.cpus))}
         trial = replace(trial, env={**workers, **self._settings.env})
-        step = command_step(trial, lock, sandbox, plan.service_launches(self._settings.services))
+        services = plan.service_launches(self._settings.services)
+        simulated_gpus = _SIMULATED_GPUS if self._settings.variant == "cuda-sim" else 0
+        step = command_step(trial, lock, sandbox, services, simulated_gpus=simulated_gpus)
         step = replace(step, request={**step.request, **watchers})
         self._executor.announce([lock])
         job = replace(job, steps=(step,) * runs, wheels=self._resolver.wheel_files(lock), cell=lock.id)

@@ -1,0 +1,47 @@
+"""Start the simulation when torch has been imported. A .pth file calls this in every Python process of a run."""
+
+from __future__ import annotations
+
+import sys
+
+from ..watchers import hooks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+_is_installed = False
+
+
+def install() -> None:
+    # In a virtual environment, Python reads each .pth file twice.
+    global _is_installed
+    if not _is_installed:
+        _is_installed = True
+        hooks.after_import("torch", _patch_torch)
+
+
+def _patch_torch(torch: Any) -> None:
+    from . import (
+        autocast,
+        collectives,
+        cpu_build,
+        cuda_api,
+        data_parallel,
+        gaps,
+        generators,
+        legacy_types,
+        streams,
+        tensors,
+        threads,
+    )
+
+    threading = sys.modules["threading"]
+    if threading.current_thread() is not threading.main_thread():
+        gaps.report("a first import of torch outside the main thread")
+    # This comes first, since the others replace some of its stubs.
+    gaps.install()
+    for part in (cuda_api, streams, generators, tensors, legacy_types, autocast, collectives, data_parallel, cpu_build):
+        part.install()
+    threads.install()
