@@ -109,6 +109,8 @@ def enter(request: dict[str, Any]) -> None:
     _reset_environment(cpus=request["limits"]["cpus"], variant=request["variant"])
     if request.get("simulated_gpus"):
         os.environ[SIMULATED_GPUS_VARIABLE] = str(request["simulated_gpus"])
+        # Otherwise transformers downloads custom kernels for every model on a GPU.
+        os.environ["USE_HUB_KERNELS"] = "0"
 
 
 def exit_with_the_harness() -> None:

@@ -22,7 +22,8 @@ _NO_DRIVER_IN_ERROR = re.compile(
     r"|must be (a CUDA tensor|on CUDA)|to be a CUDA tensor|\bSimulated[A-Z]\w+|_repro\.simulation"
 )
 _KERNEL_PACKAGE_FRAME = re.compile(
-    r'File "[^"]*-packages/(triton|flash_attn\w*|bitsandbytes|xformers|apex|cupy|liger_kernel|transformer_engine)/'
+    r'File "[^"]*-packages/'
+    r"(triton|flash_attn\w*|bitsandbytes|xformers|apex|cupy|(liger_)?kernels?|transformer_engine)/"
 )
 # The container leaves one of these frames in a traceback only if the error is its own fault.
 _OWN_FRAME = f'File "{PROGRAMS}/_repro/simulation/'

@@ -83,6 +83,7 @@ def _patch_torch_cuda() -> None:
     for name, function in functions.items():
         submodules = [module for module in (torch.cuda.memory, torch.cuda.random) if hasattr(module, name)]
         replace((torch.cuda, *submodules), name, function)
+    replace((torch._C,), "_cuda_clearCublasWorkspaces", constant(None))
     torch._C._cuda_getDeviceCount = devices.count
     torch._C._cuda_getDevice = devices.current
     torch._C._cuda_setDevice = _set_device
