@@ -7,9 +7,10 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+import yaml
+
 from .bench import ROOT, BenchmarkContext, Row, ratio_row, timed
 
-_SHIPPED_RECIPE = ROOT / "recipes/int64_mean.yaml"
 _INPUTS = Path(__file__).parent / "inputs"
 _INT64_CELL = {
     "matrix": {"accelerate": "1.15.0"},
@@ -99,10 +100,12 @@ def _create_history(repository: Path) -> None:
 
 
 def _matrices(context: BenchmarkContext) -> Iterator[Row]:
+    on_cpu = yaml.safe_load((ROOT / "recipes/int64_mean.yaml").read_text()) | {"variant": "cpu"}
+    int64_mean = context.write_recipe("int64_mean", (ROOT / "recipes/int64_mean.py").read_text(), **on_cpu)
     eight_ranks = context.write_recipe("eight", _INT64_PROBE, launcher="torchrun:8", **_INT64_CELL)
     # In each function, the first call downloads and builds, and does not count.
-    context.repro("matrix", _SHIPPED_RECIPE, "--runs", "1")
-    yield from _compare(context, "int64_mean", "matrix", _SHIPPED_RECIPE, answer="cast to float")
+    context.repro("matrix", int64_mean, "--runs", "1")
+    yield from _compare(context, "int64_mean", "matrix", int64_mean, answer="cast to float")
     yield from _compare(context, "8 ranks", "matrix", eight_ranks, answer="Reproduced on accelerate")
 
 

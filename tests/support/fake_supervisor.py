@@ -10,6 +10,7 @@ from contextlib import redirect_stderr, redirect_stdout
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "..", "..", "harness"))
 
+from inside.forking.preloading import Preloader
 from inside.probing.session import run_session
 from inside.watchers import matching
 
@@ -28,7 +29,7 @@ def run(report):
     names = {"__name__": "__main__"}
     try:
         if report.request["session"]:
-            run_session(report, path, names)
+            run_session(report, path, names, Preloader(watchers=None))
         else:
             with open(path, "rb") as file:
                 exec(compile(file.read(), path, "exec"), names)

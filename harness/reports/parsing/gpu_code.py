@@ -16,6 +16,8 @@ _GPU_FEATURE = re.compile(
     r"""(?i)['"](cpu:gloo,)?(cuda:)?nccl['"]|fsdp|FullySharded|fully_shard|deepspeed|\btp_(plan|size)\b|ModelParallel"""
     r"""|\bfp16\s*=\s*True|precision\s*=\s*['"](fp16|16)|\bGradScaler\b|\bdevice_ids\s*=|\bDataParallel\("""
 )
+# A pasted tensor is valid Python too, and so may have been read as code.
+_PRINTED_TENSOR = re.compile(r"(?<![\w.])tensor\([^()]{0,2000}\)")
 _OTHER_GPU_CODE = re.compile(r"""['"]mps(:\d)?['"]|\bimport cupy""")
 _STARTS_ITS_RANKS = re.compile(
     r"\b(mp|multiprocessing)\.(spawn|start_processes)\(|\bnotebook_launcher\(|\bDataParallel\("
@@ -25,7 +27,8 @@ _STARTS_ITS_RANKS = re.compile(
 
 def _code_of(interpretation: Interpretation) -> str:
     files = [text for name, text in interpretation.files.items() if name.endswith(".py")]
-    return re.sub(r"(?m)#.*", "", "\n".join([interpretation.source, *files]))
+    code = re.sub(r"(?m)#.*", "", "\n".join([interpretation.source, *files]))
+    return _PRINTED_TENSOR.sub("", code)
 
 
 def uses_torch(interpretation: Interpretation) -> bool:

@@ -32,6 +32,8 @@ _WARNING = re.compile(r"(?m)^\S+:\d+: (\w+): (.+)")
 _LOGGED_TRACEBACK = re.compile(r"(?m)^Traceback \(most.*\n(?: .*\n)+([\w.]+): (.+)")
 # A frame gives its file and, if it is quoted, its line of code.
 _TRACEBACK_FRAME = re.compile(r'File "([^"]*)", line \d+.*\n(?:[ |]{4,}(\S.*))?')
+# An error that the code has caught and printed gives its class and its message, without any closing quote or bracket.
+_PRINTED_ERROR = re.compile(r"""(?m)\b([A-Z]\w{0,60}(?:Error|Exception)): (.{8,500}?)["'}\])]*$""")
 _EXCEPTION_GROUP_MESSAGE = re.compile(r"\(\d+ sub-exceptions?\)$")
 
 # Patterns for the probe's line that failed.
@@ -94,7 +96,7 @@ class StatementOutcome:
     - "check": the probe's own `assert` or `raise`.
     """
     warnings: tuple[ObservedError, ...] = ()
-    """Its warnings, and the errors that were caught and logged. Only the latter have a `where`."""
+    """Its warnings, and the errors that were caught and logged or printed. Only the latter have a `where`."""
     status: int = 0
     """The exit status, for a script or a command."""
     lacks: Missing | None = None
@@ -140,7 +142,8 @@ class StatementOutcome:
             return "does not end"
         if self.kind == "signal":
             return f"dies of {self.text}"
-        warnings = [f"{warning.name}: {warning.message}" for warning in self.warnings[:_MAX_WARNINGS_DESCRIBED]]
+        unprinted = [warning for warning in self.warnings if warning.where != "stdout"]
+        warnings = [f"{warning.name}: {warning.message}" for warning in unprinted[:_MAX_WARNINGS_DESCRIBED]]
         return "\n".join([self.text.rstrip(), *warnings]).strip("\n") or "no output and no error"
 
 
@@ -231,6 +234,11 @@ def _warnings_in(stderr: str) -> tuple[ObservedError, ...]:
     return tuple(warnings)
 
 
+def _errors_printed_in(stdout: str) -> tuple[ObservedError, ...]:
+    printed = _PRINTED_ERROR.findall(stdout[:_MAX_SEARCHED_OUTPUT_LENGTH])
+    return tuple(ObservedError(type=name, message=message, where="stdout") for name, message in printed)
+
+
 def _is_clean_exit(error: ObservedError) -> bool:
     return error.name == "SystemExit" and error.message in ("", "0", "None")
 
@@ -246,7 +254,7 @@ def _outcome_of_statement(statement: Statement, run: Run, rank: Rank, code: str)
     # A prompt shows nothing for an expression whose value is None.
     if not statement.printed and isinstance(statement_of(code), ast.Expr):
         return StatementOutcome("value", "None", warnings=warnings)
-    return StatementOutcome("value", statement.printed, warnings=warnings)
+    return StatementOutcome("value", statement.printed, warnings=warnings + _errors_printed_in(statement.printed))
 
 
 def _uncaught_errors(rank: Rank) -> list[ObservedError]:

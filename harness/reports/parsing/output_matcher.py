@@ -12,7 +12,7 @@ from harness.judge.message_matching import DIAGNOSTIC, is_reworded, normalised
 
 from .command_output import shared_output
 from .interpretation import Interpretation
-from .outcomes import MIN_DISTINCTIVE_LENGTH, StatementOutcome
+from .outcomes import StatementOutcome
 from .parsed import ParsedReport
 from .reported_errors import ERROR_LINE, ReportedErrors
 from .reported_output import ReportedOutput, expected_outputs, outputs_at, outputs_in_prose, parse_expectation
@@ -45,8 +45,6 @@ _SIGNAL_MENTIONS = {
 _INTERPRETER_CRASH = re.compile(r"(?i)segmentation fault|SIGSEGV|0xC0000005|core dumped|bus error")
 _MAX_BLOCKS_COMPARED = 40
 _MAX_REPEATS = 20
-_PRINTED_ERROR = re.compile(r"\b([A-Z]\w{0,60}(?:Error|Exception)): (.+)")
-_MAX_SEARCHED_LENGTH = 8000
 
 
 @dataclass(frozen=True)
@@ -192,14 +190,6 @@ class OutputMatcher:
     def _shown_warnings(self, outcome: StatementOutcome) -> tuple[ObservedError, ...]:
         return tuple(dict.fromkeys(filter(self._shows_error, outcome.warnings)))
 
-    def _printed_error(self, outcome: StatementOutcome) -> ObservedError | None:
-        """Return an error that the code has caught and printed, if the report shows it."""
-        for name, message in _PRINTED_ERROR.findall(outcome.text[:_MAX_SEARCHED_LENGTH]):
-            error = ObservedError(type=name, message=message.rstrip("\"'}])"), where="stdout")
-            if len(error.message) >= MIN_DISTINCTIVE_LENGTH and self._shows_error(error):
-                return error
-        return None
-
     def _match_error(self, outcome: StatementOutcome) -> OutputMatch | None:
         assert outcome.error
         # These come from the probe on every release, so they show nothing about the package.
@@ -294,13 +284,10 @@ class OutputMatcher:
         to_actual = Similarity.NONE if outcome.fails_on_purpose else self._similarity_to_actual(step, outcome)
         # If the report shows both a warning and the value, the warning is the bug only if the report mentions it.
         warnings = self._shown_warnings(outcome)
-        if warnings and (not to_actual or self._mentions(r"\b[Ww]arn")):
+        if warnings and (not to_actual or warnings[0].where == "stdout" or self._mentions(r"\b[Ww]arn")):
             return OutputMatch(is_failure=True, error=warnings[0], warnings=warnings[1:])
         if interpretation.is_shell and not self._symptom:
             return self._match_command_output(interpretation, outcome)
-        printed_error = self._printed_error(outcome)
-        if printed_error:
-            return OutputMatch(is_failure=True, error=printed_error)
         if not to_actual:
             return None
         to_expected = self._similarity_to_expected(

@@ -55,7 +55,7 @@ class ReportedErrors:
                 reported_message = self._lines[position + 1]
             if not reported_message.startswith(message):
                 continue
-            extra_text = reported_message.removeprefix(message).strip("`\"'.*")
+            extra_text = reported_message.removeprefix(message).strip("`\"'.*}])")
             if not extra_text or len(message) >= _LONG_MESSAGE:
                 return True
         return False

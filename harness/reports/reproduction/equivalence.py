@@ -73,7 +73,8 @@ def _compare_warnings(reported: ObservedError, old: Result, new: Result, topic: 
         return "same"
     has_new_class = any(first_line(warning.message) == first_line(reported.message) for warning in warnings)
     has_new_message = any(warning.name == reported.name and warning not in old.outcome.warnings for warning in warnings)
-    if new.outcome.error or has_new_class:
+    prints_another_error = reported.where == "stdout" and any(warning.where == "stdout" for warning in warnings)
+    if new.outcome.error or has_new_class or prints_another_error:
         return "unknown"
     if has_new_message and not topic.is_about_wording:
         return "unknown"

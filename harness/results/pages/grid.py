@@ -76,7 +76,8 @@ def column_names(cells: Iterable[Cell]) -> dict[Hashable, str]:
     for series, traits in traits_by_series.items():
         varying = {axis: traits[axis] for axis in varying_axes if axis in traits}
         non_default = [trait for axis, trait in varying.items() if trait != _DEFAULT_TRAITS.get(axis)]
-        name = _clarify_launcher(", ".join(non_default or varying.values()) or traits["@launcher"])
+        shown = non_default or list(varying.values()) or [traits["@launcher"]]
+        name = ", ".join(map(_clarify_launcher, shown))
         if traits["@variant"] == SIMULATED_GPUS and "@variant" not in varying:
             name += f", {SIMULATED_GPUS}"
         names[series] = name

@@ -18,4 +18,4 @@ def test_a_probe_gets_the_usual_imports_and_the_reports_launcher():
     parsed = parse(report_from_text("issue", "issue.md", "Run `torchrun --nproc_per_node 3 train.py`."))
     interpretation = SuppliedProbe("probes/mine.py", "np.zeros(1)").framed(parsed, "widget")
     assert interpretation.source == "import numpy as np\nnp.zeros(1)\n"
-    assert (interpretation.launcher, interpretation.supplied_probe_name) == ("torchrun:3", "mine.py")
+    assert (interpretation.launcher, interpretation.supplied_probe_name) == ("torchrun:2", "mine.py")

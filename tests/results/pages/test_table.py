@@ -8,7 +8,8 @@ from harness.results.pages import table
 def test_the_shipped_records_answer_fits_one_screen():
     lines = table.terminal(harness.read_record("int64_mean", ROOT / "results"), 100).splitlines()
     assert lines[1].startswith("Still open in accelerate")
-    assert len(lines) <= 24
+    # Its six columns take two tables at this width.
+    assert len(lines) <= 26
 
 
 def test_rows_are_in_pep_440_order_and_wide_tables_are_split():

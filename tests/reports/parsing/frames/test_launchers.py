@@ -90,6 +90,7 @@ def test_a_script_that_starts_its_own_ranks_gets_no_launcher_from_its_output():
         ("import torch\ntorch.distributed.init_process_group('nccl')", True, False),
         ("import torch\ntorch.ones(1).to('cuda' if torch.cuda.is_available() else 'cpu')", False, False),
         ("import torch\ntorch.ones(1)  # tensor([1.], device='cuda:0')", False, False),
+        ("import torch\ntensor([1.], device='cuda:0')", False, False),
         ("import torch\ntorch.ones(1).to('mps')", False, True),
         ("import xgboost\nxgboost.XGBRegressor(device='cuda')", False, True),
     ],

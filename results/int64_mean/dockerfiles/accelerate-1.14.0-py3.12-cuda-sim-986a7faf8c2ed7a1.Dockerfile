@@ -20,31 +20,38 @@
 # In the parent: torch==2.15.0
 # In the parent: triton==3.9.0
 # In the parent: sympy==1.14.0
-# In the parent: numpy==2.5.5
-# In the parent: hf-xet==1.8.0
-# In the parent: anyio==4.16.0
-# In the parent: click==8.5.1
-# In the parent: filelock==4.2.11
-# In the parent: fsspec==2026.9.0
+# In the parent: numpy==2.4.6
+# In the parent: hf-xet==1.5.1
+# In the parent: annotated-doc==0.0.4
+# In the parent: anyio==4.13.0
+# In the parent: certifi==2026.5.20
+# In the parent: click==8.4.1
+# In the parent: filelock==3.29.3
+# In the parent: fsspec==2026.4.0
 # In the parent: h11==0.16.0
-# In the parent: httpcore2==2.16.2
-# In the parent: httpx2==2.16.2
-# In the parent: huggingface-hub==2.4.0
-# In the parent: idna==3.20
+# In the parent: httpcore==1.0.9
+# In the parent: httpx==0.28.1
+# In the parent: huggingface-hub==1.19.0
+# In the parent: idna==3.18
 # In the parent: jinja2==3.1.6
-# In the parent: markupsafe==3.0.4
+# In the parent: markdown-it-py==4.2.0
+# In the parent: markupsafe==3.0.3
+# In the parent: mdurl==0.1.2
 # In the parent: mpmath==1.3.0
-# In the parent: networkx==3.7
-# In the parent: packaging==26.3
+# In the parent: networkx==3.6.1
+# In the parent: packaging==26.2
 # In the parent: psutil==7.2.2
+# In the parent: pygments==2.20.0
 # In the parent: pyyaml==6.0.3
+# In the parent: rich==15.0.0
 # In the parent: safetensors==0.8.0
-# In the parent: setuptools==84.2.1
-# In the parent: tqdm==4.70.1
-# In the parent: truststore==0.10.5
-# In the parent: typing-extensions==4.16.0
+# In the parent: setuptools==82.0.1
+# In the parent: shellingham==1.5.4
+# In the parent: tqdm==4.68.2
+# In the parent: typer==0.25.1
+# In the parent: typing-extensions==4.15.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-0c24e3e685814094
-# In this layer: accelerate==1.16.0
+FROM repro-harness:layer-c1ff87665e704448
+# In this layer: accelerate==1.14.0
 COPY layer/ /
 USER 65532:65532
