@@ -25,7 +25,9 @@ def test_torch_behaves_as_on_two_gpus(public_lab):
 
 
 def test_the_shipped_fsdp_bug_reproduces_in_forked_runs_too(public_lab):
-    keys = yaml.safe_load((ROOT / "recipes/fsdp_resume.yaml").read_text()) | {"matrix": {"accelerate": "1.12.0"}}
+    keys = yaml.safe_load((ROOT / "recipes/fsdp_resume.yaml").read_text())
+    keys |= {"matrix": {"accelerate": "1.12.0"}, "variant": "cuda-sim"}
+    del keys["workarounds"]
     public_lab.write("recipes/bug.yaml", yaml.safe_dump(keys))
     shutil.copy(ROOT / "recipes/fsdp_resume.py", "recipes")
     (entry,) = public_lab.matrix().entries
