@@ -7,6 +7,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from harness.base.errors import Untestable
+from harness.base.model.cell import SIMULATED_GPUS
 from harness.base.model.lock import OLDEST_SIMULATED_TORCH
 from harness.recipes.normalise import without_extras
 from harness.reports.parsing import gpu_code
@@ -142,7 +143,7 @@ def other_torch_settings(
         return
     if not program.settings.variant and other_platform(context.parsed, among=["a GPU"]):
         program = _on_gpus(probe_runner, program)
-        yield program, "GPUs" if program.settings.variant == "cuda" else "simulated GPUs"
+        yield program, "GPUs" if program.settings.variant == "cuda" else SIMULATED_GPUS
 
     if not context.flags.launcher:
         launcher = program.interpretation.launcher.partition(":")[0]

@@ -99,7 +99,7 @@ def _with_accelerate_config(launch: _Launch, settings: dict[str, Any]) -> _Launc
     )
 
 
-def _find_launch(parsed: ParsedReport) -> _Launch | None:
+def _find_launch(parsed: ParsedReport, command: re.Match[str] | None) -> _Launch | None:
     """Read the launch from the report's command, or else from its configuration or its ranks' output."""
     text = parsed.report.text
     settings = launch_configs.accelerate_config(parsed)
@@ -109,7 +109,6 @@ def _find_launch(parsed: ParsedReport) -> _Launch | None:
     if is_distributed and isinstance(settings.get("num_processes"), int):
         ranks = max(settings["num_processes"], 1)
 
-    command = _find_launch_command(text)
     if command:
         launch = _read_command(command, ranks)
     elif is_distributed:
@@ -179,13 +178,13 @@ def _with_deepspeed_if_used(interpretation: Interpretation) -> Interpretation:
 
 
 def frame(parsed: ParsedReport, subject: str, interpretations: list[Interpretation]) -> list[Interpretation]:
-    launch = _find_launch(parsed)
-    has_command = bool(_find_launch_command(parsed.report.text))
+    command = _find_launch_command(parsed.report.text)
+    launch = _find_launch(parsed, command)
     framed = []
     for interpretation in interpretations:
         if interpretation.is_shell and launch:
             continue
-        if launch and (has_command or not gpu_code.starts_its_own_ranks(interpretation)):
+        if launch and (command or not gpu_code.starts_its_own_ranks(interpretation)):
             interpretation = _launched(interpretation, launch)
         if gpu_code.uses_torch(interpretation):
             interpretation = _with_deepspeed_if_used(_with_deepspeed_config(parsed, interpretation))
