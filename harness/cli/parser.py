@@ -43,6 +43,7 @@ environment variables:
 _REPOSITORY = "https://github.com/OWNER/REPO"
 _ISSUE = f"{_REPOSITORY}/issues/123"
 # These take the user's own command after "--".
+_DIFFERS = ("true", "training", "ranks")
 _TAKE_A_COMMAND = ("shell", "culprit")
 
 
@@ -86,8 +87,14 @@ def _add_try_symptom(command: CommandBuilder) -> None:
     command.argument("--slower", "FACTOR", text, nargs="?", const="1.5")
     text = "it takes this many times as much memory as on another release (default: 2)"
     command.argument("--more-memory", "FACTOR", text, nargs="?", const="2")
-    command.flag("--differs", "it prints something else than on another release")
-    command.argument("--than", "VERSION", "that other release (default: one that the report says works, or the oldest)")
+    command.flag("--desync", "its ranks disagree on a collective")
+    text = "its output differs from the baseline's; or its `training` does; or its `ranks` differ from each other"
+    command.argument("--differs", "WHAT", text, nargs="?", const="true", choices=_DIFFERS)
+    text = """the baseline: a release (default: one that the report says works, or the oldest), or another way to run
+        each release, such as 'launcher=python args="--batch 8"'"""
+    command.argument("--than", "BASELINE", text)
+    text = "the relative error that counts for --differs training or ranks (default: by the dtype)"
+    command.argument("--tolerance", "ERROR", text)
 
 
 def _add_try(commands: Any) -> None:
@@ -370,6 +377,14 @@ def _hint_for(unknown_word: str, arguments: argparse.Namespace) -> str:
     return ""
 
 
+def _with_explicit_differs(words: list[str]) -> list[str]:
+    """Keep a bare --differs from taking the next word, as in `repro try --differs bug.py`."""
+    return [
+        "--differs=true" if word == "--differs" and following not in _DIFFERS else word
+        for word, following in zip(words, [*words[1:], ""], strict=True)
+    ]
+
+
 def parse(words: list[str]) -> argparse.Namespace:
     """Parse the command line. On an error or after --help, this prints and exits."""
     parser = build()
@@ -381,7 +396,9 @@ def parse(words: list[str]) -> argparse.Namespace:
         separator = words.index("--")
         users_command = words[separator + 1 :]
         words = words[:separator]
-    arguments, unknown = parser.parse_known_args(words, argparse.Namespace(command=users_command))
+    arguments, unknown = parser.parse_known_args(
+        _with_explicit_differs(words), argparse.Namespace(command=users_command)
+    )
     if unknown:
         hint = _hint_for(unknown[0], arguments)
         arguments.parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")

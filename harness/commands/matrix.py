@@ -9,15 +9,15 @@ from harness.base.model.cell import Cell
 from harness.base.model.lock import Lock
 from harness.base.model.record import Entry, Record
 from harness.environments.candidates import Candidate
-from harness.judge.comparisons import FEWEST_PAIRS
 from harness.pipeline.head import open_repository, run_head
-from harness.pipeline.jobs import check_gpus
+from harness.pipeline.jobs import check_gpus, probe_roles
 from harness.pipeline.matrix import run_matrix
 from harness.pipeline.preparation import make_plan, open_record_store, open_run_context
 from harness.pipeline.runner import open_results_runner
 from harness.pipeline.search.releases import run_newest
 from harness.pipeline.session import Options, Session
-from harness.recipes import Recipe, load_recipe, plan
+from harness.pipeline.tasks import CellTask
+from harness.recipes import Recipe, load_recipe
 
 
 @dataclass(frozen=True)
@@ -92,11 +92,7 @@ def dry_run(recipe: str | Path, options: Options | None = None) -> DryRun:
 
 
 def _count_containers(recipe: Recipe, cell: Cell, runs: int) -> int:
-    containers = runs
-    if plan.baseline_cell(recipe, cell):
-        # A comparison runs the cell and its baseline in pairs.
-        containers = 2 * max(runs, FEWEST_PAIRS)
-    containers += len(recipe.spec.controls)
+    containers = len(probe_roles(recipe, CellTask(cell, runs))) + len(recipe.spec.controls)
     if recipe.spec.prepare:
         containers += 1
     return containers

@@ -36,6 +36,10 @@ RELEASE = STATE + "/release"
 WATCH_WARNINGS = STATE + "/watch-warnings"
 # Exists if the host wants the result of each test.
 RECORD_TESTS = STATE + "/record-tests"
+# Exists if collectives are recorded. Its file of events is a named pipe, to which all processes write.
+COLLECTIVES = STATE + "/collectives"
+# Exists if optimizer steps are recorded.
+TRAINING = STATE + "/training"
 
 # `load_dataset` asks these two hosts for a converted copy of a dataset, and continues without one.
 VIEWER_HOST = "datasets-server.127.0.0.1"
@@ -55,6 +59,8 @@ READY = b"ready\n"
 MAX_COMPARED_LENGTH = 256 << 10
 # A session reports this many characters of each statement's first line.
 MAX_STATEMENT_LENGTH = 200
+# The smallest hashes of an optimizer step's samples stand for all of them. Those of several ranks can be merged.
+MAX_SAMPLE_HASHES = 64
 
 _LENGTH_BYTES = 4
 _READ_BYTES = 1 << 16
@@ -110,20 +116,29 @@ class EventReader:
     """Reads a rank's events while they are being written."""
 
     def __init__(self, folder: str) -> None:
-        self._descriptor = os.open(folder + "/events", os.O_RDONLY | os.O_CREAT, 0o600)
+        # As one of a named pipe's writers, we never read an end of file from it.
+        self.descriptor = os.open(folder + "/events", os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, 0o600)
         self._pending = b""
+
+    def _read_chunk(self) -> bytes:
+        try:
+            return os.read(self.descriptor, _READ_BYTES)
+        except BlockingIOError:
+            return b""
 
     def receive(self) -> list[tuple[str, float, Any]]:
         """Return the complete events that have arrived since the last call."""
-        chunks = iter(lambda: os.read(self._descriptor, _READ_BYTES), b"")
-        self._pending += b"".join(chunks)
+        received = self._pending + b"".join(iter(self._read_chunk, b""))
         events: list[tuple[str, float, Any]] = []
+        start = 0
         while True:
-            end = _LENGTH_BYTES + int.from_bytes(self._pending[:_LENGTH_BYTES], "big")
-            if len(self._pending) < end:
+            body_start = start + _LENGTH_BYTES
+            end = body_start + int.from_bytes(received[start:body_start], "big")
+            if len(received) < end:
+                self._pending = received[start:]
                 return events
-            events.append(marshal.loads(self._pending[_LENGTH_BYTES:end]))
-            self._pending = self._pending[end:]
+            events.append(marshal.loads(received[body_start:end]))
+            start = end
 
 
 def shorten(text: str, limit: int) -> str:

@@ -6,7 +6,7 @@ The caller has checked that none of the runs failed.
 import re
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.base.model.observation import Run
 from harness.base.model.record import Ratio
@@ -53,12 +53,25 @@ def compare(
     symptom: Symptom, *, runs: Sequence[Run], baseline_runs: Sequence[Run], subject: str, version: str, timeout: float
 ) -> ComparisonResult:
     """Compare the runs of this version of the subject with the baseline's, which were made in turn with them."""
-    if symptom.differs:
+    baseline = name_baseline(symptom, subject)
+    if not symptom.differs:
+        return _compare_measurements(symptom, runs, baseline_runs, baseline=baseline, timeout=timeout)
+    if runs[0].expected_ranks != baseline_runs[0].expected_ranks:
+        runs = [_as_one_process(run) for run in runs]
+        baseline_runs = [_as_one_process(run) for run in baseline_runs]
+    ignored = set()
+    if isinstance(symptom.than, str):
         ignored = _lines_naming_the_version(
-            runs[0], baseline_runs[0], subject=subject, version=version, baseline_version=str(symptom.than)
+            runs[0], baseline_runs[0], subject=subject, version=version, baseline_version=symptom.than
         )
-        return _compare_outputs(runs, baseline_runs, baseline=f"{subject} {symptom.than}", ignored_lines=ignored)
-    return _compare_measurements(symptom, runs, baseline_runs, baseline=f"{subject} {symptom.than}", timeout=timeout)
+    return _compare_outputs(runs, baseline_runs, baseline=baseline, ignored_lines=ignored)
+
+
+def name_baseline(symptom: Symptom, subject: str) -> str:
+    """Return "widget 1.0", or "the run with launcher=python"."""
+    if isinstance(symptom.than, str):
+        return f"{subject} {symptom.than}"
+    return f"the run with {one_line(str(symptom.than), 200)}"
 
 
 def is_cut_short(symptom: Symptom, run: Run) -> bool:
@@ -123,6 +136,12 @@ def _compare_measurements(
         detail += "; that is too short to measure, so give the probe more to do"
         return ComparisonResult(shows_symptom=None, detail=detail, ratio=ratio)
     return ComparisonResult(shows_symptom=False, detail=detail, ratio=ratio)
+
+
+def _as_one_process(run: Run) -> Run:
+    """Keep one rank for each distinct output, so that runs with different numbers of ranks can be compared."""
+    by_output = {(rank.stdout, rank.value): rank for rank in reversed(run.ranks) if rank.stdout or rank.value}
+    return replace(run, ranks=tuple(sorted(by_output.values(), key=lambda rank: rank.rank)))
 
 
 def _output_lines(run: Run) -> list[str]:

@@ -4,9 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from harness.base.model.observation import Run
 from harness.base.model.record import Outcome
 from harness.base.model.verdict import Verdict
 from harness.recipes.symptom import Expected
+
+from .training.result import TrainingResult
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +26,8 @@ class RunRules:
     expected: Sequence[Expected] = ()
     checks_whole_report: bool = True
     """False if the recipe leaves a part of its report unchecked."""
+    preparation: Run | None = None
+    """The run of `prepare`, from whose optimizer steps the run's own count on."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,11 @@ class RunJudgement:
     reason: str | None = None
     detail: str = ""
     outcome: Outcome | None = None
+    training: TrainingResult | None = None
+
+    @classmethod
+    def of_training(cls, result: TrainingResult) -> "RunJudgement":
+        return cls("symptom" if result.divergence else "clean", detail=result.detail, training=result)
 
     @classmethod
     def failure(cls, reason: str, detail: str, outcome: Outcome | None = None) -> "RunJudgement":

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from harness.base.model.collectives import Desync
 from harness.base.model.observation import Rank, Run
 from harness.base.model.record import Entry
 
@@ -27,6 +28,8 @@ class FailureLocation(NamedTuple):
 
 def locate_failure(entry: Entry) -> FailureLocation | None:
     """Return where the symptom showed, in the cell's first run that has it."""
+    if entry.divergence:
+        return FailureLocation(what=entry.divergence.what, where="", message=_explanation_of(entry))
     if not entry.evidence:
         return None
     for run in entry.evidence.runs:
@@ -35,8 +38,24 @@ def locate_failure(entry: Entry) -> FailureLocation | None:
     return None
 
 
+def _explanation_of(entry: Entry) -> str:
+    """Return how a training differs, without the names of its parameters and the number of its steps."""
+    assert entry.divergence
+    explanation = (entry.seen or "").partition(". ")[2].partition(". ")[0]
+    return _VARYING_PARTS.sub("", explanation.replace(entry.divergence.tensor, "")).replace(".", "")
+
+
+def _locate_in_collectives(desync: Desync) -> FailureLocation:
+    operations = " ".join(str(call.op) for call in desync.calls)
+    functions = " ".join(frame.function for call in desync.calls for frame in call.frames)
+    return FailureLocation(what=desync.difference, where=functions, message=operations)
+
+
 def _locate_in_run(run: Run) -> FailureLocation | None:
-    """Look at the first rank to fail, or else at one that is still running."""
+    """Look at the ranks' disagreement, or else at the first rank to fail, or else at one that is still running."""
+    # What follows from a disagreement differs from run to run.
+    if run.desync:
+        return _locate_in_collectives(run.desync)
     running = [rank for rank in run.ranks if rank.outcome == "running"]
     ranks = run.failures or running or run.ranks
     if not ranks:

@@ -41,7 +41,8 @@ def pooled(old: Entry, new: Entry) -> Entry:
     assert old.evidence
     shown = old.reproduced + new.reproduced
     total = old.total + new.total
-    if new.evidence.baseline:
+    # Each run of a training is compared by itself, so that bug may be flaky.
+    if new.evidence.baseline and not new.errors:
         verdict, detail = _pooled_comparison(new, shown=shown, total=total)
     else:
         verdict, detail = _pooled_verdict(old, new, shown=shown, total=total)
@@ -56,6 +57,9 @@ def pooled(old: Entry, new: Entry) -> Entry:
         total=total,
         reason=reason,
         difference=new.difference or old.difference,
+        desync=new.desync or old.desync,
+        divergence=new.divergence or old.divergence,
+        errors=old.errors if old.divergence and not new.divergence else new.errors,
         detail=detail,
         seen=new.seen or old.seen,
         outcome=outcome,
@@ -87,6 +91,8 @@ def _pooled_comparison(new: Entry, *, shown: int, total: int) -> tuple[Verdict, 
 
 def _pooled_verdict(old: Entry, new: Entry, *, shown: int, total: int) -> tuple[Verdict, str]:
     """Return the verdict and its detail."""
+    if not shown and new.errors:
+        return Verdict.NOT_REPRODUCED, new.detail or ""
     if not shown:
         return Verdict.NOT_REPRODUCED, confidence.describe_clean_runs(total)
     if shown == total:

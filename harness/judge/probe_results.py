@@ -35,6 +35,8 @@ def judge_probe(run: Run, symptoms: Sequence[Symptom], rules: RunRules) -> RunJu
 
     if run.ending == "starved":
         return RunJudgement.failure("timeout", "the machine was too busy to give the probe its time")
+    if run.ending == "deadlock":
+        return RunJudgement.failure("timeout", f"a deadlock: {run_summary.describe_hang(run)}")
     activity = "importing" if run_summary.is_importing(run) else "running"
     return RunJudgement.failure("timeout", f"still {activity} at the timeout: {run_summary.describe_hang(run)}")
 

@@ -6,7 +6,7 @@ from harness.base.model.observation import Rank, Run
 from harness.base.text import one_line
 from harness.recipes.symptom import Symptom
 
-from . import output_matching, run_summary
+from . import desync, output_matching, run_summary
 
 _MOST_REMARKS = 5
 _MOST_ERRORS_PER_RANK = 2
@@ -26,6 +26,8 @@ def collect_remarks(runs: Sequence[Run], symptoms: Sequence[Symptom] = ()) -> tu
                 remarks.append(f"it tried to use the network ({one_line(hosts[0])}), and went on without it")
     for run in runs:
         if run.result == "clean":
+            if run.desync:
+                remarks.append(f"nothing failed, but {desync.describe_in_a_sentence(run.desync)}")
             for rank in run.ranks:
                 remarks += _remarks_on_clean_rank(rank, symptoms)
     return tuple(dict.fromkeys(remarks))[:_MOST_REMARKS]

@@ -12,12 +12,13 @@ from harness.base.model.verdict import AFFECTED, Effect, Verdict
 from harness.base.text import listed, one_line
 from harness.recipes.symptom import Symptom
 
-from . import confidence, run_summary, sandbox_failures, simulation
+from . import confidence, desync, run_summary, sandbox_failures, simulation
 from .judgements import CellJudgement, RunJudgement, RunRules
 from .probe_results import REASON_BY_OUTCOME, judge_probe
+from .symptoms import whole_run
 
 # With one of these reasons, a control that fails in the same way as the probe adds no information.
-_SETUP_REASONS = ("import", "launcher", "sandbox", "simulation")
+_SETUP_REASONS = ("import", "launcher", "sandbox", "simulation", "unobserved")
 # The reasons of a failure in the probe's own code.
 _PROBE_REASONS = ("exception", "signal", "exit", "timeout")
 
@@ -29,12 +30,22 @@ def judge_run(
 
     `without` is the recipe's key: the resources whose absence is part of the bug, such as "network".
     """
-    judgement = _check_gpu_and_plugins(run) or _check_limits_and_services(run, symptoms)
+    judgement = _check_gpu_and_plugins(run)
     if judgement:
         return judgement
-    judgement = _check_startup(run) or judge_probe(run, symptoms, rules or RunRules())
-    if judgement.result == "clean":
+    rules = rules or RunRules()
+    between_ranks = whole_run.judge(run, symptoms, rules)
+    if between_ranks.result == "symptom" and not _check_startup(run):
+        # Whatever follows from a disagreement is part of the bug: a wrong size may even use up the memory.
+        return _check_environment(run, between_ranks, without)
+    judgement = _check_limits_and_services(run, symptoms)
+    if judgement:
         return judgement
+    judgement = _check_startup(run) or judge_probe(run, symptoms, rules)
+    if judgement.result == "clean":
+        return replace(between_ranks, outcome=judgement.outcome)
+    if judgement.result == "failed" and run.desync:
+        judgement = replace(judgement, detail=f"{judgement.detail}; {desync.describe_in_a_sentence(run.desync)}")
     return _check_environment(run, judgement, without)
 
 

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.base.model.observation import Run
-from harness.judge.comparisons import FEWEST_PAIRS, MOST_PAIRS, ComparisonResult, compare, is_cut_short
+from harness.judge.comparisons import FEWEST_PAIRS, MOST_PAIRS, ComparisonResult, compare, is_cut_short, name_baseline
 from harness.judge.judgements import RunJudgement, RunRules
+from harness.judge.training.baseline import compare_with_baseline
+from harness.judge.training.result import NotComparable
 from harness.judge.verdicts import judge_run
 from harness.recipes.load import Recipe
+from harness.recipes.symptom import Symptom
 
 from .jobs import PreparedCell
 from .tasks import NeedsMoreRuns
@@ -23,7 +26,12 @@ class JudgedRuns:
 
 
 def judge_pairs(
-    recipe: Recipe, prepared: PreparedCell, *, runs: Sequence[Run], baseline_runs: Sequence[Run]
+    recipe: Recipe,
+    prepared: PreparedCell,
+    *,
+    runs: Sequence[Run],
+    baseline_runs: Sequence[Run],
+    preparation: Run | None = None,
 ) -> JudgedRuns | NeedsMoreRuns:
     symptom = recipe.spec.comparison_symptom
     assert symptom
@@ -37,7 +45,9 @@ def judge_pairs(
         judgements.append(judgement)
 
     # A run that fails early is not fast, and a run is not slow because its baseline failed early.
-    if any(judgement.result != "clean" for judgement in judgements):
+    clean_count = sum(judgement.result == "clean" for judgement in judgements)
+    compares_each_run = symptom.differs == "training"
+    if clean_count < (1 if compares_each_run else len(runs)):
         return JudgedRuns(judgements)
     for run in baseline_runs:
         judgement = judge_run(run, [], recipe.spec.without, rules)
@@ -45,6 +55,11 @@ def judge_pairs(
             return JudgedRuns(judgements, baseline_failure=judgement)
 
     cell = prepared.entry
+    if compares_each_run:
+        for position, run in enumerate(runs):
+            if judgements[position].result == "clean":
+                judgements[position] = _judge_training(symptom, cell.subject, run, baseline_runs, preparation)
+        return JudgedRuns(judgements)
     comparison = compare(
         symptom,
         runs=runs,
@@ -57,6 +72,23 @@ def judge_pairs(
         return _ask_for_more_pairs(prepared, runs=runs, baseline_runs=baseline_runs)
     # The comparison is of all runs together, so each gets the same judgement.
     return JudgedRuns([_as_run_judgement(comparison)] * len(runs), comparison=comparison)
+
+
+def _judge_training(
+    symptom: Symptom, subject: str, run: Run, baseline_runs: Sequence[Run], preparation: Run | None
+) -> RunJudgement:
+    try:
+        result = compare_with_baseline(
+            run,
+            baseline_runs,
+            baseline_name=name_baseline(symptom, subject),
+            preparation=preparation,
+            baseline_may_restart=not isinstance(symptom.than, str),
+            tolerance=symptom.tolerance,
+        )
+    except NotComparable as obstacle:
+        return RunJudgement.failure(obstacle.reason, obstacle.detail)
+    return RunJudgement.of_training(result)
 
 
 def _with_repeated_lookups(run: Run) -> Run:

@@ -7,6 +7,7 @@ from datetime import datetime
 from packaging.version import Version
 
 from harness.base.errors import MachineError
+from harness.base.model.collectives import Desync
 from harness.base.model.observation import Run
 from harness.base.model.record import RULES, Baseline, Control, Entry, Evidence, Outcome, Ratio
 from harness.base.model.sandbox import ISOLATION
@@ -25,6 +26,7 @@ from harness.judge.judgements import RunJudgement, RunRules
 from harness.judge.probe_results import weakest_outcome
 from harness.judge.remarks import collect_remarks, crashed_at_exit
 from harness.judge.spans import is_known_right
+from harness.judge.training.result import TrainingResult
 from harness.judge.verdicts import effect_of, judge_cell, judge_control, judge_run
 from harness.recipes import Recipe
 from harness.results.storage.locks import lock_name
@@ -79,7 +81,7 @@ def judge_result(recipe: Recipe, prepared: PreparedCell, result: JobResult) -> F
             return Finished(with_failed_preparation(prepared.entry, preparation.judgement.detail))
 
     runs = _sort_by_role(prepared, step_runs)
-    rules = _run_rules(recipe, result)
+    rules = replace(_run_rules(recipe, result), preparation=preparation.run if preparation else None)
     controls = _judge_controls(recipe, prepared, runs.controls, rules)
     judged = _judge_runs(recipe, prepared, runs, rules)
     if isinstance(judged, NeedsMoreRuns):
@@ -87,11 +89,12 @@ def judge_result(recipe: Recipe, prepared: PreparedCell, result: JobResult) -> F
     forks = _check_forks(prepared, runs, judged, controls)
     if forks.launches_needed:
         task = replace(prepared.task, may_fork=False, resume=False, runs=forks.launches_needed, earlier_runs=forks.kept)
-        return NeedsMoreRuns(task)
+        return NeedsMoreRuns(replace(task, earlier_baseline_runs=tuple(runs.baseline)))
     if forks.disagree:
         prepared = replace(prepared, task=replace(prepared.task, forks_disagreed=True))
+        kept = [judgement for run, judgement in zip(runs.cell, judged.runs, strict=True) if not run.forked]
         runs = replace(runs, cell=list(forks.kept))
-        judged = _judge_each(recipe, runs.cell, rules)
+        judged = replace(judged, runs=kept)
 
     stored_runs = [_run_for_record(run, judgement) for run, judgement in zip(runs.cell, judged.runs, strict=True)]
     entry = _with_verdict(recipe, prepared, stored_runs, judged, controls)
@@ -174,12 +177,8 @@ def _judge_runs(
     recipe: Recipe, prepared: PreparedCell, runs: _RunsByRole, rules: RunRules
 ) -> JudgedRuns | NeedsMoreRuns:
     if prepared.locked.baseline:
-        return judge_pairs(recipe, prepared, runs=runs.cell, baseline_runs=runs.baseline)
-    return _judge_each(recipe, runs.cell, rules)
-
-
-def _judge_each(recipe: Recipe, runs: Sequence[Run], rules: RunRules) -> JudgedRuns:
-    return JudgedRuns([judge_run(run, recipe.spec.symptom, recipe.spec.without, rules) for run in runs])
+        return judge_pairs(recipe, prepared, runs=runs.cell, baseline_runs=runs.baseline, preparation=rules.preparation)
+    return JudgedRuns([judge_run(run, recipe.spec.symptom, recipe.spec.without, rules) for run in runs.cell])
 
 
 def _check_forks(
@@ -205,10 +204,14 @@ def _with_verdict(
     entry = prepared.entry
     control_judgements = [(control.name, control.judgement) for control in controls]
     if prepared.locked.baseline and judged.baseline_failure:
-        control_judgements.append((f"{entry.subject} {prepared.locked.baseline.name}", judged.baseline_failure))
+        name = recipe.spec.baseline_override or f"{entry.subject} {prepared.locked.baseline.name}"
+        control_judgements.append((str(name), judged.baseline_failure))
     judgement = judge_cell(judged.runs, control_judgements)
 
     detail = judgement.detail
+    training = _telling_training(judged.runs) if judgement.reason != "control" else None
+    if training and judgement.verdict == Verdict.NOT_REPRODUCED:
+        detail = training.detail
     used_gpu = {rank.used_gpu for run in runs for rank in run.ranks}
     if False in used_gpu and True not in used_gpu:
         detail += "; the probe never used a GPU"
@@ -230,11 +233,26 @@ def _with_verdict(
         detail=detail,
         effect=effect,
         outcome=outcome,
+        desync=_telling_desync(runs),
+        divergence=training.divergence if training else None,
+        errors=training.curve if training else None,
         seen=next((run.detail for run in judged.runs if run.result == "symptom"), None),
         remarks=remarks,
         crashed_at_exit=crashed_at_exit(runs, recipe.spec.symptom),
         when=timestamp(),
     )
+
+
+def _telling_training(runs: Sequence[RunJudgement]) -> TrainingResult | None:
+    """Return the comparison of the first run that differs, or else of the first that was compared."""
+    results = [run.training for run in runs if run.training]
+    return min(results, key=lambda result: not result.divergence, default=None)
+
+
+def _telling_desync(runs: Sequence[Run]) -> Desync | None:
+    """Return the disagreement in the first run with the symptom or, if none has that, in one that failed."""
+    telling = [run for run in runs if run.result == "symptom"] or [run for run in runs if run.result == "failed"]
+    return next((run.desync for run in telling if run.desync), None)
 
 
 def _shared_outcome(runs: Sequence[RunJudgement]) -> Outcome | None:
@@ -253,7 +271,7 @@ def _shortened(run: Run) -> Run:
         if value:
             value = shorten(value, _LONGEST_STORED_VALUE)
         ranks.append(replace(rank, stdout=shorten(rank.stdout, _LONGEST_STORED_STDOUT), value=value))
-    return replace(run, ranks=tuple(ranks))
+    return replace(run, ranks=tuple(ranks), training=())
 
 
 def _run_for_record(run: Run, judgement: RunJudgement) -> Run:

@@ -1,9 +1,10 @@
 """From a task to its locks, and from those to a job for an executor."""
 
 import secrets
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from harness.base.errors import Untestable
 from harness.base.model.cell import Cell
@@ -24,6 +25,8 @@ from .tasks import CellTask
 # What a step of a job runs: the cell's probe, the baseline's probe, or a control.
 StepRole = Literal["cell", "baseline", "control"]
 _FEWEST_PAIRS_FOR_DIFFERS = 2
+# The second run shows whether the baseline agrees with itself.
+_TRAINING_BASELINE_RUNS = 2
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class LockedCell:
     applied: AppliedCandidate | None = None
     """The candidate, as it is installed for the probe."""
     baseline: LockedTrial | None = None
-    """The release to compare with. Its name is its version."""
+    """What the cell is compared with. Its name is its version."""
     preparation: LockedTrial | None = None
 
     @property
@@ -79,7 +82,7 @@ def cell_label(cell: Cell) -> str:
 
 
 def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
-    """Raise Untestable unless the probe, `prepare` and each control can have a GPU for every rank."""
+    """Raise Untestable unless the probe, its baseline, `prepare` and each control can have a GPU for every rank."""
     if cell.variant != "cuda":
         return
     trials = [plan.trial_for(recipe, cell)]
@@ -87,6 +90,7 @@ def check_gpus(recipe: Recipe, cell: Cell, executor: Executor) -> None:
     if preparation:
         trials.append(preparation)
     trials += [trial for _, trial in plan.control_trials(recipe, cell)]
+    trials.append(plan.baseline_trial(recipe, cell))
     obstacle = executor.lacks_gpus(max(trial.ranks for trial in trials))
     if obstacle:
         raise Untestable("no-gpu", obstacle)
@@ -131,7 +135,7 @@ def lock_cell(recipe: Recipe, task: CellTask, run_context: RunContext) -> Locked
     controls = [
         locker.try_lock(name, cell, control, task.candidate) for name, control in plan.control_trials(recipe, cell)
     ]
-    baseline = _lock_baseline(recipe, cell, locker)
+    baseline = _lock_baseline(recipe, cell, task.candidate, locker)
     preparation = _lock_preparation(recipe, cell, task.candidate, locker)
     return LockedCell(
         cell=cell,
@@ -145,13 +149,13 @@ def lock_cell(recipe: Recipe, task: CellTask, run_context: RunContext) -> Locked
     )
 
 
-def _lock_baseline(recipe: Recipe, cell: Cell, locker: _TrialLocker) -> LockedTrial | None:
+def _lock_baseline(recipe: Recipe, cell: Cell, candidate: Candidate | None, locker: _TrialLocker) -> LockedTrial | None:
     baseline = plan.baseline_cell(recipe, cell)
     if not baseline:
         return None
-    trial = plan.trial_for(recipe, baseline)
+    trial = plan.baseline_trial(recipe, baseline)
     try:
-        lock = locker.lock(baseline, trial, candidate=None)
+        lock = locker.lock(baseline, trial, candidate if recipe.spec.baseline_override else None)
     except Untestable as cause:
         raise Untestable(cause.reason, f"the release to compare with cannot be installed: {cause.detail}") from None
     return LockedTrial(baseline.version, trial, lock)
@@ -171,12 +175,16 @@ def _lock_preparation(
     return locker.try_lock("prepare", cell, trial, candidate)
 
 
-def _probe_roles(recipe: Recipe, task: CellTask, locked: LockedCell) -> list[StepRole]:
-    """Return whose probe each run is. In a comparison, the cell and its baseline take turns."""
+def probe_roles(recipe: Recipe, task: CellTask) -> list[StepRole]:
+    """Return whose probe each run is. In a comparison of output, time or memory, the two take turns."""
     symptom = recipe.spec.comparison_symptom
-    if not locked.baseline or not symptom:
+    if not symptom or not plan.baseline_cell(recipe, task.cell):
         return ["cell"] * task.runs
     pair: list[StepRole] = ["cell", "baseline"]
+    if symptom.differs == "training":
+        own: list[StepRole] = ["cell"]
+        baseline: list[StepRole] = ["baseline"]
+        return own * task.runs + baseline * (_TRAINING_BASELINE_RUNS - len(task.earlier_baseline_runs))
     if symptom.differs:
         # With one more run of the baseline first, a clock that ticks during the cell's runs is seen to tick between
         # the baseline's too.
@@ -185,36 +193,43 @@ def _probe_roles(recipe: Recipe, task: CellTask, locked: LockedCell) -> list[Ste
     return pair * max(task.runs, FEWEST_PAIRS)
 
 
-def _is_worth_forking(
-    recipe: Recipe, task: CellTask, run_context: RunContext, steps: Sequence[JobStep], trials: Sequence[Trial]
-) -> bool:
+class _PlannedStep(NamedTuple):
+    role: StepRole
+    trial: Trial
+    step: JobStep
+
+
+def _forkable(task: CellTask, planned: _PlannedStep) -> bool:
+    """No normal launch would confirm a forked baseline, so one that supports a claim is not forked."""
+    return planned.role != "baseline" or not task.needs_normal_launch
+
+
+def _is_worth_forking(recipe: Recipe, task: CellTask, run_context: RunContext, steps: Sequence[_PlannedStep]) -> bool:
     """Say whether a job may be forked, and whether any run would gain from that."""
     if not run_context.may_fork or not task.may_fork or task.forks_disagreed:
         return False
-    if not all(
-        forking.may_fork(recipe, trial, step.lock, step.sandbox) for step, trial in zip(steps, trials, strict=True)
-    ):
+    if not all(forking.may_fork(recipe, trial, step.lock, step.sandbox) for _, trial, step in steps):
         return False
     if not task.needs_normal_launch:
         # Later jobs can use this one's servers.
         return True
     # Each run needs another server. So without a launcher, only the controls could use one.
-    has_controls = len(steps) > task.runs
-    has_launcher = trials[0].launcher != "python"
+    has_controls = any(planned.role == "control" for planned in steps)
+    has_launcher = steps[0].trial.launcher != "python"
     return has_controls or (has_launcher and task.runs > 1)
 
 
-def _with_forking(
-    recipe: Recipe, steps: Sequence[JobStep], trials: Sequence[Trial], roles: Sequence[StepRole]
-) -> list[JobStep]:
-    """Let the steps be forked. The cell's runs are one group, and each control is a group of its own."""
-    cell_group = secrets.token_hex(8)
+def _with_forking(recipe: Recipe, task: CellTask, steps: Sequence[_PlannedStep]) -> list[JobStep]:
+    """Let the steps be forked. The cell's runs are one group, the baseline's another, and each control a third."""
+    groups = {"cell": secrets.token_hex(8), "baseline": secrets.token_hex(8)}
+    run_counts = Counter(planned.role for planned in steps if planned.role in groups)
     forked_steps = []
-    for step, trial, role in zip(steps, trials, roles, strict=True):
-        if role == "cell":
-            forked_steps.append(with_forking(step, recipe, trial, group=cell_group, run_count=roles.count("cell")))
-        else:
-            forked_steps.append(with_forking(step, recipe, trial, group=secrets.token_hex(8), run_count=1))
+    for planned in steps:
+        role, trial, step = planned
+        if _forkable(task, planned):
+            group = groups.get(role) or secrets.token_hex(8)
+            step = with_forking(step, recipe, trial, group=group, run_count=run_counts[role] or 1)
+        forked_steps.append(step)
     return forked_steps
 
 
@@ -233,27 +248,20 @@ def prepare_job(
         step = recipe_step(recipe, task.cell, trial, lock, sandbox, run_context.inputs.server_settings(lock))
         return replace(step, request=step.request | {"skips_shutdown": task.skips_shutdown})
 
-    roles = _probe_roles(recipe, task, locked)
-    steps = []
-    for role in roles:
-        if role == "baseline" and locked.baseline:
-            steps.append(make_step(locked.baseline.trial, locked.baseline.lock))
-        else:
-            steps.append(make_step(locked.trial, locked.lock))
+    planned = []
+    for role in probe_roles(recipe, task):
+        side = locked.baseline if role == "baseline" and locked.baseline else locked
+        planned.append(_PlannedStep(role, side.trial, make_step(side.trial, side.lock)))
     for control in locked.controls:
         if control.lock:
-            roles.append("control")
-            steps.append(make_step(control.trial, control.lock))
+            planned.append(_PlannedStep("control", control.trial, make_step(control.trial, control.lock)))
     preparation_step = None
     if locked.preparation and locked.preparation.lock:
         preparation_step = make_step(locked.preparation.trial, locked.preparation.lock)
 
     cell_name = repr((recipe.name, locked.cell.key))
-    trials = [locked.trial] * (len(steps) - roles.count("control"))
-    trials += [control.trial for control in locked.controls if control.lock]
-    forks = _is_worth_forking(recipe, task, run_context, steps, trials)
-    if forks:
-        steps = _with_forking(recipe, steps, trials, roles)
+    forks = _is_worth_forking(recipe, task, run_context, planned)
+    steps = _with_forking(recipe, task, planned) if forks else [step for _, _, step in planned]
     needs_fresh_container = forks and task.needs_normal_launch
     if needs_fresh_container:
         cell_name += secrets.token_hex(8)
@@ -266,7 +274,7 @@ def prepare_job(
         cell=cell_name,
         is_last_of_cell=needs_fresh_container,
         first=preparation_step,
-        in_turn=bool(locked.baseline),
+        in_turn=bool(locked.baseline) and not recipe.spec.records_training,
         alone=bool(locked.baseline and comparison and comparison.slower),
     )
-    return PreparedCell(task=task, entry=entry, locked=locked, job=job, roles=tuple(roles))
+    return PreparedCell(task=task, entry=entry, locked=locked, job=job, roles=tuple(role for role, _, _ in planned))

@@ -21,7 +21,8 @@ def summarise_recipe(recipe: Recipe) -> About:
     original = _as_text(recipe.original) if recipe.original else None
     is_simulated = "cuda-sim" in spec.variant and "cpu" not in spec.variant
     needs_resources = any((recipe.system_packages, spec.services, spec.inputs, spec.prepare))
-    recipe_text = _as_text(recipe.text) if needs_resources or is_simulated else None
+    harness_compares = spec.needs_recorder or bool(spec.baseline_override)
+    recipe_text = _as_text(recipe.text) if needs_resources or is_simulated or harness_compares else None
     return About(
         title=spec.title,
         source=spec.source,
@@ -43,6 +44,7 @@ def summarise_recipe(recipe: Recipe) -> About:
         original=original,
         recipe_text=recipe_text,
         only_needs_simulation=is_simulated and not needs_resources,
+        only_needs_comparison=harness_compares and not needs_resources,
         stand_ins=tuple(str(declared.hub) for declared in spec.inputs if declared.tiny),
         path=path,
         home=home,
@@ -63,9 +65,7 @@ def _as_text(content: bytes) -> str | None:
 
 def _quoted_files(recipe: Recipe) -> dict[str, str | None]:
     """Return the text of each file. If they are large together, only the probes are quoted."""
-    spec = recipe.spec
-    overrides = (None, *spec.controls, *spec.workarounds.values(), spec.prepare)
-    probes = {recipe.probe_of(override).file for override in overrides}
+    probes = {probe.file for probe in recipe.probes.values()}
     quotes_all = sum(len(content) for content in recipe.files.values()) <= _MOST_QUOTED_BYTES
     texts: dict[str, str | None] = dict.fromkeys(recipe.files)
     for name, content in recipe.files.items():

@@ -4,7 +4,8 @@ Start at `schema.py` for the keys, and at `load.py` for loading and its errors.
 """
 
 from .load import Recipe, find_recipe, load_recipe, parse_recipe, recipes_in
-from .schema import Override, Spec
+from .override import Override
+from .schema import Spec
 from .symptom import Symptom
 
 __all__ = ["Override", "Recipe", "Spec", "Symptom", "find_recipe", "load_recipe", "parse_recipe", "recipes_in"]

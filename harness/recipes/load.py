@@ -24,7 +24,8 @@ from .document import MAX_RECIPE_BYTES, Document, Location, ParseError, decode_b
 from .files import FileCollector
 from .frames import FRAMES
 from .normalise import without_extras
-from .schema import Choice, Override, Prepare, Spec, with_server_packages
+from .override import Override
+from .schema import Choice, Prepare, Spec, with_server_packages
 from .validation_errors import explain_validation_error
 
 SITE_FOLDER = "_site"
@@ -65,7 +66,7 @@ class Recipe:
     @cached_property
     def uncalled_parts(self) -> dict[str, set[probe_check.UncalledPart]]:
         """For each probe that is a script, what it defines and never calls."""
-        scripts = {probe.file for _, probe in _all_probes(self) if probe.kind == "script"}
+        scripts = {probe.file for probe in self.probes.values() if probe.kind == "script"}
         uncalled = {}
         for name in scripts:
             module = probe_check.parse(name, self.files[name], self.spec.python)
@@ -90,15 +91,20 @@ class Recipe:
             return override.probe
         return replace(override.probe, file=self.spec.probe.file)
 
-
-def _all_probes(recipe: Recipe) -> Iterator[tuple[Location, Probe]]:
-    yield ("probe",), recipe.spec.probe
-    if recipe.spec.prepare:
-        yield ("prepare", "probe"), recipe.probe_of(recipe.spec.prepare)
-    for index, control in enumerate(recipe.spec.controls):
-        yield ("controls", index), recipe.probe_of(control)
-    for name, workaround in recipe.spec.workarounds.items():
-        yield ("workarounds", name, "probe"), recipe.probe_of(workaround)
+    @property
+    def probes(self) -> dict[Location, Probe]:
+        """Every probe that the recipe runs, by where it names it."""
+        spec = self.spec
+        probes: dict[Location, Probe] = {("probe",): spec.probe}
+        if spec.prepare:
+            probes["prepare", "probe"] = self.probe_of(spec.prepare)
+        if spec.baseline_override:
+            probes["symptom", "than"] = self.probe_of(spec.baseline_override)
+        for index, control in enumerate(spec.controls):
+            probes["controls", index] = self.probe_of(control)
+        for name, workaround in spec.workarounds.items():
+            probes["workarounds", name, "probe"] = self.probe_of(workaround)
+        return probes
 
 
 def recipes_in(folder: Path) -> list[Path]:
@@ -234,7 +240,7 @@ def _add_probe(reader: FileCollector, probe: Probe, spec: Spec) -> None:
 
 def _apply_frame(recipe: Recipe, frame: str) -> None:
     """Add the frame to each of the recipe's scripts, so that runs, notes and exports all get plain files."""
-    for probe in {probe for _, probe in _all_probes(recipe)}:
+    for probe in set(recipe.probes.values()):
         if probe.kind != "script":
             raise ValueError(f"`frame` needs each probe to be a Python script, and {probe} is not one")
         try:
@@ -250,7 +256,7 @@ def _apply_frame(recipe: Recipe, frame: str) -> None:
 def _read_files(recipe: Recipe, reader: FileCollector) -> None:
     """Fill `recipe.files`, which is the reader's `content`, and check each probe."""
     spec = recipe.spec
-    for location, probe in _all_probes(recipe):
+    for location, probe in recipe.probes.items():
         with _errors_at(recipe, location):
             _add_probe(reader, probe, spec)
     if spec.frame:

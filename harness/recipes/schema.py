@@ -41,10 +41,12 @@ from .fields import (
     lowercase,
     one_or_many,
 )
+from .override import Override
 from .services import SERVERS
 from .symptom import Expected, Symptom
 
 MAX_RUNS = 1000
+SAME_LAUNCHER = "same"
 
 
 class Choice(Model):
@@ -59,28 +61,6 @@ class Choice(Model):
     def _check_pick(self) -> Self:
         if not re.fullmatch(r"all|minors|majors|[1-9][0-9]{0,5}", self.pick):
             raise ValueError(f'pick must be all, minors, majors or a number, not "{self.pick}"')
-        return self
-
-
-class Override(Model):
-    """How a control or a workaround differs from the recipe's own run."""
-
-    probe: ProbeOrFunction | None = None
-    """Another probe, or the name of a function in the same file."""
-    env: dict[Variable, Text | None] = {}
-    """Merged into the recipe's `env`. null removes a variable."""
-    pins: Pins = {}
-    """Merged into the recipe's `pins`."""
-    launcher: LauncherName | None = None
-    args: TextList | None = None
-    launcher_args: TextList | None = None
-
-    @model_validator(mode="after")
-    def _check_changes_something(self) -> Self:
-        # An empty list counts as a change: it removes the recipe's arguments.
-        changes_arguments = self.args is not None or self.launcher_args is not None
-        if not any((self.probe, self.env, self.pins, self.launcher, changes_arguments)):
-            raise ValueError("it changes nothing; give a probe, env, pins or launcher")
         return self
 
 
@@ -185,6 +165,12 @@ class Input(Model):
         return self
 
 
+def _parse_launcher_of_prepare(text: str) -> str:
+    if text.strip().lower() == SAME_LAUNCHER:
+        return SAME_LAUNCHER
+    return normalise.launcher(text)
+
+
 class Prepare(Model):
     """A step that writes files for the probe to read, possibly with other releases installed."""
 
@@ -196,7 +182,8 @@ class Prepare(Model):
     ] = Field({}, alias="with")
     """The releases that it runs with, in place of the cell's. A list is an axis."""
     args: TextList = ()
-    launcher: LauncherName = "python"
+    launcher: Annotated[str, from_text(_parse_launcher_of_prepare)] = "python"
+    """What starts it: a launcher, or `same` for that of the cell, with the recipe's `launcher_args`."""
 
 
 def _shorthand_for(key: str, accepted_type: Any) -> BeforeValidator:
@@ -338,11 +325,27 @@ class Spec(Model):
 
     @property
     def comparison_symptom(self) -> Symptom | None:
-        """The symptom that compares with another release, if there is one."""
+        """The symptom that compares with a baseline, if there is one."""
         for symptom in self.symptom:
             if symptom.comparison:
                 return symptom
         return None
+
+    @property
+    def baseline_override(self) -> Override | None:
+        """How the baseline is run, if each release is compared with itself."""
+        than = self.comparison_symptom.than if self.comparison_symptom else None
+        return than if isinstance(than, Override) else None
+
+    @property
+    def records_training(self) -> bool:
+        """Whether a symptom is about the optimizer's steps."""
+        return any(symptom.differs in ("training", "ranks") for symptom in self.symptom)
+
+    @property
+    def needs_recorder(self) -> bool:
+        """Whether a symptom is in the optimizer's steps or the collectives, which a plain run does not show."""
+        return self.records_training or any(symptom.desync for symptom in self.symptom)
 
 
 def json_schema() -> str:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, TypeAdapter, model_validator
 
 from harness.base.text import listed
 from harness.inside.events import MAX_STATEMENT_LENGTH
@@ -20,15 +20,29 @@ from .fields import (
     from_text,
     lowercase,
 )
+from .override import Override
 
 COMPARISONS = ("slower", "more_memory", "differs")
 # These keys only refine another key. They are not a symptom by themselves.
-_QUALIFIERS = {"instead_of", "than", "imports", "message", "pattern", "at", "ranks", "statement", "part", "any_wording"}
+_QUALIFIERS = {
+    "instead_of",
+    "than",
+    "tolerance",
+    "imports",
+    "message",
+    "pattern",
+    "at",
+    "ranks",
+    "statement",
+    "part",
+    "any_wording",
+}
 # These keys can be combined only with the keys listed here.
 _EXCLUSIVE_KEYS = {
     "slower": ("than", "imports"),
     "more_memory": ("than", "imports"),
-    "differs": ("than",),
+    "differs": ("than", "tolerance"),
+    "desync": (),
     "out_of": (),
 }
 
@@ -61,6 +75,27 @@ CorrectResult = Annotated[
 ]
 
 
+def _baseline_tag(item: Any) -> str:
+    if isinstance(item, dict | Override):
+        return "override"
+    return "release"
+
+
+Baseline = Annotated[
+    Annotated[ExactVersion, Tag("release")] | Annotated[Override, Tag("override")], Discriminator(_baseline_tag)
+]
+
+
+def _parse_differs(item: Any) -> bool | str:
+    word = lowercase(item)
+    if word in ("training", "ranks"):
+        return str(word)
+    try:
+        return TypeAdapter(bool).validate_python(word)
+    except ValueError:
+        raise ValueError("expected true, training or ranks") from None
+
+
 class Expected(Model):
     """A result that a clean run must give. With only `statement`, that statement must raise nothing."""
 
@@ -90,7 +125,9 @@ class Symptom(Model):
     warns: ClassName | None = None
     """This warning is issued."""
     hangs: bool = False
-    """The probe is still running at `timeout`."""
+    """The probe is still running at `timeout`, or its ranks are in a deadlock."""
+    desync: bool = False
+    """The ranks disagree on a collective, whatever follows from that."""
     signal: Annotated[str, from_text(normalise.signal), SCALAR_SCHEMA] | None = None
     """This signal kills a rank. If the probe is a function, that happens before it returns."""
     output: ShortText | None = None
@@ -104,13 +141,18 @@ class Symptom(Model):
     out_of: Annotated[Literal["memory"], BeforeValidator(lowercase)] | None = None
     """The run hits its memory limit."""
     slower: Factor | None = None
-    """The probe takes this many times as long as on the release `than`."""
+    """The probe takes this many times as long as the baseline."""
     more_memory: Factor | None = None
-    """The probe's memory, from its start to its peak, grows this many times as much as on the release `than`."""
-    differs: bool = False
-    """The probe's stdout or return value differs from that on the release `than`."""
-    than: ExactVersion | None = None
-    """The release of the subject that slower, more_memory or differs compares with."""
+    """The probe's memory, from its start to its peak, grows this many times as much as the baseline's."""
+    differs: Annotated[bool | Literal["training", "ranks"], BeforeValidator(_parse_differs)] = False
+    """true: stdout or the return value differs from the baseline's. training: the gradients or the weights do.
+
+    ranks: a weight that should be the same on every rank is not. That needs no baseline.
+    """
+    than: Baseline | None = None
+    """The baseline: a release of the subject, or another way to run each release, such as {launcher: python}."""
+    tolerance: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    """For `differs: training` or `ranks`, the relative error that counts. By default it follows from the dtype."""
     imports: bool = False
     """Whether a script's imports count toward slower and more_memory."""
     message: ShortText | None = None
@@ -130,7 +172,9 @@ class Symptom(Model):
 
     @property
     def comparison(self) -> str | None:
-        """The key by which this symptom compares two releases, if it does."""
+        """The key by which this symptom compares a cell with a baseline, if it does."""
+        if self.differs == "ranks":
+            return None
         for key in COMPARISONS:
             if getattr(self, key):
                 return key
@@ -149,12 +193,19 @@ class Symptom(Model):
 
     @model_validator(mode="after")
     def _check_keys_go_together(self) -> Self:
+        if self.tolerance and self.differs not in ("training", "ranks"):
+            raise ValueError("`tolerance` is only for `differs: training` and `differs: ranks`")
         if self.comparison:
             self._check_exclusive(self.comparison)
             if not self.than:
-                raise ValueError(f"{self.comparison} needs `than`, the release to compare with")
-        elif self.out_of:
-            self._check_exclusive("out_of")
+                message = "needs `than`, the release to compare with, or a setting such as {launcher: python}"
+                raise ValueError(f"{self.comparison} {message}")
+        elif self.differs:
+            self._check_exclusive("differs")
+            if self.than:
+                raise ValueError("`differs: ranks` compares the ranks of one run, and takes no `than`")
+        elif self.out_of or self.desync:
+            self._check_exclusive("out_of" if self.out_of else "desync")
         else:
             self._check_qualifiers()
             self._check_ends_one_way()

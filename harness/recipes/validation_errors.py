@@ -6,7 +6,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from .document import Document, Location, ParseError
-from .schema import Choice, Input, Limits, Override, Prepare, Service, Spec
+from .override import Override
+from .schema import Choice, Input, Limits, Prepare, Service, Spec
 from .symptom import Expected, ProperError, Symptom
 
 # The class that defines the keys under each top-level key.
@@ -22,7 +23,7 @@ _NESTED_MODELS: dict[str, type[BaseModel]] = {
     "prepare": Prepare,
 }
 # pydantic adds these to an error's location: its mark for a mapping's key, and the tags of our unions.
-_ADDED_BY_PYDANTIC = ("[key]", "text", "error", "list", "texts")
+_ADDED_BY_PYDANTIC = ("[key]", "text", "error", "list", "texts", "release", "override")
 # Our own wording for some of pydantic's types of error.
 _MESSAGES = {
     "dict_type": "expected a mapping of names to values",
@@ -52,6 +53,8 @@ def _unknown_key_message(key: str, location: Location) -> str:
     model: type[BaseModel] = Spec
     if "instead_of" in location[:-1]:
         model = ProperError
+    elif "than" in location[:-1]:
+        model = Override
     elif len(location) > 1:
         model = _NESTED_MODELS[str(location[0])]
     known_keys = [field.alias or name for name, field in model.model_fields.items()]

@@ -66,9 +66,8 @@ def _probe_text(recipe: Recipe) -> str:
 
 
 def _protected_functions(recipe: Recipe) -> set[str]:
-    """Return the functions that the recipe's controls, workarounds and `prepare` call."""
-    variants = (*recipe.spec.controls, *recipe.spec.workarounds.values(), recipe.spec.prepare)
-    return {variant.probe.name for variant in variants if variant and variant.probe and variant.probe.name}
+    """Return the functions that the recipe's controls, workarounds, baseline and `prepare` call."""
+    return {probe.name for probe in recipe.probes.values() if probe.name and probe != recipe.spec.probe}
 
 
 def _failing_line(recipe: Recipe, affected: Entry) -> int | None:
@@ -94,7 +93,7 @@ def _cutters(test: InterestingnessTest, *, is_python: bool) -> list[cuts.Cutter]
     expects_output = bool(spec.expected) or any(symptom.instead_of for symptom in spec.symptom)
     # What comes after the symptom may be just what a waiting rank or thread needs, or may set the exit status.
     is_hang_or_status = any(symptom.hangs or symptom.exit is not None for symptom in spec.symptom)
-    needs_the_end = expects_output or is_hang_or_status or test.affected.launcher != "python"
+    needs_the_end = expects_output or is_hang_or_status or spec.needs_recorder or test.affected.launcher != "python"
 
     cutters: list[cuts.Cutter] = []
     if not needs_the_end:
@@ -107,8 +106,7 @@ def _cutters(test: InterestingnessTest, *, is_python: bool) -> list[cuts.Cutter]
 
 def _without_one_file_or_pin(runner: Runner, recipe: Recipe, cell: Entry) -> Iterator[Recipe]:
     """Yield the recipe without each of its extra files, and without each pin whose package is then not installed."""
-    variants = (None, *recipe.spec.controls, *recipe.spec.workarounds.values(), recipe.spec.prepare)
-    probe_files = {recipe.probe_of(variant).file for variant in variants}
+    probe_files = {probe.file for probe in recipe.probes.values()}
     for dropped in recipe.files:
         if dropped not in probe_files:
             yield replace(recipe, files={name: content for name, content in recipe.files.items() if name != dropped})
@@ -240,6 +238,16 @@ def _summary(test: InterestingnessTest, *, original: Recipe, shrunk: Recipe) -> 
     return notes
 
 
+def _check_shrinkable(recipe: Recipe, *, test: bool) -> None:
+    spec = recipe.spec
+    if spec.comparison_symptom and not spec.records_training:
+        key = spec.comparison_symptom.comparison
+        raise recipe.error(("symptom",), f"`{key}` compares two runs, and such a probe cannot be shrunk")
+    if test and spec.needs_recorder:
+        message = "only the harness can see this symptom, so leave out --test, and run `repro check` in your CI"
+        raise recipe.error(("symptom",), message)
+
+
 def shrink_with_runner(
     runner: Runner, *, save: bool = False, test: bool = False, budget: float = DEFAULT_BUDGET_SECONDS
 ) -> ShrinkResult:
@@ -248,9 +256,7 @@ def shrink_with_runner(
     With `test`, also write it as a regression test. With `save`, replace the recipe's probe on disk.
     """
     original = runner.recipe
-    if original.spec.comparison_symptom:
-        key = original.spec.comparison_symptom.comparison
-        raise original.error(("symptom",), f"`{key}` compares two releases, and such a probe cannot be shrunk")
+    _check_shrinkable(original, test=test)
     if save:
         check_savable(original)
     affected, clean = _affected_and_clean(runner)

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from .collectives import Collectives, Desync
+from .training import Step
 from .values import value
 
 
@@ -87,7 +89,7 @@ class Rank:
 
     rank: int
     outcome: Literal["returned", "raised", "exited", "signalled", "skipped", "running", "stopped"]
-    """How it ended. It is "running" if it reached the timeout, and "stopped" if the run ended for another reason."""
+    """How it ended. It is "running" at a timeout or a deadlock, and "stopped" if the run ended otherwise."""
     started: bool = True
     """Whether it got as far as the probe."""
     status: int | None = None
@@ -166,13 +168,24 @@ class Run:
     result: Literal["symptom", "clean", "failed"] | None = None
     """How the run was judged. The container leaves it out, and the harness fills it in."""
     ending: Literal[
-        "finished", "failed", "deadline", "startup", "starved", "limit", "launcher", "surplus", "service", "input"
+        "finished",
+        "failed",
+        "deadline",
+        "deadlock",
+        "startup",
+        "starved",
+        "limit",
+        "launcher",
+        "surplus",
+        "service",
+        "input",
     ]
     """Why the supervisor ended the run.
 
     finished: every rank had an outcome.
     failed: one rank failed, and the others did not end soon after.
     deadline: the probe reached its timeout.
+    deadlock: its ranks were proven to wait for each other for ever.
     startup: a rank did not reach the probe within the start-up timeout.
     starved: the machine was too busy to tell whether the probe had used up its time.
     limit: it hit a limit of the sandbox.
@@ -204,7 +217,15 @@ class Run:
     """What it asked the input server for, although the recipe does not list it."""
     growth: int | None = None
     """How much the memory of the probe and its children grew, if the symptom is `more_memory`."""
+    collectives: Collectives | None = None
+    """None if no processes formed a group, or if collectives were not recorded."""
+    training: tuple[tuple[Step, ...], ...] = ()
+    """The optimizer steps of each process, if the symptom needs them. A record does not keep them."""
     ranks: tuple[Rank, ...]
+
+    @property
+    def desync(self) -> Desync | None:
+        return self.collectives.desync if self.collectives else None
 
     @property
     def failures(self) -> list[Rank]:

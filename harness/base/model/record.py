@@ -5,10 +5,12 @@ from dataclasses import field
 from typing import Literal
 
 from .cell import Cell
+from .collectives import Desync
 from .commits import CommitSearch, Hash
 from .observation import Run
 from .ruling import Ruling
 from .sandbox import Sandbox
+from .training import Divergence, ErrorCurve
 from .trial import Trial
 from .values import value
 from .verdict import AFFECTED, Effect, Verdict
@@ -59,7 +61,7 @@ class Ratio:
 
 @value
 class Baseline:
-    """The release that a cell was compared with."""
+    """What a cell was compared with: another release, or its own release in another setting."""
 
     version: str
     lock: str
@@ -122,6 +124,12 @@ class Entry(Cell):
     ratio: Ratio | None = None
     difference: tuple[str, ...] = ()
     """For `differs`: the first lines that differ. The baseline's start with a minus, and the cell's with a plus."""
+    desync: Desync | None = None
+    """The first collective on which the ranks disagreed, in a run that was not clean."""
+    divergence: Divergence | None = None
+    """For `differs: training` and `differs: ranks`: the first optimizer step that differs."""
+    errors: ErrorCurve | None = None
+    """For those two symptoms: the errors by step."""
     seen: str | None = None
     """The symptom, as a run showed it."""
     outcome: Outcome | None = None
@@ -224,9 +232,11 @@ class About:
     original: str | None = None
     """The probe as it was before `repro shrink`."""
     recipe_text: str | None = None
-    """The recipe itself, if only the harness can rerun it: it needs resources, or simulated GPUs."""
+    """The recipe itself, if only the harness can rerun it: it needs resources, simulated GPUs or a comparison."""
     only_needs_simulation: bool = False
-    """Whether the recipe is quoted only for its simulated GPUs."""
+    """Whether it has simulated GPUs, and needs no resources."""
+    only_needs_comparison: bool = False
+    """Whether it needs no resources, but its symptom shows only when ranks or two settings are compared."""
     stand_ins: tuple[str, ...] = ()
     """The models that were replaced by small ones."""
     devices: str = ""
@@ -242,7 +252,7 @@ class About:
     @property
     def needs_resources(self) -> bool:
         """Whether the probe needs servers, inputs, system packages or `prepare`."""
-        return bool(self.recipe_text) and not self.only_needs_simulation
+        return bool(self.recipe_text) and not self.only_needs_simulation and not self.only_needs_comparison
 
     @property
     def issue(self) -> str | None:

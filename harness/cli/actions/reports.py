@@ -28,6 +28,8 @@ _SYMPTOM_FLAGS = (
     "more_memory",
     "differs",
     "than",
+    "tolerance",
+    "desync",
 )
 _TRIAGE_JSON_FIELDS = (
     "number",
@@ -47,6 +49,8 @@ def _try_flags(arguments: Namespace) -> "Flags":
     from harness.reports.parsing.supplied_probe import SuppliedProbe
 
     symptom = {key: getattr(arguments, key) for key in _SYMPTOM_FLAGS if getattr(arguments, key)}
+    if arguments.differs == "true":
+        symptom["differs"] = True
     probe = SuppliedProbe.read(arguments.probe) if arguments.probe else None
     return Flags(
         packages=arguments.packages,

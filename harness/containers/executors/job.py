@@ -21,6 +21,7 @@ from harness.recipes import plan
 from harness.recipes.launchers import launch_command, rank_environment
 from harness.recipes.load import Recipe
 from harness.recipes.plan import forking
+from harness.recipes.schema import Spec
 
 # Sharing a container takes one more process, which would count against a lower limit than this.
 _FEWEST_PIDS_TO_SHARE = 64
@@ -144,6 +145,21 @@ def command_step(
     return JobStep(lock=lock, sandbox=sandbox, gpus=gpus, request=request, seconds=seconds)
 
 
+def _collectives_setting(spec: Spec, trial: Trial) -> str | None:
+    """Say whether collectives are recorded, and what a deadlock does; see inside/supervision/collective_events.py."""
+    if any(symptom.slower or symptom.more_memory for symptom in spec.symptom):
+        return None
+    if any(symptom.desync for symptom in spec.symptom):
+        return "end"
+    # An alarm may kill a waiting rank or dump its stack, and a parent of ranks may give up on them.
+    timer_may_show_it = trial.ranks == 1 or any(
+        symptom.signal or symptom.output or symptom.exit is not None for symptom in spec.symptom
+    )
+    if timer_may_show_it and not any(symptom.hangs for symptom in spec.symptom):
+        return "report"
+    return "end if final"
+
+
 def recipe_step(
     recipe: Recipe, cell: Cell, trial: Trial, lock: Lock, sandbox: Sandbox, inputs: dict[str, Any] | None = None
 ) -> JobStep:
@@ -154,7 +170,7 @@ def recipe_step(
     step = command_step(trial, lock, sandbox, plan.service_launches(spec.services), simulated_gpus=simulated_gpus)
     comparison = None
     counts_imports = spec.imports
-    if spec.comparison_symptom:
+    if spec.comparison_symptom and not spec.records_training:
         comparison = spec.comparison_symptom.comparison
         counts_imports = counts_imports or bool(spec.comparison_symptom.imports)
     from_recipe = {
@@ -165,6 +181,8 @@ def recipe_step(
         "warns": any(symptom.warns for symptom in spec.symptom),
         "compares": comparison,
         "counts_imports": counts_imports,
+        "collectives": _collectives_setting(spec, trial),
+        "records_training": spec.records_training,
         "inputs": inputs,
     }
     return replace(step, request=step.request | from_recipe)
@@ -176,7 +194,7 @@ def with_forking(step: JobStep, recipe: Recipe, trial: Trial, *, group: str, run
     # All that an import may depend on, apart from the lock and the launcher's variables.
     other_files = {name: content.hex() for name, content in recipe.files.items() if name not in probes}
     folder = posixpath.dirname(trial.probe.file)
-    key = digest(other_files, folder, step.request["env"], trial.args, trial.session)
+    key = digest(other_files, folder, step.request["env"], trial.args, trial.session, recipe.spec.records_training)
     # The launcher has neither the recipe's variables nor a session's streams. torch's import reads no argument.
     launcher_can_serve_ranks = not step.request["env"] and not trial.session
     settings = {

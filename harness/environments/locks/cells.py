@@ -70,7 +70,7 @@ class CellLocks:
         """
         baseline = plan.baseline_cell(self._recipe, cell)
         if baseline:
-            self.lock(baseline)
+            self.lock(baseline, plan.baseline_trial(self._recipe, baseline))
         return self.lock(cell)
 
     def with_chosen_python(self, cell: Cell) -> Cell:

@@ -224,6 +224,9 @@ class Rank:
         needs_the_shutdown = self._output_criteria or self._request["warns"]
         return "traceback_printed" in self._events and not needs_the_shutdown
 
+    def dump_stacks_of(self, pid: int) -> str:
+        return stacks.of_process(self.folder, pid)
+
     def take_stacks(self) -> None:
         if self.pid is not None:
             self._stacks = stacks.of_running_rank(self.folder, self.pid, matching.texts(self._request["clues"], "at"))

@@ -88,6 +88,11 @@ def _request_dumps(folder: str, pids: list[str]) -> dict[str, str]:
     return {pid: dump for pid, dump in dumps.items() if dump}
 
 
+def of_process(folder: str, pid: int) -> str:
+    """Return the stacks of one of a rank's processes. They are empty if the rank has no such process."""
+    return _format_dump(_request_dumps(folder, [str(pid)]).get(str(pid), ""))
+
+
 def of_running_rank(folder: str, rank_pid: int, at_texts: list[str]) -> list[dict[str, Any]]:
     """Return the stacks of a rank that is still running, with its own process first.
 

@@ -15,12 +15,13 @@ import sys
 import time
 
 from .. import conditions, workspace
-from ..events import ATTACHMENT, HOME, PROGRAMS, READY, RECORD_TESTS, RELEASE, STATE, WATCH_WARNINGS, WORK
+from ..events import ATTACHMENT, HOME, PROGRAMS, READY, RECORD_TESTS, RELEASE, STATE, TRAINING, WATCH_WARNINGS, WORK
 from ..processes import exit_code_of
 from ..procfs import read
 from ..servers.run_servers import RunServers
 from . import shim
 from .clock import FairClock
+from .collective_events import CollectiveEvents
 from .limits import LimitMonitor
 from .memory_growth import MemoryGrowth
 from .output import OutputPipe
@@ -63,6 +64,7 @@ class Run:
         self.limits = LimitMonitor(request, servers.session_ids)
         self.clock = FairClock(request["limits"]["cpus"])
         self.growth = MemoryGrowth(self.ranks) if request["compares"] == "more_memory" else None
+        self.collectives = CollectiveEvents(request, self.ranks)
         self.started_at = time.monotonic()
         self.launcher_status: int | None = None
         self._launcher_pid: int | None = None
@@ -118,6 +120,7 @@ class Run:
             self.servers.check_alive()
         for rank in self.ranks:
             rank.read_events()
+        self.collectives.update(self.clock.now)
         if self.growth:
             self.growth.sample()
         return self._find_ending()
@@ -157,8 +160,13 @@ class Run:
             return "input"
         if os.path.exists(shim.SURPLUS):
             return "surplus"
-        if all(rank.exit_code is not None or rank.is_fully_reported for rank in self.ranks):
+        if self.collectives.ends_the_run:
+            return "deadlock"
+        are_all_done = all(rank.exit_code is not None or rank.is_fully_reported for rank in self.ranks)
+        if are_all_done and not self.collectives.waits_for_a_child:
             return "finished"
+        if are_all_done:
+            return self._after_delay("finished", timer="all done", seconds=_GRACE_SECONDS)
         if self.launcher_status is not None:
             return "launcher"
         if time.monotonic() - self.started_at > self.request["wall_seconds"]:
@@ -219,13 +227,14 @@ class Run:
     def envelope(self, ending: str) -> dict[str, Any]:
         seconds = time.monotonic() - self.started_at
         ranks = [rank for rank in self.ranks if rank.has_checked_in]
+        collectives = self.collectives.describe()
         self._collect_last_output(ranks, ending)
         peak_memory = self.limits.finish(
             largest_rank=max((rank.peak_memory for rank in ranks), default=0),
             had_bus_error=any(rank.exit_code == -_SIGBUS for rank in ranks),
             had_no_space_error=any(rank.had_no_space_error() for rank in ranks),
         )
-        unfinished = "running" if ending == "deadline" else "stopped"
+        unfinished = "running" if ending in ("deadline", "deadlock") else "stopped"
         has_forked_launcher = bool(self.forks and self.forks.has_forked_launcher)
         return {
             **self.servers.describe(),
@@ -235,6 +244,8 @@ class Run:
             "seconds": round(seconds, 3),
             "peak_memory": peak_memory,
             "growth": self.growth.peak() if self.growth else None,
+            "collectives": collectives,
+            "training": _read_training(self.request),
             "parcel": _pack_written_files(self.request),
             "attachment": read(ATTACHMENT) if self.request.get("tests") else None,
             "limit": self.limits.hit,
@@ -277,6 +288,14 @@ def _pack_written_files(request: dict[str, Any]) -> str | None:
     return file_archive.pack([WORK, HOME, "/tmp"])
 
 
+def _read_training(request: dict[str, Any]) -> list[list[dict[str, Any]]]:
+    if not request.get("records_training"):
+        return []
+    from ..training import step_files
+
+    return step_files.read_all()
+
+
 def _describe_gpus(request: dict[str, Any]) -> dict[str, Any]:
     if request["variant"] != "cuda":
         return {}
@@ -301,6 +320,8 @@ def _save_request_for_ranks(request: dict[str, Any]) -> None:
         os.mkdir(WATCH_WARNINGS)
     if request.get("tests"):
         os.mkdir(RECORD_TESTS)
+    if request.get("records_training"):
+        os.mkdir(TRAINING)
 
 
 def _kernel_version() -> list[int]:

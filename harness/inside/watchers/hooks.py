@@ -38,32 +38,44 @@ def after_import(module_name: str, patch: Any) -> None:
         patch(sys.modules[module_name])
 
 
-def observe(owner: Any, name: str, observer: Any) -> None:
-    """Wrap a function or method, if it exists, so that `observer(arguments, result, error)` follows each call.
+def drop_own_frame(error: BaseException) -> None:
+    """Remove the frame that has caught an error from its traceback. A bare `raise` does not add it again."""
+    if error.__traceback__:
+        error.__traceback__ = error.__traceback__.tb_next
 
-    `arguments` are the positional ones, with `self` first for a method of a class.
+
+def observed(original: Any, observer: Any = None, *, before: Any = None) -> Any:
+    """Wrap a function, so that `before(arguments, keywords)` precedes each call, and `observer` follows it.
+
+    The observer gets `(arguments, result, error)`. `arguments` are the positional ones, with `self` first for a method.
     """
-    original = getattr(owner, name, None)
-    if original is None:
-        return
 
-    def observed(*arguments: Any, **keywords: Any) -> Any:
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        if before:
+            before(arguments, keywords)
         try:
             result = original(*arguments, **keywords)
         except BaseException as error:
-            observer(arguments, None, error)
-            if error.__traceback__:
-                # Remove this frame from the traceback.
-                error.__traceback__ = error.__traceback__.tb_next
+            if observer:
+                observer(arguments, None, error)
+            drop_own_frame(error)
             raise
-        observer(arguments, result, None)
+        if observer:
+            observer(arguments, result, None)
         return result
 
     # This is `functools.wraps`, without the import.
     for attribute in ("__name__", "__qualname__", "__module__", "__doc__"):
-        setattr(observed, attribute, getattr(original, attribute, None) or "")
-    observed.__wrapped__ = original  # type: ignore[attr-defined]
-    setattr(owner, name, observed)
+        setattr(wrapper, attribute, getattr(original, attribute, None) or "")
+    wrapper.__wrapped__ = original  # type: ignore[attr-defined]
+    return wrapper
+
+
+def observe(owner: Any, name: str, observer: Any = None, *, before: Any = None) -> None:
+    """Replace a function or method, if it exists, by the wrapper that `observed` makes."""
+    original = getattr(owner, name, None)
+    if original is not None:
+        setattr(owner, name, observed(original, observer, before=before))
 
 
 def get_import_function() -> Any:

@@ -22,7 +22,8 @@ _MAX_MESSAGE_LENGTH = 2000
 _MAX_MODULE_LENGTH = 200
 _MAX_TRACEBACK_LENGTH = 16000
 _SIMULATION_FOLDER = PROGRAMS + "/_repro/simulation/"
-_TORCH_ERRORS = (RuntimeError, TypeError, ValueError, IndexError, Warning)
+# A `raise`, and a call that passes on its caller's `*arguments`.
+_DELIBERATE_INSTRUCTIONS = ("RAISE_VARARGS", "CALL_FUNCTION_EX")
 
 _imported: dict[str, Any] = {}
 
@@ -105,11 +106,20 @@ def describe(error: BaseException, criteria: list[str], traceback: str = "") -> 
     }
 
 
-def _is_hidden_simulation_frame(entry: Any, error: BaseException) -> bool:
-    """The simulation passes torch's errors on, and imitates CUDA's. If it has raised another kind, its frame stays."""
-    if not entry.tb_frame.f_code.co_filename.startswith(_SIMULATION_FOLDER):
+def _is_hidden_simulation_frame(entry: Any) -> bool:
+    """Hide a frame that passes torch's error on, or imitates CUDA's. Any other error may be the simulation's fault.
+
+    Its frame then stays, and the host gives the run no verdict.
+    """
+    code = entry.tb_frame.f_code
+    if not code.co_filename.startswith(_SIMULATION_FOLDER):
         return False
-    return bool(entry.tb_next) or isinstance(error, _TORCH_ERRORS)
+    if entry.tb_next:
+        return True
+    # This module calls only the simulation's own functions, so here one of those has refused its arguments.
+    if code.co_filename.endswith("/patching.py"):
+        return False
+    return _import_late("opcode").opname[code.co_code[entry.tb_lasti]] in _DELIBERATE_INSTRUCTIONS
 
 
 def without_our_frames(error: BaseException) -> BaseException:
@@ -119,7 +129,7 @@ def without_our_frames(error: BaseException) -> BaseException:
         traceback = traceback.tb_next
     kept = traceback
     while kept and kept.tb_next:
-        if _is_hidden_simulation_frame(kept.tb_next, error):
+        if _is_hidden_simulation_frame(kept.tb_next):
             kept.tb_next = kept.tb_next.tb_next
         else:
             kept = kept.tb_next

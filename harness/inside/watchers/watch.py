@@ -6,6 +6,7 @@ import faulthandler
 import os
 
 from ..events import RANK_VARIABLE, RECORD_TESTS, WATCH_WARNINGS, read_request
+from . import torch_hooks
 from .channel import Channel
 from .missing_resources import MissingResources
 from .uncaught_errors import UncaughtErrors
@@ -59,6 +60,7 @@ def install(folder: str = "") -> Watchers | None:
     os.register_at_fork(after_in_child=_installed.enable_stack_dumps)
     _installed.uncaught_errors.install()
     MissingResources(_installed.channel).install()
+    torch_hooks.install()
     if os.path.exists(WATCH_WARNINGS):
         from . import warning_watch
 

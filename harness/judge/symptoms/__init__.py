@@ -6,8 +6,9 @@ Each key that is judged rank by rank has a module here. To add one:
 2. Copy `exit_status.py`, which has the three functions of `SymptomKind`.
 3. Name the new module in `KINDS`, under the field's name.
 
-`out_of` is judged for a whole run, in `verdicts.py`. `slower`, `more_memory` and `differs` are judged for pairs of
-runs, in `comparisons.py`.
+`out_of` is judged for a whole run, in `verdicts.py`, and so are `desync` and `differs: ranks`, in `whole_run.py`.
+`slower`, `more_memory` and `differs: true` are judged for pairs of runs, in `comparisons.py`, and `differs: training`
+in `training`.
 """
 
 from collections.abc import Sequence
@@ -51,7 +52,7 @@ KINDS: dict[str, SymptomKind] = {
 
 @cache
 def kinds_of(symptom: Symptom) -> list[SymptomKind]:
-    """Return the modules that judge a symptom's keys. There are none for `out_of` and for a comparison."""
+    """Return the modules that judge a symptom's keys. There are none if it is not judged rank by rank."""
     keys = symptom.model_dump(exclude_defaults=True)
     return [kind for key, kind in KINDS.items() if key in keys]
 
@@ -120,5 +121,5 @@ def format_symptom(symptom: Symptom) -> str:
         if value is True:
             parts.append(key)
         else:
-            parts.append(f"{key}: {value}")
+            parts.append(f"{key}: {symptom.than if key == 'than' else value}")
     return ", ".join(parts)

@@ -4,6 +4,7 @@ from .cells import baseline_cell, can_still_run, matrix_cells, newest_version, p
 from .fingerprints import fingerprint
 from .recipe_plan import Plan, find_release, named_packages
 from .trials import (
+    baseline_trial,
     control_trials,
     lock_request,
     prepare_trial,
@@ -16,6 +17,7 @@ from .trials import (
 __all__ = [
     "Plan",
     "baseline_cell",
+    "baseline_trial",
     "can_still_run",
     "control_trials",
     "find_release",

@@ -169,11 +169,14 @@ def _plain_cell(recipe: Recipe, cell: Cell) -> Cell:
 def baseline_cell(recipe: Recipe, cell: Cell) -> Cell | None:
     """Return the cell to compare this one with, on the same Python.
 
-    Returns None if the symptom is not a comparison, or if this cell is the baseline.
+    That is the cell itself if `than` is an override. Returns None if the symptom is not a comparison, or if this cell
+    is the release that the others are compared with.
     """
     symptom = recipe.spec.comparison_symptom
     if not symptom:
         return None
+    if recipe.spec.baseline_override:
+        return cell
     plain = _plain_cell(recipe, cell)
     reference = plain.but(versions=plain.versions | {cell.subject: str(symptom.than)})
     if reference.key == cell.key:

@@ -20,7 +20,9 @@ def may_fork(recipe: Recipe, trial: Trial, lock: Lock, sandbox: Sandbox) -> bool
     """Say whether a trial's runs could gain from forking, and would still mean the same."""
     spec = recipe.spec
     # Time and memory are not those of a fresh process. A warning may be issued only once, by an import.
-    if spec.comparison_symptom or any(symptom.out_of or symptom.warns for symptom in spec.symptom):
+    if (spec.comparison_symptom and not spec.records_training) or any(
+        symptom.out_of or symptom.warns for symptom in spec.symptom
+    ):
         return False
     # Servers, inputs and prepared files are set up for each run, and an import may have seen the earlier ones.
     if spec.services or spec.inputs or spec.prepare:

@@ -79,8 +79,11 @@ class NamedPackage(NamedTuple):
 def named_packages(recipe: Recipe) -> Iterator[NamedPackage]:
     """Yield the packages and releases outside `matrix` that the index must have."""
     spec = recipe.spec
-    if spec.comparison_symptom:
-        yield NamedPackage(("symptom",), recipe.subject, version=spec.comparison_symptom.than)
+    if spec.baseline_override:
+        for name in spec.baseline_override.pins:
+            yield NamedPackage(("symptom",), without_extras(name), version=None)
+    elif spec.comparison_symptom:
+        yield NamedPackage(("symptom",), recipe.subject, version=str(spec.comparison_symptom.than))
     if spec.prepare:
         for name, versions in spec.prepare.with_.items():
             for version in versions:

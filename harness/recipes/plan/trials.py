@@ -15,7 +15,8 @@ from harness.inside.events import SERVICES
 from harness.recipes.launchers import launcher_of
 from harness.recipes.load import Recipe
 from harness.recipes.normalise import is_exact, without_extras
-from harness.recipes.schema import Limits, Override, Service
+from harness.recipes.override import Override
+from harness.recipes.schema import SAME_LAUNCHER, Limits, Service
 from harness.recipes.services import SERVERS
 
 from .cells import newest_version
@@ -103,13 +104,20 @@ def prepare_trial(recipe: Recipe, cell: Cell) -> Trial | None:
     prepare = recipe.spec.prepare
     if not prepare:
         return None
-    return replace(
-        trial_for(recipe, cell.but(workaround=None)),
-        probe=recipe.probe_of(prepare),
-        args=prepare.args,
-        launcher=prepare.launcher,
-        launcher_args=(),
-    )
+    trial = replace(trial_for(recipe, cell.but(workaround=None)), probe=recipe.probe_of(prepare), args=prepare.args)
+    if prepare.launcher == SAME_LAUNCHER:
+        return trial
+    return replace(trial, launcher=prepare.launcher, launcher_args=())
+
+
+def baseline_trial(recipe: Recipe, baseline: Cell) -> Trial:
+    """Return what runs in a baseline's cell. Unlike a control, `than` keeps a workaround's probe if it names none."""
+    override = recipe.spec.baseline_override
+    trial = trial_for(recipe, baseline, override)
+    if override and not override.probe:
+        own = trial_for(recipe, baseline)
+        return replace(trial, probe=own.probe, session=own.session)
+    return trial
 
 
 class _WantedPackage(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -12,6 +13,7 @@ from harness.base.errors import InputError
 from harness.recipes import normalise
 from harness.recipes.files import FileCollector
 from harness.recipes.normalise import without_extras
+from harness.recipes.override import parse_override
 from harness.recipes.requirements import applicable_requirements
 from harness.recipes.symptom import COMPARISONS
 
@@ -101,6 +103,8 @@ class Flags:
             raise InputError("--message narrows --raises or --warns; for printed text, use --output")
         if "instead_of" in self.symptom and not self.symptom.keys() & {"raises", "warns", "output", "prints"}:
             raise InputError("--instead-of goes with --raises, --warns, --output or --prints")
+        # A mistake in --than is reported before anything is run.
+        self.symptom_keys()
 
     def _recipe_options(self) -> Iterator[tuple[str, str]]:
         """Yield the name and the value of each given option that affects the recipe."""
@@ -137,8 +141,7 @@ class Flags:
                 words.append(f"--{option}={value}")
             else:
                 words += [f"--{option}", value]
-        if "differs" in self.symptom:
-            words.append("--differs")
+        words += [f"--{key}" for key, symptom_value in self.symptom.items() if symptom_value is True]
         return shlex.join(words)
 
     @property
@@ -148,8 +151,24 @@ class Flags:
 
     @property
     def compares(self) -> bool:
-        """Whether the symptom is a comparison with another release, such as --slower."""
-        return any(key in self.symptom for key in COMPARISONS)
+        """Whether the symptom is a comparison, with a baseline as for --slower, or between ranks."""
+        return any(key in self.symptom for key in (*COMPARISONS, "desync"))
+
+    @property
+    def lacks_baseline(self) -> bool:
+        is_between_ranks = "desync" in self.symptom or self.symptom.get("differs") == "ranks"
+        return self.compares and not is_between_ranks and "than" not in self.symptom
+
+    def symptom_keys(self) -> dict[str, Any]:
+        """Return the symptom as a recipe has it."""
+        keys: dict[str, Any] = dict(self.symptom)
+        than = str(keys.get("than", ""))
+        if "=" in than.lstrip("="):
+            try:
+                keys["than"] = parse_override(than)
+            except ValueError as error:
+                raise InputError(f"--than: {error}") from None
+        return keys
 
     @property
     def like_by_stand_in(self) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from harness.base.model.observation import ObservedError, Rank, Run, Statement
 from harness.base.text import straighten_quotes
-from harness.judge import run_summary, sandbox_failures, simulation
+from harness.judge import desync, run_summary, sandbox_failures, simulation
 from harness.judge.message_matching import first_line, normalised, without_device
 from harness.judge.output_matching import output_lines
 from harness.recipes.syntax.names import names_bound_by, names_read_by, statement_of
@@ -105,6 +105,8 @@ class StatementOutcome:
     """Whether it ended at a line that always fails, such as `assert False`. That is not counted as an error."""
     traceback_modules: tuple[str, ...] = ()
     """The installed top-level modules in the error's traceback."""
+    is_abandoned_wait: bool = False
+    """Whether this hang is a wait for a rank that has ended. On gloo, that shows as a lost connection."""
 
     @property
     def error(self) -> ObservedError | None:
@@ -359,8 +361,11 @@ def step_outcomes(interpretation: Interpretation, run: Run) -> dict[int, Stateme
     if simulation.find_gap(run):
         return {}
     if interpretation.kind == "session":
-        return _outcomes_of_session(interpretation, run)
-    outcome = _outcome_of_whole_program(interpretation, run)
-    if not outcome:
-        return {}
-    return {len(interpretation.steps) - 1: outcome}
+        outcomes = _outcomes_of_session(interpretation, run)
+    else:
+        outcome = _outcome_of_whole_program(interpretation, run)
+        outcomes = {len(interpretation.steps) - 1: outcome} if outcome else {}
+    for position, outcome in outcomes.items():
+        if any(desync.is_abandoned_wait(error, run) for error in outcome.errors):
+            outcomes[position] = StatementOutcome("hang", "", raised_by="package", is_abandoned_wait=True)
+    return outcomes

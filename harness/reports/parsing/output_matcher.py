@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.base.model.observation import ObservedError
+from harness.judge.desync import LOST_CONNECTION
 from harness.judge.message_matching import DIAGNOSTIC, is_reworded, normalised
 
 from .command_output import shared_output
@@ -304,6 +305,7 @@ class OutputMatcher:
             return self._match_error(outcome)
         if outcome.kind == "hang":
             is_reported = outcome.raised_by == "package" and self._mentions(MENTIONS_HANG)
+            is_reported |= outcome.is_abandoned_wait and self._mentions(LOST_CONNECTION)
         elif outcome.kind == "signal":
             signal = outcome.text
             is_reported = self._mentions(f"(?i){signal}|{_SIGNAL_MENTIONS.get(signal, signal)}")

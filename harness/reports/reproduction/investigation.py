@@ -86,8 +86,8 @@ def _out_of_runs_note(context: ReportContext) -> str:
 def _recipe_from_flags(builder: TableBuilder) -> RecipeFound:
     """Make a recipe with the user's own symptom. That is a symptom of the whole program, so nothing is guessed."""
     context = builder.context
-    symptom = dict(context.flags.symptom)
-    if context.flags.compares and "than" not in symptom:
+    symptom = context.flags.symptom_keys()
+    if context.flags.lacks_baseline:
         symptom["than"] = _release_to_compare_with(context)
     draft = replace(titled_draft(builder, builder.programs[0]), symptoms=(symptom,), timeout=context.flags.timeout)
     if draft.kind == "session":

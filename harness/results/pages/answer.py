@@ -1,5 +1,6 @@
 """The answer, which every format shows first: what is wrong, whether it is fixed, and what to do."""
 
+import textwrap
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +12,7 @@ from harness.base.model.record import Entry, Record
 from harness.base.model.state import State
 from harness.base.model.verdict import AFFECTED, Verdict
 from harness.base.text import listed, sentence
+from harness.judge import desync
 from harness.judge.claims import Claims, claims
 from harness.judge.spans import Doubt, Finding, current_blames
 
@@ -31,6 +33,7 @@ _MAX_HEADLINE_WORKAROUNDS = 3
 _MAX_SOURCE_LINES = 2
 _MAX_STATEMENT_LINES = 15
 _MAX_OBSTACLES = 2
+_EXPLANATION_WIDTH = 100
 
 
 @dataclass(frozen=True)
@@ -198,10 +201,18 @@ def _failure_lines(record: Record, claimed: Claims) -> list[str]:
     lines = []
     for obstacle in remarks.obstacles(record)[:_MAX_OBSTACLES]:
         lines += str(obstacle).splitlines()
+    if example and example.desync:
+        lines += desync.describe_in_lines(example.desync)
     return lines
 
 
 def _symptom_lines(record: Record, entry: Entry, run: Run) -> list[str]:
+    if entry.divergence:
+        return textwrap.wrap(entry.detail or "", _EXPLANATION_WIDTH)
+    if entry.desync:
+        # Where a rank failed in the end says less than where the ranks parted.
+        is_repeated = entry.detail == desync.describe_in_a_sentence(entry.desync)
+        return [*([] if is_repeated else [entry.detail or ""]), *desync.describe_in_lines(entry.desync)]
     indented = list(entry.difference)
     # If several statements are judged, the detail already names each.
     if not record.about.statements:

@@ -137,6 +137,8 @@ def _script_and_command(record: Record, entry: Entry, locks: LockFolder) -> Iter
         where = "" if entry.variant == "cpu" else " and real GPUs"
         yield f"To run it yourself on {md.text(entry.version)}, with uv{where}:"
         yield md.block(command[:_MAX_FILE_LENGTH], "sh")
+    if record.about.only_needs_comparison:
+        yield "That run alone may show nothing: the symptom is in a comparison that repro-harness makes."
     if record.about.needs_resources:
         yield "It also needs the servers, downloads or system libraries that it uses."
 

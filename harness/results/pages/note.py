@@ -63,7 +63,7 @@ def _rerun_cell(record: Record, entry: Entry, locks: LockFolder) -> _Rerun:
     """Run one cell, and its baseline if it was compared with one."""
     about = record.about
     if about.recipe_text:
-        # Only the harness provides servers, inputs, system packages and simulated GPUs.
+        # Only the harness provides servers, inputs, system packages, simulated GPUs, and a comparison of ranks.
         recipe_file = f"{record.recipe}.yaml"
         return _Rerun([shlex.join(["repro", "matrix", recipe_file])], {recipe_file: about.recipe_text})
     evidence = entry.evidence

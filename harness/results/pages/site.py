@@ -21,8 +21,11 @@ from harness.results.storage.locks import LockFolder
 from harness.results.storage.trackers import TRACKERS
 
 from . import tracker as issues
+from .answer import example_cell
+from .collectives import collective_table
 from .commits import commit_links
 from .contrast import contrasts
+from .error_plot import error_plot
 from .findings import describe_all_series
 from .grid import full_grid, label
 from .markdown import is_link
@@ -110,6 +113,8 @@ def _environment() -> Environment:
         ending=run_summary.describe_ending,
         timeline=timeline,
         plots=plots,
+        error_plot=error_plot,
+        collective_table=collective_table,
         contrasts=contrasts,
         with_code=_backticks_to_code,
     )
@@ -187,6 +192,7 @@ def _recipe_page(summary: Summary) -> bytes:
         summary=summary,
         record=record,
         answer=summary.answer,
+        example=example_cell(record),
         links=commit_links(record),
         grid=full_grid(record),
         all_series=describe_all_series(record),
