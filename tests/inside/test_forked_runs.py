@@ -28,6 +28,12 @@ def forks(entry):
     return [run.forked for run in entry.evidence.runs]
 
 
+def is_forked_after_a_launch(entry):
+    """A container that cannot be shown to be clean is replaced, so any one later run may be a normal launch too."""
+    first, *later = forks(entry)
+    return not first and any(later)
+
+
 def printed(entry):
     return [rank.stdout for run in entry.evidence.runs for rank in run.ranks]
 
@@ -70,7 +76,7 @@ while not other.exists(): time.sleep(0.01)
 if other.read_text() != order: raise ValueError
 """
     entry = forking(probe)
-    assert (entry.verdict, forks(entry)) == ("reproduced", [False, True, True])
+    assert (entry.verdict, is_forked_after_a_launch(entry)) == ("reproduced", True)
 
 
 def test_a_bug_that_shows_only_in_a_normal_launch_has_its_series_run_without_forking(lab, forking):
@@ -101,7 +107,7 @@ def test_a_failure_that_only_forks_have_is_not_the_bug(forking):
 )
 def test_a_module_with_a_side_effect_is_imported_in_every_run(forking, effect):
     entry = forking("assert widget.PID == os.getpid()", effect)
-    assert (entry.verdict, forks(entry)) == ("not-reproduced", [False, True, True])
+    assert (entry.verdict, is_forked_after_a_launch(entry)) == ("not-reproduced", True)
 
 
 def test_an_import_that_seeds_random_gives_the_same_numbers_in_every_run(forking):
@@ -111,13 +117,13 @@ def test_an_import_that_seeds_random_gives_the_same_numbers_in_every_run(forking
 
 def test_unseeded_random_numbers_differ_in_every_rank_and_run(forking):
     entry = forking("print(random.random())", "import random")
-    assert forks(entry) == [False, True, True]
+    assert is_forked_after_a_launch(entry)
     assert len(set(printed(entry))) == 6
 
 
 def test_a_variable_that_an_import_sets_is_set_in_its_forks(forking):
     entry = forking("print(os.environ['MODE'], os.environ['RANK'])", "os.environ['MODE'] = 'fast'")
-    assert forks(entry) == [False, True, True]
+    assert is_forked_after_a_launch(entry)
     assert printed(entry) == ["fast 0\n", "fast 1\n"] * 3
 
 
@@ -133,7 +139,7 @@ open('/tmp/left', 'w').close(); open('/dev/shm/left', 'w').close()
 subprocess.Popen(['sleep', '60'], start_new_session=True)
 """
     entry = forking(probe, launcher="torchrun:1")
-    assert forks(entry) == [False, True, True]
+    assert is_forked_after_a_launch(entry)
     assert printed(entry) == ["[] [] [] False False False\n"] * 3
 
 
@@ -157,13 +163,13 @@ def test_the_servers_memory_does_not_count_against_the_probe(forking, engine):
 def test_a_crash_while_the_interpreter_shuts_down_shows_in_forked_runs(forking):
     probe = "import ctypes\nkept = type('A', (), {'__del__': lambda self, crash=ctypes.string_at: crash(0)})()"
     entry = forking(probe, symptom={"signal": "SIGSEGV"})
-    assert (entry.verdict, forks(entry)) == ("reproduced", [False, True, True])
+    assert (entry.verdict, is_forked_after_a_launch(entry)) == ("reproduced", True)
 
 
 def test_an_error_in_a_finalizer_that_only_the_teardown_calls_shows_in_forked_runs(forking):
     probe = "class Handle:\n    def __del__(self, error=ValueError): raise error\nkept = Handle()"
     entry = forking(probe)
-    assert (entry.verdict, forks(entry)) == ("reproduced", [False, True, True])
+    assert (entry.verdict, is_forked_after_a_launch(entry)) == ("reproduced", True)
 
 
 def test_a_forked_rank_that_hangs_has_its_own_stack(forking):
@@ -174,7 +180,7 @@ def second(): time.sleep(99)
 [first, second][int(os.environ['RANK'])]()
 """
     entry = forking(probe, symptom={"hangs": True}, timeout=1)
-    assert (entry.verdict, forks(entry)) == ("reproduced", [False, True, True])
+    assert (entry.verdict, is_forked_after_a_launch(entry)) == ("reproduced", True)
     for run in entry.evidence.runs:
         assert [(len(rank.stacks), "in first" in rank.stacks[0].text) for rank in run.ranks] == [(1, True), (1, False)]
 
@@ -182,13 +188,13 @@ def second(): time.sleep(99)
 def test_controls_and_function_probes_are_forked(forking):
     entry = forking("def bug(): raise ValueError\ndef fine(): return __name__", probe="bug.py:bug", controls=["fine"])
     (control,) = entry.evidence.controls
-    assert (entry.verdict, forks(entry)) == ("reproduced", [False, True, True])
+    assert (entry.verdict, is_forked_after_a_launch(entry)) == ("reproduced", True)
     assert (control.run.forked, control.run.ranks[0].value) == (True, "'bug'")
 
 
 def test_a_session_is_forked_with_each_statements_output(forking):
     entry = forking("1 + 1\nint('x')", session=True)
-    assert (entry.verdict, forks(entry)) == ("reproduced", [False, True, True])
+    assert (entry.verdict, is_forked_after_a_launch(entry)) == ("reproduced", True)
     assert {rank.statements[3].printed for run in entry.evidence.runs for rank in run.ranks} == {"2\n"}
 
 
