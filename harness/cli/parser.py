@@ -83,11 +83,13 @@ def _add_try_symptom(command: CommandBuilder) -> None:
     command.argument("--output", "TEXT", "it prints this text somewhere")
     command.argument("--prints", "LINES", "it prints exactly these lines, which are a wrong value")
     command.argument("--instead-of", "RIGHT", "what it should print instead, or the error that it should raise")
-    text = "it takes this many times as long as on another release (default: 1.5)"
-    command.argument("--slower", "FACTOR", text, nargs="?", const="1.5")
-    text = "it takes this many times as much memory as on another release (default: 2)"
-    command.argument("--more-memory", "FACTOR", text, nargs="?", const="2")
     command.flag("--desync", "its ranks disagree on a collective")
+
+    command.group("if the bug shows only in a comparison")
+    text = "it takes this many times as long as the baseline (default: 1.5)"
+    command.argument("--slower", "FACTOR", text, nargs="?", const="1.5")
+    text = "it takes this many times as much memory as the baseline (default: 2)"
+    command.argument("--more-memory", "FACTOR", text, nargs="?", const="2")
     text = "its output differs from the baseline's; or its `training` does; or its `ranks` differ from each other"
     command.argument("--differs", "WHAT", text, nargs="?", const="true", choices=_DIFFERS)
     text = """the baseline: a release (default: one that the report says works, or the oldest), or another way to run

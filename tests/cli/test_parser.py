@@ -34,6 +34,20 @@ def test_the_options_of_try_are_in_small_groups(capsys):
     assert max(sizes) <= 10
 
 
+@pytest.mark.parametrize(
+    ("words", "what"),
+    [
+        ("--differs bug.py", "true"),
+        ("bug.py --differs", "true"),
+        ("bug.py --differs --than 1.0", "true"),
+        ("--differs training bug.py", "training"),
+        ("bug.py --differs=ranks", "ranks"),
+    ],
+)
+def test_differs_takes_the_next_word_only_if_that_is_one_of_its_values(words, what):
+    assert parse(["try", *words.split()]).differs == what
+
+
 def test_words_after_two_dashes_are_the_users_command():
     arguments = parse(["culprit", "--runs", "5", "--", "pytest", "--runs", "--", "x"])
     assert arguments.runs == 5

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.inside import procfs
+from harness.inside import hooks, procfs
 from harness.inside.events import EventReader
 from harness.inside.supervision import limits, memory_growth, rank
-from harness.inside.watchers import channel, hooks
+from harness.inside.watchers import channel
 
 
 @pytest.fixture

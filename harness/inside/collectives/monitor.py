@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Sequence
 
 from ..procfs import state_of
 from .alignment import Disagreement, Round, World
@@ -10,7 +10,21 @@ from .calls import Call
 from .deadlock import DeadlockProver
 
 if TYPE_CHECKING:
-    from ..supervision.rank import Rank
+    from typing import Protocol
+
+    class Rank(Protocol):
+        """One of the launcher's ranks, as the supervisor knows it."""
+
+        @property
+        def pid(self) -> int | None: ...
+
+        @property
+        def outcome(self) -> str | None: ...
+
+        @property
+        def exit_code(self) -> int | None: ...
+
+        def dump_stacks_of(self, pid: int) -> str: ...
 
 
 class _Member:
@@ -31,7 +45,7 @@ class _Member:
 class CollectiveMonitor:
     """Knows the collectives of one run. With `ranks_linger`, a rank stays alive after its function has returned."""
 
-    def __init__(self, ranks: list[Rank], *, ranks_linger: bool) -> None:
+    def __init__(self, ranks: Sequence[Rank], *, ranks_linger: bool) -> None:
         self._ranks = ranks
         self._ranks_linger = ranks_linger
         self._worlds_by_address: dict[tuple[str, int], list[World]] = {}

@@ -15,8 +15,8 @@ from typing import Any, Callable
 import torch
 from torch.distributed import distributed_c10d as c10d
 
+from .. import hooks
 from ..events import COLLECTIVES, EventWriter
-from ..watchers import hooks
 from . import operators
 from .call_stacks import CallStacks
 from .calls import Call

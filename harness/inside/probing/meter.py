@@ -7,8 +7,8 @@ import os
 import sys
 import time
 
+from .. import hooks
 from ..events import WORK
-from ..watchers import hooks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,8 +6,9 @@ import os
 import sys
 import time
 
+from .. import hooks
 from ..events import MAX_COMPARED_LENGTH, RANK_VARIABLE, RELEASE, START_MARK, shorten
-from ..watchers import hooks, matching
+from ..watchers import matching
 from ..watchers.watch import Watchers
 
 TYPE_CHECKING = False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..watchers import hooks
+from .. import hooks
 from ..watchers.uncaught_errors import UncaughtErrors
 
 TYPE_CHECKING = False

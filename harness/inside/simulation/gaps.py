@@ -8,8 +8,9 @@ from typing import Any, Callable, NoReturn
 
 import torch
 
+from .. import hooks
 from ..events import RANK_VARIABLE, WORK
-from ..watchers import hooks, watch
+from ..watchers import watch
 
 # These read the build, and need no driver.
 _HARMLESS_FUNCTIONS = ("_cuda_getArchFlags", "_cuda_getCompiledVersion", "_cuda_isInBadFork", "_cuda_canUseCudnn")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from ..watchers import hooks
+from .. import hooks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from typing import Any, Callable
 
 import torch
 
-from ..watchers import hooks
+from .. import hooks
 from . import models, parameters, pieces
 from .forward import ForwardPasses, dtype_name
 from .pieces import LocalParameter, Unobservable

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from .. import hooks
 from ..events import VIEWER_HOST, shorten
-from . import hooks
 from .channel import Channel
 
 TYPE_CHECKING = False

@@ -10,8 +10,8 @@ import sys
 import time
 from json import dumps as _to_json
 
+from .. import hooks
 from ..events import ATTACHMENT, WORK, shorten
-from . import hooks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
+from .. import hooks
 from ..events import COLLECTIVES, TRAINING, EventWriter
-from . import hooks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 
-from . import hooks, matching
+from .. import hooks
+from . import matching
 from .channel import Channel
 
 TYPE_CHECKING = False

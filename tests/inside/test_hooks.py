@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.inside.watchers import hooks
+from harness.inside import hooks
 
 
 def divide(dividend, divisor):
