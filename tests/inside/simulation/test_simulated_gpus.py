@@ -6,15 +6,13 @@ from pathlib import Path
 import pytest
 import yaml
 from support.lab import ROOT
+from support.real_torch import torch_cell
 
 pytestmark = pytest.mark.torch
-CELL = {"matrix": {"torch": "2.15.0"}, "python": "3.12", "variant": "cuda-sim", "symptom": {"raises": "Exception"}}
 
 
 def cell(lab, source, **keys):
-    lab.write("recipes/bug.py", source)
-    lab.write("recipes/bug.yaml", yaml.safe_dump({"probe": "bug.py", "runs": 1, **CELL, **keys}))
-    return lab.matrix().entries[0]
+    return torch_cell(lab, source, **{"variant": "cuda-sim", "symptom": {"raises": "Exception"}, **keys})
 
 
 def test_torch_behaves_as_on_two_gpus(public_lab):
