@@ -163,7 +163,10 @@ def call(operator: Any, positional: Any, keywords: dict[str, Any]) -> Any:
 
 def install() -> None:
     c10d._NCCL_AVAILABLE = True
+    signature = inspect.signature(c10d._new_process_group_helper)
     wrap(c10d, "_new_process_group_helper", _new_group)
+    # The recorder of collectives reads its arguments by name.
+    c10d._new_process_group_helper.__signature__ = signature
     for name in ("ProcessGroupNCCL", "ProcessGroupCudaP2P"):
         vars(c10d).setdefault(name, SimulatedNccl)
     vars(dist).setdefault("ProcessGroupNCCL", SimulatedNccl)

@@ -154,7 +154,8 @@ def compare_with_baseline(
     else:
         _check_same_parameters(trace, baseline)
         largest = max(step.error for step in steps)
-        detail = f"it agrees with the baseline over {count(max(trace), 'step')}, with errors up to {largest:.1g}"
+        closeness = f"with errors up to {largest:.1g}" if largest else "with no error"
+        detail = f"it agrees with the baseline over {count(max(trace), 'step')}, {closeness}"
 
     errors = (StepError(step=step.number, gradients=step.gradients.error, weights=step.weights.error) for step in steps)
     return TrainingResult(detail, divergence, thinned(ErrorCurve(steps=tuple(errors), tolerance=tolerance), divergence))

@@ -77,7 +77,10 @@ def _describe_update(divergence: Divergence, step: WholeStep, baseline: WholeSte
     if len(rates) != len(baseline_rates) or not all(map(math.isclose, rates, baseline_rates)):
         own, other = (listed(f"{rate:.4g}" for rate in side[:3]) for side in (rates, baseline_rates))
         return f"the learning rate is {own}, and the baseline's is {other}"
-    text = f"the update of {one_line(divergence.tensor)} is off by about {_percent(divergence.error)}"
+    name = divergence.tensor
+    if step.starts.get(name) == step.weights[name]:
+        return f"the optimizer does not change {one_line(name)}"
+    text = f"the update of {one_line(name)} is off by about {_percent(divergence.error)}"
     if step.first.is_new_optimizer and not baseline.first.is_new_optimizer:
         text += ". A new optimizer takes over at this step, so look at the state that it has loaded"
     return text

@@ -51,6 +51,7 @@ def test_a_common_factor_is_named():
         (training(sgd([times(0)] * 4)), 1, "gradients", "no parameter has a gradient"),
         (training(sgd([GRADIENT] + [times(math.nan)] * 3)), 2, "gradients", "infinite or not a number"),
         (training(sgd(RIGHT, rate=0.2)), 1, "weights", "the learning rate is 0.2, and the baseline's is 0.1"),
+        (training(sgd(RIGHT, weights=(piece(START),))), 1, "weights", "the optimizer does not change layer.weight"),
         (training(sgd(RIGHT[:3])), 4, "weights", "It takes 3 optimizer steps, and the baseline 4."),
     ],
 )
