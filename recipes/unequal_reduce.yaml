@@ -1,10 +1,10 @@
 # yaml-language-server: $schema=recipe.schema.json
-title: reduce() of tensors with unequal lengths returns on one rank and fails on the other
+title: reduce() of tensors with unequal lengths makes the ranks disagree
 source: https://huggingface.co/docs/accelerate/basic_tutorials/troubleshooting
 notes:
   - >-
-    accelerate's troubleshooting guide describes this as a hang. On gloo that depends on the lengths: this recipe has
-    2 and 3, in a program that ends after the call. With 1 and 2, both ranks do wait in all_reduce.
+    accelerate's troubleshooting guide describes this as a hang. On gloo that depends on the lengths. With this recipe's
+    2 and 3, one rank returns and the other loses its connection. With 1 and 2, both ranks do wait in all_reduce.
 probe: unequal_shapes.py:reduce
 matrix:
   accelerate: ">=1.14"
@@ -13,8 +13,7 @@ pins:
 launcher: torchrun:2
 timeout: 20
 symptom:
-  raises: RuntimeError
-  pattern: Connection (closed|reset) by peer
+  desync: true
 controls: [reduce_equal]
 workarounds:
   debug mode:

@@ -9,9 +9,9 @@ from harness.base.text import listed, one_line
 _CREATIONS = ("init_process_group", "new_group")
 _ROOT_WORDS = {"broadcast": "from", "scatter": "from", "recv": "from", "send": "to", "reduce": "to", "gather": "to"}
 _MAX_SHAPES = 2
-_MAX_FUNCTIONS = 4
+_MAX_FUNCTIONS = 5
 # Decorators and context managers, whose names say nothing.
-_PLUMBING = re.compile(r"_*(wrap\w*|inner\w*|decorat\w+|(call|enter|exit)__|\w*call_impl|<\w+>)")
+_PLUMBING = re.compile(r"_*(\w*wrapper|wrapped\w*|inner(_fn)?|decorat\w+|(call|enter|exit)__|\w*call_impl|<\w+>)")
 # What gloo raises in a rank that waits for one which has ended. Under NCCL, that rank hangs.
 LOST_CONNECTION = r"Connection (closed|reset) by peer|Broken pipe"
 
@@ -39,18 +39,31 @@ def _telling_frames(call: Call) -> list[Frame]:
     return [frame for frame in frames if not frame.file.startswith("torch/")] or frames[:1]
 
 
-def describe_path(call: Call, *, unlike: Collective | None = None) -> str:
-    """Say how a rank came to a call: "train.py:23 → load_state → load_fsdp_model".
+def _shared_length(frames: list[Frame], collective: Collective) -> int:
+    """Count the frames, from the outermost on, that every rank's call has too."""
+    paths = [_telling_frames(call) for call in collective.calls if call.op]
+    for position, frame in enumerate(frames):
+        if any(path[position : position + 1] != [frame] for path in paths):
+            return position
+    return len(frames)
 
-    A long path is cut to where it leaves those of the other calls in `unlike`.
+
+def describe_path(call: Call, collective: Collective) -> str:
+    """Say how a rank came to its call in a collective: "train.py:23 → load_state → load_fsdp_model".
+
+    It names the last function in each file, since that one decided to go on, and the one where the ranks' paths part.
     """
     frames = _telling_frames(call)
-    shared = 0
-    others = [_telling_frames(other) for other in unlike.calls if other.op] if unlike else []
-    while shared < len(frames) and all(frames[shared : shared + 1] == other[shared : shared + 1] for other in others):
-        shared += 1
-    start = max(0, min(shared, len(frames) - _MAX_FUNCTIONS))
-    names = [frame.function for frame in frames[start:]]
+    parting = _shared_length(frames, collective)
+    names: list[str] = []
+    names_before_parting = 0
+    for position, frame in enumerate(frames):
+        is_last_in_file = position + 1 == len(frames) or frames[position + 1].file != frame.file
+        if (is_last_in_file or position == parting) and frame.function not in names[-1:]:
+            names.append(frame.function)
+            names_before_parting += position < parting
+    start = max(0, min(names_before_parting, len(names) - _MAX_FUNCTIONS))
+    names = names[start:]
     if len(names) > _MAX_FUNCTIONS:
         names[_MAX_FUNCTIONS - 1 : -1] = ["…"]
     if start:
@@ -62,7 +75,7 @@ def _rank_lines(collective: Collective, *, with_reduction: bool = False) -> list
     """Return a line for each rank, in columns. Ranks that did the same share one."""
     ranks_by_call: dict[tuple[str, str], list[str]] = {}
     for call in collective.calls:
-        texts = (describe_operation(call, with_reduction=with_reduction), describe_path(call, unlike=collective))
+        texts = (describe_operation(call, with_reduction=with_reduction), describe_path(call, collective))
         ranks_by_call.setdefault(texts, []).append(str(call.rank))
     rows = [
         (f"rank {ranks[0]}" if len(ranks) == 1 else f"ranks {', '.join(ranks)}", *texts)

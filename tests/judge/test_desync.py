@@ -18,7 +18,7 @@ LOST = raised("RuntimeError", message="Connection closed by peer")
 
 
 def frames(*functions):
-    return tuple(Frame(file="accelerate/state.py", line=1, function=function) for function in functions)
+    return tuple(Frame(file=f"{function}.py", line=1, function=function) for function in functions)
 
 
 def test_each_rank_gets_its_call_the_probes_line_and_the_librarys_path():
@@ -32,6 +32,17 @@ def test_each_rank_gets_its_call_the_probes_line_and_the_librarys_path():
         "  rank 0  broadcast int64[1]   train.py:23 → load_state → load_fsdp_model",
         "  rank 1  barrier              train.py:23 → load_state → load_fsdp_optimizer",
     ]
+
+
+def test_a_path_names_the_last_function_of_each_file():
+    functions_by_file = {"trainer.py": ("train", "count_tokens"), "operations.py": ("gather", "apply", "gather_one")}
+    path = tuple(
+        Frame(file=file, line=1, function=function)
+        for file, functions in functions_by_file.items()
+        for function in functions
+    )
+    calls = (replace(REDUCE, frames=path), replace(REDUCE, rank=1, shapes=((3,),), frames=path))
+    assert describe_in_lines(replace(MISMATCH, calls=calls))[1].endswith("train.py:9 → count_tokens → gather_one")
 
 
 def test_ranks_that_did_the_same_share_a_line():

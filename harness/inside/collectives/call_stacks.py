@@ -10,9 +10,10 @@ from ..events import PROGRAMS, WORK
 NO_STACK = -1
 _MAX_STACKS = 5000
 # These keep an event short enough for one write to a pipe, even if each character takes several bytes.
-_MAX_FRAMES = 12
-_MAX_FILE_BYTES = 160
-_MAX_NAME_BYTES = 80
+_MAX_PROBE_FRAMES = 3
+_MAX_LIBRARY_FRAMES = 18
+_MAX_FILE_BYTES = 100
+_MAX_NAME_BYTES = 64
 
 
 def _cut(text: str, limit: int) -> str:
@@ -38,7 +39,7 @@ def _describe_stack(frames: list[Any]) -> dict[str, Any]:
         elif path.startswith(WORK + "/") or not path.startswith(("/", "<", PROGRAMS)):
             probe.append(_describe(frame, path.replace(WORK + "/", "", 1)))
             libraries.clear()
-    return {"probe": probe[-_MAX_FRAMES // 4 :], "libraries": libraries[-_MAX_FRAMES:]}
+    return {"probe": probe[-_MAX_PROBE_FRAMES:], "libraries": libraries[-_MAX_LIBRARY_FRAMES:]}
 
 
 class CallStacks:

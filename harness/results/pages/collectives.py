@@ -28,7 +28,7 @@ class CollectiveTable:
 
 def _cells(collective: Collective, ranks: list[int], *, with_reduction: bool) -> tuple[tuple[str, str] | None, ...]:
     by_rank = {
-        call.rank: (describe_operation(call, with_reduction=with_reduction), describe_path(call, unlike=collective))
+        call.rank: (describe_operation(call, with_reduction=with_reduction), describe_path(call, collective))
         for call in collective.calls
     }
     return tuple(by_rank.get(rank) for rank in ranks)

@@ -1,0 +1,1 @@
+"""How well `desync` and `differs: training` do on real fixed bugs, and what recording costs."""
