@@ -6,8 +6,6 @@ matrix:
 python: "3.12"
 pins:
   torch: 2.15.0
-env:
-  DS_IGNORE_CUDA_DETECTION: "1"
 launcher: torchrun:2
 variant: cuda-sim
 timeout: 240
@@ -16,4 +14,3 @@ symptom:
   than: {launcher: "torchrun:1"}
 notes:
   - "The fix changed DeepSpeedEngine._backward_epilogue in deepspeed/runtime/engine.py, which now adds the last micro-batch to the fp32 gradients before it reduces them. The bug should act at step 1, and not by a common factor."
-  - "Without DS_IGNORE_CUDA_DETECTION, these releases call nvcc on import."

@@ -1,12 +1,7 @@
 """Two GPUs train in fp16 under ZeRO-1. In the second step one gradient overflows, in rank 1's partition."""
 
-from unittest import mock
-
+import deepspeed
 import torch
-
-# If it sees a GPU during the import, DeepSpeed asks nvcc for its version. No kernel is built here.
-with mock.patch("torch.cuda.is_available", return_value=False):
-    import deepspeed
 
 config = {
     "train_micro_batch_size_per_gpu": 1,

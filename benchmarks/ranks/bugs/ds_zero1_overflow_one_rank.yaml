@@ -6,12 +6,9 @@ matrix:
 python: "3.12"
 pins:
   torch: 2.15.0
-env:
-  DS_ACCELERATOR: cuda
 launcher: torchrun:2
 variant: cuda-sim
 timeout: 240
 symptom: {desync: true}
 notes:
   - "The fix changed DeepSpeedZeroOptimizer.has_overflow in deepspeed/runtime/zero/stage_1_and_2.py, which now reduces the overflow flag in stage 1 too."
-  - "These releases call nvcc on import if they see a GPU, so the probe hides the GPU during the import."

@@ -2,12 +2,11 @@ title: "With a model spread over two GPUs, Trainer divides the loss by a tensor 
 source: https://github.com/huggingface/transformers/pull/35115
 probe: tf_device_map_token_count.py
 matrix:
-  transformers: [4.47.0, 4.47.1]
+  transformers: [4.46.3, 4.47.1]
 python: "3.12"
 pins:
   torch: 2.15.0
   accelerate: 1.2.1
-  tokenizers: 0.21.4
   huggingface-hub: 0.36.2
 launcher: python
 variant: cuda-sim
@@ -18,4 +17,4 @@ symptom:
   message: "same device"
 notes:
   - "One process, which must see two GPUs."
-  - "The repository is too large to fetch, so the source was not read at the two tags. The release numbers are from the pull request's date and from memory of the release notes."
+  - "4.47.0 hides the bug behind another one: its training_step does not pass the count on."

@@ -45,3 +45,10 @@ def _patch_torch(torch: Any) -> None:
     for part in (cuda_api, streams, generators, tensors, legacy_types, autocast, collectives, data_parallel, cpu_build):
         part.install()
     threads.install()
+    hooks.after_import("deepspeed.ops.op_builder.builder", _answer_for_nvcc)
+
+
+def _answer_for_nvcc(builder: Any) -> None:
+    """DeepSpeed asks the CUDA toolkit for its version on import, if it sees a GPU, and fails without a toolkit."""
+    major, minor = map(int, sys.modules["torch"].version.cuda.split(".")[:2])
+    builder.installed_cuda_version = lambda name="": (major, minor)
