@@ -1,4 +1,4 @@
-"""Simulated GPUs: run code that was written for CUDA and NCCL on a CPU, with gloo. Only torch is patched.
+"""Simulated GPUs: run code that was written for CUDA and NCCL on a CPU, with gloo, by patching torch.
 
 All Python code, torch's own too, sees tensors on `cuda:0`, and so takes its GPU paths. torch's C++ code sees only CPU
 tensors. As in real torch, the device belongs to the storage, so views and `.data` share it (`placement.py`). A dispatch

@@ -29,6 +29,7 @@ def _patch_torch(torch: Any) -> None:
         cpu_build,
         cuda_api,
         data_parallel,
+        dtensors,
         gaps,
         generators,
         legacy_types,
@@ -44,6 +45,7 @@ def _patch_torch(torch: Any) -> None:
     gaps.install()
     for part in (cuda_api, streams, generators, tensors, legacy_types, autocast, collectives, data_parallel, cpu_build):
         part.install()
+    dtensors.install()
     threads.install()
     hooks.after_import("deepspeed.ops.op_builder.builder", _answer_for_nvcc)
 

@@ -8,7 +8,7 @@ from typing import Any, Iterable
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import collectives, devices, gaps, generators
+from . import collectives, devices, dtensors, gaps, generators
 from .patching import names_in
 from .placement import HOST, PINNED, UNKNOWN, device_for, place_for, place_of, set_place
 
@@ -169,6 +169,8 @@ class SimulatedGpus(TorchDispatchMode):
             return operator(*arguments, **keywords)
         for tensor_type in types:
             if tensor_type.__torch_dispatch__ is not _Tensor.__torch_dispatch__:
+                if operator is dtensors.CPU_ATTENTION and tensor_type.__name__ == "DTensor":
+                    dtensors.register_attention()
                 # The subclass goes first, and we then see its operations on plain tensors.
                 return NotImplemented
         traits = _traits.get(operator)

@@ -291,6 +291,37 @@ def test_tensor_parallelism_gives_the_same_output():
     torch.testing.assert_close(model(batch(0).cuda()) + 0, expected)
 
 
+def test_each_shard_of_a_dtensor_gets_its_own_random_numbers():
+    from torch.distributed import tensor
+
+    torch.manual_seed(0)
+    values = tensor.empty(2, 8, device_mesh=dist.init_device_mesh("cuda", (2,)), placements=[tensor.Shard(0)])
+    first = values.normal_().full_tensor()
+    second = values.normal_().full_tensor()
+    assert first.device == GPU
+    assert len({*first.flatten().tolist(), *second.flatten().tolist()}) == 32
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_attention_keeps_its_heads_sharded(is_masked):
+    from torch.distributed.tensor import Shard, distribute_tensor
+
+    torch.manual_seed(0)
+    whole = torch.randn(1, 4, 8, 16).cuda().requires_grad_()
+    mask = torch.randn(1, 1, 8, 8).cuda() if is_masked else None
+    expected = nn.functional.scaled_dot_product_attention(whole, whole, whole, mask)
+    expected.sum().backward()
+
+    mesh = dist.init_device_mesh("cuda", (2,))
+    heads = distribute_tensor(whole.detach(), mesh, [Shard(1)]).requires_grad_()
+    mask = distribute_tensor(mask, mesh) if is_masked else None
+    output = nn.functional.scaled_dot_product_attention(heads, heads, heads, mask)
+    output.sum().backward()
+    assert output.placements == (Shard(1),)
+    torch.testing.assert_close(output.full_tensor(), expected)
+    torch.testing.assert_close(heads.grad.full_tensor(), whole.grad)
+
+
 @pytest.mark.parametrize("parallelize", [fsdp1, fsdp2])
 def test_a_distributed_checkpoint_restores_the_weights(parallelize):
     import torch.distributed.checkpoint as dcp

@@ -63,6 +63,16 @@ def test_ranks_that_the_probe_starts_have_gpus_and_no_traceback_shows_the_simula
     assert "_repro" not in entry.evidence.runs[0].ranks[0].traceback
 
 
+def test_an_error_inside_the_simulation_is_a_gap_and_not_the_bug(public_lab):
+    source = """
+        import sys, torch
+        del sys.modules["_repro.simulation.tensors"].place_for
+        torch.ones(1).to("cuda")
+    """
+    entry = cell(public_lab, source)
+    assert (entry.verdict, entry.reason) == ("other-failure", "simulation")
+
+
 def test_every_release_gets_the_same_small_stand_in(public_lab, hub):
     config = """{"model_type": "llama", "architectures": ["LlamaForCausalLM"], "vocab_size": 99, "hidden_size": 4096,
         "num_hidden_layers": 32, "num_attention_heads": 32, "num_key_value_heads": 8, "intermediate_size": 14336,
