@@ -62,6 +62,13 @@ def test_a_run_that_sees_no_gpu_is_never_judged():
     assert (cell.verdict, cell.reason) == ("untestable", "no-gpu")
 
 
+def test_ranks_that_accelerate_ran_alone_are_not_clean_but_may_show_the_bug():
+    alone = returned(1, works_alone=True)
+    assert judge_run(run(returned(works_alone=True), alone), ANY_ERROR).reason == "launcher"
+    assert judge_run(run(raised(works_alone=True), alone), [Symptom(raises="ValueError")]).result == "symptom"
+    assert judge_run(run(returned(works_alone=True)), ANY_ERROR).result == "clean"
+
+
 def test_a_run_without_its_fsdp_is_not_clean():
     assert judge_run(run(returned(dropped_plugin="FSDP")), ANY_ERROR).reason == "launcher"
 

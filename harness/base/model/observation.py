@@ -129,6 +129,8 @@ class Rank:
     """What each statement did, if the probe is a session."""
     dropped_plugin: str | None = None
     """A plugin that accelerate was asked to use and ran without, such as "FSDP"."""
+    works_alone: bool = False
+    """Whether accelerate took this process for the only one."""
     gaps: tuple[str, ...] = ()
     """What it reached that the simulated GPUs cannot do, such as "CUDA graphs"."""
 

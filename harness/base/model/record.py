@@ -17,7 +17,7 @@ from .verdict import AFFECTED, Effect, Verdict
 
 FORMAT = 1
 # Raise this when runs are observed or judged in a new way. Cells that older rules judged then become stale.
-RULES = 3
+RULES = 4
 
 # For example https://github.com/huggingface/accelerate/issues/1.
 _ISSUE_URL = re.compile(r"https?://[^/@\s]+/[\w.-]+/[\w.-]+/issues/\d+", re.ASCII)

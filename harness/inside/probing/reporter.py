@@ -140,17 +140,24 @@ class Reporter:
             time.sleep(0.01)
 
     def report_devices(self) -> None:
-        """Report torch's distributed backend, a plugin that accelerate has dropped, and whether a GPU was used."""
+        """Report torch's distributed backend, what accelerate has silently left out, and whether a GPU was used."""
         distributed = sys.modules.get("torch.distributed")
         try:
             if distributed and distributed.is_initialized():
                 self.send("backend", str(distributed.get_backend()))
             self._report_dropped_plugins()
+            self._report_ignored_ranks()
             if self.request["variant"] == "cuda":
                 with open("/proc/self/maps") as maps:
                     self.send("used_gpu", "/dev/nvidia" in maps.read())
         except Exception:
             pass
+
+    def _report_ignored_ranks(self) -> None:
+        # Without a GPU, accelerate 1.13 and later takes each rank for the only one, unless it is told to use the CPU.
+        state = getattr(sys.modules.get("accelerate.state"), "PartialState", None)
+        if state and state._shared_state.get("num_processes") == 1:
+            self.send("works_alone", True)
 
     def _report_dropped_plugins(self) -> None:
         # Without a GPU, accelerate silently runs without FSDP and DeepSpeed.

@@ -15,7 +15,7 @@ The probe's process sends:
 - imported: the seconds that an import took.
 - statement: a statement of a session has begun or ended.
 - memory_baseline and measured: the figures of `probing/meter.py`.
-- value, remark, backend, used_gpu and dropped_plugin: details for the envelope.
+- value, remark, backend, used_gpu, dropped_plugin and works_alone: details for the envelope.
 
 The watchers, in any process of the rank, send warning, uncaught_error, undescribed and missing_resource.
 The simulated GPUs send simulation_gap.
@@ -307,6 +307,7 @@ class Rank:
             "backend": self._events.get("backend"),
             "used_gpu": self._events.get("used_gpu"),
             "dropped_plugin": self._events.get("dropped_plugin"),
+            "works_alone": self._events.get("works_alone", False),
             "note": self._note(outcome, exit_code),
             **self._events.get("explained", {}),
         }

@@ -9,6 +9,8 @@ from harness.judge.training.replicas import compare_ranks
 from harness.judge.training.result import NotComparable
 from harness.recipes.symptom import Symptom
 
+_WORKED_ALONE = "accelerate ran each rank alone; set ACCELERATE_USE_CPU=true, or use `variant: cuda-sim`"
+
 
 def _judge_desync(run: Run) -> RunJudgement:
     if run.desync:
@@ -26,8 +28,11 @@ def _judge_replicas(run: Run, symptom: Symptom, rules: RunRules) -> RunJudgement
 
 
 def judge(run: Run, symptoms: Sequence[Symptom], rules: RunRules) -> RunJudgement:
-    """Judge a run by these symptoms alone. It is clean if the recipe has none of them."""
-    judgements = [_judge_replicas(run, symptom, rules) for symptom in symptoms if symptom.differs == "ranks"]
+    """Judge a run by these symptoms alone. Without any of them, it is clean if its ranks worked together."""
+    if run.expected_ranks > 1 and any(rank.works_alone for rank in run.ranks):
+        judgements = [RunJudgement.failure("launcher", _WORKED_ALONE)]
+    else:
+        judgements = [_judge_replicas(run, symptom, rules) for symptom in symptoms if symptom.differs == "ranks"]
     if any(symptom.desync for symptom in symptoms):
         judgements.append(_judge_desync(run))
     for result in ("symptom", "failed", "clean"):

@@ -82,7 +82,9 @@ def find_range(
             good = predicate.entry(cells[side.good])
             blames.append(find_blame(runner, good=good, bad=predicate.entry(cells[side.bad])))
     if later.good is not None:
-        _run_releases_after_fix(runner, start, versions[later.good :], runs=max(runner.runs, walk.clean_runs))
+        # The bug may be back.
+        run_newest(runner, [start], up_to=newest)
+        _run_first_usable(runner, start, versions[later.good :], runs=max(runner.runs, walk.clean_runs))
 
     finding = claims_even_if_dismissed(runner.record).finding_for(start)
     assert finding
@@ -110,9 +112,8 @@ def _without_inconclusive_end(side: Bracket, cells: Sequence[Cell], predicate: C
     return side
 
 
-def _run_releases_after_fix(runner: CellRunner, start: Cell, from_the_fix: Sequence[str], *, runs: int) -> None:
-    """Run the newest release, in case the bug is back, and the first one with the fix that was not yanked."""
-    run_newest(runner, [start])
+def _run_first_usable(runner: CellRunner, start: Cell, from_the_fix: Sequence[str], *, runs: int) -> None:
+    """Run the first release with the fix that was not yanked."""
     yanked = runner.record.yanked
     usable = [version for version in from_the_fix if version not in yanked]
     if usable:
@@ -159,10 +160,12 @@ def _make_range(
     )
 
 
-def run_newest(runner: CellRunner, series: Iterable[Cell]) -> None:
+def run_newest(runner: CellRunner, series: Iterable[Cell], *, up_to: Version | None = None) -> None:
     """Make sure of a verdict for the newest release that can be installed, in each series."""
     record = runner.record
     versions = [version for version in record.releases if version not in record.yanked]
+    if up_to:
+        versions = [version for version in versions if Version(version) <= up_to]
     lines = [[cell.at(version) for version in versions] for cell in series]
     run_last_installable(CellPredicate(runner), lines)
 

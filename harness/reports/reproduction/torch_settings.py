@@ -20,6 +20,9 @@ from .table import Revision
 
 _OWN_RANKS = 2
 _MORE_RANKS = (4, 8)
+# Without this variable or a GPU, accelerate runs each of torchrun's ranks alone.
+_USE_CPU = "ACCELERATE_USE_CPU"
+_ACCELERATE_USERS = frozenset(("accelerate", "transformers", "trl"))
 # Lightning refuses to start with fewer GPUs than its `devices` asks for.
 _DEVICES_IN_CODE = re.compile(r"\b(?:devices|nprocs|world_size|num_processes)\s*=\s*([2-8])\b")
 
@@ -55,6 +58,10 @@ def _with_variant(probe_runner: ProbeRunner, program: Program) -> Program:
     interpretation = program.interpretation
     if not program.settings.variant and (interpretation.needs_gpus or gpu_code.needs_torch_gpus(interpretation)):
         return _on_gpus(probe_runner, program)
+    has_torchrun = any(launcher.startswith("torchrun:") for launcher in program.settings.launcher)
+    uses_accelerate = not _ACCELERATE_USERS.isdisjoint(interpretation.imports)
+    if program.settings.variant != "cuda" and has_torchrun and _ranks_of(program) > 1 and uses_accelerate:
+        return _with_settings(program, env={_USE_CPU: "true", **program.settings.env})
     return program
 
 
@@ -142,7 +149,8 @@ def other_torch_settings(
     if not gpu_code.uses_torch(program.interpretation):
         return
     if not program.settings.variant and other_platform(context.parsed, among=["a GPU"]):
-        program = _on_gpus(probe_runner, program)
+        env = {name: value for name, value in program.settings.env.items() if name != _USE_CPU}
+        program = _on_gpus(probe_runner, _with_settings(program, env=env))
         yield program, "GPUs" if program.settings.variant == "cuda" else SIMULATED_GPUS
 
     if not context.flags.launcher:

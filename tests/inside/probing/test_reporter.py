@@ -73,6 +73,14 @@ def test_a_value_whose_repr_fails_still_counts_as_returned(reporter, received):
     assert received() == [("returned", None), ("value", "<the value's repr() failed>")]
 
 
+@pytest.mark.parametrize(("count", "expected"), [(1, [("works_alone", True)]), (2, [])])
+def test_a_rank_that_accelerate_takes_for_the_only_one_is_reported(reporter, received, monkeypatch, count, expected):
+    shared = SimpleNamespace(_shared_state={"num_processes": count})
+    monkeypatch.setitem(sys.modules, "accelerate.state", SimpleNamespace(AcceleratorState=shared, PartialState=shared))
+    reporter.report_devices()
+    assert received() == expected
+
+
 @pytest.mark.parametrize(
     ("in_use", "expected"), [("MULTI_CPU", [("dropped_plugin", "FSDP")]), ("FSDP", []), (None, [])]
 )

@@ -39,6 +39,13 @@ def test_another_printed_error_is_no_fix(double):
     assert "Fixed in" not in answer(double, CATCHES)
 
 
+def test_a_range_bounds_the_search_after_a_fix_too(double):
+    double.releases({"1.0": BAD, "1.1": GOOD, "1.2": GOOD})
+    double.write("bug.py", "import widget\nwidget.work()\n")
+    printed = double.repro("try", "bug.py", "--with", "widget<1.2", "--raises", "ValueError", "--format", "json")
+    assert {cell["versions"]["widget"] for cell in json.loads(printed.stdout)["cells"]} == {"1.0", "1.1"}
+
+
 def test_a_range_bounds_the_search_at_both_ends(double):
     double.releases({f"1.{minor}": BAD for minor in range(5)})
     report = "widget 1.2\n\n```python\nimport widget\nwidget.work()\n```\n\n```\nValueError: the bug\n```\n"
