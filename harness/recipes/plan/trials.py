@@ -191,14 +191,15 @@ def lock_request(recipe: Recipe, cell: Cell, cell_trial: Trial, releases: Releas
 
 
 def sandbox_within(
-    limits: Limits, *, ranks: int = 1, servers: int = 0, has_gpus: bool = False, input_bytes: int = 0
+    limits: Limits, *, ranks: int = 1, servers: int = 0, is_large: bool = False, input_bytes: int = 0
 ) -> Sandbox:
     """Return the resources of a run, with a default for each limit that is not set.
 
     The defaults are enough for torch with that many ranks. `input_bytes` is the size of the files that the run keeps
-    in /tmp, which is in memory, and then loads.
+    in /tmp, which is in memory, and then loads. `is_large` leaves room for CUDA's libraries, or for training 100 million
+    parameters.
     """
-    memory_per_rank = 4 * _GIB if has_gpus else _GIB
+    memory_per_rank = 4 * _GIB if is_large else _GIB
     default_tmp = 512 * _MIB + 2 * input_bytes
     default_memory = _GIB + 2 * input_bytes + ranks * (memory_per_rank + input_bytes)
     default_pids = 256 + 256 * ranks
@@ -228,7 +229,7 @@ def sandbox_for(recipe: Recipe, cell: Cell, cell_trial: Trial, input_bytes: int 
         recipe.spec.limits,
         ranks=cell_trial.ranks,
         servers=servers,
-        has_gpus=cell.variant == "cuda",
+        is_large=cell.variant == "cuda" or recipe.spec.records_training,
         input_bytes=math.ceil(input_bytes / _INPUT_ROOM_STEP) * _INPUT_ROOM_STEP,
     )
 
