@@ -17,7 +17,7 @@ layer = torch.nn.TransformerEncoderLayer(32, nhead=4, dim_feedforward=64, batch_
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.TransformerEncoder(layer, num_layers=2))
 optimizer = torch.optim.AdamW(model.parameters())
 started = time.monotonic()
-for _ in range(500):
+for _ in range(300):
     loss = model(torch.randn(8, 16, 32)).square().mean()
     loss.backward()
     optimizer.step()

@@ -196,8 +196,8 @@ def sandbox_within(
     """Return the resources of a run, with a default for each limit that is not set.
 
     The defaults are enough for torch with that many ranks. `input_bytes` is the size of the files that the run keeps
-    in /tmp, which is in memory, and then loads. `is_large` leaves room for CUDA's libraries, or for training 100 million
-    parameters.
+    in /tmp, which is in memory, and then loads. `is_large` leaves room for CUDA's libraries, or for training
+    100 million parameters.
     """
     memory_per_rank = 4 * _GIB if is_large else _GIB
     default_tmp = 512 * _MIB + 2 * input_bytes
