@@ -20,5 +20,5 @@ def test_an_override_is_written_as_the_command_line_reads_it(keys):
 
 @pytest.mark.parametrize("text", ["python", "batch=8", "args='open"])
 def test_other_text_is_refused(text):
-    with pytest.raises(ValueError, match="KEY=VALUE|quotation"):
+    with pytest.raises(ValueError, match=r"KEY=VALUE|quotation"):
         parse_override(text)

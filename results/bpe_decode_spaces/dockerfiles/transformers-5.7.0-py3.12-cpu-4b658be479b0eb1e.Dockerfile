@@ -27,6 +27,6 @@
 # In the parent: typer==0.24.2
 # In the parent: typing-extensions==4.15.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-9d9eaaf0feb5268d
+FROM repro-harness:layer-6e0d489852fd0c7f
 COPY layer/ /
 USER 65532:65532

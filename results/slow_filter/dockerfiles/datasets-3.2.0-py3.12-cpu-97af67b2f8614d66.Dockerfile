@@ -30,7 +30,7 @@
 # In the parent: xxhash==3.5.0
 # In the parent: yarl==1.18.3
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-62962f4a36563cb0
+FROM repro-harness:layer-718888d5619e8e28
 # In this layer: datasets==3.2.0
 COPY layer/ /
 USER 65532:65532
