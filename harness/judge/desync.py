@@ -51,7 +51,7 @@ def _shared_length(frames: list[Frame], collective: Collective) -> int:
 def describe_path(call: Call, collective: Collective) -> str:
     """Say how a rank came to its call in a collective: "train.py:23 → load_state → load_fsdp_model".
 
-    It names the last function in each file, since that one decided to go on, and the one where the ranks' paths part.
+    To stay short, it names only the innermost function in each file, and the one where the ranks' paths part.
     """
     frames = _telling_frames(call)
     parting = _shared_length(frames, collective)
@@ -61,7 +61,8 @@ def describe_path(call: Call, collective: Collective) -> str:
         is_last_in_file = position + 1 == len(frames) or frames[position + 1].file != frame.file
         if (is_last_in_file or position == parting) and frame.function not in names[-1:]:
             names.append(frame.function)
-            names_before_parting += position < parting
+            if position < parting:
+                names_before_parting += 1
     start = max(0, min(names_before_parting, len(names) - _MAX_FUNCTIONS))
     names = names[start:]
     if len(names) > _MAX_FUNCTIONS:

@@ -146,14 +146,14 @@ class Reporter:
             if distributed and distributed.is_initialized():
                 self.send("backend", str(distributed.get_backend()))
             self._report_dropped_plugins()
-            self._report_ignored_ranks()
+            self._report_working_alone()
             if self.request["variant"] == "cuda":
                 with open("/proc/self/maps") as maps:
                     self.send("used_gpu", "/dev/nvidia" in maps.read())
         except Exception:
             pass
 
-    def _report_ignored_ranks(self) -> None:
+    def _report_working_alone(self) -> None:
         # Without a GPU, accelerate 1.13 and later takes each rank for the only one, unless it is told to use the CPU.
         state = getattr(sys.modules.get("accelerate.state"), "PartialState", None)
         if state and state._shared_state.get("num_processes") == 1:

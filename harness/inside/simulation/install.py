@@ -43,10 +43,20 @@ def _patch_torch(torch: Any) -> None:
         gaps.report("a first import of torch outside the main thread")
     # This comes first, since the others replace some of its stubs.
     gaps.install()
-    for part in (cuda_api, streams, generators, tensors, legacy_types, autocast, collectives, data_parallel, cpu_build):
+    for part in (
+        cuda_api,
+        streams,
+        generators,
+        tensors,
+        legacy_types,
+        autocast,
+        collectives,
+        data_parallel,
+        cpu_build,
+        dtensors,
+        threads,
+    ):
         part.install()
-    dtensors.install()
-    threads.install()
     hooks.after_import("deepspeed.ops.op_builder.builder", _answer_for_nvcc)
 
 
