@@ -1,8 +1,11 @@
 """One cell with the real torch."""
 
+import os
+
 import yaml
 
-CELL = {"matrix": {"torch": "2.15.0"}, "python": "3.12", "runs": 1, "probe": "bug.py"}
+TORCH = os.environ.get("TEST_TORCH", "2.15.0")
+CELL = {"matrix": {"torch": TORCH}, "python": "3.12", "runs": 1, "probe": "bug.py"}
 
 
 def torch_cell(lab, source, **keys):

@@ -55,6 +55,19 @@ def test_ranks_that_the_probe_starts_are_followed(public_lab):
     assert entry.evidence.runs[0].ending == "deadlock"
 
 
+def test_ranks_that_lightning_starts_are_followed(public_lab):
+    start = """
+        import lightning
+        fabric = lightning.Fabric(accelerator="cpu", devices=2)
+        fabric.launch()
+        work(fabric.global_rank)
+    """
+    keys = {"launcher": "python", "pins": {"lightning": "*", "numpy": "*"}}
+    entry = cell(public_lab, CROSSED, start=textwrap.dedent(start), **keys)
+    assert calls(entry) == [("barrier", "bug.py:6"), ("all_reduce", "bug.py:8")]
+    assert entry.evidence.runs[0].ending == "deadlock"
+
+
 @pytest.mark.parametrize(
     "keys",
     [{}, {"symptom": {"hangs": True}}, {"start": SPAWNED, "launcher": "python"}],

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 from support.lab import ROOT
-from support.real_torch import torch_cell
+from support.real_torch import TORCH, torch_cell
 
 pytestmark = pytest.mark.torch
 
@@ -84,7 +84,7 @@ def test_every_release_gets_the_same_small_stand_in(public_lab, hub):
         assert model.lm_head.weight is model.model.embed_tokens.weight
         print(model.lm_head.weight.shape, model.lm_head.weight.sum().item())
     """
-    keys = {"matrix": {"transformers": ["4.57.6", "5.3.0"]}, "pins": {"torch": "2.15.0"}}
+    keys = {"matrix": {"transformers": ["4.57.6", "5.3.0"]}, "pins": {"torch": TORCH}}
     cell(public_lab, source, inputs=[{"hub": "org/large", "tiny": True}], **keys)
     entries = public_lab.matrix(resume=True).entries
     (printed,) = {entry.evidence.runs[0].ranks[0].stdout for entry in entries}

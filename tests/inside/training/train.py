@@ -19,7 +19,8 @@ def wrap(model):
 
         return FullyShardedDataParallel(model, use_orig_params=WRAPPER == "fsdp1-original")
     if WRAPPER == "fsdp2":
-        from torch.distributed.fsdp import fully_shard
+        # Its public name exists from torch 2.6 on.
+        from torch.distributed._composable.fsdp import fully_shard
 
         return fully_shard(model)
     from torch.distributed.tensor import parallel
