@@ -1,4 +1,7 @@
-"""What torch does with two GPUs. test_simulated_gpus.py runs this on two ranks; it should pass on real ones too."""
+"""What torch does with two GPUs. test_simulated_gpus.py runs this on two ranks; it should pass on real ones too.
+
+DTensor and FSDP2 are imported by their private names, which torch 2.4 has too.
+"""
 
 import copy
 import io
@@ -280,6 +283,18 @@ def test_two_ranks_train_as_one_process_does(parallelize):
     torch.testing.assert_close(train(parallelize(network().cuda()), batch(RANK).cuda()), expected, atol=1e-4, rtol=0)
 
 
+# This comes first, since in torch 2.4 `parallelize_module` turns such numbers off for the whole process.
+def test_each_shard_of_a_dtensor_gets_its_own_random_numbers():
+    from torch.distributed import _tensor as tensor
+
+    torch.manual_seed(0)
+    values = tensor.empty(2, 8, device_mesh=dist.init_device_mesh("cuda", (2,)), placements=[tensor.Shard(0)])
+    first = values.normal_().full_tensor()
+    second = values.normal_().full_tensor()
+    assert first.device == GPU
+    assert len({*first.flatten().tolist(), *second.flatten().tolist()}) == 32
+
+
 def test_tensor_parallelism_gives_the_same_output():
     from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
@@ -291,20 +306,10 @@ def test_tensor_parallelism_gives_the_same_output():
     torch.testing.assert_close(model(batch(0).cuda()) + 0, expected)
 
 
-def test_each_shard_of_a_dtensor_gets_its_own_random_numbers():
-    from torch.distributed import tensor
-
-    torch.manual_seed(0)
-    values = tensor.empty(2, 8, device_mesh=dist.init_device_mesh("cuda", (2,)), placements=[tensor.Shard(0)])
-    first = values.normal_().full_tensor()
-    second = values.normal_().full_tensor()
-    assert first.device == GPU
-    assert len({*first.flatten().tolist(), *second.flatten().tolist()}) == 32
-
-
+@pytest.mark.skipif(torch.__version__ < "2.5", reason="the simulation names this as a gap")
 @pytest.mark.parametrize("is_masked", [False, True])
 def test_attention_keeps_its_heads_sharded(is_masked):
-    from torch.distributed.tensor import Shard, distribute_tensor
+    from torch.distributed._tensor import Shard, distribute_tensor
 
     torch.manual_seed(0)
     whole = torch.randn(1, 4, 8, 16).cuda().requires_grad_()
