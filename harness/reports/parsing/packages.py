@@ -78,6 +78,19 @@ def _versions_in(text: str) -> dict[str, str]:
     return {canonicalize_name(word): version for word, version in pairs if may_be_a_package(word.lower())}
 
 
+def _likely_package_names(repository: str) -> list[str]:
+    """Return the names that a package of the repository OWNER/NAME may have, the likeliest first.
+
+    python-widget and widget-py may hold widget, and pytorch/vision holds torchvision. Lightning's repository has had
+    two names, and publishes a package under each.
+    """
+    owner, _, name = repository.rpartition("/")
+    name = canonicalize_name(name)
+    owner = canonicalize_name(owner).removeprefix("py")
+    short_name = re.sub(r"^(python-|pytorch-|py-?)|-(py|python)$", "", name)
+    return [name, short_name, f"pytorch-{name}", f"{owner}{name}", f"{owner}-{name}"]
+
+
 class Packages:
     """What a report says about packages: which one provides a module, and which one the report is about.
 
@@ -261,11 +274,10 @@ class Packages:
         return bool(re.search(r"(?im)^(import|from) pytest|pytest(?![.\w])", self._parsed.main_text))
 
     def _package_of_repository(self, used: Sequence[str]) -> str | None:
-        # The repository python-widget, or widget-py, may hold the package widget.
-        short_name = re.sub(r"^(python-|py-?)|-(py|python)$", "", self.repository)
-        for package in used:
-            if without_extras(package) in (self.repository, short_name):
-                return package
+        used_by_name = {without_extras(package): package for package in used}
+        for name in _likely_package_names(self._parsed.report.repository or "-"):
+            if name in used_by_name:
+                return used_by_name[name]
         if self._parsed.report.repository and self._releases(self.repository):
             return self.repository
         return None

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from harness.base.model.record import Entry
 from harness.base.text import listed, one_line, sentence
 from harness.reports.parsing.declined import other_platform
 from harness.reports.parsing.outcomes import StatementOutcome
@@ -95,7 +96,8 @@ def detail_lines(builder: TableBuilder, details: NoClaim) -> Iterator[str]:
     yield f"Missing: {details.lacks}."
     if details.command:
         yield f"Next: {details.command}"
-    if not context.flags.probe:
+    # If nothing ran, there is nothing to tell the reporter.
+    if not context.flags.probe and _representative_outcome(builder.table):
         where, what = next(iter(details.tried.items()))
         code = "the code" if _has_given_code(builder.table) else "this"
         yield "For the reporter:"
@@ -200,6 +202,8 @@ def _what_is_missing(builder: TableBuilder) -> tuple[str, str | None]:
     outcome = _representative_outcome(builder.table)
     command = context.flags.command(context.parsed.report.address)
     if not outcome:
+        if _entry_at_start(builder).reason == "download":
+            return "your consent to the download", None
         missing = "a release that can be installed and run"
         if context.flags.packages:
             return missing, None
@@ -244,7 +248,9 @@ def _what_the_report_leaves_out(
 
 def _hang_did_not_show(builder: TableBuilder) -> bool:
     reports_a_hang = builder.table.topic.is_about_time and bool(MENTIONS_HANG.search(builder.context.parsed.main_text))
-    return reports_a_hang and not builder.table.fails_as_reported
+    outcome = _representative_outcome(builder.table)
+    could_have_shown = outcome is not None and not outcome.lacks
+    return reports_a_hang and could_have_shown and not builder.table.fails_as_reported
 
 
 def _error_did_not_show(builder: TableBuilder) -> bool:
@@ -275,12 +281,15 @@ def _representative_outcome(table: Table) -> StatementOutcome | None:
     return table.result(row).outcome
 
 
+def _entry_at_start(builder: TableBuilder) -> Entry:
+    return builder.probe_runner.observe(builder.programs[0], builder.table.start).entry
+
+
 def _describe_attempt(builder: TableBuilder) -> str:
     table = builder.table
     row = _representative_row(table)
     if row is None:
-        entry = builder.probe_runner.observe(builder.programs[0], table.start).entry
-        return f"could not be run ({one_line(entry.detail or 'nothing ran', 400)})"
+        return f"could not be run ({one_line(_entry_at_start(builder).detail or 'nothing ran', 400)})"
     code = "The script" if builder.context.script else _quote_code(table, row)
     return f"{code} gave: {_shortened(table.result(row).outcome)}"
 

@@ -95,9 +95,22 @@ def _can_install(probe_runner: ProbeRunner, program: Program, revision: Version)
     return True
 
 
+def _installs_torch(probe_runner: ProbeRunner, program: Program, revision: Version) -> bool:
+    """Say whether a program gets torch, which may be only a dependency of what it imports."""
+    if program.settings.variant in ("cuda", "cuda-sim") or "torch" in map(without_extras, program.settings.pins):
+        return True
+    try:
+        lock = probe_runner.lock(program, probe_runner.cell(program.draft, revision, program.series))
+    except Untestable:
+        return False
+    return "torch" in lock.versions
+
+
 def _with_one_torch(context: ReportContext, probe_runner: ProbeRunner, program: Program, revision: Revision) -> Program:
     """Give all releases the same torch: one that is in the cache, or else the reporter's, or else the newest."""
     if _is_torch_chosen_by_user(context) or not isinstance(revision, Version):
+        return program
+    if not _installs_torch(probe_runner, program, revision):
         return program
     final_releases = [version for version in context.lookup("torch") if not version.is_prerelease]
     candidates = [*probe_runner.cached_versions("torch"), _reporters_torch(context), max(final_releases, default=None)]
@@ -130,15 +143,9 @@ def with_stand_ins(context: ReportContext, probe_runner: ProbeRunner, program: P
 def with_torch_settings(
     context: ReportContext, probe_runner: ProbeRunner, program: Program, revision: Revision
 ) -> Program:
-    """Choose a program's GPUs, stand-ins and torch. A program that does not use torch is returned as it is."""
-    if not gpu_code.uses_torch(program.interpretation):
-        return program
-    program = with_stand_ins(context, probe_runner, _with_variant(probe_runner, program))
-    pinned = {without_extras(name) for name in program.settings.pins}
-    # transformers also works without torch, and then none is downloaded.
-    works_without_torch = set(program.interpretation.imports) == {"transformers"} and "torch" not in pinned
-    if works_without_torch and not program.settings.variant:
-        return program
+    """Choose a program's GPUs, stand-ins and torch. A program that gets no torch is returned as it is."""
+    if gpu_code.uses_torch(program.interpretation):
+        program = with_stand_ins(context, probe_runner, _with_variant(probe_runner, program))
     return _with_one_torch(context, probe_runner, program, revision)
 
 
@@ -146,7 +153,8 @@ def other_torch_settings(
     context: ReportContext, probe_runner: ProbeRunner, program: Program
 ) -> Iterator[tuple[Program, str]]:
     """Yield what else to try if the bug has not shown, each with words for what is different."""
-    if not gpu_code.uses_torch(program.interpretation):
+    pin = program.settings.pins.get("torch", "*")
+    if not gpu_code.uses_torch(program.interpretation) and pin == "*":
         return
     if not program.settings.variant and other_platform(context.parsed, among=["a GPU"]):
         env = {name: value for name, value in program.settings.env.items() if name != _USE_CPU}
@@ -160,7 +168,6 @@ def other_torch_settings(
             if ranks > _ranks_of(program):
                 yield _with_settings(program, launcher=(f"{launcher}:{ranks}",)), f"{ranks} ranks"
 
-    pin = program.settings.pins.get("torch", "*")
     if not _is_torch_chosen_by_user(context) and pin != "*":
         reporters = _reporters_torch(context)
         if not reporters:

@@ -46,6 +46,20 @@ def test_an_unknown_modules_package_is_guessed_unless_it_sounds_local(text, modu
     assert packages(text).guess_package(module) == package
 
 
+@pytest.mark.parametrize(
+    ("repository", "code", "subject"),
+    [
+        ("Lightning-AI/pytorch-lightning", "import torch, lightning", "lightning"),
+        ("Lightning-AI/pytorch-lightning", "import lightning, pytorch_lightning", "pytorch-lightning"),
+        ("Lightning-AI/lightning", "import pytorch_lightning", "pytorch-lightning"),
+        ("pytorch/vision", "import torch, torchvision", "torchvision"),
+        ("pytest-dev/pytest-django", "import django", "pytest-django"),
+    ],
+)
+def test_the_subject_is_the_repositorys_package_that_the_code_uses(repository, code, subject):
+    assert packages(repository=repository).subject([program(code)]) == subject
+
+
 def test_the_users_choice_is_the_subject():
     assert packages(requested=["rich"]).subject([program("import click")]) == "rich"
 

@@ -83,6 +83,11 @@ def test_a_hang_that_does_not_show_gets_advice_on_its_stacks(builder_of):
     assert "py-spy dump" in lines_for_reporter(builder)[1]
 
 
+def test_code_that_lacked_something_says_nothing_about_a_hang(builder_of):
+    builder = builder_of(CODE + "It hangs.", {"widget.f()": "lacks a file"})
+    assert headline_of(builder).startswith("The code lacked a file")
+
+
 def test_a_supplied_probe_gets_no_lines_for_the_reporter(builder_of):
     builder = builder_of(CODE, {"widget.g()": "5"}, probe=SuppliedProbe("mine.py", "import widget\nwidget.g()\n"))
     assert headline_of(builder) == "The probe does not fail on widget 1.0, so nothing is claimed."
