@@ -25,6 +25,15 @@ from .table_builder import TableBuilder
 _RUNS_IF_FLAKY = 6
 
 
+def rank_count_notes(program: Program) -> list[str]:
+    """Return a sentence if a program runs with another number of ranks than the reporter's."""
+    reported_ranks = program.interpretation.reported_ranks
+    launchers = program.settings.launcher
+    if reported_ranks and len(launchers) == 1 and not launchers[0].endswith(f":{reported_ranks}"):
+        return [f"The report has {count(reported_ranks, 'rank')}, and this ran with {launchers[0]}."]
+    return []
+
+
 def titled_draft(builder: TableBuilder, program: Program) -> Draft:
     """Return a program as a draft with the report's title and address, and a note on where its code came from."""
     report = builder.context.parsed.report
@@ -32,9 +41,7 @@ def titled_draft(builder: TableBuilder, program: Program) -> Draft:
     sentences = list(draft.notes)
     if not builder.context.script:
         sentences = [*program.interpretation.describe(), *sentences]
-    reported_ranks = program.interpretation.reported_ranks
-    if reported_ranks and len(draft.launcher) == 1 and not draft.launcher[0].endswith(f":{reported_ranks}"):
-        sentences.append(f"The report has {count(reported_ranks, 'rank')}, and this ran with {draft.launcher[0]}.")
+    sentences += rank_count_notes(program)
     if sentences:
         draft = replace(draft, notes=(" ".join(sentences),))
     source = report.address if report.repository else ""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from harness.base.model.cell import SIMULATED_GPUS
 from harness.base.model.record import Entry
 from harness.base.text import listed, one_line, sentence
 from harness.reports.parsing.declined import other_platform
@@ -14,7 +15,9 @@ from harness.reports.parsing.output_matcher import MENTIONS_HANG
 from . import suggestions
 from .columns import Columns
 from .conclusion import Conclusion, Reason
+from .drafting import rank_count_notes
 from .explain import REASON_TEXTS
+from .probe_runner import Program
 from .table import Revision, Table, has_output
 from .table_builder import TableBuilder
 
@@ -90,8 +93,13 @@ def detail_lines(builder: TableBuilder, details: NoClaim) -> Iterator[str]:
         yield from builder.programs[0].interpretation.describe()
     for where, what in details.tried.items():
         yield f"  {where}: {what}"
+    program = builder.programs[0]
+    yield from rank_count_notes(program)
+    devices = _describe_devices(program)
     platform = other_platform(context.parsed)
-    if platform:
+    if devices:
+        yield f"The runs used {devices}."
+    if platform and (platform != "a GPU" or not devices):
         yield f"The reporter's machine has {platform}, and these runs did not."
     yield f"Missing: {details.lacks}."
     if details.command:
@@ -100,8 +108,9 @@ def detail_lines(builder: TableBuilder, details: NoClaim) -> Iterator[str]:
     if not context.flags.probe and _representative_outcome(builder.table):
         where, what = next(iter(details.tried.items()))
         code = "the code" if _has_given_code(builder.table) else "this"
+        machine = f"Linux, using {devices}" if devices else "Linux"
         yield "For the reporter:"
-        yield f"  We ran {code} on Linux. With {where}: {what}"
+        yield f"  We ran {code} on {machine}. With {where}: {what}"
         yield f"  {_request_to_reporter(builder)}"
 
 
@@ -115,6 +124,17 @@ def results_so_far(attempts: Mapping[str, TableBuilder]) -> Iterator[str]:
         for revision, result in builder.table.results_of(row).items():
             if revision != builder.table.start:
                 yield f"  on {revision}: {_shortened(result.outcome)}"
+
+
+def _describe_devices(program: Program) -> str | None:
+    """Say what a program's ranks ran on. Return None for one process on a CPU."""
+    if program.settings.variant == "cuda-sim":
+        return SIMULATED_GPUS
+    if program.settings.variant == "cuda":
+        return "real GPUs"
+    if any(launcher != "python" for launcher in program.settings.launcher):
+        return "CPU and gloo"
+    return None
 
 
 def _request_to_reporter(builder: TableBuilder) -> str:

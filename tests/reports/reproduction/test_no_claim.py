@@ -88,6 +88,16 @@ def test_code_that_lacked_something_says_nothing_about_a_hang(builder_of):
     assert headline_of(builder).startswith("The code lacked a file")
 
 
+@pytest.mark.parametrize(("variant", "devices"), [("cuda-sim", "simulated GPUs"), ("cpu", "CPU and gloo")])
+def test_the_ranks_and_what_they_ran_on_are_named(builder_of, variant, devices):
+    report = CODE + "I run `torchrun --nproc_per_node 8 bug.py` on CUDA.\n" + PASTED_ERROR
+    builder = builder_of(report, {"widget.f()": "5"}, variant=variant)
+    lines = list(no_claim.detail_lines(builder, details_of(builder)))
+    assert "The report has 8 ranks, and this ran with torchrun:2." in lines
+    assert f"The runs used {devices}." in lines
+    assert lines_for_reporter(builder)[0].startswith(f"We ran the code on Linux, using {devices}.")
+
+
 def test_a_supplied_probe_gets_no_lines_for_the_reporter(builder_of):
     builder = builder_of(CODE, {"widget.g()": "5"}, probe=SuppliedProbe("mine.py", "import widget\nwidget.g()\n"))
     assert headline_of(builder) == "The probe does not fail on widget 1.0, so nothing is claimed."
