@@ -28,6 +28,9 @@ def judge_probe(run: Run, symptoms: Sequence[Symptom], rules: RunRules) -> RunJu
     if all(_ended_normally(rank, symptoms, rules) for rank in run.ranks):
         return _judge_normal_end(run, symptoms, rules)
 
+    earlier_failure = _check_earlier_statements(run, symptoms, rules)
+    if earlier_failure:
+        return earlier_failure
     returned = [rank for rank in run.ranks if rank.outcome == "returned"]
     for rank in (*run.failures, *returned):
         if not _ended_normally(rank, symptoms, rules):
@@ -49,6 +52,19 @@ def _check_setup_statements(run: Run, symptoms: Sequence[Symptom], rules: RunRul
             reason = "import" if statement.error.name in _IMPORT_ERRORS else "exception"
             detail = f"setup statement {statement.number + 1} failed: {run_summary.describe_error(statement.error)}"
             return RunJudgement.failure(reason, detail)
+    return None
+
+
+def _check_earlier_statements(run: Run, symptoms: Sequence[Symptom], rules: RunRules) -> RunJudgement | None:
+    """Fail a session by another error of a symptom's statement, since its last error may only follow from that."""
+    for rank in run.ranks:
+        for symptom in symptoms:
+            at_statement = statements.at_statement(rank, symptom.statement)
+            if at_statement is rank or at_statement.outcome != "raised":
+                continue
+            judgement = _judge_statement(symptom, at_statement, symptoms, rules)
+            if judgement.result == "failed":
+                return judgement
     return None
 
 

@@ -43,8 +43,9 @@ def test_a_setup_statement_may_fail_if_the_recipe_says_so(rules):
     assert judge_run(session(a=error("KeyError"), b="5"), [Symptom(prints="5")], rules=rules).result == "symptom"
 
 
-def test_another_error_at_the_symptoms_statement_is_not_clean():
-    judgement = judge_run(session(a=error("KeyError"), b="4"), [Symptom(raises="ValueError", statement="a")])
+@pytest.mark.parametrize("afterwards", ["4", error("NameError")])
+def test_another_error_at_the_symptoms_statement_is_the_runs_failure(afterwards):
+    judgement = judge_run(session(a=error("KeyError"), b=afterwards), [Symptom(raises="ValueError", statement="a")])
     assert (judgement.result, judgement.outcome.text) == ("failed", "KeyError: no")
 
 
