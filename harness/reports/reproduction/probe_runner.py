@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from harness.base.errors import InputError, MachineError
+from harness.base.errors import InputError, MachineError, Untestable
 from harness.base.host.threads import Once
 from harness.base.model.cell import Cell
 from harness.base.model.lock import Lock
@@ -162,6 +162,13 @@ class ProbeRunner:
 
     def lock(self, program: Program, cell: Cell) -> Lock:
         return self.runner(_without_notes(program)).lock(cell)
+
+    def installed_packages(self, program: Program, release: Version) -> set[str]:
+        """Return the packages that a program gets on a release. There are none if it cannot be installed."""
+        try:
+            return set(self.lock(program, self.cell(program.draft, release, program.series)).versions)
+        except Untestable:
+            return set()
 
     def oldest_python(self, program: Program, cell: Cell) -> str | None:
         """Return the oldest Python that the cell's release allows."""

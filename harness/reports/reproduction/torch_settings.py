@@ -99,11 +99,7 @@ def _installs_torch(probe_runner: ProbeRunner, program: Program, revision: Versi
     """Say whether a program gets torch, which may be only a dependency of what it imports."""
     if program.settings.variant in ("cuda", "cuda-sim") or "torch" in map(without_extras, program.settings.pins):
         return True
-    try:
-        lock = probe_runner.lock(program, probe_runner.cell(program.draft, revision, program.series))
-    except Untestable:
-        return False
-    return "torch" in lock.versions
+    return "torch" in probe_runner.installed_packages(program, revision)
 
 
 def _with_one_torch(context: ReportContext, probe_runner: ProbeRunner, program: Program, revision: Revision) -> Program:

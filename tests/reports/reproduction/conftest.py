@@ -52,6 +52,9 @@ class ScriptedRunner:
     def lock(self, program, cell):
         return SimpleNamespace(versions={}, wheels=[WHEEL, WHEEL])
 
+    def installed_packages(self, program, release):
+        return {"widget"}
+
     def count_series(self, program):
         return 1
 

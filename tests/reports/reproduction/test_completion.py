@@ -23,6 +23,9 @@ class OneRunEach:
         rank, outcomes = self._behaviour(program)
         return ProgramRuns(made_up.entry(revision, "G"), (made_up.run(rank),), (outcomes,), frozenset())
 
+    def installed_packages(self, program, release):
+        return {"widget"}
+
     def can_run(self, program, revision):
         return True
 

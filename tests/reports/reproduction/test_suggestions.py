@@ -6,6 +6,7 @@ import shlex
 import pytest
 from support.lab import BAD, BROKEN, GOOD, PROBE
 
+OFFER = re.compile(r": repro (try .*)", re.S)
 CALL = "```python\nimport widget\nwidget.work()\n```\n"
 RAISES = f"# widget 1.0 fails\n{CALL}```\nValueError: the bug\n```\n"
 ODD = f"# widget 1.0 is odd\n{CALL}"
@@ -19,7 +20,7 @@ def follow(lab, text, *flags, status=0, name="issue.md", **blanks):
     """What the offered command prints, with its blanks filled in."""
     lab.write(name, text)
     done = lab.repro("try", name, *flags, "--runs", "1", status=status)
-    (offered,) = re.findall(r": repro (try .*)", done.stdout + done.stderr, re.S)
+    (offered,) = [text for output in (done.stdout, done.stderr) for text in OFFER.findall(output)]
     words = shlex.split(re.split(r"\n(?=For the|The |A note )", offered)[0])
     filled = [re.sub(r"\b[A-Z]{4,}$", lambda blank: blanks.get(blank[0], blank[0]), word) for word in words]
     return lab.repro(*filled, "--runs", "1").stdout
