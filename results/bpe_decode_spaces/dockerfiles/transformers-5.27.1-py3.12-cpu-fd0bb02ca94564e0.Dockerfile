@@ -33,6 +33,6 @@
 # In the parent: typing-extensions==4.16.0
 # In the parent: typing-inspection==0.4.5
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-8edd978af54d0f52
+FROM repro-harness:layer-0397a8e31dfd6805
 COPY layer/ /
 USER 65532:65532

@@ -27,6 +27,6 @@
 # In the parent: typer==0.24.2
 # In the parent: typing-extensions==4.15.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-417a1b9a8591ee5f
+FROM repro-harness:layer-eecfd216453d4c31
 COPY layer/ /
 USER 65532:65532

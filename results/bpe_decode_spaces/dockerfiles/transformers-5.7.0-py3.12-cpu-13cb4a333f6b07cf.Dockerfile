@@ -27,6 +27,6 @@
 # In the parent: typer==0.25.0
 # In the parent: typing-extensions==4.15.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-2e16492d72c7cf38
+FROM repro-harness:layer-5af289c6061ac668
 COPY layer/ /
 USER 65532:65532

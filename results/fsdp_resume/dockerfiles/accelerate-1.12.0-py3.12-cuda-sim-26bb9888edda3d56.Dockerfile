@@ -47,7 +47,7 @@
 # In the parent: typer-slim==0.20.0
 # In the parent: typing-extensions==4.15.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-8ea85e0b86d6fe66
+FROM repro-harness:layer-ce33f82ae51fdbb3
 # In this layer: accelerate==1.12.0
 COPY layer/ /
 USER 65532:65532

@@ -51,7 +51,7 @@
 # In the parent: typer==0.24.1
 # In the parent: typing-extensions==4.15.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-c48bb0b02ea421db
+FROM repro-harness:layer-aa3df69c7f7a6d71
 # In this layer: accelerate==1.13.0
 COPY layer/ /
 USER 65532:65532

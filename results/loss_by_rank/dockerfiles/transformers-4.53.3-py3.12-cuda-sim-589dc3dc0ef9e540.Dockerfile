@@ -46,6 +46,6 @@
 # In the parent: typing-extensions==4.14.1
 # In the parent: urllib3==2.5.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-969bf4420ca321fa
+FROM repro-harness:layer-b14fa00629d753ab
 COPY layer/ /
 USER 65532:65532

@@ -46,6 +46,6 @@
 # In the parent: typing-extensions==4.14.1
 # In the parent: urllib3==2.5.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-c3aa4d257acf71cc
+FROM repro-harness:layer-fb61bc3b894732b1
 COPY layer/ /
 USER 65532:65532

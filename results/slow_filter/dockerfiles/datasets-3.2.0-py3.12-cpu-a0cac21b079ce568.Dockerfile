@@ -30,7 +30,7 @@
 # In the parent: xxhash==3.5.0
 # In the parent: yarl==1.18.3
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-8a01130964140d44
+FROM repro-harness:layer-e08285051f7bf4bc
 # In this layer: datasets==3.2.0
 COPY layer/ /
 USER 65532:65532

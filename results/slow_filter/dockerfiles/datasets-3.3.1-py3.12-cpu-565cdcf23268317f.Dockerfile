@@ -30,7 +30,7 @@
 # In the parent: xxhash==3.5.0
 # In the parent: yarl==1.18.3
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-5573ff8bcab1a294
+FROM repro-harness:layer-0303ed4a734a31b0
 # In this layer: datasets==3.3.1
 COPY layer/ /
 USER 65532:65532

@@ -30,7 +30,7 @@
 # In the parent: xxhash==3.5.0
 # In the parent: yarl==1.18.3
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-b00b1fe93bc76ba9
+FROM repro-harness:layer-7e485b2b5e69046e
 # In this layer: datasets==3.3.2
 COPY layer/ /
 USER 65532:65532

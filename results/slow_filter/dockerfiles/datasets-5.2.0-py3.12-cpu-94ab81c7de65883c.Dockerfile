@@ -23,7 +23,7 @@
 # In the parent: tzdata==2026.6
 # In the parent: xxhash==4.1.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-bb84363bc991f0d1
+FROM repro-harness:layer-f54ad78c0553a2b7
 # In this layer: datasets==5.2.0
 COPY layer/ /
 USER 65532:65532

@@ -54,7 +54,7 @@
 # In the parent: typer==0.20.0
 # In the parent: typing-extensions==4.15.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-4e280decdc596b2a
+FROM repro-harness:layer-4442235af70afd91
 # In this layer: accelerate==1.12.0
 COPY layer/ /
 USER 65532:65532

@@ -54,7 +54,7 @@
 # In the parent: typer==0.24.1
 # In the parent: typing-extensions==4.15.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-e44d84a2d71fe380
+FROM repro-harness:layer-f503ea079bdaa551
 # In this layer: accelerate==1.13.0
 COPY layer/ /
 USER 65532:65532

@@ -58,7 +58,7 @@
 # In the parent: typing-extensions==4.16.0
 # In the parent: typing-inspection==0.4.5
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-36e495b3b787053d
+FROM repro-harness:layer-961fac52d08f0419
 # In this layer: accelerate==1.16.0
 COPY layer/ /
 USER 65532:65532

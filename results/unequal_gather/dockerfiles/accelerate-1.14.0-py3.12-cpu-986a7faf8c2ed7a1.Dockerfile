@@ -51,7 +51,7 @@
 # In the parent: typer==0.25.1
 # In the parent: typing-extensions==4.15.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-f2930f73ce067e39
+FROM repro-harness:layer-495438099a9a1ef1
 # In this layer: accelerate==1.14.0
 COPY layer/ /
 USER 65532:65532

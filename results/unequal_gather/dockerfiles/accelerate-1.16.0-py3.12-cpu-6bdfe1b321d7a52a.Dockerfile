@@ -44,7 +44,7 @@
 # In the parent: truststore==0.10.5
 # In the parent: typing-extensions==4.16.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-da141ce37c82000f
+FROM repro-harness:layer-1c1bbf6f81f0514c
 # In this layer: accelerate==1.16.0
 COPY layer/ /
 USER 65532:65532

@@ -44,7 +44,7 @@
 # In the parent: tqdm==4.70.0
 # In the parent: typing-extensions==4.16.0
 # The parent is named by the hashes of all that it holds. `repro export` writes a Dockerfile that stands alone.
-FROM repro-harness:layer-8e412da1cdb1b636
+FROM repro-harness:layer-d0fd7d8ef79f41c7
 # In this layer: accelerate==1.15.0
 COPY layer/ /
 USER 65532:65532
