@@ -94,18 +94,19 @@ def detail_lines(builder: TableBuilder, details: NoClaim) -> Iterator[str]:
     for where, what in details.tried.items():
         yield f"  {where}: {what}"
     program = builder.programs[0]
-    yield from rank_count_notes(program)
+    has_run = _representative_outcome(builder.table) is not None
     devices = _describe_devices(program)
     platform = other_platform(context.parsed)
-    if devices:
+    if has_run:
+        yield from rank_count_notes(program)
+    if has_run and devices:
         yield f"The runs used {devices}."
     if platform and (platform != "a GPU" or not devices):
         yield f"The reporter's machine has {platform}, and these runs did not."
     yield f"Missing: {details.lacks}."
     if details.command:
         yield f"Next: {details.command}"
-    # If nothing ran, there is nothing to tell the reporter.
-    if not context.flags.probe and _representative_outcome(builder.table):
+    if has_run and not context.flags.probe:
         where, what = next(iter(details.tried.items()))
         code = "the code" if _has_given_code(builder.table) else "this"
         machine = f"Linux, using {devices}" if devices else "Linux"

@@ -98,6 +98,14 @@ def test_the_ranks_and_what_they_ran_on_are_named(builder_of, variant, devices):
     assert lines_for_reporter(builder)[0].startswith(f"We ran the code on Linux, using {devices}.")
 
 
+def test_no_devices_or_ranks_are_named_if_nothing_ran(builder_of):
+    builder = builder_of(CODE + "I run `torchrun --nproc_per_node 8 bug.py`.\n", {}, variant="cuda-sim")
+    builder.table.start_results.clear()
+    lines = list(no_claim.detail_lines(builder, details_of(builder)))
+    assert "  widget 1.0: could not be run (nothing ran)" in lines
+    assert not [line for line in lines if "simulated GPUs" in line or "8 ranks" in line]
+
+
 def test_a_supplied_probe_gets_no_lines_for_the_reporter(builder_of):
     builder = builder_of(CODE, {"widget.g()": "5"}, probe=SuppliedProbe("mine.py", "import widget\nwidget.g()\n"))
     assert headline_of(builder) == "The probe does not fail on widget 1.0, so nothing is claimed."
